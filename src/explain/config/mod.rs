@@ -1,0 +1,1 @@
+//! Findings that follow from keepalived.conf and the files that it names.

@@ -1,0 +1,1 @@
+//! Findings about the control plane behind the check.

@@ -1,0 +1,177 @@
+//! What `explain` found, as data.
+
+use std::path::PathBuf;
+
+/// A kind of finding.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+#[allow(missing_docs)]
+pub enum FindingId {
+    ConfigSyntax,
+    ScriptNotTracked,
+    ScriptMissing,
+    ScriptNotExecutable,
+    ScriptInsecure,
+    ScriptUser,
+    ScriptExecFails,
+    ScriptArgumentsLost,
+    ScriptShellSyntax,
+    ScriptTimeout,
+    ScriptFalseHealthy,
+    NoFailover,
+    SlowFailover,
+    AllFailNoVip,
+    InstanceUnguarded,
+    ReloadNeeded,
+    WrongLayer,
+    LogUnreachable,
+    SelinuxConfined,
+    CredentialOverprivileged,
+    DiffersEnv,
+    DiffersUser,
+    DiffersCwd,
+    DiffersTty,
+    DiffersSelinux,
+    CheckFails,
+    CheckStale,
+    CertExpiring,
+    VipNotInCert,
+    UnitSyntax,
+    FlagInvalid,
+    UnitNotEnabled,
+    ComponentDown,
+    EtcdUnhealthy,
+    CsrPending,
+}
+
+/// How much a finding matters. Only an error changes the exit code.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Severity {
+    /// The node is broken, or the VIP is unguarded.
+    Error,
+    /// It works today and will hurt later.
+    Warning,
+    /// Worth knowing.
+    Note,
+}
+
+/// How we know.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Basis {
+    /// Read from a file or seen to happen.
+    Observed,
+    /// Reasoned from signs, or from an assumption that the finding states.
+    Inferred,
+}
+
+/// The line of a file that a finding is about.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct Place {
+    /// The path as the node sees it, without any `--root` prefix.
+    pub file: PathBuf,
+    /// The line, counted from 1; `None` for the file as a whole.
+    pub line: Option<usize>,
+    /// The text of that line.
+    pub source: Option<String>,
+    /// The part of `source` to underline.
+    pub mark: Option<String>,
+}
+
+/// One thing that is wrong or worth knowing. Its text is raw: rendering masks and escapes it.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct Finding {
+    /// Its kind.
+    pub id: FindingId,
+    /// How much it matters.
+    pub severity: Severity,
+    /// How we know.
+    pub basis: Basis,
+    /// One sentence that names the fault.
+    pub message: String,
+    /// Where it is.
+    pub place: Option<Place>,
+    /// What we saw, a line each.
+    pub evidence: Vec<String>,
+    /// What to paste or do; it may have several lines.
+    pub fix: Option<String>,
+    /// The findings that this one causes, each with its own effects in turn.
+    pub effects: Vec<Finding>,
+}
+
+impl Finding {
+    /// An observed finding with nothing but a message.
+    pub fn new(id: FindingId, severity: Severity, message: impl Into<String>) -> Self {
+        Self {
+            id,
+            severity,
+            basis: Basis::Observed,
+            message: message.into(),
+            place: None,
+            evidence: Vec::new(),
+            fix: None,
+            effects: Vec::new(),
+        }
+    }
+
+    /// Marks it as inferred.
+    pub fn inferred(mut self) -> Self {
+        self.basis = Basis::Inferred;
+        self
+    }
+
+    /// Says where it is.
+    pub fn at(mut self, place: Place) -> Self {
+        self.place = Some(place);
+        self
+    }
+
+    /// Adds a line of evidence.
+    pub fn evidence(mut self, line: impl Into<String>) -> Self {
+        self.evidence.push(line.into());
+        self
+    }
+
+    /// Says what to do.
+    pub fn fix(mut self, fix: impl Into<String>) -> Self {
+        self.fix = Some(fix.into());
+        self
+    }
+
+    /// Folds a consequence under it.
+    pub fn causing(mut self, effect: Finding) -> Self {
+        self.effects.push(effect);
+        self
+    }
+}
+
+/// Something that was not examined.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct Skipped {
+    /// What was left out.
+    pub what: String,
+    /// Why, and what would let it run.
+    pub why: String,
+}
+
+/// What one part of the diagnosis produced.
+#[derive(Debug, Clone, Default)]
+pub struct Findings {
+    /// Root causes, with their consequences folded under them.
+    pub found: Vec<Finding>,
+    /// What could not be examined.
+    pub skipped: Vec<Skipped>,
+}
+
+impl Findings {
+    /// Adds a finding.
+    pub fn add(&mut self, finding: Finding) {
+        self.found.push(finding);
+    }
+
+    /// Notes that something was not examined.
+    pub fn skip(&mut self, what: impl Into<String>, why: impl Into<String>) {
+        self.skipped.push(Skipped {
+            what: what.into(),
+            why: why.into(),
+        });
+    }
+}

@@ -1,0 +1,5 @@
+//! `apicheck explain`: gather findings about a node and present them.
+
+pub mod config;
+pub mod control_plane;
+pub mod finding;

@@ -1,0 +1,124 @@
+//! Helpers for text that came from files and servers and is going to people.
+
+use std::fmt::Write;
+use std::io::{self, Read};
+
+/// Reads everything, or fails with [`io::ErrorKind::FileTooLarge`] just past `limit` bytes.
+pub fn read_capped(source: impl Read, limit: usize) -> io::Result<Vec<u8>> {
+    let mut bytes = Vec::with_capacity(limit.min(8192));
+    source.take(limit as u64 + 1).read_to_end(&mut bytes)?;
+    if bytes.len() > limit {
+        let message = format!("larger than the limit of {}", size(limit));
+        return Err(io::Error::new(io::ErrorKind::FileTooLarge, message));
+    }
+    Ok(bytes)
+}
+
+/// Decodes a text file as editors save it: UTF-8 with or without a BOM, or UTF-16 with one.
+pub fn decode(bytes: &[u8]) -> String {
+    let utf16 = |body: &[u8], unit: fn([u8; 2]) -> u16| {
+        let units = body.chunks_exact(2).map(|pair| unit([pair[0], pair[1]]));
+        char::decode_utf16(units)
+            .map(|c| c.unwrap_or(char::REPLACEMENT_CHARACTER))
+            .collect()
+    };
+    match bytes {
+        [0xff, 0xfe, body @ ..] => utf16(body, u16::from_le_bytes),
+        [0xfe, 0xff, body @ ..] => utf16(body, u16::from_be_bytes),
+        [0xef, 0xbb, 0xbf, body @ ..] | body => String::from_utf8_lossy(body).into_owned(),
+    }
+}
+
+/// Replaces every character that could move a cursor, start a line or reorder text by its escape.
+pub fn escape(text: &str) -> String {
+    let mut out = String::with_capacity(text.len());
+    text.chars().for_each(|c| push_escaped(&mut out, c));
+    out
+}
+
+/// Appends one character as [`escape`] writes it.
+pub fn push_escaped(out: &mut String, c: char) {
+    match c {
+        '\n' => out.push_str("\\n"),
+        '\r' => out.push_str("\\r"),
+        '\t' => out.push_str("\\t"),
+        '\0'..='\x1f'
+        | '\x7f'..='\u{9f}'
+        | '\u{61c}'
+        | '\u{200b}'..='\u{200f}'
+        | '\u{2028}'..='\u{202e}'
+        | '\u{2066}'..='\u{2069}'
+        | '\u{feff}' => {
+            let _ = write!(out, "\\u{:04x}", c as u32);
+        }
+        _ => out.push(c),
+    }
+}
+
+/// Cuts `text` to at most `limit` bytes, ending in `...` if anything was cut.
+pub fn clip(text: &str, limit: usize) -> String {
+    if text.len() <= limit {
+        return text.to_owned();
+    }
+    let fits = |end: &usize| text.is_char_boundary(*end);
+    let end = (0..=limit.saturating_sub(3)).rfind(fits).unwrap_or(0);
+    format!("{}...", &text[..end])
+}
+
+/// Quotes a word for a shell, unless it needs no quotes.
+pub fn shell_word(word: &str) -> String {
+    let plain = |c: char| c.is_ascii_alphanumeric() || "_-+=/.,:@%".contains(c);
+    if !word.is_empty() && word.chars().all(plain) {
+        return word.to_owned();
+    }
+    format!("'{}'", word.replace('\'', r"'\''"))
+}
+
+/// A byte count in the largest unit that divides it: `64 KiB`.
+pub fn size(bytes: usize) -> String {
+    match bytes.trailing_zeros() {
+        20.. if bytes > 0 => format!("{} MiB", bytes >> 20),
+        10..20 => format!("{} KiB", bytes >> 10),
+        _ => format!("{bytes} bytes"),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn reading_stops_just_past_the_limit() {
+        assert_eq!(read_capped(&[7; 1024][..], 1024).unwrap().len(), 1024);
+        let error = read_capped(io::repeat(0), 1024).unwrap_err();
+        assert_eq!(error.to_string(), "larger than the limit of 1 KiB");
+    }
+
+    #[test]
+    fn byte_order_marks_choose_the_encoding() {
+        assert_eq!(decode(b"\xef\xbb\xbfab"), "ab");
+        assert_eq!(decode(b"\xff\xfea\0b\0"), "ab");
+        assert_eq!(decode(b"\xfe\xff\0a\0b"), "ab");
+    }
+
+    #[test]
+    fn terminal_controls_become_text() {
+        assert_eq!(
+            escape("a\x1b[2J\n\u{9b}\u{202e}é"),
+            r"a\u001b[2J\n\u009b\u202eé"
+        );
+    }
+
+    #[test]
+    fn clipping_keeps_whole_characters() {
+        assert_eq!(clip("ééééé", 6), "é...");
+        assert_eq!(clip("short", 5), "short");
+    }
+
+    #[test]
+    fn shell_words_are_quoted_only_when_needed() {
+        assert_eq!(shell_word("/etc/a-b.conf"), "/etc/a-b.conf");
+        assert_eq!(shell_word("it's"), r"'it'\''s'");
+        assert_eq!(shell_word(""), "''");
+    }
+}

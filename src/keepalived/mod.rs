@@ -1,0 +1,1 @@
+//! What keepalived makes of its configuration.

@@ -1,0 +1,9 @@
+//! A keepalived health check for kube-apiserver that says why it failed.
+//!
+//! This library is the inside of the `apicheck` binary and promises no stable interface.
+
+pub mod explain;
+pub mod format;
+pub mod keepalived;
+pub mod node;
+pub mod sys;

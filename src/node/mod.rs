@@ -1,0 +1,4 @@
+//! What is installed and running on a node: files, processes, units and manifests.
+
+pub mod process;
+pub mod root;

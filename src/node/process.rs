@@ -1,0 +1,119 @@
+//! Running processes, as `/proc` describes them.
+
+use std::ffi::OsString;
+use std::os::unix::ffi::OsStringExt;
+use std::path::{Path, PathBuf};
+use std::time::{Duration, SystemTime};
+use std::{fs, io};
+
+use super::root::Root;
+use crate::format::text::read_capped;
+
+/// Twice the usual limit on a process's arguments and environment.
+const MAX_PROC_FILE: usize = 4 << 20;
+/// `/proc` counts in hundredths of a second on x86-64 and AArch64.
+const TICK: Duration = Duration::from_millis(10);
+
+/// A process at the moment that it was listed.
+#[derive(Debug, Clone)]
+pub struct Process {
+    /// Its id.
+    pub pid: u32,
+    /// Its parent's id.
+    pub parent: u32,
+    /// The kernel's name for it, cut to 15 bytes.
+    pub name: String,
+    /// The state letter: `T` is stopped, `Z` a zombie.
+    pub state: char,
+    started_ticks: u64,
+}
+
+impl Process {
+    /// Every live process that we may see, by rising id.
+    pub fn all() -> Vec<Self> {
+        let entries = fs::read_dir("/proc").into_iter().flatten().flatten();
+        entries
+            .filter_map(|entry| Self::with_pid(entry.file_name().to_str()?.parse().ok()?))
+            .filter(|process| process.state != 'Z')
+            .collect()
+    }
+
+    /// The process with this id, if there is one.
+    pub fn with_pid(pid: u32) -> Option<Self> {
+        let stat = fs::read(format!("/proc/{pid}/stat")).ok()?;
+        let stat = String::from_utf8_lossy(&stat);
+        let (name, rest) = stat.split_once('(')?.1.rsplit_once(") ")?;
+        let fields: Vec<&str> = rest.split(' ').collect();
+        Some(Self {
+            pid,
+            parent: fields.get(1)?.parse().ok()?,
+            name: name.to_owned(),
+            state: rest.chars().next()?,
+            started_ticks: fields.get(19)?.parse().ok()?,
+        })
+    }
+
+    /// The path of one of its entries in `/proc`, such as `cwd` or `ns/net`.
+    pub fn entry(&self, name: &str) -> PathBuf {
+        PathBuf::from(format!("/proc/{}/{name}", self.pid))
+    }
+
+    /// Its arguments, the program first.
+    pub fn argv(&self) -> io::Result<Vec<OsString>> {
+        self.words("cmdline")
+    }
+
+    /// The `NAME=value` words that it started with. Only its owner and root may read them.
+    pub fn environment(&self) -> io::Result<Vec<OsString>> {
+        self.words("environ")
+    }
+
+    /// The file system as it sees it. Only its owner and root may look inside.
+    pub fn root(&self) -> Root {
+        Root::at(self.entry("root"))
+    }
+
+    /// Whether it is in our namespace of this kind (`net`, `mnt`, ...); `None` if we may not look.
+    pub fn shares_namespace(&self, kind: &str) -> Option<bool> {
+        let entry = format!("ns/{kind}");
+        let ours = fs::read_link(Path::new("/proc/self").join(&entry)).ok()?;
+        Some(fs::read_link(self.entry(&entry)).ok()? == ours)
+    }
+
+    /// When it started, to a hundredth of a second.
+    pub fn started(&self) -> Option<SystemTime> {
+        let uptime = fs::read_to_string("/proc/uptime").ok()?;
+        let now_ticks: u64 = uptime.split(' ').next()?.replace('.', "").parse().ok()?;
+        let ticks = now_ticks.saturating_sub(self.started_ticks);
+        SystemTime::now().checked_sub(Duration::from_millis(ticks * TICK.as_millis() as u64))
+    }
+
+    fn words(&self, name: &str) -> io::Result<Vec<OsString>> {
+        let bytes = read_capped(fs::File::open(self.entry(name))?, MAX_PROC_FILE)?;
+        let words = bytes.split_inclusive(|&byte| byte == 0);
+        let word =
+            |word: &[u8]| OsString::from_vec(word.strip_suffix(&[0]).unwrap_or(word).to_vec());
+        Ok(words.map(word).collect())
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn this_process_is_listed_with_its_arguments() {
+        let all = Process::all();
+        let this = all
+            .iter()
+            .find(|process| process.pid == std::process::id())
+            .unwrap();
+        assert_eq!(this.parent, std::os::unix::process::parent_id());
+        assert_eq!(
+            this.argv().unwrap(),
+            std::env::args_os().collect::<Vec<_>>()
+        );
+        assert_eq!(this.shares_namespace("net"), Some(true));
+        assert!(this.started().unwrap() <= SystemTime::now());
+    }
+}

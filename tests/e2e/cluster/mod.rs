@@ -1,0 +1,1 @@
+//! The check against a real control plane, under real keepalived.

@@ -1,0 +1,1 @@
+//! What keepalived does with a config equals what `explain` predicts.

@@ -1,0 +1,1 @@
+//! What `explain` flags really breaks the control plane, and its fix mends it.

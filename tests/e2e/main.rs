@@ -1,0 +1,6 @@
+//! Tests against real servers. They need root; `make test` sets everything up and runs them.
+
+mod cluster;
+mod compliance;
+mod control_plane;
+mod replay;

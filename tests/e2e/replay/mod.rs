@@ -1,0 +1,1 @@
+//! Replay beside real keepalived, as other users and in other namespaces.
