@@ -2,46 +2,7 @@
 
 use std::path::PathBuf;
 
-/// A kind of finding.
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
-#[allow(missing_docs)]
-pub enum FindingId {
-    ConfigSyntax,
-    ScriptNotTracked,
-    ScriptMissing,
-    ScriptNotExecutable,
-    ScriptInsecure,
-    ScriptUser,
-    ScriptExecFails,
-    ScriptArgumentsLost,
-    ScriptShellSyntax,
-    ScriptTimeout,
-    ScriptFalseHealthy,
-    NoFailover,
-    SlowFailover,
-    AllFailNoVip,
-    InstanceUnguarded,
-    ReloadNeeded,
-    WrongLayer,
-    LogUnreachable,
-    SelinuxConfined,
-    CredentialOverprivileged,
-    DiffersEnv,
-    DiffersUser,
-    DiffersCwd,
-    DiffersTty,
-    DiffersSelinux,
-    CheckFails,
-    CheckStale,
-    CertExpiring,
-    VipNotInCert,
-    UnitSyntax,
-    FlagInvalid,
-    UnitNotEnabled,
-    ComponentDown,
-    EtcdUnhealthy,
-    CsrPending,
-}
+pub use super::catalogue::FindingId;
 
 /// How much a finding matters. Only an error changes the exit code.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
@@ -52,6 +13,17 @@ pub enum Severity {
     Warning,
     /// Worth knowing.
     Note,
+}
+
+impl Severity {
+    /// Its name in text and JSON.
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Error => "error",
+            Self::Warning => "warning",
+            Self::Note => "note",
+        }
+    }
 }
 
 /// How we know.
@@ -141,6 +113,12 @@ impl Finding {
         self.effects.push(effect);
         self
     }
+
+    /// The gravest severity among it and its consequences.
+    pub fn gravest(&self) -> Severity {
+        let effects = self.effects.iter().map(Self::gravest);
+        effects.fold(self.severity, Severity::min)
+    }
 }
 
 /// Something that was not examined.
@@ -173,5 +151,11 @@ impl Findings {
             what: what.into(),
             why: why.into(),
         });
+    }
+
+    /// Adds everything that another part found or skipped.
+    pub fn extend(&mut self, other: Findings) {
+        self.found.extend(other.found);
+        self.skipped.extend(other.skipped);
     }
 }
