@@ -1,1 +1,14 @@
-//! What keepalived makes of its configuration.
+//! What keepalived will do with a configuration: grammar, vetting, run context and failover.
+//!
+//! Start with [`installation::Installation::discover`], read its [`config::Config`], and pass both
+//! to [`vet::vet`].
+
+pub mod accounts;
+pub mod command;
+pub mod config;
+pub mod daemon;
+pub mod failover;
+pub mod identity;
+pub mod installation;
+pub mod version;
+pub mod vet;

@@ -1,0 +1,119 @@
+//! The parts of keepalived.conf that decide whether a check runs and what its failure does.
+
+use std::ffi::OsString;
+use std::net::IpAddr;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+use std::time::Duration;
+
+/// The priority of an instance that owns its addresses.
+pub const OWNER_PRIORITY: u8 = 255;
+
+/// A line of a file, as written.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct Line {
+    /// The path as the node sees it.
+    pub file: Arc<Path>,
+    /// Counted from 1.
+    pub number: usize,
+    /// Its text before any expansion, without the line ending.
+    pub text: Arc<str>,
+}
+
+/// A value and the line that set it.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct Setting<T> {
+    /// The value as keepalived understands it.
+    pub value: T,
+    /// Where it is set.
+    pub line: Line,
+}
+
+/// A whole configuration, includes and all.
+#[derive(Debug, Clone, Default)]
+pub struct Config {
+    /// The files that were read, the main one first.
+    pub files: Vec<PathBuf>,
+    /// `script_user`.
+    pub script_user: Option<Setting<Account>>,
+    /// The line with `enable_script_security`.
+    pub script_security: Option<Line>,
+    /// `umask`.
+    pub umask: Option<u32>,
+    /// `net_namespace`.
+    pub net_namespace: Option<String>,
+    /// The `vrrp_script` blocks, in order.
+    pub scripts: Vec<Script>,
+    /// The `vrrp_instance` blocks, in order.
+    pub instances: Vec<Instance>,
+}
+
+/// The operands of `user` or `script_user`.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct Account {
+    /// The user's name.
+    pub user: String,
+    /// The group's name, if it is not the user's primary one.
+    pub group: Option<String>,
+}
+
+/// A `vrrp_script` block.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct Script {
+    /// Its name.
+    pub name: String,
+    /// The line that opens the block.
+    pub line: Line,
+    /// The operand of `script`, after the first quoting pass.
+    pub command: Option<Setting<OsString>>,
+    /// `user`.
+    pub user: Option<Setting<Account>>,
+    /// `interval`.
+    pub interval: Option<Setting<Duration>>,
+    /// `timeout`.
+    pub timeout: Option<Setting<Duration>>,
+    /// `weight`.
+    pub weight: Option<Setting<Weight>>,
+    /// Passes in a row that end a failure.
+    pub rise: u32,
+    /// Failures in a row that count as one.
+    pub fall: u32,
+}
+
+impl Script {
+    /// The time from one start to the next.
+    pub fn period(&self) -> Duration {
+        (self.interval.as_ref()).map_or(Duration::from_secs(1), |interval| interval.value)
+    }
+
+    /// The time after which keepalived sends SIGTERM.
+    pub fn time_limit(&self) -> Duration {
+        (self.timeout.as_ref()).map_or(self.period(), |timeout| timeout.value)
+    }
+}
+
+/// What a script's result does to an instance's priority.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
+pub struct Weight {
+    /// Negative applies while failing, positive while passing; 0 puts the instance into FAULT.
+    pub amount: i32,
+    /// `reverse`.
+    pub reverse: bool,
+}
+
+/// A `vrrp_instance` block.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct Instance {
+    /// Its name.
+    pub name: String,
+    /// The line that opens the block.
+    pub line: Line,
+    /// `interface`.
+    pub interface: Option<String>,
+    /// `virtual_router_id`.
+    pub router_id: Option<u8>,
+    /// `priority`, or keepalived's default.
+    pub priority: u8,
+    /// `virtual_ipaddress`, then `virtual_ipaddress_excluded`.
+    pub addresses: Vec<Setting<IpAddr>>,
+}

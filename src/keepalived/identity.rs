@@ -1,0 +1,122 @@
+//! Which user and groups run a script, and why.
+
+use std::fmt;
+
+use super::config::{Account, Config, Line};
+use super::installation::Installation;
+
+/// The account that keepalived prefers to root, if it exists.
+pub const DEFAULT_USER: &str = "keepalived_script";
+
+/// The credentials of a running script.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct Identity {
+    /// The user's name.
+    pub user: String,
+    /// The user id.
+    pub uid: u32,
+    /// The group id.
+    pub gid: u32,
+    /// The supplementary groups, which are never those of `/etc/group`.
+    pub groups: Vec<u32>,
+    /// Why it is this user.
+    pub chosen: Chosen,
+}
+
+/// The rule that picked a script's user. It displays as a clause that follows "because".
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub enum Chosen {
+    /// `user` in the script's block.
+    User(Line),
+    /// `script_user` in `global_defs`.
+    ScriptUser(Line),
+    /// Neither is set, and the account [`DEFAULT_USER`] exists.
+    DefaultAccount,
+    /// Neither is set, and no default account applies.
+    Root,
+    /// The caller named it.
+    Asked,
+}
+
+impl fmt::Display for Chosen {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let mut set = |keyword: &str, line: &Line| {
+            let file = line.file.display();
+            write!(f, "`{keyword}` at {file}:{} says so", line.number)
+        };
+        match self {
+            Self::User(line) => set("user", line),
+            Self::ScriptUser(line) => set("script_user", line),
+            Self::DefaultAccount => write!(
+                f,
+                "no `user` or `script_user` is set and the account {DEFAULT_USER} exists"
+            ),
+            Self::Root => f.write_str("no `user` or `script_user` is set"),
+            Self::Asked => f.write_str("--user says so"),
+        }
+    }
+}
+
+/// An account that the databases lack.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub enum UnknownAccount {
+    /// Not in `/etc/passwd`.
+    User(String),
+    /// Not in `/etc/group`.
+    Group(String),
+}
+
+impl fmt::Display for UnknownAccount {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::User(name) => write!(f, "/etc/passwd has no user `{name}`"),
+            Self::Group(name) => write!(f, "/etc/group has no group `{name}`"),
+        }
+    }
+}
+
+impl Identity {
+    /// Who would run a script that sets `user` to this name, or that sets none.
+    pub fn for_command(
+        installation: &Installation,
+        config: Option<&Config>,
+        user: Option<&str>,
+    ) -> Result<Self, UnknownAccount> {
+        let named = |user: &str| Account {
+            user: user.to_owned(),
+            group: None,
+        };
+        if let Some(user) = user {
+            return Self::of(installation, &named(user), Chosen::Asked);
+        }
+        if let Some(setting) = config.and_then(|config| config.script_user.as_ref()) {
+            let chosen = Chosen::ScriptUser(setting.line.clone());
+            return Self::of(installation, &setting.value, chosen);
+        }
+        Self::of(installation, &named(DEFAULT_USER), Chosen::DefaultAccount)
+            .or_else(|_| Self::of(installation, &named("root"), Chosen::Root))
+    }
+
+    fn of(
+        installation: &Installation,
+        account: &Account,
+        chosen: Chosen,
+    ) -> Result<Self, UnknownAccount> {
+        let accounts = &installation.accounts;
+        let user = accounts.user(&account.user);
+        let user = user.ok_or_else(|| UnknownAccount::User(account.user.clone()))?;
+        let gid = match &account.group {
+            Some(name) => {
+                (accounts.gid(name)).ok_or_else(|| UnknownAccount::Group(name.clone()))?
+            }
+            None => user.gid,
+        };
+        Ok(Self {
+            user: user.name,
+            uid: user.uid,
+            gid,
+            groups: vec![gid],
+            chosen,
+        })
+    }
+}

@@ -1,0 +1,83 @@
+//! keepalived's version, and the behaviour that depends on it.
+
+use std::fmt;
+use std::str::FromStr;
+
+/// A release of keepalived: major, minor, patch.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Version(pub u16, pub u16, pub u16);
+
+impl Version {
+    /// The newest release whose behaviour is modelled.
+    pub const NEWEST: Self = Self(2, 4, 3);
+
+    /// Whether a script's command goes to `sh -c` and not straight to `execve`.
+    pub fn uses_shell(self) -> bool {
+        self < Self(2, 0, 0)
+    }
+
+    /// The umask that scripts inherit unless one is configured.
+    pub fn default_umask(self) -> u32 {
+        match self {
+            Self(2, 0, 9..=10) => 0o133,
+            _ if self > Self(2, 0, 10) => 0o177,
+            _ => 0,
+        }
+    }
+
+    /// Whether a script with gid 0 keeps the daemon's supplementary groups.
+    pub fn keeps_root_groups(self) -> bool {
+        self < Self(2, 2, 5)
+    }
+}
+
+impl fmt::Display for Version {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{}.{}.{}", self.0, self.1, self.2)
+    }
+}
+
+/// Text that is not a version.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub struct NotAVersion;
+
+impl fmt::Display for NotAVersion {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str("expected a version as `keepalived --version` prints it, such as 2.2.7")
+    }
+}
+
+impl std::error::Error for NotAVersion {}
+
+impl FromStr for Version {
+    type Err = NotAVersion;
+
+    /// Reads `2.2.7`, `v2.2.7`, `2.2` or a package's `1:2.2.7-1`.
+    fn from_str(text: &str) -> Result<Self, NotAVersion> {
+        let text = text.split_once(':').map_or(text, |(_epoch, rest)| rest);
+        let text = text.strip_prefix('v').unwrap_or(text);
+        let upstream = text.split(['-', '+', '~']).next().unwrap_or(text);
+        let numbers: Result<Vec<u16>, _> = upstream.split('.').map(str::parse).collect();
+        match numbers.as_deref() {
+            Ok(&[major, minor]) if major > 0 => Ok(Self(major, minor, 0)),
+            Ok(&[major, minor, patch]) if major > 0 => Ok(Self(major, minor, patch)),
+            _ => Err(NotAVersion),
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn versions_are_read_as_programs_and_packages_print_them() {
+        for text in ["2.2.7", "v2.2.7", "1:2.2.7-1+b2"] {
+            assert_eq!(text.parse(), Ok(Version(2, 2, 7)), "{text}");
+        }
+        assert_eq!("2.0".parse(), Ok(Version(2, 0, 0)));
+        for text in ["", "2", "two", "2.2.7.1", "0.9.1", "2..7"] {
+            assert_eq!(text.parse::<Version>(), Err(NotAVersion), "{text}");
+        }
+    }
+}
