@@ -6,4 +6,5 @@ pub mod explain;
 pub mod format;
 pub mod keepalived;
 pub mod node;
+pub mod reason;
 pub mod sys;

@@ -1,4 +1,9 @@
 //! Pure readers and writers of data formats, shared by everything else.
 
+mod der;
+pub mod json;
+pub mod pem;
 pub mod text;
+pub mod time;
+pub mod x509;
 pub mod yaml;

@@ -1,4 +1,7 @@
 //! System calls that the standard library lacks: the only unsafe code.
 #![allow(unsafe_code)]
 
+pub mod fd;
+pub mod identity;
+pub mod signal;
 pub mod spawn;

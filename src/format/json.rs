@@ -1,0 +1,38 @@
+//! Building JSON, at a fraction of the code size of `serde_json::json!`.
+
+use serde_json::Value;
+
+use super::text::push_escaped;
+
+/// An object with these fields.
+pub fn object(fields: Vec<(&str, Value)>) -> Value {
+    let mut map = serde_json::Map::new();
+    for (key, value) in fields {
+        map.insert(key.to_owned(), value);
+    }
+    Value::Object(map)
+}
+
+/// The value on one line, with no character that a terminal would obey.
+pub fn line(value: &Value) -> String {
+    let mut out = String::new();
+    // serde_json escapes only C0 controls. Our escapes for the rest are valid JSON too.
+    value
+        .to_string()
+        .chars()
+        .for_each(|c| push_escaped(&mut out, c));
+    out.push('\n');
+    out
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn controls_are_escaped_and_read_back() {
+        let value = object(vec![("a", "\x1b\u{9b}\u{202e}\n".into())]);
+        assert_eq!(line(&value), "{\"a\":\"\\u001b\\u009b\\u202e\\n\"}\n");
+        assert_eq!(serde_json::from_str::<Value>(&line(&value)).unwrap(), value);
+    }
+}
