@@ -168,7 +168,7 @@ fn identify(bytes: &[u8], text: &str, wanted: &'static str) -> Problem {
         "" => Problem::Empty,
         _ if matches!(
             bytes,
-            [der::SEQUENCE, 0x80.., ..] | [der::SEQUENCE, _, der::INTEGER, ..]
+            [der::SEQUENCE, 0x80..=0xff, ..] | [der::SEQUENCE, _, der::INTEGER, ..]
         ) =>
         {
             Problem::Der
