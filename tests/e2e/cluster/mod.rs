@@ -1,1 +1,3 @@
 //! The check against a real control plane, under real keepalived.
+
+mod isolation;

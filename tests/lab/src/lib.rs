@@ -1,1 +1,36 @@
-//! Real servers for tests.
+//! Real etcd, kube-apiserver, haproxy and keepalived on throwaway nodes. Needs root, and the
+//! programs that `contrib/lab/setup.sh` installs.
+//!
+//! ```no_run
+//! use apicheck_lab::{CA, Node};
+//!
+//! let node = Node::new();
+//! let etcd = node.etcd(&[]);
+//! let _apiserver = node.apiserver(&["--anonymous-auth=true"]);
+//! assert_eq!(node.apicheck(&["--ca", CA]).code, 0);
+//!
+//! etcd.freeze();
+//! node.wait_for("the check to blame etcd", || node.apicheck(&["--ca", CA]).code == 44);
+//! node.wait_for_syslog("reason=etcd-unavailable");
+//! ```
+//!
+//! Everything here panics on failure. A node that is dropped by a panic prints its logs.
+
+mod daemon;
+mod namespaces;
+mod network;
+mod node;
+mod pki;
+mod programs;
+mod run;
+mod servers;
+mod syslog;
+
+pub use daemon::Daemon;
+pub use network::{Network, VIP, vip_holders, wait_for_vip};
+pub use nix::sys::signal::Signal;
+pub use node::{APICHECK, Node};
+pub use pki::CA;
+pub use programs::{binary, old_apiserver, program};
+pub use run::Output;
+pub use servers::KEEPALIVED_CONF;

@@ -1,0 +1,66 @@
+//! A LAN between nodes, with no route to anywhere else.
+
+use std::process::Command;
+use std::sync::Arc;
+
+use crate::namespaces::Namespaces;
+use crate::{Node, program};
+
+/// The address that the lab's certificates and the shipped configs give to keepalived.
+pub const VIP: &str = "192.0.2.100";
+
+/// A bridge for 192.0.2.0/24, in a namespace of its own.
+#[derive(Clone)]
+pub struct Network {
+    switch: Arc<Namespaces>,
+}
+
+impl Network {
+    /// A network with no node yet.
+    #[expect(clippy::new_without_default, reason = "it starts processes")]
+    pub fn new() -> Self {
+        let network = Self {
+            switch: Arc::new(Namespaces::new("", "")),
+        };
+        network.ip("link add br0 up type bridge mcast_snooping 0");
+        network
+    }
+
+    /// Adds the node `cpN`, with 192.0.2.(10 + N) on `eth0`. The certificates cover 1 to 3.
+    pub fn node(&self, number: u8) -> Node {
+        let node = Node::isolated(number, self.clone());
+        let (name, pid) = (node.name(), node.pid());
+        self.ip(&format!(
+            "link add {name} up master br0 type veth peer name eth0 netns {pid}"
+        ));
+        node.sh(&format!(
+            "ip address add {}/24 dev eth0; ip link set eth0 up",
+            node.address()
+        ));
+        node.wait_for("eth0 to come up", || {
+            node.read("/sys/class/net/eth0/operstate") == "up\n"
+        });
+        node
+    }
+
+    fn ip(&self, arguments: &str) {
+        let mut command = Command::new(program("ip"));
+        command.args(arguments.split(' '));
+        let status = self.switch.enter(&["net"], || command.status());
+        assert!(status.expect("ip").success(), "ip {arguments} failed");
+    }
+}
+
+/// The names of the nodes that hold [`VIP`] now.
+pub fn vip_holders(nodes: &[&Node]) -> Vec<String> {
+    let holders = nodes.iter().filter(|node| node.holds(VIP));
+    holders.map(|node| node.name()).collect()
+}
+
+/// Waits until `holder`, and no other of `nodes`, holds [`VIP`].
+#[track_caller]
+pub fn wait_for_vip(holder: &Node, nodes: &[&Node]) {
+    holder.wait_for("the VIP to be on this node alone", || {
+        vip_holders(nodes) == [holder.name()]
+    });
+}

@@ -1,0 +1,61 @@
+//! Where the programs are. `contrib/lab/setup.sh` looks in the same places.
+
+use std::env;
+use std::path::PathBuf;
+
+const SYSTEM_DIRECTORIES: [&str; 4] = [
+    "/usr/sbin",
+    "/sbin",
+    "/usr/lib/nagios/plugins",
+    "/usr/lib64/nagios/plugins",
+];
+
+/// The apicheck under test: `$APICHECK_BIN`, else the one that cargo built beside this test.
+pub fn binary() -> PathBuf {
+    let path = env::var_os("APICHECK_BIN").map_or_else(
+        || {
+            let test = env::current_exe().expect("the test's own path");
+            test.with_file_name("../apicheck")
+        },
+        PathBuf::from,
+    );
+    path.canonicalize()
+        .unwrap_or_else(|error| panic!("no apicheck at {}: {error}", path.display()))
+}
+
+/// The absolute path of a server or tool: in `$KUBEBUILDER_ASSETS`, on `PATH` or in the cache.
+pub fn program(name: &str) -> PathBuf {
+    let path = env::var_os("PATH").unwrap_or_default();
+    env::var_os("KUBEBUILDER_ASSETS")
+        .map(PathBuf::from)
+        .into_iter()
+        .chain(env::split_paths(&path))
+        .chain(SYSTEM_DIRECTORIES.map(PathBuf::from))
+        .chain(["kubernetes-1.34/bin", "etcd/bin"].map(|directory| cache().join(directory)))
+        .filter_map(|directory| std::path::absolute(directory.join(name)).ok())
+        .find(|candidate| candidate.is_file())
+        .unwrap_or_else(|| panic!("{name} is missing: run `contrib/lab/setup.sh measure`"))
+}
+
+/// The path of kube-apiserver 1.18.
+pub fn old_apiserver() -> PathBuf {
+    let path = cache().join("kubernetes-1.18/bin/kube-apiserver");
+    assert!(
+        path.is_file(),
+        "{} is missing: run `contrib/lab/setup.sh measure`",
+        path.display()
+    );
+    path
+}
+
+fn cache() -> PathBuf {
+    let variable = |name| {
+        env::var_os(name)
+            .filter(|value| !value.is_empty())
+            .map(PathBuf::from)
+    };
+    variable("XDG_CACHE_HOME")
+        .or_else(|| Some(variable("HOME")?.join(".cache")))
+        .unwrap_or_default()
+        .join("apicheck")
+}

@@ -1,0 +1,89 @@
+//! Commands that run to their end on a node.
+
+use std::fmt;
+use std::io::Write;
+use std::os::unix::process::ExitStatusExt;
+use std::process::{Child, Command, ExitStatus, Stdio};
+use std::thread;
+
+use crate::{APICHECK, Node};
+
+/// What a command did. Displays as a transcript, for assertion messages.
+#[derive(Debug, Clone)]
+pub struct Output {
+    /// The command line.
+    pub command: String,
+    /// The exit code, or 128 plus the signal that ended it.
+    pub code: i32,
+    /// Standard output.
+    pub stdout: String,
+    /// Standard error.
+    pub stderr: String,
+}
+
+impl Output {
+    /// Asserts exit code 0 and returns standard output.
+    #[track_caller]
+    pub fn success(self) -> String {
+        assert_eq!(self.code, 0, "{self}");
+        self.stdout
+    }
+}
+
+impl fmt::Display for Output {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        writeln!(f, "$ {}", self.command)?;
+        write!(f, "{}{}[exit {}]", self.stdout, self.stderr, self.code)
+    }
+}
+
+impl Node {
+    /// Runs a command on the node, in `/` and with empty input. Set its user, environment and
+    /// directory on the [`Command`] as usual; its paths are the node's.
+    pub fn run(&self, command: &mut Command) -> Output {
+        self.feed(command, &[])
+    }
+
+    /// Like [`Self::run`], with this on standard input.
+    pub fn feed(&self, command: &mut Command, input: &[u8]) -> Output {
+        command.stdin(Stdio::piped());
+        let mut child = self.start(command.stdout(Stdio::piped()).stderr(Stdio::piped()));
+        let mut stdin = child.stdin.take().expect("piped");
+        let output = thread::scope(|scope| {
+            // A command is free to leave its input unread.
+            scope.spawn(move || stdin.write_all(input).ok());
+            child.wait_with_output().expect("the command's output")
+        });
+        Output {
+            command: format!("{command:?}"),
+            code: code(output.status),
+            stdout: String::from_utf8_lossy(&output.stdout).into_owned(),
+            stderr: String::from_utf8_lossy(&output.stderr).into_owned(),
+        }
+    }
+
+    /// Runs a script with `sh -e` as root, asserts that it succeeds and returns its output.
+    #[track_caller]
+    pub fn sh(&self, script: &str) -> String {
+        let script = format!("umask 022; PATH=$PATH:/usr/sbin:/sbin; {script}");
+        self.run(Command::new("sh").args(["-ec", &script]))
+            .success()
+    }
+
+    /// Runs the binary under test as root.
+    pub fn apicheck(&self, arguments: &[&str]) -> Output {
+        self.run(Command::new(APICHECK).args(arguments))
+    }
+
+    pub(crate) fn start(&self, command: &mut Command) -> Child {
+        self.enter(|| command.spawn())
+            .unwrap_or_else(|error| panic!("{}: cannot run {command:?}: {error}", self.name()))
+    }
+}
+
+/// An exit status as a shell reports it.
+pub(crate) fn code(status: ExitStatus) -> i32 {
+    status
+        .code()
+        .unwrap_or_else(|| 128 + status.signal().unwrap_or_default())
+}

@@ -1,0 +1,45 @@
+//! A stand-in for the syslog daemon that keeps what it receives.
+
+use std::fs::{self, Permissions};
+use std::net::Shutdown;
+use std::os::unix::fs::PermissionsExt;
+use std::os::unix::net::UnixDatagram;
+use std::path::Path;
+use std::sync::{Arc, Mutex};
+use std::thread;
+
+pub(crate) struct Syslog {
+    socket: UnixDatagram,
+    lines: Arc<Mutex<Vec<String>>>,
+}
+
+impl Syslog {
+    pub(crate) fn listen(path: &Path) -> Self {
+        let socket = UnixDatagram::bind(path).expect("binding the syslog socket");
+        fs::set_permissions(path, Permissions::from_mode(0o666)).expect("opening it to all");
+        let lines = Arc::new(Mutex::new(Vec::new()));
+        let (receiver, sink) = (socket.try_clone().expect("a descriptor"), lines.clone());
+        thread::spawn(move || {
+            let mut buffer = [0; 8192];
+            while let Ok(length @ 1..) = receiver.recv(&mut buffer) {
+                let line = String::from_utf8_lossy(&buffer[..length]);
+                sink.lock().expect("lock").push(line.trim_end().to_owned());
+            }
+        });
+        Self { socket, lines }
+    }
+
+    pub(crate) fn lines(&self) -> Vec<String> {
+        self.lines.lock().expect("lock").clone()
+    }
+
+    pub(crate) fn clear(&self) {
+        self.lines.lock().expect("lock").clear();
+    }
+}
+
+impl Drop for Syslog {
+    fn drop(&mut self) {
+        let _ = self.socket.shutdown(Shutdown::Both);
+    }
+}
