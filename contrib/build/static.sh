@@ -1,14 +1,18 @@
 #!/bin/sh
 # Usage: static.sh x86_64|aarch64
 #
-# Builds dist/apicheck-ARCH-unknown-linux-musl. musl and the standard library come from rustup's
-# target where that can be had. Otherwise, or with ROUTE=source, both are built from source.
+# Builds dist/apicheck-ARCH-unknown-linux-musl. Each part has a fallback, which a variable forces:
+#   musl is rustup's, else zig's (MUSL=zig);
+#   the standard library is built for size, without its backtrace code, else rustup's (STD=rustup).
 set -eu
 . contrib/build/common.sh
 
 arch=${1:?usage: static.sh x86_64|aarch64}
 target=$arch-unknown-linux-musl
 sysroot=$(rustc --print sysroot)
+binary=dist/apicheck-$target
+musl=${MUSL:-rustup}
+std=${STD:-source}
 out=${CARGO_TARGET_DIR:-target}/static
 
 # Adds rustc flags, in the encoding that lets a path hold spaces.
@@ -26,58 +30,61 @@ from_rustup() {
     [ -d "$path" ] || { have rustup && timeout 180 rustup "$@" && [ -d "$path" ]; }
 }
 
-build() {
-    cargo "$@" --locked --release --bin apicheck --target "$target" --target-dir "$out"
+# Succeeds if the standard library's source can be had, and points Cargo at it.
+find_std_source() {
+    library=$sysroot/lib/rustlib/src/rust/library
+    from_rustup "$library" component add rust-src && return
+    release=$(rustc -vV | sed -n 's/^release: //p')
+    need "rust-src=$release" || return
+    library=$cache/rust-src-$release/lib/rustlib/src/rust/library
+    # Cargo has no other way to be told of a source outside the toolchain.
+    export __CARGO_TESTS_ONLY_SRC_ROOT="$library"
 }
 
-zig_build() {
+use_zig() {
     need zig
     PATH=$cache/zig/bin:$PATH
     export ZIG_GLOBAL_CACHE_DIR="$cache/zig-cache" CARGO_ZIGBUILD_CACHE_DIR="$cache/zig-cache"
-    build zigbuild "$@"
-}
-
-with_rustup_target() {
-    flags -Clinker=rust-lld -Clink-arg=--no-eh-frame-hdr "-Clink-arg=-T$PWD/contrib/build/no-unwind.ld"
-    if [ "$(uname -sm)" = "Linux $arch" ]; then
-        # ring's C code needs next to nothing from a libc, so the host's compiler will do.
-        export TARGET_CC=cc TARGET_CFLAGS=-U_FORTIFY_SOURCE
-        build build
-    else
-        zig_build
-    fi
-}
-
-from_source() {
-    library=$sysroot/lib/rustlib/src/rust/library
-    if ! from_rustup "$library" component add rust-src; then
-        release=$(rustc -vV | sed -n 's/^release: //p')
-        need "rust-src=$release"
-        library=$cache/rust-src-$release/lib/rustlib/src/rust/library
-        # Cargo has no other way to be told of a source outside the toolchain.
-        export __CARGO_TESTS_ONLY_SRC_ROOT="$library"
-    fi
-    flags -Clink-self-contained=no -Cforce-unwind-tables=no "--remap-path-prefix=$library=library"
-    export RUSTC_BOOTSTRAP=1
-    zig_build -Zbuild-std=std,panic_abort -Zbuild-std-features=optimize_for_size
+    build=zigbuild
 }
 
 need cc
 cargo fetch --locked --target "$target"
 unset CARGO_ENCODED_RUSTFLAGS
-flags -Crelocation-model=static
+flags -Crelocation-model=static -Cforce-unwind-tables=no
 # Panic messages name source files; keep this machine's directories out of them.
 for registry in "${CARGO_HOME:-$HOME/.cargo}"/registry/src/*/; do
     flags "--remap-path-prefix=$registry="
 done
 
-if [ "${ROUTE:-}" != source ] && from_rustup "$sysroot/lib/rustlib/$target" target add "$target"; then
-    with_rustup_target
+build=build
+if [ "$musl" = rustup ] && from_rustup "$sysroot/lib/rustlib/$target" target add "$target"; then
+    flags -Clinker=rust-lld -Clink-arg=--no-eh-frame-hdr "-Clink-arg=-T$PWD/contrib/build/no-unwind.ld"
+    if [ "$(uname -sm)" = "Linux $arch" ]; then
+        # ring's C code needs next to nothing from a libc, so the host's compiler will do.
+        export TARGET_CC=cc TARGET_CFLAGS=-U_FORTIFY_SOURCE
+    else
+        use_zig
+    fi
 else
-    echo "building the standard library for $target from source" >&2
-    from_source
+    musl=zig
+    flags -Clink-self-contained=no
+    use_zig
 fi
+
+set -- --locked --release --bin apicheck --target "$target" --target-dir "$out"
+if [ "$std" = source ] && find_std_source; then
+    flags "--remap-path-prefix=$library=library"
+    export RUSTC_BOOTSTRAP=1
+    set -- "$@" -Zbuild-std=std,panic_abort -Zbuild-std-features=optimize_for_size
+elif [ "$musl" = rustup ]; then
+    std=rustup
+else
+    die "no standard library for $target: add rustup's target or its rust-src component"
+fi
+cargo "$build" "$@"
+
 mkdir -p dist
-install -m 755 "$out/$target/release/apicheck" "dist/apicheck-$target.new"
-mv "dist/apicheck-$target.new" "dist/apicheck-$target"
-echo "dist/apicheck-$target: $(wc -c <"dist/apicheck-$target") bytes"
+install -m 755 "$out/$target/release/apicheck" "$binary.new"
+mv "$binary.new" "$binary"
+echo "$binary: $(wc -c <"$binary") bytes (musl from $musl, standard library from $std)"
