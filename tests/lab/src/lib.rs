@@ -24,6 +24,7 @@ mod pki;
 mod programs;
 mod run;
 mod servers;
+mod shipped;
 mod syslog;
 
 pub use daemon::Daemon;
@@ -34,3 +35,4 @@ pub use pki::CA;
 pub use programs::{binary, old_apiserver, program};
 pub use run::Output;
 pub use servers::KEEPALIVED_CONF;
+pub use shipped::shipped;

@@ -86,6 +86,10 @@ impl Node {
         self.0.namespaces.enter(&kinds, work)
     }
 
+    pub(crate) fn number(&self) -> u8 {
+        self.0.number
+    }
+
     pub(crate) fn pid(&self) -> u32 {
         self.0.namespaces.pid()
     }

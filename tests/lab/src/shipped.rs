@@ -1,0 +1,25 @@
+//! The configs in `keepalived/`, as an operator would put them on a node.
+
+use std::fs;
+
+use crate::Node;
+
+/// A file under `keepalived/`, such as `haproxy/haproxy.cfg`.
+pub fn shipped(path: &str) -> String {
+    let path = format!("{}/../../keepalived/{path}", env!("CARGO_MANIFEST_DIR"));
+    fs::read_to_string(&path).unwrap_or_else(|error| panic!("cannot read {path}: {error}"))
+}
+
+impl Node {
+    /// Does what `keepalived/KIND/keepalived.conf` asks of the operator, and returns it with this
+    /// node's priority. Its other values are the lab's already.
+    pub fn adopt_shipped_config(&self, kind: &str) -> String {
+        self.sh("install -d /run/apicheck");
+        let config = shipped(&format!("{kind}/keepalived.conf"));
+        assert!(config.contains("priority 103\n"), "{config}");
+        config.replace(
+            "priority 103\n",
+            &format!("priority {}\n", 104 - self.number()),
+        )
+    }
+}
