@@ -4,41 +4,103 @@ export PATH := $(or $(XDG_CACHE_HOME),$(HOME)/.cache)/apicheck/bin:$(PATH):/usr/
 
 NEED := contrib/build/setup.sh
 ARCH := $(shell uname -m)
-BIN := dist/apicheck-$(ARCH)-unknown-linux-musl
-SCRIPTS = .ci/run $(shell find contrib tests keepalived -name '*.sh')
+STATIC := APICHECK_BIN="$(CURDIR)/dist/apicheck-$(ARCH)-unknown-linux-musl"
+LAB := $(STATIC) cargo bench --locked --quiet --package apicheck-lab --profile dev --bench lab --
 
-# The tests would only fight over the processors and Cargo's lock.
+# The parts would only fight over the processors and Cargo's lock.
 .NOTPARALLEL:
-.PHONY: $(shell sed -n 's/^\([a-z][a-z0-9_-]*\):.*/\1/p' Makefile)
+.PHONY: $(shell sed -n 's/^\([a-z][a-z0-9_ -]*\):\([^=].*\)\{0,1\}$$/\1/p' Makefile)
+
+# Building
 
 static: static-$(ARCH)
 
-static-x86_64:
-	contrib/build/static.sh x86_64
-
-static-aarch64:
-	contrib/build/static.sh aarch64
+static-x86_64 static-aarch64: static-%:
+	contrib/build/static.sh $*
 
 dist: static-x86_64 static-aarch64
+	rm -f dist/*.deb dist/*.rpm
+	contrib/package/build.sh x86_64
+	contrib/package/build.sh aarch64
+	cd dist && sha256sum *-linux-musl *.deb *.rpm >SHA256SUMS
 
-test: lint test-cargo test-size
+generate: c-compiler
+	APICHECK_GENERATE=1 cargo test --locked --test generated
 
-lint: lint-format lint-clippy lint-shell
+clean:
+	cargo clean
+	rm -rf dist
+
+c-compiler:
+	@$(NEED) cc
+
+# Testing
+
+test: root lint test-cargo test-size test-e2e test-alerts
+
+root:
+	@test "$$(id -u)" = 0 || { echo "This needs root, to make namespaces. 'make lint test-cargo' does not." >&2; exit 1; }
+
+lint: lint-format lint-clippy lint-shell lint-deny lint-ansible lint-workflows
 
 lint-format:
 	cargo fmt --all --check
 
-lint-clippy:
-	$(NEED) cc
+lint-clippy: c-compiler
 	cargo clippy --locked --workspace --all-targets --test e2e -- -D warnings
 
 lint-shell:
-	$(NEED) shellcheck
-	shellcheck --external-sources $(SCRIPTS)
+	@$(NEED) shellcheck
+	find .ci contrib tests \( -name '*.sh' -o -path .ci/run \) -exec shellcheck --external-sources {} +
 
-test-cargo:
-	$(NEED) cc
+lint-deny:
+	@$(NEED) cargo-deny
+	cargo deny --locked check licenses bans sources
+
+lint-ansible:
+	@$(NEED) ansible
+	cd contrib/ansible && ansible-lint --nocolor
+
+lint-workflows:
+	@$(NEED) actionlint shellcheck
+	actionlint .github/workflows/*.yml
+
+test-cargo: c-compiler
 	cargo test --locked --workspace
 
 test-size: static-x86_64 static-aarch64
-	contrib/build/check-static.sh dist/apicheck-*-linux-musl
+	contrib/build/check-static.sh dist/*-linux-musl
+
+test-e2e: root static-x86_64 static-aarch64
+	@contrib/lab/setup.sh test
+	@$(NEED) ansible promtool qemu-aarch64-static
+	$(STATIC) cargo test --locked --test e2e -- $(ARGS)
+
+test-packages: root dist
+	tests/release/packages.sh
+
+test-manual:
+	tests/release/manual.sh
+
+test-install:
+	tests/release/cargo-install.sh
+
+test-alerts:
+	@$(NEED) promtool
+	promtool check rules contrib/prometheus/alerts.yml
+	promtool test rules contrib/prometheus/alerts.test.yml
+
+# Not part of `test`: it fetches the advisory database, and its result changes by the day.
+audit:
+	@$(NEED) cargo-deny
+	cargo deny --locked check advisories
+
+# The lab
+
+demo: static
+	@contrib/lab/setup.sh demo
+	@$(LAB) demo
+
+bench faults soak scaling: root static
+	@contrib/lab/setup.sh measure
+	@$(LAB) $@ $(ARGS)

@@ -17,14 +17,14 @@ provide() {
     # Unpacked, since installing these would start a service or register binary formats.
     promtool) have "$1" || debian_unpack "$1" promtool prometheus ;;
     qemu-*-static) have "$1" || debian_unpack "$1" qemu-user-static ;;
+    busybox) [ -x "$cache/bin/$1" ] || debian_unpack "$1" busybox-static ;;
     cc) have "$1" || debian gcc libc6-dev ;;
     c++) have "$1" || debian g++ ;;
     dpkg-deb) have "$1" || debian dpkg ;;
     groff) have "$1" || debian groff-base ;;
     readelf) have "$1" || debian binutils ;;
     rpmbuild) have "$1" || debian rpm ;;
-    systemd-tmpfiles) have "$1" || debian systemd-standalone-tmpfiles ;;
-    busybox | fish | git | openssl | rpm | shellcheck | zsh) have "$1" || debian "$1" ;;
+    fish | git | rpm | shellcheck | zsh) have "$1" || debian "$1" ;;
     *) die "no recipe for $1" ;;
     esac
 }
@@ -83,7 +83,8 @@ debian_unpack() {
     for package; do
         (cd "$scratch" && apt-get -qq download "$package" 2>/dev/null) || continue
         dpkg-deb --extract "$scratch/$package"_*.deb "$scratch/$package"
-        cp -L "$scratch/$package/usr/bin/$program" "$cache/bin/" && return
+        find "$scratch/$package" -path "*/bin/$program" -exec cp -L {} "$cache/bin/" ";"
+        [ ! -x "$cache/bin/$program" ] || return 0
     done
     die "could not get $program from Debian: put it on PATH and try again"
 }
