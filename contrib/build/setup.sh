@@ -2,7 +2,8 @@
 # Usage: setup.sh TOOL...
 #
 # Installs the build and test tools that are missing. They go in the cache directory, except for
-# Debian packages that only work when installed.
+# Debian packages that only work when installed. A TOOL is a name from the table below,
+# NAME=VERSION for conda-forge, or "debian:PACKAGE...".
 set -eu
 . contrib/build/common.sh
 
@@ -13,7 +14,8 @@ provide() {
     cargo-fuzz) have "$1" || cargo install --locked --root "$cache" cargo-fuzz ;;
     ansible) pypi ansible 'ansible-lint ansible-playbook' ansible-lint==26.10.1 ;;
     zig) pypi zig 'cargo-zigbuild python-zig' cargo-zigbuild==0.24.1 ziglang==0.17.1 ;;
-    rust-src=* | rust=*) conda "$1" ;;
+    *=*) conda "$1" ;;
+    debian:*) debian "${1#debian:}" ;;
     # Unpacked, since installing these would start a service or register binary formats.
     promtool) have "$1" || debian_unpack "$1" promtool prometheus ;;
     qemu-*-static) have "$1" || debian_unpack "$1" qemu-user-static ;;
@@ -67,11 +69,26 @@ conda_program() {
     ln -sf "$prefix/bin/${1%=*}" "$cache/bin/"
 }
 
+# Installs packages, whose services are neither started nor left to start at the next boot.
 debian() {
     apt_update "$*"
     echo "installing the Debian packages $*" >&2
+    policy=/usr/sbin/policy-rc.d
+    if [ ! -e $policy ]; then
+        trap 'as_root rm -f $policy; rm -rf "$scratch"' EXIT
+        printf '#!/bin/sh\nexit 101\n' | as_root install -m 755 /dev/stdin $policy
+    fi
+    # shellcheck disable=SC2048,SC2086 # one word a package
+    set -- $*
     apt_get install --yes --no-install-recommends "$@" >/dev/null ||
         die "could not install the Debian packages $*"
+    for package; do
+        case $package in
+        etcd-server | haproxy | keepalived)
+            if have systemctl; then as_root systemctl --quiet disable "${package%-server}" || true; fi
+            ;;
+        esac
+    done
 }
 
 # Usage: debian_unpack PROGRAM PACKAGE...; takes the program from the first package that exists.
@@ -96,7 +113,10 @@ apt_update() {
 }
 
 apt_get() {
-    set -- env DEBIAN_FRONTEND=noninteractive apt-get -qq -o DPkg::Lock::Timeout=300 "$@"
+    as_root env DEBIAN_FRONTEND=noninteractive apt-get -qq -o DPkg::Lock::Timeout=300 "$@"
+}
+
+as_root() {
     if [ "$(id -u)" = 0 ]; then "$@"; else sudo "$@"; fi
 }
 
