@@ -6,5 +6,6 @@ pub mod explain;
 pub mod format;
 pub mod keepalived;
 pub mod node;
+pub mod probe;
 pub mod reason;
 pub mod sys;

@@ -1,0 +1,256 @@
+//! Faults of files: codes 10 to 13.
+
+use std::path::{Path, PathBuf};
+use std::{fmt, io};
+
+use super::{Description, list, say};
+use crate::format::pem;
+use crate::format::x509::{KeyKind, Name};
+use crate::probe::kubeconfig;
+use crate::reason::Reason;
+use crate::sys::identity::Identity;
+
+/// Where a credential comes from.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct Origin {
+    /// The option or kubeconfig field.
+    pub name: &'static str,
+    /// The file.
+    pub path: PathBuf,
+    /// Whether it is a field inside that file, and not the file as a whole.
+    pub embedded: bool,
+}
+
+/// A file or directory whose mode shuts us out.
+#[derive(Debug, Clone)]
+#[allow(missing_docs)]
+pub struct Obstacle {
+    pub path: PathBuf,
+    pub owner: u32,
+    pub group: u32,
+    pub mode: u32,
+}
+
+/// What is wrong with a file.
+#[derive(Debug, Clone)]
+#[allow(missing_docs)]
+pub enum FileFault {
+    Relative {
+        meant: PathBuf,
+    },
+    Missing {
+        absent: PathBuf,
+    },
+    NotADirectory {
+        file: PathBuf,
+    },
+    /// With no obstacle, the modes allow the read.
+    Denied {
+        obstacle: Option<Obstacle>,
+        identity: Identity,
+    },
+    Unreadable {
+        error: String,
+    },
+    Pem(pem::Problem),
+    Kubeconfig(kubeconfig::Problem),
+    UnusableCa,
+    KeyAbsent,
+    UnsupportedKey {
+        certified: KeyKind,
+    },
+    KeyMismatch {
+        certificate: Origin,
+        subject: Name,
+    },
+    NotAToken {
+        holds: &'static str,
+    },
+}
+
+impl Origin {
+    /// The whole file that an option or field names.
+    pub fn new(name: &'static str, path: &Path) -> Self {
+        Self {
+            name,
+            path: path.to_owned(),
+            embedded: false,
+        }
+    }
+}
+
+impl fmt::Display for Origin {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let joint = if self.embedded { " in " } else { " " };
+        write!(f, "{}{joint}{}", self.name, self.path.display())
+    }
+}
+
+impl From<io::Error> for FileFault {
+    fn from(error: io::Error) -> Self {
+        Self::Unreadable {
+            error: error.to_string(),
+        }
+    }
+}
+
+impl FileFault {
+    pub(super) fn describe(&self, origin: &Origin) -> Description {
+        let invalid = |holds: &dyn fmt::Display, hint: &str| {
+            say(Reason::FileInvalid, format!("{origin} {holds}"), hint)
+        };
+        match self {
+            Self::Relative { meant } => say(
+                Reason::PathRelative,
+                format!(
+                    "{origin} is not an absolute path; you probably meant {}",
+                    meant.display()
+                ),
+                &format!(
+                    "keepalived has its own working directory and expands nothing; write {} {}",
+                    origin.name,
+                    meant.display()
+                ),
+            ),
+            Self::Missing { absent } => say(
+                Reason::FileMissing,
+                match origin.path.starts_with(absent) {
+                    true if *absent == origin.path => {
+                        format!("{origin} does not exist, though its directory does")
+                    }
+                    true => format!("{origin} does not exist: there is no {}", absent.display()),
+                    false => format!(
+                        "{origin} is behind a broken link: there is no {}",
+                        absent.display()
+                    ),
+                },
+                "correct the path; if keepalived runs in a container, mount the file there; \
+                 before kubeadm init or join this is expected",
+            ),
+            Self::NotADirectory { file } => say(
+                Reason::FileMissing,
+                format!(
+                    "{origin} does not exist: {} is not a directory",
+                    file.display()
+                ),
+                "correct the path",
+            ),
+            Self::Denied { obstacle, identity } => denied(origin, obstacle.as_ref(), identity),
+            Self::Unreadable { error } => invalid(
+                &format_args!("cannot be read: {error}"),
+                "name the credential's own, regular file",
+            ),
+            Self::Pem(problem) => invalid(problem, &pem_hint(problem, origin)),
+            Self::Kubeconfig(problem) => invalid(problem, kubeconfig_hint(problem)),
+            Self::UnusableCa => invalid(
+                &"holds no certificate that can serve as a CA",
+                "use the cluster's CA (kubeadm: /etc/kubernetes/pki/ca.crt)",
+            ),
+            Self::KeyAbsent => invalid(
+                &"holds a certificate but no private key",
+                "name the key's file with --key",
+            ),
+            Self::UnsupportedKey { certified } => invalid(
+                &format_args!(
+                    "holds a private key that we cannot sign with; its certificate is for {certified}"
+                ),
+                "use a key of RSA with 2048 to 4096 bits, P-256, P-384 or Ed25519",
+            ),
+            Self::KeyMismatch {
+                certificate,
+                subject,
+            } => invalid(
+                &format_args!(
+                    "holds the key of another certificate, not of {subject} from {certificate}"
+                ),
+                "use the key that was made with this certificate; after a renewal both files change",
+            ),
+            Self::NotAToken { holds } => invalid(
+                &format_args!("is not a bearer token: it {holds}"),
+                "put the token alone on one line",
+            ),
+        }
+    }
+}
+
+fn denied(origin: &Origin, obstacle: Option<&Obstacle>, identity: &Identity) -> Description {
+    let groups = if identity.groups.is_empty() {
+        "none".into()
+    } else {
+        list(&identity.groups, 16)
+    };
+    let we = format!(
+        "we are uid {} gid {} with groups {groups}",
+        identity.uid, identity.gid
+    );
+    let Some(Obstacle {
+        path,
+        owner,
+        group,
+        mode,
+    }) = obstacle
+    else {
+        let context = identity.selinux.as_deref().unwrap_or("none");
+        return say(
+            Reason::FileDenied,
+            format!(
+                "{origin} is denied though its modes allow it, so SELinux, an ACL or a dropped \
+                 capability forbids it; {we}, SELinux context {context}"
+            ),
+            "under SELinux, install apicheck as /usr/libexec/keepalived/apicheck and run restorecon on it",
+        );
+    };
+    say(
+        Reason::FileDenied,
+        format!(
+            "{origin} is denied: {} has owner {owner}:{group} and mode {mode:04o}; {we}",
+            path.display()
+        ),
+        "set 'user NAME GROUP' in the vrrp_script block (keepalived drops supplementary groups), \
+         or use a copy that this user can read",
+    )
+}
+
+fn pem_hint(problem: &pem::Problem, origin: &Origin) -> String {
+    let path = origin.path.display();
+    let is_key = origin.name.contains("key");
+    match problem {
+        _ if origin.embedded => "the field must hold the base64 of an unencrypted PEM file".into(),
+        pem::Problem::Der => {
+            format!(
+                "convert it: openssl {} -inform der -in {path}",
+                if is_key { "pkey" } else { "x509" }
+            )
+        }
+        pem::Problem::Base64 => format!("decode it: base64 -d {path}"),
+        pem::Problem::Kubeconfig => format!("pass it as --kubeconfig {path}"),
+        pem::Problem::EncryptedKey => {
+            format!("nobody can type a passphrase; decrypt it: openssl pkey -in {path}")
+        }
+        pem::Problem::Damaged { .. } => {
+            "copy the file again, whole, with its BEGIN and END lines".into()
+        }
+        pem::Problem::Empty | pem::Problem::NotPem | pem::Problem::Other { .. } => match is_key {
+            true => "name the file with the -----BEGIN ... PRIVATE KEY----- block".into(),
+            false => "name the file with the -----BEGIN CERTIFICATE----- block".into(),
+        },
+    }
+}
+
+fn kubeconfig_hint(problem: &kubeconfig::Problem) -> &'static str {
+    use kubeconfig::Problem as P;
+    match problem {
+        P::NoCurrentContext { .. }
+        | P::Unknown {
+            kind: "context", ..
+        } => "choose one with --context NAME",
+        P::NoCa => "add --ca FILE",
+        P::Unsupported { .. } => {
+            "give the check an identity of its own with --cert and --key, or --token-file"
+        }
+        P::NotKubeconfig { .. } => "name a kubeconfig, or pass PEM files as --ca, --cert and --key",
+        P::Syntax(_) | P::Unknown { .. } | P::NotBase64 { .. } | P::KeyWithoutCertificate => {
+            "mend the kubeconfig, or use --ca, --cert and --key instead"
+        }
+    }
+}

@@ -1,0 +1,117 @@
+//! One GET, from name lookup to the last byte, inside a deadline.
+
+use std::io::{self, ErrorKind};
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use super::failure::{Failure, NetworkFault, ReplyFault, TlsFault};
+use super::http::{self, HttpError};
+use super::trace::{Phase, Trace, Tracer};
+use super::wire::{Callback, Socket, Wire};
+use super::{Credentials, Reply, Target, connect, tls};
+
+/// A healthy apiserver answers in milliseconds, so a reply is late after this long at most.
+const LATE: Duration = Duration::from_millis(500);
+
+/// Gets `target`. Any status is a reply; a body over `max_body` bytes is a failure.
+pub fn fetch(
+    target: &Target,
+    credentials: &Arc<Credentials>,
+    deadline: Instant,
+    max_body: usize,
+) -> (Result<Reply, Failure>, Trace) {
+    let tracer = Tracer::default();
+    let result = Request {
+        target,
+        credentials,
+        deadline,
+        max_body,
+        when_late: None,
+    }
+    .send(&tracer);
+    (result, tracer.snapshot())
+}
+
+pub struct Request<'a> {
+    pub target: &'a Target,
+    pub credentials: &'a Arc<Credentials>,
+    pub deadline: Instant,
+    pub max_body: usize,
+    /// Called once if the reply is late, while we go on waiting.
+    pub when_late: Option<Callback>,
+}
+
+impl Request<'_> {
+    pub fn send(mut self, tracer: &Tracer) -> Result<Reply, Failure> {
+        let result = self.exchange(tracer);
+        tracer.stop();
+        result
+    }
+
+    fn exchange(&mut self, tracer: &Tracer) -> Result<Reply, Failure> {
+        let (stream, address) = connect::open(self.target, self.deadline, tracer)?;
+        let mut socket = Socket::new(stream, self.deadline);
+        let mut session = None;
+        if self.target.is_tls() {
+            tracer.enter(Phase::Tls);
+            let handshake =
+                tls::handshake(&mut socket, self.target, address, self.credentials, tracer);
+            session = Some(handshake.map_err(|error| self.broken(&error, tracer))?);
+        }
+        tracer.enter(Phase::Response);
+        if let Some(callback) = self.when_late.take() {
+            let now = Instant::now();
+            socket.call_at(
+                now + LATE.min(self.deadline.saturating_duration_since(now) / 4),
+                callback,
+            );
+        }
+        let token = self.credentials.token_for(self.target);
+        let wire = Wire {
+            socket,
+            session,
+            tracer: tracer.clone(),
+        };
+        http::get(wire, self.target, token, self.max_body).map_err(|error| match error {
+            HttpError::Io(error) => self.broken(&error, tracer),
+            HttpError::Reply(fault) => Failure::Reply(fault),
+        })
+    }
+
+    /// Names an error on an open connection.
+    fn broken(&self, error: &io::Error, tracer: &Tracer) -> Failure {
+        let trace = tracer.snapshot();
+        if let Some(error) = error.get_ref().and_then(|inner| inner.downcast_ref()) {
+            return tls::classify(error, self.target, self.credentials, &trace);
+        }
+        match (error.kind(), trace.received) {
+            (ErrorKind::TimedOut, _) => timed_out(self.target, &trace),
+            (_, 0) => {
+                let reset = error.kind() != ErrorKind::UnexpectedEof;
+                Failure::network(
+                    self.target,
+                    NetworkFault::Closed {
+                        phase: trace.phase,
+                        reset,
+                    },
+                )
+            }
+            (_, received) => Failure::Reply(ReplyFault::CutShort { received }),
+        }
+    }
+}
+
+/// The failure of a request that ran out of time where `trace` stands.
+pub fn timed_out(target: &Target, trace: &Trace) -> Failure {
+    let waited = trace.time_in_phase();
+    match trace.phase {
+        Phase::Files => Failure::Deadline { file: None },
+        Phase::Dns => Failure::network(target, NetworkFault::DnsTimeout { waited }),
+        Phase::Connect => Failure::network(target, NetworkFault::ConnectTimeout { waited }),
+        Phase::Tls => Failure::tls(target, TlsFault::Timeout { waited }),
+        Phase::Response => Failure::Reply(ReplyFault::Timeout {
+            waited,
+            received: trace.received,
+        }),
+    }
+}

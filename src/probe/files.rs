@@ -1,0 +1,90 @@
+//! Reading a credential file, and finding what stands in the way when that fails.
+
+use std::fs::{self, File, Metadata};
+use std::io::{self, ErrorKind};
+use std::os::unix::fs::MetadataExt;
+use std::path::{Path, PathBuf};
+
+use super::failure::{FileFault, Obstacle};
+use crate::format::text::read_capped;
+use crate::sys::identity::Identity;
+
+/// The largest credential file. A system-wide CA bundle is about 200 KiB, a kubeconfig 6 KiB.
+pub const MAX_FILE: usize = 2 << 20;
+const MAX_LINKS: usize = 8;
+
+/// Reads a file of this host.
+pub fn read(path: &Path) -> Result<Vec<u8>, FileFault> {
+    let bytes = File::open(path).and_then(|file| read_capped(file, MAX_FILE));
+    bytes.map_err(|error| diagnose(path, error))
+}
+
+fn diagnose(path: &Path, error: io::Error) -> FileFault {
+    match error.kind() {
+        ErrorKind::NotFound | ErrorKind::NotADirectory => {
+            let (absent, _) = first_unreachable(path);
+            let parent = absent
+                .parent()
+                .filter(|_| error.kind() == ErrorKind::NotADirectory);
+            match parent {
+                Some(file) => FileFault::NotADirectory {
+                    file: file.to_owned(),
+                },
+                None => FileFault::Missing { absent },
+            }
+        }
+        ErrorKind::PermissionDenied => {
+            let identity = Identity::current();
+            FileFault::Denied {
+                obstacle: obstacle(path, &identity),
+                identity,
+            }
+        }
+        _ => error.into(),
+    }
+}
+
+/// The shortest start of `path` that cannot be looked at, following links to where they break.
+/// If all of it can, the whole path and its metadata.
+fn first_unreachable(path: &Path) -> (PathBuf, Option<Metadata>) {
+    let mut path = path.to_owned();
+    for _ in 0..MAX_LINKS {
+        let broken = path
+            .ancestors()
+            .filter(|start| fs::metadata(start).is_err())
+            .last();
+        let Some(broken) = broken else { break };
+        match (fs::read_link(broken), broken.parent()) {
+            (Ok(target), Some(parent)) => path = parent.join(target),
+            _ => return (broken.to_owned(), None),
+        }
+    }
+    let metadata = fs::metadata(&path).ok();
+    (path, metadata)
+}
+
+/// The file or directory whose mode shuts us out; `None` if the modes allow the read.
+fn obstacle(path: &Path, identity: &Identity) -> Option<Obstacle> {
+    const READ: u32 = 0o4;
+    const SEARCH: u32 = 0o1;
+    let (path, metadata, needed) = match first_unreachable(path) {
+        (path, Some(metadata)) => (path, metadata, READ),
+        (hidden, None) => {
+            let directory = hidden.parent()?;
+            (directory.to_owned(), fs::metadata(directory).ok()?, SEARCH)
+        }
+    };
+    let (owner, group, mode) = (metadata.uid(), metadata.gid(), metadata.mode() & 0o7777);
+    let granted = match identity {
+        Identity { uid: 0, .. } => return None,
+        Identity { uid, .. } if *uid == owner => mode >> 6,
+        Identity { gid, groups, .. } if *gid == group || groups.contains(&group) => mode >> 3,
+        _ => mode,
+    };
+    (granted & needed == 0).then_some(Obstacle {
+        path,
+        owner,
+        group,
+        mode,
+    })
+}

@@ -1,0 +1,249 @@
+//! The trust and identity that a kubeconfig's context names.
+
+use std::fmt;
+use std::path::{Path, PathBuf};
+
+use base64::Engine;
+use base64::engine::general_purpose::STANDARD_NO_PAD;
+
+use crate::format::text::{clip, decode};
+use crate::format::yaml::{self, Node};
+
+/// One context of a kubeconfig.
+#[derive(Debug, Clone)]
+pub struct Kubeconfig {
+    /// The directory that its relative paths start from.
+    directory: PathBuf,
+    root: Node,
+    context: Node,
+}
+
+/// Where a credential is.
+#[derive(Clone, PartialEq, Eq)]
+pub enum Source {
+    /// In a file, named by this field.
+    File(&'static str, PathBuf),
+    /// In this field itself.
+    Embedded(&'static str, Vec<u8>),
+}
+
+/// The credentials of a kubeconfig's user. With none, the user is anonymous.
+#[derive(Default)]
+#[allow(missing_docs)]
+pub struct User {
+    pub certificate: Option<Source>,
+    pub key: Option<Source>,
+    pub token: Option<Source>,
+}
+
+/// Why a kubeconfig cannot be used. No variant quotes a credential.
+#[derive(Debug, Clone, PartialEq, Eq)]
+#[allow(missing_docs)]
+pub enum Problem {
+    Syntax(yaml::Error),
+    NotKubeconfig {
+        holds: &'static str,
+    },
+    NoCurrentContext {
+        known: Vec<String>,
+    },
+    Unknown {
+        kind: &'static str,
+        name: String,
+        known: Vec<String>,
+    },
+    NoCa,
+    NotBase64 {
+        field: &'static str,
+        line: usize,
+    },
+    /// A way to log in that needs another program or a password.
+    Unsupported {
+        method: &'static str,
+        name: String,
+    },
+    KeyWithoutCertificate,
+}
+
+impl Kubeconfig {
+    /// Reads the kubeconfig that is stored at `path`, and picks `context` or else its current one.
+    pub fn parse(bytes: &[u8], path: &Path, context: Option<&str>) -> Result<Self, Problem> {
+        let text = decode(bytes);
+        if text.trim_start().starts_with("-----BEGIN") {
+            return Err(Problem::NotKubeconfig { holds: "holds PEM" });
+        }
+        let root = yaml::parse(&text).map_err(Problem::Syntax)?;
+        if root.get("contexts").is_none() {
+            let holds = if text.trim().is_empty() {
+                "is empty"
+            } else {
+                "has no contexts"
+            };
+            return Err(Problem::NotKubeconfig { holds });
+        }
+        let Some(name) = context.or(field(&root, "current-context")) else {
+            return Err(Problem::NoCurrentContext {
+                known: names(&root, "context"),
+            });
+        };
+        let context = entry(&root, "context", name)?.clone();
+        Ok(Self {
+            directory: path.parent().unwrap_or(path).to_owned(),
+            root,
+            context,
+        })
+    }
+
+    /// The cluster's address, which the check never uses.
+    pub fn server(&self) -> Option<&str> {
+        field(self.cluster().ok()?, "server")
+    }
+
+    /// The cluster's CA.
+    pub fn ca(&self) -> Result<Source, Problem> {
+        let source = self.source(
+            self.cluster()?,
+            "certificate-authority",
+            "certificate-authority-data",
+        );
+        source?.ok_or(Problem::NoCa)
+    }
+
+    /// The user's credentials.
+    pub fn user(&self) -> Result<User, Problem> {
+        let Some(name) = field(&self.context, "user") else {
+            return Ok(User::default());
+        };
+        let user = entry(&self.root, "user", name)?;
+        for (key, method, name) in [
+            ("exec", "the exec plugin", "command"),
+            ("auth-provider", "the auth-provider plugin", "name"),
+        ] {
+            if let Some(plugin) = user.get(key) {
+                return Err(Problem::Unsupported {
+                    method,
+                    name: clip(plugin.text(name).unwrap_or(""), 80),
+                });
+            }
+        }
+        let token_file = field(user, "tokenFile").map(|path| self.file("tokenFile", path));
+        let token = field(user, "token").map(|token| Source::Embedded("token", token.into()));
+        let found = User {
+            certificate: self.source(user, "client-certificate", "client-certificate-data")?,
+            key: self.source(user, "client-key", "client-key-data")?,
+            token: token_file.or(token),
+        };
+        match (&found, field(user, "username")) {
+            (
+                User {
+                    certificate: None,
+                    key: Some(_),
+                    ..
+                },
+                _,
+            ) => Err(Problem::KeyWithoutCertificate),
+            (
+                User {
+                    certificate: None,
+                    token: None,
+                    ..
+                },
+                Some(name),
+            ) => Err(Problem::Unsupported {
+                method: "the password of",
+                name: clip(name, 80),
+            }),
+            _ => Ok(found),
+        }
+    }
+
+    fn cluster(&self) -> Result<&Node, Problem> {
+        entry(
+            &self.root,
+            "cluster",
+            field(&self.context, "cluster").unwrap_or(""),
+        )
+    }
+
+    fn source(
+        &self,
+        owner: &Node,
+        file: &'static str,
+        data: &'static str,
+    ) -> Result<Option<Source>, Problem> {
+        let Some(text) = field(owner, data) else {
+            return Ok(field(owner, file).map(|path| self.file(file, path)));
+        };
+        let digits: String = text.split_whitespace().collect();
+        match STANDARD_NO_PAD.decode(digits.trim_end_matches('=')) {
+            Ok(bytes) => Ok(Some(Source::Embedded(data, bytes))),
+            Err(_) => Err(Problem::NotBase64 {
+                field: data,
+                line: owner.get(data).map_or(0, |node| node.line),
+            }),
+        }
+    }
+
+    fn file(&self, field: &'static str, path: &str) -> Source {
+        Source::File(field, self.directory.join(path))
+    }
+}
+
+/// A field's text; kubectl takes an empty one for absent.
+fn field<'a>(owner: &'a Node, key: &str) -> Option<&'a str> {
+    owner.text(key).filter(|text| !text.is_empty())
+}
+
+fn list<'a>(root: &'a Node, kind: &str) -> &'a [Node] {
+    root.get(&format!("{kind}s")).map_or(&[], Node::items)
+}
+
+fn names(root: &Node, kind: &str) -> Vec<String> {
+    let names = list(root, kind).iter().filter_map(|item| item.text("name"));
+    names.take(10).map(|name| clip(name, 80)).collect()
+}
+
+fn entry<'a>(root: &'a Node, kind: &'static str, name: &str) -> Result<&'a Node, Problem> {
+    match list(root, kind)
+        .iter()
+        .find(|item| item.text("name") == Some(name))
+    {
+        Some(item) => Ok(item.get(kind).unwrap_or(item)),
+        None => Err(Problem::Unknown {
+            kind,
+            name: clip(name, 80),
+            known: names(root, kind),
+        }),
+    }
+}
+
+impl fmt::Display for Problem {
+    /// The rest of a sentence that starts with the file's name.
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let listed = |known: &[String]| {
+            if known.is_empty() {
+                "none".into()
+            } else {
+                known.join(", ")
+            }
+        };
+        match self {
+            Self::Syntax(error) => write!(f, "is not valid YAML or JSON: {error}"),
+            Self::NotKubeconfig { holds } => write!(f, "is not a kubeconfig: it {holds}"),
+            Self::NoCurrentContext { known } => {
+                write!(f, "has no current-context; its contexts: {}", listed(known))
+            }
+            Self::Unknown { kind, name, known } => {
+                write!(f, "has no {kind} named '{name}'; its {kind}s: {}", listed(known))
+            }
+            Self::NoCa => f.write_str(
+                "names no certificate-authority, and its insecure-skip-tls-verify is never inherited",
+            ),
+            Self::NotBase64 { field, line } => write!(f, "has {field} that is not base64, at line {line}"),
+            Self::Unsupported { method, name } => {
+                write!(f, "logs in with {method} '{name}', which the check does not use")
+            }
+            Self::KeyWithoutCertificate => f.write_str("has a client key but no client certificate"),
+        }
+    }
+}

@@ -1,0 +1,98 @@
+//! How far a request has come, kept where another thread can see it.
+
+use std::net::SocketAddr;
+use std::sync::{Arc, Mutex, MutexGuard};
+use std::time::{Duration, Instant};
+
+use crate::format::x509::Certificate;
+
+/// A stage of the check.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Default)]
+pub enum Phase {
+    /// Reading credentials.
+    #[default]
+    Files,
+    /// Looking up the host's name.
+    Dns,
+    /// Opening the TCP connection.
+    Connect,
+    /// The TLS handshake.
+    Tls,
+    /// Sending the request and reading the reply.
+    Response,
+}
+
+impl Phase {
+    /// Its name in logs, JSON and metrics.
+    pub fn id(self) -> &'static str {
+        match self {
+            Self::Files => "files",
+            Self::Dns => "dns",
+            Self::Connect => "connect",
+            Self::Tls => "tls",
+            Self::Response => "response",
+        }
+    }
+}
+
+/// What was seen on the way to a reply.
+#[derive(Debug, Clone, Default)]
+pub struct Trace {
+    /// The last phase that was reached.
+    pub phase: Phase,
+    /// The time spent in each phase, in order.
+    pub stages: Vec<(Phase, Duration)>,
+    /// The address that accepted the connection.
+    pub address: Option<SocketAddr>,
+    /// The certificates that the server sent, its own first.
+    pub chain: Vec<Certificate>,
+    /// Whether the server asked for a client certificate.
+    pub certificate_requested: bool,
+    /// Bytes of the HTTP reply so far.
+    pub received: usize,
+    /// The first of those bytes.
+    pub(super) opening: Vec<u8>,
+    /// When the running phase began.
+    since: Option<Instant>,
+}
+
+impl Trace {
+    /// The time spent in the last phase.
+    pub fn time_in_phase(&self) -> Duration {
+        self.stages.last().map_or(Duration::ZERO, |(_, time)| *time)
+    }
+
+    fn stop(&mut self) {
+        if let Some(since) = self.since.take() {
+            self.stages.push((self.phase, since.elapsed()));
+        }
+    }
+}
+
+/// A shared handle on a [`Trace`].
+#[derive(Debug, Clone, Default)]
+pub struct Tracer(Arc<Mutex<Trace>>);
+
+impl Tracer {
+    pub fn enter(&self, phase: Phase) {
+        let mut trace = self.edit();
+        trace.stop();
+        trace.phase = phase;
+        trace.since = Some(Instant::now());
+    }
+
+    pub fn stop(&self) {
+        self.edit().stop();
+    }
+
+    /// A copy, with the running phase counted up to now.
+    pub fn snapshot(&self) -> Trace {
+        let mut trace = self.edit().clone();
+        trace.stop();
+        trace
+    }
+
+    pub fn edit(&self) -> MutexGuard<'_, Trace> {
+        super::lock(&self.0)
+    }
+}
