@@ -3,6 +3,7 @@
 mod der;
 pub mod json;
 pub mod pem;
+pub mod suggest;
 pub mod text;
 pub mod time;
 pub mod x509;

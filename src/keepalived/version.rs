@@ -16,6 +16,27 @@ impl Version {
         self < Self(2, 0, 0)
     }
 
+    /// Whether `script` goes through two quoting passes that know `'` and `\`.
+    pub fn splits_with_quotes(self) -> bool {
+        self >= Self(2, 0, 6)
+    }
+
+    /// Whether the parent reads the files once and keeps a copy for its children. The strict
+    /// includes came with this, and quotes became part of an included file's name.
+    pub fn copies_config(self) -> bool {
+        self >= Self(2, 2, 0)
+    }
+
+    /// Whether `weight N reverse` is understood.
+    pub fn reverses_weights(self) -> bool {
+        self >= Self(2, 0, 18)
+    }
+
+    /// Whether a sync group of one instance is discarded.
+    pub fn drops_lone_groups(self) -> bool {
+        self < Self(2, 0, 0)
+    }
+
     /// The umask that scripts inherit unless one is configured.
     pub fn default_umask(self) -> u32 {
         match self {

@@ -1,4 +1,5 @@
 //! What is installed and running on a node: files, processes, units and manifests.
 
+pub mod glob;
 pub mod process;
 pub mod root;

@@ -1,11 +1,31 @@
 //! keepalived.conf, read as keepalived reads it.
+//!
+//! `reader` turns files into lines, `grammar` follows the blocks, `statements` fills the model and
+//! `settle` applies the rules that span blocks.
 
+mod expand;
+mod grammar;
+mod keywords;
+pub mod limits;
 mod model;
+mod problem;
+mod reader;
+mod settle;
+mod statements;
+mod words;
 
+use std::ffi::{OsStr, OsString};
+use std::os::unix::ffi::{OsStrExt, OsStringExt};
 use std::path::{Path, PathBuf};
 use std::{fmt, io};
 
+use limits::{Limit, MAX_BYTES};
 pub use model::*;
+pub use problem::{Problem, ProblemKind};
+use reader::{Files, Reader};
+pub use statements::{MAX_WEIGHT, umask};
+pub use words::milliseconds;
+use words::{Escapes, quoted_words};
 
 use super::version::Version;
 use crate::node::root::Root;
@@ -24,12 +44,15 @@ pub struct Dialect {
 pub enum ReadError {
     /// The main file cannot be read.
     Unreadable(PathBuf, io::Error),
+    /// A limit was passed at this line.
+    Refused(Line, Limit),
 }
 
 impl fmt::Display for ReadError {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
             Self::Unreadable(path, error) => write!(f, "cannot read {}: {error}", path.display()),
+            Self::Refused(line, limit) => write!(f, "{line}: {limit}"),
         }
     }
 }
@@ -37,13 +60,29 @@ impl fmt::Display for ReadError {
 impl Config {
     /// Reads the file at `path` and all that it includes.
     pub fn read(root: &Root, path: &Path, dialect: &Dialect) -> Result<Self, ReadError> {
-        let bytes = root.read(path, 1 << 20);
-        let bytes = bytes.map_err(|error| ReadError::Unreadable(path.to_owned(), error))?;
-        Self::parse(&bytes, dialect)
+        Reader::read(Files::All(root), dialect, path, &main_file(root, path)?)
     }
 
-    /// Reads a configuration from memory. It touches no file: no `include` matches anything.
-    pub fn parse(_bytes: &[u8], _dialect: &Dialect) -> Result<Self, ReadError> {
-        Ok(Self::default())
+    /// Reads a copy of another node's file. Absolute includes are that node's, and are left out.
+    pub fn read_copy(path: &Path, dialect: &Dialect) -> Result<Self, ReadError> {
+        let root = Root::host();
+        let bytes = main_file(&root, path)?;
+        Reader::read(Files::Relative(&root), dialect, path, &bytes)
     }
+
+    /// Reads a configuration from memory. It touches no file: every `include` is left out.
+    pub fn parse(bytes: &[u8], dialect: &Dialect) -> Result<Self, ReadError> {
+        Reader::read(Files::None, dialect, Path::new("keepalived.conf"), bytes)
+    }
+}
+
+/// The second quoting pass: the operand of `script` as arguments. `None` if a quote is left open.
+pub fn split_arguments(operand: &OsStr, version: Version) -> Option<Vec<OsString>> {
+    let words = quoted_words(operand.as_bytes(), Escapes::second_pass(version))?;
+    Some(words.into_iter().map(OsString::from_vec).collect())
+}
+
+fn main_file(root: &Root, path: &Path) -> Result<Vec<u8>, ReadError> {
+    let bytes = root.read(path, MAX_BYTES);
+    bytes.map_err(|error| ReadError::Unreadable(path.to_owned(), error))
 }

@@ -1,0 +1,188 @@
+//! `$NAME` definitions and the `~SEQ` and `~LST` repetitions.
+
+use std::ops::Range;
+
+use super::limits::{Limit, room_for_name};
+use super::words::{c_integer, text};
+
+/// The definitions so far, sorted by name. A value of several lines has `\n` between them.
+#[derive(Debug, Default)]
+pub struct Definitions(Vec<(Vec<u8>, Vec<u8>)>);
+
+impl Definitions {
+    pub fn set(&mut self, name: &[u8], value: &[u8]) -> Result<(), Limit> {
+        match self.position(name) {
+            Ok(at) => self.0[at].1 = value.to_vec(),
+            Err(at) => {
+                room_for_name(self.0.len())?;
+                self.0.insert(at, (name.to_vec(), value.to_vec()));
+            }
+        }
+        Ok(())
+    }
+
+    /// The first use of a defined name at or after `from`, and its value.
+    pub fn next_use(&self, line: &[u8], from: usize) -> Option<(Range<usize>, Vec<u8>)> {
+        let mut dollars = (from..line.len()).filter(|&at| line[at] == b'$');
+        dollars.find_map(|start| {
+            let (length, value) = self.reference(&line[start + 1..])?;
+            Some((start..start + 1 + length, value))
+        })
+    }
+
+    fn reference(&self, after_dollar: &[u8]) -> Option<(usize, Vec<u8>)> {
+        let braced = after_dollar.strip_prefix(b"{");
+        let (name, rest) = split_name(braced.unwrap_or(after_dollar))?;
+        let rest = match (braced, rest) {
+            (Some(_), [b'}', rest @ ..]) => rest,
+            (Some(_), _) if name == b"_RANDOM" => {
+                // Any number of the range may come; we take the least.
+                let end = rest.iter().position(|&byte| byte == b'}')?;
+                let least = rest[..end].trim_ascii().split(|&b| b == b' ').next()?;
+                return Some((name.len() + end + 2, least.to_vec()));
+            }
+            (None, [] | [b' ' | b'\t' | b',' | b')', ..]) => rest,
+            _ => return None,
+        };
+        let value = &self.0[self.position(name).ok()?].1;
+        let usable = rest.is_empty() || !is_multiline(value);
+        usable.then(|| (after_dollar.len() - rest.len(), value.clone()))
+    }
+
+    fn position(&self, name: &[u8]) -> Result<usize, usize> {
+        self.0.binary_search_by(|(known, _)| known[..].cmp(name))
+    }
+}
+
+/// Whether a value has several lines. The first always ends within a line's length.
+pub fn is_multiline(value: &[u8]) -> bool {
+    value.contains(&b'\n')
+}
+
+/// The name and value of `$NAME=value`.
+pub fn definition(line: &[u8]) -> Option<(&[u8], &[u8])> {
+    let (name, rest) = split_name(line.strip_prefix(b"$")?)?;
+    Some((name, rest.strip_prefix(b"=")?.trim_ascii_start()))
+}
+
+fn split_name(bytes: &[u8]) -> Option<(&[u8], &[u8])> {
+    let in_name = |byte: &&u8| byte.is_ascii_alphanumeric() || **byte == b'_';
+    let length = bytes.iter().take_while(in_name).count();
+    (length > 0 && !bytes[0].is_ascii_digit()).then(|| bytes.split_at(length))
+}
+
+/// The values that a repetition gives its names.
+#[derive(Debug, PartialEq, Eq)]
+pub enum Repetition {
+    Sequence {
+        name: String,
+        first: i64,
+        step: i64,
+        last: i64,
+        hex: bool,
+    },
+    List {
+        names: Vec<String>,
+        rows: Vec<Vec<String>>,
+    },
+}
+
+impl Repetition {
+    /// Reads `~SEQ(NAME, [first, [step,]] last`, up to but without the `)`.
+    pub fn sequence(head: &[u8]) -> Option<Self> {
+        let head = text(head);
+        let (keyword, operands) = head.split_once('(')?;
+        let mut operands = operands.split(',').map(str::trim);
+        let name = operands.next()?.to_owned();
+        let numbers: Option<Vec<i64>> = operands.map(c_integer).collect();
+        let toward = |first: i64, last: i64| (first, if first <= last { 1 } else { -1 }, last);
+        let (first, step, last) = match numbers?[..] {
+            [last] => toward(if last < 0 { -1 } else { 1 }, last),
+            [first, last] => toward(first, last),
+            [first, step, last] => (first, step, last),
+            _ => return None,
+        };
+        let arrives = step != 0 && (first == last || (first < last) == (step > 0));
+        arrives.then(|| Self::Sequence {
+            name,
+            first,
+            step,
+            last,
+            hex: keyword.starts_with("~SEQx"),
+        })
+    }
+
+    /// Reads `~LST(NAME, a, b` or `~LST({N, M}, {a, b}, {c, d}`, up to but without the `)`.
+    pub fn list(head: &[u8]) -> Option<Self> {
+        let head = text(head);
+        let mut rows: Vec<Vec<String>> = Vec::new();
+        let mut in_braces = false;
+        for item in head.split_once('(')?.1.split(',').map(str::trim) {
+            if !in_braces {
+                rows.push(Vec::new());
+            }
+            in_braces = (in_braces || item.starts_with('{')) && !item.ends_with('}');
+            let value = item.trim_matches(['{', '}', ' ', '\t']);
+            rows.last_mut()?.push(value.to_owned());
+        }
+        let names = rows.remove(0);
+        let fits = !rows.is_empty() && rows.iter().all(|row| row.len() <= names.len());
+        fits.then_some(Self::List { names, rows })
+    }
+
+    /// The names and their values in this round, counted from 0; `None` after the last.
+    pub fn round(&self, round: usize) -> Option<Vec<(&str, String)>> {
+        match self {
+            Self::Sequence {
+                name,
+                first,
+                step,
+                last,
+                hex,
+            } => {
+                let value = first.checked_add(step.checked_mul(round as i64)?)?;
+                let within = *first.min(last) <= value && value <= *first.max(last);
+                let value = match hex {
+                    true => format!("{value:x}"),
+                    false => value.to_string(),
+                };
+                within.then(|| vec![(name.as_str(), value)])
+            }
+            Self::List { names, rows } => {
+                let mut values = rows.get(round)?.iter().cloned();
+                let bound = names.iter().map(String::as_str);
+                let bound = bound.map(|name| (name, values.next().unwrap_or_default()));
+                Some(bound.collect())
+            }
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn values(repetition: Option<Repetition>) -> String {
+        let repetition = repetition.unwrap();
+        let rounds = (0..).map_while(|round| repetition.round(round)).flatten();
+        rounds.map(|(n, value)| format!("{n}={value} ")).collect()
+    }
+
+    #[test]
+    fn sequences_count_up_and_down() {
+        let sequence = |head: &str| Repetition::sequence(head.as_bytes());
+        assert_eq!(values(sequence("~SEQ(N, 2")), "N=1 N=2 ");
+        assert_eq!(values(sequence("~SEQ(N, 3, 2")), "N=3 N=2 ");
+        assert_eq!(values(sequence("~SEQx(N, 8, 4, 17")), "N=8 N=c N=10 ");
+        assert_eq!(sequence("~SEQ(N, 1, 0, 5"), None);
+        assert_eq!(sequence("~SEQ(N, 1, -1, 5"), None);
+    }
+
+    #[test]
+    fn lists_pad_short_rows() {
+        let list = |head: &str| Repetition::list(head.as_bytes());
+        assert_eq!(values(list("~LST(A, x, y")), "A=x A=y ");
+        assert_eq!(values(list("~LST({A, B}, {1, 2}, {3}")), "A=1 B=2 A=3 B= ");
+        assert_eq!(list("~LST(A, {1, 2}"), None);
+    }
+}

@@ -1,0 +1,232 @@
+//! How one line falls into comment, statements and words.
+
+use crate::keepalived::version::Version;
+
+/// Bytes of a configuration as text for people.
+pub fn text(bytes: &[u8]) -> String {
+    String::from_utf8_lossy(bytes).into_owned()
+}
+
+/// Whether this byte separates words.
+pub fn is_space(byte: u8) -> bool {
+    byte.is_ascii_whitespace() || byte == 0x0b
+}
+
+/// The line without its comment and outer blanks. Only double quotes protect `#` and `!`.
+///
+/// A backslash at the very end survives even a comment, since it may continue a definition.
+pub fn strip_comment(line: &[u8], version: Version) -> Vec<u8> {
+    let escapes = version.splits_with_quotes();
+    let mut kept = Vec::with_capacity(line.len());
+    let (mut quoted, mut comment, mut continued) = (false, false, false);
+    let mut bytes = line.trim_ascii_start().iter().copied();
+    while let Some(byte) = bytes.next() {
+        match byte {
+            b'\\' if escapes => match bytes.next() {
+                None => continued = true,
+                Some(_) if comment => {}
+                Some(mark @ (b'#' | b'!')) if !quoted => kept.push(mark),
+                Some(other) => kept.extend([byte, other]),
+            },
+            _ if comment => {}
+            b'#' | b'!' if !quoted => comment = true,
+            _ => {
+                quoted ^= byte == b'"';
+                kept.push(byte);
+            }
+        }
+    }
+    kept.truncate(kept.trim_ascii_end().len());
+    kept.extend(continued.then_some(b'\\'));
+    kept
+}
+
+/// Cuts the first statement off a line: a brace, or all that comes before one outside quotes.
+pub fn first_statement(line: &[u8]) -> (&[u8], &[u8]) {
+    let mut quoted = false;
+    let brace = line.iter().position(|&byte| {
+        quoted ^= byte == b'"';
+        !quoted && matches!(byte, b'{' | b'}')
+    });
+    let (statement, rest) = line.split_at(brace.map_or(line.len(), |at| at.max(1)));
+    (statement.trim_ascii_end(), rest.trim_ascii_start())
+}
+
+/// The words of a statement, and whether a double quote is left open. No escapes apply.
+pub fn plain_words(statement: &[u8]) -> (Vec<&[u8]>, bool) {
+    let mut words = Vec::new();
+    let mut open = false;
+    for (index, part) in statement.split(|&byte| byte == b'"').enumerate() {
+        open = index % 2 == 1;
+        if open {
+            words.push(part);
+        } else {
+            words.extend(part.split(|&b| is_space(b)).filter(|word| !word.is_empty()));
+        }
+    }
+    words.truncate(words.len() - usize::from(open));
+    (words, open)
+}
+
+/// What a quoting pass does with a backslash.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Escapes {
+    /// Leaves it, and the byte that it protects, to the next pass.
+    Keep,
+    /// Decodes it; `\x` takes at most this many digits.
+    Decode(usize),
+}
+
+impl Escapes {
+    /// For the pass that finds the operand of `script`.
+    pub fn first_pass(version: Version) -> Self {
+        if version >= Version(2, 3, 2) {
+            return Self::Keep;
+        }
+        Self::second_pass(version)
+    }
+
+    /// For the pass that splits that operand into arguments.
+    pub fn second_pass(version: Version) -> Self {
+        let bounded = version >= Version(2, 3, 2);
+        Self::Decode(if bounded { 2 } else { usize::MAX })
+    }
+}
+
+/// One quoting pass of a `script` line; `None` if a quote or an escape is left open.
+pub fn quoted_words(mut rest: &[u8], escapes: Escapes) -> Option<Vec<Vec<u8>>> {
+    let mut words = Vec::new();
+    let mut word: Option<Vec<u8>> = None;
+    let mut quote = None;
+    while let Some((&byte, tail)) = rest.split_first() {
+        rest = tail;
+        if quote.is_none() && is_space(byte) {
+            words.extend(word.take());
+            continue;
+        }
+        let word = word.get_or_insert_default();
+        match (byte, escapes) {
+            (b'\\', Escapes::Keep) => word.extend([byte, *rest.split_off_first()?]),
+            (b'\\', Escapes::Decode(hex_digits)) => word.push(unescape(&mut rest, hex_digits)?),
+            _ if quote == Some(byte) => quote = None,
+            (b'"' | b'\'', _) if quote.is_none() => quote = Some(byte),
+            _ => word.push(byte),
+        }
+    }
+    words.extend(word);
+    for word in &mut words {
+        word.truncate(before_nul(word).len());
+    }
+    quote.is_none().then_some(words)
+}
+
+/// As much as a C string holds.
+pub fn before_nul(bytes: &[u8]) -> &[u8] {
+    bytes.split(|&byte| byte == 0).next().unwrap_or_default()
+}
+
+fn unescape(rest: &mut &[u8], hex_digits: usize) -> Option<u8> {
+    if let Some(octal) = take_digits(rest, 8, 3) {
+        return Some(octal);
+    }
+    Some(match *rest.split_off_first()? {
+        b'x' => take_digits(rest, 16, hex_digits).unwrap_or(b'x'),
+        b'c' => rest.split_off_first().map_or(b'c', |byte| byte & 0x1f),
+        b'a' => 0x07,
+        b'b' => 0x08,
+        b'E' => 0x1b,
+        b'f' => 0x0c,
+        b'n' => b'\n',
+        b'r' => b'\r',
+        b't' => b'\t',
+        b'v' => 0x0b,
+        other => other,
+    })
+}
+
+fn take_digits(rest: &mut &[u8], radix: u8, most: usize) -> Option<u8> {
+    let mut value = None;
+    for _ in 0..most {
+        let digit = |&byte: &u8| char::from(byte).to_digit(radix.into());
+        let Some(digit) = rest.first().and_then(digit) else {
+            break;
+        };
+        value = Some(value.unwrap_or(0u8).wrapping_mul(radix) + digit as u8);
+        *rest = &rest[1..];
+    }
+    value
+}
+
+/// The integer that a word starts with, or 0, and whether that is the whole word.
+pub fn leading_integer(word: &str) -> (i64, bool) {
+    let sign = usize::from(word.starts_with(['-', '+']));
+    let end = sign
+        + word
+            .bytes()
+            .skip(sign)
+            .take_while(u8::is_ascii_digit)
+            .count();
+    match word[..end].parse() {
+        Ok(number) => (number, end == word.len()),
+        Err(_) => (0, false),
+    }
+}
+
+/// A decimal number of seconds, in milliseconds.
+pub fn milliseconds(word: &str) -> Option<u64> {
+    let (whole, fraction) = word.split_once('.').unwrap_or((word, ""));
+    let mut digits = whole.bytes().chain(fraction.bytes()).peekable();
+    digits.peek()?;
+    if !digits.all(|byte| byte.is_ascii_digit()) {
+        return None;
+    }
+    format!("{whole}{fraction:0<3.3}").parse().ok()
+}
+
+/// An integer as C writes it: decimal, `0x` hexadecimal or `0` octal.
+pub fn c_integer(word: &str) -> Option<i64> {
+    match word.strip_prefix("0x") {
+        Some(hex) => i64::from_str_radix(hex, 16).ok(),
+        None => i64::from_str_radix(word, if word.starts_with('0') { 8 } else { 10 }).ok(),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn stripped(line: &str) -> String {
+        text(&strip_comment(line.as_bytes(), Version::NEWEST))
+    }
+
+    fn split(line: &str) -> Option<Vec<String>> {
+        let words = quoted_words(line.as_bytes(), Escapes::Decode(2))?;
+        Some(words.iter().map(|word| text(word)).collect())
+    }
+
+    #[test]
+    fn only_double_quotes_protect_comment_marks() {
+        assert_eq!(stripped(r#"  a "b#!c" d ! e"#), r#"a "b#!c" d"#);
+        assert_eq!(stripped("a 'b#c'"), "a 'b");
+        assert_eq!(stripped(r"a\#b # c \"), r"a#b\");
+    }
+
+    #[test]
+    fn escapes_work_inside_either_quote() {
+        let words = split(r#"'a\tb' "\x41\101\cA" c\ d '' \q"#).unwrap();
+        assert_eq!(words, ["a\tb", "AA\x01", "c d", "", "q"]);
+        assert_eq!(split("it's"), None);
+        assert_eq!(split("a\\"), None);
+    }
+
+    #[test]
+    fn numbers_are_read_as_c_reads_them() {
+        assert_eq!(leading_integer("-20"), (-20, true));
+        assert_eq!(leading_integer("3s"), (3, false));
+        assert_eq!(leading_integer("\u{2013}20"), (0, false));
+        assert_eq!(milliseconds("1.25"), Some(1250));
+        assert_eq!(milliseconds(".5"), Some(500));
+        assert_eq!(milliseconds("."), None);
+        assert_eq!(c_integer("027"), Some(0o27));
+    }
+}
