@@ -13,6 +13,10 @@ have() {
     command -v "$1" >/dev/null 2>&1
 }
 
+is_root() {
+    [ "$(id -u)" = 0 ]
+}
+
 # Makes each named program available on PATH, installing it if need be.
 need() {
     contrib/build/setup.sh "$@"

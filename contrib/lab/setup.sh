@@ -9,103 +9,54 @@
 # tests/lab/src/programs.rs looks. System packages come from apt, with no service started. The
 # rest comes from conda-forge and goes to the cache, which every clone shares.
 set -eu
+cd "$(dirname "$0")/../.."
+. contrib/build/common.sh
+. contrib/build/install.sh
 
-cache=${XDG_CACHE_HOME:-$HOME/.cache}/apicheck
-PATH=${KUBEBUILDER_ASSETS:+$KUBEBUILDER_ASSETS:}$PATH:/usr/sbin:/sbin:/usr/lib/nagios/plugins
+PATH=${KUBEBUILDER_ASSETS:+$KUBEBUILDER_ASSETS:}$PATH:/usr/lib/nagios/plugins
 PATH=$PATH:/usr/lib64/nagios/plugins:$cache/kubernetes-1.34/bin:$cache/etcd/bin
-
-die() {
-    printf '%s\n' "$@" >&2
-    exit 1
-}
-
-have() {
-    command -v "$1" >/dev/null 2>&1
-}
-
-is_root() {
-    [ "$(id -u)" -eq 0 ]
-}
-
-can_apt() {
-    is_root && have apt-get
-}
-
-# Runs apt-get while a policy forbids packages to start their services.
-apt_install() (
-    policy=/usr/sbin/policy-rc.d
-    if [ ! -e $policy ]; then
-        trap 'rm -f $policy' EXIT
-        trap 'exit 1' INT TERM
-        printf '#!/bin/sh\nexit 101\n' >$policy
-        chmod 755 $policy
-    fi
-    export DEBIAN_FRONTEND=noninteractive
-    apt-get -qq -o DPkg::Lock::Timeout=300 update
-    apt-get -qq -o DPkg::Lock::Timeout=300 install --no-install-recommends "$@" >/dev/null
-    # Debian also enables what it installs. Nobody asked for these at the next boot.
-    for package; do
-        case $package in
-        etcd-server | haproxy | keepalived)
-            if have systemctl; then systemctl --quiet disable "${package%-server}" || true; fi
-            ;;
-        esac
-    done
-)
 
 # system PROGRAM:DEBIAN_PACKAGE...
 system() {
-    missing='' packages=''
+    packages=''
     for pair; do
-        if ! have "${pair%:*}"; then
-            missing="$missing ${pair%:*}"
-            packages="$packages ${pair#*:}"
-        fi
+        have "${pair%:*}" || packages="$packages ${pair#*:}"
     done
-    [ -n "$missing" ] || return 0
-    can_apt || die "Missing:$missing. Install them and try again. On Debian or Ubuntu:" \
-        "    sudo apt-get install$packages"
-    echo "Installing$packages"
+    [ -n "$packages" ] || return 0
+    is_root || die "install these and try again. On Debian or Ubuntu: sudo apt-get install$packages"
     # shellcheck disable=SC2086 # one word a package
-    apt_install $packages
-}
-
-# conda DIRECTORY PACKAGE WHAT_TO_DO_WITHOUT_MICROMAMBA
-conda() {
-    have micromamba || die "$2 is missing, and there is no micromamba to install it with." \
-        "Either install micromamba (https://mamba.readthedocs.io) and try again," "or $3"
-    echo "Installing $2 in $cache/$1"
-    mkdir -p "$cache"
-    micromamba create --quiet --yes --override-channels --channel conda-forge \
-        --prefix "$cache/$1" "$2" || die "micromamba could not install $2." "Try again, or $3"
+    debian $packages
 }
 
 install_etcd() {
-    if can_apt; then
-        system etcd:etcd-server
+    if is_root && have apt-get; then
+        debian etcd-server
     else
-        conda etcd etcd "put etcd (https://etcd.io) on PATH or in \$KUBEBUILDER_ASSETS."
+        conda etcd etcd || by_hand etcd "put etcd (https://etcd.io) on PATH or in \$KUBEBUILDER_ASSETS"
     fi
 }
 
 # kubernetes PROGRAM...
 kubernetes() {
     for program; do
-        have "$program" || conda kubernetes-1.34 kubernetes-server=1.34.3 \
-            "put $* (https://kubernetes.io/releases/download) on PATH or in \$KUBEBUILDER_ASSETS."
+        have "$program" || conda kubernetes-1.34 kubernetes-server=1.34.3 ||
+            conda kubernetes-1.34 kubernetes-server=1.34 || by_hand "$program" \
+            "put $* (https://kubernetes.io/releases/download) on PATH or in \$KUBEBUILDER_ASSETS"
     done
 }
 
 old_apiserver() {
     old=$cache/kubernetes-1.18/bin/kube-apiserver
-    [ -x "$old" ] || conda kubernetes-1.18 kubernetes-server=1.18.8 "put kube-apiserver 1.18 at $old."
+    [ -x "$old" ] || conda kubernetes-1.18 kubernetes-server=1.18.8 ||
+        by_hand "kube-apiserver 1.18" "put it at $old"
 }
 
 nodes() {
-    is_root || die "The lab makes network and mount namespaces, so this needs root."
+    is_root || die "the lab makes network and mount namespaces, so this needs root"
     system ip:iproute2 keepalived:keepalived unshare:util-linux useradd:passwd "$@"
 }
 
+begin_installing
 case ${1:-} in
 demo)
     if is_root; then nodes; fi
