@@ -2,6 +2,8 @@
 
 use super::finding::{Finding, Findings, Severity};
 use crate::node::root::Root;
+use crate::probe::Settings;
+use crate::reason::Reason;
 
 /// What to examine, and what is already known.
 #[derive(Debug, Clone)]
@@ -13,6 +15,11 @@ pub struct Request<'a> {
     pub live: bool,
     /// The `check-fails` finding. It comes back exactly once: under its cause, or on its own.
     pub failure: Option<Finding>,
+    /// Why the check failed, if it is apicheck.
+    pub reason: Option<Reason>,
+    /// An apicheck command's settings, passing or not, and the file system that it sees.
+    /// Its identity is the only one with which the apiserver is asked anything.
+    pub check: Option<(Settings, &'a Root)>,
 }
 
 impl<'a> Request<'a> {
@@ -22,6 +29,8 @@ impl<'a> Request<'a> {
             root,
             live,
             failure: None,
+            reason: None,
+            check: None,
         }
     }
 }
