@@ -51,6 +51,22 @@ impl Network {
     }
 }
 
+impl Node {
+    /// Has the firewall silently drop whatever this node sends to a TCP port, its own included.
+    pub fn drop_packets_to(&self, port: u16) {
+        self.sh(&format!(
+            "nft 'add table inet lab
+                  add chain inet lab output {{ type filter hook output priority 0; }}
+                  add rule inet lab output tcp dport {port} drop'"
+        ));
+    }
+
+    /// Undoes [`Self::drop_packets_to`].
+    pub fn clear_firewall(&self) {
+        self.sh("nft delete table inet lab");
+    }
+}
+
 /// The names of the nodes that hold [`VIP`] now.
 pub fn vip_holders(nodes: &[&Node]) -> Vec<String> {
     let holders = nodes.iter().filter(|node| node.holds(VIP));

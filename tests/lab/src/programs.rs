@@ -25,6 +25,12 @@ pub fn binary() -> PathBuf {
 
 /// The absolute path of a server or tool: in `$KUBEBUILDER_ASSETS`, on `PATH` or in the cache.
 pub fn program(name: &str) -> PathBuf {
+    find_program(name)
+        .unwrap_or_else(|| panic!("{name} is missing: run `contrib/lab/setup.sh measure`"))
+}
+
+/// [`program`], for one that may be missing.
+pub fn find_program(name: &str) -> Option<PathBuf> {
     let path = env::var_os("PATH").unwrap_or_default();
     env::var_os("KUBEBUILDER_ASSETS")
         .map(PathBuf::from)
@@ -34,11 +40,10 @@ pub fn program(name: &str) -> PathBuf {
         .chain(["kubernetes-1.34/bin", "etcd/bin"].map(|directory| cache().join(directory)))
         .filter_map(|directory| std::path::absolute(directory.join(name)).ok())
         .find(|candidate| candidate.is_file())
-        .unwrap_or_else(|| panic!("{name} is missing: run `contrib/lab/setup.sh measure`"))
 }
 
 /// The path of kube-apiserver 1.18.
-pub fn old_apiserver() -> PathBuf {
+pub(crate) fn old_apiserver() -> PathBuf {
     let path = cache().join("kubernetes-1.18/bin/kube-apiserver");
     assert!(
         path.is_file(),

@@ -6,7 +6,8 @@ use std::net::TcpStream;
 use std::path::Path;
 use std::process::Command;
 
-use crate::{Daemon, Node, old_apiserver, program};
+use crate::programs::old_apiserver;
+use crate::{Daemon, Node, program};
 
 /// Where [`Node::keepalived`] puts its config.
 pub const KEEPALIVED_CONF: &str = "/etc/keepalived/keepalived.conf";
@@ -42,10 +43,13 @@ impl Node {
     /// Starts a one-member etcd with kubeadm's certificates and ports, and waits for its health.
     pub fn etcd(&self, flags: &[&str]) -> Daemon {
         let mut etcd = self.spawn(self.etcd_command(flags));
-        etcd.wait_until("etcd to be healthy", || {
-            self.curl(&["http://127.0.0.1:2381/health"])
-        });
+        etcd.wait_until("etcd to be healthy", || self.etcd_is_healthy());
         etcd
+    }
+
+    /// What etcd's own `/health` says.
+    pub fn etcd_is_healthy(&self) -> bool {
+        self.curl(&["http://127.0.0.1:2381/health"])
     }
 
     /// What [`Self::etcd`] runs, to [`Self::spawn`] one that may never be healthy.
@@ -55,18 +59,19 @@ impl Node {
 
     /// Starts kube-apiserver on port 6443 against the local etcd, and waits until it is ready.
     pub fn apiserver(&self, flags: &[&str]) -> Daemon {
-        self.spawn_until_ready(self.apiserver_command(flags))
-    }
-
-    /// Like [`Self::apiserver`], with release 1.18.
-    pub fn old_apiserver(&self, flags: &[&str]) -> Daemon {
-        let flags = [flags, &["--insecure-port=0"]].concat();
-        self.spawn_until_ready(self.apiserver_release(&old_apiserver(), &flags))
+        let mut apiserver = self.spawn(self.apiserver_command(flags));
+        apiserver.wait_until("kube-apiserver to be ready", || self.is_ready());
+        apiserver
     }
 
     /// What [`Self::apiserver`] runs, to [`Self::spawn`] one that may never be ready.
     pub fn apiserver_command(&self, flags: &[&str]) -> Command {
         self.apiserver_release(&program("kube-apiserver"), flags)
+    }
+
+    /// [`Self::apiserver_command`] for release 1.18.
+    pub fn old_apiserver_command(&self, flags: &[&str]) -> Command {
+        self.apiserver_release(&old_apiserver(), &[flags, &["--insecure-port=0"]].concat())
     }
 
     /// Whether port 6443 answers `/readyz` with 200, on loopback or on the node's address.
@@ -130,12 +135,6 @@ impl Node {
         let mut command = Command::new(program);
         command.env_clear().args(kept).args(flags);
         command
-    }
-
-    fn spawn_until_ready(&self, command: Command) -> Daemon {
-        let mut apiserver = self.spawn(command);
-        apiserver.wait_until("kube-apiserver to be ready", || self.is_ready());
-        apiserver
     }
 
     fn listens(&self, host: &str, port: u16) -> bool {

@@ -1,0 +1,95 @@
+//! The part of the demo that needs root: two nodes, keepalived and a VIP.
+
+use std::process::Command;
+use std::time::Instant;
+
+use apicheck_lab::{APICHECK, Network, Node, VIP, program, wait_for_vip};
+
+use super::heading;
+
+const SCRIPT: &str = "/etc/keepalived/check-apiserver.sh";
+
+pub fn run() {
+    heading("Starting two nodes in namespaces, with keepalived/direct/keepalived.conf");
+    let network = Network::new();
+    let nodes @ [first, second] = [&network.node(1), &network.node(2)];
+    let _etcds = nodes.map(|node| node.etcd(&[]));
+    let [mut apiserver, _other] = nodes.map(|node| node.apiserver(&[]));
+    let [mut keepalived, _other] =
+        nodes.map(|node| node.keepalived(&node.adopt_shipped_config("direct")));
+    wait_for_vip(first, &nodes);
+    println!("cp1 holds {VIP}.");
+
+    heading("Killing cp1's apiserver");
+    apiserver.kill();
+    show_move(second, first, &nodes);
+
+    heading("Starting it again");
+    apiserver.restart();
+    show_move(first, first, &nodes);
+
+    keepalived.stop();
+    passes_only_in_the_shell(first);
+}
+
+/// Waits for `holder` to get the VIP, then prints what `logger` logged meanwhile.
+fn show_move(holder: &Node, logger: &Node, nodes: &[&Node]) {
+    let start = Instant::now();
+    logger.clear_syslog();
+    wait_for_vip(holder, nodes);
+    let seconds = start.elapsed().as_secs_f64();
+    logger.syslog().iter().for_each(|line| show_syslog(line));
+    println!("{} holds {VIP}, {seconds:.0} s later.", holder.name());
+}
+
+fn show_syslog(line: &str) {
+    let without_priority = line.split_once('>').map_or(line, |(_, rest)| rest);
+    println!("{without_priority}");
+}
+
+fn passes_only_in_the_shell(node: &Node) {
+    heading("Now cp1 has an ordinary script instead, and its apiserver is healthy");
+    // The private /root comes last, since kubectl may be under the host's.
+    node.sh(&format!(
+        "install '{}' /usr/bin/kubectl
+         ln -sf {APICHECK} /usr/bin/apicheck
+         mount -t tmpfs -o mode=700 tmpfs /root
+         mkdir /root/.kube
+         sed s/{VIP}/{}/ /etc/kubernetes/super-admin.conf >/root/.kube/config",
+        program("kubectl").display(),
+        node.address()
+    ));
+    let script = "#!/bin/sh\nkubectl get --raw /readyz >/dev/null && echo success!\n";
+    node.install(SCRIPT, 0o755, script);
+    let config = node.adopt_shipped_config("direct");
+    let command = config.split('"').nth(1).expect("a quoted command");
+    let config = config
+        .replace(command, SCRIPT)
+        .replace("apicheck", "check_apiserver");
+    node.clear_syslog();
+    let _keepalived = node.keepalived(&config);
+
+    show_shell(node, &format!("cat {SCRIPT}"), 0);
+    show_shell(node, SCRIPT, 0);
+    println!("\nBut keepalived says:");
+    show_syslog(&node.wait_for_syslog("exited with status 1"));
+    println!();
+    let explanation = show_shell(node, "apicheck explain --run", 65);
+    assert!(explanation.contains("differs-env"));
+}
+
+/// Prints a command and its output, as in root's login shell.
+fn show_shell(node: &Node, line: &str, code: i32) -> String {
+    let mut shell = Command::new("sh");
+    shell.args(["-c", line]).current_dir("/root").env_clear();
+    shell.envs([
+        ("HOME", "/root"),
+        ("LANG", "C.UTF-8"),
+        ("PATH", "/usr/sbin:/usr/bin:/sbin:/bin"),
+        ("USER", "root"),
+    ]);
+    let output = node.run(&mut shell);
+    assert_eq!(output.code, code, "{output}");
+    print!("root@cp1:~# {line}\n{}{}", output.stdout, output.stderr);
+    output.stdout
+}

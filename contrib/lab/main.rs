@@ -1,0 +1,82 @@
+//! The demo and the measurements behind docs/performance.md. The Makefile has a target for each.
+
+mod cost;
+mod demo;
+mod faults;
+mod measure;
+mod table;
+
+use std::env;
+use std::path::{Path, PathBuf};
+use std::process::{Command, ExitCode};
+
+use apicheck_lab::Node;
+
+/// Makes the command for one release of kube-apiserver, given further flags.
+type Release = fn(&Node, &[&str]) -> Command;
+
+const RELEASES: [Release; 2] = [Node::apiserver_command, Node::old_apiserver_command];
+
+const USAGE: &str = "\
+usage: make demo | bench | faults | soak | scaling [ARGS='...']
+
+  demo                          the check against real servers, healthy and not
+  bench [--runs N] [BINARY...]  CPU, wall time and memory beside the peers; the binaries given
+                                are measured too
+  faults [WORD...]              each real fault beside a curl script and pgrep; with words, only
+                                the faults whose names have one
+  soak [--runs N]               N healthy runs, and N/10 killed at random moments
+  scaling [--runs N]            large inputs, and inputs past the limits
+
+$APICHECK_BIN is the binary under test.";
+
+fn main() -> ExitCode {
+    // cargo adds --bench.
+    let mut arguments: Vec<String> = env::args().skip(1).filter(|a| a != "--bench").collect();
+    let runs = match take_runs(&mut arguments) {
+        Ok(runs) => runs,
+        Err(problem) => return usage(problem),
+    };
+    let Some((command, rest)) = arguments.split_first() else {
+        println!("{USAGE}");
+        return ExitCode::SUCCESS;
+    };
+    let sound = match (command.as_str(), runs, rest) {
+        ("demo", None, []) => demo::run(),
+        ("bench", _, binaries) => {
+            let binaries: Vec<PathBuf> = binaries.iter().map(|path| in_tree(path)).collect();
+            cost::run(runs.unwrap_or(300), &binaries)
+        }
+        ("faults", None, words) => faults::run(words),
+        _ => return usage("unknown command or argument"),
+    };
+    if sound {
+        ExitCode::SUCCESS
+    } else {
+        ExitCode::FAILURE
+    }
+}
+
+fn take_runs(arguments: &mut Vec<String>) -> Result<Option<usize>, &'static str> {
+    let Some(at) = arguments.iter().position(|argument| argument == "--runs") else {
+        return Ok(None);
+    };
+    match arguments.get(at + 1).map(|runs| runs.parse()) {
+        Some(Ok(runs @ 1..)) => {
+            arguments.drain(at..at + 2);
+            Ok(Some(runs))
+        }
+        _ => Err("--runs needs a positive number"),
+    }
+}
+
+fn usage(problem: &str) -> ExitCode {
+    eprintln!("{problem}\n{USAGE}");
+    ExitCode::from(64)
+}
+
+/// Resolves a path against the top of the tree, since cargo starts us in tests/lab.
+fn in_tree(path: &str) -> PathBuf {
+    let top = Path::new(env!("CARGO_MANIFEST_DIR")).ancestors().nth(2);
+    top.expect("the top of the tree").join(path)
+}
