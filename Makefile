@@ -103,4 +103,5 @@ demo: static
 
 bench faults soak scaling: root static
 	@contrib/lab/setup.sh measure
+	@$(NEED) promtool
 	@$(LAB) $@ $(ARGS)

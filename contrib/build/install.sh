@@ -72,7 +72,7 @@ debian() {
         die "could not install the Debian packages $*"
     for package; do
         case $package in
-        etcd-server | haproxy | keepalived)
+        etcd-server | haproxy | keepalived | rsyslog)
             if have systemctl; then as_root systemctl --quiet disable "${package%-server}" || true; fi
             ;;
         esac

@@ -62,15 +62,15 @@ demo)
     if is_root; then nodes; fi
     ;;
 test)
-    nodes haproxy:haproxy nft:nftables pgrep:procps openssl:openssl
+    nodes haproxy:haproxy nft:nftables pgrep:procps rsyslogd:rsyslog
     ;;
 measure)
-    nodes haproxy:haproxy nft:nftables pgrep:procps openssl:openssl \
-        wget:wget check_http:monitoring-plugins-basic cc:gcc
+    nodes haproxy:haproxy nft:nftables pgrep:procps rsyslogd:rsyslog \
+        wget:wget check_http:monitoring-plugins-basic cc:gcc prlimit:util-linux
     old_apiserver
     ;;
 *) die "usage: $0 demo|test|measure" ;;
 esac
-system curl:curl
+system curl:curl openssl:openssl
 have etcd || install_etcd
 kubernetes kube-apiserver kubeadm kubectl
