@@ -1,9 +1,13 @@
 //! The faults, and how each is done to real servers.
 
+use apicheck::reason::Reason;
+
 use super::Rig;
 
 pub struct Fault {
     pub name: &'static str,
+    /// The verdict that apicheck's documentation promises.
+    pub documented: Reason,
     /// Whether the node can still serve clients, so that passing is the right verdict.
     pub harmless: bool,
     /// A check has named the cause if its output has this.
@@ -18,6 +22,7 @@ pub struct Fault {
 
 const USUAL: Fault = Fault {
     name: "",
+    documented: Reason::Ok,
     harmless: false,
     word: "",
     ambiguous: false,
@@ -26,15 +31,24 @@ const USUAL: Fault = Fault {
     heal: |rig| rig.start_apiserver(&[]),
 };
 
+const ISSUE_EXPIRED: &str = "
+    cd /etc/kubernetes/pki
+    echo subjectAltName=DNS:kubernetes >names
+    openssl req -new -key apiserver.key -subj /CN=kube-apiserver |
+    openssl x509 -req -CA ca.crt -CAkey ca.key -set_serial 1 -days 0 -extfile names -out expired.crt
+";
+
 pub const FAULTS: &[Fault] = &[
     Fault {
         name: "apiserver killed",
+        documented: Reason::Refused,
         word: "nothing listens",
         inject: |rig| rig.apiserver.kill(),
         ..USUAL
     },
     Fault {
         name: "apiserver frozen",
+        documented: Reason::TlsTimeout,
         word: "frozen",
         ambiguous: true,
         inject: |rig| rig.apiserver.freeze(),
@@ -43,12 +57,14 @@ pub const FAULTS: &[Fault] = &[
     },
     Fault {
         name: "apiserver draining",
+        documented: Reason::ShuttingDown,
         word: "shutting",
         inject: |rig| rig.apiserver.drain(),
         ..USUAL
     },
     Fault {
         name: "apiserver started with a bad etcd URL",
+        documented: Reason::TlsTimeout,
         word: "etcd",
         ambiguous: true,
         inject: |rig| rig.start_apiserver(&["--etcd-servers=http:///127.0.0.1:2379"]),
@@ -56,6 +72,7 @@ pub const FAULTS: &[Fault] = &[
     },
     Fault {
         name: "etcd killed",
+        documented: Reason::EtcdUnavailable,
         word: "etcd",
         inject: |rig| rig.etcd.kill(),
         heal: |rig| rig.etcd.restart(),
@@ -63,6 +80,7 @@ pub const FAULTS: &[Fault] = &[
     },
     Fault {
         name: "etcd frozen",
+        documented: Reason::EtcdUnavailable,
         word: "etcd",
         inject: |rig| rig.etcd.freeze(),
         heal: |rig| rig.etcd.thaw(),
@@ -70,6 +88,7 @@ pub const FAULTS: &[Fault] = &[
     },
     Fault {
         name: "firewall drops port 6443",
+        documented: Reason::ConnectTimeout,
         word: "firewall",
         inject: |rig| rig.node.drop_packets_to(6443),
         heal: |rig| rig.node.clear_firewall(),
@@ -77,11 +96,11 @@ pub const FAULTS: &[Fault] = &[
     },
     Fault {
         name: "serving certificate expired",
+        documented: Reason::TlsExpired,
         word: "expired",
         needs_restart: true,
         inject: |rig| {
-            rig.node.sh("cd /etc/kubernetes/pki
-                 openssl x509 -in apiserver.crt -CA ca.crt -CAkey ca.key -days 0 -out expired.crt");
+            rig.node.sh(ISSUE_EXPIRED);
             rig.start_apiserver(&["--tls-cert-file=/etc/kubernetes/pki/expired.crt"]);
             rig.node.wait_ready();
         },
@@ -89,6 +108,7 @@ pub const FAULTS: &[Fault] = &[
     },
     Fault {
         name: "healthy, anonymous access off",
+        documented: Reason::Unauthorized,
         harmless: true,
         word: "unauthorized",
         needs_restart: true,
@@ -98,7 +118,7 @@ pub const FAULTS: &[Fault] = &[
         },
         ..USUAL
     },
-    // Last, since the alarm outlives a restart.
+    // /readyz hides this one. It comes last, since the alarm outlives a restart.
     Fault {
         name: "etcd full",
         word: "space",

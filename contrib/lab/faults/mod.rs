@@ -4,15 +4,17 @@
 //! direct config, so they see the same fault at the same moment.
 
 mod catalogue;
+mod report;
 
 use std::process::Command;
 use std::thread;
 use std::time::{Duration, Instant};
 
-use apicheck_lab::{APICHECK, CA, Daemon, Network, Node, Output, VIP, program};
+use apicheck_lab::{APICHECK, CA, Daemon, Network, Node, VIP, program};
 
 use self::catalogue::{FAULTS, Fault};
-use crate::{RELEASES, Release, measure, table};
+use self::report::Observation;
+use crate::{RELEASES, Release, measure};
 
 const CURL_SCRIPT: &str = "/etc/keepalived/curl-check.sh";
 /// Longer than the 12 s that the shipped timing can take, and shorter than the 20 s for which an
@@ -36,7 +38,7 @@ struct Rig {
     release: Release,
 }
 
-/// Prints a table for each release. Returns false only if `words` select no fault.
+/// Prints a table for each release. Returns whether apicheck did as documented.
 pub fn run(words: &[String]) -> bool {
     let wanted = |fault: &&Fault| words.is_empty() || words.iter().any(|w| fault.name.contains(w));
     let faults: Vec<&Fault> = FAULTS.iter().filter(wanted).collect();
@@ -46,27 +48,12 @@ pub fn run(words: &[String]) -> bool {
     }
     println!("{}.\n", measure::machine());
     // Nearly all of the time goes on waiting for keepalived, so the releases run side by side.
-    let tables = thread::scope(|scope| {
+    let releases = thread::scope(|scope| {
         let faults = &faults;
         let threads = RELEASES.map(|release| scope.spawn(move || try_release(release, faults)));
         threads.map(|thread| thread.join().expect("a table"))
     });
-    for (release, rows) in tables {
-        println!("kube-apiserver {release}:\n");
-        let [ours, curl, pgrep] = checks().map(|check| check.name);
-        let header = [
-            "Fault",
-            ours,
-            "Cause named",
-            "VIP",
-            curl,
-            "VIP",
-            pgrep,
-            "VIP",
-        ];
-        table::print(&header, &rows);
-    }
-    true
+    report::print(checks().map(|check| check.name), &releases)
 }
 
 fn checks() -> [Check; 3] {
@@ -79,7 +66,7 @@ fn checks() -> [Check; 3] {
     ]
 }
 
-fn try_release(release: Release, faults: &[&Fault]) -> (String, Vec<Vec<String>>) {
+fn try_release(release: Release, faults: &[&'static Fault]) -> (String, Vec<Observation>) {
     let mut rig = Rig::new(release);
     let version = measure::release(&release(&rig.node, &[]));
     let _keepaliveds = [
@@ -87,15 +74,15 @@ fn try_release(release: Release, faults: &[&Fault]) -> (String, Vec<Vec<String>>
         rig.standby
             .keepalived(&config(&rig.standby, Some("/bin/true"))),
     ];
-    let row = |fault: &&Fault| {
+    let observe = |fault: &&'static Fault| {
         rig.wait_until_all_is_well();
         eprintln!("{version}: {}", fault.name);
-        let row = rig.observe(fault);
+        let observation = rig.observe(fault);
         (fault.heal)(&mut rig);
-        row
+        observation
     };
-    let rows = faults.iter().map(row).collect();
-    (version, rows)
+    let observations = faults.iter().map(observe).collect();
+    (version, observations)
 }
 
 /// The shipped config, with its script and instance repeated for each check.
@@ -157,7 +144,7 @@ impl Rig {
         thread::sleep(Duration::from_millis(fastrand::u64(..3000)));
     }
 
-    fn observe(&mut self, fault: &Fault) -> Vec<String> {
+    fn observe(&mut self, fault: &'static Fault) -> Observation {
         (fault.inject)(self);
         let checks = checks();
         let (moves, outputs) = thread::scope(|scope| {
@@ -171,21 +158,11 @@ impl Rig {
             (moves.join().expect("the watch"), outputs)
         });
 
-        let mut row = vec![fault.name.to_owned()];
-        for (output, moved) in outputs.iter().zip(moves) {
-            row.push(verdict(fault, output));
-            if row.len() == 2 {
-                row.push(names_cause(fault, output).to_owned());
-            } else {
-                assert_eq!(names_cause(fault, output), "no", "the table needs a column");
-            }
-            row.push(match moved {
-                None => "stays".to_owned(),
-                Some(_) if fault.needs_restart => "moves".to_owned(),
-                Some(after) => format!("{:.1} s", after.as_secs_f64()),
-            });
+        Observation {
+            fault,
+            outputs,
+            moves,
         }
-        row
     }
 
     /// When each VIP reached the standby, if it is there in the end.
@@ -208,31 +185,4 @@ fn spawn_apiserver(node: &Node, release: Release, flags: &[&str]) -> Daemon {
         node,
         &[flags, &["--shutdown-delay-duration=10m"]].concat(),
     ))
-}
-
-/// The exit code, with apicheck's name for it; in bold if it is the wrong verdict.
-fn verdict(fault: &Fault, output: &Output) -> String {
-    let reason = output
-        .stderr
-        .split(' ')
-        .find_map(|word| word.strip_prefix("reason="));
-    let text = match (output.code, reason) {
-        (0, _) => "passes".to_owned(),
-        (code, Some(reason)) => format!("{code} `{reason}`"),
-        (code, None) => code.to_string(),
-    };
-    if (output.code == 0) == fault.harmless {
-        text
-    } else {
-        format!("**{text}**")
-    }
-}
-
-fn names_cause(fault: &Fault, output: &Output) -> &'static str {
-    let said = output.stdout.contains(fault.word) || output.stderr.contains(fault.word);
-    match (said, fault.ambiguous) {
-        (false, _) => "no",
-        (true, true) => "among others",
-        (true, false) => "yes",
-    }
 }

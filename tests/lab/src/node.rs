@@ -206,8 +206,9 @@ impl Parts {
 
     fn section(&self, title: &str, text: &str, count: usize) -> String {
         let lines: Vec<&str> = text.lines().collect();
-        let tail = lines[lines.len().saturating_sub(count)..].join("\n");
-        format!("--- cp{} {title}\n{tail}\n", self.number)
+        let tail = &lines[lines.len().saturating_sub(count)..];
+        let tail: String = tail.iter().map(|line| format!("{line:.400}\n")).collect();
+        format!("--- cp{} {title}\n{tail}", self.number)
     }
 }
 
