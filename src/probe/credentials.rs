@@ -5,7 +5,8 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use rustls::RootCertStore;
-use rustls::sign::CertifiedKey;
+use rustls::pki_types::PrivateKeyDer;
+use rustls::sign::{CertifiedKey, SigningKey};
 
 use super::failure::{Failure, FileFault, Origin, Sent};
 use super::kubeconfig::{self, Kubeconfig, Source};
@@ -226,13 +227,9 @@ impl Material {
             })
         })?;
 
-        // rustls's own match refuses X.509 v1, which `openssl x509 -req` makes and Go accepts.
-        let public = key.public_key();
-        let matches =
-            |certificate: &Certificate| public.as_deref() == Some(&certificate.public_key[..]);
         let Some(own) = chain
             .iter()
-            .position(|(_, certificate)| matches(certificate))
+            .position(|(_, certificate)| certifies(certificate, &*key))
         else {
             let (certificate, subject) = (self.origin.clone(), first.subject.clone());
             return Err(holder.fault(FileFault::KeyMismatch {
@@ -267,4 +264,15 @@ impl Material {
         };
         Err(self.fault(FileFault::NotAToken { holds }))
     }
+}
+
+/// Whether `key` belongs to `certificate`; `None` for a kind of key that we cannot load.
+pub fn key_matches(key: PrivateKeyDer<'static>, certificate: &Certificate) -> Option<bool> {
+    let key = tls::provider().key_provider.load_private_key(key).ok()?;
+    Some(certifies(certificate, &*key))
+}
+
+/// rustls's own match refuses X.509 v1, which `openssl x509 -req` makes and Go accepts.
+fn certifies(certificate: &Certificate, key: &dyn SigningKey) -> bool {
+    key.public_key().as_deref() == Some(&certificate.public_key[..])
 }

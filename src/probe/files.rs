@@ -5,9 +5,9 @@ use std::io::{self, ErrorKind};
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 
-use super::failure::{FileFault, Obstacle};
+use super::failure::{FileFault, Obstacle, Origin};
 use crate::format::text::read_capped;
-use crate::sys::identity::Identity;
+use crate::sys::identity::{self, Identity};
 
 /// The largest credential file. A system-wide CA bundle is about 200 KiB, a kubeconfig 6 KiB.
 pub const MAX_FILE: usize = 2 << 20;
@@ -17,6 +17,42 @@ const MAX_LINKS: usize = 8;
 pub fn read(path: &Path) -> Result<Vec<u8>, FileFault> {
     let bytes = File::open(path).and_then(|file| read_capped(file, MAX_FILE));
     bytes.map_err(|error| diagnose(path, error))
+}
+
+/// The absolute path that an option's relative one probably stands for. It only goes in a hint.
+pub fn probably_meant(origin: &Origin) -> PathBuf {
+    let path: PathBuf = origin.path.components().collect();
+    let mut homes = ["~", "$HOME", "${HOME}"].into_iter();
+    if let Some(rest) = homes.find_map(|home| path.strip_prefix(home).ok()) {
+        let is_root = identity::uid() == 0;
+        return Path::new(if is_root { "/root" } else { "/home/USER" }).join(rest);
+    }
+    let path = path.strip_prefix(".").unwrap_or(&path);
+    let usual = match origin.name {
+        "--state-file" => "/run/apicheck",
+        "--log-file" => "/var/log",
+        "--metrics-file" => "/var/lib/prometheus/node-exporter",
+        "--syslog-socket" => "/dev",
+        _ if origin.name == "--kubeconfig" || path.starts_with("pki") => "/etc/kubernetes",
+        _ => "/etc/kubernetes/pki",
+    };
+    // keepalived runs scripts in /, which says nothing about where their files are.
+    let here = std::env::current_dir()
+        .ok()
+        .filter(|it| it != Path::new("/"));
+    let starts_at_root = ["etc", "var", "run"]
+        .iter()
+        .any(|top| path.starts_with(top));
+    let usual = Path::new(if starts_at_root { "/" } else { usual });
+    let others = ["/", "/etc/kubernetes", "/etc/keepalived"].map(Path::new);
+    let mut bases = here.as_deref().into_iter().chain([usual]).chain(others);
+    let found = bases.find(|base| base.join(path).exists());
+    let guess = here.as_deref().filter(|_| !starts_at_root);
+    let meant = found.or(guess).unwrap_or(usual).join(path);
+    match path.starts_with("..") {
+        true => fs::canonicalize(&meant).unwrap_or(meant),
+        false => meant,
+    }
 }
 
 fn diagnose(path: &Path, error: io::Error) -> FileFault {

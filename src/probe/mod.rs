@@ -80,6 +80,11 @@ impl Probe {
         }
     }
 
+    /// Its targets, in argument order.
+    pub fn targets(&self) -> &[Target] {
+        &self.settings.targets
+    }
+
     /// Runs until the verdict is known. The network stops at `deadline`; a file may block for ever.
     pub fn run(&self, deadline: Instant) {
         let Ok(credentials) = self.credentials.get_or_init(|| self.load()) else {
@@ -156,19 +161,25 @@ impl Probe {
     }
 
     fn failed_early(&self, failure: Failure) -> Outcome {
-        Outcome {
-            tolerated: self.tolerates(&failure),
-            ..Outcome::default()
-        }
-        .failing(failure)
+        let tolerated = self.tolerates(&failure);
+        Outcome::early(failure, tolerated)
     }
 }
 
 impl Outcome {
-    /// The same evidence with another failure as its verdict.
+    /// A failure that came before any target was tried.
+    pub fn early(failure: Failure, tolerated: bool) -> Self {
+        Self {
+            failure: Some(failure),
+            tolerated,
+            ..Self::default()
+        }
+    }
+
+    /// The same evidence with another failure, not tolerated, as its verdict.
     pub fn failing(self, failure: Failure) -> Self {
         Self {
-            tolerated: self.tolerated && failure.reason().is_tolerable(),
+            tolerated: false,
             failure: Some(failure),
             ..self
         }
@@ -231,8 +242,12 @@ impl Outcome {
 
 /// Starts a thread; `None` if the system has none to give.
 pub fn spawn(job: Box<dyn FnOnce() + Send>) -> Option<thread::JoinHandle<()>> {
-    // A stated size also keeps the standard library from reading RUST_MIN_STACK.
-    thread::Builder::new().stack_size(512 << 10).spawn(job).ok()
+    thread().spawn(job).ok()
+}
+
+/// A thread to be. Its stated size keeps the standard library from reading RUST_MIN_STACK.
+pub fn thread() -> thread::Builder {
+    thread::Builder::new().stack_size(512 << 10)
 }
 
 /// A panic elsewhere must not keep the verdict from being read.

@@ -1,0 +1,154 @@
+//! What is wrong with a command line, said without repeating a secret that was put on it.
+
+use std::ffi::OsStr;
+
+use clap::error::{ContextKind, ErrorKind};
+
+use crate::format::suggest::nearest;
+use crate::format::text::clip;
+use crate::probe::failure::{FileFault, Origin};
+use crate::probe::{Failure, Outcome, files};
+use crate::reason::Reason;
+
+/// Why the arguments cannot be used.
+#[derive(Debug, Clone)]
+pub enum Mistake {
+    /// Always a [`Failure::Usage`].
+    Usage(Failure),
+    /// A file is named by a relative path.
+    Relative {
+        /// The option and the path.
+        origin: Origin,
+        /// Whether `--tolerate` lets that pass.
+        tolerated: bool,
+    },
+}
+
+impl Mistake {
+    /// The verdict. Guessing which file a relative path meant looks at the disk, and may block.
+    pub fn outcome(&self) -> Outcome {
+        let (failure, tolerated) = match self {
+            Self::Usage(failure) => (failure.clone(), false),
+            Self::Relative { origin, tolerated } => {
+                let meant = files::probably_meant(origin);
+                let fault = FileFault::Relative { meant };
+                (Failure::file(origin.clone(), fault), *tolerated)
+            }
+        };
+        Outcome::early(failure, tolerated)
+    }
+
+    pub(super) fn usage(problem: &str, hint: &str) -> Self {
+        Self::Usage(Failure::usage(problem, hint))
+    }
+
+    pub(super) fn value(option: &str, value: &OsStr, problem: &str, hint: &str) -> Self {
+        let value = quote(&value.to_string_lossy());
+        Self::usage(&format!("{option} {value} {problem}"), hint)
+    }
+
+    pub(super) fn no_options() -> Self {
+        Self::usage(
+            "no options were given, and https://127.0.0.1:6443/readyz needs --ca, --kubeconfig or --insecure",
+            "keepalived drops the arguments unless the whole command is in double quotes: \
+             script \"/usr/libexec/keepalived/apicheck --ca /etc/kubernetes/pki/ca.crt\"; \
+             see also apicheck --help",
+        )
+    }
+
+    pub(super) fn relative(origin: Origin) -> Self {
+        let (option, text) = (origin.name, origin.path.to_string_lossy());
+        let problem = match &*text {
+            "" => "is given an empty path",
+            _ if looks_secret(&text) => "is given what may be a secret, not an absolute path",
+            _ => {
+                let tolerated = false;
+                return Self::Relative { origin, tolerated };
+            }
+        };
+        let hint = format!("write {option} /ABSOLUTE/PATH");
+        Self::usage(&format!("{option} {problem}"), &hint)
+    }
+
+    pub(super) fn under(mut self, tolerate: &[Reason]) -> Self {
+        if let Self::Relative { tolerated, .. } = &mut self {
+            *tolerated = tolerate.contains(&Reason::PathRelative);
+        }
+        self
+    }
+}
+
+impl From<&clap::Error> for Mistake {
+    fn from(error: &clap::Error) -> Self {
+        const HELP: &str = "apicheck --help lists the options";
+        let context = |kind| error.get(kind).map(ToString::to_string);
+        let argument = context(ContextKind::InvalidArg).unwrap_or_default();
+        let option = argument.split(' ').next().unwrap_or_default();
+        match error.kind() {
+            ErrorKind::UnknownArgument => Self::usage(
+                &format!("unexpected argument {}", quote(&argument)),
+                &instead_of(&argument, context(ContextKind::SuggestedArg))
+                    .unwrap_or_else(|| HELP.into()),
+            ),
+            ErrorKind::InvalidValue => Self::usage(
+                &format!("{option} needs a value"),
+                &format!("write {}", argument.replace(['<', '>'], "")),
+            ),
+            ErrorKind::ArgumentConflict => {
+                Self::usage(&format!("{option} is given twice"), "keep one")
+            }
+            ErrorKind::TooManyValues => Self::usage(
+                &format!("{option} takes no value"),
+                "give it alone, or leave it out",
+            ),
+            other => Self::usage(&format!("{other}: {}", quote(&argument)), HELP),
+        }
+    }
+}
+
+/// What a stray argument was probably meant to be. Many come from the curl script it replaces.
+fn instead_of(argument: &str, similar: Option<String>) -> Option<String> {
+    let ours = match argument {
+        "-k" => "--insecure",
+        "--cacert" | "--certificate-authority" => "--ca",
+        "-m" | "--max-time" | "--connect-timeout" => "--timeout",
+        "--token" => "--token-file",
+        _ if argument.contains("://") => return Some("put --url before it".into()),
+        _ if argument.starts_with(['|', '&', '>', ';']) || argument.starts_with("2>") => {
+            return Some("keepalived runs no shell; remove it and what follows".into());
+        }
+        _ if argument.starts_with('-') => return Some(format!("did you mean {}?", similar?)),
+        _ => {
+            let command = nearest(argument, &mut ["check", "explain", "init"].into_iter())?;
+            return Some(format!("a command comes first: apicheck {command} ..."));
+        }
+    };
+    Some(format!("did you mean {ours}?"))
+}
+
+/// A value in quotes, less a URL's password and query, unless all of it may be a secret.
+fn quote(value: &str) -> String {
+    let mut shown = value.to_owned();
+    if let Some(at) = shown.rfind('@') {
+        let start = shown[..at].find("://").map_or(0, |scheme| scheme + 3);
+        shown.replace_range(start..at, "***");
+    }
+    if let Some(query) = shown.find('?') {
+        shown.replace_range(query + 1.., "***");
+    }
+    match looks_secret(&shown) {
+        true => "(withheld: it may be a secret)".into(),
+        false => format!("'{}'", clip(&shown, 200)),
+    }
+}
+
+/// Keys and tokens, down to a bootstrap token's 16 characters, have runs that no name has.
+fn looks_secret(value: &str) -> bool {
+    let is_random = |run: &str| match run.len() {
+        ..16 => false,
+        16..32 => run.contains(|c: char| c.is_ascii_digit()),
+        _ => true,
+    };
+    let mut runs = value.split(|c: char| !c.is_ascii_alphanumeric());
+    value.contains("-----BEGIN") || runs.any(is_random)
+}

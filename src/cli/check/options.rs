@@ -1,0 +1,67 @@
+//! The check's options, as help, the man page and completions show them.
+
+use clap::builder::ValueParser;
+use clap::{Arg, ArgAction, Command, ValueHint};
+
+/// How an option is given.
+#[derive(Clone, Copy)]
+enum Takes {
+    Nothing,
+    One(&'static str),
+    Many(&'static str),
+}
+
+use Takes::{Many, Nothing, One};
+
+#[rustfmt::skip]
+const OPTIONS: &[(&str, Takes, &str)] = &[
+    ("url", Many("URL"), "What to probe; may be repeated [default: https://127.0.0.1:6443/readyz]"),
+    ("ca", One("FILE"), "Trust only this PEM bundle"),
+    ("cert", One("FILE"), "Client certificate"),
+    ("key", One("FILE"), "Its private key [default: in the certificate's file]"),
+    ("token-file", One("FILE"), "Bearer token, which is sent only over verified TLS"),
+    ("kubeconfig", One("FILE"), "Take trust and identity from a kubeconfig, but never the target"),
+    ("context", One("NAME"), "The kubeconfig's context [default: its current one]"),
+    ("server-name", One("NAME"), "Name to verify [default: the URL's host; on loopback also kubernetes]"),
+    ("insecure", Nothing, "Do not verify the server's certificate"),
+    ("timeout", One("DURATION"), "Deadline for the whole process, from 10ms to 60s [default: 2s]"),
+    ("exclude", Many("CHECK"), "Leave this check out of /readyz; may be repeated"),
+    ("tolerate", Many("REASON"), "Log this reason as WARN and exit 0; may be repeated"),
+    ("log-file", One("FILE"), "Append log lines here as well as to syslog"),
+    ("syslog-socket", One("PATH"), "Syslog's socket [default: /dev/log]"),
+    ("tag", One("TAG"), "The check's name in syslog and metrics [default: apicheck]"),
+    ("state-file", One("FILE"), "Remember the last runs, and log only changes and reminders"),
+    ("metrics-file", One("FILE"), "Write metrics for node_exporter's textfile collector"),
+    ("no-record", Nothing, "Write no syslog, log, state or metrics"),
+    ("json", Nothing, "Print the verdict, timings, certificates and checks as JSON"),
+];
+
+/// The `check` command.
+pub fn command() -> Command {
+    let command = Command::new("check")
+        .version(env!("CARGO_PKG_VERSION"))
+        .about("Probe the apiserver, and exit with the reason's code (the default)")
+        .args(OPTIONS.iter().map(argument));
+    // Nothing else can make a sound build panic, and what follows a panic has to be tested.
+    #[cfg(debug_assertions)]
+    let command = command.arg(argument(&("test-panic", Nothing, "")).hide(true));
+    command
+}
+
+fn argument(&(name, takes, help): &(&'static str, Takes, &'static str)) -> Arg {
+    let argument = Arg::new(name).long(name).help(help);
+    let (value, action) = match takes {
+        // `explain` adds switches to a command line that may have them already.
+        Nothing => return argument.action(ArgAction::SetTrue).overrides_with(name),
+        One(value) => (value, ArgAction::Set),
+        Many(value) => (value, ArgAction::Append),
+    };
+    argument
+        .action(action)
+        .value_name(value)
+        .value_parser(ValueParser::os_string())
+        .value_hint(match value {
+            "FILE" | "PATH" => ValueHint::FilePath,
+            _ => ValueHint::Other,
+        })
+}

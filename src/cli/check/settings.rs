@@ -1,0 +1,220 @@
+//! Turning each option's text into its setting.
+
+use std::ffi::OsStr;
+use std::path::PathBuf;
+use std::time::Duration;
+
+use rustls::pki_types::ServerName;
+
+use super::{Given, Mistake};
+use crate::format::suggest::nearest;
+use crate::probe::failure::Origin;
+use crate::probe::{CredentialOptions, Failure, Settings, Target};
+use crate::reason::Reason;
+use crate::report::{MAX_TAG, Output};
+
+pub const DEFAULT_TIMEOUT: Duration = Duration::from_secs(2);
+const SHORTEST: Duration = Duration::from_millis(10);
+const LONGEST: Duration = Duration::from_secs(60);
+const DEFAULT_URL: &str = "https://127.0.0.1:6443";
+/// Each target costs a thread.
+const MAX_TARGETS: usize = 32;
+
+pub fn timeout(given: &Given<'_>) -> Result<Duration, Mistake> {
+    let Some(value) = given.value("timeout") else {
+        return Ok(DEFAULT_TIMEOUT);
+    };
+    let mut text = value.to_string_lossy().into_owned();
+    if text.bytes().all(|byte| matches!(byte, b'0'..=b'9' | b'.')) {
+        text.push('s');
+    }
+    let problem = match humantime::parse_duration(&text) {
+        Ok(timeout) if (SHORTEST..=LONGEST).contains(&timeout) => return Ok(timeout),
+        Ok(_) => "is outside the range of 10ms to 60s",
+        Err(_) => "is not a duration",
+    };
+    let hint = "write it as 2s or 1500ms; a bare number is seconds";
+    Err(Mistake::value("--timeout", value, problem, hint))
+}
+
+/// Where the verdict goes. An option with a mistake in it is left out, and the rest still count.
+pub fn output(given: &Given<'_>, mistakes: &mut Vec<Mistake>) -> Output {
+    let mut written: Vec<(&str, PathBuf)> = Vec::new();
+    let mut sink = |option: &'static str| {
+        let path = match path(given, option) {
+            Ok(path) => path?,
+            Err(mistake) => {
+                mistakes.push(mistake);
+                return None;
+            }
+        };
+        if let Some((other, _)) = written.iter().find(|(_, taken)| *taken == path) {
+            let (problem, hint) = (format!("is also {other}"), "give each a file of its own");
+            mistakes.push(Mistake::value(option, path.as_os_str(), &problem, hint));
+            return None;
+        }
+        written.push((option, path.clone()));
+        Some(path)
+    };
+    let mut output = Output {
+        syslog_socket: sink("--syslog-socket"),
+        log_file: sink("--log-file"),
+        state_file: sink("--state-file"),
+        metrics_file: sink("--metrics-file"),
+        no_record: given.has("no-record"),
+        json: given.has("json"),
+        ..Output::default()
+    };
+    match given.value("tag").map(tag) {
+        Some(Ok(tag)) => output.tag = tag,
+        Some(Err(mistake)) => mistakes.push(mistake),
+        None => {}
+    }
+    output
+}
+
+fn tag(value: &OsStr) -> Result<String, Mistake> {
+    let plain = |byte: u8| byte.is_ascii_alphanumeric() || b"-_.".contains(&byte);
+    match value.to_str() {
+        Some(tag) if (1..=MAX_TAG).contains(&tag.len()) && tag.bytes().all(plain) => Ok(tag.into()),
+        _ => Err(Mistake::value(
+            "--tag",
+            value,
+            "is not a syslog tag",
+            &format!("use up to {MAX_TAG} letters, digits, dots, dashes and underscores"),
+        )),
+    }
+}
+
+pub fn probe(given: &Given<'_>) -> Result<Settings, Mistake> {
+    let mut tolerate = Vec::new();
+    for value in given.values("tolerate") {
+        tolerate.push(tolerable(value)?);
+    }
+    let targets = targets(given)?;
+    let credentials = credentials(given).map_err(|mistake| mistake.under(&tolerate))?;
+    agree(&credentials, &targets)?;
+    Ok(Settings {
+        targets,
+        credentials,
+        tolerate,
+    })
+}
+
+fn tolerable(value: &OsStr) -> Result<Reason, Mistake> {
+    let text = value.to_string_lossy();
+    let (problem, hint) = match Reason::find(&text) {
+        Some(reason) if reason.is_tolerable() => return Ok(reason),
+        Some(_) => (
+            "cannot be tolerated",
+            "only reasons with codes from 10 to 48 can be".to_owned(),
+        ),
+        None => (
+            "is not a reason",
+            match nearest(&text, &mut Reason::ALL.iter().map(|reason| reason.id())) {
+                Some(id) => format!("did you mean {id}?"),
+                None => "give each --tolerate one reason from the log, such as overloaded".into(),
+            },
+        ),
+    };
+    Err(Mistake::value("--tolerate", value, problem, &hint))
+}
+
+fn targets(given: &Given<'_>) -> Result<Vec<Target>, Mistake> {
+    let mut urls = given.values("url");
+    if urls.is_empty() {
+        urls.push(DEFAULT_URL.as_ref());
+    }
+    if urls.len() > MAX_TARGETS {
+        let problem = format!("--url is given more than {MAX_TARGETS} times");
+        return Err(Mistake::usage(&problem, "probe only this node's servers"));
+    }
+    let mut targets = Vec::new();
+    for url in urls {
+        targets.push(Target::parse(&url.to_string_lossy()).map_err(|problem| {
+            let hint = format!("write it as {DEFAULT_URL}/readyz");
+            Mistake::value("--url", url, &problem.to_string(), &hint)
+        })?);
+    }
+    for value in given.values("exclude") {
+        let check = value.to_string_lossy();
+        let refuse = |problem, hint| Err(Mistake::value("--exclude", value, problem, hint));
+        if check.is_empty() || check.len() > 200 || check.contains([',', ' ']) {
+            return refuse("is not one check's name", "repeat --exclude for each check");
+        }
+        if !targets.iter().any(Target::lists_checks) {
+            let hint = "it applies to /readyz, /livez and /healthz only";
+            return refuse("would do nothing for this --url", hint);
+        }
+        targets.iter_mut().for_each(|target| target.exclude(&check));
+    }
+    if given.has("json") {
+        targets.iter_mut().for_each(Target::make_verbose);
+    }
+    Ok(targets)
+}
+
+fn credentials(given: &Given<'_>) -> Result<CredentialOptions, Mistake> {
+    let text = |name| Some(given.value(name)?.to_string_lossy().into_owned());
+    Ok(CredentialOptions {
+        ca: path(given, "--ca")?,
+        cert: path(given, "--cert")?,
+        key: path(given, "--key")?,
+        token_file: path(given, "--token-file")?,
+        kubeconfig: path(given, "--kubeconfig")?,
+        context: text("context"),
+        server_name: text("server-name"),
+        insecure: given.has("insecure"),
+    })
+}
+
+/// Refuses options that contradict each other, or that would silently do nothing.
+fn agree(options: &CredentialOptions, targets: &[Target]) -> Result<(), Mistake> {
+    let refuse = |problem, hint| Err(Mistake::usage(problem, hint));
+    if options.insecure && options.ca.is_some() {
+        let hint = "leave out --insecure to verify the server";
+        return refuse("--ca and --insecure contradict each other", hint);
+    }
+    if options.key.is_some() && options.cert.is_none() {
+        return refuse("--key is given without --cert", "add --cert FILE");
+    }
+    if options.context.is_some() && options.kubeconfig.is_none() {
+        let hint = "add --kubeconfig FILE; KUBECONFIG and ~/.kube/config are never read";
+        return refuse("--context is given without --kubeconfig", hint);
+    }
+    if let Some(name) = &options.server_name
+        && ServerName::try_from(name.as_str()).is_err()
+    {
+        let (problem, hint) = ("is no host name or address", "leave out any scheme or port");
+        return Err(Mistake::value(
+            "--server-name",
+            name.as_ref(),
+            problem,
+            hint,
+        ));
+    }
+    let exposed = |target: &&Target| options.insecure || !target.is_tls();
+    if let (Some(file), Some(target)) = (&options.token_file, targets.iter().find(exposed)) {
+        let origin = Origin::new("--token-file", file);
+        return Err(Mistake::Usage(Failure::exposed_token(&origin, target)));
+    }
+    let trusts = options.insecure || options.ca.is_some() || options.kubeconfig.is_some();
+    match targets.iter().find(|target| target.is_tls() && !trusts) {
+        Some(target) => refuse(
+            &format!("{target} needs --ca, --kubeconfig or --insecure: no system CA is trusted"),
+            "with kubeadm, add --ca /etc/kubernetes/pki/ca.crt; apicheck init finds others",
+        ),
+        None => Ok(()),
+    }
+}
+
+fn path(given: &Given<'_>, option: &'static str) -> Result<Option<PathBuf>, Mistake> {
+    let Some(value) = given.value(&option[2..]) else {
+        return Ok(None);
+    };
+    let path = PathBuf::from(value);
+    match path.is_absolute() {
+        true => Ok(Some(path)),
+        false => Err(Mistake::relative(Origin::new(option, &path))),
+    }
+}

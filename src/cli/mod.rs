@@ -1,0 +1,84 @@
+//! From arguments to validated settings.
+
+pub mod check;
+
+use std::ffi::OsString;
+use std::io::{self, Write};
+
+use clap::Command;
+
+use crate::format::text::escape;
+use crate::reason::Reason;
+
+/// The subcommands that people run. Any other command line is the check's, mistakes included.
+const INTERACTIVE: [&str; 3] = ["explain", "init", "help"];
+
+/// What the command line asks for.
+#[derive(Debug)]
+pub enum Action {
+    /// Run the check, or log why it cannot be run.
+    Check(Box<check::Invocation>),
+    /// Print a text and stop.
+    Answer(Answer),
+}
+
+/// Help, the version, or a mistake outside the check.
+#[derive(Debug)]
+pub struct Answer {
+    text: String,
+    is_mistake: bool,
+}
+
+/// Reads the arguments, the first of which is the program's name.
+pub fn parse(arguments: Vec<OsString>) -> Action {
+    let rest = arguments.get(1..).unwrap_or_default();
+    let interactive = |first: &OsString| INTERACTIVE.iter().any(|name| first == name);
+    if !rest.first().is_some_and(interactive)
+        && let Some(invocation) = check::parse(rest)
+    {
+        return Action::Check(Box::new(invocation));
+    }
+    let action = match command().try_get_matches_from(arguments) {
+        Ok(matches) => match matches.subcommand() {
+            Some((other, _)) => Err(format!("{other} takes no options before it")),
+            None => Err("expected a command".to_owned()),
+        },
+        Err(error) => Ok(Action::Answer(Answer {
+            text: error.to_string(),
+            is_mistake: error.use_stderr(),
+        })),
+    };
+    action.unwrap_or_else(|problem: String| {
+        Action::Answer(Answer {
+            text: format!("error: {problem}"),
+            is_mistake: true,
+        })
+    })
+}
+
+/// The whole command line, for help, the man page and completions.
+pub fn command() -> Command {
+    check::command()
+        .name("apicheck")
+        .about(env!("CARGO_PKG_DESCRIPTION"))
+        .after_help(
+            "With no command, apicheck runs the check. Every FILE is an absolute path.\n\
+             On a kubeadm node: apicheck --ca /etc/kubernetes/pki/ca.crt\n\
+             What an exit code means: apicheck explain CODE",
+        )
+        .args_conflicts_with_subcommands(true)
+        .subcommand(check::command().display_name("apicheck"))
+}
+
+impl Answer {
+    /// Prints it, and gives the exit code.
+    pub fn print(&self) -> u8 {
+        let text: String = self.text.lines().map(|line| escape(line) + "\n").collect();
+        if self.is_mistake {
+            let _ = io::stderr().write_all(text.as_bytes());
+            return Reason::Usage.code();
+        }
+        let _ = io::stdout().write_all(text.as_bytes());
+        Reason::Ok.code()
+    }
+}

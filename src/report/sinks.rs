@@ -1,0 +1,114 @@
+//! The places that a line goes: the standard streams, syslog and the log file.
+
+use std::fmt::Display;
+use std::fs::OpenOptions;
+use std::io::{self, Write};
+use std::os::fd::AsFd;
+use std::os::unix::fs::OpenOptionsExt;
+use std::path::Path;
+use std::process;
+use std::time::{Duration, Instant};
+
+use syslog::{Facility, LogFormat, LoggerBackend, Severity};
+
+use super::line::{Level, Line};
+use super::{Output, PATIENCE, together};
+use crate::format::time;
+use crate::sys::fd::{self, Ready};
+
+pub fn stdout(text: &str) {
+    let _ = io::stdout().write_all(text.as_bytes());
+}
+
+/// Whether a short line would go out without waiting.
+pub fn stdout_has_room() -> bool {
+    let at_once = Instant::now() + Duration::from_millis(1);
+    fd::wait(io::stdout().as_fd(), Ready::Write, at_once).is_ok()
+}
+
+pub fn stderr(line: &Line) {
+    let _ = io::stderr().write_all(format!("{line}\n").as_bytes());
+}
+
+/// Says on stderr that an option's file was not written. In syslog it would repeat on every run.
+pub fn complain(option: &str, path: &Path, error: &dyn Display) {
+    stderr(&Line::complaint(
+        &format!("{option} {} was not written: {error}", path.display()),
+        "the verdict stands; name a place that the check's user may write to",
+    ));
+}
+
+/// Sends the line to syslog and to the log file.
+pub fn log(line: &Line, output: &Output, now: u64) {
+    let sender = format!("{}[{}]", output.tag, process::id());
+    let to_syslog = || {
+        let socket = output.syslog_socket.as_deref();
+        // Containers have no syslog, so its absence is only worth a word if it was asked for.
+        if let (Err(error), Some(path)) = (syslog(line, &sender, socket), socket) {
+            complain("--syslog-socket", path, &cause(&error));
+        }
+    };
+    let to_file = || {
+        let text = format!("{} {sender}: {line}\n", time::timestamp(now));
+        if let Some(path) = &output.log_file
+            && let Err(error) = append(path, &text)
+        {
+            complain("--log-file", path, &error);
+        }
+    };
+    together(&[
+        output.log_file.is_some().then_some(&to_file),
+        Some(&to_syslog),
+    ]);
+}
+
+/// Links are followed, since /proc/1/fd/2 is one. A pipe that nobody reads fails at once.
+fn append(path: &Path, text: &str) -> io::Result<()> {
+    let mut file = OpenOptions::new()
+        .append(true)
+        .create(true)
+        .mode(0o640)
+        .custom_flags(libc::O_NONBLOCK | libc::O_NOCTTY)
+        .open(path)?;
+    fd::wait(file.as_fd(), Ready::Write, Instant::now() + PATIENCE)?;
+    file.write_all(text.as_bytes())
+}
+
+fn syslog(line: &Line, sender: &str, socket: Option<&Path>) -> syslog::Result<()> {
+    let mut logger = match socket {
+        Some(path) => syslog::unix_custom(Untimed(sender), path)?,
+        None => syslog::unix(Untimed(sender))?,
+    };
+    match &logger.backend {
+        LoggerBackend::Unix(socket) => socket.set_write_timeout(Some(PATIENCE))?,
+        LoggerBackend::UnixStream(stream) => stream.get_ref().set_write_timeout(Some(PATIENCE))?,
+        LoggerBackend::Udp(..) | LoggerBackend::Tcp(_) => {}
+    }
+    match line.level {
+        Level::Fail => logger.err(line),
+        Level::Warn => logger.warning(line),
+        Level::Recovered | Level::Ok => logger.notice(line),
+    }
+}
+
+/// The system's own words, without the syslog crate's wrapping.
+fn cause(error: &syslog::Error) -> String {
+    match error {
+        syslog::Error::Initialization(inner) => inner
+            .downcast_ref()
+            .map_or_else(|| inner.to_string(), cause),
+        syslog::Error::Write(error) | syslog::Error::Io(error) => error.to_string(),
+    }
+}
+
+/// RFC 3164 with no timestamp, which the daemon then adds. The crate's own is UTC and unmarked,
+/// and the local zone is ambient.
+#[derive(Clone)]
+struct Untimed<'a>(&'a str);
+
+impl LogFormat<&Line> for Untimed<'_> {
+    fn format<W: Write>(&self, w: &mut W, severity: Severity, line: &Line) -> syslog::Result<()> {
+        let priority = Facility::LOG_DAEMON as u8 | severity as u8;
+        Ok(w.write_all(format!("<{priority}>{}: {line}", self.0).as_bytes())?)
+    }
+}

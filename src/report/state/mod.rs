@@ -1,0 +1,177 @@
+//! The check's memory, which decides what is worth a log line.
+
+mod context;
+mod file;
+
+pub use self::context::Context;
+pub(super) use self::file::Store;
+pub use self::file::{MAX_STATE, Problem};
+use super::Report;
+use crate::format::text::clip;
+use crate::format::time::DAY;
+use crate::reason::Reason;
+
+/// Seconds between the lines of a failure that does not change.
+const REMINDER: u64 = 300;
+/// How long before a certificate expires the warnings start.
+pub const EXPIRY_NOTICE: u64 = 30 * DAY;
+const MAX_TRANSITIONS: usize = 10;
+
+/// What the state file holds. Times are seconds since 1970. Its text is untrusted when read.
+#[derive(Debug, Clone, PartialEq, Eq, Default)]
+pub struct State {
+    /// The URLs that the check probes, with spaces between.
+    pub check: String,
+    /// When it last ran.
+    pub last_run: u64,
+    /// The latest changes of verdict, oldest first. The last is the verdict now.
+    pub transitions: Vec<Transition>,
+    /// When the present run of failures began.
+    pub failing_since: u64,
+    /// How many runs in a row have failed.
+    pub failures: u64,
+    /// When a failure was last logged.
+    pub logged: u64,
+    /// When expiring certificates were last logged.
+    pub warned: u64,
+    /// What the last run ran as.
+    pub context: Context,
+}
+
+/// A change of verdict.
+#[derive(Debug, Clone, PartialEq, Eq, Default)]
+pub struct Transition {
+    /// When it was first reached.
+    pub time: u64,
+    /// The reason's id, which a later release may have added.
+    pub reason: String,
+    /// The exit code; 0 for a tolerated reason.
+    pub exit: u8,
+    /// The URL that decided.
+    pub url: String,
+    /// The start of the failure's message.
+    pub message: String,
+}
+
+/// One run, as the memory sees it.
+#[derive(Debug, Clone, Default)]
+pub(super) struct Observation {
+    check: String,
+    verdict: Transition,
+    expiring: Vec<Expiry>,
+    context: Context,
+}
+
+/// Something to log. A failure or reminder comes first.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub(super) enum News {
+    Failure,
+    Reminder(Outage),
+    Recovered { was: String, outage: Outage },
+    Expiring(Expiry),
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub(super) struct Outage {
+    pub seconds: u64,
+    pub runs: u64,
+}
+
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub(super) struct Expiry {
+    pub role: &'static str,
+    pub subject: String,
+    pub not_after: u64,
+}
+
+impl From<&Report<'_>> for Observation {
+    fn from(report: &Report<'_>) -> Self {
+        let urls: Vec<_> = report.targets.iter().map(ToString::to_string).collect();
+        let mut expiring = Vec::new();
+        for (role, certificate) in report.outcome.certificates() {
+            if certificate.not_after > report.now + EXPIRY_NOTICE {
+                continue;
+            }
+            let expiry = Expiry {
+                role,
+                subject: certificate.subject.to_string(),
+                not_after: certificate.not_after,
+            };
+            if !expiring.contains(&expiry) {
+                expiring.push(expiry);
+            }
+        }
+        let message = report.description.as_ref().map_or("", |it| &it.message);
+        let url = report.target().map(ToString::to_string);
+        Self {
+            check: clip(&urls.join(" "), 1024),
+            verdict: Transition {
+                time: report.now,
+                reason: report.outcome.reason().id().into(),
+                exit: report.outcome.exit_code(),
+                url: clip(&url.unwrap_or_default(), 200),
+                message: clip(message, 300),
+            },
+            expiring,
+            context: Context::current(),
+        }
+    }
+}
+
+/// The state after a run, and what that run must log.
+pub(super) fn advance(mut state: State, run: &Observation) -> (State, Vec<News>) {
+    let (verdict, now) = (&run.verdict, run.verdict.time);
+    // A clock that was set back must not silence us until it has caught up.
+    let is_due = |last: u64, period| now.checked_sub(last).is_none_or(|gap| gap >= period);
+    // Another check's outage is not ours to end. A mistyped command line has no URLs to tell by.
+    if state.check != run.check && !state.check.is_empty() && !run.check.is_empty() {
+        state.failures = 0;
+    }
+    let before = state.transitions.last();
+    let changed = before.is_none_or(|before| {
+        (&before.reason, before.exit, &before.url) != (&verdict.reason, verdict.exit, &verdict.url)
+    });
+    let outage = |state: &State| Outage {
+        seconds: now.saturating_sub(state.failing_since),
+        runs: state.failures,
+    };
+
+    let mut news = Vec::new();
+    if verdict.reason == Reason::Ok.id() {
+        if let Some(before) = before.filter(|_| state.failures > 0) {
+            let (was, outage) = (clip(&before.reason, 40), outage(&state));
+            news.push(News::Recovered { was, outage });
+        }
+        (state.failures, state.failing_since) = (0, 0);
+    } else {
+        state.failures = state.failures.saturating_add(1);
+        if state.failures == 1 {
+            state.failing_since = now;
+        }
+        if changed || state.failures == 1 {
+            news.push(News::Failure);
+        } else if is_due(state.logged, REMINDER) {
+            news.push(News::Reminder(outage(&state)));
+        }
+        if !news.is_empty() {
+            state.logged = now;
+        }
+    }
+    if !run.expiring.is_empty() && is_due(state.warned, DAY) {
+        news.extend(run.expiring.iter().cloned().map(News::Expiring));
+        state.warned = now;
+    }
+
+    if changed {
+        state.transitions.push(verdict.clone());
+    }
+    let surplus = state.transitions.len().saturating_sub(MAX_TRANSITIONS);
+    state.transitions.drain(..surplus);
+    state.check.clone_from(&run.check);
+    state.context.clone_from(&run.context);
+    state.last_run = now;
+    (state, news)
+}
+
+#[cfg(test)]
+mod tests;
