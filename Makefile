@@ -36,7 +36,10 @@ c-compiler:
 
 # Testing
 
-test: root lint test-cargo test-size test-e2e test-alerts
+# A part that fails, perhaps for want of a tool, does not keep the others from running.
+test: root
+	@$(MAKE) --no-print-directory --keep-going lint test-cargo test-size test-e2e test-alerts
+	@echo "Every test passed."
 
 root:
 	@test "$$(id -u)" = 0 || { echo "This needs root, to make namespaces. 'make lint test-cargo' does not." >&2; exit 1; }
@@ -48,6 +51,7 @@ lint-format:
 
 lint-clippy: c-compiler
 	cargo clippy --locked --workspace --all-targets --test e2e -- -D warnings
+	tests/fuzz/run.sh check
 
 lint-shell:
 	@$(NEED) shellcheck
@@ -89,6 +93,9 @@ test-alerts:
 	@$(NEED) promtool
 	promtool check rules contrib/prometheus/alerts.yml
 	promtool test rules contrib/prometheus/alerts.test.yml
+
+fuzz:
+	tests/fuzz/run.sh $(or $(FUZZ_SECONDS),180) $(ARGS)
 
 # Not part of `test`: it fetches the advisory database, and its result changes by the day.
 audit:
