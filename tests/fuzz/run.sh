@@ -48,7 +48,9 @@ if [ "$seconds" = check ]; then
 fi
 
 need c++ cargo-fuzz
-for target in ${*:-$all}; do
+# shellcheck disable=SC2086 # one word a target
+[ $# -gt 0 ] || set -- $all
+for target; do
     [ -d "tests/fuzz/inputs/$target" ] || die "no target named $target; see tests/fuzz/inputs"
     mkdir -p "$crate/corpus/$target"
     # The parsers are safe Rust, so a sanitizer would only slow them down and ask for a nightly.

@@ -5,11 +5,11 @@
 
 mod credentials;
 mod keepalived;
-mod reports;
+mod check;
 
 pub use credentials::{kubeconfig, pem, x509};
 pub use keepalived::keepalived;
-pub use reports::{readyz, url};
+pub use check::{readyz, state, url};
 
 /// Asserts that a parser names a line that the input has, or the one just past its end.
 fn assert_line_exists(line: usize, input: &[u8]) {
@@ -31,7 +31,7 @@ mod tests {
         };
     }
 
-    replay!(keepalived kubeconfig pem readyz url x509);
+    replay!(keepalived kubeconfig pem readyz state url x509);
 
     /// Runs each kept input whole, and cut short at a hundred places.
     fn replay(name: &str, target: fn(&[u8])) {

@@ -1,6 +1,7 @@
-//! What the check is told, by servers and by its command line.
+//! What the check is told: by servers, by its command line and by its earlier runs.
 
 use apicheck::probe::{Credentials, Reply, Target, readyz};
+use apicheck::report::state::State;
 
 /// A body from `/readyz`. Whatever it says, only the status makes it healthy.
 pub fn readyz(input: &[u8]) {
@@ -37,4 +38,11 @@ pub fn url(input: &[u8]) {
     assert_eq!(Target::parse(&target.url()).ok().as_ref(), Some(&target));
     let short = Target::parse(&target.option_value()).map(|target| target.to_string());
     assert_eq!(short.ok(), Some(target.to_string()));
+}
+
+/// A state file. Whatever is read from one must survive being saved.
+pub fn state(input: &[u8]) {
+    if let Ok(state) = State::parse(input) {
+        assert_eq!(State::parse(state.render().as_bytes()), Ok(state));
+    }
 }
