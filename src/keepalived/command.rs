@@ -3,6 +3,8 @@
 use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 
+use super::shell;
+
 /// A command, as it reaches the kernel.
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub enum Command {
@@ -37,10 +39,37 @@ impl Command {
     /// The arguments after the program's name, if this runs apicheck and nothing else.
     pub fn apicheck_arguments(&self) -> Option<Vec<OsString>> {
         match self {
-            Self::Exec { program, argv } if program.ends_with("apicheck") => {
-                Some(argv.get(1..)?.to_vec())
+            Self::Exec { program, argv } => {
+                let (name, arguments) = argv.split_first()?;
+                (is_apicheck(program) || is_apicheck(name.as_ref())).then(|| arguments.to_vec())
             }
-            _ => None,
+            Self::Shell(text) => {
+                let plain = |text: &&str| !text.contains(|c| "$`|&;<>()\n".contains(c));
+                let words = shell::commands(text.to_str().filter(plain)?).pop()?.words;
+                let (name, arguments) = words.split_first()?;
+                is_apicheck(name.as_ref()).then(|| arguments.iter().map(Into::into).collect())
+            }
+        }
+    }
+}
+
+/// Whether a file has apicheck's name, as installed or as downloaded.
+pub fn is_apicheck(path: &Path) -> bool {
+    let name = path.file_name().unwrap_or_default().to_string_lossy();
+    name == "apicheck" || name.starts_with("apicheck-") && name.ends_with("-linux-musl")
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_shell_line_is_apicheck_only_if_it_does_nothing_else() {
+        let arguments = |text: &str| Command::Shell(text.into()).apicheck_arguments();
+        let found = arguments("/opt/apicheck --tag 'a b'").unwrap();
+        assert_eq!(found, ["--tag", "a b"]);
+        for text in ["/opt/apicheck; reboot", "/opt/apicheck $X", "apicheck.sh"] {
+            assert_eq!(arguments(text), None, "{text}");
         }
     }
 }

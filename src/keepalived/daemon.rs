@@ -1,23 +1,136 @@
 //! The running keepalived.
 
+use std::fs;
+use std::os::unix::fs::MetadataExt;
+use std::path::{Path, PathBuf};
 use std::time::SystemTime;
 
+use super::config::limits::MAX_BYTES;
 use crate::node::process::Process;
+use crate::node::root::Root;
+use crate::sys::identity::uid;
+
+/// The bit of CAP_SETGID in a capability mask.
+pub const CAP_SETGID: u32 = 6;
+/// The bit of CAP_SETUID.
+pub const CAP_SETUID: u32 = 7;
+const CAP_NET_ADMIN: u32 = 12;
+/// The anonymous file in which the parent keeps what it last loaded, from 2.2.
+const CONFIG_COPY: &str = "/memfd:/keepalived/consolidated_configuration";
 
 /// A running keepalived.
 #[derive(Debug, Clone)]
 pub struct Daemon {
     /// The parent process, which takes signals.
     pub parent: Process,
-    /// The VRRP child, which runs the scripts; absent if no instance is configured.
-    pub vrrp: Option<Process>,
-    /// When it started. A later reload leaves no trace in `/proc`.
-    pub started: Option<SystemTime>,
+    /// Its youngest child. Every child gives a script the same context.
+    child: Option<Process>,
+}
+
+/// The daemon's last reading of its configuration.
+#[derive(Debug, Clone)]
+pub struct Load {
+    /// When it was. Without `text`, this is the daemon's start: a reload leaves no other trace.
+    pub time: SystemTime,
+    /// What it read, with the included files in place.
+    pub text: Option<Vec<u8>>,
 }
 
 impl Daemon {
+    /// Every keepalived that runs, those that share our network and files first.
+    pub fn all() -> Vec<Self> {
+        let mut processes = Process::all();
+        processes.retain(is_keepalived);
+        let mut ranks: [Vec<Self>; 4] = Default::default();
+        for parent in &processes {
+            if processes.iter().any(|other| other.pid == parent.parent) {
+                continue;
+            }
+            let daemon = Self {
+                parent: parent.clone(),
+                child: (processes.iter().rfind(|it| it.parent == parent.pid)).cloned(),
+            };
+            let foreign = |kind| usize::from(parent.shares_namespace(kind) == Some(false));
+            if daemon.is_credible() {
+                ranks[2 * foreign("net") + foreign("mnt")].push(daemon);
+            }
+        }
+        ranks.into_iter().flatten().collect()
+    }
+
+    /// Any user can give a process keepalived's name, and root would replay in its environment.
+    fn is_credible(&self) -> bool {
+        let owner = self.ids("Uid").first().copied();
+        let is_ours = self.parent.shares_namespace("user") != Some(false);
+        owner == Some(0) || owner == Some(uid()) || is_ours && self.can(CAP_NET_ADMIN)
+    }
+
     /// The process whose namespaces, root and label scripts inherit.
     pub fn runner(&self) -> &Process {
-        self.vrrp.as_ref().unwrap_or(&self.parent)
+        self.child.as_ref().unwrap_or(&self.parent)
     }
+
+    /// The file system that it sees, or ours if we may not look.
+    pub fn root(&self) -> Root {
+        let inode = |dir: &Path| fs::metadata(dir).map(|it| (it.dev(), it.ino())).ok();
+        let own = self.runner().root();
+        let is_elsewhere = inode(own.dir()).is_some_and(|it| Some(it) != inode(Path::new("/")));
+        match is_elsewhere || self.runner().shares_namespace("mnt") == Some(false) {
+            true => own,
+            false => Root::host(),
+        }
+    }
+
+    /// Its working directory, as seen inside [`Daemon::root`].
+    pub fn cwd(&self) -> Option<PathBuf> {
+        let link = |name| fs::read_link(self.runner().entry(name)).ok();
+        let (cwd, root) = (link("cwd")?, link("root")?);
+        Some(Path::new("/").join(cwd.strip_prefix(root).unwrap_or(&cwd)))
+    }
+
+    /// Its umask, on kernels that show it.
+    pub fn umask(&self) -> Option<u32> {
+        u32::from_str_radix(&self.status("Umask")?, 8).ok()
+    }
+
+    /// The numbers in the `Uid`, `Gid` or `Groups` line of its status.
+    pub fn ids(&self, field: &str) -> Vec<u32> {
+        let line = self.status(field).unwrap_or_default();
+        line.split_whitespace().flat_map(str::parse).collect()
+    }
+
+    /// Whether it has this capability.
+    pub fn can(&self, capability: u32) -> bool {
+        let mask = self.status("CapEff").unwrap_or_default();
+        u64::from_str_radix(&mask, 16).is_ok_and(|mask| mask >> capability & 1 == 1)
+    }
+
+    /// Its last reading of the configuration.
+    pub fn last_load(&self) -> Option<Load> {
+        let copy = || {
+            let descriptors = Root::host().list(&self.parent.entry("fd")).ok()?;
+            let is_copy = |to: PathBuf| to.to_string_lossy().starts_with(CONFIG_COPY);
+            let copy = (descriptors.iter()).find(|it| fs::read_link(it).is_ok_and(is_copy))?;
+            Some(Load {
+                time: fs::metadata(copy).ok()?.modified().ok()?,
+                text: Some(Root::host().read(copy, MAX_BYTES).ok()?),
+            })
+        };
+        copy().or_else(|| self.parent.started().map(|time| Load { time, text: None }))
+    }
+
+    fn status(&self, field: &str) -> Option<String> {
+        let text = fs::read_to_string(self.runner().entry("status")).ok()?;
+        let mut lines = text.lines().filter_map(|line| line.split_once(':'));
+        Some(lines.find(|line| line.0 == field)?.1.trim().to_owned())
+    }
+}
+
+/// By its executable where we may look, since `process_names` renames the processes.
+fn is_keepalived(process: &Process) -> bool {
+    let Ok(file) = fs::read_link(process.entry("exe")) else {
+        return process.name == "keepalived";
+    };
+    let name = file.file_name().unwrap_or_default().to_string_lossy();
+    name.strip_suffix(" (deleted)").unwrap_or(&name) == "keepalived"
 }

@@ -82,10 +82,6 @@ impl Identity {
         config: Option<&Config>,
         user: Option<&str>,
     ) -> Result<Self, UnknownAccount> {
-        let named = |user: &str| Account {
-            user: user.to_owned(),
-            group: None,
-        };
         if let Some(user) = user {
             return Self::of(installation, &named(user), Chosen::Asked);
         }
@@ -93,11 +89,26 @@ impl Identity {
             let chosen = Chosen::ScriptUser(setting.line.clone());
             return Self::of(installation, &setting.value, chosen);
         }
-        Self::of(installation, &named(DEFAULT_USER), Chosen::DefaultAccount)
-            .or_else(|_| Self::of(installation, &named("root"), Chosen::Root))
+        Ok(Self::unconfigured(installation))
     }
 
-    fn of(
+    /// Who runs a script when the configuration names nobody.
+    pub(super) fn unconfigured(installation: &Installation) -> Self {
+        let account = named(DEFAULT_USER);
+        Self::of(installation, &account, Chosen::DefaultAccount).unwrap_or_else(|_| {
+            let daemon = installation.daemon.as_ref();
+            let id = |field| daemon.and_then(|it| it.ids(field).first().copied());
+            let (uid, gid) = (id("Uid").unwrap_or(0), id("Gid").unwrap_or(0));
+            let user = match installation.accounts.user_with_uid(uid) {
+                Some(user) => user.name,
+                None if uid == 0 => "root".to_owned(),
+                None => uid.to_string(),
+            };
+            Self::new(installation, user, uid, gid, Chosen::Root)
+        })
+    }
+
+    pub(super) fn of(
         installation: &Installation,
         account: &Account,
         chosen: Chosen,
@@ -111,12 +122,25 @@ impl Identity {
             }
             None => user.gid,
         };
-        Ok(Self {
-            user: user.name,
-            uid: user.uid,
+        Ok(Self::new(installation, user.name, user.uid, gid, chosen))
+    }
+
+    fn new(installation: &Installation, user: String, uid: u32, gid: u32, chosen: Chosen) -> Self {
+        let inherits = gid == 0 && installation.version().keeps_root_groups();
+        let daemon = installation.daemon.as_ref().filter(|_| inherits);
+        Self {
+            user,
+            uid,
             gid,
-            groups: vec![gid],
+            groups: daemon.map_or(vec![gid], |daemon| daemon.ids("Groups")),
             chosen,
-        })
+        }
+    }
+}
+
+fn named(user: &str) -> Account {
+    Account {
+        user: user.to_owned(),
+        group: None,
     }
 }

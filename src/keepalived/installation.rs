@@ -1,13 +1,20 @@
 //! keepalived as it is on one node: running, or merely installed.
 
 use std::ffi::OsString;
+use std::fs;
+use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 
 use super::accounts::Accounts;
 use super::config::{Config, Dialect, ReadError};
 use super::daemon::Daemon;
+use super::executable::{self, Executable};
+use super::options::Options;
 use super::version::Version;
 use crate::node::root::Root;
+
+/// What systemd gives a service.
+const SERVICE_PATH: &str = "PATH=/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin";
 
 /// What the user said about where to look.
 #[derive(Debug, Clone, Default)]
@@ -50,6 +57,11 @@ pub struct Installation {
     pub config_path: PathBuf,
     /// The users and groups inside `root`.
     pub accounts: Accounts,
+    /// Whether this build hands a script without `#!` to the shell; `None` if we have not seen it.
+    pub has_libmagic: Option<bool>,
+    /// The ids of further keepalived daemons, when `--config` did not choose among them.
+    pub other_daemons: Vec<u32>,
+    options: Options,
 }
 
 /// What every script inherits from keepalived.
@@ -69,21 +81,82 @@ pub struct RunContext {
 
 impl Installation {
     /// Finds the running daemon, or else what is installed.
+    ///
+    /// With `--config`, a daemon counts only if it reads that very file.
     pub fn discover(request: &Request) -> Self {
-        let root = request.root.clone().map_or_else(Root::host, Root::at);
-        let default = || "/etc/keepalived/keepalived.conf".into();
+        if let Some(dir) = &request.root {
+            let mut found = Self::new(Root::at(dir), None, true, request);
+            if let Some(path) = &request.config {
+                let inside = path.strip_prefix(dir).unwrap_or(path);
+                found.config_path = Path::new("/").join(inside);
+            }
+            return found;
+        }
+        let daemons = Daemon::all();
+        let pids: Vec<u32> = daemons.iter().map(|daemon| daemon.parent.pid).collect();
+        let mut running = (daemons.into_iter())
+            .map(|daemon| Self::new(daemon.root(), Some(daemon), false, request));
+        let idle = || Self::new(Root::host(), None, false, request);
+        let Some(path) = &request.config else {
+            let mut found = running.next().unwrap_or_else(idle);
+            found.other_daemons = pids.into_iter().skip(1).collect();
+            return found;
+        };
+        running.find(|it| it.reads(path)).unwrap_or_else(|| Self {
+            config_path: std::path::absolute(path).unwrap_or_else(|_| path.clone()),
+            ..idle()
+        })
+    }
+
+    fn new(root: Root, daemon: Option<Daemon>, offline: bool, request: &Request) -> Self {
+        let running = daemon.as_ref().and_then(Executable::running);
+        let is_running = running.is_some();
+        let executable = running.or_else(|| Executable::installed(&root));
+        let seen = executable.as_ref().map(|it| it.version);
+        let found = seen.or_else(|| executable::packaged_version(&root));
+        let (version, version_source) = match (request.version, found) {
+            (Some(version), _) => (version, VersionSource::Given),
+            (None, Some(version)) if is_running => (version, VersionSource::Running),
+            (None, Some(version)) => (version, VersionSource::Installed),
+            (None, None) => (Version::NEWEST, VersionSource::Assumed),
+        };
+        let options = match &daemon {
+            Some(daemon) => Options::of(daemon),
+            None => Options::of_service(&root),
+        };
+        let has_own_name = |it: &Daemon| it.parent.shares_namespace("uts") == Some(false);
+        let by_default = || {
+            let from_file = offline || daemon.as_ref().is_some_and(has_own_name);
+            host_name(&root, from_file).filter(|_| version >= Version(1, 3, 7))
+        };
+        let config_path = match &options.config {
+            Some(path) => (daemon.as_ref().and_then(Daemon::cwd))
+                .unwrap_or_else(|| "/".into())
+                .join(path),
+            None => executable::default_config(executable.as_ref(), &root).into(),
+        };
         Self {
-            offline: request.root.is_some(),
-            daemon: None,
+            offline,
             dialect: Dialect {
-                version: request.version.unwrap_or(Version::NEWEST),
-                config_id: None,
+                version,
+                config_id: options.config_id.clone().or_else(by_default),
             },
-            version_source: (request.version)
-                .map_or(VersionSource::Assumed, |_| VersionSource::Given),
-            config_path: request.config.clone().unwrap_or_else(default),
+            version_source,
+            config_path,
             accounts: Accounts::read(&root),
+            has_libmagic: (executable.filter(|it| it.version == version)).map(|it| it.has_libmagic),
+            other_daemons: Vec::new(),
+            options,
+            daemon,
             root,
+        }
+    }
+
+    /// Whether `path` names the main configuration file, on the host or inside the container.
+    fn reads(&self, path: &Path) -> bool {
+        match (fs::metadata(path), self.root.metadata(&self.config_path)) {
+            (Ok(given), Ok(own)) => (given.dev(), given.ino()) == (own.dev(), own.ino()),
+            _ => path == self.config_path && !path.exists(),
         }
     }
 
@@ -98,18 +171,63 @@ impl Installation {
     }
 
     /// Reads another node's configuration from a path that the user gave.
+    ///
+    /// `@id` lines are read for the id that the path names, or else for the first but our own.
     pub fn read_peer(&self, path: &Path) -> Result<Config, ReadError> {
-        Config::read(&Root::host(), path, &self.dialect)
+        let bundled = (self.root.locate(path).ok()).filter(|_| self.offline && !path.exists());
+        let path = bundled.as_deref().unwrap_or(path);
+        let path = std::path::absolute(path).unwrap_or_else(|_| path.to_owned());
+        let mut dialect = self.dialect.clone();
+        let ours = dialect.config_id.take();
+        let config = Config::read_copy(&path, &dialect)?;
+        let stem = path.with_extension("");
+        let named = |id: &&String| stem.iter().any(|part| part == id.as_str());
+        let other = |id: &&String| ours.as_ref() != Some(id);
+        let mut ids = config.ids.iter();
+        match ids.clone().find(named).or_else(|| ids.find(other)) {
+            Some(id) => dialect.config_id = Some(id.clone()),
+            None => return Ok(config),
+        }
+        Config::read_copy(&path, &dialect)
     }
 
     /// What scripts inherit under this configuration.
     pub fn context(&self, config: Option<&Config>) -> RunContext {
+        let daemon = self.daemon.as_ref();
+        let mut environment = daemon.and_then(|it| it.runner().environment().ok());
+        if let Some(words) = (environment.as_mut()).filter(|_| self.version() >= Version(2, 4, 0)) {
+            let removed = ["IFS=", "LD_PRELOAD=", "LD_LIBRARY_PATH="].map(str::as_bytes);
+            words
+                .retain(|word| !(removed.iter()).any(|it| word.as_encoded_bytes().starts_with(it)));
+        }
+        let configured = self.options.umask.or(config.and_then(|it| it.umask));
+        let umask = daemon.and_then(Daemon::umask).or(configured);
+        let namespace = config.and_then(|config| config.net_namespace.clone());
         RunContext {
-            environment: vec!["PATH=/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin".into()],
-            cwd: "/".into(),
-            umask: (config.and_then(|c| c.umask)).unwrap_or(self.version().default_umask()),
-            net_namespace: config.and_then(|config| config.net_namespace.clone()),
-            observed: false,
+            observed: environment.is_some(),
+            environment: environment.unwrap_or_else(|| vec![SERVICE_PATH.into()]),
+            cwd: daemon.and_then(Daemon::cwd).unwrap_or_else(|| "/".into()),
+            umask: umask.unwrap_or(self.version().default_umask()),
+            net_namespace: self.options.namespace.clone().or(namespace),
         }
     }
+}
+
+impl RunContext {
+    /// Where keepalived looks for a script that is named without a directory.
+    pub fn search_path(&self) -> String {
+        let mut words = self.environment.iter().filter_map(|word| word.to_str());
+        let path = words.find_map(|word| word.strip_prefix("PATH="));
+        path.unwrap_or("/bin:/usr/bin").to_owned()
+    }
+}
+
+/// The host name up to its first dot.
+fn host_name(root: &Root, from_file: bool) -> Option<String> {
+    let bytes = match from_file {
+        true => root.read(Path::new("/etc/hostname"), 4096),
+        false => fs::read("/proc/sys/kernel/hostname"),
+    };
+    let name = String::from_utf8(bytes.ok()?).ok()?;
+    name.split(['.', '\n']).next().map(str::to_owned)
 }

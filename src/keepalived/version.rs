@@ -37,6 +37,21 @@ impl Version {
         self < Self(2, 0, 0)
     }
 
+    /// Whether a script is removed when its user cannot be found. Before, the default ran it.
+    pub fn insists_on_user(self) -> bool {
+        self >= Self(1, 3, 6)
+    }
+
+    /// Whether links in a script's path are resolved at load, as the script's user.
+    pub fn resolves_links(self) -> bool {
+        self >= Self(1, 3, 6)
+    }
+
+    /// Whether `argv[0]` stays as written when it is a link.
+    pub fn keeps_script_name(self) -> bool {
+        self >= Self(2, 3, 0)
+    }
+
     /// The umask that scripts inherit unless one is configured.
     pub fn default_umask(self) -> u32 {
         match self {

@@ -1,0 +1,87 @@
+//! What keepalived's executable says of itself. It is read, never run.
+
+use std::fs::File;
+use std::io::{BufRead, BufReader, Read};
+use std::path::Path;
+
+use super::daemon::Daemon;
+use super::version::Version;
+use crate::node::root::Root;
+
+const PLACES: [&str; 4] = [
+    "/usr/local/sbin/keepalived",
+    "/usr/sbin/keepalived",
+    "/usr/bin/keepalived",
+    "/sbin/keepalived",
+];
+const CONFIG: &str = "/etc/keepalived/keepalived.conf";
+const LOCAL_CONFIG: &str = "/usr/local/etc/keepalived/keepalived.conf";
+/// How much of an executable or of the package database is searched.
+const MAX_SEARCHED: u64 = 16 << 20;
+
+#[derive(Debug, Clone)]
+pub struct Executable {
+    pub version: Version,
+    pub has_libmagic: bool,
+    /// Whether it was built to look under `/usr/local` first.
+    is_local: bool,
+}
+
+impl Executable {
+    /// The file that a daemon was started from, even if an upgrade has replaced it since.
+    pub fn running(daemon: &Daemon) -> Option<Self> {
+        Self::read(File::open(daemon.parent.entry("exe")).ok()?)
+    }
+
+    pub fn installed(root: &Root) -> Option<Self> {
+        (PLACES.iter()).find_map(|path| Self::read(root.open(Path::new(path)).ok()?))
+    }
+
+    fn read(file: File) -> Option<Self> {
+        let (mut version, mut has_libmagic, mut is_local) = (None, false, false);
+        each_piece(file, 0, &mut |string| {
+            has_libmagic |= string == "magic_open";
+            is_local |= string.ends_with(LOCAL_CONFIG);
+            let banner = string.rsplit_once("Keepalived v");
+            version = version.or(banner.and_then(|it| it.1.split(' ').next()?.parse().ok()));
+        });
+        Some(Self {
+            version: version?,
+            has_libmagic,
+            is_local,
+        })
+    }
+}
+
+/// The file that keepalived reads when it is given none.
+pub fn default_config(executable: Option<&Executable>, root: &Root) -> &'static str {
+    let prefers_local = executable.map_or(!root.exists(Path::new(CONFIG)), |it| it.is_local);
+    match prefers_local && root.exists(Path::new(LOCAL_CONFIG)) {
+        true => LOCAL_CONFIG,
+        false => CONFIG,
+    }
+}
+
+/// The version in dpkg's database, which a support bundle may hold where it has no programs.
+pub fn packaged_version(root: &Root) -> Option<Version> {
+    let database = root.open(Path::new("/var/lib/dpkg/status")).ok()?;
+    let (mut is_ours, mut version) = (false, None);
+    each_piece(database, b'\n', &mut |line| match line.split_once(": ") {
+        Some(("Package", name)) => is_ours = name == "keepalived",
+        Some(("Version", text)) if is_ours => version = text.parse().ok(),
+        _ => {}
+    });
+    version
+}
+
+fn each_piece(file: File, separator: u8, take: &mut dyn FnMut(&str)) {
+    let mut reader = BufReader::new(file.take(MAX_SEARCHED));
+    let mut piece = Vec::new();
+    while let Ok(1..) = reader.read_until(separator, &mut piece) {
+        let text = piece.strip_suffix(&[separator]).unwrap_or(&piece);
+        if text.len() > 8 {
+            take(&String::from_utf8_lossy(text));
+        }
+        piece.clear();
+    }
+}

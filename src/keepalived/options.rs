@@ -1,0 +1,110 @@
+//! The options of keepalived's own command line that bear on scripts.
+
+use std::path::{Path, PathBuf};
+
+use super::daemon::Daemon;
+use super::{config, shell};
+use crate::node::root::Root;
+
+/// Where the distributions' units take further options from.
+const SERVICE_FILES: [(&str, &str); 2] = [
+    ("/etc/sysconfig/keepalived", "KEEPALIVED_OPTIONS"),
+    ("/etc/default/keepalived", "DAEMON_ARGS"),
+];
+const MAX_SERVICE_FILE: usize = 64 << 10;
+/// Short options whose value is the rest of the word or else the next word.
+const WITH_VALUE: &str = "fisuSprcbA";
+/// Short options whose value can only be the rest of the word.
+const WITH_ATTACHED_VALUE: &str = "Mgt";
+const LONG_NAMES: [(&str, char); 4] = [
+    ("use-file", 'f'),
+    ("config-id", 'i'),
+    ("namespace", 's'),
+    ("umask", 'u'),
+];
+
+#[derive(Debug, Clone, Default, PartialEq, Eq)]
+pub struct Options {
+    pub config: Option<PathBuf>,
+    pub config_id: Option<String>,
+    pub namespace: Option<String>,
+    pub umask: Option<u32>,
+}
+
+impl Options {
+    /// What a running daemon was given.
+    pub fn of(daemon: &Daemon) -> Self {
+        let argv = daemon.parent.argv().unwrap_or_default();
+        let words: Vec<_> = argv.iter().map(|word| word.to_string_lossy()).collect();
+        Self::parse(&mut words.iter().skip(1).map(|word| &**word))
+    }
+
+    /// What the service would be given if it were started.
+    pub fn of_service(root: &Root) -> Self {
+        let mut line = String::new();
+        for (file, variable) in SERVICE_FILES {
+            let bytes = root.read(Path::new(file), MAX_SERVICE_FILE);
+            let commands = shell::commands(&String::from_utf8_lossy(&bytes.unwrap_or_default()));
+            for command in commands {
+                let words = command.words.join(" ");
+                if let Some((_, value)) = shell::assignment(&words).filter(|it| it.0 == variable) {
+                    line = value.to_owned();
+                }
+            }
+        }
+        Self::parse(&mut line.split_ascii_whitespace())
+    }
+
+    fn parse(words: &mut dyn Iterator<Item = &str>) -> Self {
+        let mut options = Self::default();
+        while let Some(word) = words.next() {
+            let Some((letter, attached)) = valued_option(word) else {
+                continue;
+            };
+            let value = attached.or_else(|| words.next()).map(str::to_owned);
+            match letter {
+                'f' => options.config = value.map(PathBuf::from),
+                'i' => options.config_id = value,
+                's' => options.namespace = value,
+                'u' => options.umask = value.and_then(|value| config::umask(&value)),
+                _ => {}
+            }
+        }
+        options
+    }
+}
+
+/// The letter of the option in `word` that takes a value, and that value if it is in `word` too.
+fn valued_option(word: &str) -> Option<(char, Option<&str>)> {
+    if let Some(long) = word.strip_prefix("--") {
+        let (name, value) = long.split_once('=').unzip();
+        let known = LONG_NAMES.iter().find(|it| it.0 == name.unwrap_or(long))?;
+        return Some((known.1, value));
+    }
+    let letters = word.strip_prefix('-')?;
+    let at = letters.find(|c| WITH_VALUE.contains(c) || WITH_ATTACHED_VALUE.contains(c))?;
+    let letter = char::from(letters.as_bytes()[at]);
+    let attached = Some(&letters[at + 1..]).filter(|rest| !rest.is_empty());
+    WITH_VALUE.contains(letter).then_some((letter, attached))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn options_are_read_as_getopt_reads_them() {
+        let expected = Options {
+            config: Some("/k.conf".into()),
+            config_id: Some("cp1".into()),
+            namespace: Some("blue".into()),
+            umask: Some(0o27),
+        };
+        for line in [
+            "-nlf /k.conf -p -f -icp1 -s blue -u 027 -g/first.log",
+            "--dont-fork --use-file=/k.conf --config-id cp1 --namespace=blue --umask 027",
+        ] {
+            assert_eq!(Options::parse(&mut line.split(' ')), expected, "{line}");
+        }
+    }
+}

@@ -1,0 +1,178 @@
+//! From a `script` line to a file, with the checks that keepalived makes when it loads one.
+
+use std::ffi::{OsStr, OsString};
+use std::io;
+use std::os::unix::ffi::OsStrExt;
+use std::path::{Path, PathBuf};
+
+use super::exec::{self, Start};
+use super::tree::{EXECUTE, Entry, Tree};
+use super::{Fate, Fault, Vetted};
+use crate::format::text::shell_word;
+use crate::keepalived::command::Command;
+use crate::keepalived::config::{Config, split_arguments};
+use crate::keepalived::identity::Identity;
+use crate::keepalived::version::Version;
+
+impl Vetted<'_> {
+    /// Sets the command and its file, and notes their faults.
+    pub(super) fn find_command(&mut self, tree: &Tree, config: &Config) {
+        let version = tree.node.version();
+        let operand = self.script.command.as_ref().map(|it| it.value.as_os_str());
+        let operand = operand.unwrap_or_default();
+        let Some(mut argv) = words(operand, version) else {
+            return self.fault(Fault::OpenQuote, Fate::Dropped);
+        };
+        let Some(written) = argv.first().map(PathBuf::from) else {
+            return self.fault(Fault::NoCommand, Fate::Dropped);
+        };
+        let only_opens = operand.as_bytes().starts_with(b"</") && version.resolves_links();
+        self.command = Some(match version.uses_shell() || only_opens {
+            true => Command::Shell(operand.to_owned()),
+            false => Command::Exec {
+                program: written.clone(),
+                argv: argv.clone(),
+            },
+        });
+        if only_opens {
+            return;
+        }
+        // Up to 1.3.5, a slash in any argument turns the search off.
+        let searched = match version.resolves_links() {
+            true => written.as_os_str(),
+            false => operand,
+        };
+        let path = match searched.as_bytes().contains(&b'/') {
+            true => Ok(tree.context.cwd.join(&written)),
+            false => search(tree, &written, self.identity.as_ref()),
+        };
+        let found = path.and_then(|path| Ok((find(tree, &path)?, path)));
+        let (file, path) = match found {
+            Ok(found) => found,
+            Err(fault @ Fault::UnseenFile(_)) => return self.fault(fault, Fate::Unknown),
+            Err(fault) => return self.fault(fault, Fate::Dropped),
+        };
+        self.file = Some(file.path.clone());
+        let name = name_for(tree, &path, &file.path);
+        if !version.uses_shell() {
+            let is_kept = version.keeps_script_name() && searched.as_bytes().contains(&b'/');
+            argv[0] = match is_kept {
+                true => written.components().collect::<PathBuf>().into(),
+                false => name.clone().into(),
+            };
+            let is_resolved = version.keeps_script_name() && !config.keeps_links;
+            self.command = Some(Command::Exec {
+                program: if is_resolved { &file.path } else { &name }.clone(),
+                argv: argv.clone(),
+            });
+        }
+        let Some(identity) = self.identity.clone() else {
+            return;
+        };
+        if let Some(fault) = refusal(tree, &identity, &path, &file) {
+            return self.fault(fault, Fate::Dropped);
+        }
+        if let Some(part) = insecure_part(tree, &identity, &name, &file) {
+            let is_enforced = config.script_security.is_some();
+            let fate = if is_enforced {
+                Fate::Dropped
+            } else {
+                Fate::Runs
+            };
+            self.fault(Fault::Insecure(part), fate);
+        }
+        match exec::predict(tree, &identity, &file) {
+            Start::Directly => {}
+            Start::ThroughShell => self.command = Some(shell_line(&argv)),
+            Start::Fails(fault, fate) => self.fault(Fault::Exec(fault), fate),
+        }
+    }
+}
+
+/// The command's words; for a shell, only the first matters.
+fn words(operand: &OsStr, version: Version) -> Option<Vec<OsString>> {
+    if !version.uses_shell() {
+        return split_arguments(operand, version);
+    }
+    let words = operand.as_bytes().split(|&byte| byte == b' ');
+    let words = words.filter(|word| !word.is_empty());
+    Some(words.map(|word| OsStr::from_bytes(word).into()).collect())
+}
+
+fn shell_line(argv: &[OsString]) -> Command {
+    let words: Vec<_> = (argv.iter().map(|it| shell_word(&it.to_string_lossy()))).collect();
+    Command::Shell(words.join(" ").into())
+}
+
+/// The first file of this name in `PATH` that the user can execute, or else the first at all.
+fn search(tree: &Tree, name: &Path, identity: Option<&Identity>) -> Result<PathBuf, Fault> {
+    let path = tree.context.search_path();
+    let mut refused = None;
+    for directory in path.split(':') {
+        let candidate = tree.context.cwd.join(directory).join(name);
+        match (tree.target(&candidate), identity) {
+            (Ok(file), Some(who)) if refusal(tree, who, &candidate, &file).is_some() => {
+                refused.get_or_insert(candidate);
+            }
+            (Ok(_), _) => return Ok(candidate),
+            (Err(_), _) => {}
+        }
+    }
+    refused.ok_or_else(
+        || match tree.leaves_out(&Path::new("/usr/bin").join(name)) {
+            true => Fault::UnseenFile(name.to_owned()),
+            false => Fault::NotInPath {
+                name: name.to_string_lossy().into_owned(),
+                path,
+            },
+        },
+    )
+}
+
+fn find(tree: &Tree, path: &Path) -> Result<Entry, Fault> {
+    tree.target(path).map_err(|error| {
+        if error.kind() == io::ErrorKind::PermissionDenied || tree.leaves_out(path) {
+            return Fault::UnseenFile(path.to_owned());
+        }
+        let absent = (path.ancestors()).take_while(|part| !tree.node.root.exists(part));
+        Fault::Missing {
+            path: path.to_owned(),
+            absent: absent.last().unwrap_or(path).to_owned(),
+        }
+    })
+}
+
+/// The name under which keepalived knows a file after loading.
+///
+/// Before 2.3 that is the link's target, unless the link's own name leads to the same file in the
+/// target's directory, as with busybox.
+fn name_for(tree: &Tree, path: &Path, real: &Path) -> PathBuf {
+    let version = tree.node.version();
+    if version.keeps_script_name() || !version.resolves_links() {
+        return path.components().collect();
+    }
+    let alias = real.with_file_name(path.file_name().unwrap_or_default());
+    match tree.target(&alias) {
+        Ok(file) if file.path == real => alias,
+        _ => real.to_owned(),
+    }
+}
+
+fn refusal(tree: &Tree, who: &Identity, path: &Path, file: &Entry) -> Option<Fault> {
+    let mut parts = [path, &file.path]
+        .into_iter()
+        .flat_map(|it| tree.components(it));
+    if let Some(dir) = parts.find(|it| it.is(libc::S_IFDIR) && !it.allows(who, EXECUTE)) {
+        return Some(Fault::Unreachable(dir));
+    }
+    let is_executable = file.is(libc::S_IFREG) && file.allows(who, EXECUTE);
+    (!is_executable).then(|| Fault::NotExecutable(file.clone()))
+}
+
+fn insecure_part(tree: &Tree, who: &Identity, name: &Path, file: &Entry) -> Option<Entry> {
+    let is_privileged = who.uid == 0 || who.gid == 0 || file.grants_root();
+    let mut parts = [name, &file.path]
+        .into_iter()
+        .flat_map(|it| tree.components(it));
+    parts.find(|part| is_privileged && part.is_insecure())
+}

@@ -1,0 +1,189 @@
+//! Whether keepalived runs a script, and as what.
+//!
+//! `file` repeats the checks that keepalived makes at load. `exec` predicts what the kernel does
+//! afterwards, which keepalived never checks.
+
+mod exec;
+mod file;
+mod tree;
+
+use std::path::PathBuf;
+
+pub use exec::ExecFault;
+pub use tree::Entry;
+use tree::Tree;
+
+use super::command::Command;
+use super::config::{Config, Line, Script};
+use super::identity::{Chosen, Identity, UnknownAccount};
+use super::installation::Installation;
+
+/// What becomes of a script when keepalived loads the configuration.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Fate {
+    /// It runs every interval.
+    Runs,
+    /// Nothing tracks it, so it is never started.
+    Untracked,
+    /// keepalived refuses it at load, and carries on without it.
+    Dropped,
+    /// It is started, and `execve` fails.
+    ExecFails,
+    /// A file or account that decides this is out of our sight.
+    Unknown,
+}
+
+impl Fate {
+    /// Its name in JSON.
+    pub fn id(self) -> &'static str {
+        match self {
+            Self::Runs => "runs",
+            Self::Untracked => "untracked",
+            Self::Dropped => "dropped",
+            Self::ExecFails => "exec-fails",
+            Self::Unknown => "unknown",
+        }
+    }
+}
+
+/// Something that keeps a script from running as its author meant.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub enum Fault {
+    /// The block has no `script` line, or an empty one.
+    NoCommand,
+    /// A quote inside the command is never closed.
+    OpenQuote,
+    /// This line names an account that does not exist.
+    NoAccount(Line, UnknownAccount),
+    /// Script security is on, and nothing says who runs the script.
+    NoDefaultUser,
+    /// `user` stands on this line above `script`, which resets it.
+    UserForgotten(Line),
+    /// No directory of this `PATH` has this name.
+    NotInPath {
+        /// The first word of the command.
+        name: String,
+        /// The directories that were searched.
+        path: String,
+    },
+    /// The file is not there.
+    Missing {
+        /// The file, made absolute.
+        path: PathBuf,
+        /// Its first component that is absent, or is a link to nothing.
+        absent: PathBuf,
+    },
+    /// The script's user may not search this directory.
+    Unreachable(Entry),
+    /// The script's user may not execute this, or it is no regular file.
+    NotExecutable(Entry),
+    /// Someone other than root can change this part of the path.
+    Insecure(Entry),
+    /// keepalived accepts the file, and it cannot be started.
+    Exec(ExecFault),
+    /// This file may be fine, and is out of our sight.
+    UnseenFile(PathBuf),
+    /// This account may exist, and is out of our sight.
+    UnseenAccount(String),
+}
+
+/// A script, as keepalived would run it.
+#[derive(Debug, Clone)]
+pub struct Vetted<'a> {
+    /// Its block.
+    pub script: &'a Script,
+    /// Whether it runs.
+    pub fate: Fate,
+    /// What is executed; `None` if the block has no usable `script` line.
+    pub command: Option<Command>,
+    /// Who runs it; `None` if the account is unknown.
+    pub identity: Option<Identity>,
+    /// The file that the command starts, without links, if it was found.
+    pub file: Option<PathBuf>,
+    /// What is wrong with it, each with the fate that it alone would bring.
+    pub faults: Vec<(Fault, Fate)>,
+}
+
+/// Vets every script of a configuration, in order.
+pub fn vet<'a>(installation: &Installation, config: &'a Config) -> Vec<Vetted<'a>> {
+    let tree = Tree::new(installation, config);
+    let tracks = config.instances.iter().flat_map(|it| &it.tracks);
+    let tracks = tracks.filter(|track| track.ignored.is_none());
+    let vet_one = |script: &'a Script| {
+        let mut vetted = Vetted {
+            script,
+            fate: Fate::Runs,
+            command: None,
+            identity: None,
+            file: None,
+            faults: Vec::new(),
+        };
+        vetted.identity = vetted.choose_identity(installation, config);
+        vetted.find_command(&tree, config);
+        let brought = |fate: &Fate| vetted.faults.iter().any(|fault| fault.1 == *fate);
+        let gravest = [Fate::Dropped, Fate::ExecFails, Fate::Unknown];
+        vetted.fate = if config.fatal_problem().is_some() {
+            Fate::Dropped
+        } else if !tracks.clone().any(|track| *track.script == script.name) {
+            Fate::Untracked
+        } else {
+            gravest.into_iter().find(brought).unwrap_or(Fate::Runs)
+        };
+        vetted
+    };
+    config.scripts.iter().map(vet_one).collect()
+}
+
+impl Vetted<'_> {
+    fn choose_identity(&mut self, node: &Installation, config: &Config) -> Option<Identity> {
+        let insists = node.version().insists_on_user();
+        let mut own = self.script.user.as_ref();
+        if let (false, Some(user), Some(command)) = (insists, own, &self.script.command)
+            && user.line.file == command.line.file
+            && user.line.number < command.line.number
+        {
+            self.fault(Fault::UserForgotten(user.line.clone()), Fate::Runs);
+            own = None;
+        }
+        let global = config.script_user.as_ref();
+        let own = own.map(|it| (it, Chosen::User(it.line.clone())));
+        let global = global.map(|it| (it, Chosen::ScriptUser(it.line.clone())));
+        let accounts = &node.accounts;
+        for (setting, chosen) in own.into_iter().chain(global) {
+            let unknown = match Identity::of(node, &setting.value, chosen) {
+                Ok(identity) => return Some(identity),
+                Err(unknown) => unknown,
+            };
+            let (name, is_listed) = match &unknown {
+                UnknownAccount::User(name) => (name, accounts.users_known()),
+                UnknownAccount::Group(name) => (name, accounts.groups_known()),
+            };
+            if !is_listed || accounts.has_directory {
+                self.fault(Fault::UnseenAccount(name.clone()), Fate::Unknown);
+                return None;
+            }
+            let fault = Fault::NoAccount(setting.line.clone(), unknown);
+            if insists {
+                self.fault(fault, Fate::Dropped);
+                return None;
+            }
+            self.fault(fault, Fate::Runs);
+        }
+        let identity = Identity::unconfigured(node);
+        if identity.chosen != Chosen::Root || !insists || config.script_security.is_none() {
+            return Some(identity);
+        }
+        match accounts.users_known() {
+            true => self.fault(Fault::NoDefaultUser, Fate::Dropped),
+            false => {
+                let name = super::identity::DEFAULT_USER.to_owned();
+                self.fault(Fault::UnseenAccount(name), Fate::Unknown);
+            }
+        }
+        None
+    }
+
+    fn fault(&mut self, fault: Fault, fate: Fate) {
+        self.faults.push((fault, fate));
+    }
+}

@@ -1,0 +1,110 @@
+//! Files as keepalived's checks see them: owner, group and mode bits, and nothing else.
+
+use std::fs::{self, Metadata};
+use std::io;
+use std::os::unix::fs::MetadataExt;
+use std::path::{Path, PathBuf};
+
+use crate::keepalived::config::Config;
+use crate::keepalived::identity::Identity;
+use crate::keepalived::installation::{Installation, RunContext};
+
+pub const READ: u32 = 4;
+pub const EXECUTE: u32 = 1;
+/// Where packages put programs. A support bundle leaves these out.
+const PACKAGED: [&str; 5] = ["/bin", "/sbin", "/usr/bin", "/usr/sbin", "/usr/libexec"];
+
+/// A file, directory or link.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct Entry {
+    /// Its path, as the node sees it.
+    pub path: PathBuf,
+    /// Its owner.
+    pub uid: u32,
+    /// Its group.
+    pub gid: u32,
+    /// Its type and permissions, as `stat` gives them.
+    pub mode: u32,
+}
+
+impl Entry {
+    /// Whether it is of this `S_IF` type.
+    pub fn is(&self, kind: u32) -> bool {
+        self.mode & libc::S_IFMT == kind
+    }
+
+    pub(super) fn allows(&self, who: &Identity, access: u32) -> bool {
+        let bits = match who.uid {
+            0 if access == EXECUTE && !self.is(libc::S_IFDIR) => 0o111,
+            0 => return true,
+            uid if uid == self.uid => access << 6,
+            _ if who.gid == self.gid => access << 3,
+            _ => access,
+        };
+        self.mode & bits != 0
+    }
+
+    pub(super) fn is_insecure(&self) -> bool {
+        let is_shared = self.mode & 0o002 != 0 || self.mode & 0o020 != 0 && self.gid != 0;
+        let is_sticky = self.is(libc::S_IFDIR) && self.mode & 0o1000 != 0;
+        self.uid != 0 || is_shared && !is_sticky && !self.is(libc::S_IFLNK)
+    }
+
+    pub(super) fn grants_root(&self) -> bool {
+        let sets = |bits| self.mode & bits == bits;
+        self.uid == 0 && sets(0o4100) || self.gid == 0 && sets(0o2010)
+    }
+}
+
+pub struct Tree<'a> {
+    pub node: &'a Installation,
+    pub context: RunContext,
+    /// Whether this is a bundle of chosen files and not a whole system.
+    pub is_partial: bool,
+    /// The user and group that unpacked a bundle, who stand for root in it.
+    unpacker: (u32, u32),
+}
+
+impl<'a> Tree<'a> {
+    pub fn new(node: &'a Installation, config: &Config) -> Self {
+        let top = fs::metadata(node.root.dir()).ok().filter(|_| node.offline);
+        Self {
+            node,
+            context: node.context(Some(config)),
+            is_partial: node.offline && !node.root.exists(Path::new("/bin/sh")),
+            unpacker: top.map_or((0, 0), |top| (top.uid(), top.gid())),
+        }
+    }
+
+    /// What `path` leads to.
+    pub fn target(&self, path: &Path) -> io::Result<Entry> {
+        let real = self.node.root.resolve(path)?;
+        Ok(self.entry(&real, &self.node.root.metadata(&real)?))
+    }
+
+    /// Each component of `path` from the top down, as far as they exist.
+    pub fn components(&self, path: &Path) -> Vec<Entry> {
+        // The directory that holds a bundle says nothing of the node's `/`.
+        let parts = (path.ancestors()).filter(|it| it.parent().is_some() || !self.node.offline);
+        let entry = |part| Some(self.entry(part, &self.node.root.symlink_metadata(part).ok()?));
+        let mut entries: Vec<Entry> = parts.filter_map(entry).collect();
+        entries.reverse();
+        entries
+    }
+
+    /// Whether a missing file may merely have been left out of a bundle.
+    pub fn leaves_out(&self, path: &Path) -> bool {
+        let has_directory = path.parent().is_some_and(|dir| self.node.root.exists(dir));
+        self.is_partial && !has_directory && PACKAGED.iter().any(|dir| path.starts_with(dir))
+    }
+
+    fn entry(&self, path: &Path, metadata: &Metadata) -> Entry {
+        let as_root = |id, unpacker| if id == unpacker { 0 } else { id };
+        Entry {
+            path: path.to_owned(),
+            uid: as_root(metadata.uid(), self.unpacker.0),
+            gid: as_root(metadata.gid(), self.unpacker.1),
+            mode: metadata.mode(),
+        }
+    }
+}
