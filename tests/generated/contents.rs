@@ -39,7 +39,10 @@ pub fn usages() -> Vec<Usage> {
     let mut program = cli::command();
     program.build();
     let commands = program.get_subcommands_mut();
-    commands.filter(|it| it.get_name() != "help").map(usage).collect()
+    commands
+        .filter(|it| it.get_name() != "help")
+        .map(usage)
+        .collect()
 }
 
 pub fn exit_codes() -> Vec<Entry> {
@@ -71,14 +74,19 @@ fn usage(command: &mut Command) -> Usage {
         name: format!("apicheck {}", command.get_name()),
         about: command.get_about().expect("a description").to_string(),
         synopsis: synopsis.trim_start_matches("Usage: ").into(),
-        options: options.filter(|arg| arg.get_id() != "help").map(option).collect(),
+        options: options
+            .filter(|arg| arg.get_id() != "help")
+            .map(option)
+            .collect(),
         paragraphs: after.split_terminator("\n\n").map(String::from).collect(),
     }
 }
 
 fn option(arg: &Arg) -> (String, String) {
     let help = arg.get_long_help().or(arg.get_help());
-    let mut help = help.unwrap_or_else(|| panic!("{arg} has no help")).to_string();
+    let mut help = help
+        .unwrap_or_else(|| panic!("{arg} has no help"))
+        .to_string();
     if arg.get_action().takes_values() {
         for default in arg.get_default_values() {
             help += &format!(" [default: {}]", default.display());

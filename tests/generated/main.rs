@@ -31,7 +31,12 @@ fn the_completions_are_current() {
         (Shell::Zsh, "_apicheck"),
     ] {
         let mut script = Vec::new();
-        clap_complete::generate(shell, &mut visible(&cli::command()), "apicheck", &mut script);
+        clap_complete::generate(
+            shell,
+            &mut visible(&cli::command()),
+            "apicheck",
+            &mut script,
+        );
         let script = String::from_utf8(script).unwrap();
         assert_current(&format!("contrib/completions/{name}"), &script);
     }

@@ -9,7 +9,10 @@ const DESCRIPTION: &str = "keepalived runs `apicheck` as its vrrp_script, to pro
     cause, and one line in syslog and on standard error gives the evidence and a fix.";
 
 const FILES: [(&str, &str); 3] = [
-    ("/usr/libexec/keepalived/apicheck", "The program. Give keepalived this path, where SELinux leaves it unconfined."),
+    (
+        "/usr/libexec/keepalived/apicheck",
+        "The program. Give keepalived this path, where SELinux leaves it unconfined.",
+    ),
     ("/run/apicheck", "The directory for state files."),
     ("/usr/share/doc/apicheck", "The manual, and sample configs."),
 ];
@@ -28,7 +31,8 @@ pub fn page() -> String {
         page.text([roman(line.trim())]);
     }
     page.control("fi", []);
-    page.control("SH", ["DESCRIPTION"]).text(marked(DESCRIPTION));
+    page.control("SH", ["DESCRIPTION"])
+        .text(marked(DESCRIPTION));
     page.control("PP", []).text(marked(contents::OPTIONS));
     for usage in &usages {
         page.control("SH", [usage.name.to_uppercase().as_str()]);

@@ -34,7 +34,9 @@ pub fn findings() -> String {
 }
 
 fn heading(title: &str, introduction: &str) -> String {
-    format!("# {title}\n\n<!-- Written by `make generate`; edit the source instead. -->\n\n{introduction}\n")
+    format!(
+        "# {title}\n\n<!-- Written by `make generate`; edit the source instead. -->\n\n{introduction}\n"
+    )
 }
 
 fn entry(entry: &Entry) -> String {
@@ -43,6 +45,8 @@ fn entry(entry: &Entry) -> String {
 }
 
 fn row(cells: &[&str]) -> String {
-    let cells = cells.iter().map(|cell| format!("| {} ", cell.replace('|', "\\|")));
+    let cells = cells
+        .iter()
+        .map(|cell| format!("| {} ", cell.replace('|', "\\|")));
     String::from_iter(cells) + "|\n"
 }

@@ -3,13 +3,13 @@
 //! `inputs/TARGET` holds a target's seeds and past findings. `cargo test` replays them, and
 //! `make fuzz` searches on from them.
 
+mod check;
 mod credentials;
 mod keepalived;
-mod check;
 
+pub use check::{readyz, state, url};
 pub use credentials::{kubeconfig, pem, x509};
 pub use keepalived::keepalived;
-pub use check::{readyz, state, url};
 
 /// Asserts that a parser names a line that the input has, or the one just past its end.
 fn assert_line_exists(line: usize, input: &[u8]) {
