@@ -25,6 +25,7 @@ mod programs;
 mod run;
 mod servers;
 mod shipped;
+mod stalls;
 mod syslog;
 
 pub use daemon::Daemon;
