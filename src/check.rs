@@ -14,8 +14,8 @@ use crate::reason::Reason;
 use crate::report::{Output, Report};
 use crate::sys::signal;
 
-/// The least time that a late verdict gets to be logged in.
-const LEAST_TO_LOG: Duration = Duration::from_millis(50);
+/// How far past the deadline a stuck or starved report may run.
+const GRACE: Duration = Duration::from_millis(50);
 /// The most time between SIGTERM and the exit. keepalived follows with SIGKILL after two seconds.
 const AFTER_STOP: Duration = Duration::from_millis(200);
 
@@ -63,7 +63,7 @@ impl Run {
     fn watch(&'static self) -> ! {
         let stop = signal::wait_for_stop(self.end() - self.reserve() / 2);
         let left = self.end().saturating_duration_since(Instant::now());
-        let left = left.clamp(LEAST_TO_LOG, AFTER_STOP);
+        let left = AFTER_STOP.min(left + GRACE);
         let conclude = move || self.conclude(self.interrupted(stop));
         if signal::latched().is_none() && spawn(Box::new(conclude)).is_none() {
             signal::exit_after(left);

@@ -41,10 +41,14 @@ pub fn open(
         },
         Some((address, error)) => match error.kind() {
             ErrorKind::TimedOut => return Err(fetch::timed_out(target, &tracer.snapshot())),
-            ErrorKind::ConnectionRefused => NetworkFault::Refused {
-                address: *address,
-                listening: listeners::on_port(address.port()),
-            },
+            ErrorKind::ConnectionRefused => {
+                // Listing sockets takes milliseconds, in which time may run out.
+                tracer.edit().refused = Some(*address);
+                NetworkFault::Refused {
+                    address: *address,
+                    listening: listeners::on_port(address.port()),
+                }
+            }
             ErrorKind::PermissionDenied => NetworkFault::Denied {
                 error: error.to_string(),
                 selinux: Identity::current().selinux,
@@ -117,8 +121,13 @@ fn resolve(target: &Target, deadline: Instant, tracer: &Tracer) -> Result<Vec<Ip
 }
 
 fn look_up(host: &str) -> Result<Vec<IpAddr>, String> {
-    let addresses = (host, 0)
-        .to_socket_addrs()
-        .map_err(|error| error.to_string())?;
+    let addresses = (host, 0).to_socket_addrs().map_err(|error| {
+        // The standard library keeps only the resolver's words, and musl's are terse.
+        let words = error.to_string();
+        match words.rsplit(": ").next().unwrap_or(&words) {
+            "Try again" => "no DNS server gave an answer".to_owned(),
+            cause => cause.to_owned(),
+        }
+    })?;
     Ok(addresses.map(|address| address.ip()).collect())
 }

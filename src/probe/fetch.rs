@@ -107,7 +107,16 @@ pub fn timed_out(target: &Target, trace: &Trace) -> Failure {
     match trace.phase {
         Phase::Files => Failure::Deadline { file: None },
         Phase::Dns => Failure::network(target, NetworkFault::DnsTimeout { waited }),
-        Phase::Connect => Failure::network(target, NetworkFault::ConnectTimeout { waited }),
+        Phase::Connect => Failure::network(
+            target,
+            match trace.refused {
+                Some(address) => NetworkFault::Refused {
+                    address,
+                    listening: None,
+                },
+                None => NetworkFault::ConnectTimeout { waited },
+            },
+        ),
         Phase::Tls => Failure::tls(target, TlsFault::Timeout { waited }),
         Phase::Response => Failure::Reply(ReplyFault::Timeout {
             waited,

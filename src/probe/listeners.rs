@@ -4,12 +4,13 @@ use std::fs::File;
 use std::io::{BufRead, BufReader};
 use std::net::{IpAddr, SocketAddr};
 
+const TABLES: [&str; 2] = ["/proc/net/tcp", "/proc/net/tcp6"];
 const LISTEN: &str = "0A";
 
 /// Every listening address.
 pub fn all() -> Vec<SocketAddr> {
     let mut found = Vec::new();
-    for table in ["/proc/net/tcp", "/proc/net/tcp6"] {
+    for table in TABLES {
         let Ok(file) = File::open(table) else {
             continue;
         };
@@ -20,15 +21,16 @@ pub fn all() -> Vec<SocketAddr> {
     found
 }
 
-/// The addresses on which `port` listens.
-pub fn on_port(port: u16) -> Vec<IpAddr> {
+/// The addresses on which `port` listens; `None` where there is no /proc to ask.
+pub fn on_port(port: u16) -> Option<Vec<IpAddr>> {
+    std::fs::metadata(TABLES[0]).ok()?;
     let mut found = Vec::new();
     for address in all() {
         if address.port() == port && !found.contains(&address.ip()) {
             found.push(address.ip());
         }
     }
-    found
+    Some(found)
 }
 
 fn parse_listener(row: &str) -> Option<SocketAddr> {

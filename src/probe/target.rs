@@ -144,10 +144,12 @@ impl Target {
         }
     }
 
-    /// The same request with or without TLS.
+    /// The same request with or without TLS. An apiserver's `/` says nothing of its health.
     pub fn with_tls(&self, tls: bool) -> Self {
+        let is_root = tls && self.path == "/";
         Self {
             tls,
+            path: if is_root { "/readyz" } else { &self.path }.to_owned(),
             ..self.clone()
         }
     }

@@ -90,6 +90,13 @@ pub fn classify(
             alert: alert_name(*alert),
         },
         (Error::InvalidMessage(InvalidMessage::InvalidContentType), None) => TlsFault::NotTls,
+        (Error::InvalidCertificate(CertificateError::BadSignature), Some(leaf))
+            if trace.chain_verified && leaf.key.is_supported() =>
+        {
+            TlsFault::KeyNotHeld {
+                certificate: leaf.clone(),
+            }
+        }
         (Error::InvalidCertificate(error), Some(leaf)) => certificate_fault(
             error,
             leaf,

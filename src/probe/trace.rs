@@ -44,8 +44,12 @@ pub struct Trace {
     pub stages: Vec<(Phase, Duration)>,
     /// The address that accepted the connection.
     pub address: Option<SocketAddr>,
+    /// The address that refused it.
+    pub(super) refused: Option<SocketAddr>,
     /// The certificates that the server sent, its own first.
     pub chain: Vec<Certificate>,
+    /// Whether they passed verification.
+    pub(super) chain_verified: bool,
     /// Whether the server asked for a client certificate.
     pub certificate_requested: bool,
     /// Bytes of the HTTP reply so far.

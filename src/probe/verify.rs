@@ -61,6 +61,7 @@ impl ServerCertVerifier for Verifier {
         if other_name.is_none_or(|other| verify_server_name(&leaf, other).is_err()) {
             verify_server_name(&leaf, name)?;
         }
+        self.tracer.edit().chain_verified = true;
         Ok(ServerCertVerified::assertion())
     }
 

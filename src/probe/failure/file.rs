@@ -174,13 +174,12 @@ impl FileFault {
 }
 
 fn denied(origin: &Origin, obstacle: Option<&Obstacle>, identity: &Identity) -> Description {
-    let groups = if identity.groups.is_empty() {
-        "none".into()
-    } else {
-        list(&identity.groups, 16)
+    let groups = match identity.groups.is_empty() {
+        true => "no other groups".into(),
+        false => format!("groups {}", list(&identity.groups, 16)),
     };
     let we = format!(
-        "we are uid {} gid {} with groups {groups}",
+        "we are uid {} gid {} with {groups}",
         identity.uid, identity.gid
     );
     let Some(Obstacle {

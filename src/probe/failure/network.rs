@@ -18,10 +18,10 @@ pub enum NetworkFault {
     DnsTimeout {
         waited: Duration,
     },
-    /// `listening` is where the same port does listen on this node.
+    /// `listening` is where the same port does listen on this node, if that could be seen.
     Refused {
         address: SocketAddr,
-        listening: Vec<IpAddr>,
+        listening: Option<Vec<IpAddr>>,
     },
     Unreachable {
         error: String,
@@ -55,7 +55,14 @@ impl NetworkFault {
                 format!("no DNS answer for {host} in {}", millis(*waited)),
                 AVOID_DNS,
             ),
-            Self::Refused { address, listening } => refused(target, *address, listening),
+            Self::Refused { address, listening } => match listening {
+                Some(listening) => refused(target, *address, listening),
+                None => say(
+                    Reason::Refused,
+                    format!("nothing listens on {address}"),
+                    "the server is down or listens elsewhere; run apicheck explain to see why",
+                ),
+            },
             Self::Unreachable { error } => say(
                 Reason::Unreachable,
                 format!("cannot reach {peer}: {error}"),

@@ -34,6 +34,9 @@ pub enum TlsFault {
         certificate: Certificate,
         error: CertificateError,
     },
+    KeyNotHeld {
+        certificate: Certificate,
+    },
     NotTls,
     Alert {
         alert: String,
@@ -140,6 +143,14 @@ impl TlsFault {
                 ),
                 REISSUE,
             ),
+            Self::KeyNotHeld { certificate } => say(
+                Reason::TlsProtocol,
+                format!(
+                    "{peer} serves the trusted certificate {} but does not hold its key",
+                    certificate.subject
+                ),
+                "check what listens on this port, and that its certificate and key are a pair",
+            ),
             Self::NotTls => say(
                 Reason::TlsProtocol,
                 format!("{peer} answered with something that is not TLS"),
@@ -164,7 +175,8 @@ impl TlsFault {
                     "{peer} accepted the connection but did not finish the TLS handshake in {}",
                     millis(*waited)
                 ),
-                "the apiserver is starting, is frozen, or cannot reach etcd as it starts; if this lasts, run apicheck explain",
+                "the apiserver is starting, is frozen, or cannot reach etcd as it starts, or a balancer \
+                 is retrying dead backends; if this lasts, run apicheck explain",
             ),
             Self::ClientRejected { alert, sent } => sent.rejected(
                 Reason::ClientCertRejected,
