@@ -1,0 +1,142 @@
+//! Codes 14 and 30 to 36.
+
+use std::io::Write;
+
+use apicheck_support::{Authority, Clients, Pair, Server, hold, reply};
+
+use crate::{Cluster, fixture, fixture_text, healthy, sandbox};
+
+#[test]
+fn another_cas_certificate_is_untrusted() {
+    let cluster = Cluster::new();
+    let run = cluster.probe(&healthy(&Authority::new("etcd-ca").server()), &[]);
+    let evidence = [
+        "issued by CN=etcd-ca",
+        "ca.crt holds CN=kubernetes",
+        "phase=tls",
+    ];
+    run.fails(30, "tls-untrusted", &evidence);
+    let run = cluster.probe(&healthy(&Authority::new("kubernetes").server()), &[]);
+    run.fails(30, "tls-untrusted", &["the same name but another key"]);
+}
+
+#[test]
+fn a_server_without_its_certificates_key_never_passes() {
+    let cluster = Cluster::new();
+    let stolen = Pair {
+        key: cluster.authority.server().key,
+        ..cluster.authority.server()
+    };
+    for clients in [Clients::Any, Clients::Of(&cluster.authority, true)] {
+        let run = cluster.probe(&Server::https(&stolen, clients, reply(200, "")), &[]);
+        run.fails(33, "tls-protocol", &["does not hold its key"]);
+    }
+}
+
+#[test]
+fn a_wrong_name_lists_the_right_ones() {
+    let cluster = Cluster::new();
+    let server = healthy(&cluster.authority.issue("api", &["cp1", "192.0.2.1"], -1..9));
+    let evidence = [
+        "not for 127.0.0.1",
+        "cp1, 192.0.2.1",
+        "set --server-name cp1",
+    ];
+    cluster.probe(&server, &[]).fails(31, "tls-name", &evidence);
+    cluster.probe(&server, &["--server-name", "cp1"]).passes();
+    cluster
+        .probe(&server, &["--server-name", "192.0.2.1"])
+        .passes();
+}
+
+#[test]
+fn a_stated_name_is_the_only_one_accepted() {
+    let cluster = Cluster::new();
+    let run = cluster.probe(&cluster.serve(200, "ok"), &["--server-name", "cp2"]);
+    run.fails(31, "tls-name", &["not for cp2"]);
+}
+
+#[test]
+fn a_certificate_out_of_date_shows_the_clock() {
+    let cluster = Cluster::new();
+    for (days, evidence) in [(-9..-1, "expired"), (1..9, "correct this node's clock")] {
+        let server = healthy(&cluster.authority.issue("api", &["kubernetes"], days));
+        let run = cluster.probe(&server, &[]);
+        run.fails(32, "tls-expired", &[evidence, "this node's clock says 2"]);
+        cluster
+            .check(&["--url", &server.url, "--insecure"])
+            .passes();
+    }
+}
+
+#[test]
+fn certificates_that_cannot_be_verified_are_described() {
+    let check = |name: &str, trust: &[&str]| {
+        let server = healthy(&Pair {
+            certificate: fixture_text(&format!("keys/{name}.crt")),
+            key: fixture_text("keys/rsa-pkcs1.key"),
+        });
+        sandbox().check(&[&["--url", &server.url], trust].concat())
+    };
+    let ca = ["--ca", &fixture("keys/ca.crt")];
+    check("server", &ca).passes();
+    for (name, evidence) in [("rsa-v1", "is X.509 v1"), ("server-sha1", "SHA-1")] {
+        check(name, &ca).fails(33, "tls-protocol", &[evidence]);
+        check(name, &["--insecure"]).passes();
+    }
+}
+
+#[test]
+fn other_protocols_and_alerts_are_named() {
+    let cluster = Cluster::new();
+    let cases: [(&[u8], _); 2] = [
+        (
+            b"HTTP/1.1 400 Bad Request\r\n\r\n",
+            "set --url http://127.0.0.1:",
+        ),
+        (&[21, 3, 3, 0, 2, 2, 70], "alert ProtocolVersion (70)"),
+    ];
+    for (bytes, evidence) in cases {
+        let server = Server::raw("https", move |mut stream| {
+            stream.write_all(bytes).unwrap();
+            hold()
+        });
+        cluster
+            .probe(&server, &[])
+            .fails(33, "tls-protocol", &[evidence]);
+    }
+}
+
+#[test]
+fn a_rejected_client_certificate_names_the_alert() {
+    let cluster = Cluster::new();
+    let (ours, theirs) = (&cluster.authority, Authority::new("other"));
+    for tls12 in [false, true] {
+        let server = Server::https(&ours.server(), Clients::Of(ours, tls12), reply(200, ""));
+        let check = |pair: Pair| {
+            let file = cluster.file("client.pem", pair.certificate + &pair.key);
+            cluster.probe(&server, &["--cert", &file])
+        };
+        check(ours.client("probe")).passes();
+        let evidence = ["alert UnknownCA", "CN=probe, issued by CN=other"];
+        check(theirs.client("probe")).fails(36, "client-cert-rejected", &evidence);
+        check(ours.issue("probe", &[], -9..-1)).fails(14, "client-cert-expired", &["expired"]);
+        let run = cluster.probe(&server, &[]);
+        run.fails(36, "client-cert-rejected", &["we sent no certificate"]);
+    }
+}
+
+#[test]
+fn an_expired_client_certificate_counts_only_once_rejected() {
+    let cluster = Cluster::new();
+    for days in [-9..-1, 1..9] {
+        let pair = cluster.authority.issue("probe", &[], days);
+        let identity = [
+            "--cert",
+            &cluster.file("client.pem", pair.certificate + &pair.key),
+        ];
+        cluster.probe(&cluster.serve(200, ""), &identity).passes();
+        let run = cluster.probe(&cluster.serve(401, ""), &identity);
+        run.fails(14, "client-cert-expired", &["CN=probe", "clock says"]);
+    }
+}

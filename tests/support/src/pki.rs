@@ -1,0 +1,60 @@
+//! Certificates made on the spot.
+
+use std::ops::Range;
+
+use rcgen::{BasicConstraints, CertificateParams, CertifiedIssuer, DnType, IsCa, KeyPair};
+use time::{Duration, OffsetDateTime};
+
+/// A certificate authority.
+pub struct Authority(CertifiedIssuer<'static, KeyPair>);
+
+/// A certificate and its key, as PEM.
+#[derive(Clone)]
+#[allow(missing_docs)]
+pub struct Pair {
+    pub certificate: String,
+    pub key: String,
+}
+
+impl Authority {
+    /// A new CA with this common name, valid for ten years.
+    pub fn new(name: &str) -> Self {
+        let mut params = params(name, &[], -1..3650);
+        params.is_ca = IsCa::Ca(BasicConstraints::Unconstrained);
+        Self(CertifiedIssuer::self_signed(params, KeyPair::generate().unwrap()).unwrap())
+    }
+
+    /// Its certificate.
+    pub fn pem(&self) -> String {
+        self.0.pem()
+    }
+
+    /// An apiserver's certificate. Like kubeadm's, it lacks 127.0.0.1.
+    pub fn server(&self) -> Pair {
+        self.issue("kube-apiserver", &["kubernetes", "192.0.2.1"], -1..365)
+    }
+
+    /// A client's certificate.
+    pub fn client(&self, name: &str) -> Pair {
+        self.issue(name, &[], -1..365)
+    }
+
+    /// A certificate for these names, valid over these days from now.
+    pub fn issue(&self, subject: &str, names: &[&str], days: Range<i64>) -> Pair {
+        let key = KeyPair::generate().unwrap();
+        let certificate = params(subject, names, days).signed_by(&key, &self.0);
+        Pair {
+            certificate: certificate.unwrap().pem(),
+            key: key.serialize_pem(),
+        }
+    }
+}
+
+fn params(subject: &str, names: &[&str], days: Range<i64>) -> CertificateParams {
+    let names: Vec<_> = names.iter().map(ToString::to_string).collect();
+    let mut params = CertificateParams::new(names).unwrap();
+    params.distinguished_name.push(DnType::CommonName, subject);
+    params.not_before = OffsetDateTime::now_utc() + Duration::days(days.start);
+    params.not_after = OffsetDateTime::now_utc() + Duration::days(days.end);
+    params
+}
