@@ -11,7 +11,7 @@ use crate::format::text::escape;
 use crate::reason::Reason;
 
 /// The subcommands that people run. Any other command line is the check's, mistakes included.
-const INTERACTIVE: [&str; 3] = ["explain", "init", "help"];
+pub(crate) const INTERACTIVE: [&str; 3] = ["explain", "init", "help"];
 
 /// What the command line asks for.
 #[derive(Debug)]

@@ -1,9 +1,29 @@
 //! Findings that come from reading keepalived's configuration, without running anything.
 
-use super::finding::{Findings, Place};
-use crate::keepalived::config::{Config, Line};
+mod command_line;
+mod failover;
+mod health;
+mod layer;
+mod loading;
+mod probes;
+mod reading;
+mod reload;
+mod syntax;
+mod timeout;
+mod tracking;
+
+use self::reading::Reading;
+use super::finding::{Finding, Findings, Place, Severity};
+use crate::keepalived::config::{Config, Instance, Line, Script};
+use crate::keepalived::failover::heeded;
 use crate::keepalived::installation::Installation;
-use crate::keepalived::vet::Vetted;
+use crate::keepalived::vet::{Fate, Vetted};
+use crate::node::balancer::Balancer;
+use crate::node::root::Root;
+
+/// The line that we offer in place of a check that cannot be mended.
+const SOUND_CHECK: &str =
+    "script \"/usr/libexec/keepalived/apicheck --ca /etc/kubernetes/pki/ca.crt\"";
 
 /// What is examined.
 #[derive(Debug, Clone, Copy)]
@@ -20,9 +40,90 @@ pub struct Subject<'a> {
     pub only: Option<&'a str>,
 }
 
+/// A script, with what its text shows.
+struct Examined<'a> {
+    vetted: &'a Vetted<'a>,
+    reading: Reading,
+}
+
 /// Everything that can be said from files alone.
-pub fn examine(_subject: &Subject) -> Findings {
-    Findings::default()
+pub fn examine(subject: &Subject) -> Findings {
+    let mut findings = Findings::default();
+    syntax::examine(subject, &mut findings);
+    reload::examine(subject, &mut findings);
+    if subject.config.fatal_problem().is_some() {
+        return findings;
+    }
+    let node = subject.installation;
+    // A balancer is on the host even when keepalived is in a container.
+    let host = (!node.offline).then(Root::host);
+    let balancer = Balancer::find(&node.root).or_else(|| Balancer::find(&host?));
+    let read = |vetted| Examined {
+        vetted,
+        reading: Reading::of(vetted, &node.root),
+    };
+    let scripts: Vec<_> = subject.scripts.iter().map(read).collect();
+    tracking::examine(subject, &mut findings);
+    for it in (scripts.iter()).filter(|it| subject.covers(&it.vetted.script.name)) {
+        let mut own = Findings::default();
+        loading::examine(subject, it.vetted, &mut own);
+        if let Some(mut cause) = command_line::examine(it.vetted, node.version()) {
+            cause.effects.append(&mut own.found);
+            own.add(cause);
+        }
+        own.found
+            .extend(health::examine(subject, it, &scripts, balancer.as_ref()));
+        own.found.extend(timeout::examine(it));
+        if it.vetted.fate == Fate::Untracked {
+            own.found.iter_mut().for_each(soften);
+        }
+        findings.extend(own);
+    }
+    failover::examine(subject, &scripts, &mut findings);
+    if let Some(balancer) = &balancer {
+        layer::examine(subject, &scripts, balancer, &mut findings);
+    }
+    findings
+}
+
+impl Subject<'_> {
+    /// Whether findings about this script are wanted.
+    fn covers(&self, script: &str) -> bool {
+        self.only.is_none_or(|only| only == script)
+    }
+}
+
+impl Examined<'_> {
+    /// Whether keepalived lets this script decide for that instance.
+    fn guards(&self, instance: &Instance) -> bool {
+        heeded(instance).any(|track| *track.script == self.vetted.script.name)
+    }
+}
+
+/// Makes warnings of errors that do no harm yet.
+fn soften(finding: &mut Finding) {
+    finding.severity = finding.severity.max(Severity::Warning);
+    finding.effects.iter_mut().for_each(soften);
+}
+
+fn error_if(is_harmful: bool) -> Severity {
+    match is_harmful {
+        true => Severity::Error,
+        false => Severity::Warning,
+    }
+}
+
+/// The `script` line of a block, or else its first.
+fn command_place(script: &Script) -> Place {
+    (script.command.as_ref().map_or(&script.line, |it| &it.line)).into()
+}
+
+/// A line with one word underlined.
+fn marked(line: &Line, word: &str) -> Place {
+    Place {
+        mark: line.text.contains(word).then(|| word.to_owned()),
+        ..line.into()
+    }
 }
 
 impl From<&Line> for Place {

@@ -13,6 +13,7 @@ pub struct Drafts {
     pub instances: Vec<InstanceDraft>,
     pub groups: Vec<GroupDraft>,
     pub strict: bool,
+    pub is_version_3: bool,
     pub missed_adverts: Option<u32>,
     entries: usize,
 }
@@ -21,6 +22,7 @@ pub struct Drafts {
 pub struct InstanceDraft {
     pub starts_as_master: bool,
     pub strict: Option<bool>,
+    pub is_version_3: Option<bool>,
     pub missed_adverts: Option<u32>,
     tracks_other: bool,
     grouped: bool,
@@ -54,6 +56,7 @@ impl Drafts {
             instances: Vec::new(),
             groups: Vec::new(),
             strict: false,
+            is_version_3: false,
             missed_adverts: None,
             entries: 0,
         }
@@ -91,6 +94,12 @@ impl Drafts {
             }
             if owner {
                 ignore_weighted(instance, Ignored::Owner);
+            }
+            let has_ipv6 = (instance.addresses.first()).is_some_and(|it| it.value.is_ipv6());
+            if !draft.is_version_3.unwrap_or(self.is_version_3 || has_ipv6) {
+                // VRRP 2 has only whole seconds.
+                let nearest = (instance.advert + Duration::from_millis(500)).as_secs();
+                instance.advert = Duration::from_secs(nearest.max(1));
             }
             let missed = draft.missed_adverts.or(self.missed_adverts);
             instance.missed_adverts = missed.unwrap_or(instance.missed_adverts);

@@ -108,6 +108,9 @@ impl Grammar {
             }
             (Block::Global, "umask") => config.umask = umask(&statement.operands.concat()),
             (Block::Global, "use_symlink_paths") => config.keeps_links = statement.enables(),
+            (Block::Global, "vrrp_version") => {
+                self.drafts.is_version_3 = statement.operand(0) == "3"
+            }
             (Block::Global, "vrrp_strict") => self.drafts.strict = true,
             (Block::Global, "vrrp_down_timer_adverts") => {
                 self.drafts.missed_adverts = statement.operand(0).parse().ok();
@@ -204,8 +207,6 @@ impl Grammar {
 
     fn instance_setting(&mut self, instance: &mut Instance, statement: &Statement) {
         let word = statement.operand(0);
-        let seconds =
-            || milliseconds(word).map(|millis| Duration::from_millis(millis.min(1 << 32)));
         let Some(draft) = self.drafts.instances.last_mut() else {
             return;
         };
@@ -217,8 +218,15 @@ impl Grammar {
             "down_timer_adverts" => draft.missed_adverts = word.parse().ok(),
             "nopreempt" => instance.nopreempt = Some(statement.line.clone()),
             "preempt" => instance.nopreempt = None,
-            "preempt_delay" => instance.preempt_delay = seconds().unwrap_or_default(),
-            "advert_int" => instance.advert = seconds().unwrap_or(instance.advert),
+            "preempt_delay" => {
+                let millis = milliseconds(word).filter(|&millis| millis <= 1_000_000);
+                instance.preempt_delay = Duration::from_millis(millis.unwrap_or(0));
+            }
+            "version" => draft.is_version_3 = Some(word == "3"),
+            "advert_int" => match milliseconds(word) {
+                Some(millis @ 10..=255_000) => instance.advert = Duration::from_millis(millis),
+                _ => self.bad_value(statement, 0, "seconds from 0.01 to 255", None),
+            },
             "priority" => {
                 let (number, exact) = leading_integer(word);
                 let readable = exact || self.version < Version(2, 0, 6);

@@ -1,0 +1,252 @@
+//! Scripts that keepalived drops when it loads them, or cannot start afterwards.
+
+use std::path::Path;
+
+use super::{SOUND_CHECK, Subject, command_place, error_if};
+use crate::explain::finding::{Finding, FindingId, Findings};
+use crate::format::text::shell_word;
+use crate::keepalived::identity::{DEFAULT_USER, Identity, UnknownAccount};
+use crate::keepalived::vet::{Entry, ExecFault, Fate, Fault, Vetted};
+
+pub fn examine(subject: &Subject, vetted: &Vetted, findings: &mut Findings) {
+    let name = &vetted.script.name;
+    for (fault, fate) in &vetted.faults {
+        let Some((id, message, fix)) = describe(subject, vetted, fault) else {
+            findings.skip(
+                format!("whether {name} is loaded"),
+                out_of_sight(subject, fault),
+            );
+            continue;
+        };
+        let is_harmful = *fate != Fate::Runs || matches!(fault, Fault::Exec(_));
+        let mut finding = Finding::new(id, error_if(is_harmful), message).fix(fix);
+        finding = finding.at(match fault {
+            Fault::NoAccount(line, _) | Fault::UserForgotten(line) => line.into(),
+            _ => command_place(vetted.script),
+        });
+        if let (Fault::Unreachable(_) | Fault::NotExecutable(_), Some(who)) =
+            (fault, &vetted.identity)
+        {
+            let Identity { user, chosen, .. } = who;
+            finding = finding.evidence(format!("{name} runs as {user}, because {chosen}"));
+        }
+        let uses_shell = subject.installation.version().uses_shell();
+        finding = finding.evidence(match (fate, fault) {
+            (Fate::Dropped, _) => {
+                format!("keepalived drops {name}, which can then never move the VIP")
+            }
+            (Fate::ExecFails, _) if !uses_shell => {
+                format!("keepalived counts that as success, so {name} always passes")
+            }
+            (Fate::Unknown, _) => "keepalived counts that as success, unless it was built with \
+                libmagic and hands the file to a shell"
+                .to_owned(),
+            (_, Fault::Exec(_)) => format!("so {name} fails on every run"),
+            (_, Fault::Insecure(_)) => {
+                "keepalived runs it only for want of `enable_script_security`".into()
+            }
+            _ => format!("keepalived runs {name} as {}", user(vetted)),
+        });
+        // An ACL may allow what the mode does not.
+        let is_unsure =
+            *fate == Fate::Unknown || matches!(fault, Fault::Exec(ExecFault::Unreadable(_)));
+        findings.add(if is_unsure {
+            finding.inferred()
+        } else {
+            finding
+        });
+    }
+}
+
+fn out_of_sight(subject: &Subject, fault: &Fault) -> String {
+    let node = subject.installation;
+    match fault {
+        Fault::UnseenFile(path) if node.offline => format!("--root leaves out {}", word(path)),
+        Fault::UnseenFile(path) => format!("cannot look at {}; run this with sudo", word(path)),
+        Fault::UnseenAccount(name) if node.accounts.has_directory => {
+            format!("`{name}` is not a local account, and may be a directory service's")
+        }
+        Fault::UnseenAccount(name) => format!("no account database says whether `{name}` exists"),
+        _ => String::new(),
+    }
+}
+
+/// The finding's id, message and fix; `None` if nothing is known to be wrong.
+fn describe(
+    subject: &Subject,
+    vetted: &Vetted,
+    fault: &Fault,
+) -> Option<(FindingId, String, String)> {
+    use FindingId::*;
+    let (name, user) = (&vetted.script.name, user(vetted));
+    let version = subject.installation.version();
+    let inside = match subject.installation.daemon.is_some() && !subject.installation.root.is_host()
+    {
+        true => " in keepalived's file system",
+        false => "",
+    };
+    Some(match fault {
+        Fault::NoCommand => (
+            ScriptMissing,
+            format!("{name} has no command"),
+            SOUND_CHECK.to_owned(),
+        ),
+        Fault::OpenQuote => (
+            ConfigSyntax,
+            "a quote inside the command is never closed".to_owned(),
+            "close it, or move the command into a script file".to_owned(),
+        ),
+        Fault::NoAccount(_, unknown) => {
+            let fix = match unknown {
+                UnknownAccount::User(name) => format!("useradd --system {}", shell_word(name)),
+                UnknownAccount::Group(name) => format!("groupadd --system {}", shell_word(name)),
+            };
+            (ScriptUser, unknown.to_string(), fix)
+        }
+        Fault::NoDefaultUser => (
+            ScriptUser,
+            format!(
+                "script security is on, {name} has no user, and there is no account {DEFAULT_USER}"
+            ),
+            "script_user root    # inside global_defs".to_owned(),
+        ),
+        Fault::UserForgotten(_) => (
+            ScriptUser,
+            format!("keepalived {version} forgets a `user` that stands above `script`"),
+            "move this line below the `script` line".to_owned(),
+        ),
+        Fault::NotInPath { name, path } => (
+            ScriptMissing,
+            format!("`{name}` is in no directory of keepalived's PATH{inside}: {path}"),
+            "install the program, and name it by its absolute path".to_owned(),
+        ),
+        Fault::Missing { path, absent } => {
+            let mut message = format!("{} does not exist{inside}", word(path));
+            if subject.installation.root.read_link(absent).is_ok() {
+                message += &format!(": {} is a link to nothing", word(absent));
+            } else if absent != path {
+                message += &format!(": there is no {}", word(absent));
+            }
+            let is_absolute = (vetted.script.command.as_ref())
+                .is_some_and(|it| Path::new(&it.value).is_absolute());
+            let fix = match (is_absolute, inside) {
+                (false, _) => "start the command with the program's absolute path",
+                (true, "") => {
+                    "install the file or correct the path, then: systemctl reload keepalived"
+                }
+                (true, _) => "mount the file into keepalived's container, or correct the path",
+            };
+            (ScriptMissing, message, fix.to_owned())
+        }
+        Fault::Unreachable(directory) => (
+            ScriptMissing,
+            format!("{user} may not enter {}", modes(subject, directory)),
+            format!(
+                "chmod o+x {}    # or move the script out of it",
+                word(&directory.path)
+            ),
+        ),
+        Fault::NotExecutable(file) if !file.is(libc::S_IFREG) => (
+            ScriptNotExecutable,
+            format!("{} is not a regular file", word(&file.path)),
+            "name the program itself".to_owned(),
+        ),
+        Fault::NotExecutable(file) => (
+            ScriptNotExecutable,
+            format!("{user} may not execute {}", modes(subject, file)),
+            format!(
+                "chmod 755 {} && systemctl reload keepalived",
+                word(&file.path)
+            ),
+        ),
+        Fault::Insecure(part) => {
+            let cure = if part.uid != 0 {
+                "chown -h root"
+            } else {
+                "chmod go-w"
+            };
+            let message = format!(
+                "{name} has root's rights, and others can change {}",
+                modes(subject, part)
+            );
+            (
+                ScriptInsecure,
+                message,
+                format!("{cure} {}", word(&part.path)),
+            )
+        }
+        Fault::Exec(fault) => {
+            let file = word(vetted.file.as_deref()?);
+            let (why, fix) = exec_fault(subject, fault, &file, user);
+            (
+                ScriptExecFails,
+                format!("{file} cannot be started: {why}"),
+                fix,
+            )
+        }
+        Fault::UnseenFile(_) | Fault::UnseenAccount(_) => return None,
+    })
+}
+
+fn exec_fault(subject: &Subject, fault: &ExecFault, file: &str, user: &str) -> (String, String) {
+    match fault {
+        ExecFault::CarriageReturn => (
+            "its #! line ends in a carriage return".to_owned(),
+            format!("sed -i 's/\\r$//' {file}"),
+        ),
+        ExecFault::NoShebang => (
+            "its first line is not a #! line".to_owned(),
+            format!("sed -i '1i #!/bin/sh' {file}"),
+        ),
+        ExecFault::ByteOrderMark => (
+            "a byte order mark stands before its #!".to_owned(),
+            format!("sed -i '1s/^\\xef\\xbb\\xbf//' {file}"),
+        ),
+        ExecFault::NoInterpreter(path) => (
+            format!(
+                "its interpreter {} is missing or not executable",
+                word(path)
+            ),
+            "install that interpreter where keepalived runs, or correct the #! line".to_owned(),
+        ),
+        ExecFault::NoLoader(path) => (
+            format!("it needs the loader {}, which is missing", word(path)),
+            "use a statically linked build".to_owned(),
+        ),
+        ExecFault::OtherMachine(machine) => (
+            format!("it is built for {machine}, and this node is not"),
+            "install the build for this node's `uname -m`".to_owned(),
+        ),
+        ExecFault::Unreadable(entry) => (
+            format!("{user} may not read {}", modes(subject, entry)),
+            format!("chmod 755 {file}"),
+        ),
+        ExecFault::NoExecMount(point) => (
+            format!("{} is mounted noexec", word(point)),
+            "move the file to /usr/libexec/keepalived".to_owned(),
+        ),
+        ExecFault::NoCapability(name) => (
+            format!("keepalived lacks CAP_{name}, so it cannot become {user}"),
+            format!("add {name} to the capabilities of keepalived's container or unit"),
+        ),
+    }
+}
+
+/// `/etc/x (owner root:kube, mode 0750)`.
+fn modes(subject: &Subject, entry: &Entry) -> String {
+    let accounts = &subject.installation.accounts;
+    let user = accounts.user_with_uid(entry.uid).map(|user| user.name);
+    let group = accounts.group_with_gid(entry.gid).map(|group| group.name);
+    let user = user.unwrap_or_else(|| entry.uid.to_string());
+    let group = group.unwrap_or_else(|| entry.gid.to_string());
+    let (path, mode) = (word(&entry.path), entry.mode & 0o7777);
+    format!("{path} (owner {user}:{group}, mode {mode:04o})")
+}
+
+fn user<'a>(vetted: &'a Vetted) -> &'a str {
+    (vetted.identity.as_ref()).map_or("its user", |it| &it.user)
+}
+
+fn word(path: &Path) -> String {
+    shell_word(&path.to_string_lossy())
+}
