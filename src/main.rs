@@ -3,13 +3,14 @@
 use std::process::ExitCode;
 use std::time::Instant;
 
-use apicheck::check;
 use apicheck::cli::{self, Action};
+use apicheck::{check, explain};
 
 fn main() -> ExitCode {
     let started = Instant::now();
     ExitCode::from(match cli::parse(std::env::args_os().collect()) {
         Action::Check(invocation) => check::run(*invocation, started),
+        Action::Explain(request) => explain::run(request),
         Action::Answer(answer) => answer.print(),
     })
 }

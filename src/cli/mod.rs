@@ -1,6 +1,7 @@
 //! From arguments to validated settings.
 
 pub mod check;
+pub mod explain;
 
 use std::ffi::OsString;
 use std::io::{self, Write};
@@ -18,6 +19,8 @@ pub(crate) const INTERACTIVE: [&str; 3] = ["explain", "init", "help"];
 pub enum Action {
     /// Run the check, or log why it cannot be run.
     Check(Box<check::Invocation>),
+    /// Diagnose the node, or say what a name means.
+    Explain(crate::explain::Request),
     /// Print a text and stop.
     Answer(Answer),
 }
@@ -40,6 +43,7 @@ pub fn parse(arguments: Vec<OsString>) -> Action {
     }
     let action = match command().try_get_matches_from(arguments) {
         Ok(matches) => match matches.subcommand() {
+            Some(("explain", matches)) => explain::parse(matches).map(Action::Explain),
             Some((other, _)) => Err(format!("{other} takes no options before it")),
             None => Err("expected a command".to_owned()),
         },
@@ -68,6 +72,7 @@ pub fn command() -> Command {
         )
         .args_conflicts_with_subcommands(true)
         .subcommand(check::command().display_name("apicheck"))
+        .subcommand(explain::command())
 }
 
 impl Answer {

@@ -140,17 +140,20 @@ pub struct Findings {
 }
 
 impl Findings {
-    /// Adds a finding.
+    /// Adds a finding, unless it is there already.
     pub fn add(&mut self, finding: Finding) {
-        self.found.push(finding);
+        if !self.found.contains(&finding) {
+            self.found.push(finding);
+        }
     }
 
     /// Notes that something was not examined.
     pub fn skip(&mut self, what: impl Into<String>, why: impl Into<String>) {
-        self.skipped.push(Skipped {
-            what: what.into(),
-            why: why.into(),
-        });
+        let (what, why) = (what.into(), why.into());
+        let skipped = Skipped { what, why };
+        if !self.skipped.contains(&skipped) {
+            self.skipped.push(skipped);
+        }
     }
 
     /// Adds everything that another part found or skipped.

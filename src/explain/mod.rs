@@ -1,6 +1,96 @@
 //! `apicheck explain`: gather findings about a node and present them.
 
 mod catalogue;
+mod check;
 pub mod config;
 pub mod control_plane;
+mod diagnose;
 pub mod finding;
+mod lookup;
+mod overview;
+mod render;
+mod replay;
+mod report;
+mod selinux;
+mod trace;
+mod trial;
+mod vip;
+mod watchdog;
+
+use std::ffi::OsString;
+use std::io::{self, IsTerminal, Write};
+use std::path::PathBuf;
+use std::time::Duration;
+
+pub use lookup::Topic;
+pub use report::{EXIT_FAULTY, EXIT_UNPROVEN};
+
+use crate::keepalived::installation;
+use crate::reason::Reason;
+
+/// What `explain` was asked.
+#[derive(Debug, Clone)]
+pub struct Request {
+    /// The question.
+    pub question: Question,
+    /// Whether to answer in JSON.
+    pub json: bool,
+}
+
+/// The forms of `explain`.
+#[derive(Debug, Clone)]
+pub enum Question {
+    /// What does this code, reason or finding mean?
+    Meaning(Topic),
+    /// What is wrong with this node?
+    Diagnosis(Settings),
+}
+
+/// What to diagnose.
+#[derive(Debug, Clone, Default)]
+pub struct Settings {
+    /// Where to look for keepalived.
+    pub keepalived: installation::Request,
+    /// Examine this script alone.
+    pub script: Option<String>,
+    /// The other nodes' configurations.
+    pub peers: Vec<PathBuf>,
+    /// Whether configured scripts other than apicheck may be replayed.
+    pub run: bool,
+    /// Replay this instead of the configured scripts, unless it is empty.
+    pub command: Vec<OsString>,
+    /// Who runs `command`.
+    pub user: Option<String>,
+    /// keepalived's timeout for `command`.
+    pub timeout: Option<Duration>,
+}
+
+/// Answers on stdout and returns the exit code, which does not depend on anyone reading the answer.
+pub fn run(request: Request) -> u8 {
+    let (answer, code) = match request.question {
+        Question::Meaning(topic) => (topic.render(request.json), 0),
+        Question::Diagnosis(settings) => {
+            match watchdog::supervise(move |watchdog| diagnose::diagnose(&settings, watchdog)) {
+                Ok(report) if request.json => (render::json::render(&report), report.exit_code()),
+                Ok(report) => (render::text::render(&report, colour()), report.exit_code()),
+                Err(message) => {
+                    remark(&format!("error: {message}"));
+                    return Reason::Usage.code();
+                }
+            }
+        }
+    };
+    let _ = io::stdout().write_all(answer.as_bytes());
+    code
+}
+
+/// Writes a line to stderr.
+fn remark(line: &str) {
+    let _ = writeln!(io::stderr(), "{}", render::mask::clean(line));
+}
+
+fn colour() -> bool {
+    let is_refused = std::env::var_os("NO_COLOR").is_some_and(|value| !value.is_empty());
+    let is_dumb = std::env::var_os("TERM").is_some_and(|term| term == "dumb");
+    io::stdout().is_terminal() && !is_refused && !is_dumb
+}

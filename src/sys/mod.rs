@@ -3,5 +3,6 @@
 
 pub mod fd;
 pub mod identity;
+pub mod label;
 pub mod signal;
 pub mod spawn;

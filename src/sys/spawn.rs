@@ -18,6 +18,8 @@ use libc::c_int;
 const MAX_OUTPUT: usize = 256 << 10;
 /// keepalived's pause between SIGTERM and SIGKILL.
 const GRACE: Duration = Duration::from_secs(2);
+/// How long past its limit a run may take to end: the pause, and as long again for SIGKILL.
+pub const OVERRUN: Duration = GRACE.saturating_mul(2);
 /// Added to an errno to tell the parent that the exec itself failed, not a step before it.
 const EXEC_FAILED: i32 = 1 << 16;
 
@@ -45,10 +47,21 @@ pub struct Context {
     pub umask: u32,
     /// Whether it gets a terminal. That is always a new one, so it cannot type into ours.
     pub terminal: bool,
+    /// The file of a network namespace to join.
+    pub network: Option<PathBuf>,
+    /// What else confines it.
+    pub sandbox: Sandbox,
+}
+
+/// A container, or a unit's sandbox. The default confines nothing.
+#[derive(Debug, Clone, Default, PartialEq, Eq)]
+pub struct Sandbox {
     /// Namespace files to join, in order.
     pub namespaces: Vec<PathBuf>,
-    /// The directory that becomes its `/`.
+    /// The directory that becomes `/`.
     pub root: Option<PathBuf>,
+    /// The capabilities that not even root gets, a bit each.
+    pub withheld: u64,
 }
 
 /// What to run.
@@ -207,12 +220,17 @@ struct Plan {
 
 impl Plan {
     fn new(program: &Program, context: &Context) -> io::Result<Self> {
-        let namespaces = context.namespaces.iter().map(File::open);
+        let sandbox = &context.sandbox;
+        let namespaces = context
+            .network
+            .iter()
+            .chain(&sandbox.namespaces)
+            .map(File::open);
         let path = program.path.clone().unwrap_or_default();
         Ok(Self {
             context: context.clone(),
             namespaces: namespaces.collect::<io::Result<_>>()?,
-            root: context.root.as_ref().map(File::open).transpose()?,
+            root: sandbox.root.as_ref().map(File::open).transpose()?,
             cwd: c_string(context.cwd.as_os_str())?,
             image: program.path.is_none().then(own_image).transpose()?,
             path: c_string(path.as_os_str())?,
@@ -236,6 +254,11 @@ impl Plan {
                 checked(libc::chroot(c".".as_ptr()))?;
             }
             checked(libc::chdir(self.cwd.as_ptr()))?;
+            for capability in 0..u64::from(u64::BITS) {
+                if self.context.sandbox.withheld >> capability & 1 == 1 {
+                    checked(libc::prctl(libc::PR_CAPBSET_DROP, capability))?;
+                }
+            }
             libc::umask(self.context.umask);
             if let Some(ids) = &self.context.ids {
                 checked(libc::setgroups(ids.groups.len(), ids.groups.as_ptr()))?;

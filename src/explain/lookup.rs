@@ -1,0 +1,136 @@
+//! `apicheck explain NAME`: what an exit code, a reason or a finding means.
+
+use serde_json::Value;
+
+use super::finding::FindingId;
+use super::render::json;
+use crate::format::json::object;
+use crate::reason::Reason;
+
+const WIDTH: usize = 80;
+
+/// Codes that keepalived may log and that the check never exits with.
+const OTHER_CODES: [(u8, u8, &str); 6] = [
+    (
+        1,
+        3,
+        "apicheck never exits with this code, so another program or a wrapper script did.",
+    ),
+    (65, 65, "`apicheck explain` found an error."),
+    (
+        66,
+        66,
+        "`apicheck explain` found no error, but could not try the check itself.",
+    ),
+    (
+        126,
+        126,
+        "A shell found the command and could not execute it. This is not apicheck's code.",
+    ),
+    (
+        127,
+        127,
+        "A shell did not find a command or its interpreter. This is not apicheck's code.",
+    ),
+    (
+        129,
+        192,
+        "A shell's command was killed by the signal whose number is this code less 128.",
+    ),
+];
+
+/// An entry of one of the catalogues.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Topic {
+    /// A verdict of the check.
+    Reason(Reason),
+    /// A kind of finding.
+    Finding(FindingId),
+    /// A code that is not the check's, with its meaning.
+    OtherCode(u8, &'static str),
+}
+
+impl Topic {
+    /// The topic with this name or code, in any case and with `_` for `-`.
+    pub fn find(name: &str) -> Option<Self> {
+        let name = name.to_ascii_lowercase().replace('_', "-");
+        let name = name.strip_prefix("reason=").unwrap_or(&name);
+        let other = name.parse().ok().and_then(|code| {
+            let entry = OTHER_CODES
+                .iter()
+                .find(|it| (it.0..=it.1).contains(&code))?;
+            Some(Self::OtherCode(code, entry.2))
+        });
+        let reason = Reason::find(name).map(Self::Reason);
+        reason
+            .or(FindingId::from_id(name).map(Self::Finding))
+            .or(other)
+    }
+
+    /// The name of every reason and finding.
+    pub fn names() -> Vec<&'static str> {
+        let reasons = Reason::ALL.iter().map(|reason| reason.id());
+        reasons
+            .chain(FindingId::ALL.iter().map(|kind| kind.id()))
+            .collect()
+    }
+
+    /// Its entry, as text or as JSON.
+    pub fn render(self, as_json: bool) -> String {
+        let (kind, id, code, meaning, advice) = match self {
+            Self::Reason(it) => (
+                "reason",
+                Some(it.id()),
+                Some(it.code()),
+                it.meaning(),
+                it.advice(),
+            ),
+            Self::Finding(it) => ("finding", Some(it.id()), None, it.meaning(), it.advice()),
+            Self::OtherCode(code, meaning) => {
+                let advice = match code {
+                    65 | 66 => "Read its findings, and its list of what it skipped.",
+                    _ => {
+                        "Run `apicheck explain --run` as root. It replays the script as \
+                          keepalived runs it, and shows the output that keepalived discards."
+                    }
+                };
+                ("code", None, Some(code), meaning, advice)
+            }
+        };
+        if as_json {
+            return json::finish(object(vec![
+                ("kind", kind.into()),
+                ("id", id.into()),
+                ("code", code.map_or(Value::Null, Value::from)),
+                ("meaning", meaning.into()),
+                ("advice", advice.into()),
+            ]));
+        }
+        let title = match (id, code) {
+            (Some(id), Some(code)) => format!("{id} (exit code {code})"),
+            (Some(id), None) => format!("{id} (a finding of `apicheck explain`)"),
+            (None, code) => format!("exit code {}", code.unwrap_or_default()),
+        };
+        format!("{title}\n\n{}\n\n{}\n", wrap(meaning), wrap(advice))
+    }
+}
+
+fn wrap(text: &str) -> String {
+    let mut out = String::new();
+    let (mut column, mut in_code) = (0, false);
+    // A command in backquotes stays on one line, so that it can be pasted.
+    let breaks = |c| {
+        in_code ^= c == '`';
+        c == ' ' && !in_code
+    };
+    for word in text.split(breaks) {
+        if column > 0 {
+            let fits = column + word.len() < WIDTH;
+            out.push(if fits { ' ' } else { '\n' });
+            column = if fits { column + 1 } else { 0 };
+        }
+        out.push_str(word);
+        column += word.len();
+    }
+    out
+}

@@ -1,0 +1,118 @@
+//! Finds the fewest differences that make a failing script pass, and distrusts its own answer.
+
+/// Runs the script with these differences applied: whether it passed, or `None` when no run is left.
+pub type Trial<'a> = dyn FnMut(&[usize]) -> Option<bool> + 'a;
+
+/// Whether each confirming run gets the suspects. The uneven order exposes a script that
+/// alternates, and one that passes at random survives it once in 256 times.
+const CONFIRMATIONS: [bool; 8] = [true, true, false, false, true, false, false, true];
+
+/// What the reruns showed.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub enum Conclusion {
+    /// It passes with these differences, and fails if any one is left out.
+    Needs(Vec<usize>),
+    /// It passed with these, and the runs were used up before that was narrowed or confirmed.
+    Suspects(Vec<usize>),
+    /// The same context gave both results.
+    Flaky,
+}
+
+/// Narrows differences `0..count`, at least one, given that the script failed with none and passed with all.
+///
+/// Where several sets would do, the one with the earliest differences wins.
+pub fn narrow(count: usize, trial: &mut Trial<'_>) -> Conclusion {
+    let all: Vec<usize> = (0..count).collect();
+    let mut smallest = all.clone();
+    let mut remembering = |set: &[usize]| {
+        let passed = trial(set)?;
+        if passed && !set.is_empty() && set.len() < smallest.len() {
+            smallest = set.to_vec();
+        }
+        Some(passed)
+    };
+    conclude(&all, &mut remembering).unwrap_or(Conclusion::Suspects(smallest))
+}
+
+fn conclude(all: &[usize], trial: &mut Trial<'_>) -> Option<Conclusion> {
+    if trial(&[])? {
+        return Some(Conclusion::Flaky);
+    }
+    let needed = needed(&[], all, trial)?;
+    for with_suspects in CONFIRMATIONS {
+        let set = if with_suspects { &needed[..] } else { &[] };
+        if trial(set)? != with_suspects {
+            return Some(Conclusion::Flaky);
+        }
+    }
+    Some(Conclusion::Needs(needed))
+}
+
+/// Junker's QuickXplain: the part of `candidates` that `base`, which fails alone, needs to pass.
+fn needed(base: &[usize], candidates: &[usize], trial: &mut Trial<'_>) -> Option<Vec<usize>> {
+    if candidates.len() == 1 {
+        return Some(candidates.to_vec());
+    }
+    let (early, late) = candidates.split_at(candidates.len() / 2);
+    let with_early = [base, early].concat();
+    if trial(&with_early)? {
+        return needed(base, early, trial);
+    }
+    let from_late = needed(&with_early, late, trial)?;
+    let with_late = [base, &from_late].concat();
+    if trial(&with_late)? {
+        return Some(from_late);
+    }
+    Some([needed(&with_late, early, trial)?, from_late].concat())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn exactly_the_needed_differences_are_found() {
+        let mut random = fastrand::Rng::with_seed(1);
+        for _ in 0..500 {
+            let count = random.usize(1..100);
+            let size = random.usize(1..=3);
+            let mut wanted = random.choose_multiple(0..count, size);
+            wanted.sort_unstable();
+            let mut runs = 0;
+            let found = narrow(count, &mut |set| {
+                runs += 1;
+                Some(wanted.iter().all(|one| set.contains(one)))
+            });
+            assert_eq!(found, Conclusion::Needs(wanted));
+            assert!(runs <= super::super::MAX_RUNS - 2, "{runs} runs");
+        }
+    }
+
+    #[test]
+    fn the_earlier_of_two_cures_wins() {
+        let found = narrow(9, &mut |set| Some(set.contains(&2) || set.contains(&8)));
+        assert_eq!(found, Conclusion::Needs(vec![2]));
+    }
+
+    #[test]
+    fn a_script_that_passes_every_nth_time_is_flaky() {
+        for (period, count) in (1..6).flat_map(|period| (1..40).map(move |count| (period, count))) {
+            let mut runs = 0;
+            let found = narrow(count, &mut |_| {
+                runs += 1;
+                Some(runs % period == 0)
+            });
+            assert_eq!(found, Conclusion::Flaky, "every {period} of {count}");
+        }
+    }
+
+    #[test]
+    fn the_smallest_passing_set_is_kept_when_runs_are_used_up() {
+        let mut left = 3;
+        let found = narrow(8, &mut |set| {
+            left -= 1;
+            (left >= 0).then(|| set.contains(&1))
+        });
+        assert_eq!(found, Conclusion::Suspects(vec![0, 1]));
+    }
+}
