@@ -19,11 +19,17 @@ _apicheck() {
             apicheck,check)
                 cmd="apicheck__subcmd__check"
                 ;;
+            apicheck,explain)
+                cmd="apicheck__subcmd__explain"
+                ;;
             apicheck,help)
                 cmd="apicheck__subcmd__help"
                 ;;
             apicheck__subcmd__help,check)
                 cmd="apicheck__subcmd__help__subcmd__check"
+                ;;
+            apicheck__subcmd__help,explain)
+                cmd="apicheck__subcmd__help__subcmd__explain"
                 ;;
             apicheck__subcmd__help,help)
                 cmd="apicheck__subcmd__help__subcmd__help"
@@ -35,7 +41,7 @@ _apicheck() {
 
     case "${cmd}" in
         apicheck)
-            opts="-h -V --url --ca --cert --key --token-file --kubeconfig --context --server-name --insecure --timeout --exclude --tolerate --log-file --syslog-socket --tag --state-file --metrics-file --no-record --json --help --version check help"
+            opts="-h -V --url --ca --cert --key --token-file --kubeconfig --context --server-name --insecure --timeout --exclude --tolerate --log-file --syslog-socket --tag --state-file --metrics-file --no-record --json --help --version check explain help"
             if [[ ${cur} == -* || ${COMP_CWORD} -eq 1 ]] ; then
                 COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
                 return 0
@@ -430,8 +436,50 @@ _apicheck() {
             COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
             return 0
             ;;
+        apicheck__subcmd__explain)
+            opts="-h --config --script --peer --run --root --keepalived-version --user --timeout --json --help"
+            if [[ ${cur} == -* || ${COMP_CWORD} -eq 2 ]] ; then
+                COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
+                return 0
+            fi
+            case "${prev}" in
+                --config)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                --script)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                --peer)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                --root)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                --keepalived-version)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                --user)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                --timeout)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                *)
+                    COMPREPLY=()
+                    ;;
+            esac
+            COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
+            return 0
+            ;;
         apicheck__subcmd__help)
-            opts="check help"
+            opts="check explain help"
             if [[ ${cur} == -* || ${COMP_CWORD} -eq 2 ]] ; then
                 COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
                 return 0
@@ -445,6 +493,20 @@ _apicheck() {
             return 0
             ;;
         apicheck__subcmd__help__subcmd__check)
+            opts=""
+            if [[ ${cur} == -* || ${COMP_CWORD} -eq 3 ]] ; then
+                COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
+                return 0
+            fi
+            case "${prev}" in
+                *)
+                    COMPREPLY=()
+                    ;;
+            esac
+            COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
+            return 0
+            ;;
+        apicheck__subcmd__help__subcmd__explain)
             opts=""
             if [[ ${cur} == -* || ${COMP_CWORD} -eq 3 ]] ; then
                 COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
