@@ -27,7 +27,7 @@ pub fn examine(vetted: &Vetted, version: Version) -> Option<Finding> {
         return None;
     };
     // A word that was quoted is not found among the arguments as it is written.
-    let is_argument = |word: &&str| argv.iter().skip(1).any(|argument| argument == word);
+    let is_argument = |word: &&str| argv.iter().any(|argument| argument == word);
     let mut bare = operand.split_whitespace().filter(is_argument);
     let joining = bare
         .clone()
@@ -35,8 +35,7 @@ pub fn examine(vetted: &Vetted, version: Version) -> Option<Finding> {
         .find(|word| joins(word));
     let word = joining.or_else(|| bare.find(|word| redirects(word)))?;
     let program = operand.split_whitespace().next()?;
-    let message =
-        format!("keepalived {version} uses no shell: `{word}` is an argument to {program}");
+    let message = format!("keepalived {version} uses no shell: `{word}` is taken literally");
     let fix = match operand.contains(['\'', '"', '\\']) {
         true => "move the command into a script file that starts with #!/bin/sh".to_owned(),
         false => format!("script \"/bin/sh -c '{operand}'\""),

@@ -165,7 +165,10 @@ fn judge(
     if is_balanced(request.port) || !is_api(request, script, place) {
         return Verdict::Sound;
     }
-    let url = format!("https://{host}:{port}/readyz");
+    let url = match host.contains(':') {
+        true => format!("https://[{host}]:{port}/readyz"),
+        false => format!("https://{host}:{port}/readyz"),
+    };
     let is_shallow = path == "/version" || path.ends_with("/ping");
     let shallow = || format!("{path} answers 200 even without etcd");
     let (why, fix) = match request.client {

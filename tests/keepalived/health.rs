@@ -1,0 +1,191 @@
+//! What a check asks: `script-false-healthy`, `script-timeout` and `wrong-layer`.
+
+use std::path::Path;
+
+use crate::bundle::{APICHECK, Bundle, CHECK, config};
+
+const FALSE_HEALTHY: &str = "error script-false-healthy:2";
+
+fn with_script(body: &str) -> Bundle {
+    let bundle = Bundle::new();
+    bundle.install(CHECK, 0o755, format!("#!/bin/bash\n{body}\n"));
+    bundle
+}
+
+fn apicheck(options: &str, extra: &str) -> String {
+    config(&format!("{APICHECK} {options}"), extra)
+}
+
+#[test]
+fn commands_that_pass_while_the_api_is_down() {
+    for (command, cause) in [
+        ("/usr/bin/curl -sk https://localhost:6443/", "without -f"),
+        (
+            "/usr/bin/curl -k -o/dev/null -w %{http_code} https://[::1]:6443/readyz",
+            "https://[::1]:6443/readyz",
+        ),
+        (
+            "/usr/bin/timeout 2 curl -k https://localhost:6443/healthz",
+            "without -f",
+        ),
+        (
+            "/usr/bin/curl -sfk https://localhost:6443/version",
+            "even without etcd",
+        ),
+        (
+            "/usr/bin/curl -sfk https://192.0.2.100:6443/readyz",
+            "192.0.2.100 is the VIP",
+        ),
+        ("/usr/bin/pgrep kube-apiserver", "a process"),
+        ("/usr/bin/killall -0 kube-apiserver", "a process"),
+        ("/bin/sh -c 'ps ax | grep [k]ube-apiserver'", "a process"),
+        (
+            "/bin/sh -c 'curl -fk https://localhost:6443/readyz || true'",
+            "status is 0",
+        ),
+    ] {
+        for version in ["1.3.5", "2.2.7"] {
+            Bundle::new()
+                .running(version)
+                .finds(config(command, ""), FALSE_HEALTHY, &[cause]);
+        }
+    }
+}
+
+#[test]
+fn apicheck_can_be_made_useless_too() {
+    let bundle = Bundle::new();
+    for (options, cause) in [
+        ("--help", "`--help`"),
+        ("--insecure --version", "`--version`"),
+        ("explain 21", "`explain`"),
+        (
+            "--insecure --url https://127.0.0.1:6443/",
+            "--url https://127.0.0.1:6443/readyz",
+        ),
+        ("--insecure --url https://192.0.2.100:6443", "the VIP"),
+    ] {
+        bundle.finds(apicheck(options, ""), FALSE_HEALTHY, &[cause]);
+    }
+    let tolerant = apicheck("--insecure --tolerate refused", "");
+    bundle.finds(
+        tolerant,
+        "warning script-false-healthy:2",
+        &["remove --tolerate refused"],
+    );
+    for options in [
+        "--insecure --url https://127.0.0.1:6443",
+        "--insecure --tolerate overloaded",
+        "--url http://127.0.0.1:8404/",
+    ] {
+        bundle.finds_nothing(apicheck(options, ""));
+    }
+}
+
+#[test]
+fn a_weak_probe_is_shown_in_its_own_file() {
+    let bundle = with_script(
+        "PORT=6443\ndie() {\n  echo \"$*\" >&2\n  exit 1\n}\n\
+         curl --silent --insecure https://localhost:${PORT}/ -o /dev/null || die down",
+    );
+    let finding = bundle.finds(
+        config(CHECK, ""),
+        "error script-false-healthy:7",
+        &[":6443/readyz"],
+    );
+    assert_eq!(finding.place.unwrap().file, Path::new(CHECK));
+}
+
+#[test]
+fn a_script_sees_its_arguments() {
+    let bundle = with_script("curl -k https://localhost:$1/");
+    bundle.finds(config(&format!("{CHECK} 6443"), ""), FALSE_HEALTHY, &[]);
+    bundle.finds_nothing(config(&format!("{CHECK} 9443"), ""));
+}
+
+#[test]
+fn scripts_that_do_judge_the_reply_are_left_alone() {
+    for body in [
+        "curl -sfk --max-time 2 https://localhost:6443/healthz -o /dev/null || exit 1\necho fine",
+        "set -e\ncurl --fail -k https://localhost:6443/readyz\necho fine",
+        "curl -fk https://localhost:6443/readyz && echo fine",
+        "curl -sk https://localhost:6443/readyz | grep -qx ok",
+        "[ \"$(curl -sk -o /dev/null -w '%{http_code}' https://localhost:6443/readyz)\" = 200 ]",
+        "curl -sk https://localhost:6443/readyz >/run/reply\ngrep -qx ok /run/reply",
+        "curl $OPTIONS https://localhost:6443/readyz",
+        "pgrep kube-apiserver && kubectl get --raw /readyz",
+        "pgrep kube-apiserver && wget -q https://localhost:6443/readyz",
+        "# curl -k https://localhost:6443/\nkillall -0 haproxy",
+        "curl -s http://localhost/",
+    ] {
+        with_script(body).finds_nothing(config(CHECK, ""));
+    }
+}
+
+#[test]
+fn an_open_port_or_a_second_opinion_is_only_a_warning() {
+    let bundle = Bundle::new();
+    let warning = "warning script-false-healthy:2";
+    bundle.finds(
+        config("/usr/bin/nc -z 127.0.0.1 6443", ""),
+        warning,
+        &["port is open"],
+    );
+    let both = apicheck("--insecure", "").replace("track_script {", "track_script {\nalive");
+    let alive = "vrrp_script alive {\nscript \"pgrep kube-apiserver\"\nweight -20\n}\n";
+    bundle.finds(format!("{alive}{both}"), warning, &[]);
+}
+
+#[test]
+fn retries_outlast_the_interval() {
+    let attempt = "curl -fk https://localhost:6443/readyz && exit 0\nsleep 5";
+    for head in [
+        "for i in $(seq 1 12); do",
+        "for i in {1..12}; do",
+        "while [ $n -lt 12 ]; do",
+    ] {
+        let bundle = with_script(&format!("{head}\n{attempt}\ndone\nexit 1"));
+        let words = ["12 times, for 60s", "after 5s", "fall 12"];
+        bundle.finds(
+            config(CHECK, "interval 5"),
+            "error script-timeout:4",
+            &words,
+        );
+    }
+}
+
+#[test]
+fn a_deadline_must_be_below_keepaliveds() {
+    let bundle = Bundle::new();
+    let words = ["deadline of 2s", "`interval` at", "timeout 3"];
+    bundle.finds(
+        apicheck("--insecure", "interval 2"),
+        "error script-timeout:2",
+        &words,
+    );
+    bundle.finds_nothing(apicheck("--insecure --timeout 1900ms", "interval 2"));
+    bundle.finds_nothing(apicheck("--insecure", "interval 1\ntimeout 3"));
+    let curl = "/usr/bin/curl -fkm5 https://localhost:6443/readyz";
+    bundle.finds(
+        config(curl, ""),
+        "warning script-timeout:2",
+        &["deadline of 5s"],
+    );
+    bundle.finds_nothing(config(&format!("/usr/bin/timeout 2 {curl}"), ""));
+}
+
+#[test]
+fn behind_a_balancer_the_balancer_is_the_thing_to_check() {
+    let bundle = Bundle::new();
+    let balancer = include_str!("../../keepalived/haproxy/haproxy.cfg");
+    bundle.write("/etc/haproxy/haproxy.cfg", balancer);
+    let words = ["port 8443", "--target balancer"];
+    bundle.finds(apicheck("--insecure", ""), "warning wrong-layer:2", &words);
+    bundle.finds_nothing(apicheck("--insecure --url https://127.0.0.1:8443", ""));
+    bundle.finds_nothing(config("/usr/bin/killall -0 haproxy", ""));
+    bundle.write(
+        "/etc/haproxy/haproxy.cfg",
+        balancer.replace("bind :", "bind 127.0.0.1:"),
+    );
+    bundle.finds_nothing(apicheck("--insecure", ""));
+}

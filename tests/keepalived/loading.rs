@@ -1,0 +1,196 @@
+//! Scripts that keepalived drops at load, or cannot start.
+
+use std::os::unix::fs::symlink;
+
+use crate::bundle::{APICHECK, Bundle, CHECK, config};
+
+fn secured(globals: &str, extra: &str) -> String {
+    config(CHECK, extra) + &format!("global_defs {{\nenable_script_security\n{globals}\n}}")
+}
+
+#[test]
+fn a_missing_script_names_the_first_absent_component() {
+    let bundle = Bundle::new();
+    let missing = "error script-missing:2";
+    bundle.finds(
+        config("/opt/ha/check.sh", ""),
+        missing,
+        &["there is no /opt\n", "drops check_api"],
+    );
+    bundle.finds(
+        config("kubectl version", ""),
+        missing,
+        &["`kubectl`", "/usr/sbin:"],
+    );
+    bundle.finds(config("./check.sh", ""), missing, &["absolute path"]);
+    symlink("/gone", bundle.path("/link")).unwrap();
+    bundle.finds(
+        config("/link", ""),
+        missing,
+        &["/link is a link to nothing"],
+    );
+}
+
+#[test]
+fn a_slash_in_an_argument_turns_the_search_off_in_1_3_5() {
+    let text = config("curl -f http://localhost/", "");
+    Bundle::new().finds_nothing(&text);
+    Bundle::new()
+        .running("1.3.5")
+        .finds(text, "error script-missing:2", &["absolute path"]);
+}
+
+#[test]
+fn modes_are_judged_for_the_user_who_runs_it() {
+    let bundle = Bundle::new();
+    let as_probe = config(CHECK, "user probe");
+    bundle.chmod(CHECK, 0o744);
+    bundle.finds_nothing(config(CHECK, ""));
+    let words = [
+        "probe may not execute",
+        "root:root, mode 0744",
+        "`user` at",
+        "chmod 755",
+    ];
+    bundle.finds(&as_probe, "error script-not-executable:2", &words);
+    bundle.chmod(CHECK, 0o711);
+    bundle.finds(
+        &as_probe,
+        "error script-exec-fails:2",
+        &["may not read", "fails on every run"],
+    );
+    bundle.chmod("/etc/keepalived", 0o700);
+    bundle.finds(
+        &as_probe,
+        "error script-missing:2",
+        &["may not enter /etc/keepalived ("],
+    );
+}
+
+#[test]
+fn a_shared_directory_is_fatal_only_with_script_security() {
+    let bundle = Bundle::new();
+    bundle.chmod("/etc/keepalived", 0o777);
+    let fix = "chmod go-w /etc/keepalived";
+    bundle.finds(
+        secured("script_user root", ""),
+        "error script-insecure:2",
+        &[fix],
+    );
+    bundle.finds(config(CHECK, ""), "warning script-insecure:2", &[fix]);
+    bundle.finds_nothing(secured("script_user probe", ""));
+    bundle.chmod("/etc/keepalived", 0o1777);
+    bundle.finds_nothing(secured("script_user root", ""));
+}
+
+#[test]
+fn accounts_must_exist() {
+    let bundle = Bundle::new();
+    bundle.finds(
+        config(CHECK, "user ghost"),
+        "error script-user:5",
+        &["useradd --system ghost"],
+    );
+    bundle.finds(
+        config(CHECK, "user probe ghosts"),
+        "error script-user:5",
+        &["no group `ghosts`"],
+    );
+    bundle.finds(
+        secured("", ""),
+        "error script-user:2",
+        &["keepalived_script", "script_user root"],
+    );
+    bundle.finds_nothing(secured("", "user root"));
+}
+
+#[test]
+fn version_1_3_5_falls_back_on_another_user() {
+    let bundle = Bundle::new().running("1.3.5");
+    bundle.finds(
+        config(CHECK, "user ghost"),
+        "warning script-user:5",
+        &["runs check_api as root"],
+    );
+    let early = config(CHECK, "").replacen("{\n", "{\nuser probe\n", 1);
+    bundle.finds(early, "warning script-user:2", &["forgets"]);
+    bundle.finds_nothing(secured("", ""));
+}
+
+#[test]
+fn a_script_that_cannot_start_always_passes() {
+    let bundle = Bundle::new();
+    for (script, cause) in [
+        ("#!/bin/sh\r\nexit 1\r\n", "carriage return"),
+        ("#!/usr/bin/zsh\nexit 1\n", "/usr/bin/zsh is missing"),
+        ("exit 1\n", "not a #! line"),
+        ("\u{feff}#!/bin/sh\nexit 1\n", "byte order mark"),
+    ] {
+        bundle.install(CHECK, 0o755, script);
+        bundle.finds(
+            config(CHECK, ""),
+            "error script-exec-fails:2",
+            &[cause, "always passes"],
+        );
+    }
+    bundle.install(CHECK, 0o755, "#!/usr/bin/env bash\r\n");
+    bundle.finds(
+        config(CHECK, ""),
+        "error script-exec-fails:2",
+        &["fails on every run"],
+    );
+}
+
+#[test]
+fn a_shell_or_libmagic_makes_up_for_a_missing_shebang() {
+    let bundle = Bundle::new();
+    bundle.install(CHECK, 0o755, "exit 1\n");
+    bundle.write(
+        "/usr/sbin/keepalived",
+        "magic_open\0Keepalived v2.2.7 (1)\0",
+    );
+    bundle.finds_nothing(config(CHECK, ""));
+    bundle.running("1.3.5").finds_nothing(config(CHECK, ""));
+}
+
+#[test]
+fn a_program_for_another_processor_cannot_start() {
+    let bundle = Bundle::new();
+    let elf = |machine: u8| [&b"\x7fELF"[..], &[0; 14], &[machine, 0]].concat();
+    bundle.install("/bin/sh", 0o755, elf(62));
+    bundle.install(CHECK, 0o755, elf(183));
+    bundle.finds(
+        config(CHECK, ""),
+        "error script-exec-fails:2",
+        &["built for AArch64"],
+    );
+}
+
+#[test]
+fn what_a_bundle_leaves_out_is_skipped_and_not_blamed() {
+    let bundle = Bundle::empty();
+    bundle.install(CHECK, 0o755, "#!/bin/bash\nexit 0\n");
+    bundle.finds_nothing(config(CHECK, ""));
+    for (command, extra, why) in [
+        (&*format!("{APICHECK} --insecure"), "", "--root leaves out"),
+        ("killall -0 haproxy", "", "--root leaves out"),
+        (CHECK, "user probe", "no account database"),
+    ] {
+        let findings = bundle.examine(config(command, extra));
+        assert_eq!(findings.found, []);
+        assert!(findings.skipped[0].why.contains(why), "{findings:?}");
+    }
+    bundle.finds(
+        config("/etc/keepalived/gone.sh", ""),
+        "error script-missing:2",
+        &[],
+    );
+}
+
+#[test]
+fn an_account_may_be_a_directory_services() {
+    let bundle = Bundle::new();
+    bundle.write("/etc/nsswitch.conf", "passwd: files sss\n");
+    let findings = bundle.examine(config(CHECK, "user ghost"));
+    assert_eq!((findings.found.len(), findings.skipped.len()), (0, 1));
+}
