@@ -7,7 +7,7 @@ use std::process::Command;
 use apicheck_lab::{CA, Node, binary, program};
 
 use crate::measure::{self, Sample, median, milliseconds};
-use crate::{in_tree, table};
+use crate::{in_tree, table, trace};
 
 const URL: &str = "https://127.0.0.1:6443/readyz";
 const MIB: f64 = 1024.0 * 1024.0;
@@ -170,7 +170,7 @@ fn measure_all(contenders: &[Contender], runs: usize) -> Vec<Cost> {
         role: contender.role,
         cpu_ms: milliseconds(median(samples.iter().map(|sample| sample.cpu))),
         wall_ms: milliseconds(median(samples.iter().map(|sample| sample.wall))),
-        rss_mib: measure::peak_rss_mib(&contender.argv),
+        rss_mib: trace::peak_rss_mib(&contender.argv),
     };
     contenders.iter().zip(samples).map(cost).collect()
 }

@@ -4,7 +4,10 @@ mod cost;
 mod demo;
 mod faults;
 mod measure;
+mod scaling;
+mod soak;
 mod table;
+mod trace;
 
 use std::env;
 use std::path::{Path, PathBuf};
@@ -25,7 +28,7 @@ usage: make demo | bench | faults | soak | scaling [ARGS='...']
                                 are measured too
   faults [WORD...]              each real fault beside a curl script and pgrep; with words, only
                                 the faults whose names have one
-  soak [--runs N]               N healthy runs, and N/10 killed at random moments
+  soak [--runs N]               N healthy runs, N/10 killed at random moments, and some that hang
   scaling [--runs N]            large inputs, and inputs past the limits
 
 $APICHECK_BIN is the binary under test.";
@@ -48,6 +51,8 @@ fn main() -> ExitCode {
             cost::run(runs.unwrap_or(300), &binaries)
         }
         ("faults", None, words) => faults::run(words),
+        ("soak", _, []) => soak::run(runs.unwrap_or(10_000)),
+        ("scaling", _, []) => scaling::run(runs.unwrap_or(15)),
         _ => return usage("unknown command or argument"),
     };
     if sound {

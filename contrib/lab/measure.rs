@@ -4,12 +4,8 @@ use std::fs;
 use std::process::{Command, Stdio};
 use std::time::{Duration, Instant};
 
-use nix::sys::ptrace::{self, Event, Options};
 use nix::sys::resource::{UsageWho, getrusage};
-use nix::sys::signal::Signal;
 use nix::sys::time::TimeValLike;
-use nix::sys::wait::{WaitPidFlag, WaitStatus, waitpid};
-use nix::unistd::Pid;
 
 /// The `PATH` that systemd gives keepalived, and keepalived its scripts.
 const PATH: &str = "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin";
@@ -58,52 +54,6 @@ fn cpu_of_children() -> Duration {
     let usage = getrusage(UsageWho::RUSAGE_CHILDREN).expect("getrusage");
     let total = usage.user_time() + usage.system_time();
     Duration::from_micros(total.num_microseconds().unsigned_abs())
-}
-
-/// The median peak resident size of the largest process that the command runs. The calling
-/// thread must have no other child.
-pub fn peak_rss_mib(argv: &[String]) -> f64 {
-    // It hardly varies, and tracing is slow.
-    median((0..5).map(|_| peak_rss_kib(argv))) as f64 / 1024.0
-}
-
-/// `ru_maxrss` would not do: it starts from the size of whichever process called exec, which is
-/// more than apicheck ever uses. So this stops each process as it exits and reads `VmHWM`, which
-/// exec resets.
-fn peak_rss_kib(argv: &[String]) -> u64 {
-    let gate = ["sh", "-c", "read -r _; exec \"$@\" </dev/null", "sh"].map(str::to_owned);
-    let mut command = quiet(&[&gate[..], argv].concat());
-    #[expect(clippy::zombie_processes, reason = "the loop below reaps it")]
-    let mut child = command.stdin(Stdio::piped()).spawn().expect("sh");
-    let options = Options::PTRACE_O_TRACEEXIT
-        | Options::PTRACE_O_TRACEFORK
-        | Options::PTRACE_O_TRACEVFORK
-        | Options::PTRACE_O_TRACECLONE;
-    ptrace::seize(Pid::from_raw(child.id().cast_signed()), options).expect("ptrace");
-    drop(child.stdin.take());
-
-    let mut peak = None;
-    while let Ok(status) = waitpid(None, Some(WaitPidFlag::__WALL | WaitPidFlag::__WNOTHREAD)) {
-        let (pid, signal): (Pid, Option<Signal>) = match status {
-            WaitStatus::PtraceEvent(pid, _, event) => {
-                if event == Event::PTRACE_EVENT_EXIT as i32 {
-                    peak = peak.max(high_water_mark(pid));
-                }
-                (pid, None)
-            }
-            WaitStatus::Stopped(pid, signal) => (pid, Some(signal)),
-            _ => continue,
-        };
-        // Another thread's exit may have killed this one already.
-        let _ = ptrace::cont(pid, signal);
-    }
-    peak.expect("a process to stop at its exit")
-}
-
-fn high_water_mark(pid: Pid) -> Option<u64> {
-    let status = fs::read_to_string(format!("/proc/{pid}/status")).ok()?;
-    let line = status.lines().find(|line| line.starts_with("VmHWM:"))?;
-    line.split_whitespace().nth(1)?.parse().ok()
 }
 
 pub fn median<T: Ord>(values: impl IntoIterator<Item = T>) -> T {
