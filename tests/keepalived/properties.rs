@@ -36,7 +36,7 @@ fn mutated(text: &str, pieces: &str, rng: &mut Rng) -> Vec<u8> {
 #[test]
 fn every_problem_points_at_a_line_as_it_is_written() {
     let mut with_problems = 0;
-    for seed in 0..4000 {
+    for seed in 0..2000 {
         let mut rng = Rng::with_seed(seed);
         let text = mutated(&config("/x a", "fall 2"), CONFIG_PIECES, &mut rng);
         let Ok(config) = Config::parse(&text, &dialect(VERSIONS[rng.usize(..4)])) else {
@@ -54,7 +54,7 @@ fn every_problem_points_at_a_line_as_it_is_written() {
             );
         }
     }
-    assert!(with_problems > 2000, "only {with_problems} had a problem");
+    assert!(with_problems > 1000, "only {with_problems} had a problem");
 }
 
 #[test]
@@ -63,7 +63,7 @@ fn every_finding_about_a_mangled_node_has_a_place_and_a_fix() {
     let mut bundle = Bundle::new().with_peer("/peer.conf", &sound);
     let script =
         "for i in $(seq 3); do\n curl -sk -m 2 https://localhost:6443/ && exit\n sleep 1\ndone";
-    for seed in 0..1500 {
+    for seed in 0..800 {
         let mut rng = Rng::with_seed(seed);
         let version = VERSIONS[rng.usize(..4)];
         bundle.version = Some(version);

@@ -1,0 +1,127 @@
+//! Finding the running daemon, wherever it runs, and whether it has the config that is on disk.
+
+use std::process::Command;
+
+use apicheck_lab::{KEEPALIVED_CONF, Node, Signal, program};
+
+use super::harness::*;
+
+const CONFIG: &str = "vrrp_script chk {
+    script \"/opt/ha/record first\"
+    timeout 60
+    weight -20
+}
+include instance.inc
+";
+const INSTANCE: &str = "vrrp_instance V {
+    interface eth0
+    virtual_router_id 51
+    virtual_ipaddress {
+        192.0.2.100/24
+    }
+    track_script {
+        chk
+    }
+}
+";
+
+fn node() -> Node {
+    let node = Node::new();
+    prepare(&node);
+    node.write("/etc/keepalived/instance.inc", INSTANCE);
+    node
+}
+
+#[track_caller]
+fn wait_for_argument(node: &Node, argument: &str) {
+    let has_it = || last_run(node).is_some_and(|run| run["cmdline"][2] == argument);
+    node.wait_for("the check to run", has_it);
+}
+
+#[test]
+fn a_reload_is_asked_for_from_an_edit_until_it_is_done() {
+    let node = node();
+    let keepalived = node.keepalived(CONFIG);
+    wait_for_argument(&node, "first");
+    let is_asked = || findings(&explain(&node, &[]), "warning").contains(&"reload-needed");
+    assert!(!is_asked());
+    node.sh(&format!("echo '# a note' >>{KEEPALIVED_CONF}"));
+    assert!(!is_asked());
+    node.sh(&format!("sed -i s/first/second/ {KEEPALIVED_CONF}"));
+    assert!(is_asked());
+    keepalived.signal(Signal::SIGHUP);
+    wait_for_argument(&node, "second");
+    assert!(!is_asked());
+    node.sh("rm /etc/keepalived/instance.inc");
+    assert!(is_asked());
+}
+
+#[test]
+fn a_daemon_that_forked_is_found_and_works_from_the_top() {
+    let node = node();
+    configure(&node, CONFIG);
+    node.sh(&format!("cd /opt; {}", program("keepalived").display()));
+    wait_for_argument(&node, "first");
+    let report = explain(&node, &[]);
+    let pid = node.read("/run/keepalived.pid");
+    assert_eq!(report["keepalived"]["pid"].to_string(), pid.trim());
+    assert_eq!(report["keepalived"]["version_source"], "running");
+    assert_eq!(report["scripts"][0]["cwd"], last_run(&node).unwrap()["cwd"]);
+}
+
+#[test]
+fn a_daemon_in_a_container_is_judged_by_its_own_files_and_accounts() {
+    let node = node();
+    configure(
+        &node,
+        CONFIG.replace("/opt/ha", "/opt/pod") + "vrrp_script host {\nscript /opt/ha/record\n}",
+    );
+    node.sh("mkdir /opt/pod /opt/conf; cp /etc/passwd /opt/passwd
+         echo keepalived_script:x:995:995::/: >>/opt/passwd");
+    let start = format!(
+        "mount --bind /opt/ha /opt/pod; mount -t tmpfs none /opt/ha
+         mount --bind /opt/passwd /etc/passwd; mount --bind /etc/keepalived /opt/conf
+         exec {} -n -f /opt/conf/keepalived.conf",
+        program("keepalived").display()
+    );
+    let mut command = Command::new("unshare");
+    command.args(["--mount", "sh", "-ec", &start]);
+    let _keepalived = node.spawn(command);
+    wait_for_argument(&node, "first");
+    for arguments in [&[][..], &["--config", KEEPALIVED_CONF]] {
+        let report = explain(&node, arguments);
+        assert_eq!(report["keepalived"]["config"], "/opt/conf/keepalived.conf");
+        assert_eq!(report["scripts"][0]["fate"], "runs");
+        assert_eq!(report["scripts"][0]["uid"], last_run(&node).unwrap()["uid"]);
+        assert!(
+            findings(&report, "warning").contains(&"script-missing"),
+            "{report:#}"
+        );
+    }
+}
+
+#[test]
+fn another_config_is_not_taken_for_the_daemons() {
+    let node = node();
+    let _keepalived = node.keepalived(CONFIG);
+    wait_for_argument(&node, "first");
+    node.write("/etc/keepalived/draft.conf", CONFIG);
+    let report = explain(&node, &["--config", "/etc/keepalived/draft.conf"]);
+    assert!(report["keepalived"]["pid"].is_null());
+    assert_eq!(report["keepalived"]["version_source"], "installed");
+}
+
+#[test]
+fn a_users_process_of_the_same_name_is_not_the_daemon() {
+    let node = node();
+    configure(&node, CONFIG);
+    node.sh("cp /bin/sleep /opt/keepalived");
+    let mut command = Command::new("setpriv");
+    command.args(["--reuid", "997", "/opt/keepalived", "600"]);
+    let namesake = node.spawn(command);
+    let name = format!("/proc/{}/comm", namesake.pid());
+    node.wait_for("it to start", || {
+        std::fs::read(&name).unwrap() == b"keepalived\n"
+    });
+    assert!(explain(&node, &[])["keepalived"]["pid"].is_null());
+}
