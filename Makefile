@@ -38,7 +38,8 @@ c-compiler:
 
 # A part that fails, perhaps for want of a tool, does not keep the others from running.
 test: root
-	@$(MAKE) --no-print-directory --keep-going lint test-cargo test-size test-e2e test-alerts test-manual
+	@$(MAKE) --no-print-directory --keep-going lint test-cargo test-size test-e2e test-alerts test-manual \
+		test-packages test-install
 	@echo "Every test passed."
 
 root:
