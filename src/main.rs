@@ -6,6 +6,10 @@ use std::time::Instant;
 use apicheck::cli::{self, Action};
 use apicheck::{check, explain};
 
+/// musl's allocator maps and unmaps memory some forty times in one check; this one, twice.
+#[global_allocator]
+static ALLOCATOR: dlmalloc::GlobalDlmalloc = dlmalloc::GlobalDlmalloc;
+
 fn main() -> ExitCode {
     let started = Instant::now();
     ExitCode::from(match cli::parse(std::env::args_os().collect()) {
