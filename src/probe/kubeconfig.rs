@@ -74,10 +74,13 @@ impl Kubeconfig {
         }
         let root = yaml::parse(&text).map_err(Problem::Syntax)?;
         if root.get("contexts").is_none() {
-            let holds = if text.trim().is_empty() {
-                "is empty"
-            } else {
-                "has no contexts"
+            let holds = match text.trim() {
+                "" => "is empty",
+                _ if text.contains('\u{a0}') => "has a no-break space, which YAML takes for text",
+                _ if text.contains("contexts") => {
+                    "has 'contexts', but not as a top-level key; look for stray text or indentation"
+                }
+                _ => "has no contexts",
             };
             return Err(Problem::NotKubeconfig { holds });
         }

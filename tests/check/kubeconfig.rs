@@ -153,6 +153,11 @@ fn an_unusable_one_names_the_cause_and_no_secret() {
             sound.replace("current-context: main", ""),
             "no current-context",
         ),
+        (
+            sound.replace("contexts:", "contexts\u{a0}:"),
+            "no-break space",
+        ),
+        ("// a\n{\"contexts\": []}".into(), "not as a top-level key"),
         (cluster.authority.pem(), "holds PEM"),
         (String::new(), "is empty"),
         ("[".repeat(100_000), "not valid YAML or JSON"),
