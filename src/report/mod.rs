@@ -102,7 +102,7 @@ impl<'a> Report<'a> {
         };
         let log = || match &output.state_file {
             Some(path) => self.log_news(&line, path, output, deadline),
-            None => self.announce(&line, output),
+            None => _ = self.announce(&line, output),
         };
         // The usual run passes, and should start no thread for one short line.
         let printed = line.level == Level::Ok && !output.json && sinks::stdout_has_room();
@@ -122,11 +122,9 @@ impl<'a> Report<'a> {
         decisive.or(self.targets.first())
     }
 
-    /// Logs the failure, if there is one and that has not been seen to.
-    fn announce(&self, line: &Line, output: &Output) {
-        if !self.announced.swap(true, Ordering::SeqCst) {
-            sinks::log(line, output, self.now);
-        }
+    /// Logs the failure, unless that has been seen to. Returns false if no sink took the line.
+    fn announce(&self, line: &Line, output: &Output) -> bool {
+        self.announced.swap(true, Ordering::SeqCst) || sinks::log(line, output, self.now)
     }
 
     /// Logs what the state file does not know yet; if it is unusable or stuck, any failure.
@@ -161,12 +159,15 @@ impl<'a> Report<'a> {
         deadline: Instant,
     ) -> std::io::Result<()> {
         let (store, before) = Store::open(path, soon(deadline))?;
-        let (after, news) = state::advance(before, &self.into());
+        let (mut after, news) = state::advance(before, &self.into());
         // The line goes out before the state says that it did, so being killed cannot lose it.
-        match news.first() {
+        let logged = match news.first() {
             Some(News::Failure) => self.announce(line, output),
             Some(News::Reminder(outage)) => self.announce(&line.with_count(outage), output),
-            _ => {}
+            _ => true,
+        };
+        if !logged {
+            after.logged = 0;
         }
         store.save(&after)?;
         self.announced.store(true, Ordering::SeqCst);

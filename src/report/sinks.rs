@@ -7,6 +7,7 @@ use std::os::fd::AsFd;
 use std::os::unix::fs::OpenOptionsExt;
 use std::path::Path;
 use std::process;
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::{Duration, Instant};
 
 use syslog::{Facility, LogFormat, LoggerBackend, Severity};
@@ -38,28 +39,32 @@ pub fn complain(option: &str, path: &Path, error: &dyn Display) {
     ));
 }
 
-/// Sends the line to syslog and to the log file.
-pub fn log(line: &Line, output: &Output, now: u64) {
+/// Sends the line to syslog and to the log file. Returns whether either took it.
+pub fn log(line: &Line, output: &Output, now: u64) -> bool {
+    let taken = AtomicBool::new(false);
     let sender = format!("{}[{}]", output.tag, process::id());
-    let to_syslog = || {
-        let socket = output.syslog_socket.as_deref();
+    let socket = output.syslog_socket.as_deref();
+    let to_syslog = || match (syslog(line, &sender, socket), socket) {
+        (Ok(()), _) => taken.store(true, Ordering::SeqCst),
+        (Err(error), Some(path)) => complain("--syslog-socket", path, &cause(&error)),
         // Containers have no syslog, so its absence is only worth a word if it was asked for.
-        if let (Err(error), Some(path)) = (syslog(line, &sender, socket), socket) {
-            complain("--syslog-socket", path, &cause(&error));
-        }
+        (Err(_), None) => {}
     };
     let to_file = || {
-        let text = format!("{} {sender}: {line}\n", time::timestamp(now));
-        if let Some(path) = &output.log_file
-            && let Err(error) = append(path, &text)
-        {
-            complain("--log-file", path, &error);
+        let Some(path) = &output.log_file else { return };
+        match append(
+            path,
+            &format!("{} {sender}: {line}\n", time::timestamp(now)),
+        ) {
+            Ok(()) => taken.store(true, Ordering::SeqCst),
+            Err(error) => complain("--log-file", path, &error),
         }
     };
     together(&[
         output.log_file.is_some().then_some(&to_file),
         Some(&to_syslog),
     ]);
+    taken.into_inner()
 }
 
 /// Links are followed, since /proc/1/fd/2 is one. A pipe that nobody reads fails at once.

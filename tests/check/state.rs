@@ -104,6 +104,18 @@ fn an_outage_logs_its_changes_reminders_and_end() {
 }
 
 #[test]
+fn a_line_that_syslog_missed_is_sent_by_the_next_run() {
+    let watched = Watched::new("a.state");
+    let (state, absent) = (watched.path(), watched.sandbox.path("absent"));
+    let check = ["--url", &watched.url, "--state-file", &state];
+    watched
+        .sandbox
+        .check(&[&check[..], &["--syslog-socket", &absent]].concat());
+    assert!(watched.run(503).logged().ends_with(" count=2"));
+    assert!(watched.run(503).syslog.is_empty());
+}
+
+#[test]
 fn it_records_the_real_context() {
     let watched = Watched::new("a.state");
     watched.run(200).passes();

@@ -30,7 +30,7 @@ pub struct State {
     pub failing_since: u64,
     /// How many runs in a row have failed.
     pub failures: u64,
-    /// When a failure was last logged.
+    /// When a failure was last logged; 0 if the line was lost, and is still owed.
     pub logged: u64,
     /// When expiring certificates were last logged.
     pub warned: u64,
