@@ -1,6 +1,18 @@
 //! What is installed and running on a node: files, processes, units and manifests.
 
 pub mod balancer;
+pub mod component;
+pub mod flags;
 pub mod glob;
+pub mod journal;
+pub mod launch;
+pub mod manifest;
+pub mod network;
+pub mod problem;
 pub mod process;
 pub mod root;
+pub mod settings;
+pub mod source;
+pub mod survey;
+pub mod systemd;
+pub mod view;

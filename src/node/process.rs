@@ -2,6 +2,7 @@
 
 use std::ffi::OsString;
 use std::os::unix::ffi::OsStringExt;
+use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 use std::time::{Duration, SystemTime};
 use std::{fs, io};
@@ -78,6 +79,13 @@ impl Process {
         let entry = format!("ns/{kind}");
         let ours = fs::read_link(Path::new("/proc/self").join(&entry)).ok()?;
         Some(fs::read_link(self.entry(&entry)).ok()? == ours)
+    }
+
+    /// Whether it uses our network. Unlike [`Self::shares_namespace`], anyone may ask.
+    pub fn shares_network(&self) -> bool {
+        // Each network namespace has entries of its own under `net`.
+        let inode = |path: &Path| fs::metadata(path).map(|entry| entry.ino()).ok();
+        inode(&self.entry("net/dev")) == inode(Path::new("/proc/self/net/dev"))
     }
 
     /// When it started, to a hundredth of a second.

@@ -139,6 +139,13 @@ impl Root {
     }
 }
 
+/// The last component of a path; empty if it has none or is not UTF-8.
+pub fn file_name(path: &Path) -> &str {
+    path.file_name()
+        .and_then(|name| name.to_str())
+        .unwrap_or("")
+}
+
 fn reversed_steps(path: &Path) -> Vec<OsString> {
     let steps = path.components().rev();
     steps

@@ -1,0 +1,181 @@
+//! A component's options, read from its arguments without knowing which of them exist.
+
+use std::net::IpAddr;
+
+use super::component::Role;
+use super::problem::{Kind, Problems};
+use super::source::{Traced, UNKNOWN};
+use crate::probe::Target;
+
+/// The most settings that are read for one component.
+pub const MAX_FLAGS: usize = 500;
+/// A hyphen, and what word processors and web pages turn one or two into.
+const DASHES: [char; 5] = ['-', '\u{2010}', '\u{2013}', '\u{2014}', '\u{2212}'];
+
+/// One setting.
+#[derive(Debug, Clone)]
+pub struct Flag {
+    /// The option's name, without dashes.
+    pub name: String,
+    /// The name as written: `--data-dir`, `ETCD_DATA_DIR` or `staticPodPath`.
+    pub key: Traced,
+    /// Its value; `true` for a switch that has none.
+    pub value: Traced,
+}
+
+/// The settings of a component.
+#[derive(Debug, Clone, Default)]
+pub struct Flags {
+    all: Vec<Flag>,
+    /// Whether there may be others, which we could not read.
+    pub is_partial: bool,
+    /// The arguments that the component would refuse.
+    pub problems: Problems,
+}
+
+impl Flags {
+    /// Reads arguments. etcd takes a long option with one dash, and Kubernetes does not.
+    pub fn parse(role: Role, arguments: &[Traced]) -> Self {
+        let mut flags = Self::default();
+        let mut words = arguments.iter().filter(|word| !word.is_empty()).peekable();
+        while let Some(word) = words.next() {
+            let key = word.split('=').next().unwrap_or(word);
+            if !key.contains(UNKNOWN) && is_option(word) {
+                let has_value = key.trim().contains(['=', ' ', '\t']) || key.len() < word.len();
+                let next = words.next_if(|next| !has_value && is_value(next));
+                flags.take(role, word, next);
+            } else if !word.is_known() {
+                flags.is_partial = true;
+                words.next_if(|next| is_value(next));
+            } else if &**word != "--" {
+                flags.problems.add(Kind::Stray, word, word, &[]);
+            }
+        }
+        flags
+    }
+
+    /// Adds a setting, which overrides the earlier ones of its name.
+    pub fn push(&mut self, name: &str, key: Traced, value: Traced) {
+        if self.all.len() < MAX_FLAGS {
+            let name = name.replace('_', "-");
+            self.all.push(Flag { name, key, value });
+        } else {
+            self.is_partial = true;
+        }
+    }
+
+    /// Every setting in order, with those that are overridden.
+    pub fn all(&self) -> &[Flag] {
+        &self.all
+    }
+
+    /// The setting of this name that counts, unless its value is empty.
+    pub fn get(&self, name: &str) -> Option<&Flag> {
+        let last = self.all.iter().rfind(|flag| flag.name == name);
+        last.filter(|flag| !flag.value.is_empty())
+    }
+
+    /// Whether `flag`, one of these, is the last of its name.
+    pub fn counts(&self, flag: &Flag) -> bool {
+        self.get(&flag.name)
+            .is_some_and(|last| std::ptr::eq(last, flag))
+    }
+
+    /// The value of the setting of this name, if that is known.
+    pub fn value(&self, name: &str) -> Option<&str> {
+        let value = &self.get(name)?.value;
+        value.is_known().then_some(value)
+    }
+
+    /// The value of a switch, in any of the ways that Go spells one.
+    pub fn switch(&self, name: &str) -> Option<bool> {
+        Some(self.value(name)?.starts_with(['1', 't', 'T']))
+    }
+
+    /// Where an apiserver with these settings answers `/readyz` on its own node.
+    pub fn apiserver_target(&self) -> Option<Target> {
+        let port = self.value("secure-port").unwrap_or("6443");
+        let target = Target::parse(&format!("https://127.0.0.1:{port}")).ok()?;
+        let bound: IpAddr = self.value("bind-address").unwrap_or("::").parse().ok()?;
+        Some(if bound.is_unspecified() {
+            target
+        } else {
+            target.at(bound)
+        })
+    }
+
+    /// Whether both give every setting the same value.
+    pub fn agree_with(&self, other: &Self) -> bool {
+        let mut all = self.all.iter().chain(&other.all);
+        all.all(|flag| self.value(&flag.name) == other.value(&flag.name))
+    }
+
+    fn take(&mut self, role: Role, word: &Traced, next: Option<&Traced>) {
+        let start = word.trim_start();
+        let after_dashes = start.trim_start_matches(DASHES);
+        let length = after_dashes
+            .find(['=', ' ', '\t'])
+            .unwrap_or(after_dashes.len());
+        let (name, rest) = after_dashes.split_at(length);
+        let dashes = &word[..word.offset(name)];
+        let key = &start[..start.len() - rest.len()];
+        let is_short = name.trim_end_matches(|c: char| c.is_ascii_digit()).len() == 1;
+        if dashes != "--" && !(dashes == "-" && (is_short || role == Role::Etcd)) {
+            let mend = word.edit(dashes, "--");
+            self.problems.add(Kind::Dashes, word, key, &[mend]);
+        }
+        let mut value = rest.strip_prefix('=').unwrap_or(rest);
+        if rest.starts_with([' ', '\t']) {
+            value = rest.trim_start_matches([' ', '\t', '=']);
+            let gap = &rest[..rest.len() - value.len()];
+            let mend = word.edit(gap, if value.is_empty() { "" } else { "=" });
+            self.problems.add(Kind::SpaceInFlag, word, key, &[mend]);
+        }
+        if let Some(at) = second_option(value) {
+            self.problems.add(Kind::Joined, word, &value[at..], &[]);
+            value = value[..at].trim_end_matches([' ', '\t', '\n', '-']);
+            self.is_partial = true;
+        }
+        let value = match next {
+            Some(next) if matches!(&**next, "true" | "false") || next.starts_with('=') => {
+                let value = next.trim_start_matches('=');
+                let kind = match value.len() == next.len() {
+                    true => Kind::DetachedSwitch,
+                    false => Kind::SpaceInFlag,
+                };
+                let mend = word.edit_up_to(&next.part(value), "=");
+                self.problems.add(kind, word, key, &[mend]);
+                next.part(value)
+            }
+            Some(next) => next.clone(),
+            None if rest.is_empty() => Traced::at("true", word.span(key).roughly()),
+            None => word.part(value),
+        };
+        self.push(name, word.part(key), value);
+    }
+}
+
+fn is_option(word: &str) -> bool {
+    let word = word.trim_start();
+    let name = word.trim_start_matches(DASHES);
+    name.len() < word.len() && name.starts_with(|c: char| c.is_ascii_alphabetic())
+}
+
+/// Whether a word after an option without `=` is its value. `--controllers -ttl` is a real one.
+fn is_value(word: &str) -> bool {
+    let is_ambiguous = !word.starts_with("--") && !word.contains('=') && word.len() > 3;
+    !is_option(word) || (is_ambiguous && word.starts_with('-') && !word[1..].contains('-'))
+}
+
+/// Where `--name=`, or `--name` after a space, starts inside a value.
+fn second_option(value: &str) -> Option<usize> {
+    let mut starts = value.match_indices("--").map(|(at, _)| at).take(MAX_FLAGS);
+    starts.find(|&at| {
+        let name = &value[at + 2..];
+        let after = name.trim_start_matches(|c: char| c.is_ascii_lowercase() || c == '-');
+        let is_apart = value[..at].ends_with(char::is_whitespace);
+        // A member list may name `node--a=URL`, so only a name with a dash in it counts there.
+        let is_named = after.starts_with('=') && name[..name.len() - after.len()].contains('-');
+        name.starts_with(|c: char| c.is_ascii_lowercase()) && (is_apart || is_named)
+    })
+}

@@ -1,0 +1,229 @@
+//! Static-pod manifests: each container's command, variables and view of the host's files.
+
+use std::path::PathBuf;
+
+use super::problem::{Kind, Problems};
+use super::source::{Traced, UNKNOWN, UNKNOWN_TEXT};
+use super::systemd::environment::{Variable, lookup, name_length};
+use crate::format::yaml::{self, Node};
+
+/// The most containers that are read from a pod.
+pub const MAX_CONTAINERS: usize = 16;
+/// The most items that are read from a list of arguments, variables, mounts or volumes.
+pub const MAX_ITEMS: usize = 500;
+/// The most bytes that a container's arguments and variables may expand to.
+pub const MAX_EXPANDED: usize = 32 << 10;
+/// How far past the previous word the next word of a scalar is sought.
+const LOOK_AHEAD: usize = 200;
+
+/// A pod, as far as it could be read.
+#[derive(Debug, Clone, Default)]
+pub struct Pod {
+    /// Its name.
+    pub name: Traced,
+    /// Its containers.
+    pub containers: Vec<Container>,
+    /// Why the kubelet would refuse it.
+    pub problems: Problems,
+}
+
+/// One container.
+#[derive(Debug, Clone, Default)]
+pub struct Container {
+    /// Its name.
+    pub name: String,
+    /// `command`, then `args`, expanded.
+    pub argv: Vec<Traced>,
+    /// Whether `command` is absent, so that the image says what gets the arguments.
+    pub uses_entry_point: bool,
+    /// Its variables, in order.
+    pub variables: Vec<Variable>,
+    /// Its mounts.
+    pub mounts: Vec<Mount>,
+}
+
+/// A path in a container, and what is mounted on it.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct Mount {
+    /// The path inside.
+    pub inside: PathBuf,
+    /// The path on the host; `None` for any other kind of volume.
+    pub host: Option<PathBuf>,
+}
+
+/// A YAML file whose scalars can be traced back to their text.
+#[derive(Debug)]
+pub struct Document<'a> {
+    file: &'a Traced,
+    lines: Vec<&'a str>,
+    /// The top value.
+    pub top: Node,
+}
+
+impl<'a> Document<'a> {
+    /// Reads a file; `None`, and a problem, if it is not YAML.
+    pub fn parse(file: &'a Traced, problems: &mut Problems) -> Option<Self> {
+        let text = file.trim_start_matches('\u{feff}');
+        let lines: Vec<&str> = text.split_inclusive('\n').collect();
+        match yaml::parse(text) {
+            Ok(top) => Some(Self { file, lines, top }),
+            Err(error) => {
+                // The parser blames a tab on the line before it.
+                let tabbed = lines
+                    .get(error.line)
+                    .filter(|next| next.trim_start_matches(' ').starts_with('\t'));
+                let line = tabbed
+                    .or(lines.get(error.line.saturating_sub(1)))
+                    .or(lines.last());
+                problems.add(Kind::Yaml(error.problem), file, line.unwrap_or(&text), &[]);
+                None
+            }
+        }
+    }
+
+    /// A scalar with its places. A word that escapes have changed is placed only roughly.
+    pub fn trace(&self, node: &Node) -> Option<Traced> {
+        let (text, line) = (node.as_str()?, self.line(node));
+        if let Some(at) = line.rfind(text) {
+            return Some(self.file.part(&line[at..at + text.len()]));
+        }
+        let mut rest = &self.file[self.file.offset(line)..];
+        let mut traced = Traced::default();
+        for piece in text.split_inclusive([' ', '\n']) {
+            let word = piece.trim_end_matches([' ', '\n']);
+            let mut ends = (0..=rest.len().min(word.len() + LOOK_AHEAD)).rev();
+            let window = ends.find_map(|end| rest.get(..end)).unwrap_or(rest);
+            let mut unplaced = piece;
+            if let Some(at) = window.find(word) {
+                traced.append_part(self.file, &rest[at..at + word.len()]);
+                (rest, unplaced) = (&rest[at + word.len()..], &piece[word.len()..]);
+            }
+            traced.append(&Traced::at(unplaced, self.file.span(&rest[..0]).roughly()));
+        }
+        Some(traced)
+    }
+
+    /// The scalar under `key`, traced.
+    pub fn get(&self, map: &Node, key: &str) -> Option<Traced> {
+        self.trace(map.get(key)?)
+    }
+
+    fn line(&self, node: &Node) -> &'a str {
+        let line = self.lines.get(node.line.saturating_sub(1));
+        line.map_or(&self.file[..0], |line| line)
+    }
+}
+
+/// Reads a manifest. One that is not a pod has no containers.
+pub fn parse(file: &Traced) -> Pod {
+    let mut pod = Pod::default();
+    let Some(document) = Document::parse(file, &mut pod.problems) else {
+        return pod;
+    };
+    let metadata = document.top.get("metadata");
+    pod.name = metadata
+        .and_then(|metadata| document.get(metadata, "name"))
+        .unwrap_or_default();
+    if let Some(spec) = document.top.get("spec") {
+        for node in items(spec, "containers").iter().take(MAX_CONTAINERS) {
+            let mut container = container(&document, node, &mut pod.problems);
+            for mount in items(node, "volumeMounts") {
+                container
+                    .mounts
+                    .extend(read_mount(&document, mount, spec, &mut pod.problems));
+            }
+            pod.containers.push(container);
+        }
+    }
+    pod
+}
+
+fn items<'a>(map: &'a Node, key: &str) -> &'a [Node] {
+    let items = map.get(key).map_or(&[][..], Node::items);
+    &items[..items.len().min(MAX_ITEMS)]
+}
+
+fn container(document: &Document<'_>, node: &Node, problems: &mut Problems) -> Container {
+    let mut container = Container {
+        name: node.text("name").unwrap_or("").to_owned(),
+        uses_entry_point: items(node, "command").is_empty(),
+        ..Container::default()
+    };
+    let mut room = MAX_EXPANDED;
+    let mut read = |node: Option<&Node>, variables: &[Variable]| {
+        let node = node.filter(|node| node.as_str().is_some_and(|text| text.len() <= room));
+        match node.and_then(|node| document.trace(node)) {
+            Some(text) => expand(&text, variables, &mut room),
+            None => Traced::unplaced(UNKNOWN_TEXT),
+        }
+    };
+    for entry in items(node, "env") {
+        let name = read(entry.get("name"), &[]);
+        let value = match (entry.get("value"), entry.get("valueFrom")) {
+            (None, None) => Traced::default(),
+            (value, _) => read(value, &container.variables),
+        };
+        container.variables.push(Variable::new(name, value));
+    }
+    for item in items(node, "command").iter().chain(items(node, "args")) {
+        if item.as_str().is_some() {
+            container.argv.push(read(Some(item), &container.variables));
+        } else if !item.entries().is_empty() || !item.items().is_empty() {
+            let line = document.line(item).trim();
+            match line.find(": ") {
+                Some(at) => {
+                    problems.replace(Kind::NotString, document.file, &line[at..at + 2], "=")
+                }
+                None => problems.add(Kind::NotString, document.file, line, &[]),
+            }
+            container.argv.push(read(None, &[]));
+        }
+    }
+    container
+}
+
+/// Replaces `$(NAME)` as the kubelet does: `$$` is `$`, and an unset name stays as written.
+fn expand(text: &Traced, variables: &[Variable], room: &mut usize) -> Traced {
+    let mut expanded = Traced::default();
+    let mut rest: &str = text;
+    while let Some(at) = rest.find('$') {
+        expanded.append_part(text, &rest[..at]);
+        let (dollar, after) = rest[at..].split_at(1);
+        let reference = after.strip_prefix('(').and_then(|inner| {
+            let (name, after) = inner.split_at(name_length(inner));
+            Some((after.strip_prefix(')')?, lookup(variables, name)?))
+        });
+        match reference {
+            Some((_, value)) if expanded.len() + value.len() > *room => {
+                expanded.push(UNKNOWN, text.span(dollar).roughly());
+            }
+            Some((_, value)) => expanded.append(value),
+            None => expanded.append_part(text, dollar),
+        }
+        rest = reference.map_or(after.strip_prefix('$').unwrap_or(after), |(after, _)| after);
+    }
+    expanded.append_part(text, rest);
+    *room = room.saturating_sub(expanded.len().max(text.len()));
+    expanded
+}
+
+fn read_mount(
+    document: &Document<'_>,
+    mount: &Node,
+    spec: &Node,
+    problems: &mut Problems,
+) -> Option<Mount> {
+    let mut volumes = items(spec, "volumes").iter();
+    let volume = volumes.find(|volume| volume.text("name") == mount.text("name"));
+    if volume.is_none() {
+        let name = document.get(mount, "name")?;
+        problems.add(Kind::NoVolume, &name, &name, &[]);
+    }
+    let host = volume.and_then(|volume| volume.get("hostPath")?.text("path"));
+    let mut host = host.map(PathBuf::from);
+    if let (Some(host), Some(below)) = (&mut host, mount.text("subPath")) {
+        host.push(below);
+    }
+    let inside = mount.text("mountPath")?.into();
+    Some(Mount { inside, host })
+}

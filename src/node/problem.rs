@@ -1,0 +1,145 @@
+//! What keeps a unit, a manifest or a command line from meaning what its author meant.
+
+use std::io;
+use std::path::{Path, PathBuf};
+
+use super::source::{Edit, Traced};
+
+/// The most problems that are kept from one file or unit.
+pub const MAX_PROBLEMS: usize = 50;
+
+/// One mistake in a file.
+#[derive(Debug, Clone)]
+pub struct Problem {
+    /// Which mistake.
+    pub kind: Kind,
+    /// The text in question.
+    pub at: Traced,
+    /// What mends its line, if that is clear.
+    pub edits: Vec<Edit>,
+}
+
+/// The mistakes that are recognised.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub enum Kind {
+    /// White space follows a backslash that was meant to continue the line.
+    SpaceAfterBackslash,
+    /// The next line holds more arguments, and this one is not continued.
+    MissingBackslash,
+    /// A blank line ends a continued one early.
+    BlankLine,
+    /// A backslash joins the next directive to the command.
+    ExtraBackslash,
+    /// A `#` that does not start a comment.
+    Comment,
+    /// A comment's last backslash makes the next line a comment too.
+    ContinuedComment,
+    /// A line that is neither a section nor an assignment.
+    NotAssignment,
+    /// A directive of `[Service]` that stands elsewhere.
+    OutsideService,
+    /// A directive whose name is nearly right.
+    Misspelled,
+    /// A section header with no `]` at its end.
+    BadSection,
+    /// Bytes that are not UTF-8.
+    NotUtf8,
+    /// A quote that is not closed.
+    OpenQuote,
+    /// `Environment=` has a word that is no assignment, or a backslash that is no escape.
+    BadEnvironment,
+    /// `Environment=` has flags after a space, with no quotes round them.
+    UnquotedEnvironment,
+    /// `export` or a byte order mark spoils a variable's name.
+    BadName,
+    /// `%` and a letter that is no specifier.
+    BadSpecifier,
+    /// A program or an environment file is named by a relative path.
+    RelativePath,
+    /// A required environment file does not exist.
+    MissingFile,
+    /// The service has no command.
+    NoCommand,
+    /// The service has more than one command.
+    SecondCommand,
+    /// `$NAME` inside a word, or shell syntax, where nothing expands it.
+    NotExpanded,
+    /// `${NAME}` passes several flags as one argument.
+    NotSplit,
+    /// The parser's complaint about a YAML file.
+    Yaml(String),
+    /// A command's argument is a map or a list.
+    NotString,
+    /// A mount names no volume of the pod.
+    NoVolume,
+    /// A manifest defines no container.
+    NoContainer,
+    /// These two manifests define the same pod.
+    SamePod([PathBuf; 2]),
+    /// A long option has one dash, three, or a typographer's.
+    Dashes,
+    /// An argument that is neither an option nor an option's value.
+    Stray,
+    /// White space stands in an option where `=` belongs, or round it.
+    SpaceInFlag,
+    /// `true` or `false` is a word of its own after a switch.
+    DetachedSwitch,
+    /// One argument holds two options.
+    Joined,
+    /// etcd has this setting both as an option and as a variable.
+    Shadowed,
+}
+
+/// Problems in the order found, up to [`MAX_PROBLEMS`].
+#[derive(Debug, Clone, Default)]
+pub struct Problems(Vec<Problem>);
+
+impl Problems {
+    /// Notes a problem with `part`, a slice of `text`.
+    pub fn add(&mut self, kind: Kind, text: &Traced, part: &str, edits: &[Edit]) {
+        if self.0.len() < MAX_PROBLEMS {
+            self.0.push(Problem {
+                kind,
+                at: text.part(part),
+                edits: edits.to_vec(),
+            });
+        }
+    }
+
+    /// Notes that `part`, a slice of `text`, should read `with`.
+    pub fn replace(&mut self, kind: Kind, text: &Traced, part: &str, with: &str) {
+        self.add(kind, text, part, &[text.edit(part, with)]);
+    }
+
+    /// Takes over the problems of `other`.
+    pub fn append(&mut self, other: Self) {
+        self.0.extend(other.0);
+        self.0.truncate(MAX_PROBLEMS);
+    }
+
+    /// The problems.
+    pub fn all(&self) -> &[Problem] {
+        &self.0
+    }
+}
+
+/// A file that could not be examined.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct Unread {
+    /// The file.
+    pub path: PathBuf,
+    /// Why not.
+    pub why: String,
+}
+
+impl Unread {
+    /// A file that gave this error.
+    pub fn new(path: &Path, error: &io::Error) -> Self {
+        let why = match error.kind() {
+            io::ErrorKind::PermissionDenied => "permission denied; run as root".to_owned(),
+            _ => error.to_string(),
+        };
+        let path = path.to_owned();
+        Self { path, why }
+    }
+}

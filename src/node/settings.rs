@@ -1,0 +1,139 @@
+//! The settings that etcd and the kubelet take from elsewhere than their arguments.
+
+use std::io::ErrorKind;
+use std::path::Path;
+
+use super::component::Role;
+use super::flags::Flags;
+use super::manifest::Document;
+use super::problem::{Kind, Problems, Unread};
+use super::source::{Sources, Traced};
+use super::systemd::environment::Variable;
+use super::view::View;
+use crate::format::yaml::Node;
+
+/// The fields of the kubelet's file that matter here, each with the option that it stands for.
+const KUBELET_FIELDS: [(&[&str], &str); 5] = [
+    (&["serverTLSBootstrap"], "rotate-server-certificates"),
+    (&["staticPodPath"], "pod-manifest-path"),
+    (&["tlsCertFile"], "tls-cert-file"),
+    (&["tlsPrivateKeyFile"], "tls-private-key-file"),
+    (
+        &["authentication", "x509", "clientCAFile"],
+        "client-ca-file",
+    ),
+];
+
+/// Merges a component's variables and configuration file into its options.
+#[derive(Debug)]
+pub struct Merger<'a> {
+    /// The component's file system.
+    pub view: &'a View,
+    /// Takes the files that are read.
+    pub sources: &'a mut Sources,
+    /// Takes their mistakes.
+    pub problems: &'a mut Problems,
+    /// Takes the files that exist and cannot be read.
+    pub unread: &'a mut Vec<Unread>,
+}
+
+impl Merger<'_> {
+    /// All the settings of a component that has these options and variables.
+    pub fn merge(&mut self, role: Role, mut flags: Flags, variables: &[Variable]) -> Flags {
+        match role {
+            Role::Etcd => {
+                add_etcd_variables(&mut flags, variables);
+                self.etcd_file(&flags).unwrap_or(flags)
+            }
+            Role::Kubelet => {
+                self.add_kubelet_file(&mut flags);
+                flags
+            }
+            _ => flags,
+        }
+    }
+
+    /// With a configuration file, etcd ignores every other option and variable.
+    fn etcd_file(&mut self, given: &Flags) -> Option<Flags> {
+        let named = given.get("config-file")?;
+        let mut flags = Flags::default();
+        flags.push(&named.name, named.key.clone(), named.value.clone());
+        let file = self.read(&named.value);
+        let Some(document) = (file.as_ref()).and_then(|it| Document::parse(it, self.problems))
+        else {
+            flags.is_partial = true;
+            return Some(flags);
+        };
+        let top = &document.top;
+        for (map, prefix) in [
+            (Some(top), ""),
+            (top.get("client-transport-security"), ""),
+            (top.get("peer-transport-security"), "peer-"),
+        ] {
+            for (key, value) in map.map_or(&[][..], Node::entries) {
+                if let (Some(key), Some(value)) = (document.trace(key), document.trace(value)) {
+                    flags.push(&format!("{prefix}{}", &*key), key, value);
+                }
+            }
+        }
+        Some(flags)
+    }
+
+    /// An option overrides the file, whose relative paths start in its own directory.
+    fn add_kubelet_file(&mut self, flags: &mut Flags) {
+        let Some(path) = flags.get("config").map(|flag| flag.value.clone()) else {
+            return;
+        };
+        let file = self.read(&path);
+        let Some(document) = (file.as_ref()).and_then(|it| Document::parse(it, self.problems))
+        else {
+            flags.is_partial = true;
+            return;
+        };
+        for (steps, name) in KUBELET_FIELDS {
+            let node = steps
+                .iter()
+                .try_fold(&document.top, |node, step| node.get(step));
+            let Some(written) = node.and_then(|node| document.trace(node)) else {
+                continue;
+            };
+            let mut value = Traced::default();
+            if !name.starts_with("rotate") && !written.is_empty() && !written.starts_with('/') {
+                let directory = &path[..path.rfind('/').map_or(0, |slash| slash + 1)];
+                value = Traced::at(directory, written.span(&written).roughly());
+            }
+            value.append(&written);
+            if !flags.all().iter().any(|flag| flag.name == name) {
+                flags.push(name, Traced::unplaced(steps[steps.len() - 1]), value);
+            }
+        }
+    }
+
+    /// A file that is absent is left to the check of the option that names it.
+    fn read(&mut self, path: &Traced) -> Option<Traced> {
+        let path = Path::new(path.is_known().then_some(&**path)?);
+        let outside = self.view.outside(path);
+        match outside.and_then(|outside| self.sources.read(&self.view.root, &outside)) {
+            Ok(file) => return Some(file),
+            Err(error) if error.kind() == ErrorKind::NotFound => {}
+            Err(error) => self.unread.push(Unread::new(path, &error)),
+        }
+        None
+    }
+}
+
+fn add_etcd_variables(flags: &mut Flags, variables: &[Variable]) {
+    let given = flags.all().len();
+    for variable in variables {
+        let (Some(name), Some(value)) = (variable.name.strip_prefix("ETCD_"), &variable.value)
+        else {
+            continue;
+        };
+        let name = name.to_ascii_lowercase().replace('_', "-");
+        if flags.all()[..given].iter().any(|flag| flag.name == name) {
+            (flags.problems).add(Kind::Shadowed, &variable.name, &variable.name, &[]);
+        } else {
+            flags.push(&name, variable.name.clone(), value.clone());
+        }
+    }
+}

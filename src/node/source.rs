@@ -1,0 +1,299 @@
+//! Text that remembers where each of its characters was written, through quoting and expansion.
+
+use std::io;
+use std::ops::{Deref, Range};
+use std::path::{Path, PathBuf};
+
+use super::root::Root;
+
+/// The largest unit, environment file, manifest or configuration file that is read.
+pub const MAX_FILE: usize = 128 << 10;
+/// The most text that is kept from all of them together.
+pub const MAX_TOTAL: usize = 1 << 20;
+/// Stands for text that only the running system knows, such as a shell's `$(nproc)`.
+pub const UNKNOWN: char = '\u{fffc}';
+/// [`UNKNOWN`] as a string.
+pub const UNKNOWN_TEXT: &str = "\u{fffc}";
+
+/// The files that were read, laid end to end so that one number names a byte of any.
+#[derive(Debug, Clone, Default)]
+pub struct Sources {
+    files: Vec<File>,
+}
+
+#[derive(Debug, Clone)]
+struct File {
+    path: PathBuf,
+    text: String,
+    base: usize,
+}
+
+/// Bytes of [`Sources`]. With no `end` only the place is known; the default is nowhere.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
+pub struct Span {
+    start: u32,
+    end: u32,
+}
+
+/// A string with a [`Span`] for each byte.
+#[derive(Debug, Clone, Default)]
+pub struct Traced {
+    text: String,
+    spans: Vec<Span>,
+}
+
+/// A change to a file.
+#[derive(Debug, Clone)]
+pub struct Edit {
+    span: Span,
+    with: String,
+}
+
+/// Where some text was written.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct Location<'a> {
+    /// The file, as the node names it.
+    pub file: &'a Path,
+    /// The line, counted from 1.
+    pub line: usize,
+    /// That whole line.
+    pub text: &'a str,
+    /// The part of it in question; empty if that is not known.
+    pub mark: &'a str,
+}
+
+impl Sources {
+    /// Reads a file of at most [`MAX_FILE`] bytes.
+    pub fn read(&mut self, root: &Root, path: &Path) -> io::Result<Traced> {
+        let bytes = root.read(path, MAX_FILE)?;
+        if self.end() + bytes.len() > MAX_TOTAL {
+            return Err(io::Error::other("too much configuration to read"));
+        }
+        Ok(self.add(path, &bytes))
+    }
+
+    /// Takes bytes as the contents of `path`. Whatever is not UTF-8 becomes U+FFFD.
+    pub fn add(&mut self, path: &Path, bytes: &[u8]) -> Traced {
+        let text = String::from_utf8_lossy(bytes).into_owned();
+        let base = self.end() + 1;
+        let span = |at: usize| Span {
+            start: at as u32,
+            end: at as u32 + 1,
+        };
+        let traced = Traced {
+            text: text.clone(),
+            spans: (base..base + text.len()).map(span).collect(),
+        };
+        let path = path.to_owned();
+        self.files.push(File { path, text, base });
+        traced
+    }
+
+    /// The line on which `text` starts; `None` if it is empty or came from no file.
+    pub fn locate(&self, text: &Traced) -> Option<Location<'_>> {
+        let first = text.spans.first()?.start as usize;
+        let (file, line) = self.line_at(first)?;
+        let start = first - file.base;
+        let ends = text.spans.iter().map(|span| span.end as usize);
+        let here = ends.filter(|end| (first..=file.base + line.end).contains(end));
+        let end = here.max().map_or(start, |end| end - file.base);
+        Some(Location {
+            file: &file.path,
+            line: 1 + file.text[..line.start].matches('\n').count(),
+            text: &file.text[line],
+            mark: file.text.get(start..end).unwrap_or(""),
+        })
+    }
+
+    /// The line of `text` with the edits made; `None` unless they all fall in order on that line.
+    pub fn corrected(&self, text: &Traced, edits: &[Edit]) -> Option<String> {
+        let (file, line) = self.line_at(text.spans.first()?.start as usize)?;
+        let mut corrected = String::new();
+        let mut copied = line.start;
+        for edit in edits {
+            let start = (edit.span.start as usize).checked_sub(file.base)?;
+            corrected += file.text.get(copied..start)?;
+            corrected += &edit.with;
+            copied = (edit.span.end as usize).checked_sub(file.base + start)? + start;
+        }
+        corrected += file.text.get(copied..line.end)?;
+        (!edits.is_empty()).then_some(corrected)
+    }
+
+    fn line_at(&self, at: usize) -> Option<(&File, Range<usize>)> {
+        let file = self.files.iter().rfind(|file| file.base <= at)?;
+        let (before, after) = file.text.as_bytes().split_at_checked(at - file.base)?;
+        let start = before.iter().rposition(|&b| b == b'\n');
+        let length = after.iter().position(|&b| b == b'\n' || b == b'\r');
+        let end = before.len() + length.unwrap_or(after.len());
+        Some((file, start.map_or(0, |newline| newline + 1)..end))
+    }
+
+    fn end(&self) -> usize {
+        let last = self.files.last();
+        last.map_or(0, |file| file.base + file.text.len())
+    }
+}
+
+impl Span {
+    /// From the start of this span to the end of a later one.
+    pub fn to(self, last: Self) -> Self {
+        Self {
+            start: self.start,
+            end: if self.end == 0 { 0 } else { last.end },
+        }
+    }
+
+    /// The same place, for text that is not spelled there and so cannot be edited there.
+    pub fn roughly(self) -> Self {
+        Self { end: 0, ..self }
+    }
+
+    /// Whether `next` was written straight after this.
+    pub fn adjoins(self, next: Self) -> bool {
+        self.end == next.start
+    }
+}
+
+impl Traced {
+    /// Text that stands wholly at one place.
+    pub fn at(text: &str, span: Span) -> Self {
+        Self {
+            text: text.to_owned(),
+            spans: vec![span; text.len()],
+        }
+    }
+
+    /// Text that comes from no file.
+    pub fn unplaced(text: &str) -> Self {
+        Self::at(text, Span::default())
+    }
+
+    /// Appends a character that was written at `span`.
+    pub fn push(&mut self, c: char, span: Span) {
+        self.text.push(c);
+        self.spans.resize(self.text.len(), span);
+    }
+
+    /// Appends `other`.
+    pub fn append(&mut self, other: &Self) {
+        self.text += &other.text;
+        self.spans.extend_from_slice(&other.spans);
+    }
+
+    /// Appends `part`, a slice of `whole`.
+    pub fn append_part(&mut self, whole: &Self, part: &str) {
+        self.text += part;
+        self.spans.extend(&whole.spans[whole.range_of(part)]);
+    }
+
+    /// A slice of this text, as `trim` or `split` give them, with its places.
+    pub fn part(&self, part: &str) -> Self {
+        let mut traced = Self::default();
+        traced.append_part(self, part);
+        traced
+    }
+
+    /// Where a slice of this text was written. An empty one lies just after what precedes it.
+    pub fn span(&self, part: &str) -> Span {
+        let range = self.range_of(part);
+        let before = range.start.checked_sub(1).map(|at| self.spans[at]);
+        match (&self.spans[range], before, self.spans.first()) {
+            ([first, .., last], ..) => first.to(*last),
+            ([only], ..) => *only,
+            ([], Some(before), _) if before.end == 0 => before,
+            ([], Some(Span { end, .. }), _) => Span { start: end, end },
+            ([], None, Some(first)) => Span {
+                start: first.start,
+                end: first.start.min(first.end),
+            },
+            ([], None, None) => Span::default(),
+        }
+    }
+
+    /// The edit that puts `with` in place of a slice of this text.
+    pub fn edit(&self, part: &str, with: &str) -> Edit {
+        Edit {
+            span: self.span(part),
+            with: with.to_owned(),
+        }
+    }
+
+    /// The edit that adds `with` just after a slice of this text.
+    pub fn edit_after(&self, part: &str, with: &str) -> Edit {
+        self.edit(&part[part.len()..], with)
+    }
+
+    /// The edit that puts `with` in place of whatever is written between this text and `next`.
+    pub fn edit_up_to(&self, next: &Self, with: &str) -> Edit {
+        let after = self.span(&self[self.len()..]);
+        Edit {
+            span: after.to(next.span(&next[..0])),
+            with: with.to_owned(),
+        }
+    }
+
+    /// Whether all of it is known; see [`UNKNOWN`].
+    pub fn is_known(&self) -> bool {
+        !self.text.contains(UNKNOWN)
+    }
+
+    /// Where a slice of this text starts in it.
+    pub fn offset(&self, part: &str) -> usize {
+        part.as_ptr() as usize - self.text.as_ptr() as usize
+    }
+
+    fn range_of(&self, part: &str) -> Range<usize> {
+        let start = self.offset(part);
+        start..start + part.len()
+    }
+}
+
+impl Deref for Traced {
+    type Target = str;
+
+    fn deref(&self) -> &str {
+        &self.text
+    }
+}
+
+/// Splits off the first character; both halves are empty at the end.
+pub fn split_first(text: &str) -> (&str, &str) {
+    text.split_at(text.chars().next().map_or(0, char::len_utf8))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn text_joined_from_two_files_is_corrected_in_the_right_one() {
+        let mut sources = Sources::default();
+        let unit = sources.add(Path::new("/unit"), b"\nrun --url=");
+        let variables = sources.add(Path::new("/env"), "#é\n\nURL=\"ftp://a\"\r\n".as_bytes());
+        let mut word = unit.part(&unit[5..]);
+        word.append_part(&variables, &variables[10..17]);
+        assert_eq!(&*word, "--url=ftp://a");
+        assert_eq!(sources.locate(&word).unwrap().mark, "--url=");
+
+        let url = word.part(&word[6..]);
+        let location = sources.locate(&url).unwrap();
+        assert_eq!((location.file, location.line), (Path::new("/env"), 3));
+        let edits = [url.edit(&url[..3], "http"), url.edit_after(&url, ":1")];
+        let corrected = sources.corrected(&url, &edits);
+        assert_eq!(corrected.as_deref(), Some("URL=\"http://a:1\""));
+        assert_eq!(sources.corrected(&word, &edits), None);
+    }
+
+    #[test]
+    fn text_that_is_not_spelled_out_has_a_line_and_no_correction() {
+        let mut sources = Sources::default();
+        let file = sources.add(Path::new("/unit"), b"\n%p");
+        let name = Traced::at("etcd", file.span(&file[1..]).roughly());
+        assert_eq!(sources.locate(&name).unwrap().line, 2);
+        for edit in [name.edit(&name, "x"), name.edit_after(&name, "x")] {
+            assert_eq!(sources.corrected(&name, &[edit]), None);
+        }
+        assert_eq!(sources.locate(&Traced::at("x", Span::default())), None);
+    }
+}

@@ -1,0 +1,327 @@
+//! Finding the components of a node among its units, manifests and processes.
+
+use std::ffi::OsString;
+use std::io::ErrorKind;
+use std::path::{Path, PathBuf};
+
+use super::component::{Component, Role, Setup, Starter};
+use super::flags::{Flags, MAX_FLAGS};
+use super::launch::{self, Launch};
+use super::manifest::{self, Container, Pod};
+use super::problem::{Kind, Problems, Unread};
+use super::process::Process;
+use super::root::{Root, file_name};
+use super::settings::Merger;
+use super::source::{MAX_FILE, Sources, Traced};
+use super::systemd::environment::Variable;
+use super::systemd::lines::Section;
+use super::systemd::units::{self, Boot, Unit};
+use super::view::View;
+
+/// The most components that are kept, and the most files read from a directory of manifests.
+pub const MAX_COMPONENTS: usize = 64;
+/// Where kubeadm and RKE2 put static pods, for when the kubelet does not say.
+const MANIFESTS: [&str; 2] = [
+    "/etc/kubernetes/manifests",
+    "/var/lib/rancher/rke2/agent/pod-manifests",
+];
+
+/// All that was found.
+#[derive(Debug, Clone, Default)]
+pub struct Survey {
+    /// In the order of [`Role::ALL`]; within a role, those that start at boot come first.
+    pub components: Vec<Component>,
+    /// The text behind every [`Traced`] value.
+    pub sources: Sources,
+    /// The files that could not be examined.
+    pub unread: Vec<Unread>,
+}
+
+impl Survey {
+    /// Reads the files under `root`, and if `live` the processes of this host's network too.
+    pub fn take(root: &Root, live: bool) -> Self {
+        let mut survey = Self::default();
+        let mut processes = if live { running() } else { Vec::new() };
+        for unit in units::load(root, &["kube", "etcd"], &mut survey.sources) {
+            survey.add_unit(root, unit);
+        }
+        // The kubelet says where the manifests are.
+        survey.claim(root, &mut processes, Role::Kubelet);
+        survey.add_manifests(root);
+        for role in &Role::ALL[1..] {
+            survey.claim(root, &mut processes, *role);
+        }
+        survey
+    }
+
+    /// The component in this role that runs, or else the likeliest to.
+    pub fn find(&self, role: Role) -> Option<&Component> {
+        Some(&self.components[self.position(role)?])
+    }
+
+    /// The index of [`Self::find`]'s component.
+    pub fn position(&self, role: Role) -> Option<usize> {
+        let first = |must_run: bool| {
+            let mut all = self.components.iter();
+            all.position(|it| it.role == role && (it.process.is_some() || !must_run))
+        };
+        first(true).or_else(|| first(false))
+    }
+
+    fn add(
+        &mut self,
+        role: Role,
+        starter: Starter,
+        configured: Setup,
+        problems: Problems,
+    ) -> Option<&mut Component> {
+        let component = Component {
+            role,
+            starter,
+            configured,
+            problems,
+            process: None,
+            running: None,
+        };
+        let rank = |it: &Component| (it.role as u8, it.boot() != Boot::Starts);
+        let at = (self.components).partition_point(|other| rank(other) <= rank(&component));
+        (self.components.len() < MAX_COMPONENTS).then(|| {
+            self.components.insert(at, component);
+            &mut self.components[at]
+        })
+    }
+
+    fn add_unit(&mut self, root: &Root, unit: Unit) {
+        let launch = launch::identify(&unit.service.argv);
+        let by_name = || Role::named(unit.name.strip_suffix(".service")?);
+        let Some(role) = launch.as_ref().map(|it| it.role).or_else(by_name) else {
+            return;
+        };
+        let keys = ["WantedBy", "RequiredBy"];
+        let installable = keys
+            .iter()
+            .any(|key| !unit.find(Section::Install, key).is_empty());
+        let mut service = unit.service;
+        let view = match service.has_own_files || launch.is_none() {
+            true => View::hidden(root),
+            false => View::whole(root, service.directory),
+        };
+        let mut setup = self.setup(
+            role,
+            launch,
+            &service.variables,
+            view,
+            &mut service.problems,
+        );
+        setup.flags.is_partial |= !service.unread.is_empty();
+        setup.program = service.argv.into_iter().next();
+        self.unread.append(&mut service.unread);
+        let starter = Starter::Unit {
+            name: unit.name,
+            path: unit.path,
+            boot: unit.boot,
+            installable,
+        };
+        self.add(role, starter, setup, service.problems);
+    }
+
+    fn add_manifests(&mut self, root: &Root) {
+        let kubelet = self.find(Role::Kubelet).map(Component::effective);
+        let stated = kubelet.and_then(|it| it.flags.value("pod-manifest-path"));
+        let places = stated.map_or(MANIFESTS.map(PathBuf::from).to_vec(), |it| vec![it.into()]);
+        let mut pods: Vec<(String, PathBuf)> = Vec::new();
+        for place in places {
+            let paths = match root.list(&place) {
+                Ok(paths) => paths,
+                Err(error) if error.kind() == ErrorKind::NotADirectory => vec![place],
+                Err(error) if error.kind() == ErrorKind::NotFound => continue,
+                Err(error) => {
+                    self.unread.push(Unread::new(&place, &error));
+                    continue;
+                }
+            };
+            // The kubelet reads every file that is not hidden, an editor's backup included.
+            let visible = paths
+                .iter()
+                .filter(|path| !file_name(path).starts_with('.'));
+            for path in visible.take(MAX_COMPONENTS) {
+                let Some(pod) = self.read_pod(root, path) else {
+                    continue;
+                };
+                match pods
+                    .iter()
+                    .find(|(name, _)| !name.is_empty() && **name == *pod.name)
+                {
+                    Some((_, first)) => self.note_twin(first, path, &pod.name),
+                    None => {
+                        pods.push((pod.name.to_string(), path.clone()));
+                        self.add_pod(root, path, pod);
+                    }
+                }
+            }
+        }
+    }
+
+    fn read_pod(&mut self, root: &Root, path: &Path) -> Option<Pod> {
+        let mentions = |text: &str| Role::ALL.iter().any(|role| text.contains(role.name()));
+        let bytes = root.read(path, MAX_FILE).unwrap_or_default();
+        let is_directory = root.metadata(path).is_ok_and(|it| it.is_dir());
+        if is_directory
+            || !(mentions(file_name(path)) || mentions(&String::from_utf8_lossy(&bytes)))
+        {
+            return None;
+        }
+        match self.sources.read(root, path) {
+            Ok(file) => return Some(manifest::parse(&file)),
+            Err(error) => self.unread.push(Unread::new(path, &error)),
+        }
+        None
+    }
+
+    fn note_twin(&mut self, first: &PathBuf, second: &Path, name: &Traced) {
+        if let Some(it) = self
+            .components
+            .iter_mut()
+            .find(|it| it.file() == Some(first))
+        {
+            let kind = Kind::SamePod([first.clone(), second.to_owned()]);
+            it.problems.add(kind, name, name, &[]);
+        }
+    }
+
+    fn add_pod(&mut self, root: &Root, path: &Path, mut pod: Pod) {
+        let starter = |container: &str| Starter::Manifest {
+            path: path.to_owned(),
+            pod: pod.name.to_string(),
+            container: container.to_owned(),
+        };
+        for container in &pod.containers {
+            let launch = launch_of(container);
+            if let Some(role) = launch
+                .as_ref()
+                .map(|it| it.role)
+                .or(Role::named(&container.name))
+            {
+                let view = View::container(root, container.mounts.clone());
+                let mut problems = std::mem::take(&mut pod.problems);
+                let setup = self.setup(role, launch, &container.variables, view, &mut problems);
+                self.add(role, starter(&container.name), setup, problems);
+            }
+        }
+        // Of a manifest that cannot be read, only the file's name says what it is.
+        let stem = file_name(path).split('.').next().and_then(Role::named);
+        if let Some(role) = stem.filter(|_| pod.containers.is_empty()) {
+            let mut problems = std::mem::take(&mut pod.problems);
+            if problems.all().is_empty() {
+                problems.add(Kind::NoContainer, &pod.name, &pod.name, &[]);
+            }
+            let setup = self.setup(role, None, &[], View::hidden(root), &mut problems);
+            self.add(role, starter(role.name()), setup, problems);
+        }
+    }
+
+    /// Gives each process in this role to the component that it is, or to a new one.
+    fn claim(&mut self, root: &Root, processes: &mut Vec<(Process, Launch)>, role: Role) {
+        let mut setups = Vec::new();
+        for (process, launch) in processes.extract_if(.., |(_, launch)| launch.role == role) {
+            let setup = self.process_setup(root, &process, launch);
+            setups.push(Some((process, setup)));
+        }
+        for must_agree in [true, false] {
+            for component in self.components.iter_mut().filter(|it| it.role == role) {
+                let agrees = |setup: &Setup| setup.flags.agree_with(&component.configured.flags);
+                let is_it = |(_, setup): &mut (Process, Setup)| !must_agree || agrees(setup);
+                if component.process.is_some() || component.boot() == Boot::Masked {
+                    continue;
+                }
+                if let Some((process, setup)) = setups.iter_mut().find_map(|it| it.take_if(is_it)) {
+                    let knows_more = !setup.flags.is_partial && !must_agree;
+                    component.process = Some(process);
+                    component.running = knows_more.then_some(setup);
+                }
+            }
+        }
+        for (process, setup) in setups.into_iter().flatten() {
+            if let Some(component) = self.add(role, Starter::Unknown, setup, Problems::default()) {
+                component.process = Some(process);
+            }
+        }
+    }
+
+    fn process_setup(&mut self, root: &Root, process: &Process, launch: Launch) -> Setup {
+        let directory = std::fs::read_link(process.entry("cwd")).unwrap_or_else(|_| "/".into());
+        let view = match process.shares_namespace("mnt") {
+            Some(true) => View::whole(root, directory),
+            Some(false) => View::whole(&process.root(), directory),
+            None => View::hidden(root),
+        };
+        let environment = (launch.role == Role::Etcd).then(|| process.environment());
+        let mut variables = Vec::new();
+        for word in traced(environment.iter().flatten().flatten()) {
+            if let Some((name, value)) = word.split_once('=') {
+                variables.push(Variable::new(word.part(name), word.part(value)));
+            }
+        }
+        let mut setup = self.setup(
+            launch.role,
+            Some(launch),
+            &variables,
+            view,
+            &mut Problems::default(),
+        );
+        setup.flags.is_partial |= matches!(environment, Some(Err(_)));
+        setup
+    }
+
+    fn setup(
+        &mut self,
+        role: Role,
+        launch: Option<Launch>,
+        variables: &[Variable],
+        view: View,
+        problems: &mut Problems,
+    ) -> Setup {
+        let mut flags = Flags::parse(role, launch.as_ref().map_or(&[], |it| &it.arguments));
+        flags.is_partial |= launch.is_none();
+        let mut merger = Merger {
+            view: &view,
+            sources: &mut self.sources,
+            problems,
+            unread: &mut self.unread,
+        };
+        Setup {
+            program: None,
+            flags: merger.merge(role, flags, variables),
+            view,
+        }
+    }
+}
+
+fn launch_of(container: &Container) -> Option<Launch> {
+    launch::identify(&container.argv).or_else(|| {
+        let role = Role::named(&container.name).filter(|_| container.uses_entry_point)?;
+        let arguments = container.argv.clone();
+        Some(Launch { role, arguments })
+    })
+}
+
+/// A pod of some application may run an etcd too, but not in the node's network.
+fn running() -> Vec<(Process, Launch)> {
+    let mut found = Vec::new();
+    for process in Process::all() {
+        let is_likely = process.name.contains("kube") || process.name == "etcd";
+        if is_likely && process.name != "kube-log-runner" && process.shares_network() {
+            let argv = traced(process.argv().iter().flatten());
+            found.extend(launch::identify(&argv).map(|launch| (process, launch)));
+        }
+    }
+    found.truncate(MAX_COMPONENTS);
+    found
+}
+
+fn traced<'a>(words: impl Iterator<Item = &'a OsString>) -> Vec<Traced> {
+    let words = words.take(2 * MAX_FLAGS);
+    words
+        .map(|word| Traced::unplaced(&word.to_string_lossy()))
+        .collect()
+}

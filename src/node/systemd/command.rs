@@ -1,0 +1,293 @@
+//! `ExecStart=`: its words, `%` specifiers and `$` variables.
+
+use super::environment::{Variable, is_name, lookup, name_length};
+use super::words::{self, Rules, SPACE, Word};
+use crate::node::problem::{Kind, Problems};
+use crate::node::source::{Traced, UNKNOWN, UNKNOWN_TEXT, split_first};
+
+/// The most bytes that a command may expand to.
+pub const MAX_EXPANDED: usize = 128 << 10;
+/// Specifiers whose value only the running system knows.
+const DYNAMIC_SPECIFIERS: &str = "aAbBcdDfgGIjJlmMoqrRsuUvwWyY";
+
+/// What `%` specifiers stand for.
+#[derive(Debug, Clone, Copy)]
+pub struct Specifiers<'a> {
+    /// The unit's full name.
+    pub unit: &'a str,
+    /// The node's host name, if it is known.
+    pub host: Option<&'a str>,
+}
+
+/// One command, before its variables are expanded.
+#[derive(Debug, Clone, Default)]
+pub struct Command {
+    /// The program and its arguments.
+    pub words: Vec<Traced>,
+    /// Whether the `:` prefix turns expansion off.
+    pub literal: bool,
+}
+
+impl Specifiers<'_> {
+    /// `text` with its specifiers replaced; `None`, and a problem, if one does not exist.
+    pub fn resolve(&self, text: &Traced, problems: &mut Problems) -> Option<Traced> {
+        let mut resolved = Traced::default();
+        let mut rest: &str = text;
+        while let Some(at) = rest.find('%') {
+            resolved.append_part(text, &rest[..at]);
+            let (letter, after) = split_first(&rest[at + 1..]);
+            let written = &rest[at..rest.len() - after.len()];
+            let span = text.span(written);
+            if letter == "%" {
+                resolved.push('%', span);
+            } else if !letter.starts_with(|c: char| c.is_ascii_alphanumeric()) {
+                resolved.append_part(text, written);
+            } else if let Some(value) = self.value(letter) {
+                resolved.append(&Traced::at(value, span.roughly()));
+            } else {
+                let edit = text.edit(&written[..1], "%%");
+                problems.add(Kind::BadSpecifier, text, written, &[edit]);
+                return None;
+            }
+            rest = after;
+        }
+        resolved.append_part(text, rest);
+        Some(resolved)
+    }
+
+    fn value(&self, letter: &str) -> Option<&str> {
+        let name = self
+            .unit
+            .rsplit_once('.')
+            .map_or(self.unit, |(name, _)| name);
+        let (prefix, instance) = name.split_once('@').unwrap_or((name, ""));
+        Some(match letter {
+            "n" => self.unit,
+            "N" => name,
+            "p" | "P" => prefix,
+            "i" => instance,
+            "H" => self.host.unwrap_or(UNKNOWN_TEXT),
+            "C" => "/var/cache",
+            "E" => "/etc",
+            "h" => "/root",
+            "L" => "/var/log",
+            "S" => "/var/lib",
+            "t" => "/run",
+            "T" => "/tmp",
+            "V" => "/var/tmp",
+            _ if DYNAMIC_SPECIFIERS.contains(letter) => UNKNOWN_TEXT,
+            _ => return None,
+        })
+    }
+}
+
+/// The commands of one `ExecStart=`: more than one if a lone `;` parts them, none if it is invalid.
+pub fn parse(value: &Traced, specifiers: Specifiers<'_>, problems: &mut Problems) -> Vec<Command> {
+    let (words, stop) = words::split(value, Rules::Command);
+    if let Some(quote) = stop {
+        let opened = &value[value.offset(quote)..];
+        let word = opened.split(SPACE).next().unwrap_or(opened);
+        let edit = value.edit_after(word, quote);
+        problems.add(Kind::OpenQuote, value, word, &[edit]);
+        return Vec::new();
+    }
+    note_joined_text(value, &words, problems);
+    let commands = words.split(|word| word.raw == ";");
+    let commands = commands.filter_map(|words| command(words, specifiers, problems));
+    commands.collect()
+}
+
+fn command(
+    words: &[Word<'_>],
+    specifiers: Specifiers<'_>,
+    problems: &mut Problems,
+) -> Option<Command> {
+    let (first, arguments) = words.split_first()?;
+    let program = first.text.trim_start_matches(['-', '@', ':', '+', '!']);
+    let prefix = &first.text[..first.text.len() - program.len()];
+    let program = specifiers.resolve(&first.text.part(program), problems)?;
+    if program.contains('/') && !program.starts_with(['/', UNKNOWN]) {
+        problems.add(Kind::RelativePath, &program, &program, &[]);
+    }
+    let mut words = vec![program];
+    // With `@`, the first argument is only the name that the process shows.
+    for word in arguments.iter().skip(prefix.contains('@').into()) {
+        words.push(match word.raw {
+            r"\;" => word.text.part(&word.text[1..]),
+            _ => specifiers.resolve(&word.text, problems)?,
+        });
+    }
+    let literal = prefix.contains(':');
+    Some(Command { words, literal })
+}
+
+/// Notes a comment, or a whole directive, that has become part of the command.
+fn note_joined_text(value: &Traced, words: &[Word<'_>], problems: &mut Problems) {
+    let offset = |part: &str| value.offset(part);
+    let span_at = |at: usize| value.span(split_first(&value[at..]).0);
+    let line_end = |from: usize| {
+        let mut starts = value[from..]
+            .char_indices()
+            .map(|(at, c)| (from + at, c.len_utf8()));
+        let broken = |&(at, length): &(usize, usize)| {
+            at + length < value.len() && !span_at(at).adjoins(span_at(at + length))
+        };
+        starts.find(broken).map(|(at, _)| at)
+    };
+    let mut examined = 0;
+    for pair in words.windows(2) {
+        let (before, word) = (pair[0].raw, pair[1].raw);
+        let (gap, start) = (offset(before) + before.len(), offset(word));
+        if start < examined {
+            continue;
+        }
+        if word.starts_with('#') || word.starts_with("\\ #") || word == "\\ " {
+            // The space at the end of a continued line is its backslash.
+            let end = line_end(start);
+            examined = end.unwrap_or(value.len());
+            let Some(hash) = value[start..examined].find('#') else {
+                continue;
+            };
+            let continued = end.is_some() || hash > 0;
+            let through = end.map_or(value.len(), |end| end + 1);
+            let from = line_end(gap)
+                .filter(|&end| end < start)
+                .map_or(gap, |end| end + 1);
+            let edit = value.edit(&value[from..through], if continued { " \\" } else { "" });
+            problems.add(
+                Kind::Comment,
+                value,
+                &value[start + hash..examined],
+                &[edit],
+            );
+        } else if is_directive(word) && (before.contains('=') || !before.starts_with('-')) {
+            let last = value[gap..start].char_indices().map(|(at, _)| gap + at);
+            let mut breaks = last.filter(|&at| !span_at(at).adjoins(span_at(at + 1)));
+            if let Some(at) = breaks.next() {
+                let edit = value.edit(&value[gap..=at], "");
+                problems.add(Kind::ExtraBackslash, value, &value[at..=at], &[edit]);
+            }
+        }
+    }
+}
+
+fn is_directive(word: &str) -> bool {
+    let key = word.split_once('=').map_or("", |(key, _)| key);
+    let is_key = matches!(key.as_bytes(), [b'A'..=b'Z', b'a'..=b'z', ..]) && is_name(key);
+    is_key || word == "[Install]"
+}
+
+/// Expands variables in commands, and remembers which were asked for.
+#[derive(Debug)]
+pub struct Expander<'a> {
+    variables: &'a [Variable],
+    /// Whether there are variables that we could not read.
+    incomplete: bool,
+    room: usize,
+    /// For each variable, whether a command refers to its name.
+    pub used: Vec<bool>,
+}
+
+impl<'a> Expander<'a> {
+    /// An expander for these variables. If they are `incomplete`, no value is certain.
+    pub fn new(variables: &'a [Variable], incomplete: bool) -> Self {
+        Self {
+            variables,
+            incomplete,
+            room: MAX_EXPANDED,
+            used: vec![false; variables.len()],
+        }
+    }
+
+    /// The arguments that the program gets. Past [`MAX_EXPANDED`], values are [`UNKNOWN`].
+    pub fn expand(&mut self, command: &Command, problems: &mut Problems) -> Vec<Traced> {
+        let Some((program, arguments)) = command.words.split_first().filter(|_| !command.literal)
+        else {
+            return command.words.clone();
+        };
+        let mut argv = vec![program.clone()];
+        let mut is_script = false;
+        for word in arguments {
+            match word.strip_prefix('$') {
+                Some(name) if !name.starts_with(['{', '$']) => {
+                    let value = self.value(word, word, name);
+                    let (words, _) = words::split(&value, Rules::Value);
+                    argv.extend(words.into_iter().map(|word| word.text));
+                }
+                _ if is_script => argv.push(self.substitute(word, &mut Problems::default())),
+                _ => argv.push(self.substitute(word, problems)),
+            }
+            is_script |= is_script_option(word);
+        }
+        argv
+    }
+
+    fn substitute(&mut self, word: &Traced, problems: &mut Problems) -> Traced {
+        let mut expanded = Traced::default();
+        let mut rest: &str = word;
+        while let Some(at) = rest.find('$') {
+            expanded.append_part(word, &rest[..at]);
+            let (from, after) = (&rest[at..], &rest[at + 1..]);
+            let mut written = &from[..1];
+            if after.starts_with('$') {
+                written = &from[..2];
+                expanded.push('$', word.span(written));
+            } else if let Some(braced) = after.strip_prefix('{') {
+                match braced.find(['}', ':']) {
+                    Some(end) if braced[end..].starts_with('}') => {
+                        written = &from[..end + 3];
+                        let name = &braced[..end];
+                        let value = self.value(word, written, name);
+                        if written.len() == word.len() && holds_flags(&value) {
+                            problems.replace(Kind::NotSplit, word, written, &format!("${name}"));
+                        }
+                        expanded.append(&value);
+                    }
+                    end => {
+                        written = &from[..end.map_or(from.len(), |end| end + 3)];
+                        problems.add(Kind::NotExpanded, word, written, &[]);
+                        expanded.append_part(word, written);
+                    }
+                }
+            } else {
+                let name = &after[..name_length(after)];
+                if lookup(self.variables, name).is_some() {
+                    let braced = format!("${{{name}}}");
+                    problems.replace(Kind::NotExpanded, word, &from[..=name.len()], &braced);
+                }
+                expanded.append_part(word, written);
+            }
+            rest = &from[written.len()..];
+        }
+        expanded.append_part(word, rest);
+        expanded
+    }
+
+    /// The value of `name`, to which `written`, a slice of `word`, refers.
+    fn value(&mut self, word: &Traced, written: &str, name: &str) -> Traced {
+        for (variable, used) in self.variables.iter().zip(&mut self.used) {
+            *used |= *variable.name == *name;
+        }
+        let value = lookup(self.variables, name);
+        let length = value.map_or(0, |value| value.len());
+        let mut unknown = Traced::default();
+        if self.incomplete || length > self.room {
+            unknown.push(UNKNOWN, word.span(written).roughly());
+            return unknown;
+        }
+        self.room -= length;
+        value.cloned().unwrap_or(unknown)
+    }
+}
+
+/// Whether this is a shell's `-c`, perhaps with other options.
+pub fn is_script_option(word: &str) -> bool {
+    matches!(word.as_bytes(), [b'-', b'a'..=b'z', ..]) && word.len() <= 5 && word.contains('c')
+}
+
+fn holds_flags(value: &str) -> bool {
+    let words = value.trim_matches(SPACE);
+    words.starts_with('-')
+        && (value.starts_with(SPACE)
+            || words.split(SPACE).skip(1).any(|word| word.starts_with('-')))
+}

@@ -1,0 +1,176 @@
+//! The lines of a unit file: sections, comments, continuations and directives.
+
+use super::Version;
+use super::words::SPACE;
+use crate::node::problem::{Kind, Problems};
+use crate::node::source::Traced;
+
+/// The directives that decide what a service runs with.
+const WATCHED: [&str; 3] = ["ExecStart", "Environment", "EnvironmentFile"];
+
+/// The sections that matter here.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+#[allow(missing_docs)]
+pub enum Section {
+    Unit,
+    Service,
+    Install,
+    Other,
+}
+
+/// One `Key=value`, with its continuation lines joined.
+#[derive(Debug, Clone)]
+pub struct Directive {
+    /// The section that it is in.
+    pub section: Section,
+    /// Its name.
+    pub key: Traced,
+    /// Its value, trimmed.
+    pub value: Traced,
+}
+
+/// Reads a unit file or a drop-in, in time proportional to its length.
+pub fn parse(file: &Traced, version: Version, problems: &mut Problems) -> Vec<Directive> {
+    let mut reader = Reader {
+        file,
+        problems,
+        section: Section::Other,
+        directives: Vec::new(),
+        unfinished: None,
+    };
+    let mut joined = Traced::default();
+    let mut last = &file[..0];
+    for line in file.trim_start_matches('\u{feff}').lines() {
+        let is_comment = line.trim_start_matches(SPACE).starts_with(['#', ';']);
+        if is_comment && (joined.is_empty() || version.skips_comments_in_continuations()) {
+            continue;
+        }
+        if ends_in_backslash(line) {
+            let (body, backslash) = line.split_at(line.len() - 1);
+            joined.append_part(file, body);
+            joined.push(' ', file.span(backslash));
+            last = line;
+            continue;
+        }
+        let is_blank = line.trim_matches(SPACE).is_empty();
+        if is_blank && joined.is_empty() {
+            continue;
+        }
+        joined.append_part(file, line);
+        // A blank line is marked with its line feed, since it has nothing else.
+        let start = file.offset(line);
+        last = if is_blank { &file[start..=start] } else { line };
+        reader.take(&std::mem::take(&mut joined), last);
+    }
+    if !joined.is_empty() {
+        reader.take(&joined, last);
+    }
+    reader.directives
+}
+
+/// Whether the last character is a backslash that no other escapes.
+pub fn ends_in_backslash(line: &str) -> bool {
+    (line.len() - line.trim_end_matches('\\').len()) % 2 == 1
+}
+
+/// Notes why the arguments after `line`, a slice of `file`, are cut off from it.
+pub fn note_break(file: &Traced, line: &str, problems: &mut Problems) {
+    let content = line.trim_end_matches(SPACE);
+    if content.is_empty() {
+        problems.add(Kind::BlankLine, file, line, &[]);
+    } else if ends_in_backslash(content) {
+        let backslash = &line[content.len() - 1..];
+        problems.replace(Kind::SpaceAfterBackslash, file, backslash, "\\");
+    } else {
+        let last_word = content.rsplit(SPACE).next().unwrap_or(content);
+        let edit = file.edit(&line[content.len()..], " \\");
+        problems.add(Kind::MissingBackslash, file, last_word, &[edit]);
+    }
+}
+
+struct Reader<'a> {
+    file: &'a Traced,
+    problems: &'a mut Problems,
+    section: Section,
+    directives: Vec<Directive>,
+    /// The last line of the previous directive, if arguments could have been meant to follow it.
+    unfinished: Option<&'a str>,
+}
+
+impl<'a> Reader<'a> {
+    fn take(&mut self, joined: &Traced, last: &'a str) {
+        let line = joined.trim_matches(SPACE);
+        let unfinished = self.unfinished.take();
+        if let Some(at) = line.find(char::REPLACEMENT_CHARACTER) {
+            return self.problems.add(Kind::NotUtf8, joined, &line[at..], &[]);
+        }
+        if line.starts_with('[') {
+            return self.enter(joined, line);
+        }
+        let assignment = line.split_once('=');
+        let is_key = |key: &str| key.starts_with(|c: char| c.is_ascii_alphabetic());
+        let Some((key, value)) = assignment.filter(|(key, _)| is_key(key)) else {
+            match unfinished {
+                Some(before) if line.starts_with(['-', '$', '"', '\'', '/']) => {
+                    // A space or a comment after a backslash is noted elsewhere.
+                    if !ends_in_backslash(before.trim_end_matches(SPACE))
+                        && !before.contains("\\ #")
+                    {
+                        note_break(self.file, before, self.problems);
+                    }
+                    self.finish(last);
+                }
+                _ if line.is_empty() => {}
+                _ => self.problems.add(Kind::NotAssignment, joined, line, &[]),
+            }
+            return;
+        };
+        let key = key.trim_end_matches(SPACE);
+        match intended(key) {
+            Some(name) if name != key => self.problems.replace(Kind::Misspelled, joined, key, name),
+            Some(_) if self.section != Section::Service => {
+                let header = joined.edit(&key[..0], "[Service]\n");
+                (self.problems).add(Kind::OutsideService, joined, key, &[header]);
+            }
+            Some(_) => self.finish(last),
+            None => {}
+        }
+        self.directives.push(Directive {
+            section: self.section,
+            key: joined.part(key),
+            value: joined.part(value.trim_start_matches(SPACE)),
+        });
+    }
+
+    fn finish(&mut self, last: &'a str) {
+        let content = last.trim_end_matches(SPACE);
+        if content.len() < last.len() && ends_in_backslash(content) {
+            note_break(self.file, last, self.problems);
+        }
+        self.unfinished = Some(last);
+    }
+
+    fn enter(&mut self, joined: &Traced, line: &str) {
+        self.section = match line.split(']').next() {
+            Some("[Unit") => Section::Unit,
+            Some("[Service") => Section::Service,
+            Some("[Install") => Section::Install,
+            _ => Section::Other,
+        };
+        if !line.ends_with(']') {
+            let edit = joined.edit(&line[line.find(']').unwrap_or(line.len())..], "]");
+            self.problems.add(Kind::BadSection, joined, line, &[edit]);
+        }
+    }
+}
+
+/// The watched directive that `key` is, or is a slip for. No other of systemd's starts with `Env`.
+fn intended(key: &str) -> Option<&'static str> {
+    let key = key.to_ascii_lowercase();
+    let [command, environment, file] = WATCHED;
+    match key.starts_with("env") {
+        true if key.contains("file") => Some(file),
+        true => Some(environment),
+        false => (key == "execstart").then_some(command),
+    }
+}

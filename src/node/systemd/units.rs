@@ -1,0 +1,282 @@
+//! Where units and their drop-ins are, and whether they start at boot.
+
+use std::io;
+use std::path::{Path, PathBuf};
+
+use super::Version;
+use super::command::Specifiers;
+use super::lines::{self, Directive, Section};
+use super::service::{MAX_ENVIRONMENT_FILES, Service};
+use crate::node::glob::{Budget, Matches};
+use crate::node::problem::{Kind, Problems, Unread};
+use crate::node::root::{Root, file_name};
+use crate::node::source::{MAX_FILE, Sources, Traced};
+
+/// Where systemd looks for units, the strongest first.
+const SEARCH_PATH: [&str; 8] = [
+    "/etc/systemd/system.control",
+    "/run/systemd/transient",
+    "/etc/systemd/system",
+    "/run/systemd/system",
+    "/run/systemd/generator",
+    "/usr/local/lib/systemd/system",
+    "/usr/lib/systemd/system",
+    "/lib/systemd/system",
+];
+/// The most entries that are listed from those directories and their subdirectories.
+pub const MAX_ENTRIES: usize = 20_000;
+/// The most units that are loaded.
+pub const MAX_UNITS: usize = 100;
+/// The work allowed for one `EnvironmentFile=` with wildcards.
+const GLOB_BUDGET: usize = 1 << 20;
+/// The directives by which one unit starts another.
+const PULLS: [&str; 4] = ["Wants", "Requires", "BindsTo", "Upholds"];
+
+/// Whether a unit starts at boot.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Boot {
+    /// It is enabled, or a unit that is enabled pulls it in.
+    Starts,
+    /// It is enabled under /run, which a reboot empties.
+    UntilReboot,
+    /// Nothing starts it.
+    Disabled,
+    /// It cannot be started at all.
+    Masked,
+}
+
+/// A unit with its drop-ins.
+#[derive(Debug, Clone)]
+pub struct Unit {
+    /// Its full name.
+    pub name: String,
+    /// Its main file.
+    pub path: PathBuf,
+    /// Its directives, the drop-ins' last.
+    pub directives: Vec<Directive>,
+    /// What it runs.
+    pub service: Service,
+    /// Whether it starts at boot.
+    pub boot: Boot,
+}
+
+impl Unit {
+    /// The directives with this key in this section.
+    pub fn find(&self, section: Section, key: &str) -> Vec<&Directive> {
+        let is_it = |d: &&Directive| d.section == section && *d.key == *key;
+        self.directives.iter().filter(is_it).collect()
+    }
+
+    fn pulls(&self, name: &str) -> bool {
+        let directives = PULLS.iter().flat_map(|key| self.find(Section::Unit, key));
+        let mut names = directives.flat_map(|d| d.value.split_ascii_whitespace());
+        names.any(|pulled| pulled == name)
+    }
+}
+
+/// The services and targets whose name or main file has one of `words` in it.
+pub fn load(root: &Root, words: &[&str], sources: &mut Sources) -> Vec<Unit> {
+    let tree = Tree::list(root);
+    let mentions = |text: &str| words.iter().any(|word| text.contains(word));
+    let mut units: Vec<Unit> = Vec::new();
+    for entry in tree.entries.iter().chain(&tree.nested) {
+        let name = file_name(entry);
+        let is_unit = name.ends_with(".service") || name.ends_with(".target");
+        if !is_unit || name.contains("@.") || units.iter().any(|unit| unit.name == name) {
+            continue;
+        }
+        let is_relevant = mentions(name) || {
+            let bytes = root.read(entry, MAX_FILE).unwrap_or_default();
+            mentions(&String::from_utf8_lossy(&bytes))
+        };
+        if is_relevant && units.len() < MAX_UNITS {
+            units.extend(tree.load(name, sources));
+        }
+    }
+    let mut starting: Vec<usize> = (0..units.len())
+        .filter(|&at| units[at].boot == Boot::Starts)
+        .collect();
+    while let Some(puller) = starting.pop() {
+        for at in 0..units.len() {
+            let is_off = matches!(units[at].boot, Boot::Disabled | Boot::UntilReboot);
+            if is_off && units[puller].pulls(&units[at].name) {
+                units[at].boot = Boot::Starts;
+                starting.push(at);
+            }
+        }
+    }
+    units
+}
+
+/// The search path, listed once.
+struct Tree<'a> {
+    root: &'a Root,
+    version: Version,
+    host: Option<String>,
+    entries: Vec<PathBuf>,
+    /// The entries of its `.d`, `.wants` and `.requires` directories.
+    nested: Vec<PathBuf>,
+}
+
+impl<'a> Tree<'a> {
+    fn list(root: &'a Root) -> Self {
+        let (mut entries, mut nested) = (Vec::new(), Vec::new());
+        for dir in SEARCH_PATH {
+            entries.extend(root.list(Path::new(dir)).unwrap_or_default());
+        }
+        entries.truncate(MAX_ENTRIES);
+        for entry in &entries {
+            if nested.len() < MAX_ENTRIES && has_suffix(entry, &[".d", ".wants", ".requires"]) {
+                nested.extend(root.list(entry).unwrap_or_default());
+            }
+        }
+        nested.truncate(MAX_ENTRIES);
+        let host = root.read(Path::new("/etc/hostname"), 256).ok();
+        Self {
+            root,
+            version: Version::installed(root),
+            host: host.map(|host| String::from_utf8_lossy(&host).trim().to_owned()),
+            entries,
+            nested,
+        }
+    }
+
+    fn load(&self, name: &str, sources: &mut Sources) -> Option<Unit> {
+        let (stem, suffix) = name.rsplit_once('.')?;
+        let template = stem
+            .split_once('@')
+            .map(|(prefix, _)| format!("{prefix}@.{suffix}"));
+        let named = |name: &str| self.entries.iter().find(|path| file_name(path) == name);
+        let path = named(name).or_else(|| named(template.as_deref()?))?;
+        let mut unit = Unit {
+            name: name.to_owned(),
+            path: path.clone(),
+            directives: Vec::new(),
+            service: Service::default(),
+            boot: Boot::Masked,
+        };
+        if self.is_masked(path) {
+            return Some(unit);
+        }
+        let real = self.root.resolve(path).ok()?;
+        let is_alias = file_name(&real) != file_name(path) && named(file_name(&real)).is_some();
+        if is_alias {
+            return None;
+        }
+        let mut problems = Problems::default();
+        let mut unread = Vec::new();
+        for path in [path]
+            .into_iter()
+            .chain(self.drop_ins(name, template.as_deref()))
+        {
+            match sources.read(self.root, path) {
+                Ok(file) => {
+                    (unit.directives).extend(lines::parse(&file, self.version, &mut problems))
+                }
+                Err(error) => unread.push(Unread::new(path, &error)),
+            }
+        }
+        if unread.is_empty() {
+            let specifiers = Specifiers {
+                unit: name,
+                host: self.host.as_deref(),
+            };
+            let mut read = |pattern: &Path| self.read_all(pattern, sources);
+            unit.service = Service::new(&unit.directives, specifiers, self.version, &mut read);
+            problems.append(std::mem::take(&mut unit.service.problems));
+            if unit.service.argv.is_empty() && problems.all().is_empty() {
+                let last = unit.find(Section::Service, "ExecStart").pop();
+                let at = last.map_or_else(Traced::default, |directive| directive.key.clone());
+                problems.add(Kind::NoCommand, &at, &at, &[]);
+            }
+            unit.service.problems = problems;
+        }
+        unit.service.unread.extend(unread);
+        unit.boot = self.boot(name);
+        Some(unit)
+    }
+
+    /// In order of file name. Of two with one name, the stronger directory's hides the other.
+    fn drop_ins(&self, name: &str, template: Option<&str>) -> Vec<&PathBuf> {
+        let suffix = name.rsplit('.').next().unwrap_or(name);
+        let applies = |path: &Path, to_all: bool| {
+            let dir = path.parent().map_or("", file_name).strip_suffix(".d");
+            let prefix = dir.and_then(|dir| dir.strip_suffix(suffix)?.strip_suffix('.'));
+            match to_all {
+                true => dir == Some(suffix),
+                false if dir == Some(name) || (dir.is_some() && dir == template) => true,
+                false => prefix.is_some_and(|p| p.ends_with('-') && name.starts_with(p)),
+            }
+        };
+        let mut found: Vec<&PathBuf> = Vec::new();
+        for to_all in [false, true] {
+            for top in SEARCH_PATH {
+                // In reverse byte order, a longer prefix comes before a shorter one.
+                for path in self.nested.iter().rev() {
+                    if !(applies(path, to_all)
+                        && path.starts_with(top)
+                        && has_suffix(path, &[".conf"]))
+                    {
+                        continue;
+                    }
+                    if let Err(at) =
+                        found.binary_search_by(|other| file_name(other).cmp(file_name(path)))
+                    {
+                        found.insert(at, path);
+                    }
+                }
+            }
+        }
+        found.retain(|path| !self.is_masked(path) && !file_name(path).starts_with('.'));
+        found
+    }
+
+    fn boot(&self, name: &str) -> Boot {
+        let mut boot = Boot::Disabled;
+        for link in &self.nested {
+            let wanted = link.parent().is_some_and(|dir| !has_suffix(dir, &[".d"]));
+            if wanted
+                && file_name(link) == name
+                && self.root.read_link(link).is_ok()
+                && !self.is_masked(link)
+            {
+                if !link.starts_with("/run") || link.starts_with("/run/systemd/generator") {
+                    return Boot::Starts;
+                }
+                boot = Boot::UntilReboot;
+            }
+        }
+        boot
+    }
+
+    fn is_masked(&self, path: &Path) -> bool {
+        match self.root.read_link(path) {
+            Ok(target) if target.ends_with("dev/null") => true,
+            _ => self
+                .root
+                .metadata(path)
+                .is_ok_and(|file| file.len() == 0 && file.is_file()),
+        }
+    }
+
+    fn read_all(&self, pattern: &Path, sources: &mut Sources) -> io::Result<Vec<Traced>> {
+        let mut files = Vec::new();
+        let mut matches = Matches::default();
+        let searched = matches.add(self.root, pattern, &mut Budget(GLOB_BUDGET));
+        if searched.is_err() || matches.paths.len() > MAX_ENVIRONMENT_FILES {
+            return Err(io::Error::other("it matches too many files"));
+        } else if matches.denied.is_some() {
+            return Err(io::ErrorKind::PermissionDenied.into());
+        }
+        for path in &matches.paths {
+            files.push(sources.read(self.root, path)?);
+        }
+        Ok(files)
+    }
+}
+
+fn has_suffix(path: &Path, suffixes: &[&str]) -> bool {
+    suffixes
+        .iter()
+        .any(|suffix| file_name(path).ends_with(suffix))
+}

@@ -1,0 +1,136 @@
+//! Splits a value into words, by each of the sets of rules that systemd and the shell have.
+
+use crate::node::source::{Traced, split_first};
+
+/// What systemd counts as white space.
+pub const SPACE: [char; 4] = [' ', '\t', '\n', '\r'];
+
+/// What a backslash does. Quotes group in the same way for all.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Rules {
+    /// `ExecStart=`: C escapes, and an unknown one stays as written.
+    Command,
+    /// `Environment=`: C escapes, and an unknown one is an error.
+    Assignments,
+    /// The value of a `$NAME` word: it protects any character, and a quote may stay open.
+    Value,
+    /// A script: it protects any character, but not inside single quotes.
+    Shell,
+}
+
+/// One word, unquoted.
+#[derive(Debug, Clone)]
+pub struct Word<'a> {
+    /// What it means.
+    pub text: Traced,
+    /// How it is written: a slice of the value.
+    pub raw: &'a str,
+}
+
+/// The words of `value`, and the quote or backslash at which reading had to stop, if any.
+pub fn split(value: &Traced, rules: Rules) -> (Vec<Word<'_>>, Option<&str>) {
+    let mut words = Vec::new();
+    let mut rest = value.trim_start_matches(SPACE);
+    while !rest.is_empty() {
+        match word(value, rest, rules) {
+            Ok(word) => {
+                rest = rest[word.raw.len()..].trim_start_matches(SPACE);
+                words.push(word);
+            }
+            Err(at) => return (words, Some(at)),
+        }
+    }
+    (words, None)
+}
+
+fn word<'a>(value: &Traced, start: &'a str, rules: Rules) -> Result<Word<'a>, &'a str> {
+    let mut text = Traced::default();
+    let mut quote: Option<&str> = None;
+    let mut rest = start;
+    while !rest.is_empty() && (quote.is_some() || !rest.starts_with(SPACE)) {
+        let (c, after) = split_first(rest);
+        let mut used = c.len();
+        match c {
+            "\"" | "'" if quote.is_none() => quote = Some(c),
+            _ if quote == Some(c) => quote = None,
+            "\\" if rules != Rules::Shell || quote != Some("'") => {
+                used = escape(value, rest, rules, &mut text).ok_or(c)?;
+            }
+            _ => text.append_part(value, c),
+        }
+        rest = &after[used - c.len()..];
+    }
+    match quote {
+        Some(quote) if rules != Rules::Value => Err(quote),
+        _ => Ok(Word {
+            text,
+            raw: &start[..start.len() - rest.len()],
+        }),
+    }
+}
+
+/// Appends what the backslash at the start of `rest` stands for, and says how many bytes it took.
+fn escape(value: &Traced, rest: &str, rules: Rules, text: &mut Traced) -> Option<usize> {
+    let next = rest[1..].chars().next();
+    let written = &rest[..1 + next.map_or(0, char::len_utf8)];
+    let meant = match (rules, next) {
+        (Rules::Value, None) | (Rules::Shell, None | Some('\n')) => return Some(written.len()),
+        (Rules::Value | Rules::Shell, Some(c)) => Some((c, written.len() - 1)),
+        _ => c_escape(&rest[1..]),
+    };
+    match meant {
+        Some((c, length)) => {
+            text.push(c, value.span(&rest[..1 + length]));
+            Some(1 + length)
+        }
+        None if rules == Rules::Command => {
+            text.append_part(value, written);
+            Some(written.len())
+        }
+        None => None,
+    }
+}
+
+fn c_escape(text: &str) -> Option<(char, usize)> {
+    let first = text.chars().next()?;
+    if let Some(at) = "abfnrtvs\\\"'".find(first) {
+        return Some((b"\x07\x08\x0c\n\r\t\x0b \\\"'"[at] as char, 1));
+    }
+    let (skip, length, radix) = match first {
+        'x' => (1, 3, 16),
+        'u' => (1, 5, 16),
+        'U' => (1, 9, 16),
+        '0'..='3' => (0, 3, 8),
+        _ => return None,
+    };
+    let mut digits = text.get(skip..length)?.chars();
+    let code = digits.try_fold(0, |code, c| Some(code * radix + c.to_digit(radix)?))?;
+    Some((char::from_u32(code).filter(|&c| c != '\0')?, length))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::node::source::Span;
+
+    fn texts(value: &str, rules: Rules) -> (Vec<String>, bool) {
+        let value = Traced::at(value, Span::default());
+        let (words, stop) = split(&value, rules);
+        let words = words.iter().map(|word| word.text.to_string());
+        (words.collect(), stop.is_some())
+    }
+
+    #[test]
+    fn each_set_of_rules_has_its_own_backslash() {
+        let value = r#"--a="b c"d \x41\s '\q' "open"#;
+        let read = |rules, words: &[&str], stopped| {
+            let (found, stop) = texts(value, rules);
+            assert_eq!(found, words);
+            assert_eq!(stop, stopped);
+        };
+        read(Rules::Command, &["--a=b cd", "A ", r"\q"], true);
+        read(Rules::Assignments, &["--a=b cd", "A "], true);
+        read(Rules::Value, &["--a=b cd", "x41s", "q", "open"], false);
+        read(Rules::Shell, &["--a=b cd", "x41s", r"\q"], true);
+    }
+}

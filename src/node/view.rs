@@ -1,0 +1,89 @@
+//! Which file of the node a component opens when it is given a path.
+
+use std::io;
+use std::path::{Path, PathBuf};
+
+use super::manifest::Mount;
+use super::root::Root;
+
+/// Where a container's image, or the kubelet, may supply a file that no volume does.
+const SUPPLIED: [&str; 4] = ["/usr", "/etc/ssl", "/etc/pki", "/var/run/secrets"];
+
+/// A component's file system.
+#[derive(Debug, Clone)]
+pub struct View {
+    /// The files behind it.
+    pub root: Root,
+    /// Where relative paths start.
+    pub directory: PathBuf,
+    /// A container's mounts; `None` if it sees all of `root`.
+    pub mounts: Option<Vec<Mount>>,
+}
+
+/// What a path means to a component.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub enum Sight {
+    /// This path of [`View::root`].
+    At(PathBuf),
+    /// Nothing, since no volume of the container covers it.
+    Unmounted,
+    /// Something that cannot be seen from here.
+    Hidden,
+}
+
+impl View {
+    /// All of `root`, from `directory`.
+    pub fn whole(root: &Root, directory: impl Into<PathBuf>) -> Self {
+        Self {
+            root: root.clone(),
+            directory: directory.into(),
+            mounts: None,
+        }
+    }
+
+    /// Only these mounts of `root`.
+    pub fn container(root: &Root, mounts: Vec<Mount>) -> Self {
+        Self {
+            mounts: Some(mounts),
+            ..Self::whole(root, "/")
+        }
+    }
+
+    /// A file system of which nothing can be seen.
+    pub fn hidden(root: &Root) -> Self {
+        let (inside, host) = ("/".into(), None);
+        Self::container(root, vec![Mount { inside, host }])
+    }
+
+    /// What the component finds at `path`.
+    pub fn see(&self, path: &Path) -> Sight {
+        let path = self.directory.join(path);
+        let Some(mounts) = &self.mounts else {
+            return Sight::At(path);
+        };
+        let covering = (mounts.iter())
+            .filter_map(|mount| Some((mount, path.strip_prefix(&mount.inside).ok()?)));
+        match covering.min_by_key(|(_, below)| below.as_os_str().len()) {
+            Some((mount, below)) => match &mount.host {
+                Some(host) => Sight::At(host.iter().chain(below).collect()),
+                None => Sight::Hidden,
+            },
+            None if SUPPLIED.iter().any(|dir| path.starts_with(dir)) => Sight::Hidden,
+            None => Sight::Unmounted,
+        }
+    }
+
+    /// The path of [`Self::root`] that the component's `path` is, if it is one.
+    pub fn outside(&self, path: &Path) -> io::Result<PathBuf> {
+        match self.see(path) {
+            Sight::At(path) => Ok(path),
+            Sight::Unmounted => Err(io::ErrorKind::NotFound.into()),
+            Sight::Hidden => Err(io::Error::other("it is not among the node's files")),
+        }
+    }
+
+    /// Reads what the component would, up to `limit` bytes.
+    pub fn read(&self, path: &Path, limit: usize) -> io::Result<Vec<u8>> {
+        self.root.read(&self.outside(path)?, limit)
+    }
+}
