@@ -1,7 +1,23 @@
 //! Follows a failure into the control plane: units, manifests, flags, etcd and certificate requests.
 
+mod ask;
+mod chain;
+mod csr;
+mod etcd;
+mod fault;
+mod files;
+mod inquiry;
+mod liveness;
+mod readyz;
+mod setup;
+mod syntax;
+mod url;
+mod values;
+
+use self::inquiry::Inquiry;
 use super::finding::{Finding, Findings, Severity};
 use crate::node::root::Root;
+use crate::node::survey::Survey;
 use crate::probe::Settings;
 use crate::reason::Reason;
 
@@ -56,8 +72,8 @@ pub struct Fact {
 }
 
 /// Examines the control plane. Read-only, and bounded in time.
-pub fn diagnose(request: Request<'_>) -> Diagnosis {
-    let mut diagnosis = Diagnosis::default();
-    diagnosis.findings.found.extend(request.failure);
-    diagnosis
+pub fn diagnose(mut request: Request<'_>) -> Diagnosis {
+    let failure = request.failure.take();
+    let survey = Survey::take(request.root, request.live);
+    Inquiry::new(&request, &survey).run(failure)
 }

@@ -1,0 +1,405 @@
+//! The files that options name: present, of the right kind, paired and in date.
+
+use std::io::{self, ErrorKind};
+use std::path::{Path, PathBuf};
+
+use super::fault::{Fault, Faults, Impact, Remedy, quote};
+use super::values::is_quoted;
+use crate::format::x509::Certificate;
+use crate::format::{pem, suggest};
+use crate::node::component::{Component, Role, Setup};
+use crate::node::flags::{Flag, Flags};
+use crate::node::problem::Unread;
+use crate::node::root::file_name;
+use crate::node::view::{Sight, View};
+use crate::probe::credentials::key_matches;
+use crate::probe::failure::FileFault;
+use crate::probe::files::MAX_FILE;
+use crate::probe::kubeconfig::Problem;
+use crate::probe::{CredentialOptions, Credentials, Failure};
+
+/// The most files of a directory that are tried in place of a wrong one.
+const MAX_CANDIDATES: usize = 64;
+/// So many files missing from a copy of a node, with none present, were left out on purpose.
+const LEFT_OUT: usize = 3;
+
+/// What an option's file should hold, judging by the option's name.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+enum Holds {
+    Certificate,
+    Key,
+    Kubeconfig,
+    AnyPem,
+    Anything,
+}
+
+/// The kinds of file that a copy of a node lacks altogether, as support bundles do.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
+pub enum Omitted {
+    #[default]
+    Nothing,
+    Secrets,
+    Everything,
+}
+
+/// Checks the files of one setup.
+pub struct Files<'a> {
+    pub setup: &'a Setup,
+    pub omitted: Omitted,
+    pub live: bool,
+    pub now: u64,
+    pub unread: &'a mut Vec<Unread>,
+}
+
+impl Omitted {
+    /// What is lacking among the credentials that these components name.
+    pub fn among(components: &[Component]) -> Self {
+        let lacks = |only_secrets: bool| {
+            let mut absent: Vec<PathBuf> = Vec::new();
+            for Setup { flags, view, .. } in components.iter().map(|it| &it.configured) {
+                for flag in flags.all() {
+                    let counts =
+                        |it: &Holds| it.is_secret() || !(only_secrets || *it == Holds::Anything);
+                    let path = holds(flag)
+                        .filter(counts)
+                        .map(|_| view.see(Path::new(&*flag.value)));
+                    match path {
+                        Some(Sight::At(path)) if view.root.exists(&path) => return false,
+                        Some(Sight::At(path)) if !absent.contains(&path) => absent.push(path),
+                        _ => {}
+                    }
+                }
+            }
+            absent.len() >= LEFT_OUT
+        };
+        match (lacks(false), lacks(true)) {
+            (true, _) => Self::Everything,
+            (_, true) => Self::Secrets,
+            _ => Self::Nothing,
+        }
+    }
+
+    /// Whether the absence of a file says nothing.
+    pub fn covers(self, is_secret: bool) -> bool {
+        self == Self::Everything || (self == Self::Secrets && is_secret)
+    }
+}
+
+impl Holds {
+    fn is_secret(self) -> bool {
+        matches!(self, Self::Key | Self::Kubeconfig)
+    }
+}
+
+fn holds(flag: &Flag) -> Option<Holds> {
+    let ends = |endings: &[&str]| endings.iter().any(|ending| flag.name.ends_with(ending));
+    let is_usable = !flag.value.is_empty() && flag.value.is_known() && !is_quoted(&flag.value);
+    let holds = match &*flag.name {
+        // The kubelet needs the first only until it has joined, and programs create the others.
+        "bootstrap-kubeconfig" | "log-file" | "lock-file" => return None,
+        "service-account-key-file" => Holds::AnyPem,
+        _ if ends(&["cert-file", "certfile", "ca-file", "cafile"]) => Holds::Certificate,
+        _ if ends(&["-certificate", "-certificate-authority"]) => Holds::Certificate,
+        _ if ends(&["key-file", "keyfile", "client-key"]) => Holds::Key,
+        _ if ends(&["kubeconfig"]) => Holds::Kubeconfig,
+        _ if ends(&["-file", "config"]) && flag.value.starts_with('/') => Holds::Anything,
+        _ => return None,
+    };
+    is_usable.then_some(holds)
+}
+
+/// The option that names the key of this certificate, or the certificate of this key.
+fn partner<'a>(flags: &'a Flags, flag: &Flag) -> Option<&'a Flag> {
+    let stem = |flag: &Flag| {
+        let words = ["private-key", "certificate", "cert", "key"];
+        let word = words.into_iter().find(|word| flag.name.contains(word))?;
+        Some(flag.name.replacen(word, "*", 1))
+    };
+    let own = stem(flag)?;
+    let mut others = flags
+        .all()
+        .iter()
+        .rev()
+        .filter(|other| other.name != flag.name);
+    others.find(|other| stem(other).as_ref() == Some(&own) && holds(other).is_some())
+}
+
+/// Loads credentials as a component would find them.
+pub fn load(view: &View, options: &CredentialOptions) -> Result<Credentials, Failure> {
+    let read = |path: &Path| {
+        view.read(path, MAX_FILE)
+            .map_err(|error| match error.kind() {
+                ErrorKind::NotFound => FileFault::Missing {
+                    absent: path.to_owned(),
+                },
+                _ => FileFault::Unreadable {
+                    error: Unread::new(path, &error).why,
+                },
+            })
+    };
+    Credentials::load(options, &read)
+}
+
+impl Files<'_> {
+    /// Checks each file once, however many options name it.
+    pub fn check(&mut self, faults: &mut Faults<'_>) {
+        let (flags, view) = (&self.setup.flags, &self.setup.view);
+        let bootstrap = flags.value("bootstrap-kubeconfig").map(Path::new);
+        let can_bootstrap = bootstrap.is_some_and(|path| !is_absent(&view.read(path, MAX_FILE)));
+        let mut seen = Vec::new();
+        for flag in flags.all().iter().filter(|flag| flags.counts(flag)) {
+            let Some(holds) = holds(flag).filter(|it| *it != Holds::Kubeconfig || !can_bootstrap)
+            else {
+                continue;
+            };
+            if !seen.contains(&(holds, &*flag.value)) {
+                seen.push((holds, &*flag.value));
+                self.check_one(faults, flag, holds);
+            }
+        }
+    }
+
+    fn check_one(&mut self, faults: &mut Faults<'_>, flag: &Flag, holds: Holds) {
+        let (view, path) = (&self.setup.view, Path::new(&*flag.value));
+        let outside = match view.see(path) {
+            Sight::At(outside) => outside,
+            Sight::Hidden => return,
+            Sight::Unmounted => return self.unmounted(faults, flag, holds),
+        };
+        let bytes = view.root.read(&outside, MAX_FILE);
+        match bytes {
+            _ if is_absent(&bytes) => self.missing(faults, flag, holds, &outside),
+            Err(_)
+                if view.root.metadata(&outside).is_ok_and(|it| it.is_dir())
+                    && holds != Holds::Anything =>
+            {
+                self.wrong(faults, flag, holds, "is a directory");
+            }
+            Err(_) if holds == Holds::Anything => {}
+            Err(error) => self.unread.push(Unread::new(&outside, &error)),
+            Ok(_) if holds == Holds::Kubeconfig => self.kubeconfig(faults, flag),
+            Ok(bytes) => match parse(&bytes, holds) {
+                Err(what) => drop(self.wrong(faults, flag, holds, &what)),
+                Ok(certificates) => {
+                    self.pairing(faults, flag, holds);
+                    // Of a pair only the first certificate counts; of a bundle, any.
+                    let is_pair = partner(&self.setup.flags, flag).is_some();
+                    let counted = certificates
+                        .iter()
+                        .take(if is_pair { 1 } else { usize::MAX });
+                    if !counted.clone().any(|it| it.is_valid_at(self.now)) {
+                        self.out_of_date(faults, flag, certificates.first());
+                    }
+                }
+            },
+        }
+    }
+
+    fn unmounted(&self, faults: &mut Faults<'_>, flag: &Flag, holds: Holds) {
+        let path = Path::new(&*flag.value);
+        if !self.setup.view.root.exists(path) && self.live {
+            return self.missing(faults, flag, holds, path);
+        }
+        let directory = path.parent().unwrap_or(path).display();
+        let what = format!(
+            "names {}, which no volume of the pod makes visible",
+            quote(&flag.value)
+        );
+        let advice = format!("correct the path, or mount a hostPath volume for {directory} there");
+        let fault = faults.in_value(
+            Impact::Stops,
+            flag,
+            &flag.value,
+            &what,
+            Remedy::advice(&advice),
+        );
+        fault.group = Some(format!(
+            "{} {directory}",
+            fault.finding.message.split(' ').next().unwrap_or("")
+        ));
+    }
+
+    fn missing(&self, faults: &mut Faults<'_>, flag: &Flag, holds: Holds, outside: &Path) {
+        if !self.omitted.covers(holds.is_secret()) {
+            let absent = outside
+                .ancestors()
+                .filter(|it| !self.setup.view.root.exists(it))
+                .last();
+            let absent = absent.unwrap_or(outside).display().to_string();
+            let fault = self.wrong(faults, flag, holds, "does not exist");
+            if absent != *flag.value {
+                fault
+                    .finding
+                    .evidence
+                    .push(format!("the node has no {absent}"));
+            }
+            fault.group = Some(absent);
+        }
+    }
+
+    /// Reports a file that is no use, and offers the one beside it that would be.
+    fn wrong<'f>(
+        &self,
+        faults: &'f mut Faults<'_>,
+        flag: &Flag,
+        holds: Holds,
+        what: &str,
+    ) -> &'f mut Fault {
+        let impact = self.impact(faults, flag, Impact::Stops);
+        let what = format!("names {}, which {what}", quote(&flag.value));
+        match self.replacement(flag, holds) {
+            Some(meant) => faults.misspelled(impact, flag, &flag.value, &what, &meant),
+            None => {
+                let remedy = Remedy::advice("correct the path, or restore the file");
+                faults.in_value(impact, flag, &flag.value, &what, remedy)
+            }
+        }
+    }
+
+    /// etcd loads its certificates only for the URLs that use TLS.
+    fn impact(&self, faults: &Faults<'_>, flag: &Flag, otherwise: Impact) -> Impact {
+        let side = if flag.name.starts_with("peer-") {
+            "listen-peer-urls"
+        } else {
+            "listen-client-urls"
+        };
+        let is_plain = self
+            .setup
+            .flags
+            .get(side)
+            .is_none_or(|it| !it.value.contains("s://"));
+        match faults.component.role == Role::Etcd && flag.name != "config-file" && is_plain {
+            true => Impact::MayStop,
+            false => otherwise,
+        }
+    }
+
+    fn replacement(&self, flag: &Flag, holds: Holds) -> Option<String> {
+        let (view, path) = (&self.setup.view, Path::new(&*flag.value));
+        let directory = path.parent()?;
+        let entries = view.root.list(&view.outside(directory).ok()?).ok()?;
+        let read = |path: &Path| view.read(path, MAX_FILE).ok();
+        let other = partner(&self.setup.flags, flag).map(|other| Path::new(&*other.value));
+        let mut names = Vec::new();
+        for name in entries
+            .iter()
+            .take(MAX_CANDIDATES)
+            .map(|entry| file_name(entry))
+        {
+            let candidate = directory.join(name);
+            if candidate == path || read(&candidate).is_none_or(|it| parse(&it, holds).is_err()) {
+                continue;
+            }
+            let (certificate, key) = match (other, holds) {
+                (Some(other), Holds::Key) => (other, &*candidate),
+                (Some(other), _) => (&*candidate, other),
+                (None, _) => {
+                    names.push(name);
+                    continue;
+                }
+            };
+            if self.is_pair(certificate, key) == Some(true) {
+                return Some(candidate.display().to_string());
+            }
+        }
+        // Another CA or kubeconfig is no substitute, so only a slip in the extension is mended.
+        let near = suggest::nearest(file_name(path), &mut names.into_iter())?;
+        let is_slip = near.split('.').next() == file_name(path).split('.').next();
+        is_slip.then(|| directory.join(near).display().to_string())
+    }
+
+    /// Whether the key is that of the file's first certificate; `None` if that cannot be told.
+    fn is_pair(&self, certificate: &Path, key: &Path) -> Option<bool> {
+        let read = |path| self.setup.view.read(path, MAX_FILE).ok();
+        let certificates = pem::certificates(&read(certificate)?).ok()?;
+        key_matches(pem::private_key(&read(key)?).ok()?, &certificates[0].1)
+    }
+
+    fn pairing(&self, faults: &mut Faults<'_>, flag: &Flag, holds: Holds) {
+        let Some(other) = partner(&self.setup.flags, flag).filter(|_| holds == Holds::Key) else {
+            return;
+        };
+        if self.is_pair(Path::new(&*other.value), Path::new(&*flag.value)) == Some(false) {
+            let what = format!("is not the key of {}", quote(&other.value));
+            self.wrong(faults, flag, holds, &what);
+        }
+    }
+
+    fn kubeconfig(&self, faults: &mut Faults<'_>, flag: &Flag) {
+        let mut options = CredentialOptions {
+            kubeconfig: Some(self.setup.view.directory.join(&*flag.value)),
+            ..CredentialOptions::default()
+        };
+        let mut loaded = load(&self.setup.view, &options);
+        if matches!(&loaded, Err(Failure::File(file)) if matches!(file.1, FileFault::Kubeconfig(Problem::NoCa)))
+        {
+            options.insecure = true;
+            loaded = load(&self.setup.view, &options);
+        }
+        let failure = match loaded {
+            Ok(credentials) => {
+                let stale = credentials.client().filter(|it| !it.is_valid_at(self.now));
+                return self.out_of_date(faults, flag, stale);
+            }
+            Err(failure) => failure,
+        };
+        let Failure::File(file) = &failure else {
+            return;
+        };
+        let impact = match &file.1 {
+            FileFault::Missing { .. } if self.live => Impact::Stops,
+            FileFault::Pem(_) | FileFault::KeyMismatch { .. } => Impact::Stops,
+            FileFault::Kubeconfig(Problem::Syntax(_) | Problem::NotBase64 { .. }) => Impact::Stops,
+            FileFault::Kubeconfig(Problem::NotKubeconfig { .. } | Problem::Unknown { .. }) => {
+                Impact::MayStop
+            }
+            _ => return,
+        };
+        let what = format!("cannot be used: {failure}");
+        let remedy = Remedy::advice("correct the path, or write the kubeconfig again");
+        faults.in_value(impact, flag, &flag.value, &what, remedy);
+    }
+
+    fn out_of_date(&self, faults: &mut Faults<'_>, flag: &Flag, certificate: Option<&Certificate>) {
+        let Some(certificate) = certificate else {
+            return;
+        };
+        let validity = certificate.validity_at(self.now);
+        let what = format!("names {}, whose certificate {validity}", quote(&flag.value));
+        let advice = match self.now < certificate.not_before {
+            true => "correct this node's clock",
+            false => "renew it (kubeadm: kubeadm certs renew all), and restart what uses it",
+        };
+        let impact = self.impact(faults, flag, Impact::Harms);
+        let fault = faults.in_value(impact, flag, &flag.value, &what, Remedy::advice(advice));
+        fault.group = (impact == Impact::Harms).then(|| advice.to_owned());
+    }
+}
+
+fn is_absent(read: &io::Result<Vec<u8>>) -> bool {
+    let kind = read.as_ref().err().map(io::Error::kind);
+    matches!(kind, Some(ErrorKind::NotFound | ErrorKind::NotADirectory))
+}
+
+/// The certificates of a file that should hold some, or what the file holds instead.
+fn parse(bytes: &[u8], holds: Holds) -> Result<Vec<Certificate>, String> {
+    let found = match holds {
+        Holds::Kubeconfig | Holds::Anything => return Ok(Vec::new()),
+        Holds::Key => pem::private_key(bytes).map(|_| Vec::new()),
+        Holds::Certificate | Holds::AnyPem => pem::certificates(bytes),
+    };
+    // We read PEM as people paste it. Go does not.
+    let starts_block = |line: &[u8]| line.starts_with(b"-----BEGIN ");
+    match found {
+        Err(pem::Problem::Other { .. }) if holds == Holds::AnyPem => Ok(Vec::new()),
+        Err(problem) => Err(problem.to_string()),
+        Ok(_) if !bytes.split(|&byte| byte == b'\n').any(starts_block) => {
+            Err("has a byte order mark or white space before -----BEGIN".to_owned())
+        }
+        Ok(_) if holds == Holds::AnyPem => Ok(Vec::new()),
+        Ok(found) => Ok(found
+            .into_iter()
+            .map(|(_, certificate)| certificate)
+            .collect()),
+    }
+}

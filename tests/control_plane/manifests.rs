@@ -1,0 +1,140 @@
+//! Static pods.
+
+use crate::bundle::Bundle;
+use crate::report::{mend, text};
+use crate::slips::File;
+
+pub const MANIFEST: File = File {
+    path: "/etc/kubernetes/manifests/kube-apiserver.yaml",
+    text: "\
+apiVersion: v1
+kind: Pod
+metadata:
+  name: kube-apiserver
+spec:
+  containers:
+  - name: kube-apiserver
+    command:
+    - kube-apiserver
+    - --advertise-address=$(HOST_IP)
+    - \"--etcd-servers=$(ETCD)\"
+    - --authorization-mode=Node,RBAC
+    - --client-ca-file=/pki/ca.crt
+    - --oidc-ca-file=/etc/ssl/certs/ca-certificates.crt
+    env:
+    - name: ETCD
+      value: https://127.0.0.1:2379
+    - name: HOST_IP
+      valueFrom: {fieldRef: {fieldPath: status.hostIP}}
+    volumeMounts:
+    - {name: certs, mountPath: /pki}
+  volumes:
+  - name: certs
+    hostPath: {path: /etc/kubernetes/pki}
+",
+};
+
+#[test]
+fn each_slip_is_one_error_whose_fix_undoes_it() {
+    let bundle = Bundle::with_pki();
+    bundle.write(MANIFEST.path, MANIFEST.text);
+    bundle.explain().assert_chains(&[]);
+    for (right, wrong, finding) in [
+        ("https://", "https:///", "flag-invalid: has no host"),
+        ("- --auth", "- -auth", "flag-invalid: two plain dashes"),
+        (
+            "mode=Node",
+            "mode Node",
+            "flag-invalid: white space follows",
+        ),
+        ("mode=Node", "mode: Node", "unit-syntax: as a map"),
+        (
+            "/pki/ca.crt",
+            "/pki/ca.cert",
+            "flag-invalid: does not exist",
+        ),
+    ] {
+        let broken = MANIFEST.with(right, wrong);
+        bundle.write(MANIFEST.path, &broken);
+        let report = bundle.explain();
+        let finding = report.find(finding);
+        report.assert_chains(&[text(finding, "id")]);
+        assert_eq!(mend(finding, &broken), MANIFEST.text);
+    }
+}
+
+#[test]
+fn faults_with_no_sure_correction_still_have_their_line() {
+    let bundle = Bundle::with_pki();
+    for (right, wrong, finding, line) in [
+        (
+            "    - --client",
+            "\t- --client",
+            "unit-syntax: not valid YAML",
+            13,
+        ),
+        (
+            "    - --client",
+            "     - --client",
+            "flag-invalid: previous option's value",
+            13,
+        ),
+        (
+            "{name: certs",
+            "{name: cert",
+            "unit-syntax: no such volume",
+            21,
+        ),
+        (
+            "=/pki/",
+            "=/etc/kubernetes/pki/",
+            "flag-invalid: no volume of the pod",
+            13,
+        ),
+    ] {
+        bundle.write(MANIFEST.path, MANIFEST.with(right, wrong));
+        let report = bundle.explain();
+        let finding = report.find(finding);
+        report.assert_chains(&[text(finding, "id")]);
+        assert_eq!(finding["line"], line, "{report}");
+    }
+    bundle.write(MANIFEST.path, "");
+    assert_eq!(
+        bundle.explain().find("unit-syntax: no container")["file"],
+        MANIFEST.path
+    );
+}
+
+#[test]
+fn a_backup_beside_a_manifest_is_read_by_the_kubelet_too() {
+    let bundle = Bundle::with_pki();
+    bundle.write(MANIFEST.path, MANIFEST.text);
+    bundle.write(
+        "/etc/kubernetes/manifests/.kube-apiserver.yaml.swp",
+        MANIFEST.text,
+    );
+    bundle.explain().assert_chains(&[]);
+    bundle.write(&format!("{}.bak", MANIFEST.path), MANIFEST.text);
+    let report = bundle.explain();
+    assert!(text(report.find("unit-syntax: two manifests"), "fix").contains("yaml.bak out of"));
+}
+
+#[test]
+fn the_kubelet_says_where_the_manifests_are() {
+    let bundle = Bundle::with_pki();
+    bundle.unit(
+        "kubelet",
+        "ExecStart=/usr/bin/kubelet --config=/opt/k/config.yaml",
+    );
+    bundle.write("/opt/k/config.yaml", "staticPodPath: pods\n");
+    bundle.write(
+        "/opt/k/pods/api.yaml",
+        MANIFEST.with("https://", "https:///"),
+    );
+    let report = bundle.explain();
+    report.assert_chains(&["flag-invalid", "unit-not-enabled"]);
+    assert_eq!(
+        report.find("flag-invalid: no host")["file"],
+        "/opt/k/pods/api.yaml"
+    );
+}
