@@ -1,28 +1,21 @@
 //! The order in which a node is examined.
 
-use std::ffi::{OsStr, OsString};
-use std::path::PathBuf;
+use std::io::ErrorKind;
 use std::time::Duration;
 
-use serde_json::Value;
-
-use super::check::{self, Check};
-use super::finding::Findings;
+use super::check::Check;
+use super::finding::{Finding, FindingId, Findings, Severity};
 use super::report::{Mark, Report};
 use super::selinux::Policy;
 use super::trial::{Bench, Trial};
 use super::watchdog::{Diagnosis, READING, Watchdog};
-use super::{Settings, config, control_plane, overview};
-use crate::keepalived::command::Command;
-use crate::keepalived::config::{Config, ReadError, split_arguments};
+use super::{Settings, config, control_plane, given, overview};
+use crate::keepalived::config::{Config, ReadError};
 use crate::keepalived::failover;
-use crate::keepalived::identity::Identity;
 use crate::keepalived::installation::Installation;
 use crate::keepalived::vet::{self, Fate};
 use crate::node::root::Root;
 
-/// The timeout for a command after `--` that no configured script runs.
-const COMMAND_TIMEOUT: Duration = Duration::from_secs(10);
 /// The most scripts that one run tries.
 const MAX_TRIALS: usize = 16;
 /// Far above the control plane's own deadlines.
@@ -45,7 +38,7 @@ pub fn diagnose(settings: &Settings, watchdog: &Watchdog) -> Diagnosis {
         watchdog,
     };
     let trials = match &config {
-        _ if !settings.command.is_empty() => vec![given(settings, &bench, &mut report)?],
+        _ if !settings.command.is_empty() => vec![given::try_out(settings, &bench, &mut report)?],
         Some(config) => configured(settings, &bench, config, &mut report)?,
         None => Vec::new(),
     };
@@ -76,10 +69,21 @@ fn read_config(
     findings: &mut Findings,
 ) -> Result<Option<Config>, String> {
     let is_asked_for = settings.keepalived.config.is_some() || settings.script.is_some();
-    match installation.read_config() {
+    let error = match installation.read_config() {
         Ok(config) => return Ok(Some(config)),
-        Err(error @ ReadError::Unreadable(..)) if is_asked_for => return Err(error.to_string()),
-        Err(error) => findings.skip("keepalived's config", error.to_string()),
+        Err(error) => error,
+    };
+    let refusal = |message| Finding::new(FindingId::ConfigSyntax, Severity::Error, message);
+    match &error {
+        ReadError::Refused(line, limit) => findings.add(refusal(limit.to_string()).at(line.into())),
+        ReadError::Unreadable(_, cause) if cause.kind() == ErrorKind::FileTooLarge => {
+            findings.add(refusal(error.to_string()));
+        }
+        _ if is_asked_for => return Err(error.to_string()),
+        // A command can be tried on a node that has no config yet.
+        ReadError::Unreadable(_, cause)
+            if cause.kind() == ErrorKind::NotFound && !settings.command.is_empty() => {}
+        _ => findings.skip("keepalived's config", error.to_string()),
     }
     Ok(None)
 }
@@ -158,68 +162,6 @@ fn configured(
 fn untried(what: String, why: &str, report: &mut Report) -> Trial {
     report.findings.skip(what, why);
     Trial::default()
-}
-
-/// Tries the command after `--`, as the configured script that runs the same file if there is one.
-fn given(settings: &Settings, bench: &Bench, report: &mut Report) -> Result<Trial, String> {
-    let (installation, root) = (bench.installation, &bench.installation.root);
-    let command = command_of(&settings.command, installation)?;
-    let file = root.resolve(&check::file_of(&command)).ok();
-    let scripts = bench.config.map(|config| vet::vet(installation, config));
-    let mut checks = scripts.iter().flatten().filter_map(Check::configured);
-    let same = checks.find(|check| file.is_some() && root.resolve(&check.file()).ok() == file);
-    let user = settings.user.as_deref();
-    let identity = match same.as_ref().filter(|_| user.is_none()) {
-        Some(same) => same.identity.clone(),
-        None => Identity::for_command(installation, bench.config, user)
-            .map_err(|error| format!("cannot tell who runs the command: {error}"))?,
-    };
-    let limit = settings.timeout.or(same.map(|same| same.limit));
-    let check = Check {
-        script: None,
-        command,
-        identity,
-        limit: limit.unwrap_or(COMMAND_TIMEOUT),
-        is_scheduled: false,
-    };
-    let mut description = overview::command(report, &check, &bench.inherited);
-    let trial = bench.try_out(&check, &[], true, report);
-    trial.describe(&mut description);
-    report.detail("scripts", Value::Array(vec![description]));
-    Ok(trial)
-}
-
-/// What keepalived would execute for these words. A lone word may be a whole `script` operand.
-fn command_of(words: &[OsString], installation: &Installation) -> Result<Command, String> {
-    let version = installation.version();
-    let mut argv = words.to_vec();
-    if let [operand] = words
-        && operand.as_encoded_bytes().contains(&b' ')
-        && !installation.root.exists(&absolute(operand))
-    {
-        if version.uses_shell() {
-            return Ok(Command::Shell(operand.clone()));
-        }
-        argv = split_arguments(operand, version).ok_or("the command leaves a quote open")?;
-    }
-    let first = argv.first_mut().filter(|first| !first.is_empty());
-    let first = first.ok_or("the command is empty")?;
-    // `./check.sh` means the caller's directory, not keepalived's.
-    if first.as_encoded_bytes().contains(&b'/') {
-        *first = absolute(first).into();
-    }
-    let program = first.clone().into();
-    let command = Command::Exec { program, argv };
-    Ok(
-        match version.uses_shell() && command.apicheck_arguments().is_none() {
-            true => Command::Shell(check::line_of(&command).into()),
-            false => command,
-        },
-    )
-}
-
-fn absolute(path: &OsStr) -> PathBuf {
-    std::path::absolute(path).unwrap_or_else(|_| path.into())
 }
 
 /// Examines the control plane, which folds the failure of a check under its cause.

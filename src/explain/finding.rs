@@ -121,6 +121,15 @@ impl Finding {
     }
 }
 
+/// A catalogue's advice, written as fixes are: with no capital and no final stop.
+pub fn as_fix(advice: &str) -> String {
+    let mut fix = advice.trim_end_matches('.').to_owned();
+    if let Some(first) = fix.get_mut(..1) {
+        first.make_ascii_lowercase();
+    }
+    fix
+}
+
 /// Something that was not examined.
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct Skipped {

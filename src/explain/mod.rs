@@ -6,6 +6,7 @@ pub mod config;
 pub mod control_plane;
 mod diagnose;
 pub mod finding;
+mod given;
 mod lookup;
 mod overview;
 mod render;
@@ -27,6 +28,7 @@ pub use report::{EXIT_FAULTY, EXIT_UNPROVEN};
 
 use crate::keepalived::installation;
 use crate::reason::Reason;
+use crate::sys::signal;
 
 /// What `explain` was asked.
 #[derive(Debug, Clone)]
@@ -67,6 +69,11 @@ pub struct Settings {
 
 /// Answers on stdout and returns the exit code, which does not depend on anyone reading the answer.
 pub fn run(request: Request) -> u8 {
+    // The release build would otherwise abort.
+    std::panic::set_hook(Box::new(|panic| {
+        remark(&format!("error: apicheck hit a bug of its own: {panic}"));
+        signal::exit(Reason::Internal.code())
+    }));
     let (answer, code) = match request.question {
         Question::Meaning(topic) => (topic.render(request.json), 0),
         Question::Diagnosis(settings) => {
@@ -90,7 +97,7 @@ fn remark(line: &str) {
 }
 
 fn colour() -> bool {
-    let is_refused = std::env::var_os("NO_COLOR").is_some_and(|value| !value.is_empty());
+    let is_refused = std::env::var_os("NO_COLOR").is_some();
     let is_dumb = std::env::var_os("TERM").is_some_and(|term| term == "dumb");
     io::stdout().is_terminal() && !is_refused && !is_dumb
 }

@@ -13,7 +13,7 @@ use crate::format::json::object;
 use crate::format::time::{millis, span};
 use crate::keepalived::command::Command;
 use crate::keepalived::config::{Config, Script};
-use crate::keepalived::failover::Prediction;
+use crate::keepalived::failover::{Obstacle, Prediction};
 use crate::keepalived::identity::Identity;
 use crate::keepalived::installation::{Installation, RunContext, VersionSource};
 use crate::keepalived::vet::{Fate, Vetted};
@@ -151,21 +151,29 @@ pub fn failover(report: &mut Report, predictions: &[Prediction]) {
 }
 
 fn arithmetic(it: &Prediction) -> String {
-    let (name, healthy) = (&it.instance.name, it.healthy_priority);
-    let failing = it
-        .failing_priority
-        .map_or("FAULT".to_owned(), |it| it.to_string());
-    let mut text = format!(
-        "if {} fails, {name} goes from priority {healthy} to {failing}",
-        it.script
-    );
-    if let Some(assumed) = it.assumed_peer_priority {
-        text += &format!(" (a peer at {assumed} is assumed)");
+    let (script, name, healthy) = (it.script, &it.instance.name, it.healthy_priority);
+    let mut text = match (it.obstacle, it.failing_priority) {
+        (Some(Obstacle::NeverFails), _) => {
+            return format!("{script} never counts as failed, so it never moves the VIP of {name}");
+        }
+        (_, None) => format!("if {script} fails, {name} enters FAULT"),
+        (_, Some(failing)) => {
+            format!("if {script} fails, {name} goes from priority {healthy} to {failing}")
+        }
+    };
+    if let Some(rival) = it.rival.as_ref().filter(|_| it.failing_priority.is_some()) {
+        let whose = if rival.file.is_some() {
+            "a peer's"
+        } else {
+            "an assumed"
+        };
+        text += &format!(", against {whose} {}", rival.priority);
     }
-    text += if it.moves {
-        "\nthe VIP moves"
-    } else {
-        "\nthe VIP stays"
+    text += match it.obstacle {
+        None => "\nthe VIP moves",
+        Some(Obstacle::NoPreempt) => "\nthe VIP stays, because of nopreempt",
+        Some(Obstacle::NoPeer) => "\nthe VIP stays, since no peer has this instance",
+        Some(_) => "\nthe VIP stays",
     };
     if let Some(peer) = &it.to {
         text += &format!(" to {}", peer.display());

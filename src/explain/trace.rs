@@ -2,7 +2,7 @@
 
 use serde_json::Value;
 
-use crate::explain::finding::Severity;
+use crate::explain::finding::{Severity, as_fix};
 use crate::explain::report::{Mark, Report};
 use crate::format::text::clip;
 use crate::reason::Reason;
@@ -36,9 +36,16 @@ impl Trace {
         format!("{id} (exit {code}): {}", text(&self.json["msg"]))
     }
 
-    /// What the check advises.
-    pub fn hint(&self) -> Option<&str> {
-        self.json["hint"].as_str().filter(|hint| !hint.is_empty())
+    /// What the check advises, short of running `explain`.
+    pub fn fix(&self) -> String {
+        let clauses = text(&self.json["hint"]).split("; ");
+        let kept: Vec<_> = clauses
+            .filter(|it| !it.contains("apicheck explain"))
+            .collect();
+        match kept.join("; ") {
+            hint if hint.is_empty() => as_fix(self.reason.advice()),
+            hint => hint,
+        }
     }
 
     /// Whether it failed at the server or on the way there, and not in its own files or options.
@@ -74,12 +81,22 @@ impl Trace {
                     "response" => ("  response", checks(list(&target["checks"]))),
                     _ => continue,
                 };
+                let reason = if mark == Mark::Sound {
+                    "ok"
+                } else {
+                    text(&target["reason"])
+                };
                 if seen.is_empty() {
-                    seen = target["reason"].as_str().unwrap_or("ok").to_owned();
+                    seen = reason.to_owned();
+                } else if mark != Mark::Sound && subject != "  response" {
+                    seen = format!("{reason}: {seen}");
                 }
                 let tenths = stage["micros"].as_u64().unwrap_or_default().div_ceil(100);
-                let time = format!("{}.{}ms", tenths / 10, tenths % 10);
-                report.row(mark, subject, format!("{time} {seen}"));
+                let time = match tenths {
+                    ..100 => format!("{}.{}ms", tenths / 10, tenths % 10),
+                    _ => format!("{}ms", tenths / 10),
+                };
+                report.row(mark, subject, format!("{time}, {seen}"));
             }
         }
     }
@@ -117,7 +134,7 @@ fn checks(checks: &[Value]) -> String {
         match (text(&check["name"]), check["ok"] == true) {
             (name, true) if name.starts_with("poststarthook/") => hooks += 1,
             (name, true) => passing.push(name),
-            (name, false) => failing.push(format!("{name} fails: {}", text(&check["detail"]))),
+            (name, false) => failing.push(format!("{name} {}", text(&check["detail"]))),
         }
     }
     if failing.len() > MAX_FAILING {

@@ -1,57 +1,82 @@
 //! Gives the diagnosis an end even when a file system or a process never answers.
 
-use std::sync::mpsc::{self, RecvTimeoutError, Sender};
+use std::sync::{Arc, Mutex};
 use std::thread;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use super::report::Report;
+use crate::probe::lock;
 
 /// The time for a stage that only reads files.
 pub const READING: Duration = Duration::from_secs(20);
 
+/// Room for the parsers at their limits of nesting.
+const STACK: usize = 2 << 20;
+
 /// A report, or why the request cannot be served.
 pub type Diagnosis = Result<Report, String>;
 
-enum Progress {
-    Starting(Report, String, Duration),
-    Finished(Diagnosis),
+/// The stage in progress.
+struct Stage {
+    so_far: Report,
+    what: String,
+    limit: Duration,
+    started: Instant,
 }
 
 /// Takes the announcements of a diagnosis in progress.
-pub struct Watchdog(Sender<Progress>);
+pub struct Watchdog(Mutex<Stage>);
+
+impl Stage {
+    fn new(so_far: Report, what: &str, limit: Duration) -> Self {
+        Self {
+            so_far,
+            what: what.to_owned(),
+            limit,
+            started: Instant::now(),
+        }
+    }
+}
 
 impl Watchdog {
     /// Announces a stage. If no other follows in `limit`, `so_far` becomes the result.
     pub fn stage(&self, so_far: &Report, what: &str, limit: Duration) {
-        let _ = (self.0).send(Progress::Starting(so_far.clone(), what.to_owned(), limit));
+        *lock(&self.0) = Stage::new(so_far.clone(), what, limit);
+    }
+
+    /// What is known, if the stage has overrun.
+    fn overrun(&self) -> Option<Report> {
+        let mut stage = lock(&self.0);
+        if stage.started.elapsed() < stage.limit {
+            return None;
+        }
+        let mut report = std::mem::take(&mut stage.so_far);
+        let why = format!("no answer in {}s; is a mount hung?", stage.limit.as_secs());
+        report.findings.skip(format!("{} and all after it", stage.what), why);
+        report.tried = false;
+        Some(report)
     }
 }
 
 /// Runs `diagnose` on a thread that is abandoned if a stage overruns.
 pub fn supervise(diagnose: impl FnOnce(&Watchdog) -> Diagnosis + Send + 'static) -> Diagnosis {
-    let (sender, receiver) = mpsc::channel();
+    let first = Stage::new(Report::default(), "finding keepalived", READING);
+    let shared = Arc::new((Watchdog(Mutex::new(first)), Mutex::new(None)));
+    let (theirs, waiting) = (shared.clone(), thread::current());
     let work = move || {
-        let watchdog = Watchdog(sender);
-        let _ = watchdog.0.send(Progress::Finished(diagnose(&watchdog)));
+        let diagnosis = diagnose(&theirs.0);
+        *lock(&theirs.1) = Some(diagnosis);
+        waiting.unpark();
     };
-    let spawned = thread::Builder::new().spawn(work);
+    let work: Box<dyn FnOnce() + Send> = Box::new(work);
+    let spawned = thread::Builder::new().stack_size(STACK).spawn(work);
     spawned.map_err(|error| format!("cannot start a thread: {error}"))?;
-    let (mut report, mut what, mut limit) = (Report::default(), "keepalived".to_owned(), READING);
-    let why = loop {
-        match receiver.recv_timeout(limit) {
-            Ok(Progress::Finished(diagnosis)) => return diagnosis,
-            Ok(Progress::Starting(so_far, stage, time)) => {
-                (report, what, limit) = (so_far, stage, time);
-            }
-            Err(RecvTimeoutError::Timeout) => {
-                break format!("no answer in {}s; is a mount hung?", limit.as_secs());
-            }
-            Err(RecvTimeoutError::Disconnected) => break "an internal error".to_owned(),
+    loop {
+        if let Some(diagnosis) = lock(&shared.1).take().or_else(|| shared.0.overrun().map(Ok)) {
+            return diagnosis;
         }
-    };
-    report.findings.skip(what + " and all after it", why);
-    report.tried = false;
-    Ok(report)
+        thread::park_timeout(Duration::from_millis(100));
+    }
 }
 
 #[cfg(test)]

@@ -2,7 +2,7 @@
 
 use std::ffi::OsString;
 
-use crate::format::text::escape;
+use crate::format::text::{clip, escape};
 
 const HIDDEN: &str = "***";
 /// How the name of an option, variable or field ends when its value is a secret.
@@ -26,6 +26,9 @@ const PUBLIC_VARIABLES: [&str; 4] = ["PATH", "PWD", "SHELL", "_"];
 const SHORTEST_VALUE: usize = 5;
 /// A run of base64 this long is key material, not a word or a path.
 const SHORTEST_BLOB: usize = 60;
+
+/// The most of one line of a script's output that is kept.
+const LONGEST_LINE: usize = 1024;
 
 /// One line, with its secrets masked and its control characters escaped.
 pub fn clean(line: &str) -> String {
@@ -62,7 +65,7 @@ pub fn script_output(output: &[u8], environment: &[OsString]) -> String {
     let mut in_key = false;
     let lines = text.lines().map(|line| {
         let is_edge = line.contains("PRIVATE KEY-----");
-        let shown = if in_key || is_edge { HIDDEN } else { line };
+        let shown = clip(if in_key || is_edge { HIDDEN } else { line }, LONGEST_LINE);
         in_key = (in_key || is_edge) && !line.contains("-----END");
         shown
     });
@@ -85,6 +88,13 @@ fn secret_after(before: &str, word: &str, after: &str) -> Option<(usize, usize)>
         return Some(("://".len() + start, userinfo.len() - start));
     }
     let name = word.to_ascii_lowercase();
+    // A misspelt `auth_pass` is the very line that a finding shows.
+    let is_auth_pass = name.starts_with("auth") && name.contains("pas");
+    let is_user = matches!(word, "-u" | "-U" | "--user" | "--proxy-user");
+    let is_secret = name == "pass" || SECRET_ENDINGS.iter().any(|end| name.ends_with(end));
+    if !(is_auth_pass || is_user || is_secret || name == "bearer" || word == "Basic") {
+        return None;
+    }
     let gap = span(after, |c| " \t=:\"'\\".contains(c));
     let (separator, value) = after.split_at(gap);
     let quote = separator.chars().last().filter(|c| "\"'".contains(*c));
@@ -93,10 +103,10 @@ fn secret_after(before: &str, word: &str, after: &str) -> Option<(usize, usize)>
     if gap == 0 || length == 0 || value.starts_with('$') {
         return None;
     }
-    if name == "auth_pass" {
+    if is_auth_pass {
         return Some((gap, length));
     }
-    if matches!(word, "-u" | "-U" | "--user" | "--proxy-user") {
+    if is_user {
         let colon = value[..length].find(':')? + 1;
         return Some((gap + colon, length - colon));
     }
@@ -109,7 +119,6 @@ fn secret_after(before: &str, word: &str, after: &str) -> Option<(usize, usize)>
             .trim_end()
             .ends_with(|c: char| c.is_ascii_lowercase());
     let is_assigned = separator.contains('=') || is_field || word.starts_with('-');
-    let is_secret = name == "pass" || SECRET_ENDINGS.iter().any(|end| name.ends_with(end));
     (is_scheme || is_secret && is_assigned).then_some((gap, length))
 }
 
@@ -139,6 +148,7 @@ mod tests {
         for (raw, masked) in [
             ("  auth_pass s3cr3t", "  auth_pass ***"),
             ("{ auth_pass \"two words\" }", "{ auth_pass \"***\" }"),
+            ("auth_pas s3cr3t", "auth_pas ***"),
             ("kubectl --token=abc get", "kubectl --token=*** get"),
             ("kubectl --token abc get", "kubectl --token *** get"),
             ("ETCD_ROOT_PASSWORD='a b' x", "ETCD_ROOT_PASSWORD='***' x"),

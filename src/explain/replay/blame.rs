@@ -5,7 +5,7 @@ use std::ffi::OsStr;
 use super::difference::{Difference, variable};
 use super::{Attempt, Contexts, Replay, Verdict};
 use crate::explain::check::Check;
-use crate::explain::finding::{Finding, FindingId, Severity};
+use crate::explain::finding::{Finding, FindingId, Severity, as_fix};
 use crate::explain::trace::Trace;
 use crate::format::text::{clip, shell_word};
 use crate::format::time::millis;
@@ -93,7 +93,7 @@ impl Case<'_> {
                     false => FindingId::CheckFails,
                 };
                 let finding = self.check.finding(id, Severity::Error, message);
-                return finding.fix(trace.hint().unwrap_or(trace.reason.advice()));
+                return finding.fix(trace.fix());
             }
             _ if in_shell.is_none() || self.replay.refusal.is_some() => {
                 self.error(FindingId::CheckFails, "fails under keepalived")
@@ -165,10 +165,26 @@ impl Case<'_> {
             clause,
             remedy: remedy.to_owned(),
             evidence: None,
-            fix: fix.unwrap_or_else(|| id.advice().to_owned()),
+            fix: fix.unwrap_or_else(|| as_fix(id.advice())),
         };
         match difference {
             Difference::Variable(name) => self.blame_variable(name),
+            Difference::PathEntry(directory) => {
+                let directory = shell_word(&directory.to_string_lossy());
+                let path = variable(theirs, OsStr::new("PATH")).unwrap_or_default();
+                let fix = format!(
+                    "call programs by their absolute paths, or start the script with:\n\
+                     export PATH={directory}:$PATH"
+                );
+                let (clause, remedy) = (
+                    format!("PATH lacks {directory}"),
+                    format!("{directory} on PATH"),
+                );
+                Blame {
+                    evidence: Some(format!("keepalived's PATH: {}", path.display())),
+                    ..blame(FindingId::DiffersEnv, clause, &remedy, Some(fix))
+                }
+            }
             Difference::Group(gid) => {
                 let group = self.accounts.group_with_gid(*gid);
                 let group = group.map_or_else(|| gid.to_string(), |group| group.name);
@@ -244,20 +260,14 @@ impl Case<'_> {
              echo \"export {name}='${name}'\""
         );
         let clause = match (&theirs, &ours) {
-            (theirs, Some(ours)) if name == "PATH" => {
-                let theirs = theirs.as_deref().unwrap_or_default();
+            (Some(theirs), Some(ours)) if name == "PATH" => {
                 evidence = Some(format!("keepalived's PATH: {theirs}"));
                 fix = format!(
                     "call programs by their absolute paths, or start the script with:\n\
                      export PATH={}",
                     shell_word(ours)
                 );
-                let lacks = |dir: &&str| !theirs.split(':').any(|it| it == *dir);
-                let lacking: Vec<_> = ours.split(':').filter(lacks).collect();
-                match lacking.is_empty() {
-                    true => "PATH finds other programs".to_owned(),
-                    false => format!("PATH lacks {}", lacking.join(":")),
-                }
+                "PATH finds other programs".to_owned()
             }
             (None, _) => format!("{name} is not set"),
             (_, Some(_)) => format!("{name} has another value"),
@@ -285,7 +295,7 @@ impl Case<'_> {
             None => transcript(label, &self.replay.first),
         };
         let mut finding = self.check.finding(id, Severity::Error, message);
-        finding.fix = (id != FindingId::CheckFails).then(|| id.advice().to_owned());
+        finding.fix = (id != FindingId::CheckFails).then(|| as_fix(id.advice()));
         finding.evidence(evidence)
     }
 }

@@ -9,6 +9,7 @@ use crate::explain::finding::Findings;
 use crate::keepalived::identity::Identity;
 use crate::keepalived::installation::{Installation, RunContext};
 use crate::node::process::Process;
+use crate::node::root::Root;
 use crate::sys;
 use crate::sys::spawn::{Context, Ids, Sandbox};
 
@@ -87,6 +88,11 @@ impl Contexts {
         let mut context = self.keepalived.clone();
         for difference in differences {
             difference.apply(&mut context, &self.shell);
+        }
+        // The caller's directory need not exist in a container.
+        let root = context.sandbox.root.clone().map(Root::at);
+        if root.is_some_and(|root| !root.exists(&context.cwd)) {
+            context.cwd.clone_from(&self.keepalived.cwd);
         }
         context
     }

@@ -2,6 +2,7 @@
 
 use std::ffi::{OsStr, OsString};
 use std::os::unix::ffi::OsStrExt;
+use std::path::PathBuf;
 
 use crate::explain::render::mask::is_secret_variable;
 use crate::sys::spawn::Context;
@@ -17,6 +18,8 @@ pub enum Difference {
     Umask,
     /// Having a terminal.
     Terminal,
+    /// A directory that only the caller's `PATH` has.
+    PathEntry(PathBuf),
     /// A variable that only one side has, or that has another value.
     Variable(OsString),
     /// The network namespace.
@@ -54,6 +57,14 @@ impl Difference {
         add(keepalived.cwd != shell.cwd, Self::Cwd);
         add(keepalived.umask != shell.umask, Self::Umask);
         add(keepalived.terminal != shell.terminal, Self::Terminal);
+        let theirs = search_path(keepalived);
+        // With no `PATH` at all a shell has a default, which one directory would replace.
+        for directory in search_path(shell)
+            .into_iter()
+            .filter(|_| !theirs.is_empty())
+        {
+            add(!theirs.contains(&directory), Self::PathEntry(directory));
+        }
         for word in shell.environment.iter().chain(&keepalived.environment) {
             let name = split(word).0;
             let differs = variable(keepalived, name) != variable(shell, name);
@@ -77,6 +88,18 @@ impl Difference {
             Self::Cwd => context.cwd.clone_from(&shell.cwd),
             Self::Umask => context.umask = shell.umask,
             Self::Terminal => context.terminal = shell.terminal,
+            Self::PathEntry(directory) => {
+                let mut words = context.environment.iter_mut();
+                if let Some(word) = words.find(|word| split(word).0 == "PATH") {
+                    let parts = [
+                        "PATH=".as_ref(),
+                        directory.as_os_str(),
+                        ":".as_ref(),
+                        split(word).1,
+                    ];
+                    *word = parts.join(OsStr::new(""));
+                }
+            }
             Self::Variable(name) => {
                 context.environment.retain(|word| split(word).0 != name);
                 let word = shell.environment.iter().find(|word| split(word).0 == name);
@@ -98,6 +121,12 @@ impl Difference {
 pub fn variable<'a>(context: &'a Context, name: &OsStr) -> Option<&'a OsStr> {
     let mut pairs = context.environment.iter().map(|word| split(word));
     pairs.find(|pair| pair.0 == name).map(|pair| pair.1)
+}
+
+/// The directories of a context's `PATH`.
+pub fn search_path(context: &Context) -> Vec<PathBuf> {
+    let path = variable(context, OsStr::new("PATH"));
+    path.map_or_else(Vec::new, |path| std::env::split_paths(path).collect())
 }
 
 fn split(word: &OsStr) -> (&OsStr, &OsStr) {
@@ -137,6 +166,7 @@ mod tests {
             differences,
             [
                 Difference::Group(50),
+                Difference::PathEntry("/opt=1".into()),
                 variable("HOME"),
                 variable("PATH"),
                 variable("PROXY"),

@@ -6,7 +6,6 @@ mod contexts;
 mod difference;
 mod safety;
 
-use std::ffi::{OsStr, OsString};
 use std::fmt;
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
@@ -15,7 +14,7 @@ use std::time::{Duration, Instant};
 use bisect::Conclusion;
 pub use blame::Case;
 pub use contexts::Contexts;
-use difference::{Difference, variable};
+use difference::{Difference, search_path};
 
 use super::render::mask;
 use crate::format::time::millis;
@@ -242,16 +241,16 @@ pub fn attempt(program: &Program, context: &Context, limit: Duration) -> Result<
         }
     }
     let run = spawn::run(&program, context, limit).map_err(Refusal::Context)?;
-    let known: &[OsString] = match program.path {
-        Some(_) => &context.environment,
-        None => &[],
+    let output = match program.path {
+        Some(_) => mask::script_output(&run.output, &context.environment),
+        None => String::from_utf8_lossy(&run.output).into_owned(),
     };
-    let output = mask::script_output(&run.output, known);
     Ok(Attempt { run, output })
 }
 
 fn search(root: &Root, context: &Context, name: &Path) -> Option<PathBuf> {
-    let directories = variable(context, OsStr::new("PATH"))?;
-    let mut files = std::env::split_paths(directories).map(|dir| context.cwd.join(dir).join(name));
+    let mut files = search_path(context)
+        .into_iter()
+        .map(|dir| context.cwd.join(dir).join(name));
     files.find(|file| (root.metadata(file)).is_ok_and(|it| it.is_file() && it.mode() & 0o111 != 0))
 }

@@ -10,7 +10,7 @@ use serde_json::Value;
 
 use super::logging;
 use crate::explain::check::Check;
-use crate::explain::finding::{Finding, FindingId, Severity};
+use crate::explain::finding::{Finding, FindingId, Severity, as_fix};
 use crate::explain::report::Report;
 use crate::format::json::object;
 use crate::format::text::{clip, read_capped};
@@ -142,7 +142,7 @@ impl<'a> History<'a> {
         };
         let (id, identity) = (FindingId::CheckStale, &self.check.identity);
         let directory = self.file.parent()?;
-        let (severity, message, fix) = match logging::obstacle(
+        let (severity, message, fix) = match logging::creation_obstacle(
             &installation.root,
             directory,
             identity,
@@ -164,7 +164,7 @@ impl<'a> History<'a> {
                 let every = millis(script.period());
                 let message =
                     format!("keepalived is not running {name}, which is due every {every}");
-                (Severity::Error, message, id.advice().to_owned())
+                (Severity::Error, message, as_fix(id.advice()))
             }
         };
         let finding = self.check.finding(id, severity, message).inferred();
@@ -195,7 +195,7 @@ impl<'a> History<'a> {
             clip(&last.message, 300)
         );
         let finding = self.check.finding(id, Severity::Error, message);
-        Some(finding.inferred().evidence(said).fix(id.advice()))
+        Some(finding.inferred().evidence(said).fix(as_fix(id.advice())))
     }
 
     fn state(&self) -> Option<&State> {

@@ -77,15 +77,24 @@ fn file_obstacle(root: &Root, path: &Path, identity: &Identity) -> Option<String
     if path.starts_with("/proc") {
         return (identity.uid != 0).then(|| format!("is closed to {}", identity.user));
     }
+    creation_obstacle(root, path, identity)
+}
+
+/// What keeps `identity` from making a file or directory, or from writing to it if it is there.
+pub fn creation_obstacle(root: &Root, path: &Path, identity: &Identity) -> Option<String> {
     if root.exists(path) {
         return obstacle(root, path, identity);
     }
-    let obstacle = obstacle(root, path.parent()?, identity)?;
-    Some(format!("cannot be made: its directory {obstacle}"))
+    let parent = path.parent()?;
+    let obstacle = obstacle(root, parent, identity)?;
+    Some(format!(
+        "cannot be made, as {} {obstacle}",
+        parent.display()
+    ))
 }
 
 /// What keeps `identity` from writing to a file or directory, as words that follow its name.
-pub fn obstacle(root: &Root, path: &Path, identity: &Identity) -> Option<String> {
+fn obstacle(root: &Root, path: &Path, identity: &Identity) -> Option<String> {
     match root.metadata(path) {
         Ok(metadata) => denial(&metadata, identity),
         // What we may not see is not known to be absent.

@@ -333,10 +333,15 @@ fn fold(
             (ScriptTimeout, ScriptTimeout) => true,
             _ => false,
         };
+        let is_in_file = it
+            .place
+            .as_ref()
+            .is_none_or(|place| place.file == check.file());
         explains
-            && check
-                .script
-                .is_some_and(|script| overview::is_in(script, it))
+            && (is_in_file
+                || check
+                    .script
+                    .is_some_and(|script| overview::is_in(script, it)))
     });
     match cause {
         Some(same) if same.id == finding.id => {

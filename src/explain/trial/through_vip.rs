@@ -8,7 +8,7 @@ use std::time::Duration;
 use serde_json::Value;
 
 use crate::explain::check::own_check;
-use crate::explain::finding::{Finding, FindingId, Severity};
+use crate::explain::finding::{Finding, FindingId, Severity, as_fix};
 use crate::explain::replay;
 use crate::explain::report::{Mark, Report};
 use crate::explain::trace::{Trace, list, text};
@@ -90,7 +90,7 @@ fn probe(passed: Passed, url: &str, name: Option<&str>, report: &mut Report) -> 
         let finding = Finding::new(id, Severity::Warning, message);
         report
             .findings
-            .add(finding.evidence(trace.said()).fix(id.advice()));
+            .add(finding.evidence(trace.said()).fix(as_fix(id.advice())));
     }
     report.row(mark, "  via VIP", format!("{url}: {}", trace.reason.id()));
     Some(object(vec![("url", url.into()), ("trace", trace.json)]))

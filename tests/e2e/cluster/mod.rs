@@ -5,7 +5,7 @@ mod identity;
 mod isolation;
 mod logging;
 mod network;
-mod pod;
+pub mod pod;
 mod servers;
 
 use std::os::unix::process::CommandExt;

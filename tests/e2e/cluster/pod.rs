@@ -61,7 +61,8 @@ fn the_static_pod_fails_over_and_logs_without_syslog() {
     assert_eq!(first.syslog(), [""; 0], "the pod reached the node's syslog");
 }
 
-fn start_pod(node: &Node) -> Daemon {
+/// Starts the shipped static pod.
+pub fn start_pod(node: &Node) -> Daemon {
     node.write(KEEPALIVED_CONF, node.adopt_shipped_config("static-pod"));
     let text = shipped("static-pod/keepalived.yaml");
     node.write("/etc/kubernetes/manifests/keepalived.yaml", &text);

@@ -1,0 +1,194 @@
+//! Scripts that pass in a root shell, and that real keepalived sees fail.
+
+use apicheck_lab::{KEEPALIVED_CONF, Node, Signal, program};
+
+use super::{SCRIPT, config, explain, failing_under_keepalived, install_script, text};
+
+#[test]
+fn kubectl_finds_its_config_through_home() {
+    let node = Node::new();
+    let _servers = (node.etcd(&[]), node.apiserver(&[]));
+    node.sh(&format!(
+        "install -D /etc/kubernetes/admin.conf /opt/home/.kube/config
+         sed -i 's/192.0.2.100/192.0.2.11/' /opt/home/.kube/config
+         ln -s {} /usr/local/sbin/kubectl",
+        program("kubectl").display()
+    ));
+    let body = "kubectl --cache-dir=/run/kubectl get --raw /readyz";
+    let _keepalived = failing_under_keepalived(&node, body, "");
+    let report = explain(&node, &["--run"]);
+    let found = report
+        .errors(&["differs-env"])
+        .finding("differs-env", &["localhost:8080"]);
+    assert_eq!(
+        found["message"],
+        "chk passes in your shell and fails under keepalived, where HOME is not set"
+    );
+    assert_eq!(
+        (&found["file"], &found["line"]),
+        (&KEEPALIVED_CONF.into(), &2.into())
+    );
+    assert!(!report.output.stdout.contains("/opt/home"));
+}
+
+#[test]
+fn a_tool_is_only_on_the_login_path() {
+    let node = Node::new();
+    node.install("/opt/tools/probe", 0o755, "#!/bin/sh\necho success!\n");
+    let _keepalived = failing_under_keepalived(&node, "probe", "");
+    let report = explain(&node, &["--run"]);
+    let texts = [
+        "PATH lacks /opt/tools",
+        "probe: not found",
+        "exit 127",
+        "PATH=/opt/tools:$PATH",
+    ];
+    report
+        .errors(&["differs-env"])
+        .finding("differs-env", &texts);
+    assert!(text(&node, &["--run"]).stdout.contains("probe: not found"));
+}
+
+#[test]
+fn a_supplementary_group_is_dropped_and_the_fix_restores_it() {
+    let node = Node::new();
+    node.add_user("probe", 900, &["other", "kube"]);
+    node.sh("install -m 640 -g kube /dev/null /etc/probe.key");
+    let keepalived = failing_under_keepalived(&node, "cat /etc/probe.key", "user probe");
+    let texts = [
+        "probe is not in the group kube",
+        "Permission denied",
+        "user probe kube",
+    ];
+    (explain(&node, &["--run"]).errors(&["differs-user"])).finding("differs-user", &texts);
+    text(&node, &["--run"]);
+
+    node.write(KEEPALIVED_CONF, config(SCRIPT, "user probe kube"));
+    keepalived.signal(Signal::SIGHUP);
+    node.wait_for_syslog("VRRP_Script(chk) succeeded");
+    assert_eq!(explain(&node, &["--run"]).errors(&[]).output.code, 0);
+}
+
+#[test]
+fn the_account_keepalived_script_takes_over_from_root() {
+    let node = Node::new();
+    node.add_user("keepalived_script", 901, &[]);
+    node.install("/etc/probe.key", 0o600, "");
+    let _keepalived = failing_under_keepalived(&node, "cat /etc/probe.key", "");
+    let texts = ["not root", "the account keepalived_script exists"];
+    (explain(&node, &["--run"]).errors(&["differs-user"])).finding("differs-user", &texts);
+    (explain(&node, &["--", SCRIPT]).errors(&["differs-user"])).finding("differs-user", &texts);
+    assert_eq!(
+        explain(&node, &["--user", "root", "--", SCRIPT])
+            .output
+            .code,
+        0
+    );
+    text(&node, &["--", SCRIPT]);
+}
+
+#[test]
+fn a_relative_path_depends_on_the_directory() {
+    let node = Node::new();
+    node.write("/opt/settings", "PORT=6443\n");
+    let _keepalived = failing_under_keepalived(&node, ". ./settings", "");
+    let texts = ["the working directory is /", "cd /opt"];
+    (explain(&node, &["--run"]).errors(&["differs-cwd"])).finding("differs-cwd", &texts);
+}
+
+#[test]
+fn the_last_command_needs_a_terminal() {
+    let node = Node::new();
+    let _keepalived = failing_under_keepalived(&node, "echo success!; stty sane", "");
+    let texts = ["no terminal", "success!"];
+    (explain(&node, &["--run"]).errors(&["differs-tty"])).finding("differs-tty", &texts);
+}
+
+#[test]
+fn keepaliveds_umask_shuts_a_new_directory() {
+    let node = Node::new();
+    node.add_user("probe", 900, &[]);
+    let body = "mkdir /tmp/work$$ && touch /tmp/work$$/reply";
+    let _keepalived = failing_under_keepalived(&node, body, "user probe");
+    let texts = ["the umask is 0177"];
+    (explain(&node, &["--run"]).errors(&["differs-umask"])).finding("differs-umask", &texts);
+}
+
+#[test]
+fn a_variable_that_only_the_daemon_has_is_named_and_not_shown() {
+    let node = Node::new();
+    install_script(&node, "echo \"via $https_proxy\"; [ -z \"$https_proxy\" ]");
+    node.write(KEEPALIVED_CONF, config(SCRIPT, ""));
+    let mut command = node.keepalived_command();
+    command.env("https_proxy", "http://proxy.test:3128");
+    let _keepalived = node.spawn(command);
+    node.wait_for_syslog("VRRP_Script(chk) failed");
+    let report = explain(&node, &["--run"]);
+    let texts = [
+        "https_proxy is set",
+        "via ${https_proxy}",
+        "unset https_proxy",
+    ];
+    report
+        .errors(&["differs-env"])
+        .finding("differs-env", &texts);
+    assert!(!report.output.stdout.contains("proxy.test"));
+}
+
+#[test]
+fn two_differences_that_are_both_needed_are_both_named() {
+    let node = Node::new();
+    node.write("/opt/settings", "");
+    let _keepalived = failing_under_keepalived(&node, ". ./settings; [ -n \"$LANG\" ]", "");
+    let report = explain(&node, &["--run"]);
+    (report.errors(&["differs-cwd", "differs-env"])).finding("differs-env", &["LANG is not set"]);
+    text(&node, &["--run"]);
+}
+
+#[test]
+fn retries_outlast_the_interval() {
+    let node = Node::new();
+    let body = "for i in $(seq 12); do\n  test -e /run/up && exit 0\n  echo try $i\n  sleep 5\ndone\nexit 1";
+    install_script(&node, body);
+    let config = config(SCRIPT, "").replace("timeout 24", "");
+    let _keepalived = node.keepalived(&config.replace("interval 1", "interval 5"));
+    node.wait_for_syslog("VRRP_Script(chk) timed_out");
+    let report = explain(&node, &["--run"]);
+    let found = report
+        .errors(&["script-timeout"])
+        .finding("script-timeout", &["try 1"]);
+    assert_eq!(found["basis"], "observed");
+    assert_eq!(report.replay()["timed_out"], true);
+    text(&node, &["--run"]);
+}
+
+#[test]
+fn a_replay_sees_what_keepalived_gives() {
+    let node = Node::new();
+    node.add_user("probe", 900, &["kube"]);
+    node.sh("install -d -o probe /run/seen");
+    let facts = "id; pwd; umask; env | sort; tty; echo \"$0\" \"$@\"; readlink /proc/self/ns/net";
+    let parent = "$(cat /proc/$PPID/comm)";
+    install_script(
+        &node,
+        &format!("{{ {facts}; }} >/run/seen/$$; mv /run/seen/$$ /run/seen/{parent}"),
+    );
+    let _keepalived = node.keepalived(&config(&format!("{SCRIPT} 'a b' c"), "user probe"));
+    node.wait_for_syslog("VRRP_Script(chk) succeeded");
+    assert_eq!(explain(&node, &["--run"]).errors(&[]).replay()["runs"], 1);
+    assert_eq!(
+        node.read("/run/seen/apicheck"),
+        node.read("/run/seen/keepalived")
+    );
+}
+
+#[test]
+fn a_named_network_namespace_is_entered() {
+    let node = Node::new();
+    node.sh("ip netns add vrrp; ip -n vrrp link add eth0 up type veth peer name eth1");
+    install_script(&node, "grep -q 192.0.2.11 /proc/net/fib_trie");
+    let _keepalived = node.keepalived(&format!("net_namespace vrrp\n{}", config(SCRIPT, "")));
+    node.wait_for_syslog("VRRP_Script(chk) failed");
+    let report = explain(&node, &["--run"]);
+    (report.errors(&["differs-namespace"])).finding("differs-namespace", &["another network"]);
+}

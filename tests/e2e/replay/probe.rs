@@ -1,0 +1,151 @@
+//! An apicheck command against a real apiserver, stage by stage and through the VIP.
+
+use apicheck_lab::{APICHECK, CA, KEEPALIVED_CONF, Node, VIP};
+
+use super::{config, explain, text};
+
+/// The shipped config, with deadlines that a busy machine cannot miss.
+fn patient_config(node: &Node) -> String {
+    let config = node.adopt_shipped_config("direct");
+    (config.replace("timeout 3\n", "timeout 9\n"))
+        .replace("apicheck --ca", "apicheck --timeout 8 --ca")
+}
+
+#[test]
+fn a_healthy_node_fits_one_screen_and_each_fault_is_named() {
+    let node = Node::new();
+    let (etcd, mut apiserver) = (node.etcd(&[]), node.apiserver(&[]));
+    let _keepalived = node.keepalived(&patient_config(&node));
+    node.wait_for("the VIP", || node.holds(VIP));
+
+    let page = text(&node, &[]).success();
+    let rows: usize = page
+        .lines()
+        .map(|line| line.chars().count().max(1).div_ceil(100))
+        .sum();
+    assert!(rows <= 24, "{page}");
+    assert!(page.starts_with("VIP 192.0.2.100 (kubernetes): held by this node\n"));
+    for seen in [
+        "apicheck: ok since",
+        "CN=kube-apiserver",
+        "kubernetes.default",
+        "etcd-readiness",
+    ] {
+        assert!(page.contains(seen), "no {seen} in {page}");
+    }
+    let report = explain(&node, &[]);
+    assert_eq!(report.json["findings"].to_string(), "[]");
+    let through = &report.replay()["through_vip"][0];
+    assert_eq!(through["url"], "https://192.0.2.100:6443/readyz");
+    assert_eq!(through["trace"]["reason"], "ok");
+
+    etcd.freeze();
+    node.wait_for_syslog("reason=etcd-unavailable");
+    let report = explain(&node, &[]);
+    report.finding("check-fails", &["etcd-unavailable (exit 44)"]);
+    text(&node, &[]);
+    etcd.thaw();
+
+    apiserver.kill();
+    node.wait_for_syslog("reason=refused");
+    let page = text(&node, &[]);
+    assert_eq!(page.code, 65);
+    for seen in [
+        "apicheck: refused (exit 21) since",
+        "before: ok for",
+        "×   connect",
+    ] {
+        assert!(page.stdout.contains(seen), "no {seen} in {page}");
+    }
+}
+
+#[test]
+fn the_vip_and_the_credentials_are_examined() {
+    let node = Node::new();
+    let _servers = (
+        node.etcd(&[]),
+        node.apiserver(&["--bind-address=192.0.2.11"]),
+    );
+    let local = format!("{APICHECK} --timeout 20 --url https://192.0.2.11:6443");
+    let admin = format!("{local} --kubeconfig /etc/kubernetes/admin.conf");
+    let mut keepalived = node.keepalived(&config(&admin, ""));
+    node.wait_for("the VIP", || node.holds(VIP));
+    let report = explain(&node, &[]);
+    report
+        .errors(&[])
+        .finding("vip-unreachable", &["refused (exit 21)"]);
+    report.finding("credential-overprivileged", &["kubeadm:cluster-admins"]);
+    assert!(!report.has("vip-not-in-cert") && !report.has("cert-expiring"));
+    text(&node, &[]);
+    keepalived.stop();
+
+    node.issue_client_certificate("/etc/probe", "/CN=probe", 9);
+    let humble = format!("{local} --ca {CA} --cert /etc/probe.crt --key /etc/probe.key");
+    node.write(
+        KEEPALIVED_CONF,
+        config(&humble, "").replace(VIP, "192.0.2.200"),
+    );
+    let report = explain(&node, &[]);
+    report
+        .errors(&[])
+        .finding("vip-not-in-cert", &["192.0.2.200", "kubernetes.default"]);
+    report.finding(
+        "cert-expiring",
+        &["the client certificate CN=probe expires in"],
+    );
+    assert!(!report.has("credential-overprivileged") && !report.has("vip-unreachable"));
+    text(&node, &[]);
+
+    node.add_user("probe", 900, &[]);
+    node.write(KEEPALIVED_CONF, config(&humble, "user probe"));
+    let report = explain(&node, &[]);
+    (report.errors(&["differs-user"])).finding("differs-user", &["file-denied", "/etc/probe.key"]);
+    text(&node, &[]);
+}
+
+#[test]
+fn a_usage_error_is_folded_under_the_lost_arguments() {
+    let node = Node::new();
+    let config = config(&format!("{APICHECK} --ca {CA}"), "").replace('"', "");
+    let _keepalived = node.keepalived(&config);
+    node.wait_for_syslog("exited with status 64");
+    let report = explain(&node, &[]);
+    report.errors(&["script-arguments-lost", "check-fails"]);
+    assert_eq!(
+        report.finding("check-fails", &["usage (exit 64)"])["caused_by"],
+        0
+    );
+    text(&node, &[]);
+}
+
+#[test]
+fn a_check_with_no_working_sink_is_warned_about() {
+    let node = Node::new();
+    node.add_user("probe", 900, &[]);
+    node.sh("rm /dev/log");
+    for (options, obstacle) in [
+        ("", Some("/dev/log does not exist")),
+        (
+            "--log-file /dev/stderr",
+            Some("is /dev/null under keepalived"),
+        ),
+        (
+            "--log-file /var/log/apicheck.log",
+            Some("cannot be written by probe"),
+        ),
+        ("--log-file /proc/1/fd/2", Some("closed to probe")),
+        (
+            "--log-file /tmp/apicheck.log --no-record",
+            Some("--no-record"),
+        ),
+        ("--log-file /tmp/apicheck.log", None),
+    ] {
+        let command = format!("{APICHECK} --url http://127.0.0.1:1/ {options}");
+        node.write(KEEPALIVED_CONF, config(&command, "user probe"));
+        let report = explain(&node, &[]);
+        match obstacle {
+            Some(obstacle) => drop(report.finding("log-unreachable", &[obstacle])),
+            None => assert!(!report.has("log-unreachable")),
+        }
+    }
+}

@@ -1,0 +1,148 @@
+//! What replay must not do, and what it can do without root.
+
+use apicheck_lab::{APICHECK, KEEPALIVED_CONF, Node};
+
+use super::{SCRIPT, config, explain, explain_as, failing_under_keepalived, install_script, text};
+
+/// A script that notes who ran it, with which secret, and fails.
+const WITNESS: &str = "echo \"$(id -u)$CLOUD_TOKEN\" >>/run/ran; exit 1";
+
+fn node_with(config: &str) -> Node {
+    let node = Node::new();
+    node.add_user("probe", 900, &[]);
+    node.install("/run/ran", 0o666, "");
+    node.write(KEEPALIVED_CONF, config);
+    install_script(&node, WITNESS);
+    node
+}
+
+#[test]
+fn another_script_runs_only_when_asked_and_reruns_are_announced() {
+    let node = node_with(&config(SCRIPT, ""));
+    let report = explain(&node, &[]);
+    report.errors(&[]).skipped("--run");
+    assert_eq!((report.output.code, &*node.read("/run/ran")), (66, ""));
+    text(&node, &[]);
+
+    let report = explain(&node, &["--run"]);
+    report.errors(&["check-fails"]);
+    assert_eq!(
+        report.replay()["runs"],
+        node.read("/run/ran").lines().count()
+    );
+    assert!(
+        report.output.stderr.contains("at most 47 more times"),
+        "{}",
+        report.output
+    );
+    text(&node, &["--run"]);
+}
+
+#[test]
+fn a_file_that_is_only_called_apicheck_is_not_what_runs() {
+    let options = "--url http://127.0.0.1:1/ --state-file /run/s.state --log-file /run/log";
+    let node = node_with(&config(
+        &format!("/opt/apicheck {options} --metrics-file /run/m.prom"),
+        "",
+    ));
+    node.sh(&format!("cp {SCRIPT} /opt/apicheck"));
+    let report = explain(&node, &[]);
+    report
+        .errors(&["check-fails"])
+        .finding("check-fails", &["refused (exit 21)"]);
+    assert_eq!(node.read("/run/ran"), "");
+    for file in ["/run/s.state", "/run/log", "/run/m.prom"] {
+        assert!(!node.path(file).exists(), "{file} was written");
+    }
+    assert_eq!(node.syslog(), [""; 0]);
+}
+
+#[test]
+fn a_shell_line_that_starts_with_apicheck_needs_run() {
+    let node = node_with(&config(
+        &format!("{APICHECK} --url http://127.0.0.1:1/ || {SCRIPT}"),
+        "",
+    ));
+    explain(&node, &["--keepalived-version", "1.3.5"]).skipped("--run");
+    assert_eq!(node.read("/run/ran"), "");
+}
+
+#[test]
+fn what_another_user_can_change_is_never_run_as_root() {
+    for (change, part) in [
+        (format!("chown probe {SCRIPT}"), SCRIPT),
+        (format!("chmod 757 {SCRIPT}"), SCRIPT),
+        (format!("chgrp probe {SCRIPT}; chmod 775 {SCRIPT}"), SCRIPT),
+        ("chown probe /etc/keepalived".to_owned(), "/etc/keepalived"),
+        (
+            format!("install -D -o probe {SCRIPT} /opt/real; ln -sf /opt/real {SCRIPT}"),
+            "/opt/real",
+        ),
+        (
+            format!("install -o probe /bin/sh /opt/sh; sed -i 1s,/bin,/opt, {SCRIPT}"),
+            "/opt/sh",
+        ),
+    ] {
+        let node = node_with(&config(SCRIPT, ""));
+        node.sh(&change);
+        let reason = format!("can change {part}, so it is not run as root");
+        explain(&node, &["--run"]).skipped(&reason);
+        explain(&node, &["--", SCRIPT]).skipped(&reason);
+        explain(&node, &["--", "sh", SCRIPT]).skipped(&reason);
+        assert_eq!(node.read("/run/ran"), "", "{change}");
+    }
+}
+
+#[test]
+fn a_users_own_script_runs_as_that_user_without_our_secrets() {
+    let node = node_with(&config(SCRIPT, "user probe"));
+    node.sh(&format!("chown probe {SCRIPT}"));
+    explain(&node, &["--run"])
+        .errors(&["check-fails"])
+        .skipped("not run as root");
+    assert_eq!(node.read("/run/ran"), "900\n900\n");
+}
+
+#[test]
+fn a_script_that_ignores_sigterm_is_killed_with_its_children() {
+    let node = node_with("");
+    install_script(&node, "trap '' TERM; sleep 600 & echo $! >>/run/ran; wait");
+    explain(&node, &["--timeout", "1", "--", SCRIPT]).errors(&["script-timeout"]);
+    let children = node.read("/run/ran");
+    assert_ne!(children, "");
+    for pid in children.lines() {
+        let stat = || std::fs::read_to_string(node.path(&format!("/proc/{pid}/stat")));
+        node.wait_for("the child to die", || {
+            stat().ok().is_none_or(|it| it.contains(") Z"))
+        });
+    }
+}
+
+#[test]
+fn without_root_a_failure_for_want_of_rights_is_no_error() {
+    let node = node_with("");
+    node.install("/etc/probe.key", 0o600, "");
+    install_script(&node, "cat /etc/probe.key");
+    let _keepalived = node.keepalived(&config(SCRIPT, ""));
+    node.wait_for_syslog("VRRP_Script(chk) succeeded");
+    let report = explain_as(&node, 900, &["--run"]);
+    report.errors(&[]).skipped("replay as root");
+    assert_eq!(
+        (report.output.code, &report.replay()["faithful"]),
+        (66, &false.into())
+    );
+
+    let report = explain_as(&node, 900, &["--", APICHECK, "--ca", "/etc/probe.key"]);
+    report.errors(&[]).skipped("file-denied");
+}
+
+#[test]
+fn without_root_a_difference_is_still_found() {
+    let node = node_with("");
+    let _keepalived = failing_under_keepalived(&node, "[ -n \"$HOME\" ]", "");
+    let report = explain_as(&node, 900, &["--run"]);
+    let found = report
+        .errors(&["differs-env"])
+        .finding("differs-env", &["HOME"]);
+    assert_eq!(found["basis"], "inferred");
+}

@@ -1,0 +1,39 @@
+//! SELinux, inferred on a node that has an enforcing kernel's files and labels but no policy.
+
+use apicheck_lab::{KEEPALIVED_CONF, Node};
+
+use super::{SCRIPT, config, explain, install_script, text};
+
+const BOOLEAN: &str = "/sys/fs/selinux/booleans/keepalived_connect_any";
+const MOVED: &str = "/usr/libexec/keepalived/check.sh";
+
+#[test]
+fn a_script_that_replays_well_is_still_confined() {
+    let node = Node::new();
+    node.sh("mount -t tmpfs tmpfs /sys/fs");
+    node.write("/sys/fs/selinux/enforce", "1");
+    node.write(BOOLEAN, "0 0");
+    install_script(&node, "URL=https://localhost:6443/readyz");
+    node.write(KEEPALIVED_CONF, config(SCRIPT, ""));
+    let report = explain(&node, &["--run"]);
+    let texts = ["port 6443", "inferred", "/usr/libexec/keepalived", "is off"];
+    (report.errors(&["selinux-confined"])).finding("selinux-confined", &texts);
+    assert_eq!(report.replay()["passed"], true);
+    text(&node, &["--run"]);
+
+    // A moved file keeps its label until it is restored.
+    node.sh(&format!(
+        "mv {SCRIPT} {MOVED}; chcon system_u:object_r:etc_t:s0 {MOVED}"
+    ));
+    node.write(KEEPALIVED_CONF, config(MOVED, ""));
+    let texts = ["is labelled etc_t", "restorecon -v"];
+    explain(&node, &["--run"]).finding("selinux-confined", &texts);
+
+    node.write(BOOLEAN, "1 1");
+    explain(&node, &["--run"]).errors(&[]);
+    node.write(BOOLEAN, "0 0");
+    node.sh(&format!(
+        "chcon system_u:object_r:keepalived_unconfined_script_exec_t:s0 {MOVED}"
+    ));
+    explain(&node, &["--run"]).errors(&[]);
+}

@@ -1,0 +1,155 @@
+//! `-- COMMAND`, replayed as whoever runs the tests.
+
+use std::process::Command;
+
+use apicheck_support::{Authority, Clients, Sandbox, Server, reply};
+use insta::assert_snapshot;
+
+use super::{APICHECK, Output, explain, run};
+
+/// Replays with an empty config, so that no keepalived on this machine is taken for the subject.
+pub fn replay(sandbox: &Sandbox, options: &[&str], command: &[&str]) -> Command {
+    let user = run(Command::new("id").arg("-un")).stdout;
+    let mut replay = explain(&[
+        "--config",
+        &sandbox.file("empty.conf", ""),
+        "--user",
+        user.trim(),
+    ]);
+    if !options.contains(&"--keepalived-version") {
+        replay.args(["--keepalived-version", "2.2.7"]);
+    }
+    replay.args(options).arg("--").args(command);
+    replay
+}
+
+pub fn sandbox() -> Sandbox {
+    Sandbox::new(env!("CARGO_BIN_EXE_apicheck"))
+}
+
+/// Compares what does not depend on the user, the port or the clock.
+fn snapshot(name: &str, output: &Output) {
+    let filters = vec![
+        (r"\d+(\.\d)?ms", "[time]"),
+        (r"\(\d+ runs\)", "([some] runs)"),
+        (r"10s as \S+,", "10s as [user],"),
+        (r"127\.0\.0\.1:\d+", "127.0.0.1:[port]"),
+        (r"\d{4}-\d\d-\d\d", "[date]"),
+        (
+            r"skipped: replay without your supplementary groups.*\n\n",
+            "",
+        ),
+    ];
+    insta::with_settings!({ filters => filters }, { assert_snapshot!(name, output.stdout) });
+}
+
+#[test]
+fn the_one_variable_that_matters_is_found_among_many() {
+    let script = r#"test -n "$KUBECONFIG" && echo success! || { echo no config >&2; exit 1; }"#;
+    let sandbox = sandbox();
+    let mut command = replay(&sandbox, &[], &["sh", "-c", script]);
+    command.envs((0..60).map(|index| (format!("OTHER_{index}"), "x")));
+    let output = run(command.env("KUBECONFIG", "/home/op/config"));
+    assert_eq!(output.code, 65);
+    assert!(output.stderr.contains("running it at most 47 more times"));
+    snapshot("differs_env", &output);
+}
+
+#[test]
+fn each_kind_of_difference_has_its_finding() {
+    let sandbox = sandbox();
+    sandbox.file("settings", "");
+    for (script, id) in [
+        (". ./settings", "differs-cwd"),
+        ("test -t 0", "differs-tty"),
+        ("test $(umask) != 0177", "differs-umask"),
+    ] {
+        let mut command = replay(&sandbox, &["--json"], &["sh", "-c", script]);
+        assert_eq!(run(command.current_dir(sandbox.path(""))).ids(), [id]);
+    }
+}
+
+#[test]
+fn a_script_that_alternates_is_flaky_and_blames_no_difference() {
+    let sandbox = sandbox();
+    let flag = sandbox.path("flag");
+    let script = format!("rm {flag} || {{ touch {flag}; exit 1; }}");
+    let output = run(&mut replay(&sandbox, &["--json"], &["sh", "-c", &script]));
+    assert_eq!(output.ids(), ["check-flaky"]);
+}
+
+#[test]
+fn a_script_that_never_ends_is_stopped() {
+    let sandbox = sandbox();
+    let output = run(&mut replay(
+        &sandbox,
+        &["--json", "--timeout", "0.2"],
+        &["yes"],
+    ));
+    assert_eq!(
+        (output.code, output.ids()),
+        (65, vec!["script-timeout".to_owned()])
+    );
+}
+
+#[test]
+fn a_missing_program_is_named() {
+    for program in ["/absent/check.sh", "absent-program"] {
+        let output = run(&mut replay(&sandbox(), &["--json"], &[program]));
+        assert_eq!(output.says(&[program]).ids(), ["script-missing"]);
+    }
+}
+
+#[test]
+fn a_quoted_line_is_split_or_given_to_a_shell_as_the_version_does() {
+    let sandbox = sandbox();
+    let line = ["echo 'a  b' && echo c"];
+    let new = run(&mut replay(&sandbox, &["--json"], &line));
+    assert_eq!(
+        new.json()["scripts"][0]["replay"]["output"],
+        "a  b && echo c"
+    );
+    assert_eq!(new.ids(), ["script-shell-syntax"]);
+    let old = run(&mut replay(
+        &sandbox,
+        &["--json", "--keepalived-version", "1.3.5"],
+        &line,
+    ));
+    assert_eq!(old.json()["scripts"][0]["replay"]["output"], "a  b\nc");
+    assert_eq!(old.code, 0);
+}
+
+#[test]
+fn a_command_that_passes_for_the_wrong_reason_is_not_called_sound_without_a_word() {
+    let output = run(&mut replay(
+        &sandbox(),
+        &["--json"],
+        &["apicheck", "--version"],
+    ));
+    assert!(
+        output.ids().contains(&"script-false-healthy".to_owned()),
+        "{output:?}"
+    );
+}
+
+#[test]
+fn apicheck_is_shown_stage_by_stage_and_records_nothing() {
+    let (sandbox, ca) = (sandbox(), Authority::new("cluster"));
+    let body = "[+]ping ok\n[+]etcd ok\n[+]poststarthook/a ok\n[+]poststarthook/b ok\nreadyz check passed\n";
+    let server = Server::https(&ca.server(), Clients::Any, reply(200, body));
+    let (ca, socket) = (sandbox.file("ca.crt", ca.pem()), sandbox.path("syslog"));
+    let metrics = sandbox.path("check.prom");
+    let options = [
+        ["--url", &server.url],
+        ["--ca", &ca],
+        ["--syslog-socket", &socket],
+        ["--metrics-file", &metrics],
+        ["--timeout", "9"],
+    ];
+    let command = [&[APICHECK], options.as_flattened()].concat();
+    let output = run(&mut replay(&sandbox, &[], &command));
+    assert_eq!((output.code, &*output.stderr), (0, ""));
+    snapshot("stages", &output);
+    assert_eq!(server.requests().len(), 1);
+    assert!(!std::path::Path::new(&metrics).exists());
+}

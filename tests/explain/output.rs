@@ -1,0 +1,72 @@
+//! What may and may not reach a terminal.
+
+use std::fs::File;
+use std::process::Command;
+
+use apicheck::format::text::shell_word;
+
+use super::command::{replay, sandbox};
+use super::{Bundle, config, explain, run};
+
+#[test]
+fn secrets_in_a_config_are_masked() {
+    let command =
+        "/usr/bin/curl -sk -H 'Authorization: Bearer s3cr3t' https://me:s3cr3t@localhost:6443/";
+    let block = "auth_pas s3cr3t\n interface";
+    let bundle = Bundle::new(&config(command).replace("interface", block));
+    bundle.install("/usr/bin/curl", "\x7fELF");
+    for options in [&[][..], &["--json"]] {
+        let output = bundle.explain(options);
+        output.says(&[
+            "script-false-healthy",
+            "Bearer ***",
+            "me:***@localhost",
+            "auth_pas ***",
+        ]);
+        assert!(!output.stdout.contains("s3cr3t"), "{}", output.stdout);
+    }
+}
+
+#[test]
+fn a_scripts_output_loses_values_and_control_characters() {
+    let sandbox = sandbox();
+    let script = sandbox.file(
+        "noisy.sh",
+        "env; printf '\\033[2J\\nsound\\n'; test -n \"$SITE\"",
+    );
+    for options in [&[][..], &["--json"]] {
+        let mut command = replay(&sandbox, options, &["sh", &script]);
+        let output = run(command
+            .env("SITE", "s3cr3t-site")
+            .env("API_TOKEN", "s3cr3t"));
+        output.says(&["SITE is not set", "u001b[2J"]);
+        assert!(!output.stdout.contains("s3cr3t") && !output.stdout.contains('\x1b'));
+        assert!(!output.stdout.lines().any(|line| line == "sound"));
+    }
+}
+
+#[test]
+fn colour_needs_a_terminal_and_no_objection() {
+    let bundle = Bundle::new(&config("/absent"));
+    let binary = shell_word(env!("CARGO_BIN_EXE_apicheck"));
+    let on_terminal = |setting: &str| {
+        let line = format!("{setting} {binary} explain --root {}", bundle.path(""));
+        let mut script = Command::new("script");
+        script.env_remove("NO_COLOR").env("SHELL", "/bin/sh");
+        let output = run(script.args(["-qec", &line, "/dev/null"]));
+        output.says(&["script-missing"]).stdout.contains('\x1b')
+    };
+    assert!(on_terminal("TERM=xterm"));
+    assert!(!on_terminal("TERM=xterm NO_COLOR=1") && !on_terminal("TERM=dumb"));
+    assert!(!bundle.explain(&[]).stdout.contains('\x1b'));
+}
+
+#[test]
+fn the_exit_code_survives_a_full_stdout() {
+    let bundle = Bundle::new(&config("/absent"));
+    let full = File::create("/dev/full").unwrap();
+    assert_eq!(
+        run(explain(&["--root", &bundle.path("")]).stdout(full)).code,
+        65
+    );
+}

@@ -1,0 +1,49 @@
+//! Mistakes on the command line.
+
+use super::{APICHECK, Bundle, config, explain, run};
+
+#[test]
+fn a_mistake_exits_64_and_is_named() {
+    let bundle = Bundle::new(&config(&format!("{APICHECK} --insecure")));
+    let root = bundle.path("");
+    for (arguments, said) in [
+        (&["refusd"][..], "did you mean `refused`?"),
+        (&["99"], "`99` is not an exit code"),
+        (&["keepalived.conf"], "a config goes after --config"),
+        (&["./check.sh"], "a command goes after `--`"),
+        (&["21", "--run"], "--run is of no use"),
+        (&["--bogus"], "--bogus"),
+        (&["--user", "root"], "--user needs a COMMAND"),
+        (&["--script", "a", "--", "true"], "--script is of no use"),
+        (&["--timeout", "0", "--", "true"], "--timeout 0"),
+        (&["--keepalived-version", "new"], "--keepalived-version new"),
+        (&["--config", "/absent.conf"], "cannot read /absent.conf"),
+        (&["--root", "/absent"], "--root /absent"),
+        (&["--root", &root, "--run"], "--root runs nothing"),
+        (&["--root", &root, "--", "true"], "--root runs nothing"),
+        (&["--root", &root, "--script", "ckh"], "the config has chk"),
+        (
+            &["--root", &root, "--peer", "/absent.conf"],
+            "--peer: cannot read",
+        ),
+        (
+            &[
+                "--config",
+                &bundle.path(super::CONFIG),
+                "--user",
+                "absent",
+                "--",
+                "true",
+            ],
+            "no user `absent`",
+        ),
+    ] {
+        let output = run(&mut explain(arguments));
+        assert_eq!((output.code, &*output.stdout), (64, ""), "{arguments:?}");
+        assert!(
+            output.stderr.contains(said),
+            "{arguments:?}: {}",
+            output.stderr
+        );
+    }
+}
