@@ -86,7 +86,11 @@ pub fn script(report: &mut Report, vetted: &Vetted, inherited: &RunContext) -> V
         Fate::Dropped => "is dropped when keepalived loads the config".to_owned(),
         Fate::ExecFails => "cannot be started".to_owned(),
     };
-    let mark = match (report.mark(&|it| is_in(script, it)), vetted.fate) {
+    let is_about = |it: &Finding| {
+        let file = it.place.as_ref().map(|place| &place.file);
+        is_in(script, it) || file.is_some() && file == vetted.file.as_ref()
+    };
+    let mark = match (report.mark(&is_about), vetted.fate) {
         (Mark::Sound, Fate::Dropped | Fate::ExecFails) => Mark::Found(Severity::Error),
         (Mark::Sound, Fate::Unknown | Fate::Untracked) => Mark::Neutral,
         (mark, _) => mark,

@@ -38,14 +38,15 @@ impl Trace {
 
     /// What the check advises, short of running `explain`.
     pub fn fix(&self) -> String {
-        let clauses = text(&self.json["hint"]).split("; ");
-        let kept: Vec<_> = clauses
-            .filter(|it| !it.contains("apicheck explain"))
-            .collect();
-        match kept.join("; ") {
-            hint if hint.is_empty() => as_fix(self.reason.advice()),
-            hint => hint,
-        }
+        let hint = self.json["hint"].as_str();
+        let hint = hint.map_or_else(|| as_fix(self.reason.advice()), str::to_owned);
+        let clauses = hint
+            .split("; ")
+            .map(|clause| match clause.contains("apicheck explain") {
+                true => "read the server's log",
+                false => clause,
+            });
+        clauses.collect::<Vec<_>>().join("; ")
     }
 
     /// Whether it failed at the server or on the way there, and not in its own files or options.

@@ -52,7 +52,9 @@ impl Watchdog {
         }
         let mut report = std::mem::take(&mut stage.so_far);
         let why = format!("no answer in {}s; is a mount hung?", stage.limit.as_secs());
-        report.findings.skip(format!("{} and all after it", stage.what), why);
+        report
+            .findings
+            .skip(format!("{} and all after it", stage.what), why);
         report.tried = false;
         Some(report)
     }
@@ -72,7 +74,10 @@ pub fn supervise(diagnose: impl FnOnce(&Watchdog) -> Diagnosis + Send + 'static)
     let spawned = thread::Builder::new().stack_size(STACK).spawn(work);
     spawned.map_err(|error| format!("cannot start a thread: {error}"))?;
     loop {
-        if let Some(diagnosis) = lock(&shared.1).take().or_else(|| shared.0.overrun().map(Ok)) {
+        if let Some(diagnosis) = lock(&shared.1)
+            .take()
+            .or_else(|| shared.0.overrun().map(Ok))
+        {
             return diagnosis;
         }
         thread::park_timeout(Duration::from_millis(100));

@@ -251,6 +251,6 @@ pub fn thread() -> thread::Builder {
 }
 
 /// A panic elsewhere must not keep the verdict from being read.
-fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+pub fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
     mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }

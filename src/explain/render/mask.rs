@@ -88,8 +88,9 @@ fn secret_after(before: &str, word: &str, after: &str) -> Option<(usize, usize)>
         return Some(("://".len() + start, userinfo.len() - start));
     }
     let name = word.to_ascii_lowercase();
-    // A misspelt `auth_pass` is the very line that a finding shows.
-    let is_auth_pass = name.starts_with("auth") && name.contains("pas");
+    // A misspelt `auth_pass` is the very line that a finding shows, and then corrects.
+    let is_auth_pass = name.starts_with("auth") && name.contains("pas")
+        || word.starts_with("auth_") && word != "auth_type";
     let is_user = matches!(word, "-u" | "-U" | "--user" | "--proxy-user");
     let is_secret = name == "pass" || SECRET_ENDINGS.iter().any(|end| name.ends_with(end));
     if !(is_auth_pass || is_user || is_secret || name == "bearer" || word == "Basic") {

@@ -172,6 +172,12 @@ impl Bench<'_> {
                 .as_ref()
                 .and_then(|it| it.judge(root, check, signs)),
         );
+        if replay_passed && !found.is_empty() {
+            let why = "a domain cannot be entered, so the replay that passed ran outside it";
+            report
+                .findings
+                .skip("replay in keepalived's SELinux domain", why);
+        }
         let is_loaded = report
             .findings
             .found
