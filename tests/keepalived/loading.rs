@@ -194,3 +194,10 @@ fn an_account_may_be_a_directory_services() {
     let findings = bundle.examine(config(CHECK, "user ghost"));
     assert_eq!((findings.found.len(), findings.skipped.len()), (0, 1));
 }
+
+#[test]
+fn a_command_for_an_id_that_we_cannot_know_is_not_missing() {
+    let text = config(CHECK, "").replace("    script ", "@main script ");
+    let findings = Bundle::new().examine(text);
+    assert_eq!((findings.found.len(), findings.skipped.len()), (0, 2));
+}

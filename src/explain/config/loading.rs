@@ -67,7 +67,7 @@ fn out_of_sight(subject: &Subject, fault: &Fault) -> String {
             format!("`{name}` is not a local account, and may be a directory service's")
         }
         Fault::UnseenAccount(name) => format!("no account database says whether `{name}` exists"),
-        _ => String::new(),
+        _ => "its command may be on a line for another id".to_owned(),
     }
 }
 
@@ -86,6 +86,10 @@ fn describe(
         false => "",
     };
     Some(match fault {
+        // Only a running daemon shows which `-i` it is given.
+        Fault::NoCommand if subject.matches_no_id() && subject.installation.daemon.is_none() => {
+            return None;
+        }
         Fault::NoCommand => (
             ScriptMissing,
             format!("{name} has no command"),

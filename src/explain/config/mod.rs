@@ -87,6 +87,12 @@ pub fn examine(subject: &Subject) -> Findings {
 }
 
 impl Subject<'_> {
+    /// Whether the config has `@id` lines, and none is for this node as far as we know.
+    fn matches_no_id(&self) -> bool {
+        let (ids, ours) = (&self.config.ids, &self.installation.dialect.config_id);
+        !ids.is_empty() && !ours.as_ref().is_some_and(|ours| ids.contains(ours))
+    }
+
     /// Whether findings about this script are wanted.
     fn covers(&self, script: &str) -> bool {
         self.only.is_none_or(|only| only == script)

@@ -22,10 +22,9 @@ pub fn examine(subject: &Subject, findings: &mut Findings) {
         let why = format!("only the first {MAX_PROBLEMS} are shown");
         findings.skip("further faults of syntax", why);
     }
-    let id = node.dialect.config_id.as_ref();
-    if !config.ids.is_empty() && !id.is_some_and(|id| config.ids.contains(id)) {
+    if subject.matches_no_id() {
         let what = format!("the lines for @{}", clip(&config.ids.join(", @"), 200));
-        let id = id.map_or("unknown", String::as_str);
+        let id = node.dialect.config_id.as_deref().unwrap_or("unknown");
         findings.skip(
             what,
             format!("this node's id, from -i or its host name, is {id}"),
