@@ -4,3 +4,4 @@ mod cluster;
 mod compliance;
 mod control_plane;
 mod replay;
+mod shipped;

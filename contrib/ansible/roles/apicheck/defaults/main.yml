@@ -1,0 +1,20 @@
+---
+# The directory on the controller that has the binaries, named as `make dist` names them.
+apicheck_dist: "{{ role_path }}/../../../../dist"
+
+# A template on the controller for the whole keepalived config. Empty keeps each node's own,
+# which must then run apicheck already.
+apicheck_keepalived_template: ""
+
+# The config's path on the node.
+apicheck_keepalived_config: /etc/keepalived/keepalived.conf
+
+# The command that makes keepalived read its config again, as a list of arguments.
+# This one leaves a stopped keepalived stopped.
+apicheck_reload_command: [systemctl, try-reload-or-restart, keepalived]
+
+# Who owns /run/apicheck: the user that keepalived runs the check as.
+apicheck_state_owner: root
+
+# How many more times, 2 seconds apart, to try the proof after the reload.
+apicheck_settle_retries: 10

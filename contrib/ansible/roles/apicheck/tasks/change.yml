@@ -1,0 +1,72 @@
+---
+- name: Prove the candidate, then switch to it
+  block:
+    - name: Create the missing directories
+      ansible.builtin.file:
+        path: "{{ item }}"
+        state: directory
+        owner: "{{ apicheck_state_owner if item == apicheck_state_directory else 'root' }}"
+        mode: "0755"
+      loop: "{{ apicheck_new_directories }}"
+
+    - name: Stage the binary
+      ansible.builtin.copy:
+        src: "{{ apicheck_source }}"
+        dest: "{{ item }}"
+        owner: root
+        group: root
+        mode: "0755"
+      # The proof vets the real path as keepalived would, so a first install fills that too.
+      loop: "{{ [apicheck_work ~ '.new'] + ([apicheck_path] if apicheck_first_install else []) }}"
+
+    - name: Stage the config
+      ansible.builtin.template:
+        src: "{{ apicheck_keepalived_template }}"
+        dest: "{{ apicheck_config_work }}.new"
+        mode: "0600"
+      when: apicheck_new_config
+
+    # explain replays the check with its own executable, so this tries the new binary.
+    - name: Prove the candidate
+      ansible.builtin.command:
+        argv:
+          - "{{ apicheck_work }}.new"
+          - explain
+          - --config
+          - "{{ apicheck_config_work ~ '.new' if apicheck_new_config else apicheck_keepalived_config }}"
+      changed_when: false
+
+    - name: Switch to the candidate
+      ansible.builtin.import_tasks: switch.yml
+
+  rescue:
+    - name: Remove what was not there before
+      ansible.builtin.file:
+        path: "{{ item }}"
+        state: absent
+      loop: "{{ ([apicheck_path] if apicheck_first_install else []) + apicheck_new_directories }}"
+
+    - name: Stop the rollout
+      ansible.builtin.fail:
+        msg: "{{ apicheck_report | select | join(apicheck_newline) }}"
+      vars:
+        apicheck_newline: "\n"
+        apicheck_result: "{{ apicheck_failure | default(ansible_failed_result) }}"
+        apicheck_report:
+          - "The rollout stopped at {{ inventory_hostname }}, because this failed:"
+          - "{{ apicheck_result.cmd | default([]) | join(' ') }}"
+          - "{{ apicheck_result.stdout | default('') }}"
+          - "{{ apicheck_result.stderr | default('') }}"
+          - "{{ apicheck_result.msg | default('') }}"
+          - "{{ ansible_failed_result.msg if apicheck_failure is defined else 'Nothing was changed.' }}"
+
+  always:
+    - name: Remove the staged files
+      ansible.builtin.command:
+        argv: [rm, -f, "{{ apicheck_work }}.new", "{{ apicheck_config_work }}.new"]
+      changed_when: false
+
+- name: Remove the old files
+  ansible.builtin.command:
+    argv: [rm, -f, "{{ apicheck_work }}.old", "{{ apicheck_config_work }}.old"]
+  changed_when: false

@@ -1,0 +1,76 @@
+---
+- name: Insist on one node at a time
+  ansible.builtin.assert:
+    that: ansible_play_batch | length == 1
+    fail_msg: "Set `serial: 1` on the play, so that a bad change stops at the first node."
+    quiet: true
+
+- name: Learn the architecture
+  ansible.builtin.setup:
+    gather_subset: ["!all", "!min", platform]
+
+- name: See what is there
+  ansible.builtin.stat:
+    path: "{{ item }}"
+    get_attributes: false
+    get_checksum: false
+    get_mime: false
+  loop: "{{ apicheck_directories + [apicheck_path, apicheck_keepalived_config] }}"
+  register: apicheck_stats
+
+- name: Compare the binary
+  ansible.builtin.copy:
+    src: "{{ apicheck_source }}"
+    dest: "{{ apicheck_path }}"
+    owner: root
+    group: root
+    mode: "0755"
+  check_mode: true
+  register: apicheck_binary_diff
+
+- name: Compare the config # noqa: risky-file-permissions
+  ansible.builtin.template:
+    src: "{{ apicheck_keepalived_template }}"
+    dest: "{{ apicheck_config_file }}"
+  check_mode: true
+  register: apicheck_config_diff
+  when: apicheck_keepalived_template | length > 0
+
+- name: Change the node
+  ansible.builtin.include_tasks: change.yml
+  when:
+    - apicheck_new_binary or apicheck_new_config
+    - not ansible_check_mode
+
+- name: Prove a node that needed no change
+  ansible.builtin.command:
+    argv: ["{{ apicheck_path }}", explain, --config, "{{ apicheck_keepalived_config }}"]
+  changed_when: false
+  when: not (apicheck_new_binary or apicheck_new_config)
+
+- name: Create the state directory
+  ansible.builtin.file:
+    path: "{{ apicheck_state_directory }}"
+    state: directory
+    owner: "{{ apicheck_state_owner }}"
+    mode: "0755"
+
+- name: Create the directory for tmpfiles.d entries # noqa: risky-file-permissions
+  ansible.builtin.file:
+    path: "{{ apicheck_tmpfiles | dirname }}"
+    state: directory
+
+- name: Create the state directory at each boot
+  ansible.builtin.copy:
+    content: "d {{ apicheck_state_directory }} 0755 {{ apicheck_state_owner }} root -\n"
+    dest: "{{ apicheck_tmpfiles }}"
+    mode: "0644"
+
+- name: Put apicheck on PATH
+  ansible.builtin.file:
+    path: /usr/bin/apicheck
+    src: ../libexec/keepalived/apicheck
+    state: link
+    follow: false
+    # In check mode, the target may not be there yet.
+    force: "{{ ansible_check_mode }}"

@@ -1,0 +1,10 @@
+//! What is shipped beside the x86_64 binary, each piece run against a real kube-apiserver.
+
+mod aarch64;
+mod ansible;
+mod prometheus;
+
+/// The absolute path of a file in the source tree.
+fn in_tree(path: &str) -> String {
+    format!("{}/{path}", env!("CARGO_MANIFEST_DIR"))
+}
