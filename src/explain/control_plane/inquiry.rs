@@ -223,7 +223,7 @@ impl<'a> Inquiry<'a> {
         self.etcd_summary = (!endpoints.is_empty()).then(|| Fact {
             subject: "etcd health",
             detail: format!(
-                "{healthy} of the apiserver's {} endpoints healthy",
+                "the apiserver's endpoints: {healthy} of {} healthy",
                 endpoints.len()
             ),
             worst: worst.into_iter().min(),

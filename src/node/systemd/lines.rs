@@ -40,7 +40,7 @@ pub fn parse(file: &Traced, version: Version, problems: &mut Problems) -> Vec<Di
     };
     let mut joined = Traced::default();
     let mut last = &file[..0];
-    for line in file.trim_start_matches('\u{feff}').lines() {
+    for line in split_lines(file.trim_start_matches('\u{feff}')) {
         let is_comment = line.trim_start_matches(SPACE).starts_with(['#', ';']);
         if is_comment && (joined.is_empty() || version.skips_comments_in_continuations()) {
             continue;
@@ -66,6 +66,17 @@ pub fn parse(file: &Traced, version: Version, problems: &mut Problems) -> Vec<Di
         reader.take(&joined, last);
     }
     reader.directives
+}
+
+/// A line ends at a line feed, at a carriage return, or at one of each.
+fn split_lines(mut rest: &str) -> impl Iterator<Item = &str> {
+    std::iter::from_fn(move || {
+        let end = rest.find(['\n', '\r']).unwrap_or(rest.len());
+        let (line, after) = (!rest.is_empty()).then(|| rest.split_at(end))?;
+        let is_pair = after.starts_with("\r\n") || after.starts_with("\n\r");
+        rest = after.get(1 + usize::from(is_pair)..).unwrap_or("");
+        Some(line)
+    })
 }
 
 /// Whether the last character is a backslash that no other escapes.

@@ -1,0 +1,124 @@
+//! What is taken to cause what, on a node where things do not run.
+
+use std::process::Command;
+
+use apicheck_lab::{Node, program};
+
+use super::report::{assert_evidence, text, to_paste};
+use super::slips::{APISERVER_SLIPS, APISERVER_UNIT, APISERVER_VARIABLES, ETCD_SLIPS, ETCD_UNIT};
+use super::{binary_install, configure_check, explain, unit_command};
+
+#[test]
+fn a_typo_in_etcds_unit_is_the_root_of_the_failing_check() {
+    let node = binary_install();
+    node.write(ETCD_UNIT.path, ETCD_SLIPS[0].text());
+    let chain = "flag-invalid > component-down > etcd-unhealthy > component-down > check-fails";
+    explain(&node).assert_chains(&[chain]);
+}
+
+#[test]
+fn a_url_without_a_host_is_blamed_while_the_apiserver_stalls_and_after_it_dies() {
+    let node = binary_install();
+    configure_check(
+        &node,
+        "--insecure --url https://127.0.0.1:6443/readyz --timeout 1s",
+    );
+    let _etcd = node.spawn(unit_command(&node, "etcd", &[]));
+    node.write(APISERVER_VARIABLES.path, APISERVER_SLIPS[0].text());
+    let mut apiserver = node.spawn(unit_command(&node, "kube-apiserver", &[]));
+    let report = explain(&node);
+    assert_eq!(
+        report
+            .assert_chains(&["flag-invalid > check-fails"])
+            .find("flag-invalid: no host")["line"],
+        2
+    );
+
+    node.write(APISERVER_VARIABLES.path, APISERVER_VARIABLES.text);
+    let report = explain(&node);
+    assert_evidence(
+        report.find("flag-invalid: no host"),
+        "the files that we read do not",
+    );
+
+    apiserver.kill();
+    node.write(APISERVER_VARIABLES.path, APISERVER_SLIPS[0].text());
+    explain(&node).assert_chains(&["flag-invalid > component-down > check-fails"]);
+}
+
+#[test]
+fn an_unspecified_address_is_a_fault_only_without_a_default_route() {
+    let node = binary_install();
+    let _etcd = node.spawn(unit_command(&node, "etcd", &[]));
+    node.write(
+        APISERVER_UNIT.path,
+        APISERVER_UNIT.with("192.0.2.11", "0.0.0.0"),
+    );
+    node.sh("ip route flush exact 0/0");
+    explain(&node).find("flag-invalid: no such route");
+    let output = node.run(&mut unit_command(&node, "kube-apiserver", &[]));
+    assert!(
+        output.stderr.contains("suitable network address"),
+        "{output}"
+    );
+
+    node.sh("ip route add default via 192.0.2.1");
+    wait_for_chain(&node, "component-down > check-fails");
+}
+
+#[test]
+fn the_journal_gives_the_last_words_of_a_fault_that_no_file_shows() {
+    let node = binary_install();
+    let _etcd = node.spawn(unit_command(&node, "etcd", &[]));
+    node.sh("rm -f /etc/machine-id; echo 0123456789abcdef0123456789abcdef >/etc/machine-id");
+    // journald asks which control group it is in, and needs to change none.
+    node.sh("unshare --cgroup mount -t cgroup2 -o ro none /sys/fs/cgroup");
+    let mut journald = node.spawn(Command::new("/lib/systemd/systemd-journald"));
+    journald.wait_until("journald", || {
+        node.path("/run/systemd/journal/stdout").exists()
+    });
+    node.write(
+        APISERVER_UNIT.path,
+        APISERVER_UNIT.with("--allow-privileged=true", "--insecure-port=0"),
+    );
+    let apiserver = unit_command(&node, "kube-apiserver", &[]);
+    let mut logged = Command::new(program("systemd-cat"));
+    logged
+        .arg("--identifier=kube-apiserver")
+        .arg(apiserver.get_program())
+        .args(apiserver.get_args());
+    assert_ne!(node.run(&mut logged).code, 0);
+    node.wait_for("the journal to have the line", || {
+        node.sh("journalctl -q").contains("unknown flag")
+    });
+
+    wait_for_chain(&node, "component-down > check-fails");
+    let report = explain(&node);
+    let down = report.find("component-down: kube-apiserver is not running");
+    assert_evidence(down, "unknown flag: --insecure-port");
+    assert!(text(down, "fix").contains("journalctl -eu kube-apiserver.service"));
+}
+
+#[test]
+fn the_printed_command_enables_a_unit_with_or_without_an_install_section() {
+    let node = binary_install();
+    for unit in [ETCD_UNIT.text.to_owned(), ETCD_UNIT.with("WantedBy", "#")] {
+        node.sh("rm /etc/systemd/system/multi-user.target.wants/etcd.service");
+        node.write(ETCD_UNIT.path, unit);
+        let report = explain(&node);
+        assert!(
+            report.chains()[0].starts_with("unit-not-enabled > component-down"),
+            "{report}"
+        );
+        // No systemd runs here to start anything.
+        let fix = to_paste(report.find("unit-not-enabled: etcd.service"));
+        let enable = fix.lines().next().unwrap().replace(" --now", "");
+        node.sh(&enable.replace("systemctl", "systemctl --root=/"));
+        assert!(explain(&node).chains()[0].starts_with("component-down"));
+    }
+}
+
+/// etcd may still be starting.
+fn wait_for_chain(node: &Node, chain: &str) {
+    node.wait_for(chain, || explain(node).chains() == [chain]);
+}

@@ -1,0 +1,77 @@
+//! The manifests that the real kubeadm writes.
+
+use apicheck_lab::{Node, program};
+
+use super::report::{Report, assert_evidence, mend};
+use super::{explain, node};
+
+const MANIFEST: &str = "/etc/kubernetes/manifests/kube-apiserver.yaml";
+
+fn kubeadm_node() -> Node {
+    let (node, kubeadm) = (node(), program("kubeadm"));
+    node.sh(&format!(
+        "kubeadm={}
+         cat >/tmp/kubeadm.yaml <<END
+apiVersion: kubeadm.k8s.io/v1beta4
+kind: InitConfiguration
+localAPIEndpoint: {{advertiseAddress: 192.0.2.11}}
+---
+apiVersion: kubeadm.k8s.io/v1beta4
+kind: ClusterConfiguration
+kubernetesVersion: $($kubeadm version --output=short)
+END
+         $kubeadm init phase control-plane all --config /tmp/kubeadm.yaml
+         $kubeadm init phase etcd local --config /tmp/kubeadm.yaml",
+        kubeadm.display()
+    ));
+    node
+}
+
+#[test]
+fn kubeadms_manifests_give_no_finding_until_one_has_a_typo() {
+    let node = kubeadm_node();
+    let offline = || node.apicheck(&["explain", "--json", "--root", "/"]).stdout;
+    let report = Report::parse(&offline());
+    assert!(
+        !report.assert_chains(&[]).skipped().contains("--root; if"),
+        "{report}"
+    );
+    let text = node.apicheck(&["explain", "--root", "/"]).stdout;
+    assert_eq!(
+        text.matches("from /etc/kubernetes/manifests/").count(),
+        4,
+        "{text}"
+    );
+
+    let sound = node.read(MANIFEST);
+    let broken = sound.replace("=https://127.0.0.1:2379", "=https:///127.0.0.1:2379");
+    node.write(MANIFEST, &broken);
+    assert_eq!(
+        mend(
+            Report::parse(&offline()).find("flag-invalid: no host"),
+            &broken
+        ),
+        sound
+    );
+}
+
+#[test]
+fn dead_pods_fold_under_etcd_which_has_its_last_words() {
+    let node = kubeadm_node();
+    let said = node.run(&mut node.etcd_command(&["--data-dir=/dev/null/data", "--logger=zap"]));
+    let log: String = said
+        .stderr
+        .lines()
+        .map(|line| format!("2026-01-01T00:00:00Z stderr F {line}\n"))
+        .collect();
+    node.write("/var/log/pods/kube-system_etcd-cp1_0f/etcd/3.log", log);
+    let report = explain(&node);
+    let down = "component-down > etcd-unhealthy > component-down > ";
+    let chains =
+        ["component-down", "component-down", "check-fails"].map(|last| format!("{down}{last}"));
+    assert_eq!(report.chains(), chains, "{report}");
+    assert_evidence(
+        report.find("component-down: etcd is not running"),
+        "/dev/null/data",
+    );
+}
