@@ -90,6 +90,7 @@ pub const FAULTS: &[Fault] = &[
         name: "firewall drops port 6443",
         documented: Reason::ConnectTimeout,
         word: "firewall",
+        ambiguous: true,
         inject: |rig| rig.node.drop_packets_to(6443),
         heal: |rig| rig.node.clear_firewall(),
         ..USUAL

@@ -3,20 +3,24 @@
 //! What decides the verdict comes last in each, so a parser that stopped early would be noticed.
 
 use apicheck::reason::Reason;
+use apicheck::report::state::{State, Transition};
 use apicheck_lab::CA;
 
 use super::site::{CONFIG, ENVIRONMENT, Job, MANIFEST, Site, UNIT, check, repeat};
 
 pub type Maker = fn(&Site, usize) -> Job;
 
-pub const INPUTS: &[(&str, Maker)] = &[
-    ("CA bundle", bundle),
-    ("kubeconfig", kubeconfig),
-    ("`/readyz` body", readyz),
-    ("keepalived.conf", keepalived),
-    ("systemd unit", unit),
-    ("Environment file", environment),
-    ("Static-pod manifest", manifest),
+/// Each with the largest multiple to try, within its limits. At ten times the usual size start-up
+/// is still most of the cost, and would hide a quadratic parser.
+pub const INPUTS: &[(&str, Maker, usize)] = &[
+    ("CA bundle", bundle, 100),
+    ("kubeconfig", kubeconfig, 100),
+    ("`/readyz` body", readyz, 100),
+    ("State file", state, 100),
+    ("keepalived.conf", keepalived, 100),
+    ("systemd unit", unit, 100),
+    ("Environment file", environment, 100),
+    ("Static-pod manifest", manifest, 30),
 ];
 
 /// The flag that `explain` must find, and how it corrects it.
@@ -25,7 +29,7 @@ const MENDED: &str = "http://127.0.0.1:2379";
 
 fn bundle(site: &Site, scale: usize) -> Job {
     let path = site.write("ca.crt", &site.node.read(CA).repeat(scale));
-    check(&["--no-record", "--ca", &path], Reason::Refused, "6443")
+    connects(site, "--ca", &path)
 }
 
 fn kubeconfig(site: &Site, scale: usize) -> Job {
@@ -53,10 +57,16 @@ fn kubeconfig(site: &Site, scale: usize) -> Job {
         scale - 1
     );
     let path = site.write("kubeconfig", &text);
+    connects(site, "--kubeconfig", &path)
+}
+
+/// The check connects only once it has read its files.
+fn connects(site: &Site, option: &str, path: &str) -> Job {
+    let url = format!("https://{}", site.listen(drop));
     check(
-        &["--no-record", "--kubeconfig", &path],
-        Reason::Refused,
-        "6443",
+        &["--no-record", "--url", &url, option, path],
+        Reason::Closed,
+        "accepted the connection",
     )
 }
 
@@ -73,6 +83,24 @@ fn readyz(site: &Site, scale: usize) -> Job {
         Reason::ShuttingDown,
         "HTTP 500",
     )
+}
+
+fn state(site: &Site, scale: usize) -> Job {
+    let transition = |reason: Reason| Transition {
+        reason: reason.id().to_owned(),
+        exit: reason as u8,
+        url: "https://127.0.0.1:6443/readyz".to_owned(),
+        message: "nothing listens on 127.0.0.1:6443".to_owned(),
+        time: 1,
+    };
+    let mut transitions = vec![transition(Reason::Refused); 4 * scale];
+    transitions.push(transition(Reason::Overloaded));
+    let state = State {
+        transitions,
+        ..State::default()
+    };
+    site.write_state(&state.render());
+    site.explain(66, "overloaded")
 }
 
 fn keepalived(site: &Site, scale: usize) -> Job {
@@ -113,7 +141,7 @@ fn manifest(site: &Site, scale: usize) -> Job {
     let text = format!(
         "kind: Pod\nmetadata:\n  annotations:\n{}spec:\n  containers:\n  - name: kube-apiserver\n    \
          command:\n    - kube-apiserver\n{}    - {TYPO}\n",
-        repeat(40 * scale, |n| format!("    example.org/key-{n}: value\n")),
+        repeat(90 * scale, |n| format!("    example.org/key-{n}: value\n")),
         repeat(4 * scale, |n| format!(
             "    - --feature-gates={}\n",
             gates(n)

@@ -15,10 +15,8 @@ use crate::{table, trace};
 
 /// Address space, which is stricter than resident size: it counts the binary and thread stacks.
 const MEMORY_CAP: usize = 32 << 20;
-/// At the usual size start-up is most of the cost, and would hide a quadratic parser.
-const SCALES: [usize; 3] = [1, 10, 100];
-/// "About ten times", for ten times the input.
-const MOST_GROWTH: f64 = 12.0;
+/// Ten times the input may cost twelve times the CPU.
+const SLACK: f64 = 1.2;
 const QUICKLY: Duration = Duration::from_millis(500);
 
 /// Prints the figures. Returns whether the targets were met.
@@ -34,30 +32,36 @@ pub fn run(runs: usize) -> bool {
 }
 
 fn growth(node: &Node, runs: usize) -> bool {
-    let row = |&(name, make): &(&str, growing::Maker)| {
-        let sites = SCALES.map(|_| Site::new(node));
-        let jobs = [0, 1, 2].map(|step| make(&sites[step], SCALES[step]));
+    let row = |&(name, make, largest): &(&str, growing::Maker, usize)| {
+        let scales = [1, 10, largest];
+        let sites = scales.map(|_| Site::new(node));
+        let jobs = [0, 1, 2].map(|step| make(&sites[step], scales[step]));
         for job in &jobs {
             assert_eq!(attempt(job), Ok(()), "{name}");
         }
         let rounds: Vec<_> = (0..runs).map(|_| jobs.each_ref().map(cpu)).collect();
         let cost = [0, 1, 2].map(|step| milliseconds(median(rounds.iter().map(|cpu| cpu[step]))));
-        let worst = f64::max(cost[1] / cost[0], cost[2] / cost[1]);
+        let each = |step: usize| cost[step] / scales[step] as f64;
 
-        let mut cells = vec![name.to_owned(), format!("{} bytes", sites[0].bytes())];
-        cells.extend(cost.map(|ms| format!("{ms:.1}")));
-        cells.push(format!("{worst:.1}×"));
-        (cells, worst <= MOST_GROWTH)
+        let cells = vec![
+            name.to_owned(),
+            format!("{:.1} KiB", sites[0].bytes() as f64 / 1024.0),
+            format!("{:.1}", cost[0]),
+            format!("{:.1}", cost[1]),
+            format!("{:.1} at {largest}×", cost[2]),
+        ];
+        (
+            cells,
+            each(1) <= each(0) * SLACK && each(2) <= each(1) * SLACK,
+        )
     };
-    let target = format!("At most {MOST_GROWTH}×");
     let header = [
         "Input",
         "Usual size",
         "CPU, ms",
         "At 10×",
-        "At 100×",
-        "Steepest step",
-        &target,
+        "Larger still",
+        "At most linear",
     ];
     table::judge(&header, growing::INPUTS.iter().map(row))
 }

@@ -8,7 +8,7 @@ use super::site::{CONFIG, ENVIRONMENT, Job, MANIFEST, Site, UNIT, check, repeat}
 
 pub type Maker = fn(&Site) -> Job;
 
-/// Every refusal must say that it is one.
+/// How a refusal says that it is one.
 const SAYS: &str = "limit";
 
 pub const INPUTS: &[(&str, Maker)] = &[
@@ -26,18 +26,24 @@ pub const INPUTS: &[(&str, Maker)] = &[
     }),
     ("kubeconfig with a million values", |site| {
         let text = format!("users: [{}]", "x,".repeat(1_000_000));
-        credential(site, "--kubeconfig", &text)
+        yaml(site, &text)
+    }),
+    ("The same as JSON", |site| {
+        yaml(
+            site,
+            &format!("{{\"users\":[{}0]}}", "0,".repeat(1_000_000)),
+        )
     }),
     ("kubeconfig nested 500,000 deep", |site| {
-        credential(site, "--kubeconfig", &"- ".repeat(500_000))
+        yaml(site, &"- ".repeat(500_000))
     }),
     ("kubeconfig whose aliases double 40 times", |site| {
         let level = |n| format!("k{0}: &a{0} [*a{n}, *a{n}]\n", n + 1);
-        credential(
-            site,
-            "--kubeconfig",
-            &format!("k: &a0 x\n{}", repeat(40, level)),
-        )
+        yaml(site, &format!("k: &a0 x\n{}", repeat(40, level)))
+    }),
+    ("State file of 64 MiB", |site| {
+        site.write_state(&huge("{}\n"));
+        site.explain(66, SAYS)
     }),
     ("Endless reply headers", |site| {
         reply(site, "HTTP/1.1 200 OK\r\nPadding: ", &"x".repeat(4096))
@@ -50,7 +56,7 @@ pub const INPUTS: &[(&str, Maker)] = &[
     }),
     ("keepalived.conf that includes itself", |site| {
         site.write(CONFIG, "include keepalived.conf\n");
-        site.explain(65, "leads back")
+        site.explain(66, "leads back")
     }),
     ("keepalived.conf with `~SEQ` to a billion", |site| {
         keepalived(site, "~SEQ(N, 1, 1000000000) $LAST=${N}\n")
@@ -71,7 +77,7 @@ pub const INPUTS: &[(&str, Maker)] = &[
         environment(
             site,
             &"$A ".repeat(10_000),
-            &format!("A={}\n", "x".repeat(100_000)),
+            &format!("A=--audit-log-path=/{}\n", "x".repeat(100_000)),
         )
     }),
     ("Static-pod manifest of 64 MiB", |site| {
@@ -88,6 +94,13 @@ fn credential(site: &Site, option: &str, text: &str) -> Job {
     check(&["--no-record", option, &path], Reason::FileInvalid, SAYS)
 }
 
+fn yaml(site: &Site, text: &str) -> Job {
+    Job {
+        says: "more than",
+        ..credential(site, "--kubeconfig", text)
+    }
+}
+
 fn reply(site: &Site, start: &str, endlessly: &str) -> Job {
     let url = site.serve(start.to_owned(), endlessly.to_owned());
     check(&["--no-record", "--url", &url], Reason::BadResponse, SAYS)
@@ -95,7 +108,7 @@ fn reply(site: &Site, start: &str, endlessly: &str) -> Job {
 
 fn keepalived(site: &Site, text: &str) -> Job {
     site.write(CONFIG, text);
-    site.explain(65, SAYS)
+    site.explain(66, SAYS)
 }
 
 fn environment(site: &Site, arguments: &str, text: &str) -> Job {

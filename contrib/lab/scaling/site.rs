@@ -3,11 +3,11 @@
 use std::cell::Cell;
 use std::fs;
 use std::io::{BufRead, BufReader, Write};
-use std::net::TcpListener;
+use std::net::{SocketAddr, TcpListener, TcpStream};
 use std::thread;
 
 use apicheck::reason::Reason;
-use apicheck_lab::Node;
+use apicheck_lab::{Node, shipped};
 use tempfile::TempDir;
 
 pub const CONFIG: &str = "etc/keepalived/keepalived.conf";
@@ -22,7 +22,7 @@ pub struct Job {
     pub says: &'static str,
 }
 
-/// A scratch directory, in the network of a node on which no apiserver listens.
+/// A scratch directory, and the node whose network and certificates the inputs use.
 pub struct Site<'a> {
     pub node: &'a Node,
     directory: TempDir,
@@ -52,22 +52,34 @@ impl<'a> Site<'a> {
         path.display().to_string()
     }
 
+    /// Writes a state file, and the shipped config through which `explain` finds it. The check
+    /// itself would replace the file on its first run.
+    pub fn write_state(&self, text: &str) {
+        self.write(CONFIG, &shipped("direct/keepalived.conf"));
+        self.bytes.set(0);
+        self.write("run/apicheck/apiserver.state", text);
+    }
+
     /// Answers each request with `reply`, then with `endlessly` over and over. Returns the URL.
     pub fn serve(&self, reply: String, endlessly: String) -> String {
         self.bytes.set(self.bytes().max(reply.len()));
-        let listener = TcpListener::bind("127.0.0.1:0").expect("a free port");
-        let address = listener.local_addr().expect("its address");
-        thread::spawn(move || {
-            for mut client in listener.incoming().flatten() {
-                let request = BufReader::new(&client).lines().map_while(Result::ok);
-                request.take_while(|line| !line.is_empty()).for_each(drop);
-                let mut sent = client.write_all(reply.as_bytes());
-                while sent.is_ok() && !endlessly.is_empty() {
-                    sent = client.write_all(endlessly.as_bytes());
-                }
+        let address = self.listen(move |mut client| {
+            let request = BufReader::new(&client).lines().map_while(Result::ok);
+            request.take_while(|line| !line.is_empty()).for_each(drop);
+            let mut sent = client.write_all(reply.as_bytes());
+            while sent.is_ok() && !endlessly.is_empty() {
+                sent = client.write_all(endlessly.as_bytes());
             }
         });
         format!("http://{address}/readyz")
+    }
+
+    /// Hands each connection to `handle`. Returns the address.
+    pub fn listen(&self, handle: impl Fn(TcpStream) + Send + 'static) -> SocketAddr {
+        let listener = TcpListener::bind("127.0.0.1:0").expect("a free port");
+        let address = listener.local_addr().expect("its address");
+        thread::spawn(move || listener.incoming().flatten().for_each(handle));
+        address
     }
 
     /// `explain`, on the directory as a node's root.
