@@ -14,7 +14,7 @@ cd "$(dirname "$0")/../.."
 . contrib/build/install.sh
 
 PATH=${KUBEBUILDER_ASSETS:+$KUBEBUILDER_ASSETS:}$PATH:/usr/lib/nagios/plugins
-PATH=$PATH:/usr/lib64/nagios/plugins:$cache/kubernetes-1.34/bin:$cache/etcd/bin
+PATH=$PATH:/usr/lib64/nagios/plugins:$cache/kubernetes-1.34/bin:$cache/kubectl/bin:$cache/etcd/bin
 
 # system PROGRAM:DEBIAN_PACKAGE...
 system() {
@@ -36,11 +36,13 @@ install_etcd() {
     fi
 }
 
-# kubernetes PROGRAM...
+# kubernetes DIRECTORY CONDA_PACKAGE PROGRAM...
 kubernetes() {
+    directory=$1 package=$2
+    shift 2
     for program; do
-        have "$program" || conda kubernetes-1.34 kubernetes-server=1.34.3 ||
-            conda kubernetes-1.34 kubernetes-server=1.34 || by_hand "$program" \
+        have "$program" || conda "$directory" "$package=1.34.3" ||
+            conda "$directory" "$package=1.34" || by_hand "$program" \
             "put $* (https://kubernetes.io/releases/download) on PATH or in \$KUBEBUILDER_ASSETS"
     done
 }
@@ -62,7 +64,8 @@ demo)
     if is_root; then nodes; fi
     ;;
 test)
-    nodes haproxy:haproxy nft:nftables pgrep:procps rsyslogd:rsyslog
+    nodes haproxy:haproxy nft:nftables pgrep:procps rsyslogd:rsyslog \
+        etcdctl:etcd-client systemd-analyze:systemd
     ;;
 measure)
     nodes haproxy:haproxy nft:nftables pgrep:procps rsyslogd:rsyslog \
@@ -73,4 +76,8 @@ measure)
 esac
 system curl:curl openssl:openssl
 have etcd || install_etcd
-kubernetes kube-apiserver kubeadm kubectl
+kubernetes kubernetes-1.34 kubernetes-server kube-apiserver
+if is_root; then
+    kubernetes kubernetes-1.34 kubernetes-server kubeadm
+    kubernetes kubectl kubernetes-client kubectl
+fi

@@ -37,7 +37,9 @@ pub fn find_program(name: &str) -> Option<PathBuf> {
         .into_iter()
         .chain(env::split_paths(&path))
         .chain(SYSTEM_DIRECTORIES.map(PathBuf::from))
-        .chain(["kubernetes-1.34/bin", "etcd/bin"].map(|directory| cache().join(directory)))
+        .chain(
+            ["kubernetes-1.34", "kubectl", "etcd"].map(|prefix| cache().join(prefix).join("bin")),
+        )
         .filter_map(|directory| std::path::absolute(directory.join(name)).ok())
         .find(|candidate| candidate.is_file())
 }
