@@ -1,5 +1,6 @@
 //! The part of the demo that needs root: two nodes, keepalived and a VIP.
 
+use std::fs;
 use std::process::Command;
 use std::time::Instant;
 
@@ -38,25 +39,28 @@ fn show_move(holder: &Node, logger: &Node, nodes: &[&Node]) {
     logger.clear_syslog();
     wait_for_vip(holder, nodes);
     let seconds = start.elapsed().as_secs_f64();
-    logger.syslog().iter().for_each(|line| show_syslog(line));
+    let lines = logger.syslog();
+    let news = lines.iter().filter(|line| !line.ends_with("discarding"));
+    news.for_each(|line| show_syslog(line));
     println!("{} holds {VIP}, {seconds:.0} s later.", holder.name());
 }
 
+/// Prints a line from its tag on.
 fn show_syslog(line: &str) {
-    let without_priority = line.split_once('>').map_or(line, |(_, rest)| rest);
-    println!("{without_priority}");
+    let (header, message) = line.split_once(": ").expect("a tag");
+    let tag = header.rsplit(['>', ' ']).next().unwrap_or_default();
+    println!("{tag}: {message}");
 }
 
 fn passes_only_in_the_shell(node: &Node) {
     heading("Now cp1 has an ordinary script instead, and its apiserver is healthy");
-    // The private /root comes last, since kubectl may be under the host's.
+    let kubectl = fs::read(program("kubectl")).expect("kubectl");
+    node.install("/usr/bin/kubectl", 0o755, kubectl);
     node.sh(&format!(
-        "install '{}' /usr/bin/kubectl
-         ln -sf {APICHECK} /usr/bin/apicheck
+        "ln -sf {APICHECK} /usr/bin/apicheck
          mount -t tmpfs -o mode=700 tmpfs /root
          mkdir /root/.kube
          sed s/{VIP}/{}/ /etc/kubernetes/super-admin.conf >/root/.kube/config",
-        program("kubectl").display(),
         node.address()
     ));
     let script = "#!/bin/sh\nkubectl get --raw /readyz >/dev/null && echo success!\n";
@@ -81,7 +85,10 @@ fn passes_only_in_the_shell(node: &Node) {
 /// Prints a command and its output, as in root's login shell.
 fn show_shell(node: &Node, line: &str, code: i32) -> String {
     let mut shell = Command::new("sh");
-    shell.args(["-c", line]).current_dir("/root").env_clear();
+    shell
+        .args(["-c", &format!("{line} 2>&1")])
+        .current_dir("/root")
+        .env_clear();
     shell.envs([
         ("HOME", "/root"),
         ("LANG", "C.UTF-8"),
@@ -90,6 +97,6 @@ fn show_shell(node: &Node, line: &str, code: i32) -> String {
     ]);
     let output = node.run(&mut shell);
     assert_eq!(output.code, code, "{output}");
-    print!("root@cp1:~# {line}\n{}{}", output.stdout, output.stderr);
+    print!("root@cp1:~# {line}\n{}", output.stdout);
     output.stdout
 }

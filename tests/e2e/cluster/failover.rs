@@ -31,6 +31,7 @@ fn the_direct_config_follows_the_local_apiserver() {
     let nodes = [first, second, third];
     let _keepaliveds = nodes.map(|node| node.keepalived(&node.adopt_shipped_config("direct")));
     wait_for_vip(first, &nodes);
+    assert_explain_is_content(first);
 
     let moves_because = |reason: Reason| {
         first.wait_for_syslog(&verdict(reason));
@@ -82,6 +83,7 @@ fn the_haproxy_config_follows_the_local_balancer() {
     let mut haproxies = nodes.map(|node| node.haproxy(&shipped("haproxy/haproxy.cfg"), 8443));
     let _keepaliveds = nodes.map(|node| node.keepalived(&node.adopt_shipped_config("haproxy")));
     wait_for_vip(first, &nodes);
+    assert_explain_is_content(first);
 
     // haproxy routes round the local apiserver, so the VIP has no reason to move.
     members[0].apiserver.kill();
@@ -114,4 +116,21 @@ pub(super) fn assert_serves_through_vip(client: &Node, port: u16) {
         client.run(&mut through_vip()).code == 0
     });
     assert_passes(client, through_vip());
+}
+
+/// Asserts that `explain` finds the running keepalived and has no error or warning about it.
+pub(super) fn assert_explain_is_content(node: &Node) {
+    let mut complaints = String::new();
+    // On a starved machine the replay can time out, which is a true finding; so try a few times.
+    for _ in 0..5 {
+        let output = node.apicheck(&["explain", "--json"]);
+        let report: serde_json::Value =
+            serde_json::from_str(&output.stdout).unwrap_or_else(|_| panic!("{output}"));
+        let findings = report["findings"].as_array().expect("findings");
+        if output.code == 0 && findings.iter().all(|finding| finding["severity"] == "note") {
+            return;
+        }
+        complaints = node.apicheck(&["explain"]).to_string();
+    }
+    panic!("{complaints}");
 }

@@ -7,7 +7,7 @@ use apicheck::format::yaml;
 use apicheck::reason::Reason;
 use apicheck_lab::{Daemon, KEEPALIVED_CONF, Network, Node, shipped, wait_for_vip};
 
-use super::failover::{Member, assert_serves_through_vip};
+use super::failover::{Member, assert_explain_is_content, assert_serves_through_vip};
 use super::verdict;
 
 /// The image is the node's `/usr`, less apicheck, and an `/etc` with only accounts and libraries.
@@ -40,6 +40,7 @@ fn the_static_pod_fails_over_and_logs_without_syslog() {
     let [mut pod, _second, _third] = nodes.map(start_pod);
     pod.wait_until("the VIP", || first.holds(apicheck_lab::VIP));
     wait_for_vip(first, &nodes);
+    assert_explain_is_content(first);
 
     members[0].apiserver.kill();
     wait_for_vip(second, &nodes);
