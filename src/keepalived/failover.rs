@@ -81,11 +81,9 @@ pub fn predict_among<'a>(
 ) -> Vec<Prediction<'a>> {
     let mut predictions = Vec::new();
     for instance in &config.instances {
-        let fate = |track: &Track| {
-            let vetted = scripts.iter().find(|it| it.script.name == *track.script);
-            vetted.map_or(Fate::Runs, |it| it.fate)
-        };
-        let loaded = heeded(instance).filter(|track| fate(track) != Fate::Dropped);
+        let vetted = |track: &Track| scripts.iter().find(|it| it.script.name == *track.script);
+        let is_loaded = |track: &Track| vetted(track).is_none_or(|it| it.fate != Fate::Dropped);
+        let loaded = heeded(instance).filter(|track| is_loaded(track));
         let bonus = loaded.map(|track| effect(track.weight.value, true)).sum();
         let twins: Vec<_> = (peers.iter().filter_map(|it| twin(instance, it))).collect();
         let twins: Vec<_> = (twins.into_iter().map(|it| (it, healthy(it.1)))).collect();
@@ -99,7 +97,7 @@ pub fn predict_among<'a>(
                     .map(|((peer, twin), priority)| Rival::of(twin, peer, *priority, track))
                     .collect(),
             };
-            let can_fail = !matches!(fate(track), Fate::Dropped | Fate::ExecFails);
+            let can_fail = is_loaded(track) && !vetted(track).is_some_and(Vetted::always_passes);
             predictions.push(one(instance, track, script, bonus, can_fail, &rivals));
         }
     }

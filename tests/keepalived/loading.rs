@@ -201,3 +201,38 @@ fn a_command_for_an_id_that_we_cannot_know_is_not_missing() {
     let findings = Bundle::new().examine(text);
     assert_eq!((findings.found.len(), findings.skipped.len()), (0, 2));
 }
+
+#[test]
+fn from_2_3_root_runs_nothing_under_a_linked_directory() {
+    let text = config("/sbin/true", "");
+    let mut bundle = Bundle::new();
+    symlink("usr/bin", bundle.path("/sbin")).unwrap();
+    bundle.finds_nothing(&text);
+    bundle = bundle.running("2.3.0");
+    bundle.finds(
+        &text,
+        "error script-insecure:2",
+        &["write /usr/bin/ in place of /sbin/"],
+    );
+    bundle.finds_nothing(config("/sbin/true", "user probe"));
+    bundle.version = None;
+    bundle.write("/usr/sbin/keepalived", "");
+    bundle.finds(
+        &text,
+        "warning script-insecure:2",
+        &["--keepalived-version"],
+    );
+}
+
+#[test]
+fn the_shell_of_1_x_reports_what_it_cannot_start() {
+    let bundle = Bundle::new().running("1.3.5");
+    let fails = ["fails on every run"];
+    bundle.finds(
+        config("/usr/bin/true it's", ""),
+        "error config-syntax:2",
+        &fails,
+    );
+    bundle.install(CHECK, 0o755, "#!/bin/sh\r\n");
+    bundle.finds(config(CHECK, ""), "error script-exec-fails:2", &fails);
+}

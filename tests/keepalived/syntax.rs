@@ -167,3 +167,12 @@ fn a_shell_test_is_blamed_for_the_program_that_is_not_found() {
         assert_eq!(finding.effects[0].id.id(), "script-missing");
     }
 }
+
+#[test]
+fn a_template_that_was_not_filled_in_is_named_as_such() {
+    let text = config(CHECK, "").replace("eth0", "${INTERFACE}");
+    let found = Bundle::new().examine(text).found;
+    assert!(found[0].message.starts_with("${INTERFACE} is not defined"));
+    assert!(found[0].evidence[0].contains("`track_script`"), "{found:?}");
+    assert!(found[1..].iter().all(|it| it.id != found[0].id));
+}

@@ -1,15 +1,17 @@
 //! `script-arguments-lost` and `script-shell-syntax`: commands that are not run as they read.
 
+use std::path::Path;
+
 use super::{error_if, marked};
 use crate::explain::finding::{Finding, FindingId, Severity};
 use crate::keepalived::command::Command;
-use crate::keepalived::version::Version;
+use crate::keepalived::installation::Installation;
 use crate::keepalived::vet::Vetted;
 
 /// After a `|` inside a word, these mark a pipe. Anything else may be a regular expression.
 const FILTERS: [&str; 5] = ["grep", "egrep", "wc", "awk", "jq"];
 
-pub fn examine(vetted: &Vetted, version: Version) -> Option<Finding> {
+pub fn examine(vetted: &Vetted, node: &Installation) -> Option<Finding> {
     let script = vetted.script;
     let command = script.command.as_ref()?;
     let operand = command.value.to_string_lossy();
@@ -34,11 +36,16 @@ pub fn examine(vetted: &Vetted, version: Version) -> Option<Finding> {
         .take_while(|word| *word != "-exec")
         .find(|word| joins(word));
     let word = joining.or_else(|| bare.find(|word| redirects(word)))?;
-    let program = operand.split_whitespace().next()?;
+    let (program, version) = (operand.split_whitespace().next()?, node.version());
+    // From 2.3, keepalived refuses /bin where that is a link.
+    let bin = node
+        .root
+        .resolve(Path::new("/bin"))
+        .unwrap_or("/bin".into());
     let message = format!("keepalived {version} uses no shell: `{word}` is taken literally");
     let fix = match operand.contains(['\'', '"', '\\']) {
         true => "move the command into a script file that starts with #!/bin/sh".to_owned(),
-        false => format!("script \"/bin/sh -c '{operand}'\""),
+        false => format!("script \"{}/sh -c '{operand}'\"", bin.display()),
     };
     let finding = Finding::new(
         FindingId::ScriptShellSyntax,

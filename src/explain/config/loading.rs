@@ -30,18 +30,21 @@ pub fn examine(subject: &Subject, vetted: &Vetted, findings: &mut Findings) {
             let Identity { user, chosen, .. } = who;
             finding = finding.evidence(format!("{name} runs as {user}, because {chosen}"));
         }
-        let uses_shell = subject.installation.version().uses_shell();
+
         finding = finding.evidence(match (fate, fault) {
             (Fate::Dropped, _) => {
                 format!("keepalived drops {name}, which can then never move the VIP")
             }
-            (Fate::ExecFails, _) if !uses_shell => {
+            (Fate::ExecFails, _) if vetted.always_passes() => {
                 format!("keepalived counts that as success, so {name} always passes")
             }
             (Fate::Unknown, _) => "keepalived counts that as success, unless it was built with \
                 libmagic and hands the file to a shell"
                 .to_owned(),
-            (_, Fault::Exec(_)) => format!("so {name} fails on every run"),
+            (Fate::ExecFails, _) | (_, Fault::Exec(_)) => format!("so {name} fails on every run"),
+            (_, Fault::LinkedDirectory(_)) => {
+                "earlier versions run it; say which with --keepalived-version".into()
+            }
             (_, Fault::Insecure(_)) => {
                 "keepalived runs it only for want of `enable_script_security`".into()
             }
@@ -177,6 +180,17 @@ fn describe(
                 ScriptInsecure,
                 message,
                 format!("{cure} {}", word(&part.path)),
+            )
+        }
+        Fault::LinkedDirectory(link) => {
+            let real = subject.installation.root.resolve(link).ok()?;
+            let (link, real) = (word(link), word(&real));
+            let message =
+                format!("{link} is a link, and from 2.3 keepalived runs nothing under one as root");
+            (
+                ScriptInsecure,
+                message,
+                format!("write {real}/ in place of {link}/"),
             )
         }
         Fault::Exec(fault) => {

@@ -67,7 +67,7 @@ pub fn examine(subject: &Subject) -> Findings {
     for it in (scripts.iter()).filter(|it| subject.covers(&it.vetted.script.name)) {
         let mut own = Findings::default();
         loading::examine(subject, it.vetted, &mut own);
-        if let Some(mut cause) = command_line::examine(it.vetted, node.version()) {
+        if let Some(mut cause) = command_line::examine(it.vetted, node) {
             cause.effects.append(&mut own.found);
             own.add(cause);
         }

@@ -50,7 +50,7 @@ pub fn examine(subject: &Subject, findings: &mut Findings) {
             "changed at {time}; the daemon's own copy is from {then}"
         )),
         None => new(
-            Severity::Warning,
+            Severity::Note,
             "the config has changed since keepalived started",
         )
         .evidence(format!("changed at {time}; keepalived started at {then}"))

@@ -42,6 +42,7 @@ fn finding(problem: &Problem, version: Version) -> Finding {
     finding = finding.fix(fix).at(match &problem.kind {
         ProblemKind::UnknownKeyword { word, .. }
         | ProblemKind::BadValue { word, .. }
+        | ProblemKind::Undefined(word)
         | ProblemKind::MissingInclude(word) => marked(&problem.line, word),
         _ => (&problem.line).into(),
     });
@@ -143,6 +144,10 @@ fn describe(problem: &Problem, version: Version) -> (String, String) {
         ProblemKind::Duplicate(first) => (
             format!("this name is taken at {first}, so keepalived skips this block"),
             "rename or remove one of the two".to_owned(),
+        ),
+        ProblemKind::Undefined(reference) => (
+            format!("{reference} is not defined, so its braces are read as those of a block"),
+            "write the value here; keepalived does not look in the environment".to_owned(),
         ),
         ProblemKind::BadRepetition => plain(
             "keepalived cannot expand this repetition",

@@ -83,10 +83,21 @@ impl Grammar {
         }
         while !content.is_empty() {
             let (statement, rest) = first_statement(content);
+            if statement.ends_with(b"$") && rest.starts_with(b"{") {
+                self.undefined(&text(rest), line);
+            }
             self.statement(statement, line)?;
             content = rest;
         }
         Ok(())
+    }
+
+    fn undefined(&mut self, braced: &str, line: &Line) {
+        if let (Some(end), Kind::Block(_) | Kind::List(_)) = (braced.find('}'), self.kind()) {
+            let reference = format!("${}", &braced[..=end]);
+            self.complain(Problem::new(line, ProblemKind::Undefined(reference)));
+            self.derailed = true;
+        }
     }
 
     fn old_line(&mut self, content: &[u8], line: &Line) -> Result<(), Limit> {

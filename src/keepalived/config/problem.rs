@@ -58,6 +58,8 @@ pub enum ProblemKind {
     },
     /// The name was taken at this earlier line, which wins.
     Duplicate(Line),
+    /// This `${NAME}` has no definition, so its braces are taken for a block's.
+    Undefined(String),
     /// A `~SEQ` or `~LST` that cannot be expanded.
     BadRepetition,
     /// An `include` of this pattern finds no file.

@@ -12,6 +12,7 @@ use crate::format::text::shell_word;
 use crate::keepalived::command::Command;
 use crate::keepalived::config::{Config, split_arguments};
 use crate::keepalived::identity::Identity;
+use crate::keepalived::installation::VersionSource;
 use crate::keepalived::version::Version;
 
 impl Vetted<'_> {
@@ -37,6 +38,9 @@ impl Vetted<'_> {
         if only_opens {
             return;
         }
+        if version.uses_shell() && has_open_quote(operand.as_bytes()) {
+            self.fault(Fault::OpenQuote, Fate::ExecFails);
+        }
         // Up to 1.3.5, a slash in any argument turns the search off.
         let searched = match version.resolves_links() {
             true => written.as_os_str(),
@@ -53,13 +57,14 @@ impl Vetted<'_> {
             Err(fault) => return self.fault(fault, Fate::Dropped),
         };
         self.file = Some(file.path.clone());
-        let name = name_for(tree, &path, &file.path);
+        let is_named = version.keeps_script_name() && searched.as_bytes().contains(&b'/');
+        // From 2.3, a relative name is put under `/`, whatever the working directory.
+        let name = match is_named {
+            true => name_for(tree, &Path::new("/").join(&written), &file.path),
+            false => name_for(tree, &path, &file.path),
+        };
         if !version.uses_shell() {
-            let is_kept = version.keeps_script_name() && searched.as_bytes().contains(&b'/');
-            argv[0] = match is_kept {
-                true => written.components().collect::<PathBuf>().into(),
-                false => name.clone().into(),
-            };
+            argv[0] = name.clone().into();
             let is_resolved = version.keeps_script_name() && !config.keeps_links;
             self.command = Some(Command::Exec {
                 program: if is_resolved { &file.path } else { &name }.clone(),
@@ -69,17 +74,15 @@ impl Vetted<'_> {
         let Some(identity) = self.identity.clone() else {
             return;
         };
-        if let Some(fault) = refusal(tree, &identity, &path, &file) {
-            return self.fault(fault, Fate::Dropped);
+        match refusal(tree, &identity, &path, &file) {
+            Some(fault @ Fault::Unreachable(_)) if !version.resolves_links() => {
+                return self.fault(fault, Fate::ExecFails);
+            }
+            Some(fault) => return self.fault(fault, Fate::Dropped),
+            None => {}
         }
-        if let Some(part) = insecure_part(tree, &identity, &name, &file) {
-            let is_enforced = config.script_security.is_some();
-            let fate = if is_enforced {
-                Fate::Dropped
-            } else {
-                Fate::Runs
-            };
-            self.fault(Fault::Insecure(part), fate);
+        if identity.uid == 0 || identity.gid == 0 || file.grants_root() {
+            self.faults.extend(insecurity(tree, config, &name, &file));
         }
         match exec::predict(tree, &identity, &file) {
             Start::Directly => {}
@@ -169,10 +172,36 @@ fn refusal(tree: &Tree, who: &Identity, path: &Path, file: &Entry) -> Option<Fau
     (!is_executable).then(|| Fault::NotExecutable(file.clone()))
 }
 
-fn insecure_part(tree: &Tree, who: &Identity, name: &Path, file: &Entry) -> Option<Entry> {
-    let is_privileged = who.uid == 0 || who.gid == 0 || file.grants_root();
-    let mut parts = [name, &file.path]
-        .into_iter()
-        .flat_map(|it| tree.components(it));
-    parts.find(|part| is_privileged && part.is_insecure())
+/// The walk down the path that keepalived makes for a script with root's rights.
+fn insecurity(tree: &Tree, config: &Config, name: &Path, file: &Entry) -> Option<(Fault, Fate)> {
+    let dropped_if = |condition| if condition { Fate::Dropped } else { Fate::Runs };
+    if let Err(fault) = find(tree, name) {
+        return Some((fault, Fate::Dropped));
+    }
+    let mut parts = tree.components(name);
+    if tree.node.version().resolves_links() {
+        let mut directories = parts.iter().filter(|it| it.path != name);
+        if let Some(link) = directories.find(|it| it.is(libc::S_IFLNK)) {
+            // Most installed versions accept it, so a guess at the version must not condemn it.
+            let is_sure = tree.node.version_source != VersionSource::Assumed;
+            return Some((
+                Fault::LinkedDirectory(link.path.clone()),
+                dropped_if(is_sure),
+            ));
+        }
+        parts.extend(tree.components(&file.path));
+    } else {
+        parts = parts.iter().flat_map(|it| tree.target(&it.path)).collect();
+    }
+    let part = parts.into_iter().find(Entry::is_insecure)?;
+    Some((
+        Fault::Insecure(part),
+        dropped_if(config.script_security.is_some()),
+    ))
+}
+
+/// Whether a shell is sure to find a single quote open.
+fn has_open_quote(text: &[u8]) -> bool {
+    let quotes = text.iter().filter(|&&byte| byte == b'\'').count();
+    quotes % 2 == 1 && !text.iter().any(|byte| b"\\\"#".contains(byte))
 }

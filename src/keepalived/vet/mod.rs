@@ -14,7 +14,7 @@ pub use tree::Entry;
 use tree::Tree;
 
 use super::command::Command;
-use super::config::{Config, Line, Script};
+use super::config::{Config, Ignored, Line, Script};
 use super::identity::{Chosen, Identity, UnknownAccount};
 use super::installation::Installation;
 
@@ -79,6 +79,8 @@ pub enum Fault {
     NotExecutable(Entry),
     /// Someone other than root can change this part of the path.
     Insecure(Entry),
+    /// This directory of the path is a link, which 2.3 and later refuse for root.
+    LinkedDirectory(PathBuf),
     /// keepalived accepts the file, and it cannot be started.
     Exec(ExecFault),
     /// This file may be fine, and is out of our sight.
@@ -108,7 +110,9 @@ pub struct Vetted<'a> {
 pub fn vet<'a>(installation: &Installation, config: &'a Config) -> Vec<Vetted<'a>> {
     let tree = Tree::new(installation, config);
     let tracks = config.instances.iter().flat_map(|it| &it.tracks);
-    let tracks = tracks.filter(|track| track.ignored.is_none());
+    // 1.x starts a script whose weight an owner then ignores.
+    let idly = (installation.version().uses_shell()).then_some(Ignored::Owner);
+    let tracks = tracks.filter(|track| track.ignored.is_none() || track.ignored == idly);
     let vet_one = |script: &'a Script| {
         let mut vetted = Vetted {
             script,
@@ -135,17 +139,26 @@ pub fn vet<'a>(installation: &Installation, config: &'a Config) -> Vec<Vetted<'a
 }
 
 impl Vetted<'_> {
+    /// Whether keepalived cannot start it and takes that for success. A shell would report it.
+    pub fn always_passes(&self) -> bool {
+        let is_before_shell =
+            |it: &(Fault, Fate)| matches!(it.0, Fault::Exec(ExecFault::NoCapability(_)));
+        let has_shell = matches!(self.command, Some(Command::Shell(_)));
+        let fails = self.faults.iter().any(|it| it.1 == Fate::ExecFails);
+        fails && (!has_shell || self.faults.iter().any(is_before_shell))
+    }
+
     fn choose_identity(&mut self, node: &Installation, config: &Config) -> Option<Identity> {
         let insists = node.version().insists_on_user();
         let mut own = self.script.user.as_ref();
         if let (false, Some(user), Some(command)) = (insists, own, &self.script.command)
-            && user.line.file == command.line.file
-            && user.line.number < command.line.number
+            && is_above(&user.line, &command.line)
         {
             self.fault(Fault::UserForgotten(user.line.clone()), Fate::Runs);
             own = None;
         }
-        let global = config.script_user.as_ref();
+        let global = (config.script_user.as_ref())
+            .filter(|it| insists || !is_above(&self.script.line, &it.line));
         let own = own.map(|it| (it, Chosen::User(it.line.clone())));
         let global = global.map(|it| (it, Chosen::ScriptUser(it.line.clone())));
         let accounts = &node.accounts;
@@ -186,4 +199,8 @@ impl Vetted<'_> {
     fn fault(&mut self, fault: Fault, fate: Fate) {
         self.faults.push((fault, fate));
     }
+}
+
+fn is_above(first: &Line, second: &Line) -> bool {
+    first.file == second.file && first.number < second.number
 }

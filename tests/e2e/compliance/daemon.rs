@@ -44,16 +44,20 @@ fn a_reload_is_asked_for_from_an_edit_until_it_is_done() {
     let keepalived = node.keepalived(CONFIG);
     wait_for_argument(&node, "first");
     let is_asked = || findings(&explain(&node, &[]), "warning").contains(&"reload-needed");
+    let version = explain(&node, &[])["keepalived"]["version"].clone();
+    let keeps_copy = version.as_str().unwrap() >= "2.2";
     assert!(!is_asked());
     node.sh(&format!("echo '# a note' >>{KEEPALIVED_CONF}"));
     assert!(!is_asked());
     node.sh(&format!("sed -i s/first/second/ {KEEPALIVED_CONF}"));
-    assert!(is_asked());
+    assert_eq!(is_asked(), keeps_copy);
+    let is_noted = findings(&explain(&node, &[]), "note").contains(&"reload-needed");
+    assert_eq!(is_noted, !keeps_copy);
     keepalived.signal(Signal::SIGHUP);
     wait_for_argument(&node, "second");
     assert!(!is_asked());
     node.sh("rm /etc/keepalived/instance.inc");
-    assert!(is_asked());
+    assert_eq!(is_asked(), keeps_copy);
 }
 
 #[test]

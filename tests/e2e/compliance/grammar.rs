@@ -74,7 +74,8 @@ fn expansions_and_includes_are_read_as_predicted() {
         case("a definition of several lines")
             .before("$LINES= \\\nuser probe \\\nscript \"/opt/ha/record 2\"")
             .with("$LINES"),
-        case("a sequence").with("~SEQ(N, 1, 2, 6) script \"/opt/ha/record $N \""),
+        case("a definition that is missing").with("fall ${FALL}\nuser probe"),
+case("a sequence").with("~SEQ(N, 1, 2, 6) script \"/opt/ha/record $N \""),
         case("a list").with("~LST(N, a, b) script \"/opt/ha/record ${N}\""),
         case("the host name as id").with("@cp1 user probe\n@cp2 user root"),
         case("a negated id").with("@^cp2 user probe\n@^cp1 user root"),

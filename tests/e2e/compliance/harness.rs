@@ -4,7 +4,7 @@ use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::Mutex;
 use std::thread;
 
-use apicheck_lab::{KEEPALIVED_CONF, Node};
+use apicheck_lab::{KEEPALIVED_CONF, Node, program};
 use serde_json::{Value, json};
 
 /// The recording check, on every node.
@@ -16,6 +16,12 @@ const LAST_RUN: &str = "/run/seen/last";
 /// Gives a node the check, and the account `probe` (997), which is also in the group `kube`.
 pub fn prepare(node: &Node) {
     node.install(RECORD, 0o755, include_str!("record.sh"));
+    // Where explain looks for the version if the daemon has exited.
+    let (tested, installed) = (program("keepalived"), "/usr/local/sbin/keepalived");
+    node.sh(&format!(
+        "test -e {installed} || ln -s {} {installed}",
+        tested.display()
+    ));
     node.sh("mkdir -m 777 /run/seen; mkdir -p /etc/keepalived
          echo probe:x:997:997::/:/bin/sh >>/etc/passwd
          printf 'probe:x:997:\\nkube:x:996:probe\\n' >>/etc/group");

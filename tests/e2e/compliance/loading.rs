@@ -27,8 +27,9 @@ vrrp_instance V {
     }
 }
 ";
-/// What the parent logs when its VRRP process has crashed or given up.
-const DEATHS: [&str; 3] = [
+/// What is logged when a run has failed, or the VRRP process has crashed or given up.
+const VERDICTS: [&str; 4] = [
+    "exited with status",
     "died: Respawning",
     "exited due to",
     "exited with permanent error",
@@ -144,11 +145,12 @@ fn check(case: &Case) {
     let mut keepalived = node.spawn(command);
 
     // An instance waits for its scripts' first results, so one that takes the VIP has none to come.
-    let has_died = || (node.syslog().iter()).any(|line| DEATHS.iter().any(|it| line.contains(it)));
+    let has_verdict =
+        || (node.syslog().iter()).any(|line| VERDICTS.iter().any(|it| line.contains(it)));
     node.wait_for("keepalived to run the check or do without it", || {
         last_run(&node).is_some()
             || node.holds(VIP)
-            || has_died()
+            || has_verdict()
             || keepalived.exit_code().is_some()
     });
     let (observed, report) = (last_run(&node), explain(&node, &[]));

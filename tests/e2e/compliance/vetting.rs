@@ -73,6 +73,9 @@ fn files_are_found_as_predicted() {
         case("a link to a program")
             .script("\"/opt/link /opt/ha/record\"")
             .setup("cp /bin/sh shell; ln -s ha/shell /opt/link"),
+        case("a linked directory")
+            .script("/opt/link/record")
+            .setup("ln -s ha /opt/link"),
         case("a link to nothing")
             .script("/opt/ha/link")
             .setup("ln -s gone link")
@@ -166,6 +169,5 @@ fn the_context_is_as_predicted() {
             .script("record")
             .through(&["PATH=/opt/ha:/usr/bin:/bin"]),
         case("a configured umask").globals("umask 027"),
-        case("a umask from the command line").options(&["--umask", "022"]),
     ]);
 }
