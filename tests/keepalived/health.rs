@@ -36,6 +36,10 @@ fn commands_that_pass_while_the_api_is_down() {
             "/usr/bin/curl -sfk https://192.0.2.100:6443/readyz",
             "192.0.2.100 is the VIP",
         ),
+        (
+            "/usr/bin/curl -k https://me:pw@localhost:6443/",
+            " https://localhost:6443/readyz",
+        ),
         ("/usr/bin/pgrep kube-apiserver", "a process"),
         ("/usr/bin/killall -0 kube-apiserver", "a process"),
         ("/bin/sh -c 'ps ax | grep [k]ube-apiserver'", "a process"),

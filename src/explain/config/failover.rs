@@ -165,7 +165,7 @@ fn slow(prediction: &Prediction, script: &Script) -> Option<Finding> {
             whole(after - noticing),
         ));
     Some(finding.fix(match noticing > after / 2 {
-        true => "interval 3\nfall 2",
+        true => "interval 3\ntimeout 3\nfall 2",
         false => "lower preempt_delay or advert_int",
     }))
 }

@@ -29,10 +29,18 @@ enum Verdict {
     Weak(String, String, bool),
 }
 
+/// Whether a script runs and asks a server a question that an outage would fail.
+pub fn is_sound(subject: &Subject, script: &Examined, balancer: Option<&Balancer>) -> bool {
+    let mut probes = script.reading.probes.iter();
+    let asks_server = probes.any(|it| matches!(it.0, Question::Http(_)));
+    script.vetted.fate == Fate::Runs && asks_server && weakness(subject, script, balancer).is_none()
+}
+
+/// `sound` are the scripts for which [`is_sound`] holds.
 pub fn examine(
     subject: &Subject,
     script: &Examined,
-    all: &[Examined],
+    sound: &[&Examined],
     balancer: Option<&Balancer>,
 ) -> Option<Finding> {
     let Weakness {
@@ -41,19 +49,7 @@ pub fn examine(
         fix,
         is_grave,
     } = weakness(subject, script, balancer)?;
-    let has_sound_check = |instance: &Instance| {
-        let mut others = all
-            .iter()
-            .filter(|it| it.vetted.fate == Fate::Runs && it.guards(instance));
-        others.any(|it| {
-            let asks_server = it
-                .reading
-                .probes
-                .iter()
-                .any(|it| matches!(it.0, Question::Http(_)));
-            asks_server && weakness(subject, it, balancer).is_none()
-        })
-    };
+    let has_sound_check = |instance: &Instance| sound.iter().any(|it| it.guards(instance));
     let mut guarded = subject
         .config
         .instances

@@ -63,6 +63,8 @@ pub fn examine(subject: &Subject) -> Findings {
         reading: Reading::of(vetted, &node.root),
     };
     let scripts: Vec<_> = subject.scripts.iter().map(read).collect();
+    let is_sound = |it: &&Examined| health::is_sound(subject, it, balancer.as_ref());
+    let sound: Vec<_> = scripts.iter().filter(is_sound).collect();
     tracking::examine(subject, &mut findings);
     for it in (scripts.iter()).filter(|it| subject.covers(&it.vetted.script.name)) {
         let mut own = Findings::default();
@@ -72,7 +74,7 @@ pub fn examine(subject: &Subject) -> Findings {
             own.add(cause);
         }
         own.found
-            .extend(health::examine(subject, it, &scripts, balancer.as_ref()));
+            .extend(health::examine(subject, it, &sound, balancer.as_ref()));
         own.found.extend(timeout::examine(it));
         if it.vetted.fate == Fate::Untracked {
             own.found.iter_mut().for_each(soften);

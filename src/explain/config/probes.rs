@@ -155,6 +155,7 @@ fn request(url: &str, client: Client) -> Option<Question> {
     let (scheme, rest) = url.split_once("://").unwrap_or(("", url));
     let rest = rest.split('?').next()?;
     let (authority, path) = rest.split_at(rest.find('/').unwrap_or(rest.len()));
+    let authority = authority.rsplit('@').next()?;
     let tls = scheme == "https";
     let (host, port) = match authority.rsplit_once(':').filter(|it| !it.1.ends_with(']')) {
         Some((host, port)) => (host, port.parse().ok()),
