@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use super::check::Check;
 use super::finding::{Finding, FindingId, Findings, Severity};
-use super::report::{Mark, Report};
+use super::report::Report;
 use super::selinux::Policy;
 use super::trial::{Bench, Trial};
 use super::watchdog::{Diagnosis, READING, Watchdog};
@@ -178,7 +178,5 @@ fn follow(root: &Root, installation: &Installation, trial: Option<&Trial>, repor
     }
     let diagnosis = control_plane::diagnose(request);
     report.findings.extend(diagnosis.findings);
-    for fact in diagnosis.checklist {
-        report.row(Mark::of(fact.worst), fact.subject, fact.detail);
-    }
+    overview::control_plane(report, &diagnosis.checklist);
 }

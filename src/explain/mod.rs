@@ -74,21 +74,30 @@ pub fn run(request: Request) -> u8 {
         remark(&format!("error: apicheck hit a bug of its own: {panic}"));
         signal::exit(Reason::Internal.code())
     }));
-    let (answer, code) = match request.question {
-        Question::Meaning(topic) => (topic.render(request.json), 0),
-        Question::Diagnosis(settings) => {
-            match watchdog::supervise(move |watchdog| diagnose::diagnose(&settings, watchdog)) {
-                Ok(report) if request.json => (render::json::render(&report), report.exit_code()),
-                Ok(report) => (render::text::render(&report, colour()), report.exit_code()),
-                Err(message) => {
-                    remark(&format!("error: {message}"));
-                    return Reason::Usage.code();
-                }
-            }
+    match answer(request) {
+        Ok((text, code)) => {
+            let _ = io::stdout().write_all(text.as_bytes());
+            code
         }
+        Err(message) => {
+            remark(&format!("error: {message}"));
+            Reason::Usage.code()
+        }
+    }
+}
+
+/// The text of the answer and its exit code, or why the request cannot be served.
+pub fn answer(request: Request) -> Result<(String, u8), String> {
+    let settings = match request.question {
+        Question::Meaning(topic) => return Ok((topic.render(request.json), 0)),
+        Question::Diagnosis(settings) => settings,
     };
-    let _ = io::stdout().write_all(answer.as_bytes());
-    code
+    let report = watchdog::supervise(move |watchdog| diagnose::diagnose(&settings, watchdog))?;
+    let text = match request.json {
+        true => render::json::render(&report),
+        false => render::text::render(&report, colour()),
+    };
+    Ok((text, report.exit_code()))
 }
 
 /// Writes a line to stderr.

@@ -120,7 +120,9 @@ fn chain(certificates: &[Value]) -> String {
         let (subject, issuer) = (text(&it["subject"]), text(&it["issuer"]));
         let (from, to) = (date("not_before"), date("not_after"));
         lines.push(format!("{subject}, issued by {issuer}, {from} to {to}"));
-        let names: Vec<_> = list(&it["names"]).iter().map(text).collect();
+        let mut names: Vec<_> = list(&it["names"]).iter().map(text).collect();
+        // Every apiserver has these, and no check outside the cluster can use them.
+        names.retain(|name| !name.starts_with("kubernetes.default"));
         if lines.len() == 1 && !names.is_empty() {
             lines.push(clip(&format!("for {}", names.join(" ")), LIST_WIDTH));
         }
@@ -142,7 +144,7 @@ fn checks(checks: &[Value]) -> String {
         let more = failing.split_off(MAX_FAILING).len();
         failing.push(format!("{more} more fail"));
     }
-    let hooks = (hooks > 0).then(|| format!("and {hooks} start-up hooks"));
+    let hooks = (hooks > 0).then(|| format!("and {hooks} hooks"));
     passing.extend(hooks.as_deref());
     if !passing.is_empty() {
         failing.push(clip(&format!("ok: {}", passing.join(" ")), LIST_WIDTH));

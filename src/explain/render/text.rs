@@ -3,7 +3,7 @@
 use std::fmt::Write;
 
 use super::mask::clean;
-use crate::explain::finding::{Basis, Finding, Place, Severity};
+use crate::explain::finding::{Basis, Finding, FindingId, Place, Severity};
 use crate::explain::report::{EXIT_FAULTY, Mark, Report, Row};
 use crate::format::text::clip;
 
@@ -77,10 +77,13 @@ impl Page {
             self.out.push_str("(inferred) ");
         }
         self.lines(BOLD, &format!("{indent}  "), &finding.message);
-        let number = finding.place.as_ref().and_then(|place| place.line);
+        // Under its cause, a failing check's own line is not where to look.
+        let is_blameless = depth > 0 && finding.id == FindingId::CheckFails;
+        let place = finding.place.as_ref().filter(|_| !is_blameless);
+        let number = place.and_then(|place| place.line);
         let number = number.map_or(" ".to_owned(), |number| number.to_string());
         let margin = " ".repeat(indent.len() + number.len());
-        if let Some(place) = &finding.place {
+        if let Some(place) = place {
             self.place(place, &margin, finding.severity);
         }
         for line in &finding.evidence {

@@ -54,7 +54,6 @@ impl Difference {
                 add(!has, Self::Group(*gid));
             }
         }
-        add(keepalived.cwd != shell.cwd, Self::Cwd);
         add(keepalived.umask != shell.umask, Self::Umask);
         add(keepalived.terminal != shell.terminal, Self::Terminal);
         let theirs = search_path(keepalived);
@@ -70,6 +69,8 @@ impl Difference {
             let differs = variable(keepalived, name) != variable(shell, name);
             add(differs, Self::Variable(name.to_owned()));
         }
+        // After the variables: with no `HOME`, kubectl happens to look in the current directory.
+        add(keepalived.cwd != shell.cwd, Self::Cwd);
         add(keepalived.network != shell.network, Self::Network);
         add(keepalived.sandbox != shell.sandbox, Self::Sandbox);
         add(ids.is_some_and(|(a, b)| a.uid != b.uid), Self::User);

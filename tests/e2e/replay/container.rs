@@ -21,9 +21,9 @@ fn paths_users_and_replay_go_through_the_container() {
     // Only the host has this account.
     node.add_user("keepalived_script", 901, &[]);
     let report = node.wait_for_some("a sound pod", || {
-        Some(explain(&node, &[])).filter(|report| report.output.code == 0)
+        Some(explain(&node, &[])).filter(|report| report.findings().count() == 0)
     });
-    assert_eq!(report.json["findings"].to_string(), "[]");
+    assert_eq!(report.output.code, 0);
     assert_eq!(
         report.json["scripts"][0]["state"]["context"]["parent_name"],
         "keepalived"

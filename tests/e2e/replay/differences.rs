@@ -2,7 +2,9 @@
 
 use apicheck_lab::{KEEPALIVED_CONF, Node, Signal, program};
 
-use super::{SCRIPT, config, explain, failing_under_keepalived, install_script, text};
+use super::{
+    Explained, SCRIPT, config, explain, failing_under_keepalived, install_script, login, text,
+};
 
 #[test]
 fn kubectl_finds_its_config_through_home() {
@@ -29,6 +31,10 @@ fn kubectl_finds_its_config_through_home() {
         (&KEEPALIVED_CONF.into(), &2.into())
     );
     assert!(!report.output.stdout.contains("/opt/home"));
+
+    // From the home directory, either HOME or the directory alone would cure it.
+    let from_home = node.run(login(&["--run", "--json"]).current_dir("/opt/home"));
+    Explained::read(from_home).errors(&["differs-env"]);
 }
 
 #[test]
@@ -141,7 +147,7 @@ fn two_differences_that_are_both_needed_are_both_named() {
     node.write("/opt/settings", "");
     let _keepalived = failing_under_keepalived(&node, ". ./settings; [ -n \"$LANG\" ]", "");
     let report = explain(&node, &["--run"]);
-    (report.errors(&["differs-cwd", "differs-env"])).finding("differs-env", &["LANG is not set"]);
+    (report.errors(&["differs-env", "differs-cwd"])).finding("differs-env", &["LANG is not set"]);
     text(&node, &["--run"]);
 }
 

@@ -28,7 +28,7 @@ fn a_healthy_node_fits_one_screen_and_each_fault_is_named() {
     for seen in [
         "apicheck: ok since",
         "CN=kube-apiserver",
-        "kubernetes.default",
+        "for cp1 cp2 cp3 kubernetes 10.96.0.1",
         "etcd-readiness",
     ] {
         assert!(page.contains(seen), "no {seen} in {page}");
@@ -42,7 +42,8 @@ fn a_healthy_node_fits_one_screen_and_each_fault_is_named() {
     etcd.freeze();
     node.wait_for_syslog("reason=etcd-unavailable");
     let report = explain(&node, &[]);
-    report.finding("check-fails", &["etcd-unavailable (exit 44)"]);
+    let failure = report.finding("check-fails", &["etcd-unavailable (exit 44)"]);
+    assert!(failure["caused_by"].is_u64(), "{}", report.output);
     text(&node, &[]);
     etcd.thaw();
 
@@ -52,7 +53,7 @@ fn a_healthy_node_fits_one_screen_and_each_fault_is_named() {
     assert_eq!(page.code, 65);
     for seen in [
         "apicheck: refused (exit 21) since",
-        "before: ok for",
+        "\n  before: ",
         "×   connect",
     ] {
         assert!(page.stdout.contains(seen), "no {seen} in {page}");
