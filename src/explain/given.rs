@@ -12,10 +12,10 @@ use super::report::Report;
 use super::trial::{Bench, Trial};
 use super::{Settings, config, overview};
 use crate::keepalived::command::Command;
-use crate::keepalived::config::{Config, Setting, split_arguments};
+use crate::keepalived::config::{Account, Config, Setting, split_arguments};
 use crate::keepalived::identity::Identity;
 use crate::keepalived::installation::Installation;
-use crate::keepalived::vet::{self, Fate, Vetted};
+use crate::keepalived::vet::{self, Fate};
 
 /// The timeout for a command that no configured script runs.
 const DEFAULT_TIMEOUT: Duration = Duration::from_secs(10);
@@ -35,18 +35,16 @@ pub fn try_out(settings: &Settings, bench: &Bench, report: &mut Report) -> Resul
             .map_err(|error| format!("cannot tell who runs the command: {error}"))?,
     };
     let limit = settings.timeout.or(same.map(|same| same.limit));
-    let check = Check {
+    let mut check = Check {
         script: None,
         command,
         identity,
         limit: limit.unwrap_or(DEFAULT_TIMEOUT),
         is_scheduled: false,
     };
+    let found = read_as_script(installation, &mut check);
+    report.findings.found.extend(found.unwrap_or_default());
     let mut description = overview::command(report, &check, &bench.inherited);
-    report
-        .findings
-        .found
-        .extend(weaknesses(installation, &check).unwrap_or_default());
     let trial = bench.try_out(&check, &[], true, report);
     trial.describe(&mut description);
     report.detail("scripts", Value::Array(vec![description]));
@@ -86,25 +84,36 @@ fn absolute(path: &OsStr) -> PathBuf {
     std::path::absolute(path).unwrap_or_else(|_| path.into())
 }
 
-/// What reading the command shows, had it been a `script` line: a pass alone proves little.
-fn weaknesses(installation: &Installation, check: &Check) -> Option<Vec<Finding>> {
+/// Reads the command as a `script` line: whether it can be started, and what its pass would prove.
+///
+/// A build that hands a file with no `#!` to the shell changes the command.
+fn read_as_script(installation: &Installation, check: &mut Check) -> Option<Vec<Finding>> {
+    use FindingId::{ScriptExecFails, ScriptFalseHealthy, ScriptShellSyntax};
     let mut config = Config::parse(b"vrrp_script command {\n}\n", &installation.dialect).ok()?;
     let script = config.scripts.first_mut()?;
-    let argv = check.command.argv();
     script.name = check.name().to_owned();
     script.line.file = Path::new("").into();
-    script.command = Some(Setting {
-        value: argv.join(OsStr::new(" ")),
-        line: script.line.clone(),
-    });
-    let vetted = Vetted {
-        script: &config.scripts[0],
-        fate: Fate::Runs,
-        command: Some(check.command.clone()),
-        identity: Some(check.identity.clone()),
-        file: installation.root.resolve(&check.file()).ok(),
-        faults: Vec::new(),
+    let line = script.line.clone();
+    let value = match &check.command {
+        Command::Exec { argv, .. } => argv.join(OsStr::new(" ")),
+        Command::Shell(text) => text.clone(),
     };
+    script.command = Some(Setting {
+        value,
+        line: line.clone(),
+    });
+    let value = Account {
+        user: check.identity.user.clone(),
+        group: None,
+    };
+    script.user = Some(Setting { value, line });
+    let mut vetted = vet::vet(installation, &config).pop()?;
+    if let (Some(Command::Shell(_)), Command::Exec { .. }) = (&vetted.command, &check.command)
+        && check.apicheck_options().is_none()
+    {
+        check.command = Command::Shell(check::line_of(&check.command).into());
+    }
+    (vetted.fate, vetted.command) = (Fate::Runs, Some(check.command.clone()));
     let subject = config::Subject {
         installation,
         config: &config,
@@ -116,7 +125,7 @@ fn weaknesses(installation: &Installation, check: &Check) -> Option<Vec<Finding>
     found.retain(|it| {
         matches!(
             it.id,
-            FindingId::ScriptFalseHealthy | FindingId::ScriptShellSyntax
+            ScriptExecFails | ScriptFalseHealthy | ScriptShellSyntax
         )
     });
     for finding in &mut found {

@@ -5,7 +5,7 @@ use std::process::Command;
 use apicheck_support::{Authority, Clients, Sandbox, Server, reply};
 use insta::assert_snapshot;
 
-use super::{APICHECK, Output, explain, run};
+use super::{APICHECK, Bundle, Output, explain, run};
 
 /// Replays with an empty config, so that no keepalived on this machine is taken for the subject.
 pub fn replay(sandbox: &Sandbox, options: &[&str], command: &[&str]) -> Command {
@@ -98,6 +98,23 @@ fn a_missing_program_is_named() {
         let output = run(&mut replay(&sandbox(), &["--json"], &[program]));
         assert_eq!(output.says(&[program]).ids(), ["script-missing"]);
     }
+}
+
+#[test]
+fn a_file_that_cannot_be_started_is_explained_once() {
+    let bundle = Bundle::new("");
+    bundle.install("/crlf.sh", "#!/bin/sh\r\nexit 0\r\n");
+    let output = run(&mut replay(
+        &sandbox(),
+        &["--json"],
+        &[&bundle.path("/crlf.sh")],
+    ));
+    assert_eq!(
+        output
+            .says(&["carriage return", "counts that as success"])
+            .ids(),
+        ["script-exec-fails"]
+    );
 }
 
 #[test]

@@ -3,7 +3,7 @@
 use std::ffi::OsStr;
 
 use super::difference::{Difference, variable};
-use super::{Attempt, Contexts, Replay, Verdict};
+use super::{Attempt, Contexts, Replay, Verdict, root_of};
 use crate::explain::check::Check;
 use crate::explain::finding::{Finding, FindingId, Severity, as_fix};
 use crate::explain::trace::Trace;
@@ -80,7 +80,7 @@ impl Case<'_> {
     fn failure(&self, in_shell: Option<&Attempt>) -> Finding {
         let first = &self.replay.first;
         let finding = match (first.run.end, self.trace) {
-            (End::NotStarted(errno), _) => self.not_started(errno),
+            (End::NotStarted(errno), _) => return self.not_started(errno),
             (_, None) if first.run.timed_out => {
                 let limit = millis(self.check.limit);
                 let message = format!("is still running after keepalived's timeout of {limit}");
@@ -114,7 +114,9 @@ impl Case<'_> {
         let id = match errno {
             libc::EACCES => FindingId::ScriptNotExecutable,
             // The kernel says the same of a missing interpreter.
-            libc::ENOENT if !file.exists() => FindingId::ScriptMissing,
+            libc::ENOENT if !root_of(&self.contexts.keepalived).exists(&file) => {
+                FindingId::ScriptMissing
+            }
             _ => FindingId::ScriptExecFails,
         };
         self.error(id, &format!("cannot be started from {}", file.display()))

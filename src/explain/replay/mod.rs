@@ -76,7 +76,8 @@ impl fmt::Display for Refusal {
         match self {
             Self::Writable(path) => write!(
                 f,
-                "a user other than root can change {}, so it is not run as root",
+                "a user other than root can change {}, so it is not run as root; \
+                 give it to root, or have another user run it",
                 path.display()
             ),
             Self::Context(error) => {
@@ -224,7 +225,7 @@ impl Replay {
 
 /// Runs `program` once. A bare name is looked up in the context's own `PATH`.
 pub fn attempt(program: &Program, context: &Context, limit: Duration) -> Result<Attempt, Refusal> {
-    let root = (context.sandbox.root.clone()).map_or_else(Root::host, Root::at);
+    let root = root_of(context);
     let mut program = program.clone();
     if let Some(path) = &mut program.path {
         if !path.as_os_str().as_encoded_bytes().contains(&b'/') {
@@ -246,6 +247,11 @@ pub fn attempt(program: &Program, context: &Context, limit: Duration) -> Result<
         None => String::from_utf8_lossy(&run.output).into_owned(),
     };
     Ok(Attempt { run, output })
+}
+
+/// The file system that a context sees.
+fn root_of(context: &Context) -> Root {
+    (context.sandbox.root.clone()).map_or_else(Root::host, Root::at)
 }
 
 fn search(root: &Root, context: &Context, name: &Path) -> Option<PathBuf> {

@@ -230,6 +230,15 @@ impl Bench<'_> {
                     .to_owned(),
             );
         }
+        let first = check
+            .command
+            .apicheck_arguments()
+            .unwrap_or_default()
+            .into_iter()
+            .next();
+        if first.is_some_and(|first| cli::INTERACTIVE.iter().any(|name| first == *name)) {
+            return Err("that command of apicheck is not a check".to_owned());
+        }
         let identity = &check.identity;
         let contexts = Contexts::new(
             installation,
@@ -332,11 +341,13 @@ fn fold(
     has_own_cause: bool,
     report: &mut Report,
 ) -> Option<Finding> {
-    use FindingId::{CheckFails, ScriptArgumentsLost, ScriptShellSyntax, ScriptTimeout};
+    use FindingId::{
+        CheckFails, ScriptArgumentsLost, ScriptExecFails, ScriptShellSyntax, ScriptTimeout,
+    };
     let cause = report.findings.found.iter_mut().find(|it| {
         let explains = match (it.id, finding.id) {
             (ScriptArgumentsLost | ScriptShellSyntax, CheckFails) => !has_own_cause,
-            (ScriptTimeout, ScriptTimeout) => true,
+            (ScriptTimeout, ScriptTimeout) | (ScriptExecFails, ScriptExecFails) => true,
             _ => false,
         };
         let is_in_file = it
