@@ -74,7 +74,7 @@ pub fn run(request: Request) -> u8 {
         remark(&format!("error: apicheck hit a bug of its own: {panic}"));
         signal::exit(Reason::Internal.code())
     }));
-    match answer(request) {
+    match answer(request, colour()) {
         Ok((text, code)) => {
             let _ = io::stdout().write_all(text.as_bytes());
             code
@@ -87,7 +87,7 @@ pub fn run(request: Request) -> u8 {
 }
 
 /// The text of the answer and its exit code, or why the request cannot be served.
-pub fn answer(request: Request) -> Result<(String, u8), String> {
+pub fn answer(request: Request, colour: bool) -> Result<(String, u8), String> {
     let settings = match request.question {
         Question::Meaning(topic) => return Ok((topic.render(request.json), 0)),
         Question::Diagnosis(settings) => settings,
@@ -95,7 +95,7 @@ pub fn answer(request: Request) -> Result<(String, u8), String> {
     let report = watchdog::supervise(move |watchdog| diagnose::diagnose(&settings, watchdog))?;
     let text = match request.json {
         true => render::json::render(&report),
-        false => render::text::render(&report, colour()),
+        false => render::text::render(&report, colour),
     };
     Ok((text, report.exit_code()))
 }

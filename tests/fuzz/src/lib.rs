@@ -5,11 +5,15 @@
 
 mod check;
 mod credentials;
+mod explain;
 mod keepalived;
+mod node;
 
 pub use check::{readyz, state, url};
 pub use credentials::{kubeconfig, pem, x509};
+pub use explain::explain;
 pub use keepalived::keepalived;
+pub use node::{environment, manifest, unit};
 
 /// Asserts that a parser names a line that the input has, or the one just past its end.
 fn assert_line_exists(line: usize, input: &[u8]) {
@@ -31,7 +35,7 @@ mod tests {
         };
     }
 
-    replay!(keepalived kubeconfig pem readyz state url x509);
+    replay!(environment explain keepalived kubeconfig manifest pem readyz state unit url x509);
 
     /// Runs each kept input whole, and cut short at a hundred places.
     fn replay(name: &str, target: fn(&[u8])) {

@@ -1,0 +1,1 @@
+../../../../keepalived/static-pod/keepalived.yaml
