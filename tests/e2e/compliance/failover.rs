@@ -164,14 +164,12 @@ fn check(case: &Case) {
         thread::sleep(WATCH);
         assert_eq!(vip_holders(&nodes), [first.name()]);
     }
-    if let Some(priority) = predicted["failing_priority"].as_u64() {
-        let change = format!("from {} to {priority}", predicted["healthy_priority"]);
-        let changes = first
-            .syslog()
-            .into_iter()
-            .rfind(|line| line.contains("effective priority"));
-        let is_unchanged = predicted["healthy_priority"] == priority;
-        assert!(is_unchanged || changes.is_none_or(|line| line.ends_with(&change)));
+    let (healthy, failing) = (
+        &predicted["healthy_priority"],
+        &predicted["failing_priority"],
+    );
+    if is_reference(&report) && !failing.is_null() && failing != healthy {
+        first.wait_for_syslog(&format!("effective priority from {healthy} to {failing}"));
     }
 
     for node in &nodes[1..] {
