@@ -36,6 +36,8 @@ pub struct Container {
     pub argv: Vec<Traced>,
     /// Whether `command` is absent, so that the image says what gets the arguments.
     pub uses_entry_point: bool,
+    /// Whether its arguments or variables are past a limit.
+    pub is_cut: bool,
     /// Its variables, in order.
     pub variables: Vec<Variable>,
     /// Its mounts.
@@ -151,7 +153,7 @@ fn container(document: &Document<'_>, node: &Node, problems: &mut Problems) -> C
     };
     let mut room = MAX_EXPANDED;
     let mut read = |node: Option<&Node>, variables: &[Variable]| {
-        let node = node.filter(|node| node.as_str().is_some_and(|text| text.len() <= room));
+        let node = node.filter(|node| spend(node.as_str().map_or(0, str::len), &mut room));
         match node.and_then(|node| document.trace(node)) {
             Some(text) => expand(&text, variables, &mut room),
             None => Traced::unplaced(UNKNOWN_TEXT),
@@ -179,7 +181,18 @@ fn container(document: &Document<'_>, node: &Node, problems: &mut Problems) -> C
             container.argv.push(read(None, &[]));
         }
     }
+    let is_long = |key| {
+        node.get(key)
+            .is_some_and(|list| list.items().len() > MAX_ITEMS)
+    };
+    container.is_cut = room == 0 || ["command", "args", "env"].into_iter().any(is_long);
     container
+}
+
+/// Takes `length` bytes from `room`, or else all that is left.
+fn spend(length: usize, room: &mut usize) -> bool {
+    *room = room.saturating_sub(length);
+    *room > 0
 }
 
 /// Replaces `$(NAME)` as the kubelet does: `$$` is `$`, and an unset name stays as written.
@@ -194,7 +207,7 @@ fn expand(text: &Traced, variables: &[Variable], room: &mut usize) -> Traced {
             Some((after.strip_prefix(')')?, lookup(variables, name)?))
         });
         match reference {
-            Some((_, value)) if expanded.len() + value.len() > *room => {
+            Some((_, value)) if !spend(value.len(), room) => {
                 expanded.push(UNKNOWN, text.span(dollar).roughly());
             }
             Some((_, value)) => expanded.append(value),
@@ -203,7 +216,7 @@ fn expand(text: &Traced, variables: &[Variable], room: &mut usize) -> Traced {
         rest = reference.map_or(after.strip_prefix('$').unwrap_or(after), |(after, _)| after);
     }
     expanded.append_part(text, rest);
-    *room = room.saturating_sub(expanded.len().max(text.len()));
+
     expanded
 }
 

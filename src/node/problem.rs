@@ -133,6 +133,14 @@ pub struct Unread {
 }
 
 impl Unread {
+    /// A unit, manifest or component that has too many of `what`.
+    pub fn past_limit(name: impl Into<PathBuf>, what: &str) -> Self {
+        Self {
+            path: name.into(),
+            why: format!("its {what} are past the limit, and the rest were not read"),
+        }
+    }
+
     /// A file that gave this error.
     pub fn new(path: &Path, error: &io::Error) -> Self {
         let why = match error.kind() {

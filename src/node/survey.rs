@@ -68,6 +68,13 @@ impl Survey {
         first(true).or_else(|| first(false))
     }
 
+    /// Where the kubelet looks for static pods.
+    pub fn manifest_places(&self) -> Vec<PathBuf> {
+        let kubelet = self.find(Role::Kubelet).map(Component::effective);
+        let stated = kubelet.and_then(|it| it.flags.value("pod-manifest-path"));
+        stated.map_or(MANIFESTS.map(PathBuf::from).to_vec(), |it| vec![it.into()])
+    }
+
     fn add(
         &mut self,
         role: Role,
@@ -126,11 +133,8 @@ impl Survey {
     }
 
     fn add_manifests(&mut self, root: &Root) {
-        let kubelet = self.find(Role::Kubelet).map(Component::effective);
-        let stated = kubelet.and_then(|it| it.flags.value("pod-manifest-path"));
-        let places = stated.map_or(MANIFESTS.map(PathBuf::from).to_vec(), |it| vec![it.into()]);
         let mut pods: Vec<(String, PathBuf)> = Vec::new();
-        for place in places {
+        for place in self.manifest_places() {
             let paths = match root.list(&place) {
                 Ok(paths) => paths,
                 Err(error) if error.kind() == ErrorKind::NotADirectory => vec![place],
@@ -204,7 +208,12 @@ impl Survey {
             {
                 let view = View::container(root, container.mounts.clone());
                 let mut problems = std::mem::take(&mut pod.problems);
-                let setup = self.setup(role, launch, &container.variables, view, &mut problems);
+                let mut setup = self.setup(role, launch, &container.variables, view, &mut problems);
+                if container.is_cut {
+                    setup.flags.is_partial = true;
+                    self.unread
+                        .push(Unread::past_limit(path, "arguments or variables"));
+                }
                 self.add(role, starter(&container.name), setup, problems);
             }
         }
@@ -289,9 +298,14 @@ impl Survey {
             problems,
             unread: &mut self.unread,
         };
+        let flags = merger.merge(role, flags, variables);
+        if flags.all().len() == MAX_FLAGS {
+            self.unread
+                .push(Unread::past_limit(role.name(), "settings"));
+        }
         Setup {
             program: None,
-            flags: merger.merge(role, flags, variables),
+            flags,
             view,
         }
     }

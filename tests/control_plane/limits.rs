@@ -1,6 +1,7 @@
 //! Files past the limits are skipped aloud, and no finding is made up for what they hide.
 
 use crate::bundle::Bundle;
+use crate::manifests::MANIFEST;
 use crate::slips::{APISERVER_UNIT, APISERVER_VARIABLES};
 
 #[test]
@@ -40,5 +41,25 @@ fn expansion_and_findings_are_capped() {
         APISERVER_UNIT.path,
         APISERVER_UNIT.with("$KUBE_NET ", &"$A ".repeat(10_000)),
     );
-    assert_eq!(bundle.explain().chains(), ["flag-invalid"; 20]);
+    let report = bundle.explain();
+    assert_eq!(report.chains(), ["flag-invalid"; 20]);
+    assert!(
+        report
+            .skipped()
+            .contains("expanded arguments are past the limit")
+    );
+}
+
+#[test]
+fn a_manifest_with_too_many_arguments_is_said_to_be_cut() {
+    let bundle = Bundle::with_pki();
+    let many = "    - --v=1\n".repeat(600) + "    - \"--etcd";
+    bundle.write(MANIFEST.path, MANIFEST.with("    - \"--etcd", &many));
+    assert!(
+        bundle
+            .explain()
+            .assert_chains(&[])
+            .skipped()
+            .contains("past the limit")
+    );
 }

@@ -184,6 +184,8 @@ pub struct Expander<'a> {
     /// Whether there are variables that we could not read.
     incomplete: bool,
     room: usize,
+    /// Whether a value was left out for want of room.
+    pub is_cut: bool,
     /// For each variable, whether a command refers to its name.
     pub used: Vec<bool>,
 }
@@ -195,6 +197,7 @@ impl<'a> Expander<'a> {
             variables,
             incomplete,
             room: MAX_EXPANDED,
+            is_cut: false,
             used: vec![false; variables.len()],
         }
     }
@@ -271,6 +274,7 @@ impl<'a> Expander<'a> {
         let value = lookup(self.variables, name);
         let length = value.map_or(0, |value| value.len());
         let mut unknown = Traced::default();
+        self.is_cut |= length > self.room;
         if self.incomplete || length > self.room {
             unknown.push(UNKNOWN, word.span(written).roughly());
             return unknown;

@@ -71,18 +71,20 @@ impl Service {
         for directive in current("Environment") {
             service.assign(&directive.value, specifiers);
         }
-        for directive in current("EnvironmentFile")
-            .iter()
-            .take(MAX_ENVIRONMENT_FILES)
-        {
+        let files = current("EnvironmentFile");
+        if files.len() > MAX_ENVIRONMENT_FILES {
+            service
+                .unread
+                .push(Unread::past_limit(specifiers.unit, "environment files"));
+        }
+        for directive in files.iter().take(MAX_ENVIRONMENT_FILES) {
             service.include(&directive.value, specifiers, version, read);
         }
         if service.variables.len() > MAX_VARIABLES {
             service.variables.truncate(MAX_VARIABLES);
-            service.unread.push(Unread {
-                path: specifiers.unit.into(),
-                why: format!("it sets more than {MAX_VARIABLES} variables"),
-            });
+            service
+                .unread
+                .push(Unread::past_limit(specifiers.unit, "variables"));
         }
         for directive in current("UnsetEnvironment") {
             for name in directive.value.split_ascii_whitespace() {
@@ -90,7 +92,7 @@ impl Service {
             }
         }
         let command = service.command(&current("ExecStart"), specifiers, last("Type"));
-        service.expand(&command);
+        service.expand(&command, specifiers.unit);
         service
     }
 
@@ -186,9 +188,13 @@ impl Service {
         first.unwrap_or_default()
     }
 
-    fn expand(&mut self, command: &Command) {
+    fn expand(&mut self, command: &Command, unit: &str) {
         let mut expander = Expander::new(&self.variables, !self.unread.is_empty());
         self.argv = expander.expand(command, &mut self.problems);
+        if expander.is_cut {
+            self.unread
+                .push(Unread::past_limit(unit, "expanded arguments"));
+        }
         let used = expander.used;
         for (variable, used) in self.variables.iter_mut().zip(used) {
             // etcd reads its own variables, and an open quote swallows other variables too.
