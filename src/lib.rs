@@ -6,6 +6,7 @@ pub mod check;
 pub mod cli;
 pub mod explain;
 pub mod format;
+pub mod init;
 pub mod keepalived;
 pub mod node;
 pub mod probe;

@@ -25,6 +25,9 @@ _apicheck() {
             apicheck,help)
                 cmd="apicheck__subcmd__help"
                 ;;
+            apicheck,init)
+                cmd="apicheck__subcmd__init"
+                ;;
             apicheck__subcmd__help,check)
                 cmd="apicheck__subcmd__help__subcmd__check"
                 ;;
@@ -34,6 +37,9 @@ _apicheck() {
             apicheck__subcmd__help,help)
                 cmd="apicheck__subcmd__help__subcmd__help"
                 ;;
+            apicheck__subcmd__help,init)
+                cmd="apicheck__subcmd__help__subcmd__init"
+                ;;
             *)
                 ;;
         esac
@@ -41,7 +47,7 @@ _apicheck() {
 
     case "${cmd}" in
         apicheck)
-            opts="-h -V --url --ca --cert --key --token-file --kubeconfig --context --server-name --insecure --timeout --exclude --tolerate --log-file --syslog-socket --tag --state-file --metrics-file --no-record --json --help --version check explain help"
+            opts="-h -V --url --ca --cert --key --token-file --kubeconfig --context --server-name --insecure --timeout --exclude --tolerate --log-file --syslog-socket --tag --state-file --metrics-file --no-record --json --help --version check explain init help"
             if [[ ${cur} == -* || ${COMP_CWORD} -eq 1 ]] ; then
                 COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
                 return 0
@@ -479,7 +485,7 @@ _apicheck() {
             return 0
             ;;
         apicheck__subcmd__help)
-            opts="check explain help"
+            opts="check explain init help"
             if [[ ${cur} == -* || ${COMP_CWORD} -eq 2 ]] ; then
                 COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
                 return 0
@@ -527,6 +533,46 @@ _apicheck() {
                 return 0
             fi
             case "${prev}" in
+                *)
+                    COMPREPLY=()
+                    ;;
+            esac
+            COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
+            return 0
+            ;;
+        apicheck__subcmd__help__subcmd__init)
+            opts=""
+            if [[ ${cur} == -* || ${COMP_CWORD} -eq 3 ]] ; then
+                COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
+                return 0
+            fi
+            case "${prev}" in
+                *)
+                    COMPREPLY=()
+                    ;;
+            esac
+            COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
+            return 0
+            ;;
+        apicheck__subcmd__init)
+            opts="-h --target --root --peer --help"
+            if [[ ${cur} == -* || ${COMP_CWORD} -eq 2 ]] ; then
+                COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
+                return 0
+            fi
+            case "${prev}" in
+                --target)
+                    COMPREPLY=($(compgen -W "apiserver balancer" -- "${cur}"))
+                    return 0
+                    ;;
+                --root)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                --peer)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
                 *)
                     COMPREPLY=()
                     ;;

@@ -47,6 +47,7 @@ complete -c apicheck -n "__fish_apicheck_needs_command" -s h -l help -d 'Print h
 complete -c apicheck -n "__fish_apicheck_needs_command" -s V -l version -d 'Print version'
 complete -c apicheck -n "__fish_apicheck_needs_command" -f -a "check" -d 'Probe the apiserver, and exit with the reason\'s code (the default)'
 complete -c apicheck -n "__fish_apicheck_needs_command" -f -a "explain" -d 'Find out why a check fails under keepalived, or why the VIP would not move'
+complete -c apicheck -n "__fish_apicheck_needs_command" -f -a "init" -d 'Print a vrrp_script block that suits this node'
 complete -c apicheck -n "__fish_apicheck_needs_command" -f -a "help" -d 'Print this message or the help of the given subcommand(s)'
 complete -c apicheck -n "__fish_apicheck_using_subcommand check" -l url -d 'What to probe; may be repeated [default: https://127.0.0.1:6443/readyz]' -r -f
 complete -c apicheck -n "__fish_apicheck_using_subcommand check" -l ca -d 'Trust only this PEM bundle' -r -F
@@ -79,6 +80,12 @@ complete -c apicheck -n "__fish_apicheck_using_subcommand explain" -l timeout -d
 complete -c apicheck -n "__fish_apicheck_using_subcommand explain" -l run -d 'Also replay scripts other than apicheck, with whatever they do when they fail'
 complete -c apicheck -n "__fish_apicheck_using_subcommand explain" -l json -d 'Print JSON'
 complete -c apicheck -n "__fish_apicheck_using_subcommand explain" -s h -l help -d 'Print help'
-complete -c apicheck -n "__fish_apicheck_using_subcommand help; and not __fish_seen_subcommand_from check explain help" -f -a "check" -d 'Probe the apiserver, and exit with the reason\'s code (the default)'
-complete -c apicheck -n "__fish_apicheck_using_subcommand help; and not __fish_seen_subcommand_from check explain help" -f -a "explain" -d 'Find out why a check fails under keepalived, or why the VIP would not move'
-complete -c apicheck -n "__fish_apicheck_using_subcommand help; and not __fish_seen_subcommand_from check explain help" -f -a "help" -d 'Print this message or the help of the given subcommand(s)'
+complete -c apicheck -n "__fish_apicheck_using_subcommand init" -l target -d 'What to check [default: a local balancer if the VIP leads to one, else the apiserver]' -r -f -a "apiserver\t''
+balancer\t''"
+complete -c apicheck -n "__fish_apicheck_using_subcommand init" -l root -d 'Read a node\'s files under DIR; probe nothing' -r
+complete -c apicheck -n "__fish_apicheck_using_subcommand init" -l peer -d 'Another node\'s config, to fit the weight to its priority; repeatable' -r
+complete -c apicheck -n "__fish_apicheck_using_subcommand init" -s h -l help -d 'Print help'
+complete -c apicheck -n "__fish_apicheck_using_subcommand help; and not __fish_seen_subcommand_from check explain init help" -f -a "check" -d 'Probe the apiserver, and exit with the reason\'s code (the default)'
+complete -c apicheck -n "__fish_apicheck_using_subcommand help; and not __fish_seen_subcommand_from check explain init help" -f -a "explain" -d 'Find out why a check fails under keepalived, or why the VIP would not move'
+complete -c apicheck -n "__fish_apicheck_using_subcommand help; and not __fish_seen_subcommand_from check explain init help" -f -a "init" -d 'Print a vrrp_script block that suits this node'
+complete -c apicheck -n "__fish_apicheck_using_subcommand help; and not __fish_seen_subcommand_from check explain init help" -f -a "help" -d 'Print this message or the help of the given subcommand(s)'

@@ -2,6 +2,7 @@
 
 pub mod check;
 pub mod explain;
+pub mod init;
 
 use std::ffi::OsString;
 use std::io::{self, Write};
@@ -21,6 +22,8 @@ pub enum Action {
     Check(Box<check::Invocation>),
     /// Diagnose the node, or say what a name means.
     Explain(crate::explain::Request),
+    /// Print a `vrrp_script` block.
+    Init(crate::init::Request),
     /// Print a text and stop.
     Answer(Answer),
 }
@@ -44,6 +47,7 @@ pub fn parse(arguments: Vec<OsString>) -> Action {
     let action = match command().try_get_matches_from(arguments) {
         Ok(matches) => match matches.subcommand() {
             Some(("explain", matches)) => explain::parse(matches).map(Action::Explain),
+            Some(("init", matches)) => Ok(Action::Init(init::parse(matches))),
             Some((other, _)) => Err(format!("{other} takes no options before it")),
             None => Err("expected a command".to_owned()),
         },
@@ -73,6 +77,7 @@ pub fn command() -> Command {
         .args_conflicts_with_subcommands(true)
         .subcommand(check::command().display_name("apicheck"))
         .subcommand(explain::command())
+        .subcommand(init::command())
 }
 
 impl Answer {

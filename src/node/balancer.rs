@@ -6,10 +6,13 @@ use std::path::{Path, PathBuf};
 use super::root::Root;
 
 const MAX_CONFIG: usize = 1 << 20;
-const CONFIGS: [(&str, &str); 3] = [
+const CONFIGS: [(&str, &str); 5] = [
     ("haproxy", "/etc/haproxy/haproxy.cfg"),
     ("haproxy", "/usr/local/etc/haproxy/haproxy.cfg"),
     ("nginx", "/etc/nginx/nginx.conf"),
+    // kubeasz's builds of nginx: the external balancer, and the one on every node's loopback.
+    ("nginx", "/etc/l4lb/conf/l4lb.conf"),
+    ("nginx", "/etc/kube-lb/conf/kube-lb.conf"),
 ];
 /// The ports that apiservers have by default, which mark a backend as one.
 pub const APISERVER_PORTS: [u16; 2] = [6443, 16443];

@@ -2,6 +2,7 @@
 
 pub mod balancer;
 pub mod component;
+pub mod distribution;
 pub mod flags;
 pub mod glob;
 pub mod journal;

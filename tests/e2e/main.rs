@@ -3,5 +3,6 @@
 mod cluster;
 mod compliance;
 mod control_plane;
+mod init;
 mod replay;
 mod shipped;

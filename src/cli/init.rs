@@ -1,0 +1,55 @@
+//! The arguments of `apicheck init`.
+
+use std::ffi::OsString;
+use std::path::PathBuf;
+
+use clap::{Arg, ArgAction, ArgMatches, Command, value_parser};
+
+use crate::init::{Layer, Request};
+
+const AFTER_HELP: &str = "\
+The block goes to stdout and remarks to stderr. Nothing on the node changes.
+
+Exit codes: 0 printed, 65 no block would work on this node, 64 usage.";
+
+/// The subcommand.
+pub fn command() -> Command {
+    let path = |name: &'static str, value: &'static str, help: &'static str| {
+        let arg = Arg::new(name).long(name).help(help);
+        arg.value_name(value).value_parser(value_parser!(OsString))
+    };
+    Command::new("init")
+        .about("Print a vrrp_script block that suits this node")
+        .after_help(AFTER_HELP)
+        .arg(
+            Arg::new("target")
+                .long("target")
+                .value_name("TARGET")
+                .value_parser(["apiserver", "balancer"])
+                .help("What to check [default: a local balancer if the VIP leads to one, else the apiserver]"),
+        )
+        .arg(path("root", "DIR", "Read a node's files under DIR; probe nothing"))
+        .arg(path("peer", "FILE", "Another node's config, to fit the weight to its priority; repeatable").action(ArgAction::Append))
+}
+
+/// What the arguments ask for.
+pub fn parse(matches: &ArgMatches) -> Request {
+    let paths = |name| {
+        matches
+            .get_many::<OsString>(name)
+            .into_iter()
+            .flatten()
+            .map(PathBuf::from)
+    };
+    let layer = matches
+        .get_one::<String>("target")
+        .map(|name| match &**name {
+            "balancer" => Layer::Balancer,
+            _ => Layer::ApiServer,
+        });
+    Request {
+        layer,
+        root: paths("root").next(),
+        peers: paths("peer").collect(),
+    }
+}

@@ -1,0 +1,137 @@
+//! Which kind of Kubernetes a node has, and how its apiserver is reached.
+
+mod bundled;
+
+use std::path::{Path, PathBuf};
+
+use super::component::{Component, Role, Starter};
+use super::flags::Flags;
+use super::root::Root;
+use super::source::Traced;
+use super::survey::Survey;
+use super::view::View;
+
+/// A way of installing Kubernetes.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+#[allow(missing_docs)]
+pub enum Distribution {
+    Kubeadm,
+    K3s,
+    Rke2,
+    K0s,
+    MicroK8s,
+    Binary,
+}
+
+/// A node's apiserver, as clients meet it.
+#[derive(Debug, Clone)]
+pub struct ApiServer {
+    /// What installed it.
+    pub distribution: Distribution,
+    /// What its settings were read from; `None` if they are only the defaults.
+    pub source: Option<String>,
+    /// Its options: the real ones, or those that the distribution would give it.
+    pub flags: Flags,
+    /// Its file system.
+    pub view: View,
+}
+
+impl Distribution {
+    /// Its name in messages.
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Kubeadm => "kubeadm",
+            Self::K3s => "k3s",
+            Self::Rke2 => "RKE2",
+            Self::K0s => "k0s",
+            Self::MicroK8s => "MicroK8s",
+            Self::Binary => "a binary install",
+        }
+    }
+
+    fn of(component: &Component) -> Self {
+        let certificate = component
+            .effective()
+            .flags
+            .value("tls-cert-file")
+            .unwrap_or("");
+        match component.starter {
+            _ if certificate.ends_with("/serving-kube-apiserver.crt") => Self::Rke2,
+            _ if certificate.contains("k0s") => Self::K0s,
+            _ if certificate.contains("microk8s") => Self::MicroK8s,
+            Starter::Manifest { .. } => Self::Kubeadm,
+            Starter::Unit { .. } | Starter::Unknown => Self::Binary,
+        }
+    }
+}
+
+impl ApiServer {
+    /// The apiserver that runs or is set up. Real options come before a distribution's defaults.
+    pub fn find(root: &Root, survey: &Survey) -> Option<Self> {
+        let component = survey.find(Role::ApiServer);
+        let real = component.map(Self::of);
+        match component {
+            Some(component) if component.is_active() => real,
+            _ => bundled::find(root).or(real),
+        }
+    }
+
+    /// What `kubeadm init` will set up.
+    pub fn kubeadm(root: &Root) -> Self {
+        let mut server = Self::assumed(Distribution::Kubeadm, root);
+        server.set("client-ca-file", "/etc/kubernetes/pki/ca.crt");
+        server.set("tls-cert-file", "/etc/kubernetes/pki/apiserver.crt");
+        server
+    }
+
+    /// The node's own path for the file that an option names.
+    pub fn file(&self, name: &str) -> Option<PathBuf> {
+        let path = Path::new(self.flags.value(name)?);
+        Some(
+            self.view
+                .outside(path)
+                .unwrap_or_else(|_| self.view.directory.join(path)),
+        )
+    }
+
+    fn of(component: &Component) -> Self {
+        let setup = component.effective();
+        let source = match (&component.process, component.file()) {
+            (Some(process), _) => Some(format!("process {}", process.pid)),
+            (None, file) => file.map(|file| file.display().to_string()),
+        };
+        // A container's paths are the node's only by way of its manifest's mounts.
+        let has_mounts = matches!(component.starter, Starter::Manifest { .. });
+        Self {
+            distribution: Distribution::of(component),
+            source,
+            flags: setup.flags.clone(),
+            view: if has_mounts {
+                &component.configured
+            } else {
+                setup
+            }
+            .view
+            .clone(),
+        }
+    }
+
+    fn assumed(distribution: Distribution, root: &Root) -> Self {
+        let mut server = Self {
+            distribution,
+            source: None,
+            flags: Flags::default(),
+            view: View::whole(root, "/"),
+        };
+        server.set("authorization-mode", "Node,RBAC");
+        server
+    }
+
+    fn set(&mut self, name: &str, value: &str) {
+        set(&mut self.flags, name, value);
+    }
+}
+
+fn set(flags: &mut Flags, name: &str, value: &str) {
+    flags.push(name, Traced::default(), Traced::unplaced(value));
+}
