@@ -9,7 +9,8 @@ use yaml_rust2::scanner::TScalarStyle;
 /// The deepest nesting that is read, aliases included.
 pub const MAX_DEPTH: usize = 64;
 /// The most values that are read from one file, counting an alias as all that it stands for.
-pub const MAX_VALUES: usize = 100_000;
+/// The same limit holds for its marks of punctuation.
+pub const MAX_VALUES: usize = 50_000;
 
 /// One value and where it starts.
 #[derive(Debug, Clone)]
@@ -98,6 +99,14 @@ impl Node {
 
 /// Reads the first document that is not empty. An empty text gives a null node.
 pub fn parse(text: &str) -> Result<Node, Error> {
+    // The scanner may queue a whole flow collection before its first event, so count ahead of it.
+    let is_mark = |(_, byte): &(usize, u8)| b",[]{}:?\"'&*!#%".contains(byte);
+    if let Some((at, _)) = text.bytes().enumerate().filter(is_mark).nth(MAX_VALUES) {
+        return Err(Error {
+            line: 1 + text[..at].matches('\n').count(),
+            problem: format!("more than {MAX_VALUES} marks of punctuation"),
+        });
+    }
     let mut parser = Parser::new_from_str(text);
     let mut open: Vec<Collection> = Vec::new();
     let mut anchors: Vec<Option<Node>> = Vec::new();
@@ -246,7 +255,12 @@ mod tests {
         for n in 1..40 {
             bomb += &format!("a{n}: &a{n} [*a{0}, *a{0}]\n", n - 1);
         }
-        assert_eq!(parse(&bomb).unwrap_err().problem, "more than 100000 values");
+        assert_eq!(parse(&bomb).unwrap_err().problem, "more than 50000 values");
+        let flat = format!("\n{{a: [{}]}}", "0,".repeat(MAX_VALUES));
+        assert_eq!(
+            parse(&flat).unwrap_err().to_string(),
+            "line 2: more than 50000 marks of punctuation"
+        );
         assert_eq!(
             parse(&"- ".repeat(500)).unwrap_err().problem,
             "nested more than 64 deep"

@@ -231,7 +231,7 @@ impl fmt::Display for Problem {
             }
         };
         match self {
-            Self::Syntax(error) => write!(f, "is not valid YAML or JSON: {error}"),
+            Self::Syntax(error) => write!(f, "cannot be read as YAML or JSON: {error}"),
             Self::NotKubeconfig { holds } => write!(f, "is not a kubeconfig: it {holds}"),
             Self::NoCurrentContext { known } => {
                 write!(f, "has no current-context; its contexts: {}", listed(known))

@@ -144,7 +144,7 @@ fn an_unusable_one_names_the_cause_and_no_secret() {
             "password of 'admin'",
         ),
         (user("client-key-data: s3cret!"), "not base64, at line 18"),
-        (user("token: \"s3cret"), "not valid YAML or JSON"),
+        (user("token: \"s3cret"), "cannot be read as YAML"),
         (
             sound.replace("context: main", "context: mian"),
             "contexts: main, spare",
@@ -160,7 +160,7 @@ fn an_unusable_one_names_the_cause_and_no_secret() {
         ("// a\n{\"contexts\": []}".into(), "not as a top-level key"),
         (cluster.authority.pem(), "holds PEM"),
         (String::new(), "is empty"),
-        ("[".repeat(100_000), "not valid YAML or JSON"),
+        ("[".repeat(100_000), "cannot be read as YAML"),
     ] {
         let run = check(&cluster, &server, &config, &[]);
         run.fails(12, "file-invalid", &[evidence]);
