@@ -68,7 +68,7 @@ if [ "$musl" = rustup ] && from_rustup "$sysroot/lib/rustlib/$target" target add
     fi
 else
     musl=zig
-    flags -Clink-self-contained=no
+    flags -Clink-self-contained=no "-Clink-arg=-Wl,-T,$PWD/contrib/build/no-unwind.ld"
     use_zig
 fi
 
