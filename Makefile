@@ -7,8 +7,8 @@ ARCH := $(shell uname -m)
 STATIC := APICHECK_BIN="$(CURDIR)/dist/apicheck-$(ARCH)-unknown-linux-musl"
 LAB := $(STATIC) cargo bench --locked --quiet --package apicheck-lab --profile dev --bench lab --
 
-# The parts would only fight over the processors and Cargo's lock.
-.NOTPARALLEL:
+PARTS := lint test-cargo test-size test-e2e test-alerts test-manual test-packages test-install
+
 .PHONY: $(shell sed -n 's/^\([a-z][a-z0-9_ -]*\):\([^=].*\)\{0,1\}$$/\1/p' Makefile)
 
 # Building
@@ -36,11 +36,17 @@ c-compiler:
 
 # Testing
 
+# The downloads overlap with the first build; whatever fails there fails again in its own part.
 # A part that fails, perhaps for want of a tool, does not keep the others from running.
-test: root
-	@$(MAKE) --no-print-directory --keep-going lint test-cargo test-size test-e2e test-alerts test-manual \
-		test-packages test-install
+test: root c-compiler
+	@$(MAKE) --no-print-directory --keep-going --jobs=2 tools static-x86_64 || true
+	@$(MAKE) --no-print-directory --keep-going --jobs=1 $(PARTS)
 	@echo "Every test passed."
+
+tools: root
+	@$(NEED) zig ansible shellcheck promtool qemu-aarch64-static qemu-x86_64-static busybox rpm \
+		groff fish zsh actionlint cargo-deny
+	@contrib/lab/setup.sh test
 
 root:
 	@test "$$(id -u)" = 0 || { echo "This needs root, to make namespaces. 'make lint test-cargo' does not." >&2; exit 1; }

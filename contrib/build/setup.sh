@@ -27,7 +27,7 @@ provide() {
     # Unpacked, since installing these would start a service or register binary formats.
     promtool) have "$1" || debian_unpack "$1" promtool prometheus ;;
     qemu-*-static) have "$1" || debian_unpack "$1" qemu-user-static ;;
-    busybox) [ -x "$cache/bin/$1" ] || debian_unpack "$1" busybox-static ;;
+    busybox) is_static "$1" || debian_unpack "$1" busybox-static ;;
     cc) have "$1" || debian gcc libc6-dev ;;
     c++) have "$1" || debian g++ ;;
     dpkg-deb) have "$1" || debian dpkg ;;
@@ -37,6 +37,10 @@ provide() {
     fish | git | rpm | shellcheck | zsh) have "$1" || debian "$1" ;;
     *) die "no recipe for $1" ;;
     esac
+}
+
+is_static() {
+    have "$1" && ! ldd "$(command -v "$1")" >/dev/null 2>&1
 }
 
 begin_installing

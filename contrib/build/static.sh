@@ -48,7 +48,9 @@ use_zig() {
     build=zigbuild
 }
 
-need cc
+# Cargo would try to join the job server of a parallel make, which is not passed on to it.
+unset MAKEFLAGS MFLAGS
+have cc || need cc
 cargo fetch --locked --target "$target"
 unset CARGO_ENCODED_RUSTFLAGS
 flags -Crelocation-model=static -Cforce-unwind-tables=no

@@ -17,7 +17,7 @@ expect() {
 new_root() {
     root=$scratch/$format-$arch
     mkdir -p "$root/bin" "$root/dev" "$root/etc/keepalived" "$root/run" "$root/var/lib/dpkg"
-    cp "$cache/bin/busybox" "$root/bin"
+    cp "$(command -v busybox)" "$root/bin"
     for program in sh mkdir rm grep; do ln -s busybox "$root/bin/$program"; done
     touch "$root/dev/null"
     echo 'root:x:0:0::/:/bin/sh' >"$root/etc/passwd"
