@@ -26,7 +26,12 @@ const LOOPBACK_NAME: &str = "kubernetes";
 /// traffic, and ours is a health reply on loopback.
 #[allow(deprecated)]
 pub fn provider() -> CryptoProvider {
-    rustls::crypto::ring::default_provider()
+    use rustls::crypto::ring::{default_provider, kx_group};
+    CryptoProvider {
+        // We make a key for the first. The default puts P-384 there, at half of a run's CPU time.
+        kx_groups: vec![kx_group::X25519, kx_group::SECP256R1, kx_group::SECP384R1],
+        ..default_provider()
+    }
 }
 
 pub fn handshake(
