@@ -3,6 +3,7 @@
 mod der;
 pub mod json;
 pub mod pem;
+pub mod secret;
 pub mod suggest;
 pub mod text;
 pub mod time;

@@ -9,7 +9,7 @@ use rustls::pki_types::PrivateKeyDer;
 use rustls::sign::{CertifiedKey, SigningKey};
 
 use super::failure::{Failure, FileFault, Origin, Sent};
-use super::kubeconfig::{self, Kubeconfig, Source};
+use super::kubeconfig::{self, Kubeconfig, Problem, Source};
 use super::{Target, tls};
 use crate::format::text::decode;
 use crate::format::x509::Certificate;
@@ -79,7 +79,7 @@ impl Credentials {
         let mut token = flag("--token-file", &options.token_file)?;
 
         if let Some(file) = flag("--kubeconfig", &options.kubeconfig)? {
-            let invalid = |problem: kubeconfig::Problem| file.fault(FileFault::Kubeconfig(problem));
+            let invalid = |problem| file.fault(FileFault::Kubeconfig(problem));
             let open =
                 |source: Option<Source>| source.map(|source| file.open(source, read)).transpose();
             let config =
@@ -180,7 +180,14 @@ impl Material {
     /// A credential that this kubeconfig holds or names.
     fn open(&self, source: Source, read: ReadFile<'_>) -> Result<Self, Failure> {
         match source {
-            Source::File(field, path) => Self::read(Origin::new(field, &path), read),
+            Source::File(field, path) => {
+                Self::read(Origin::new(field, &path), read).map_err(|failure| {
+                    match kubeconfig::may_be_credential(&path, &self.origin.path) {
+                        true => self.fault(FileFault::Kubeconfig(Problem::NotAPath { field })),
+                        false => failure,
+                    }
+                })
+            }
             Source::Embedded(field, bytes) => Ok(Self {
                 origin: Origin {
                     embedded: true,

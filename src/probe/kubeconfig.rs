@@ -6,6 +6,7 @@ use std::path::{Path, PathBuf};
 use base64::Engine;
 use base64::engine::general_purpose::STANDARD_NO_PAD;
 
+use crate::format::secret::looks_secret;
 use crate::format::text::{clip, decode};
 use crate::format::yaml::{self, Node};
 
@@ -56,6 +57,10 @@ pub enum Problem {
     NotBase64 {
         field: &'static str,
         line: usize,
+    },
+    /// A field that should name a file, and seems to hold the file's contents.
+    NotAPath {
+        field: &'static str,
     },
     /// A way to log in that needs another program or a password.
     Unsupported {
@@ -192,6 +197,15 @@ impl Kubeconfig {
     }
 }
 
+/// Whether a `path` from the kubeconfig at `config` may be a key or token pasted into the wrong
+/// field. No message may then show it.
+pub(super) fn may_be_credential(path: &Path, config: &Path) -> bool {
+    let directory = config.parent().unwrap_or(config);
+    let written = path.strip_prefix(directory).unwrap_or(path);
+    let is_file_name = path.extension().is_some_and(|it| it.len() <= 5);
+    !is_file_name && looks_secret(&written.to_string_lossy())
+}
+
 /// A field's text; kubectl takes an empty one for absent.
 fn field<'a>(owner: &'a Node, key: &str) -> Option<&'a str> {
     owner.text(key).filter(|text| !text.is_empty())
@@ -243,6 +257,10 @@ impl fmt::Display for Problem {
                 "names no certificate-authority, and its insecure-skip-tls-verify is never inherited",
             ),
             Self::NotBase64 { field, line } => write!(f, "has {field} that is not base64, at line {line}"),
+            Self::NotAPath { field } => write!(
+                f,
+                "has {field} that names no readable file, and is withheld: it may be the credential itself"
+            ),
             Self::Unsupported { method, name } => {
                 write!(f, "logs in with {method} '{name}', which the check does not use")
             }

@@ -4,6 +4,7 @@ use std::time::Duration;
 
 use super::failure::ReplyFault;
 use super::{Credentials, Reply, Target};
+use crate::format::secret::mask_url;
 use crate::format::text::clip;
 
 /// The most of a server's own words that a message quotes.
@@ -75,7 +76,7 @@ pub fn judge(target: &Target, reply: &Reply, credentials: &Credentials) -> Optio
             location: reply
                 .location
                 .as_deref()
-                .map(|to| clip(to.split('?').next().unwrap_or(to), EXCERPT)),
+                .map(|to| clip(&mask_url(to), EXCERPT)),
             target: Box::new(target.clone()),
         },
     })

@@ -167,3 +167,25 @@ fn an_unusable_one_names_the_cause_and_no_secret() {
         assert!(!run.stderr.contains("s3cret"));
     }
 }
+
+#[test]
+fn a_credential_in_a_field_for_paths_is_never_shown() {
+    let cluster = Cluster::new();
+    let (server, key) = (cluster.serve(200, "ok"), cluster.authority.client("a").key);
+    let (encoded, token) = (BASE64_STANDARD.encode(&key), "abcdef.0123456789abcdef");
+    let check = |user: &str| check(&cluster, &server, &kubeconfig(CA_FILE, user), &[]);
+    for (field, value, secret, fix) in [
+        ("client-key", &*encoded, &encoded[40..56], "add -data"),
+        ("client-key", &key, &key[30..46], "add -data"),
+        ("tokenFile", token, token, "goes in token"),
+    ] {
+        let run = check(&format!(
+            "client-certificate: ca.crt\n    {field}: {value:?}"
+        ));
+        run.fails(12, "file-invalid", &[field, fix]);
+        assert!(!run.stderr.contains(secret), "{run:?}");
+    }
+    check("tokenFile: 0123456789abcdef.txt").fails(10, "file-missing", &["abcdef.txt"]);
+    cluster.file(token, "a file may have any name");
+    check(&format!("tokenFile: {token}")).fails(12, "file-invalid", &["holds spaces"]);
+}

@@ -65,7 +65,7 @@ fn a_redirect_is_named_and_not_followed() {
     let elsewhere = Server::http(reply(200, "ok"));
     let server = verbatim(format!(
         "HTTP/1.1 302 Found\r\nlocation: {}/login?secret\r\ncontent-length: 0\r\n\r\n",
-        elsewhere.url
+        elsewhere.url.replace("//", "//admin:secret@")
     ));
     let run = sandbox().check(&["--url", &server.url]);
     run.fails(47, "http-status", &["HTTP 302", "/login"]);

@@ -4,6 +4,7 @@ use std::ffi::OsStr;
 
 use clap::error::{ContextKind, ErrorKind};
 
+use crate::format::secret::{looks_secret, mask_url};
 use crate::format::suggest::nearest;
 use crate::format::text::clip;
 use crate::probe::failure::{FileFault, Origin};
@@ -128,27 +129,9 @@ fn instead_of(argument: &str, similar: Option<String>) -> Option<String> {
 
 /// A value in quotes, less a URL's password and query, unless all of it may be a secret.
 fn quote(value: &str) -> String {
-    let mut shown = value.to_owned();
-    if let Some(at) = shown.rfind('@') {
-        let start = shown[..at].find("://").map_or(0, |scheme| scheme + 3);
-        shown.replace_range(start..at, "***");
-    }
-    if let Some(query) = shown.find('?') {
-        shown.replace_range(query + 1.., "***");
-    }
+    let shown = mask_url(value);
     match looks_secret(&shown) {
         true => "(withheld: it may be a secret)".into(),
         false => format!("'{}'", clip(&shown, 200)),
     }
-}
-
-/// Keys and tokens, down to a bootstrap token's 16 characters, have runs that no name has.
-fn looks_secret(value: &str) -> bool {
-    let is_random = |run: &str| match run.len() {
-        ..16 => false,
-        16..32 => run.contains(|c: char| c.is_ascii_digit()),
-        _ => true,
-    };
-    let mut runs = value.split(|c: char| !c.is_ascii_alphanumeric());
-    value.contains("-----BEGIN") || runs.any(is_random)
 }

@@ -243,6 +243,10 @@ fn kubeconfig_hint(problem: &kubeconfig::Problem) -> &'static str {
         | P::Unknown {
             kind: "context", ..
         } => "choose one with --context NAME",
+        P::NotAPath { field: "tokenFile" } => {
+            "tokenFile takes a path; a token itself goes in token"
+        }
+        P::NotAPath { .. } => "this field takes a path; add -data to its name for PEM in base64",
         P::NoCa => "add --ca FILE",
         P::Unsupported { .. } => {
             "give the check an identity of its own with --cert and --key, or --token-file"
