@@ -11,6 +11,10 @@ fn each_mistake_is_logged_with_the_bad_argument() {
     let cases = [
         ("--insecur", "did you mean --insecure?"),
         ("-k", "did you mean --insecure?"),
+        ("-ca=/a", "did you mean --ca?"),
+        ("-h 127.0.0.1", "-h takes no value"),
+        ("-host=127.0.0.1", "the host goes in --url"),
+        ("-Verbose", "-V takes no value"),
         ("--cacert /a", "did you mean --ca?"),
         ("http://127.0.0.1:1", "put --url before it"),
         ("|| exit 1", "keepalived runs no shell"),
@@ -45,6 +49,12 @@ fn each_mistake_is_logged_with_the_bad_argument() {
             .collect();
         sandbox.check(&arguments).fails(64, "usage", &[evidence]);
     }
+}
+
+#[test]
+fn a_timeout_may_start_with_its_point() {
+    let invocation = apicheck::cli::check::parse(&["--timeout=.5".into()]).unwrap();
+    assert_eq!(invocation.timeout.as_millis(), 500);
 }
 
 #[test]
@@ -109,6 +119,7 @@ fn no_options_at_all_points_at_keepaliveds_quoting() {
 fn help_and_version_exit_0() {
     for (arguments, expected) in [
         (&["--help"][..], "Commands:"),
+        (&["--insecure", "-h"], "Commands:"),
         (&["check", "--help"], "--state-file"),
         (
             &["--version"],

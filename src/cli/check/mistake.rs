@@ -1,9 +1,10 @@
 //! What is wrong with a command line, said without repeating a secret that was put on it.
 
-use std::ffi::OsStr;
+use std::ffi::{OsStr, OsString};
 
 use clap::error::{ContextKind, ErrorKind};
 
+use super::options;
 use crate::format::secret::{looks_secret, mask_url};
 use crate::format::suggest::nearest;
 use crate::format::text::clip;
@@ -55,6 +56,33 @@ impl Mistake {
              script \"/usr/libexec/keepalived/apicheck --ca /etc/kubernetes/pki/ca.crt\"; \
              see also apicheck --help",
         )
+    }
+
+    /// One of our options written as Go programs take them, which clap reads as single letters.
+    pub(super) fn single_dash(words: &[OsString]) -> Option<Self> {
+        words.iter().find_map(|word| {
+            let name = word.to_str()?.strip_prefix('-')?.split('=').next()?;
+            options::exists(name).then(|| {
+                let problem = format!("unexpected argument '-{name}'");
+                Self::usage(&problem, &format!("did you mean --{name}?"))
+            })
+        })
+    }
+
+    /// `-h HOST` or `-host`, which would print help and exit 0: healthy, to keepalived, for ever.
+    pub(super) fn accidental_help(words: &[OsString]) -> Option<Self> {
+        let is_option = |word: &OsString| word.as_encoded_bytes().starts_with(b"-");
+        words.iter().enumerate().find_map(|(index, word)| {
+            let word = word.to_string_lossy();
+            let flag = word.get(..2).filter(|flag| matches!(*flag, "-h" | "-V"))?;
+            let is_alone = word == flag && words.get(index + 1).is_none_or(is_option);
+            (!is_alone).then(|| {
+                Self::usage(
+                    &format!("{flag} takes no value, and no other option starts so"),
+                    "the host goes in --url; apicheck --help lists the options",
+                )
+            })
+        })
     }
 
     pub(super) fn relative(origin: Origin) -> Self {

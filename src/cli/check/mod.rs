@@ -39,8 +39,14 @@ pub fn parse(arguments: &[OsString]) -> Option<Invocation> {
     let (given, mistake) = match &parsed {
         Ok(_) if options.is_empty() => (Given::Raw(options), Some(Mistake::no_options())),
         Ok(matches) => (Given::Parsed(matches), None),
-        Err(error) if error.use_stderr() => (Given::Raw(options), Some(error.into())),
-        Err(_) => return None,
+        Err(error) if error.use_stderr() => {
+            let mistake = Mistake::single_dash(options).unwrap_or_else(|| error.into());
+            (Given::Raw(options), Some(mistake))
+        }
+        Err(_) => (
+            Given::Raw(options),
+            Some(Mistake::accidental_help(options)?),
+        ),
     };
     let mut mistakes = Vec::from_iter(mistake);
     let timeout = settings::timeout(&given).unwrap_or_else(|mistake| {

@@ -48,6 +48,11 @@ pub fn command() -> Command {
     command
 }
 
+/// Whether the check has an option of this name.
+pub fn exists(name: &str) -> bool {
+    OPTIONS.iter().any(|option| option.0 == name)
+}
+
 fn argument(&(name, takes, help): &(&'static str, Takes, &'static str)) -> Arg {
     let argument = Arg::new(name).long(name).help(help);
     let (value, action) = match takes {

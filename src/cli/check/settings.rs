@@ -26,7 +26,7 @@ pub fn timeout(given: &Given<'_>) -> Result<Duration, Mistake> {
     };
     let mut text = value.to_string_lossy().into_owned();
     if text.bytes().all(|byte| matches!(byte, b'0'..=b'9' | b'.')) {
-        text.push('s');
+        text = format!("0{text}s");
     }
     let problem = match humantime::parse_duration(&text) {
         Ok(timeout) if (SHORTEST..=LONGEST).contains(&timeout) => return Ok(timeout),
