@@ -1,4 +1,4 @@
-//! The names and dates in a certificate, for messages. Nothing here decides trust.
+//! The names and dates in a certificate, for messages. Nothing here grants trust.
 
 use std::fmt;
 use std::net::IpAddr;

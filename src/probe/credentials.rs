@@ -117,6 +117,15 @@ impl Credentials {
         }
     }
 
+    /// Those of them that a certificate of `chain` names as its issuer.
+    pub(super) fn issuers<'a>(
+        &'a self,
+        chain: &'a [Certificate],
+    ) -> impl Iterator<Item = &'a Certificate> {
+        let issued = |ca: &&Certificate| chain.iter().any(|served| served.issuer == ca.subject);
+        self.cas().iter().filter(issued)
+    }
+
     /// Our own certificate.
     pub fn client(&self) -> Option<&Certificate> {
         self.client.as_ref().map(|client| &client.certificate)

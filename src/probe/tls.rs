@@ -128,8 +128,7 @@ fn certificate_fault(
 ) -> TlsFault {
     use CertificateError as E;
     let now = time::now();
-    let issued = |ca: &&Certificate| chain.iter().any(|served| served.issuer == ca.subject);
-    let issuers = || credentials.cas().iter().filter(issued);
+    let issuers = || credentials.issuers(chain);
     let untrusted = || TlsFault::Untrusted {
         certificate: leaf.clone(),
         trusted: credentials
@@ -143,7 +142,8 @@ fn certificate_fault(
         E::Expired | E::ExpiredContext { .. } | E::NotValidYet | E::NotValidYetContext { .. } => {
             let certificate = chain
                 .iter()
-                .find(|served| !served.is_valid_at(now))
+                .chain(issuers())
+                .find(|certificate| !certificate.is_valid_at(now))
                 .unwrap_or(leaf);
             TlsFault::Expired {
                 certificate: certificate.clone(),

@@ -10,7 +10,7 @@ use rustls::crypto::{WebPkiSupportedAlgorithms, verify_tls12_signature, verify_t
 use rustls::pki_types::{CertificateDer, ServerName, UnixTime};
 use rustls::server::ParsedCertificate;
 use rustls::sign::CertifiedKey;
-use rustls::{DigitallySignedStruct, Error, SignatureScheme};
+use rustls::{CertificateError, DigitallySignedStruct, Error, SignatureScheme};
 
 use super::Credentials;
 use super::credentials::Trust;
@@ -31,6 +31,13 @@ impl Verifier {
     fn is_insecure(&self) -> bool {
         matches!(self.credentials.trust, Trust::Anyone)
     }
+
+    /// rustls ignores a CA's own dates, but kubectl, the kubelet and curl all refuse it past them.
+    fn issuers_are_out_of_date(&self, now: UnixTime) -> bool {
+        let trace = self.tracer.edit();
+        let mut issuers = self.credentials.issuers(&trace.chain).peekable();
+        issuers.peek().is_some() && !issuers.any(|ca| ca.is_valid_at(now.as_secs()))
+    }
 }
 
 impl ServerCertVerifier for Verifier {
@@ -46,7 +53,7 @@ impl ServerCertVerifier for Verifier {
         self.tracer.edit().chain = served.map_while(|der| Certificate::parse(der)).collect();
         let roots = match &self.credentials.trust {
             Trust::Anyone => return Ok(ServerCertVerified::assertion()),
-            Trust::Nobody => return Err(rustls::CertificateError::UnknownIssuer.into()),
+            Trust::Nobody => return Err(CertificateError::UnknownIssuer.into()),
             Trust::Cas { roots, .. } => roots,
         };
         let leaf = ParsedCertificate::try_from(leaf)?;
@@ -57,6 +64,9 @@ impl ServerCertVerifier for Verifier {
             now,
             self.algorithms.all,
         )?;
+        if self.issuers_are_out_of_date(now) {
+            return Err(CertificateError::Expired.into());
+        }
         let other_name = self.other_name.as_ref();
         if other_name.is_none_or(|other| verify_server_name(&leaf, other).is_err()) {
             verify_server_name(&leaf, name)?;

@@ -70,6 +70,20 @@ fn a_certificate_out_of_date_shows_the_clock() {
 }
 
 #[test]
+fn a_ca_out_of_date_fails_as_it_does_for_every_other_client() {
+    let cluster = Cluster::new();
+    for (days, fix) in [(-9..-1, "rotate it"), (1..9, "correct this node's clock")] {
+        let old = Authority::valid("kubernetes", days);
+        cluster.file("ca.crt", old.pem());
+        let run = cluster.probe(&healthy(&old.server()), &[]);
+        run.fails(32, "tls-expired", &["CN=kubernetes of the CA for", fix]);
+        // After a rotation, the old CA may stay in the bundle.
+        cluster.file("ca.crt", old.pem() + &cluster.authority.pem());
+        cluster.probe(&cluster.serve(200, "ok"), &[]).passes();
+    }
+}
+
+#[test]
 fn certificates_that_cannot_be_verified_are_described() {
     let check = |name: &str, trust: &[&str]| {
         let server = healthy(&Pair {

@@ -113,14 +113,22 @@ impl TlsFault {
             Self::Expired { certificate, now } => say(
                 Reason::TlsExpired,
                 format!(
-                    "the certificate {} on {peer} {}; this node's clock says {}",
+                    "the certificate {} {place} {peer} {}; this node's clock says {}",
                     certificate.subject,
                     certificate.validity_at(*now),
-                    time::timestamp(*now)
+                    time::timestamp(*now),
+                    place = if certificate.is_ca {
+                        "of the CA for"
+                    } else {
+                        "on"
+                    }
                 ),
                 match *now < certificate.not_before {
                     true => {
                         "correct this node's clock, or that of the node that issued the certificate"
+                    }
+                    false if certificate.is_ca => {
+                        "if the clock is right, give the check the renewed CA, or rotate it; kubeadm certs renew does not"
                     }
                     false => {
                         "if the clock is right, renew it (kubeadm certs renew apiserver) and restart the apiserver"

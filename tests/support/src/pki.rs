@@ -19,7 +19,12 @@ pub struct Pair {
 impl Authority {
     /// A new CA with this common name, valid for ten years.
     pub fn new(name: &str) -> Self {
-        let mut params = params(name, &[], -1..3650);
+        Self::valid(name, -1..3650)
+    }
+
+    /// A new CA that is valid over these days from now.
+    pub fn valid(name: &str, days: Range<i64>) -> Self {
+        let mut params = params(name, &[], days);
         params.is_ca = IsCa::Ca(BasicConstraints::Unconstrained);
         Self(CertifiedIssuer::self_signed(params, KeyPair::generate().unwrap()).unwrap())
     }
