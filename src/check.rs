@@ -11,13 +11,14 @@ use std::time::{Duration, Instant};
 use crate::cli::check::{Invocation, Mistake};
 use crate::probe::{Failure, Outcome, Phase, Probe, spawn};
 use crate::reason::Reason;
-use crate::report::{Output, Report};
+use crate::report::{Output, PATIENCE, Report};
 use crate::sys::signal;
 
 /// How far past the deadline a stuck or starved report may run.
 const GRACE: Duration = Duration::from_millis(50);
 /// The most time between SIGTERM and the exit. keepalived follows with SIGKILL after two seconds.
-const AFTER_STOP: Duration = Duration::from_millis(200);
+/// It must outlast the wait for a stuck state file, or the line would be lost.
+const AFTER_STOP: Duration = PATIENCE.saturating_mul(2);
 
 struct Run {
     probe: Result<Probe, Mistake>,

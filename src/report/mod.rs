@@ -23,7 +23,7 @@ use crate::probe::{Failure, Outcome, Target};
 /// The longest `--tag`.
 pub const MAX_TAG: usize = 48;
 /// The longest that a failure's line waits for the state file, and that for another run's lock.
-const PATIENCE: Duration = Duration::from_millis(250);
+pub const PATIENCE: Duration = Duration::from_millis(250);
 
 /// Where the verdict goes, each as its option says.
 #[derive(Debug, Clone, PartialEq, Eq)]

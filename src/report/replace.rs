@@ -135,7 +135,8 @@ fn make_directory(directory: &Path) -> io::Result<()> {
                 .open(directory);
             made?.set_permissions(Permissions::from_mode(0o755))
         }
-        Err(error) if error.kind() == ErrorKind::AlreadyExists => Ok(()),
+        // Another run has just made it, unless it is a link to nowhere.
+        Err(error) if error.kind() == ErrorKind::AlreadyExists => fs::metadata(directory).map(drop),
         Err(error) => Err(error),
     }
 }

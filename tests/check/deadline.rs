@@ -2,11 +2,13 @@
 
 use std::fs::File;
 use std::io::{self, Write};
+use std::os::fd::AsFd;
 use std::os::unix::net::{UnixDatagram, UnixStream};
 use std::sync::mpsc;
 use std::thread;
 use std::time::Duration;
 
+use apicheck::sys::fd;
 use apicheck_support::{Server, hold, reply};
 
 use crate::{Cluster, refusing, sandbox};
@@ -70,6 +72,29 @@ fn a_stop_signal_gives_50_and_a_line() {
         let evidence = [&arrived, "timeout is shorter than ours", "set 'timeout 31'"];
         started.finish().fails(50, "killed", &evidence);
     }
+}
+
+#[test]
+fn a_stop_signal_keeps_its_line_when_the_state_file_is_stuck() {
+    let (reached, waiting) = mpsc::channel();
+    let server = Server::http(move |_, _| {
+        reached.send(()).unwrap();
+        hold()
+    });
+    let sandbox = sandbox();
+    let lock = File::create(sandbox.path(".a.state.tmp")).unwrap();
+    fd::try_lock(lock.as_fd()).unwrap();
+    let arguments = [
+        "--url",
+        &server.url,
+        "--state-file",
+        &sandbox.path("a.state"),
+    ];
+    let started = sandbox.start(&mut sandbox.command(&arguments));
+    waiting.recv().unwrap();
+    started.signal("TERM");
+    let run = started.finish();
+    assert!(run.code == 50 && run.logged().starts_with("FAIL reason=killed"));
 }
 
 #[test]

@@ -116,6 +116,23 @@ fn a_line_that_syslog_missed_is_sent_by_the_next_run() {
 }
 
 #[test]
+fn the_next_mistake_is_logged_though_its_reason_is_the_same() {
+    let watched = Watched::new("a.state");
+    let check = ["--url", &watched.url, "--state-file", &watched.path()];
+    for (option, code, reason) in [("--timeout", 64, "usage"), ("--ca", 10, "file-missing")] {
+        for value in ["/absent-1", "/absent-2"] {
+            let run = || {
+                watched
+                    .sandbox
+                    .check(&[&check[..], &[option, value]].concat())
+            };
+            run().fails(code, reason, &[value]);
+            assert!(run().syslog.is_empty());
+        }
+    }
+}
+
+#[test]
 fn it_records_the_real_context() {
     let watched = Watched::new("a.state");
     watched.run(200).passes();
@@ -185,6 +202,9 @@ fn a_foreign_or_newer_file_is_left_alone() {
 #[test]
 fn an_unusable_path_logs_every_failure() {
     Watched::new("a/b/a.state").logs_every_failure("No such file");
+    let watched = Watched::new("link/a.state");
+    symlink("absent", watched.sandbox.path("link")).unwrap();
+    watched.logs_every_failure("No such file");
     let watched = Watched::new("a.state");
     watched.sandbox.fifo("a.state");
     watched.logs_every_failure("not a regular file");

@@ -9,6 +9,7 @@ pub use self::file::{MAX_STATE, Problem};
 use super::Report;
 use crate::format::text::clip;
 use crate::format::time::DAY;
+use crate::probe::Failure;
 use crate::reason::Reason;
 
 /// Seconds between the lines of a failure that does not change.
@@ -58,6 +59,8 @@ pub struct Transition {
 pub(super) struct Observation {
     check: String,
     verdict: Transition,
+    /// Whether an argument or a file is at fault. Whoever mends one needs to see the next.
+    is_setup_fault: bool,
     expiring: Vec<Expiry>,
     context: Context,
 }
@@ -112,6 +115,10 @@ impl From<&Report<'_>> for Observation {
                 url: clip(&url.unwrap_or_default(), 200),
                 message: clip(message, 300),
             },
+            is_setup_fault: matches!(
+                report.outcome.failure,
+                Some(Failure::Usage { .. } | Failure::File(_))
+            ),
             expiring,
             context: Context::current(),
         }
@@ -121,8 +128,8 @@ impl From<&Report<'_>> for Observation {
 /// The state after a run, and what that run must log.
 pub(super) fn advance(mut state: State, run: &Observation) -> (State, Vec<News>) {
     let (verdict, now) = (&run.verdict, run.verdict.time);
-    // A clock that was set back must not silence us until it has caught up.
-    let is_due = |last: u64, period| now.checked_sub(last).is_none_or(|gap| gap >= period);
+    // A clock set far back must not silence us, nor a run that was overtaken repeat a line.
+    let is_due = |last: u64, period| now.abs_diff(last) >= period;
     // Another check's outage is not ours to end. A mistyped command line has no URLs to tell by.
     if state.check != run.check && !state.check.is_empty() && !run.check.is_empty() {
         state.failures = 0;
@@ -130,6 +137,7 @@ pub(super) fn advance(mut state: State, run: &Observation) -> (State, Vec<News>)
     let before = state.transitions.last();
     let changed = before.is_none_or(|before| {
         (&before.reason, before.exit, &before.url) != (&verdict.reason, verdict.exit, &verdict.url)
+            || (run.is_setup_fault && before.message != verdict.message)
     });
     let outage = |state: &State| Outage {
         seconds: now.saturating_sub(state.failing_since),

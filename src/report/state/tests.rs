@@ -62,6 +62,12 @@ fn a_clock_set_back_does_not_silence_the_reminder() {
 }
 
 #[test]
+fn a_run_that_was_overtaken_repeats_no_line() {
+    let (_, news) = news_of([run(Reason::Refused, 1), run(Reason::Refused, 0)]);
+    assert_eq!(news, [News::Failure]);
+}
+
+#[test]
 fn another_check_on_the_same_file_neither_ends_nor_hides_an_outage() {
     let other = |reason| Observation {
         check: "http://127.0.0.1:8404/".into(),
