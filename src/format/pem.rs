@@ -23,6 +23,8 @@ pub enum Problem {
     Base64,
     /// A kubeconfig.
     Kubeconfig,
+    /// Only blocks that are commented out.
+    Commented,
     /// Something with no PEM block in it.
     NotPem,
     /// A key that needs a passphrase.
@@ -49,6 +51,7 @@ impl fmt::Display for Problem {
             Self::Der => "holds binary DER or PKCS#12, not PEM",
             Self::Base64 => "holds PEM that is still base64-encoded",
             Self::Kubeconfig => "is a kubeconfig, not PEM",
+            Self::Commented => "has a # before every -----BEGIN line",
             Self::NotPem => "is not PEM: it has no -----BEGIN line",
             Self::EncryptedKey => "holds an encrypted private key",
             Self::Other { label, wanted } => {
@@ -173,6 +176,7 @@ fn identify(bytes: &[u8], text: &str, wanted: &'static str) -> Problem {
         {
             Problem::Der
         }
+        text if text.contains(BEGIN) => Problem::Commented,
         text if text.starts_with("LS0tLS1") => Problem::Base64,
         text if text.contains("clusters") && text.contains("contexts") => Problem::Kubeconfig,
         _ => Problem::NotPem,

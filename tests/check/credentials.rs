@@ -85,7 +85,7 @@ fn every_key_format_works_with_an_x509_v1_certificate() {
 fn a_wrong_ca_file_says_what_it_holds() {
     let cluster = Cluster::new();
     let (server, pem) = (cluster.serve(200, "ok"), cluster.authority.pem());
-    let cases: [(Vec<u8>, _); 8] = [
+    let cases: [(Vec<u8>, _); 10] = [
         (Vec::new(), "is empty"),
         (der(&pem), "binary DER"),
         (BASE64_STANDARD.encode(&pem).into(), "still base64-encoded"),
@@ -93,6 +93,11 @@ fn a_wrong_ca_file_says_what_it_holds() {
         (
             "apiVersion: v1\nkind: Config\nclusters: []\ncontexts: []\n".into(),
             "--kubeconfig",
+        ),
+        (format!("# {pem}").into(), "a # before every"),
+        (
+            pem.replace(" CERT", " TRUSTED CERT").into(),
+            "openssl x509 -in",
         ),
         ("<html>404</html>".into(), "no -----BEGIN line"),
         (

@@ -154,7 +154,7 @@ impl FileFault {
                 &format_args!(
                     "holds a private key that we cannot sign with; its certificate is for {certified}"
                 ),
-                "use a key of RSA with 2048 to 4096 bits, P-256, P-384 or Ed25519",
+                "use a key of RSA with 2048 to 4096 bits and exponent 65537, P-256, P-384 or Ed25519",
             ),
             Self::KeyMismatch {
                 certificate,
@@ -225,6 +225,10 @@ fn pem_hint(problem: &pem::Problem, origin: &Origin) -> String {
         pem::Problem::Kubeconfig => format!("pass it as --kubeconfig {path}"),
         pem::Problem::EncryptedKey => {
             format!("nobody can type a passphrase; decrypt it: openssl pkey -in {path}")
+        }
+        pem::Problem::Commented => "remove the # from each line of the block".into(),
+        pem::Problem::Other { label, .. } if !is_key && label.ends_with(" CERTIFICATE") => {
+            format!("convert it: openssl x509 -in {path}")
         }
         pem::Problem::Damaged { .. } => {
             "copy the file again, whole, with its BEGIN and END lines".into()

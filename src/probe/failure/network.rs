@@ -120,6 +120,8 @@ fn refused(target: &Target, address: SocketAddr, listening: &[IpAddr]) -> Descri
     let (ip, port) = (address.ip(), address.port());
     let covers = |listener: &IpAddr| match listener {
         IpAddr::V4(Ipv4Addr::UNSPECIFIED) => ip.is_loopback() && ip.is_ipv4(),
+        // Go opens this for IPv4 as well, and it is what the apiserver does by default.
+        IpAddr::V6(Ipv6Addr::UNSPECIFIED) => ip.is_loopback(),
         _ => *listener == ip,
     };
     if listening.iter().any(covers) {
@@ -129,7 +131,15 @@ fn refused(target: &Target, address: SocketAddr, listening: &[IpAddr]) -> Descri
                 "{address} refused the connection, though port {port} listens on {}",
                 list(listening, 4)
             ),
-            "the server has only just started, or a firewall rule rejects the connection",
+            match ip.is_ipv4() && listening.iter().all(IpAddr::is_ipv6) {
+                true => {
+                    "the server has only just started, a firewall rule rejects the connection, \
+                         or the socket is for IPv6 only and --url needs [::1]"
+                }
+                false => {
+                    "the server has only just started, or a firewall rule rejects the connection"
+                }
+            },
         );
     }
     let hint = match listening.first() {
@@ -154,4 +164,21 @@ fn refused(target: &Target, address: SocketAddr, listening: &[IpAddr]) -> Descri
         format!("nothing listens on {address}"),
         &hint,
     )
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_refusal_despite_a_wildcard_listener_suspects_the_firewall() {
+        let target = Target::parse("https://127.0.0.1:6443").unwrap();
+        for (listener, may_be_ipv6_only) in [("0.0.0.0", false), ("::", true)] {
+            let address = "127.0.0.1:6443".parse().unwrap();
+            let said = refused(&target, address, &[listener.parse().unwrap()]);
+            assert!(said.message.ends_with(&format!("listens on {listener}")));
+            assert!(said.hint.contains("firewall"));
+            assert_eq!(said.hint.contains("[::1]"), may_be_ipv6_only);
+        }
+    }
 }
