@@ -77,7 +77,7 @@ fn etcds_file_replaces_its_options_and_variables() {
 }
 
 #[test]
-fn a_setting_given_to_etcd_twice_is_a_warning() {
+fn a_setting_given_to_etcd_twice_is_a_note_since_old_releases_allow_it() {
     let bundle = Bundle::binary_install();
     bundle.write(
         ETCD_VARIABLES.path,
@@ -87,7 +87,7 @@ fn a_setting_given_to_etcd_twice_is_a_warning() {
     let finding = report.find("flag-invalid: `ETCD_NAME` and an option");
     assert_eq!(
         (text(finding, "severity"), &finding["line"]),
-        ("warning", &5.into())
+        ("note", &5.into())
     );
 }
 

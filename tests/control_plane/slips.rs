@@ -79,7 +79,7 @@ pub const APISERVER_SLIPS: &[Slip] = &[
     slip(APISERVER_UNIT, "true \\", "true \\ # for CNI", "unit-syntax: no `#` here"),
     slip(APISERVER_UNIT, "default.svc", "default.svc \\", "unit-syntax: the next directive"),
     slip(APISERVER_UNIT, "$KUBE_NET ", "${KUBE_NET} ", "unit-syntax: as one argument"),
-    slip(APISERVER_UNIT, "${PKI}", "$PKI", "unit-syntax: as written"),
+    slip(APISERVER_UNIT, "${PKI}", "$PKI", "unit-syntax: does not expand"),
     slip(APISERVER_UNIT, "EnvironmentFile=/", "EnviromentFile=/", "unit-syntax: no directive"),
     slip(APISERVER_UNIT, "privileged=true", "privileged true", "flag-invalid: only after `=`"),
     slip(APISERVER_UNIT, "192.0.2.11", "192.0.2.11:6443", "flag-invalid: not an IP address"),

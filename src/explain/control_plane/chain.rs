@@ -1,6 +1,6 @@
 //! Findings, each with the one that causes it.
 
-use crate::explain::finding::{Finding, Severity};
+use crate::explain::finding::{Basis, Finding, Severity};
 
 /// Names a finding of a [`Chain`].
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -14,7 +14,11 @@ impl Chain {
     /// Adds a finding, under its cause if it has one.
     pub fn add(&mut self, finding: Finding, cause: Option<Link>) -> Link {
         if let Some(cause) = cause.filter(|_| finding.severity == Severity::Error) {
-            self.get(cause).severity = Severity::Error;
+            // What might have been harmless is now the likeliest cause of an error.
+            let cause = self.get(cause);
+            if cause.severity != Severity::Error {
+                (cause.severity, cause.basis) = (Severity::Error, Basis::Inferred);
+            }
         }
         self.0.push((finding, cause));
         Link(self.0.len() - 1)

@@ -1,14 +1,14 @@
 //! The files that options name: present, of the right kind, paired and in date.
 
 use std::io::{self, ErrorKind};
-use std::path::{Path, PathBuf};
+use std::path::Path;
 
 use super::fault::{Fault, Faults, Impact, Remedy, quote};
-use super::values::is_quoted;
+use super::named::{Holds, Omitted, holds, partner};
 use crate::format::x509::Certificate;
 use crate::format::{pem, suggest};
-use crate::node::component::{Component, Role, Setup};
-use crate::node::flags::{Flag, Flags};
+use crate::node::component::{Role, Setup};
+use crate::node::flags::Flag;
 use crate::node::problem::Unread;
 use crate::node::root::file_name;
 use crate::node::view::{Sight, View};
@@ -20,27 +20,6 @@ use crate::probe::{CredentialOptions, Credentials, Failure};
 
 /// The most files of a directory that are tried in place of a wrong one.
 const MAX_CANDIDATES: usize = 64;
-/// So many files missing from a copy of a node, with none present, were left out on purpose.
-const LEFT_OUT: usize = 3;
-
-/// What an option's file should hold, judging by the option's name.
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
-enum Holds {
-    Certificate,
-    Key,
-    Kubeconfig,
-    AnyPem,
-    Anything,
-}
-
-/// The kinds of file that a copy of a node lacks altogether, as support bundles do.
-#[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
-pub enum Omitted {
-    #[default]
-    Nothing,
-    Secrets,
-    Everything,
-}
 
 /// Checks the files of one setup.
 pub struct Files<'a> {
@@ -49,79 +28,6 @@ pub struct Files<'a> {
     pub live: bool,
     pub now: u64,
     pub unread: &'a mut Vec<Unread>,
-}
-
-impl Omitted {
-    /// What is lacking among the credentials that these components name.
-    pub fn among(components: &[Component]) -> Self {
-        let lacks = |only_secrets: bool| {
-            let mut absent: Vec<PathBuf> = Vec::new();
-            for Setup { flags, view, .. } in components.iter().map(|it| &it.configured) {
-                for flag in flags.all() {
-                    let counts =
-                        |it: &Holds| it.is_secret() || !(only_secrets || *it == Holds::Anything);
-                    let path = holds(flag)
-                        .filter(counts)
-                        .map(|_| view.see(Path::new(&*flag.value)));
-                    match path {
-                        Some(Sight::At(path)) if view.root.exists(&path) => return false,
-                        Some(Sight::At(path)) if !absent.contains(&path) => absent.push(path),
-                        _ => {}
-                    }
-                }
-            }
-            absent.len() >= LEFT_OUT
-        };
-        match (lacks(false), lacks(true)) {
-            (true, _) => Self::Everything,
-            (_, true) => Self::Secrets,
-            _ => Self::Nothing,
-        }
-    }
-
-    /// Whether the absence of a file says nothing.
-    pub fn covers(self, is_secret: bool) -> bool {
-        self == Self::Everything || (self == Self::Secrets && is_secret)
-    }
-}
-
-impl Holds {
-    fn is_secret(self) -> bool {
-        matches!(self, Self::Key | Self::Kubeconfig)
-    }
-}
-
-fn holds(flag: &Flag) -> Option<Holds> {
-    let ends = |endings: &[&str]| endings.iter().any(|ending| flag.name.ends_with(ending));
-    let is_usable = !flag.value.is_empty() && flag.value.is_known() && !is_quoted(&flag.value);
-    let holds = match &*flag.name {
-        // The kubelet needs the first only until it has joined, and programs create the others.
-        "bootstrap-kubeconfig" | "log-file" | "lock-file" => return None,
-        "service-account-key-file" => Holds::AnyPem,
-        _ if ends(&["cert-file", "certfile", "ca-file", "cafile"]) => Holds::Certificate,
-        _ if ends(&["-certificate", "-certificate-authority"]) => Holds::Certificate,
-        _ if ends(&["key-file", "keyfile", "client-key"]) => Holds::Key,
-        _ if ends(&["kubeconfig"]) => Holds::Kubeconfig,
-        _ if ends(&["-file", "config"]) && flag.value.starts_with('/') => Holds::Anything,
-        _ => return None,
-    };
-    is_usable.then_some(holds)
-}
-
-/// The option that names the key of this certificate, or the certificate of this key.
-fn partner<'a>(flags: &'a Flags, flag: &Flag) -> Option<&'a Flag> {
-    let stem = |flag: &Flag| {
-        let words = ["private-key", "certificate", "cert", "key"];
-        let word = words.into_iter().find(|word| flag.name.contains(word))?;
-        Some(flag.name.replacen(word, "*", 1))
-    };
-    let own = stem(flag)?;
-    let mut others = flags
-        .all()
-        .iter()
-        .rev()
-        .filter(|other| other.name != flag.name);
-    others.find(|other| stem(other).as_ref() == Some(&own) && holds(other).is_some())
 }
 
 /// Loads credentials as a component would find them.
@@ -200,7 +106,10 @@ impl Files<'_> {
         if !self.setup.view.root.exists(path) && self.live {
             return self.missing(faults, flag, holds, path);
         }
-        let directory = path.parent().unwrap_or(path).display();
+        let (name, directory) = (
+            faults.component.role.name(),
+            path.parent().unwrap_or(path).display(),
+        );
         let what = format!(
             "names {}, which no volume of the pod makes visible",
             quote(&flag.value)
@@ -213,10 +122,7 @@ impl Files<'_> {
             &what,
             Remedy::advice(&advice),
         );
-        fault.group = Some(format!(
-            "{} {directory}",
-            fault.finding.message.split(' ').next().unwrap_or("")
-        ));
+        fault.group = Some(format!("{name} {directory}"));
     }
 
     fn missing(&self, faults: &mut Faults<'_>, flag: &Flag, holds: Holds, outside: &Path) {

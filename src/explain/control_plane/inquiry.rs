@@ -8,14 +8,13 @@ use super::chain::{Chain, Link};
 use super::csr::{self, Wait};
 use super::etcd::{self, Endpoint, Health};
 use super::fault::{Faults, Impact};
-use super::files::{self, Omitted};
 use super::liveness::{self, Standing};
+use super::named::Omitted;
 use super::setup::Examiner;
-use super::{Diagnosis, Fact, Request, readyz};
+use super::{Diagnosis, Fact, Request, files, readyz};
 use crate::explain::finding::{Finding, Findings, Severity};
 use crate::format::time;
 use crate::node::component::{Component, Role, Starter};
-use crate::node::process::Process;
 use crate::node::survey::Survey;
 use crate::node::view::View;
 use crate::probe::CredentialOptions;
@@ -72,8 +71,7 @@ impl<'a> Inquiry<'a> {
                 now: time::now(),
                 unread: survey.unread.clone(),
             },
-            // Where /proc is mounted with hidepid, a process can run without being seen.
-            sees_processes: request.live && Process::with_pid(1).is_some(),
+            sees_processes: request.live && liveness::can_see(survey, request.failure.is_some()),
             chain: Chain::default(),
             groups: Vec::new(),
             records: vec![Record::default(); survey.components.len()],
@@ -84,7 +82,7 @@ impl<'a> Inquiry<'a> {
     }
 
     /// Examines each component after those that it depends on, and then the check's failure.
-    pub fn run(mut self, failure: Option<Finding>) -> Diagnosis {
+    pub fn run(mut self) -> Diagnosis {
         let survey = self.survey;
         let mut shown = Vec::new();
         for (at, component) in survey.components.iter().enumerate() {
@@ -101,7 +99,7 @@ impl<'a> Inquiry<'a> {
             }
         }
         let apiserver = self.apiserver();
-        if let Some(failure) = failure {
+        if let Some(failure) = self.request.failure.clone() {
             self.add_failure(failure, apiserver.as_ref());
         }
         self.add_requests(apiserver.as_ref());
@@ -324,12 +322,14 @@ impl<'a> Inquiry<'a> {
             self.findings
                 .skip("the cluster's certificate requests", why);
         }
-        let kubelet = self
-            .survey
-            .find(Role::Kubelet)
-            .filter(|_| !self.examiner.omitted.covers(true));
+        let kubelet = self.survey.find(Role::Kubelet);
         let kubelet = kubelet.map(|it| Faults::new(&self.survey.sources, it));
-        if let Some(finding) = kubelet.and_then(|it| csr::local(&it, self.examiner.now)) {
+        if let Some(mut finding) = kubelet.and_then(|it| csr::local(&it, self.examiner.now)) {
+            if self.examiner.omitted.covers(true) {
+                finding.severity = Severity::Note;
+                finding = finding
+                    .evidence("that file holds a key, so this copy of the node may only lack it");
+            }
             self.chain.add(finding, None);
         }
     }
@@ -348,7 +348,7 @@ impl<'a> Inquiry<'a> {
         }
         if has_control_plane && !self.sees_processes {
             let why = if self.request.live {
-                "other users' processes are hidden; run as root"
+                "its processes cannot be seen from here; run as root on the host"
             } else {
                 "--root reads only files"
             };

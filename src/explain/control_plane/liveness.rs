@@ -6,9 +6,11 @@ use super::etcd;
 use crate::explain::finding::{Finding, FindingId, Place, Severity};
 use crate::node::component::{Component, Role, Starter};
 use crate::node::journal;
+use crate::node::process::Process;
 use crate::node::root::Root;
 use crate::node::survey::Survey;
 use crate::node::systemd::units::Boot;
+use crate::probe::listeners;
 
 /// What a component is to this node.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -57,6 +59,22 @@ pub fn standing(component: &Component, survey: &Survey) -> Standing {
         false if is_masked || has_no_config => Standing::Unused,
         false => Standing::Spare,
     }
+}
+
+/// Whether a component without a process can be called down. It cannot where `/proc` hides other
+/// users, nor where the apiserver's port is open and no check fails, as seen from a container.
+pub fn can_see(survey: &Survey, check_fails: bool) -> bool {
+    let unseen = survey
+        .find(Role::ApiServer)
+        .filter(|it| it.process.is_none() && !check_fails);
+    let target = unseen.and_then(|it| it.configured.flags.apiserver_target());
+    let is_served = target.is_some_and(|target| {
+        let addresses = listeners::on_port(target.port()).unwrap_or_default();
+        addresses
+            .iter()
+            .any(|ip| ip.is_unspecified() || Some(*ip) == target.ip())
+    });
+    Process::with_pid(1).is_some() && !is_served
 }
 
 /// The finding for a unit that does not start at boot.

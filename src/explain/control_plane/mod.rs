@@ -8,6 +8,7 @@ mod fault;
 mod files;
 mod inquiry;
 mod liveness;
+mod named;
 mod readyz;
 mod setup;
 mod syntax;
@@ -72,8 +73,7 @@ pub struct Fact {
 }
 
 /// Examines the control plane. Read-only, and bounded in time.
-pub fn diagnose(mut request: Request<'_>) -> Diagnosis {
-    let failure = request.failure.take();
+pub fn diagnose(request: Request<'_>) -> Diagnosis {
     let survey = Survey::take(request.root, request.live);
-    Inquiry::new(&request, &survey).run(failure)
+    Inquiry::new(&request, &survey).run()
 }

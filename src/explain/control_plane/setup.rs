@@ -5,7 +5,8 @@ use std::os::unix::fs::PermissionsExt;
 use std::path::Path;
 
 use super::fault::{Fault, Faults, Impact, MAX_FAULTS, Remedy, quote};
-use super::files::{Files, Omitted};
+use super::files::Files;
+use super::named::Omitted;
 use super::{syntax, values};
 use crate::explain::finding::FindingId;
 use crate::node::component::{Component, Role, Setup};

@@ -1,7 +1,7 @@
 //! The words for each mistake that the readers of units, manifests and arguments notice.
 
 use super::fault::{Faults, Impact, Remedy, quote};
-use crate::explain::finding::FindingId;
+use crate::explain::finding::{FindingId, Severity};
 use crate::node::problem::{Kind, Problem};
 use crate::node::root::file_name;
 
@@ -21,7 +21,6 @@ pub fn report(faults: &mut Faults<'_>, id: FindingId, problem: &Problem) {
         _ => message = message.replace("TEXT", &quote(problem.at.trim())),
     }
     let impact = match problem.kind {
-        // etcd refuses this since 3.4, and packages of 3.3 rely on it.
         Kind::Shadowed | Kind::SamePod(_) => Impact::MayStop,
         Kind::NotAssignment | Kind::BadEnvironment => Impact::MayStop,
         _ => Impact::Stops,
@@ -30,7 +29,12 @@ pub fn report(faults: &mut Faults<'_>, id: FindingId, problem: &Problem) {
         edits: &problem.edits,
         advice: &advice,
     };
-    faults.add(id, impact, message, &problem.at, remedy);
+    let fault = faults.add(id, impact, message, &problem.at, remedy);
+    // The stock unit of etcd 3.3 on CentOS does this, and works.
+    if problem.kind == Kind::Shadowed {
+        fault.finding.severity = Severity::Note;
+        fault.group = Some(advice);
+    }
 }
 
 /// The message, in which WHO is the component and TEXT the text at fault, and the advice.
@@ -115,7 +119,7 @@ fn wording(kind: &Kind) -> (&'static str, &'static str) {
             "put an empty ExecStart= above the one that is to replace the others",
         ),
         Kind::NotExpanded => (
-            "WHO gets TEXT as written: systemd expands only ${NAME}, and $NAME as a whole word",
+            "systemd does not expand TEXT here for WHO: it knows only ${NAME}, and $NAME as a whole word",
             "write ${NAME}, and set any default with Environment=",
         ),
         Kind::NotSplit => (

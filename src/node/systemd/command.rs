@@ -213,6 +213,10 @@ impl<'a> Expander<'a> {
         for word in arguments {
             match word.strip_prefix('$') {
                 Some(name) if !name.starts_with(['{', '$']) => {
+                    // systemd takes all of `$DIR/file` for a name, and drops the word.
+                    if !is_name(name) {
+                        self.note_unbraced(word, word, problems);
+                    }
                     let value = self.value(word, word, name);
                     let (words, _) = words::split(&value, Rules::Value);
                     argv.extend(words.into_iter().map(|word| word.text));
@@ -253,17 +257,22 @@ impl<'a> Expander<'a> {
                     }
                 }
             } else {
-                let name = &after[..name_length(after)];
-                if lookup(self.variables, name).is_some() {
-                    let braced = format!("${{{name}}}");
-                    problems.replace(Kind::NotExpanded, word, &from[..=name.len()], &braced);
-                }
+                self.note_unbraced(word, from, problems);
                 expanded.append_part(word, written);
             }
             rest = &from[written.len()..];
         }
         expanded.append_part(word, rest);
         expanded
+    }
+
+    /// Notes a `$NAME` at the start of `from`, a slice of `word`, if there is such a variable.
+    fn note_unbraced(&self, word: &Traced, from: &str, problems: &mut Problems) {
+        let written = &from[..=name_length(&from[1..])];
+        if lookup(self.variables, &written[1..]).is_some() {
+            let braced = format!("${{{}}}", &written[1..]);
+            problems.replace(Kind::NotExpanded, word, written, &braced);
+        }
     }
 
     /// The value of `name`, to which `written`, a slice of `word`, refers.
@@ -294,4 +303,48 @@ fn holds_flags(value: &str) -> bool {
     words.starts_with('-')
         && (value.starts_with(SPACE)
             || words.split(SPACE).skip(1).any(|word| word.starts_with('-')))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    /// The expected words are those that systemd 252 gives.
+    #[test]
+    fn variables_expand_as_in_systemd() {
+        let values = [
+            ("A", "--a=\"x y\" b"),
+            ("Q", "\\\"a\\\""),
+            ("E", ""),
+            ("O", "\"open y"),
+        ];
+        let variables = values
+            .map(|(name, value)| Variable::new(Traced::unplaced(name), Traced::unplaced(value)));
+        for (word, expected, is_noted) in [
+            ("$A", &["--a=x y", "b"][..], false),
+            ("${A}", &["--a=\"x y\" b"], false),
+            ("$Q", &["\"a\""], false),
+            ("$O", &["open y"], false),
+            ("$E", &[], false),
+            ("${E}", &[""], false),
+            ("$UNSET", &[], false),
+            ("$$A", &["$A"], false),
+            ("x$A", &["x$A"], true),
+            ("$A/x", &[], true),
+            ("${A:-d}", &["${A:-d}"], true),
+        ] {
+            let command = Command {
+                words: ["/p", word].map(Traced::unplaced).to_vec(),
+                literal: false,
+            };
+            let mut problems = Problems::default();
+            let argv = Expander::new(&variables, false).expand(&command, &mut problems);
+            let argv: Vec<&str> = argv[1..].iter().map(|word| &**word).collect();
+            assert_eq!(
+                (&*argv, !problems.all().is_empty()),
+                (expected, is_noted),
+                "{word}"
+            );
+        }
+    }
 }

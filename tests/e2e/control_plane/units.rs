@@ -2,7 +2,7 @@
 
 use std::net::TcpStream;
 
-use apicheck_lab::{Daemon, Node};
+use apicheck_lab::{APICHECK, Daemon, Node};
 
 use super::report::{Report, mend};
 use super::slips::{APISERVER_SLIPS, ETCD_SLIPS, ETCD_UNIT, Slip};
@@ -64,6 +64,16 @@ fn every_flagged_file_breaks_its_server_and_the_mended_files_start_both() {
     ));
     apiserver.wait_until("the mended apiserver", || node.is_ready());
     explain(&node).assert_chains(&[]);
+
+    // From a container the servers cannot be seen, which does not make them dead.
+    let script = format!("unshare --pid --fork --mount-proc {APICHECK} explain --json");
+    let contained = Report::parse(&node.sh(&script));
+    assert!(
+        contained
+            .assert_chains(&[])
+            .skipped()
+            .contains("cannot be seen")
+    );
 
     // With data, etcd ignores its member list, and explain only warns.
     node.write(ETCD_UNIT.path, ETCD_SLIPS[0].text());
