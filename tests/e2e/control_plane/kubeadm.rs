@@ -37,11 +37,8 @@ fn kubeadms_manifests_give_no_finding_until_one_has_a_typo() {
         "{report}"
     );
     let text = node.apicheck(&["explain", "--root", "/"]).stdout;
-    assert_eq!(
-        text.matches("from /etc/kubernetes/manifests/").count(),
-        4,
-        "{text}"
-    );
+    let all = "no fault in etcd, apiserver, controller-manager, scheduler";
+    assert!(text.contains(all), "{text}");
 
     let sound = node.read(MANIFEST);
     let broken = sound.replace("=https://127.0.0.1:2379", "=https:///127.0.0.1:2379");
