@@ -6,8 +6,9 @@ use crate::format::text::{clip, escape};
 
 const HIDDEN: &str = "***";
 /// How the name of an option, variable or field ends when its value is a secret.
-const SECRET_ENDINGS: [&str; 12] = [
+const SECRET_ENDINGS: [&str; 13] = [
     "token",
+    "-bearer",
     "password",
     "passwd",
     "passphrase",
@@ -60,7 +61,9 @@ pub fn script_output(output: &[u8], environment: &[OsString]) -> String {
     // The longest first, since one value may hold another.
     while let Some(longest) = (0..variables.len()).max_by_key(|&i| variables[i].1.len()) {
         let (name, value) = variables.swap_remove(longest);
-        text = text.replace(value, &format!("${{{name}}}"));
+        // `set -x` requotes a value.
+        let requoted = value.replace('\'', "'\\''");
+        text = (text.replace(&requoted, value)).replace(value, &format!("${{{name}}}"));
     }
     let mut in_key = false;
     let lines = text.lines().map(|line| {
@@ -91,7 +94,12 @@ fn secret_after(before: &str, word: &str, after: &str) -> Option<(usize, usize)>
     // A misspelt `auth_pass` is the very line that a finding shows, and then corrects.
     let is_auth_pass = name.starts_with("auth") && name.contains("pas")
         || word.starts_with("auth_") && word != "auth_type";
-    let is_user = matches!(word, "-u" | "-U" | "--user" | "--proxy-user");
+    let is_short = word.starts_with('-') && !word.starts_with("--");
+    if is_short && word.contains('u') && after.starts_with(':') {
+        // `-uadmin:password`, where the user's name is part of the word.
+        return Some((1, span(&after[1..], is_bare))).filter(|it| it.1 > 0);
+    }
+    let is_user = is_short && name.ends_with('u') || matches!(word, "--user" | "--proxy-user");
     let is_secret = name == "pass" || SECRET_ENDINGS.iter().any(|end| name.ends_with(end));
     if !(is_auth_pass || is_user || is_secret || name == "bearer" || word == "Basic") {
         return None;
@@ -99,7 +107,7 @@ fn secret_after(before: &str, word: &str, after: &str) -> Option<(usize, usize)>
     let gap = span(after, |c| " \t=:\"'\\".contains(c));
     let (separator, value) = after.split_at(gap);
     let quote = separator.chars().last().filter(|c| "\"'".contains(*c));
-    let bare = span(value, |c| !c.is_whitespace() && !"\"'`".contains(c));
+    let bare = span(value, is_bare);
     let length = quote.and_then(|quote| value.find(quote)).unwrap_or(bare);
     if gap == 0 || length == 0 || value.starts_with('$') {
         return None;
@@ -129,6 +137,10 @@ fn is_credential(word: &str) -> bool {
     let is_mixed = has(u8::is_ascii_uppercase) && has(u8::is_ascii_lowercase);
     let is_blob = word.len() >= SHORTEST_BLOB && is_mixed && !word.contains(['.', '-', '_']);
     is_blob || word.starts_with("eyJ") && word.contains('.')
+}
+
+fn is_bare(c: char) -> bool {
+    !c.is_whitespace() && !"\"'`".contains(c)
 }
 
 fn is_word_char(c: char) -> bool {
@@ -163,6 +175,9 @@ mod tests {
             ("authorization: bearer ab", "authorization: bearer ***"),
             ("curl -u admin:pw url", "curl -u admin:*** url"),
             ("https://me:p@ss@host/a@b", "https://me:***@host/a@b"),
+            ("curl -sku admin:pw url", "curl -sku admin:*** url"),
+            ("curl -uadmin:pw url", "curl -uadmin:*** url"),
+            ("--oauth2-bearer ab url", "--oauth2-bearer *** url"),
             ("https://t0ken@host/", "https://***@host/"),
             ("https://host/?token=abc", "https://host/?token=***"),
             ("got eyJhbGci.eyJzdWIi.c2ln back", "got *** back"),
@@ -198,11 +213,12 @@ mod tests {
             "PATH=/usr/bin",
             "N=1",
             "MY_KEY=ab",
+            "PW=it's me",
         ];
-        let output = b"/home/op/c /home/op/d /usr/bin 1 ab\r\n";
+        let output = b"/home/op/c /home/op/d /usr/bin 1 ab 'it'\\''s me'\r\n";
         assert_eq!(
             script_output(output, &environment.map(OsString::from)),
-            "${CONF} ${HOME}/d /usr/bin 1 ${MY_KEY}"
+            "${CONF} ${HOME}/d /usr/bin 1 ${MY_KEY} '${PW}'"
         );
     }
 
