@@ -176,3 +176,46 @@ fn a_template_that_was_not_filled_in_is_named_as_such() {
     assert!(found[0].evidence[0].contains("`track_script`"), "{found:?}");
     assert!(found[1..].iter().all(|it| it.id != found[0].id));
 }
+
+#[test]
+fn a_misread_line_is_the_cause_of_what_it_loses_and_its_fix_mends_both() {
+    let bundle = Bundle::new();
+    let sound = config(CHECK, "");
+    let (script, instance) = sound.split_at(sound.find("vrrp_instance").unwrap());
+    bundle.write("/etc/keepalived/conf.d/check.conf", script);
+    let list = "track_script {\n        check_api\n    }";
+    let quoted = "include \"conf.d/*.conf\"";
+    for (wrong, text) in [
+        (
+            "track_scripts {",
+            sound.replace("track_script", "track_scripts"),
+        ),
+        (
+            "track_script check_api",
+            sound.replace(list, "track_script check_api"),
+        ),
+        (quoted, format!("{quoted}\n{instance}")),
+    ] {
+        let cause = bundle.examine(&text).found.remove(0);
+        assert_eq!(cause.effects[0].id.id(), "script-not-tracked", "{wrong}");
+        assert_eq!(cause.effects[0].fix, None);
+        bundle.finds_nothing(text.replace(wrong, &cause.fix.unwrap()));
+    }
+}
+
+#[test]
+fn an_equals_sign_is_mended_and_the_value_kept() {
+    for (wrong, right) in [("fall=2", "fall 2"), ("timeout= 2", "timeout 2")] {
+        let finding = Bundle::new().finds(config(CHECK, wrong), "error config-syntax:5", &[]);
+        assert_eq!(finding.fix.unwrap(), right);
+    }
+}
+
+#[test]
+fn a_config_with_nothing_in_it_says_so() {
+    let one_comment = format!("! old Mac\n{}", config(CHECK, "")).replace('\n', "\r");
+    for text in ["", &one_comment] {
+        let skipped = Bundle::new().examine(text).skipped;
+        assert!(skipped[0].why.contains("no vrrp_instance"));
+    }
+}

@@ -108,7 +108,10 @@ fn describe(problem: &Problem, version: Version) -> (String, String) {
         ProblemKind::UnknownKeyword { word, block, meant } => {
             let place = block.map_or("at the top level".to_owned(), |it| format!("in {it}"));
             let fix = match (meant, block) {
-                (Some(meant), _) => text.replacen(word, meant, 1),
+                (Some(meant), _) => match text.split_once('=').filter(|_| word.contains('=')) {
+                    Some((_, value)) => format!("{meant} {}", value.trim()),
+                    None => text.replacen(word, meant, 1),
+                },
                 (None, Some(_)) => "remove the line, or move it into its own block".to_owned(),
                 (None, None) => "remove the line, or the `}` above that closes its block".into(),
             };
@@ -122,7 +125,14 @@ fn describe(problem: &Problem, version: Version) -> (String, String) {
             format!("write it without that, or upgrade keepalived to {since} or later"),
         ),
         ProblemKind::Unclosed => plain("this block is never closed", "add `}` after its last line"),
-        ProblemKind::MissingBrace => plain("no `{` opens this block", &format!("{text} {{")),
+        ProblemKind::MissingBrace => {
+            let is_list = text.starts_with("track_") || text.starts_with("virtual_ipaddress");
+            let fix = match text.split_once([' ', '\t']).filter(|_| is_list) {
+                Some((keyword, entry)) => format!("{keyword} {{\n    {}\n}}", entry.trim()),
+                None => format!("{text} {{"),
+            };
+            plain("no `{` opens this block", &fix)
+        }
         ProblemKind::StrayBrace => plain("this brace belongs to no block", "remove it"),
         ProblemKind::MissingValue(keyword) => (
             format!("`{keyword}` has no value"),

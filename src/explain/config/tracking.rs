@@ -1,9 +1,9 @@
 //! `script-not-tracked` and `instance-unguarded`: scripts and instances that do not meet.
 
 use super::{Subject, error_if, marked};
-use crate::explain::finding::{Finding, FindingId, Findings, Severity};
+use crate::explain::finding::{Finding, FindingId, Findings, Place, Severity};
 use crate::format::suggest::nearest;
-use crate::keepalived::config::{Config, Ignored, Instance, Script, Track};
+use crate::keepalived::config::{Config, Ignored, Instance, Problem, ProblemKind, Script, Track};
 use crate::keepalived::failover::heeded;
 
 /// Beyond this many discarded entries, the rest would only repeat them.
@@ -25,7 +25,12 @@ pub fn examine(subject: &Subject, findings: &mut Findings) {
             let meant = meant(config, track, &unnamed);
             unnamed.retain(|script| Some(script.name.as_str()) != meant);
             if subject.covers(meant.unwrap_or(&track.script)) {
-                findings.add(discarded(config, instance, track, meant));
+                let finding = discarded(config, instance, track, meant);
+                let is_defined = config.scripts.iter().any(|it| it.name == *track.script);
+                match is_defined {
+                    true => findings.add(finding),
+                    false => add_for_want_of("vrrp_script", finding, config, findings),
+                }
             }
         }
     }
@@ -42,12 +47,42 @@ pub fn examine(subject: &Subject, findings: &mut Findings) {
         let mut finding = Finding::new(FindingId::ScriptNotTracked, error_if(is_needed), message);
         finding.effects.append(&mut bare);
         let fix = format!("# inside the vrrp_instance block\ntrack_script {{\n    {name}\n}}");
-        findings.add(finding.at(marked(&script.line, name)).fix(fix));
+        let finding = finding.at(marked(&script.line, name)).fix(fix);
+        add_for_want_of("track_script", finding, config, findings);
     }
     // A virtual server's own checks route round a dead apiserver.
     if subject.only.is_none() && !config.has_virtual_servers {
         findings.found.append(&mut bare);
     }
+    if config.instances.is_empty() {
+        findings.skip(
+            "failover",
+            "keepalived finds no vrrp_instance in the config",
+        );
+    }
+}
+
+/// Adds a finding, under the misread line that lost this keyword if there is one.
+fn add_for_want_of(keyword: &str, mut finding: Finding, config: &Config, findings: &mut Findings) {
+    let has_lost = |problem: &&Problem| match problem.kind {
+        ProblemKind::MissingInclude(_) | ProblemKind::SkippedFile(_) => true,
+        ProblemKind::MissingBrace => problem.line.text.trim_start().starts_with(keyword),
+        _ => problem.lost.contains(&keyword),
+    };
+    let cause = config.problems.iter().find(has_lost).and_then(|problem| {
+        let is_there =
+            |at: &Place| *problem.line.file == at.file && at.line == Some(problem.line.number);
+        let mut found = findings.found.iter_mut();
+        found.find(|it| it.place.as_ref().is_some_and(is_there))
+    });
+    let Some(cause) = cause else {
+        return findings.add(finding);
+    };
+    // Their own fixes would write a second time what the config has already.
+    finding.fix = None;
+    finding.effects.iter_mut().for_each(|it| it.fix = None);
+    cause.severity = cause.severity.min(finding.severity);
+    cause.effects.push(finding);
 }
 
 /// The script that an entry with an unknown name was meant to track.

@@ -217,7 +217,8 @@ impl Grammar {
         }
         let unmarked = keyword.trim_start_matches('\u{feff}');
         let quiet = self.derailed || self.config.problems.len() >= MAX_PROBLEMS;
-        let meant = (!quiet).then(|| block.nearest(unmarked)).flatten();
+        let name = unmarked.split('=').next().unwrap_or(unmarked);
+        let meant = (!quiet).then(|| block.nearest(name)).flatten();
         let expansion = match keyword.as_bytes() {
             [b'$', ..] => Some(Version(1, 4, 0)),
             [b'~', b'S', b'E', b'Q', ..] => Some(Version(2, 0, 9)),

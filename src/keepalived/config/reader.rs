@@ -299,7 +299,8 @@ impl<'a> Reader<'a> {
             let wild = glob::has_wildcard(pattern);
             let strict: &[u8] = if wild { b"wa" } else { b"mwa" };
             let fatal = self.version() <= Version(1, 3, 5) || strict.contains(&strictness);
-            if fatal || !wild {
+            // An empty `conf.d` is no fault, but quotes that became part of the pattern are.
+            if fatal || !wild || pattern.contains(&b'"') {
                 let problem = Problem::new(line, ProblemKind::MissingInclude(text(pattern)));
                 self.grammar.report(problem.fatal_if(fatal));
             }
