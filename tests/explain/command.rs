@@ -47,7 +47,7 @@ fn snapshot(name: &str, output: &Output) {
 fn the_one_variable_that_matters_is_found_among_many() {
     let script = r#"test -n "$KUBECONFIG" && echo success! || { echo no config >&2; exit 1; }"#;
     let sandbox = sandbox();
-    let mut command = replay(&sandbox, &[], &["sh", "-c", script]);
+    let mut command = replay(&sandbox, &[], &["/bin/sh", "-c", script]);
     command.envs((0..60).map(|index| (format!("OTHER_{index}"), "x")));
     let output = run(command.env("KUBECONFIG", "/home/op/config"));
     assert_eq!(output.code, 65);
@@ -64,7 +64,7 @@ fn each_kind_of_difference_has_its_finding() {
         ("test -t 0", "differs-tty"),
         ("test $(umask) != 0177", "differs-umask"),
     ] {
-        let mut command = replay(&sandbox, &["--json"], &["sh", "-c", script]);
+        let mut command = replay(&sandbox, &["--json"], &["/bin/sh", "-c", script]);
         assert_eq!(run(command.current_dir(sandbox.path(""))).ids(), [id]);
     }
 }
@@ -74,7 +74,11 @@ fn a_script_that_alternates_is_flaky_and_blames_no_difference() {
     let sandbox = sandbox();
     let flag = sandbox.path("flag");
     let script = format!("rm {flag} || {{ touch {flag}; exit 1; }}");
-    let output = run(&mut replay(&sandbox, &["--json"], &["sh", "-c", &script]));
+    let output = run(&mut replay(
+        &sandbox,
+        &["--json"],
+        &["/bin/sh", "-c", &script],
+    ));
     assert_eq!(output.ids(), ["check-flaky"]);
 }
 
@@ -84,7 +88,7 @@ fn a_script_that_never_ends_is_stopped() {
     let output = run(&mut replay(
         &sandbox,
         &["--json", "--timeout", "0.2"],
-        &["yes"],
+        &["/usr/bin/yes"],
     ));
     assert_eq!(
         (output.code, output.ids()),
@@ -120,7 +124,7 @@ fn a_file_that_cannot_be_started_is_explained_once() {
 #[test]
 fn a_quoted_line_is_split_or_given_to_a_shell_as_the_version_does() {
     let sandbox = sandbox();
-    let line = ["echo 'a  b' && echo c"];
+    let line = ["/bin/echo 'a  b' && echo c"];
     let new = run(&mut replay(&sandbox, &["--json"], &line));
     assert_eq!(
         new.json()["scripts"][0]["replay"]["output"],
@@ -169,4 +173,15 @@ fn apicheck_is_shown_stage_by_stage_and_records_nothing() {
     snapshot("stages", &output);
     assert_eq!(server.requests().len(), 1);
     assert!(!std::path::Path::new(&metrics).exists());
+}
+
+#[test]
+fn a_script_that_ends_well_when_it_is_stopped_is_not_said_to_count_as_failed() {
+    let script = "trap 'exit 0' TERM; sleep 60 & wait";
+    let output = run(&mut replay(
+        &sandbox(),
+        &["--timeout", "2"],
+        &["/bin/sh", "-c", script],
+    ));
+    output.says(&["script-timeout", "counts as a pass"]);
 }

@@ -35,7 +35,7 @@ fn a_scripts_output_loses_values_and_control_characters() {
         "env; printf '\\033[2J\\nsound\\n'; test -n \"$SITE\"",
     );
     for options in [&[][..], &["--json"]] {
-        let mut command = replay(&sandbox, options, &["sh", &script]);
+        let mut command = replay(&sandbox, options, &["/bin/sh", &script]);
         let output = run(command
             .env("SITE", "s3cr3t-site")
             .env("API_TOKEN", "s3cr3t"));

@@ -21,8 +21,8 @@ fn commands_that_pass_while_the_api_is_down() {
     for (command, cause) in [
         ("/usr/bin/curl -sk https://localhost:6443/", "without -f"),
         (
-            "/usr/bin/curl -k -o/dev/null -w %{http_code} https://[::1]:6443/readyz",
-            "https://[::1]:6443/readyz",
+            "/usr/bin/curl -k -o/dev/null -w %{http_code} https://[::1]:6443/api",
+            "add -f to curl's options, and ask https://[::1]:6443/readyz",
         ),
         (
             "/usr/bin/timeout 2 curl -k https://localhost:6443/healthz",
@@ -149,7 +149,7 @@ fn retries_outlast_the_interval() {
         "while [ $n -lt 12 ]; do",
     ] {
         let bundle = with_script(&format!("{head}\n{attempt}\ndone\nexit 1"));
-        let words = ["12 times, for 60s", "after 5s", "fall 12"];
+        let words = ["12 times, for 60s", "after 5s", "remove the loop"];
         bundle.finds(
             config(CHECK, "interval 5"),
             "error script-timeout:4",

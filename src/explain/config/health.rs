@@ -170,7 +170,11 @@ fn judge(
     let (why, fix) = match request.client {
         Client::BlindCurl => (
             "without -f, curl exits 0 on any reply, 403 and 500 included".to_owned(),
-            format!("curl -sfk --max-time 2 -o /dev/null {url}"),
+            match HEALTH_PATHS.contains(&path.as_str()) {
+                true => "add -f to curl's options".to_owned(),
+                // With -f, the 403 that other paths give anonymous clients would fail every run.
+                false => format!("add -f to curl's options, and ask {url}"),
+            },
         ),
         Client::Apicheck(Some(reason)) => {
             let option = format!("--tolerate {}", reason.id());

@@ -18,9 +18,7 @@ pub fn examine(examined: &Examined) -> Option<Finding> {
         WaitKind::Sleep => (format!("sleeps for {long}"), raise),
         WaitKind::Retries(rounds) => (
             format!("tries {rounds} times, for {long} in all"),
-            format!(
-                "# try once, and let keepalived retry: inside vrrp_script {name}\nfall {rounds}"
-            ),
+            format!("remove the loop and its sleep, and leave retries to `fall` in {name}"),
         ),
     };
     let is_harmful = matches!(kind, WaitKind::Apicheck | WaitKind::Retries(_));

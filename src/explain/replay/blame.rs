@@ -84,7 +84,10 @@ impl Case<'_> {
             (_, None) if first.run.timed_out => {
                 let limit = millis(self.check.limit);
                 let message = format!("is still running after keepalived's timeout of {limit}");
-                self.error(FindingId::ScriptTimeout, &message)
+                let mut finding = self.error(FindingId::ScriptTimeout, &message);
+                let trap = "it catches SIGTERM and exits 0, which keepalived 2.x counts as a pass";
+                (finding.evidence).extend((first.run.end == End::Exit(0)).then(|| trap.to_owned()));
+                finding
             }
             (_, Some(trace)) => {
                 let message = format!("{} fails with {}", self.check.name(), trace.said());

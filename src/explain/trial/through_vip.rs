@@ -41,7 +41,8 @@ pub struct Passed<'a> {
 /// Compares the served certificate with the VIPs and, if `is_up`, probes them. Returns the probes.
 pub fn examine(passed: Passed, vips: &[IpAddr], is_up: bool, report: &mut Report) -> Vec<Value> {
     let mut reached = passed.targets.iter().zip(passed.trace.targets());
-    let Some((target, seen)) = reached.find(|(target, _)| target.is_tls()) else {
+    // A failure that is tolerated may have come before any certificate.
+    let Some((target, seen)) = reached.find(|(_, seen)| !list(&seen["chain"]).is_empty()) else {
         return Vec::new();
     };
     let names: Vec<_> = list(&seen["chain"][0]["names"]).iter().map(text).collect();

@@ -150,3 +150,13 @@ fn a_check_with_no_working_sink_is_warned_about() {
         }
     }
 }
+
+#[test]
+fn a_tolerated_refusal_says_nothing_of_the_certificate() {
+    let node = Node::new();
+    let command = format!("{APICHECK} --insecure --tolerate refused");
+    node.write(KEEPALIVED_CONF, config(&command, ""));
+    let report = explain(&node, &[]);
+    assert_eq!(report.replay()["passed"], true);
+    assert!(!report.has("vip-not-in-cert"), "{}", report.output);
+}

@@ -37,3 +37,25 @@ fn a_script_that_replays_well_is_still_confined() {
     ));
     explain(&node, &["--run"]).errors(&[]);
 }
+
+#[test]
+fn a_recent_denial_is_shown_although_the_replay_passes() {
+    let node = Node::new();
+    node.sh("mount -t tmpfs tmpfs /sys/fs; mount -t tmpfs tmpfs /var/log; mkdir /var/log/audit");
+    node.write("/sys/fs/selinux/enforce", "1");
+    install_script(&node, "test -r /etc/passwd");
+    node.write(KEEPALIVED_CONF, config(SCRIPT, ""));
+    let deny = |when: &str| {
+        node.sh(&format!(
+            "echo \"type=AVC msg=audit($(date -d '{when}' +%s).1:2): avc:  denied  {{ read }} for \
+             comm=cat name=ca.crt scontext=u:r:keepalived_t:s0 tcontext=u:r:kubernetes_file_t:s0\" \
+             >/var/log/audit/audit.log"
+        ));
+        explain(&node, &["--run"])
+    };
+    assert!(!deny("1 hour ago").has("differs-selinux"));
+    let texts = ["denied read on ca.crt (kubernetes_file_t)", "inferred"];
+    let report = deny("now");
+    report.errors(&[]).finding("differs-selinux", &texts);
+    report.skipped("SELinux domain");
+}
