@@ -77,8 +77,9 @@ catalogue! {
 
     ScriptArgumentsLost "script-arguments-lost"
     "keepalived takes one word after `script` and ignores the rest, so the program runs without \
-     its arguments."
-    "Put the whole command inside one pair of double quotes."
+     its arguments. Before 2.3 it also starts a link under its target's name, which turns `pidof` \
+     into `killall5`."
+    "Put the whole command inside one pair of double quotes, and start such a link through `sh -c`."
 
     ScriptShellSyntax "script-shell-syntax"
     "keepalived 2.x starts scripts without a shell. Pipes, `&&` and redirections reach the first \

@@ -142,6 +142,10 @@ fn configured(
                     let what = format!("scripts after the first {MAX_TRIALS}");
                     untried(what, "name one with --script", report)
                 }
+                _ if vetted.is_mistaken() => {
+                    let what = format!("replay of {}", vetted.script.name);
+                    untried(what, "it would start a program that nobody meant", report)
+                }
                 Some(check) => bench.try_out(&check, &vips, settings.run, report),
                 None => {
                     let what = format!("replay of {}", vetted.script.name);

@@ -15,7 +15,7 @@ use crate::keepalived::command::Command;
 use crate::keepalived::config::{Account, Config, Setting, split_arguments};
 use crate::keepalived::identity::Identity;
 use crate::keepalived::installation::Installation;
-use crate::keepalived::vet::{self, Fate};
+use crate::keepalived::vet::{self, Fate, Fault};
 
 /// The timeout for a command that no configured script runs.
 const DEFAULT_TIMEOUT: Duration = Duration::from_secs(10);
@@ -88,7 +88,9 @@ fn absolute(path: &OsStr) -> PathBuf {
 ///
 /// A build that hands a file with no `#!` to the shell changes the command.
 fn read_as_script(installation: &Installation, check: &mut Check) -> Option<Vec<Finding>> {
-    use FindingId::{ScriptExecFails, ScriptFalseHealthy, ScriptShellSyntax};
+    use FindingId::{
+        ScriptArgumentsLost, ScriptExecFails, ScriptFalseHealthy, ScriptMissing, ScriptShellSyntax,
+    };
     let mut config = Config::parse(b"vrrp_script command {\n}\n", &installation.dialect).ok()?;
     let script = config.scripts.first_mut()?;
     script.name = check.name().to_owned();
@@ -113,6 +115,14 @@ fn read_as_script(installation: &Installation, check: &mut Check) -> Option<Vec<
     {
         check.command = Command::Shell(check::line_of(&check.command).into());
     }
+    // The replay says why a file cannot be found, except where only keepalived fails to find it.
+    let is_kept = |it: &Fault| {
+        matches!(
+            it,
+            Fault::Exec(_) | Fault::NameLost(_) | Fault::Unsearchable(_)
+        )
+    };
+    vetted.faults.retain(|it| is_kept(&it.0));
     (vetted.fate, vetted.command) = (Fate::Runs, Some(check.command.clone()));
     let subject = config::Subject {
         installation,
@@ -125,7 +135,11 @@ fn read_as_script(installation: &Installation, check: &mut Check) -> Option<Vec<
     found.retain(|it| {
         matches!(
             it.id,
-            ScriptExecFails | ScriptFalseHealthy | ScriptShellSyntax
+            ScriptArgumentsLost
+                | ScriptMissing
+                | ScriptExecFails
+                | ScriptFalseHealthy
+                | ScriptShellSyntax
         )
     });
     for finding in &mut found {

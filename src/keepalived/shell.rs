@@ -3,6 +3,8 @@
 use std::iter::Peekable;
 use std::str::Chars;
 
+/// The programs that read such text.
+pub const SHELLS: [&str; 6] = ["sh", "bash", "dash", "ash", "ksh", "zsh"];
 /// Substitutions nested deeper than this are left as text.
 const MAX_DEPTH: usize = 16;
 /// Longer values, and variables beyond this many, are left unexpanded.

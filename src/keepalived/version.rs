@@ -47,6 +47,12 @@ impl Version {
         self >= Self(1, 3, 6)
     }
 
+    /// Whether `PATH` can be searched for a user other than root. From 2.2.5 the search gives up
+    /// root before it sets its groups, and fails.
+    pub fn searches_as_others(self) -> bool {
+        self < Self(2, 2, 5)
+    }
+
     /// Whether `argv[0]` stays as written when it is a link.
     pub fn keeps_script_name(self) -> bool {
         self >= Self(2, 3, 0)

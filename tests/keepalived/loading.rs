@@ -236,3 +236,50 @@ fn the_shell_of_1_x_reports_what_it_cannot_start() {
     bundle.install(CHECK, 0o755, "#!/bin/sh\r\n");
     bundle.finds(config(CHECK, ""), "error script-exec-fails:2", &fails);
 }
+
+#[test]
+fn from_2_2_5_only_roots_programs_are_found_in_path() {
+    let text = config("killall -0 haproxy", "user probe");
+    let words = [
+        "no user but root",
+        "write /usr/bin/killall",
+        "drops check_api",
+    ];
+    Bundle::new().finds(&text, "error script-missing:2", &words);
+    Bundle::new().running("2.2.4").finds_nothing(&text);
+    Bundle::new().finds_nothing(text.replace("killall", "/usr/bin/killall"));
+}
+
+#[test]
+fn a_link_that_loses_its_name_is_another_program() {
+    let text = config("/usr/bin/pidof haproxy", "");
+    let linked = |version| {
+        let bundle = Bundle::new().running(version);
+        bundle.install("/usr/sbin/killall5", 0o755, "\x7fELF\0");
+        symlink("/usr/sbin/killall5", bundle.path("/usr/bin/pidof")).unwrap();
+        bundle
+    };
+    let words = ["starts it as /usr/sbin/killall5"];
+    let finding = linked("2.2.7").finds(&text, "error script-arguments-lost:2", &words);
+    let mended = text.replace("script \"/usr/bin/pidof haproxy\"", &finding.fix.unwrap());
+    linked("2.2.7").finds_nothing(mended);
+    linked("2.4.3").finds_nothing(&text);
+    linked("1.3.5").finds_nothing(&text);
+}
+
+#[test]
+fn slips_in_naming_a_file_or_user_get_their_own_fix() {
+    let bundle = Bundle::new();
+    let meant = "did you mean /etc/keepalived/check.sh?";
+    for (command, words) in [
+        ("/etc/keepalived/chek.sh", [meant, "drops"]),
+        ("/bin/bash /etc/keepalived/chek.sh", [meant, "every run"]),
+        ("A=/b curl x", ["assignment `A=/b`", "-c 'A=/b curl x'"]),
+        ("\u{201c}/usr/bin/true\u{201d}", ["typographic", "drops"]),
+    ] {
+        bundle.finds(config(command, ""), "error script-missing:2", &words);
+    }
+    bundle.finds_nothing(config(&format!("/bin/bash {CHECK}"), ""));
+    let text = config(CHECK, "user probe:probe");
+    bundle.finds(text, "error script-user:5", &["space: probe probe"]);
+}

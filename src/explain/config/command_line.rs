@@ -37,16 +37,8 @@ pub fn examine(vetted: &Vetted, node: &Installation) -> Option<Finding> {
         .find(|word| joins(word));
     let word = joining.or_else(|| bare.find(|word| redirects(word)))?;
     let (program, version) = (operand.split_whitespace().next()?, node.version());
-    // From 2.3, keepalived refuses /bin where that is a link.
-    let bin = node
-        .root
-        .resolve(Path::new("/bin"))
-        .unwrap_or("/bin".into());
     let message = format!("keepalived {version} uses no shell: `{word}` is taken literally");
-    let fix = match operand.contains(['\'', '"', '\\']) {
-        true => "move the command into a script file that starts with #!/bin/sh".to_owned(),
-        false => format!("script \"{}/sh -c '{operand}'\"", bin.display()),
-    };
+    let fix = through_shell(&operand, node);
     let finding = Finding::new(
         FindingId::ScriptShellSyntax,
         error_if(joining.is_some()),
@@ -57,6 +49,17 @@ pub fn examine(vetted: &Vetted, node: &Installation) -> Option<Finding> {
         Some(_) => finding.evidence(format!("only the exit status of {program} counts")),
         None => finding,
     })
+}
+
+/// The fix that has a shell run this operand of `script`.
+pub fn through_shell(operand: &str, node: &Installation) -> String {
+    if operand.contains(['\'', '"', '\\']) {
+        return "move the command into a script file that starts with #!/bin/sh".to_owned();
+    }
+    // From 2.3, keepalived refuses /bin where that is a link.
+    let bin = node.root.resolve(Path::new("/bin"));
+    let bin = bin.unwrap_or("/bin".into());
+    format!("script \"{}/sh -c '{operand}'\"", bin.display())
 }
 
 /// Whether a shell would see a second command in or after this word.

@@ -1,12 +1,16 @@
 //! Scripts that keepalived drops when it loads them, or cannot start afterwards.
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
+use super::command_line::through_shell;
 use super::{SOUND_CHECK, Subject, command_place, error_if};
 use crate::explain::finding::{Finding, FindingId, Findings};
+use crate::format::suggest::nearest;
 use crate::format::text::shell_word;
 use crate::keepalived::identity::{DEFAULT_USER, Identity, UnknownAccount};
+use crate::keepalived::shell::assignment;
 use crate::keepalived::vet::{Entry, ExecFault, Fate, Fault, Vetted};
+use crate::node::root::file_name;
 
 pub fn examine(subject: &Subject, vetted: &Vetted, findings: &mut Findings) {
     let name = &vetted.script.name;
@@ -18,14 +22,20 @@ pub fn examine(subject: &Subject, vetted: &Vetted, findings: &mut Findings) {
             );
             continue;
         };
-        let is_harmful = *fate != Fate::Runs || matches!(fault, Fault::Exec(_));
+        let is_harmful = *fate != Fate::Runs
+            || matches!(
+                fault,
+                Fault::Exec(_) | Fault::MissingOperand(_) | Fault::NameLost(_)
+            );
         let mut finding = Finding::new(id, error_if(is_harmful), message).fix(fix);
         finding = finding.at(match fault {
             Fault::NoAccount(line, _) | Fault::UserForgotten(line) => line.into(),
             _ => command_place(vetted.script),
         });
-        if let (Fault::Unreachable(_) | Fault::NotExecutable(_), Some(who)) =
-            (fault, &vetted.identity)
+        if let (
+            Fault::Unreachable(_) | Fault::NotExecutable(_) | Fault::Unsearchable(_),
+            Some(who),
+        ) = (fault, &vetted.identity)
         {
             let Identity { user, chosen, .. } = who;
             finding = finding.evidence(format!("{name} runs as {user}, because {chosen}"));
@@ -41,8 +51,11 @@ pub fn examine(subject: &Subject, vetted: &Vetted, findings: &mut Findings) {
             (Fate::Unknown, _) => "keepalived counts that as success, unless it was built with \
                 libmagic and hands the file to a shell"
                 .to_owned(),
-            (Fate::ExecFails, _) | (_, Fault::Exec(_)) => format!("so {name} fails on every run"),
-            (_, Fault::LinkedDirectory(_)) => {
+            (Fate::ExecFails, _) | (_, Fault::Exec(_) | Fault::MissingOperand(_)) => {
+                format!("so {name} fails on every run")
+            }
+            (_, Fault::NameLost(_)) => "that file acts by the name that it is started under".into(),
+            (_, Fault::LinkedDirectory(_) | Fault::Unsearchable(_)) => {
                 "earlier versions run it; say which with --keepalived-version".into()
             }
             (_, Fault::Insecure(_)) => {
@@ -88,6 +101,9 @@ fn describe(
         true => " in keepalived's file system",
         false => "",
     };
+    let operand = vetted.script.command.as_ref();
+    let operand = operand.map_or("".into(), |it| it.value.to_string_lossy());
+    let first = operand.split_whitespace().next().unwrap_or_default();
     Some(match fault {
         // Only a running daemon shows which `-i` it is given.
         Fault::NoCommand if subject.matches_no_id() && subject.installation.daemon.is_none() => {
@@ -105,6 +121,9 @@ fn describe(
         ),
         Fault::NoAccount(_, unknown) => {
             let fix = match unknown {
+                UnknownAccount::User(name) if name.contains(':') => {
+                    format!("write it with a space: {}", name.replace(':', " "))
+                }
                 UnknownAccount::User(name) => format!("useradd --system {}", shell_word(name)),
                 UnknownAccount::Group(name) => format!("groupadd --system {}", shell_word(name)),
             };
@@ -122,6 +141,33 @@ fn describe(
             format!("keepalived {version} forgets a `user` that stands above `script`"),
             "move this line below the `script` line".to_owned(),
         ),
+        Fault::NotInPath { .. } | Fault::Missing { .. } if assignment(first).is_some() => (
+            ScriptMissing,
+            format!("keepalived takes the assignment `{first}` for the program's name"),
+            through_shell(&operand, subject.installation),
+        ),
+        Fault::Unsearchable(path) => (
+            ScriptMissing,
+            format!("from 2.2.5, keepalived finds `{first}` in PATH for no user but root"),
+            format!("write {} in place of `{first}`", word(path)),
+        ),
+        Fault::MissingOperand(path) => (
+            ScriptMissing,
+            format!(
+                "{}, which {first} is to run, does not exist{inside}",
+                word(path)
+            ),
+            misspelt(subject, path).unwrap_or("install the file or correct the path".to_owned()),
+        ),
+        Fault::NameLost(link) => (
+            ScriptArgumentsLost,
+            format!(
+                "{} is a link, and keepalived {version} starts it as {}",
+                word(link),
+                word(vetted.file.as_deref()?)
+            ),
+            through_shell(&operand, subject.installation),
+        ),
         Fault::NotInPath { name, path } => (
             ScriptMissing,
             format!("`{name}` is in no directory of keepalived's PATH{inside}: {path}"),
@@ -134,16 +180,18 @@ fn describe(
             } else if absent != path {
                 message += &format!(": there is no {}", word(absent));
             }
-            let is_absolute = (vetted.script.command.as_ref())
-                .is_some_and(|it| Path::new(&it.value).is_absolute());
-            let fix = match (is_absolute, inside) {
+            let fix = match (first.starts_with('/'), inside) {
+                _ if first.starts_with(['“', '”', '‘']) => {
+                    "use plain \" quotes, not typographic ones"
+                }
                 (false, _) => "start the command with the program's absolute path",
                 (true, "") => {
                     "install the file or correct the path, then: systemctl reload keepalived"
                 }
                 (true, _) => "mount the file into keepalived's container, or correct the path",
             };
-            (ScriptMissing, message, fix.to_owned())
+            let fix = misspelt(subject, path).unwrap_or(fix.to_owned());
+            (ScriptMissing, message, fix)
         }
         Fault::Unreachable(directory) => (
             ScriptMissing,
@@ -204,6 +252,22 @@ fn describe(
         }
         Fault::UnseenFile(_) | Fault::UnseenAccount(_) => return None,
     })
+}
+
+/// The fix for a missing file, if one beside it has nearly its name.
+fn misspelt(subject: &Subject, path: &Path) -> Option<String> {
+    let neighbours = subject.installation.root.list(path.parent()?).ok()?;
+    let (name, is_alike) = (file_name(path), |it: &&PathBuf| {
+        it.extension() == path.extension()
+    });
+    // Among programs, a short name is always near some other.
+    path.extension()?;
+    let mut names = neighbours.iter().filter(is_alike).map(|it| file_name(it));
+    let meant = nearest(name, &mut names).filter(|meant| *meant != name)?;
+    Some(format!(
+        "did you mean {}?",
+        word(&path.with_file_name(meant))
+    ))
 }
 
 fn exec_fault(subject: &Subject, fault: &ExecFault, file: &str, user: &str) -> (String, String) {

@@ -8,14 +8,13 @@ use super::probes::{self, Asked, Question};
 use crate::explain::finding::Place;
 use crate::format::text::{clip, shell_word};
 use crate::keepalived::command::{Command, is_apicheck};
-use crate::keepalived::shell::{self, Simple};
+use crate::keepalived::shell::{self, SHELLS, Simple};
 use crate::keepalived::vet::Vetted;
 use crate::node::root::Root;
 
 const MAX_SCRIPT: usize = 64 << 10;
 /// Scripts and `sh -c` texts that are followed for one check.
 const MAX_TEXTS: usize = 8;
-const SHELLS: &str = "sh bash dash ash ksh zsh . source";
 /// Words that lead up to a command.
 const PREFIXES: &str = "if then else elif do while until ! { } fi done esac time exec command env \
     sudo nice local export readonly declare function";
@@ -226,7 +225,7 @@ impl Reader<'_> {
         if self.texts >= MAX_TEXTS {
             return None;
         }
-        let by_shell = among(SHELLS, base(&words[0]));
+        let by_shell = SHELLS.contains(&base(&words[0])) || among(". source", &words[0]);
         if by_shell {
             let options = words[1..]
                 .iter()
@@ -245,7 +244,7 @@ impl Reader<'_> {
         let script = String::from_utf8_lossy(&bytes);
         if let Some(line) = script.lines().next()?.strip_prefix("#!") {
             line.split_whitespace()
-                .find(|word| among(SHELLS, base(word)))?;
+                .find(|word| SHELLS.contains(&base(word)))?;
             self.can_exit |= line.contains(" -e");
         } else if bytes.contains(&0) {
             return None;

@@ -5,12 +5,11 @@ use std::io::Read;
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 
+use crate::keepalived::shell::SHELLS;
 use crate::node::root::Root;
 
-/// Words after which a file is run even though it is not executable. Versions are ignored.
-const INTERPRETERS: [&str; 12] = [
-    "sh", "ash", "bash", "dash", "ksh", "zsh", "python", "perl", "ruby", "node", "awk", "source",
-];
+/// Words, beside shells, after which a file is run though not executable. Versions are ignored.
+const INTERPRETERS: [&str; 6] = ["python", "perl", "ruby", "node", "awk", "source"];
 const MAX_LINKS: usize = 40;
 
 /// The first file or directory through which a user other than root could change what runs.
@@ -53,7 +52,7 @@ pub fn writable_part(
 fn is_interpreter(word: &str) -> bool {
     let name = word.rsplit('/').next().unwrap_or(word);
     let name = name.trim_end_matches(|c: char| c.is_ascii_digit() || c == '.');
-    INTERPRETERS.contains(&name) || word == "."
+    SHELLS.contains(&name) || INTERPRETERS.contains(&name) || word == "."
 }
 
 fn shebang(root: &Root, file: &Path) -> Option<PathBuf> {

@@ -13,7 +13,12 @@ use crate::keepalived::command::Command;
 use crate::keepalived::config::{Config, split_arguments};
 use crate::keepalived::identity::Identity;
 use crate::keepalived::installation::VersionSource;
+use crate::keepalived::shell::SHELLS;
 use crate::keepalived::version::Version;
+use crate::node::root::file_name;
+
+/// Programs that choose what to do by the name that they are started under.
+const MULTI_CALL: [&str; 5] = ["killall5", "busybox", "toybox", "coreutils", "snap"];
 
 impl Vetted<'_> {
     /// Sets the command and its file, and notes their faults.
@@ -46,7 +51,8 @@ impl Vetted<'_> {
             true => written.as_os_str(),
             false => operand,
         };
-        let path = match searched.as_bytes().contains(&b'/') {
+        let has_directory = searched.as_bytes().contains(&b'/');
+        let path = match has_directory {
             true => Ok(tree.context.cwd.join(&written)),
             false => search(tree, &written, self.identity.as_ref()),
         };
@@ -57,7 +63,7 @@ impl Vetted<'_> {
             Err(fault) => return self.fault(fault, Fate::Dropped),
         };
         self.file = Some(file.path.clone());
-        let is_named = version.keeps_script_name() && searched.as_bytes().contains(&b'/');
+        let is_named = version.keeps_script_name() && has_directory;
         // From 2.3, a relative name is put under `/`, whatever the working directory.
         let name = match is_named {
             true => name_for(tree, &Path::new("/").join(&written), &file.path),
@@ -71,9 +77,16 @@ impl Vetted<'_> {
                 argv: argv.clone(),
             });
         }
+        let is_renamed = !version.uses_shell() && name.file_name() != written.file_name();
+        if is_renamed && MULTI_CALL.contains(&file_name(&name)) {
+            self.fault(Fault::NameLost(path.clone()), Fate::Runs);
+        }
         let Some(identity) = self.identity.clone() else {
             return;
         };
+        if !has_directory && identity.uid != 0 && !version.searches_as_others() {
+            self.fault(Fault::Unsearchable(path.clone()), dropped_if_sure(tree));
+        }
         match refusal(tree, &identity, &path, &file) {
             Some(fault @ Fault::Unreachable(_)) if !version.resolves_links() => {
                 return self.fault(fault, Fate::ExecFails);
@@ -89,6 +102,22 @@ impl Vetted<'_> {
             Start::ThroughShell => self.command = Some(shell_line(&argv)),
             Start::Fails(fault, fate) => self.fault(Fault::Exec(fault), fate),
         }
+        let is_shell = SHELLS.contains(&file_name(&written));
+        let operand = argv.get(1).map(Path::new);
+        if let Some(operand) = operand.filter(|it| is_shell && it.is_absolute())
+            && let Err(Fault::Missing { path, .. }) = find(tree, operand)
+            && shell_word(&path.to_string_lossy()) == path.to_string_lossy()
+        {
+            self.fault(Fault::MissingOperand(path), Fate::Runs);
+        }
+    }
+}
+
+/// The fate for a fault of newer versions alone, which a guess at the version must not condemn.
+fn dropped_if_sure(tree: &Tree) -> Fate {
+    match tree.node.version_source {
+        VersionSource::Assumed => Fate::Runs,
+        _ => Fate::Dropped,
     }
 }
 
@@ -174,7 +203,6 @@ fn refusal(tree: &Tree, who: &Identity, path: &Path, file: &Entry) -> Option<Fau
 
 /// The walk down the path that keepalived makes for a script with root's rights.
 fn insecurity(tree: &Tree, config: &Config, name: &Path, file: &Entry) -> Option<(Fault, Fate)> {
-    let dropped_if = |condition| if condition { Fate::Dropped } else { Fate::Runs };
     if let Err(fault) = find(tree, name) {
         return Some((fault, Fate::Dropped));
     }
@@ -182,11 +210,9 @@ fn insecurity(tree: &Tree, config: &Config, name: &Path, file: &Entry) -> Option
     if tree.node.version().resolves_links() {
         let mut directories = parts.iter().filter(|it| it.path != name);
         if let Some(link) = directories.find(|it| it.is(libc::S_IFLNK)) {
-            // Most installed versions accept it, so a guess at the version must not condemn it.
-            let is_sure = tree.node.version_source != VersionSource::Assumed;
             return Some((
                 Fault::LinkedDirectory(link.path.clone()),
-                dropped_if(is_sure),
+                dropped_if_sure(tree),
             ));
         }
         parts.extend(tree.components(&file.path));
@@ -194,10 +220,11 @@ fn insecurity(tree: &Tree, config: &Config, name: &Path, file: &Entry) -> Option
         parts = parts.iter().flat_map(|it| tree.target(&it.path)).collect();
     }
     let part = parts.into_iter().find(Entry::is_insecure)?;
-    Some((
-        Fault::Insecure(part),
-        dropped_if(config.script_security.is_some()),
-    ))
+    let fate = match config.script_security {
+        Some(_) => Fate::Dropped,
+        None => Fate::Runs,
+    };
+    Some((Fault::Insecure(part), fate))
 }
 
 /// Whether a shell is sure to find a single quote open.

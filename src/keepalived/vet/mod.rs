@@ -66,6 +66,12 @@ pub enum Fault {
         /// The directories that were searched.
         path: String,
     },
+    /// The program is named without this, its path, and its user is one that the search fails for.
+    Unsearchable(PathBuf),
+    /// The file that this shell is told to run is not there.
+    MissingOperand(PathBuf),
+    /// This link is started under its target's name, which makes it another program.
+    NameLost(PathBuf),
     /// The file is not there.
     Missing {
         /// The file, made absolute.
@@ -146,6 +152,11 @@ impl Vetted<'_> {
         let has_shell = matches!(self.command, Some(Command::Shell(_)));
         let fails = self.faults.iter().any(|it| it.1 == Fate::ExecFails);
         fails && (!has_shell || self.faults.iter().any(is_before_shell))
+    }
+
+    /// Whether keepalived starts another program than the one that is named, such as `killall5`.
+    pub fn is_mistaken(&self) -> bool {
+        (self.faults.iter()).any(|it| matches!(it.0, Fault::NameLost(_)))
     }
 
     fn choose_identity(&mut self, node: &Installation, config: &Config) -> Option<Identity> {

@@ -53,6 +53,11 @@ fn files_are_found_as_predicted() {
         case("a name in PATH")
             .script("\"record a\"")
             .setup("cp record /usr/local/bin"),
+        case("a name in PATH, for a user other than root")
+            .script("record")
+            .with("user probe")
+            .setup("cp record /usr/local/bin")
+            .blames(MISSING),
         case("a name in PATH, and a slash")
             .script("\"record /a\"")
             .setup("cp record /usr/local/bin"),

@@ -146,3 +146,14 @@ fn without_root_a_difference_is_still_found() {
         .finding("differs-env", &["HOME"]);
     assert_eq!(found["basis"], "inferred");
 }
+
+#[test]
+fn a_link_that_would_become_another_program_is_not_replayed() {
+    let node = node_with(&config("/opt/pidof haproxy", ""));
+    node.sh(&format!(
+        "mkdir /opt/sbin; cp {SCRIPT} /opt/sbin/killall5; ln -s sbin/killall5 /opt/pidof"
+    ));
+    let report = explain(&node, &["--run", "--keepalived-version", "2.2.7"]);
+    (report.errors(&["script-arguments-lost"])).skipped("nobody meant");
+    assert_eq!(node.read("/run/ran"), "");
+}
