@@ -6,6 +6,8 @@
 #   the standard library is built for size, without its backtrace code, else rustup's (STD=rustup).
 set -eu
 . contrib/build/common.sh
+# Cargo would try to join the job server of a parallel make, which is not passed on to it.
+unset MAKEFLAGS MFLAGS
 
 arch=${1:?usage: static.sh x86_64|aarch64}
 target=$arch-unknown-linux-musl
@@ -48,8 +50,6 @@ use_zig() {
     build=zigbuild
 }
 
-# Cargo would try to join the job server of a parallel make, which is not passed on to it.
-unset MAKEFLAGS MFLAGS
 have cc || need cc
 cargo fetch --locked --target "$target"
 unset CARGO_ENCODED_RUSTFLAGS
