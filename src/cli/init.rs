@@ -5,12 +5,30 @@ use std::path::PathBuf;
 
 use clap::{Arg, ArgAction, ArgMatches, Command, value_parser};
 
-use crate::init::{Layer, Request};
-
 const AFTER_HELP: &str = "\
 The block goes to stdout and remarks to stderr. Nothing on the node changes.
 
 Exit codes: 0 printed, 65 no block would work on this node, 64 usage.";
+
+/// What the check is to probe.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Layer {
+    /// This node's apiserver.
+    ApiServer,
+    /// This node's haproxy or nginx.
+    Balancer,
+}
+
+/// What the user asked for.
+#[derive(Debug, Clone, Default)]
+pub struct Request {
+    /// `--target`; `None` leaves it to what the node has.
+    pub layer: Option<Layer>,
+    /// `--root`.
+    pub root: Option<PathBuf>,
+    /// Each `--peer`.
+    pub peers: Vec<PathBuf>,
+}
 
 /// The subcommand.
 pub fn command() -> Command {

@@ -23,7 +23,7 @@ pub enum Action {
     /// Diagnose the node, or say what a name means.
     Explain(crate::explain::Request),
     /// Print a `vrrp_script` block.
-    Init(crate::init::Request),
+    Init(init::Request),
     /// Print a text and stop.
     Answer(Answer),
 }

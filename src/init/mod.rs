@@ -9,6 +9,7 @@ mod weight;
 use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 
+use crate::cli::init::{Layer, Request};
 use crate::format::text::{escape, shell_word};
 use crate::keepalived::installation::{self, Installation};
 use crate::node::balancer::Balancer;
@@ -21,26 +22,6 @@ use crate::reason::Reason;
 pub const EXIT_UNFIT: u8 = 65;
 /// Well short of the 1,024 bytes at which old keepalived cuts a line.
 const MAX_COMMAND: usize = 800;
-
-/// What the check is to probe.
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub enum Layer {
-    /// This node's apiserver.
-    ApiServer,
-    /// This node's haproxy or nginx.
-    Balancer,
-}
-
-/// What the user asked for.
-#[derive(Debug, Clone, Default)]
-pub struct Request {
-    /// `--target`; `None` leaves it to what the node has.
-    pub layer: Option<Layer>,
-    /// `--root`.
-    pub root: Option<PathBuf>,
-    /// Each `--peer`.
-    pub peers: Vec<PathBuf>,
-}
 
 /// A check in the making.
 struct Draft {

@@ -4,7 +4,8 @@ use std::fmt::Write;
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 
-use super::{Draft, Layer};
+use super::Draft;
+use crate::cli::init::Layer;
 use crate::format::text::shell_word;
 use crate::node::manifest;
 use crate::node::root::{Root, file_name};
