@@ -9,16 +9,17 @@ pub mod files;
 mod http;
 pub mod kubeconfig;
 pub mod listeners;
+mod outcome;
 pub mod readyz;
 mod target;
+mod threads;
 mod tls;
 mod trace;
 mod verify;
 mod wire;
 
 use std::path::{Path, PathBuf};
-use std::sync::{Arc, Mutex, MutexGuard, OnceLock, PoisonError};
-use std::thread;
+use std::sync::{Arc, Mutex, OnceLock};
 use std::time::Instant;
 
 pub use self::attempt::Exchange;
@@ -26,11 +27,12 @@ pub use self::credentials::{CredentialOptions, Credentials};
 pub use self::failure::Failure;
 pub use self::fetch::fetch;
 pub use self::http::{MAX_BODY, MAX_HEADERS, Reply};
+pub use self::outcome::Outcome;
 pub use self::target::{Target, UrlProblem};
+pub use self::threads::{lock, spawn, thread};
 pub use self::trace::{Phase, Trace};
 
 use self::attempt::Attempt;
-use crate::format::x509::Certificate;
 use crate::reason::Reason;
 
 /// What to probe, and as whom.
@@ -42,21 +44,6 @@ pub struct Settings {
     pub credentials: CredentialOptions,
     /// Reasons that do not fail the check.
     pub tolerate: Vec<Reason>,
-}
-
-/// What a probe found.
-#[derive(Debug, Clone, Default)]
-pub struct Outcome {
-    /// Why it failed; `None` if every target is healthy.
-    pub failure: Option<Failure>,
-    /// Whether that failure is one that `--tolerate` lets pass.
-    pub tolerated: bool,
-    /// The targets in order, up to the one that decided.
-    pub exchanges: Vec<Exchange>,
-    /// Which exchange the failure belongs to.
-    pub failed_exchange: Option<usize>,
-    /// The credentials, if they could be loaded.
-    pub credentials: Option<Arc<Credentials>>,
 }
 
 /// One run over all targets. Another thread may ask for its outcome while it is stuck.
@@ -164,93 +151,4 @@ impl Probe {
         let tolerated = self.tolerates(&failure);
         Outcome::early(failure, tolerated)
     }
-}
-
-impl Outcome {
-    /// A failure that came before any target was tried.
-    pub fn early(failure: Failure, tolerated: bool) -> Self {
-        Self {
-            failure: Some(failure),
-            tolerated,
-            ..Self::default()
-        }
-    }
-
-    /// The same evidence with another failure, not tolerated, as its verdict.
-    pub fn failing(self, failure: Failure) -> Self {
-        Self {
-            tolerated: false,
-            failure: Some(failure),
-            ..self
-        }
-    }
-
-    /// The reason, tolerated or not.
-    pub fn reason(&self) -> Reason {
-        self.failure.as_ref().map_or(Reason::Ok, Failure::reason)
-    }
-
-    /// The process's exit code.
-    pub fn exit_code(&self) -> u8 {
-        if self.tolerated {
-            0
-        } else {
-            self.reason().code()
-        }
-    }
-
-    /// The exchange that failed, or else the first.
-    pub fn decisive(&self) -> Option<&Exchange> {
-        self.exchanges.get(self.failed_exchange.unwrap_or(0))
-    }
-
-    /// The certificates that the check depends on, each with its role: `server`, `client` or `ca`.
-    ///
-    /// Of a CA bundle only those count that issued a served certificate, unless it has just one.
-    pub fn certificates(&self) -> Vec<(&'static str, &Certificate)> {
-        let served = || {
-            self.exchanges
-                .iter()
-                .flat_map(|exchange| &exchange.trace.chain)
-        };
-        let mut found: Vec<_> = served()
-            .map(|certificate| ("server", certificate))
-            .collect();
-        let Some(credentials) = &self.credentials else {
-            return found;
-        };
-        found.extend(
-            credentials
-                .client()
-                .map(|certificate| ("client", certificate)),
-        );
-        let cas = credentials.cas();
-        for ca in cas {
-            let issued = served().any(|certificate| certificate.issuer == ca.subject);
-            // During a rotation the bundle has the old CA beside the new, under one name.
-            let replaced = || {
-                cas.iter()
-                    .any(|new| new.subject == ca.subject && new.not_after > ca.not_after)
-            };
-            if cas.len() == 1 || (issued && !replaced()) {
-                found.push(("ca", ca));
-            }
-        }
-        found
-    }
-}
-
-/// Starts a thread; `None` if the system has none to give.
-pub fn spawn(job: Box<dyn FnOnce() + Send>) -> Option<thread::JoinHandle<()>> {
-    thread().spawn(job).ok()
-}
-
-/// A thread to be. Its stated size keeps the standard library from reading RUST_MIN_STACK.
-pub fn thread() -> thread::Builder {
-    thread::Builder::new().stack_size(512 << 10)
-}
-
-/// A panic elsewhere must not keep the verdict from being read.
-pub fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }
