@@ -103,7 +103,7 @@ catalogue! {
      missing name.";
 
     TlsExpired = 32, "tls-expired",
-    "The server's certificate has expired or is not yet valid.",
+    "The server's certificate, or its CA's, has expired or is not yet valid.",
     "If this node's clock is right, renew the certificate (kubeadm: `kubeadm certs renew apiserver`) \
      and restart the apiserver. Every other client is failing in the same way.";
 
