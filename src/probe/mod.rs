@@ -1,6 +1,7 @@
 //! Asking servers for their health: settings in, outcome out.
 
 mod attempt;
+mod buffers;
 mod connect;
 pub mod credentials;
 pub mod failure;
