@@ -6,8 +6,6 @@ use std::time::Duration;
 
 use clap::{Arg, ArgAction, ArgMatches, Command, value_parser};
 
-use crate::explain::{Question, Request, Settings, Topic};
-use crate::format::suggest;
 use crate::keepalived::config::milliseconds;
 use crate::keepalived::installation;
 
@@ -16,6 +14,43 @@ Without --run or a COMMAND, only apicheck itself is replayed, and nothing on the
 
 Exit codes: 0 sound, 65 an error was found, 66 no error was found but a check could not be tried, \
 64 usage.";
+
+/// What `explain` was asked.
+#[derive(Debug, Clone)]
+pub struct Request {
+    /// The question.
+    pub question: Question,
+    /// Whether to answer in JSON.
+    pub json: bool,
+}
+
+/// The forms of `explain`.
+#[derive(Debug, Clone)]
+pub enum Question {
+    /// What does this code, reason or finding mean?
+    Meaning(String),
+    /// What is wrong with this node?
+    Diagnosis(Settings),
+}
+
+/// What to diagnose.
+#[derive(Debug, Clone, Default)]
+pub struct Settings {
+    /// Where to look for keepalived.
+    pub keepalived: installation::Request,
+    /// Examine this script alone.
+    pub script: Option<String>,
+    /// The other nodes' configurations.
+    pub peers: Vec<PathBuf>,
+    /// Whether configured scripts other than apicheck may be replayed.
+    pub run: bool,
+    /// Replay this instead of the configured scripts, unless it is empty.
+    pub command: Vec<OsString>,
+    /// Who runs `command`.
+    pub user: Option<String>,
+    /// keepalived's timeout for `command`.
+    pub timeout: Option<Duration>,
+}
 
 /// The subcommand.
 pub fn command() -> Command {
@@ -106,10 +141,11 @@ pub fn parse(matches: &ArgMatches) -> Result<Request, String> {
         return Err("everything that belongs to COMMAND goes after `--`".to_owned());
     }
     if let Some(name) = matches.get_one::<OsString>("topic") {
-        let topic = topic(&name.to_string_lossy())?;
+        let topic = name.to_string_lossy().into_owned();
         return match any(&diagnosing) {
             Some(name) => Err(format!(
-                "--{name} is of no use with a code, reason or finding"
+                "--{name} is of no use with `{topic}`, which is taken for a code, reason or finding; \
+                 a config goes after --config, and a command after `--`"
             )),
             None => Ok(request(Question::Meaning(topic), matches)),
         };
@@ -131,18 +167,6 @@ pub fn parse(matches: &ArgMatches) -> Result<Request, String> {
 fn request(question: Question, matches: &ArgMatches) -> Request {
     let json = matches.get_flag("json");
     Request { question, json }
-}
-
-fn topic(name: &str) -> Result<Topic, String> {
-    Topic::find(name).ok_or_else(|| {
-        let help = match suggest::nearest(name, &mut Topic::names().into_iter()) {
-            Some(near) => format!("did you mean `{near}`?"),
-            None if name.ends_with(".conf") => "a config goes after --config".to_owned(),
-            None if name.contains(['/', '.']) => "a command goes after `--`".to_owned(),
-            None => "`man apicheck` lists them".to_owned(),
-        };
-        format!("`{name}` is not an exit code, a reason or a finding; {help}")
-    })
 }
 
 fn settings(matches: &ArgMatches) -> Result<Settings, String> {

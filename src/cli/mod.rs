@@ -21,7 +21,7 @@ pub enum Action {
     /// Run the check, or log why it cannot be run.
     Check(Box<check::Invocation>),
     /// Diagnose the node, or say what a name means.
-    Explain(crate::explain::Request),
+    Explain(explain::Request),
     /// Print a `vrrp_script` block.
     Init(init::Request),
     /// Print a text and stop.

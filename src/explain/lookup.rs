@@ -5,6 +5,7 @@ use serde_json::Value;
 use super::finding::FindingId;
 use super::render::json;
 use crate::format::json::object;
+use crate::format::suggest;
 use crate::reason::Reason;
 
 const WIDTH: usize = 80;
@@ -51,8 +52,23 @@ pub enum Topic {
 }
 
 impl Topic {
-    /// The topic with this name or code, in any case and with `_` for `-`.
-    pub fn find(name: &str) -> Option<Self> {
+    /// The topic with this name or code, or what the user may have meant.
+    pub fn named(name: &str) -> Result<Self, String> {
+        Self::find(name).ok_or_else(|| {
+            let reasons = Reason::ALL.iter().map(|reason| reason.id());
+            let mut names = reasons.chain(FindingId::ALL.iter().map(|kind| kind.id()));
+            let help = match suggest::nearest(name, &mut names) {
+                Some(near) => format!("did you mean `{near}`?"),
+                None if name.ends_with(".conf") => "a config goes after --config".to_owned(),
+                None if name.contains(['/', '.']) => "a command goes after `--`".to_owned(),
+                None => "`man apicheck` lists them".to_owned(),
+            };
+            format!("`{name}` is not an exit code, a reason or a finding; {help}")
+        })
+    }
+
+    /// Takes a name in any case, and with `_` for `-`.
+    fn find(name: &str) -> Option<Self> {
         let name = name.to_ascii_lowercase().replace('_', "-");
         let name = name.strip_prefix("reason=").unwrap_or(&name);
         let other = name.parse().ok().and_then(|code| {
@@ -65,14 +81,6 @@ impl Topic {
         reason
             .or(FindingId::from_id(name).map(Self::Finding))
             .or(other)
-    }
-
-    /// The name of every reason and finding.
-    pub fn names() -> Vec<&'static str> {
-        let reasons = Reason::ALL.iter().map(|reason| reason.id());
-        reasons
-            .chain(FindingId::ALL.iter().map(|kind| kind.id()))
-            .collect()
     }
 
     /// Its entry, as text or as JSON.

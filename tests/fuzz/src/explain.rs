@@ -2,7 +2,8 @@
 
 use std::fs;
 
-use apicheck::explain::{self, Question, Request, Settings};
+use apicheck::cli::explain::{Question, Request, Settings};
+use apicheck::explain;
 
 /// The node's files. The input holds them in this order, with a NUL between two.
 const FILES: [&str; 6] = [
