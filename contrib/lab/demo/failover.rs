@@ -39,6 +39,7 @@ fn show_move(holder: &Node, logger: &Node, nodes: &[&Node]) {
     logger.clear_syslog();
     wait_for_vip(holder, nodes);
     let seconds = start.elapsed().as_secs_f64();
+    logger.wait_for_syslog("Entering");
     let lines = logger.syslog();
     let news = lines.iter().filter(|line| !line.ends_with("discarding"));
     news.for_each(|line| show_syslog(line));

@@ -56,7 +56,7 @@ pub const INPUTS: &[(&str, Maker)] = &[
     }),
     ("keepalived.conf that includes itself", |site| {
         site.write(CONFIG, "include keepalived.conf\n");
-        site.explain(66, "leads back")
+        site.explain(65, "leads back")
     }),
     ("keepalived.conf with `~SEQ` to a billion", |site| {
         keepalived(site, "~SEQ(N, 1, 1000000000) $LAST=${N}\n")
@@ -108,7 +108,7 @@ fn reply(site: &Site, start: &str, endlessly: &str) -> Job {
 
 fn keepalived(site: &Site, text: &str) -> Job {
     site.write(CONFIG, text);
-    site.explain(66, SAYS)
+    site.explain(65, SAYS)
 }
 
 fn environment(site: &Site, arguments: &str, text: &str) -> Job {
