@@ -198,6 +198,8 @@ fn kubeasz_is_asked_on_the_nodes_address_and_not_through_its_balancer() {
             .to_paste("a certificate")
             .contains("-CAkey /ssl/ca-key.pem")
     );
+    let through = printed.config(101).replace("10.0.0.5", "127.0.0.1");
+    assert_eq!(node.objections(&through, &[]), ["script-false-healthy"]);
 }
 
 #[test]

@@ -7,7 +7,7 @@ use super::{Examined, SOUND_CHECK, Subject, error_if};
 use crate::explain::finding::{Finding, FindingId, Place};
 use crate::keepalived::config::Instance;
 use crate::keepalived::vet::Fate;
-use crate::node::balancer::{APISERVER_PORTS, Balancer};
+use crate::node::balancer::{APISERVER_PORTS, Balancer, Listener};
 
 const HEALTH_PATHS: [&str; 3] = ["/readyz", "/healthz", "/livez"];
 
@@ -157,6 +157,14 @@ fn judge(
     {
         let why = format!("{host} is the VIP, and whichever node holds it answers");
         return Verdict::Weak(why, format!("replace {host} with 127.0.0.1"), true);
+    }
+    // A balancer on loopback alone, such as kubeasz's, is not what the VIP leads to.
+    let is_private = |it: &Listener| it.address.is_some_and(|ip| ip.is_loopback());
+    let is_local = host == "localhost" || host.parse().is_ok_and(|ip: IpAddr| ip.is_loopback());
+    let is_hidden = balancer.is_some_and(|it| it.listeners.iter().all(is_private));
+    if is_hidden && is_local && request.tls && is_balanced(request.port) {
+        let why = format!("{host}:{port} is a balancer, and any node's apiserver answers");
+        return Verdict::Weak(why, "apicheck init --target apiserver".to_owned(), false);
     }
     if is_balanced(request.port) || !is_api(request, script, place) {
         return Verdict::Sound;
