@@ -47,6 +47,8 @@ impl fmt::Display for UrlProblem {
 
 impl Target {
     /// Reads a URL. With no path, https gets `/readyz` and http gets `/`.
+    ///
+    /// A lone slash is no path: an apiserver's `/` answers 200 to an administrator without etcd.
     pub fn parse(url: &str) -> Result<Self, UrlProblem> {
         if url.len() > MAX_URL {
             return Err(UrlProblem::TooLong);
@@ -69,7 +71,7 @@ impl Target {
         }
         let (host, port) = split_authority(authority)?;
         let path = match (path, tls) {
-            ("", true) => "/readyz",
+            ("" | "/", true) => "/readyz",
             ("", false) => "/",
             _ => path,
         };
@@ -232,6 +234,7 @@ mod tests {
     fn defaults_fill_in_the_path_and_port() {
         for (url, expected) in [
             ("https://127.0.0.1:6443", "https://127.0.0.1:6443/readyz"),
+            ("https://127.0.0.1:6443/", "https://127.0.0.1:6443/readyz"),
             ("HTTPS://CP1?verbose", "https://cp1:443/readyz?verbose"),
             ("https://[::1]:6443/livez", "https://[::1]:6443/livez"),
             ("http://localhost:8404", "http://localhost:8404/"),

@@ -64,7 +64,7 @@ fn apicheck_can_be_made_useless_too() {
         ("--insecure --version", "`--version`"),
         ("explain 21", "`explain`"),
         (
-            "--insecure --url https://127.0.0.1:6443/",
+            "--insecure --url https://127.0.0.1:6443/version",
             "--url https://127.0.0.1:6443/readyz",
         ),
         ("--insecure --url https://192.0.2.100:6443", "the VIP"),

@@ -192,7 +192,7 @@ fn judge(
                 false,
             );
         }
-        Client::Apicheck(_) if is_shallow || path == "/" => (shallow(), format!("--url {url}")),
+        Client::Apicheck(_) if is_shallow => (shallow(), format!("--url {url}")),
         Client::Other if is_shallow => (shallow(), format!("ask {url}")),
         _ => return Verdict::Sound,
     };
