@@ -92,6 +92,14 @@ fn the_role_changes_a_node_only_to_something_proven() {
     assert_eq!(snapshot(&node), installed);
     assert_eq!(reloads(&node), 3);
     assert!(node.holds(VIP));
+
+    // The config names a binary that is not there, so keepalived has dropped the script.
+    node.write(TEMPLATE, &good);
+    node.sh("rm /usr/libexec/keepalived/apicheck; /opt/ansible/reload");
+    node.wait_for_syslog("Disabling track script apicheck");
+    node.sh("rm -r /run/apicheck");
+    play(&node, &["first"]).success();
+    assert_eq!(reloads(&node), 5);
 }
 
 fn offer_binary(node: &Node, contents: &[u8]) {

@@ -26,14 +26,17 @@
         mode: "0600"
       when: apicheck_new_config
 
+    # Given the config in use, explain would also judge the daemon, which the switch may mend.
+    - name: Stage the node's own config
+      ansible.builtin.command:
+        argv: [install, -m, "600", "{{ apicheck_keepalived_config }}", "{{ apicheck_config_work }}.new"]
+      changed_when: false
+      when: not apicheck_new_config
+
     # explain replays the check with its own executable, so this tries the new binary.
     - name: Prove the candidate
       ansible.builtin.command:
-        argv:
-          - "{{ apicheck_work }}.new"
-          - explain
-          - --config
-          - "{{ apicheck_config_work ~ '.new' if apicheck_new_config else apicheck_keepalived_config }}"
+        argv: ["{{ apicheck_work }}.new", explain, --config, "{{ apicheck_config_work }}.new"]
       changed_when: false
 
     - name: Switch to the candidate
