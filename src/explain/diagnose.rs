@@ -140,16 +140,13 @@ fn configured(
             let trial = match Check::configured(vetted) {
                 _ if trials.len() >= MAX_TRIALS => {
                     let what = format!("scripts after the first {MAX_TRIALS}");
-                    untried(what, "name one with --script", report)
+                    Trial::skipped(what, "name one with --script", report)
                 }
-                _ if vetted.is_mistaken() => {
-                    let what = format!("replay of {}", vetted.script.name);
-                    untried(what, "it would start a program that nobody meant", report)
-                }
+                _ if vetted.is_mistaken() => Trial::mistaken(&vetted.script.name, report),
                 Some(check) => bench.try_out(&check, &vips, settings.run, report),
                 None => {
                     let what = format!("replay of {}", vetted.script.name);
-                    untried(what, "its user or its command is unknown", report)
+                    Trial::skipped(what, "its user or its command is unknown", report)
                 }
             };
             trial.describe(&mut description);
@@ -161,11 +158,6 @@ fn configured(
     overview::failover(report, &predictions);
     overview::vips(report, installation, config);
     Ok(trials)
-}
-
-fn untried(what: String, why: &str, report: &mut Report) -> Trial {
-    report.findings.skip(what, why);
-    Trial::default()
 }
 
 /// Examines the control plane, which folds the failure of a check under its cause.

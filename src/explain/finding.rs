@@ -108,12 +108,6 @@ impl Finding {
         self
     }
 
-    /// Folds a consequence under it.
-    pub fn causing(mut self, effect: Finding) -> Self {
-        self.effects.push(effect);
-        self
-    }
-
     /// The gravest severity among it and its consequences.
     pub fn gravest(&self) -> Severity {
         let effects = self.effects.iter().map(Self::gravest);

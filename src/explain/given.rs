@@ -42,10 +42,14 @@ pub fn try_out(settings: &Settings, bench: &Bench, report: &mut Report) -> Resul
         limit: limit.unwrap_or(DEFAULT_TIMEOUT),
         is_scheduled: false,
     };
-    let found = read_as_script(installation, &mut check);
-    report.findings.found.extend(found.unwrap_or_default());
+    let found = read_as_script(installation, &mut check).unwrap_or_default();
+    let is_mistaken = (found.iter()).any(|it| it.id == FindingId::ScriptArgumentsLost);
+    report.findings.found.extend(found);
     let mut description = overview::command(report, &check, &bench.inherited);
-    let trial = bench.try_out(&check, &[], true, report);
+    let trial = match is_mistaken {
+        true => Trial::mistaken(check.name(), report),
+        false => bench.try_out(&check, &[], true, report),
+    };
     trial.describe(&mut description);
     report.detail("scripts", Value::Array(vec![description]));
     Ok(trial)
@@ -124,6 +128,7 @@ fn read_as_script(installation: &Installation, check: &mut Check) -> Option<Vec<
     };
     vetted.faults.retain(|it| is_kept(&it.0));
     (vetted.fate, vetted.command) = (Fate::Runs, Some(check.command.clone()));
+    vetted.identity = Some(check.identity.clone());
     let subject = config::Subject {
         installation,
         config: &config,

@@ -75,8 +75,6 @@ pub struct RunContext {
     pub umask: u32,
     /// The `ip netns` name that keepalived enters. A running daemon is already inside it.
     pub net_namespace: Option<String>,
-    /// Whether this was read from the running daemon; else it is what systemd would give.
-    pub observed: bool,
 }
 
 impl Installation {
@@ -204,7 +202,6 @@ impl Installation {
         let umask = daemon.and_then(Daemon::umask).or(configured);
         let namespace = config.and_then(|config| config.net_namespace.clone());
         RunContext {
-            observed: environment.is_some(),
             environment: environment.unwrap_or_else(|| vec![SERVICE_PATH.into()]),
             cwd: daemon.and_then(Daemon::cwd).unwrap_or_else(|| "/".into()),
             umask: umask.unwrap_or(self.version().default_umask()),

@@ -65,6 +65,18 @@ pub struct Trial {
 }
 
 impl Trial {
+    /// One that does not take place, and is listed as skipped.
+    pub fn skipped(what: String, why: &str, report: &mut Report) -> Self {
+        report.findings.skip(what, why);
+        Self::default()
+    }
+
+    /// That of a link which keepalived starts as another program, such as `killall5`.
+    pub fn mistaken(name: &str, report: &mut Report) -> Self {
+        let why = "it would start a program that nobody meant";
+        Self::skipped(format!("replay of {name}"), why, report)
+    }
+
     /// Completes the JSON of its script.
     pub fn describe(&self, script: &mut Value) {
         script["replay"] = self.replay.clone();

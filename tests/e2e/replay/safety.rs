@@ -155,5 +155,19 @@ fn a_link_that_would_become_another_program_is_not_replayed() {
     ));
     let report = explain(&node, &["--run", "--keepalived-version", "2.2.7"]);
     (report.errors(&["script-arguments-lost"])).skipped("nobody meant");
+    let report = explain(
+        &node,
+        &["--keepalived-version", "2.2.7", "--", "/opt/pidof"],
+    );
+    (report.errors(&["script-arguments-lost"])).skipped("nobody meant");
     assert_eq!(node.read("/run/ran"), "");
+}
+
+#[test]
+fn a_given_command_that_keepalived_would_not_find_is_not_called_sound() {
+    let node = node_with("");
+    let options = ["--keepalived-version", "2.2.7", "--user", "probe"];
+    let report = explain(&node, &[&options[..], &["--", "true"]].concat());
+    let texts = ["no user but root", "because --user says so"];
+    (report.errors(&["script-missing"])).finding("script-missing", &texts);
 }
