@@ -28,6 +28,8 @@ const SHORTEST_VALUE: usize = 5;
 /// A run of base64 this long is key material, not a word or a path.
 const SHORTEST_BLOB: usize = 60;
 
+/// How far an `@` is looked for after each colon, which keeps a line of colons cheap.
+const LONGEST_USERINFO: usize = 256;
 /// The most of one line of a script's output that is kept.
 const LONGEST_LINE: usize = 1024;
 
@@ -90,6 +92,9 @@ fn secret_after(before: &str, word: &str, after: &str) -> Option<(usize, usize)>
         let start = userinfo.find(':').map_or(0, |colon| colon + 1);
         return Some(("://".len() + start, userinfo.len() - start));
     }
+    if let Some(length) = after.strip_prefix(':').and_then(password_length) {
+        return Some((1, length));
+    }
     let name = word.to_ascii_lowercase();
     // A misspelt `auth_pass` is the very line that a finding shows, and then corrects.
     let is_auth_pass = name.starts_with("auth") && name.contains("pas")
@@ -129,6 +134,17 @@ fn secret_after(before: &str, word: &str, after: &str) -> Option<(usize, usize)>
             .ends_with(|c: char| c.is_ascii_lowercase());
     let is_assigned = separator.contains('=') || is_field || word.starts_with('-');
     (is_scheme || is_secret && is_assigned).then_some((gap, length))
+}
+
+/// The length of the password in `PASSWORD@HOST`, for URLs too mistyped to be read as such.
+fn password_length(text: &str) -> Option<usize> {
+    let inside = |it: &(usize, char)| it.0 < LONGEST_USERINFO && is_bare(it.1) && it.1 != ',';
+    let (start, last) = text.char_indices().take_while(inside).last()?;
+    let text = &text[..start + last.len_utf8()];
+    let (password, host) = text.rsplit_once('@')?;
+    let is_port = |it: (&str, &str)| it.0.bytes().all(|byte| byte.is_ascii_digit());
+    let is_path = password.split_once('/').is_some_and(is_port);
+    (!is_path && !password.is_empty() && !host.starts_with("sha256:")).then_some(password.len())
 }
 
 /// Whether a word is a JSON web token or key material, wherever it stands.
@@ -178,6 +194,13 @@ mod tests {
             ("curl -sku admin:pw url", "curl -sku admin:*** url"),
             ("curl -uadmin:pw url", "curl -uadmin:*** url"),
             ("--oauth2-bearer ab url", "--oauth2-bearer *** url"),
+            ("=http:///me:pw@a:2379,b", "=http:///me:***@a:2379,b"),
+            (
+                "http:/me:pw@a http//me:pw@b",
+                "http:/me:***@a http//me:***@b",
+            ),
+            ("me:pw@host:2379", "me:***@host:2379"),
+            ("https://me:p/w@host", "https://me:***@host"),
             ("https://t0ken@host/", "https://***@host/"),
             ("https://host/?token=abc", "https://host/?token=***"),
             ("got eyJhbGci.eyJzdWIi.c2ln back", "got *** back"),
@@ -194,6 +217,7 @@ mod tests {
             "we sent a bearer token: it was refused",
             "-H \"Authorization: Bearer $TOKEN\"",
             "apicheck explain --user probe",
+            "image: etcd:3.5@sha256:ab https://host:6443/a@b",
             "https://[::1]:6443/readyz é",
         ] {
             assert_eq!(clean(line), line);
