@@ -6,6 +6,8 @@ use std::path::{Path, PathBuf};
 use super::root::Root;
 
 const MAX_CONFIG: usize = 1 << 20;
+/// The most groups of apiservers that are looked for in one file.
+const MAX_POOLS: usize = 64;
 const CONFIGS: [(&str, &str); 5] = [
     ("haproxy", "/etc/haproxy/haproxy.cfg"),
     ("haproxy", "/usr/local/etc/haproxy/haproxy.cfg"),
@@ -24,7 +26,7 @@ pub struct Balancer {
     pub program: &'static str,
     /// The file.
     pub file: PathBuf,
-    /// Where it listens.
+    /// Where it listens for the apiservers, or serves a monitor.
     pub listeners: Vec<Listener>,
 }
 
@@ -47,46 +49,75 @@ impl Balancer {
             Some(Self {
                 program,
                 file: file.into(),
-                listeners: listeners(&String::from_utf8_lossy(&bytes))?,
+                listeners: listeners(program, &String::from_utf8_lossy(&bytes))?,
             })
         })
     }
 }
 
-fn listeners(config: &str) -> Option<Vec<Listener>> {
-    let mut found: Vec<Listener> = Vec::new();
-    let (mut apiservers, mut section, mut monitor) = (0, 0, None);
-    let lines = config.lines().filter_map(|line| line.split('#').next());
-    for statement in lines.flat_map(|line| line.split([';', '{'])) {
-        let words: Vec<&str> = statement.split_whitespace().collect();
-        match words[..] {
-            ["server", ref rest @ ..] => {
-                let mut ports = rest.iter().filter_map(|word| endpoint(word));
-                apiservers += usize::from(ports.any(|it| APISERVER_PORTS.contains(&it.1)));
-            }
-            ["monitor-uri", path, ..] => {
-                monitor = Some(path.to_owned());
-                (found[section..].iter_mut()).for_each(|it| it.monitor.clone_from(&monitor));
-            }
-            [
-                keyword @ ("bind" | "listen" | "frontend" | "backend"),
-                list,
-                ..,
-            ] => {
-                if keyword != "bind" {
-                    (section, monitor) = (found.len(), None);
-                }
-                let listener = |(address, port)| Listener {
-                    address,
-                    port,
-                    monitor: monitor.clone(),
-                };
-                found.extend(list.split(',').filter_map(endpoint).map(listener));
-            }
-            _ => {}
+/// A section of haproxy's configuration, or a block of nginx's.
+#[derive(Default)]
+struct Section<'a> {
+    name: &'a str,
+    endpoints: Vec<(Option<IpAddr>, u16)>,
+    monitor: Option<&'a str>,
+    /// The sections to which it passes connections.
+    backends: Vec<&'a str>,
+    apiservers: usize,
+}
+
+/// The monitors, and the listeners that lead to apiservers: not a statistics page or a web site.
+fn listeners(program: &str, config: &str) -> Option<Vec<Listener>> {
+    let sections = sections(program, config);
+    let pools = sections.iter().filter(|it| it.apiservers >= 2);
+    let pools: Vec<&str> = pools.map(|it| it.name).take(MAX_POOLS).collect();
+    let mut found = Vec::new();
+    for section in &sections {
+        let is_front =
+            section.apiservers >= 2 || section.backends.iter().any(|it| pools.contains(it));
+        if is_front || section.monitor.is_some() {
+            found.extend(section.endpoints.iter().map(|&(address, port)| Listener {
+                address,
+                port,
+                monitor: section.monitor.map(str::to_owned),
+            }));
         }
     }
-    (apiservers >= 2 && !found.is_empty()).then_some(found)
+    (!pools.is_empty() && !found.is_empty()).then_some(found)
+}
+
+fn sections<'a>(program: &str, config: &'a str) -> Vec<Section<'a>> {
+    let (mut sections, mut section) = (Vec::new(), Section::default());
+    let lines = config.lines().filter_map(|line| line.split('#').next());
+    for statement in lines.flat_map(|line| line.split([';', '{', '}'])) {
+        let mut words = statement.split_whitespace();
+        let (keyword, first) = (words.next().unwrap_or(""), words.next().unwrap_or(""));
+        let mut addresses = "";
+        match keyword {
+            "bind" => addresses = first,
+            "listen" if program == "nginx" => addresses = first,
+            "server" if !first.is_empty() => {
+                let mut ports = words.chain([first]).filter_map(endpoint);
+                section.apiservers += usize::from(ports.any(|it| APISERVER_PORTS.contains(&it.1)));
+            }
+            "defaults" | "listen" | "frontend" | "backend" | "upstream" | "server" => {
+                sections.push(std::mem::take(&mut section));
+                (section.name, addresses) = (first, words.next().unwrap_or(""));
+            }
+            "default_backend" | "use_backend" | "proxy_pass" => {
+                section
+                    .backends
+                    .push(first.trim_start_matches("https://").trim_end_matches('/'));
+            }
+            "monitor-uri" => section.monitor = Some(first),
+            _ => {}
+        }
+        section
+            .endpoints
+            .extend(addresses.split(',').filter_map(endpoint));
+    }
+    sections.push(section);
+    sections
 }
 
 fn endpoint(word: &str) -> Option<(Option<IpAddr>, u16)> {
@@ -104,7 +135,11 @@ mod tests {
 
     #[test]
     fn the_shipped_haproxy_has_a_front_and_a_monitor() {
-        let found = listeners(include_str!("../../keepalived/haproxy/haproxy.cfg")).unwrap();
+        let found = listeners(
+            "haproxy",
+            include_str!("../../keepalived/haproxy/haproxy.cfg"),
+        )
+        .unwrap();
         let outline = |it: &Listener| (it.address.is_some(), it.port, it.monitor.is_some());
         let found: Vec<_> = found.iter().map(outline).collect();
         assert_eq!(found, [(false, 8443, false), (true, 8404, true)]);
@@ -114,7 +149,7 @@ mod tests {
     fn only_apiservers_behind_it_make_nginx_count() {
         let config = "stream { upstream k { server a:6443; server b:6443; }\n\
                       server { listen 16443; proxy_pass k; } }";
-        assert_eq!(listeners(config).unwrap()[0].port, 16443);
-        assert_eq!(listeners(&config.replace(":6443", ":80")), None);
+        assert_eq!(listeners("nginx", config).unwrap()[0].port, 16443);
+        assert_eq!(listeners("nginx", &config.replace(":6443", ":80")), None);
     }
 }

@@ -49,3 +49,53 @@ fn a_listener_on_the_vip_is_never_the_target() {
             .contains("monitor-uri /apiservers")
     );
 }
+
+#[test]
+fn a_statistics_page_or_a_web_site_is_never_the_target() {
+    let stats = "listen stats\n bind *:1080\n stats uri /\n";
+    let servers = " server a 192.0.2.11:6443 check\n server b 192.0.2.12:6443 check\n";
+    for (file, config) in [
+        (
+            HAPROXY,
+            format!("{stats}listen api\n bind *:8443\n{servers}"),
+        ),
+        (
+            HAPROXY,
+            format!("{stats}frontend api *:8443\n default_backend cp\nbackend cp\n{servers}"),
+        ),
+        (
+            "/etc/nginx/nginx.conf",
+            "http { server { listen 80; } }\nstream {\n server {\n proxy_pass cp; listen 8443; }\n\
+             upstream cp { server a:6443; server b:6443; } }"
+                .to_owned(),
+        ),
+    ] {
+        let node = Node::new();
+        node.write(file, &config);
+        let printed = node.init(&[]);
+        assert!(
+            printed
+                .options()
+                .starts_with("--url https://127.0.0.1:8443/"),
+            "{config}"
+        );
+    }
+}
+
+#[test]
+fn a_statistics_page_does_not_put_a_loopback_balancer_behind_the_vip() {
+    let node = Node::new();
+    node.write(
+        HAPROXY,
+        "listen stats\n bind *:1080\nlisten api\n bind 127.0.0.1:8443\n server a a:6443\n server b b:6443\n",
+    );
+    node.unit(
+        "kube-apiserver",
+        "/bin/kube-apiserver --authorization-mode=RBAC",
+    );
+    assert!(
+        node.init(&[])
+            .options()
+            .starts_with("--url https://127.0.0.1:6443/")
+    );
+}
