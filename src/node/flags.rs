@@ -4,13 +4,14 @@ use std::net::IpAddr;
 
 use super::component::Role;
 use super::problem::{Kind, Problems};
-use super::source::{Traced, UNKNOWN};
+use super::source::{Traced, UNKNOWN, split_first};
 use crate::probe::Target;
 
 /// The most settings that are read for one component.
 pub const MAX_FLAGS: usize = 500;
 /// A hyphen, and what word processors and web pages turn one or two into.
 const DASHES: [char; 5] = ['-', '\u{2010}', '\u{2013}', '\u{2014}', '\u{2212}'];
+const CURLY_QUOTES: [char; 4] = ['\u{2018}', '\u{2019}', '\u{201c}', '\u{201d}'];
 
 /// One setting.
 #[derive(Debug, Clone)]
@@ -38,15 +39,35 @@ impl Flags {
     pub fn parse(role: Role, arguments: &[Traced]) -> Self {
         let mut flags = Self::default();
         let mut words = arguments.iter().filter(|word| !word.is_empty()).peekable();
+        // The last word of the option just read.
+        let mut open: Option<&Traced> = None;
         while let Some(word) = words.next() {
+            let cut = open.take().filter(|it| it.ends_with([',', '=']));
             let key = word.split('=').next().unwrap_or(word);
             if !key.contains(UNKNOWN) && is_option(word) {
                 let has_value = key.trim().contains(['=', ' ', '\t']) || key.len() < word.len();
                 let next = words.next_if(|next| !has_value && is_value(next));
                 flags.take(role, word, next);
+                open = next.or(Some(word));
             } else if !word.is_known() {
                 flags.is_partial = true;
                 words.next_if(|next| is_value(next));
+            } else if word.trim().is_empty() {
+                flags.problems.replace(Kind::OddSpace, word, word, " ");
+            } else if word.starts_with(CURLY_QUOTES) {
+                flags
+                    .problems
+                    .add(Kind::CurlyQuote, word, split_first(word).0, &[]);
+                flags.is_partial = true;
+            } else if let Some((before, flag)) = cut.zip(flags.all.last_mut()) {
+                let (end, mend) = (&before[before.len() - 1..], before.edit_up_to(word, ""));
+                flags.problems.add(Kind::SplitValue, before, end, &[mend]);
+                flag.value.append(word);
+                open = Some(word);
+            } else if lacks_dashes(word) {
+                let mend = word.edit(&word[..0], "--");
+                flags.problems.add(Kind::Dashes, word, key, &[mend]);
+                flags.is_partial = true;
             } else if &**word != "--" {
                 flags.problems.add(Kind::Stray, word, word, &[]);
             }
@@ -136,6 +157,10 @@ impl Flags {
             value = value[..at].trim_end_matches([' ', '\t', '\n', '-']);
             self.is_partial = true;
         }
+        if let Some(bare) = value.strip_suffix(" \\") {
+            (self.problems).replace(Kind::StrayBackslash, word, &value[bare.len()..], "");
+            value = bare;
+        }
         let value = match next {
             Some(next) if matches!(&**next, "true" | "false") || next.starts_with('=') => {
                 let value = next.trim_start_matches('=');
@@ -159,6 +184,13 @@ fn is_option(word: &str) -> bool {
     let word = word.trim_start();
     let name = word.trim_start_matches(DASHES);
     name.len() < word.len() && name.starts_with(|c: char| c.is_ascii_alphabetic())
+}
+
+/// Whether a word is `long-name=value`. A member of etcd, `cp-a=URL`, is not.
+fn lacks_dashes(word: &str) -> bool {
+    let rest = word.trim_start_matches(|c: char| c.is_ascii_lowercase() || c == '-');
+    let name = &word[..word.len() - rest.len()];
+    name.contains('-') && rest.starts_with('=') && !rest.contains(":2380")
 }
 
 /// Whether a word after an option without `=` is its value. `--controllers -ttl` is a real one.

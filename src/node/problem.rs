@@ -26,6 +26,12 @@ pub enum Kind {
     SpaceAfterBackslash,
     /// The next line holds more arguments, and this one is not continued.
     MissingBackslash,
+    /// A line ends in two backslashes, as it would in a here-document.
+    DoubledBackslash,
+    /// The carriage return of a DOS line end follows a backslash.
+    CarriageReturn,
+    /// A backslash ends a line inside single quotes, which keep it.
+    QuotedBackslash,
     /// A blank line ends a continued one early.
     BlankLine,
     /// A backslash joins the next directive to the command.
@@ -80,6 +86,14 @@ pub enum Kind {
     Dashes,
     /// An argument that is neither an option nor an option's value.
     Stray,
+    /// An argument is a no-break space, as web pages have them.
+    OddSpace,
+    /// An argument starts with a typographer's quote.
+    CurlyQuote,
+    /// An argument ends in a backslash, as it did in the unit that it was copied from.
+    StrayBackslash,
+    /// White space after `=` or a comma cuts a value in two.
+    SplitValue,
     /// White space stands in an option where `=` belongs, or round it.
     SpaceInFlag,
     /// `true` or `false` is a word of its own after a switch.

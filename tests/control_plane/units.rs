@@ -102,21 +102,6 @@ fn the_assignment_that_counts_is_the_one_reported() {
 }
 
 #[test]
-fn a_comment_inside_a_command_depends_on_the_release_of_systemd() {
-    let bundle = Bundle::binary_install();
-    bundle.write(
-        APISERVER_UNIT.path,
-        APISERVER_UNIT.with("  --allow", "# --allow"),
-    );
-    bundle.explain().assert_chains(&[]);
-    bundle.write(
-        "/usr/lib/systemd/systemd",
-        "release 219 has no shared library",
-    );
-    bundle.explain().find("unit-syntax: no `#` here");
-}
-
-#[test]
 fn a_missing_environment_file_is_not_followed_by_all_that_it_would_have_set() {
     let bundle = Bundle::binary_install();
     std::fs::remove_file(bundle.path(APISERVER_VARIABLES.path)).unwrap();

@@ -29,12 +29,47 @@ pub fn report(faults: &mut Faults<'_>, id: FindingId, problem: &Problem) {
         edits: &problem.edits,
         advice: &advice,
     };
+    if is_habit(&problem.kind) && fold(faults, &message, problem) {
+        return;
+    }
     let fault = faults.add(id, impact, message, &problem.at, remedy);
     // The stock unit of etcd 3.3 on CentOS does this, and works.
     if problem.kind == Kind::Shadowed {
         fault.finding.severity = Severity::Note;
         fault.group = Some(advice);
     }
+}
+
+/// Whether a mistake is apt to be on every line, with the same cure for each.
+fn is_habit(kind: &Kind) -> bool {
+    matches!(
+        kind,
+        Kind::SpaceAfterBackslash
+            | Kind::MissingBackslash
+            | Kind::DoubledBackslash
+            | Kind::CarriageReturn
+            | Kind::QuotedBackslash
+            | Kind::StrayBackslash
+            | Kind::OddSpace
+    )
+}
+
+/// Adds the problem's line to the file's earlier fault with this message, if it has one.
+fn fold(faults: &mut Faults<'_>, message: &str, problem: &Problem) -> bool {
+    let Some(here) = faults.sources.locate(&problem.at) else {
+        return false;
+    };
+    let mut findings = faults.found.iter_mut().map(|it| &mut it.finding);
+    let Some(first) = findings.find(|it| {
+        it.message == message && it.place.as_ref().is_some_and(|it| it.file == here.file)
+    }) else {
+        return false;
+    };
+    match first.evidence.first_mut() {
+        Some(lines) => *lines += &format!(", {}", here.line),
+        None => (first.evidence).push(format!("the same mistake is on line {}", here.line)),
+    }
+    true
 }
 
 /// The message, in which WHO is the component and TEXT the text at fault, and the advice.
@@ -49,6 +84,18 @@ fn wording(kind: &Kind) -> (&'static str, &'static str) {
             "WHO loses the options on the next lines, because this line has no backslash",
             CONTINUE,
         ),
+        Kind::DoubledBackslash => (
+            "two backslashes do not continue the line of WHO's options: only a here-document halves them",
+            CONTINUE,
+        ),
+        Kind::CarriageReturn => (
+            "the backslash does not continue the line of WHO's options, because the file has DOS line ends",
+            "run dos2unix on the file, or sed -i 's/\\r$//'",
+        ),
+        Kind::QuotedBackslash => (
+            "single quotes keep this backslash, so it becomes part of WHO's options",
+            "delete the backslash: a quoted value runs on without one",
+        ),
         Kind::BlankLine => (
             "WHO loses the options after this blank line, which ends the continued one",
             "delete the blank line",
@@ -62,7 +109,7 @@ fn wording(kind: &Kind) -> (&'static str, &'static str) {
             "delete the comment, or move it to a line of its own above the directive",
         ),
         Kind::ContinuedComment => (
-            "the backslash that ends this comment makes WHO's next variable a comment too",
+            "the backslash that ends this comment makes the next line of WHO's settings a comment too",
             "delete the backslash",
         ),
         Kind::NotAssignment => (
@@ -153,6 +200,22 @@ fn wording(kind: &Kind) -> (&'static str, &'static str) {
         Kind::Stray => (
             "WHO gets the argument TEXT, which is neither an option nor an option's value",
             "write each option as --name=value, with no space in the value",
+        ),
+        Kind::OddSpace => (
+            "WHO gets a no-break space, or other invisible text, as an argument",
+            "type the white space of this line again",
+        ),
+        Kind::CurlyQuote => (
+            "WHO gets the curly quote TEXT as part of an argument",
+            "type the opening and closing quotes again, as plain ones",
+        ),
+        Kind::StrayBackslash => (
+            "WHO gets this backslash as part of the option's value",
+            "delete the backslash, which continues no line here",
+        ),
+        Kind::SplitValue => (
+            "white space after TEXT cuts a value of WHO in two, and the rest is refused",
+            "write the whole value on one line, with no space in it",
         ),
         Kind::SpaceInFlag => (
             "WHO misreads TEXT, because white space follows its name",

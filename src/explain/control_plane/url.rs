@@ -52,8 +52,8 @@ pub fn flaw(url: &str, reader: Reader, defaults: Defaults) -> Option<Flaw> {
 
     let incurable = if bare.is_empty() {
         Some("is empty")
-    } else if authority.is_empty() {
-        Some("has no host")
+    } else if authority.is_empty() || (separator == "://:" && !authority.contains(':')) {
+        Some("has no host, as when a variable is not set")
     } else if target.is_err() && !is_bare_ipv6 && !host.is_empty() {
         Some("has a host that is neither a name nor an address")
     } else if !port.is_empty() && port.parse::<u16>().is_err() {

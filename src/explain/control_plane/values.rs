@@ -28,12 +28,16 @@ pub fn check(faults: &mut Faults<'_>, setup: &Setup, intact: bool) {
         match &*flag.name {
             _ if is_quoted(&flag.value) => quotes(faults, flags, flag),
             _ if is_servers => urls(faults, flags, flag, Reader::Client),
-            "initial-cluster" if role == Role::Etcd => members(faults, setup, flag),
+            "initial-cluster" if role == Role::Etcd => members(faults, setup, flag, intact),
             "listen-client-urls" | "listen-peer-urls" => {
                 urls(faults, flags, flag, Reader::Listener)
             }
             name if name.ends_with("-urls") && role == Role::Etcd => {
                 urls(faults, flags, flag, Reader::Member)
+            }
+            "authorization-mode" | "enable-admission-plugins" if flag.value.contains(", ") => {
+                let (what, meant) = ("has a space in its list", flag.value.replace(' ', ""));
+                faults.misspelled(Impact::Stops, flag, &flag.value, what, &meant);
             }
             _ if flag.value.is_known() => scalar(faults, flag),
             _ => {}
@@ -151,17 +155,18 @@ fn one_url(
     } else if let Some(meant) = flaw.meant {
         faults.misspelled(impact, flag, url, &what, &meant);
     } else {
-        let advice = format!(
-            "write it as {}://ADDRESS:{}",
-            defaults.scheme, defaults.port
-        );
+        let scheme = match url.starts_with("https") {
+            true => "https",
+            false => defaults.scheme,
+        };
+        let advice = format!("write it as {scheme}://ADDRESS:{}", defaults.port);
         faults.in_value(impact, flag, url, &what, Remedy::advice(&advice));
     }
     false
 }
 
 /// `--initial-cluster`, which etcd reads only while it has no data.
-fn members(faults: &mut Faults<'_>, setup: &Setup, flag: &Flag) {
+fn members(faults: &mut Faults<'_>, setup: &Setup, flag: &Flag, intact: bool) {
     let (flags, before) = (&setup.flags, faults.found.len());
     let has_data = has_data(setup);
     let impact = if has_data { Impact::Odd } else { Impact::Stops };
@@ -184,7 +189,11 @@ fn members(faults: &mut Faults<'_>, setup: &Setup, flag: &Flag) {
         }
     }
     let knows_name = !flags.is_partial && flags.get("name").is_none_or(|it| it.value.is_known());
-    if is_sound && knows_name {
+    if is_sound && let Some(url) = repeated_url(&flag.value) {
+        let what = format!("lists the URL {url} twice");
+        let remedy = Remedy::advice("give each member its own address");
+        faults.in_value(impact, flag, url, &what, remedy);
+    } else if is_sound && intact && knows_name {
         own_member(faults, impact, flags, flag, &own_urls);
     }
     for fault in faults.found.iter_mut().skip(before).filter(|_| has_data) {
@@ -192,6 +201,12 @@ fn members(faults: &mut Faults<'_>, setup: &Setup, flag: &Flag) {
             "etcd ignores the list while it has data, so this will bite when the member is rebuilt";
         fault.finding.evidence.push(note.to_owned());
     }
+}
+
+fn repeated_url(members: &Traced) -> Option<&str> {
+    let urls = || items(members).filter_map(|item| Some(item.split_once('=')?.1));
+    let is_repeat = |(at, url): &(usize, &str)| urls().take(*at).any(|it| it == *url);
+    Some(urls().enumerate().find(is_repeat)?.1)
 }
 
 fn unnamed_members(faults: &mut Faults<'_>, impact: Impact, flags: &Flags, flag: &Flag) {

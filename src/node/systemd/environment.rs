@@ -65,7 +65,12 @@ pub fn parse(file: &Traced, version: Version) -> Vec<Variable> {
             let mut variable = Variable::default();
             let start = rest;
             rest = match line.find('=') {
-                Some(at) => read_assignment(file, &line[..at], &rest[at + 1..], &mut variable),
+                Some(at) => {
+                    let (value, after) =
+                        read_value(file, &rest[at + 1..], version, &mut variable.problems);
+                    assign(file, &line[..at], value, &mut variable);
+                    after
+                }
                 None => after,
             };
             match (variables.last_mut(), before) {
@@ -108,8 +113,7 @@ fn skip_comment<'a>(
     rest
 }
 
-fn read_assignment<'a>(file: &Traced, key: &str, text: &'a str, into: &mut Variable) -> &'a str {
-    let (value, rest) = read_value(file, text, &mut into.problems);
+fn assign(file: &Traced, key: &str, value: Traced, into: &mut Variable) {
     if let Some(at) = value.find(char::REPLACEMENT_CHARACTER) {
         into.problems.add(Kind::NotUtf8, &value, &value[at..], &[]);
     }
@@ -122,18 +126,22 @@ fn read_assignment<'a>(file: &Traced, key: &str, text: &'a str, into: &mut Varia
         let prefix = &key[..key.len() - name.len()];
         into.problems.replace(Kind::BadName, file, prefix, "");
     } else {
-        return rest;
+        return;
     }
     into.name = file.part(name);
-    rest
 }
 
 /// Quoted pieces, with white space between them dropped, then unquoted text to the line's end.
-fn read_value<'a>(file: &Traced, text: &'a str, problems: &mut Problems) -> (Traced, &'a str) {
+fn read_value<'a>(
+    file: &Traced,
+    text: &'a str,
+    version: Version,
+    problems: &mut Problems,
+) -> (Traced, &'a str) {
     let mut value = Traced::default();
     let mut rest = text.trim_start_matches(BLANK);
     while rest.starts_with(['"', '\'']) {
-        let after = read_quoted(file, rest, &mut value, problems);
+        let after = read_quoted(file, rest, version, &mut value, problems);
         rest = after.trim_start_matches(BLANK);
         note_comment(file, after, problems);
     }
@@ -141,7 +149,7 @@ fn read_value<'a>(file: &Traced, text: &'a str, problems: &mut Problems) -> (Tra
     while !rest.is_empty() && !rest.starts_with(NEWLINE) {
         let (c, after) = split_first(rest);
         if c == "\\" {
-            rest = read_escape(file, rest, "", &mut value, problems);
+            rest = read_escape(file, rest, &mut value);
         } else {
             if value.len() == kept {
                 note_comment(file, rest, problems);
@@ -159,6 +167,7 @@ fn read_value<'a>(file: &Traced, text: &'a str, problems: &mut Problems) -> (Tra
 fn read_quoted<'a>(
     file: &Traced,
     start: &'a str,
+    version: Version,
     value: &mut Traced,
     problems: &mut Problems,
 ) -> &'a str {
@@ -166,8 +175,18 @@ fn read_quoted<'a>(
     let mut rest = body;
     while !rest.is_empty() && !rest.starts_with(quote) {
         let (c, after) = split_first(rest);
-        rest = if c == "\\" && quote == "\"" {
-            read_escape(file, rest, "\"\\`$", value, problems)
+        let is_escape = c == "\\"
+            && match (quote, after.chars().next()) {
+                _ if !version.quotes_like_a_shell() => true,
+                ("'", _) => false,
+                (_, Some('\r')) => !version.keeps_escaped_return(),
+                (_, next) => next.is_none_or(|next| "\"\\`$\n".contains(next)),
+            };
+        if c == "\\" {
+            note_backslash(file, rest, is_escape, problems);
+        }
+        rest = if is_escape {
+            read_escape(file, rest, value)
         } else {
             value.append_part(file, c);
             after
@@ -190,29 +209,30 @@ fn read_quoted<'a>(
     split_first(rest).1
 }
 
-/// Reads a backslash. It protects the characters in `only`, or any if that is empty.
-fn read_escape<'a>(
-    file: &Traced,
-    start: &'a str,
-    only: &str,
-    value: &mut Traced,
-    problems: &mut Problems,
-) -> &'a str {
+/// Reads a backslash that protects the next character, or drops it if it ends the line.
+fn read_escape<'a>(file: &Traced, start: &'a str, value: &mut Traced) -> &'a str {
     let (next, rest) = split_first(&start[1..]);
-    let written = &start[..1 + next.len()];
-    let line_end = rest.trim_start_matches(BLANK);
-    let ends_line = next.starts_with(BLANK) && line_end.starts_with(NEWLINE);
-    // Outside quotes the value ends here, and the next line shows whether that was meant.
-    if ends_line && !only.is_empty() {
-        note_break(file, &start[..start.len() - line_end.len()], problems);
-    }
-    match next.chars().next() {
-        None | Some('\n') => {}
-        Some('\r') if only.is_empty() => {}
-        Some(c) if only.is_empty() || only.contains(c) => value.push(c, file.span(written)),
-        Some(_) => value.append_part(file, written),
+    if let Some(c) = next.chars().next().filter(|c| !NEWLINE.contains(c)) {
+        value.push(c, file.span(&start[..1 + next.len()]));
     }
     rest
+}
+
+/// Notes a quoted backslash that was meant to continue its line, and stays in the value.
+fn note_backslash(file: &Traced, start: &str, is_escape: bool, problems: &mut Problems) {
+    let (backslash, after) = start.split_at(1);
+    let line_end = after.trim_start_matches(BLANK);
+    if is_escape {
+        if after.starts_with("\\\n") || after.starts_with("\\\r") {
+            problems.replace(Kind::DoubledBackslash, file, &start[..2], "\\");
+        }
+    } else if after.starts_with('\r') {
+        problems.add(Kind::CarriageReturn, file, backslash, &[]);
+    } else if after.starts_with('\n') {
+        problems.replace(Kind::QuotedBackslash, file, backslash, "");
+    } else if line_end.starts_with(NEWLINE) {
+        note_break(file, &start[..start.len() - line_end.len()], problems);
+    }
 }
 
 /// Notes white space and a `#` at the start of `rest`, which a shell would take for a comment.

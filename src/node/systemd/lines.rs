@@ -41,9 +41,13 @@ pub fn parse(file: &Traced, version: Version, problems: &mut Problems) -> Vec<Di
     let mut joined = Traced::default();
     let mut last = &file[..0];
     for line in split_lines(file.trim_start_matches('\u{feff}')) {
-        let is_comment = line.trim_start_matches(SPACE).starts_with(['#', ';']);
-        if is_comment && (joined.is_empty() || version.skips_comments_in_continuations()) {
+        if is_comment(line) && version.drops_comments_first() {
             continue;
+        }
+        let key = line.split('=').next().unwrap_or(line).trim_matches(SPACE);
+        if WATCHED.contains(&key) && is_comment(last) && is_comment(&joined) {
+            let backslash = &last[last.len() - 1..];
+            (reader.problems).replace(Kind::ContinuedComment, file, backslash, "");
         }
         if ends_in_backslash(line) {
             let (body, backslash) = line.split_at(line.len() - 1);
@@ -66,6 +70,10 @@ pub fn parse(file: &Traced, version: Version, problems: &mut Problems) -> Vec<Di
         reader.take(&joined, last);
     }
     reader.directives
+}
+
+fn is_comment(line: &str) -> bool {
+    line.trim_start_matches(SPACE).starts_with(['#', ';'])
 }
 
 /// A line ends at a line feed, at a carriage return, or at one of each.
@@ -92,6 +100,8 @@ pub fn note_break(file: &Traced, line: &str, problems: &mut Problems) {
     } else if ends_in_backslash(content) {
         let backslash = &line[content.len() - 1..];
         problems.replace(Kind::SpaceAfterBackslash, file, backslash, "\\");
+    } else if let Some(body) = content.strip_suffix(r"\\") {
+        problems.replace(Kind::DoubledBackslash, file, &line[body.len()..], "\\");
     } else {
         let last_word = content.rsplit(SPACE).next().unwrap_or(content);
         let edit = file.edit(&line[content.len()..], " \\");
@@ -111,6 +121,9 @@ struct Reader<'a> {
 impl<'a> Reader<'a> {
     fn take(&mut self, joined: &Traced, last: &'a str) {
         let line = joined.trim_matches(SPACE);
+        if is_comment(line) {
+            return;
+        }
         let unfinished = self.unfinished.take();
         if let Some(at) = line.find(char::REPLACEMENT_CHARACTER) {
             return self.problems.add(Kind::NotUtf8, joined, &line[at..], &[]);

@@ -11,7 +11,7 @@ use std::path::Path;
 
 use super::root::{Root, file_name};
 
-/// A release of systemd, for the two rules of syntax that have changed.
+/// A release of systemd, for the rules of syntax that have changed.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub struct Version(pub u32);
 
@@ -47,9 +47,19 @@ impl Version {
         version
     }
 
-    /// Whether a comment line inside a unit's continued line is left out of it.
-    fn skips_comments_in_continuations(self) -> bool {
+    /// Whether a unit's comment lines are left out before its continued lines are joined.
+    fn drops_comments_first(self) -> bool {
         self.0 >= 240
+    }
+
+    /// Whether quotes in an environment file change what a backslash does, as in a shell.
+    fn quotes_like_a_shell(self) -> bool {
+        self.0 >= 241
+    }
+
+    /// Whether a backslash and a carriage return are both kept inside double quotes.
+    fn keeps_escaped_return(self) -> bool {
+        self.0 >= 247
     }
 
     /// Whether a backslash continues a comment in an environment file.

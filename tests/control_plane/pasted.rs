@@ -1,0 +1,106 @@
+//! Settings that were pasted from a guide, a script or another node.
+
+use crate::bundle::Bundle;
+use crate::report::{Report, assert_evidence, mend, text, to_paste};
+use crate::slips::{APISERVER_UNIT, APISERVER_VARIABLES, ETCD_UNIT, ETCD_VARIABLES, File};
+
+fn explain(file: File, text: &str) -> Report {
+    let bundle = Bundle::binary_install();
+    bundle.write(file.path, text);
+    bundle.explain()
+}
+
+#[test]
+fn the_backslashes_of_a_here_document_are_one_finding() {
+    for (file, lines) in [
+        (ETCD_UNIT, "line 4, 5, 6, 7"),
+        (APISERVER_VARIABLES, "line 5"),
+    ] {
+        let doubled = file.text.replace('\\', r"\\");
+        let report = explain(file, &doubled);
+        report.assert_chains(&["unit-syntax"]);
+        let finding = report.find("unit-syntax: two backslashes");
+        assert_evidence(finding, lines);
+        assert_eq!(mend(finding, &doubled), doubled.replacen(r"\\", "\\", 1));
+    }
+}
+
+#[test]
+fn a_list_continued_after_a_comma_is_one_finding() {
+    let unit = ETCD_UNIT.with(
+        "cp1=https://127.0.0.1:2380",
+        "cp2=https://cp2:2380,\\\n cp1=https://127.0.0.1:2380",
+    );
+    let report = explain(ETCD_UNIT, &unit);
+    report.assert_chains(&["flag-invalid"]);
+    let finding = report.find("flag-invalid: cuts a value");
+    assert_eq!(finding["line"], 6);
+    assert!(text(finding, "fix").contains("on one line"));
+}
+
+#[test]
+fn a_secret_that_is_cut_from_its_option_is_not_shown() {
+    let variables = APISERVER_VARIABLES.with("-v=1", "--oidc-client-secret= hunter2");
+    let report = explain(APISERVER_VARIABLES, &variables);
+    report.find("flag-invalid: cuts a value");
+    assert!(!report.to_string().contains("hunter2"), "{report}");
+}
+
+#[test]
+fn the_characters_of_a_web_page_are_named() {
+    let unit = APISERVER_UNIT.with("  --allow", "\u{a0} --allow");
+    let report = explain(APISERVER_UNIT, &unit);
+    let finding = report.find("flag-invalid: no-break space");
+    assert_eq!(mend(finding, &unit), APISERVER_UNIT.text);
+
+    let variables = APISERVER_VARIABLES
+        .with("\"--etcd", "\u{201c}--etcd")
+        .replace("2379\"", "2379\u{201d}");
+    let report = explain(APISERVER_VARIABLES, &variables);
+    report
+        .assert_chains(&["flag-invalid"])
+        .find("flag-invalid: curly quote");
+}
+
+#[test]
+fn a_misread_name_is_not_looked_for_among_the_members() {
+    let bundle = Bundle::binary_install();
+    bundle.write(ETCD_UNIT.path, ETCD_UNIT.with("  -name cp1 \\\n", ""));
+    let variables = format!("{}ETCD_NAME=\"cp1\" # this node\n", ETCD_VARIABLES.text);
+    bundle.write(ETCD_VARIABLES.path, variables);
+    bundle.explain().assert_chains(&["unit-syntax"]);
+}
+
+#[test]
+fn two_members_cannot_share_a_url() {
+    let unit = ETCD_UNIT.with("=cp1=", "=cp2=https://127.0.0.1:2380,cp1=");
+    let report = explain(ETCD_UNIT, &unit);
+    assert_eq!(report.find("flag-invalid: twice")["severity"], "error");
+}
+
+#[test]
+fn a_variable_of_the_guide_leaves_a_url_without_a_host() {
+    let unit = APISERVER_UNIT.with(
+        "$KUBE_ETCD_SERVERS",
+        "--etcd-servers=https://${INTERNAL_IP}:2379",
+    );
+    let report = explain(APISERVER_UNIT, &unit);
+    let finding = report.find("flag-invalid: a variable is not set");
+    assert!(text(finding, "fix").contains("https://ADDRESS:2379"));
+}
+
+#[test]
+fn an_argument_of_a_manifest_keeps_its_spaces_and_backslash() {
+    for wrong in ["Node,RBAC \\", "Node, RBAC"] {
+        let bundle = Bundle::empty();
+        let manifest = format!(
+            "kind: Pod\nspec:\n  containers:\n  - command:\n    - kube-apiserver\n    \
+             - --etcd-servers=http://a:2379\n    - --authorization-mode={wrong}\n"
+        );
+        bundle.write("/etc/kubernetes/manifests/kube-apiserver.yaml", manifest);
+        let report = bundle.explain();
+        report.assert_chains(&["flag-invalid"]);
+        let line = to_paste(report.find("flag-invalid: kube-apiserver"));
+        assert_eq!(line, "    - --authorization-mode=Node,RBAC");
+    }
+}
