@@ -164,3 +164,19 @@ fn no_link_leads_out_of_the_root() {
     );
     bundle.explain().assert_chains(&["unit-syntax"]);
 }
+
+#[test]
+fn a_copy_of_etc_alone_says_nothing_of_var() {
+    let bundle = Bundle::binary_install();
+    let command = "ExecStart=/usr/bin/kubelet --config=/var/lib/kubelet/config.yaml";
+    bundle.unit("kubelet", command);
+    bundle.enable("kubelet");
+    let skipped = bundle.explain().assert_chains(&[]).skipped();
+    assert!(
+        skipped.contains("/var/lib/kubelet/config.yaml"),
+        "{skipped}"
+    );
+
+    bundle.write("/var/lib/kubelet/config.yml", "");
+    bundle.explain().find("flag-invalid: does not exist");
+}

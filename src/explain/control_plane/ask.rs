@@ -6,7 +6,7 @@ use std::time::{Duration, Instant};
 use crate::probe::{self, Credentials, Failure, Reply, Target};
 
 /// The most of a reply that is read. A page of certificate requests is about 1 MiB.
-pub const MAX_REPLY: usize = 4 << 20;
+const MAX_REPLY: usize = 4 << 20;
 
 /// A GET, and who sends it.
 #[derive(Clone)]

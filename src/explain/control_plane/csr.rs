@@ -13,7 +13,7 @@ use crate::format::text::{clip, shell_word};
 use crate::probe::files::MAX_FILE;
 
 /// The most requests that are read.
-pub const MAX_REQUESTS: usize = 500;
+const MAX_REQUESTS: usize = 500;
 /// The most requesters that a finding lists.
 const MAX_LISTED: usize = 10;
 const WAIT: Duration = Duration::from_secs(4);

@@ -20,6 +20,8 @@ use crate::probe::{CredentialOptions, Credentials, Failure};
 
 /// The most files of a directory that are tried in place of a wrong one.
 const MAX_CANDIDATES: usize = 64;
+/// Every node has these, so a copy that lacks one is only of its other directories.
+const ALWAYS_THERE: [&str; 3] = ["/var", "/var/lib", "/usr"];
 
 /// Checks the files of one setup.
 pub struct Files<'a> {
@@ -101,7 +103,7 @@ impl Files<'_> {
         }
     }
 
-    fn unmounted(&self, faults: &mut Faults<'_>, flag: &Flag, holds: Holds) {
+    fn unmounted(&mut self, faults: &mut Faults<'_>, flag: &Flag, holds: Holds) {
         let path = Path::new(&*flag.value);
         if !self.setup.view.root.exists(path) && self.live {
             return self.missing(faults, flag, holds, path);
@@ -125,13 +127,17 @@ impl Files<'_> {
         fault.group = Some(format!("{name} {directory}"));
     }
 
-    fn missing(&self, faults: &mut Faults<'_>, flag: &Flag, holds: Holds, outside: &Path) {
+    fn missing(&mut self, faults: &mut Faults<'_>, flag: &Flag, holds: Holds, outside: &Path) {
         if !self.omitted.covers(holds.is_secret()) {
             let absent = outside
                 .ancestors()
                 .filter(|it| !self.setup.view.root.exists(it))
                 .last();
             let absent = absent.unwrap_or(outside).display().to_string();
+            if !self.live && ALWAYS_THERE.contains(&&*absent) {
+                let why = io::Error::other("its directory was not copied under --root");
+                return self.unread.push(Unread::new(outside, &why));
+            }
             let fault = self.wrong(faults, flag, holds, "does not exist");
             if absent != *flag.value {
                 fault

@@ -12,7 +12,7 @@ use crate::node::problem::{Kind, Problem, Problems, Unread};
 use crate::node::source::Traced;
 
 /// The most assignments that are read for one service.
-pub const MAX_VARIABLES: usize = 1000;
+const MAX_VARIABLES: usize = 1000;
 /// The most environment files that are read for one service.
 pub const MAX_ENVIRONMENT_FILES: usize = 64;
 

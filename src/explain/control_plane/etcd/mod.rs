@@ -19,7 +19,7 @@ use crate::probe::{CredentialOptions, Failure, Target};
 use crate::reason::Reason;
 
 /// The most endpoints that are asked.
-pub const MAX_ENDPOINTS: usize = 16;
+const MAX_ENDPOINTS: usize = 16;
 /// The time for `/health`. Without quorum, etcd takes a second to answer it.
 const FIRST_WAIT: Duration = Duration::from_secs(4);
 /// The time for the question that finds the cause.
