@@ -62,6 +62,7 @@ done
 build=build
 if [ "$musl" = rustup ] && from_rustup "$sysroot/lib/rustlib/$target" target add "$target"; then
     flags -Clinker=rust-lld -Clink-arg=--no-eh-frame-hdr "-Clink-arg=-T$PWD/contrib/build/no-unwind.ld"
+    flags -Clink-arg=--icf=all -Clink-arg=-O2
     if [ "$(uname -sm)" = "Linux $arch" ]; then
         # ring's C code needs next to nothing from a libc, so the host's compiler will do.
         export TARGET_CC=cc TARGET_CFLAGS=-U_FORTIFY_SOURCE
