@@ -105,7 +105,9 @@ fn secret_after(before: &str, word: &str, after: &str) -> Option<(usize, usize)>
         return Some((1, span(&after[1..], is_bare))).filter(|it| it.1 > 0);
     }
     let is_user = is_short && name.ends_with('u') || matches!(word, "--user" | "--proxy-user");
-    let is_secret = name == "pass" || SECRET_ENDINGS.iter().any(|end| name.ends_with(end));
+    let is_secret = name == "pass"
+        || SECRET_ENDINGS.iter().any(|end| name.ends_with(end))
+        || sets_secret_variable(word, after);
     if !(is_auth_pass || is_user || is_secret || name == "bearer" || word == "Basic") {
         return None;
     }
@@ -134,6 +136,19 @@ fn secret_after(before: &str, word: &str, after: &str) -> Option<(usize, usize)>
             .ends_with(|c: char| c.is_ascii_lowercase());
     let is_assigned = separator.contains('=') || is_field || word.starts_with('-');
     (is_scheme || is_secret && is_assigned).then_some((gap, length))
+}
+
+/// Whether `name` and what follows set a variable to a secret, and not to a file, flag or switch.
+fn sets_secret_variable(name: &str, after: &str) -> bool {
+    let Some(value) = after.strip_prefix('=') else {
+        return false;
+    };
+    let value = value.trim_start_matches(['"', '\'']);
+    let is_setting = ["FILE", "DIR", "PATH", "ARGS", "_AUTH"].map(|end| name.ends_with(end));
+    !name.contains(|c: char| c.is_ascii_lowercase())
+        && is_secret_variable(name)
+        && !is_setting.contains(&true)
+        && !value.starts_with(['/', '-'])
 }
 
 /// The length of the password in `PASSWORD@HOST`, for URLs too mistyped to be read as such.
@@ -181,6 +196,7 @@ mod tests {
             ("kubectl --token=abc get", "kubectl --token=*** get"),
             ("kubectl --token abc get", "kubectl --token *** get"),
             ("ETCD_ROOT_PASSWORD='a b' x", "ETCD_ROOT_PASSWORD='***' x"),
+            ("\"AWS_KEY=a\" PASS_2='b c'", "\"AWS_KEY=***\" PASS_2='***'"),
             ("    token: abc.def", "    token: ***"),
             ("{\"password\": \"abc\"}", "{\"password\": \"***\"}"),
             ("client-key-data: LS0t", "client-key-data: ***"),
@@ -214,6 +230,7 @@ mod tests {
         for line in [
             "--token-file /etc/apicheck/token --key /etc/a.key",
             "cannot read /etc/apicheck/token: permission denied",
+            "ETCD_KEY_FILE=a.key ETCD_CLIENT_CERT_AUTH=yes KEY=/a.key AUTHZ=\"--a=b\"",
             "we sent a bearer token: it was refused",
             "-H \"Authorization: Bearer $TOKEN\"",
             "apicheck explain --user probe",
