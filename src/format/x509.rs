@@ -150,18 +150,9 @@ impl Certificate {
 }
 
 impl Name {
-    /// The common name.
-    pub fn common_name(&self) -> Option<&str> {
-        self.values("CN").last()
-    }
-
     /// The organisations.
     pub fn organisations(&self) -> impl Iterator<Item = &str> {
-        self.values("O")
-    }
-
-    fn values(&self, wanted: &'static str) -> impl Iterator<Item = &str> {
-        let matching = self.0.iter().filter(move |(label, _)| *label == wanted);
+        let matching = self.0.iter().filter(|(label, _)| *label == "O");
         matching.map(|(_, value)| value.as_str())
     }
 
