@@ -87,6 +87,13 @@ fn k3s_is_asked_on_its_own_port_with_its_server_ca() {
     let signer = format!("-CA {tls}/client-ca.crt -CAkey {tls}/client-ca.key");
     assert!(printed.to_paste("a certificate").contains(&signer));
 
+    node.unit(
+        "k3s",
+        "/usr/local/bin/k3s server\nEnvironment=K3S_DATA_DIR=/env",
+    );
+    let options = node.init(&[]).options().to_owned();
+    assert!(options.contains("--ca /env/server/tls/"), "{options}");
+
     node.write(
         "/etc/rancher/k3s/config.yaml",
         "https-listen-port: 7443\ndata-dir: /old\n",

@@ -9,6 +9,7 @@ use crate::node::component::Role;
 use crate::node::flags::Flags;
 use crate::node::root::{Root, file_name};
 use crate::node::source::{MAX_FILE, Sources, Traced};
+use crate::node::systemd::environment::Variable;
 use crate::node::systemd::units::{self, Boot};
 use crate::node::systemd::words::{self, Rules};
 
@@ -53,17 +54,18 @@ pub fn find(root: &Root) -> Option<ApiServer> {
     let mut server = ApiServer::assumed(distribution, root);
     server.source = unit.map(|unit| unit.path.display().to_string());
     let given = Flags::parse(Role::ApiServer, unit.map_or(&[], |unit| &unit.service.argv));
+    let variables = unit.map_or(&[][..], |unit| &unit.service.variables);
     match distribution {
-        Distribution::K3s => rancher(&mut server, "k3s", &given),
-        Distribution::Rke2 => rancher(&mut server, "rke2", &given),
+        Distribution::K3s => rancher(&mut server, "k3s", &given, variables),
+        Distribution::Rke2 => rancher(&mut server, "rke2", &given, variables),
         Distribution::K0s => k0s(&mut server, &given),
         _ => microk8s(&mut server),
     }
     Some(server)
 }
 
-/// Settings come from `config.yaml`, then its drop-ins, then the command line.
-fn rancher(server: &mut ApiServer, program: &str, given: &Flags) {
+/// Settings come from variables, then `config.yaml`, then its drop-ins, then the command line.
+fn rancher(server: &mut ApiServer, program: &str, given: &Flags, variables: &[Variable]) {
     let default = format!("/etc/rancher/{program}/config.yaml");
     let main = given
         .value("config")
@@ -77,6 +79,12 @@ fn rancher(server: &mut ApiServer, program: &str, given: &Flags) {
             .any(|it| file_name(path).ends_with(it))
     });
     let mut settings = Flags::default();
+    let data_variable = format!("{}_DATA_DIR", program.to_ascii_uppercase());
+    let named = variables.iter().filter(|it| *it.name == *data_variable);
+    let last = named.filter_map(|it| it.value.as_deref()).next_back();
+    if let Some(directory) = last.filter(|it| !it.is_empty()) {
+        set(&mut settings, "data-dir", directory);
+    }
     for path in [PathBuf::from(main)].iter().chain(&files) {
         let top = read_yaml(server, path);
         for (key, value) in top.as_ref().map_or(&[][..], Node::entries) {
