@@ -74,6 +74,11 @@ pub fn shell_word(word: &str) -> String {
     format!("'{}'", word.replace('\'', r"'\''"))
 }
 
+/// What follows the last slash of a command's word: the program's name.
+pub fn base_name(word: &str) -> &str {
+    word.rsplit('/').next().unwrap_or(word)
+}
+
 /// A byte count in the largest unit that divides it: `64 KiB`.
 pub fn size(bytes: usize) -> String {
     match bytes.trailing_zeros() {

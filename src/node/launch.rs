@@ -4,6 +4,7 @@ use super::component::Role;
 use super::source::{Traced, UNKNOWN};
 use super::systemd::command::is_script_option;
 use super::systemd::words::{self, Rules};
+use crate::format::text::base_name;
 
 /// Programs that run the rest of their arguments on the same files.
 const WRAPPERS: [&str; 10] = [
@@ -92,10 +93,6 @@ fn commands(script: &Traced) -> Vec<Vec<Traced>> {
     }
     commands.push(command);
     commands
-}
-
-fn base_name(word: &str) -> &str {
-    word.rsplit('/').next().unwrap_or(word)
 }
 
 #[cfg(test)]

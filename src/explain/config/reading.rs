@@ -6,7 +6,7 @@ use std::time::Duration;
 use super::command_place;
 use super::probes::{self, Asked, Question};
 use crate::explain::finding::Place;
-use crate::format::text::{clip, shell_word};
+use crate::format::text::{base_name, clip, shell_word};
 use crate::keepalived::command::{Command, is_apicheck};
 use crate::keepalived::shell::{self, SHELLS, Simple};
 use crate::keepalived::vet::Vetted;
@@ -141,7 +141,7 @@ impl Reader<'_> {
             .probes
             .extend(ports.map(|it| (it, place.clone())));
         let is_prefix =
-            |word: &&String| among(PREFIXES, base(word)) || shell::assignment(word).is_some();
+            |word: &&String| among(PREFIXES, base_name(word)) || shell::assignment(word).is_some();
         let (prefixes, words) = command
             .words
             .split_at(command.words.iter().take_while(is_prefix).count());
@@ -156,7 +156,7 @@ impl Reader<'_> {
         let Some((first, arguments)) = words.split_first() else {
             return;
         };
-        let program = base(first);
+        let program = base_name(first);
         scope.count = count(program, arguments).or(scope.count);
         let says = |word: &str| arguments.iter().any(|it| it.contains(word));
         let exits_well = program == "exit" && arguments == ["0"];
@@ -225,7 +225,7 @@ impl Reader<'_> {
         if self.texts >= MAX_TEXTS {
             return None;
         }
-        let by_shell = SHELLS.contains(&base(&words[0])) || among(". source", &words[0]);
+        let by_shell = SHELLS.contains(&base_name(&words[0])) || among(". source", &words[0]);
         if by_shell {
             let options = words[1..]
                 .iter()
@@ -244,7 +244,7 @@ impl Reader<'_> {
         let script = String::from_utf8_lossy(&bytes);
         if let Some(line) = script.lines().next()?.strip_prefix("#!") {
             line.split_whitespace()
-                .find(|word| SHELLS.contains(&base(word)))?;
+                .find(|word| SHELLS.contains(&base_name(word)))?;
             self.can_exit |= line.contains(" -e");
         } else if bytes.contains(&0) {
             return None;
@@ -293,8 +293,4 @@ fn is_arithmetic(word: &str) -> bool {
 
 fn among(list: &str, word: &str) -> bool {
     list.split_whitespace().any(|known| known == word)
-}
-
-fn base(path: &str) -> &str {
-    path.rsplit('/').next().unwrap_or(path)
 }

@@ -5,6 +5,7 @@ use std::io::Read;
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 
+use crate::format::text::base_name;
 use crate::keepalived::shell::SHELLS;
 use crate::node::root::Root;
 
@@ -50,8 +51,7 @@ pub fn writable_part(
 }
 
 fn is_interpreter(word: &str) -> bool {
-    let name = word.rsplit('/').next().unwrap_or(word);
-    let name = name.trim_end_matches(|c: char| c.is_ascii_digit() || c == '.');
+    let name = base_name(word).trim_end_matches(|c: char| c.is_ascii_digit() || c == '.');
     SHELLS.contains(&name) || INTERPRETERS.contains(&name) || word == "."
 }
 
