@@ -1,14 +1,14 @@
 //! Whether an apicheck that fails under keepalived can tell anyone why.
 
-use std::fs::Metadata;
 use std::io::ErrorKind;
-use std::os::unix::fs::{FileTypeExt, MetadataExt};
+use std::os::unix::fs::FileTypeExt;
 use std::os::unix::net::UnixDatagram;
 use std::path::Path;
 
 use crate::explain::check::Check;
 use crate::explain::finding::{Finding, FindingId, Severity};
 use crate::keepalived::identity::Identity;
+use crate::keepalived::vet::{Entry, WRITE};
 use crate::node::root::Root;
 use crate::report::Output;
 
@@ -96,21 +96,9 @@ pub fn creation_obstacle(root: &Root, path: &Path, identity: &Identity) -> Optio
 /// What keeps `identity` from writing to a file or directory, as words that follow its name.
 fn obstacle(root: &Root, path: &Path, identity: &Identity) -> Option<String> {
     match root.metadata(path) {
-        Ok(metadata) => denial(&metadata, identity),
+        Ok(metadata) if Entry::new(path, &metadata).allows(identity, WRITE) => None,
+        Ok(_) => Some(format!("cannot be written by {}", identity.user)),
         // What we may not see is not known to be absent.
         Err(error) => (error.kind() == ErrorKind::NotFound).then(|| "does not exist".to_owned()),
     }
-}
-
-fn denial(metadata: &Metadata, identity: &Identity) -> Option<String> {
-    let bit = match (
-        metadata.uid() == identity.uid,
-        metadata.gid() == identity.gid,
-    ) {
-        (true, _) => 0o200,
-        (_, true) => 0o020,
-        _ => 0o002,
-    };
-    let is_denied = identity.uid != 0 && metadata.mode() & bit == 0;
-    is_denied.then(|| format!("cannot be written by {}", identity.user))
 }

@@ -10,8 +10,8 @@ mod tree;
 use std::path::PathBuf;
 
 pub use exec::ExecFault;
-pub use tree::Entry;
 use tree::Tree;
+pub use tree::{Entry, WRITE};
 
 use super::command::Command;
 use super::config::{Config, Ignored, Line, Script};

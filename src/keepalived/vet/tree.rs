@@ -10,6 +10,8 @@ use crate::keepalived::identity::Identity;
 use crate::keepalived::installation::{Installation, RunContext};
 
 pub const READ: u32 = 4;
+/// The permission to write, for [`Entry::allows`].
+pub const WRITE: u32 = 2;
 pub const EXECUTE: u32 = 1;
 /// Where packages put programs. A support bundle leaves these out.
 const PACKAGED: [&str; 5] = ["/bin", "/sbin", "/usr/bin", "/usr/sbin", "/usr/libexec"];
@@ -28,12 +30,23 @@ pub struct Entry {
 }
 
 impl Entry {
+    /// The entry at `path` that has this metadata.
+    pub fn new(path: &Path, metadata: &Metadata) -> Self {
+        Self {
+            path: path.to_owned(),
+            uid: metadata.uid(),
+            gid: metadata.gid(),
+            mode: metadata.mode(),
+        }
+    }
+
     /// Whether it is of this `S_IF` type.
     pub fn is(&self, kind: u32) -> bool {
         self.mode & libc::S_IFMT == kind
     }
 
-    pub(super) fn allows(&self, who: &Identity, access: u32) -> bool {
+    /// Whether its mode gives `who` this access.
+    pub fn allows(&self, who: &Identity, access: u32) -> bool {
         let bits = match who.uid {
             0 if access == EXECUTE && !self.is(libc::S_IFDIR) => 0o111,
             0 => return true,
@@ -101,10 +114,9 @@ impl<'a> Tree<'a> {
     fn entry(&self, path: &Path, metadata: &Metadata) -> Entry {
         let as_root = |id, unpacker| if id == unpacker { 0 } else { id };
         Entry {
-            path: path.to_owned(),
             uid: as_root(metadata.uid(), self.unpacker.0),
             gid: as_root(metadata.gid(), self.unpacker.1),
-            mode: metadata.mode(),
+            ..Entry::new(path, metadata)
         }
     }
 }
