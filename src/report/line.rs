@@ -10,7 +10,7 @@ use crate::probe::{Failure, Phase};
 use crate::sys::identity;
 
 /// The longest line, with its syslog or log file header and its newline.
-pub const MAX_LINE: usize = 2048;
+const MAX_LINE: usize = 2048;
 /// What a header and the fields that the state file adds may take of that.
 const RESERVED: usize = 96 + 200;
 /// The most bytes of these values. The message gets whatever is left.

@@ -13,7 +13,6 @@ use std::sync::{Condvar, Mutex};
 use std::thread;
 use std::time::{Duration, Instant};
 
-pub use self::line::MAX_LINE;
 use self::line::{Level, Line};
 use self::state::{News, Store};
 use crate::format::time;
