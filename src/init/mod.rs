@@ -14,8 +14,8 @@ use crate::format::text::{escape, shell_word};
 use crate::keepalived::installation::{self, Installation};
 use crate::node::balancer::Balancer;
 use crate::node::distribution::ApiServer;
+use crate::node::inventory::Inventory;
 use crate::node::root::Root;
-use crate::node::survey::Survey;
 use crate::reason::Reason;
 
 /// The exit code when no block can be printed.
@@ -98,8 +98,8 @@ fn compose(request: &Request) -> Result<(String, Vec<String>), Refusal> {
         files: Vec::new(),
         remarks: Vec::new(),
     };
-    let survey = Survey::take(&draft.root, draft.live);
-    let server = ApiServer::find(&draft.root, &survey);
+    let inventory = Inventory::read(&draft.root, draft.live);
+    let server = ApiServer::find(&draft.root, &inventory);
     let balancer = Balancer::find(&draft.root);
     let is_in_front = |it: &Balancer| server.is_none() || balancer::fronts_vip(it, config.as_ref());
     let layer = request
@@ -108,7 +108,7 @@ fn compose(request: &Request) -> Result<(String, Vec<String>), Refusal> {
             true => Layer::Balancer,
             false => Layer::ApiServer,
         });
-    for unread in &survey.unread {
+    for unread in &inventory.unread {
         draft.remark(format!(
             "{} was not read: {}",
             unread.path.display(),
@@ -124,7 +124,7 @@ fn compose(request: &Request) -> Result<(String, Vec<String>), Refusal> {
             config.as_ref(),
         ),
     }
-    let program = placement::choose(&mut draft, layer, &survey);
+    let program = placement::choose(&mut draft, layer, &inventory);
     let weight = weight::choose(&mut draft, config.as_ref(), &peers);
     draft.remark("put the block above the vrrp_instance, and prove it before you reload keepalived: apicheck explain");
     Ok((block(&program, &draft.options, weight)?, draft.remarks))

@@ -7,10 +7,10 @@ use std::path::{Path, PathBuf};
 use super::Draft;
 use crate::cli::init::Layer;
 use crate::format::text::shell_word;
+use crate::node::inventory::{Inventory, MAX_COMPONENTS};
 use crate::node::manifest;
 use crate::node::root::{Root, file_name};
 use crate::node::source::Sources;
-use crate::node::survey::{MAX_COMPONENTS, Survey};
 use crate::node::view::{Sight, View};
 
 /// Where SELinux lets keepalived run a program unconfined, and where the packages put it.
@@ -24,8 +24,8 @@ const TMPFILES: [&str; 2] = [
 ];
 
 /// Adds the options for state and logs, and gives the program's path.
-pub fn choose(draft: &mut Draft, layer: Layer, survey: &Survey) -> String {
-    let pod = keepalived_pod(&draft.root, survey);
+pub fn choose(draft: &mut Draft, layer: Layer, inventory: &Inventory) -> String {
+    let pod = keepalived_pod(&draft.root, inventory);
     let program = program(draft, pod.is_some());
     let exists = |path: &&str| draft.root.exists(Path::new(path));
     if pod.is_some() || exists(&STATE) || TMPFILES.iter().any(exists) {
@@ -99,8 +99,8 @@ fn is_safe(root: &Root, path: &Path) -> bool {
 }
 
 /// The manifest that runs keepalived, and what its container sees.
-fn keepalived_pod(root: &Root, survey: &Survey) -> Option<(PathBuf, View)> {
-    let places = survey.manifest_places();
+fn keepalived_pod(root: &Root, inventory: &Inventory) -> Option<(PathBuf, View)> {
+    let places = inventory.manifest_places();
     let paths = places
         .iter()
         .flat_map(|place| root.list(place).unwrap_or_default());

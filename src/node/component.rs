@@ -5,47 +5,10 @@ use std::path::PathBuf;
 use super::flags::Flags;
 use super::problem::Problems;
 use super::process::Process;
+use super::role::Role;
 use super::source::Traced;
 use super::systemd::units::Boot;
 use super::view::View;
-
-/// Which program.
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
-#[allow(missing_docs)]
-pub enum Role {
-    Kubelet,
-    Etcd,
-    ApiServer,
-    ControllerManager,
-    Scheduler,
-}
-
-impl Role {
-    /// All of them, each after those that it depends on.
-    pub const ALL: [Self; 5] = [
-        Self::Kubelet,
-        Self::Etcd,
-        Self::ApiServer,
-        Self::ControllerManager,
-        Self::Scheduler,
-    ];
-
-    /// The name of its executable.
-    pub fn name(self) -> &'static str {
-        match self {
-            Self::Kubelet => "kubelet",
-            Self::Etcd => "etcd",
-            Self::ApiServer => "kube-apiserver",
-            Self::ControllerManager => "kube-controller-manager",
-            Self::Scheduler => "kube-scheduler",
-        }
-    }
-
-    /// The role whose executable has this name.
-    pub fn named(name: &str) -> Option<Self> {
-        Self::ALL.into_iter().find(|role| role.name() == name)
-    }
-}
 
 /// What starts a component.
 #[derive(Debug, Clone)]
@@ -54,7 +17,7 @@ pub enum Starter {
     Unit {
         /// The unit's full name.
         name: String,
-        /// Its main file.
+        /// The unit's main file.
         path: PathBuf,
         /// Whether it starts at boot.
         boot: Boot,
@@ -81,7 +44,7 @@ pub struct Setup {
     pub program: Option<Traced>,
     /// Its options, variables and configuration file, merged.
     pub flags: Flags,
-    /// Its file system.
+    /// The file system as the component sees it.
     pub view: View,
 }
 

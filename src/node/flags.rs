@@ -2,8 +2,8 @@
 
 use std::net::IpAddr;
 
-use super::component::Role;
 use super::problem::{Kind, Problems};
+use super::role::Role;
 use super::source::{Traced, UNKNOWN, split_first};
 use crate::probe::Target;
 
@@ -20,7 +20,7 @@ pub struct Flag {
     pub name: String,
     /// The name as written: `--data-dir`, `ETCD_DATA_DIR` or `staticPodPath`.
     pub key: Traced,
-    /// Its value; `true` for a switch that has none.
+    /// The value; `true` for a switch that has none.
     pub value: Traced,
 }
 
@@ -42,7 +42,7 @@ impl Flags {
         // The last word of the option just read.
         let mut open: Option<&Traced> = None;
         while let Some(word) = words.next() {
-            let cut = open.take().filter(|it| it.ends_with([',', '=']));
+            let cut = open.take().filter(|last| last.ends_with([',', '=']));
             let key = word.split('=').next().unwrap_or(word);
             if !key.contains(UNKNOWN) && is_option(word) {
                 let has_value = key.trim().contains(['=', ' ', '\t']) || key.len() < word.len();
@@ -60,13 +60,13 @@ impl Flags {
                     .add(Kind::CurlyQuote, word, split_first(word).0, &[]);
                 flags.is_partial = true;
             } else if let Some((before, flag)) = cut.zip(flags.all.last_mut()) {
-                let (end, mend) = (&before[before.len() - 1..], before.edit_up_to(word, ""));
-                flags.problems.add(Kind::SplitValue, before, end, &[mend]);
+                let (end, edit) = (&before[before.len() - 1..], before.edit_up_to(word, ""));
+                flags.problems.add(Kind::SplitValue, before, end, &[edit]);
                 flag.value.append(word);
                 open = Some(word);
             } else if lacks_dashes(word) {
-                let mend = word.edit(&word[..0], "--");
-                flags.problems.add(Kind::Dashes, word, key, &[mend]);
+                let edit = word.edit(&word[..0], "--");
+                flags.problems.add(Kind::Dashes, word, key, &[edit]);
                 flags.is_partial = true;
             } else if &**word != "--" {
                 flags.problems.add(Kind::Stray, word, word, &[]);
@@ -142,15 +142,15 @@ impl Flags {
         let key = &start[..start.len() - rest.len()];
         let is_short = name.trim_end_matches(|c: char| c.is_ascii_digit()).len() == 1;
         if dashes != "--" && !(dashes == "-" && (is_short || role == Role::Etcd)) {
-            let mend = word.edit(dashes, "--");
-            self.problems.add(Kind::Dashes, word, key, &[mend]);
+            let edit = word.edit(dashes, "--");
+            self.problems.add(Kind::Dashes, word, key, &[edit]);
         }
         let mut value = rest.strip_prefix('=').unwrap_or(rest);
         if rest.starts_with([' ', '\t']) {
             value = rest.trim_start_matches([' ', '\t', '=']);
             let gap = &rest[..rest.len() - value.len()];
-            let mend = word.edit(gap, if value.is_empty() { "" } else { "=" });
-            self.problems.add(Kind::SpaceInFlag, word, key, &[mend]);
+            let edit = word.edit(gap, if value.is_empty() { "" } else { "=" });
+            self.problems.add(Kind::SpaceInFlag, word, key, &[edit]);
         }
         if let Some(at) = second_option(value) {
             self.problems.add(Kind::Joined, word, &value[at..], &[]);
@@ -158,18 +158,20 @@ impl Flags {
             self.is_partial = true;
         }
         if let Some(bare) = value.strip_suffix(" \\") {
-            (self.problems).replace(Kind::StrayBackslash, word, &value[bare.len()..], "");
+            self.problems
+                .replace(Kind::StrayBackslash, word, &value[bare.len()..], "");
             value = bare;
         }
         let value = match next {
             Some(next) if matches!(&**next, "true" | "false") || next.starts_with('=') => {
                 let value = next.trim_start_matches('=');
-                let kind = match value.len() == next.len() {
-                    true => Kind::DetachedSwitch,
-                    false => Kind::SpaceInFlag,
+                let kind = if next.starts_with('=') {
+                    Kind::SpaceInFlag
+                } else {
+                    Kind::DetachedSwitch
                 };
-                let mend = word.edit_up_to(&next.part(value), "=");
-                self.problems.add(kind, word, key, &[mend]);
+                let edit = word.edit_up_to(&next.part(value), "=");
+                self.problems.add(kind, word, key, &[edit]);
                 next.part(value)
             }
             Some(next) => next.clone(),

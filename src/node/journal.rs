@@ -138,7 +138,7 @@ fn pod_log(root: &Root, pod: &str, container: &str) -> Option<PathBuf> {
             }
         }
     }
-    Some(newest?.1)
+    newest.map(|(_, path)| path)
 }
 
 fn tail(mut file: File) -> Option<Vec<u8>> {

@@ -1,6 +1,6 @@
 //! Finding a component's own arguments behind whatever launches it.
 
-use super::component::Role;
+use super::role::Role;
 use super::source::{Traced, UNKNOWN};
 use super::systemd::command::is_script_option;
 use super::systemd::words::{self, Rules};
@@ -21,7 +21,7 @@ const WRAPPERS: [&str; 10] = [
 ];
 const SHELLS: [&str; 4] = ["sh", "bash", "dash", "ash"];
 
-/// A component and what it is given.
+/// A component and its arguments.
 #[derive(Debug, Clone)]
 pub struct Launch {
     /// Which program.
@@ -49,13 +49,16 @@ fn unwrap(argv: &[Traced]) -> Option<Launch> {
         return None;
     }
     let role_of = |word: &Traced| match Role::named(base_name(word)) {
+        _ if is_assignment(word) => None,
         None if first == "hyperkube" => Role::named(&format!("kube-{}", &**word)),
-        role => role.filter(|_| !is_assignment(word)),
+        role => role,
     };
     let at = argv.iter().position(|word| role_of(word).is_some())?;
     let arguments = argv[at + 1..].to_vec();
-    let is_proxy = (arguments.first()).is_some_and(|it| matches!(&**it, "gateway" | "grpc-proxy"));
-    let role = role_of(&argv[at]).filter(|_| !is_proxy)?;
+    if let Some("gateway" | "grpc-proxy") = arguments.first().map(|word| &**word) {
+        return None;
+    }
+    let role = role_of(&argv[at])?;
     Some(Launch { role, arguments })
 }
 
@@ -64,7 +67,7 @@ fn commands(script: &Traced) -> Vec<Vec<Traced>> {
     let mut commands = Vec::new();
     let mut command = Vec::new();
     let (mut end, mut ignoring, mut in_substitution) = (0, false, false);
-    for word in words::split(script, Rules::Shell).0 {
+    for word in words::split(script, Rules::Shell).words {
         let start = script.offset(word.raw);
         let is_operator = matches!(word.raw, ";" | "&&" | "||" | "|" | "&");
         if !in_substitution && (is_operator || script[end..start].contains('\n')) {

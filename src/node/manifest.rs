@@ -19,9 +19,9 @@ const LOOK_AHEAD: usize = 200;
 /// A pod, as far as it could be read.
 #[derive(Debug, Clone, Default)]
 pub struct Pod {
-    /// Its name.
+    /// `metadata.name`.
     pub name: Traced,
-    /// Its containers.
+    /// `spec.containers`, up to [`MAX_CONTAINERS`].
     pub containers: Vec<Container>,
     /// Why the kubelet would refuse it.
     pub problems: Problems,
@@ -30,7 +30,7 @@ pub struct Pod {
 /// One container.
 #[derive(Debug, Clone, Default)]
 pub struct Container {
-    /// Its name.
+    /// The container's `name`.
     pub name: String,
     /// `command`, then `args`, expanded.
     pub argv: Vec<Traced>,
@@ -38,9 +38,9 @@ pub struct Container {
     pub uses_entry_point: bool,
     /// Whether its arguments or variables are past a limit.
     pub is_cut: bool,
-    /// Its variables, in order.
+    /// `env`, in order.
     pub variables: Vec<Variable>,
-    /// Its mounts.
+    /// `volumeMounts`, each with the volume that it names.
     pub mounts: Vec<Mount>,
 }
 

@@ -15,7 +15,7 @@ pub struct Problem {
     pub kind: Kind,
     /// The text in question.
     pub at: Traced,
-    /// What mends its line, if that is clear.
+    /// What corrects its line, if that is clear.
     pub edits: Vec<Edit>,
 }
 

@@ -18,9 +18,9 @@ const TICK: Duration = Duration::from_millis(10);
 /// A process at the moment that it was listed.
 #[derive(Debug, Clone)]
 pub struct Process {
-    /// Its id.
+    /// The process id.
     pub pid: u32,
-    /// Its parent's id.
+    /// The parent's process id.
     pub parent: u32,
     /// The kernel's name for it, cut to 15 bytes.
     pub name: String,
@@ -43,7 +43,8 @@ impl Process {
     pub fn with_pid(pid: u32) -> Option<Self> {
         let stat = fs::read(format!("/proc/{pid}/stat")).ok()?;
         let stat = String::from_utf8_lossy(&stat);
-        let (name, rest) = stat.split_once('(')?.1.rsplit_once(") ")?;
+        let (_, named) = stat.split_once('(')?;
+        let (name, rest) = named.rsplit_once(") ")?;
         let fields: Vec<&str> = rest.split(' ').collect();
         Some(Self {
             pid,

@@ -3,10 +3,10 @@
 use std::io::ErrorKind;
 use std::path::Path;
 
-use super::component::Role;
 use super::flags::Flags;
 use super::manifest::Document;
 use super::problem::{Kind, Problems, Unread};
+use super::role::Role;
 use super::source::{Sources, Traced};
 use super::systemd::environment::Variable;
 use super::view::View;
@@ -54,12 +54,12 @@ impl Merger<'_> {
     }
 
     /// With a configuration file, etcd ignores every other option and variable.
-    fn etcd_file(&mut self, given: &Flags) -> Option<Flags> {
-        let named = given.get("config-file")?;
+    fn etcd_file(&mut self, options: &Flags) -> Option<Flags> {
+        let named = options.get("config-file")?;
         let mut flags = Flags::default();
         flags.push(&named.name, named.key.clone(), named.value.clone());
         let file = self.read(&named.value);
-        let Some(document) = (file.as_ref()).and_then(|it| Document::parse(it, self.problems))
+        let Some(document) = (file.as_ref()).and_then(|file| Document::parse(file, self.problems))
         else {
             flags.is_partial = true;
             return Some(flags);
@@ -85,7 +85,7 @@ impl Merger<'_> {
             return;
         };
         let file = self.read(&path);
-        let Some(document) = (file.as_ref()).and_then(|it| Document::parse(it, self.problems))
+        let Some(document) = (file.as_ref()).and_then(|file| Document::parse(file, self.problems))
         else {
             flags.is_partial = true;
             return;
@@ -123,15 +123,20 @@ impl Merger<'_> {
 }
 
 fn add_etcd_variables(flags: &mut Flags, variables: &[Variable]) {
-    let given = flags.all().len();
+    let option_count = flags.all().len();
     for variable in variables {
         let (Some(name), Some(value)) = (variable.name.strip_prefix("ETCD_"), &variable.value)
         else {
             continue;
         };
         let name = name.to_ascii_lowercase().replace('_', "-");
-        if flags.all()[..given].iter().any(|flag| flag.name == name) {
-            (flags.problems).add(Kind::Shadowed, &variable.name, &variable.name, &[]);
+        if flags.all()[..option_count]
+            .iter()
+            .any(|flag| flag.name == name)
+        {
+            flags
+                .problems
+                .add(Kind::Shadowed, &variable.name, &variable.name, &[]);
         } else {
             flags.push(&name, variable.name.clone(), value.clone());
         }

@@ -14,8 +14,9 @@ use super::setup::Examiner;
 use super::{Diagnosis, Fact, Request, files, readyz};
 use crate::explain::finding::{Finding, Findings, Severity};
 use crate::format::time;
-use crate::node::component::{Component, Role, Starter};
-use crate::node::survey::Survey;
+use crate::node::component::{Component, Starter};
+use crate::node::inventory::Inventory;
+use crate::node::role::Role;
 use crate::node::view::View;
 use crate::probe::CredentialOptions;
 use crate::reason::Reason;
@@ -42,7 +43,7 @@ impl Record {
 
 pub struct Inquiry<'a> {
     request: &'a Request<'a>,
-    survey: &'a Survey,
+    inventory: &'a Inventory,
     examiner: Examiner<'a>,
     /// Whether a component without a process can be called down.
     sees_processes: bool,
@@ -56,25 +57,25 @@ pub struct Inquiry<'a> {
 }
 
 impl<'a> Inquiry<'a> {
-    pub fn new(request: &'a Request<'a>, survey: &'a Survey) -> Self {
+    pub fn new(request: &'a Request<'a>, inventory: &'a Inventory) -> Self {
         let omitted = match request.live {
             true => Omitted::Nothing,
-            false => Omitted::among(&survey.components),
+            false => Omitted::among(&inventory.components),
         };
         Self {
             request,
-            survey,
+            inventory,
             examiner: Examiner {
-                sources: &survey.sources,
+                sources: &inventory.sources,
                 omitted,
                 live: request.live,
                 now: time::now(),
-                unread: survey.unread.clone(),
+                unread: inventory.unread.clone(),
             },
-            sees_processes: request.live && liveness::can_see(survey, request.failure.is_some()),
+            sees_processes: request.live && liveness::can_see(inventory, request.failure.is_some()),
             chain: Chain::default(),
             groups: Vec::new(),
-            records: vec![Record::default(); survey.components.len()],
+            records: vec![Record::default(); inventory.components.len()],
             etcd_outage: None,
             etcd_summary: None,
             findings: Findings::default(),
@@ -83,15 +84,15 @@ impl<'a> Inquiry<'a> {
 
     /// Examines each component after those that it depends on, and then the check's failure.
     pub fn run(mut self) -> Diagnosis {
-        let survey = self.survey;
+        let inventory = self.inventory;
         let mut shown = Vec::new();
-        for (at, component) in survey.components.iter().enumerate() {
-            let standing = liveness::standing(component, survey);
+        for (at, component) in inventory.components.iter().enumerate() {
+            let standing = liveness::standing(component, inventory);
             if standing != Standing::Unused {
                 self.add_faults(at);
             }
             if standing == Standing::Needed {
-                if self.request.live && survey.position(Role::ApiServer) == Some(at) {
+                if self.request.live && inventory.position(Role::ApiServer) == Some(at) {
                     self.ask_etcd(component, at);
                 }
                 self.add_liveness(component, at);
@@ -106,7 +107,7 @@ impl<'a> Inquiry<'a> {
         self.note_skipped(!shown.is_empty());
         let mut checklist = Vec::new();
         for at in shown {
-            let component = &survey.components[at];
+            let component = &inventory.components[at];
             let severities = self.records[at]
                 .links
                 .iter()
@@ -127,11 +128,11 @@ impl<'a> Inquiry<'a> {
     }
 
     fn record(&self, role: Role) -> Option<&Record> {
-        Some(&self.records[self.survey.position(role)?])
+        Some(&self.records[self.inventory.position(role)?])
     }
 
     fn add_faults(&mut self, at: usize) {
-        for (fault, in_effect) in self.examiner.faults(&self.survey.components[at]) {
+        for (fault, in_effect) in self.examiner.faults(&self.inventory.components[at]) {
             let group = self
                 .groups
                 .iter()
@@ -188,7 +189,7 @@ impl<'a> Inquiry<'a> {
     }
 
     fn ask_etcd(&mut self, apiserver: &'a Component, at: usize) {
-        let components = &self.survey.components;
+        let components = &self.inventory.components;
         let endpoints = etcd::survey(apiserver.effective(), components, &mut self.findings);
         let is_outage = !endpoints.iter().any(|it| it.health.serves_reads());
         let mut left: Vec<&Endpoint<'_>> = endpoints.iter().collect();
@@ -200,7 +201,7 @@ impl<'a> Inquiry<'a> {
                     && self.etcd_cause(it, at) == cause
             };
             let alike: Vec<_> = left.extract_if(.., is_alike).collect();
-            let writer = Faults::new(&self.survey.sources, apiserver);
+            let writer = Faults::new(&self.inventory.sources, apiserver);
             let Some(mut finding) = etcd::finding(&writer, &alike, components) else {
                 continue;
             };
@@ -241,7 +242,7 @@ impl<'a> Inquiry<'a> {
     /// The local apiserver, as the check or else as nobody; `None` if it does not run.
     fn apiserver(&self) -> Option<Question> {
         let apiserver = self
-            .survey
+            .inventory
             .find(Role::ApiServer)
             .filter(|it| it.process.is_some());
         if !self.request.live
@@ -308,7 +309,7 @@ impl<'a> Inquiry<'a> {
 
     fn add_requests(&mut self, apiserver: Option<&Question>) {
         let has_apiserver =
-            self.survey.find(Role::ApiServer).is_some() && self.etcd_outage.is_none();
+            self.inventory.find(Role::ApiServer).is_some() && self.etcd_outage.is_none();
         let listed = apiserver.filter(|_| has_apiserver).map(csr::list);
         if let Some(Ok(list)) = &listed {
             let manager = self.record(Role::ControllerManager).and_then(|it| it.down);
@@ -322,8 +323,8 @@ impl<'a> Inquiry<'a> {
             self.findings
                 .skip("the cluster's certificate requests", why);
         }
-        let kubelet = self.survey.find(Role::Kubelet);
-        let kubelet = kubelet.map(|it| Faults::new(&self.survey.sources, it));
+        let kubelet = self.inventory.find(Role::Kubelet);
+        let kubelet = kubelet.map(|it| Faults::new(&self.inventory.sources, it));
         if let Some(mut finding) = kubelet.and_then(|it| csr::local(&it, self.examiner.now)) {
             if self.examiner.omitted.covers(true) {
                 finding.severity = Severity::Note;

@@ -4,11 +4,12 @@ use std::path::Path;
 
 use super::etcd;
 use crate::explain::finding::{Finding, FindingId, Place, Severity};
-use crate::node::component::{Component, Role, Starter};
+use crate::node::component::{Component, Starter};
+use crate::node::inventory::Inventory;
 use crate::node::journal;
 use crate::node::process::Process;
+use crate::node::role::Role;
 use crate::node::root::Root;
-use crate::node::survey::Survey;
 use crate::node::systemd::units::Boot;
 use crate::probe::listeners;
 
@@ -24,8 +25,8 @@ pub enum Standing {
 }
 
 /// Decides what a component is to this node, so that an idle package makes no noise.
-pub fn standing(component: &Component, survey: &Survey) -> Standing {
-    let any = |test: &dyn Fn(&Component) -> bool| survey.components.iter().any(test);
+pub fn standing(component: &Component, inventory: &Inventory) -> Standing {
+    let any = |test: &dyn Fn(&Component) -> bool| inventory.components.iter().any(test);
     let is_masked = component.boot() == Boot::Masked;
     let is_handmade = !is_masked && component.file().is_some_and(|it| it.starts_with("/etc"));
     let is_kubernetes = |it: &Component| !matches!(it.role, Role::Kubelet | Role::Etcd);
@@ -63,8 +64,8 @@ pub fn standing(component: &Component, survey: &Survey) -> Standing {
 
 /// Whether a component without a process can be called down. It cannot where `/proc` hides other
 /// users, nor where the apiserver's port is open and no check fails, as seen from a container.
-pub fn can_see(survey: &Survey, check_fails: bool) -> bool {
-    let unseen = survey
+pub fn can_see(inventory: &Inventory, check_fails: bool) -> bool {
+    let unseen = inventory
         .find(Role::ApiServer)
         .filter(|it| it.process.is_none() && !check_fails);
     let target = unseen.and_then(|it| it.configured.flags.apiserver_target());

@@ -17,8 +17,8 @@ mod values;
 
 use self::inquiry::Inquiry;
 use super::finding::{Finding, Findings, Severity};
+use crate::node::inventory::Inventory;
 use crate::node::root::Root;
-use crate::node::survey::Survey;
 use crate::probe::Settings;
 use crate::reason::Reason;
 
@@ -74,6 +74,6 @@ pub struct Fact {
 
 /// Examines the control plane. Read-only, and bounded in time.
 pub fn diagnose(request: Request<'_>) -> Diagnosis {
-    let survey = Survey::take(request.root, request.live);
-    Inquiry::new(&request, &survey).run()
+    let inventory = Inventory::read(request.root, request.live);
+    Inquiry::new(&request, &inventory).run()
 }

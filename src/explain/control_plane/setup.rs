@@ -9,8 +9,9 @@ use super::files::Files;
 use super::named::Omitted;
 use super::{syntax, values};
 use crate::explain::finding::FindingId;
-use crate::node::component::{Component, Role, Setup};
+use crate::node::component::{Component, Setup};
 use crate::node::problem::{Kind, Unread};
+use crate::node::role::Role;
 use crate::node::source::Sources;
 
 /// What examining a setup needs besides the setup.

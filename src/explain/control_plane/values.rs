@@ -6,9 +6,10 @@ use std::path::Path;
 use super::fault::{Faults, Impact, Remedy, quote};
 use super::url::{self, Defaults, Reader};
 use crate::explain::finding::FindingId;
-use crate::node::component::{Role, Setup};
+use crate::node::component::Setup;
 use crate::node::flags::{Flag, Flags};
 use crate::node::network;
+use crate::node::role::Role;
 use crate::node::source::{Traced, UNKNOWN};
 use crate::probe::Target;
 

@@ -5,44 +5,57 @@ use std::path::{Path, PathBuf};
 use super::{ApiServer, Distribution, set};
 use crate::format::text::decode;
 use crate::format::yaml::{self, Node};
-use crate::node::component::Role;
 use crate::node::flags::Flags;
+use crate::node::role::Role;
 use crate::node::root::{Root, file_name};
 use crate::node::source::{MAX_FILE, Sources, Traced};
-use crate::node::systemd::environment::Variable;
+use crate::node::systemd::environment::{Variable, lookup};
 use crate::node::systemd::units::{self, Boot};
 use crate::node::systemd::words::{self, Rules};
 
 const SNAP_DATA: &str = "/var/snap/microk8s/current";
-/// Each distribution, its unit on a server, and where it keeps its settings and its data.
-const SIGNS: [(Distribution, &str, [&str; 2]); 4] = [
-    (
-        Distribution::Rke2,
-        "rke2-server.service",
-        ["/etc/rancher/rke2", "/var/lib/rancher/rke2/server"],
-    ),
-    (
-        Distribution::K3s,
-        "k3s.service",
-        ["/etc/rancher/k3s", "/var/lib/rancher/k3s/server"],
-    ),
-    (
-        Distribution::K0s,
-        "k0scontroller.service",
-        ["/etc/k0s", "/var/lib/k0s"],
-    ),
-    (
-        Distribution::MicroK8s,
-        "snap.microk8s.daemon-kubelite.service",
-        [SNAP_DATA, "/snap/microk8s"],
-    ),
+
+/// What a distribution leaves on a server.
+struct Sign {
+    distribution: Distribution,
+    unit: &'static str,
+    /// Where it keeps its settings and its data.
+    paths: [&'static str; 2],
+}
+
+const SIGNS: [Sign; 4] = [
+    Sign {
+        distribution: Distribution::Rke2,
+        unit: "rke2-server.service",
+        paths: ["/etc/rancher/rke2", "/var/lib/rancher/rke2/server"],
+    },
+    Sign {
+        distribution: Distribution::K3s,
+        unit: "k3s.service",
+        paths: ["/etc/rancher/k3s", "/var/lib/rancher/k3s/server"],
+    },
+    Sign {
+        distribution: Distribution::K0s,
+        unit: "k0scontroller.service",
+        paths: ["/etc/k0s", "/var/lib/k0s"],
+    },
+    Sign {
+        distribution: Distribution::MicroK8s,
+        unit: "snap.microk8s.daemon-kubelite.service",
+        paths: [SNAP_DATA, "/snap/microk8s"],
+    },
 ];
 
 /// The distribution whose unit is enabled, or else the first that has left any sign.
 pub fn find(root: &Root) -> Option<ApiServer> {
-    let units = units::load(root, &SIGNS.map(|sign| sign.1), &mut Sources::default());
+    let units = units::load(root, &SIGNS.map(|sign| sign.unit), &mut Sources::default());
     let mut best = None;
-    for (distribution, name, paths) in SIGNS {
+    for Sign {
+        distribution,
+        unit: name,
+        paths,
+    } in SIGNS
+    {
         let unit = units.iter().find(|unit| unit.name == name);
         let is_enabled = unit.is_some_and(|unit| unit.boot == Boot::Starts);
         let is_there = unit.is_some() || paths.iter().any(|path| root.exists(Path::new(path)));
@@ -53,36 +66,34 @@ pub fn find(root: &Root) -> Option<ApiServer> {
     let (distribution, unit) = best?;
     let mut server = ApiServer::assumed(distribution, root);
     server.source = unit.map(|unit| unit.path.display().to_string());
-    let given = Flags::parse(Role::ApiServer, unit.map_or(&[], |unit| &unit.service.argv));
+    let options = Flags::parse(Role::ApiServer, unit.map_or(&[], |unit| &unit.service.argv));
     let variables = unit.map_or(&[][..], |unit| &unit.service.variables);
     match distribution {
-        Distribution::K3s => rancher(&mut server, "k3s", &given, variables),
-        Distribution::Rke2 => rancher(&mut server, "rke2", &given, variables),
-        Distribution::K0s => k0s(&mut server, &given),
+        Distribution::K3s => rancher(&mut server, "k3s", &options, variables),
+        Distribution::Rke2 => rancher(&mut server, "rke2", &options, variables),
+        Distribution::K0s => k0s(&mut server, &options),
         _ => microk8s(&mut server),
     }
     Some(server)
 }
 
 /// Settings come from variables, then `config.yaml`, then its drop-ins, then the command line.
-fn rancher(server: &mut ApiServer, program: &str, given: &Flags, variables: &[Variable]) {
+fn rancher(server: &mut ApiServer, program: &str, options: &Flags, variables: &[Variable]) {
     let default = format!("/etc/rancher/{program}/config.yaml");
-    let main = given
+    let main = options
         .value("config")
-        .or(given.value("c"))
+        .or(options.value("c"))
         .unwrap_or(&default);
     let drop_ins = server.view.root.list(Path::new(&format!("{main}.d")));
     let mut files = drop_ins.unwrap_or_default();
     files.retain(|path| {
         [".yaml", ".yml"]
             .iter()
-            .any(|it| file_name(path).ends_with(it))
+            .any(|ending| file_name(path).ends_with(ending))
     });
     let mut settings = Flags::default();
     let data_variable = format!("{}_DATA_DIR", program.to_ascii_uppercase());
-    let named = variables.iter().filter(|it| *it.name == *data_variable);
-    let last = named.filter_map(|it| it.value.as_deref()).next_back();
-    if let Some(directory) = last.filter(|it| !it.is_empty()) {
+    if let Some(directory) = lookup(variables, &data_variable) {
         set(&mut settings, "data-dir", directory);
     }
     for path in [PathBuf::from(main)].iter().chain(&files) {
@@ -93,7 +104,7 @@ fn rancher(server: &mut ApiServer, program: &str, given: &Flags, variables: &[Va
             values.for_each(|value| set(&mut settings, name, value));
         }
     }
-    for flag in given.all() {
+    for flag in options.all() {
         set(&mut settings, &flag.name, &flag.value);
     }
     let default = format!("/var/lib/rancher/{program}");
@@ -114,7 +125,7 @@ fn rancher(server: &mut ApiServer, program: &str, given: &Flags, variables: &[Va
     for extra in settings
         .all()
         .iter()
-        .filter(|it| it.name == "kube-apiserver-arg")
+        .filter(|flag| flag.name == "kube-apiserver-arg")
     {
         let extra = extra.value.trim_start_matches('-');
         let (name, value) = extra.split_once('=').unwrap_or((extra, "true"));
@@ -130,14 +141,14 @@ fn rancher(server: &mut ApiServer, program: &str, given: &Flags, variables: &[Va
     }
 }
 
-fn k0s(server: &mut ApiServer, given: &Flags) {
-    let data = given.value("data-dir").unwrap_or("/var/lib/k0s");
+fn k0s(server: &mut ApiServer, options: &Flags) {
+    let data = options.value("data-dir").unwrap_or("/var/lib/k0s");
     server.set("anonymous-auth", "false");
     server.set("client-ca-file", &format!("{data}/pki/ca.crt"));
     server.set("tls-cert-file", &format!("{data}/pki/server.crt"));
-    let path = given
+    let path = options
         .value("config")
-        .or(given.value("c"))
+        .or(options.value("c"))
         .unwrap_or("/etc/k0s/k0s.yaml");
     let top = read_yaml(server, Path::new(path));
     let Some(api) = top.as_ref().and_then(|top| top.get("spec")?.get("api")) else {
@@ -170,7 +181,7 @@ fn microk8s(server: &mut ApiServer) {
         let line = Traced::unplaced(&line);
         arguments.extend(
             words::split(&line, Rules::Shell)
-                .0
+                .words
                 .into_iter()
                 .map(|word| word.text),
         );

@@ -4,11 +4,12 @@ mod bundled;
 
 use std::path::{Path, PathBuf};
 
-use super::component::{Component, Role, Starter};
+use super::component::{Component, Starter};
 use super::flags::Flags;
+use super::inventory::Inventory;
+use super::role::Role;
 use super::root::Root;
 use super::source::Traced;
-use super::survey::Survey;
 use super::view::View;
 
 /// A way of installing Kubernetes.
@@ -32,12 +33,12 @@ pub struct ApiServer {
     pub source: Option<String>,
     /// Its options: the real ones, or those that the distribution would give it.
     pub flags: Flags,
-    /// Its file system.
+    /// The file system as the apiserver sees it.
     pub view: View,
 }
 
 impl Distribution {
-    /// Its name in messages.
+    /// The name that messages use.
     pub fn name(self) -> &'static str {
         match self {
             Self::Kubeadm => "kubeadm",
@@ -67,8 +68,8 @@ impl Distribution {
 
 impl ApiServer {
     /// The apiserver that runs or is set up. Real options come before a distribution's defaults.
-    pub fn find(root: &Root, survey: &Survey) -> Option<Self> {
-        let component = survey.find(Role::ApiServer);
+    pub fn find(root: &Root, inventory: &Inventory) -> Option<Self> {
+        let component = inventory.find(Role::ApiServer);
         let real = component.map(Self::of);
         match component {
             Some(component) if component.is_active() => real,
@@ -101,18 +102,15 @@ impl ApiServer {
             (None, file) => file.map(|file| file.display().to_string()),
         };
         // A container's paths are the node's only by way of its manifest's mounts.
-        let has_mounts = matches!(component.starter, Starter::Manifest { .. });
+        let mounted = match component.starter {
+            Starter::Manifest { .. } => &component.configured,
+            Starter::Unit { .. } | Starter::Unknown => setup,
+        };
         Self {
             distribution: Distribution::of(component),
             source,
             flags: setup.flags.clone(),
-            view: if has_mounts {
-                &component.configured
-            } else {
-                setup
-            }
-            .view
-            .clone(),
+            view: mounted.view.clone(),
         }
     }
 

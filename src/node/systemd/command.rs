@@ -1,7 +1,7 @@
 //! `ExecStart=`: its words, `%` specifiers and `$` variables.
 
 use super::environment::{Variable, is_name, lookup, name_length};
-use super::words::{self, Rules, SPACE, Word};
+use super::words::{self, Rules, SPACE, Split, Word};
 use crate::node::problem::{Kind, Problems};
 use crate::node::source::{Traced, UNKNOWN, UNKNOWN_TEXT, split_first};
 
@@ -83,7 +83,7 @@ impl Specifiers<'_> {
 
 /// The commands of one `ExecStart=`: more than one if a lone `;` parts them, none if it is invalid.
 pub fn parse(value: &Traced, specifiers: Specifiers<'_>, problems: &mut Problems) -> Vec<Command> {
-    let (words, stop) = words::split(value, Rules::Command);
+    let Split { words, stop } = words::split(value, Rules::Command);
     if let Some(quote) = stop {
         let opened = &value[value.offset(quote)..];
         let word = opened.split(SPACE).next().unwrap_or(opened);
@@ -204,9 +204,9 @@ impl<'a> Expander<'a> {
 
     /// The arguments that the program gets. Past [`MAX_EXPANDED`], values are [`UNKNOWN`].
     pub fn expand(&mut self, command: &Command, problems: &mut Problems) -> Vec<Traced> {
-        let Some((program, arguments)) = command.words.split_first().filter(|_| !command.literal)
-        else {
-            return command.words.clone();
+        let (program, arguments) = match command.words.split_first() {
+            Some(split) if !command.literal => split,
+            _ => return command.words.clone(),
         };
         let mut argv = vec![program.clone()];
         let mut is_script = false;
@@ -218,7 +218,7 @@ impl<'a> Expander<'a> {
                         self.note_unbraced(word, word, problems);
                     }
                     let value = self.value(word, word, name);
-                    let (words, _) = words::split(&value, Rules::Value);
+                    let words = words::split(&value, Rules::Value).words;
                     argv.extend(words.into_iter().map(|word| word.text));
                 }
                 _ if is_script => argv.push(self.substitute(word, &mut Problems::default())),

@@ -12,9 +12,9 @@ const NEWLINE: [char; 2] = ['\n', '\r'];
 /// One assignment. Its problems matter only if something uses the variable.
 #[derive(Debug, Clone, Default)]
 pub struct Variable {
-    /// Its name.
+    /// The variable's name.
     pub name: Traced,
-    /// Its value; `None` if systemd ignores the assignment.
+    /// The value; `None` if systemd ignores the assignment.
     pub value: Option<Traced>,
     /// What is wrong with the way that it is written.
     pub problems: Problems,
@@ -106,7 +106,8 @@ fn skip_comment<'a>(
                 name: file.part(name),
                 ..Variable::default()
             };
-            (lost.problems).replace(Kind::ContinuedComment, file, backslash, "");
+            lost.problems
+                .replace(Kind::ContinuedComment, file, backslash, "");
             variables.push(lost);
         }
     }

@@ -23,9 +23,9 @@ pub enum Section {
 pub struct Directive {
     /// The section that it is in.
     pub section: Section,
-    /// Its name.
+    /// The text before `=`.
     pub key: Traced,
-    /// Its value, trimmed.
+    /// The text after `=`, trimmed.
     pub value: Traced,
 }
 
@@ -47,7 +47,9 @@ pub fn parse(file: &Traced, version: Version, problems: &mut Problems) -> Vec<Di
         let key = line.split('=').next().unwrap_or(line).trim_matches(SPACE);
         if WATCHED.contains(&key) && is_comment(last) && is_comment(&joined) {
             let backslash = &last[last.len() - 1..];
-            (reader.problems).replace(Kind::ContinuedComment, file, backslash, "");
+            reader
+                .problems
+                .replace(Kind::ContinuedComment, file, backslash, "");
         }
         if ends_in_backslash(line) {
             let (body, backslash) = line.split_at(line.len() - 1);
@@ -154,7 +156,8 @@ impl<'a> Reader<'a> {
             Some(name) if name != key => self.problems.replace(Kind::Misspelled, joined, key, name),
             Some(_) if self.section != Section::Service => {
                 let header = joined.edit(&key[..0], "[Service]\n");
-                (self.problems).add(Kind::OutsideService, joined, key, &[header]);
+                self.problems
+                    .add(Kind::OutsideService, joined, key, &[header]);
             }
             Some(_) => self.finish(last),
             None => {}
@@ -188,13 +191,16 @@ impl<'a> Reader<'a> {
     }
 }
 
-/// The watched directive that `key` is, or is a slip for. No other of systemd's starts with `Env`.
+/// The watched directive that `key` is, or is a typo for. No other of systemd's starts with `Env`.
 fn intended(key: &str) -> Option<&'static str> {
     let key = key.to_ascii_lowercase();
     let [command, environment, file] = WATCHED;
-    match key.starts_with("env") {
-        true if key.contains("file") => Some(file),
-        true => Some(environment),
-        false => (key == "execstart").then_some(command),
+    if !key.starts_with("env") {
+        return (key == "execstart").then_some(command);
     }
+    Some(if key.contains("file") {
+        file
+    } else {
+        environment
+    })
 }

@@ -7,7 +7,7 @@ use super::Version;
 use super::command::{self, Command, Expander, Specifiers};
 use super::environment::{self, Variable, is_name};
 use super::lines::{Directive, Section};
-use super::words::{self, Rules};
+use super::words::{self, Rules, Split};
 use crate::node::problem::{Kind, Problem, Problems, Unread};
 use crate::node::source::Traced;
 
@@ -97,7 +97,7 @@ impl Service {
     }
 
     fn assign(&mut self, value: &Traced, specifiers: Specifiers<'_>) {
-        let (words, stop) = words::split(value, Rules::Assignments);
+        let Split { words, stop } = words::split(value, Rules::Assignments);
         let mut noted = false;
         for word in &words {
             let Some(text) = specifiers.resolve(&word.text, &mut self.problems) else {
@@ -110,15 +110,19 @@ impl Service {
                 None if std::mem::replace(&mut noted, true) => {}
                 None if text.starts_with('-') && !value.contains(['"', '\'']) => {
                     let quotes = [value.edit(&value[..0], "\""), value.edit_after(value, "\"")];
-                    (self.problems).add(Kind::UnquotedEnvironment, value, word.raw, &quotes);
+                    self.problems
+                        .add(Kind::UnquotedEnvironment, value, word.raw, &quotes);
                 }
-                None => (self.problems).add(Kind::BadEnvironment, value, word.raw, &[]),
+                None => self
+                    .problems
+                    .add(Kind::BadEnvironment, value, word.raw, &[]),
             }
         }
         match stop {
             Some(at @ "\\") => self.problems.add(Kind::BadEnvironment, value, at, &[]),
             Some(at) => {
-                (self.problems).add(Kind::OpenQuote, value, at, &[value.edit_after(value, at)])
+                self.problems
+                    .add(Kind::OpenQuote, value, at, &[value.edit_after(value, at)])
             }
             None => {}
         }
@@ -145,13 +149,16 @@ impl Service {
             };
             return self.problems.add(Kind::RelativePath, &value, path, edits);
         }
-        let files = match value.is_known() {
-            true => read(Path::new(path)),
-            false => Err(io::Error::other("its name depends on the running system")),
+        let files = if value.is_known() {
+            read(Path::new(path))
+        } else {
+            Err(io::Error::other("its name depends on the running system"))
         };
         match files {
             Ok(files) if files.is_empty() => match path.find(" #") {
-                Some(at) => (self.problems).replace(Kind::Comment, &value, &path[at..], ""),
+                Some(at) => self
+                    .problems
+                    .replace(Kind::Comment, &value, &path[at..], ""),
                 None if value.starts_with('-') => {}
                 None => self.problems.add(Kind::MissingFile, &value, path, &[]),
             },

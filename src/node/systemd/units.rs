@@ -48,9 +48,9 @@ pub enum Boot {
 /// A unit with its drop-ins.
 #[derive(Debug, Clone)]
 pub struct Unit {
-    /// Its full name.
+    /// The full name, such as `etcd.service`.
     pub name: String,
-    /// Its main file.
+    /// The main file, as opposed to the drop-ins.
     pub path: PathBuf,
     /// Its directives, the drop-ins' last.
     pub directives: Vec<Directive>,
@@ -63,13 +63,15 @@ pub struct Unit {
 impl Unit {
     /// The directives with this key in this section.
     pub fn find(&self, section: Section, key: &str) -> Vec<&Directive> {
-        let is_it = |d: &&Directive| d.section == section && *d.key == *key;
-        self.directives.iter().filter(is_it).collect()
+        let directives = self.directives.iter();
+        directives
+            .filter(|found| found.section == section && *found.key == *key)
+            .collect()
     }
 
     fn pulls(&self, name: &str) -> bool {
         let directives = PULLS.iter().flat_map(|key| self.find(Section::Unit, key));
-        let mut names = directives.flat_map(|d| d.value.split_ascii_whitespace());
+        let mut names = directives.flat_map(|directive| directive.value.split_ascii_whitespace());
         names.any(|pulled| pulled == name)
     }
 }
@@ -202,11 +204,12 @@ impl<'a> Tree<'a> {
         let applies = |path: &Path, to_all: bool| {
             let dir = path.parent().map_or("", file_name).strip_suffix(".d");
             let prefix = dir.and_then(|dir| dir.strip_suffix(suffix)?.strip_suffix('.'));
-            match to_all {
-                true => dir == Some(suffix),
-                false if dir == Some(name) || (dir.is_some() && dir == template) => true,
-                false => prefix.is_some_and(|p| p.ends_with('-') && name.starts_with(p)),
+            if to_all {
+                return dir == Some(suffix);
             }
+            dir == Some(name)
+                || (dir.is_some() && dir == template)
+                || prefix.is_some_and(|prefix| prefix.ends_with('-') && name.starts_with(prefix))
         };
         let mut found: Vec<&PathBuf> = Vec::new();
         for to_all in [false, true] {

@@ -21,14 +21,23 @@ pub enum Rules {
 /// One word, unquoted.
 #[derive(Debug, Clone)]
 pub struct Word<'a> {
-    /// What it means.
+    /// The word without its quotes and escapes.
     pub text: Traced,
-    /// How it is written: a slice of the value.
+    /// The word as written: a slice of the value.
     pub raw: &'a str,
 }
 
-/// The words of `value`, and the quote or backslash at which reading had to stop, if any.
-pub fn split(value: &Traced, rules: Rules) -> (Vec<Word<'_>>, Option<&str>) {
+/// A value, as far as it could be split.
+#[derive(Debug, Clone)]
+pub struct Split<'a> {
+    /// The words before `stop`.
+    pub words: Vec<Word<'a>>,
+    /// The quote or backslash at which reading had to stop, if any.
+    pub stop: Option<&'a str>,
+}
+
+/// Splits `value` into words.
+pub fn split(value: &Traced, rules: Rules) -> Split<'_> {
     let mut words = Vec::new();
     let mut rest = value.trim_start_matches(SPACE);
     while !rest.is_empty() {
@@ -37,10 +46,15 @@ pub fn split(value: &Traced, rules: Rules) -> (Vec<Word<'_>>, Option<&str>) {
                 rest = rest[word.raw.len()..].trim_start_matches(SPACE);
                 words.push(word);
             }
-            Err(at) => return (words, Some(at)),
+            Err(at) => {
+                return Split {
+                    words,
+                    stop: Some(at),
+                };
+            }
         }
     }
-    (words, None)
+    Split { words, stop: None }
 }
 
 fn word<'a>(value: &Traced, start: &'a str, rules: Rules) -> Result<Word<'a>, &'a str> {
@@ -115,7 +129,7 @@ mod tests {
 
     fn texts(value: &str, rules: Rules) -> (Vec<String>, bool) {
         let value = Traced::at(value, Span::default());
-        let (words, stop) = split(&value, rules);
+        let Split { words, stop } = split(&value, rules);
         let words = words.iter().map(|word| word.text.to_string());
         (words.collect(), stop.is_some())
     }

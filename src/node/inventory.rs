@@ -4,12 +4,13 @@ use std::ffi::OsString;
 use std::io::ErrorKind;
 use std::path::{Path, PathBuf};
 
-use super::component::{Component, Role, Setup, Starter};
+use super::component::{Component, Setup, Starter};
 use super::flags::{Flags, MAX_FLAGS};
 use super::launch::{self, Launch};
 use super::manifest::{self, Container, Pod};
 use super::problem::{Kind, Problems, Unread};
 use super::process::Process;
+use super::role::Role;
 use super::root::{Root, file_name};
 use super::settings::Merger;
 use super::source::{MAX_FILE, Sources, Traced};
@@ -26,9 +27,9 @@ const MANIFESTS: [&str; 2] = [
     "/var/lib/rancher/rke2/agent/pod-manifests",
 ];
 
-/// All that was found.
+/// The components of a node, and the files that define them.
 #[derive(Debug, Clone, Default)]
-pub struct Survey {
+pub struct Inventory {
     /// In the order of [`Role::ALL`]; within a role, those that start at boot come first.
     pub components: Vec<Component>,
     /// The text behind every [`Traced`] value.
@@ -37,21 +38,21 @@ pub struct Survey {
     pub unread: Vec<Unread>,
 }
 
-impl Survey {
+impl Inventory {
     /// Reads the files under `root`, and if `live` the processes of this host's network too.
-    pub fn take(root: &Root, live: bool) -> Self {
-        let mut survey = Self::default();
+    pub fn read(root: &Root, live: bool) -> Self {
+        let mut inventory = Self::default();
         let mut processes = if live { running() } else { Vec::new() };
-        for unit in units::load(root, &["kube", "etcd"], &mut survey.sources) {
-            survey.add_unit(root, unit);
+        for unit in units::load(root, &["kube", "etcd"], &mut inventory.sources) {
+            inventory.add_unit(root, unit);
         }
         // The kubelet says where the manifests are.
-        survey.claim(root, &mut processes, Role::Kubelet);
-        survey.add_manifests(root);
+        inventory.claim(root, &mut processes, Role::Kubelet);
+        inventory.add_manifests(root);
         for role in &Role::ALL[1..] {
-            survey.claim(root, &mut processes, *role);
+            inventory.claim(root, &mut processes, *role);
         }
-        survey
+        inventory
     }
 
     /// The component in this role that runs, or else the likeliest to.
@@ -63,7 +64,7 @@ impl Survey {
     pub fn position(&self, role: Role) -> Option<usize> {
         let first = |must_run: bool| {
             let mut all = self.components.iter();
-            all.position(|it| it.role == role && (it.process.is_some() || !must_run))
+            all.position(|found| found.role == role && (found.process.is_some() || !must_run))
         };
         first(true).or_else(|| first(false))
     }
@@ -71,8 +72,10 @@ impl Survey {
     /// Where the kubelet looks for static pods.
     pub fn manifest_places(&self) -> Vec<PathBuf> {
         let kubelet = self.find(Role::Kubelet).map(Component::effective);
-        let stated = kubelet.and_then(|it| it.flags.value("pod-manifest-path"));
-        stated.map_or(MANIFESTS.map(PathBuf::from).to_vec(), |it| vec![it.into()])
+        let stated = kubelet.and_then(|setup| setup.flags.value("pod-manifest-path"));
+        stated.map_or(MANIFESTS.map(PathBuf::from).to_vec(), |place| {
+            vec![place.into()]
+        })
     }
 
     fn add(
@@ -90,8 +93,10 @@ impl Survey {
             process: None,
             running: None,
         };
-        let rank = |it: &Component| (it.role as u8, it.boot() != Boot::Starts);
-        let at = (self.components).partition_point(|other| rank(other) <= rank(&component));
+        let rank = |component: &Component| (component.role as u8, component.boot() != Boot::Starts);
+        let at = self
+            .components
+            .partition_point(|other| rank(other) <= rank(&component));
         (self.components.len() < MAX_COMPONENTS).then(|| {
             self.components.insert(at, component);
             &mut self.components[at]
@@ -101,7 +106,7 @@ impl Survey {
     fn add_unit(&mut self, root: &Root, unit: Unit) {
         let launch = launch::identify(&unit.service.argv);
         let by_name = || Role::named(unit.name.strip_suffix(".service")?);
-        let Some(role) = launch.as_ref().map(|it| it.role).or_else(by_name) else {
+        let Some(role) = launch.as_ref().map(|launch| launch.role).or_else(by_name) else {
             return;
         };
         let keys = ["WantedBy", "RequiredBy"];
@@ -109,9 +114,10 @@ impl Survey {
             .iter()
             .any(|key| !unit.find(Section::Install, key).is_empty());
         let mut service = unit.service;
-        let view = match service.has_own_files || launch.is_none() {
-            true => View::hidden(root),
-            false => View::whole(root, service.directory),
+        let view = if service.has_own_files || launch.is_none() {
+            View::hidden(root)
+        } else {
+            View::whole(root, service.directory)
         };
         let mut setup = self.setup(
             role,
@@ -169,7 +175,7 @@ impl Survey {
     fn read_pod(&mut self, root: &Root, path: &Path) -> Option<Pod> {
         let mentions = |text: &str| Role::ALL.iter().any(|role| text.contains(role.name()));
         let bytes = root.read(path, MAX_FILE).unwrap_or_default();
-        let is_directory = root.metadata(path).is_ok_and(|it| it.is_dir());
+        let is_directory = root.metadata(path).is_ok_and(|entry| entry.is_dir());
         if is_directory
             || !(mentions(file_name(path)) || mentions(&String::from_utf8_lossy(&bytes)))
         {
@@ -183,13 +189,13 @@ impl Survey {
     }
 
     fn note_twin(&mut self, first: &PathBuf, second: &Path, name: &Traced) {
-        if let Some(it) = self
+        if let Some(component) = self
             .components
             .iter_mut()
-            .find(|it| it.file() == Some(first))
+            .find(|component| component.file() == Some(first))
         {
             let kind = Kind::SamePod([first.clone(), second.to_owned()]);
-            it.problems.add(kind, name, name, &[]);
+            component.problems.add(kind, name, name, &[]);
         }
     }
 
@@ -203,7 +209,7 @@ impl Survey {
             let launch = launch_of(container);
             if let Some(role) = launch
                 .as_ref()
-                .map(|it| it.role)
+                .map(|launch| launch.role)
                 .or(Role::named(&container.name))
             {
                 let view = View::container(root, container.mounts.clone());
@@ -219,7 +225,9 @@ impl Survey {
         }
         // Of a manifest that cannot be read, only the file's name says what it is.
         let stem = file_name(path).split('.').next().and_then(Role::named);
-        if let Some(role) = stem.filter(|_| pod.containers.is_empty()) {
+        if let Some(role) = stem
+            && pod.containers.is_empty()
+        {
             let mut problems = std::mem::take(&mut pod.problems);
             if problems.all().is_empty() {
                 problems.add(Kind::NoContainer, &pod.name, &pod.name, &[]);
@@ -237,13 +245,19 @@ impl Survey {
             setups.push(Some((process, setup)));
         }
         for must_agree in [true, false] {
-            for component in self.components.iter_mut().filter(|it| it.role == role) {
+            for component in self
+                .components
+                .iter_mut()
+                .filter(|found| found.role == role)
+            {
                 let agrees = |setup: &Setup| setup.flags.agree_with(&component.configured.flags);
-                let is_it = |(_, setup): &mut (Process, Setup)| !must_agree || agrees(setup);
+                let matches = |(_, setup): &mut (Process, Setup)| !must_agree || agrees(setup);
                 if component.process.is_some() || component.boot() == Boot::Masked {
                     continue;
                 }
-                if let Some((process, setup)) = setups.iter_mut().find_map(|it| it.take_if(is_it)) {
+                if let Some((process, setup)) =
+                    setups.iter_mut().find_map(|slot| slot.take_if(matches))
+                {
                     let knows_more = !setup.flags.is_partial && !must_agree;
                     component.process = Some(process);
                     component.running = knows_more.then_some(setup);
@@ -290,7 +304,10 @@ impl Survey {
         view: View,
         problems: &mut Problems,
     ) -> Setup {
-        let mut flags = Flags::parse(role, launch.as_ref().map_or(&[], |it| &it.arguments));
+        let mut flags = Flags::parse(
+            role,
+            launch.as_ref().map_or(&[], |launch| &launch.arguments),
+        );
         flags.is_partial |= launch.is_none();
         let mut merger = Merger {
             view: &view,
@@ -313,7 +330,10 @@ impl Survey {
 
 fn launch_of(container: &Container) -> Option<Launch> {
     launch::identify(&container.argv).or_else(|| {
-        let role = Role::named(&container.name).filter(|_| container.uses_entry_point)?;
+        if !container.uses_entry_point {
+            return None;
+        }
+        let role = Role::named(&container.name)?;
         let arguments = container.argv.clone();
         Some(Launch { role, arguments })
     })
