@@ -24,7 +24,7 @@ const SEEDS: u64 = 300;
 /// Undoes the quoting with which systemd prints words.
 fn unquote(printed: &str) -> Vec<String> {
     let printed = Traced::unplaced(&printed.replace("\\$", "$").replace("\\`", "`"));
-    let (words, stop) = words::split(&printed, Rules::Command);
+    let words::Split { words, stop } = words::split(&printed, Rules::Command);
     assert_eq!(stop, None);
     words.iter().map(|word| word.text.to_string()).collect()
 }
