@@ -3,6 +3,8 @@
 //! Codes 1 to 3 and 126 upward stay unused, so that "status 1" always means some other program
 //! and because keepalived 1.2.24 takes 2 and 3 for its own fatal errors.
 
+use serde::{Deserialize, Deserializer, Serialize, Serializer, de};
+
 macro_rules! catalogue {
     ($($name:ident = $code:literal, $id:literal, $meaning:literal, $advice:literal;)*) => {
         /// Why the check exited as it did.
@@ -210,6 +212,19 @@ impl Reason {
     }
 }
 
+impl Serialize for Reason {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        serializer.serialize_str(self.id())
+    }
+}
+
+impl<'de> Deserialize<'de> for Reason {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        let id = String::deserialize(deserializer)?;
+        Self::find(&id).ok_or_else(|| de::Error::custom("unknown reason"))
+    }
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;
@@ -218,7 +233,7 @@ mod tests {
     fn codes_and_ids_never_change() {
         let pairs = Reason::ALL
             .iter()
-            .map(|r| format!("{} {}", r.code(), r.id()));
+            .map(|reason| format!("{} {}", reason.code(), reason.id()));
         assert_eq!(
             pairs.collect::<Vec<_>>().join(", "),
             "0 ok, 10 file-missing, 11 file-denied, 12 file-invalid, 13 path-relative, \

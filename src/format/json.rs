@@ -1,10 +1,11 @@
-//! Building JSON, at a fraction of the code size of `serde_json::json!`.
+//! Writing JSON.
 
+use serde::Serialize;
 use serde_json::Value;
 
-use super::text::push_escaped;
+use super::text::escape;
 
-/// An object with these fields.
+/// An object with these fields, at a fraction of the code size of `serde_json::json!`.
 pub fn object(fields: Vec<(&str, Value)>) -> Value {
     let mut map = serde_json::Map::new();
     for (key, value) in fields {
@@ -14,15 +15,11 @@ pub fn object(fields: Vec<(&str, Value)>) -> Value {
 }
 
 /// The value on one line, with no character that a terminal would obey.
-pub fn line(value: &Value) -> String {
-    let mut out = String::new();
+pub fn line(value: &impl Serialize) -> String {
+    // Only a map with keys that are not strings can fail, and we have none.
+    let json = serde_json::to_string(value).unwrap_or_default();
     // serde_json escapes only C0 controls. Our escapes for the rest are valid JSON too.
-    value
-        .to_string()
-        .chars()
-        .for_each(|c| push_escaped(&mut out, c));
-    out.push('\n');
-    out
+    escape(&json) + "\n"
 }
 
 #[cfg(test)]

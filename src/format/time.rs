@@ -46,6 +46,34 @@ pub fn millis(duration: Duration) -> String {
     }
 }
 
+/// Reads a duration on the command line: `2s`, `1500ms`, or a bare number of seconds.
+pub(crate) fn parse_duration(text: &str) -> Option<Duration> {
+    let has_number = text.contains(|c: char| c.is_ascii_digit());
+    let is_bare = text.bytes().all(|byte| matches!(byte, b'0'..=b'9' | b'.'));
+    let unit = if is_bare { "s" } else { "" };
+    // humantime wants a digit before the point.
+    let zero = if text.starts_with('.') && has_number {
+        "0"
+    } else {
+        ""
+    };
+    humantime::parse_duration(&format!("{zero}{text}{unit}")).ok()
+}
+
+/// For `#[serde(with)]`: seconds since 1970, written as [`timestamp`] writes them.
+pub(crate) mod rfc3339 {
+    use serde::{Deserialize, Deserializer, Serializer, de};
+
+    pub(crate) fn serialize<S: Serializer>(seconds: &u64, to: S) -> Result<S::Ok, S::Error> {
+        to.serialize_str(&super::timestamp(*seconds))
+    }
+
+    pub(crate) fn deserialize<'de, D: Deserializer<'de>>(from: D) -> Result<u64, D::Error> {
+        let time = humantime::parse_rfc3339(&String::deserialize(from)?);
+        time.map(super::seconds).map_err(de::Error::custom)
+    }
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;
@@ -54,6 +82,28 @@ mod tests {
     fn any_second_has_a_timestamp() {
         assert_eq!(timestamp(0), "1970-01-01T00:00:00Z");
         assert_eq!(timestamp(u64::MAX), "9999-12-31T23:59:59Z");
+    }
+
+    #[test]
+    fn a_bare_number_is_seconds() {
+        for (text, millis) in [
+            ("0", 0),
+            ("2", 2000),
+            (".5", 500),
+            (".5s", 500),
+            ("1.25", 1250),
+            ("1m 5s", 65_000),
+            ("40ms", 40),
+        ] {
+            assert_eq!(
+                parse_duration(text),
+                Some(Duration::from_millis(millis)),
+                "{text}"
+            );
+        }
+        for text in ["", ".", "soon", "-1", "1.2.3"] {
+            assert_eq!(parse_duration(text), None, "{text}");
+        }
     }
 
     #[test]

@@ -1,77 +1,181 @@
-//! The verdict with all its evidence, for `--json`.
+//! The verdict with all its evidence: what `--json` prints, and what `explain` reads back.
+//!
+//! Members stand in alphabetical order, which is the order that they are printed in.
 
+use std::net::SocketAddr;
 use std::time::Duration;
 
-use serde_json::Value;
+use serde::{Deserialize, Serialize};
 
-use super::Report;
-use crate::format::json::{self, object};
-use crate::format::time::timestamp;
-use crate::format::x509::Certificate;
-use crate::probe::{Exchange, readyz};
+use crate::format::{time, x509};
+use crate::probe::failure::Description;
+use crate::probe::{Exchange, Failure, Outcome, Phase, readyz};
+use crate::reason::Reason;
 
-/// An apiserver has about 35.
+const SCHEMA_VERSION: u32 = 1;
+/// An apiserver has about 35 checks.
 const MAX_CHECKS: usize = 500;
 
-pub fn line(report: &Report<'_>) -> String {
-    let (outcome, description) = (&report.outcome, report.description.as_ref());
-    let credentials = outcome.credentials.as_deref();
-    let client = credentials.and_then(|credentials| credentials.client());
-    let mut expiries = Vec::new();
-    for (role, each) in outcome.certificates() {
-        let mut value = certificate(each);
-        value["role"] = role.into();
-        expiries.push(value);
+/// One run of the check.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub(crate) struct Verdict {
+    /// The certificates that the check depends on, each with its role.
+    pub(crate) certificates: Vec<Certificate>,
+    /// The certificate that the check presents.
+    pub(crate) client: Option<Certificate>,
+    pub(crate) exit: u8,
+    pub(crate) hint: Option<String>,
+    /// The time from the start of the process to the verdict.
+    pub(crate) micros: u64,
+    #[serde(rename = "msg")]
+    pub(crate) message: Option<String>,
+    pub(crate) reason: Reason,
+    pub(crate) schema_version: u32,
+    /// The targets in order, up to the one that decided.
+    pub(crate) targets: Vec<Target>,
+    pub(crate) tolerated: bool,
+}
+
+/// How far the request to one URL came.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub(crate) struct Target {
+    /// The address that accepted the connection.
+    pub(crate) address: Option<SocketAddr>,
+    /// The certificates that the server sent, its own first.
+    pub(crate) chain: Vec<Certificate>,
+    pub(crate) checks: Vec<Check>,
+    pub(crate) reason: Reason,
+    pub(crate) stages: Vec<Stage>,
+    pub(crate) status: Option<u16>,
+    pub(crate) url: String,
+}
+
+/// The time spent in one phase.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub(crate) struct Stage {
+    pub(crate) micros: u64,
+    #[serde(rename = "name")]
+    pub(crate) phase: Phase,
+}
+
+/// One line of a verbose `/readyz`.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub(crate) struct Check {
+    pub(crate) detail: String,
+    pub(crate) name: String,
+    pub(crate) ok: bool,
+}
+
+/// What a certificate says. Times are seconds since 1970, and are printed as RFC 3339.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub(crate) struct Certificate {
+    pub(crate) issuer: String,
+    pub(crate) names: Vec<String>,
+    #[serde(with = "time::rfc3339")]
+    pub(crate) not_after: u64,
+    #[serde(with = "time::rfc3339")]
+    pub(crate) not_before: u64,
+    /// `server`, `client` or `ca`; only in [`Verdict::certificates`].
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(crate) role: Option<String>,
+    pub(crate) subject: String,
+}
+
+impl Verdict {
+    pub(super) fn new(
+        outcome: &Outcome,
+        description: Option<&Description>,
+        elapsed: Duration,
+    ) -> Self {
+        let credentials = outcome.credentials.as_deref();
+        let client = credentials.and_then(|credentials| credentials.client());
+        let mut certificates = Vec::new();
+        for (role, certificate) in outcome.certificates() {
+            certificates.push(Certificate {
+                role: Some(role.to_owned()),
+                ..certificate.into()
+            });
+        }
+        Self {
+            certificates,
+            client: client.map(Certificate::from),
+            exit: outcome.exit_code(),
+            hint: description.map(|description| description.hint.clone()),
+            micros: micros(elapsed),
+            message: description.map(|description| description.message.clone()),
+            reason: outcome.reason(),
+            schema_version: SCHEMA_VERSION,
+            targets: outcome.exchanges.iter().map(Target::from).collect(),
+            tolerated: outcome.tolerated,
+        }
     }
-    json::line(&object(vec![
-        ("schema_version", 1.into()),
-        ("reason", outcome.reason().id().into()),
-        ("exit", outcome.exit_code().into()),
-        ("tolerated", outcome.tolerated.into()),
-        ("msg", description.map(|it| it.message.as_str()).into()),
-        ("hint", description.map(|it| it.hint.as_str()).into()),
-        ("micros", micros(report.elapsed)),
-        ("targets", outcome.exchanges.iter().map(target).collect()),
-        ("client", client.map(certificate).into()),
-        ("certificates", expiries.into()),
-    ]))
 }
 
-fn target(exchange: &Exchange) -> Value {
-    let (trace, reply) = (&exchange.trace, exchange.reply.as_ref());
-    let stages = trace
-        .stages
-        .iter()
-        .map(|(phase, time)| object(vec![("name", phase.id().into()), ("micros", micros(*time))]));
-    let checks = readyz::checks(reply.map_or("", |reply| &reply.body)).map(|check| {
-        object(vec![
-            ("name", check.name.into()),
-            ("ok", check.passed.into()),
-            ("detail", check.detail.into()),
-        ])
-    });
-    let reason = exchange.failure.as_ref().map(|it| it.reason().id());
-    object(vec![
-        ("url", exchange.target.to_string().into()),
-        ("address", trace.address.map(|it| it.to_string()).into()),
-        ("reason", reason.unwrap_or("ok").into()),
-        ("status", reply.map(|reply| reply.status).into()),
-        ("stages", stages.collect()),
-        ("chain", trace.chain.iter().map(certificate).collect()),
-        ("checks", checks.take(MAX_CHECKS).collect()),
-    ])
+impl From<&Exchange> for Target {
+    fn from(exchange: &Exchange) -> Self {
+        let (trace, reply) = (&exchange.trace, exchange.reply.as_ref());
+        let stages = trace.stages.iter().map(|&(phase, time)| Stage {
+            micros: micros(time),
+            phase,
+        });
+        let checks = readyz::checks(reply.map_or("", |reply| &reply.body)).map(|check| Check {
+            detail: check.detail.to_owned(),
+            name: check.name.to_owned(),
+            ok: check.passed,
+        });
+        let failure = exchange.failure.as_ref();
+        Self {
+            address: trace.address,
+            chain: trace.chain.iter().map(Certificate::from).collect(),
+            checks: checks.take(MAX_CHECKS).collect(),
+            reason: failure.map_or(Reason::Ok, Failure::reason),
+            stages: stages.collect(),
+            status: reply.map(|reply| reply.status),
+            url: exchange.target.to_string(),
+        }
+    }
 }
 
-fn certificate(certificate: &Certificate) -> Value {
-    object(vec![
-        ("subject", certificate.subject.to_string().into()),
-        ("issuer", certificate.issuer.to_string().into()),
-        ("names", certificate.names.clone().into()),
-        ("not_before", timestamp(certificate.not_before).into()),
-        ("not_after", timestamp(certificate.not_after).into()),
-    ])
+impl From<&x509::Certificate> for Certificate {
+    fn from(certificate: &x509::Certificate) -> Self {
+        Self {
+            issuer: certificate.issuer.to_string(),
+            names: certificate.names.clone(),
+            not_after: certificate.not_after,
+            not_before: certificate.not_before,
+            role: None,
+            subject: certificate.subject.to_string(),
+        }
+    }
 }
 
-fn micros(time: Duration) -> Value {
-    (time.as_micros() as u64).into()
+fn micros(time: Duration) -> u64 {
+    time.as_micros() as u64
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::format::json;
+
+    /// As release 0.1.0 prints it.
+    const RELEASED: &str = concat!(
+        r#"{"certificates":[{"issuer":"CN=ca","names":[],"not_after":"2036-01-01T00:00:00Z","#,
+        r#""not_before":"2026-01-01T00:00:00Z","role":"ca","subject":"CN=ca"}],"client":null,"#,
+        r#""exit":42,"hint":"wait","micros":900,"msg":"500","reason":"not-ready","#,
+        r#""schema_version":1,"targets":[{"address":"[::1]:6443","chain":[{"issuer":"CN=ca","#,
+        r#""names":["cp1"],"not_after":"2027-01-01T00:00:00Z","not_before":"2026-01-01T00:00:00Z","#,
+        r#""subject":"CN=api"}],"checks":[{"detail":"failed","name":"log","ok":false}],"#,
+        r#""reason":"not-ready","stages":[{"micros":80,"name":"connect"}],"status":500,"#,
+        r#""url":"https://[::1]:6443/readyz"}],"tolerated":false}"#,
+        "\n"
+    );
+
+    #[test]
+    fn the_released_line_is_read_and_printed_unchanged() {
+        let verdict: Verdict = serde_json::from_str(RELEASED).unwrap();
+        assert_eq!(verdict.reason, Reason::NotReady);
+        assert_eq!(verdict.targets[0].chain[0].not_after, 1_798_761_600);
+        assert_eq!(json::line(&verdict), RELEASED);
+    }
 }

@@ -1,6 +1,6 @@
 //! Telling people and tools the verdict. It is already latched, so nothing here can change it.
 
-mod json;
+pub(crate) mod json;
 mod line;
 mod metrics;
 mod replace;
@@ -13,9 +13,10 @@ use std::sync::{Condvar, Mutex};
 use std::thread;
 use std::time::{Duration, Instant};
 
+use self::json::Verdict;
 use self::line::{Level, Line};
 use self::state::{News, Store};
-use crate::format::time;
+use crate::format::{self, time};
 use crate::probe::failure::Description;
 use crate::probe::{Failure, Outcome, Target};
 
@@ -81,7 +82,8 @@ impl<'a> Report<'a> {
         let line = Line::verdict(self);
         let print = || {
             if output.json {
-                sinks::stdout(&json::line(self));
+                let verdict = Verdict::new(&self.outcome, self.description.as_ref(), self.elapsed);
+                sinks::stdout(&format::json::line(&verdict));
             }
             match line.level {
                 Level::Ok if output.json => {}

@@ -1,6 +1,8 @@
 //! Who this process is.
 
-use std::{fs, ptr};
+use std::fs;
+
+use rustix::process::{getegid, geteuid, getgroups};
 
 /// The effective user, groups and security label.
 #[derive(Debug, Clone, PartialEq, Eq, Default)]
@@ -18,12 +20,11 @@ pub struct Identity {
 impl Identity {
     /// This process's own.
     pub fn current() -> Self {
-        // SAFETY: getegid takes nothing and cannot fail.
-        let gid = unsafe { libc::getegid() };
+        let groups = getgroups().unwrap_or_default();
         Self {
             uid: uid(),
-            gid,
-            groups: groups(),
+            gid: getegid().as_raw(),
+            groups: groups.iter().map(|group| group.as_raw()).collect(),
             selinux: selinux(),
         }
     }
@@ -31,18 +32,7 @@ impl Identity {
 
 /// The effective user id.
 pub fn uid() -> u32 {
-    // SAFETY: geteuid takes nothing and cannot fail.
-    unsafe { libc::geteuid() }
-}
-
-fn groups() -> Vec<u32> {
-    // SAFETY: with a size of zero, getgroups only counts.
-    let count = unsafe { libc::getgroups(0, ptr::null_mut()) }.max(0);
-    let mut groups = vec![0; count as usize];
-    // SAFETY: `groups` has room for `count` ids.
-    let filled = unsafe { libc::getgroups(count, groups.as_mut_ptr()) };
-    groups.truncate(filled.max(0) as usize);
-    groups
+    geteuid().as_raw()
 }
 
 fn selinux() -> Option<String> {

@@ -2,14 +2,13 @@
 
 use std::fs::File;
 use std::io::{self, Write};
-use std::os::fd::AsFd;
 use std::os::unix::net::{UnixDatagram, UnixStream};
 use std::sync::mpsc;
 use std::thread;
 use std::time::Duration;
 
-use apicheck::sys::fd;
 use apicheck_support::{Server, hold, reply};
+use rustix::fs::{FlockOperation, flock};
 
 use crate::{Cluster, refusing, sandbox};
 
@@ -83,7 +82,7 @@ fn a_stop_signal_keeps_its_line_when_the_state_file_is_stuck() {
     });
     let sandbox = sandbox();
     let lock = File::create(sandbox.path(".a.state.tmp")).unwrap();
-    fd::try_lock(lock.as_fd()).unwrap();
+    flock(&lock, FlockOperation::NonBlockingLockExclusive).unwrap();
     let arguments = [
         "--url",
         &server.url,

@@ -1,7 +1,6 @@
 //! `--state-file` quietens the log, and never changes a verdict or loses a failure.
 
 use std::fs::{self, File};
-use std::os::fd::AsFd;
 use std::os::unix::fs::{MetadataExt, symlink};
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU16, Ordering};
@@ -9,6 +8,7 @@ use std::sync::atomic::{AtomicU16, Ordering};
 use apicheck::report::state::State;
 use apicheck::sys::{fd, identity};
 use apicheck_support::{Run, Sandbox, Server, field, reply};
+use rustix::fs::{FlockOperation, flock};
 
 use crate::{Cluster, fixture_text, healthy, sandbox};
 
@@ -215,7 +215,7 @@ fn a_held_lock_loses_no_line() {
     let watched = Watched::new("a.state");
     watched.logs_a_failure_once();
     let lock = File::create(watched.sandbox.path(".a.state.tmp")).unwrap();
-    fd::try_lock(lock.as_fd()).unwrap();
+    flock(&lock, FlockOperation::NonBlockingLockExclusive).unwrap();
     watched.logs_every_failure("unusable");
 }
 

@@ -8,6 +8,7 @@ use rustls::pki_types::ServerName;
 
 use super::{Given, Mistake};
 use crate::format::suggest::nearest;
+use crate::format::time;
 use crate::probe::failure::Origin;
 use crate::probe::{CredentialOptions, Failure, Settings, Target};
 use crate::reason::Reason;
@@ -24,14 +25,10 @@ pub fn timeout(given: &Given<'_>) -> Result<Duration, Mistake> {
     let Some(value) = given.value("timeout") else {
         return Ok(DEFAULT_TIMEOUT);
     };
-    let mut text = value.to_string_lossy().into_owned();
-    if text.bytes().all(|byte| matches!(byte, b'0'..=b'9' | b'.')) {
-        text = format!("0{text}s");
-    }
-    let problem = match humantime::parse_duration(&text) {
-        Ok(timeout) if (SHORTEST..=LONGEST).contains(&timeout) => return Ok(timeout),
-        Ok(_) => "is outside the range of 10ms to 60s",
-        Err(_) => "is not a duration",
+    let problem = match time::parse_duration(&value.to_string_lossy()) {
+        Some(timeout) if (SHORTEST..=LONGEST).contains(&timeout) => return Ok(timeout),
+        Some(_) => "is outside the range of 10ms to 60s",
+        None => "is not a duration",
     };
     let hint = "write it as 2s or 1500ms; a bare number is seconds";
     Err(Mistake::value("--timeout", value, problem, hint))
