@@ -7,7 +7,7 @@ ARCH := $(shell uname -m)
 STATIC := APICHECK_BIN="$(CURDIR)/dist/apicheck-$(ARCH)-unknown-linux-musl"
 LAB := $(STATIC) cargo bench --locked --quiet --package apicheck-lab --profile dev --bench lab --
 
-PARTS := lint test-cargo test-size test-e2e test-alerts test-manual test-packages test-install
+PARTS := lint test-cargo test-size test-e2e test-compliance test-alerts test-manual test-packages test-install
 
 .PHONY: $(shell sed -n 's/^\([a-z][a-z0-9_ -]*\):\([^=].*\)\{0,1\}$$/\1/p' Makefile)
 
@@ -86,6 +86,13 @@ test-e2e: root static-x86_64 static-aarch64
 	@contrib/lab/setup.sh test
 	@$(NEED) ansible promtool qemu-aarch64-static
 	$(STATIC) cargo test --locked --test e2e -- $(ARGS)
+
+# test-e2e has run the suite against the system's keepalived.
+test-compliance: test-keepalived-2.1 test-keepalived-2.3
+
+test-keepalived-%: root static-x86_64
+	@contrib/lab/setup.sh test
+	LAB_KEEPALIVED=$* $(STATIC) cargo test --locked --test e2e -- compliance::$(ARGS)
 
 test-packages: root dist
 	tests/release/packages.sh

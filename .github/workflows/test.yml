@@ -12,6 +12,10 @@ permissions:
 jobs:
   test:
     runs-on: ubuntu-24.04
+    # The lab takes its servers from Debian, and makes network and mount namespaces.
+    container:
+      image: rust:bookworm
+      options: --privileged
     timeout-minutes: 45
     steps:
       - uses: actions/checkout@v4
@@ -20,9 +24,9 @@ jobs:
       - uses: mamba-org/setup-micromamba@v2
         with:
           init-shell: none
-      # The end-to-end tests make network and mount namespaces.
-      - name: Run every test as root
-        run: sudo env "PATH=$PATH" "RUSTUP_HOME=$HOME/.rustup" .ci/run
+      - run: rustup component add clippy rustfmt
+      - run: git config --global --add safe.directory "$PWD"
+      - run: .ci/run
       - uses: actions/upload-artifact@v4
         with:
           name: dist

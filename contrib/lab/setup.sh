@@ -5,13 +5,14 @@
 #   setup.sh test     what the end-to-end tests and the soak need
 #   setup.sh measure  that, the benchmark's peers and kube-apiserver 1.18
 #
-# Programs are taken from $KUBEBUILDER_ASSETS, then PATH, then the cache, the order in which
-# tests/lab/src/programs.rs looks. System packages come from apt, with no service started. The
-# rest comes from conda-forge and goes to the cache, which every clone shares.
+# tests/lab/src/programs.rs looks in the same places. System packages come from apt, with no
+# service started. Particular releases of etcd and keepalived come from Debian's suites, and
+# Kubernetes from conda-forge: they go to the cache, which every clone shares.
 set -eu
 cd "$(dirname "$0")/../.."
 . contrib/build/common.sh
 . contrib/build/install.sh
+. contrib/lab/suites.sh
 
 PATH=${KUBEBUILDER_ASSETS:+$KUBEBUILDER_ASSETS:}$PATH:/usr/lib/nagios/plugins
 PATH=$PATH:/usr/lib64/nagios/plugins:$cache/kubernetes-1.34/bin:$cache/kubectl/bin:$cache/etcd/bin
@@ -28,12 +29,21 @@ system() {
     debian $packages
 }
 
-install_etcd() {
-    if is_root && have apt-get; then
-        debian etcd-server
-    else
-        conda etcd etcd || by_hand etcd "put etcd (https://etcd.io) on PATH or in \$KUBEBUILDER_ASSETS"
-    fi
+lab_etcd() {
+    suite_programs trixie etcd-3.5 'etcd etcdctl' etcd-server etcd-client
+    ln -sf "$cache"/etcd-3.5/bin/* "$cache/bin/"
+}
+
+# The demo runs with any release, and without Debian.
+any_etcd() {
+    have etcd || conda etcd etcd ||
+        by_hand etcd "put etcd (https://etcd.io) on PATH or in \$KUBEBUILDER_ASSETS"
+}
+
+other_releases() {
+    suite_programs bookworm etcd-3.4 etcd etcd-server
+    suite_programs bullseye keepalived-2.1 keepalived keepalived
+    suite_programs trixie keepalived-2.3 keepalived keepalived
 }
 
 # kubernetes DIRECTORY CONDA_PACKAGE PROGRAM...
@@ -62,20 +72,22 @@ begin_installing
 case ${1:-} in
 demo)
     if is_root; then nodes; fi
+    if is_root && grep -qx ID=debian /etc/os-release; then lab_etcd; else any_etcd; fi
     ;;
 test)
-    nodes haproxy:haproxy nft:nftables pgrep:procps rsyslogd:rsyslog \
-        etcdctl:etcd-client systemd-analyze:systemd
+    nodes haproxy:haproxy nft:nftables pgrep:procps rsyslogd:rsyslog systemd-analyze:systemd
+    lab_etcd
+    other_releases
     ;;
 measure)
     nodes haproxy:haproxy nft:nftables pgrep:procps rsyslogd:rsyslog \
         wget:wget check_http:monitoring-plugins-basic cc:gcc prlimit:util-linux
+    lab_etcd
     old_apiserver
     ;;
 *) die "usage: $0 demo|test|measure" ;;
 esac
 system curl:curl openssl:openssl
-have etcd || install_etcd
 kubernetes kubernetes-1.34 kubernetes-server kube-apiserver
 if is_root; then
     kubernetes kubernetes-1.34 kubernetes-server kubeadm

@@ -33,7 +33,7 @@ pub use network::{Network, VIP, vip_holders, wait_for_vip};
 pub use nix::sys::signal::Signal;
 pub use node::{APICHECK, Node};
 pub use pki::CA;
-pub use programs::{binary, find_program, program};
+pub use programs::{binary, find_program, program, program_release};
 pub use run::Output;
 pub use servers::KEEPALIVED_CONF;
 pub use shipped::shipped;

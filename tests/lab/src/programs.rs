@@ -24,6 +24,9 @@ pub fn binary() -> PathBuf {
 }
 
 /// The absolute path of a server or tool: in `$KUBEBUILDER_ASSETS`, on `PATH` or in the cache.
+///
+/// The cache's etcd 3.5 comes before one on `PATH`. With `$LAB_KEEPALIVED` set to `2.1` or `2.3`,
+/// keepalived is that release.
 pub fn program(name: &str) -> PathBuf {
     find_program(name)
         .unwrap_or_else(|| panic!("{name} is missing: run `contrib/lab/setup.sh measure`"))
@@ -31,10 +34,16 @@ pub fn program(name: &str) -> PathBuf {
 
 /// [`program`], for one that may be missing.
 pub fn find_program(name: &str) -> Option<PathBuf> {
+    if name == "keepalived"
+        && let Ok(release) = env::var("LAB_KEEPALIVED")
+    {
+        return Some(program_release(name, &release));
+    }
     let path = env::var_os("PATH").unwrap_or_default();
     env::var_os("KUBEBUILDER_ASSETS")
         .map(PathBuf::from)
         .into_iter()
+        .chain([cache().join("etcd-3.5/bin")])
         .chain(env::split_paths(&path))
         .chain(SYSTEM_DIRECTORIES.map(PathBuf::from))
         .chain(
@@ -44,12 +53,22 @@ pub fn find_program(name: &str) -> Option<PathBuf> {
         .find(|candidate| candidate.is_file())
 }
 
+/// The path of a particular release: `etcd` `3.4`, or `keepalived` `2.1` or `2.3`.
+pub fn program_release(name: &str, release: &str) -> PathBuf {
+    cached(&format!("{name}-{release}/bin/{name}"), "test")
+}
+
 /// The path of kube-apiserver 1.18.
 pub(crate) fn old_apiserver() -> PathBuf {
-    let path = cache().join("kubernetes-1.18/bin/kube-apiserver");
+    cached("kubernetes-1.18/bin/kube-apiserver", "measure")
+}
+
+/// Something that `setup.sh PURPOSE` puts in the cache.
+pub(crate) fn cached(path: &str, purpose: &str) -> PathBuf {
+    let path = cache().join(path);
     assert!(
-        path.is_file(),
-        "{} is missing: run `contrib/lab/setup.sh measure`",
+        path.exists(),
+        "{} is missing: run `contrib/lab/setup.sh {purpose}`",
         path.display()
     );
     path

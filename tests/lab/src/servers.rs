@@ -7,7 +7,7 @@ use std::path::Path;
 use std::process::Command;
 
 use crate::programs::old_apiserver;
-use crate::{Daemon, Node, program};
+use crate::{Daemon, Node, program, program_release};
 
 /// Where [`Node::keepalived`] puts its config.
 pub const KEEPALIVED_CONF: &str = "/etc/keepalived/keepalived.conf";
@@ -40,7 +40,7 @@ const APISERVER_FLAGS: &[&str] = &[
 ];
 
 impl Node {
-    /// Starts a one-member etcd with kubeadm's certificates and ports, and waits for its health.
+    /// Starts a one-member etcd 3.5 with kubeadm's certificates and ports, and waits for its health.
     pub fn etcd(&self, flags: &[&str]) -> Daemon {
         let mut etcd = self.spawn(self.etcd_command(flags));
         etcd.wait_until("etcd to be healthy", || self.etcd_is_healthy());
@@ -55,6 +55,11 @@ impl Node {
     /// What [`Self::etcd`] runs, to [`Self::spawn`] one that may never be healthy.
     pub fn etcd_command(&self, flags: &[&str]) -> Command {
         self.server_command(&program("etcd"), ETCD_FLAGS, flags)
+    }
+
+    /// [`Self::etcd_command`] for release 3.4.
+    pub fn old_etcd_command(&self, flags: &[&str]) -> Command {
+        self.server_command(&program_release("etcd", "3.4"), ETCD_FLAGS, flags)
     }
 
     /// Starts kube-apiserver on port 6443 against the local etcd, and waits until it is ready.
