@@ -443,7 +443,7 @@ _apicheck() {
             return 0
             ;;
         apicheck__subcmd__explain)
-            opts="-h --config --script --peer --run --root --keepalived-version --user --timeout --json --help"
+            opts="-h --config --script --peer --run --root --keepalived-version --user --timeout --lint --listen --json --help"
             if [[ ${cur} == -* || ${COMP_CWORD} -eq 2 ]] ; then
                 COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
                 return 0
@@ -474,6 +474,10 @@ _apicheck() {
                     return 0
                     ;;
                 --timeout)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                --listen)
                     COMPREPLY=($(compgen -f "${cur}"))
                     return 0
                     ;;

@@ -77,7 +77,9 @@ complete -c apicheck -n "__fish_apicheck_using_subcommand explain" -l root -d 'R
 complete -c apicheck -n "__fish_apicheck_using_subcommand explain" -l keepalived-version -d 'Whose rules apply [default: the running or installed one, else the newest]' -r
 complete -c apicheck -n "__fish_apicheck_using_subcommand explain" -l user -d 'Who runs COMMAND [default: whom keepalived would pick]' -r
 complete -c apicheck -n "__fish_apicheck_using_subcommand explain" -l timeout -d 'keepalived\'s timeout for COMMAND [default: that of its vrrp_script, else 10]' -r
+complete -c apicheck -n "__fish_apicheck_using_subcommand explain" -l listen -d 'Listen for adverts no longer than this; 0 skips it [default: as needed, at most 15s]' -r
 complete -c apicheck -n "__fish_apicheck_using_subcommand explain" -l run -d 'Also replay scripts other than apicheck, with whatever they do when they fail'
+complete -c apicheck -n "__fish_apicheck_using_subcommand explain" -l lint -d 'Judge the files alone, on any machine; run and probe nothing'
 complete -c apicheck -n "__fish_apicheck_using_subcommand explain" -l json -d 'Print JSON'
 complete -c apicheck -n "__fish_apicheck_using_subcommand explain" -s h -l help -d 'Print help'
 complete -c apicheck -n "__fish_apicheck_using_subcommand init" -l target -d 'What to check [default: a local balancer if the VIP leads to one, else the apiserver]' -r -f -a "apiserver\t''

@@ -50,6 +50,10 @@ pub struct Settings {
     pub user: Option<String>,
     /// keepalived's timeout for `command`.
     pub timeout: Option<Duration>,
+    /// Judge the files alone, and look at nothing of this machine.
+    pub lint: bool,
+    /// The longest time to listen for adverts; `None` is what the question needs.
+    pub listen: Option<Duration>,
 }
 
 /// The subcommand.
@@ -109,6 +113,19 @@ pub fn command() -> Command {
             "SECONDS",
             "keepalived's timeout for COMMAND [default: that of its vrrp_script, else 10]",
         ))
+        .arg(
+            flag("lint", "Judge the files alone, on any machine; run and probe nothing")
+                .requires("config")
+                .conflicts_with_all(["topic", "run", "command", "listen"]),
+        )
+        .arg(
+            Arg::new("listen")
+                .long("listen")
+                .value_name("DURATION")
+                .help("Listen for adverts no longer than this; 0 skips it [default: as needed, at most 15s]")
+                .value_parser(humantime::parse_duration)
+                .conflicts_with_all(["topic", "root", "command"]),
+        )
         .arg(flag("json", "Print JSON"))
         .arg(
             Arg::new("command")
@@ -193,5 +210,7 @@ fn settings(matches: &ArgMatches) -> Result<Settings, String> {
         command: all("command").cloned().collect(),
         user: text("user"),
         timeout: timeout.transpose()?,
+        lint: matches.get_flag("lint"),
+        listen: matches.get_one("listen").copied(),
     })
 }

@@ -2,8 +2,9 @@
 
 use serde_json::Value;
 
-use super::finding::FindingId;
+use super::findings::Kind;
 use super::render::json;
+use super::rules;
 use crate::format::json::object;
 use crate::format::suggest;
 use crate::reason::Reason;
@@ -46,7 +47,7 @@ pub enum Topic {
     /// A verdict of the check.
     Reason(Reason),
     /// A kind of finding.
-    Finding(FindingId),
+    Finding(&'static Kind),
     /// A code that is not the check's, with its meaning.
     OtherCode(u8, &'static str),
 }
@@ -56,7 +57,7 @@ impl Topic {
     pub fn named(name: &str) -> Result<Self, String> {
         Self::find(name).ok_or_else(|| {
             let reasons = Reason::ALL.iter().map(|reason| reason.id());
-            let mut names = reasons.chain(FindingId::ALL.iter().map(|kind| kind.id()));
+            let mut names = reasons.chain(rules::kinds().map(|kind| kind.id));
             let help = match suggest::nearest(name, &mut names) {
                 Some(near) => format!("did you mean `{near}`?"),
                 None if name.ends_with(".conf") => "a config goes after --config".to_owned(),
@@ -79,7 +80,9 @@ impl Topic {
         });
         let reason = Reason::find(name).map(Self::Reason);
         reason
-            .or(FindingId::from_id(name).map(Self::Finding))
+            .or(rules::kinds()
+                .find(|kind| kind.id == name)
+                .map(Self::Finding))
             .or(other)
     }
 
@@ -93,7 +96,7 @@ impl Topic {
                 it.meaning(),
                 it.advice(),
             ),
-            Self::Finding(it) => ("finding", Some(it.id()), None, it.meaning(), it.advice()),
+            Self::Finding(kind) => ("finding", Some(kind.id), None, kind.meaning, kind.advice),
             Self::OtherCode(code, meaning) => {
                 let advice = match code {
                     65 | 66 => "Read its findings, and its list of what it skipped.",

@@ -1,17 +1,26 @@
 //! `apicheck explain`: gather findings about a node and present them.
 
+// Until the last family of findings has left `legacy`.
+#![allow(dead_code)]
+
 mod catalogue;
+mod causes;
 mod check;
 pub mod config;
 pub mod control_plane;
 mod diagnose;
+mod facts;
 pub mod finding;
+mod findings;
 mod given;
+mod legacy;
 mod lookup;
+mod observe;
 mod overview;
 mod render;
 mod replay;
 mod report;
+mod rules;
 mod selinux;
 mod trace;
 mod trial;
@@ -20,7 +29,9 @@ mod watchdog;
 
 use std::io::{self, IsTerminal, Write};
 
-pub use report::{EXIT_FAULTY, EXIT_UNPROVEN};
+pub use findings::Kind;
+pub use render::{EXIT_FAULTY, EXIT_UNPROVEN};
+pub use rules::kinds;
 
 use self::lookup::Topic;
 use crate::cli::explain::{Question, Request, Settings};
@@ -52,7 +63,7 @@ pub fn answer(request: Request, colour: bool) -> Result<(String, u8), String> {
         Question::Meaning(name) => return Ok((Topic::named(&name)?.render(request.json), 0)),
         Question::Diagnosis(settings) => settings,
     };
-    let report = watchdog::supervise(move |watchdog| diagnose::diagnose(&settings, watchdog))?;
+    let report = diagnose::diagnose(settings)?;
     let text = match request.json {
         true => render::json::render(&report),
         false => render::text::render(&report, colour),

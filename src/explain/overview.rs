@@ -16,47 +16,8 @@ use crate::keepalived::command::Command;
 use crate::keepalived::config::{Config, Script};
 use crate::keepalived::failover::{Obstacle, Prediction};
 use crate::keepalived::identity::Identity;
-use crate::keepalived::installation::{Installation, RunContext, VersionSource};
+use crate::keepalived::installation::{Installation, RunContext};
 use crate::keepalived::vet::{Fate, Vetted};
-
-/// Describes the daemon.
-pub fn keepalived(report: &mut Report, installation: &Installation) {
-    let version = installation.version();
-    let pid = installation.daemon.as_ref().map(|daemon| daemon.parent.pid);
-    let source = match installation.version_source {
-        VersionSource::Given => "given",
-        VersionSource::Running => "running",
-        VersionSource::Installed => "installed",
-        VersionSource::Assumed => "assumed",
-    };
-    let mut detail = match installation.version_source {
-        VersionSource::Given | VersionSource::Assumed => format!("{version} ({source})"),
-        _ => version.to_string(),
-    };
-    let mut mark = Mark::Neutral;
-    match pid {
-        Some(pid) => {
-            mark = Mark::Sound;
-            detail += &format!(", running as pid {pid}");
-            if !installation.root.is_host() {
-                detail += " with its own file system";
-            }
-        }
-        None if installation.offline => {}
-        None => detail += ", not running with this config; systemd's environment is assumed",
-    }
-    report.row(mark, "keepalived", detail);
-    let description = object(vec![
-        ("version", version.to_string().into()),
-        ("version_source", source.into()),
-        ("config", path(&installation.config_path)),
-        ("pid", pid.into()),
-    ]);
-    report.detail("keepalived", description);
-    for list in ["scripts", "failover", "vips", "control_plane"] {
-        report.detail(list, Value::Array(Vec::new()));
-    }
-}
 
 /// Describes the configuration. Its findings must be in the report already.
 pub fn config(report: &mut Report, config: &Config) {

@@ -4,11 +4,6 @@ use serde_json::{Map, Value};
 
 use super::finding::{Finding, Findings, Severity};
 
-/// The exit code when there is an error finding.
-pub const EXIT_FAULTY: u8 = 65;
-/// The exit code when there is no error finding, but a check could not be tried.
-pub const EXIT_UNPROVEN: u8 = 66;
-
 /// How a line of the checklist came out.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Mark {
@@ -75,28 +70,5 @@ impl Report {
     /// Sets a top-level member of the JSON document.
     pub fn detail(&mut self, name: &str, value: Value) {
         self.details.insert(name.to_owned(), value);
-    }
-
-    /// The root causes: the gravest first, and among errors those that explain others.
-    pub fn causes(&self) -> Vec<&Finding> {
-        let mut ordered = Vec::new();
-        for severity in [Severity::Error, Severity::Warning, Severity::Note] {
-            for explains in [true, false] {
-                let found = self.findings.found.iter();
-                ordered.extend(found.filter(|finding| {
-                    finding.gravest() == severity && finding.effects.is_empty() != explains
-                }));
-            }
-        }
-        ordered
-    }
-
-    /// What the process exits with.
-    pub fn exit_code(&self) -> u8 {
-        match self.mark(&|_| true) {
-            Mark::Found(Severity::Error) => EXIT_FAULTY,
-            _ if self.tried => 0,
-            _ => EXIT_UNPROVEN,
-        }
     }
 }

@@ -2,7 +2,7 @@
 //! Its text marks code with backquotes.
 
 use apicheck::cli;
-use apicheck::explain::finding::FindingId;
+use apicheck::explain::{self, Kind};
 use apicheck::reason::Reason;
 use clap::{Arg, Command};
 
@@ -56,13 +56,13 @@ pub fn exit_codes() -> Vec<Entry> {
 }
 
 pub fn findings() -> Vec<Entry> {
-    let entry = |finding: &FindingId| Entry {
+    let entry = |finding: &Kind| Entry {
         code: None,
-        id: finding.id(),
-        meaning: finding.meaning(),
-        advice: finding.advice(),
+        id: finding.id,
+        meaning: finding.meaning,
+        advice: finding.advice,
     };
-    FindingId::ALL.iter().map(entry).collect()
+    explain::kinds().map(entry).collect()
 }
 
 fn usage(command: &mut Command) -> Usage {

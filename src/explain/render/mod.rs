@@ -1,5 +1,82 @@
-//! Turns a report into text or JSON. Every string passes through [`mask::clean`] on its way out.
+//! Turns facts and final findings into text or JSON. Every string is masked on its way out.
 
-pub mod json;
-pub mod mask;
-pub mod text;
+mod checklist;
+mod fix;
+pub(crate) mod json;
+pub(crate) mod mask;
+pub(crate) mod text;
+
+use serde_json::{Map, Value};
+
+pub(super) use self::checklist::{Mark, Row};
+use super::facts::Facts;
+use super::findings::{Finding, Judgement, Severity, Skipped};
+use super::legacy;
+
+/// The exit code when there is an error finding.
+pub const EXIT_FAULTY: u8 = 65;
+/// The exit code when there is no error finding, but something that matters could not be tried.
+pub const EXIT_UNPROVEN: u8 = 66;
+
+/// A diagnosis, ready to be printed. Its text is raw.
+#[derive(Debug)]
+pub(crate) struct Report {
+    /// Who holds each VIP, and what happened of late.
+    opening: Vec<String>,
+    checklist: Vec<Row>,
+    /// The root causes in order, with their effects under them.
+    causes: Vec<Finding>,
+    skipped: Vec<Skipped>,
+    /// The members of the JSON document that describe the node.
+    members: Map<String, Value>,
+    verdict: Verdict,
+}
+
+#[derive(Debug, Clone, PartialEq, Eq)]
+enum Verdict {
+    Sound,
+    Faulty,
+    /// With the words that follow "no error found, but".
+    Unproven(String),
+}
+
+impl Report {
+    pub(super) fn new(facts: &Facts, judgement: Judgement) -> Self {
+        let mut report = Self::without_facts(judgement);
+        report.opening = checklist::opening(facts);
+        report.checklist = checklist::rows(facts, &report.causes);
+        report.members = json::members(facts, &report.causes);
+        legacy::render(
+            facts,
+            &mut report.opening,
+            &mut report.checklist,
+            &mut report.members,
+        );
+        report
+    }
+
+    pub(super) fn without_facts(judgement: Judgement) -> Self {
+        let mut causes = judgement.found.iter();
+        let verdict = if causes.any(|cause| cause.gravest() == Severity::Error) {
+            Verdict::Faulty
+        } else {
+            judgement.doubt.map_or(Verdict::Sound, Verdict::Unproven)
+        };
+        Self {
+            opening: Vec::new(),
+            checklist: Vec::new(),
+            causes: judgement.found,
+            skipped: judgement.skipped,
+            members: Map::new(),
+            verdict,
+        }
+    }
+
+    pub(super) fn exit_code(&self) -> u8 {
+        match self.verdict {
+            Verdict::Sound => 0,
+            Verdict::Faulty => EXIT_FAULTY,
+            Verdict::Unproven(_) => EXIT_UNPROVEN,
+        }
+    }
+}

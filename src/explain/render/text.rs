@@ -3,8 +3,9 @@
 use std::fmt::Write;
 
 use super::mask::clean;
-use crate::explain::finding::{Basis, Finding, FindingId, Place, Severity};
-use crate::explain::report::{EXIT_FAULTY, Mark, Report, Row};
+use super::{Mark, Report, Row, Verdict, fix};
+use crate::explain::findings::{Basis, Finding, Place, Severity};
+use crate::explain::rules::check_fails::CHECK_FAILS;
 use crate::format::text::clip;
 
 /// The most characters of a source line that are shown.
@@ -27,22 +28,21 @@ pub fn render(report: &Report, colour: bool) -> String {
         page.lines("", "", line);
     }
     page.gap();
-    let width = report.checklist.iter().map(|row| row.subject.len()).max();
+    let width = report.checklist.iter().map(|row| row.label.len()).max();
     for row in &report.checklist {
         page.row(row, width.unwrap_or_default());
     }
-    let causes = report.causes();
-    for cause in &causes {
+    for cause in &report.causes {
         page.gap();
         page.finding(cause, 0);
     }
     page.gap();
-    for skipped in &report.findings.skipped {
+    for skipped in &report.skipped {
         page.paint(DIM, "skipped: ");
         page.lines("", "  ", &format!("{}: {}", skipped.what, skipped.why));
     }
     page.gap();
-    page.summary(report.exit_code(), &causes);
+    page.summary(&report.verdict, &report.causes);
     page.out
 }
 
@@ -59,7 +59,7 @@ impl Page {
             Mark::Found(severity) => self.paint(style(severity), "‼"),
             Mark::Neutral => self.paint(DIM, "-"),
         }
-        let _ = write!(self.out, " {:width$}  ", row.subject);
+        let _ = write!(self.out, " {:width$}  ", row.label);
         self.lines("", &" ".repeat(width + 4), &row.detail);
     }
 
@@ -70,7 +70,7 @@ impl Page {
         } else {
             "so"
         };
-        let heading = format!("{indent}{label}[{}]", finding.id.id());
+        let heading = format!("{indent}{label}[{}]", finding.kind.id);
         self.paint(style(finding.severity), &heading);
         self.out.push_str(": ");
         if finding.basis == Basis::Inferred {
@@ -78,7 +78,7 @@ impl Page {
         }
         self.lines(BOLD, &format!("{indent}  "), &finding.message);
         // Under its cause, a failing check's own line is not where to look.
-        let is_blameless = depth > 0 && finding.id == FindingId::CheckFails;
+        let is_blameless = depth > 0 && finding.kind == CHECK_FAILS;
         let place = finding.place.as_ref().filter(|_| !is_blameless);
         let number = place.and_then(|place| place.line);
         let number = number.map_or(" ".to_owned(), |number| number.to_string());
@@ -93,7 +93,7 @@ impl Page {
         if let Some(fix) = &finding.fix {
             self.paint(BLUE, &format!("{margin} = "));
             self.paint(GREEN, "fix: ");
-            self.lines("", &format!("{margin}     "), fix);
+            self.lines("", &format!("{margin}     "), &fix::text(fix));
         }
         for effect in &finding.effects {
             self.finding(effect, depth + 1);
@@ -118,7 +118,7 @@ impl Page {
         }
     }
 
-    fn summary(&mut self, exit: u8, causes: &[&Finding]) {
+    fn summary(&mut self, verdict: &Verdict, causes: &[Finding]) {
         let mut counts = Vec::new();
         for severity in [Severity::Error, Severity::Warning] {
             match causes.iter().filter(|f| f.gravest() == severity).count() {
@@ -127,19 +127,19 @@ impl Page {
                 count => counts.push(format!("{count} {}s", severity.name())),
             }
         }
-        match exit {
-            0 => self.paint(GREEN, "sound"),
-            EXIT_FAULTY => self.paint(style(Severity::Error), "faulty"),
-            _ => {
+        match verdict {
+            Verdict::Sound => self.paint(GREEN, "sound"),
+            Verdict::Faulty => self.paint(style(Severity::Error), "faulty"),
+            Verdict::Unproven(doubt) => {
                 self.paint(style(Severity::Warning), "unproven");
-                counts.insert(0, "no error found, but the check was not tried".to_owned());
+                counts.insert(0, format!("no error found, but {doubt}"));
             }
         }
         if !counts.is_empty() {
             let _ = write!(self.out, ": {}", counts.join(", "));
         }
         if let Some(first) = causes.first().filter(|f| f.gravest() != Severity::Note) {
-            let _ = write!(self.out, "; see `apicheck explain {}`", first.id.id());
+            let _ = write!(self.out, "; see `apicheck explain {}`", first.kind.id);
         }
         self.out.push('\n');
     }

@@ -118,7 +118,7 @@ impl Bench<'_> {
             trial.replay["through_vip"] = self.through_vip(passed, options, probe, vips, report);
         }
         self.watchdog
-            .stage(report, &format!("the files of {name}"), READING * 2);
+            .stage(&format!("the files of {name}"), READING * 2);
         let output = invocation.as_ref().map(|it| &it.output);
         self.surroundings(check, output, replayed, &mut trial, report);
         trial
@@ -134,8 +134,7 @@ impl Bench<'_> {
     ) -> Value {
         let probes = replayed.trace.as_ref().map(|trace| {
             let time = replayed.limit * through_vip::MAX_VIPS as u32 + READING;
-            self.watchdog
-                .stage(report, "the probe through the VIP", time);
+            self.watchdog.stage("the probe through the VIP", time);
             let passed = through_vip::Passed {
                 options,
                 targets: &probe.targets,
@@ -268,8 +267,7 @@ impl Bench<'_> {
         );
         let limit = check.limit.min(LONGEST_RUN);
         let time = replay::longest(limit) + READING;
-        self.watchdog
-            .stage(report, &format!("replay of {name}"), time);
+        self.watchdog.stage(&format!("replay of {name}"), time);
         let announce = || {
             remark(&format!(
                 "{name} failed as keepalived runs it; running it at most {} more times to find out why",

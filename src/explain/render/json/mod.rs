@@ -1,31 +1,36 @@
 //! The report as JSON, for tools.
 
-use serde_json::Value;
+mod daemon;
+mod findings;
 
+use std::path::Path;
+use std::time::Duration;
+
+use serde_json::{Map, Value};
+
+use super::Report;
 use super::mask::clean;
-use crate::explain::finding::{Basis, Finding};
-use crate::explain::report::Report;
-use crate::format::json::object;
+use crate::explain::facts::Facts;
+use crate::explain::findings::Finding;
 
 /// Raised only when a member is removed or changes its meaning.
-pub const SCHEMA_VERSION: u8 = 1;
+const SCHEMA_VERSION: u8 = 1;
+
+/// The members that describe the node.
+pub(super) fn members(facts: &Facts, _causes: &[Finding]) -> Map<String, Value> {
+    let members = [("keepalived", daemon::keepalived(facts))];
+    members
+        .into_iter()
+        .map(|(name, value)| (name.to_owned(), value))
+        .collect()
+}
 
 /// The whole document, ending in a newline.
-pub fn render(report: &Report) -> String {
-    let mut findings = Vec::new();
-    for cause in report.causes() {
-        flatten(cause, None, &mut findings);
-    }
-    let skipped = report.findings.skipped.iter().map(|skipped| {
-        object(vec![
-            ("what", skipped.what.as_str().into()),
-            ("why", skipped.why.as_str().into()),
-        ])
-    });
-    let mut document = Value::Object(report.details.clone());
+pub(crate) fn render(report: &Report) -> String {
+    let mut document = Value::Object(report.members.clone());
     document["exit"] = report.exit_code().into();
-    document["findings"] = findings.into();
-    document["skipped"] = skipped.collect();
+    document["findings"] = findings::findings(&report.causes);
+    document["skipped"] = report.skipped.iter().map(findings::skipped).collect();
     finish(document)
 }
 
@@ -36,31 +41,12 @@ pub fn finish(mut document: Value) -> String {
     format!("{document:#}\n")
 }
 
-fn flatten(finding: &Finding, cause: Option<usize>, list: &mut Vec<Value>) {
-    let place = finding.place.as_ref();
-    let basis = match finding.basis {
-        Basis::Observed => "observed",
-        Basis::Inferred => "inferred",
-    };
-    let file = place.map(|place| place.file.to_string_lossy());
-    let effects = finding.effects.iter().map(|effect| effect.id.id());
-    let index = list.len();
-    list.push(object(vec![
-        ("id", finding.id.id().into()),
-        ("severity", finding.severity.name().into()),
-        ("basis", basis.into()),
-        ("message", finding.message.as_str().into()),
-        ("file", file.as_deref().into()),
-        ("line", place.and_then(|place| place.line).into()),
-        ("source", place.and_then(|p| p.source.as_deref()).into()),
-        ("evidence", finding.evidence.clone().into()),
-        ("fix", finding.fix.as_deref().into()),
-        ("caused_by", cause.into()),
-        ("effects", effects.collect()),
-    ]));
-    for effect in &finding.effects {
-        flatten(effect, Some(index), list);
-    }
+fn path(path: &Path) -> Value {
+    path.to_string_lossy().into()
+}
+
+fn milliseconds(duration: Duration) -> Value {
+    (duration.as_millis() as u64).into()
 }
 
 fn clean_strings(value: &mut Value) {

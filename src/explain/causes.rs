@@ -1,0 +1,143 @@
+//! The one place that folds effects under their causes, and puts the causes in order.
+
+use super::facts::Facts;
+use super::findings::{Basis, Finding, Harm, Kind, Severity};
+
+/// What explains what. An effect goes under the first cause of the first link that fits it.
+const LINKS: &[Link] = &[
+    // keepalived's config and its scripts.
+
+    // The replay.
+
+    // The daemon.
+
+    // The VIP and the wire.
+
+    // The clients' path.
+
+    // The control plane.
+];
+
+struct Link {
+    causes: &'static [&'static Kind],
+    effects: &'static [&'static Kind],
+    when: fn(cause: &Finding, effect: &Finding, &Facts) -> bool,
+    fold: Fold,
+}
+
+/// What becomes of an effect.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+enum Fold {
+    /// It is shown under its cause, with a fix of its own.
+    KeepFix,
+    /// It is shown under its cause, whose fix cures both.
+    DropFix,
+    /// It is the same fault seen another way, so its evidence joins the cause's.
+    Merge,
+}
+
+fn always(_: &Finding, _: &Finding, _: &Facts) -> bool {
+    true
+}
+
+fn same_subject(cause: &Finding, effect: &Finding, _: &Facts) -> bool {
+    cause.subject == effect.subject
+}
+
+/// The root causes with their effects under them: the gravest first, then what is broken now.
+pub(super) fn fold(found: Vec<Finding>, facts: &Facts) -> Vec<Finding> {
+    let mut parents = vec![None; found.len()];
+    for effect in 0..found.len() {
+        parents[effect] = cause_of(effect, &found, &parents, facts);
+    }
+    let mut left: Vec<_> = found.into_iter().map(Some).collect();
+    let roots = (0..left.len()).filter(|&index| parents[index].is_none());
+    let mut roots: Vec<_> = roots
+        .filter_map(|root| gather(root, &mut left, &parents))
+        .collect();
+    roots.sort_by_cached_key(|root| (root.gravest(), soonest(root), root.effects.is_empty()));
+    roots
+}
+
+#[derive(Debug, Clone, Copy)]
+struct Parent {
+    index: usize,
+    fold: Fold,
+}
+
+fn cause_of(
+    effect: usize,
+    found: &[Finding],
+    parents: &[Option<Parent>],
+    facts: &Facts,
+) -> Option<Parent> {
+    let closes_circle = |cause: usize| {
+        let mut chain = std::iter::successors(Some(cause), |&at| Some(parents[at]?.index));
+        chain.any(|at| at == effect)
+    };
+    let mut links = LINKS
+        .iter()
+        .filter(|link| link.effects.contains(&found[effect].kind));
+    links.find_map(|link| {
+        let index = (0..found.len()).find(|&cause| {
+            link.causes.contains(&found[cause].kind)
+                && (link.when)(&found[cause], &found[effect], facts)
+                && !closes_circle(cause)
+        })?;
+        let fold = link.fold;
+        Some(Parent { index, fold })
+    })
+}
+
+/// Takes a finding out of `left`, with all that it causes.
+fn gather(
+    index: usize,
+    left: &mut [Option<Finding>],
+    parents: &[Option<Parent>],
+) -> Option<Finding> {
+    let mut cause = left[index].take()?;
+    for (child, parent) in parents.iter().enumerate() {
+        if let Some(parent) = parent
+            && parent.index == index
+            && let Some(effect) = gather(child, left, parents)
+        {
+            attach(&mut cause, effect, parent.fold);
+        }
+    }
+    Some(cause)
+}
+
+fn attach(cause: &mut Finding, mut effect: Finding, fold: Fold) {
+    if fold == Fold::Merge {
+        cause.severity = cause.severity.min(effect.severity);
+        cause.harm = cause.harm.min(effect.harm);
+        if effect.basis == Basis::Observed {
+            cause.basis = Basis::Observed;
+        }
+        cause.evidence.append(&mut effect.evidence);
+        cause.effects.append(&mut effect.effects);
+        return;
+    }
+    if effect.severity == Severity::Error && cause.severity != Severity::Error {
+        // What might have been harmless is now the likeliest cause of an error.
+        cause.severity = Severity::Error;
+        cause.basis = Basis::Inferred;
+    }
+    if fold == Fold::DropFix {
+        drop_fixes(&mut effect);
+    }
+    cause.effects.push(effect);
+}
+
+fn drop_fixes(finding: &mut Finding) {
+    finding.fix = None;
+    finding.effects.iter_mut().for_each(drop_fixes);
+}
+
+fn soonest(cause: &Finding) -> Harm {
+    cause
+        .effects
+        .iter()
+        .map(soonest)
+        .fold(cause.harm, Harm::min)
+}

@@ -1,0 +1,227 @@
+//! What `explain` found, as data. Its text is raw: rendering masks and escapes it.
+
+mod fix;
+mod place;
+
+use std::net::IpAddr;
+
+pub(crate) use self::fix::{Fix, Step};
+pub(crate) use self::place::Place;
+
+/// A kind of finding. It feeds `apicheck explain ID` and the generated docs.
+#[derive(Debug, PartialEq, Eq)]
+pub struct Kind {
+    /// The stable name, such as `no-failover`.
+    pub id: &'static str,
+    /// When a finding of this kind hurts, unless the finding says otherwise.
+    pub(crate) harm: Harm,
+    /// What the finding says about the node.
+    pub meaning: &'static str,
+    /// What to do about it.
+    pub advice: &'static str,
+}
+
+/// Whether something is broken now, or would break later.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub(crate) enum Harm {
+    Now,
+    Later,
+}
+
+/// How much a finding matters, the gravest first. Only an error changes the exit code.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub(crate) enum Severity {
+    /// The node is broken, or the VIP is unguarded.
+    Error,
+    /// It works today and will hurt later.
+    Warning,
+    /// Worth knowing.
+    Note,
+}
+
+impl Severity {
+    pub(crate) fn error_if(is_harmful: bool) -> Self {
+        if is_harmful {
+            Self::Error
+        } else {
+            Self::Warning
+        }
+    }
+
+    pub(crate) fn name(self) -> &'static str {
+        match self {
+            Self::Error => "error",
+            Self::Warning => "warning",
+            Self::Note => "note",
+        }
+    }
+}
+
+/// How a finding is known.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Basis {
+    /// Read from a file or seen to happen.
+    Observed,
+    /// Reasoned from signs, or from an assumption that the finding states.
+    Inferred,
+}
+
+/// What a finding is about. It decides which line of the checklist is marked.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub(crate) enum Subject {
+    /// The keepalived process and its unit.
+    Daemon,
+    /// keepalived.conf as a whole.
+    Config,
+    /// A `vrrp_script` by its name, or the command after `--`.
+    Script(String),
+    /// What a script's failure does to an instance.
+    Failover {
+        instance: String,
+        script: String,
+    },
+    /// A `vrrp_instance` by its name.
+    Instance(String),
+    Vip(IpAddr),
+    /// The address in the clients' kubeconfigs.
+    Endpoint,
+    /// The local haproxy or nginx.
+    Balancer,
+    /// A part of the control plane, by the name of its line in the checklist.
+    Component(&'static str),
+}
+
+/// One thing that is wrong or worth knowing.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub(crate) struct Finding {
+    pub(crate) kind: &'static Kind,
+    pub(crate) subject: Subject,
+    pub(crate) severity: Severity,
+    pub(crate) harm: Harm,
+    pub(crate) basis: Basis,
+    /// A short headline that names the fault.
+    pub(crate) message: String,
+    pub(crate) place: Option<Place>,
+    /// What was seen. Within an item, a line that starts with `> ` is a quotation.
+    pub(crate) evidence: Vec<String>,
+    pub(crate) fix: Option<Fix>,
+    /// The findings that this one causes. Only `causes.rs` fills it.
+    pub(crate) effects: Vec<Finding>,
+}
+
+impl Finding {
+    /// An observed finding with nothing but a headline.
+    pub(crate) fn new(
+        kind: &'static Kind,
+        subject: Subject,
+        severity: Severity,
+        message: impl Into<String>,
+    ) -> Self {
+        Self {
+            kind,
+            subject,
+            severity,
+            harm: kind.harm,
+            basis: Basis::Observed,
+            message: message.into(),
+            place: None,
+            evidence: Vec::new(),
+            fix: None,
+            effects: Vec::new(),
+        }
+    }
+
+    pub(crate) fn inferred(mut self) -> Self {
+        self.basis = Basis::Inferred;
+        self
+    }
+
+    pub(crate) fn harm(mut self, harm: Harm) -> Self {
+        self.harm = harm;
+        self
+    }
+
+    pub(crate) fn at(mut self, place: impl Into<Place>) -> Self {
+        self.place = Some(place.into());
+        self
+    }
+
+    pub(crate) fn evidence(mut self, line: impl Into<String>) -> Self {
+        self.evidence.push(line.into());
+        self
+    }
+
+    pub(crate) fn fix(mut self, fix: impl Into<Fix>) -> Self {
+        self.fix = Some(fix.into());
+        self
+    }
+
+    /// This finding and everything that is folded under it.
+    pub(crate) fn with_effects(&self) -> Vec<&Self> {
+        let mut all = vec![self];
+        all.extend(self.effects.iter().flat_map(Self::with_effects));
+        all
+    }
+
+    /// The gravest severity among this finding and its effects.
+    pub(crate) fn gravest(&self) -> Severity {
+        let effects = self.effects.iter().map(Self::gravest);
+        effects.fold(self.severity, Severity::min)
+    }
+}
+
+/// Something that was not examined.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub(crate) struct Skipped {
+    pub(crate) what: String,
+    /// Why, and what would let it run.
+    pub(crate) why: String,
+}
+
+/// Where rules put their results. A rule can add to it, and cannot look into it.
+#[derive(Debug, Default)]
+pub(crate) struct Findings(Judgement);
+
+/// Everything that the rules said.
+#[derive(Debug, Default)]
+pub(crate) struct Judgement {
+    pub(crate) found: Vec<Finding>,
+    pub(crate) skipped: Vec<Skipped>,
+    /// Why the verdict cannot be `sound`, even with no error.
+    pub(crate) doubt: Option<String>,
+}
+
+impl Findings {
+    /// Adds a finding, unless the same one is there already.
+    pub(crate) fn add(&mut self, finding: Finding) {
+        if !self.0.found.contains(&finding) {
+            self.0.found.push(finding);
+        }
+    }
+
+    /// Notes that something which matters to the verdict was not examined.
+    pub(crate) fn skip(&mut self, what: impl Into<String>, why: impl Into<String>) {
+        let (what, why) = (what.into(), why.into());
+        let skipped = Skipped { what, why };
+        if !self.0.skipped.contains(&skipped) {
+            self.0.skipped.push(skipped);
+        }
+    }
+
+    /// Makes the verdict `unproven` at best. The words follow "no error found, but".
+    pub(crate) fn doubt(&mut self, words: impl Into<String>) {
+        self.0.doubt.get_or_insert(words.into());
+    }
+
+    pub(crate) fn finish(self) -> Judgement {
+        self.0
+    }
+}
+
+impl Extend<Finding> for Findings {
+    fn extend<T: IntoIterator<Item = Finding>>(&mut self, findings: T) {
+        for finding in findings {
+            self.add(finding);
+        }
+    }
+}

@@ -1,0 +1,61 @@
+//! All that starts a process, opens a socket, waits or reads `/proc`. It gives facts, and words nothing.
+//!
+//! An observer may branch on the facts before it, and never on a finding.
+
+pub(crate) mod config;
+pub(crate) mod daemon;
+
+use std::sync::{PoisonError, RwLock, RwLockReadGuard, RwLockWriteGuard};
+
+use super::facts::Facts;
+use super::legacy;
+use super::watchdog::{READING, Watchdog};
+use crate::cli::explain::Settings;
+use crate::keepalived::installation::Installation;
+use crate::node::root::Root;
+
+/// The facts so far. An observer that hangs holds only a read lock, so they can still be judged.
+pub(super) struct SharedFacts(RwLock<Facts>);
+
+impl SharedFacts {
+    pub(super) fn read(&self) -> RwLockReadGuard<'_, Facts> {
+        self.0.read().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    fn write(&self) -> RwLockWriteGuard<'_, Facts> {
+        self.0.write().unwrap_or_else(PoisonError::into_inner)
+    }
+}
+
+/// Finds the node's files and its keepalived, or says why the request cannot be served.
+pub(super) fn discover(settings: Settings) -> Result<SharedFacts, String> {
+    let root = match &settings.keepalived.root {
+        None => Root::host(),
+        Some(dir) => {
+            std::fs::read_dir(dir).map_err(|error| format!("--root {}: {error}", dir.display()))?;
+            Root::at(dir)
+        }
+    };
+    let installation = Installation::discover(&settings.keepalived);
+    Ok(SharedFacts(RwLock::new(Facts::new(
+        settings,
+        root,
+        installation,
+    ))))
+}
+
+/// Runs every observer in order, or says why the request cannot be served.
+pub(super) fn observe(facts: &SharedFacts, watchdog: &Watchdog) -> Result<(), String> {
+    watchdog.stage("keepalived's config", READING);
+    let config = config::observe(&facts.read())?;
+    facts.write().config = config;
+
+    watchdog.stage("keepalived's process", READING);
+    let daemon = daemon::observe(&facts.read());
+    facts.write().daemon = daemon;
+
+    let report = legacy::observe(&facts.read(), watchdog)?;
+    facts.write().legacy = report;
+
+    Ok(())
+}

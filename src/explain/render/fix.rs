@@ -1,0 +1,59 @@
+//! A fix's steps as the lines that are printed.
+
+use crate::explain::findings::{Fix, Step};
+
+/// A line of a printed fix.
+#[derive(Debug, PartialEq, Eq)]
+pub(super) enum FixLine {
+    /// May be wrapped.
+    Prose(String),
+    /// Is to be pasted, so it stays whole.
+    Literal(String),
+}
+
+pub(super) fn lines(fix: &Fix) -> Vec<FixLine> {
+    let mut lines = Vec::new();
+    for step in &fix.steps {
+        let (prose, literal) = match step {
+            Step::Words(words) => (Some(words.clone()), ""),
+            Step::Or(words) => (Some(format!("or {words}")), ""),
+            Step::Text(text) | Step::Run(text) => (None, text.as_str()),
+            Step::Replace { file, line, text } => (
+                Some(format!("change {}:{line} to:", file.display())),
+                text.as_str(),
+            ),
+            Step::Insert {
+                file,
+                line: 0,
+                text,
+            } => (
+                Some(format!("add at the top of {}:", file.display())),
+                text.as_str(),
+            ),
+            Step::Insert { file, line, text } => (
+                Some(format!("add below {}:{line}:", file.display())),
+                text.as_str(),
+            ),
+            Step::Delete { file, line } => (
+                Some(format!("delete line {line} of {}", file.display())),
+                "",
+            ),
+        };
+        lines.extend(prose.map(FixLine::Prose));
+        lines.extend(
+            literal
+                .lines()
+                .map(|line| FixLine::Literal(line.to_owned())),
+        );
+    }
+    lines
+}
+
+/// The whole fix as one text.
+pub(super) fn text(fix: &Fix) -> String {
+    let lines = lines(fix).into_iter();
+    let texts: Vec<_> = lines
+        .map(|(FixLine::Prose(text) | FixLine::Literal(text))| text)
+        .collect();
+    texts.join("\n")
+}

@@ -1,0 +1,91 @@
+//! Turns facts into findings: a file for each id, or for a family of ids that share one match.
+//!
+//! A rule may read files through a `Root`. It starts no process, opens no socket, and sees no other
+//! rule's findings.
+
+pub(crate) mod all_fail_no_vip;
+pub(crate) mod cert_expiring;
+pub(crate) mod check_fails;
+pub(crate) mod check_flaky;
+pub(crate) mod check_stale;
+pub(crate) mod component_down;
+pub(crate) mod config_syntax;
+pub(crate) mod credential_overprivileged;
+pub(crate) mod csr_pending;
+pub(crate) mod differs;
+pub(crate) mod differs_selinux;
+pub(crate) mod etcd_unhealthy;
+pub(crate) mod flag_invalid;
+pub(crate) mod instance_unguarded;
+pub(crate) mod log_unreachable;
+pub(crate) mod no_failover;
+pub(crate) mod reload_needed;
+pub(crate) mod script_arguments_lost;
+pub(crate) mod script_false_healthy;
+pub(crate) mod script_loading;
+pub(crate) mod script_not_tracked;
+pub(crate) mod script_shell_syntax;
+pub(crate) mod script_timeout;
+pub(crate) mod selinux_confined;
+pub(crate) mod slow_failover;
+pub(crate) mod unit_not_enabled;
+pub(crate) mod unit_syntax;
+pub(crate) mod vip_not_in_cert;
+pub(crate) mod vip_unreachable;
+pub(crate) mod wrong_layer;
+
+use super::facts::Facts;
+use super::findings::{Findings, Kind};
+
+/// Every rule, in the order of the manual. Findings of equal weight are printed in this order too.
+const RULES: &[Rule] = &[
+    config_syntax::RULE,
+    script_not_tracked::RULE,
+    script_loading::RULE,
+    script_arguments_lost::RULE,
+    script_shell_syntax::RULE,
+    script_timeout::RULE,
+    script_false_healthy::RULE,
+    no_failover::RULE,
+    slow_failover::RULE,
+    all_fail_no_vip::RULE,
+    instance_unguarded::RULE,
+    reload_needed::RULE,
+    wrong_layer::RULE,
+    log_unreachable::RULE,
+    selinux_confined::RULE,
+    credential_overprivileged::RULE,
+    differs::RULE,
+    differs_selinux::RULE,
+    check_fails::RULE,
+    check_flaky::RULE,
+    check_stale::RULE,
+    cert_expiring::RULE,
+    vip_not_in_cert::RULE,
+    vip_unreachable::RULE,
+    unit_syntax::RULE,
+    flag_invalid::RULE,
+    unit_not_enabled::RULE,
+    component_down::RULE,
+    etcd_unhealthy::RULE,
+    csr_pending::RULE,
+];
+
+struct Rule {
+    /// The ids that this file defines.
+    kinds: &'static [&'static Kind],
+    judge: fn(&Facts, &mut Findings),
+}
+
+pub(super) fn judge(facts: &Facts) -> Findings {
+    let mut findings = Findings::default();
+    for rule in RULES {
+        (rule.judge)(facts, &mut findings);
+    }
+    findings
+}
+
+/// Every kind of finding, in the order of the manual.
+pub fn kinds() -> impl Iterator<Item = &'static Kind> {
+    RULES.iter().flat_map(|rule| rule.kinds).copied()
+}
