@@ -3,10 +3,10 @@
 use std::path::Path;
 
 use super::etcd;
+use super::last_words::LastWords;
 use crate::explain::finding::{Finding, FindingId, Place, Severity};
 use crate::node::component::{Component, Starter};
 use crate::node::inventory::Inventory;
-use crate::node::journal;
 use crate::node::process::Process;
 use crate::node::role::Role;
 use crate::node::root::Root;
@@ -122,17 +122,24 @@ pub fn down(root: &Root, component: &Component, has_cause: bool) -> Option<Findi
             .then(|| frozen.fix(format!("run\n    kill -CONT {}", process.pid)));
     }
     let mut finding = finding(format!("{name} is not running"));
-    let words = journal::last_words(root, component);
-    finding
-        .evidence
-        .extend(words.line.map(|line| format!("its log says: {line}")));
+    let words = LastWords::read(root, component);
+    let command = match (&component.starter, &words.file) {
+        (Starter::Unit { name, .. }, _) => format!("journalctl -eu {name}"),
+        (_, Some(file)) => format!("tail -n 50 {}", file.display()),
+        _ => "journalctl -eu kubelet".to_owned(),
+    };
+    finding.evidence.extend(
+        words
+            .ending
+            .map(|ending| format!("its log says: {}", ending.line)),
+    );
     if !has_cause {
         let start = match &component.starter {
             Starter::Unit { name, .. } => format!(
                 ", and start it\n    {}\n    systemctl restart {name}",
-                words.command
+                command
             ),
-            _ => format!("\n    {}", words.command),
+            _ => format!("\n    {}", command),
         };
         finding.fix = Some(format!("read its log{start}"));
         finding.place = whole_file(component);

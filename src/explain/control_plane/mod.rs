@@ -7,6 +7,7 @@ mod etcd;
 mod fault;
 mod files;
 mod inquiry;
+mod last_words;
 mod liveness;
 mod named;
 mod readyz;

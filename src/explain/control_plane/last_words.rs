@@ -1,0 +1,261 @@
+//! The line of its log that says why a stopped component ended.
+
+use std::path::PathBuf;
+
+use crate::format::text::clip;
+use crate::node::component::{Component, Starter};
+use crate::node::journal;
+use crate::node::root::Root;
+
+/// How many of the journal's last lines are searched. Old servers print 300 lines of usage.
+const JOURNAL_LINES: &str = "--lines=500";
+/// The most of a line that is quoted.
+const MAX_QUOTE: usize = 400;
+/// What Kubernetes, etcd, Go and systemd write as a start fails.
+const FATAL: [&str; 12] = [
+    "\"command failed\"",
+    "\"level\":\"fatal\"",
+    "\"level\":\"panic\"",
+    "failed to verify flags",
+    "error verifying flags",
+    "flag provided but not defined",
+    "\" for flag -",
+    " C | ",
+    "Failed at step",
+    "Failed to load environment",
+    "Error: ",
+    "panic: ",
+];
+/// etcd logs this as a warning, and then exits with 0.
+const REMOVED: &str = "permanently removed from the cluster";
+
+/// What the log of a stopped component says.
+#[derive(Debug, Clone, Default)]
+pub(crate) struct LastWords {
+    /// `None` if the log cannot be read, or says nothing about the end.
+    pub(crate) ending: Option<Ending>,
+    /// The log of the component's pod, where there is one.
+    pub(crate) file: Option<PathBuf>,
+}
+
+/// The line that tells of a component's end.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub(crate) struct Ending {
+    pub(crate) line: String,
+    pub(crate) kind: EndingKind,
+}
+
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub(crate) enum EndingKind {
+    /// The program has no option of this name.
+    UnknownOption(String),
+    /// The program refuses this value of this option.
+    InvalidValue { option: String, value: String },
+    /// The other members of etcd have removed this one.
+    RemovedMember,
+    /// Any other complaint of the program, or of systemd as it starts the program.
+    Fatal,
+    /// Only systemd's word that the process exited or was killed.
+    Exited,
+    /// A clean stop.
+    Stopped,
+}
+
+impl LastWords {
+    /// Reads the log of a component of this host.
+    pub(crate) fn read(root: &Root, component: &Component) -> Self {
+        match &component.starter {
+            Starter::Unit { name, .. } => Self {
+                ending: in_journal(name, component.role.name()),
+                file: None,
+            },
+            Starter::Manifest { pod, container, .. } => {
+                let file = journal::pod_log(root, pod, container);
+                let log = file
+                    .as_ref()
+                    .and_then(|path| journal::tail(root.open(path).ok()?));
+                let log = log.unwrap_or_default();
+                let ending = ending(&String::from_utf8_lossy(&log), "");
+                Self { ending, file }
+            }
+            Starter::Unknown => Self::default(),
+        }
+    }
+
+    /// Whether the component was started, and gave up by itself.
+    pub(crate) fn gave_up(&self) -> bool {
+        let kind = self.ending.as_ref().map(|ending| &ending.kind);
+        !matches!(kind, None | Some(EndingKind::Exited | EndingKind::Stopped))
+    }
+}
+
+fn in_journal(unit: &str, program: &str) -> Option<Ending> {
+    // journald loses the unit of a line whose writer has already exited, but not its name.
+    let matches =
+        format!("_SYSTEMD_UNIT={unit} + _PID=1 UNIT={unit} + SYSLOG_IDENTIFIER={program}");
+    let read = |options: &[&str]| {
+        let arguments: Vec<&str> = options.iter().copied().chain(matches.split(' ')).collect();
+        Some(String::from_utf8_lossy(&journal::read(&arguments)?).into_owned())
+    };
+    let log = read(&[JOURNAL_LINES])?;
+    // etcd 3.4 writes to the journal itself, where only the priority marks its fatal line.
+    let critical = read(&["--lines=1", "--priority=crit"]).unwrap_or_default();
+    ending(&log, critical.lines().next().unwrap_or(""))
+}
+
+/// The last run's fatal line, or failing that systemd's word on its end.
+fn ending(log: &str, critical: &str) -> Option<Ending> {
+    let mut found: Option<Ending> = None;
+    for line in log.lines().rev().map(str::trim_end) {
+        let Some(kind) = classify(line, critical.trim_end()) else {
+            continue;
+        };
+        let was_stopped = found
+            .as_ref()
+            .is_some_and(|last| last.kind == EndingKind::Stopped);
+        let line = clip(line, MAX_QUOTE);
+        match kind {
+            // This is the end of the run before.
+            EndingKind::Exited | EndingKind::Stopped if found.is_some() => break,
+            EndingKind::Exited | EndingKind::Stopped => found = Some(Ending { line, kind }),
+            _ if was_stopped && kind != EndingKind::RemovedMember => {}
+            _ => return Some(Ending { line, kind }),
+        }
+    }
+    found
+}
+
+fn classify(line: &str, critical: &str) -> Option<EndingKind> {
+    let is_klog_fatal = |word: &str| {
+        word.len() == 5
+            && word
+                .strip_prefix('F')
+                .is_some_and(|day| day.parse::<u16>().is_ok())
+    };
+    // etcd's client nests `rpc error: ...` in warnings, so only an early `error:` counts.
+    let mut start = line.split(' ').take(5);
+    let is_fatal = start.any(|word| is_klog_fatal(word) || word == "error:")
+        || FATAL.iter().any(|sign| line.contains(sign))
+        || (!line.is_empty() && line == critical);
+    if line.ends_with(": Deactivated successfully.") || line.ends_with(": Succeeded.") {
+        Some(EndingKind::Stopped)
+    } else if line.contains(REMOVED) {
+        Some(EndingKind::RemovedMember)
+    } else if is_fatal {
+        Some(refused_option(line).unwrap_or(EndingKind::Fatal))
+    } else if line.contains(": Main process exited") || line.contains(": main process exited") {
+        Some(EndingKind::Exited)
+    } else {
+        None
+    }
+}
+
+/// The complaints of Go's two parsers of options, and of etcd about its variables.
+fn refused_option(line: &str) -> Option<EndingKind> {
+    let after = |sign: &str| line.split_once(sign).map(|(_, rest)| rest);
+    if let Some(rest) = after("unknown flag: ").or_else(|| after("flag provided but not defined: "))
+    {
+        return Some(EndingKind::UnknownOption(option_name(rest)));
+    }
+    let rest = after("invalid value ").or_else(|| after("invalid argument "))?;
+    let (value, rest) = rest.split_once("\" for ")?;
+    // Kubernetes names an option that has a short form as `"-v, --v"`.
+    let name = rest.split_once("--").map_or(
+        rest,
+        |(before, long)| if before.contains(':') { rest } else { long },
+    );
+    Some(EndingKind::InvalidValue {
+        option: option_name(name.trim_start_matches("flag ").trim_start_matches("ETCD_")),
+        value: value.trim_matches(['"', '\\']).to_owned(),
+    })
+}
+
+fn option_name(text: &str) -> String {
+    let name = text
+        .trim_start_matches('-')
+        .replace('_', "-")
+        .to_ascii_lowercase();
+    name.chars()
+        .take_while(|c| c.is_ascii_alphanumeric() || *c == '-')
+        .collect()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    const EXITED: &str =
+        "T cp1 systemd[1]: a.service: Main process exited, code=killed, status=9/KILL";
+    const STOPPED: &str = "T cp1 systemd[1]: a.service: Deactivated successfully.";
+
+    fn line(log: &str) -> Option<String> {
+        ending(log, "").map(|ending| ending.line)
+    }
+
+    #[test]
+    fn the_fatal_line_is_found_above_usage_and_warnings() {
+        for fatal in [
+            "T cp1 kube-apiserver[7]: Error: unknown flag: --insecure-port",
+            "T cp1 kube-apiserver[7]: error: no such file",
+            "T stderr F F1225 05:00:00.1 1 instance.go:232] Error creating leases",
+            "T cp1 etcd[7]: {\"level\":\"fatal\",\"msg\":\"discovery failed\"}",
+            "T cp1 etcd[7]: invalid value \"x\" for flag -heartbeat-interval: parse error",
+        ] {
+            let warning = "T cp1 a[7]: W1225 05:00:00.2 1 x.go:1] retrying: rpc error: code = 4";
+            let log = format!("T cp1 a[6]: panic: older\n{fatal}\nUsage:\n{warning}\n{EXITED}\n");
+            assert_eq!(line(&log).unwrap(), fatal);
+        }
+    }
+
+    #[test]
+    fn a_crash_of_an_earlier_run_is_not_blamed() {
+        let log = format!("T cp1 a[6]: panic: older\n{STOPPED}\n");
+        assert_eq!(line(&log).unwrap(), STOPPED);
+        assert_eq!(line(&(log + EXITED)).unwrap(), EXITED);
+        let old_systemd = "T cp1 systemd[1]: a.service: main process exited, code=exited, status=2";
+        let log = format!("T cp1 a[6]: panic: older\n{old_systemd}\n{EXITED}\n");
+        assert_eq!(line(&log).unwrap(), EXITED);
+        assert_eq!(line("T cp1 a[6]: serving\n"), None);
+    }
+
+    #[test]
+    fn a_removed_member_is_seen_behind_its_clean_exit() {
+        let log = format!("T cp1 etcd[6]: the member has been {REMOVED}\nstopped\n{STOPPED}\n");
+        assert_eq!(ending(&log, "").unwrap().kind, EndingKind::RemovedMember);
+    }
+
+    #[test]
+    fn a_refused_option_is_named_in_each_parsers_words() {
+        let invalid = |option: &str| EndingKind::InvalidValue {
+            option: option.to_owned(),
+            value: "x".to_owned(),
+        };
+        let unknown = || EndingKind::UnknownOption("a-b".to_owned());
+        for (line, kind) in [
+            ("Error: unknown flag: --a-b", unknown()),
+            (
+                r#""command failed" err="failed to parse kubelet flag: unknown flag: --a-b""#,
+                unknown(),
+            ),
+            ("flag provided but not defined: -a-b", unknown()),
+            (
+                r#"invalid value "x" for flag -a-b: parse error"#,
+                invalid("a-b"),
+            ),
+            (
+                r#"failed to verify flags","error":"invalid value \"x\" for ETCD_A_B: no"#,
+                invalid("a-b"),
+            ),
+            (
+                r#"error verifying flags, invalid value "x" for ETCD_A: no. See 'etcd --help'."#,
+                invalid("a"),
+            ),
+            (
+                r#"Error: invalid argument "x" for "-v, --v" flag: invalid syntax"#,
+                invalid("v"),
+            ),
+        ] {
+            assert_eq!(classify(line, ""), Some(kind), "{line}");
+        }
+    }
+}
