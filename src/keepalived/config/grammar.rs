@@ -1,25 +1,18 @@
 //! From statements to blocks, with keepalived's way of carrying on after a mistake.
 
+use super::builder::{Builder, List};
 use super::keywords::{Block, OTHER_BLOCKS, OTHER_LISTS, decisive, listed, opens_top_block};
-use super::limits::{Limit, MAX_PROBLEMS};
-use super::model::{Config, Line};
+use super::instance::Tracked;
+use super::limits::Limit;
+use super::line::Line;
+use super::model::Config;
 use super::problem::{Problem, ProblemKind};
-use super::settle::Drafts;
-use super::statements::Statement;
-use super::words::{first_statement, plain_words, text};
+use super::statement::Statement;
+use super::words::{PlainWords, first_statement, plain_words, text};
 use crate::keepalived::version::Version;
 
 /// Before this, a brace counts only as a word of its own at the start or end of a line.
 const FREE_BRACES: Version = Version(1, 4, 2);
-
-/// A block whose every line is an entry.
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub enum List {
-    Addresses,
-    Scripts,
-    Members,
-    Other,
-}
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 enum Kind {
@@ -37,43 +30,26 @@ struct Frame {
 }
 
 pub struct Grammar {
-    pub config: Config,
-    pub(super) version: Version,
-    pub(super) drafts: Drafts,
+    pub builder: Builder,
+    version: Version,
     frames: Vec<Frame>,
     awaits_brace: bool,
-    /// Whether the last problem has put the blocks out of step. Until the next top-level block,
-    /// further complaints would only repeat it.
-    derailed: bool,
     after_unknown: bool,
 }
 
 impl Grammar {
     pub fn new(version: Version) -> Self {
         Self {
-            config: Config::default(),
+            builder: Builder::new(version),
             version,
-            drafts: Drafts::new(),
             frames: Vec::new(),
             awaits_brace: false,
-            derailed: false,
             after_unknown: false,
         }
     }
 
-    /// Records a problem. A line gets only its first, made fatal if a later one is.
     pub fn report(&mut self, problem: Problem) {
-        let first_fatal = problem.fatal && self.config.fatal_problem().is_none();
-        let problems = &mut self.config.problems;
-        let same_line = |known: &&mut Problem| {
-            known.line.number == problem.line.number && known.line.file == problem.line.file
-        };
-        if let Some(known) = problems.iter_mut().rev().find(same_line) {
-            known.fatal |= problem.fatal;
-            (problem.lost.iter()).for_each(|keyword| known.lose(Some(keyword)));
-        } else if problems.len() < MAX_PROBLEMS || first_fatal {
-            problems.push(problem);
-        }
+        self.builder.problems.report(problem);
     }
 
     /// Takes a line that needs no more expansion.
@@ -96,7 +72,7 @@ impl Grammar {
         if let (Some(end), Kind::Block(_) | Kind::List(_)) = (braced.find('}'), self.kind()) {
             let reference = format!("${}", &braced[..=end]);
             self.complain(Problem::new(line, ProblemKind::Undefined(reference)));
-            self.derailed = true;
+            self.builder.problems.derailed = true;
         }
     }
 
@@ -108,11 +84,13 @@ impl Grammar {
             let feature = "a brace that touches a word or shares its line".to_owned();
             let mut problem = Problem::new(line, ProblemKind::TooNew(feature, FREE_BRACES));
             let words = text(content);
-            (words.split(['{', '}', ' ', '\t'])).for_each(|word| problem.lose(decisive(word)));
+            for word in words.split(['{', '}', ' ', '\t']) {
+                problem.lose(decisive(word));
+            }
             self.report(problem);
         }
         if skipping {
-            let words = plain_words(content).0;
+            let words = plain_words(content).words;
             return words.iter().try_for_each(|word| self.statement(word, line));
         }
         if opens {
@@ -123,7 +101,7 @@ impl Grammar {
     }
 
     fn statement(&mut self, raw: &[u8], line: &Line) -> Result<(), Limit> {
-        let (words, open_quote) = plain_words(raw);
+        let PlainWords { words, open_quote } = plain_words(raw);
         let words: Vec<String> = words.into_iter().map(text).collect();
         let Some((keyword, operands)) = words.split_first() else {
             return Ok(());
@@ -146,7 +124,7 @@ impl Grammar {
         match (self.kind(), keyword) {
             (Kind::Skipped(open), _) => self.skip(open, keyword),
             (Kind::List(_), "{") => self.unclosed(None),
-            (_, "{") if after_unknown => self.derailed = true,
+            (_, "{") if after_unknown => self.builder.problems.derailed = true,
             (Kind::Block(Block::Top), "}") | (_, "{") => {
                 self.complain(Problem::new(line, ProblemKind::StrayBrace));
             }
@@ -154,7 +132,7 @@ impl Grammar {
             (Kind::List(_), _) if decisive(keyword).is_some() && keyword.contains('_') => {
                 self.unclosed(decisive(keyword));
             }
-            (Kind::List(list), _) => self.entry(list, &statement)?,
+            (Kind::List(list), _) => self.builder.entry(self.block(), list, &statement)?,
             (Kind::Block(block), _) => self.keyword(block, &statement)?,
         }
         Ok(())
@@ -174,28 +152,24 @@ impl Grammar {
         if statement.open_quote && keyword != "script" && !keyword.starts_with("notify") {
             self.report(Problem::new(line, ProblemKind::OpenQuote));
         }
-        self.derailed &= block != Block::Top;
+        self.builder.problems.derailed &= block != Block::Top;
         let opened = match (block, keyword) {
             (Block::Top, "global_defs") => Kind::Block(Block::Global),
             (Block::Top, "vrrp_script" | "vrrp_instance" | "vrrp_sync_group") => {
-                self.open(statement)?.map_or(Kind::Skipped(0), Kind::Block)
+                let opened = self.builder.open_block(statement)?;
+                opened.map_or(Kind::Skipped(0), Kind::Block)
             }
             (Block::Top, _) if listed(OTHER_BLOCKS, keyword).is_some() => {
-                self.config.has_virtual_servers |= keyword == "virtual_server";
-                Kind::Skipped(0)
+                let opened = self.builder.open_other(statement)?;
+                opened.map_or(Kind::Skipped(0), Kind::List)
             }
-            (_, "virtual_ipaddress" | "virtual_ipaddress_excluded") => Kind::List(List::Addresses),
-            (_, "track_script") => Kind::List(List::Scripts),
-            (_, "group") => Kind::List(List::Members),
-            (_, "track_file" | "track_process" | "track_bfd") => {
-                self.drafts.track_other(block);
-                Kind::List(List::Other)
-            }
-            _ if listed(OTHER_LISTS, keyword).is_some() => Kind::List(List::Other),
-            _ => {
-                self.setting(block, statement);
-                return Ok(());
-            }
+            _ => match list_opened_by(keyword) {
+                Some(list) => Kind::List(list),
+                None => {
+                    self.builder.setting(block, statement);
+                    return Ok(());
+                }
+            },
         };
         self.frames.push(Frame {
             kind: opened,
@@ -216,9 +190,9 @@ impl Grammar {
             return self.unclosed(decisive(keyword));
         }
         let unmarked = keyword.trim_start_matches('\u{feff}');
-        let quiet = self.derailed || self.config.problems.len() >= MAX_PROBLEMS;
+        let quiet = self.builder.problems.derailed || self.builder.problems.is_full();
         let name = unmarked.split('=').next().unwrap_or(unmarked);
-        let meant = (!quiet).then(|| block.nearest(name)).flatten();
+        let meant = if quiet { None } else { block.nearest(name) };
         let expansion = match keyword.as_bytes() {
             [b'$', ..] => Some(Version(1, 4, 0)),
             [b'~', b'S', b'E', b'Q', ..] => Some(Version(2, 0, 9)),
@@ -236,7 +210,7 @@ impl Grammar {
         let lost = decisive(unmarked).or(meant.and_then(decisive));
         self.unknown(Problem::new(line, kind), lost);
         // A keyword of a block at the top level: a brace has closed that block too early.
-        self.derailed |= block == Block::Top && Block::Instance.knows(keyword);
+        self.builder.problems.derailed |= block == Block::Top && Block::Instance.knows(keyword);
     }
 
     fn unknown(&mut self, mut problem: Problem, lost: Option<&'static str>) {
@@ -245,14 +219,8 @@ impl Grammar {
         self.after_unknown = true;
     }
 
-    /// Reports a problem, or adds what it loses to the one that caused it.
-    pub(super) fn complain(&mut self, problem: Problem) {
-        match self.config.problems.last_mut() {
-            Some(cause) if self.derailed => {
-                (problem.lost.iter()).for_each(|keyword| cause.lose(Some(keyword)));
-            }
-            _ => self.report(problem),
-        }
+    fn complain(&mut self, problem: Problem) {
+        self.builder.problems.report_unless_derailed(problem);
     }
 
     fn unclosed(&mut self, lost: Option<&'static str>) {
@@ -260,7 +228,7 @@ impl Grammar {
             let mut problem = frame.unclosed.clone();
             problem.lose(lost);
             self.complain(problem);
-            self.derailed = true;
+            self.builder.problems.derailed = true;
         }
     }
 
@@ -293,7 +261,7 @@ impl Grammar {
     }
 
     /// The innermost open block that is not a list.
-    pub(super) fn block(&self) -> Block {
+    fn block(&self) -> Block {
         match self.frames.first().map(|frame| frame.kind) {
             Some(Kind::Block(block)) => block,
             _ => Block::Top,
@@ -302,10 +270,26 @@ impl Grammar {
 
     pub fn finish(&mut self) -> Result<Config, Limit> {
         self.unclosed(None);
-        let mut config = std::mem::take(&mut self.config);
-        self.drafts.settle(&mut config, self.version)?;
-        Ok(config)
+        self.builder.finish()
     }
+}
+
+/// The list that a keyword opens inside a block.
+fn list_opened_by(keyword: &str) -> Option<List> {
+    Some(match keyword {
+        "virtual_ipaddress" => List::Addresses,
+        "virtual_ipaddress_excluded" => List::ExcludedAddresses,
+        "unicast_peer" => List::UnicastPeers,
+        "authentication" => List::Authentication,
+        "group" => List::Members,
+        "track_script" => List::Tracks(Tracked::Script),
+        "track_interface" => List::Tracks(Tracked::Interface),
+        "track_process" => List::Tracks(Tracked::Process),
+        "track_file" => List::Tracks(Tracked::File),
+        "track_bfd" => List::Tracks(Tracked::Bfd),
+        _ if listed(OTHER_LISTS, keyword).is_some() => List::Other,
+        _ => return None,
+    })
 }
 
 /// The first version that knows a keyword which our model reads.

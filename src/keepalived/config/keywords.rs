@@ -14,14 +14,13 @@ pub enum Block {
     Group,
 }
 
-/// Blocks at the top level that we pass over.
+/// Blocks at the top level whose keywords we do not check.
 pub const OTHER_BLOCKS: &str = "virtual_server virtual_server_group SSL static_ipaddress \
     static_routes static_rules garp_group track_group track_file vrrp_track_file \
     vrrp_track_process bfd_instance linkbeat_interfaces interface_up_down_delays";
 
 /// Blocks inside other blocks that we pass over.
-pub const OTHER_LISTS: &str = "notification_email unicast_peer track_interface virtual_routes \
-    virtual_rules authentication auth_hmac";
+pub const OTHER_LISTS: &str = "notification_email virtual_routes virtual_rules auth_hmac";
 
 /// Keywords whose loss changes whether a check runs or the VIP moves.
 const DECISIVE: &str = "vrrp_script vrrp_instance vrrp_sync_group track_script script script_user \
@@ -80,7 +79,7 @@ impl Block {
             || self == Self::Global && in_family() && !opens_top_block(word)
     }
 
-    /// The keyword of this block that `word` may be a slip for.
+    /// The keyword of this block that `word` may be a typo for.
     pub fn nearest(self, word: &str) -> Option<&'static str> {
         nearest(word, &mut self.keywords())
     }

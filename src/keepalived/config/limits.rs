@@ -72,3 +72,17 @@ pub(super) fn room_for_name(length: usize) -> Result<(), Limit> {
     }
     Ok(())
 }
+
+/// A count of the entries of lists, held to [`MAX_ENTRIES`].
+#[derive(Debug, Default)]
+pub(super) struct Entries(usize);
+
+impl Entries {
+    pub fn add(&mut self, count: usize) -> Result<(), Limit> {
+        self.0 += count;
+        if self.0 > MAX_ENTRIES {
+            return Err(Limit::Entries);
+        }
+        Ok(())
+    }
+}

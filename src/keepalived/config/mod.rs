@@ -1,17 +1,23 @@
 //! keepalived.conf, read as keepalived reads it.
 //!
-//! `reader` turns files into lines, `grammar` follows the blocks, `statements` fills the model and
+//! `reader` turns files into lines, `grammar` follows the blocks, `builder` fills the model and
 //! `settle` applies the rules that span blocks.
 
+mod builder;
 mod expand;
 mod grammar;
+mod instance;
+mod instance_block;
 mod keywords;
 pub mod limits;
+mod line;
 mod model;
 mod problem;
 mod reader;
+mod script_block;
 mod settle;
-mod statements;
+mod statement;
+mod tracking;
 mod words;
 
 use std::ffi::{OsStr, OsString};
@@ -20,11 +26,12 @@ use std::path::{Path, PathBuf};
 use std::{fmt, io};
 
 use limits::{Limit, MAX_BYTES};
+pub use instance::*;
+pub use line::{Defaulted, Line, Setting};
 pub use model::*;
 pub use problem::{Problem, ProblemKind};
 use reader::{Files, Reader};
-pub use statements::{MAX_WEIGHT, umask};
-pub use words::milliseconds;
+pub use words::{milliseconds, umask};
 use words::{Escapes, quoted_words};
 
 use super::version::Version;

@@ -1,47 +1,13 @@
-//! The parts of keepalived.conf that decide whether a check runs and what its failure does.
+//! The parts of keepalived.conf that decide who holds a VIP, and whether a check runs.
 
 use std::ffi::OsString;
-use std::fmt;
 use std::net::IpAddr;
-use std::path::{Path, PathBuf};
-use std::sync::Arc;
+use std::path::PathBuf;
 use std::time::Duration;
 
+use super::instance::{Instance, Weight};
+use super::line::{Line, Setting};
 use super::problem::Problem;
-
-/// The priority of an instance that owns its addresses.
-pub const OWNER_PRIORITY: u8 = 255;
-/// The priority of an instance that sets none.
-pub const DEFAULT_PRIORITY: u8 = 100;
-
-/// A line of a file, as written.
-#[derive(Debug, Clone, PartialEq, Eq)]
-pub struct Line {
-    /// The path as the node sees it.
-    pub file: Arc<Path>,
-    /// Counted from 1; 0 stands for the file as a whole.
-    pub number: usize,
-    /// Its text before any expansion, without the line ending.
-    pub text: Arc<str>,
-}
-
-impl fmt::Display for Line {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        match self.number {
-            0 => write!(f, "{}", self.file.display()),
-            number => write!(f, "{}:{number}", self.file.display()),
-        }
-    }
-}
-
-/// A value and the line that set it.
-#[derive(Debug, Clone, PartialEq, Eq)]
-pub struct Setting<T> {
-    /// The value as keepalived understands it.
-    pub value: T,
-    /// Where it is set.
-    pub line: Line,
-}
 
 /// A whole configuration, includes and all.
 #[derive(Debug, Clone, Default)]
@@ -55,15 +21,23 @@ pub struct Config {
     /// `umask`.
     pub umask: Option<u32>,
     /// `net_namespace`.
-    pub net_namespace: Option<String>,
+    pub net_namespace: Option<Setting<String>>,
+    /// The line with `dynamic_interfaces`, which lets keepalived wait for an absent interface.
+    pub dynamic_interfaces: Option<Line>,
     /// The `vrrp_script` blocks, in order.
     pub scripts: Vec<Script>,
+    /// The `vrrp_track_process` blocks, in order.
+    pub processes: Vec<TrackedProcess>,
+    /// The `track_file` and `vrrp_track_file` blocks at the top level, in order.
+    pub tracked_files: Vec<TrackedFile>,
     /// The `vrrp_instance` blocks, in order.
     pub instances: Vec<Instance>,
+    /// The sync groups that keepalived keeps.
+    pub sync_groups: Vec<SyncGroup>,
+    /// The `virtual_server` blocks, in order.
+    pub virtual_servers: Vec<VirtualServer>,
     /// `use_symlink_paths`.
     pub keeps_links: bool,
-    /// Whether there is a `virtual_server`, which has health checks of its own.
-    pub has_virtual_servers: bool,
     /// The ids that `@id` lines mention.
     pub ids: Vec<String>,
     /// The lines that keepalived would misread, in order.
@@ -76,6 +50,22 @@ impl Config {
     /// The problem that stops keepalived from running anything, if there is one.
     pub fn fatal_problem(&self) -> Option<&Problem> {
         self.problems.iter().find(|problem| problem.fatal)
+    }
+
+    /// The `vrrp_script` of this name.
+    pub fn script(&self, name: &str) -> Option<&Script> {
+        self.scripts.iter().find(|script| script.name == name)
+    }
+
+    /// The `vrrp_instance` of this name.
+    pub fn instance(&self, name: &str) -> Option<&Instance> {
+        self.instances.iter().find(|instance| instance.name == name)
+    }
+
+    /// The sync group that an instance belongs to.
+    pub fn sync_group_of(&self, instance: &Instance) -> Option<&SyncGroup> {
+        let mut groups = self.sync_groups.iter();
+        groups.find(|group| group.members.contains(&instance.name))
     }
 }
 
@@ -91,7 +81,7 @@ pub struct Account {
 /// A `vrrp_script` block.
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct Script {
-    /// Its name.
+    /// The name that `track_script` uses.
     pub name: String,
     /// The line that opens the block.
     pub line: Line,
@@ -114,6 +104,26 @@ pub struct Script {
 }
 
 impl Script {
+    pub(super) fn new(name: String, line: Line) -> Self {
+        Self {
+            name,
+            line,
+            command: None,
+            lost_words: None,
+            user: None,
+            interval: None,
+            timeout: None,
+            weight: None,
+            rise: 1,
+            fall: 1,
+        }
+    }
+
+    /// The `script` line, or else the line that opens the block.
+    pub fn command_line(&self) -> &Line {
+        self.command.as_ref().map_or(&self.line, |command| &command.line)
+    }
+
     /// The time from one start to the next.
     pub fn period(&self) -> Duration {
         (self.interval.as_ref()).map_or(Duration::from_secs(1), |interval| interval.value)
@@ -125,66 +135,56 @@ impl Script {
     }
 }
 
-/// What a script's result does to an instance's priority.
-#[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
-pub struct Weight {
-    /// Negative applies while failing, positive while passing; 0 puts the instance into FAULT.
-    pub amount: i32,
-    /// `reverse`.
-    pub reverse: bool,
-}
-
-/// A `vrrp_instance` block.
+/// A `vrrp_track_process` block.
 #[derive(Debug, Clone, PartialEq, Eq)]
-pub struct Instance {
-    /// Its name.
+pub struct TrackedProcess {
+    /// The name that `track_process` uses.
     pub name: String,
     /// The line that opens the block.
     pub line: Line,
-    /// `interface`.
-    pub interface: Option<String>,
-    /// `virtual_router_id`.
-    pub router_id: Option<u8>,
-    /// `priority`, or keepalived's default.
-    pub priority: u8,
-    /// `virtual_ipaddress`, then `virtual_ipaddress_excluded`.
-    pub addresses: Vec<Setting<IpAddr>>,
-    /// `advert_int`.
-    pub advert: Duration,
-    /// How many adverts it must miss before it takes over.
-    pub missed_adverts: u32,
-    /// The `nopreempt` line, if keepalived honours it.
-    pub nopreempt: Option<Line>,
-    /// `preempt_delay`, if keepalived honours it.
-    pub preempt_delay: Duration,
-    /// The scripts that it names, then those that reach it through its sync group.
-    pub tracks: Vec<Track>,
-    /// Whether it or its sync group tracks a process, a file or a BFD session.
-    pub tracks_other: bool,
+    /// The operands of `process`: a program's name, then any parameters.
+    pub command: Option<Setting<Vec<String>>>,
+    /// `full_command`: the name is compared with `argv[0]`, not with the kernel's short name.
+    pub full_command: bool,
+    /// How many such processes must run.
+    pub quorum: u32,
+    /// `weight`.
+    pub weight: Option<Setting<Weight>>,
 }
 
-/// An entry of `track_script`.
+/// A `track_file` block at the top level.
 #[derive(Debug, Clone, PartialEq, Eq)]
-pub struct Track {
-    /// The script that it names.
-    pub script: Arc<str>,
-    /// Its line.
+pub struct TrackedFile {
+    /// The name that an instance's `track_file` uses.
+    pub name: String,
+    /// The line that opens the block.
     pub line: Line,
-    /// Its own weight or else the script's, with the line that decides it.
-    pub weight: Setting<Weight>,
-    /// Why keepalived discards it.
-    pub ignored: Option<Ignored>,
+    /// `file`.
+    pub path: Option<Setting<PathBuf>>,
+    /// `weight`, by which the number in the file is multiplied. The default is 1.
+    pub weight: Option<Setting<Weight>>,
 }
 
-/// Why an entry of `track_script` has no effect.
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub enum Ignored {
-    /// No script of that name is defined above it.
-    Undefined,
-    /// Something other than `weight N` follows the name.
-    BadOption,
-    /// It has a weight, and the instance has priority 255.
-    Owner,
-    /// It has a weight, and the instance is in a sync group that allows none.
-    SyncGroup,
+/// A `vrrp_sync_group` block.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct SyncGroup {
+    /// The group's name.
+    pub name: String,
+    /// The line that opens the block.
+    pub line: Line,
+    /// The names of the instances that move together.
+    pub members: Vec<String>,
+    /// The line with `sync_group_tracking_weight`, which lets members keep their weights.
+    pub allows_weights: Option<Line>,
+}
+
+/// A `virtual_server` block: the kernel balances this port, and no process listens on it.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct VirtualServer {
+    /// The line that opens the block.
+    pub line: Line,
+    /// The address served; `None` for a firewall mark or a group.
+    pub address: Option<IpAddr>,
+    /// The port served; `None` for every port.
+    pub port: Option<u16>,
 }

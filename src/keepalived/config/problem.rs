@@ -3,7 +3,8 @@
 use std::io;
 use std::path::PathBuf;
 
-use super::model::Line;
+use super::limits::MAX_PROBLEMS;
+use super::line::Line;
 use crate::keepalived::version::Version;
 
 /// A line that keepalived misreads.
@@ -86,7 +87,53 @@ impl Problem {
     }
 
     pub(super) fn lose(&mut self, keyword: Option<&'static str>) {
-        self.lost
-            .extend(keyword.filter(|keyword| !self.lost.contains(keyword)));
+        if let Some(keyword) = keyword
+            && !self.lost.contains(&keyword)
+        {
+            self.lost.push(keyword);
+        }
+    }
+
+    fn lose_as_well(&mut self, other: &Self) {
+        for keyword in &other.lost {
+            self.lose(Some(keyword));
+        }
+    }
+}
+
+/// The problems found so far, without those that only repeat an earlier one.
+#[derive(Debug, Default)]
+pub(super) struct Problems {
+    pub list: Vec<Problem>,
+    /// Whether the last problem has put the blocks out of step. Until the next top-level block,
+    /// further complaints would only repeat it.
+    pub derailed: bool,
+}
+
+impl Problems {
+    /// Records a problem. A line gets only its first, made fatal if a later one is.
+    pub fn report(&mut self, problem: Problem) {
+        let is_first_fatal = problem.fatal && !self.list.iter().any(|known| known.fatal);
+        let on_same_line = |known: &&mut Problem| {
+            known.line.number == problem.line.number && known.line.file == problem.line.file
+        };
+        if let Some(known) = self.list.iter_mut().rev().find(on_same_line) {
+            known.fatal |= problem.fatal;
+            known.lose_as_well(&problem);
+        } else if !self.is_full() || is_first_fatal {
+            self.list.push(problem);
+        }
+    }
+
+    /// Records a problem, or adds what it loses to the one that put the blocks out of step.
+    pub fn report_unless_derailed(&mut self, problem: Problem) {
+        match self.list.last_mut() {
+            Some(cause) if self.derailed => cause.lose_as_well(&problem),
+            _ => self.report(problem),
+        }
+    }
+
+    pub fn is_full(&self) -> bool {
+        self.list.len() >= MAX_PROBLEMS
     }
 }

@@ -10,7 +10,8 @@ use std::sync::Arc;
 use super::expand::{Definitions, Repetition, definition, is_multiline};
 use super::grammar::Grammar;
 use super::limits::*;
-use super::model::{Config, Line};
+use super::line::Line;
+use super::model::Config;
 use super::problem::{Problem, ProblemKind};
 use super::words::{before_nul, is_space, plain_words, strip_comment, text};
 use super::{Dialect, ReadError};
@@ -98,7 +99,7 @@ impl<'a> Reader<'a> {
 
     fn file(&mut self, path: &Path, bytes: &[u8]) -> Result<(), Limit> {
         self.bytes.spend(bytes.len()).or(Err(Limit::Bytes))?;
-        self.grammar.config.files.push(path.to_owned());
+        self.grammar.builder.config.files.push(path.to_owned());
         let file: Arc<Path> = path.into();
         self.enter_directory_of(path)?;
         for (index, raw) in bytes.split(|&byte| byte == b'\n').enumerate() {
@@ -143,7 +144,7 @@ impl<'a> Reader<'a> {
             return Ok(());
         }
         if include_operand(&kept, version).is_none() {
-            let digest = &mut self.grammar.config.digest;
+            let digest = &mut self.grammar.builder.config.digest;
             for &byte in kept.iter().chain(b"\n") {
                 *digest = (*digest ^ u64::from(byte)).wrapping_mul(FNV_PRIME);
             }
@@ -212,14 +213,14 @@ impl<'a> Reader<'a> {
 
     /// What is left of a line after `@`: its rest if the condition holds, else nothing.
     fn conditional<'t>(&mut self, condition: &'t [u8]) -> Result<&'t [u8], Limit> {
-        let negated = (condition.strip_prefix(b"^")).filter(|_| self.version() >= Version(1, 3, 7));
-        let condition = negated.unwrap_or(condition);
+        let negated = condition.starts_with(b"^") && self.version() >= Version(1, 3, 7);
+        let condition = &condition[usize::from(negated)..];
         let Some(end) = condition.iter().position(|&byte| is_space(byte)) else {
             return Ok(&[]);
         };
         let id = text(&condition[..end]);
-        let holds = (self.dialect.config_id.as_ref() == Some(&id)) != negated.is_some();
-        let ids = &mut self.grammar.config.ids;
+        let holds = (self.dialect.config_id.as_ref() == Some(&id)) != negated;
+        let ids = &mut self.grammar.builder.config.ids;
         if let Err(at) = ids.binary_search(&id) {
             room_for_name(ids.len())?;
             ids.insert(at, id);
@@ -283,9 +284,10 @@ impl<'a> Reader<'a> {
             Files::Relative(root) if !pattern.starts_with(b"/") => root,
             _ => return Ok(()),
         };
-        let patterns = match self.version() >= Version(1, 3, 8) {
-            true => glob::alternatives(pattern, &mut self.expansion)?,
-            false => vec![pattern.to_vec()],
+        let patterns = if self.version() >= Version(1, 3, 8) {
+            glob::alternatives(pattern, &mut self.expansion)?
+        } else {
+            vec![pattern.to_vec()]
         };
         let mut matches = Matches::default();
         for pattern in patterns {
@@ -330,7 +332,7 @@ impl<'a> Reader<'a> {
         if self.open.contains(&identity) {
             return Err(Limit::IncludeLoop);
         }
-        if self.grammar.config.files.len() >= MAX_FILES {
+        if self.grammar.builder.config.files.len() >= MAX_FILES {
             return Err(Limit::Files);
         }
         match root.read(&path, self.bytes.0) {
@@ -376,7 +378,7 @@ fn directory_of(file: &Path) -> &Path {
 fn include_operand(content: &[u8], version: Version) -> Option<(u8, &[u8])> {
     let rest = content.strip_prefix(b"include")?;
     if !version.copies_config() {
-        return match plain_words(content).0[..] {
+        return match plain_words(content).words[..] {
             [b"include", pattern] => Some((b' ', pattern)),
             _ => None,
         };

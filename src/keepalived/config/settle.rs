@@ -1,167 +1,167 @@
 //! The rules that keepalived applies once the whole file is read.
 
+use std::net::IpAddr;
 use std::time::Duration;
 
-use super::keywords::Block;
-use super::limits::{Limit, MAX_ENTRIES};
-use super::model::{Config, Ignored, Instance, Line, OWNER_PRIORITY, Track};
+use super::instance::{Authentication, Ignored, InitialState, Instance, MULTICAST_GROUP_6, Track, Tracked};
+use super::instance_block::InstanceDraft;
+use super::limits::{Entries, Limit};
+use super::line::{Defaulted, Line, Setting};
+use super::model::{Config, SyncGroup};
 use crate::keepalived::version::Version;
 
-/// What was read and is not part of the model.
-pub struct Drafts {
-    /// One for each of [`Config::instances`].
-    pub instances: Vec<InstanceDraft>,
-    pub groups: Vec<GroupDraft>,
-    pub strict: bool,
-    pub is_version_3: bool,
-    pub missed_adverts: Option<u32>,
-    entries: usize,
-}
-
+/// The statements of `global_defs` that are defaults for every instance.
 #[derive(Default)]
-pub struct InstanceDraft {
-    pub starts_as_master: bool,
-    pub strict: Option<bool>,
-    pub is_version_3: Option<bool>,
+pub struct Globals {
+    pub strict: Option<Line>,
+    pub version: Option<Setting<u8>>,
     pub missed_adverts: Option<u32>,
-    tracks_other: bool,
-    grouped: bool,
+    pub multicast_group_4: Option<Setting<IpAddr>>,
+    pub multicast_group_6: Option<Setting<IpAddr>>,
+    /// Whether keepalived is told to add no firewall rule.
+    pub has_no_firewall: bool,
 }
 
+/// A sync group as written, and what it tracks for its members.
 pub struct GroupDraft {
-    pub name: String,
-    pub line: Line,
-    pub members: Vec<String>,
+    pub group: SyncGroup,
     pub tracks: Vec<Track>,
-    pub allows_weights: bool,
-    tracks_other: bool,
 }
 
 impl GroupDraft {
     pub fn new(name: String, line: Line) -> Self {
-        Self {
+        let group = SyncGroup {
             name,
             line,
             members: Vec::new(),
+            allows_weights: None,
+        };
+        Self {
+            group,
             tracks: Vec::new(),
-            allows_weights: false,
-            tracks_other: false,
         }
     }
 }
 
-impl Drafts {
-    pub fn new() -> Self {
-        Self {
-            instances: Vec::new(),
-            groups: Vec::new(),
-            strict: false,
-            is_version_3: false,
-            missed_adverts: None,
-            entries: 0,
+/// Fills in an instance's defaults, and drops the statements that conflict with others.
+pub fn instance(draft: InstanceDraft, globals: &Globals, version: Version) -> Instance {
+    let mut instance = draft.instance;
+    instance.strict = match draft.strict {
+        Some(own) => own.value.then_some(own.line),
+        None => globals.strict.clone(),
+    };
+    let mut default_group = &globals.multicast_group_4;
+    if instance.is_ipv6 {
+        instance.version = Defaulted::unset(3);
+        instance.multicast_group = Defaulted::unset(MULTICAST_GROUP_6.into());
+        default_group = &globals.multicast_group_6;
+    } else if let Some(global) = &globals.version {
+        instance.version = global.clone().into();
+    }
+    if let Some(own) = draft.version {
+        instance.version = own.into();
+    }
+    if let Some(group) = draft.multicast_group.or(default_group.clone()) {
+        instance.multicast_group = group.into();
+    }
+    if instance.version.value == 2 {
+        // VRRP 2 has only whole seconds.
+        let nearest = (instance.advert_int.value + Duration::from_millis(500)).as_secs();
+        instance.advert_int.value = Duration::from_secs(nearest.max(1));
+    }
+    if let (Some(kind), Some(password), 2, None) =
+        (draft.auth_type, draft.password, instance.version.value, &instance.strict)
+    {
+        instance.authentication = Some(Authentication { kind, password });
+    }
+    if let Some(missed) = draft.missed_adverts.or(globals.missed_adverts) {
+        instance.missed_adverts = missed;
+    }
+    if instance.is_owner() {
+        ignore_weighted(&mut instance, Ignored::Owner);
+    } else if !globals.has_no_firewall {
+        instance.drops_traffic = line_that_drops_traffic(&instance, draft.accept);
+    }
+    settle_preemption(&mut instance, version);
+    instance
+}
+
+fn line_that_drops_traffic(instance: &Instance, accept: Option<Setting<bool>>) -> Option<Line> {
+    match accept {
+        Some(Setting { value: false, line }) => Some(line),
+        // Strict mode overrules `accept` in VRRP 2, which has no such thing.
+        Some(_) if instance.version.value == 3 => None,
+        _ => instance.strict.clone(),
+    }
+}
+
+fn settle_preemption(instance: &mut Instance, version: Version) {
+    let is_strict = instance.strict.is_some();
+    let says_master = instance.initial_state.value == InitialState::Master;
+    let starts_as_master = instance.is_owner() || says_master && !is_strict && !version.uses_shell();
+    if starts_as_master {
+        instance.nopreempt = None;
+    }
+    if starts_as_master || is_strict {
+        instance.preempt_delay = Defaulted::unset(Duration::ZERO);
+    }
+}
+
+/// Adds a sync group to `config`, and gives each member what the others track.
+pub fn group(
+    draft: GroupDraft,
+    config: &mut Config,
+    version: Version,
+    entries: &mut Entries,
+) -> Result<(), Limit> {
+    let GroupDraft { mut group, tracks: mut shared } = draft;
+    for name in std::mem::take(&mut group.members) {
+        let is_free = |instance| config.sync_group_of(instance).is_none();
+        if config.instance(&name).is_some_and(is_free) && !group.members.contains(&name) {
+            group.members.push(name);
         }
     }
-
-    pub fn count_entries(&mut self, count: usize) -> Result<(), Limit> {
-        self.entries += count;
-        if self.entries > MAX_ENTRIES {
-            return Err(Limit::Entries);
-        }
-        Ok(())
+    if group.members.is_empty() || group.members.len() == 1 && version.drops_lone_groups() {
+        return Ok(());
     }
-
-    /// Notes that the open block tracks something other than a script.
-    pub fn track_other(&mut self, block: Block) {
-        let flag = match block {
-            Block::Group => self.groups.last_mut().map(|group| &mut group.tracks_other),
-            _ => self.instances.last_mut().map(|i| &mut i.tracks_other),
-        };
-        if let Some(flag) = flag {
-            *flag = true;
+    let instances = config.instances.iter_mut();
+    let mut members: Vec<_> = instances.filter(|instance| group.members.contains(&instance.name)).collect();
+    for member in &mut members {
+        if group.allows_weights.is_none() {
+            ignore_weighted(member, Ignored::SyncGroup);
         }
+        if member.is_owner() {
+            for track in &mut shared {
+                track.weight.value.amount = 0;
+            }
+        }
+        // One member's FAULT is every member's.
+        let faulting = member.active_tracks().filter(|track| track.weight.value.amount == 0);
+        shared.extend(faulting.cloned());
     }
-
-    pub fn settle(&mut self, config: &mut Config, version: Version) -> Result<(), Limit> {
-        for (instance, draft) in config.instances.iter_mut().zip(&self.instances) {
-            let strict = draft.strict.unwrap_or(self.strict);
-            let owner = instance.priority == OWNER_PRIORITY;
-            let master = draft.starts_as_master && !strict && !version.uses_shell();
-            if owner || master {
-                instance.nopreempt = None;
-            }
-            if owner || master || strict {
-                instance.preempt_delay = Duration::ZERO;
-            }
-            if owner {
-                ignore_weighted(instance, Ignored::Owner);
-            }
-            let has_ipv6 = (instance.addresses.first()).is_some_and(|it| it.value.is_ipv6());
-            if !draft.is_version_3.unwrap_or(self.is_version_3 || has_ipv6) {
-                // VRRP 2 has only whole seconds.
-                let nearest = (instance.advert + Duration::from_millis(500)).as_secs();
-                instance.advert = Duration::from_secs(nearest.max(1));
-            }
-            let missed = draft.missed_adverts.or(self.missed_adverts);
-            instance.missed_adverts = missed.unwrap_or(instance.missed_adverts);
-            instance.tracks_other = draft.tracks_other;
-        }
-        let groups = std::mem::take(&mut self.groups);
-        (groups.into_iter()).try_for_each(|group| self.join(group, &mut config.instances, version))
-    }
-
-    fn join(
-        &mut self,
-        group: GroupDraft,
-        instances: &mut [Instance],
-        version: Version,
-    ) -> Result<(), Limit> {
-        let mut members = Vec::new();
-        for name in &group.members {
-            let index = instances.iter().position(|instance| instance.name == *name);
-            if let Some(index) = index.filter(|&index| !self.instances[index].grouped) {
-                self.instances[index].grouped = true;
-                members.push(index);
-            }
-        }
-        if members.len() == 1 && version.drops_lone_groups() {
-            return Ok(());
-        }
-        let (mut shared, mut tracks_other) = (group.tracks, group.tracks_other);
-        for &index in &members {
-            let instance = &mut instances[index];
-            if !group.allows_weights {
-                ignore_weighted(instance, Ignored::SyncGroup);
-            }
-            if instance.priority == OWNER_PRIORITY {
-                (shared.iter_mut()).for_each(|track| track.weight.value.amount = 0);
-            }
-            // One member's FAULT is every member's.
-            let faults = |track: &&Track| track.ignored.is_none() && track.weight.value.amount == 0;
-            shared.extend(instance.tracks.iter().filter(faults).cloned());
-            tracks_other |= instance.tracks_other;
-        }
-        for &index in &members {
-            let instance = &mut instances[index];
-            instance.tracks_other = tracks_other;
-            for track in &shared {
-                let same = |own: &&mut Track| own.ignored.is_none() && own.script == track.script;
-                match instance.tracks.iter_mut().find(same) {
-                    Some(own) if own.weight.value.amount != 0 => own.weight = track.weight.clone(),
-                    Some(_) => {}
-                    None => {
-                        self.count_entries(1)?;
-                        instance.tracks.push(track.clone());
-                    }
+    for member in members {
+        for track in &shared {
+            let same = |own: &&mut Track| own.ignored.is_none() && own.names_same(track);
+            match member.tracks.iter_mut().find(same) {
+                Some(own) if own.weight.value.amount != 0 => own.weight = track.weight.clone(),
+                Some(_) => {}
+                None => {
+                    entries.add(1)?;
+                    member.tracks.push(track.clone());
                 }
             }
         }
-        Ok(())
     }
+    config.sync_groups.push(group);
+    Ok(())
 }
 
+/// keepalived discards a weighted script. Anything else it keeps, with weight 0.
 fn ignore_weighted(instance: &mut Instance, why: Ignored) {
     for track in &mut instance.tracks {
-        if track.weight.value.amount != 0 {
+        if track.kind != Tracked::Script {
+            track.weight.value.amount = 0;
+        } else if track.weight.value.amount != 0 {
             track.ignored.get_or_insert(why);
         }
     }

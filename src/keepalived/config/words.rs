@@ -52,8 +52,14 @@ pub fn first_statement(line: &[u8]) -> (&[u8], &[u8]) {
     (statement.trim_ascii_end(), rest.trim_ascii_start())
 }
 
-/// The words of a statement, and whether a double quote is left open. No escapes apply.
-pub fn plain_words(statement: &[u8]) -> (Vec<&[u8]>, bool) {
+/// A statement, split where no escapes apply.
+pub struct PlainWords<'a> {
+    pub words: Vec<&'a [u8]>,
+    /// Whether a double quote is left open. The word that it starts is dropped.
+    pub open_quote: bool,
+}
+
+pub fn plain_words(statement: &[u8]) -> PlainWords<'_> {
     let mut words = Vec::new();
     let mut open = false;
     for (index, part) in statement.split(|&byte| byte == b'"').enumerate() {
@@ -65,7 +71,7 @@ pub fn plain_words(statement: &[u8]) -> (Vec<&[u8]>, bool) {
         }
     }
     words.truncate(words.len() - usize::from(open));
-    (words, open)
+    PlainWords { words, open_quote: open }
 }
 
 /// What a quoting pass does with a backslash.
@@ -181,6 +187,17 @@ pub fn milliseconds(word: &str) -> Option<u64> {
         return None;
     }
     format!("{whole}{fraction:0<3.3}").parse().ok()
+}
+
+/// A umask as keepalived takes it: a number as C writes it, or names such as `IWGRP|IWOTH`.
+pub fn umask(operand: &str) -> Option<u32> {
+    let names = "IXOTH IWOTH IROTH IXGRP IWGRP IRGRP IXUSR IWUSR IRUSR";
+    if let Some(number) = c_integer(operand) {
+        return u32::try_from(number).ok().filter(|&bits| bits <= 0o777);
+    }
+    operand.split('|').try_fold(0, |bits, name| {
+        Some(bits | 1 << names.split(' ').position(|known| known == name)?)
+    })
 }
 
 /// An integer as C writes it: decimal, `0x` hexadecimal or `0` octal.

@@ -1,0 +1,287 @@
+//! A `vrrp_instance`, as keepalived runs it once defaults and conflicts are resolved.
+
+use std::fmt;
+use std::net::{IpAddr, Ipv4Addr, Ipv6Addr};
+use std::sync::Arc;
+use std::time::Duration;
+
+use super::line::{Defaulted, Line, Setting};
+
+/// The priority of an instance that owns its addresses.
+pub const OWNER_PRIORITY: u8 = 255;
+/// The priority of an instance that sets none.
+pub const DEFAULT_PRIORITY: u8 = 100;
+/// The largest weight that keepalived accepts without complaint.
+pub const MAX_WEIGHT: i32 = 253;
+/// Where IPv4 adverts go unless the config says otherwise.
+pub const MULTICAST_GROUP_4: Ipv4Addr = Ipv4Addr::new(224, 0, 0, 18);
+/// Where IPv6 adverts go unless the config says otherwise.
+pub const MULTICAST_GROUP_6: Ipv6Addr = Ipv6Addr::new(0xff02, 0, 0, 0, 0, 0, 0, 0x12);
+
+/// A `vrrp_instance` block.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct Instance {
+    /// The name that the log and sync groups use.
+    pub name: String,
+    /// The line that opens the block.
+    pub line: Line,
+    /// `interface`.
+    pub interface: Option<Setting<String>>,
+    /// `virtual_router_id`, if it is a number from 1 to 255.
+    pub router_id: Option<Setting<u8>>,
+    /// The operand of the last `virtual_router_id`, valid or not.
+    pub written_router_id: Option<Setting<String>>,
+    /// `state`.
+    pub initial_state: Defaulted<InitialState>,
+    /// `priority`.
+    pub priority: Defaulted<u8>,
+    /// The version of VRRP, 2 or 3: from `version`, the address family or `vrrp_version`.
+    pub version: Defaulted<u8>,
+    /// Whether adverts travel over IPv6. The first address of any kind in the block decides.
+    pub is_ipv6: bool,
+    /// `advert_int`, rounded as the version of VRRP requires.
+    pub advert_int: Defaulted<Duration>,
+    /// How many adverts it must miss before it takes over.
+    pub missed_adverts: u32,
+    /// `authentication`, if keepalived honours it. VRRP 3 and strict mode have none.
+    pub authentication: Option<Authentication>,
+    /// `unicast_src_ip` or `mcast_src_ip`.
+    pub source: Option<Setting<IpAddr>>,
+    /// `unicast_peer`. With none, adverts go to [`Instance::multicast_group`].
+    pub unicast_peers: Vec<Setting<IpAddr>>,
+    /// `mcast_dst_ip`, or else `vrrp_mcast_group4` or `vrrp_mcast_group6`.
+    pub multicast_group: Defaulted<IpAddr>,
+    /// `use_vmac` or `use_ipvlan`.
+    pub virtual_link: Option<Setting<VirtualLink>>,
+    /// The line with `vmac_xmit_base`: adverts use `interface`, not the virtual link.
+    pub adverts_on_base: Option<Line>,
+    /// `virtual_ipaddress` and `virtual_ipaddress_excluded`, in the order written.
+    pub addresses: Vec<Address>,
+    /// The line with `vrrp_strict` or `strict_mode`, if strict mode is on.
+    pub strict: Option<Line>,
+    /// The line that makes keepalived drop traffic to the VIP: `no_accept`, or strict mode.
+    pub drops_traffic: Option<Line>,
+    /// The line with `dont_track_primary`.
+    pub dont_track_primary: Option<Line>,
+    /// The `nopreempt` line, if keepalived honours it.
+    pub nopreempt: Option<Line>,
+    /// `preempt_delay`, if keepalived honours it.
+    pub preempt_delay: Defaulted<Duration>,
+    /// What it tracks, then what reaches it through its sync group.
+    pub tracks: Vec<Track>,
+}
+
+impl Instance {
+    pub(super) fn new(name: String, line: Line) -> Self {
+        Self {
+            name,
+            line,
+            interface: None,
+            router_id: None,
+            written_router_id: None,
+            initial_state: Defaulted::unset(InitialState::Backup),
+            priority: Defaulted::unset(DEFAULT_PRIORITY),
+            version: Defaulted::unset(2),
+            is_ipv6: false,
+            advert_int: Defaulted::unset(Duration::from_secs(1)),
+            missed_adverts: 3,
+            authentication: None,
+            source: None,
+            unicast_peers: Vec::new(),
+            multicast_group: Defaulted::unset(MULTICAST_GROUP_4.into()),
+            virtual_link: None,
+            adverts_on_base: None,
+            addresses: Vec::new(),
+            strict: None,
+            drops_traffic: None,
+            dont_track_primary: None,
+            nopreempt: None,
+            preempt_delay: Defaulted::unset(Duration::ZERO),
+            tracks: Vec::new(),
+        }
+    }
+
+    /// The router id, if the instance has a valid one.
+    pub fn vrid(&self) -> Option<u8> {
+        self.router_id.as_ref().map(|id| id.value)
+    }
+
+    /// The operand of `interface`.
+    pub fn interface_name(&self) -> Option<&str> {
+        self.interface.as_ref().map(|name| name.value.as_str())
+    }
+
+    /// Whether adverts go to listed peers and not to a multicast group.
+    pub fn is_unicast(&self) -> bool {
+        !self.unicast_peers.is_empty()
+    }
+
+    /// Whether the priority is 255, which no weight changes.
+    pub fn is_owner(&self) -> bool {
+        self.priority.value == OWNER_PRIORITY
+    }
+
+    /// The addresses that adverts carry.
+    pub fn advertised(&self) -> impl Iterator<Item = &Address> + Clone {
+        self.addresses.iter().filter(|address| !address.excluded)
+    }
+
+    /// Whether `ip` is one of the VIPs.
+    pub fn has_address(&self, ip: IpAddr) -> bool {
+        self.addresses.iter().any(|address| address.ip == ip)
+    }
+
+    /// The tracks of every kind that keepalived does not discard.
+    pub fn active_tracks(&self) -> impl Iterator<Item = &Track> + Clone {
+        self.tracks.iter().filter(|track| track.ignored.is_none())
+    }
+
+    /// Every entry of `track_script`, discarded or not.
+    pub fn script_tracks(&self) -> impl Iterator<Item = &Track> + Clone {
+        let tracks = self.tracks.iter();
+        tracks.filter(|track| track.kind == Tracked::Script)
+    }
+
+    /// The entries of `track_script` that keepalived does not discard.
+    pub fn active_scripts(&self) -> impl Iterator<Item = &Track> + Clone {
+        self.script_tracks().filter(|track| track.ignored.is_none())
+    }
+
+    /// Whether keepalived lets the script of this name decide for the instance.
+    pub fn is_guarded_by(&self, script: &str) -> bool {
+        self.active_scripts().any(|track| &*track.name == script)
+    }
+
+    /// Whether it tracks a process, a file or a BFD session.
+    pub fn has_other_checks(&self) -> bool {
+        let mut kinds = self.tracks.iter().map(|track| track.kind);
+        kinds.any(|kind| matches!(kind, Tracked::Process | Tracked::File | Tracked::Bfd))
+    }
+}
+
+/// The operand of `state`.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum InitialState {
+    /// `MASTER`.
+    Master,
+    /// `BACKUP`, or a word that keepalived does not know.
+    Backup,
+}
+
+/// A VIP.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct Address {
+    /// The address itself.
+    pub ip: IpAddr,
+    /// The length of the mask; that of a single host if none is written.
+    pub prefix: u8,
+    /// `dev`, which puts the address on another interface than the instance's.
+    pub device: Option<String>,
+    /// Whether it is in `virtual_ipaddress_excluded`, and so left out of adverts.
+    pub excluded: bool,
+    /// The line that lists the address.
+    pub line: Line,
+}
+
+/// An `authentication` block.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct Authentication {
+    /// `auth_type`.
+    pub kind: Setting<AuthType>,
+    /// `auth_pass`.
+    pub password: Setting<Password>,
+}
+
+/// The operand of `auth_type`.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum AuthType {
+    /// `PASS`: adverts carry the password in clear.
+    Pass,
+    /// `AH`: adverts are signed, and travel as IP protocol 51.
+    Ah,
+}
+
+/// The eight bytes of `auth_pass` that count. It can be compared, and cannot be printed.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub struct Password([u8; 8]);
+
+impl Password {
+    /// Cuts or pads `bytes` as keepalived does.
+    pub fn new(bytes: &[u8]) -> Self {
+        Self(std::array::from_fn(|at| bytes.get(at).copied().unwrap_or(0)))
+    }
+}
+
+impl fmt::Debug for Password {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str("Password")
+    }
+}
+
+/// An interface that keepalived makes on top of the instance's, to carry the VIPs.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct VirtualLink {
+    /// Whether it is `use_ipvlan` and not `use_vmac`.
+    pub is_ipvlan: bool,
+    /// The interface's name; `None` if keepalived chooses one, such as `vrrp.51`.
+    pub name: Option<String>,
+}
+
+/// An entry of `track_script`, `track_process` or one of their like.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct Track {
+    /// The list that holds the entry.
+    pub kind: Tracked,
+    /// The block or interface that the entry names.
+    pub name: Arc<str>,
+    /// The entry's line.
+    pub line: Line,
+    /// The entry's own weight or else the block's, with the line that decides it.
+    pub weight: Setting<Weight>,
+    /// Why keepalived discards the entry.
+    pub ignored: Option<Ignored>,
+}
+
+impl Track {
+    /// Whether both name the same script, process, file or interface.
+    pub fn names_same(&self, other: &Self) -> bool {
+        self.kind == other.kind && self.name == other.name
+    }
+}
+
+/// What an instance can track.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Tracked {
+    /// `track_script`.
+    Script,
+    /// `track_interface`.
+    Interface,
+    /// `track_process`.
+    Process,
+    /// `track_file`.
+    File,
+    /// `track_bfd`.
+    Bfd,
+}
+
+/// What a check's result does to an instance's priority.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
+pub struct Weight {
+    /// Negative applies while failing, positive while passing; 0 puts the instance into FAULT.
+    pub amount: i32,
+    /// `reverse`.
+    pub reverse: bool,
+}
+
+/// Why a [`Track`] has no effect.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Ignored {
+    /// No block of that name is defined above it.
+    Undefined,
+    /// Something other than `weight N` follows the name.
+    BadOption,
+    /// It has a weight, and the instance has priority 255.
+    Owner,
+    /// It has a weight, and the instance is in a sync group that allows none.
+    SyncGroup,
+}

@@ -1,0 +1,204 @@
+//! The statements of a `vrrp_instance` block.
+
+use std::net::IpAddr;
+use std::time::Duration;
+
+use super::instance::{Address, AuthType, DEFAULT_PRIORITY, InitialState, Instance, Password, VirtualLink};
+use super::line::Setting;
+use super::problem::{Problem, ProblemKind, Problems};
+use super::statement::Statement;
+use super::words::{leading_integer, milliseconds, plain_words};
+use crate::keepalived::version::Version;
+
+/// An instance, and the statements whose effect depends on lines that may follow.
+pub struct InstanceDraft {
+    pub instance: Instance,
+    pub strict: Option<Setting<bool>>,
+    pub accept: Option<Setting<bool>>,
+    pub version: Option<Setting<u8>>,
+    pub missed_adverts: Option<u32>,
+    pub multicast_group: Option<Setting<IpAddr>>,
+    pub auth_type: Option<Setting<AuthType>>,
+    pub password: Option<Setting<Password>>,
+    /// Whether an address has fixed [`Instance::is_ipv6`] yet.
+    has_family: bool,
+}
+
+impl InstanceDraft {
+    pub fn new(instance: Instance) -> Self {
+        Self {
+            instance,
+            strict: None,
+            accept: None,
+            version: None,
+            missed_adverts: None,
+            multicast_group: None,
+            auth_type: None,
+            password: None,
+            has_family: false,
+        }
+    }
+
+    pub fn apply(&mut self, statement: &Statement, version: Version, problems: &mut Problems) {
+        let (word, line) = (statement.operand(0), statement.line.clone());
+        let instance = &mut self.instance;
+        match statement.keyword {
+            "interface" => instance.interface = Some(statement.setting(word.to_owned())),
+            "virtual_router_id" => {
+                instance.written_router_id = Some(statement.setting(word.to_owned()));
+                if let Some(id) = number_from_1_to_255(word, version) {
+                    instance.router_id = Some(statement.setting(id));
+                }
+            }
+            "state" if word == "MASTER" => {
+                instance.initial_state = statement.setting(InitialState::Master).into();
+            }
+            "state" => instance.initial_state = statement.setting(InitialState::Backup).into(),
+            "priority" => {
+                let priority = number_from_1_to_255(word, version);
+                instance.priority = statement.setting(priority.unwrap_or(DEFAULT_PRIORITY)).into();
+                if priority.is_none() {
+                    let used = Some(DEFAULT_PRIORITY.into());
+                    problems.report(statement.bad_value(0, "a whole number from 1 to 255", used));
+                }
+            }
+            "advert_int" => match milliseconds(word) {
+                Some(millis @ 10..=255_000) => {
+                    instance.advert_int = statement.setting(Duration::from_millis(millis)).into();
+                }
+                _ => problems.report(statement.bad_value(0, "seconds from 0.01 to 255", None)),
+            },
+            "nopreempt" => instance.nopreempt = Some(line),
+            "preempt" => instance.nopreempt = None,
+            "preempt_delay" => {
+                let millis = milliseconds(word).filter(|&millis| millis <= 1_000_000);
+                let delay = Duration::from_millis(millis.unwrap_or(0));
+                instance.preempt_delay = statement.setting(delay).into();
+            }
+            "use_vmac" | "use_ipvlan" => {
+                instance.virtual_link = Some(statement.setting(virtual_link(statement)));
+            }
+            "vmac_xmit_base" => instance.adverts_on_base = Some(line),
+            "dont_track_primary" => instance.dont_track_primary = Some(line),
+            "native_ipv6" if !self.has_family => (instance.is_ipv6, self.has_family) = (true, true),
+            "unicast_src_ip" | "mcast_src_ip" => {
+                if let Some(ip) = self.address_of_our_family(word, statement, problems) {
+                    self.instance.source = Some(statement.setting(ip));
+                }
+            }
+            "mcast_dst_ip" => {
+                let group = self.address_of_our_family(word, statement, problems);
+                self.multicast_group = group.map(|ip| statement.setting(ip));
+            }
+            "version" => self.version = Some(statement.setting(if word == "3" { 3 } else { 2 })),
+            "strict_mode" => self.strict = Some(statement.setting(statement.enables())),
+            "accept" => self.accept = Some(statement.setting(true)),
+            "no_accept" => self.accept = Some(statement.setting(false)),
+            "down_timer_adverts" => self.missed_adverts = word.parse().ok(),
+            _ => {}
+        }
+    }
+
+    /// Takes `ADDRESS[/PREFIX] [dev NAME] ...`.
+    pub fn add_address(&mut self, entry: &Statement, excluded: bool, problems: &mut Problems) {
+        let (word, prefix) = entry.keyword.split_once('/').unwrap_or((entry.keyword, ""));
+        let ip = if excluded {
+            address(word, entry, problems)
+        } else {
+            self.address_of_our_family(word, entry, problems)
+        };
+        let Some(ip) = ip else {
+            return;
+        };
+        let longest = if ip.is_ipv6() { 128 } else { 32 };
+        let mut options = entry.operands.iter().skip_while(|word| *word != "dev");
+        self.instance.addresses.push(Address {
+            ip,
+            prefix: prefix.parse().unwrap_or(longest).min(longest),
+            device: options.nth(1).cloned(),
+            excluded,
+            line: entry.line.clone(),
+        });
+    }
+
+    pub fn add_peer(&mut self, entry: &Statement, problems: &mut Problems) {
+        if let Some(ip) = self.address_of_our_family(entry.keyword, entry, problems) {
+            self.instance.unicast_peers.push(entry.setting(ip));
+        }
+    }
+
+    /// Takes a line of `authentication`.
+    pub fn authenticate(&mut self, statement: &Statement) {
+        match (statement.keyword, statement.operand(0)) {
+            ("auth_type", "PASS") => self.auth_type = Some(statement.setting(AuthType::Pass)),
+            ("auth_type", "AH") => self.auth_type = Some(statement.setting(AuthType::Ah)),
+            ("auth_pass", _) => {
+                let words = plain_words(statement.raw).words;
+                self.password = words.get(1).map(|word| statement.setting(Password::new(word)));
+            }
+            _ => {}
+        }
+    }
+
+    /// The first address fixes the instance's family, and keepalived drops those of the other.
+    fn address_of_our_family(
+        &mut self,
+        word: &str,
+        statement: &Statement,
+        problems: &mut Problems,
+    ) -> Option<IpAddr> {
+        let ip = address(word, statement, problems)?;
+        if !self.has_family {
+            (self.instance.is_ipv6, self.has_family) = (ip.is_ipv6(), true);
+        }
+        if ip.is_ipv6() == self.instance.is_ipv6 {
+            return Some(ip);
+        }
+        let expected = if self.instance.is_ipv6 {
+            "an IPv6 address, like the instance's first"
+        } else {
+            "an IPv4 address, like the instance's first"
+        };
+        problems.report(dropped_address(word, expected, statement));
+        None
+    }
+}
+
+fn address(word: &str, statement: &Statement, problems: &mut Problems) -> Option<IpAddr> {
+    let ip = word.parse().ok();
+    if ip.is_none() && word != "{" {
+        problems.report_unless_derailed(dropped_address(word, "an IP address", statement));
+    }
+    ip
+}
+
+fn dropped_address(word: &str, expected: &'static str, statement: &Statement) -> Problem {
+    let kind = ProblemKind::BadValue {
+        word: word.to_owned(),
+        expected,
+        used: None,
+    };
+    Problem::new(statement.line, kind)
+}
+
+/// Before 2.0.6, keepalived overlooks what follows the digits.
+fn number_from_1_to_255(word: &str, version: Version) -> Option<u8> {
+    let (number, exact) = leading_integer(word);
+    if !exact && version >= Version(2, 0, 6) {
+        return None;
+    }
+    u8::try_from(number).ok().filter(|&number| number > 0)
+}
+
+/// The name is the first operand that is no address, MAC address or option.
+fn virtual_link(statement: &Statement) -> VirtualLink {
+    let is_name = |word: &&String| {
+        let is_option = ["bridge", "private", "vepa", "netlink_notify_msg", "name"].contains(&word.as_str());
+        !is_option && !word.contains([':', '/']) && word.parse::<IpAddr>().is_err()
+    };
+    let operands = statement.operands.iter();
+    VirtualLink {
+        is_ipvlan: statement.keyword == "use_ipvlan",
+        name: operands.take_while(|word| *word != "group").find(is_name).cloned(),
+    }
+}

@@ -1,0 +1,82 @@
+//! The statements of a `vrrp_script` block.
+
+use std::ffi::OsString;
+use std::os::unix::ffi::OsStringExt;
+use std::time::Duration;
+
+use super::line::Setting;
+use super::model::Script;
+use super::problem::{Problem, ProblemKind, Problems};
+use super::statement::Statement;
+use super::tracking::block_weight;
+use super::words::{Escapes, leading_integer, milliseconds, plain_words, quoted_words, text};
+use crate::keepalived::version::Version;
+
+const MAX_SECONDS: i64 = 4294;
+
+pub fn apply(script: &mut Script, statement: &Statement, version: Version, problems: &mut Problems) {
+    match statement.keyword {
+        "script" => set_command(script, statement, version, problems),
+        "user" => script.user = statement.account(),
+        "interval" => {
+            script.interval = period(statement, version, problems).or(script.interval.take());
+        }
+        "timeout" => {
+            script.timeout = period(statement, version, problems).or(script.timeout.take());
+        }
+        "rise" => script.rise = count(statement, problems),
+        "fall" => script.fall = count(statement, problems),
+        "weight" => script.weight = Some(block_weight(statement, version, problems)),
+        _ => {}
+    }
+}
+
+fn set_command(script: &mut Script, statement: &Statement, version: Version, problems: &mut Problems) {
+    let words = if version.splits_with_quotes() {
+        quoted_words(statement.raw, Escapes::first_pass(version))
+    } else {
+        let words = plain_words(statement.raw).words.into_iter();
+        (!statement.open_quote).then(|| words.map(<[u8]>::to_vec).collect())
+    };
+    let Some(words) = words else {
+        let mut problem = Problem::new(statement.line, ProblemKind::OpenQuote);
+        problem.lose(Some("script"));
+        return problems.report(problem.fatal_if(true));
+    };
+    let mut words = words.into_iter().skip(1);
+    script.command = words.next().map(|word| statement.setting(OsString::from_vec(word)));
+    // One string, since a line can hold hundreds of words.
+    let lost: Vec<String> = words.map(|word| requote(&text(&word))).collect();
+    script.lost_words = (!lost.is_empty()).then(|| lost.join(" "));
+}
+
+/// A word as it must stand inside `script "..."` to stay one argument.
+fn requote(word: &str) -> String {
+    if word.is_empty() || word.contains([' ', '\t']) {
+        return format!("'{word}'");
+    }
+    word.to_owned()
+}
+
+fn period(statement: &Statement, version: Version, problems: &mut Problems) -> Option<Setting<Duration>> {
+    let word = statement.operand(0);
+    let takes_fractions = version >= Version(2, 3, 2);
+    if takes_fractions && let Some(millis @ 1..=4_294_000) = milliseconds(word) {
+        return Some(statement.setting(Duration::from_millis(millis)));
+    }
+    let (seconds, exact) = leading_integer(word);
+    let used = (0..=MAX_SECONDS).contains(&seconds).then(|| seconds.max(1));
+    if !exact || used != Some(seconds) {
+        problems.report(statement.bad_value(0, "whole seconds from 1 to 4294", used));
+    }
+    used.map(|seconds| statement.setting(Duration::from_secs(seconds as u64)))
+}
+
+fn count(statement: &Statement, problems: &mut Problems) -> u32 {
+    let (count, exact) = leading_integer(statement.operand(0));
+    let used = i32::try_from(count).unwrap_or(1).max(1);
+    if !exact || i64::from(used) != count {
+        problems.report(statement.bad_value(0, "a whole number from 1 up", Some(used.into())));
+    }
+    used as u32
+}
