@@ -9,7 +9,7 @@ use crate::format::text::shell_word;
 use crate::keepalived::command::Command;
 use crate::keepalived::config::Script;
 use crate::keepalived::identity::Identity;
-use crate::keepalived::vet::{Fate, Vetted};
+use crate::keepalived::vet::{Outcome, Vetted};
 use crate::node::root::Root;
 use crate::sys::spawn::Program;
 
@@ -33,13 +33,13 @@ pub struct Check<'a> {
 
 impl<'a> Check<'a> {
     /// A configured script, if its command and user are known.
-    pub fn configured(vetted: &Vetted<'a>) -> Option<Self> {
+    pub fn configured(vetted: &'a Vetted) -> Option<Self> {
         Some(Self {
-            script: Some(vetted.script),
+            script: Some(&vetted.script),
             command: vetted.command.clone()?,
             identity: vetted.identity.clone()?,
             limit: vetted.script.time_limit(),
-            is_scheduled: vetted.fate != Fate::Untracked,
+            is_scheduled: vetted.outcome != Outcome::Untracked,
         })
     }
 

@@ -15,7 +15,7 @@ use crate::keepalived::command::Command;
 use crate::keepalived::config::{Account, Config, Setting, split_arguments};
 use crate::keepalived::identity::Identity;
 use crate::keepalived::installation::Installation;
-use crate::keepalived::vet::{self, Fate, Fault};
+use crate::keepalived::vet::{self, Fault, Outcome};
 
 /// The timeout for a command that no configured script runs.
 const DEFAULT_TIMEOUT: Duration = Duration::from_secs(10);
@@ -127,7 +127,7 @@ fn read_as_script(installation: &Installation, check: &mut Check) -> Option<Vec<
         )
     };
     vetted.faults.retain(|it| is_kept(&it.0));
-    (vetted.fate, vetted.command) = (Fate::Runs, Some(check.command.clone()));
+    (vetted.outcome, vetted.command) = (Outcome::Runs, Some(check.command.clone()));
     vetted.identity = Some(check.identity.clone());
     let subject = config::Subject {
         installation,

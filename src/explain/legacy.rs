@@ -16,7 +16,7 @@ use super::{Settings, config, control_plane, findings, given, overview, render, 
 use crate::keepalived::config::{Config, ReadError};
 use crate::keepalived::failover;
 use crate::keepalived::installation::Installation;
-use crate::keepalived::vet::{self, Fate};
+use crate::keepalived::vet::{self, Outcome};
 use crate::node::root::Root;
 
 /// The most scripts that one run tries.
@@ -103,21 +103,21 @@ fn configured(
     }));
     overview::config(report, config);
     let mut predictions = failover::predict(config, &scripts, peers);
-    predictions.retain(|prediction| is_chosen(prediction.script));
+    predictions.retain(|prediction| is_chosen(&prediction.script));
     let (mut trials, mut described) = (Vec::new(), Vec::new());
     for vetted in scripts.iter().filter(|it| is_chosen(&it.script.name)) {
         let mut description = overview::script(report, vetted, &bench.inherited);
-        let is_wanted = match vetted.fate {
-            Fate::Runs | Fate::Unknown => true,
-            Fate::Untracked => only.is_some(),
-            Fate::Dropped | Fate::ExecFails => false,
+        let is_wanted = match vetted.outcome {
+            Outcome::Runs | Outcome::Unknown => true,
+            Outcome::Untracked => only.is_some(),
+            Outcome::Dropped | Outcome::ExecFails => false,
         };
         if is_wanted {
             let guarded = predictions
                 .iter()
                 .filter(|it| it.script == vetted.script.name);
             let addresses = guarded.flat_map(|it| &it.instance.addresses);
-            let vips: Vec<_> = addresses.map(|address| address.value).collect();
+            let vips: Vec<_> = addresses.map(|address| address.ip).collect();
             let trial = match Check::configured(vetted) {
                 _ if trials.len() >= MAX_TRIALS => {
                     let what = format!("scripts after the first {MAX_TRIALS}");

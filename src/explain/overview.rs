@@ -17,7 +17,7 @@ use crate::keepalived::config::{Config, Script};
 use crate::keepalived::failover::{Obstacle, Prediction};
 use crate::keepalived::identity::Identity;
 use crate::keepalived::installation::{Installation, RunContext};
-use crate::keepalived::vet::{Fate, Vetted};
+use crate::keepalived::vet::{Outcome, Vetted};
 
 /// Describes the configuration. Its findings must be in the report already.
 pub fn config(report: &mut Report, config: &Config) {
@@ -35,33 +35,33 @@ pub fn config(report: &mut Report, config: &Config) {
 
 /// Describes a configured script, and returns its JSON.
 pub fn script(report: &mut Report, vetted: &Vetted, inherited: &RunContext) -> Value {
-    let script = vetted.script;
+    let script = &vetted.script;
     let (every, limit) = (millis(script.period()), millis(script.time_limit()));
     let user = vetted
         .identity
         .as_ref()
         .map_or("an unknown user", |it| &it.user);
-    let fate = match vetted.fate {
-        Fate::Runs => format!("runs as {user} every {every}, for at most {limit}"),
-        Fate::Unknown => format!("is set to run as {user} every {every}, for at most {limit}"),
-        Fate::Untracked => "never runs".to_owned(),
-        Fate::Dropped => "is dropped when keepalived loads the config".to_owned(),
-        Fate::ExecFails => "cannot be started".to_owned(),
+    let outcome = match vetted.outcome {
+        Outcome::Runs => format!("runs as {user} every {every}, for at most {limit}"),
+        Outcome::Unknown => format!("is set to run as {user} every {every}, for at most {limit}"),
+        Outcome::Untracked => "never runs".to_owned(),
+        Outcome::Dropped => "is dropped when keepalived loads the config".to_owned(),
+        Outcome::ExecFails => "cannot be started".to_owned(),
     };
     let is_about = |it: &Finding| {
         let file = it.place.as_ref().map(|place| &place.file);
         is_in(script, it) || file.is_some() && file == vetted.file.as_ref()
     };
-    let mark = match (report.mark(&is_about), vetted.fate) {
-        (Mark::Sound, Fate::Dropped | Fate::ExecFails) => Mark::Found(Severity::Error),
-        (Mark::Sound, Fate::Unknown | Fate::Untracked) => Mark::Neutral,
+    let mark = match (report.mark(&is_about), vetted.outcome) {
+        (Mark::Sound, Outcome::Dropped | Outcome::ExecFails) => Mark::Found(Severity::Error),
+        (Mark::Sound, Outcome::Unknown | Outcome::Untracked) => Mark::Neutral,
         (mark, _) => mark,
     };
-    report.row(mark, "script", format!("{} {fate}", script.name));
+    report.row(mark, "script", format!("{} {outcome}", script.name));
     let (command, identity) = (vetted.command.as_ref(), vetted.identity.as_ref());
     let mut description = describe(command, identity, script.time_limit(), inherited);
     description["name"] = script.name.as_str().into();
-    description["fate"] = vetted.fate.id().into();
+    description["fate"] = vetted.outcome.id().into();
     description["interval_ms"] = milliseconds(script.period());
     description
 }
@@ -103,7 +103,7 @@ pub fn failover(report: &mut Report, predictions: &[Prediction]) {
         report.row(mark, "failover", arithmetic(it));
         described.push(object(vec![
             ("instance", it.instance.name.as_str().into()),
-            ("script", it.script.into()),
+            ("script", it.script.as_str().into()),
             ("healthy_priority", it.healthy_priority.into()),
             ("failing_priority", it.failing_priority.into()),
             ("moves", it.moves.into()),
@@ -117,7 +117,7 @@ pub fn failover(report: &mut Report, predictions: &[Prediction]) {
 }
 
 fn arithmetic(it: &Prediction) -> String {
-    let (script, name, healthy) = (it.script, &it.instance.name, it.healthy_priority);
+    let (script, name, healthy) = (&it.script, &it.instance.name, it.healthy_priority);
     let mut text = match (it.obstacle, it.failing_priority) {
         (Some(Obstacle::NeverFails), _) => {
             return format!("{script} never counts as failed, so it never moves the VIP of {name}");
@@ -182,7 +182,7 @@ pub fn vips(report: &mut Report, installation: &Installation, config: &Config) {
     let (mut described, mut lines) = (Vec::new(), Vec::new());
     for instance in &config.instances {
         let mut places: Vec<(&str, Option<String>, Vec<String>)> = Vec::new();
-        for address in instance.addresses.iter().map(|address| address.value) {
+        for address in instance.addresses.iter().map(|address| address.ip) {
             let (held, place, other) = match vip::holder(installation, address) {
                 Some(Holder::ThisNode) => (Some(true), "held by this node", None),
                 Some(Holder::Elsewhere(None)) => (Some(false), "not held by this node", None),

@@ -28,7 +28,7 @@ fn is_vip(address: IpAddr, config: Option<&Config>) -> bool {
     let instances = config.iter().flat_map(|config| &config.instances);
     instances
         .flat_map(|it| &it.addresses)
-        .any(|vip| vip.value == address)
+        .any(|vip| vip.ip == address)
 }
 
 /// Adds the options that ask the balancer's monitor, or else an apiserver through it.

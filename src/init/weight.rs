@@ -2,7 +2,6 @@
 
 use super::Draft;
 use crate::keepalived::config::{Config, Instance, OWNER_PRIORITY};
-use crate::keepalived::failover::heeded;
 
 /// keepalived's limit on a weight.
 const HEAVIEST: i32 = 253;
@@ -17,10 +16,13 @@ pub fn choose(draft: &mut Draft, config: Option<&Config>, peers: &[Config]) -> i
     let theirs = || peers.iter().flat_map(|peer| &peer.instances);
     let (mut amount, mut is_blind) = (0, ours.is_empty());
     for instance in ours {
-        let twins = || theirs().filter(|it| it.router_id == instance.router_id);
+        let twins = || theirs().filter(|it| it.vrid() == instance.vrid());
         let all = || twins().chain([instance]);
         let highest = all().map(best_priority).max().unwrap_or(0);
-        let lowest = all().map(|it| i32::from(it.priority)).min().unwrap_or(0);
+        let lowest = all()
+            .map(|it| i32::from(it.priority.value))
+            .min()
+            .unwrap_or(0);
         is_blind |= twins().next().is_none();
         amount = amount.max(match twins().next() {
             Some(_) => highest - lowest + MARGIN,
@@ -32,7 +34,7 @@ pub fn choose(draft: &mut Draft, config: Option<&Config>, peers: &[Config]) -> i
                 "delete nopreempt from {name} on every node, or no weight will move its VIP"
             ));
         }
-        if instance.priority == OWNER_PRIORITY {
+        if instance.priority.value == OWNER_PRIORITY {
             draft.remark(format!(
                 "lower the priority of {name} from 255, at which keepalived ignores weights"
             ));
@@ -51,7 +53,8 @@ pub fn choose(draft: &mut Draft, config: Option<&Config>, peers: &[Config]) -> i
 /// The priority with all that other checks can add to it.
 fn best_priority(instance: &Instance) -> i32 {
     let bonus = |amount: i32, reverse| if reverse { -amount } else { amount }.max(0);
-    let bonuses =
-        heeded(instance).map(|track| bonus(track.weight.value.amount, track.weight.value.reverse));
-    i32::from(instance.priority) + bonuses.sum::<i32>()
+    let bonuses = instance
+        .active_scripts()
+        .map(|track| bonus(track.weight.value.amount, track.weight.value.reverse));
+    i32::from(instance.priority.value) + bonuses.sum::<i32>()
 }

@@ -1,20 +1,21 @@
 //! What a failing check does to the VIP.
 
 use std::path::PathBuf;
+use std::sync::Arc;
 use std::time::Duration;
 
 use super::config::{Config, DEFAULT_PRIORITY, Instance, OWNER_PRIORITY, Script, Track, Weight};
-use super::vet::{Fate, Vetted};
+use super::vet::{Outcome, Vetted};
 
 /// What happens to one instance's VIP when one script fails on this node while it holds the VIP.
 #[derive(Debug, Clone)]
-pub struct Prediction<'a> {
+pub struct Prediction {
     /// The instance.
-    pub instance: &'a Instance,
+    pub instance: Arc<Instance>,
     /// The script that fails.
-    pub script: &'a str,
+    pub script: String,
     /// The entry that tracks it.
-    pub track: &'a Track,
+    pub track: Track,
     /// The priority while every check passes.
     pub healthy_priority: u8,
     /// The priority while this script fails; `None` is the FAULT state.
@@ -65,30 +66,24 @@ pub struct Rival {
 }
 
 /// One prediction for each script that each instance tracks.
-pub fn predict<'a>(
-    config: &'a Config,
-    scripts: &[Vetted<'a>],
-    peers: &[Config],
-) -> Vec<Prediction<'a>> {
+pub fn predict(config: &Config, scripts: &[Vetted], peers: &[Config]) -> Vec<Prediction> {
     predict_among(config, scripts, &peers.iter().collect::<Vec<_>>())
 }
 
 /// The same, for borrowed peers. A script that is not in `scripts` is taken to run.
-pub fn predict_among<'a>(
-    config: &'a Config,
-    scripts: &[Vetted<'a>],
-    peers: &[&Config],
-) -> Vec<Prediction<'a>> {
+pub fn predict_among(config: &Config, scripts: &[Vetted], peers: &[&Config]) -> Vec<Prediction> {
     let mut predictions = Vec::new();
     for instance in &config.instances {
-        let vetted = |track: &Track| scripts.iter().find(|it| it.script.name == *track.script);
-        let is_loaded = |track: &Track| vetted(track).is_none_or(|it| it.fate != Fate::Dropped);
-        let loaded = heeded(instance).filter(|track| is_loaded(track));
+        let instance = &Arc::new(instance.clone());
+        let vetted = |track: &Track| scripts.iter().find(|it| it.script.name == *track.name);
+        let is_loaded =
+            |track: &Track| vetted(track).is_none_or(|it| it.outcome != Outcome::Dropped);
+        let loaded = instance.active_scripts().filter(|track| is_loaded(track));
         let bonus = loaded.map(|track| effect(track.weight.value, true)).sum();
         let twins: Vec<_> = (peers.iter().filter_map(|it| twin(instance, it))).collect();
         let twins: Vec<_> = (twins.into_iter().map(|it| (it, healthy(it.1)))).collect();
-        for track in heeded(instance) {
-            let Some(script) = config.scripts.iter().find(|it| it.name == *track.script) else {
+        for track in instance.active_scripts() {
+            let Some(script) = config.scripts.iter().find(|it| it.name == *track.name) else {
                 continue;
             };
             let rivals = match peers {
@@ -104,14 +99,14 @@ pub fn predict_among<'a>(
     predictions
 }
 
-fn one<'a>(
-    instance: &'a Instance,
-    track: &'a Track,
-    script: &'a Script,
+fn one(
+    instance: &Arc<Instance>,
+    track: &Track,
+    script: &Script,
     bonus: i32,
     can_fail: bool,
     rivals: &[Rival],
-) -> Prediction<'a> {
+) -> Prediction {
     let weight = track.weight.value;
     let change = i32::from(can_fail) * (effect(weight, false) - effect(weight, true));
     let failing = (!(can_fail && faults(weight))).then(|| priority(instance, bonus + change));
@@ -127,9 +122,9 @@ fn one<'a>(
     };
     let taker = rival.filter(|_| obstacle.is_none());
     Prediction {
-        instance,
-        script: &script.name,
-        track,
+        instance: instance.clone(),
+        script: script.name.clone(),
+        track: track.clone(),
         healthy_priority: priority(instance, bonus),
         failing_priority: failing,
         moves: taker.is_some(),
@@ -144,13 +139,13 @@ fn one<'a>(
 
 impl Rival {
     fn of(twin: &Instance, peer: &Config, priority: u8, ours: &Track) -> Self {
-        let same = heeded(twin).find(|track| track.script == ours.script);
-        let failing = same.or(heeded(twin).next());
+        let same = twin.active_scripts().find(|track| track.name == ours.name);
+        let failing = same.or(twin.active_scripts().next());
         Self {
             file: peer.files.first().cloned(),
             priority,
             preempts: twin.nopreempt.is_none(),
-            preempt_delay: twin.preempt_delay,
+            preempt_delay: twin.preempt_delay.value,
             missed_adverts: twin.missed_adverts,
             survives: failing.is_none_or(|track| !faults(track.weight.value)),
         }
@@ -158,12 +153,12 @@ impl Rival {
 
     /// A node like ours at keepalived's default priority, or just below us if we are no higher.
     fn assumed(ours: &Instance, track: &Track, bonus: i32) -> Self {
-        let base = DEFAULT_PRIORITY.min(ours.priority - 1);
+        let base = DEFAULT_PRIORITY.min(ours.priority.value - 1);
         Self {
             file: None,
             priority: clamp(i32::from(base) + bonus),
             preempts: ours.nopreempt.is_none(),
-            preempt_delay: ours.preempt_delay,
+            preempt_delay: ours.preempt_delay.value,
             missed_adverts: ours.missed_adverts,
             survives: !faults(track.weight.value),
         }
@@ -171,7 +166,7 @@ impl Rival {
 
     /// The longest time that it takes to claim the VIP once `holder` has taken in its failure.
     fn election(&self, holder: &Instance, resigns: bool) -> Duration {
-        let advert = holder.advert;
+        let advert = holder.advert_int.value;
         let skew = advert * (256 - u32::from(self.priority)) / 256;
         match resigns {
             true => advert + skew,
@@ -188,21 +183,18 @@ pub fn detection(script: &Script) -> Duration {
     period + period * periods_per_run as u32 * (script.fall - 1) + limit
 }
 
-/// The entries of `track_script` that keepalived does not discard.
-pub fn heeded(instance: &Instance) -> impl Iterator<Item = &Track> {
-    (instance.tracks.iter()).filter(|track| track.ignored.is_none())
-}
-
 /// A peer's instance of the same virtual router.
 fn twin<'p>(ours: &Instance, peer: &'p Config) -> Option<(&'p Config, &'p Instance)> {
-    let same_router = (peer.instances.iter()).filter(|it| it.router_id == ours.router_id);
-    let first = |it: &Instance| it.addresses.first().map(|address| address.value);
+    let same_router = (peer.instances.iter()).filter(|it| it.vrid() == ours.vrid());
+    let first = |it: &Instance| it.addresses.first().map(|address| address.ip);
     let best = same_router.max_by_key(|it| (first(it) == first(ours), it.name == ours.name));
     Some((peer, best?))
 }
 
 fn healthy(instance: &Instance) -> u8 {
-    let bonus = heeded(instance).map(|track| effect(track.weight.value, true));
+    let bonus = instance
+        .active_scripts()
+        .map(|track| effect(track.weight.value, true));
     priority(instance, bonus.sum())
 }
 
@@ -220,7 +212,7 @@ fn faults(weight: Weight) -> bool {
 }
 
 fn priority(instance: &Instance, bonus: i32) -> u8 {
-    match instance.priority {
+    match instance.priority.value {
         OWNER_PRIORITY => OWNER_PRIORITY,
         base => clamp(i32::from(base) + bonus),
     }

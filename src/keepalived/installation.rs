@@ -200,7 +200,8 @@ impl Installation {
         }
         let configured = self.options.umask.or(config.and_then(|it| it.umask));
         let umask = daemon.and_then(Daemon::umask).or(configured);
-        let namespace = config.and_then(|config| config.net_namespace.clone());
+        let namespace = config.and_then(|config| config.net_namespace.as_ref());
+        let namespace = namespace.map(|name| name.value.clone());
         RunContext {
             environment: environment.unwrap_or_else(|| vec![SERVICE_PATH.into()]),
             cwd: daemon.and_then(Daemon::cwd).unwrap_or_else(|| "/".into()),

@@ -34,7 +34,17 @@ impl Version {
 
     /// Whether a sync group of one instance is discarded.
     pub fn drops_lone_groups(self) -> bool {
-        self < Self(2, 0, 0)
+        self < Self(2, 0, 0) || (Self(2, 1, 0)..=Self(2, 2, 2)).contains(&self)
+    }
+
+    /// Whether `vrrp_strict off` turns strict mode off. Before, it turned it on.
+    pub fn can_turn_strict_off(self) -> bool {
+        self >= Self(2, 3, 0)
+    }
+
+    /// Whether `vrrp_iptables` with no operand keeps keepalived from adding firewall rules.
+    pub fn can_turn_firewall_off(self) -> bool {
+        self < Self(2, 0, 11)
     }
 
     /// Whether a script is removed when its user cannot be found. Before, the default ran it.

@@ -92,7 +92,11 @@ fn the_advert_interval_is_what_the_protocol_can_carry() {
         ("advert_int 0.2\nversion 3", 200),
     ] {
         let config = parse(format!("vrrp_instance A {{\n{lines}\n}}"), "2.2.7");
-        assert_eq!(config.instances[0].advert.as_millis(), millis, "{lines}");
+        assert_eq!(
+            config.instances[0].advert_int.value.as_millis(),
+            millis,
+            "{lines}"
+        );
     }
 }
 

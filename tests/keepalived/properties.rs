@@ -97,7 +97,7 @@ fn comments_blanks_and_line_ends_change_nothing() {
             config.digest,
             command,
             script.fall,
-            instance.priority,
+            instance.priority.value,
             tracked,
         )
     };

@@ -12,7 +12,7 @@ use crate::keepalived::vet::Vetted;
 const FILTERS: [&str; 5] = ["grep", "egrep", "wc", "awk", "jq"];
 
 pub fn examine(vetted: &Vetted, node: &Installation) -> Option<Finding> {
-    let script = vetted.script;
+    let script = &vetted.script;
     let command = script.command.as_ref()?;
     let operand = command.value.to_string_lossy();
     if let Some(lost) = &script.lost_words {

@@ -19,7 +19,7 @@ pub fn examine(subject: &Subject, scripts: &[Examined], findings: &mut Findings)
         let script = scripts
             .iter()
             .find(|it| it.vetted.script.name == prediction.script);
-        let Some(script) = script.filter(|_| subject.covers(prediction.script)) else {
+        let Some(script) = script.filter(|_| subject.covers(&prediction.script)) else {
             continue;
         };
         let stuck = stuck(&prediction).map(|mut finding| {
@@ -31,7 +31,7 @@ pub fn examine(subject: &Subject, scripts: &[Examined], findings: &mut Findings)
             }
             finding
         });
-        let slow = slow(&prediction, script.vetted.script);
+        let slow = slow(&prediction, &script.vetted.script);
         for finding in [stuck, slow, nobody(&prediction)].into_iter().flatten() {
             let same = |it: &Finding| {
                 it.id == finding.id && it.severity == finding.severity && it.place == finding.place
@@ -54,7 +54,7 @@ fn stuck_on_peer(subject: &Subject, index: usize) -> Option<Finding> {
     let predictions = failover::predict_among(peer, &[], &others);
     let shared = predictions
         .iter()
-        .filter(|it| it.rival.is_some() && subject.covers(it.script));
+        .filter(|it| it.rival.is_some() && subject.covers(&it.script));
     let mut finding = shared.filter_map(stuck).next()?;
     finding.severity = Severity::Warning;
     finding.message = format!(
@@ -83,7 +83,7 @@ fn stuck(prediction: &Prediction) -> Option<Finding> {
         Obstacle::Reversed => return None,
         Obstacle::NoPeer => {
             line = &instance.line;
-            let id = instance.router_id?;
+            let id = instance.vrid()?;
             (
                 format!("no peer has virtual_router_id {id}"),
                 format!("virtual_router_id {id}    # on every node"),
@@ -117,7 +117,7 @@ fn stuck(prediction: &Prediction) -> Option<Finding> {
                     "{rival} is assumed; give each other node's config with --peer"
                 ));
                 // A weight of 1 can only ever part equal priorities, as where none is set.
-                is_certain = weight.abs() == 1 && instance.priority > DEFAULT_PRIORITY;
+                is_certain = weight.abs() == 1 && instance.priority.value > DEFAULT_PRIORITY;
             }
             let gap = i32::from(failing) - i32::from(rival) + weight.abs();
             let needed = (gap + MARGIN).min(MAX_WEIGHT) * weight.signum();

@@ -6,7 +6,7 @@ use super::probes::{Client, Question, Request};
 use super::{Examined, SOUND_CHECK, Subject, error_if};
 use crate::explain::finding::{Finding, FindingId, Place};
 use crate::keepalived::config::Instance;
-use crate::keepalived::vet::Fate;
+use crate::keepalived::vet::Outcome;
 use crate::node::balancer::{APISERVER_PORTS, Balancer, Listener};
 
 const HEALTH_PATHS: [&str; 3] = ["/readyz", "/healthz", "/livez"];
@@ -33,7 +33,9 @@ enum Verdict {
 pub fn is_sound(subject: &Subject, script: &Examined, balancer: Option<&Balancer>) -> bool {
     let mut probes = script.reading.probes.iter();
     let asks_server = probes.any(|it| matches!(it.0, Question::Http(_)));
-    script.vetted.fate == Fate::Runs && asks_server && weakness(subject, script, balancer).is_none()
+    script.vetted.outcome == Outcome::Runs
+        && asks_server
+        && weakness(subject, script, balancer).is_none()
 }
 
 /// `sound` are the scripts for which [`is_sound`] holds.
@@ -153,7 +155,7 @@ fn judge(
     let mut vips = guarded.flat_map(|it| &it.addresses);
     if host
         .parse()
-        .is_ok_and(|host: IpAddr| vips.any(|vip| vip.value == host))
+        .is_ok_and(|host: IpAddr| vips.any(|vip| vip.ip == host))
     {
         let why = format!("{host} is the VIP, and whichever node holds it answers");
         return Verdict::Weak(why, format!("replace {host} with 127.0.0.1"), true);

@@ -16,7 +16,7 @@ pub fn examine(
         .config
         .instances
         .iter()
-        .filter(|it| !it.tracks_other);
+        .filter(|it| !it.has_other_checks());
     let mut found =
         instances.filter_map(|instance| misdirected(subject, instance, scripts, balancer));
     findings.found.extend(found.next());
@@ -28,7 +28,7 @@ fn misdirected(
     scripts: &[Examined],
     balancer: &Balancer,
 ) -> Option<Finding> {
-    let is_vip = |address| instance.addresses.iter().any(|vip| vip.value == address);
+    let is_vip = |address| instance.addresses.iter().any(|vip| vip.ip == address);
     let serves_vip = |it: &&Listener| it.monitor.is_none() && it.address.is_none_or(is_vip);
     let front = balancer.listeners.iter().find(serves_vip)?;
     // One that is bound to the VIP alone leaves the same port on other addresses to the apiserver.

@@ -9,12 +9,12 @@ use crate::format::suggest::nearest;
 use crate::format::text::shell_word;
 use crate::keepalived::identity::{DEFAULT_USER, Identity, UnknownAccount};
 use crate::keepalived::shell::assignment;
-use crate::keepalived::vet::{Entry, ExecFault, Fate, Fault, Vetted};
+use crate::keepalived::vet::{Entry, ExecFault, Fault, Outcome, Vetted};
 use crate::node::root::file_name;
 
 pub fn examine(subject: &Subject, vetted: &Vetted, findings: &mut Findings) {
     let name = &vetted.script.name;
-    for (fault, fate) in &vetted.faults {
+    for (fault, outcome) in &vetted.faults {
         let Some((id, message, fix)) = describe(subject, vetted, fault) else {
             findings.skip(
                 format!("whether {name} is loaded"),
@@ -22,7 +22,7 @@ pub fn examine(subject: &Subject, vetted: &Vetted, findings: &mut Findings) {
             );
             continue;
         };
-        let is_harmful = *fate != Fate::Runs
+        let is_harmful = *outcome != Outcome::Runs
             || matches!(
                 fault,
                 Fault::Exec(_) | Fault::MissingOperand(_) | Fault::NameLost(_)
@@ -30,7 +30,7 @@ pub fn examine(subject: &Subject, vetted: &Vetted, findings: &mut Findings) {
         let mut finding = Finding::new(id, error_if(is_harmful), message).fix(fix);
         finding = finding.at(match fault {
             Fault::NoAccount(line, _) | Fault::UserForgotten(line) => line.into(),
-            _ => command_place(vetted.script),
+            _ => command_place(&vetted.script),
         });
         if let (
             Fault::Unreachable(_) | Fault::NotExecutable(_) | Fault::Unsearchable(_),
@@ -41,17 +41,17 @@ pub fn examine(subject: &Subject, vetted: &Vetted, findings: &mut Findings) {
             finding = finding.evidence(format!("{name} runs as {user}, because {chosen}"));
         }
 
-        finding = finding.evidence(match (fate, fault) {
-            (Fate::Dropped, _) => {
+        finding = finding.evidence(match (outcome, fault) {
+            (Outcome::Dropped, _) => {
                 format!("keepalived drops {name}, which can then never move the VIP")
             }
-            (Fate::ExecFails, _) if vetted.always_passes() => {
+            (Outcome::ExecFails, _) if vetted.always_passes() => {
                 format!("keepalived counts that as success, so {name} always passes")
             }
-            (Fate::Unknown, _) => "keepalived counts that as success, unless it was built with \
+            (Outcome::Unknown, _) => "keepalived counts that as success, unless it was built with \
                 libmagic and hands the file to a shell"
                 .to_owned(),
-            (Fate::ExecFails, _) | (_, Fault::Exec(_) | Fault::MissingOperand(_)) => {
+            (Outcome::ExecFails, _) | (_, Fault::Exec(_) | Fault::MissingOperand(_)) => {
                 format!("so {name} fails on every run")
             }
             (_, Fault::NameLost(_)) => "that file acts by the name that it is started under".into(),
@@ -65,7 +65,7 @@ pub fn examine(subject: &Subject, vetted: &Vetted, findings: &mut Findings) {
         });
         // An ACL may allow what the mode does not.
         let is_unsure =
-            *fate == Fate::Unknown || matches!(fault, Fault::Exec(ExecFault::Unreadable(_)));
+            *outcome == Outcome::Unknown || matches!(fault, Fault::Exec(ExecFault::Unreadable(_)));
         findings.add(if is_unsure {
             finding.inferred()
         } else {

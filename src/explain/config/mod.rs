@@ -15,9 +15,8 @@ mod tracking;
 use self::reading::Reading;
 use super::finding::{Finding, Findings, Place, Severity};
 use crate::keepalived::config::{Config, Instance, Line, Script};
-use crate::keepalived::failover::heeded;
 use crate::keepalived::installation::Installation;
-use crate::keepalived::vet::{Fate, Vetted};
+use crate::keepalived::vet::{Outcome, Vetted};
 use crate::node::balancer::Balancer;
 use crate::node::root::Root;
 
@@ -33,7 +32,7 @@ pub struct Subject<'a> {
     /// Its configuration.
     pub config: &'a Config,
     /// Every script, vetted.
-    pub scripts: &'a [Vetted<'a>],
+    pub scripts: &'a [Vetted],
     /// The other nodes' configurations.
     pub peers: &'a [Config],
     /// `--script`: report on this script alone.
@@ -42,7 +41,7 @@ pub struct Subject<'a> {
 
 /// A script, with what its text shows.
 struct Examined<'a> {
-    vetted: &'a Vetted<'a>,
+    vetted: &'a Vetted,
     reading: Reading,
 }
 
@@ -76,7 +75,7 @@ pub fn examine(subject: &Subject) -> Findings {
         own.found
             .extend(health::examine(subject, it, &sound, balancer.as_ref()));
         own.found.extend(timeout::examine(it));
-        if it.vetted.fate == Fate::Untracked {
+        if it.vetted.outcome == Outcome::Untracked {
             own.found.iter_mut().for_each(soften);
         }
         findings.extend(own);
@@ -104,7 +103,9 @@ impl Subject<'_> {
 impl Examined<'_> {
     /// Whether keepalived lets this script decide for that instance.
     fn guards(&self, instance: &Instance) -> bool {
-        heeded(instance).any(|track| *track.script == self.vetted.script.name)
+        instance
+            .active_scripts()
+            .any(|track| *track.name == self.vetted.script.name)
     }
 }
 

@@ -85,7 +85,7 @@ impl Reading {
             can_exit: false,
             cap: None,
         };
-        let place = command_place(vetted.script);
+        let place = command_place(&vetted.script);
         match &vetted.command {
             // What is left of such a command is not what its author meant.
             _ if vetted.script.lost_words.is_some() => reader.reading.is_opaque = true,

@@ -6,7 +6,7 @@ use crate::explain::finding::{Finding, FindingId};
 use crate::format::time::millis;
 
 pub fn examine(examined: &Examined) -> Option<Finding> {
-    let script = examined.vetted.script;
+    let script = &examined.vetted.script;
     let wait = examined.reading.wait.as_ref();
     let Wait { time, kind, place } = wait.filter(|wait| wait.time >= script.time_limit())?;
     let (name, limit, long) = (&script.name, millis(script.time_limit()), millis(*time));

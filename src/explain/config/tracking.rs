@@ -4,29 +4,28 @@ use super::{Subject, error_if, marked};
 use crate::explain::finding::{Finding, FindingId, Findings, Place, Severity};
 use crate::format::suggest::nearest;
 use crate::keepalived::config::{Config, Ignored, Instance, Problem, ProblemKind, Script, Track};
-use crate::keepalived::failover::heeded;
 
 /// Beyond this many discarded entries, the rest would only repeat them.
 const MAX_ENTRIES: usize = 50;
 
 pub fn examine(subject: &Subject, findings: &mut Findings) {
     let config = subject.config;
-    let tracks = || config.instances.iter().flat_map(|it| &it.tracks);
-    let is_named = |script: &&Script| tracks().any(|track| *track.script == script.name);
+    let tracks = || config.instances.iter().flat_map(Instance::script_tracks);
+    let is_named = |script: &&Script| tracks().any(|track| *track.name == script.name);
     let mut unnamed: Vec<&Script> = config.scripts.iter().filter(|it| !is_named(it)).collect();
     let mut reported: Vec<&Track> = Vec::new();
     for instance in &config.instances {
-        for track in instance.tracks.iter().filter(|it| it.ignored.is_some()) {
-            let is_repeat = |it: &&Track| it.line == track.line && it.script == track.script;
+        for track in instance.script_tracks().filter(|it| it.ignored.is_some()) {
+            let is_repeat = |it: &&Track| it.line == track.line && it.name == track.name;
             if reported.len() >= MAX_ENTRIES || reported.iter().any(is_repeat) {
                 continue;
             }
             reported.push(track);
             let meant = meant(config, track, &unnamed);
             unnamed.retain(|script| Some(script.name.as_str()) != meant);
-            if subject.covers(meant.unwrap_or(&track.script)) {
+            if subject.covers(meant.unwrap_or(&track.name)) {
                 let finding = discarded(config, instance, track, meant);
-                let is_defined = config.scripts.iter().any(|it| it.name == *track.script);
+                let is_defined = config.scripts.iter().any(|it| it.name == *track.name);
                 match is_defined {
                     true => findings.add(finding),
                     false => add_for_want_of("vrrp_script", finding, config, findings),
@@ -37,10 +36,14 @@ pub fn examine(subject: &Subject, findings: &mut Findings) {
     let bare = config
         .instances
         .iter()
-        .filter(|it| it.tracks.is_empty() && !it.tracks_other);
+        .filter(|it| it.script_tracks().next().is_none() && !it.has_other_checks());
     let mut bare: Vec<Finding> = bare.map(unguarded).collect();
     // With no instance guarded, an idle script is surely the guard that was meant.
-    let is_needed = !bare.is_empty() && config.instances.iter().all(|it| heeded(it).count() == 0);
+    let is_needed = !bare.is_empty()
+        && config
+            .instances
+            .iter()
+            .all(|it| it.active_scripts().count() == 0);
     for script in unnamed.iter().filter(|it| subject.covers(&it.name)) {
         let name = &script.name;
         let message = format!("{name} never runs: no instance tracks it");
@@ -51,7 +54,7 @@ pub fn examine(subject: &Subject, findings: &mut Findings) {
         add_for_want_of("track_script", finding, config, findings);
     }
     // A virtual server's own checks route round a dead apiserver.
-    if subject.only.is_none() && !config.has_virtual_servers {
+    if subject.only.is_none() && config.virtual_servers.is_empty() {
         findings.found.append(&mut bare);
     }
     if config.instances.is_empty() {
@@ -88,17 +91,17 @@ fn add_for_want_of(keyword: &str, mut finding: Finding, config: &Config, finding
 /// The script that an entry with an unknown name was meant to track.
 fn meant<'a>(config: &'a Config, track: &Track, unnamed: &[&'a Script]) -> Option<&'a str> {
     let mut names = config.scripts.iter().map(|script| script.name.as_str());
-    if names.clone().any(|name| name == &*track.script) {
+    if names.clone().any(|name| name == &*track.name) {
         return None;
     }
-    nearest(&track.script, &mut names).or(match unnamed {
+    nearest(&track.name, &mut names).or(match unnamed {
         [only] => Some(&only.name),
         _ => None,
     })
 }
 
 fn discarded(config: &Config, instance: &Instance, track: &Track, meant: Option<&str>) -> Finding {
-    let (name, weight) = (&*track.script, track.weight.value.amount);
+    let (name, weight) = (&*track.name, track.weight.value.amount);
     let defined = config.scripts.iter().find(|script| script.name == name);
     let (why, fix) = match (track.ignored, defined, meant) {
         (Some(Ignored::Owner), ..) => (

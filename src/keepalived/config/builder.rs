@@ -59,18 +59,24 @@ impl Builder {
         let (name, line) = (statement.operand(0).to_owned(), statement.line.clone());
         if name.is_empty() {
             let is_fatal = statement.keyword == "vrrp_script";
-            self.problems.report(statement.missing_value().fatal_if(is_fatal));
+            self.problems
+                .report(statement.missing_value().fatal_if(is_fatal));
             return Ok(None);
         }
         let mut instances = self.instances.iter().map(|draft| &draft.instance);
         let mut groups = self.groups.iter().map(|draft| &draft.group);
         let earlier = match statement.keyword {
             "vrrp_script" => self.config.script(&name).map(|script| &script.line),
-            "vrrp_instance" => instances.find(|known| known.name == name).map(|known| &known.line),
-            _ => groups.find(|known| known.name == name).map(|known| &known.line),
+            "vrrp_instance" => instances
+                .find(|known| known.name == name)
+                .map(|known| &known.line),
+            _ => groups
+                .find(|known| known.name == name)
+                .map(|known| &known.line),
         };
         if let Some(earlier) = earlier.cloned() {
-            self.problems.report(Problem::new(&line, ProblemKind::Duplicate(earlier)));
+            self.problems
+                .report(Problem::new(&line, ProblemKind::Duplicate(earlier)));
             return Ok(None);
         }
         Ok(Some(match statement.keyword {
@@ -81,7 +87,8 @@ impl Builder {
             }
             "vrrp_instance" => {
                 room_for_name(self.instances.len())?;
-                self.instances.push(InstanceDraft::new(Instance::new(name, line)));
+                self.instances
+                    .push(InstanceDraft::new(Instance::new(name, line)));
                 Block::Instance
             }
             _ => {
@@ -136,7 +143,9 @@ impl Builder {
     /// Applies a keyword that opens no block.
     pub fn setting(&mut self, block: Block, statement: &Statement) {
         if statement.operands.is_empty() && listed(NEED_OPERAND, statement.keyword).is_some() {
-            return self.problems.report(statement.missing_value().fatal_if(true));
+            return self
+                .problems
+                .report(statement.missing_value().fatal_if(true));
         }
         match block {
             Block::Top | Block::Global => self.global_setting(statement),
@@ -173,7 +182,9 @@ impl Builder {
             "umask" => config.umask = umask(&statement.operands.concat()),
             "use_symlink_paths" => config.keeps_links = statement.enables(),
             "dynamic_interfaces" => config.dynamic_interfaces = Some(line),
-            "vrrp_version" => globals.version = Some(statement.setting(if word == "3" { 3 } else { 2 })),
+            "vrrp_version" => {
+                globals.version = Some(statement.setting(if word == "3" { 3 } else { 2 }))
+            }
             "vrrp_strict" => {
                 let is_on = statement.enables() || !self.version.can_turn_strict_off();
                 globals.strict = is_on.then_some(line);
@@ -238,7 +249,9 @@ impl Builder {
         let mut config = std::mem::take(&mut self.config);
         config.problems = std::mem::take(&mut self.problems.list);
         for draft in self.instances.drain(..) {
-            config.instances.push(settle::instance(draft, &self.globals, self.version));
+            config
+                .instances
+                .push(settle::instance(draft, &self.globals, self.version));
         }
         for draft in self.groups.drain(..) {
             settle::group(draft, &mut config, self.version, &mut self.entries)?;

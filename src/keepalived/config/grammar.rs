@@ -1,8 +1,8 @@
 //! From statements to blocks, with keepalived's way of carrying on after a mistake.
 
 use super::builder::{Builder, List};
-use super::keywords::{Block, OTHER_BLOCKS, OTHER_LISTS, decisive, listed, opens_top_block};
 use super::instance::Tracked;
+use super::keywords::{Block, OTHER_BLOCKS, OTHER_LISTS, decisive, listed, opens_top_block};
 use super::limits::Limit;
 use super::line::Line;
 use super::model::Config;

@@ -208,7 +208,9 @@ pub struct Password([u8; 8]);
 impl Password {
     /// Cuts or pads `bytes` as keepalived does.
     pub fn new(bytes: &[u8]) -> Self {
-        Self(std::array::from_fn(|at| bytes.get(at).copied().unwrap_or(0)))
+        Self(std::array::from_fn(|at| {
+            bytes.get(at).copied().unwrap_or(0)
+        }))
     }
 }
 

@@ -3,7 +3,9 @@
 use std::net::IpAddr;
 use std::time::Duration;
 
-use super::instance::{Address, AuthType, DEFAULT_PRIORITY, InitialState, Instance, Password, VirtualLink};
+use super::instance::{
+    Address, AuthType, DEFAULT_PRIORITY, InitialState, Instance, Password, VirtualLink,
+};
 use super::line::Setting;
 use super::problem::{Problem, ProblemKind, Problems};
 use super::statement::Statement;
@@ -56,7 +58,9 @@ impl InstanceDraft {
             "state" => instance.initial_state = statement.setting(InitialState::Backup).into(),
             "priority" => {
                 let priority = number_from_1_to_255(word, version);
-                instance.priority = statement.setting(priority.unwrap_or(DEFAULT_PRIORITY)).into();
+                instance.priority = statement
+                    .setting(priority.unwrap_or(DEFAULT_PRIORITY))
+                    .into();
                 if priority.is_none() {
                     let used = Some(DEFAULT_PRIORITY.into());
                     problems.report(statement.bad_value(0, "a whole number from 1 to 255", used));
@@ -134,7 +138,9 @@ impl InstanceDraft {
             ("auth_type", "AH") => self.auth_type = Some(statement.setting(AuthType::Ah)),
             ("auth_pass", _) => {
                 let words = plain_words(statement.raw).words;
-                self.password = words.get(1).map(|word| statement.setting(Password::new(word)));
+                self.password = words
+                    .get(1)
+                    .map(|word| statement.setting(Password::new(word)));
             }
             _ => {}
         }
@@ -193,12 +199,16 @@ fn number_from_1_to_255(word: &str, version: Version) -> Option<u8> {
 /// The name is the first operand that is no address, MAC address or option.
 fn virtual_link(statement: &Statement) -> VirtualLink {
     let is_name = |word: &&String| {
-        let is_option = ["bridge", "private", "vepa", "netlink_notify_msg", "name"].contains(&word.as_str());
+        let is_option =
+            ["bridge", "private", "vepa", "netlink_notify_msg", "name"].contains(&word.as_str());
         !is_option && !word.contains([':', '/']) && word.parse::<IpAddr>().is_err()
     };
     let operands = statement.operands.iter();
     VirtualLink {
         is_ipvlan: statement.keyword == "use_ipvlan",
-        name: operands.take_while(|word| *word != "group").find(is_name).cloned(),
+        name: operands
+            .take_while(|word| *word != "group")
+            .find(is_name)
+            .cloned(),
     }
 }

@@ -25,14 +25,14 @@ use std::os::unix::ffi::{OsStrExt, OsStringExt};
 use std::path::{Path, PathBuf};
 use std::{fmt, io};
 
-use limits::{Limit, MAX_BYTES};
 pub use instance::*;
+use limits::{Limit, MAX_BYTES};
 pub use line::{Defaulted, Line, Setting};
 pub use model::*;
 pub use problem::{Problem, ProblemKind};
 use reader::{Files, Reader};
-pub use words::{milliseconds, umask};
 use words::{Escapes, quoted_words};
+pub use words::{milliseconds, umask};
 
 use super::version::Version;
 use crate::node::root::Root;

@@ -121,7 +121,9 @@ impl Script {
 
     /// The `script` line, or else the line that opens the block.
     pub fn command_line(&self) -> &Line {
-        self.command.as_ref().map_or(&self.line, |command| &command.line)
+        self.command
+            .as_ref()
+            .map_or(&self.line, |command| &command.line)
     }
 
     /// The time from one start to the next.

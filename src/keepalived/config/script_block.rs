@@ -14,7 +14,12 @@ use crate::keepalived::version::Version;
 
 const MAX_SECONDS: i64 = 4294;
 
-pub fn apply(script: &mut Script, statement: &Statement, version: Version, problems: &mut Problems) {
+pub fn apply(
+    script: &mut Script,
+    statement: &Statement,
+    version: Version,
+    problems: &mut Problems,
+) {
     match statement.keyword {
         "script" => set_command(script, statement, version, problems),
         "user" => script.user = statement.account(),
@@ -31,7 +36,12 @@ pub fn apply(script: &mut Script, statement: &Statement, version: Version, probl
     }
 }
 
-fn set_command(script: &mut Script, statement: &Statement, version: Version, problems: &mut Problems) {
+fn set_command(
+    script: &mut Script,
+    statement: &Statement,
+    version: Version,
+    problems: &mut Problems,
+) {
     let words = if version.splits_with_quotes() {
         quoted_words(statement.raw, Escapes::first_pass(version))
     } else {
@@ -44,7 +54,9 @@ fn set_command(script: &mut Script, statement: &Statement, version: Version, pro
         return problems.report(problem.fatal_if(true));
     };
     let mut words = words.into_iter().skip(1);
-    script.command = words.next().map(|word| statement.setting(OsString::from_vec(word)));
+    script.command = words
+        .next()
+        .map(|word| statement.setting(OsString::from_vec(word)));
     // One string, since a line can hold hundreds of words.
     let lost: Vec<String> = words.map(|word| requote(&text(&word))).collect();
     script.lost_words = (!lost.is_empty()).then(|| lost.join(" "));
@@ -58,7 +70,11 @@ fn requote(word: &str) -> String {
     word.to_owned()
 }
 
-fn period(statement: &Statement, version: Version, problems: &mut Problems) -> Option<Setting<Duration>> {
+fn period(
+    statement: &Statement,
+    version: Version,
+    problems: &mut Problems,
+) -> Option<Setting<Duration>> {
     let word = statement.operand(0);
     let takes_fractions = version >= Version(2, 3, 2);
     if takes_fractions && let Some(millis @ 1..=4_294_000) = milliseconds(word) {

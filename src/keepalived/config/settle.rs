@@ -3,7 +3,9 @@
 use std::net::IpAddr;
 use std::time::Duration;
 
-use super::instance::{Authentication, Ignored, InitialState, Instance, MULTICAST_GROUP_6, Track, Tracked};
+use super::instance::{
+    Authentication, Ignored, InitialState, Instance, MULTICAST_GROUP_6, Track, Tracked,
+};
 use super::instance_block::InstanceDraft;
 use super::limits::{Entries, Limit};
 use super::line::{Defaulted, Line, Setting};
@@ -69,9 +71,12 @@ pub fn instance(draft: InstanceDraft, globals: &Globals, version: Version) -> In
         let nearest = (instance.advert_int.value + Duration::from_millis(500)).as_secs();
         instance.advert_int.value = Duration::from_secs(nearest.max(1));
     }
-    if let (Some(kind), Some(password), 2, None) =
-        (draft.auth_type, draft.password, instance.version.value, &instance.strict)
-    {
+    if let (Some(kind), Some(password), 2, None) = (
+        draft.auth_type,
+        draft.password,
+        instance.version.value,
+        &instance.strict,
+    ) {
         instance.authentication = Some(Authentication { kind, password });
     }
     if let Some(missed) = draft.missed_adverts.or(globals.missed_adverts) {
@@ -98,7 +103,8 @@ fn line_that_drops_traffic(instance: &Instance, accept: Option<Setting<bool>>) -
 fn settle_preemption(instance: &mut Instance, version: Version) {
     let is_strict = instance.strict.is_some();
     let says_master = instance.initial_state.value == InitialState::Master;
-    let starts_as_master = instance.is_owner() || says_master && !is_strict && !version.uses_shell();
+    let starts_as_master =
+        instance.is_owner() || says_master && !is_strict && !version.uses_shell();
     if starts_as_master {
         instance.nopreempt = None;
     }
@@ -114,7 +120,10 @@ pub fn group(
     version: Version,
     entries: &mut Entries,
 ) -> Result<(), Limit> {
-    let GroupDraft { mut group, tracks: mut shared } = draft;
+    let GroupDraft {
+        mut group,
+        tracks: mut shared,
+    } = draft;
     for name in std::mem::take(&mut group.members) {
         let is_free = |instance| config.sync_group_of(instance).is_none();
         if config.instance(&name).is_some_and(is_free) && !group.members.contains(&name) {
@@ -125,7 +134,9 @@ pub fn group(
         return Ok(());
     }
     let instances = config.instances.iter_mut();
-    let mut members: Vec<_> = instances.filter(|instance| group.members.contains(&instance.name)).collect();
+    let mut members: Vec<_> = instances
+        .filter(|instance| group.members.contains(&instance.name))
+        .collect();
     for member in &mut members {
         if group.allows_weights.is_none() {
             ignore_weighted(member, Ignored::SyncGroup);
@@ -136,7 +147,9 @@ pub fn group(
             }
         }
         // One member's FAULT is every member's.
-        let faulting = member.active_tracks().filter(|track| track.weight.value.amount == 0);
+        let faulting = member
+            .active_tracks()
+            .filter(|track| track.weight.value.amount == 0);
         shared.extend(faulting.cloned());
     }
     for member in members {
@@ -156,13 +169,14 @@ pub fn group(
     Ok(())
 }
 
-/// keepalived discards a weighted script. Anything else it keeps, with weight 0.
+/// Where weights do not apply, keepalived discards most tracks that have one.
 fn ignore_weighted(instance: &mut Instance, why: Ignored) {
     for track in &mut instance.tracks {
-        if track.kind != Tracked::Script {
-            track.weight.value.amount = 0;
-        } else if track.weight.value.amount != 0 {
-            track.ignored.get_or_insert(why);
+        let amount = &mut track.weight.value.amount;
+        match (track.kind, *amount, why) {
+            (_, 0, _) | (Tracked::Process, ..) => {}
+            (Tracked::File, 1, _) | (Tracked::Interface, _, Ignored::SyncGroup) => *amount = 0,
+            _ => track.ignored = track.ignored.or(Some(why)),
         }
     }
 }

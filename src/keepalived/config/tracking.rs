@@ -56,7 +56,10 @@ pub fn track(
 fn inherited_weight(kind: Tracked, entry: &Statement, config: &Config) -> Option<Setting<Weight>> {
     let or_default = |weight: &Option<Setting<Weight>>, amount, line: &Line| {
         weight.clone().unwrap_or_else(|| Setting {
-            value: Weight { amount, reverse: false },
+            value: Weight {
+                amount,
+                reverse: false,
+            },
             line: line.clone(),
         })
     };
@@ -67,7 +70,10 @@ fn inherited_weight(kind: Tracked, entry: &Statement, config: &Config) -> Option
             Some(or_default(&script.weight, 0, &script.line))
         }
         Tracked::Process => {
-            let process = config.processes.iter().find(|process| process.name == name)?;
+            let process = config
+                .processes
+                .iter()
+                .find(|process| process.name == name)?;
             Some(or_default(&process.weight, 0, &process.line))
         }
         Tracked::File => {
@@ -87,7 +93,11 @@ pub fn add_once(tracks: &mut Vec<Track>, track: Track) {
 }
 
 /// Reads `weight N [reverse]` in the block of a script, process or file.
-pub fn block_weight(statement: &Statement, version: Version, problems: &mut Problems) -> Setting<Weight> {
+pub fn block_weight(
+    statement: &Statement,
+    version: Version,
+    problems: &mut Problems,
+) -> Setting<Weight> {
     let (amount, exact) = leading_integer(statement.operand(0));
     if !exact || amount.unsigned_abs() > MAX_WEIGHT as u64 {
         problems.report(statement.bad_value(0, WEIGHT_RANGE, Some(amount)));
@@ -99,7 +109,11 @@ pub fn block_weight(statement: &Statement, version: Version, problems: &mut Prob
 }
 
 /// The same for a process or a file, whose range is wider by one.
-fn wide_weight(statement: &Statement, version: Version, problems: &mut Problems) -> Setting<Weight> {
+fn wide_weight(
+    statement: &Statement,
+    version: Version,
+    problems: &mut Problems,
+) -> Setting<Weight> {
     if let "254" | "-254" = statement.operand(0) {
         return block_weight(statement, version, &mut Problems::default());
     }

@@ -71,7 +71,10 @@ pub fn plain_words(statement: &[u8]) -> PlainWords<'_> {
         }
     }
     words.truncate(words.len() - usize::from(open));
-    PlainWords { words, open_quote: open }
+    PlainWords {
+        words,
+        open_quote: open,
+    }
 }
 
 /// What a quoting pass does with a backslash.

@@ -4,7 +4,7 @@ use std::fs;
 use std::io::Read;
 use std::path::{Path, PathBuf};
 
-use super::Fate;
+use super::Outcome;
 use super::tree::{EXECUTE, Entry, READ, Tree};
 use crate::keepalived::daemon::{CAP_SETGID, CAP_SETUID};
 use crate::keepalived::identity::Identity;
@@ -43,12 +43,12 @@ pub enum ExecFault {
 pub enum Start {
     Directly,
     ThroughShell,
-    /// The fate is [`Fate::Runs`] if an interpreter starts and then fails.
-    Fails(ExecFault, Fate),
+    /// The outcome is [`Outcome::Runs`] if an interpreter starts and then fails.
+    Fails(ExecFault, Outcome),
 }
 
 pub fn predict(tree: &Tree, who: &Identity, file: &Entry) -> Start {
-    let cannot = |fault| Start::Fails(fault, Fate::ExecFails);
+    let cannot = |fault| Start::Fails(fault, Outcome::ExecFails);
     if let Some(fault) = missing_capability(tree, who).or_else(|| no_exec_mount(tree, &file.path)) {
         return cannot(fault);
     }
@@ -69,9 +69,11 @@ pub fn predict(tree: &Tree, who: &Identity, file: &Entry) -> Start {
         (Some(path), _) if !can_interpret(tree, who, &tree.context.cwd.join(path)) => {
             cannot(ExecFault::NoInterpreter(path.into()))
         }
-        (Some(_), _) if line.ends_with('\r') => Start::Fails(ExecFault::CarriageReturn, Fate::Runs),
+        (Some(_), _) if line.ends_with('\r') => {
+            Start::Fails(ExecFault::CarriageReturn, Outcome::Runs)
+        }
         (Some(_), _) if !file.allows(who, READ) => {
-            Start::Fails(ExecFault::Unreadable(file.clone()), Fate::Runs)
+            Start::Fails(ExecFault::Unreadable(file.clone()), Outcome::Runs)
         }
         (Some(_), _) => Start::Directly,
         (None, _) if tree.node.version().uses_shell() => Start::Directly,
@@ -81,7 +83,10 @@ pub fn predict(tree: &Tree, who: &Identity, file: &Entry) -> Start {
                 true => ExecFault::ByteOrderMark,
                 false => ExecFault::NoShebang,
             };
-            Start::Fails(fault, known.map_or(Fate::Unknown, |_| Fate::ExecFails))
+            Start::Fails(
+                fault,
+                known.map_or(Outcome::Unknown, |_| Outcome::ExecFails),
+            )
         }
     }
 }

@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 
 use super::exec::{self, Start};
 use super::tree::{EXECUTE, Entry, Tree};
-use super::{Fate, Fault, Vetted};
+use super::{Fault, Outcome, Vetted};
 use crate::format::text::shell_word;
 use crate::keepalived::command::Command;
 use crate::keepalived::config::{Config, split_arguments};
@@ -20,17 +20,17 @@ use crate::node::root::file_name;
 /// Programs that choose what to do by the name that they are started under.
 const MULTI_CALL: [&str; 5] = ["killall5", "busybox", "toybox", "coreutils", "snap"];
 
-impl Vetted<'_> {
+impl Vetted {
     /// Sets the command and its file, and notes their faults.
     pub(super) fn find_command(&mut self, tree: &Tree, config: &Config) {
         let version = tree.node.version();
-        let operand = self.script.command.as_ref().map(|it| it.value.as_os_str());
-        let operand = operand.unwrap_or_default();
+        let operand = self.script.command.clone().map(|command| command.value);
+        let operand = operand.as_deref().unwrap_or_default();
         let Some(mut argv) = words(operand, version) else {
-            return self.fault(Fault::OpenQuote, Fate::Dropped);
+            return self.fault(Fault::OpenQuote, Outcome::Dropped);
         };
         let Some(written) = argv.first().map(PathBuf::from) else {
-            return self.fault(Fault::NoCommand, Fate::Dropped);
+            return self.fault(Fault::NoCommand, Outcome::Dropped);
         };
         let only_opens = operand.as_bytes().starts_with(b"</") && version.resolves_links();
         self.command = Some(match version.uses_shell() || only_opens {
@@ -44,7 +44,7 @@ impl Vetted<'_> {
             return;
         }
         if version.uses_shell() && has_open_quote(operand.as_bytes()) {
-            self.fault(Fault::OpenQuote, Fate::ExecFails);
+            self.fault(Fault::OpenQuote, Outcome::ExecFails);
         }
         // Up to 1.3.5, a slash in any argument turns the search off.
         let searched = match version.resolves_links() {
@@ -59,8 +59,8 @@ impl Vetted<'_> {
         let found = path.and_then(|path| Ok((find(tree, &path)?, path)));
         let (file, path) = match found {
             Ok(found) => found,
-            Err(fault @ Fault::UnseenFile(_)) => return self.fault(fault, Fate::Unknown),
-            Err(fault) => return self.fault(fault, Fate::Dropped),
+            Err(fault @ Fault::UnseenFile(_)) => return self.fault(fault, Outcome::Unknown),
+            Err(fault) => return self.fault(fault, Outcome::Dropped),
         };
         self.file = Some(file.path.clone());
         let is_named = version.keeps_script_name() && has_directory;
@@ -79,7 +79,7 @@ impl Vetted<'_> {
         }
         let is_renamed = !version.uses_shell() && name.file_name() != written.file_name();
         if is_renamed && MULTI_CALL.contains(&file_name(&name)) {
-            self.fault(Fault::NameLost(path.clone()), Fate::Runs);
+            self.fault(Fault::NameLost(path.clone()), Outcome::Runs);
         }
         let Some(identity) = self.identity.clone() else {
             return;
@@ -89,9 +89,9 @@ impl Vetted<'_> {
         }
         match refusal(tree, &identity, &path, &file) {
             Some(fault @ Fault::Unreachable(_)) if !version.resolves_links() => {
-                return self.fault(fault, Fate::ExecFails);
+                return self.fault(fault, Outcome::ExecFails);
             }
-            Some(fault) => return self.fault(fault, Fate::Dropped),
+            Some(fault) => return self.fault(fault, Outcome::Dropped),
             None => {}
         }
         if identity.uid == 0 || identity.gid == 0 || file.grants_root() {
@@ -100,7 +100,7 @@ impl Vetted<'_> {
         match exec::predict(tree, &identity, &file) {
             Start::Directly => {}
             Start::ThroughShell => self.command = Some(shell_line(&argv)),
-            Start::Fails(fault, fate) => self.fault(Fault::Exec(fault), fate),
+            Start::Fails(fault, outcome) => self.fault(Fault::Exec(fault), outcome),
         }
         let is_shell = SHELLS.contains(&file_name(&written));
         let operand = argv.get(1).map(Path::new);
@@ -108,16 +108,16 @@ impl Vetted<'_> {
             && let Err(Fault::Missing { path, .. }) = find(tree, operand)
             && shell_word(&path.to_string_lossy()) == path.to_string_lossy()
         {
-            self.fault(Fault::MissingOperand(path), Fate::Runs);
+            self.fault(Fault::MissingOperand(path), Outcome::Runs);
         }
     }
 }
 
-/// The fate for a fault of newer versions alone, which a guess at the version must not condemn.
-fn dropped_if_sure(tree: &Tree) -> Fate {
+/// The outcome for a fault of newer versions alone, which a guess at the version must not condemn.
+fn dropped_if_sure(tree: &Tree) -> Outcome {
     match tree.node.version_source {
-        VersionSource::Assumed => Fate::Runs,
-        _ => Fate::Dropped,
+        VersionSource::Assumed => Outcome::Runs,
+        _ => Outcome::Dropped,
     }
 }
 
@@ -202,9 +202,9 @@ fn refusal(tree: &Tree, who: &Identity, path: &Path, file: &Entry) -> Option<Fau
 }
 
 /// The walk down the path that keepalived makes for a script with root's rights.
-fn insecurity(tree: &Tree, config: &Config, name: &Path, file: &Entry) -> Option<(Fault, Fate)> {
+fn insecurity(tree: &Tree, config: &Config, name: &Path, file: &Entry) -> Option<(Fault, Outcome)> {
     if let Err(fault) = find(tree, name) {
-        return Some((fault, Fate::Dropped));
+        return Some((fault, Outcome::Dropped));
     }
     let mut parts = tree.components(name);
     if tree.node.version().resolves_links() {
@@ -220,11 +220,11 @@ fn insecurity(tree: &Tree, config: &Config, name: &Path, file: &Entry) -> Option
         parts = parts.iter().flat_map(|it| tree.target(&it.path)).collect();
     }
     let part = parts.into_iter().find(Entry::is_insecure)?;
-    let fate = match config.script_security {
-        Some(_) => Fate::Dropped,
-        None => Fate::Runs,
+    let outcome = match config.script_security {
+        Some(_) => Outcome::Dropped,
+        None => Outcome::Runs,
     };
-    Some((Fault::Insecure(part), fate))
+    Some((Fault::Insecure(part), outcome))
 }
 
 /// Whether a shell is sure to find a single quote open.

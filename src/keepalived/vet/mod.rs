@@ -14,13 +14,13 @@ use tree::Tree;
 pub use tree::{Entry, WRITE};
 
 use super::command::Command;
-use super::config::{Config, Ignored, Line, Script};
+use super::config::{Config, Ignored, Instance, Line, Script};
 use super::identity::{Chosen, Identity, UnknownAccount};
 use super::installation::Installation;
 
 /// What becomes of a script when keepalived loads the configuration.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub enum Fate {
+pub enum Outcome {
     /// It runs every interval.
     Runs,
     /// Nothing tracks it, so it is never started.
@@ -33,7 +33,7 @@ pub enum Fate {
     Unknown,
 }
 
-impl Fate {
+impl Outcome {
     /// Its name in JSON.
     pub fn id(self) -> &'static str {
         match self {
@@ -97,32 +97,32 @@ pub enum Fault {
 
 /// A script, as keepalived would run it.
 #[derive(Debug, Clone)]
-pub struct Vetted<'a> {
+pub struct Vetted {
     /// Its block.
-    pub script: &'a Script,
+    pub script: Script,
     /// Whether it runs.
-    pub fate: Fate,
+    pub outcome: Outcome,
     /// What is executed; `None` if the block has no usable `script` line.
     pub command: Option<Command>,
     /// Who runs it; `None` if the account is unknown.
     pub identity: Option<Identity>,
     /// The file that the command starts, without links, if it was found.
     pub file: Option<PathBuf>,
-    /// What is wrong with it, each with the fate that it alone would bring.
-    pub faults: Vec<(Fault, Fate)>,
+    /// What is wrong with it, each with the outcome that it alone would bring.
+    pub faults: Vec<(Fault, Outcome)>,
 }
 
 /// Vets every script of a configuration, in order.
-pub fn vet<'a>(installation: &Installation, config: &'a Config) -> Vec<Vetted<'a>> {
+pub fn vet(installation: &Installation, config: &Config) -> Vec<Vetted> {
     let tree = Tree::new(installation, config);
-    let tracks = config.instances.iter().flat_map(|it| &it.tracks);
+    let tracks = config.instances.iter().flat_map(Instance::script_tracks);
     // 1.x starts a script whose weight an owner then ignores.
     let idly = (installation.version().uses_shell()).then_some(Ignored::Owner);
     let tracks = tracks.filter(|track| track.ignored.is_none() || track.ignored == idly);
-    let vet_one = |script: &'a Script| {
+    let vet_one = |script: &Script| {
         let mut vetted = Vetted {
-            script,
-            fate: Fate::Runs,
+            script: script.clone(),
+            outcome: Outcome::Runs,
             command: None,
             identity: None,
             file: None,
@@ -130,27 +130,27 @@ pub fn vet<'a>(installation: &Installation, config: &'a Config) -> Vec<Vetted<'a
         };
         vetted.identity = vetted.choose_identity(installation, config);
         vetted.find_command(&tree, config);
-        let brought = |fate: &Fate| vetted.faults.iter().any(|fault| fault.1 == *fate);
-        let gravest = [Fate::Dropped, Fate::ExecFails, Fate::Unknown];
-        vetted.fate = if config.fatal_problem().is_some() {
-            Fate::Dropped
-        } else if !tracks.clone().any(|track| *track.script == script.name) {
-            Fate::Untracked
+        let brought = |outcome: &Outcome| vetted.faults.iter().any(|fault| fault.1 == *outcome);
+        let gravest = [Outcome::Dropped, Outcome::ExecFails, Outcome::Unknown];
+        vetted.outcome = if config.fatal_problem().is_some() {
+            Outcome::Dropped
+        } else if !tracks.clone().any(|track| *track.name == script.name) {
+            Outcome::Untracked
         } else {
-            gravest.into_iter().find(brought).unwrap_or(Fate::Runs)
+            gravest.into_iter().find(brought).unwrap_or(Outcome::Runs)
         };
         vetted
     };
     config.scripts.iter().map(vet_one).collect()
 }
 
-impl Vetted<'_> {
+impl Vetted {
     /// Whether keepalived cannot start it and takes that for success. A shell would report it.
     pub fn always_passes(&self) -> bool {
         let is_before_shell =
-            |it: &(Fault, Fate)| matches!(it.0, Fault::Exec(ExecFault::NoCapability(_)));
+            |it: &(Fault, Outcome)| matches!(it.0, Fault::Exec(ExecFault::NoCapability(_)));
         let has_shell = matches!(self.command, Some(Command::Shell(_)));
-        let fails = self.faults.iter().any(|it| it.1 == Fate::ExecFails);
+        let fails = self.faults.iter().any(|it| it.1 == Outcome::ExecFails);
         fails && (!has_shell || self.faults.iter().any(is_before_shell))
     }
 
@@ -161,15 +161,16 @@ impl Vetted<'_> {
 
     fn choose_identity(&mut self, node: &Installation, config: &Config) -> Option<Identity> {
         let insists = node.version().insists_on_user();
-        let mut own = self.script.user.as_ref();
-        if let (false, Some(user), Some(command)) = (insists, own, &self.script.command)
-            && is_above(&user.line, &command.line)
+        let script = self.script.clone();
+        let mut own = script.user.as_ref();
+        if let (false, Some(user), Some(command)) = (insists, own, &script.command)
+            && user.line.is_above(&command.line)
         {
-            self.fault(Fault::UserForgotten(user.line.clone()), Fate::Runs);
+            self.fault(Fault::UserForgotten(user.line.clone()), Outcome::Runs);
             own = None;
         }
-        let global = (config.script_user.as_ref())
-            .filter(|it| insists || !is_above(&self.script.line, &it.line));
+        let global =
+            (config.script_user.as_ref()).filter(|it| insists || !script.line.is_above(&it.line));
         let own = own.map(|it| (it, Chosen::User(it.line.clone())));
         let global = global.map(|it| (it, Chosen::ScriptUser(it.line.clone())));
         let accounts = &node.accounts;
@@ -183,35 +184,31 @@ impl Vetted<'_> {
                 UnknownAccount::Group(name) => (name, accounts.groups_known()),
             };
             if !is_listed || accounts.has_directory {
-                self.fault(Fault::UnseenAccount(name.clone()), Fate::Unknown);
+                self.fault(Fault::UnseenAccount(name.clone()), Outcome::Unknown);
                 return None;
             }
             let fault = Fault::NoAccount(setting.line.clone(), unknown);
             if insists {
-                self.fault(fault, Fate::Dropped);
+                self.fault(fault, Outcome::Dropped);
                 return None;
             }
-            self.fault(fault, Fate::Runs);
+            self.fault(fault, Outcome::Runs);
         }
         let identity = Identity::unconfigured(node);
         if identity.chosen != Chosen::Root || !insists || config.script_security.is_none() {
             return Some(identity);
         }
         match accounts.users_known() {
-            true => self.fault(Fault::NoDefaultUser, Fate::Dropped),
+            true => self.fault(Fault::NoDefaultUser, Outcome::Dropped),
             false => {
                 let name = super::identity::DEFAULT_USER.to_owned();
-                self.fault(Fault::UnseenAccount(name), Fate::Unknown);
+                self.fault(Fault::UnseenAccount(name), Outcome::Unknown);
             }
         }
         None
     }
 
-    fn fault(&mut self, fault: Fault, fate: Fate) {
-        self.faults.push((fault, fate));
+    fn fault(&mut self, fault: Fault, outcome: Outcome) {
+        self.faults.push((fault, outcome));
     }
-}
-
-fn is_above(first: &Line, second: &Line) -> bool {
-    first.file == second.file && first.number < second.number
 }

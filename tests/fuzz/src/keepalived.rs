@@ -30,12 +30,12 @@ fn check(config: &Config, version: Version, input: &[u8]) {
         }
     }
     for instance in &config.instances {
-        assert!(instance.priority > 0, "{instance:?}");
-        for track in &instance.tracks {
+        assert!(instance.priority.value > 0, "{instance:?}");
+        for track in instance.script_tracks() {
             let is_defined = config
                 .scripts
                 .iter()
-                .any(|script| *script.name == *track.script);
+                .any(|script| *script.name == *track.name);
             assert!(is_defined || track.ignored.is_some(), "{track:?}");
             assert!(
                 track.weight.value.amount.abs() <= MAX_WEIGHT + 1,
