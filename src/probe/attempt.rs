@@ -73,7 +73,7 @@ impl Attempt {
         let answer = self.answer.get().cloned();
         let trace = self.tracer.snapshot();
         let (reply, mut failure) =
-            answer.unwrap_or_else(|| (None, Some(fetch::timed_out(&self.target, &trace))));
+            answer.unwrap_or_else(|| (None, Some(Failure::timed_out(&self.target, &trace))));
         if let Some(Failure::Reply(fault @ ReplyFault::Timeout { received: 0, .. })) = &mut failure
             && let Some((second, took)) = self.second.get()
             && let Some(cause) = readyz::explain_stall(trace.time_in_phase(), second, *took)

@@ -8,7 +8,7 @@ use std::time::Instant;
 
 use super::failure::{Failure, NetworkFault};
 use super::trace::{Phase, Tracer};
-use super::{Target, fetch, listeners, spawn};
+use super::{Target, files, listeners, spawn};
 use crate::sys::identity::Identity;
 
 /// Connects to the first of the target's addresses that accepts. The stream does not block.
@@ -40,15 +40,17 @@ pub fn open(
             error: "it has no address".into(),
         },
         Some((address, error)) => match error.kind() {
-            ErrorKind::TimedOut => return Err(fetch::timed_out(target, &tracer.snapshot())),
+            ErrorKind::TimedOut => return Err(Failure::timed_out(target, &tracer.snapshot())),
             ErrorKind::ConnectionRefused => {
-                // Listing sockets takes milliseconds, in which time may run out.
                 tracer.edit().refused = Some(*address);
-                NetworkFault::Refused {
-                    address: *address,
-                    listening: listeners::on_port(address.port()),
-                }
+                refusal(*address)
             }
+            ErrorKind::AddrNotAvailable | ErrorKind::AddrInUse => {
+                NetworkFault::NoSource { address: *address }
+            }
+            _ if files::is_exhaustion(error) => NetworkFault::NoSocket {
+                error: error.to_string(),
+            },
             ErrorKind::PermissionDenied => NetworkFault::Denied {
                 error: error.to_string(),
                 selinux: Identity::current().selinux,
@@ -63,6 +65,15 @@ pub fn open(
         },
     };
     Err(Failure::network(target, fault))
+}
+
+/// This node's listeners say something only about this node's addresses.
+fn refusal(address: SocketAddr) -> NetworkFault {
+    let listeners = match listeners::is_local(address.ip()) {
+        Ok(true) => listeners::on_port(address.port()).ok(),
+        Ok(false) | Err(_) => None,
+    };
+    NetworkFault::Refused { address, listeners }
 }
 
 /// Gives one address its share of the time, so that a dead one leaves some for the rest.
@@ -112,22 +123,29 @@ fn resolve(target: &Target, deadline: Instant, tracer: &Tracer) -> Result<Vec<Ip
             (Some(result), _) => {
                 return result
                     .clone()
-                    .map_err(|error| Failure::network(target, NetworkFault::Dns { error }));
+                    .map_err(|fault| Failure::network(target, fault));
             }
             (None, Some(left)) => thread::park_timeout(left),
-            (None, None) => return Err(fetch::timed_out(target, &tracer.snapshot())),
+            (None, None) => return Err(Failure::timed_out(target, &tracer.snapshot())),
         }
     }
 }
 
-fn look_up(host: &str) -> Result<Vec<IpAddr>, String> {
-    let addresses = (host, 0).to_socket_addrs().map_err(|error| {
-        // The standard library keeps only the resolver's words, and musl's are terse.
-        let words = error.to_string();
-        match words.rsplit(": ").next().unwrap_or(&words) {
-            "Try again" => "no DNS server gave an answer".to_owned(),
-            cause => cause.to_owned(),
-        }
-    })?;
-    Ok(addresses.map(|address| address.ip()).collect())
+fn look_up(host: &str) -> Result<Vec<IpAddr>, NetworkFault> {
+    let error = match (host, 0).to_socket_addrs() {
+        Ok(addresses) => return Ok(addresses.map(|address| address.ip()).collect()),
+        Err(error) => error,
+    };
+    // The standard library keeps only the resolver's words, and musl's are terse.
+    let words = error.to_string();
+    if files::is_exhaustion(&error) {
+        return Err(NetworkFault::NoSocket { error: words });
+    }
+    let cause = match words.rsplit(": ").next().unwrap_or(&words) {
+        "Try again" => "no DNS server gave an answer",
+        cause => cause,
+    };
+    Err(NetworkFault::Dns {
+        error: cause.to_owned(),
+    })
 }

@@ -4,7 +4,7 @@ use std::io::{self, ErrorKind};
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use super::failure::{Failure, NetworkFault, ReplyFault, TlsFault};
+use super::failure::{Failure, NetworkFault, ReplyFault};
 use super::http::{self, HttpError};
 use super::trace::{Phase, Trace, Tracer};
 use super::wire::{Callback, Socket, Wire};
@@ -43,6 +43,7 @@ pub struct Request<'a> {
 
 impl Request<'_> {
     pub fn send(mut self, tracer: &Tracer) -> Result<Reply, Failure> {
+        tracer.edit().deadline = Some(self.deadline);
         let result = self.exchange(tracer);
         tracer.stop();
         result
@@ -85,7 +86,7 @@ impl Request<'_> {
             return tls::classify(error, self.target, self.credentials, &trace);
         }
         match (error.kind(), trace.received) {
-            (ErrorKind::TimedOut, _) => timed_out(self.target, &trace),
+            (ErrorKind::TimedOut, _) => Failure::timed_out(self.target, &trace),
             (_, 0) => {
                 let reset = error.kind() != ErrorKind::UnexpectedEof;
                 Failure::network(
@@ -98,29 +99,5 @@ impl Request<'_> {
             }
             (_, received) => Failure::Reply(ReplyFault::CutShort { received }),
         }
-    }
-}
-
-/// The failure of a request that ran out of time where `trace` stands.
-pub fn timed_out(target: &Target, trace: &Trace) -> Failure {
-    let waited = trace.time_in_phase();
-    match trace.phase {
-        Phase::Files => Failure::Deadline { file: None },
-        Phase::Dns => Failure::network(target, NetworkFault::DnsTimeout { waited }),
-        Phase::Connect => Failure::network(
-            target,
-            match trace.refused {
-                Some(address) => NetworkFault::Refused {
-                    address,
-                    listening: None,
-                },
-                None => NetworkFault::ConnectTimeout { waited },
-            },
-        ),
-        Phase::Tls => Failure::tls(target, TlsFault::Timeout { waited }),
-        Phase::Response => Failure::Reply(ReplyFault::Timeout {
-            waited,
-            received: trace.received,
-        }),
     }
 }

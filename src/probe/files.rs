@@ -39,7 +39,7 @@ pub fn probably_meant(origin: &Origin) -> PathBuf {
     // keepalived runs scripts in /, which says nothing about where their files are.
     let here = std::env::current_dir()
         .ok()
-        .filter(|it| it != Path::new("/"));
+        .filter(|directory| directory != Path::new("/"));
     let starts_at_root = ["etc", "var", "run"]
         .iter()
         .any(|top| path.starts_with(top));
@@ -47,26 +47,37 @@ pub fn probably_meant(origin: &Origin) -> PathBuf {
     let others = ["/", "/etc/kubernetes", "/etc/keepalived"].map(Path::new);
     let mut bases = here.as_deref().into_iter().chain([usual]).chain(others);
     let found = bases.find(|base| base.join(path).exists());
-    let guess = here.as_deref().filter(|_| !starts_at_root);
+    let guess = if starts_at_root {
+        None
+    } else {
+        here.as_deref()
+    };
     let meant = found.or(guess).unwrap_or(usual).join(path);
-    match path.starts_with("..") {
-        true => fs::canonicalize(&meant).unwrap_or(meant),
-        false => meant,
+    if path.starts_with("..") {
+        return fs::canonicalize(&meant).unwrap_or(meant);
     }
+    meant
+}
+
+/// Whether an error means that this node has run out of descriptors or memory.
+pub(super) fn is_exhaustion(error: &io::Error) -> bool {
+    matches!(
+        error.raw_os_error(),
+        Some(libc::EMFILE | libc::ENFILE | libc::ENOMEM | libc::ENOBUFS)
+    )
 }
 
 fn diagnose(path: &Path, error: io::Error) -> FileFault {
     match error.kind() {
         ErrorKind::NotFound | ErrorKind::NotADirectory => {
             let (absent, _) = first_unreachable(path);
-            let parent = absent
-                .parent()
-                .filter(|_| error.kind() == ErrorKind::NotADirectory);
-            match parent {
-                Some(file) => FileFault::NotADirectory {
-                    file: file.to_owned(),
-                },
-                None => FileFault::Missing { absent },
+            match absent.parent() {
+                Some(file) if error.kind() == ErrorKind::NotADirectory => {
+                    FileFault::NotADirectory {
+                        file: file.to_owned(),
+                    }
+                }
+                _ => FileFault::Missing { absent },
             }
         }
         ErrorKind::PermissionDenied => {
@@ -76,6 +87,9 @@ fn diagnose(path: &Path, error: io::Error) -> FileFault {
                 identity,
             }
         }
+        _ if is_exhaustion(&error) => FileFault::Exhausted {
+            error: error.to_string(),
+        },
         _ => error.into(),
     }
 }

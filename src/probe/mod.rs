@@ -10,6 +10,7 @@ pub mod files;
 mod http;
 pub mod kubeconfig;
 pub mod listeners;
+mod netlink;
 mod outcome;
 pub mod readyz;
 mod target;
@@ -29,7 +30,7 @@ pub use self::failure::Failure;
 pub use self::fetch::fetch;
 pub use self::http::{MAX_BODY, MAX_HEADERS, Reply};
 pub use self::outcome::Outcome;
-pub use self::target::{Target, UrlProblem};
+pub use self::target::{Target, UrlParts, UrlProblem};
 pub use self::threads::{lock, spawn, thread};
 pub use self::trace::{Phase, Trace};
 

@@ -1,4 +1,4 @@
-//! A URL that can be probed.
+//! Splitting any URL into its parts, and the URLs that can be probed.
 
 use std::fmt::{self, Write};
 use std::net::{IpAddr, Ipv6Addr};
@@ -9,6 +9,85 @@ use rustls::pki_types::ServerName;
 const MAX_URL: usize = 2048;
 /// Every check that waits for etcd. Older servers have only the first, and ignore the other.
 const ETCD_CHECKS: [&str; 2] = ["etcd", "etcd-readiness"];
+
+/// The parts of a URL as they are written, whether or not they are valid.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub struct UrlParts<'a> {
+    /// What comes before `://`.
+    pub scheme: Option<&'a str>,
+    /// The user name and password.
+    pub userinfo: Option<&'a str>,
+    /// The host and port together.
+    pub authority: &'a str,
+    /// The name or address, with any brackets.
+    pub host: &'a str,
+    /// What follows the last colon outside brackets.
+    pub port: Option<&'a str>,
+    /// Empty, or from the first slash after the host.
+    pub path: &'a str,
+    /// What follows `?`.
+    pub query: Option<&'a str>,
+}
+
+impl<'a> UrlParts<'a> {
+    /// Splits any text. Without a scheme it starts at the host, as `10.0.0.1:2379` does.
+    pub fn split(url: &'a str) -> Self {
+        let (rest, query) = match url.split_once('?') {
+            Some((rest, query)) => (rest, Some(query)),
+            None => (url, None),
+        };
+        let (scheme, rest) = match rest.split_once("://") {
+            Some((scheme, rest)) if !scheme.contains('/') => (Some(scheme), rest),
+            _ => (None, rest),
+        };
+        let (rest, path) = rest.split_at(rest.find('/').unwrap_or(rest.len()));
+        let (userinfo, authority) = match rest.rsplit_once('@') {
+            Some((userinfo, authority)) => (Some(userinfo), authority),
+            None => (None, rest),
+        };
+        let (host, port) = match authority.rsplit_once(':') {
+            Some((host, port)) if !port.contains(']') => (host, Some(port)),
+            _ => (authority, None),
+        };
+        Self {
+            scheme,
+            userinfo,
+            authority,
+            host,
+            port,
+            path,
+            query,
+        }
+    }
+
+    /// The host without the brackets of an IPv6 address.
+    pub fn bare_host(&self) -> &'a str {
+        let inside = self
+            .host
+            .strip_prefix('[')
+            .and_then(|rest| rest.strip_suffix(']'));
+        inside.unwrap_or(self.host)
+    }
+
+    fn valid_host(&self) -> Result<&'a str, UrlProblem> {
+        let host = self.bare_host();
+        let has_brackets = host != self.host;
+        if has_brackets != host.parse::<Ipv6Addr>().is_ok() || ServerName::try_from(host).is_err() {
+            return Err(UrlProblem::Host);
+        }
+        Ok(host)
+    }
+
+    fn valid_port(&self) -> Result<Option<u16>, UrlProblem> {
+        let Some(digits) = self.port else {
+            return Ok(None);
+        };
+        match digits.parse() {
+            Ok(port @ 1..) if !digits.starts_with('+') => Ok(Some(port)),
+            _ => Err(UrlProblem::Port),
+        }
+    }
+}
 
 /// An http or https URL. It displays without its query, which could hold a secret.
 #[derive(Debug, Clone, PartialEq, Eq)]
@@ -53,14 +132,13 @@ impl Target {
         if url.len() > MAX_URL {
             return Err(UrlProblem::TooLong);
         }
-        let (tls, rest) = match url.split_once("://") {
-            Some((scheme, rest)) if scheme.eq_ignore_ascii_case("https") => (true, rest),
-            Some((scheme, rest)) if scheme.eq_ignore_ascii_case("http") => (false, rest),
+        let parts = UrlParts::split(url);
+        let tls = match parts.scheme {
+            Some(scheme) if scheme.eq_ignore_ascii_case("https") => true,
+            Some(scheme) if scheme.eq_ignore_ascii_case("http") => false,
             _ => return Err(UrlProblem::Scheme),
         };
-        let (rest, query) = rest.split_once('?').unwrap_or((rest, ""));
-        let (authority, path) = rest.split_at(rest.find('/').unwrap_or(rest.len()));
-        if authority.contains('@') {
+        if parts.userinfo.is_some() {
             return Err(UrlProblem::Userinfo);
         }
         if !url
@@ -69,18 +147,20 @@ impl Target {
         {
             return Err(UrlProblem::Character);
         }
-        let (host, port) = split_authority(authority)?;
-        let path = match (path, tls) {
+        let (host, port) = (parts.valid_host()?, parts.valid_port()?);
+        let path = match (parts.path, tls) {
             ("" | "/", true) => "/readyz",
             ("", false) => "/",
-            _ => path,
+            (path, _) => path,
         };
         Ok(Self {
             tls,
             host: host.to_ascii_lowercase(),
             port: port.unwrap_or(if tls { 443 } else { 80 }),
             path: path.to_owned(),
-            query: query
+            query: parts
+                .query
+                .unwrap_or_default()
                 .split('&')
                 .filter(|part| !part.is_empty())
                 .map(str::to_owned)
@@ -115,9 +195,10 @@ impl Target {
 
     /// `host:port`.
     pub fn authority(&self) -> String {
-        match self.host.contains(':') {
-            true => format!("[{}]:{}", self.host, self.port),
-            false => format!("{}:{}", self.host, self.port),
+        if self.host.contains(':') {
+            format!("[{}]:{}", self.host, self.port)
+        } else {
+            format!("{}:{}", self.host, self.port)
         }
     }
 
@@ -131,11 +212,10 @@ impl Target {
 
     /// The shortest `--url` value that gives this target, less its query.
     pub fn option_value(&self) -> String {
-        let url = self.to_string();
-        match self.tls && self.path == "/readyz" {
-            true => url.trim_end_matches("/readyz").to_owned(),
-            false => url,
+        if self.tls && self.path == "/readyz" {
+            return format!("https://{}", self.authority());
         }
+        self.to_string()
     }
 
     /// The same request to another address.
@@ -202,33 +282,29 @@ impl fmt::Display for Target {
     }
 }
 
-fn split_authority(authority: &str) -> Result<(&str, Option<u16>), UrlProblem> {
-    let (host, port) = match authority.strip_prefix('[') {
-        Some(rest) => {
-            let parts = rest.split_once(']');
-            parts
-                .filter(|(host, _)| host.parse::<Ipv6Addr>().is_ok())
-                .ok_or(UrlProblem::Host)?
-        }
-        None if authority.matches(':').count() > 1 => return Err(UrlProblem::Host),
-        None => authority.split_at(authority.find(':').unwrap_or(authority.len())),
-    };
-    ServerName::try_from(host).map_err(|_| UrlProblem::Host)?;
-    if port.is_empty() {
-        return Ok((host, None));
-    }
-    let digits = port
-        .strip_prefix(':')
-        .filter(|digits| !digits.starts_with('+'));
-    let port = digits
-        .and_then(|digits| digits.parse().ok())
-        .filter(|&port| port > 0);
-    Ok((host, Some(port.ok_or(UrlProblem::Port)?)))
-}
-
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn any_text_splits_into_its_parts() {
+        let parts = UrlParts::split("https://me:p@ss@[::1]:2379/a/b?to=http://c");
+        assert_eq!(
+            (parts.scheme, parts.userinfo),
+            (Some("https"), Some("me:p@ss"))
+        );
+        assert_eq!((parts.bare_host(), parts.port), ("::1", Some("2379")));
+        assert_eq!((parts.path, parts.query), ("/a/b", Some("to=http://c")));
+        for (url, host, port) in [
+            ("10.0.0.1:2379", "10.0.0.1", Some("2379")),
+            ("[::1]", "[::1]", None),
+            ("http:///a:1", "", None),
+            ("http://$IP:$PORT/", "$IP", Some("$PORT")),
+        ] {
+            let parts = UrlParts::split(url);
+            assert_eq!((parts.host, parts.port), (host, port), "{url}");
+        }
+    }
 
     #[test]
     fn defaults_fill_in_the_path_and_port() {

@@ -61,12 +61,20 @@ pub struct Trace {
     pub(super) opening: Vec<u8>,
     /// When the running phase began.
     since: Option<Instant>,
+    /// When the request must end.
+    pub(super) deadline: Option<Instant>,
 }
 
 impl Trace {
     /// The time spent in the last phase.
     pub fn time_in_phase(&self) -> Duration {
         self.stages.last().map_or(Duration::ZERO, |(_, time)| *time)
+    }
+
+    /// How long ago the deadline passed.
+    pub(super) fn overrun(&self) -> Duration {
+        self.deadline
+            .map_or(Duration::ZERO, |deadline| deadline.elapsed())
     }
 
     fn stop(&mut self) {
@@ -78,7 +86,9 @@ impl Trace {
 
 /// A shared handle on a [`Trace`].
 #[derive(Debug, Clone, Default)]
-pub struct Tracer(Arc<Mutex<Trace>>);
+pub struct Tracer {
+    trace: Arc<Mutex<Trace>>,
+}
 
 impl Tracer {
     pub fn enter(&self, phase: Phase) {
@@ -100,6 +110,6 @@ impl Tracer {
     }
 
     pub fn edit(&self) -> MutexGuard<'_, Trace> {
-        super::lock(&self.0)
+        super::lock(&self.trace)
     }
 }

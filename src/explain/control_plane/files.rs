@@ -244,7 +244,8 @@ impl Files<'_> {
             ..CredentialOptions::default()
         };
         let mut loaded = load(&self.setup.view, &options);
-        if matches!(&loaded, Err(Failure::File(file)) if matches!(file.1, FileFault::Kubeconfig(Problem::NoCa)))
+        if let Err(failure) = &loaded
+            && let Some(FileFault::Kubeconfig(Problem::NoCa)) = failure.file_fault()
         {
             options.insecure = true;
             loaded = load(&self.setup.view, &options);
@@ -256,10 +257,10 @@ impl Files<'_> {
             }
             Err(failure) => failure,
         };
-        let Failure::File(file) = &failure else {
+        let Some(fault) = failure.file_fault() else {
             return;
         };
-        let impact = match &file.1 {
+        let impact = match fault {
             FileFault::Missing { .. } if self.live => Impact::Stops,
             FileFault::Pem(_) | FileFault::KeyMismatch { .. } => Impact::Stops,
             FileFault::Kubeconfig(Problem::Syntax(_) | Problem::NotBase64 { .. }) => Impact::Stops,

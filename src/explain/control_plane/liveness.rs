@@ -70,10 +70,9 @@ pub fn can_see(inventory: &Inventory, check_fails: bool) -> bool {
         .filter(|it| it.process.is_none() && !check_fails);
     let target = unseen.and_then(|it| it.configured.flags.apiserver_target());
     let is_served = target.is_some_and(|target| {
-        let addresses = listeners::on_port(target.port()).unwrap_or_default();
-        addresses
-            .iter()
-            .any(|ip| ip.is_unspecified() || Some(*ip) == target.ip())
+        let listeners = listeners::on_port(target.port()).unwrap_or_default();
+        let mut addresses = listeners.iter().map(|listener| listener.address.ip());
+        addresses.any(|ip| ip.is_unspecified() || Some(ip) == target.ip())
     });
     Process::with_pid(1).is_some() && !is_served
 }

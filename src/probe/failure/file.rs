@@ -3,7 +3,7 @@
 use std::path::{Path, PathBuf};
 use std::{fmt, io};
 
-use super::{Description, list, say};
+use super::{Words, list, say};
 use crate::format::pem;
 use crate::format::x509::{KeyKind, Name};
 use crate::probe::kubeconfig;
@@ -52,6 +52,10 @@ pub enum FileFault {
     Unreadable {
         error: String,
     },
+    /// This node has no descriptor or memory to read it with.
+    Exhausted {
+        error: String,
+    },
     Pem(pem::Problem),
     Kubeconfig(kubeconfig::Problem),
     UnusableCa,
@@ -95,13 +99,27 @@ impl From<io::Error> for FileFault {
 }
 
 impl FileFault {
-    pub(super) fn describe(&self, origin: &Origin) -> Description {
-        let invalid = |holds: &dyn fmt::Display, hint: &str| {
-            say(Reason::FileInvalid, format!("{origin} {holds}"), hint)
-        };
+    pub(super) fn reason(&self) -> Reason {
+        match self {
+            Self::Relative { .. } => Reason::PathRelative,
+            Self::Missing { .. } | Self::NotADirectory { .. } => Reason::FileMissing,
+            Self::Denied { .. } => Reason::FileDenied,
+            Self::Unreadable { .. }
+            | Self::Exhausted { .. }
+            | Self::Pem(_)
+            | Self::Kubeconfig(_)
+            | Self::UnusableCa
+            | Self::KeyAbsent
+            | Self::UnsupportedKey { .. }
+            | Self::KeyMismatch { .. }
+            | Self::NotAToken { .. } => Reason::FileInvalid,
+        }
+    }
+
+    pub(super) fn words(&self, origin: &Origin) -> Words {
+        let invalid = |holds: &dyn fmt::Display, hint: &str| say(format!("{origin} {holds}"), hint);
         match self {
             Self::Relative { meant } => say(
-                Reason::PathRelative,
                 format!(
                     "{origin} is not an absolute path; you probably meant {}",
                     meant.display()
@@ -113,22 +131,11 @@ impl FileFault {
                 ),
             ),
             Self::Missing { absent } => say(
-                Reason::FileMissing,
-                match origin.path.starts_with(absent) {
-                    true if *absent == origin.path => {
-                        format!("{origin} does not exist, though its directory does")
-                    }
-                    true => format!("{origin} does not exist: there is no {}", absent.display()),
-                    false => format!(
-                        "{origin} is behind a broken link: there is no {}",
-                        absent.display()
-                    ),
-                },
+                missing(origin, absent),
                 "correct the path; if keepalived runs in a container, mount the file there; \
                  before kubeadm init or join this is expected",
             ),
             Self::NotADirectory { file } => say(
-                Reason::FileMissing,
                 format!(
                     "{origin} does not exist: {} is not a directory",
                     file.display()
@@ -139,6 +146,10 @@ impl FileFault {
             Self::Unreadable { error } => invalid(
                 &format_args!("cannot be read: {error}"),
                 "name the credential's own, regular file",
+            ),
+            Self::Exhausted { error } => say(
+                format!("this node lacks the means to open {origin}: {error}"),
+                super::EXHAUSTED,
             ),
             Self::Pem(problem) => invalid(problem, &pem_hint(problem, origin)),
             Self::Kubeconfig(problem) => invalid(problem, kubeconfig_hint(problem)),
@@ -173,10 +184,22 @@ impl FileFault {
     }
 }
 
-fn denied(origin: &Origin, obstacle: Option<&Obstacle>, identity: &Identity) -> Description {
-    let groups = match identity.groups.is_empty() {
-        true => "no other groups".into(),
-        false => format!("groups {}", list(&identity.groups, 16)),
+fn missing(origin: &Origin, absent: &Path) -> String {
+    let shown = absent.display();
+    if absent == origin.path {
+        format!("{origin} does not exist, though its directory does")
+    } else if origin.path.starts_with(absent) {
+        format!("{origin} does not exist: there is no {shown}")
+    } else {
+        format!("{origin} is behind a broken link: there is no {shown}")
+    }
+}
+
+fn denied(origin: &Origin, obstacle: Option<&Obstacle>, identity: &Identity) -> Words {
+    let groups = if identity.groups.is_empty() {
+        "no other groups".into()
+    } else {
+        format!("groups {}", list(&identity.groups, 16))
     };
     let we = format!(
         "we are uid {} gid {} with {groups}",
@@ -191,7 +214,6 @@ fn denied(origin: &Origin, obstacle: Option<&Obstacle>, identity: &Identity) -> 
     else {
         let context = identity.selinux.as_deref().unwrap_or("none");
         return say(
-            Reason::FileDenied,
             format!(
                 "{origin} is denied though its modes allow it, so SELinux, an ACL or a dropped \
                  capability forbids it; {we}, SELinux context {context}"
@@ -200,7 +222,6 @@ fn denied(origin: &Origin, obstacle: Option<&Obstacle>, identity: &Identity) -> 
         );
     };
     say(
-        Reason::FileDenied,
         format!(
             "{origin} is denied: {} has owner {owner}:{group} and mode {mode:04o}; {we}",
             path.display()
@@ -233,10 +254,14 @@ fn pem_hint(problem: &pem::Problem, origin: &Origin) -> String {
         pem::Problem::Damaged { .. } => {
             "copy the file again, whole, with its BEGIN and END lines".into()
         }
-        pem::Problem::Empty | pem::Problem::NotPem | pem::Problem::Other { .. } => match is_key {
-            true => "name the file with the -----BEGIN ... PRIVATE KEY----- block".into(),
-            false => "name the file with the -----BEGIN CERTIFICATE----- block".into(),
-        },
+        pem::Problem::Empty | pem::Problem::NotPem | pem::Problem::Other { .. } => {
+            let label = if is_key {
+                "... PRIVATE KEY"
+            } else {
+                "CERTIFICATE"
+            };
+            format!("name the file with the -----BEGIN {label}----- block")
+        }
     }
 }
 
@@ -257,7 +282,7 @@ fn kubeconfig_hint(problem: &kubeconfig::Problem) -> &'static str {
         }
         P::NotKubeconfig { .. } => "name a kubeconfig, or pass PEM files as --ca, --cert and --key",
         P::Syntax(_) | P::Unknown { .. } | P::NotBase64 { .. } | P::KeyWithoutCertificate => {
-            "mend the kubeconfig, or use --ca, --cert and --key instead"
+            "fix the kubeconfig, or use --ca, --cert and --key instead"
         }
     }
 }

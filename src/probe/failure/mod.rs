@@ -15,19 +15,40 @@ pub use self::network::NetworkFault;
 pub use self::reply::ReplyFault;
 pub use self::sent::Sent;
 pub use self::tls::TlsFault;
-use super::{Phase, Target};
+use super::{Phase, Target, Trace};
 use crate::format::time::millis;
 use crate::reason::Reason;
+
+/// A busy node wakes a process a little late. Later than this, the process was not running.
+const LONGEST_WAKE_UP: Duration = Duration::from_millis(250);
+/// The hint for a node that has run out of descriptors or memory.
+const EXHAUSTED: &str = "this says nothing about the server; look at this node's memory, fs.file-nr, \
+                         and keepalived's limit on open files";
 
 /// Why the check did not pass.
 #[derive(Debug, Clone)]
 pub enum Failure {
     /// A file could not be used.
-    File(Box<(Origin, FileFault)>),
+    File {
+        /// The file, and what named it.
+        origin: Box<Origin>,
+        /// What is wrong with it.
+        fault: Box<FileFault>,
+    },
     /// No connection to the target came about, or it broke.
-    Network(Box<(Target, NetworkFault)>),
+    Network {
+        /// Whom we asked.
+        target: Box<Target>,
+        /// What went wrong.
+        fault: Box<NetworkFault>,
+    },
     /// TLS with the target failed.
-    Tls(Box<(Target, TlsFault)>),
+    Tls {
+        /// Whom we asked.
+        target: Box<Target>,
+        /// What went wrong.
+        fault: Box<TlsFault>,
+    },
     /// The reply was not a healthy one.
     Reply(ReplyFault),
     /// A signal came before the verdict.
@@ -45,6 +66,13 @@ pub enum Failure {
     Deadline {
         /// The file that was being read.
         file: Option<PathBuf>,
+    },
+    /// This process did not run when its time ended, so a missing answer may be its own doing.
+    Suspended {
+        /// What the check was doing.
+        phase: Phase,
+        /// How long after the deadline it ran again.
+        overrun: Duration,
     },
     /// The command line is wrong.
     Usage {
@@ -68,18 +96,58 @@ pub struct Description {
     pub hint: String,
 }
 
+/// The message and hint of a [`Description`].
+struct Words {
+    message: String,
+    hint: String,
+}
+
 impl Failure {
     /// A fault in the file at `origin`.
     pub fn file(origin: Origin, fault: FileFault) -> Self {
-        Self::File(Box::new((origin, fault)))
+        Self::File {
+            origin: Box::new(origin),
+            fault: Box::new(fault),
+        }
     }
 
     pub(super) fn network(target: &Target, fault: NetworkFault) -> Self {
-        Self::Network(Box::new((target.clone(), fault)))
+        Self::Network {
+            target: Box::new(target.clone()),
+            fault: Box::new(fault),
+        }
     }
 
     pub(super) fn tls(target: &Target, fault: TlsFault) -> Self {
-        Self::Tls(Box::new((target.clone(), fault)))
+        Self::Tls {
+            target: Box::new(target.clone()),
+            fault: Box::new(fault),
+        }
+    }
+
+    /// The failure of a request that ran out of time where `trace` stands.
+    pub(super) fn timed_out(target: &Target, trace: &Trace) -> Self {
+        let (phase, waited, overrun) = (trace.phase, trace.time_in_phase(), trace.overrun());
+        if let Some(address) = trace.refused {
+            return Self::network(
+                target,
+                NetworkFault::Refused {
+                    address,
+                    listeners: None,
+                },
+            );
+        }
+        match phase {
+            _ if overrun > LONGEST_WAKE_UP => Self::Suspended { phase, overrun },
+            Phase::Files => Self::Deadline { file: None },
+            Phase::Dns => Self::network(target, NetworkFault::DnsTimeout { waited }),
+            Phase::Connect => Self::network(target, NetworkFault::ConnectTimeout { waited }),
+            Phase::Tls => Self::tls(target, TlsFault::Timeout { waited }),
+            Phase::Response => Self::Reply(ReplyFault::Timeout {
+                waited,
+                received: trace.received,
+            }),
+        }
     }
 
     /// A mistake on the command line.
@@ -103,18 +171,49 @@ impl Failure {
         )
     }
 
+    /// What is wrong with a file, if that is the failure.
+    pub fn file_fault(&self) -> Option<&FileFault> {
+        match self {
+            Self::File { fault, .. } => Some(fault),
+            _ => None,
+        }
+    }
+
+    /// Whether it is a limit of our TLS library, so that Go's clients may well succeed.
+    pub fn is_our_limit(&self) -> bool {
+        matches!(self, Self::Tls { fault, .. } if fault.is_our_limit())
+    }
+
     /// Its entry in the catalogue.
     pub fn reason(&self) -> Reason {
-        self.describe().reason
+        match self {
+            Self::File { fault, .. } => fault.reason(),
+            Self::Network { fault, .. } => fault.reason(),
+            Self::Tls { fault, .. } => fault.reason(),
+            Self::Reply(fault) => fault.reason(),
+            Self::Killed { .. } => Reason::Killed,
+            Self::Deadline { .. } | Self::Suspended { .. } => Reason::Deadline,
+            Self::Usage { .. } => Reason::Usage,
+            Self::Internal(_) => Reason::Internal,
+        }
     }
 
     /// Its reason, message and hint.
     pub fn describe(&self) -> Description {
+        let Words { message, hint } = self.words();
+        Description {
+            reason: self.reason(),
+            message,
+            hint,
+        }
+    }
+
+    fn words(&self) -> Words {
         match self {
-            Self::File(file) => file.1.describe(&file.0),
-            Self::Network(network) => network.1.describe(&network.0),
-            Self::Tls(tls) => tls.1.describe(&tls.0),
-            Self::Reply(fault) => fault.describe(),
+            Self::File { origin, fault } => fault.words(origin),
+            Self::Network { target, fault } => fault.words(target),
+            Self::Tls { target, fault } => fault.words(target),
+            Self::Reply(fault) => fault.words(),
             Self::Killed {
                 signal,
                 phase,
@@ -123,10 +222,9 @@ impl Failure {
             } => {
                 let (phase, used, ours) = (phase.id(), millis(*used), millis(*timeout));
                 say(
-                    Reason::Killed,
                     format!(
                         "{signal} arrived in phase {phase} after {used}, before our deadline of {ours}: \
-                         keepalived's timeout is shorter than ours, or keepalived is stopping"
+                         if keepalived sent it, its timeout is shorter than ours, or it is stopping"
                     ),
                     &format!(
                         "set 'timeout {}' in the vrrp_script block, or lower --timeout",
@@ -135,18 +233,23 @@ impl Failure {
                 )
             }
             Self::Deadline { file: Some(file) } => say(
-                Reason::Deadline,
                 format!("time ran out while reading {}", file.display()),
-                "it is on a hung mount or is a pipe; keep the check's files on a local disk",
+                "look for a hung mount or a pipe; keep the check's files on a local disk",
             ),
             Self::Deadline { file: None } => say(
-                Reason::Deadline,
                 "time ran out before the first connection was tried".into(),
                 "the node is starved of CPU or memory, or --timeout is too short",
             ),
-            Self::Usage { problem, hint } => say(Reason::Usage, problem.clone(), hint),
+            Self::Suspended { phase, overrun } => say(
+                format!(
+                    "this node did not run the check in time: it was in phase {}, and woke {} past its deadline",
+                    phase.id(),
+                    millis(*overrun)
+                ),
+                "this says nothing about the server; the process was stopped or frozen, or this node is starved of CPU or memory",
+            ),
+            Self::Usage { problem, hint } => say(problem.clone(), hint),
             Self::Internal(panic) => say(
-                Reason::Internal,
                 format!("apicheck {} {panic}", env!("CARGO_PKG_VERSION")),
                 "this is a bug in apicheck, and says nothing about the server; please report this line",
             ),
@@ -156,13 +259,12 @@ impl Failure {
 
 impl fmt::Display for Failure {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(&self.describe().message)
+        f.write_str(&self.words().message)
     }
 }
 
-fn say(reason: Reason, message: String, hint: &str) -> Description {
-    Description {
-        reason,
+fn say(message: String, hint: &str) -> Words {
+    Words {
         message,
         hint: hint.to_owned(),
     }

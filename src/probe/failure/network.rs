@@ -3,8 +3,9 @@
 use std::net::{IpAddr, Ipv4Addr, Ipv6Addr, SocketAddr};
 use std::time::Duration;
 
-use super::{Description, list, say};
+use super::{Words, list, say};
 use crate::format::time::millis;
+use crate::probe::listeners::Listener;
 use crate::probe::{Phase, Target};
 use crate::reason::Reason;
 
@@ -18,13 +19,21 @@ pub enum NetworkFault {
     DnsTimeout {
         waited: Duration,
     },
-    /// `listening` is where the same port does listen on this node, if that could be seen.
+    /// `listeners` are those on the same port, if the address is this node's and the kernel said.
     Refused {
         address: SocketAddr,
-        listening: Option<Vec<IpAddr>>,
+        listeners: Option<Vec<Listener>>,
     },
     Unreachable {
         error: String,
+    },
+    /// This node has no descriptor or memory for a socket.
+    NoSocket {
+        error: String,
+    },
+    /// This node has no port, or no address, to connect to `address` from.
+    NoSource {
+        address: SocketAddr,
     },
     Denied {
         error: String,
@@ -40,145 +49,202 @@ pub enum NetworkFault {
 }
 
 impl NetworkFault {
-    pub(super) fn describe(&self, target: &Target) -> Description {
-        const AVOID_DNS: &str =
-            "put an IP address in --url and the name in --server-name, or add it to /etc/hosts";
+    pub(super) fn reason(&self) -> Reason {
+        match self {
+            Self::Dns { .. } | Self::DnsTimeout { .. } => Reason::Dns,
+            Self::Refused { .. } => Reason::Refused,
+            Self::Unreachable { .. } | Self::NoSocket { .. } | Self::NoSource { .. } => {
+                Reason::Unreachable
+            }
+            Self::Denied { .. } => Reason::ConnectDenied,
+            Self::ConnectTimeout { .. } => Reason::ConnectTimeout,
+            Self::Closed { .. } => Reason::Closed,
+        }
+    }
+
+    pub(super) fn words(&self, target: &Target) -> Words {
+        const DNS: &str = "check the name and this node's resolver; this node's own server needs no DNS: \
+                           put its address in --url and the name in --server-name";
+        const BLOCKERS: &str = "look for a prohibit route, a firewall rule on output, or IPAddressDeny in keepalived's unit";
         let (host, peer) = (target.host(), target.authority());
         match self {
-            Self::Dns { error } => say(
-                Reason::Dns,
-                format!("cannot resolve {host}: {error}"),
-                AVOID_DNS,
-            ),
+            Self::Dns { error } => say(format!("cannot resolve {host}: {error}"), DNS),
             Self::DnsTimeout { waited } => say(
-                Reason::Dns,
                 format!("no DNS answer for {host} in {}", millis(*waited)),
-                AVOID_DNS,
+                DNS,
             ),
-            Self::Refused { address, listening } => match listening {
-                Some(listening) => refused(target, *address, listening),
+            Self::Refused { address, listeners } => match listeners {
+                Some(listeners) => refused_here(target, *address, listeners),
                 None => say(
-                    Reason::Refused,
-                    format!("nothing listens on {address}"),
-                    "the server is down or listens elsewhere; run apicheck explain to see why",
+                    format!("{address} refused the connection"),
+                    "the server at that address is down or listens elsewhere, or a firewall rejects the connection",
                 ),
             },
             Self::Unreachable { error } => say(
-                Reason::Unreachable,
                 format!("cannot reach {peer}: {error}"),
-                "probe an address of this node, and check that its interface is up in keepalived's network namespace",
+                "check the address, the route to it in keepalived's network namespace, and that its host \
+                 is up; a firewall can give this answer too",
             ),
+            Self::NoSocket { error } => say(
+                format!("this node cannot open a socket, so {peer} was not asked: {error}"),
+                super::EXHAUSTED,
+            ),
+            Self::NoSource { address } => {
+                let or_address = if address.is_ipv6() {
+                    ", or no IPv6 address,"
+                } else {
+                    ""
+                };
+                say(
+                    format!(
+                        "this node has no free port{or_address} to connect from, so {peer} was not asked"
+                    ),
+                    "compare this node's connections (ss -s) with net.ipv4.ip_local_port_range, and look at its addresses",
+                )
+            }
             Self::Denied { error, selinux } => say(
-                Reason::ConnectDenied,
                 format!(
                     "this node forbids connecting to {peer}: {error}; our SELinux context: {}",
                     selinux.as_deref().unwrap_or("none")
                 ),
-                match selinux {
-                    Some(_) => {
-                        "install apicheck as /usr/libexec/keepalived/apicheck and run restorecon on it, \
-                         or run setsebool -P keepalived_connect_any on"
-                    }
-                    None => {
-                        "look for a prohibit route, a firewall rule on output, or IPAddressDeny in keepalived's unit"
-                    }
+                &match selinux {
+                    Some(_) => format!(
+                        "if SELinux logs a denial, install apicheck as /usr/libexec/keepalived/apicheck and run \
+                         restorecon on it, or run setsebool -P keepalived_connect_any on; otherwise {BLOCKERS}"
+                    ),
+                    None => BLOCKERS.to_owned(),
                 },
             ),
             Self::ConnectTimeout { waited } => say(
-                Reason::ConnectTimeout,
                 format!(
                     "no answer to a TCP connection to {peer} in {}",
                     millis(*waited)
                 ),
                 "a firewall drops the packets, the host is down, or the server has stopped accepting connections",
             ),
-            Self::Closed { phase, reset } => say(
-                Reason::Closed,
-                format!(
-                    "{peer} accepted the connection, then {} it {}",
-                    if *reset { "reset" } else { "closed" },
-                    if *phase == Phase::Tls {
-                        "during the TLS handshake"
-                    } else {
-                        "without a reply"
-                    },
-                ),
-                match target.is_tls() {
-                    true => {
-                        "a balancer with no live backend does this, as does an apiserver that is exiting; run apicheck explain"
-                    }
-                    false => {
-                        "a balancer with no live backend does this, as does a port that expects https://"
-                    }
-                },
-            ),
+            Self::Closed { phase, reset } => closed(target, *phase, *reset),
         }
     }
 }
 
-fn refused(target: &Target, address: SocketAddr, listening: &[IpAddr]) -> Description {
-    let (ip, port) = (address.ip(), address.port());
-    let covers = |listener: &IpAddr| match listener {
-        IpAddr::V4(Ipv4Addr::UNSPECIFIED) => ip.is_loopback() && ip.is_ipv4(),
-        // Go opens this for IPv4 as well, and it is what the apiserver does by default.
-        IpAddr::V6(Ipv6Addr::UNSPECIFIED) => ip.is_loopback(),
-        _ => *listener == ip,
+fn closed(target: &Target, phase: Phase, reset: bool) -> Words {
+    let peer = target.authority();
+    let how = if reset { "reset" } else { "closed" };
+    let when = match phase {
+        Phase::Tls => "during the TLS handshake",
+        _ => "without a reply",
     };
-    if listening.iter().any(covers) {
-        return say(
-            Reason::Refused,
-            format!(
-                "{address} refused the connection, though port {port} listens on {}",
-                list(listening, 4)
-            ),
-            match ip.is_ipv4() && listening.iter().all(IpAddr::is_ipv6) {
-                true => {
-                    "the server has only just started, a firewall rule rejects the connection, \
-                         or the socket is for IPv6 only and --url needs [::1]"
-                }
-                false => {
-                    "the server has only just started, or a firewall rule rejects the connection"
-                }
-            },
-        );
-    }
-    let hint = match listening.first() {
-        None => format!(
-            "port {port} listens nowhere on this node: the server is down; run apicheck explain to see why"
-        ),
-        Some(&listener) => {
-            let reachable = match listener {
-                IpAddr::V4(Ipv4Addr::UNSPECIFIED) => Ipv4Addr::LOCALHOST.into(),
-                IpAddr::V6(Ipv6Addr::UNSPECIFIED) => Ipv6Addr::LOCALHOST.into(),
-                other => other,
-            };
-            format!(
-                "port {port} listens on {}; set --url {}",
-                list(listening, 4),
-                target.at(reachable).option_value()
-            )
-        }
+    let other_cause = if target.is_tls() {
+        "an apiserver that is exiting; run apicheck explain"
+    } else {
+        "a port that expects https://"
     };
     say(
-        Reason::Refused,
-        format!("nothing listens on {address}"),
-        &hint,
+        format!("{peer} accepted the connection, then {how} it {when}"),
+        &format!("a balancer with no live backend does this, as does {other_cause}"),
     )
+}
+
+/// A refusal by an address of this node, whose `listeners` on that port are known.
+fn refused_here(target: &Target, address: SocketAddr, listeners: &[Listener]) -> Words {
+    let (ip, port) = (address.ip().to_canonical(), address.port());
+    let mut bound: Vec<IpAddr> = Vec::new();
+    for listener in listeners {
+        if !bound.contains(&listener.address.ip()) {
+            bound.push(listener.address.ip());
+        }
+    }
+    let listens = format!("port {port} listens on {}", list(&bound, 4));
+    if listeners.iter().any(|listener| listener.accepts(ip)) {
+        return say(
+            format!("{address} refused the connection, though {listens}"),
+            "a firewall rule rejects the connection, or the server has only just started",
+        );
+    }
+    let hint = if bound.is_empty() {
+        format!(
+            "port {port} listens nowhere in this network namespace: the server is down, or runs in \
+             another; run apicheck explain to see why"
+        )
+    } else {
+        format!("{listens}; {}", bound_elsewhere(target, ip, &bound))
+    };
+    say(format!("nothing listens on {address}"), &hint)
+}
+
+/// What to do when the port is `bound` to other addresses than `ip`. Moving the check is offered
+/// only from loopback, which no client uses: elsewhere it would hide what clients meet.
+fn bound_elsewhere(target: &Target, ip: IpAddr, bound: &[IpAddr]) -> String {
+    let url = |address| target.at(address).option_value();
+    let is_same_family = |other: &&IpAddr| other.is_ipv4() == ip.is_ipv4();
+    let outside = bound.iter().find(|address| !address.is_loopback());
+    match (outside, bound.iter().find(is_same_family)) {
+        _ if !ip.is_loopback() => format!("make the server listen on {ip} too"),
+        (Some(IpAddr::V4(Ipv4Addr::UNSPECIFIED)), _) => format!(
+            "if clients use only IPv4, set --url {}",
+            url(Ipv4Addr::LOCALHOST.into())
+        ),
+        (Some(IpAddr::V6(Ipv6Addr::UNSPECIFIED)), _) => format!(
+            "that socket turns IPv4 away; if clients use only IPv6, set --url {}",
+            url(Ipv6Addr::LOCALHOST.into())
+        ),
+        (Some(&address), _) => format!(
+            "if clients reach this node's server at {address}, and that is not the VIP, set --url {}",
+            url(address)
+        ),
+        (None, Some(&loopback)) => format!("set --url {}", url(loopback)),
+        (None, None) => format!("no other host can reach that; make the server listen on {ip} too"),
+    }
 }
 
 #[cfg(test)]
 mod tests {
     use super::*;
 
+    fn refusal(address: &str, bound: &str, ipv6_only: bool) -> Words {
+        let listener = Listener {
+            address: SocketAddr::new(bound.parse().unwrap(), 6443),
+            inode: 1,
+            ipv6_only,
+        };
+        let target = Target::parse(&format!("https://{address}:6443")).unwrap();
+        let address = target.authority().parse().unwrap();
+        refused_here(&target, address, &[listener])
+    }
+
     #[test]
-    fn a_refusal_despite_a_wildcard_listener_suspects_the_firewall() {
-        let target = Target::parse("https://127.0.0.1:6443").unwrap();
-        for (listener, may_be_ipv6_only) in [("0.0.0.0", false), ("::", true)] {
-            let address = "127.0.0.1:6443".parse().unwrap();
-            let said = refused(&target, address, &[listener.parse().unwrap()]);
-            assert!(said.message.ends_with(&format!("listens on {listener}")));
-            assert!(said.hint.contains("firewall"));
-            assert_eq!(said.hint.contains("[::1]"), may_be_ipv6_only);
+    fn a_refusal_despite_a_listener_suspects_the_firewall() {
+        for address in ["127.0.0.1", "192.0.2.11"] {
+            for bound in ["0.0.0.0", "::", address] {
+                let said = refusal(address, bound, false);
+                assert!(said.message.ends_with(&format!("listens on {bound}")));
+                assert!(said.hint.contains("firewall") && !said.hint.contains("--url"));
+            }
+        }
+    }
+
+    #[test]
+    fn a_check_of_an_address_that_clients_use_is_never_sent_elsewhere() {
+        for bound in ["127.0.0.1", "::1", "::", "192.0.2.12"] {
+            let hint = refusal("192.0.2.11", bound, true).hint;
+            assert!(hint.ends_with("listen on 192.0.2.11 too"), "{hint}");
+        }
+    }
+
+    #[test]
+    fn a_check_of_loopback_moves_only_where_clients_go() {
+        for (address, bound, advice) in [
+            ("127.0.0.1", "::", "only IPv6, set --url https://[::1]:6443"),
+            ("[::1]", "0.0.0.0", "IPv4, set --url https://127.0.0.1:6443"),
+            (
+                "127.0.0.1",
+                "10.0.0.5",
+                "VIP, set --url https://10.0.0.5:6443",
+            ),
+            ("127.0.0.1", "::1", "listen on 127.0.0.1 too"),
+        ] {
+            let hint = refusal(address, bound, true).hint;
+            assert!(hint.ends_with(advice), "{hint}");
         }
     }
 }

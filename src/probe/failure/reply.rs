@@ -2,11 +2,11 @@
 
 use std::time::Duration;
 
-use super::{Description, Sent, say};
+use super::{Sent, Words, say};
 use crate::format::text::size;
 use crate::format::time::millis;
-use crate::probe::Target;
 use crate::probe::readyz::Check;
+use crate::probe::{Phase, Target};
 use crate::reason::Reason;
 
 /// Why a reply is not a healthy one. Each `says` is an excerpt of its body.
@@ -61,38 +61,49 @@ pub enum ReplyFault {
 }
 
 impl ReplyFault {
-    pub(super) fn describe(&self) -> Description {
+    pub(super) fn reason(&self) -> Reason {
+        match self {
+            Self::Unauthorized { sent } => sent.reason(Reason::Unauthorized),
+            Self::Forbidden { .. } => Reason::Forbidden,
+            Self::Overloaded { .. } => Reason::Overloaded,
+            Self::ChecksFail { failing, .. } | Self::EtcdStall { failing, .. } => {
+                reason_of_checks(failing)
+            }
+            Self::ServerError { .. } => Reason::NotReady,
+            Self::Status { .. } => Reason::HttpStatus,
+            Self::Timeout { .. } => Reason::ResponseTimeout,
+            Self::NotHttp { .. } | Self::CutShort { .. } | Self::TooLarge { .. } => {
+                Reason::BadResponse
+            }
+        }
+    }
+
+    pub(super) fn words(&self) -> Words {
         const WRONG_SERVICE: &str =
             "check that --url names a health endpoint, and what listens on that port";
         match self {
             Self::Unauthorized { sent } => sent.rejected(
-                Reason::Unauthorized,
+                Phase::Response,
                 "HTTP 401, so the server is up but its health is unknown",
             ),
             Self::Forbidden { says, lists_checks } => say(
-                Reason::Forbidden,
                 answer(403, says),
-                match lists_checks {
-                    true => {
-                        "normal for a few seconds of start-up; if it lasts, pass --cert and --key, or \
-                         restore the ClusterRoleBinding system:public-info-viewer"
-                    }
-                    false => {
-                        "only /readyz, /livez and /healthz, spelt exactly so, are open to everyone; use /readyz in --url"
-                    }
+                if *lists_checks {
+                    "normal for a few seconds of an apiserver's start-up; if it lasts, restore the \
+                         ClusterRoleBinding system:public-info-viewer, or pass --cert and --key"
+                } else {
+                    "an apiserver opens only its health paths, spelt exactly, to everyone; for one, use /readyz in --url"
                 },
             ),
             Self::Overloaded { says } => say(
-                Reason::Overloaded,
                 answer(429, says),
-                "the server is shedding load; if moving the VIP would only move the load, add --tolerate overloaded",
+                "the server is shedding load; find the clients that cause it, or raise its limits on requests in flight",
             ),
             Self::ChecksFail { status, failing } => checks_fail(
                 failing,
                 format!("HTTP {status}, failing checks: {}", names(failing)),
             ),
             Self::ServerError { status, says } => say(
-                Reason::NotReady,
                 answer(*status, says),
                 "the reply lists no checks; from a balancer it means that no backend is up, so look at those",
             ),
@@ -113,11 +124,11 @@ impl ReplyFault {
                         )
                     }
                     (404, _) => {
-                        "check the path in --url; before Kubernetes 1.16 it is /healthz".into()
+                        "check the port and path in --url: an apiserver has /readyz from Kubernetes 1.16 on, haproxy its monitor-uri".into()
                     }
                     _ => WRONG_SERVICE.into(),
                 };
-                say(Reason::HttpStatus, answer(*status, says), &hint)
+                say(answer(*status, says), &hint)
             }
             Self::EtcdStall {
                 waited,
@@ -135,7 +146,6 @@ impl ReplyFault {
                 checks_fail(failing, message)
             }
             Self::Timeout { waited, received } => say(
-                Reason::ResponseTimeout,
                 match received {
                     0 => format!(
                         "the request was sent, but no reply came in {}",
@@ -146,20 +156,17 @@ impl ReplyFault {
                         millis(*waited)
                     ),
                 },
-                "the server is starved or stuck; if it is only slow, raise --timeout and keepalived's timeout",
+                "the server is starved or stuck, or packets are being lost; if it is only slow, raise --timeout and keepalived's timeout",
             ),
             Self::NotHttp { error, opening } => say(
-                Reason::BadResponse,
                 format!("the reply is not valid HTTP ({error}); it starts: {opening}"),
                 WRONG_SERVICE,
             ),
             Self::CutShort { received } => say(
-                Reason::BadResponse,
                 format!("the reply was cut short: the connection closed after {received} bytes"),
-                "the server, or a proxy before it, died while answering; if this repeats, read its log",
+                "the server, or a proxy before it, hung up while answering; if this repeats, read its log",
             ),
             Self::TooLarge { part, limit } => say(
-                Reason::BadResponse,
                 format!("the reply's {part} is over the limit of {}", size(*limit)),
                 WRONG_SERVICE,
             ),
@@ -175,18 +182,30 @@ fn answer(status: u16, says: &str) -> String {
 }
 
 /// `shutdown` wins; etcd is the cause only if nothing else fails.
-fn checks_fail(failing: &[Check], message: String) -> Description {
+fn reason_of_checks(failing: &[Check]) -> Reason {
     let is_etcd = |check: &Check| check.name == "etcd" || check.name.starts_with("etcd-");
     if failing.iter().any(|check| check.name == "shutdown") {
-        let hint = "the apiserver was told to stop and is draining; if nobody meant that, read the kubelet's log";
-        say(Reason::ShuttingDown, message, hint)
+        Reason::ShuttingDown
     } else if failing.iter().all(is_etcd) {
-        let hint = "check that etcd runs and has a quorum; apicheck explain asks each endpoint";
-        say(Reason::EtcdUnavailable, message, hint)
+        Reason::EtcdUnavailable
     } else {
-        let hint = "normal for some seconds after a start; if it lasts, run apicheck explain";
-        say(Reason::NotReady, message, hint)
+        Reason::NotReady
     }
+}
+
+fn checks_fail(failing: &[Check], message: String) -> Words {
+    let hint = match reason_of_checks(failing) {
+        Reason::ShuttingDown => {
+            "the apiserver was told to stop and is draining; if nobody meant that, read the log of what runs it"
+        }
+        Reason::EtcdUnavailable => {
+            "check that etcd runs and has a quorum; apicheck explain on the server's node asks each endpoint"
+        }
+        _ => {
+            "normal for some seconds after a start; if it lasts, run apicheck explain on the server's node"
+        }
+    };
+    say(message, hint)
 }
 
 fn names(failing: &[Check]) -> String {

@@ -2,9 +2,10 @@
 
 use std::fmt;
 
-use super::{Description, Origin, say};
+use super::{Origin, Words, say};
 use crate::format::time;
 use crate::format::x509::Certificate;
+use crate::probe::Phase;
 use crate::reason::Reason;
 
 /// What we showed a server.
@@ -19,12 +20,21 @@ pub struct Sent {
 }
 
 impl Sent {
-    /// Describes a `rejection` of this identity: as `reason`, unless our certificate is out of date.
-    pub(super) fn rejected(&self, reason: Reason, rejection: &str) -> Description {
+    /// The reason for a rejection of this identity: `usual`, unless our certificate is out of date.
+    pub(super) fn reason(&self, usual: Reason) -> Reason {
+        match &self.certificate {
+            Some((_, certificate)) if !certificate.is_valid_at(self.now) => {
+                Reason::ClientCertExpired
+            }
+            _ => usual,
+        }
+    }
+
+    /// Describes a `rejection` of this identity, which came in `phase`.
+    pub(super) fn rejected(&self, phase: Phase, rejection: &str) -> Words {
         let hint = match (&self.certificate, &self.token) {
             (Some((origin, certificate)), _) if !certificate.is_valid_at(self.now) => {
                 return say(
-                    Reason::ClientCertExpired,
                     format!(
                         "{rejection}: our certificate {} from {origin} {}; this node's clock says {}",
                         certificate.subject,
@@ -40,15 +50,18 @@ impl Sent {
             (Some(_), _) => {
                 "use a certificate signed by the CA that the server trusts for clients (--client-ca-file)"
             }
-            (None, Some(_)) if reason == Reason::Unauthorized => {
+            (None, _) if phase == Phase::Tls => {
+                "the server demands a client certificate; pass --cert and --key"
+            }
+            (None, Some(_)) => {
                 "the token is wrong, expired or revoked; replace it, or use --cert and --key"
             }
-            (None, _) => {
+            (None, None) => {
                 "anonymous access is off; pass --cert and --key (apicheck init prints how to make \
                  a pair with no privileges)"
             }
         };
-        say(reason, format!("{rejection}; we sent {self}"), hint)
+        say(format!("{rejection}; we sent {self}"), hint)
     }
 }
 

@@ -4,10 +4,10 @@ use std::time::Duration;
 
 use rustls::CertificateError;
 
-use super::{Description, Origin, Sent, list, say};
+use super::{Origin, Sent, Words, list, say};
 use crate::format::time::{self, millis};
 use crate::format::x509::{Certificate, Name};
-use crate::probe::Target;
+use crate::probe::{Phase, Target};
 use crate::reason::Reason;
 
 /// Why there is no TLS session. Each `certificate` is the one at fault.
@@ -54,7 +54,30 @@ pub enum TlsFault {
 }
 
 impl TlsFault {
-    pub(super) fn describe(&self, target: &Target) -> Description {
+    pub(super) fn reason(&self) -> Reason {
+        match self {
+            Self::Untrusted { .. } => Reason::TlsUntrusted,
+            Self::Name { .. } => Reason::TlsName,
+            Self::Expired { .. } => Reason::TlsExpired,
+            Self::UnsupportedKey { .. }
+            | Self::Unverifiable { .. }
+            | Self::KeyNotHeld { .. }
+            | Self::NotTls
+            | Self::Alert { .. }
+            | Self::Protocol { .. } => Reason::TlsProtocol,
+            Self::Timeout { .. } => Reason::TlsTimeout,
+            Self::ClientRejected { sent, .. } => sent.reason(Reason::ClientCertRejected),
+        }
+    }
+
+    pub(super) fn is_our_limit(&self) -> bool {
+        matches!(
+            self,
+            Self::UnsupportedKey { .. } | Self::Unverifiable { .. }
+        )
+    }
+
+    pub(super) fn words(&self, target: &Target) -> Words {
         const REISSUE: &str = "reissue it as an X.509 v3 server certificate with SHA-256 and RSA-2048 or P-256; \
                                until then only --insecure works";
         const TLS_VERSIONS: &str = "check what listens on this port; we speak TLS 1.2 and 1.3 with ECDHE and AES-GCM or ChaCha20";
@@ -77,7 +100,6 @@ impl TlsFault {
                     ""
                 };
                 say(
-                    Reason::TlsUntrusted,
                     format!("{peer} serves {subject}, issued by {issuer}, but {ours}{twin}"),
                     "set --ca to the CA that signed the server's certificate (kubeadm: /etc/kubernetes/pki/ca.crt); \
                      if that file was replaced, restart the apiserver",
@@ -96,7 +118,6 @@ impl TlsFault {
                     false => format!("the names {}", list(names, 40)),
                 };
                 say(
-                    Reason::TlsName,
                     format!(
                         "the certificate {subject} on {peer} is not for {expected}: it has {has}"
                     ),
@@ -111,7 +132,6 @@ impl TlsFault {
                 )
             }
             Self::Expired { certificate, now } => say(
-                Reason::TlsExpired,
                 format!(
                     "the certificate {} {place} {peer} {}; this node's clock says {}",
                     certificate.subject,
@@ -138,12 +158,10 @@ impl TlsFault {
             Self::UnsupportedKey {
                 certificate: Certificate { subject, key, .. },
             } => say(
-                Reason::TlsProtocol,
                 format!("cannot verify {peer}: the certificate {subject} has a key of {key}"),
                 REISSUE,
             ),
             Self::Unverifiable { certificate, error } => say(
-                Reason::TlsProtocol,
                 format!(
                     "cannot verify {peer}: the certificate {} {}",
                     certificate.subject,
@@ -152,7 +170,6 @@ impl TlsFault {
                 REISSUE,
             ),
             Self::KeyNotHeld { certificate } => say(
-                Reason::TlsProtocol,
                 format!(
                     "{peer} serves the trusted certificate {} but does not hold its key",
                     certificate.subject
@@ -160,25 +177,19 @@ impl TlsFault {
                 "check what listens on this port, and that its certificate and key are a pair",
             ),
             Self::NotTls => say(
-                Reason::TlsProtocol,
                 format!("{peer} answered with something that is not TLS"),
                 &format!(
                     "check the port; if it serves plain HTTP, set --url {}",
                     target.with_tls(false)
                 ),
             ),
-            Self::Alert { alert } => say(
-                Reason::TlsProtocol,
-                format!("{peer} sent the TLS alert {alert}"),
-                TLS_VERSIONS,
-            ),
-            Self::Protocol { error } => say(
-                Reason::TlsProtocol,
-                format!("TLS with {peer} failed: {error}"),
-                TLS_VERSIONS,
-            ),
+            Self::Alert { alert } => {
+                say(format!("{peer} sent the TLS alert {alert}"), TLS_VERSIONS)
+            }
+            Self::Protocol { error } => {
+                say(format!("TLS with {peer} failed: {error}"), TLS_VERSIONS)
+            }
             Self::Timeout { waited } => say(
-                Reason::TlsTimeout,
                 format!(
                     "{peer} accepted the connection but did not finish the TLS handshake in {}",
                     millis(*waited)
@@ -187,7 +198,7 @@ impl TlsFault {
                  is retrying dead backends; if this lasts, run apicheck explain",
             ),
             Self::ClientRejected { alert, sent } => sent.rejected(
-                Reason::ClientCertRejected,
+                Phase::Tls,
                 &format!("{peer} rejected us with the TLS alert {alert}"),
             ),
         }

@@ -117,7 +117,7 @@ impl From<&Report<'_>> for Observation {
             },
             is_setup_fault: matches!(
                 report.outcome.failure,
-                Some(Failure::Usage { .. } | Failure::File(_))
+                Some(Failure::Usage { .. } | Failure::File { .. })
             ),
             expiring,
             context: Context::current(),

@@ -4,8 +4,6 @@ use serde_json::Value;
 
 use crate::explain::control_plane::ask::Answer;
 use crate::format::text::clip;
-use crate::probe::Failure;
-use crate::probe::failure::TlsFault;
 use crate::reason::Reason;
 
 /// The most of etcd's own words that are quoted.
@@ -76,7 +74,7 @@ impl Health {
         };
         let evidence = failure.to_string();
         match failure.reason() {
-            _ if is_beyond_us(&failure) => Self::Unknown(evidence),
+            _ if failure.is_our_limit() => Self::Unknown(evidence),
             Reason::Closed | Reason::TlsProtocol | Reason::BadResponse if second_speaks => {
                 Self::OtherScheme
             }
@@ -125,17 +123,6 @@ impl Health {
     pub fn serves_reads(&self) -> bool {
         matches!(self, Self::Healthy | Self::Unknown(_) | Self::Full { .. })
     }
-}
-
-/// Go accepts some certificates that rustls cannot verify.
-fn is_beyond_us(failure: &Failure) -> bool {
-    let Failure::Tls(tls) = failure else {
-        return false;
-    };
-    matches!(
-        tls.1,
-        TlsFault::UnsupportedKey { .. } | TlsFault::Unverifiable { .. }
-    )
 }
 
 /// A gauge without labels. Prometheus writes large ones as `2.097152e+06`, which is JSON too.

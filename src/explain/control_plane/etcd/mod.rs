@@ -68,8 +68,10 @@ pub fn survey<'a>(
             }),
             Err(failure) => {
                 // Any other fault of these files has a finding of its own.
-                if matches!(&failure, Failure::File(file) if matches!(file.1, FileFault::Unreadable { .. } | FileFault::UnsupportedKey { .. }))
-                {
+                if matches!(
+                    failure.file_fault(),
+                    Some(FileFault::Unreadable { .. } | FileFault::UnsupportedKey { .. })
+                ) {
                     findings.skip("the health of etcd", failure.to_string());
                 }
                 return Vec::new();

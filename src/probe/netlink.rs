@@ -1,0 +1,111 @@
+//! Putting one question to the kernel over netlink.
+
+use std::io::{self, ErrorKind};
+
+use rustix::buffer::spare_capacity;
+use rustix::net::{self, AddressFamily, Protocol, RecvFlags, SendFlags, SocketFlags, SocketType};
+
+/// The size of `struct nlmsghdr`.
+const HEADER: usize = 16;
+/// The kernel fits the parts of a dump to the reader's buffer, but may fill this much in any case.
+const PART: usize = 8 << 10;
+
+/// A netlink request.
+pub(super) struct Question<'a> {
+    /// `None` is `NETLINK_ROUTE`.
+    pub protocol: Option<Protocol>,
+    pub kind: u16,
+    /// Whether it asks for a list, and not for one object.
+    pub dump: bool,
+    pub payload: &'a [u8],
+}
+
+impl Question<'_> {
+    /// Gives the payload of each answer to `visit`. The kernel answers within our own system
+    /// calls, so nothing here waits.
+    pub(super) fn ask(&self, visit: &mut dyn FnMut(&[u8])) -> io::Result<()> {
+        let socket = net::socket_with(
+            AddressFamily::NETLINK,
+            SocketType::DGRAM,
+            SocketFlags::CLOEXEC | SocketFlags::NONBLOCK,
+            self.protocol,
+        )?;
+        net::send(&socket, &self.encode(), SendFlags::empty())?;
+        let mut part = Vec::with_capacity(PART);
+        loop {
+            part.clear();
+            net::recv(&socket, spare_capacity(&mut part), RecvFlags::empty())?;
+            if read_part(&part, visit)? || !self.dump {
+                return Ok(());
+            }
+        }
+    }
+
+    fn encode(&self) -> Vec<u8> {
+        let flags = libc::NLM_F_REQUEST | if self.dump { libc::NLM_F_DUMP } else { 0 };
+        let mut message = Vec::new();
+        message.extend(((HEADER + self.payload.len()) as u32).to_ne_bytes());
+        message.extend(self.kind.to_ne_bytes());
+        message.extend((flags as u16).to_ne_bytes());
+        message.resize(HEADER, 0);
+        message.extend(self.payload);
+        message
+    }
+}
+
+/// Visits the answers in one datagram, and says whether it was the last.
+fn read_part(mut part: &[u8], visit: &mut dyn FnMut(&[u8])) -> io::Result<bool> {
+    while !part.is_empty() {
+        let (kind, payload) = take_message(&mut part).ok_or(ErrorKind::InvalidData)?;
+        if !matches!(kind.into(), libc::NLMSG_DONE | libc::NLMSG_ERROR) {
+            visit(payload);
+            continue;
+        }
+        return match field(payload, 0).map_or(0, i32::from_ne_bytes) {
+            0 => Ok(true),
+            status => Err(io::Error::from_raw_os_error(-status)),
+        };
+    }
+    Ok(false)
+}
+
+fn take_message<'a>(part: &mut &'a [u8]) -> Option<(u16, &'a [u8])> {
+    let length = u32::from_ne_bytes(field(part, 0)?) as usize;
+    let kind = u16::from_ne_bytes(field(part, 4)?);
+    let payload = part.get(HEADER..length)?;
+    *part = part.get(length.next_multiple_of(4)..).unwrap_or_default();
+    Some((kind, payload))
+}
+
+/// The value of the first attribute of this kind.
+pub(super) fn attribute(mut attributes: &[u8], kind: u16) -> Option<&[u8]> {
+    loop {
+        let length = usize::from(u16::from_ne_bytes(field(attributes, 0)?));
+        let value = attributes.get(4..length)?;
+        if u16::from_ne_bytes(field(attributes, 2)?) == kind {
+            return Some(value);
+        }
+        attributes = attributes.get(length.next_multiple_of(4)..)?;
+    }
+}
+
+/// The bytes of a structure's field.
+pub(super) fn field<const SIZE: usize>(bytes: &[u8], offset: usize) -> Option<[u8; SIZE]> {
+    bytes.get(offset..)?.first_chunk().copied()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_refusal_by_the_kernel_is_an_error_and_no_empty_list() {
+        let question = Question {
+            protocol: Some(net::netlink::SOCK_DIAG),
+            kind: 20,
+            dump: true,
+            payload: &[u8::MAX; 56],
+        };
+        assert!(question.ask(&mut |_| panic!("an answer")).is_err());
+    }
+}
