@@ -8,6 +8,7 @@ pub mod explain;
 pub mod format;
 pub mod init;
 pub mod keepalived;
+pub mod network;
 pub mod node;
 pub mod probe;
 pub mod reason;

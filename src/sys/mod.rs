@@ -4,5 +4,6 @@
 pub mod fd;
 pub mod identity;
 pub mod label;
+pub(crate) mod packet;
 pub mod signal;
 pub mod spawn;

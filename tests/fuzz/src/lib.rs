@@ -8,12 +8,14 @@ mod credentials;
 mod explain;
 mod keepalived;
 mod node;
+mod packet;
 
 pub use check::{readyz, state, url};
 pub use credentials::{kubeconfig, pem, x509};
 pub use explain::explain;
 pub use keepalived::keepalived;
 pub use node::{environment, manifest, unit};
+pub use packet::packet;
 
 /// Asserts that a parser names a line that the input has, or the one just past its end.
 fn assert_line_exists(line: usize, input: &[u8]) {
@@ -35,7 +37,7 @@ mod tests {
         };
     }
 
-    replay!(environment explain keepalived kubeconfig manifest pem readyz state unit url x509);
+    replay!(environment explain keepalived kubeconfig manifest packet pem readyz state unit url x509);
 
     /// Runs each kept input whole, and cut short at a hundred places.
     fn replay(name: &str, target: fn(&[u8])) {

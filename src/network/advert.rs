@@ -1,0 +1,237 @@
+//! VRRP adverts of versions 2 (RFC 3768, RFC 2338) and 3 (RFC 5798). Anyone can send one.
+
+use std::fmt;
+use std::net::IpAddr;
+use std::time::Duration;
+
+use super::field;
+
+/// The IP protocol number of VRRP.
+pub(crate) const VRRP: u8 = 112;
+/// The IP protocol number of the authentication header, which `auth_type AH` puts before VRRP.
+pub(crate) const AH: u8 = 51;
+pub(super) const IPV6_HEADER: usize = 40;
+const VRRP_HEADER: usize = 8;
+const TYPE_ADVERT: u8 = 1;
+
+/// An advert and the IP header that it came in.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct Packet {
+    pub(crate) source: IpAddr,
+    pub(crate) destination: IpAddr,
+    pub(crate) ttl: u8,
+    /// The VRRP message.
+    pub advert: Advert,
+}
+
+/// What a master says of itself.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct Advert {
+    /// 2 or 3.
+    pub version: u8,
+    pub(crate) router_id: u8,
+    /// With weights applied. 0 means that the master resigns.
+    pub(crate) priority: u8,
+    /// The time between its adverts: at most 255 s.
+    pub interval: Duration,
+    /// At most 255.
+    pub addresses: Vec<IpAddr>,
+    pub(crate) authentication: Authentication,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Authentication {
+    None,
+    Password(Password),
+    Ah,
+    /// A type that no RFC defines, such as a router vendor's own.
+    Other(u8),
+}
+
+/// The eight bytes of `auth_type PASS`. It can be compared, and cannot be shown.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) struct Password([u8; 8]);
+
+impl Password {
+    /// The password as it goes on the wire: cut or padded to eight bytes.
+    pub(crate) fn new(text: &[u8]) -> Self {
+        Self(std::array::from_fn(|index| {
+            text.get(index).copied().unwrap_or(0)
+        }))
+    }
+}
+
+impl fmt::Debug for Password {
+    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
+        out.write_str("***")
+    }
+}
+
+impl Packet {
+    /// Reads an IPv4 or IPv6 packet. Anything but a whole advert gives `None`.
+    pub fn parse(packet: &[u8]) -> Option<Self> {
+        match packet.first()? >> 4 {
+            4 => Self::parse_v4(packet),
+            6 => Self::parse_v6(packet),
+            _ => None,
+        }
+    }
+
+    fn parse_v4(packet: &[u8]) -> Option<Self> {
+        let header: [u8; 20] = field(packet, 0)?;
+        let header_length = usize::from(header[0] & 0x0f) * 4;
+        let length = usize::from(u16::from_be_bytes(field(&header, 2)?));
+        let is_fragment = u16::from_be_bytes(field(&header, 6)?) & 0x3fff != 0;
+        if header_length < header.len() || is_fragment {
+            return None;
+        }
+        let payload = packet.get(header_length..length)?;
+        let message = match (header[9], payload) {
+            (VRRP, _) => payload,
+            (AH, [VRRP, words, ..]) => payload.get((usize::from(*words) + 2) * 4..)?,
+            _ => return None,
+        };
+        Some(Self {
+            source: field::<4>(&header, 12)?.into(),
+            destination: field::<4>(&header, 16)?.into(),
+            ttl: header[8],
+            advert: Advert::parse::<4>(message)?,
+        })
+    }
+
+    fn parse_v6(packet: &[u8]) -> Option<Self> {
+        let header: [u8; IPV6_HEADER] = field(packet, 0)?;
+        if header[6] != VRRP {
+            return None;
+        }
+        let length = usize::from(u16::from_be_bytes(field(&header, 4)?));
+        Some(Self {
+            source: field::<16>(&header, 8)?.into(),
+            destination: field::<16>(&header, 24)?.into(),
+            ttl: header[7],
+            advert: Advert::parse::<16>(packet.get(IPV6_HEADER..IPV6_HEADER + length)?)?,
+        })
+    }
+}
+
+impl Advert {
+    /// Reads a VRRP message whose addresses have `WIDTH` bytes each.
+    pub(super) fn parse<const WIDTH: usize>(message: &[u8]) -> Option<Self>
+    where
+        IpAddr: From<[u8; WIDTH]>,
+    {
+        let [kind, router_id, priority, count, high, low, _, _] = field(message, 0)?;
+        if kind & 0x0f != TYPE_ADVERT {
+            return None;
+        }
+        let end = VRRP_HEADER + usize::from(count) * WIDTH;
+        let (addresses, _) = message.get(VRRP_HEADER..end)?.as_chunks::<WIDTH>();
+        let version = kind >> 4;
+        let (interval, authentication) = match version {
+            2 => {
+                let authentication = match high {
+                    0 => Authentication::None,
+                    1 => Authentication::Password(Password(field(message, end)?)),
+                    2 => Authentication::Ah,
+                    other => Authentication::Other(other),
+                };
+                (Duration::from_secs(low.into()), authentication)
+            }
+            3 => {
+                let hundredths = u64::from(u16::from_be_bytes([high & 0x0f, low]));
+                (Duration::from_millis(hundredths * 10), Authentication::None)
+            }
+            _ => return None,
+        };
+        Some(Self {
+            version,
+            router_id,
+            priority,
+            interval,
+            addresses: addresses.iter().copied().map(IpAddr::from).collect(),
+            authentication,
+        })
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    // Captured from keepalived 2.2.7.
+    const PASS: &[u8] = include_bytes!("../../tests/fuzz/inputs/packet/v2-pass");
+    const WITH_AH: &[u8] = include_bytes!("../../tests/fuzz/inputs/packet/v2-ah");
+    const UNICAST: &[u8] = include_bytes!("../../tests/fuzz/inputs/packet/v3-unicast");
+    const IPV6: &[u8] = include_bytes!("../../tests/fuzz/inputs/packet/v3-ipv6");
+
+    fn ip(text: &str) -> IpAddr {
+        text.parse().unwrap()
+    }
+
+    #[test]
+    fn version_2_carries_a_password_that_is_never_shown() {
+        let packet = Packet::parse(PASS).unwrap();
+        let expected = Packet {
+            source: ip("192.0.2.11"),
+            destination: ip("224.0.0.18"),
+            ttl: 255,
+            advert: Advert {
+                version: 2,
+                router_id: 51,
+                priority: 101,
+                interval: Duration::from_secs(1),
+                addresses: vec![ip("192.0.2.100"), ip("192.0.2.101")],
+                authentication: Authentication::Password(Password::new(b"longpassword")),
+            },
+        };
+        assert_eq!(packet, expected);
+        assert!(format!("{packet:?}").contains("Password(***)"));
+    }
+
+    #[test]
+    fn the_authentication_header_is_skipped() {
+        let advert = Packet::parse(WITH_AH).unwrap().advert;
+        assert_eq!(advert.authentication, Authentication::Ah);
+        assert_eq!(advert.router_id, 52);
+        assert_eq!(advert.addresses, [ip("192.0.2.102")]);
+    }
+
+    #[test]
+    fn version_3_counts_hundredths_of_a_second() {
+        let packet = Packet::parse(UNICAST).unwrap();
+        assert_eq!(packet.destination, ip("192.0.2.12"));
+        assert_eq!(packet.advert.version, 3);
+        assert_eq!(packet.advert.interval, Duration::from_millis(250));
+    }
+
+    #[test]
+    fn ipv6_adverts_carry_ipv6_addresses() {
+        let packet = Packet::parse(IPV6).unwrap();
+        assert_eq!(packet.destination, ip("ff02::12"));
+        assert_eq!(packet.advert.addresses, [ip("2001:db8::100")]);
+    }
+
+    #[test]
+    fn a_packet_that_is_cut_short_is_no_advert() {
+        for packet in [PASS, WITH_AH, UNICAST, IPV6] {
+            for length in 0..packet.len() {
+                assert_eq!(Packet::parse(&packet[..length]), None, "{length} bytes");
+            }
+        }
+    }
+
+    #[test]
+    fn padding_after_the_packet_is_ignored() {
+        let padded = [UNICAST, &[0xff; 14]].concat();
+        assert_eq!(Packet::parse(&padded), Packet::parse(UNICAST));
+    }
+
+    #[test]
+    fn fragments_and_other_versions_types_and_counts_are_refused() {
+        for (offset, byte) in [(0, 0x44), (6, 0x20), (20, 0x41), (20, 0x22), (23, 200)] {
+            let mut packet = PASS.to_vec();
+            packet[offset] = byte;
+            assert_eq!(Packet::parse(&packet), None, "{byte:#x} at {offset}");
+        }
+    }
+}

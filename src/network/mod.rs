@@ -1,0 +1,41 @@
+//! The network as the kernel has it, and what can be heard of VRRP on it. Knows no config.
+#![allow(dead_code, reason = "explain does not listen yet")]
+
+pub mod advert;
+mod filter;
+pub(crate) mod interfaces;
+pub(crate) mod listener;
+pub(crate) mod namespace;
+pub mod neighbour;
+mod netlink;
+pub(crate) mod recording;
+
+use std::fmt;
+
+/// An Ethernet address.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Mac(pub(crate) [u8; 6]);
+
+impl Mac {
+    pub(crate) const BROADCAST: Self = Self([0xff; 6]);
+
+    /// The router id, if this is one of the addresses that VRRP reserves for virtual routers.
+    pub(crate) fn virtual_router_id(self) -> Option<u8> {
+        match self {
+            Self([0x00, 0x00, 0x5e, 0x00, 0x01 | 0x02, id]) => Some(id),
+            _ => None,
+        }
+    }
+}
+
+impl fmt::Display for Mac {
+    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let Self([a, b, c, d, e, f]) = self;
+        write!(out, "{a:02x}:{b:02x}:{c:02x}:{d:02x}:{e:02x}:{f:02x}")
+    }
+}
+
+/// The `N` bytes at `offset`, if the packet is that long.
+fn field<const N: usize>(packet: &[u8], offset: usize) -> Option<[u8; N]> {
+    packet.get(offset..)?.first_chunk().copied()
+}

@@ -1,0 +1,148 @@
+//! Reading the kernel's routing tables through netlink, which needs no privilege.
+
+use std::io;
+use std::net::IpAddr;
+use std::time::Duration;
+
+use rustix::net::sockopt::{Timeout, set_socket_timeout};
+use rustix::net::{AddressFamily, RecvFlags, SendFlags, SocketFlags, SocketType};
+
+use super::field;
+
+const HEADER: usize = 16;
+/// The largest datagram that the kernel puts a table in.
+const DATAGRAM: usize = 32 << 10;
+/// A table is cut off here. Only a router with the Internet's routes has more entries.
+const MAX_ENTRIES: usize = 200_000;
+const PATIENCE: Duration = Duration::from_secs(2);
+
+/// One of the kernel's tables.
+#[derive(Debug, Clone, Copy)]
+pub(super) struct Table {
+    request: u16,
+    /// The size of the fixed part of an entry, which its attributes follow.
+    fixed: usize,
+}
+
+pub(super) const LINKS: Table = Table::new(libc::RTM_GETLINK, 16);
+pub(super) const ADDRESSES: Table = Table::new(libc::RTM_GETADDR, 8);
+pub(super) const ROUTES: Table = Table::new(libc::RTM_GETROUTE, 12);
+pub(super) const NEIGHBOURS: Table = Table::new(libc::RTM_GETNEIGH, 12);
+
+/// An entry of a table.
+pub(super) struct Entry<'a> {
+    fixed: &'a [u8],
+    attributes: &'a [u8],
+}
+
+impl Table {
+    const fn new(request: u16, fixed: usize) -> Self {
+        Self { request, fixed }
+    }
+
+    /// The entries for which `parse` gives something.
+    pub(super) fn read<T>(self, parse: impl Fn(&Entry) -> Option<T>) -> io::Result<Vec<T>> {
+        let (family, flags) = (AddressFamily::NETLINK, SocketFlags::CLOEXEC);
+        let socket = rustix::net::socket_with(family, SocketType::RAW, flags, None)?;
+        set_socket_timeout(&socket, Timeout::Recv, Some(PATIENCE))?;
+        rustix::net::send(&socket, &self.request(), SendFlags::empty())?;
+        let mut buffer = vec![0; DATAGRAM];
+        let (mut entries, mut seen) = (Vec::new(), 0);
+        while seen < MAX_ENTRIES {
+            let (length, _) = rustix::io::retry_on_intr(|| {
+                rustix::net::recv(&socket, &mut buffer[..], RecvFlags::empty())
+            })?;
+            let mut rest = &buffer[..length];
+            while let Some((kind, body)) = next_message(&mut rest) {
+                seen += 1;
+                match i32::from(kind) {
+                    libc::NLMSG_DONE => return Ok(entries),
+                    libc::NLMSG_ERROR => {
+                        let code = field(body, 0).map_or(-libc::EIO, i32::from_ne_bytes);
+                        return Err(io::Error::from_raw_os_error(code.saturating_neg()));
+                    }
+                    _ => {
+                        if let Some((fixed, attributes)) = body.split_at_checked(self.fixed) {
+                            entries.extend(parse(&Entry { fixed, attributes }));
+                        }
+                    }
+                }
+            }
+        }
+        Ok(entries)
+    }
+
+    fn request(self) -> Vec<u8> {
+        let length = HEADER + self.fixed;
+        let flags = (libc::NLM_F_REQUEST | libc::NLM_F_DUMP) as u16;
+        let mut request = Vec::from((length as u32).to_ne_bytes());
+        request.extend(self.request.to_ne_bytes());
+        request.extend(flags.to_ne_bytes());
+        request.resize(length, 0);
+        request
+    }
+}
+
+impl Entry<'_> {
+    /// A byte of the fixed part.
+    pub(super) fn byte(&self, offset: usize) -> Option<u8> {
+        self.fixed.get(offset).copied()
+    }
+
+    /// A 16-bit number of the fixed part.
+    pub(super) fn short(&self, offset: usize) -> Option<u16> {
+        field(self.fixed, offset).map(u16::from_ne_bytes)
+    }
+
+    /// A 32-bit number of the fixed part.
+    pub(super) fn word(&self, offset: usize) -> Option<u32> {
+        field(self.fixed, offset).map(u32::from_ne_bytes)
+    }
+
+    pub(super) fn attribute(&self, kind: u16) -> Option<&[u8]> {
+        let mut rest = self.attributes;
+        loop {
+            let length = usize::from(u16::from_ne_bytes(field(rest, 0)?));
+            let value = rest.get(4..length)?;
+            if u16::from_ne_bytes(field(rest, 2)?) & libc::NLA_TYPE_MASK as u16 == kind {
+                return Some(value);
+            }
+            rest = rest.get(length.next_multiple_of(4)..)?;
+        }
+    }
+
+    /// The attributes inside an attribute.
+    pub(super) fn nested(&self, kind: u16) -> Option<Entry<'_>> {
+        Some(Entry {
+            fixed: &[],
+            attributes: self.attribute(kind)?,
+        })
+    }
+
+    pub(super) fn number(&self, kind: u16) -> Option<u32> {
+        field(self.attribute(kind)?, 0).map(u32::from_ne_bytes)
+    }
+
+    pub(super) fn text(&self, kind: u16) -> Option<String> {
+        let text = String::from_utf8_lossy(self.attribute(kind)?);
+        Some(text.trim_end_matches('\0').to_owned())
+    }
+
+    pub(super) fn address(&self, kind: u16) -> Option<IpAddr> {
+        let bytes = self.attribute(kind)?;
+        let v4 = <[u8; 4]>::try_from(bytes).map(IpAddr::from);
+        v4.or_else(|_| <[u8; 16]>::try_from(bytes).map(IpAddr::from))
+            .ok()
+    }
+}
+
+/// Takes the first message off `datagram`, and gives its type and body.
+fn next_message<'a>(datagram: &mut &'a [u8]) -> Option<(u16, &'a [u8])> {
+    let length = u32::from_ne_bytes(field(datagram, 0)?) as usize;
+    let kind = u16::from_ne_bytes(field(datagram, 4)?);
+    let body = datagram.get(HEADER..length)?;
+    *datagram = datagram
+        .get(length.next_multiple_of(4)..)
+        .unwrap_or_default();
+    Some((kind, body))
+}
