@@ -121,6 +121,8 @@ fn contenders(node: &Node, others: &[PathBuf]) -> Vec<Contender> {
             &[
                 "get",
                 "--raw=/readyz",
+                // With no HOME, its cache would go to the working directory.
+                &format!("--cache-dir={}", node.path("/run/lab/kubectl").display()),
                 "--server=https://127.0.0.1:6443",
                 "--tls-server-name=kubernetes",
                 "--kubeconfig",

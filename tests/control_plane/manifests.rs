@@ -1,8 +1,7 @@
 //! Static pods.
 
-use crate::bundle::Bundle;
-use crate::report::{mend, text};
-use crate::slips::File;
+use apicheck_support::FakeRoot;
+use apicheck_support::binary_install::File;
 
 pub const MANIFEST: File = File {
     path: "/etc/kubernetes/manifests/kube-apiserver.yaml",
@@ -35,10 +34,10 @@ spec:
 };
 
 #[test]
-fn each_slip_is_one_error_whose_fix_undoes_it() {
-    let bundle = Bundle::with_pki();
-    bundle.write(MANIFEST.path, MANIFEST.text);
-    bundle.explain().assert_chains(&[]);
+fn each_typo_is_one_error_whose_fix_undoes_it() {
+    let root = FakeRoot::with_pki();
+    root.write(MANIFEST.path, MANIFEST.text);
+    root.report().assert_chains(&[]);
     for (right, wrong, finding) in [
         ("https://", "https:///", "flag-invalid: has no host"),
         ("- --auth", "- -auth", "flag-invalid: two plain dashes"),
@@ -55,17 +54,17 @@ fn each_slip_is_one_error_whose_fix_undoes_it() {
         ),
     ] {
         let broken = MANIFEST.with(right, wrong);
-        bundle.write(MANIFEST.path, &broken);
-        let report = bundle.explain();
+        root.write(MANIFEST.path, &broken);
+        let report = root.report();
         let finding = report.find(finding);
-        report.assert_chains(&[text(finding, "id")]);
-        assert_eq!(mend(finding, &broken), MANIFEST.text);
+        report.assert_chains(&[&finding.id]);
+        assert_eq!(finding.corrected(&broken), MANIFEST.text);
     }
 }
 
 #[test]
 fn faults_with_no_sure_correction_still_have_their_line() {
-    let bundle = Bundle::with_pki();
+    let root = FakeRoot::with_pki();
     for (right, wrong, finding, line) in [
         (
             "    - --client",
@@ -92,49 +91,57 @@ fn faults_with_no_sure_correction_still_have_their_line() {
             13,
         ),
     ] {
-        bundle.write(MANIFEST.path, MANIFEST.with(right, wrong));
-        let report = bundle.explain();
+        root.write(MANIFEST.path, MANIFEST.with(right, wrong));
+        let report = root.report();
         let finding = report.find(finding);
-        report.assert_chains(&[text(finding, "id")]);
-        assert_eq!(finding["line"], line, "{report}");
+        report.assert_chains(&[&finding.id]);
+        assert_eq!(finding.line, Some(line), "{report}");
     }
-    bundle.write(MANIFEST.path, "");
+    root.write(MANIFEST.path, "");
     assert_eq!(
-        bundle.explain().find("unit-syntax: no container")["file"],
-        MANIFEST.path
+        root.report()
+            .find("unit-syntax: no container")
+            .file
+            .as_deref(),
+        Some(MANIFEST.path)
     );
 }
 
 #[test]
 fn a_backup_beside_a_manifest_is_read_by_the_kubelet_too() {
-    let bundle = Bundle::with_pki();
-    bundle.write(MANIFEST.path, MANIFEST.text);
-    bundle.write(
+    let root = FakeRoot::with_pki();
+    root.write(MANIFEST.path, MANIFEST.text);
+    root.write(
         "/etc/kubernetes/manifests/.kube-apiserver.yaml.swp",
         MANIFEST.text,
     );
-    bundle.explain().assert_chains(&[]);
-    bundle.write(&format!("{}.bak", MANIFEST.path), MANIFEST.text);
-    let report = bundle.explain();
-    assert!(text(report.find("unit-syntax: two manifests"), "fix").contains("yaml.bak out of"));
+    root.report().assert_chains(&[]);
+    root.write(&format!("{}.bak", MANIFEST.path), MANIFEST.text);
+    let report = root.report();
+    assert!(
+        report
+            .find("unit-syntax: two manifests")
+            .fix()
+            .contains("yaml.bak out of")
+    );
 }
 
 #[test]
 fn the_kubelet_says_where_the_manifests_are() {
-    let bundle = Bundle::with_pki();
-    bundle.unit(
+    let root = FakeRoot::with_pki();
+    root.unit(
         "kubelet",
         "ExecStart=/usr/bin/kubelet --config=/opt/k/config.yaml",
     );
-    bundle.write("/opt/k/config.yaml", "staticPodPath: pods\n");
-    bundle.write(
+    root.write("/opt/k/config.yaml", "staticPodPath: pods\n");
+    root.write(
         "/opt/k/pods/api.yaml",
         MANIFEST.with("https://", "https:///"),
     );
-    let report = bundle.explain();
+    let report = root.report();
     report.assert_chains(&["flag-invalid", "unit-not-enabled"]);
     assert_eq!(
-        report.find("flag-invalid: no host")["file"],
-        "/opt/k/pods/api.yaml"
+        report.find("flag-invalid: no host").file.as_deref(),
+        Some("/opt/k/pods/api.yaml")
     );
 }

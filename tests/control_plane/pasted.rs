@@ -1,13 +1,14 @@
 //! Settings that were pasted from a guide, a script or another node.
 
-use crate::bundle::Bundle;
-use crate::report::{Report, assert_evidence, mend, text, to_paste};
-use crate::slips::{APISERVER_UNIT, APISERVER_VARIABLES, ETCD_UNIT, ETCD_VARIABLES, File};
+use apicheck_support::binary_install::{
+    APISERVER_UNIT, APISERVER_VARIABLES, ETCD_UNIT, ETCD_VARIABLES, File,
+};
+use apicheck_support::{FakeRoot, Report, Severity};
 
 fn explain(file: File, text: &str) -> Report {
-    let bundle = Bundle::binary_install();
-    bundle.write(file.path, text);
-    bundle.explain()
+    let root = FakeRoot::binary_install();
+    root.write(file.path, text);
+    root.report()
 }
 
 #[test]
@@ -20,8 +21,11 @@ fn the_backslashes_of_a_here_document_are_one_finding() {
         let report = explain(file, &doubled);
         report.assert_chains(&["unit-syntax"]);
         let finding = report.find("unit-syntax: two backslashes");
-        assert_evidence(finding, lines);
-        assert_eq!(mend(finding, &doubled), doubled.replacen(r"\\", "\\", 1));
+        finding.assert_evidence(lines);
+        assert_eq!(
+            finding.corrected(&doubled),
+            doubled.replacen(r"\\", "\\", 1)
+        );
     }
 }
 
@@ -34,8 +38,8 @@ fn a_list_continued_after_a_comma_is_one_finding() {
     let report = explain(ETCD_UNIT, &unit);
     report.assert_chains(&["flag-invalid"]);
     let finding = report.find("flag-invalid: cuts a value");
-    assert_eq!(finding["line"], 6);
-    assert!(text(finding, "fix").contains("on one line"));
+    assert_eq!(finding.line, Some(6));
+    assert!(finding.fix().contains("on one line"));
 }
 
 #[test]
@@ -51,7 +55,7 @@ fn the_characters_of_a_web_page_are_named() {
     let unit = APISERVER_UNIT.with("  --allow", "\u{a0} --allow");
     let report = explain(APISERVER_UNIT, &unit);
     let finding = report.find("flag-invalid: no-break space");
-    assert_eq!(mend(finding, &unit), APISERVER_UNIT.text);
+    assert_eq!(finding.corrected(&unit), APISERVER_UNIT.text);
 
     let variables = APISERVER_VARIABLES
         .with("\"--etcd", "\u{201c}--etcd")
@@ -64,18 +68,18 @@ fn the_characters_of_a_web_page_are_named() {
 
 #[test]
 fn a_misread_name_is_not_looked_for_among_the_members() {
-    let bundle = Bundle::binary_install();
-    bundle.write(ETCD_UNIT.path, ETCD_UNIT.with("  -name cp1 \\\n", ""));
+    let root = FakeRoot::binary_install();
+    root.write(ETCD_UNIT.path, ETCD_UNIT.with("  -name cp1 \\\n", ""));
     let variables = format!("{}ETCD_NAME=\"cp1\" # this node\n", ETCD_VARIABLES.text);
-    bundle.write(ETCD_VARIABLES.path, variables);
-    bundle.explain().assert_chains(&["unit-syntax"]);
+    root.write(ETCD_VARIABLES.path, variables);
+    root.report().assert_chains(&["unit-syntax"]);
 }
 
 #[test]
 fn two_members_cannot_share_a_url() {
     let unit = ETCD_UNIT.with("=cp1=", "=cp2=https://127.0.0.1:2380,cp1=");
     let report = explain(ETCD_UNIT, &unit);
-    assert_eq!(report.find("flag-invalid: twice")["severity"], "error");
+    assert_eq!(report.find("flag-invalid: twice").severity, Severity::Error);
 }
 
 #[test]
@@ -86,21 +90,21 @@ fn a_variable_of_the_guide_leaves_a_url_without_a_host() {
     );
     let report = explain(APISERVER_UNIT, &unit);
     let finding = report.find("flag-invalid: a variable is not set");
-    assert!(text(finding, "fix").contains("https://ADDRESS:2379"));
+    assert!(finding.fix().contains("https://ADDRESS:2379"));
 }
 
 #[test]
 fn an_argument_of_a_manifest_keeps_its_spaces_and_backslash() {
     for wrong in ["Node,RBAC \\", "Node, RBAC"] {
-        let bundle = Bundle::empty();
+        let root = FakeRoot::empty();
         let manifest = format!(
             "kind: Pod\nspec:\n  containers:\n  - command:\n    - kube-apiserver\n    \
              - --etcd-servers=http://a:2379\n    - --authorization-mode={wrong}\n"
         );
-        bundle.write("/etc/kubernetes/manifests/kube-apiserver.yaml", manifest);
-        let report = bundle.explain();
+        root.write("/etc/kubernetes/manifests/kube-apiserver.yaml", manifest);
+        let report = root.report();
         report.assert_chains(&["flag-invalid"]);
-        let line = to_paste(report.find("flag-invalid: kube-apiserver"));
+        let line = report.find("flag-invalid: kube-apiserver").to_paste();
         assert_eq!(line, "    - --authorization-mode=Node,RBAC");
     }
 }

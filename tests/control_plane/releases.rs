@@ -1,23 +1,22 @@
 //! The rules of syntax that depend on the release of systemd.
 
-use crate::bundle::Bundle;
-use crate::report::{assert_evidence, mend};
-use crate::slips::{APISERVER_UNIT, APISERVER_VARIABLES, File};
+use apicheck_support::FakeRoot;
+use apicheck_support::binary_install::{APISERVER_UNIT, APISERVER_VARIABLES, File};
 
-fn on_release(release: u32, file: File, text: &str) -> Bundle {
-    let bundle = Bundle::binary_install();
+fn on_release(release: u32, file: File, text: &str) -> FakeRoot {
+    let root = FakeRoot::binary_install();
     match release {
-        ..231 => bundle.write("/usr/lib/systemd/systemd", ""),
-        _ => bundle.write(&format!("/lib/systemd/libsystemd-shared-{release}.so"), ""),
+        ..231 => root.write("/usr/lib/systemd/systemd", ""),
+        _ => root.write(&format!("/lib/systemd/libsystemd-shared-{release}.so"), ""),
     }
-    bundle.write(file.path, text);
-    bundle
+    root.write(file.path, text);
+    root
 }
 
 #[test]
 fn a_comment_inside_a_command_is_part_of_it_before_240() {
     let unit = APISERVER_UNIT.with("  --allow", "# --allow");
-    let explain = |release| on_release(release, APISERVER_UNIT, &unit).explain();
+    let explain = |release| on_release(release, APISERVER_UNIT, &unit).report();
     explain(240).assert_chains(&[]);
     explain(219).find("unit-syntax: no `#` here");
 }
@@ -25,18 +24,18 @@ fn a_comment_inside_a_command_is_part_of_it_before_240() {
 #[test]
 fn a_backslash_continues_a_comment_of_a_unit_before_240() {
     let unit = APISERVER_UNIT.with("ExecStart", "#ExecStart=/opt/kube-apiserver \\\nExecStart");
-    let explain = |release, unit| on_release(release, APISERVER_UNIT, unit).explain();
+    let explain = |release, unit| on_release(release, APISERVER_UNIT, unit).report();
     explain(240, &unit).assert_chains(&[]);
     let report = explain(239, &unit);
     report.assert_chains(&["unit-syntax"]);
-    let mended = mend(report.find("unit-syntax: a comment too"), &unit);
-    explain(239, &mended).assert_chains(&[]);
+    let corrected = report.find("unit-syntax: a comment too").corrected(&unit);
+    explain(239, &corrected).assert_chains(&[]);
 }
 
 #[test]
 fn a_backslash_continues_a_comment_of_an_environment_file_before_254() {
     let text = APISERVER_VARIABLES.with("is.", "is. \\");
-    let explain = |release| on_release(release, APISERVER_VARIABLES, &text).explain();
+    let explain = |release| on_release(release, APISERVER_VARIABLES, &text).report();
     explain(254).assert_chains(&[]);
     explain(253).find("unit-syntax: a comment too");
 }
@@ -49,7 +48,7 @@ fn quotes_keep_a_backslash_from_241() {
         (spaced, "unit-syntax: white space after a backslash"),
         (single, "unit-syntax: single quotes keep"),
     ] {
-        let explain = |release| on_release(release, APISERVER_VARIABLES, &text).explain();
+        let explain = |release| on_release(release, APISERVER_VARIABLES, &text).report();
         explain(219).assert_chains(&[]);
         explain(241).assert_chains(&["unit-syntax"]).find(finding);
     }
@@ -58,10 +57,12 @@ fn quotes_keep_a_backslash_from_241() {
 #[test]
 fn dos_line_ends_break_a_continued_value_from_247() {
     let text = APISERVER_VARIABLES.text.replace('\n', "\r\n");
-    let explain = |release| on_release(release, APISERVER_VARIABLES, &text).explain();
+    let explain = |release| on_release(release, APISERVER_VARIABLES, &text).report();
     explain(219).assert_chains(&[]);
     explain(246).assert_chains(&[]);
     let report = explain(247);
     report.assert_chains(&["unit-syntax"]);
-    assert_evidence(report.find("unit-syntax: DOS line ends"), "on line 5");
+    report
+        .find("unit-syntax: DOS line ends")
+        .assert_evidence("on line 5");
 }

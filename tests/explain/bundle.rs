@@ -1,12 +1,10 @@
 //! `--root`: a node's files, with nothing run or probed.
 
-use std::path::Path;
-
 use apicheck::report::state::{State, Transition};
-use apicheck_support::{Authority, Server, reply};
+use apicheck_support::{APICHECK, Authority, KEEPALIVED_CONF, Server, reply};
 use insta::assert_snapshot;
 
-use super::{APICHECK, Bundle, CONFIG, config};
+use super::{config, explain_root, node_with};
 
 const SCRIPT: &str = "/etc/keepalived/check.sh";
 const CURL: &str = "#!/bin/sh\ncurl -sfk -m 2 https://localhost:6443/readyz\n";
@@ -37,7 +35,7 @@ fn state(verdicts: &[(&str, u8)]) -> String {
 
 #[test]
 fn a_sound_config_is_unproven_and_shows_its_history() {
-    let bundle = Bundle::new(&apicheck("--insecure --state-file /run/apicheck/api.state"));
+    let bundle = node_with(&apicheck("--insecure --state-file /run/apicheck/api.state"));
     let verdicts = [
         ("closed", 35),
         ("ok", 0),
@@ -46,35 +44,35 @@ fn a_sound_config_is_unproven_and_shows_its_history() {
         ("ok", 0),
     ];
     bundle.write("/run/apicheck/api.state", state(&verdicts));
-    let text = bundle.explain(&[]);
+    let text = explain_root(&bundle, &[]);
     assert_eq!((text.code, &*text.stderr), (66, ""));
     assert_snapshot!("sound_text", text.stdout);
-    assert_snapshot!("sound_json", bundle.explain(&["--json"]).stdout);
+    assert_snapshot!("sound_json", explain_root(&bundle, &["--json"]).stdout);
 }
 
 #[test]
 fn errors_come_first_with_their_lines_and_fixes() {
-    let bundle = Bundle::new(
+    let bundle = node_with(
         &apicheck("--insecure")
             .replace('"', "")
             .replace("101", "150"),
     );
     bundle.write("/peer.conf", apicheck("--insecure").replace("101", "100"));
-    let text = bundle.explain(&["--peer", "/peer.conf"]);
+    let text = explain_root(&bundle, &["--peer", "/peer.conf"]);
     assert_eq!(text.code, 65);
     assert_snapshot!("faulty_text", text.stdout);
     assert_snapshot!(
         "faulty_json",
-        bundle.explain(&["--peer", "/peer.conf", "--json"]).stdout
+        explain_root(&bundle, &["--peer", "/peer.conf", "--json"]).stdout
     );
 }
 
 #[test]
 fn the_arithmetic_names_the_peer_that_takes_over() {
-    let bundle = Bundle::new(&apicheck("--insecure"));
+    let bundle = node_with(&apicheck("--insecure"));
     bundle.write("/low.conf", apicheck("--insecure").replace("101", "70"));
     bundle.write("/high.conf", apicheck("--insecure").replace("101", "90"));
-    let output = bundle.explain(&["--peer", "/low.conf", "--peer", "/high.conf"]);
+    let output = explain_root(&bundle, &["--peer", "/low.conf", "--peer", "/high.conf"]);
     output.says(&[
         "101 to 81, against a peer's 90",
         "the VIP moves to /high.conf within",
@@ -84,16 +82,17 @@ fn the_arithmetic_names_the_peer_that_takes_over() {
 #[test]
 fn nothing_is_run_or_probed() {
     let server = Server::http(reply(200, "ok"));
-    let bundle = Bundle::new(&apicheck(&format!("--url {}/", server.url)));
-    bundle
-        .explain(&[])
-        .says(&["--root runs and probes nothing"]);
+    let bundle = node_with(&apicheck(&format!("--url {}/", server.url)));
+    explain_root(&bundle, &[]).says(&["--root runs and probes nothing"]);
     assert!(server.requests().is_empty());
 
     let witness = bundle.path("/ran");
-    bundle.write(CONFIG, config(&format!("/bin/sh -c '>{witness}'")));
-    assert_eq!(bundle.explain(&[]).code, 66);
-    assert!(!Path::new(&witness).exists());
+    bundle.write(
+        KEEPALIVED_CONF,
+        config(&format!("/bin/sh -c '>{}'", witness.display())),
+    );
+    assert_eq!(explain_root(&bundle, &[]).code, 66);
+    assert!(!witness.exists());
 }
 
 #[test]
@@ -102,46 +101,52 @@ fn one_script_can_be_singled_out() {
         .replace("chk", "other")
         .replace("api", "web");
     let other = other.replace("51", "52").replace("2.100", "2.101");
-    let bundle = Bundle::new(&(apicheck("--insecure") + &other));
-    assert_eq!(bundle.explain(&["--json", "--script", "other"]).code, 65);
-    let output = bundle.explain(&["--json", "--script", "chk"]);
-    assert_eq!((output.code, output.ids()), (66, vec![]));
+    let bundle = node_with(&(apicheck("--insecure") + &other));
+    assert_eq!(
+        explain_root(&bundle, &["--json", "--script", "other"]).code,
+        65
+    );
+    let output = explain_root(&bundle, &["--json", "--script", "chk"]);
+    assert_eq!((output.code, output.report().ids()), (66, vec![]));
 }
 
 #[test]
 fn selinux_is_inferred_from_the_saved_settings_and_the_audit_log() {
-    let bundle = Bundle::new(&config(SCRIPT));
-    bundle.install(SCRIPT, CURL);
+    let bundle = node_with(&config(SCRIPT));
+    bundle.install(SCRIPT, 0o755, CURL);
     bundle.write("/var/log/audit/audit.log", DENIAL);
     bundle.write("/etc/selinux/config", "SELINUX=permissive\n");
-    assert_eq!(bundle.explain(&["--json"]).ids(), [""; 0]);
+    assert_eq!(explain_root(&bundle, &["--json"]).report().ids(), [""; 0]);
 
     bundle.write("/etc/selinux/config", "SELINUX=enforcing\n");
-    assert_snapshot!("selinux_text", bundle.explain(&[]).stdout);
+    assert_snapshot!("selinux_text", explain_root(&bundle, &[]).stdout);
 
-    bundle.install(SCRIPT, &CURL.replace("6443", "8443"));
-    assert_eq!(bundle.explain(&["--json"]).ids(), [""; 0]);
-    bundle.write(CONFIG, apicheck("--insecure"));
-    assert_eq!(bundle.explain(&["--json"]).ids(), [""; 0]);
+    bundle.install(SCRIPT, 0o755, &CURL.replace("6443", "8443"));
+    assert_eq!(explain_root(&bundle, &["--json"]).report().ids(), [""; 0]);
+    bundle.write(KEEPALIVED_CONF, apicheck("--insecure"));
+    assert_eq!(explain_root(&bundle, &["--json"]).report().ids(), [""; 0]);
 }
 
 #[test]
 fn a_check_that_is_known_to_pass_is_not_called_confined() {
-    let bundle = Bundle::new(&config(
+    let bundle = node_with(&config(
         "/bin/apicheck --insecure --state-file /run/api.state",
     ));
-    bundle.install("/bin/apicheck", "\x7fELF");
+    bundle.program("/bin/apicheck");
     bundle.write("/etc/selinux/config", "SELINUX=enforcing\n");
     bundle.write("/run/api.state", state(&[("connect-denied", 23)]));
-    assert_eq!(bundle.explain(&["--json"]).ids(), ["selinux-confined"]);
+    assert_eq!(
+        explain_root(&bundle, &["--json"]).report().ids(),
+        ["selinux-confined"]
+    );
     bundle.write("/run/api.state", state(&[("ok", 0)]));
-    assert_eq!(bundle.explain(&["--json"]).ids(), [""; 0]);
+    assert_eq!(explain_root(&bundle, &["--json"]).report().ids(), [""; 0]);
 }
 
 #[test]
 fn certificates_are_judged_from_their_files() {
     let ca = Authority::new("cluster");
-    let bundle = Bundle::new(&apicheck("--ca /ca.crt --cert /probe.pem"));
+    let bundle = node_with(&apicheck("--ca /ca.crt --cert /probe.pem"));
     bundle.write("/ca.crt", ca.pem());
     for (days, said) in [
         (-9..-2, Some("expired 2d")),
@@ -150,39 +155,40 @@ fn certificates_are_judged_from_their_files() {
     ] {
         let pair = ca.issue("probe", &[], days);
         bundle.write("/probe.pem", pair.certificate + &pair.key);
-        let output = bundle.explain(&["--json"]);
-        assert_eq!(output.ids(), Vec::from_iter(said.map(|_| "cert-expiring")));
+        let output = explain_root(&bundle, &["--json"]);
+        assert_eq!(
+            output.report().ids(),
+            Vec::from_iter(said.map(|_| "cert-expiring"))
+        );
         output.says(said.as_slice());
     }
 }
 
 #[test]
 fn a_script_that_names_admin_conf_is_overprivileged() {
-    let bundle = Bundle::new(&config(SCRIPT));
+    let bundle = node_with(&config(SCRIPT));
     let line = "kubectl --kubeconfig /etc/kubernetes/admin.conf -s https://localhost:6443 get --raw /readyz";
-    bundle.install(SCRIPT, &format!("#!/bin/sh\n{line}\n"));
+    bundle.install(SCRIPT, 0o755, &format!("#!/bin/sh\n{line}\n"));
     assert_eq!(
-        bundle.explain(&["--json"]).ids(),
+        explain_root(&bundle, &["--json"]).report().ids(),
         ["credential-overprivileged"]
     );
-    bundle.install(SCRIPT, &format!("#!/bin/sh\n# {line}\n"));
-    assert_eq!(bundle.explain(&["--json"]).ids(), [""; 0]);
+    bundle.install(SCRIPT, 0o755, &format!("#!/bin/sh\n# {line}\n"));
+    assert_eq!(explain_root(&bundle, &["--json"]).report().ids(), [""; 0]);
 }
 
 #[test]
 fn a_damaged_state_file_is_skipped_and_a_forged_one_stays_text() {
-    let bundle = Bundle::new(&apicheck("--insecure --state-file /run/api.state"));
+    let bundle = node_with(&apicheck("--insecure --state-file /run/api.state"));
     bundle.write("/run/api.state", "{\"apicheck_state_version\":1");
-    bundle
-        .explain(&[])
-        .says(&["skipped: the state file /run/api.state: it is damaged"]);
+    explain_root(&bundle, &[]).says(&["skipped: the state file /run/api.state: it is damaged"]);
     bundle.write("/run/api.state", state(&[("\x1b[2J\nsound", 0)]));
-    bundle.explain(&[]).says(&["chk: \\u001b[2J sound since"]);
+    explain_root(&bundle, &[]).says(&["chk: \\u001b[2J sound since"]);
 }
 
 #[test]
 fn a_config_past_a_limit_is_an_error_at_its_line() {
-    let output = Bundle::new("\ninclude keepalived.conf\n").explain(&[]);
+    let output = explain_root(&node_with("\ninclude keepalived.conf\n"), &[]);
     assert_eq!(
         output
             .says(&["error[config-syntax]", "keepalived.conf:2"])
@@ -193,11 +199,10 @@ fn a_config_past_a_limit_is_an_error_at_its_line() {
 
 #[test]
 fn a_node_with_no_config_is_unproven() {
-    let bundle = Bundle::new("");
-    std::fs::remove_file(bundle.path(CONFIG)).unwrap();
+    let bundle = node_with("");
+    bundle.remove(KEEPALIVED_CONF);
     assert_eq!(
-        bundle
-            .explain(&[])
+        explain_root(&bundle, &[])
             .says(&["skipped: keepalived's config"])
             .code,
         66

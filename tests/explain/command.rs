@@ -2,14 +2,14 @@
 
 use std::process::Command;
 
-use apicheck_support::{Authority, Clients, Sandbox, Server, reply};
+use apicheck_support::{APICHECK, Authority, Clients, Output, Sandbox, Server, reply};
 use insta::assert_snapshot;
 
-use super::{APICHECK, Bundle, Output, explain, run};
+use super::{explain, node_with};
 
 /// Replays with an empty config, so that no keepalived on this machine is taken for the subject.
 pub fn replay(sandbox: &Sandbox, options: &[&str], command: &[&str]) -> Command {
-    let user = run(Command::new("id").arg("-un")).stdout;
+    let user = Output::of(Command::new("id").arg("-un")).stdout;
     let mut replay = explain(&[
         "--config",
         &sandbox.file("empty.conf", ""),
@@ -49,7 +49,7 @@ fn the_one_variable_that_matters_is_found_among_many() {
     let sandbox = sandbox();
     let mut command = replay(&sandbox, &[], &["/bin/sh", "-c", script]);
     command.envs((0..60).map(|index| (format!("OTHER_{index}"), "x")));
-    let output = run(command.env("KUBECONFIG", "/home/op/config"));
+    let output = Output::of(command.env("KUBECONFIG", "/home/op/config"));
     assert_eq!(output.code, 65);
     assert!(output.stderr.contains("running it at most 47 more times"));
     snapshot("differs_env", &output);
@@ -65,7 +65,12 @@ fn each_kind_of_difference_has_its_finding() {
         ("test $(umask) != 0177", "differs-umask"),
     ] {
         let mut command = replay(&sandbox, &["--json"], &["/bin/sh", "-c", script]);
-        assert_eq!(run(command.current_dir(sandbox.path(""))).ids(), [id]);
+        assert_eq!(
+            Output::of(command.current_dir(sandbox.path("")))
+                .report()
+                .ids(),
+            [id]
+        );
     }
 }
 
@@ -74,48 +79,49 @@ fn a_script_that_alternates_is_flaky_and_blames_no_difference() {
     let sandbox = sandbox();
     let flag = sandbox.path("flag");
     let script = format!("rm {flag} || {{ touch {flag}; exit 1; }}");
-    let output = run(&mut replay(
+    let output = Output::of(&mut replay(
         &sandbox,
         &["--json"],
         &["/bin/sh", "-c", &script],
     ));
-    assert_eq!(output.ids(), ["check-flaky"]);
+    assert_eq!(output.report().ids(), ["check-flaky"]);
 }
 
 #[test]
 fn a_script_that_never_ends_is_stopped() {
     let sandbox = sandbox();
-    let output = run(&mut replay(
+    let output = Output::of(&mut replay(
         &sandbox,
         &["--json", "--timeout", "0.2"],
         &["/usr/bin/yes"],
     ));
     assert_eq!(
-        (output.code, output.ids()),
-        (65, vec!["script-timeout".to_owned()])
+        (output.code, output.report().ids()),
+        (65, vec!["script-timeout"])
     );
 }
 
 #[test]
 fn a_missing_program_is_named() {
     for program in ["/absent/check.sh", "absent-program"] {
-        let output = run(&mut replay(&sandbox(), &["--json"], &[program]));
-        assert_eq!(output.says(&[program]).ids(), ["script-missing"]);
+        let output = Output::of(&mut replay(&sandbox(), &["--json"], &[program]));
+        assert_eq!(output.says(&[program]).report().ids(), ["script-missing"]);
     }
 }
 
 #[test]
 fn a_file_that_cannot_be_started_is_explained_once() {
-    let bundle = Bundle::new("");
-    bundle.install("/crlf.sh", "#!/bin/sh\r\nexit 0\r\n");
-    let output = run(&mut replay(
+    let bundle = node_with("");
+    bundle.install("/crlf.sh", 0o755, "#!/bin/sh\r\nexit 0\r\n");
+    let output = Output::of(&mut replay(
         &sandbox(),
         &["--json"],
-        &[&bundle.path("/crlf.sh")],
+        &[bundle.path("/crlf.sh").to_str().unwrap()],
     ));
     assert_eq!(
         output
             .says(&["carriage return", "counts that as success"])
+            .report()
             .ids(),
         ["script-exec-fails"]
     );
@@ -125,13 +131,13 @@ fn a_file_that_cannot_be_started_is_explained_once() {
 fn a_quoted_line_is_split_or_given_to_a_shell_as_the_version_does() {
     let sandbox = sandbox();
     let line = ["/bin/echo 'a  b' && echo c"];
-    let new = run(&mut replay(&sandbox, &["--json"], &line));
+    let new = Output::of(&mut replay(&sandbox, &["--json"], &line));
     assert_eq!(
         new.json()["scripts"][0]["replay"]["output"],
         "a  b && echo c"
     );
-    assert_eq!(new.ids(), ["script-shell-syntax"]);
-    let old = run(&mut replay(
+    assert_eq!(new.report().ids(), ["script-shell-syntax"]);
+    let old = Output::of(&mut replay(
         &sandbox,
         &["--json", "--keepalived-version", "1.3.5"],
         &line,
@@ -142,13 +148,13 @@ fn a_quoted_line_is_split_or_given_to_a_shell_as_the_version_does() {
 
 #[test]
 fn a_command_that_passes_for_the_wrong_reason_is_not_called_sound_without_a_word() {
-    let output = run(&mut replay(
+    let output = Output::of(&mut replay(
         &sandbox(),
         &["--json"],
         &["apicheck", "--version"],
     ));
     assert!(
-        output.ids().contains(&"script-false-healthy".to_owned()),
+        output.report().ids().contains(&"script-false-healthy"),
         "{output:?}"
     );
 }
@@ -168,7 +174,7 @@ fn apicheck_is_shown_stage_by_stage_and_records_nothing() {
         ["--timeout", "9"],
     ];
     let command = [&[APICHECK], options.as_flattened()].concat();
-    let output = run(&mut replay(&sandbox, &[], &command));
+    let output = Output::of(&mut replay(&sandbox, &[], &command));
     assert_eq!((output.code, &*output.stderr), (0, ""));
     snapshot("stages", &output);
     assert_eq!(server.requests().len(), 1);
@@ -178,7 +184,7 @@ fn apicheck_is_shown_stage_by_stage_and_records_nothing() {
 #[test]
 fn a_script_that_ends_well_when_it_is_stopped_is_not_said_to_count_as_failed() {
     let script = "trap 'exit 0' TERM; sleep 60 & wait";
-    let output = run(&mut replay(
+    let output = Output::of(&mut replay(
         &sandbox(),
         &["--timeout", "2"],
         &["/bin/sh", "-c", script],

@@ -3,20 +3,20 @@
 use std::fs::File;
 use std::process::Command;
 
-use apicheck::format::text::shell_word;
+use apicheck_support::Output;
 
 use super::command::{replay, sandbox};
-use super::{Bundle, config, explain, run};
+use super::{config, explain, explain_root, node_with};
 
 #[test]
 fn secrets_in_a_config_are_masked() {
     let command =
         "/usr/bin/curl -sk -H 'Authorization: Bearer s3cr3t' https://me:s3cr3t@localhost:6443/";
     let block = "auth_pas s3cr3t\n interface";
-    let bundle = Bundle::new(&config(command).replace("interface", block));
-    bundle.install("/usr/bin/curl", "\x7fELF");
+    let bundle = node_with(&config(command).replace("interface", block));
+    bundle.program("/usr/bin/curl");
     for options in [&[][..], &["--json"]] {
-        let output = bundle.explain(options);
+        let output = explain_root(&bundle, options);
         output.says(&[
             "script-false-healthy",
             "Bearer ***",
@@ -36,9 +36,11 @@ fn a_scripts_output_loses_values_and_control_characters() {
     );
     for options in [&[][..], &["--json"]] {
         let mut command = replay(&sandbox, options, &["/bin/sh", &script]);
-        let output = run(command
-            .env("SITE", "s3cr3t-site")
-            .env("API_TOKEN", "s3cr3t"));
+        let output = Output::of(
+            command
+                .env("SITE", "s3cr3t-site")
+                .env("API_TOKEN", "s3cr3t"),
+        );
         output.says(&["SITE is not set", "u001b[2J"]);
         assert!(!output.stdout.contains("s3cr3t") && !output.stdout.contains('\x1b'));
         assert!(!output.stdout.lines().any(|line| line == "sound"));
@@ -47,26 +49,26 @@ fn a_scripts_output_loses_values_and_control_characters() {
 
 #[test]
 fn colour_needs_a_terminal_and_no_objection() {
-    let bundle = Bundle::new(&config("/absent"));
-    let binary = shell_word(env!("CARGO_BIN_EXE_apicheck"));
+    let bundle = node_with(&config("/absent"));
+    let binary = env!("CARGO_BIN_EXE_apicheck");
     let on_terminal = |setting: &str| {
-        let line = format!("{setting} {binary} explain --root {}", bundle.path(""));
+        let line = format!("{setting} '{binary}' explain --root {}", bundle.directory());
         let mut script = Command::new("script");
         script.env_remove("NO_COLOR").env("SHELL", "/bin/sh");
-        let output = run(script.args(["-qec", &line, "/dev/null"]));
+        let output = Output::of(script.args(["-qec", &line, "/dev/null"]));
         output.says(&["script-missing"]).stdout.contains('\x1b')
     };
     assert!(on_terminal("TERM=xterm"));
     assert!(!on_terminal("TERM=xterm NO_COLOR=1") && !on_terminal("TERM=dumb"));
-    assert!(!bundle.explain(&[]).stdout.contains('\x1b'));
+    assert!(!explain_root(&bundle, &[]).stdout.contains('\x1b'));
 }
 
 #[test]
 fn the_exit_code_survives_a_full_stdout() {
-    let bundle = Bundle::new(&config("/absent"));
+    let bundle = node_with(&config("/absent"));
     let full = File::create("/dev/full").unwrap();
     assert_eq!(
-        run(explain(&["--root", &bundle.path("")]).stdout(full)).code,
+        Output::of(explain(&["--root", bundle.directory()]).stdout(full)).code,
         65
     );
 }

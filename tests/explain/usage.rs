@@ -1,11 +1,13 @@
 //! Mistakes on the command line.
 
-use super::{APICHECK, Bundle, config, explain, run};
+use apicheck_support::{APICHECK, KEEPALIVED_CONF, Output};
+
+use super::{config, explain, node_with};
 
 #[test]
 fn a_mistake_exits_64_and_is_named() {
-    let bundle = Bundle::new(&config(&format!("{APICHECK} --insecure")));
-    let root = bundle.path("");
+    let bundle = node_with(&config(&format!("{APICHECK} --insecure")));
+    let root = bundle.directory();
     for (arguments, said) in [
         (&["refusd"][..], "did you mean `refused`?"),
         (&["99"], "`99` is not an exit code"),
@@ -19,17 +21,17 @@ fn a_mistake_exits_64_and_is_named() {
         (&["--keepalived-version", "new"], "--keepalived-version new"),
         (&["--config", "/absent.conf"], "cannot read /absent.conf"),
         (&["--root", "/absent"], "--root /absent"),
-        (&["--root", &root, "--run"], "--root runs nothing"),
-        (&["--root", &root, "--", "true"], "--root runs nothing"),
-        (&["--root", &root, "--script", "ckh"], "the config has chk"),
+        (&["--root", root, "--run"], "--root runs nothing"),
+        (&["--root", root, "--", "true"], "--root runs nothing"),
+        (&["--root", root, "--script", "ckh"], "the config has chk"),
         (
-            &["--root", &root, "--peer", "/absent.conf"],
+            &["--root", root, "--peer", "/absent.conf"],
             "--peer: cannot read",
         ),
         (
             &[
                 "--config",
-                &bundle.path(super::CONFIG),
+                bundle.path(KEEPALIVED_CONF).to_str().unwrap(),
                 "--user",
                 "absent",
                 "--",
@@ -38,7 +40,7 @@ fn a_mistake_exits_64_and_is_named() {
             "no user `absent`",
         ),
     ] {
-        let output = run(&mut explain(arguments));
+        let output = Output::of(&mut explain(arguments));
         assert_eq!((output.code, &*output.stdout), (64, ""), "{arguments:?}");
         assert!(
             output.stderr.contains(said),

@@ -10,7 +10,7 @@ const MONITOR: &str = "--url http://127.0.0.1:8404/apiservers";
 fn a_balancer_behind_the_vip_is_checked_unless_told_otherwise() {
     let node = Node::new();
     node.write(HAPROXY, SHIPPED.replace("8404", "9000"));
-    node.unit(
+    node.service(
         "kube-apiserver",
         "/bin/kube-apiserver --authorization-mode=RBAC",
     );
@@ -89,7 +89,7 @@ fn a_statistics_page_does_not_put_a_loopback_balancer_behind_the_vip() {
         HAPROXY,
         "listen stats\n bind *:1080\nlisten api\n bind 127.0.0.1:8443\n server a a:6443\n server b b:6443\n",
     );
-    node.unit(
+    node.service(
         "kube-apiserver",
         "/bin/kube-apiserver --authorization-mode=RBAC",
     );

@@ -77,7 +77,7 @@ fn kubeadms_manifest_decides_port_ca_and_identity() {
 #[test]
 fn k3s_is_asked_on_its_own_port_with_its_server_ca() {
     let node = Node::new();
-    node.unit("k3s", "/usr/local/bin/k3s \\\n server \\\n");
+    node.service("k3s", "/usr/local/bin/k3s \\\n server \\\n");
     let printed = node.init(&[]);
     let tls = "/var/lib/rancher/k3s/server/tls";
     assert_eq!(
@@ -87,7 +87,7 @@ fn k3s_is_asked_on_its_own_port_with_its_server_ca() {
     let signer = format!("-CA {tls}/client-ca.crt -CAkey {tls}/client-ca.key");
     assert!(printed.to_paste("a certificate").contains(&signer));
 
-    node.unit(
+    node.service(
         "k3s",
         "/usr/local/bin/k3s server\nEnvironment=K3S_DATA_DIR=/env",
     );
@@ -102,7 +102,7 @@ fn k3s_is_asked_on_its_own_port_with_its_server_ca() {
         "/etc/rancher/k3s/config.yaml.d/a.yaml",
         "kube-apiserver-arg+:\n- anonymous-auth=true\n",
     );
-    node.unit("k3s", "/usr/local/bin/k3s server '--data-dir' '/srv/k3s'");
+    node.service("k3s", "/usr/local/bin/k3s server '--data-dir' '/srv/k3s'");
     let expected = "--url https://127.0.0.1:7443/readyz --ca /srv/k3s/server/tls/server-ca.crt";
     assert_eq!(node.init(&[]).options(), expected);
 }
@@ -133,7 +133,7 @@ fn rke2_is_known_before_and_after_it_writes_its_manifest() {
 #[test]
 fn k0s_follows_its_cluster_config() {
     let node = Node::new();
-    node.unit(
+    node.service(
         "k0scontroller",
         "/usr/local/bin/k0s controller --config=/etc/cluster.yaml",
     );
@@ -177,7 +177,7 @@ fn microk8s_needs_a_certificate_until_rbac_is_on() {
 #[test]
 fn kubeasz_is_asked_on_the_nodes_address_and_not_through_its_balancer() {
     let (node, ca) = (Node::new(), Authority::new("ca"));
-    node.unit(
+    node.service(
         "kube-apiserver",
         "/opt/kube/bin/kube-apiserver --anonymous-auth=false --authorization-mode=Node,RBAC \
          --bind-address=10.0.0.5 --client-ca-file=/ssl/ca.pem --tls-cert-file=/ssl/kubernetes.pem",
@@ -212,7 +212,7 @@ fn kubeasz_is_asked_on_the_nodes_address_and_not_through_its_balancer() {
 #[test]
 fn the_ca_is_the_one_that_signed_the_server_and_the_name_one_that_it_has() {
     let (node, servers) = (Node::new(), Authority::new("servers"));
-    node.unit(
+    node.service(
         "api",
         "/bin/kube-apiserver --authorization-mode=RBAC --bind-address=fd00::5 \
          '--client-ca-file=/my ssl/clients.crt' '--tls-cert-file=/my ssl/api.crt'",
@@ -249,12 +249,9 @@ fn settings_that_no_block_could_hold_are_refused() {
         ),
         (&long, "shorter paths"),
     ] {
-        node.unit("kube-apiserver", &format!("/bin/kube-apiserver {flag}"));
+        node.service("kube-apiserver", &format!("/bin/kube-apiserver {flag}"));
         let output = node.run("init", &[]);
-        assert_eq!((output.status.code(), output.stdout.len()), (Some(65), 0));
-        assert!(
-            String::from_utf8_lossy(&output.stderr).contains(why),
-            "{output:?}"
-        );
+        assert_eq!((output.code, output.stdout.len()), (65, 0));
+        assert!(output.stderr.contains(why), "{output:?}");
     }
 }

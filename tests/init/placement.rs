@@ -19,7 +19,7 @@ fn state_is_kept_only_where_its_directory_is_provided() {
 #[test]
 fn a_program_that_is_not_installed_gets_the_command_for_that() {
     let node = Node::new();
-    std::fs::remove_file(node.path(PROGRAM)).unwrap();
+    node.remove(PROGRAM);
     let printed = node.print(&[]);
     assert!(printed.block.contains(PROGRAM));
     assert_eq!(

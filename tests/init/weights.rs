@@ -60,10 +60,7 @@ fn a_mistake_on_the_command_line_prints_no_block() {
         (["--target", "etcd"], "balancer"),
     ] {
         let output = node.run("init", &options);
-        assert_eq!((output.status.code(), output.stdout.len()), (Some(64), 0));
-        assert!(
-            String::from_utf8_lossy(&output.stderr).contains(why),
-            "{output:?}"
-        );
+        assert_eq!((output.code, output.stdout.len()), (64, 0));
+        assert!(output.stderr.contains(why), "{output:?}");
     }
 }

@@ -1,9 +1,8 @@
 //! The arithmetic: whether the VIP moves, to whom and when.
 
-use apicheck::explain::finding::Basis;
-use apicheck::keepalived::failover::predict;
+use apicheck_support::Basis;
 
-use crate::bundle::{Bundle, CHECK, config, parse};
+use crate::bundle::{Bundle, CHECK, config};
 
 fn node(priority: u8, lines: &str) -> String {
     config(CHECK, lines).replace("priority 101", &format!("priority {priority}"))
@@ -142,9 +141,8 @@ fn one_file_can_serve_every_node() {
 fn the_best_peer_that_may_preempt_takes_over() {
     let bundle = (with_peer(90, "").with_peer("/cp3.conf", &node(95, "")))
         .with_peer("/cp4.conf", &no_preempt(&node(100, "")));
-    let ours = parse(node(101, ""), "2.2.7");
-    let prediction = &predict(&ours, &[], &bundle.read_peers())[0];
-    assert_eq!(prediction.to, Some(bundle.path("/cp3.conf")));
+    let report = bundle.examine(node(101, ""));
+    assert_eq!(report.json["failover"][0]["to"], "/cp3.conf");
 }
 
 #[test]
@@ -154,8 +152,7 @@ fn the_time_is_detection_plus_election() {
         ("fall 2\ntimeout 4", 3000 + 6000 + 4000 + 4609),
         ("weight 0\ntimeout 1", 3000 + 1000 + 1609),
     ] {
-        let ours = parse(node(101, lines), "2.2.7");
-        let after = predict(&ours, &[], &[])[0].after.unwrap();
-        assert_eq!(after.as_millis(), millis, "{lines}");
+        let report = Bundle::new().examine(node(101, lines));
+        assert_eq!(report.json["failover"][0]["after_ms"], millis, "{lines}");
     }
 }

@@ -1,7 +1,5 @@
 //! What a check asks: `script-false-healthy`, `script-timeout` and `wrong-layer`.
 
-use std::path::Path;
-
 use crate::bundle::{APICHECK, Bundle, CHECK, config};
 
 const FALSE_HEALTHY: &str = "error script-false-healthy:2";
@@ -97,7 +95,7 @@ fn a_weak_probe_is_shown_in_its_own_file() {
         "error script-false-healthy:7",
         &[":6443/readyz"],
     );
-    assert_eq!(finding.place.unwrap().file, Path::new(CHECK));
+    assert_eq!(finding.file.unwrap(), CHECK);
 }
 
 #[test]

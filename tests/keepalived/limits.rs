@@ -2,18 +2,24 @@
 
 use std::fmt::Write;
 
-use apicheck::keepalived::config::ReadError;
-use apicheck::keepalived::config::limits::*;
+use crate::bundle::Bundle;
 
-use crate::bundle::{Bundle, CONFIG};
+const MAX_BYTES: usize = 4 << 20;
+const MAX_FILES: usize = 1024;
+const MAX_DEPTH: usize = 32;
+const MAX_NAMES: usize = 1024;
+const MAX_ENTRIES: usize = 4096;
+const MAX_PROBLEMS: usize = 50;
 
+const EXPANSION: &str = "expand beyond the limit of 8 MiB";
+const DEPTH: &str = "nest beyond the limit of 32 levels";
+
+/// The line at which this config is refused, with these words.
 #[track_caller]
-fn refusal(bundle: &Bundle, text: &str) -> (Limit, usize) {
-    bundle.write(CONFIG, text);
-    match bundle.installation().read_config() {
-        Err(ReadError::Refused(line, limit)) => (limit, line.number),
-        other => panic!("not refused: {:?}", other.map(|config| config.problems)),
-    }
+fn refused_at(bundle: &Bundle, text: &str, words: &str) -> usize {
+    let report = bundle.examine(text);
+    report.assert_errors(&["config-syntax"]);
+    report.findings[0].says(&[words]).line.unwrap()
 }
 
 fn numbered(count: usize, line: impl Fn(usize) -> String) -> String {
@@ -32,30 +38,37 @@ fn expansions_without_end_are_refused() {
         "$A=1\n~SEQ(L, 1000) ~SEQ(M, 1000) ~SEQ(N, 1000)",
         &format!("\ninclude {}", "{a,b}".repeat(60)),
     ] {
-        assert_eq!(refusal(&bundle, text), (Limit::Expansion, 2), "{text}");
+        assert_eq!(refused_at(&bundle, text, EXPANSION), 2, "{text}");
     }
     let recursive = "$A= \\\n$A \\\n$A\n$A";
-    assert_eq!(refusal(&bundle, recursive), (Limit::Depth, 4));
+    assert_eq!(refused_at(&bundle, recursive, DEPTH), 4);
 }
 
 #[test]
 fn includes_are_bounded() {
     let bundle = Bundle::new();
     assert_eq!(
-        refusal(&bundle, "\ninclude *.conf"),
-        (Limit::IncludeLoop, 2)
+        refused_at(&bundle, "\ninclude *.conf", "leads back to a file"),
+        2
     );
     for depth in 0..=MAX_DEPTH {
         bundle.write(&format!("/d/{depth}"), format!("include {}", depth + 1));
     }
-    assert_eq!(refusal(&bundle, "include /d/0").0, Limit::Depth);
+    refused_at(&bundle, "include /d/0", DEPTH);
     bundle.write("/empty", "");
     let many = "include /empty\n".repeat(MAX_FILES);
-    assert_eq!(refusal(&bundle, &many), (Limit::Files, MAX_FILES));
+    assert_eq!(
+        refused_at(&bundle, &many, "the limit of 1024 files"),
+        MAX_FILES
+    );
     bundle.write("/half", " ".repeat(MAX_BYTES / 2));
     assert_eq!(
-        refusal(&bundle, "include /half\ninclude /half"),
-        (Limit::Bytes, 2)
+        refused_at(
+            &bundle,
+            "include /half\ninclude /half",
+            "the limit of 4 MiB"
+        ),
+        2
     );
 }
 
@@ -63,23 +76,25 @@ fn includes_are_bounded() {
 fn names_and_entries_are_bounded() {
     let bundle = Bundle::new();
     let scripts = numbered(MAX_NAMES + 1, |n| format!("vrrp_script s{n} {{ }}"));
-    assert_eq!(refusal(&bundle, &scripts), (Limit::Names, MAX_NAMES + 1));
+    assert_eq!(
+        refused_at(&bundle, &scripts, "names of one kind"),
+        MAX_NAMES + 1
+    );
     let entries = numbered(MAX_ENTRIES + 1, |n| format!("2001:db8::{n:x}"));
     let addresses = format!("vrrp_instance A {{ virtual_ipaddress {{\n{entries}");
-    assert_eq!(refusal(&bundle, &addresses).0, Limit::Entries);
+    refused_at(&bundle, &addresses, "the limit of 4096");
 }
 
 #[test]
 fn an_oversized_file_is_not_read() {
-    let bundle = Bundle::new();
-    bundle.write(CONFIG, " ".repeat(MAX_BYTES + 1));
-    let error = bundle.installation().read_config().unwrap_err();
-    assert!(error.to_string().ends_with("the limit of 4 MiB"), "{error}");
+    let report = Bundle::new().examine(" ".repeat(MAX_BYTES + 1));
+    let refusal = report.find("config-syntax: cannot read");
+    assert!(refusal.message.ends_with("the limit of 4 MiB"), "{report}");
 }
 
 #[test]
 fn a_file_of_mistakes_gives_a_bounded_report() {
-    let findings = Bundle::new().examine("nonsense\n".repeat(10_000));
-    assert_eq!(findings.found.len(), MAX_PROBLEMS);
-    assert_eq!(findings.skipped[0].what, "further faults of syntax");
+    let report = Bundle::new().examine("nonsense\n".repeat(10_000));
+    assert_eq!(report.findings.len(), MAX_PROBLEMS);
+    assert_eq!(report.skipped[0].what, "further faults of syntax");
 }

@@ -1,8 +1,6 @@
 //! Scripts that keepalived drops at load, or cannot start.
 
-use std::os::unix::fs::symlink;
-
-use crate::bundle::{APICHECK, Bundle, CHECK, config};
+use crate::bundle::{APICHECK, Bundle, CHECK, config, unread};
 
 fn secured(globals: &str, extra: &str) -> String {
     config(CHECK, extra) + &format!("global_defs {{\nenable_script_security\n{globals}\n}}")
@@ -23,7 +21,7 @@ fn a_missing_script_names_the_first_absent_component() {
         &["`kubectl`", "/usr/sbin:"],
     );
     bundle.finds(config("./check.sh", ""), missing, &["absolute path"]);
-    symlink("/gone", bundle.path("/link")).unwrap();
+    bundle.link("/link", "/gone");
     bundle.finds(
         config("/link", ""),
         missing,
@@ -176,9 +174,9 @@ fn what_a_bundle_leaves_out_is_skipped_and_not_blamed() {
         ("killall -0 haproxy", "", "--root leaves out"),
         (CHECK, "user probe", "no account database"),
     ] {
-        let findings = bundle.examine(config(command, extra));
-        assert_eq!(findings.found, []);
-        assert!(findings.skipped[0].why.contains(why), "{findings:?}");
+        let report = bundle.examine(config(command, extra));
+        assert_eq!(report.findings, []);
+        assert!(unread(&report)[0].why.contains(why), "{report}");
     }
     bundle.finds(
         config("/etc/keepalived/gone.sh", ""),
@@ -191,22 +189,22 @@ fn what_a_bundle_leaves_out_is_skipped_and_not_blamed() {
 fn an_account_may_be_a_directory_services() {
     let bundle = Bundle::new();
     bundle.write("/etc/nsswitch.conf", "passwd: files sss\n");
-    let findings = bundle.examine(config(CHECK, "user ghost"));
-    assert_eq!((findings.found.len(), findings.skipped.len()), (0, 1));
+    let report = bundle.examine(config(CHECK, "user ghost"));
+    assert_eq!((report.findings.len(), unread(&report).len()), (0, 1));
 }
 
 #[test]
 fn a_command_for_an_id_that_we_cannot_know_is_not_missing() {
     let text = config(CHECK, "").replace("    script ", "@main script ");
-    let findings = Bundle::new().examine(text);
-    assert_eq!((findings.found.len(), findings.skipped.len()), (0, 2));
+    let report = Bundle::new().examine(text);
+    assert_eq!((report.findings.len(), unread(&report).len()), (0, 2));
 }
 
 #[test]
 fn from_2_3_root_runs_nothing_under_a_linked_directory() {
     let text = config("/sbin/true", "");
     let mut bundle = Bundle::new();
-    symlink("usr/bin", bundle.path("/sbin")).unwrap();
+    bundle.link("/sbin", "usr/bin");
     bundle.finds_nothing(&text);
     bundle = bundle.running("2.3.0");
     bundle.finds(
@@ -256,19 +254,19 @@ fn a_link_that_loses_its_name_is_another_program() {
     let linked = |version| {
         let bundle = Bundle::new().running(version);
         bundle.install("/usr/sbin/killall5", 0o755, "\x7fELF\0");
-        symlink("/usr/sbin/killall5", bundle.path("/usr/bin/pidof")).unwrap();
+        bundle.link("/usr/bin/pidof", "/usr/sbin/killall5");
         bundle
     };
     let words = ["starts it as /usr/sbin/killall5"];
     let finding = linked("2.2.7").finds(&text, "error script-arguments-lost:2", &words);
-    let mended = text.replace("script \"/usr/bin/pidof haproxy\"", &finding.fix.unwrap());
-    linked("2.2.7").finds_nothing(mended);
+    let fixed = text.replace("script \"/usr/bin/pidof haproxy\"", &finding.fix.unwrap());
+    linked("2.2.7").finds_nothing(fixed);
     linked("2.4.3").finds_nothing(&text);
     linked("1.3.5").finds_nothing(&text);
 }
 
 #[test]
-fn slips_in_naming_a_file_or_user_get_their_own_fix() {
+fn typos_in_naming_a_file_or_user_get_their_own_fix() {
     let bundle = Bundle::new();
     let meant = "did you mean /etc/keepalived/check.sh?";
     for (command, words) in [

@@ -1,11 +1,10 @@
-//! The model of keepalived and the findings drawn from it, on files alone.
+//! What `explain --root` finds in the files of keepalived.
 //!
-//! `tests/e2e/compliance` holds the same model against the real daemon.
+//! `tests/e2e/compliance` holds the model behind it against the real daemon.
 
 mod bundle;
 mod discovery;
 mod failover;
-mod grammar;
 mod health;
 mod limits;
 mod loading;

@@ -85,14 +85,9 @@ fn includes_that_keepalived_passes_over_are_named() {
 fn an_executable_config_is_not_read_at_all() {
     let bundle = Bundle::new();
     bundle.install(CONFIG, 0o755, config(CHECK, ""));
-    assert!(
-        bundle
-            .installation()
-            .read_config()
-            .unwrap()
-            .fatal_problem()
-            .is_some()
-    );
+    let report = bundle.report();
+    report.assert_errors(&["config-syntax"]);
+    report.findings[0].says(&["chmod a-x", "gives up"]);
 }
 
 #[test]
@@ -135,8 +130,8 @@ fn shell_syntax_is_a_fault_only_without_a_shell() {
     ] {
         let text = config(command, "");
         let finding = Bundle::new().finds(&text, "error script-shell-syntax:2", &[]);
-        let mended = text.replace(&format!("script \"{command}\""), &finding.fix.unwrap());
-        Bundle::new().finds_nothing(mended);
+        let fixed = text.replace(&format!("script \"{command}\""), &finding.fix.unwrap());
+        Bundle::new().finds_nothing(fixed);
         Bundle::new().running("1.3.5").finds_nothing(text);
     }
 }
@@ -164,21 +159,21 @@ fn a_shell_test_is_blamed_for_the_program_that_is_not_found() {
         "/usr/bin/true; exit 1",
     ] {
         let finding = Bundle::new().finds(config(command, ""), "error script-shell-syntax:2", &[]);
-        assert_eq!(finding.effects[0].id.id(), "script-missing");
+        assert_eq!(finding.effects[0], "script-missing");
     }
 }
 
 #[test]
 fn a_template_that_was_not_filled_in_is_named_as_such() {
     let text = config(CHECK, "").replace("eth0", "${INTERFACE}");
-    let found = Bundle::new().examine(text).found;
+    let found = Bundle::new().examine(text).findings;
     assert!(found[0].message.starts_with("${INTERFACE} is not defined"));
     assert!(found[0].evidence[0].contains("`track_script`"), "{found:?}");
-    assert!(found[1..].iter().all(|it| it.id != found[0].id));
+    assert!(found[1..].iter().all(|other| other.id != found[0].id));
 }
 
 #[test]
-fn a_misread_line_is_the_cause_of_what_it_loses_and_its_fix_mends_both() {
+fn a_misread_line_is_the_cause_of_what_it_loses_and_its_fix_cures_both() {
     let bundle = Bundle::new();
     let sound = config(CHECK, "");
     let (script, instance) = sound.split_at(sound.find("vrrp_instance").unwrap());
@@ -196,15 +191,16 @@ fn a_misread_line_is_the_cause_of_what_it_loses_and_its_fix_mends_both() {
         ),
         (quoted, format!("{quoted}\n{instance}")),
     ] {
-        let cause = bundle.examine(&text).found.remove(0);
-        assert_eq!(cause.effects[0].id.id(), "script-not-tracked", "{wrong}");
-        assert_eq!(cause.effects[0].fix, None);
-        bundle.finds_nothing(text.replace(wrong, &cause.fix.unwrap()));
+        let report = bundle.examine(&text);
+        let (cause, effect) = (&report.findings[0], &report.findings[1]);
+        assert_eq!(cause.effects[0], "script-not-tracked", "{wrong}");
+        assert_eq!((effect.caused_by, &effect.fix), (Some(0), &None));
+        bundle.finds_nothing(text.replace(wrong, cause.fix()));
     }
 }
 
 #[test]
-fn an_equals_sign_is_mended_and_the_value_kept() {
+fn an_equals_sign_is_fixed_and_the_value_kept() {
     for (wrong, right) in [("fall=2", "fall 2"), ("timeout= 2", "timeout 2")] {
         let finding = Bundle::new().finds(config(CHECK, wrong), "error config-syntax:5", &[]);
         assert_eq!(finding.fix.unwrap(), right);

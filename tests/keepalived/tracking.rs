@@ -40,7 +40,7 @@ fn an_idle_script_is_an_error_only_if_nothing_else_guards() {
     let bundle = Bundle::new();
     let bare = config(CHECK, "").replace("        check_api\n", "");
     let finding = bundle.finds(bare, "error script-not-tracked:1", &["track_script {"]);
-    assert_eq!(finding.effects[0].id.id(), "instance-unguarded");
+    assert_eq!(finding.effects[0], "instance-unguarded");
     let spare = format!(
         "vrrp_script spare {{\nscript /gone\n}}\n{}",
         config(CHECK, "")

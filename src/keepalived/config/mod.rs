@@ -17,6 +17,8 @@ mod reader;
 mod script_block;
 mod settle;
 mod statement;
+#[cfg(test)]
+mod tests;
 mod tracking;
 mod words;
 

@@ -4,6 +4,8 @@ pub mod command;
 pub mod environment;
 pub mod lines;
 pub mod service;
+#[cfg(test)]
+mod tests;
 pub mod units;
 pub mod words;
 

@@ -2,6 +2,7 @@
 
 use apicheck::reason::Reason;
 use apicheck_lab::{CA, Daemon, Network, Node, VIP, shipped, vip_holders, wait_for_vip};
+use apicheck_support::Severity;
 
 use super::{assert_passes, check, verdict};
 
@@ -123,11 +124,8 @@ pub(super) fn assert_explain_is_content(node: &Node) {
     let mut complaints = String::new();
     // On a starved machine the replay can time out, which is a true finding; so try a few times.
     for _ in 0..5 {
-        let output = node.apicheck(&["explain", "--json"]);
-        let report: serde_json::Value =
-            serde_json::from_str(&output.stdout).unwrap_or_else(|_| panic!("{output}"));
-        let findings = report["findings"].as_array().expect("findings");
-        if output.code == 0 && findings.iter().all(|finding| finding["severity"] == "note") {
+        let report = node.apicheck(&["explain", "--json"]).report();
+        if report.exit == 0 && report.ids_of(Severity::Note) == report.ids() {
             return;
         }
         complaints = node.apicheck(&["explain"]).to_string();

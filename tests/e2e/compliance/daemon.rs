@@ -3,6 +3,7 @@
 use std::process::Command;
 
 use apicheck_lab::{KEEPALIVED_CONF, Node, Signal, program};
+use apicheck_support::Severity;
 
 use super::harness::*;
 
@@ -43,15 +44,21 @@ fn a_reload_is_asked_for_from_an_edit_until_it_is_done() {
     let node = node();
     let keepalived = node.keepalived(CONFIG);
     wait_for_argument(&node, "first");
-    let is_asked = || findings(&explain(&node, &[]), "warning").contains(&"reload-needed");
-    let version = explain(&node, &[])["keepalived"]["version"].clone();
+    let is_asked = || {
+        explain(&node, &[])
+            .ids_of(Severity::Warning)
+            .contains(&"reload-needed")
+    };
+    let version = explain(&node, &[]).json["keepalived"]["version"].clone();
     let keeps_copy = version.as_str().unwrap() >= "2.2";
     assert!(!is_asked());
     node.sh(&format!("echo '# a note' >>{KEEPALIVED_CONF}"));
     assert!(!is_asked());
     node.sh(&format!("sed -i s/first/second/ {KEEPALIVED_CONF}"));
     assert_eq!(is_asked(), keeps_copy);
-    let is_noted = findings(&explain(&node, &[]), "note").contains(&"reload-needed");
+    let is_noted = explain(&node, &[])
+        .ids_of(Severity::Note)
+        .contains(&"reload-needed");
     assert_eq!(is_noted, !keeps_copy);
     keepalived.signal(Signal::SIGHUP);
     wait_for_argument(&node, "second");
@@ -68,9 +75,12 @@ fn a_daemon_that_forked_is_found_and_works_from_the_top() {
     wait_for_argument(&node, "first");
     let report = explain(&node, &[]);
     let pid = node.read("/run/keepalived.pid");
-    assert_eq!(report["keepalived"]["pid"].to_string(), pid.trim());
-    assert_eq!(report["keepalived"]["version_source"], "running");
-    assert_eq!(report["scripts"][0]["cwd"], last_run(&node).unwrap()["cwd"]);
+    assert_eq!(report.json["keepalived"]["pid"].to_string(), pid.trim());
+    assert_eq!(report.json["keepalived"]["version_source"], "running");
+    assert_eq!(
+        report.json["scripts"][0]["cwd"],
+        last_run(&node).unwrap()["cwd"]
+    );
 }
 
 #[test]
@@ -94,12 +104,18 @@ fn a_daemon_in_a_container_is_judged_by_its_own_files_and_accounts() {
     wait_for_argument(&node, "first");
     for arguments in [&[][..], &["--config", KEEPALIVED_CONF]] {
         let report = explain(&node, arguments);
-        assert_eq!(report["keepalived"]["config"], "/opt/conf/keepalived.conf");
-        assert_eq!(report["scripts"][0]["fate"], "runs");
-        assert_eq!(report["scripts"][0]["uid"], last_run(&node).unwrap()["uid"]);
+        assert_eq!(
+            report.json["keepalived"]["config"],
+            "/opt/conf/keepalived.conf"
+        );
+        assert_eq!(report.json["scripts"][0]["fate"], "runs");
+        assert_eq!(
+            report.json["scripts"][0]["uid"],
+            last_run(&node).unwrap()["uid"]
+        );
         assert!(
-            findings(&report, "warning").contains(&"script-missing"),
-            "{report:#}"
+            report.ids_of(Severity::Warning).contains(&"script-missing"),
+            "{report}"
         );
     }
 }
@@ -111,8 +127,8 @@ fn another_config_is_not_taken_for_the_daemons() {
     wait_for_argument(&node, "first");
     node.write("/etc/keepalived/draft.conf", CONFIG);
     let report = explain(&node, &["--config", "/etc/keepalived/draft.conf"]);
-    assert!(report["keepalived"]["pid"].is_null());
-    assert_eq!(report["keepalived"]["version_source"], "installed");
+    assert!(report.json["keepalived"]["pid"].is_null());
+    assert_eq!(report.json["keepalived"]["version_source"], "installed");
 }
 
 #[test]
@@ -127,5 +143,5 @@ fn a_users_process_of_the_same_name_is_not_the_daemon() {
     node.wait_for("it to start", || {
         std::fs::read(&name).unwrap() == b"keepalived\n"
     });
-    assert!(explain(&node, &[])["keepalived"]["pid"].is_null());
+    assert!(explain(&node, &[]).json["keepalived"]["pid"].is_null());
 }

@@ -4,6 +4,7 @@ use std::thread;
 use std::time::{Duration, Instant};
 
 use apicheck_lab::{Network, Node, vip_holders, wait_for_vip};
+use apicheck_support::Severity;
 
 use super::harness::*;
 
@@ -142,11 +143,14 @@ fn check(case: &Case) {
     }
     let arguments: Vec<&str> = arguments[1..].iter().map(String::as_str).collect();
     let report = explain(first, &arguments);
-    let predicted = &report["failover"][0];
+    let predicted = &report.json["failover"][0];
     let holder = nodes[case.holder - 1];
     let moves = case.holder != 1;
-    assert_eq!(predicted["moves"], moves, "{report:#}");
-    assert_eq!(findings(&report, "error").contains(&"no-failover"), !moves);
+    assert_eq!(predicted["moves"], moves, "{report}");
+    assert_eq!(
+        report.ids_of(Severity::Error).contains(&"no-failover"),
+        !moves
+    );
     assert_eq!(predicted["held_when_all_fail"], case.held_when_all_fail);
 
     first.write(FAIL, "");

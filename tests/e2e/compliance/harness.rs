@@ -5,6 +5,7 @@ use std::sync::Mutex;
 use std::thread;
 
 use apicheck_lab::{KEEPALIVED_CONF, Node, program};
+use apicheck_support::Report;
 use serde_json::{Value, json};
 
 /// The recording check, on every node.
@@ -28,21 +29,14 @@ pub fn prepare(node: &Node) {
 }
 
 /// What `explain --json` says with these further arguments.
-pub fn explain(node: &Node, arguments: &[&str]) -> Value {
-    let output = node.apicheck(&[&["explain", "--json"], arguments].concat());
-    serde_json::from_str(&output.stdout).unwrap_or_else(|error| panic!("{error}\n{output}"))
-}
-
-/// The ids of a report's findings that have this severity.
-pub fn findings<'a>(report: &'a Value, severity: &str) -> Vec<&'a str> {
-    let all = report["findings"].as_array().unwrap().iter();
-    let chosen = all.filter(|finding| finding["severity"] == severity);
-    chosen.map(|it| it["id"].as_str().unwrap()).collect()
+pub fn explain(node: &Node, arguments: &[&str]) -> Report {
+    let arguments = [&["explain", "--json"], arguments].concat();
+    node.apicheck(&arguments).report()
 }
 
 /// Whether a report is about a version whose behaviour the cases spell out.
-pub fn is_reference(report: &Value) -> bool {
-    let version = report["keepalived"]["version"].as_str().unwrap();
+pub fn is_reference(report: &Report) -> bool {
+    let version = report.json["keepalived"]["version"].as_str().unwrap();
     version.starts_with("2.2.")
 }
 

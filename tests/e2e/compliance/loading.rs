@@ -3,6 +3,7 @@
 use std::process::Command;
 
 use apicheck_lab::{Node, VIP};
+use apicheck_support::Severity;
 use serde_json::Value;
 
 use super::harness::*;
@@ -154,20 +155,20 @@ fn check(case: &Case) {
             || keepalived.exit_code().is_some()
     });
     let (observed, report) = (last_run(&node), explain(&node, &[]));
-    let scripts = report["scripts"].as_array().unwrap();
+    let scripts = report.json["scripts"].as_array().unwrap();
     let predicted = scripts.iter().find(|script| script["fate"] == "runs");
-    assert_eq!(predicted.is_some(), observed.is_some(), "{report:#}");
+    assert_eq!(predicted.is_some(), observed.is_some(), "{report}");
     if let (Some(predicted), Some(observed)) = (predicted, &observed) {
         compare(&node, predicted, observed);
     }
-    let errors = findings(&report, "error");
+    let errors = report.ids_of(Severity::Error);
     match case.expected {
         _ if !is_reference(&report) => {}
-        Expected::Runs => assert!(observed.is_some(), "{report:#}"),
-        Expected::Blamed(id) => assert!(observed.is_none() && errors.contains(&id), "{report:#}"),
+        Expected::Runs => assert!(observed.is_some(), "{report}"),
+        Expected::Blamed(id) => assert!(observed.is_none() && errors.contains(&id), "{report}"),
         Expected::Either => {}
     }
-    assert!(observed.is_some() || !errors.is_empty(), "{report:#}");
+    assert!(observed.is_some() || !errors.is_empty(), "{report}");
 }
 
 fn compare(node: &Node, predicted: &Value, observed: &Value) {

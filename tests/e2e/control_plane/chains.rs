@@ -3,15 +3,16 @@
 use std::process::Command;
 
 use apicheck_lab::{Node, program};
+use apicheck_support::binary_install::{
+    APISERVER_TYPOS, APISERVER_UNIT, APISERVER_VARIABLES, ETCD_TYPOS, ETCD_UNIT,
+};
 
-use super::report::{assert_evidence, text, to_paste};
-use super::slips::{APISERVER_SLIPS, APISERVER_UNIT, APISERVER_VARIABLES, ETCD_SLIPS, ETCD_UNIT};
 use super::{binary_install, configure_check, explain, unit_command};
 
 #[test]
 fn a_typo_in_etcds_unit_is_the_root_of_the_failing_check() {
     let node = binary_install();
-    node.write(ETCD_UNIT.path, ETCD_SLIPS[0].text());
+    node.write(ETCD_UNIT.path, ETCD_TYPOS[0].text());
     let chain = "flag-invalid > component-down > etcd-unhealthy > component-down > check-fails";
     explain(&node).assert_chains(&[chain]);
 }
@@ -24,25 +25,25 @@ fn a_url_without_a_host_is_blamed_while_the_apiserver_stalls_and_after_it_dies()
         "--insecure --url https://127.0.0.1:6443/readyz --timeout 1s",
     );
     let _etcd = node.spawn(unit_command(&node, "etcd", &[]));
-    node.write(APISERVER_VARIABLES.path, APISERVER_SLIPS[0].text());
+    node.write(APISERVER_VARIABLES.path, APISERVER_TYPOS[0].text());
     let mut apiserver = node.spawn(unit_command(&node, "kube-apiserver", &[]));
     let report = explain(&node);
     assert_eq!(
         report
             .assert_chains(&["flag-invalid > check-fails"])
-            .find("flag-invalid: no host")["line"],
-        2
+            .find("flag-invalid: no host")
+            .line,
+        Some(2)
     );
 
     node.write(APISERVER_VARIABLES.path, APISERVER_VARIABLES.text);
     let report = explain(&node);
-    assert_evidence(
-        report.find("flag-invalid: no host"),
-        "the files that we read do not",
-    );
+    report
+        .find("flag-invalid: no host")
+        .assert_evidence("the files that we read do not");
 
     apiserver.kill();
-    node.write(APISERVER_VARIABLES.path, APISERVER_SLIPS[0].text());
+    node.write(APISERVER_VARIABLES.path, APISERVER_TYPOS[0].text());
     explain(&node).assert_chains(&["flag-invalid > component-down > check-fails"]);
 }
 
@@ -95,8 +96,8 @@ fn the_journal_gives_the_last_words_of_a_fault_that_no_file_shows() {
     wait_for_chain(&node, "component-down > check-fails");
     let report = explain(&node);
     let down = report.find("component-down: kube-apiserver is not running");
-    assert_evidence(down, "unknown flag: --insecure-port");
-    assert!(text(down, "fix").contains("journalctl -eu kube-apiserver.service"));
+    down.assert_evidence("unknown flag: --insecure-port");
+    assert!(down.fix().contains("journalctl -eu kube-apiserver.service"));
 }
 
 #[test]
@@ -111,7 +112,7 @@ fn the_printed_command_enables_a_unit_with_or_without_an_install_section() {
             "{report}"
         );
         // No systemd runs here to start anything.
-        let fix = to_paste(report.find("unit-not-enabled: etcd.service"));
+        let fix = report.find("unit-not-enabled: etcd.service").to_paste();
         let enable = fix.lines().next().unwrap().replace(" --now", "");
         node.sh(&enable.replace("systemctl", "systemctl --root=/"));
         assert!(explain(&node).chains()[0].starts_with("component-down"));

@@ -4,7 +4,6 @@ use std::process::Command;
 
 use apicheck_lab::{CA, Node, program};
 
-use super::report::{assert_evidence, to_paste};
 use super::{configure_check, explain, node, unit_command};
 
 /// Files a request for a serving certificate, as the kubelet of `host` would.
@@ -39,13 +38,9 @@ fn requests_wait_for_approval_then_for_a_signer_and_the_fixes_get_them_issued() 
         request(&node, name, host);
     }
     let report = explain(&node);
-    assert!(
-        report
-            .assert_chains(&[])
-            .skipped()
-            .contains("may not list them"),
-        "{report}"
-    );
+    report
+        .assert_chains(&[])
+        .assert_skipped("may not list them");
 
     node.issue_client_certificate("/etc/probe", "/O=system:nodes/CN=system:node:cp1", 90);
     configure_check(
@@ -55,12 +50,9 @@ fn requests_wait_for_approval_then_for_a_signer_and_the_fixes_get_them_issued() 
     let report = explain(&node);
     let waiting =
         report.find("csr-pending: 3 kubelet serving certificate requests are never approved");
-    assert_evidence(
-        waiting,
-        "system:node:cp1: 2 to kubernetes.io/kubelet-serving",
-    );
-    assert_evidence(waiting, "system:node:cp2: 1 to");
-    let approve = to_paste(waiting);
+    waiting.assert_evidence("system:node:cp1: 2 to kubernetes.io/kubelet-serving");
+    waiting.assert_evidence("system:node:cp2: 1 to");
+    let approve = waiting.to_paste();
     assert!(approve.ends_with(" csr-b csr-c"), "{approve}");
     node.kubectl(&approve.split(' ').skip(1).collect::<Vec<_>>());
     node.kubectl(&["delete", "csr", "csr-a"]);

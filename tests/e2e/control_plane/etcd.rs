@@ -3,8 +3,8 @@
 use std::process::Command;
 
 use apicheck_lab::{CA, Node, program};
+use apicheck_support::Severity;
 
-use super::report::{assert_evidence, mend, text, to_paste};
 use super::{configure_check, explain, node, unit_command};
 
 const UNIT: &str = "/etc/systemd/system/kube-apiserver.service";
@@ -59,10 +59,13 @@ fn each_tls_mismatch_keeps_the_apiserver_from_starting_and_is_named() {
         let report = explain(&node);
         report.assert_chains(&["etcd-unhealthy > component-down > check-fails"]);
         let finding = report.find(&format!("etcd-unhealthy: {state}"));
-        assert!(text(finding, "source").contains(flags[0]), "{report}");
+        assert!(
+            finding.source.as_ref().unwrap().contains(flags[0]),
+            "{report}"
+        );
         match flags.len() {
-            1 => assert_eq!(lines(&mend(finding, &unit)), lines(&sound)),
-            _ => assert!(text(finding, "fix").contains(ETCD_CA), "{report}"),
+            1 => assert_eq!(lines(&finding.corrected(&unit)), lines(&sound)),
+            _ => assert!(finding.fix().contains(ETCD_CA), "{report}"),
         }
         broken.push(unit_command(
             &node,
@@ -91,10 +94,9 @@ fn tls_to_a_plain_etcd_is_named() {
     let unit = write_unit(&node, &[]);
     node.write(
         UNIT,
-        mend(
-            explain(&node).find("etcd-unhealthy: speaks plain HTTP"),
-            &unit,
-        ),
+        explain(&node)
+            .find("etcd-unhealthy: speaks plain HTTP")
+            .corrected(&unit),
     );
     explain(&node).assert_chains(&["component-down > check-fails"]);
 }
@@ -145,7 +147,7 @@ fn a_full_database_and_a_frozen_etcd_are_named_behind_a_running_apiserver() {
     let lost = report
         .assert_chains(&["etcd-unhealthy"])
         .find("etcd-unhealthy: 2479 cannot be reached");
-    assert_eq!(lost["severity"], "warning");
+    assert_eq!(lost.severity, Severity::Warning);
 
     let pki = "/etc/kubernetes/pki/etcd";
     node.sh(&format!(
@@ -155,8 +157,8 @@ fn a_full_database_and_a_frozen_etcd_are_named_behind_a_running_apiserver() {
     let report = explain(&node);
     report.assert_chains(&["etcd-unhealthy", "etcd-unhealthy"]);
     let full = report.find("etcd-unhealthy: full database");
-    assert_eq!(full["severity"], "error");
-    node.sh(&to_paste(full));
+    assert_eq!(full.severity, Severity::Error);
+    node.sh(&full.to_paste());
     node.kubectl(&["create", "namespace", "writes-work"]);
     explain(&node).assert_chains(&["etcd-unhealthy"]);
 
@@ -169,11 +171,13 @@ fn a_full_database_and_a_frozen_etcd_are_named_behind_a_running_apiserver() {
             .contains(&"component-down > etcd-unhealthy > check-fails".to_owned()),
         "{report}"
     );
-    assert!(report.skipped().contains("system:monitoring"), "{report}");
+    report.assert_skipped("system:monitoring");
     node.issue_client_certificate("/etc/probe", "/O=system:monitoring/CN=probe", 90);
     configure_check(
         &node,
         &format!("--ca {CA} --cert /etc/probe.crt --key /etc/probe.key"),
     );
-    assert_evidence(explain(&node).find("check-fails: "), "/readyz/etcd says: ");
+    explain(&node)
+        .find("check-fails: ")
+        .assert_evidence("/readyz/etcd says: ");
 }

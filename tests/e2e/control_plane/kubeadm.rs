@@ -2,7 +2,6 @@
 
 use apicheck_lab::{Node, program};
 
-use super::report::{Report, assert_evidence, mend};
 use super::{explain, node};
 
 const MANIFEST: &str = "/etc/kubernetes/manifests/kube-apiserver.yaml";
@@ -30,10 +29,13 @@ END
 #[test]
 fn kubeadms_manifests_give_no_finding_until_one_has_a_typo() {
     let node = kubeadm_node();
-    let offline = || node.apicheck(&["explain", "--json", "--root", "/"]).stdout;
-    let report = Report::parse(&offline());
+    let offline = || {
+        node.apicheck(&["explain", "--json", "--root", "/"])
+            .report()
+    };
+    let report = offline();
     assert!(
-        !report.assert_chains(&[]).skipped().contains("--root; if"),
+        !report.assert_chains(&[]).to_string().contains("--root; if"),
         "{report}"
     );
     let text = node.apicheck(&["explain", "--root", "/"]).stdout;
@@ -44,10 +46,7 @@ fn kubeadms_manifests_give_no_finding_until_one_has_a_typo() {
     let broken = sound.replace("=https://127.0.0.1:2379", "=https:///127.0.0.1:2379");
     node.write(MANIFEST, &broken);
     assert_eq!(
-        mend(
-            Report::parse(&offline()).find("flag-invalid: no host"),
-            &broken
-        ),
+        offline().find("flag-invalid: no host").corrected(&broken),
         sound
     );
 }
@@ -67,8 +66,7 @@ fn dead_pods_fold_under_etcd_which_has_its_last_words() {
     let chains =
         ["component-down", "component-down", "check-fails"].map(|last| format!("{down}{last}"));
     assert_eq!(report.chains(), chains, "{report}");
-    assert_evidence(
-        report.find("component-down: etcd is not running"),
-        "/dev/null/data",
-    );
+    report
+        .find("component-down: etcd is not running")
+        .assert_evidence("/dev/null/data");
 }

@@ -4,12 +4,6 @@ mod chains;
 mod csr;
 mod etcd;
 mod kubeadm;
-#[path = "../../control_plane/report.rs"]
-mod report;
-#[path = "../../control_plane/slips.rs"]
-mod slips;
-#[path = "../../control_plane/spelling.rs"]
-mod spelling;
 mod systemd;
 mod units;
 
@@ -19,8 +13,8 @@ use apicheck::node::root::Root;
 use apicheck::node::source::Sources;
 use apicheck::node::systemd::service::Service;
 use apicheck_lab::{APICHECK, CA, KEEPALIVED_CONF, Node, program};
-
-use self::report::Report;
+use apicheck_support::Report;
+use apicheck_support::binary_install::FILES;
 
 /// A node with kubeadm's certificates, whose keepalived config runs the check anonymously.
 fn node() -> Node {
@@ -49,7 +43,7 @@ fn configure_check(node: &Node, options: &str) {
 /// A [`node`] with the files of the sound binary install, and nothing running.
 fn binary_install() -> Node {
     let node = node();
-    for file in slips::FILES {
+    for file in FILES {
         node.write(file.path, file.text);
     }
     for name in ["etcd", "kube-apiserver"] {
@@ -61,7 +55,7 @@ fn binary_install() -> Node {
 }
 
 fn explain(node: &Node) -> Report {
-    Report::parse(&node.apicheck(&["explain", "--json"]).stdout)
+    node.apicheck(&["explain", "--json"]).report()
 }
 
 /// A unit of the node as we read it. The tests in [`systemd`] hold that reading to systemd's.

@@ -12,10 +12,9 @@ use apicheck::node::systemd::environment::{self, lookup};
 use apicheck::node::systemd::units::{self, Unit};
 use apicheck::node::systemd::words::{self, Rules};
 use apicheck_lab::{Node, program};
+use apicheck_support::binary_install::{APISERVER_TYPOS, APISERVER_UNIT, FILES};
+use apicheck_support::spelling;
 use fastrand::Rng;
-
-use super::slips::{APISERVER_SLIPS, APISERVER_UNIT, FILES};
-use super::spelling;
 
 const GENERATOR: &str =
     "/usr/lib/systemd/user-environment-generators/30-systemd-environment-d-generator";
@@ -58,12 +57,12 @@ fn load(node: &Node, word: &str) -> Vec<Unit> {
 #[test]
 fn commands_are_read_as_systemd_reads_them() {
     let node = Node::new();
-    let slips = APISERVER_SLIPS
+    let typos = APISERVER_TYPOS
         .iter()
-        .filter(|slip| slip.file.path == APISERVER_UNIT.path);
-    let mut texts: Vec<String> = slips
-        .map(|slip| {
-            slip.text()
+        .filter(|typo| typo.file.path == APISERVER_UNIT.path);
+    let mut texts: Vec<String> = typos
+        .map(|typo| {
+            typo.text()
                 .replace("/usr/local/bin/kube-apiserver", "/bin/true")
         })
         .collect();
@@ -139,7 +138,7 @@ fn environment_files_are_read_as_systemd_reads_them() {
     let node = Node::new();
     let version = Version::installed(&Root::host());
     node.sh("mkdir -p /tmp/config/environment.d");
-    let mut texts: Vec<String> = APISERVER_SLIPS
+    let mut texts: Vec<String> = APISERVER_TYPOS
         .iter()
         .filter(|it| it.file.path == FILES[1].path)
         .map(|it| it.text())

@@ -1,34 +1,35 @@
-//! Each slip in a binary install's files, given to the real program.
+//! Each typo in a binary install's files, given to the real program.
 
 use std::net::TcpStream;
+use std::process::Command;
 
 use apicheck_lab::{APICHECK, Daemon, Node};
+use apicheck_support::Severity;
+use apicheck_support::binary_install::{APISERVER_TYPOS, ETCD_TYPOS, ETCD_UNIT, Typo};
 
-use super::report::{Report, mend};
-use super::slips::{APISERVER_SLIPS, ETCD_SLIPS, ETCD_UNIT, Slip};
 use super::{binary_install, explain, unit_command};
 
 /// Starts the program from the broken file, then pastes the printed fix over the printed line.
-fn start_broken_and_mend(node: &Node, slip: Slip, name: &str, first: &[&str]) -> Daemon {
-    println!("{:?} for {:?}", slip.wrong, slip.right);
-    node.write(slip.file.path, slip.text());
+fn start_broken_and_fix(node: &Node, typo: Typo, name: &str, first: &[&str]) -> Daemon {
+    println!("{:?} for {:?}", typo.wrong, typo.right);
+    node.write(typo.file.path, typo.text());
     let command = unit_command(node, name, first);
     let output = node.apicheck(&["explain", "--json", "--root", "/"]);
-    let report = Report::parse(&output.stdout);
+    let report = output.report();
     node.write(
-        slip.file.path,
-        mend(report.find(slip.finding), &slip.text()),
+        typo.file.path,
+        report.find(typo.finding).corrected(&typo.text()),
     );
     // So the one start from the sound files proves every fix.
-    assert_eq!(node.read(slip.file.path), slip.file.text);
+    assert_eq!(node.read(typo.file.path), typo.file.text);
     node.spawn(command)
 }
 
 #[test]
-fn every_flagged_file_breaks_its_server_and_the_mended_files_start_both() {
+fn every_flagged_file_breaks_its_server_and_the_corrected_files_start_both() {
     let node = binary_install();
-    for slip in ETCD_SLIPS {
-        let mut etcd = start_broken_and_mend(&node, *slip, "etcd", &[]);
+    for typo in ETCD_TYPOS {
+        let mut etcd = start_broken_and_fix(&node, *typo, "etcd", &[]);
         assert_ne!(etcd.wait(), 0, "{}", etcd.log());
         node.sh("rm -rf /var/lib/etcd");
     }
@@ -41,15 +42,15 @@ fn every_flagged_file_breaks_its_server_and_the_mended_files_start_both() {
 
     // Those that cannot dial etcd take 20 s to give up, so they all run at once.
     let mut broken = Vec::new();
-    for (slip, port) in APISERVER_SLIPS.iter().zip(7000..) {
+    for (typo, port) in APISERVER_TYPOS.iter().zip(7000..) {
         let port = format!("--secure-port={port}");
         broken.push((
-            slip,
-            start_broken_and_mend(&node, *slip, "kube-apiserver", &[&port]),
+            typo,
+            start_broken_and_fix(&node, *typo, "kube-apiserver", &[&port]),
         ));
     }
-    for (slip, mut apiserver) in broken {
-        println!("waiting for the end of {:?}", slip.wrong);
+    for (typo, mut apiserver) in broken {
+        println!("waiting for the end of {:?}", typo.wrong);
         assert_ne!(apiserver.wait(), 0, "{}", apiserver.log());
         assert!(
             !apiserver.log().contains("connection refused"),
@@ -62,28 +63,25 @@ fn every_flagged_file_breaks_its_server_and_the_mended_files_start_both() {
         "kube-apiserver",
         &["--secure-port=6443"],
     ));
-    apiserver.wait_until("the mended apiserver", || node.is_ready());
+    apiserver.wait_until("the corrected apiserver", || node.is_ready());
     explain(&node).assert_chains(&[]);
 
     // From a container the servers cannot be seen, which does not make them dead.
     let script = format!("unshare --pid --fork --mount-proc {APICHECK} explain --json");
-    let contained = Report::parse(&node.sh(&script));
-    assert!(
-        contained
-            .assert_chains(&[])
-            .skipped()
-            .contains("cannot be seen")
-    );
+    let contained = node.run(Command::new("sh").args(["-c", &script])).report();
+    contained
+        .assert_chains(&[])
+        .assert_skipped("cannot be seen");
 
     // With data, etcd ignores its member list, and explain only warns.
-    node.write(ETCD_UNIT.path, ETCD_SLIPS[0].text());
+    node.write(ETCD_UNIT.path, ETCD_TYPOS[0].text());
     etcd.kill();
     let mut etcd = node.spawn(unit_command(&node, "etcd", &[]));
     etcd.wait_until("etcd to serve again", || {
         explain(&node).chains() == ["flag-invalid"]
     });
     assert_eq!(
-        explain(&node).find("flag-invalid: NAME=URL")["severity"],
-        "warning"
+        explain(&node).find("flag-invalid: NAME=URL").severity,
+        Severity::Warning
     );
 }

@@ -1,12 +1,13 @@
 //! keepalived as the shipped static pod, examined from the host.
 
 use apicheck_lab::{APICHECK, CA, KEEPALIVED_CONF, Node, VIP};
+use apicheck_support::Report;
 
-use super::{Explained, config, explain, text};
+use super::{config, explain, text};
 use crate::cluster::pod::start_pod;
 
 /// Rewrites the config in place, since the pod has that very file mounted.
-fn explain_with(node: &Node, command: &str, arguments: &[&str]) -> Explained {
+fn explain_with(node: &Node, command: &str, arguments: &[&str]) -> Report {
     node.write("/run/next.conf", config(command, ""));
     node.sh(&format!("cat /run/next.conf >{KEEPALIVED_CONF}"));
     explain(node, arguments)
@@ -21,9 +22,9 @@ fn paths_users_and_replay_go_through_the_container() {
     // Only the host has this account.
     node.add_user("keepalived_script", 901, &[]);
     let report = node.wait_for_some("a sound pod", || {
-        Some(explain(&node, &[])).filter(|report| report.findings().count() == 0)
+        Some(explain(&node, &[])).filter(|report| report.findings.is_empty())
     });
-    assert_eq!(report.output.code, 0);
+    assert_eq!(report.exit, 0);
     assert_eq!(
         report.json["scripts"][0]["state"]["context"]["parent_name"],
         "keepalived"
@@ -36,19 +37,17 @@ fn paths_users_and_replay_go_through_the_container() {
         &format!("{APICHECK} --timeout 20 --ca /etc/host-only.crt"),
         &[],
     );
-    report.finding(
-        "differs-namespace",
-        &["container", "file-missing", "/etc/host-only.crt"],
-    );
-    report.finding(
-        "log-unreachable",
-        &["/dev/log does not exist", "/proc/1/fd/2"],
-    );
+    report
+        .find("differs-namespace")
+        .says(&["container", "file-missing", "/etc/host-only.crt"]);
+    report
+        .find("log-unreachable")
+        .says(&["/dev/log does not exist", "/proc/1/fd/2"]);
     assert_eq!(report.json["scripts"][0]["user"], "root");
     text(&node, &[]);
 
     node.install("/etc/host-only.sh", 0o755, "#!/bin/sh\n");
-    explain_with(&node, "/etc/host-only.sh", &[]).finding("script-missing", &[]);
+    explain_with(&node, "/etc/host-only.sh", &[]).find("script-missing");
 
     let facts =
         "cat /proc/1/comm; grep CapBnd /proc/self/status /proc/1/status | cut -f2 | uniq -c";
@@ -67,5 +66,6 @@ fn paths_users_and_replay_go_through_the_container() {
     );
     node.install(&inside, 0o755, "#!/bin/sh\n[ -n \"$HOME\" ]\n");
     explain_with(&node, "/etc/pod-only.sh", &["--run"])
-        .finding("differs-env", &["HOME is not set"]);
+        .find("differs-env")
+        .says(&["HOME is not set"]);
 }

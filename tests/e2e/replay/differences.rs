@@ -1,10 +1,9 @@
 //! Scripts that pass in a root shell, and that real keepalived sees fail.
 
 use apicheck_lab::{KEEPALIVED_CONF, Node, Signal, program};
+use apicheck_support::Basis;
 
-use super::{
-    Explained, SCRIPT, config, explain, failing_under_keepalived, install_script, login, text,
-};
+use super::{SCRIPT, config, explain, failing_under_keepalived, install_script, login, text};
 
 #[test]
 fn kubectl_finds_its_config_through_home() {
@@ -20,21 +19,22 @@ fn kubectl_finds_its_config_through_home() {
     let _keepalived = failing_under_keepalived(&node, body, "");
     let report = explain(&node, &["--run"]);
     let found = report
-        .errors(&["differs-env"])
-        .finding("differs-env", &["localhost:8080"]);
+        .assert_errors(&["differs-env"])
+        .find("differs-env")
+        .says(&["localhost:8080"]);
     assert_eq!(
-        found["message"],
+        found.message,
         "chk passes in your shell and fails under keepalived, where HOME is not set"
     );
     assert_eq!(
-        (&found["file"], &found["line"]),
-        (&KEEPALIVED_CONF.into(), &2.into())
+        (found.file.as_deref(), found.line),
+        (Some(KEEPALIVED_CONF), Some(2))
     );
-    assert!(!report.output.stdout.contains("/opt/home"));
+    assert!(!report.json.to_string().contains("/opt/home"));
 
     // From the home directory, either HOME or the directory alone would cure it.
     let from_home = node.run(login(&["--run", "--json"]).current_dir("/opt/home"));
-    Explained::read(from_home).errors(&["differs-env"]);
+    from_home.report().assert_errors(&["differs-env"]);
 }
 
 #[test]
@@ -50,8 +50,9 @@ fn a_tool_is_only_on_the_login_path() {
         "PATH=/opt/tools:$PATH",
     ];
     report
-        .errors(&["differs-env"])
-        .finding("differs-env", &texts);
+        .assert_errors(&["differs-env"])
+        .find("differs-env")
+        .says(&texts);
     assert!(text(&node, &["--run"]).stdout.contains("probe: not found"));
 }
 
@@ -66,13 +67,16 @@ fn a_supplementary_group_is_dropped_and_the_fix_restores_it() {
         "Permission denied",
         "user probe kube",
     ];
-    (explain(&node, &["--run"]).errors(&["differs-user"])).finding("differs-user", &texts);
+    explain(&node, &["--run"])
+        .assert_errors(&["differs-user"])
+        .find("differs-user")
+        .says(&texts);
     text(&node, &["--run"]);
 
     node.write(KEEPALIVED_CONF, config(SCRIPT, "user probe kube"));
     keepalived.signal(Signal::SIGHUP);
     node.wait_for_syslog("VRRP_Script(chk) succeeded");
-    assert_eq!(explain(&node, &["--run"]).errors(&[]).output.code, 0);
+    assert_eq!(explain(&node, &["--run"]).assert_errors(&[]).exit, 0);
 }
 
 #[test]
@@ -82,14 +86,15 @@ fn the_account_keepalived_script_takes_over_from_root() {
     node.install("/etc/probe.key", 0o600, "");
     let _keepalived = failing_under_keepalived(&node, "cat /etc/probe.key", "");
     let texts = ["not root", "the account keepalived_script exists"];
-    (explain(&node, &["--run"]).errors(&["differs-user"])).finding("differs-user", &texts);
-    (explain(&node, &["--", SCRIPT]).errors(&["differs-user"])).finding("differs-user", &texts);
-    assert_eq!(
-        explain(&node, &["--user", "root", "--", SCRIPT])
-            .output
-            .code,
-        0
-    );
+    explain(&node, &["--run"])
+        .assert_errors(&["differs-user"])
+        .find("differs-user")
+        .says(&texts);
+    explain(&node, &["--", SCRIPT])
+        .assert_errors(&["differs-user"])
+        .find("differs-user")
+        .says(&texts);
+    assert_eq!(explain(&node, &["--user", "root", "--", SCRIPT]).exit, 0);
     text(&node, &["--", SCRIPT]);
 }
 
@@ -99,7 +104,10 @@ fn a_relative_path_depends_on_the_directory() {
     node.write("/opt/settings", "PORT=6443\n");
     let _keepalived = failing_under_keepalived(&node, ". ./settings", "");
     let texts = ["the working directory is /", "cd /opt"];
-    (explain(&node, &["--run"]).errors(&["differs-cwd"])).finding("differs-cwd", &texts);
+    explain(&node, &["--run"])
+        .assert_errors(&["differs-cwd"])
+        .find("differs-cwd")
+        .says(&texts);
 }
 
 #[test]
@@ -107,7 +115,10 @@ fn the_last_command_needs_a_terminal() {
     let node = Node::new();
     let _keepalived = failing_under_keepalived(&node, "echo success!; stty sane", "");
     let texts = ["no terminal", "success!"];
-    (explain(&node, &["--run"]).errors(&["differs-tty"])).finding("differs-tty", &texts);
+    explain(&node, &["--run"])
+        .assert_errors(&["differs-tty"])
+        .find("differs-tty")
+        .says(&texts);
 }
 
 #[test]
@@ -117,7 +128,10 @@ fn keepaliveds_umask_shuts_a_new_directory() {
     let body = "mkdir /tmp/work$$ && touch /tmp/work$$/reply";
     let _keepalived = failing_under_keepalived(&node, body, "user probe");
     let texts = ["the umask is 0177"];
-    (explain(&node, &["--run"]).errors(&["differs-umask"])).finding("differs-umask", &texts);
+    explain(&node, &["--run"])
+        .assert_errors(&["differs-umask"])
+        .find("differs-umask")
+        .says(&texts);
 }
 
 #[test]
@@ -136,9 +150,10 @@ fn a_variable_that_only_the_daemon_has_is_named_and_not_shown() {
         "unset https_proxy",
     ];
     report
-        .errors(&["differs-env"])
-        .finding("differs-env", &texts);
-    assert!(!report.output.stdout.contains("proxy.test"));
+        .assert_errors(&["differs-env"])
+        .find("differs-env")
+        .says(&texts);
+    assert!(!report.json.to_string().contains("proxy.test"));
 }
 
 #[test]
@@ -147,7 +162,10 @@ fn two_differences_that_are_both_needed_are_both_named() {
     node.write("/opt/settings", "");
     let _keepalived = failing_under_keepalived(&node, ". ./settings; [ -n \"$LANG\" ]", "");
     let report = explain(&node, &["--run"]);
-    (report.errors(&["differs-env", "differs-cwd"])).finding("differs-env", &["LANG is not set"]);
+    report
+        .assert_errors(&["differs-env", "differs-cwd"])
+        .find("differs-env")
+        .says(&["LANG is not set"]);
     text(&node, &["--run"]);
 }
 
@@ -161,9 +179,10 @@ fn retries_outlast_the_interval() {
     node.wait_for_syslog("VRRP_Script(chk) timed_out");
     let report = explain(&node, &["--run"]);
     let found = report
-        .errors(&["script-timeout"])
-        .finding("script-timeout", &["try 1"]);
-    assert_eq!(found["basis"], "observed");
+        .assert_errors(&["script-timeout"])
+        .find("script-timeout")
+        .says(&["try 1"]);
+    assert_eq!(found.basis, Basis::Observed);
     assert_eq!(report.replay()["timed_out"], true);
     text(&node, &["--run"]);
 }
@@ -181,7 +200,10 @@ fn a_replay_sees_what_keepalived_gives() {
     );
     let _keepalived = node.keepalived(&config(&format!("{SCRIPT} 'a b' c"), "user probe"));
     node.wait_for_syslog("VRRP_Script(chk) succeeded");
-    assert_eq!(explain(&node, &["--run"]).errors(&[]).replay()["runs"], 1);
+    assert_eq!(
+        explain(&node, &["--run"]).assert_errors(&[]).replay()["runs"],
+        1
+    );
     assert_eq!(
         node.read("/run/seen/apicheck"),
         node.read("/run/seen/keepalived")
@@ -196,5 +218,8 @@ fn a_named_network_namespace_is_entered() {
     let _keepalived = node.keepalived(&format!("net_namespace vrrp\n{}", config(SCRIPT, "")));
     node.wait_for_syslog("VRRP_Script(chk) failed");
     let report = explain(&node, &["--run"]);
-    (report.errors(&["differs-namespace"])).finding("differs-namespace", &["another network"]);
+    report
+        .assert_errors(&["differs-namespace"])
+        .find("differs-namespace")
+        .says(&["another network"]);
 }

@@ -11,7 +11,7 @@ use std::os::unix::process::CommandExt;
 use std::process::Command;
 
 use apicheck_lab::{APICHECK, Daemon, Node, Output, VIP};
-use serde_json::Value;
+use apicheck_support::Report;
 
 const SCRIPT: &str = "/etc/keepalived/check.sh";
 const LOGIN_PATH: &str = "/opt/a:/opt/tools:/opt/b:/usr/sbin:/usr/bin:/sbin:/bin";
@@ -66,70 +66,19 @@ fn login(arguments: &[&str]) -> Command {
     command
 }
 
-fn explain(node: &Node, arguments: &[&str]) -> Explained {
-    Explained::read(node.run(&mut login(&[&["--json"], arguments].concat())))
+fn explain(node: &Node, arguments: &[&str]) -> Report {
+    node.run(&mut login(&[&["--json"], arguments].concat()))
+        .report()
 }
 
 /// The same for a user other than root.
-fn explain_as(node: &Node, id: u32, arguments: &[&str]) -> Explained {
+fn explain_as(node: &Node, id: u32, arguments: &[&str]) -> Report {
     let mut command = login(&[&["--json"], arguments].concat());
-    Explained::read(node.run(command.uid(id).gid(id)))
+    node.run(command.uid(id).gid(id)).report()
 }
 
 fn text(node: &Node, arguments: &[&str]) -> Output {
     let output = node.run(&mut login(arguments));
     println!("{output}");
     output
-}
-
-/// A report in JSON.
-struct Explained {
-    json: Value,
-    output: Output,
-}
-
-impl Explained {
-    fn read(output: Output) -> Self {
-        let json = serde_json::from_str(&output.stdout).unwrap_or_else(|_| panic!("{output}"));
-        Self { json, output }
-    }
-
-    /// Asserts that these are the only errors, and that the exit code says so.
-    #[track_caller]
-    fn errors(&self, ids: &[&str]) -> &Self {
-        let errors = self.findings().filter(|it| it["severity"] == "error");
-        let found: Vec<_> = errors.map(|it| it["id"].as_str().unwrap()).collect();
-        assert_eq!(found, ids, "{}", self.output);
-        assert_eq!(self.output.code == 65, !ids.is_empty(), "{}", self.output);
-        self
-    }
-
-    /// Asserts that there is such a finding, and that it holds each of these texts.
-    #[track_caller]
-    fn finding(&self, id: &str, texts: &[&str]) -> &Value {
-        let found = self.findings().find(|it| it["id"] == id);
-        let found = found.unwrap_or_else(|| panic!("no {id} in {}", self.output));
-        for text in texts {
-            assert!(found.to_string().contains(text), "no {text} in {found:#}");
-        }
-        found
-    }
-
-    fn has(&self, id: &str) -> bool {
-        self.findings().any(|it| it["id"] == id)
-    }
-
-    #[track_caller]
-    fn skipped(&self, text: &str) {
-        let skipped = self.json["skipped"].to_string();
-        assert!(skipped.contains(text), "no {text} in {skipped}");
-    }
-
-    fn replay(&self) -> &Value {
-        &self.json["scripts"][0]["replay"]
-    }
-
-    fn findings(&self) -> impl Iterator<Item = &Value> {
-        self.json["findings"].as_array().unwrap().iter()
-    }
 }

@@ -34,7 +34,7 @@ fn a_healthy_node_fits_one_screen_and_each_fault_is_named() {
         assert!(page.contains(seen), "no {seen} in {page}");
     }
     let report = explain(&node, &[]);
-    assert_eq!(report.json["findings"].to_string(), "[]");
+    assert_eq!(report.findings, []);
     let through = &report.replay()["through_vip"][0];
     assert_eq!(through["url"], "https://192.0.2.100:6443/readyz");
     assert_eq!(through["trace"]["reason"], "ok");
@@ -42,8 +42,10 @@ fn a_healthy_node_fits_one_screen_and_each_fault_is_named() {
     etcd.freeze();
     node.wait_for_syslog("reason=etcd-unavailable");
     let report = explain(&node, &[]);
-    let failure = report.finding("check-fails", &["etcd-unavailable (exit 44)"]);
-    assert!(failure["caused_by"].is_u64(), "{}", report.output);
+    let failure = report
+        .find("check-fails")
+        .says(&["etcd-unavailable (exit 44)"]);
+    assert!(failure.caused_by.is_some(), "{report}");
     text(&node, &[]);
     etcd.thaw();
 
@@ -73,9 +75,12 @@ fn the_vip_and_the_credentials_are_examined() {
     node.wait_for("the VIP", || node.holds(VIP));
     let report = explain(&node, &[]);
     report
-        .errors(&[])
-        .finding("vip-unreachable", &["refused (exit 21)"]);
-    report.finding("credential-overprivileged", &["kubeadm:cluster-admins"]);
+        .assert_errors(&[])
+        .find("vip-unreachable")
+        .says(&["refused (exit 21)"]);
+    report
+        .find("credential-overprivileged")
+        .says(&["kubeadm:cluster-admins"]);
     assert!(!report.has("vip-not-in-cert") && !report.has("cert-expiring"));
     text(&node, &[]);
     keepalived.stop();
@@ -88,19 +93,22 @@ fn the_vip_and_the_credentials_are_examined() {
     );
     let report = explain(&node, &[]);
     report
-        .errors(&[])
-        .finding("vip-not-in-cert", &["192.0.2.200", "kubernetes.default"]);
-    report.finding(
-        "cert-expiring",
-        &["the client certificate CN=probe expires in"],
-    );
+        .assert_errors(&[])
+        .find("vip-not-in-cert")
+        .says(&["192.0.2.200", "kubernetes.default"]);
+    report
+        .find("cert-expiring")
+        .says(&["the client certificate CN=probe expires in"]);
     assert!(!report.has("credential-overprivileged") && !report.has("vip-unreachable"));
     text(&node, &[]);
 
     node.add_user("probe", 900, &[]);
     node.write(KEEPALIVED_CONF, config(&humble, "user probe"));
     let report = explain(&node, &[]);
-    (report.errors(&["differs-user"])).finding("differs-user", &["file-denied", "/etc/probe.key"]);
+    report
+        .assert_errors(&["differs-user"])
+        .find("differs-user")
+        .says(&["file-denied", "/etc/probe.key"]);
     text(&node, &[]);
 }
 
@@ -111,10 +119,13 @@ fn a_usage_error_is_folded_under_the_lost_arguments() {
     let _keepalived = node.keepalived(&config);
     node.wait_for_syslog("exited with status 64");
     let report = explain(&node, &[]);
-    report.errors(&["script-arguments-lost", "check-fails"]);
+    report.assert_errors(&["script-arguments-lost", "check-fails"]);
     assert_eq!(
-        report.finding("check-fails", &["usage (exit 64)"])["caused_by"],
-        0
+        report
+            .find("check-fails")
+            .says(&["usage (exit 64)"])
+            .caused_by,
+        Some(0)
     );
     text(&node, &[]);
 }
@@ -145,7 +156,7 @@ fn a_check_with_no_working_sink_is_warned_about() {
         node.write(KEEPALIVED_CONF, config(&command, "user probe"));
         let report = explain(&node, &[]);
         match obstacle {
-            Some(obstacle) => drop(report.finding("log-unreachable", &[obstacle])),
+            Some(obstacle) => _ = report.find("log-unreachable").says(&[obstacle]),
             None => assert!(!report.has("log-unreachable")),
         }
     }
@@ -158,5 +169,5 @@ fn a_tolerated_refusal_says_nothing_of_the_certificate() {
     node.write(KEEPALIVED_CONF, config(&command, ""));
     let report = explain(&node, &[]);
     assert_eq!(report.replay()["passed"], true);
-    assert!(!report.has("vip-not-in-cert"), "{}", report.output);
+    assert!(!report.has("vip-not-in-cert"), "{report}");
 }

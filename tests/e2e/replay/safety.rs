@@ -1,6 +1,7 @@
 //! What replay must not do, and what it can do without root.
 
 use apicheck_lab::{APICHECK, KEEPALIVED_CONF, Node};
+use apicheck_support::Basis;
 
 use super::{SCRIPT, config, explain, explain_as, failing_under_keepalived, install_script, text};
 
@@ -20,21 +21,17 @@ fn node_with(config: &str) -> Node {
 fn another_script_runs_only_when_asked_and_reruns_are_announced() {
     let node = node_with(&config(SCRIPT, ""));
     let report = explain(&node, &[]);
-    report.errors(&[]).skipped("--run");
-    assert_eq!((report.output.code, &*node.read("/run/ran")), (66, ""));
+    report.assert_errors(&[]).assert_skipped("--run");
+    assert_eq!((report.exit, &*node.read("/run/ran")), (66, ""));
     text(&node, &[]);
 
     let report = explain(&node, &["--run"]);
-    report.errors(&["check-fails"]);
+    report.assert_errors(&["check-fails"]);
     assert_eq!(
         report.replay()["runs"],
         node.read("/run/ran").lines().count()
     );
-    assert!(
-        report.output.stderr.contains("at most 47 more times"),
-        "{}",
-        report.output
-    );
+    assert!(report.stderr.contains("at most 47 more times"), "{report}");
     text(&node, &["--run"]);
 }
 
@@ -48,8 +45,9 @@ fn a_file_that_is_only_called_apicheck_is_not_what_runs() {
     node.sh(&format!("cp {SCRIPT} /opt/apicheck"));
     let report = explain(&node, &[]);
     report
-        .errors(&["check-fails"])
-        .finding("check-fails", &["refused (exit 21)"]);
+        .assert_errors(&["check-fails"])
+        .find("check-fails")
+        .says(&["refused (exit 21)"]);
     assert_eq!(node.read("/run/ran"), "");
     for file in ["/run/s.state", "/run/log", "/run/m.prom"] {
         assert!(!node.path(file).exists(), "{file} was written");
@@ -63,7 +61,7 @@ fn a_shell_line_that_starts_with_apicheck_needs_run() {
         &format!("{APICHECK} --url http://127.0.0.1:1/ || {SCRIPT}"),
         "",
     ));
-    explain(&node, &["--keepalived-version", "1.3.5"]).skipped("--run");
+    explain(&node, &["--keepalived-version", "1.3.5"]).assert_skipped("--run");
     assert_eq!(node.read("/run/ran"), "");
 }
 
@@ -86,9 +84,9 @@ fn what_another_user_can_change_is_never_run_as_root() {
         let node = node_with(&config(SCRIPT, ""));
         node.sh(&change);
         let reason = format!("can change {part}, so it is not run as root");
-        explain(&node, &["--run"]).skipped(&reason);
-        explain(&node, &["--", SCRIPT]).skipped(&reason);
-        explain(&node, &["--", "sh", SCRIPT]).skipped(&reason);
+        explain(&node, &["--run"]).assert_skipped(&reason);
+        explain(&node, &["--", SCRIPT]).assert_skipped(&reason);
+        explain(&node, &["--", "sh", SCRIPT]).assert_skipped(&reason);
         assert_eq!(node.read("/run/ran"), "", "{change}");
     }
 }
@@ -98,8 +96,8 @@ fn a_users_own_script_runs_as_that_user_without_our_secrets() {
     let node = node_with(&config(SCRIPT, "user probe"));
     node.sh(&format!("chown probe {SCRIPT}"));
     explain(&node, &["--run"])
-        .errors(&["check-fails"])
-        .skipped("not run as root");
+        .assert_errors(&["check-fails"])
+        .assert_skipped("not run as root");
     assert_eq!(node.read("/run/ran"), "900\n900\n");
 }
 
@@ -107,7 +105,7 @@ fn a_users_own_script_runs_as_that_user_without_our_secrets() {
 fn a_script_that_ignores_sigterm_is_killed_with_its_children() {
     let node = node_with("");
     install_script(&node, "trap '' TERM; sleep 600 & echo $! >>/run/ran; wait");
-    explain(&node, &["--timeout", "1", "--", SCRIPT]).errors(&["script-timeout"]);
+    explain(&node, &["--timeout", "1", "--", SCRIPT]).assert_errors(&["script-timeout"]);
     let children = node.read("/run/ran");
     assert_ne!(children, "");
     for pid in children.lines() {
@@ -126,14 +124,14 @@ fn without_root_a_failure_for_want_of_rights_is_no_error() {
     let _keepalived = node.keepalived(&config(SCRIPT, ""));
     node.wait_for_syslog("VRRP_Script(chk) succeeded");
     let report = explain_as(&node, 900, &["--run"]);
-    report.errors(&[]).skipped("replay as root");
+    report.assert_errors(&[]).assert_skipped("replay as root");
     assert_eq!(
-        (report.output.code, &report.replay()["faithful"]),
+        (report.exit, &report.replay()["faithful"]),
         (66, &false.into())
     );
 
     let report = explain_as(&node, 900, &["--", APICHECK, "--ca", "/etc/probe.key"]);
-    report.errors(&[]).skipped("file-denied");
+    report.assert_errors(&[]).assert_skipped("file-denied");
 }
 
 #[test]
@@ -142,9 +140,10 @@ fn without_root_a_difference_is_still_found() {
     let _keepalived = failing_under_keepalived(&node, "[ -n \"$HOME\" ]", "");
     let report = explain_as(&node, 900, &["--run"]);
     let found = report
-        .errors(&["differs-env"])
-        .finding("differs-env", &["HOME"]);
-    assert_eq!(found["basis"], "inferred");
+        .assert_errors(&["differs-env"])
+        .find("differs-env")
+        .says(&["HOME"]);
+    assert_eq!(found.basis, Basis::Inferred);
 }
 
 #[test]
@@ -154,12 +153,16 @@ fn a_link_that_would_become_another_program_is_not_replayed() {
         "mkdir /opt/sbin; cp {SCRIPT} /opt/sbin/killall5; ln -s sbin/killall5 /opt/pidof"
     ));
     let report = explain(&node, &["--run", "--keepalived-version", "2.2.7"]);
-    (report.errors(&["script-arguments-lost"])).skipped("nobody meant");
+    report
+        .assert_errors(&["script-arguments-lost"])
+        .assert_skipped("nobody meant");
     let report = explain(
         &node,
         &["--keepalived-version", "2.2.7", "--", "/opt/pidof"],
     );
-    (report.errors(&["script-arguments-lost"])).skipped("nobody meant");
+    report
+        .assert_errors(&["script-arguments-lost"])
+        .assert_skipped("nobody meant");
     assert_eq!(node.read("/run/ran"), "");
 }
 
@@ -169,5 +172,8 @@ fn a_given_command_that_keepalived_would_not_find_is_not_called_sound() {
     let options = ["--keepalived-version", "2.2.7", "--user", "probe"];
     let report = explain(&node, &[&options[..], &["--", "true"]].concat());
     let texts = ["no user but root", "because --user says so"];
-    (report.errors(&["script-missing"])).finding("script-missing", &texts);
+    report
+        .assert_errors(&["script-missing"])
+        .find("script-missing")
+        .says(&texts);
 }

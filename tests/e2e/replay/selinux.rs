@@ -17,7 +17,10 @@ fn a_script_that_replays_well_is_still_confined() {
     node.write(KEEPALIVED_CONF, config(SCRIPT, ""));
     let report = explain(&node, &["--run"]);
     let texts = ["port 6443", "inferred", "/usr/libexec/keepalived", "is off"];
-    (report.errors(&["selinux-confined"])).finding("selinux-confined", &texts);
+    report
+        .assert_errors(&["selinux-confined"])
+        .find("selinux-confined")
+        .says(&texts);
     assert_eq!(report.replay()["passed"], true);
     text(&node, &["--run"]);
 
@@ -27,15 +30,17 @@ fn a_script_that_replays_well_is_still_confined() {
     ));
     node.write(KEEPALIVED_CONF, config(MOVED, ""));
     let texts = ["is labelled etc_t", "restorecon -v"];
-    explain(&node, &["--run"]).finding("selinux-confined", &texts);
+    explain(&node, &["--run"])
+        .find("selinux-confined")
+        .says(&texts);
 
     node.write(BOOLEAN, "1 1");
-    explain(&node, &["--run"]).errors(&[]);
+    explain(&node, &["--run"]).assert_errors(&[]);
     node.write(BOOLEAN, "0 0");
     node.sh(&format!(
         "chcon system_u:object_r:keepalived_unconfined_script_exec_t:s0 {MOVED}"
     ));
-    explain(&node, &["--run"]).errors(&[]);
+    explain(&node, &["--run"]).assert_errors(&[]);
 }
 
 #[test]
@@ -56,6 +61,9 @@ fn a_recent_denial_is_shown_although_the_replay_passes() {
     assert!(!deny("1 hour ago").has("differs-selinux"));
     let texts = ["denied read on ca.crt (kubernetes_file_t)", "inferred"];
     let report = deny("now");
-    report.errors(&[]).finding("differs-selinux", &texts);
-    report.skipped("SELinux domain");
+    report
+        .assert_errors(&[])
+        .find("differs-selinux")
+        .says(&texts);
+    report.assert_skipped("SELinux domain");
 }

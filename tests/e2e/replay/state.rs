@@ -1,6 +1,7 @@
 //! What the state file adds: whether keepalived really runs the check, and with what result.
 
 use apicheck_lab::{APICHECK, Daemon, Node};
+use apicheck_support::Basis;
 use apicheck_support::{Authority, Clients, Server, reply};
 
 use super::{config, explain, text};
@@ -23,7 +24,7 @@ fn a_frozen_keepalived_leaves_the_state_stale() {
     let keepalived = start(&node, &server, "");
     node.wait_for("the state file", || node.path(STATE).exists());
     let report = explain(&node, &[]);
-    let context = &report.errors(&[]).json["scripts"][0]["state"]["context"];
+    let context = &report.assert_errors(&[]).json["scripts"][0]["state"]["context"];
     assert_eq!(
         (&context["uid"], &context["parent_name"]),
         (&0.into(), &"keepalived".into())
@@ -34,7 +35,10 @@ fn a_frozen_keepalived_leaves_the_state_stale() {
     let report = node.wait_for_some("the state to age", || {
         Some(explain(&node, &[])).filter(|report| report.has("check-stale"))
     });
-    (report.errors(&["check-stale"])).finding("check-stale", &["not running chk", STATE]);
+    report
+        .assert_errors(&["check-stale"])
+        .find("check-stale")
+        .says(&["not running chk", STATE]);
     text(&node, &[]);
     drop(keepalived);
 }
@@ -49,8 +53,9 @@ fn a_missing_directory_is_not_blamed_on_keepalived() {
         Some(explain(&node, &[])).filter(|report| report.has("check-stale"))
     });
     report
-        .errors(&[])
-        .finding("check-stale", &["/run cannot be written by probe"]);
+        .assert_errors(&[])
+        .find("check-stale")
+        .says(&["/run cannot be written by probe"]);
 }
 
 #[test]
@@ -79,7 +84,8 @@ fn a_passing_replay_does_not_hide_that_the_real_runs_fail() {
     node.wait_for("the state file", || node.path(STATE).exists());
     let report = explain(&node, &[]);
     let found = report
-        .errors(&["check-flaky"])
-        .finding("check-flaky", &["overloaded (exit 45)"]);
-    assert_eq!(found["basis"], "inferred");
+        .assert_errors(&["check-flaky"])
+        .find("check-flaky")
+        .says(&["overloaded (exit 45)"]);
+    assert_eq!(found.basis, Basis::Inferred);
 }

@@ -28,12 +28,11 @@ mod shipped;
 mod stalls;
 mod syslog;
 
+pub use apicheck_support::{APICHECK, KEEPALIVED_CONF, Output};
 pub use daemon::Daemon;
 pub use network::{Network, VIP, vip_holders, wait_for_vip};
 pub use nix::sys::signal::Signal;
-pub use node::{APICHECK, Node};
+pub use node::Node;
 pub use pki::CA;
 pub use programs::{binary, find_program, program, program_release};
-pub use run::Output;
-pub use servers::KEEPALIVED_CONF;
 pub use shipped::shipped;

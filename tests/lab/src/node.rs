@@ -9,10 +9,7 @@ use std::time::{Duration, Instant};
 
 use crate::namespaces::Namespaces;
 use crate::syslog::Syslog;
-use crate::{Network, binary};
-
-/// Where every node has the binary under test.
-pub const APICHECK: &str = "/usr/libexec/keepalived/apicheck";
+use crate::{APICHECK, Network, binary};
 
 /// Where a node keeps its daemons' output.
 pub(crate) const LOG_DIRECTORY: &str = "/run/lab/log";

@@ -1,41 +1,13 @@
 //! Commands that run to their end on a node.
 
-use std::fmt;
 use std::io::Write;
 use std::os::unix::process::ExitStatusExt;
 use std::process::{Child, Command, ExitStatus, Stdio};
 use std::thread;
 
+use apicheck_support::Output;
+
 use crate::{APICHECK, Node};
-
-/// What a command did. Displays as a transcript, for assertion messages.
-#[derive(Debug, Clone)]
-pub struct Output {
-    /// The command line.
-    pub command: String,
-    /// The exit code, or 128 plus the signal that ended it.
-    pub code: i32,
-    /// Standard output.
-    pub stdout: String,
-    /// Standard error.
-    pub stderr: String,
-}
-
-impl Output {
-    /// Asserts exit code 0 and returns standard output.
-    #[track_caller]
-    pub fn success(self) -> String {
-        assert_eq!(self.code, 0, "{self}");
-        self.stdout
-    }
-}
-
-impl fmt::Display for Output {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        writeln!(f, "$ {}", self.command)?;
-        write!(f, "{}{}[exit {}]", self.stdout, self.stderr, self.code)
-    }
-}
 
 impl Node {
     /// Runs a command on the node, in `/` and with empty input. Set its user, environment and

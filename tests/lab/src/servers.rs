@@ -7,10 +7,7 @@ use std::path::Path;
 use std::process::Command;
 
 use crate::programs::old_apiserver;
-use crate::{Daemon, Node, program, program_release};
-
-/// Where [`Node::keepalived`] puts its config.
-pub const KEEPALIVED_CONF: &str = "/etc/keepalived/keepalived.conf";
+use crate::{Daemon, KEEPALIVED_CONF, Node, program, program_release};
 
 const ETCD_FLAGS: &[&str] = &[
     "--data-dir=/var/lib/etcd",

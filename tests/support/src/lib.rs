@@ -1,9 +1,20 @@
-//! Certificates, stand-in servers and a runner, for tests that need no root and no real server.
+//! The harness of the tests: it runs the built binary and reads what it prints.
+//!
+//! Nothing here needs root or a real server. `apicheck-lab` adds those.
 
+pub mod binary_install;
+pub mod documented;
+mod output;
 mod pki;
+mod report;
+mod root;
 mod sandbox;
 mod server;
+pub mod spelling;
 
+pub use self::output::{Output, apicheck, binary};
 pub use self::pki::{Authority, Pair};
+pub use self::report::{Basis, Finding, Report, Severity, Skipped};
+pub use self::root::{APICHECK, FakeRoot, KEEPALIVED_CONF};
 pub use self::sandbox::{Run, Sandbox, Started, field};
 pub use self::server::{Clients, Request, Server, hold, reply};

@@ -2,13 +2,21 @@
 
 use std::time::Duration;
 
-use apicheck::keepalived::config::{Config, split_arguments};
+use apicheck_support::{FakeRoot, KEEPALIVED_CONF};
 
-use crate::bundle::{Bundle, CONFIG, config, parse};
+use super::{config, dialect, parse};
+use crate::keepalived::config::{Config, split_arguments};
+use crate::keepalived::version::Version;
+use crate::node::root::Root;
 
 fn commands(config: &Config) -> Vec<String> {
-    let commands = config.scripts.iter().filter_map(|it| it.command.as_ref());
-    commands.map(|it| it.value.display().to_string()).collect()
+    let commands = config
+        .scripts
+        .iter()
+        .filter_map(|script| script.command.as_ref());
+    commands
+        .map(|command| command.value.display().to_string())
+        .collect()
 }
 
 #[test]
@@ -63,14 +71,15 @@ fn a_sequence_generates_whole_blocks() {
 
 #[test]
 fn includes_are_globbed_from_the_including_file() {
-    let bundle = Bundle::new();
+    let bundle = FakeRoot::empty();
     let block = |name| format!("\nvrrp_script {name} {{\nscript /{name}\n}}\n");
-    bundle.write(CONFIG, "include conf.d/{b,a}*.conf\n");
+    bundle.write(KEEPALIVED_CONF, "include conf.d/{b,a}*.conf\n");
     bundle.write("/etc/keepalived/conf.d/a.conf", block("a"));
     bundle.write("/etc/keepalived/conf.d/b.conf", block("b") + "include ../c");
     bundle.write("/etc/keepalived/conf.d/b.conf~", block("backup"));
     bundle.write("/etc/keepalived/c", block("c"));
-    let config = bundle.installation().read_config().unwrap();
+    let root = Root::at(bundle.path("/"));
+    let config = Config::read(&root, KEEPALIVED_CONF.as_ref(), &dialect(Version(2, 2, 7))).unwrap();
     assert_eq!(commands(&config), ["/b", "/c", "/a"]);
     let place = config.scripts[2].line.to_string();
     assert_eq!(place, "/etc/keepalived/conf.d/a.conf:2");

@@ -1,4 +1,4 @@
-//! Random arguments and values, and random ways to write them that systemd should read back.
+//! Random input: ways to write a value that systemd should read back, and damage to files.
 
 use fastrand::Rng;
 
@@ -78,4 +78,27 @@ pub fn damaged(rng: &mut Rng, text: &str) -> String {
         }
     }
     characters.into_iter().collect()
+}
+
+/// What matters to the reader of keepalived.conf, for [`mutated`].
+pub const CONFIG_PIECES: &str = "{|}|\n|\n|\r\n| |\"|'|\\|#|!|\0|\u{feff}|é|@cp1 |@^x |$A|${A}|$A=|${_RANDOM 1 9}|\
+    ~SEQ(A, 3) |~LST(A, x, y) |include |vrrp_script |vrrp_instance |vrrp_sync_group |group |\
+    track_script |check_api|API|script |weight |fall |interval |timeout |priority |advert_int |\
+    down_timer_adverts |preempt_delay |nopreempt|reverse|user |0|-1|255|4294|2147483647|99999999999999999999";
+/// What matters to the reader of a script, for [`mutated`].
+pub const SHELL_PIECES: &str = "curl |-sfk |-m |-é|https://|[::1]|:6443|/|$(|)|`|\"|'|\\|\n|;|&&| |>|$A|${|}|A=|\
+    sleep |for i in |{1..65535}|seq |do |done|timeout |sh |-c |-|/etc/keepalived/check.sh |99999999999|apicheck |--help";
+
+/// `text` with some pieces put in and some stretches cut out.
+pub fn mutated(text: &str, pieces: &str, rng: &mut Rng) -> Vec<u8> {
+    let pieces: Vec<&str> = pieces.split('|').collect();
+    let mut bytes = text.as_bytes().to_vec();
+    for _ in 0..rng.usize(1..8) {
+        let start = rng.usize(..=bytes.len());
+        let end = (start + rng.usize(..12) * usize::from(rng.bool())).min(bytes.len());
+        let count = rng.usize(..5);
+        let inserted = (0..count).flat_map(|_| pieces[rng.usize(..pieces.len())].bytes());
+        bytes.splice(start..end, inserted.collect::<Vec<_>>());
+    }
+    bytes
 }

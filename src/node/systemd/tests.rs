@@ -1,0 +1,105 @@
+//! Seeded random tests of the unit and environment readers.
+
+use std::path::Path;
+
+use apicheck_support::binary_install::{APISERVER_UNIT, ETCD_UNIT};
+use apicheck_support::spelling;
+use fastrand::Rng;
+
+use super::command::Specifiers;
+use super::service::Service;
+use super::{Version, environment, lines};
+use crate::node::problem::Problems;
+use crate::node::source::Sources;
+
+#[test]
+fn any_spelling_of_a_command_is_read_back_with_its_lines() {
+    for seed in 0..2000 {
+        let mut rng = Rng::with_seed(seed);
+        let arguments: Vec<_> = (0..rng.usize(..6))
+            .map(|_| spelling::text(&mut rng))
+            .collect();
+        let unit = format!("[Service]\n{}", spelling::command(&mut rng, &arguments));
+        let (mut sources, mut problems) = (Sources::default(), Problems::default());
+        let file = sources.add(Path::new("/unit"), unit.as_bytes());
+        let directives = lines::parse(&file, Version::NEWEST, &mut problems);
+        let specifiers = Specifiers {
+            unit: "a.service",
+            host: None,
+        };
+        let service = Service::new(&directives, specifiers, Version::NEWEST, &mut |_| {
+            Ok(Vec::new())
+        });
+        let read: Vec<&str> = service.argv[1..].iter().map(|word| &**word).collect();
+        assert_eq!(read, arguments, "{unit}");
+        assert!(
+            problems.all().is_empty() && service.problems.all().is_empty(),
+            "{unit}"
+        );
+        for word in &service.argv[1..] {
+            let location = sources.locate(word).unwrap();
+            assert_eq!(unit.lines().nth(location.line - 1), Some(location.text));
+            assert!(
+                location.mark.starts_with('x') && location.mark.ends_with('y'),
+                "{unit}"
+            );
+        }
+    }
+}
+
+#[test]
+fn any_spelling_of_a_variable_is_read_back_with_its_line() {
+    for seed in 0..2000 {
+        let mut rng = Rng::with_seed(seed);
+        let pairs = ["A", "B_1", "c"].map(|name| (name, spelling::text(&mut rng)));
+        let text: String = pairs
+            .iter()
+            .map(|(name, value)| spelling::assignment(&mut rng, name, value))
+            .collect();
+        let mut sources = Sources::default();
+        let variables = environment::parse(
+            &sources.add(Path::new("/env"), text.as_bytes()),
+            Version::NEWEST,
+        );
+        assert_eq!(variables.len(), pairs.len(), "{text}");
+        for (variable, (name, value)) in variables.iter().zip(&pairs) {
+            let read = variable.value.as_ref().unwrap();
+            assert_eq!((&*variable.name, &**read), (*name, &**value), "{text}");
+            assert!(variable.problems.all().is_empty(), "{text}");
+            assert!(
+                sources
+                    .locate(read)
+                    .unwrap()
+                    .text
+                    .trim_start()
+                    .starts_with(name),
+                "{text}"
+            );
+        }
+    }
+}
+
+#[test]
+fn what_is_underlined_in_a_damaged_unit_is_on_its_line() {
+    let mut located = 0;
+    for seed in 0..1500 {
+        let mut rng = Rng::with_seed(seed);
+        let sound = rng.choice([APISERVER_UNIT, ETCD_UNIT]).unwrap();
+        let unit = spelling::damaged(&mut rng, sound.text);
+        let mut sources = Sources::default();
+        let file = sources.add(Path::new("/unit"), unit.as_bytes());
+        let directives = lines::parse(&file, Version::NEWEST, &mut Problems::default());
+        let specifiers = Specifiers {
+            unit: "a.service",
+            host: None,
+        };
+        let service = Service::new(&directives, specifiers, Version::NEWEST, &mut |_| {
+            Ok(Vec::new())
+        });
+        for location in service.argv.iter().filter_map(|word| sources.locate(word)) {
+            assert!(location.text.contains(location.mark), "seed {seed}");
+            located += 1;
+        }
+    }
+    assert!(located > 1500, "only {located} words");
+}
