@@ -5,6 +5,7 @@ use std::time::SystemTime;
 use super::legacy;
 use super::observe::config::ConfigFacts;
 use super::observe::daemon::DaemonFacts;
+use super::observe::network::NetworkFacts;
 use crate::cli::explain::Settings;
 use crate::keepalived::config::Config;
 use crate::keepalived::installation::Installation;
@@ -23,6 +24,8 @@ pub(crate) struct Facts {
     pub(crate) config: ConfigFacts,
 
     pub(crate) daemon: DaemonFacts,
+
+    pub(crate) network: NetworkFacts,
 
     pub(crate) legacy: legacy::Report,
 }
@@ -53,6 +56,8 @@ impl Facts {
             config: ConfigFacts::default(),
 
             daemon: DaemonFacts::default(),
+
+            network: NetworkFacts::default(),
 
             legacy: legacy::Report::default(),
         }

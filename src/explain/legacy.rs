@@ -28,7 +28,7 @@ const CONTROL_PLANE_TIME: Duration = Duration::from_secs(60);
 pub(super) fn observe(facts: &Facts, watchdog: &Watchdog) -> Result<Report, String> {
     let mut report = Report::default();
     let (settings, root, installation) = (&facts.settings, &facts.root, &facts.installation);
-    for list in ["scripts", "failover", "vips", "control_plane"] {
+    for list in ["scripts", "failover", "control_plane"] {
         report.detail(list, Value::Array(Vec::new()));
     }
     let config = facts.config();
@@ -137,7 +137,6 @@ fn configured(
     }
     report.detail("scripts", described.into());
     overview::failover(report, &predictions);
-    overview::vips(report, installation, config);
     Ok(trials)
 }
 

@@ -24,7 +24,6 @@ mod rules;
 mod selinux;
 mod trace;
 mod trial;
-mod vip;
 mod watchdog;
 
 use std::io::{self, IsTerminal, Write};

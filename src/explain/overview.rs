@@ -9,14 +9,13 @@ use super::check::Check;
 use super::control_plane::Fact;
 use super::finding::{Finding, FindingId, Severity};
 use super::report::{Mark, Report};
-use super::vip::{self, Holder};
 use crate::format::json::object;
 use crate::format::time::{millis, span};
 use crate::keepalived::command::Command;
 use crate::keepalived::config::{Config, Script};
 use crate::keepalived::failover::{Obstacle, Prediction};
 use crate::keepalived::identity::Identity;
-use crate::keepalived::installation::{Installation, RunContext};
+use crate::keepalived::installation::RunContext;
 use crate::keepalived::vet::{Outcome, Vetted};
 
 /// Describes the configuration. Its findings must be in the report already.
@@ -175,42 +174,6 @@ pub fn control_plane(report: &mut Report, facts: &[Fact]) {
     for fact in facts {
         report.row(Mark::of(fact.worst), fact.subject, fact.detail.clone());
     }
-}
-
-/// Opens the report with who holds each VIP.
-pub fn vips(report: &mut Report, installation: &Installation, config: &Config) {
-    let (mut described, mut lines) = (Vec::new(), Vec::new());
-    for instance in &config.instances {
-        let mut places: Vec<(&str, Option<String>, Vec<String>)> = Vec::new();
-        for address in instance.addresses.iter().map(|address| address.ip) {
-            let (held, place, other) = match vip::holder(installation, address) {
-                Some(Holder::ThisNode) => (Some(true), "held by this node", None),
-                Some(Holder::Elsewhere(None)) => (Some(false), "not held by this node", None),
-                Some(Holder::Elsewhere(other)) => (Some(false), "last seen on ", other),
-                None => (None, "its holder cannot be seen from files", None),
-            };
-            described.push(object(vec![
-                ("instance", instance.name.as_str().into()),
-                ("address", address.to_string().into()),
-                ("held_here", held.into()),
-                ("seen_on", other.as_deref().into()),
-            ]));
-            match places.iter_mut().find(|it| it.0 == place && it.1 == other) {
-                Some(same) => same.2.push(address.to_string()),
-                None => places.push((place, other, vec![address.to_string()])),
-            }
-        }
-        for (place, other, addresses) in places {
-            let (addresses, other) = (addresses.join(", "), other.unwrap_or_default());
-            lines.push(format!(
-                "VIP {addresses} ({}): {place}{other}",
-                instance.name
-            ));
-        }
-    }
-    lines.append(&mut report.opening);
-    report.opening = lines;
-    report.detail("vips", described.into());
 }
 
 fn describe(

@@ -9,9 +9,10 @@ use std::{io, panic, thread};
 use rustix::thread::{LinkNameSpaceType, move_into_link_name_space};
 
 /// A network namespace.
-#[derive(Debug, Clone, PartialEq, Eq)]
+#[derive(Debug, Clone, Default, PartialEq, Eq)]
 pub(crate) enum Namespace {
     /// The one that we run in.
+    #[default]
     Own,
     /// The one that a file such as `/proc/PID/ns/net` or `/run/netns/NAME` stands for.
     At(PathBuf),

@@ -4,6 +4,7 @@
 
 pub(crate) mod config;
 pub(crate) mod daemon;
+pub(crate) mod network;
 
 use std::sync::{PoisonError, RwLock, RwLockReadGuard, RwLockWriteGuard};
 
@@ -53,6 +54,10 @@ pub(super) fn observe(facts: &SharedFacts, watchdog: &Watchdog) -> Result<(), St
     watchdog.stage("keepalived's process", READING);
     let daemon = daemon::observe(&facts.read());
     facts.write().daemon = daemon;
+
+    watchdog.stage("the interfaces", READING);
+    let network = network::observe(&facts.read());
+    facts.write().network = network;
 
     let report = legacy::observe(&facts.read(), watchdog)?;
     facts.write().legacy = report;

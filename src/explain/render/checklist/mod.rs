@@ -1,12 +1,13 @@
 //! The opening lines and the checklist. Marks come last, from the final findings.
 
 mod daemon;
+mod vip;
 
 use crate::explain::facts::Facts;
 use crate::explain::findings::{Finding, Severity, Subject};
 
 /// The parts of the opening, in order.
-const OPENING: &[fn(&Facts) -> Vec<String>] = &[];
+const OPENING: &[fn(&Facts) -> Vec<String>] = &[vip::opening];
 
 /// The parts of the checklist, in order.
 const PARTS: &[fn(&Facts, &mut Checklist)] = &[daemon::rows];

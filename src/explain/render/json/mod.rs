@@ -2,6 +2,7 @@
 
 mod daemon;
 mod findings;
+mod vip;
 
 use std::path::Path;
 use std::time::Duration;
@@ -18,7 +19,10 @@ const SCHEMA_VERSION: u8 = 1;
 
 /// The members that describe the node.
 pub(super) fn members(facts: &Facts, _causes: &[Finding]) -> Map<String, Value> {
-    let members = [("keepalived", daemon::keepalived(facts))];
+    let members = [
+        ("keepalived", daemon::keepalived(facts)),
+        ("vips", vip::vips(facts)),
+    ];
     members
         .into_iter()
         .map(|(name, value)| (name.to_owned(), value))

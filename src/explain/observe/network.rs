@@ -1,0 +1,97 @@
+//! Reads the interfaces, addresses and routes of the network that keepalived runs in, or would.
+
+use std::io;
+use std::net::IpAddr;
+use std::path::Path;
+
+use crate::explain::facts::Facts;
+use crate::keepalived::config::Instance;
+use crate::network::interfaces::{Interfaces, Link};
+use crate::network::namespace::Namespace;
+
+#[derive(Debug, Default)]
+pub(crate) struct NetworkFacts {
+    /// Absent under `--root` and `--lint`, and with `error`.
+    pub(crate) interfaces: Option<Interfaces>,
+    pub(crate) namespace: Namespace,
+    pub(crate) error: Option<io::Error>,
+}
+
+impl NetworkFacts {
+    /// Whether one of the instance's VIPs is in place here; `None` where that cannot be seen.
+    pub(crate) fn holds(&self, instance: &Instance, vip: IpAddr) -> Option<bool> {
+        Some(holds(self.interfaces.as_ref()?, instance, vip))
+    }
+
+    /// Another address of the host that the neighbour table last saw with `vip`.
+    pub(crate) fn last_seen_on(&self, vip: IpAddr) -> Option<IpAddr> {
+        let mut known = self.interfaces.as_ref()?.neighbours.iter();
+        let holder = known.clone().find(|entry| entry.ip == vip)?;
+        let twin = known.find(|entry| {
+            entry.mac == holder.mac && entry.ip != vip && entry.ip.is_ipv4() == vip.is_ipv4()
+        });
+        twin.map(|entry| entry.ip)
+    }
+}
+
+pub(super) fn observe(facts: &Facts) -> NetworkFacts {
+    if !facts.is_live() {
+        return NetworkFacts::default();
+    }
+    let namespace = namespace(facts);
+    let (interfaces, error) = match namespace.enter(Interfaces::read) {
+        Ok(interfaces) => (Some(interfaces), None),
+        Err(error) => (None, Some(error)),
+    };
+    NetworkFacts {
+        interfaces,
+        namespace,
+        error,
+    }
+}
+
+fn namespace(facts: &Facts) -> Namespace {
+    let installation = &facts.installation;
+    match installation.daemon.as_ref().map(|daemon| daemon.runner()) {
+        Some(process) if process.shares_network() => Namespace::Own,
+        Some(process) => Namespace::At(process.entry("ns/net")),
+        None => match installation.context(facts.config()).net_namespace {
+            Some(name) => Namespace::At(Path::new("/run/netns").join(name)),
+            None => Namespace::Own,
+        },
+    }
+}
+
+/// The interface that an instance advertises on. A unicast instance may name only its address.
+pub(crate) fn link_of<'a>(interfaces: &'a Interfaces, instance: &Instance) -> Option<&'a Link> {
+    match instance.interface_name() {
+        Some(name) => interfaces.named(name),
+        None => interfaces
+            .links_with(instance.source.as_ref()?.value)
+            .next(),
+    }
+}
+
+/// The interface on whose segment clients ask for a VIP: its `dev`, or else the instance's.
+pub(crate) fn link_of_vip<'a>(
+    interfaces: &'a Interfaces,
+    instance: &Instance,
+    vip: IpAddr,
+) -> Option<&'a Link> {
+    let address = instance.addresses.iter().find(|address| address.ip == vip);
+    match address.and_then(|address| address.device.as_deref()) {
+        Some(device) => interfaces.named(device),
+        None => link_of(interfaces, instance),
+    }
+}
+
+/// Whether a VIP is on this node, where keepalived could have put it.
+///
+/// kube-proxy and direct routing keep a copy of a VIP on a dummy or loopback interface of every
+/// node. That is no claim to it, unless the config names that interface.
+pub(crate) fn holds(interfaces: &Interfaces, instance: &Instance, vip: IpAddr) -> bool {
+    let named = link_of_vip(interfaces, instance, vip);
+    interfaces.links_with(vip).any(|link| {
+        Some(link) == named || !(link.is_loopback || link.kind.as_deref() == Some("dummy"))
+    })
+}
