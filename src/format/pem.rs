@@ -3,13 +3,13 @@
 use std::fmt;
 
 use rustls::pki_types::{CertificateDer, PrivateKeyDer};
-use rustls_pemfile::Item;
 
 use super::der;
 use super::text::{clip, decode};
 use super::x509::Certificate;
 
 const BEGIN: &str = "-----BEGIN ";
+const END: &str = "-----END ";
 const DASHES: &str = "-----";
 
 /// What a file holds instead of what was asked for. No variant quotes its contents.
@@ -68,11 +68,12 @@ impl fmt::Display for Problem {
 pub fn certificates(bytes: &[u8]) -> Result<Vec<(CertificateDer<'static>, Certificate)>, Problem> {
     let text = decode(bytes);
     let mut found = Vec::new();
-    for block in blocks(&text).filter(|block| block.label == "CERTIFICATE") {
-        let Some(Item::X509Certificate(der)) = block.item() else {
-            return Err(block.damaged(&text));
+    for block in blocks(&text).filter(|block| block.label() == "CERTIFICATE") {
+        let pem = block.tidied();
+        let Some(Ok(der)) = rustls_pemfile::certs(&mut pem.as_bytes()).next() else {
+            return Err(block.damaged());
         };
-        let certificate = Certificate::parse(&der).ok_or_else(|| block.damaged(&text))?;
+        let certificate = Certificate::parse(&der).ok_or_else(|| block.damaged())?;
         found.push((der, certificate));
     }
     if found.is_empty() {
@@ -84,86 +85,72 @@ pub fn certificates(bytes: &[u8]) -> Result<Vec<(CertificateDer<'static>, Certif
 /// The first private key in the file: PKCS#1, PKCS#8 or SEC1.
 pub fn private_key(bytes: &[u8]) -> Result<PrivateKeyDer<'static>, Problem> {
     let text = decode(bytes);
-    let is_key = |block: &Block<'_>| {
-        let kind = block.label.strip_suffix("PRIVATE KEY");
-        matches!(kind, Some("" | "RSA " | "EC " | "ENCRYPTED "))
-    };
-    let Some(block) = blocks(&text).find(is_key) else {
-        return Err(identify(
-            bytes,
-            &text,
-            "a PKCS#1, PKCS#8 or SEC1 private key",
-        ));
-    };
-    if block.label.starts_with("ENCRYPTED") || block.body.is_some_and(|b| b.contains("4,ENCRYPTED"))
-    {
-        return Err(Problem::EncryptedKey);
+    for block in blocks(&text).filter(|block| block.label().ends_with("PRIVATE KEY")) {
+        match rustls_pemfile::private_key(&mut block.tidied().as_bytes()) {
+            Ok(Some(key)) => return Ok(key),
+            _ if block.is_encrypted() => return Err(Problem::EncryptedKey),
+            // A kind of key that TLS has no use for.
+            Ok(None) => {}
+            Err(_) => return Err(block.damaged()),
+        }
     }
-    match block.item() {
-        Some(Item::Pkcs1Key(key)) => Ok(key.into()),
-        Some(Item::Pkcs8Key(key)) => Ok(key.into()),
-        Some(Item::Sec1Key(key)) => Ok(key.into()),
-        _ => Err(block.damaged(&text)),
-    }
+    Err(identify(
+        bytes,
+        &text,
+        "a PKCS#1, PKCS#8 or SEC1 private key",
+    ))
 }
 
+/// The text from one BEGIN marker to the next. Each is read alone, so that a damaged block has a
+/// line number, and spoils no other.
 struct Block<'a> {
-    offset: usize,
-    label: &'a str,
-    /// `None` if the END line is missing.
-    body: Option<&'a str>,
+    before: &'a str,
+    /// What follows `-----BEGIN `.
+    text: &'a str,
 }
 
 impl Block<'_> {
-    fn item(&self) -> Option<Item> {
-        let label = self.label;
-        let body: String = self.body?.split_whitespace().collect();
-        let clean = format!("{BEGIN}{label}{DASHES}\n{body}\n-----END {label}{DASHES}\n");
-        Some(
-            rustls_pemfile::read_one_from_slice(clean.as_bytes())
-                .ok()??
-                .0,
-        )
+    fn label(&self) -> &str {
+        let is_label = |c: char| c.is_ascii_uppercase() || c.is_ascii_digit() || c == ' ';
+        self.text.split(|c| !is_label(c)).next().unwrap_or_default()
     }
 
-    fn damaged(&self, text: &str) -> Problem {
-        Problem::Damaged {
-            line: 1 + text[..self.offset].matches('\n').count(),
-        }
+    /// With each marker whole and on a line of its own, whatever a paste did to the white space.
+    fn tidied(&self) -> String {
+        let text = self.text.replace(char::is_whitespace, " ");
+        let text = text.replacen(DASHES, "-----\n", 1);
+        let end = format!("\n{END}{}{DASHES}\n", self.label());
+        format!("{BEGIN}{}", text.replacen(END, &end, 1))
+    }
+
+    fn is_encrypted(&self) -> bool {
+        self.label().starts_with("ENCRYPTED") || self.text.contains("4,ENCRYPTED")
+    }
+
+    fn damaged(&self) -> Problem {
+        let line = 1 + self.before.matches('\n').count();
+        Problem::Damaged { line }
     }
 }
 
 /// The blocks wherever they start, be it indented or straight after another. One that is
 /// commented out does not count: a retired CA must not come back to life.
-fn blocks(text: &str) -> impl Iterator<Item = Block<'_>> {
-    let mut searched = 0;
-    text.match_indices(BEGIN).filter_map(move |(offset, _)| {
-        let before = text[searched..offset].rsplit(['\n', '\r']).next()?;
-        searched = offset;
-        if before.trim_start().starts_with('#') {
-            return None;
-        }
-        let rest = &text[offset + BEGIN.len()..];
-        let is_label = |c: char| c.is_ascii_uppercase() || c.is_ascii_digit() || c == ' ';
-        let (label, rest) = rest.split_at(rest.find(|c| !is_label(c)).unwrap_or(rest.len()));
-        let body = rest
-            .strip_prefix(DASHES)
-            .and_then(|rest| rest.split_once(DASHES));
-        let body = body
-            .filter(|(_, after)| after.starts_with("END "))
-            .map(|(body, _)| body);
-        Some(Block {
-            offset,
-            label,
-            body,
+fn blocks(file: &str) -> impl Iterator<Item = Block<'_>> {
+    let preceding = file.split(BEGIN);
+    let blocks = file.match_indices(BEGIN).zip(preceding.clone().skip(1));
+    blocks
+        .zip(preceding)
+        .filter_map(|(((offset, _), text), preceding)| {
+            let same_line = preceding.rsplit(['\n', '\r']).next()?;
+            let before = &file[..offset];
+            (!same_line.trim_start().starts_with('#')).then_some(Block { before, text })
         })
-    })
 }
 
 fn identify(bytes: &[u8], text: &str, wanted: &'static str) -> Problem {
     if let Some(block) = blocks(text).next() {
         return Problem::Other {
-            label: clip(block.label, 40),
+            label: clip(block.label(), 40),
             wanted,
         };
     }
