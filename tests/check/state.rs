@@ -6,7 +6,7 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicU16, Ordering};
 
 use apicheck::report::state::State;
-use apicheck::sys::{fd, identity};
+use apicheck::sys::identity;
 use apicheck_support::{Run, Sandbox, Server, field, reply};
 use rustix::fs::{FlockOperation, flock};
 
@@ -98,7 +98,7 @@ fn an_outage_logs_its_changes_reminders_and_end() {
         .state()
         .transitions
         .into_iter()
-        .map(|it| it.reason)
+        .map(|transition| transition.reason)
         .collect();
     assert_eq!(reasons, ["ok", "not-ready", "overloaded", "ok"]);
 }
@@ -140,7 +140,7 @@ fn it_records_the_real_context() {
     let network = fs::read_link("/proc/self/ns/net").unwrap();
     assert_eq!(context.identity, identity::Identity::current());
     assert_eq!(context.parent_pid, std::process::id());
-    assert!(context.namespaces.iter().any(|it| network == **it));
+    assert!(context.namespaces.iter().any(|link| network == **link));
 }
 
 #[test]
@@ -263,9 +263,9 @@ fn overlapping_runs_count_or_log_every_failure() {
     let sandboxes: Vec<_> = (0..16).map(|_| sandbox()).collect();
     let started: Vec<_> = sandboxes
         .iter()
-        .map(|it| it.start(&mut it.command(&arguments)))
+        .map(|sandbox| sandbox.start(&mut sandbox.command(&arguments)))
         .collect();
-    let runs: Vec<_> = started.into_iter().map(|it| it.finish()).collect();
+    let runs: Vec<_> = started.into_iter().map(|run| run.finish()).collect();
     assert!(runs.iter().all(|run| run.code == 42));
     assert!(runs.iter().any(|run| !run.syslog.is_empty()));
     let uncounted = runs

@@ -6,24 +6,41 @@ use std::path::Path;
 use std::time::Instant;
 use std::{fmt, io};
 
-use serde_json::Value;
+use serde::{Deserialize, Serialize};
 
-use super::{Context, State, Transition};
-use crate::format::json::{self, object};
+use super::State;
+use crate::format::json;
 use crate::format::text::size;
 use crate::report::replace::{Kind, Replacement};
-use crate::sys::identity::{self, Identity};
+use crate::sys::identity;
 
 /// The largest state file. A usual one is under 3 KiB.
 pub const MAX_STATE: usize = 64 << 10;
 const VERSION: u64 = 1;
-const VERSION_KEY: &str = "apicheck_state_version";
 const KIND: Kind = Kind {
     name: "a state file",
     extension: "state",
     opening: "{\"apicheck_state_version\":",
     read: MAX_STATE + 1,
 };
+
+/// The version of a state file's format; by default, the one that this release writes.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(transparent)]
+pub struct Format(u64);
+
+impl Default for Format {
+    fn default() -> Self {
+        Self(VERSION)
+    }
+}
+
+/// What every format has.
+#[derive(Deserialize)]
+struct Header {
+    #[serde(rename = "apicheck_state_version")]
+    format: Format,
+}
 
 /// Why a file is no [`State`].
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -64,96 +81,24 @@ impl State {
         if bytes.len() > MAX_STATE {
             return Err(Problem::TooLarge);
         }
-        let root = str::from_utf8(bytes).map(serde_json::from_str::<Value>);
-        let Ok(Ok(root)) = root else {
-            return Err(Problem::Damaged);
+        let text = str::from_utf8(bytes).map_err(|_| Problem::Damaged)?;
+        let state = serde_json::from_str::<Self>(text);
+        let format = match &state {
+            Ok(state) => Ok(state.format),
+            // A newer format may have other members.
+            Err(_) => serde_json::from_str::<Header>(text).map(|header| header.format),
         };
-        match root[VERSION_KEY].as_u64() {
-            Some(VERSION) => read_state(&root).ok_or(Problem::Damaged),
-            Some(version) if version > VERSION => Err(Problem::Newer(version)),
+        match format {
+            Ok(Format(VERSION)) => state.map_err(|_| Problem::Damaged),
+            Ok(Format(version)) if version > VERSION => Err(Problem::Newer(version)),
             _ => Err(Problem::Damaged),
         }
     }
 
-    /// The file's contents. Keys are sorted, which puts the version first.
+    /// The file's contents.
     pub fn render(&self) -> String {
-        let transitions = self.transitions.iter().map(|transition| {
-            object(vec![
-                ("time", transition.time.into()),
-                ("reason", transition.reason.as_str().into()),
-                ("exit", transition.exit.into()),
-                ("url", transition.url.as_str().into()),
-                ("msg", transition.message.as_str().into()),
-            ])
-        });
-        let (context, identity) = (&self.context, &self.context.identity);
-        let context = object(vec![
-            ("uid", identity.uid.into()),
-            ("gid", identity.gid.into()),
-            ("groups", identity.groups.iter().copied().collect()),
-            ("selinux", identity.selinux.as_deref().into()),
-            ("namespaces", context.namespaces.clone().into()),
-            ("parent_pid", context.parent_pid.into()),
-            ("parent_name", context.parent_name.as_str().into()),
-        ]);
-        json::line(&object(vec![
-            (VERSION_KEY, VERSION.into()),
-            ("check", self.check.as_str().into()),
-            ("last_run", self.last_run.into()),
-            ("transitions", transitions.collect()),
-            ("failing_since", self.failing_since.into()),
-            ("failures", self.failures.into()),
-            ("logged", self.logged.into()),
-            ("warned", self.warned.into()),
-            ("context", context),
-        ]))
+        json::line(self)
     }
-}
-
-fn read_state(root: &Value) -> Option<State> {
-    let context = &root["context"];
-    Some(State {
-        check: text(&root["check"])?,
-        last_run: root["last_run"].as_u64()?,
-        transitions: list(&root["transitions"], read_transition)?,
-        failing_since: root["failing_since"].as_u64()?,
-        failures: root["failures"].as_u64()?,
-        logged: root["logged"].as_u64()?,
-        warned: root["warned"].as_u64()?,
-        context: Context {
-            identity: Identity {
-                uid: id(&context["uid"])?,
-                gid: id(&context["gid"])?,
-                groups: list(&context["groups"], id)?,
-                selinux: text(&context["selinux"]),
-            },
-            namespaces: list(&context["namespaces"], text)?,
-            parent_pid: id(&context["parent_pid"])?,
-            parent_name: text(&context["parent_name"])?,
-        },
-    })
-}
-
-fn read_transition(value: &Value) -> Option<Transition> {
-    Some(Transition {
-        time: value["time"].as_u64()?,
-        reason: text(&value["reason"])?,
-        exit: value["exit"].as_u64()?.try_into().ok()?,
-        url: text(&value["url"])?,
-        message: text(&value["msg"])?,
-    })
-}
-
-fn text(value: &Value) -> Option<String> {
-    value.as_str().map(str::to_owned)
-}
-
-fn id(value: &Value) -> Option<u32> {
-    value.as_u64()?.try_into().ok()
-}
-
-fn list<T>(value: &Value, read: fn(&Value) -> Option<T>) -> Option<Vec<T>> {
-    value.as_array()?.iter().map(read).collect()
 }
 
 impl fmt::Display for Problem {

@@ -3,9 +3,11 @@
 mod context;
 mod file;
 
+use serde::{Deserialize, Serialize};
+
 pub use self::context::Context;
 pub(super) use self::file::Store;
-pub use self::file::{MAX_STATE, Problem};
+pub use self::file::{Format, MAX_STATE, Problem};
 use super::Report;
 use crate::format::text::clip;
 use crate::format::time::DAY;
@@ -19,39 +21,43 @@ pub const EXPIRY_NOTICE: u64 = 30 * DAY;
 const MAX_TRANSITIONS: usize = 10;
 
 /// What the state file holds. Times are seconds since 1970. Its text is untrusted when read.
-#[derive(Debug, Clone, PartialEq, Eq, Default)]
+#[derive(Debug, Clone, PartialEq, Eq, Default, Serialize, Deserialize)]
 pub struct State {
+    /// The file's format. It comes first, so that a state file can be told by its first bytes.
+    #[serde(rename = "apicheck_state_version")]
+    pub format: Format,
     /// The URLs that the check probes, with spaces between.
     pub check: String,
-    /// When it last ran.
-    pub last_run: u64,
-    /// The latest changes of verdict, oldest first. The last is the verdict now.
-    pub transitions: Vec<Transition>,
+    /// What the last run ran as.
+    pub context: Context,
     /// When the present run of failures began.
     pub failing_since: u64,
     /// How many runs in a row have failed.
     pub failures: u64,
+    /// When the check last ran.
+    pub last_run: u64,
     /// When a failure was last logged; 0 if the line was lost, and is still owed.
     pub logged: u64,
+    /// The latest changes of verdict, oldest first. The last is the verdict now.
+    pub transitions: Vec<Transition>,
     /// When expiring certificates were last logged.
     pub warned: u64,
-    /// What the last run ran as.
-    pub context: Context,
 }
 
 /// A change of verdict.
-#[derive(Debug, Clone, PartialEq, Eq, Default)]
+#[derive(Debug, Clone, PartialEq, Eq, Default, Serialize, Deserialize)]
 pub struct Transition {
-    /// When it was first reached.
-    pub time: u64,
-    /// The reason's id, which a later release may have added.
-    pub reason: String,
     /// The exit code; 0 for a tolerated reason.
     pub exit: u8,
+    /// The start of the failure's message.
+    #[serde(rename = "msg")]
+    pub message: String,
+    /// The reason's id, which a later release may have added.
+    pub reason: String,
+    /// When the verdict was first reached.
+    pub time: u64,
     /// The URL that decided.
     pub url: String,
-    /// The start of the failure's message.
-    pub message: String,
 }
 
 /// One run, as the memory sees it.
@@ -59,7 +65,7 @@ pub struct Transition {
 pub(super) struct Observation {
     check: String,
     verdict: Transition,
-    /// Whether an argument or a file is at fault. Whoever mends one needs to see the next.
+    /// Whether an argument or a file is at fault. Whoever fixes one needs to see the next.
     is_setup_fault: bool,
     expiring: Vec<Expiry>,
     context: Context,
@@ -104,7 +110,10 @@ impl From<&Report<'_>> for Observation {
                 expiring.push(expiry);
             }
         }
-        let message = report.description.as_ref().map_or("", |it| &it.message);
+        let message = report
+            .description
+            .as_ref()
+            .map_or("", |description| &description.message);
         let url = report.target().map(ToString::to_string);
         Self {
             check: clip(&urls.join(" "), 1024),
@@ -146,7 +155,9 @@ pub(super) fn advance(mut state: State, run: &Observation) -> (State, Vec<News>)
 
     let mut news = Vec::new();
     if verdict.reason == Reason::Ok.id() {
-        if let Some(before) = before.filter(|_| state.failures > 0) {
+        if let Some(before) = before
+            && state.failures > 0
+        {
             let (was, outage) = (clip(&before.reason, 40), outage(&state));
             news.push(News::Recovered { was, outage });
         }
