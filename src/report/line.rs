@@ -42,9 +42,10 @@ impl Line {
             }
             return line.closed(report, None);
         };
-        let level = match outcome.tolerated {
-            true => Level::Warn,
-            false => Level::Fail,
+        let level = if outcome.tolerated {
+            Level::Warn
+        } else {
+            Level::Fail
         };
         let phase = match (&outcome.failure, exchange) {
             (Some(Failure::Usage { .. } | Failure::Internal(_)), _) => None,

@@ -51,9 +51,9 @@ fn render(report: &Report<'_>, tag: &str) -> String {
     let certificates = outcome.certificates();
     for (role, certificate) in &certificates {
         // Certificates with one name share a series, which shows the first to expire.
-        let namesakes = certificates
-            .iter()
-            .filter(|other| other.0 == *role && other.1.subject == certificate.subject);
+        let namesakes = certificates.iter().filter(|(other_role, other)| {
+            other_role == role && other.subject == certificate.subject
+        });
         let first = namesakes.map(|(_, other)| other.not_after).min();
         let subject = certificate.subject.to_string();
         let labels = [("role", *role), ("subject", &subject)];

@@ -1,5 +1,6 @@
 //! Telling people and tools the verdict. It is already latched, so nothing here can change it.
 
+mod journald;
 pub(crate) mod json;
 mod line;
 mod metrics;
@@ -13,6 +14,7 @@ use std::sync::{Condvar, Mutex};
 use std::thread;
 use std::time::{Duration, Instant};
 
+use self::journald::Journal;
 use self::json::Verdict;
 use self::line::{Level, Line};
 use self::state::{News, Store};
@@ -24,6 +26,8 @@ use crate::probe::{Failure, Outcome, Target};
 pub const MAX_TAG: usize = 48;
 /// The longest that a failure's line waits for the state file, and that for another run's lock.
 pub const PATIENCE: Duration = Duration::from_millis(250);
+/// How long before the deadline the wait for journald ends.
+const TIME_TO_EXIT: Duration = Duration::from_millis(5);
 
 /// Where the verdict goes, each as its option says.
 #[derive(Debug, Clone, PartialEq, Eq)]
@@ -62,6 +66,7 @@ pub struct Report<'a> {
     now: u64,
     /// Whether the failure has been logged, or found to need no line.
     announced: AtomicBool,
+    journal: Journal,
 }
 
 impl<'a> Report<'a> {
@@ -70,6 +75,7 @@ impl<'a> Report<'a> {
         Self {
             description: outcome.failure.as_ref().map(Failure::describe),
             announced: AtomicBool::new(outcome.failure.is_none()),
+            journal: Journal::default(),
             outcome,
             targets,
             elapsed,
@@ -115,6 +121,8 @@ impl<'a> Report<'a> {
             output.metrics_file.is_some().then_some(&measure),
             Some(&log),
         ]);
+        self.journal
+            .wait((deadline - TIME_TO_EXIT).min(Instant::now() + PATIENCE));
     }
 
     /// The target that the verdict is about.
@@ -125,7 +133,8 @@ impl<'a> Report<'a> {
 
     /// Logs the failure, unless that has been seen to. Returns false if no sink took the line.
     fn announce(&self, line: &Line, output: &Output) -> bool {
-        self.announced.swap(true, Ordering::SeqCst) || sinks::log(line, output, self.now)
+        self.announced.swap(true, Ordering::SeqCst)
+            || sinks::log(line, output, self.now, &self.journal)
     }
 
     /// Logs what the state file does not know yet; if it is unusable or stuck, any failure.
@@ -174,7 +183,7 @@ impl<'a> Report<'a> {
         self.announced.store(true, Ordering::SeqCst);
         // These go out after, or a state that cannot be written would repeat them on every run.
         for line in news.iter().filter_map(|news| Line::news(self, news)) {
-            sinks::log(&line, output, self.now);
+            sinks::log(&line, output, self.now, &self.journal);
         }
         Ok(())
     }
@@ -196,6 +205,8 @@ fn together(jobs: &[Option<&(dyn Fn() + Sync)>]) {
                 job();
             }
         }
-        last.inspect(|job| job());
+        if let Some(job) = last {
+            job();
+        }
     });
 }

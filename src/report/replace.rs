@@ -14,15 +14,16 @@ use std::time::{Duration, Instant};
 
 use crate::sys::{fd, identity};
 
+/// A planted link, pipe or terminal must neither mislead nor block us.
 const FLAGS: i32 = libc::O_NOFOLLOW | libc::O_NONBLOCK | libc::O_NOCTTY;
 
 /// How to tell one of our files from one that a mistyped option names.
 pub struct Kind {
-    /// What it is, in a message.
+    /// What a message calls the file.
     pub name: &'static str,
-    /// A file named so is ours, whatever it holds.
+    /// A file with this extension is ours, whatever it holds.
     pub extension: &'static str,
-    /// As is one that starts so.
+    /// A file that starts with this text is ours too.
     pub opening: &'static str,
     /// How much of the old file is wanted.
     pub read: usize,
@@ -106,11 +107,11 @@ fn try_lock(temporary: &Path) -> io::Result<File> {
     let file = match options.custom_flags(FLAGS).open(temporary) {
         Ok(file) => file,
         Err(error) => {
-            let mended = match (error.kind(), temporary.parent()) {
+            let prepared = match (error.kind(), temporary.parent()) {
                 (ErrorKind::NotFound, Some(directory)) => make_directory(directory),
                 _ => fs::remove_file(temporary).map_err(|_| error),
             };
-            return mended.and_then(|()| again());
+            return prepared.and_then(|()| again());
         }
     };
     fd::try_lock(file.as_fd())?;
@@ -154,7 +155,9 @@ fn old(path: &Path, kind: &Kind) -> io::Result<Option<Old>> {
     if !metadata.is_file() {
         return Err(not_regular());
     }
-    let named_as_ours = path.extension().is_some_and(|it| it == kind.extension);
+    let named_as_ours = path
+        .extension()
+        .is_some_and(|extension| extension == kind.extension);
     let mut bytes = Vec::with_capacity(kind.read.min(metadata.len() as usize + 1));
     match OpenOptions::new().read(true).custom_flags(FLAGS).open(path) {
         Ok(file) => drop(file.take(kind.read as u64).read_to_end(&mut bytes)?),

@@ -12,6 +12,7 @@ use std::time::{Duration, Instant};
 
 use syslog::{Facility, LogFormat, LoggerBackend, Severity};
 
+use super::journald::Journal;
 use super::line::{Level, Line};
 use super::{Output, PATIENCE, together};
 use crate::format::time;
@@ -40,11 +41,13 @@ pub fn complain(option: &str, path: &Path, error: &dyn Display) {
 }
 
 /// Sends the line to syslog and to the log file. Returns whether either took it.
-pub fn log(line: &Line, output: &Output, now: u64) -> bool {
+///
+/// If syslog is journald, its socket is left in `journal`.
+pub fn log(line: &Line, output: &Output, now: u64, journal: &Journal) -> bool {
     let taken = AtomicBool::new(false);
     let sender = format!("{}[{}]", output.tag, process::id());
     let socket = output.syslog_socket.as_deref();
-    let to_syslog = || match (syslog(line, &sender, socket), socket) {
+    let to_syslog = || match (syslog(line, &sender, socket, journal), socket) {
         (Ok(()), _) => taken.store(true, Ordering::SeqCst),
         (Err(error), Some(path)) => complain("--syslog-socket", path, &cause(&error)),
         // Containers have no syslog, so its absence is only worth a word if it was asked for.
@@ -79,7 +82,12 @@ fn append(path: &Path, text: &str) -> io::Result<()> {
     file.write_all(text.as_bytes())
 }
 
-fn syslog(line: &Line, sender: &str, socket: Option<&Path>) -> syslog::Result<()> {
+fn syslog(
+    line: &Line,
+    sender: &str,
+    socket: Option<&Path>,
+    journal: &Journal,
+) -> syslog::Result<()> {
     let mut logger = match socket {
         Some(path) => syslog::unix_custom(Untimed(sender), path)?,
         None => syslog::unix(Untimed(sender))?,
@@ -93,7 +101,11 @@ fn syslog(line: &Line, sender: &str, socket: Option<&Path>) -> syslog::Result<()
         Level::Fail => logger.err(line),
         Level::Warn => logger.warning(line),
         Level::Recovered | Level::Ok => logger.notice(line),
+    }?;
+    if let LoggerBackend::Unix(socket) = logger.backend {
+        journal.keep(socket);
     }
+    Ok(())
 }
 
 /// The system's own words, without the syslog crate's wrapping.

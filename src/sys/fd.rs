@@ -1,5 +1,6 @@
 //! Waiting on and locking file descriptors.
 
+use std::ffi::c_int;
 use std::io;
 use std::os::fd::BorrowedFd;
 use std::time::{Duration, Instant};
@@ -7,6 +8,7 @@ use std::time::{Duration, Instant};
 use rustix::event::{PollFd, PollFlags, Timespec, poll};
 use rustix::fs::{FlockOperation, flock};
 use rustix::io::Errno;
+use rustix::ioctl::{Getter, Opcode, ioctl};
 
 /// The slack of `poll` grows with its timeout, so long waits go a second at a time.
 const LONGEST_POLL: Duration = Duration::from_secs(1);
@@ -45,4 +47,11 @@ pub(crate) fn wait(fd: BorrowedFd<'_>, ready: Ready, deadline: Instant) -> io::R
 /// Takes the file's exclusive lock, or fails with [`io::ErrorKind::WouldBlock`].
 pub(crate) fn try_lock(fd: BorrowedFd<'_>) -> io::Result<()> {
     Ok(flock(fd, FlockOperation::NonBlockingLockExclusive)?)
+}
+
+/// Whether the peer of a Unix socket has yet to read something that was sent to it.
+pub(crate) fn has_unread_output(socket: BorrowedFd<'_>) -> io::Result<bool> {
+    // SAFETY: on a socket, TIOCOUTQ writes one int and reads nothing.
+    let queued = unsafe { ioctl(socket, Getter::<{ libc::TIOCOUTQ as Opcode }, c_int>::new()) };
+    Ok(queued? > 0)
 }

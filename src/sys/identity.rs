@@ -18,7 +18,7 @@ pub struct Identity {
 }
 
 impl Identity {
-    /// This process's own.
+    /// The identity of this process.
     pub fn current() -> Self {
         let groups = getgroups().unwrap_or_default();
         Self {

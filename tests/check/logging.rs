@@ -2,7 +2,7 @@
 
 use std::fs;
 use std::io::Read;
-use std::os::unix::net::UnixListener;
+use std::os::unix::net::{UnixDatagram, UnixListener};
 
 use apicheck_support::{Clients, Server, field, reply};
 
@@ -67,7 +67,7 @@ fn a_token_that_the_server_repeats_reaches_no_output() {
         Clients::Any,
         |request, stream| {
             let line = request.head.replace("\r\n", " ");
-            let token = line.split_once("Bearer ").unwrap().1;
+            let (_, token) = line.split_once("Bearer ").unwrap();
             reply(500, &format!("[-]auth failed: {token}"))(request, stream);
         },
     );
@@ -137,12 +137,8 @@ fn a_stream_socket_works_for_syslog() {
         &sandbox.path("stream"),
     ]);
     let mut text = String::new();
-    listener
-        .accept()
-        .unwrap()
-        .0
-        .read_to_string(&mut text)
-        .unwrap();
+    let (mut stream, _) = listener.accept().unwrap();
+    stream.read_to_string(&mut text).unwrap();
     assert!(text.starts_with("<27>apicheck[") && text.ends_with('\0'));
 }
 
@@ -161,5 +157,28 @@ fn no_record_writes_only_to_stderr() {
         [log, state, metrics]
             .iter()
             .all(|file| fs::metadata(file).is_err())
+    );
+}
+
+#[test]
+fn a_journald_that_reads_nothing_changes_no_verdict_and_a_pass_leaves_it_alone() {
+    let sandbox = sandbox();
+    fs::create_dir_all(sandbox.path("systemd/journal")).unwrap();
+    let socket = sandbox.path("systemd/journal/dev-log");
+    let journald = UnixDatagram::bind(&socket).unwrap();
+    journald.set_nonblocking(true).unwrap();
+    let check = |url: &str| sandbox.check(&["--url", url, "--syslog-socket", &socket]);
+    let mut datagram = [0; 2048];
+
+    assert_eq!(check(&Server::http(reply(200, "ok")).url).code, 0);
+    assert!(journald.recv(&mut datagram).is_err());
+
+    assert_eq!(check(&refusing()).code, 21);
+    let length = journald.recv(&mut datagram).unwrap();
+    assert!(String::from_utf8_lossy(&datagram[..length]).contains("FAIL reason=refused"));
+    assert_eq!(
+        journald.recv(&mut datagram).unwrap(),
+        0,
+        "the mark that the check waits on"
     );
 }

@@ -44,8 +44,8 @@ fn a_pass_gives_phases_expiries_and_the_time() {
         "apicheck_phase_duration_seconds{{tag=\"cp\",url=\"{}/readyz\"",
         server.url
     );
-    let phases =
-        ["connect", "tls", "response"].map(|it| value(&text, &format!("{phase},phase=\"{it}\"")));
+    let phases = ["connect", "tls", "response"]
+        .map(|name| value(&text, &format!("{phase},phase=\"{name}\"")));
     assert!(phases.iter().all(|&seconds| seconds > 0.0));
     assert!(phases.iter().sum::<f64>() <= value(&text, "apicheck_duration_seconds"));
     let expiry = "apicheck_certificate_expiry_timestamp_seconds{tag=\"cp\",role=";

@@ -57,7 +57,7 @@ fn a_damaged_key_is_never_quoted() {
 #[test]
 fn a_damaged_certificate_is_refused_or_can_be_described() {
     damage(&der(&fixture_text("keys/server.crt")), |bytes| {
-        Certificate::parse(bytes).is_some_and(|it| !it.validity_at(0).is_empty())
+        Certificate::parse(bytes).is_some_and(|parsed| !parsed.validity_at(0).is_empty())
     });
 }
 
@@ -66,7 +66,8 @@ fn a_damaged_kubeconfig_never_shows_its_token() {
     let sound = "current-context: a\ncontexts:\n- name: a\n  context: {cluster: c, user: u}\n\
                  users:\n- name: u\n  user:\n    token: s3cret-s3cret-s3cret\n";
     damage(sound.as_bytes(), |bytes| {
-        let user = Kubeconfig::parse(bytes, Path::new("/config"), None).and_then(|it| it.user());
+        let user =
+            Kubeconfig::parse(bytes, Path::new("/config"), None).and_then(|config| config.user());
         let user = user.map_err(|problem| problem.to_string());
         assert!(
             !user
@@ -120,7 +121,8 @@ fn any_command_line_is_settings_or_a_mistake_with_a_hint() {
         let words: Vec<_> = words
             .map(|word| OsString::from_vec(word.to_vec()))
             .collect();
-        let Some(Err(mistake)) = cli::check::parse(&words).map(|it| it.settings) else {
+        let Some(Err(mistake)) = cli::check::parse(&words).map(|invocation| invocation.settings)
+        else {
             return true;
         };
         let description = mistake.outcome().failure.unwrap().describe();
