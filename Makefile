@@ -7,7 +7,7 @@ ARCH := $(shell uname -m)
 STATIC := APICHECK_BIN="$(CURDIR)/dist/apicheck-$(ARCH)-unknown-linux-musl"
 LAB := $(STATIC) cargo bench --locked --quiet --package apicheck-lab --profile dev --bench lab --
 
-PARTS := lint test-cargo test-size test-e2e test-compliance test-alerts test-manual test-packages test-install
+PARTS := lint test-cargo test-check-only test-size test-e2e test-compliance test-alerts test-manual test-packages test-install
 
 .PHONY: $(shell sed -n 's/^\([a-z][a-z0-9_ -]*\):\([^=].*\)\{0,1\}$$/\1/p' Makefile)
 
@@ -57,7 +57,9 @@ lint-format:
 	cargo fmt --all --check
 
 lint-clippy: c-compiler
-	cargo clippy --locked --workspace --all-targets --test e2e -- -D warnings
+	cargo clippy --locked --workspace --all-targets -- -D warnings
+	cargo clippy --locked --test e2e -- -D warnings
+	cargo clippy --locked --no-default-features --all-targets -- -D warnings
 	tests/fuzz/run.sh check
 
 lint-shell:
@@ -78,6 +80,10 @@ lint-workflows:
 
 test-cargo: c-compiler
 	cargo test --locked --workspace
+
+# The check alone, without `explain` and `init`.
+test-check-only: c-compiler
+	cargo test --locked --no-default-features
 
 test-size: static-x86_64 static-aarch64
 	contrib/build/check-static.sh dist/*-linux-musl

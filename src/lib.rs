@@ -4,11 +4,16 @@
 
 pub mod check;
 pub mod cli;
+#[cfg(feature = "diagnose")]
 pub mod explain;
 pub mod format;
+#[cfg(feature = "diagnose")]
 pub mod init;
+#[cfg(feature = "diagnose")]
 pub mod keepalived;
+#[cfg(feature = "diagnose")]
 pub mod network;
+#[cfg(feature = "diagnose")]
 pub mod node;
 pub mod probe;
 pub mod reason;

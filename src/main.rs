@@ -3,8 +3,8 @@
 use std::process::ExitCode;
 use std::time::Instant;
 
+use apicheck::check;
 use apicheck::cli::{self, Action};
-use apicheck::{check, explain, init};
 
 /// musl's allocator maps and unmaps memory some forty times in one check; this one, twice.
 #[global_allocator]
@@ -14,8 +14,10 @@ fn main() -> ExitCode {
     let started = Instant::now();
     ExitCode::from(match cli::parse(std::env::args_os().collect()) {
         Action::Check(invocation) => check::run(*invocation, started),
-        Action::Explain(request) => explain::run(request),
-        Action::Init(request) => init::run(&request),
+        #[cfg(feature = "diagnose")]
+        Action::Explain(options) => apicheck::explain::run(options),
+        #[cfg(feature = "diagnose")]
+        Action::Init(options) => apicheck::init::run(&options),
         Action::Answer(answer) => answer.print(),
     })
 }

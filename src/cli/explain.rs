@@ -2,12 +2,14 @@
 
 use std::ffi::OsString;
 use std::path::PathBuf;
+use std::str::FromStr;
 use std::time::Duration;
 
-use clap::{Arg, ArgAction, ArgMatches, Command, value_parser};
+use clap::{Arg, ArgAction, ArgMatches, Command, ValueHint, value_parser};
 
-use crate::keepalived::config::milliseconds;
+use crate::format::time;
 use crate::keepalived::installation;
+use crate::keepalived::version::Version;
 
 const AFTER_HELP: &str = "\
 Without --run or a COMMAND, only apicheck itself is replayed, and nothing on the node changes.
@@ -15,9 +17,27 @@ Without --run or a COMMAND, only apicheck itself is replayed, and nothing on the
 Exit codes: 0 sound, 65 an error was found, 66 no error was found but a check could not be tried, \
 64 usage.";
 
+/// The arguments that are of no use in looking up a code, a reason or a finding.
+const DIAGNOSING: [&str; 11] = [
+    "config",
+    "script",
+    "peer",
+    "run",
+    "root",
+    "keepalived-version",
+    "user",
+    "timeout",
+    "lint",
+    "listen",
+    "command",
+];
+const NOT_WITH_COMMAND: [&str; 5] = ["script", "peer", "root", "lint", "listen"];
+/// As good as for ever, and still safe to add to a clock.
+const LONGEST: Duration = Duration::from_secs(365 * time::DAY);
+
 /// What `explain` was asked.
 #[derive(Debug, Clone)]
-pub struct Request {
+pub struct Options {
     /// The question.
     pub question: Question,
     /// Whether to answer in JSON.
@@ -58,14 +78,6 @@ pub struct Settings {
 
 /// The subcommand.
 pub fn command() -> Command {
-    let option = |name: &'static str, value: &'static str, help: &'static str| {
-        let arg = Arg::new(name).long(name).help(help);
-        arg.value_name(value).value_parser(value_parser!(OsString))
-    };
-    let flag = |name: &'static str, help: &'static str| {
-        let arg = Arg::new(name).long(name).help(help);
-        arg.action(ArgAction::SetTrue)
-    };
     Command::new("explain")
         .about("Find out why a check fails under keepalived, or why the VIP would not move")
         .after_help(AFTER_HELP)
@@ -73,144 +85,121 @@ pub fn command() -> Command {
             Arg::new("topic")
                 .value_name("CODE|REASON|FINDING")
                 .help("Say what this exit code, reason or finding means")
-                .value_parser(value_parser!(OsString)),
+                .value_parser(value_parser!(OsString))
+                .conflicts_with_all(DIAGNOSING),
         )
-        .arg(option(
-            "config",
-            "FILE",
-            "keepalived's config [default: the running daemon's, else the installed one]",
-        ))
-        .arg(option("script", "NAME", "Examine this vrrp_script alone"))
+        .arg(path("config", "FILE").help("keepalived's config [default: the running daemon's, else the installed one]"))
+        .arg(option("script", "NAME").help("Examine this vrrp_script alone"))
         .arg(
-            option(
-                "peer",
-                "FILE",
-                "Another node's config, for exact failover arithmetic; repeatable",
-            )
-            .action(ArgAction::Append),
+            path("peer", "FILE")
+                .help("Another node's config, for exact failover arithmetic; repeatable")
+                .action(ArgAction::Append),
         )
-        .arg(flag(
-            "run",
-            "Also replay scripts other than apicheck, with whatever they do when they fail",
-        ))
-        .arg(option(
-            "root",
-            "DIR",
-            "Read a node's files under DIR; run and probe nothing",
-        ))
-        .arg(option(
-            "keepalived-version",
-            "VERSION",
-            "Whose rules apply [default: the running or installed one, else the newest]",
-        ))
-        .arg(option(
-            "user",
-            "NAME",
-            "Who runs COMMAND [default: whom keepalived would pick]",
-        ))
-        .arg(option(
-            "timeout",
-            "SECONDS",
-            "keepalived's timeout for COMMAND [default: that of its vrrp_script, else 10]",
-        ))
         .arg(
-            flag("lint", "Judge the files alone, on any machine; run and probe nothing")
+            switch("run")
+                .help("Also replay scripts other than apicheck, with whatever they do when they fail")
+                .conflicts_with("root"),
+        )
+        .arg(path("root", "DIR").help("Read a node's files under DIR; run and probe nothing"))
+        .arg(
+            option("keepalived-version", "VERSION")
+                .help("Whose rules apply [default: the running or installed one, else the newest]")
+                .value_parser(version),
+        )
+        .arg(for_command("user", "NAME").help("Who runs COMMAND [default: whom keepalived would pick]"))
+        .arg(
+            for_command("timeout", "DURATION")
+                .help("keepalived's timeout for COMMAND [default: that of its vrrp_script, else 10s]")
+                .value_parser(timeout),
+        )
+        .arg(
+            switch("lint")
+                .help("Judge the files alone, on any machine; run and probe nothing")
                 .requires("config")
-                .conflicts_with_all(["topic", "run", "command", "listen"]),
+                .conflicts_with_all(["run", "listen"]),
         )
         .arg(
-            Arg::new("listen")
-                .long("listen")
-                .value_name("DURATION")
+            option("listen", "DURATION")
                 .help("Listen for adverts no longer than this; 0 skips it [default: as needed, at most 15s]")
-                .value_parser(humantime::parse_duration)
-                .conflicts_with_all(["topic", "root", "command"]),
+                .value_parser(duration)
+                .conflicts_with("root"),
         )
-        .arg(flag("json", "Print JSON"))
+        .arg(switch("json").help("Print JSON"))
         .arg(
             Arg::new("command")
                 .value_name("COMMAND")
                 .help("Replay this as keepalived would run it")
                 .value_parser(value_parser!(OsString))
                 .num_args(1..)
-                .last(true),
+                .last(true)
+                .conflicts_with_all(NOT_WITH_COMMAND),
         )
 }
 
-/// What the arguments ask for, or what is wrong with them.
-pub fn parse(matches: &ArgMatches) -> Result<Request, String> {
-    let given = |name: &str| match name {
-        "run" => matches.get_flag(name),
-        _ => matches.contains_id(name),
+/// What the arguments ask for.
+pub fn parse(matches: &ArgMatches) -> Options {
+    let question = match matches.get_one::<OsString>("topic") {
+        Some(topic) => Question::Meaning(topic.to_string_lossy().into_owned()),
+        None => Question::Diagnosis(settings(matches)),
     };
-    let diagnosing = [
-        "config",
-        "script",
-        "peer",
-        "run",
-        "root",
-        "keepalived-version",
-        "user",
-        "timeout",
-    ];
-    let any = |names: &[&'static str]| names.iter().copied().find(|name| given(name));
-    if given("topic") && given("command") {
-        return Err("everything that belongs to COMMAND goes after `--`".to_owned());
-    }
-    if let Some(name) = matches.get_one::<OsString>("topic") {
-        let topic = name.to_string_lossy().into_owned();
-        return match any(&diagnosing) {
-            Some(name) => Err(format!(
-                "--{name} is of no use with `{topic}`, which is taken for a code, reason or finding; \
-                 a config goes after --config, and a command after `--`"
-            )),
-            None => Ok(request(Question::Meaning(topic), matches)),
-        };
-    }
-    if given("root") && (given("run") || given("command")) {
-        return Err("--root runs nothing, so it takes neither --run nor a COMMAND".to_owned());
-    }
-    match (
-        given("command"),
-        any(&["script", "peer"]),
-        any(&["user", "timeout"]),
-    ) {
-        (true, Some(name), _) => Err(format!("--{name} is of no use with a COMMAND")),
-        (false, _, Some(name)) => Err(format!("--{name} needs a COMMAND, after `--`")),
-        _ => Ok(request(Question::Diagnosis(settings(matches)?), matches)),
-    }
-}
-
-fn request(question: Question, matches: &ArgMatches) -> Request {
     let json = matches.get_flag("json");
-    Request { question, json }
+    Options { question, json }
 }
 
-fn settings(matches: &ArgMatches) -> Result<Settings, String> {
+fn settings(matches: &ArgMatches) -> Settings {
     let all = |name| matches.get_many::<OsString>(name).into_iter().flatten();
     let path = |name| all(name).next().map(PathBuf::from);
-    let text = |name| all(name).next().map(|it| it.to_string_lossy().into_owned());
-    let version = text("keepalived-version").map(|text| {
-        (text.parse()).map_err(|error| format!("--keepalived-version {text}: {error}"))
-    });
-    let timeout = text("timeout").map(|text| {
-        let millis = milliseconds(text.strip_suffix('s').unwrap_or(&text));
-        (millis.filter(|it| *it > 0).map(Duration::from_millis))
-            .ok_or_else(|| format!("--timeout {text}: give a number of seconds above 0"))
-    });
-    Ok(Settings {
+    let text = |name| Some(all(name).next()?.to_string_lossy().into_owned());
+    Settings {
         keepalived: installation::Request {
             root: path("root"),
             config: path("config"),
-            version: version.transpose()?,
+            version: matches.get_one("keepalived-version").copied(),
         },
         script: text("script"),
         peers: all("peer").map(PathBuf::from).collect(),
         run: matches.get_flag("run"),
         command: all("command").cloned().collect(),
         user: text("user"),
-        timeout: timeout.transpose()?,
+        timeout: matches.get_one("timeout").copied(),
         lint: matches.get_flag("lint"),
         listen: matches.get_one("listen").copied(),
-    })
+    }
+}
+
+fn switch(name: &'static str) -> Arg {
+    Arg::new(name).long(name).action(ArgAction::SetTrue)
+}
+
+fn option(name: &'static str, value: &'static str) -> Arg {
+    let option = Arg::new(name).long(name).value_name(value);
+    option.value_parser(value_parser!(OsString))
+}
+
+fn path(name: &'static str, value: &'static str) -> Arg {
+    option(name, value).value_hint(ValueHint::AnyPath)
+}
+
+/// An option that needs a COMMAND. clap waives that beside an option which rules COMMAND out.
+fn for_command(name: &'static str, value: &'static str) -> Arg {
+    let option = option(name, value).requires("command");
+    option.conflicts_with_all(NOT_WITH_COMMAND)
+}
+
+fn version(text: &str) -> Result<Version, String> {
+    Version::from_str(text).map_err(|error| error.to_string())
+}
+
+fn duration(text: &str) -> Result<Duration, &'static str> {
+    let duration = time::parse_duration(text);
+    let duration = duration.ok_or("write it as 2s or 1500ms; a bare number is seconds")?;
+    Ok(duration.min(LONGEST))
+}
+
+fn timeout(text: &str) -> Result<Duration, &'static str> {
+    let timeout = duration(text)?;
+    if timeout < Duration::from_millis(1) {
+        return Err("it must be at least 1ms");
+    }
+    Ok(timeout)
 }

@@ -21,7 +21,7 @@ pub enum Layer {
 
 /// What the user asked for.
 #[derive(Debug, Clone, Default)]
-pub struct Request {
+pub struct Options {
     /// `--target`; `None` leaves it to what the node has.
     pub layer: Option<Layer>,
     /// `--root`.
@@ -51,7 +51,7 @@ pub fn command() -> Command {
 }
 
 /// What the arguments ask for.
-pub fn parse(matches: &ArgMatches) -> Request {
+pub fn parse(matches: &ArgMatches) -> Options {
     let paths = |name| {
         matches
             .get_many::<OsString>(name)
@@ -65,7 +65,7 @@ pub fn parse(matches: &ArgMatches) -> Request {
             "balancer" => Layer::Balancer,
             _ => Layer::ApiServer,
         });
-    Request {
+    Options {
         layer,
         root: paths("root").next(),
         peers: paths("peer").collect(),

@@ -1,13 +1,15 @@
 //! From arguments to validated settings.
 
 pub mod check;
+#[cfg(feature = "diagnose")]
 pub mod explain;
+#[cfg(feature = "diagnose")]
 pub mod init;
 
 use std::ffi::OsString;
 use std::io::{self, Write};
 
-use clap::Command;
+use clap::{ArgMatches, Command};
 
 use crate::format::text::escape;
 use crate::reason::Reason;
@@ -21,9 +23,11 @@ pub enum Action {
     /// Run the check, or log why it cannot be run.
     Check(Box<check::Invocation>),
     /// Diagnose the node, or say what a name means.
-    Explain(explain::Request),
+    #[cfg(feature = "diagnose")]
+    Explain(explain::Options),
     /// Print a `vrrp_script` block.
-    Init(init::Request),
+    #[cfg(feature = "diagnose")]
+    Init(init::Options),
     /// Print a text and stop.
     Answer(Answer),
 }
@@ -44,24 +48,33 @@ pub fn parse(arguments: Vec<OsString>) -> Action {
     {
         return Action::Check(Box::new(invocation));
     }
-    let action = match command().try_get_matches_from(arguments) {
-        Ok(matches) => match matches.subcommand() {
-            Some(("explain", matches)) => explain::parse(matches).map(Action::Explain),
-            Some(("init", matches)) => Ok(Action::Init(init::parse(matches))),
-            Some((other, _)) => Err(format!("{other} takes no options before it")),
-            None => Err("expected a command".to_owned()),
-        },
-        Err(error) => Ok(Action::Answer(Answer {
+    match command().try_get_matches_from(arguments) {
+        Ok(matches) => subcommand(&matches).unwrap_or_else(|problem| {
+            Action::Answer(Answer {
+                text: format!("error: {problem}"),
+                is_mistake: true,
+            })
+        }),
+        Err(error) => Action::Answer(Answer {
             text: error.to_string(),
             is_mistake: error.use_stderr(),
-        })),
-    };
-    action.unwrap_or_else(|problem: String| {
-        Action::Answer(Answer {
-            text: format!("error: {problem}"),
-            is_mistake: true,
-        })
-    })
+        }),
+    }
+}
+
+fn subcommand(matches: &ArgMatches) -> Result<Action, String> {
+    match matches.subcommand() {
+        #[cfg(feature = "diagnose")]
+        Some(("explain", matches)) => Ok(Action::Explain(explain::parse(matches))),
+        #[cfg(feature = "diagnose")]
+        Some(("init", matches)) => Ok(Action::Init(init::parse(matches))),
+        #[cfg(not(feature = "diagnose"))]
+        Some((name @ ("explain" | "init"), _)) => Err(format!(
+            "this apicheck was built without the `diagnose` feature, so it has no `{name}`"
+        )),
+        Some((other, _)) => Err(format!("{other} takes no options before it")),
+        None => Err("expected a command".to_owned()),
+    }
 }
 
 /// The whole command line, for help, the man page and completions.
@@ -76,8 +89,24 @@ pub fn command() -> Command {
         )
         .args_conflicts_with_subcommands(true)
         .subcommand(check::command().display_name("apicheck"))
-        .subcommand(explain::command())
-        .subcommand(init::command())
+        .subcommands(diagnosing_commands())
+}
+
+#[cfg(feature = "diagnose")]
+fn diagnosing_commands() -> [Command; 2] {
+    [explain::command(), init::command()]
+}
+
+/// Stand-ins that take any arguments, so that the error can say why the command is missing.
+#[cfg(not(feature = "diagnose"))]
+fn diagnosing_commands() -> [Command; 2] {
+    ["explain", "init"].map(|name| {
+        let anything = clap::Arg::new("any")
+            .num_args(1..)
+            .allow_hyphen_values(true);
+        let command = Command::new(name).about("Not in this build");
+        command.disable_help_flag(true).arg(anything)
+    })
 }
 
 impl Answer {

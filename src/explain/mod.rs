@@ -33,12 +33,12 @@ pub use render::{EXIT_FAULTY, EXIT_UNPROVEN};
 pub use rules::kinds;
 
 use self::lookup::Topic;
-use crate::cli::explain::{Question, Request, Settings};
+use crate::cli::explain::{Options, Question, Settings};
 use crate::reason::Reason;
 use crate::sys::signal;
 
 /// Answers on stdout and returns the exit code, which does not depend on anyone reading the answer.
-pub fn run(request: Request) -> u8 {
+pub fn run(request: Options) -> u8 {
     // The release build would otherwise abort.
     std::panic::set_hook(Box::new(|panic| {
         remark(&format!("error: apicheck hit a bug of its own: {panic}"));
@@ -57,7 +57,7 @@ pub fn run(request: Request) -> u8 {
 }
 
 /// The text of the answer and its exit code, or why the request cannot be served.
-pub fn answer(request: Request, colour: bool) -> Result<(String, u8), String> {
+pub fn answer(request: Options, colour: bool) -> Result<(String, u8), String> {
     let settings = match request.question {
         Question::Meaning(name) => return Ok((Topic::named(&name)?.render(request.json), 0)),
         Question::Diagnosis(settings) => settings,

@@ -48,16 +48,14 @@ pub fn millis(duration: Duration) -> String {
 
 /// Reads a duration on the command line: `2s`, `1500ms`, or a bare number of seconds.
 pub(crate) fn parse_duration(text: &str) -> Option<Duration> {
-    let has_number = text.contains(|c: char| c.is_ascii_digit());
-    let is_bare = text.bytes().all(|byte| matches!(byte, b'0'..=b'9' | b'.'));
-    let unit = if is_bare { "s" } else { "" };
-    // humantime wants a digit before the point.
-    let zero = if text.starts_with('.') && has_number {
-        "0"
-    } else {
-        ""
-    };
-    humantime::parse_duration(&format!("{zero}{text}{unit}")).ok()
+    let number = text.strip_suffix('s').unwrap_or(text);
+    let is_number = number.chars().all(|c| matches!(c, '0'..='9' | '.'));
+    if !is_number || matches!(number, "" | ".") {
+        return humantime::parse_duration(text).ok();
+    }
+    // humantime wants a unit, and a digit on each side of a point.
+    let number = number.strip_suffix('.').unwrap_or(number);
+    humantime::parse_duration(&format!("0{number}s")).ok()
 }
 
 /// For `#[serde(with)]`: seconds since 1970, written as [`timestamp`] writes them.
@@ -89,6 +87,7 @@ mod tests {
         for (text, millis) in [
             ("0", 0),
             ("2", 2000),
+            ("2.", 2000),
             (".5", 500),
             (".5s", 500),
             ("1.25", 1250),

@@ -9,7 +9,7 @@ mod weight;
 use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 
-use crate::cli::init::{Layer, Request};
+use crate::cli::init::{Layer, Options};
 use crate::format::text::{escape, shell_word};
 use crate::keepalived::installation::{self, Installation};
 use crate::node::balancer::Balancer;
@@ -55,7 +55,7 @@ impl Draft {
 }
 
 /// Prints the block to stdout and the remarks to stderr, and gives the exit code.
-pub fn run(request: &Request) -> u8 {
+pub fn run(request: &Options) -> u8 {
     let printed = compose(request).and_then(|(block, remarks)| {
         let written = io::stdout().write_all(block.as_bytes());
         written.map_err(|error| Refusal(EXIT_UNFIT, format!("cannot print the block: {error}")))?;
@@ -72,7 +72,7 @@ pub fn run(request: &Request) -> u8 {
     code
 }
 
-fn compose(request: &Request) -> Result<(String, Vec<String>), Refusal> {
+fn compose(request: &Options) -> Result<(String, Vec<String>), Refusal> {
     let usage = |why| Refusal(Reason::Usage.code(), why);
     if let Some(dir) = &request.root {
         std::fs::read_dir(dir)

@@ -3,7 +3,10 @@
 
 pub mod fd;
 pub mod identity;
+#[cfg(feature = "diagnose")]
 pub mod label;
+#[cfg(feature = "diagnose")]
 pub(crate) mod packet;
 pub mod signal;
+#[cfg(feature = "diagnose")]
 pub mod spawn;

@@ -30,6 +30,7 @@ fn each_mistake_is_logged_with_the_bad_argument() {
         ("--url 127.0.0.1:1", "must start with https://"),
         ("--url https://127.0.0.1:1", "needs --ca, --kubeconfig or --insecure"),
         ("--ca /a --insecure", "contradict"),
+        ("--insecure --ca /a", "contradict"),
         ("--key /a", "without --cert"),
         ("--context a", "without --kubeconfig"),
         ("--server-name a:6443", "'a:6443' is no host name"),
@@ -48,6 +49,28 @@ fn each_mistake_is_logged_with_the_bad_argument() {
             .chain(arguments.split(' '))
             .collect();
         sandbox.check(&arguments).fails(64, "usage", &[evidence]);
+    }
+}
+
+#[test]
+fn no_hint_offers_an_option_that_always_exits_0() {
+    let sandbox = sandbox();
+    for typo in [
+        "--verbose",
+        "-v",
+        "--verify",
+        "--vers",
+        "--hlep",
+        "--health",
+        "--zzz",
+        "-host",
+    ] {
+        let run = sandbox.check(&["--insecure", typo]);
+        run.fails(64, "usage", &[]);
+        assert!(
+            !run.stderr.contains("--version") && !run.stderr.contains("--help"),
+            "{run:?}"
+        );
     }
 }
 
@@ -132,5 +155,18 @@ fn help_and_version_exit_0() {
             .unwrap();
         assert_eq!(output.status.code(), Some(0));
         assert!(String::from_utf8_lossy(&output.stdout).contains(expected));
+    }
+}
+
+#[test]
+#[cfg(not(feature = "diagnose"))]
+fn a_command_that_was_left_out_says_so() {
+    for arguments in [&["explain"][..], &["explain", "--json", "21"], &["init"]] {
+        let output = Command::new(sandbox().binary)
+            .args(arguments)
+            .output()
+            .unwrap();
+        assert_eq!(output.status.code(), Some(64));
+        assert!(String::from_utf8_lossy(&output.stderr).contains("without the `diagnose` feature"));
     }
 }

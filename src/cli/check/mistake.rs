@@ -12,6 +12,9 @@ use crate::probe::failure::{FileFault, Origin};
 use crate::probe::{Failure, Outcome, files};
 use crate::reason::Reason;
 
+/// No hint names `--help` or `--version`: added to a script line, they would exit 0 for ever.
+const HELP: &str = "in a shell, `apicheck help` lists the options";
+
 /// Why the arguments cannot be used.
 #[derive(Debug, Clone)]
 pub enum Mistake {
@@ -54,7 +57,7 @@ impl Mistake {
             "no options were given, and https://127.0.0.1:6443/readyz needs --ca, --kubeconfig or --insecure",
             "keepalived drops the arguments unless the whole command is in double quotes: \
              script \"/usr/libexec/keepalived/apicheck --ca /etc/kubernetes/pki/ca.crt\"; \
-             see also apicheck --help",
+             see also `apicheck help` in a shell",
         )
     }
 
@@ -79,7 +82,7 @@ impl Mistake {
             (!is_alone).then(|| {
                 Self::usage(
                     &format!("{flag} takes no value, and no other option starts so"),
-                    "the host goes in --url; apicheck --help lists the options",
+                    &format!("the host goes in --url; {HELP}"),
                 )
             })
         })
@@ -109,7 +112,6 @@ impl Mistake {
 
 impl From<&clap::Error> for Mistake {
     fn from(error: &clap::Error) -> Self {
-        const HELP: &str = "apicheck --help lists the options";
         let context = |kind| error.get(kind).map(ToString::to_string);
         let argument = context(ContextKind::InvalidArg).unwrap_or_default();
         let option = argument.split(' ').next().unwrap_or_default();
@@ -123,15 +125,35 @@ impl From<&clap::Error> for Mistake {
                 &format!("{option} needs a value"),
                 &format!("write {}", argument.replace(['<', '>'], "")),
             ),
-            ErrorKind::ArgumentConflict => {
+            ErrorKind::ArgumentConflict if !breaks_rule(error) => {
                 Self::usage(&format!("{option} is given twice"), "keep one")
             }
+            ErrorKind::ArgumentConflict => Self::usage(
+                "--ca and --insecure contradict each other",
+                "leave out --insecure to verify the server",
+            ),
+            ErrorKind::MissingRequiredArgument if option == "--cert" => {
+                Self::usage("--key is given without --cert", "add --cert FILE")
+            }
+            ErrorKind::MissingRequiredArgument => Self::usage(
+                "--context is given without --kubeconfig",
+                "add --kubeconfig FILE; KUBECONFIG and ~/.kube/config are never read",
+            ),
             ErrorKind::TooManyValues => Self::usage(
                 &format!("{option} takes no value"),
                 "give it alone, or leave it out",
             ),
             other => Self::usage(&format!("{other}: {}", quote(&argument)), HELP),
         }
+    }
+}
+
+/// Whether every option is sound alone, and one needs or rules out another.
+pub(super) fn breaks_rule(error: &clap::Error) -> bool {
+    let is_repeat = error.get(ContextKind::PriorArg) == error.get(ContextKind::InvalidArg);
+    match error.kind() {
+        ErrorKind::ArgumentConflict => !is_repeat,
+        kind => kind == ErrorKind::MissingRequiredArgument,
     }
 }
 
@@ -142,11 +164,20 @@ fn instead_of(argument: &str, similar: Option<String>) -> Option<String> {
         "--cacert" | "--certificate-authority" => "--ca",
         "-m" | "--max-time" | "--connect-timeout" => "--timeout",
         "--token" => "--token-file",
+        "-v" | "--v" | "--verbose" | "--debug" => {
+            return Some(
+                "leave it out: every failure is logged, and --json prints all the evidence".into(),
+            );
+        }
         _ if argument.contains("://") => return Some("put --url before it".into()),
         _ if argument.starts_with(['|', '&', '>', ';']) || argument.starts_with("2>") => {
             return Some("keepalived runs no shell; remove it and what follows".into());
         }
-        _ if argument.starts_with('-') => return Some(format!("did you mean {}?", similar?)),
+        _ if argument.starts_with('-') => {
+            let option = similar?;
+            let is_ours = options::exists(option.trim_start_matches('-'));
+            return is_ours.then(|| format!("did you mean {option}?"));
+        }
         _ => {
             let command = nearest(argument, &mut ["check", "explain", "init"].into_iter())?;
             return Some(format!("a command comes first: apicheck {command} ..."));
@@ -158,8 +189,8 @@ fn instead_of(argument: &str, similar: Option<String>) -> Option<String> {
 /// A value in quotes, less a URL's password and query, unless all of it may be a secret.
 fn quote(value: &str) -> String {
     let shown = mask_url(value);
-    match looks_secret(&shown) {
-        true => "(withheld: it may be a secret)".into(),
-        false => format!("'{}'", clip(&shown, 200)),
+    if looks_secret(&shown) {
+        return "(withheld: it may be a secret)".into();
     }
+    format!("'{}'", clip(&shown, 200))
 }

@@ -30,50 +30,58 @@ pub struct Invocation {
 }
 
 /// Reads the arguments after the program's name. `None` if they ask for help or the version.
-pub fn parse(arguments: &[OsString]) -> Option<Invocation> {
-    let options = match arguments {
+pub fn parse(words: &[OsString]) -> Option<Invocation> {
+    let options = match words {
         [first, options @ ..] if first == "check" => options,
         options => options,
     };
     let parsed = command().no_binary_name(true).try_get_matches_from(options);
-    let (given, mistake) = match &parsed {
-        Ok(_) if options.is_empty() => (Given::Raw(options), Some(Mistake::no_options())),
-        Ok(matches) => (Given::Parsed(matches), None),
+    let (arguments, mistake) = match &parsed {
+        Ok(_) if options.is_empty() => (Arguments::Raw(options), Some(Mistake::no_options())),
+        Ok(matches) => (Arguments::Parsed(matches), None),
         Err(error) if error.use_stderr() => {
             let mistake = Mistake::single_dash(options).unwrap_or_else(|| error.into());
-            (Given::Raw(options), Some(mistake))
+            (Arguments::Raw(options), Some(mistake))
         }
         Err(_) => (
-            Given::Raw(options),
+            Arguments::Raw(options),
             Some(Mistake::accidental_help(options)?),
         ),
     };
+    let breaks_rule = parsed.as_ref().is_err_and(mistake::breaks_rule);
     let mut mistakes = Vec::from_iter(mistake);
-    let timeout = settings::timeout(&given).unwrap_or_else(|mistake| {
+    let timeout = settings::timeout(&arguments).unwrap_or_else(|mistake| {
         mistakes.push(mistake);
         settings::DEFAULT_TIMEOUT
     });
-    let output = settings::output(&given, &mut mistakes);
+    let output = settings::output(&arguments, &mut mistakes);
     Some(Invocation {
         settings: match mistakes.into_iter().next() {
+            Some(mistake) if breaks_rule => Err(relative_path(&arguments).unwrap_or(mistake)),
             Some(mistake) => Err(mistake),
-            None => settings::probe(&given),
+            None => settings::probe(&arguments),
         },
         timeout,
         output,
         #[cfg(debug_assertions)]
-        panics: given.has("test-panic"),
+        panics: arguments.has("test-panic"),
     })
 }
 
+/// A relative path has an exit code of its own, which comes before a rule between options.
+fn relative_path(arguments: &Arguments<'_>) -> Option<Mistake> {
+    let mistake = settings::probe(arguments).err()?;
+    matches!(mistake, Mistake::Relative { .. }).then_some(mistake)
+}
+
 /// The options that were given.
-enum Given<'a> {
+enum Arguments<'a> {
     Parsed(&'a ArgMatches),
     /// clap refused them, but they may still say where to log that.
     Raw(&'a [OsString]),
 }
 
-impl Given<'_> {
+impl Arguments<'_> {
     fn has(&self, name: &str) -> bool {
         match self {
             Self::Parsed(matches) => matches.get_flag(name),

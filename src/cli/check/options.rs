@@ -41,7 +41,7 @@ pub fn command() -> Command {
     let command = Command::new("check")
         .version(env!("CARGO_PKG_VERSION"))
         .about("Probe the apiserver, and exit with the reason's code (the default)")
-        .args(OPTIONS.iter().map(argument));
+        .args(OPTIONS.iter().map(argument).map(with_rules));
     // Nothing else can make a sound build panic, and what follows a panic has to be tested.
     #[cfg(debug_assertions)]
     let command = command.arg(argument(&("test-panic", Nothing, "")).hide(true));
@@ -50,7 +50,17 @@ pub fn command() -> Command {
 
 /// Whether the check has an option of this name.
 pub fn exists(name: &str) -> bool {
-    OPTIONS.iter().any(|option| option.0 == name)
+    OPTIONS.iter().any(|(option, ..)| *option == name)
+}
+
+/// Refuses options that contradict each other, or that would silently do nothing.
+fn with_rules(argument: Arg) -> Arg {
+    match argument.get_id().as_str() {
+        "insecure" => argument.conflicts_with("ca"),
+        "key" => argument.requires("cert"),
+        "context" => argument.requires("kubeconfig"),
+        _ => argument,
+    }
 }
 
 fn argument(&(name, takes, help): &(&'static str, Takes, &'static str)) -> Arg {

@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use rustls::pki_types::ServerName;
 
-use super::{Given, Mistake};
+use super::{Arguments, Mistake};
 use crate::format::suggest::nearest;
 use crate::format::time;
 use crate::probe::failure::Origin;
@@ -21,8 +21,8 @@ const DEFAULT_URL: &str = "https://127.0.0.1:6443";
 /// Each target costs a thread.
 const MAX_TARGETS: usize = 32;
 
-pub fn timeout(given: &Given<'_>) -> Result<Duration, Mistake> {
-    let Some(value) = given.value("timeout") else {
+pub fn timeout(arguments: &Arguments<'_>) -> Result<Duration, Mistake> {
+    let Some(value) = arguments.value("timeout") else {
         return Ok(DEFAULT_TIMEOUT);
     };
     let problem = match time::parse_duration(&value.to_string_lossy()) {
@@ -35,10 +35,10 @@ pub fn timeout(given: &Given<'_>) -> Result<Duration, Mistake> {
 }
 
 /// Where the verdict goes. An option with a mistake in it is left out, and the rest still count.
-pub fn output(given: &Given<'_>, mistakes: &mut Vec<Mistake>) -> Output {
+pub fn output(arguments: &Arguments<'_>, mistakes: &mut Vec<Mistake>) -> Output {
     let mut written: Vec<(&str, PathBuf)> = Vec::new();
     let mut sink = |option: &'static str| {
-        let path = match path(given, option) {
+        let path = match path(arguments, option) {
             Ok(path) => path?,
             Err(mistake) => {
                 mistakes.push(mistake);
@@ -58,11 +58,11 @@ pub fn output(given: &Given<'_>, mistakes: &mut Vec<Mistake>) -> Output {
         log_file: sink("--log-file"),
         state_file: sink("--state-file"),
         metrics_file: sink("--metrics-file"),
-        no_record: given.has("no-record"),
-        json: given.has("json"),
+        no_record: arguments.has("no-record"),
+        json: arguments.has("json"),
         ..Output::default()
     };
-    match given.value("tag").map(tag) {
+    match arguments.value("tag").map(tag) {
         Some(Ok(tag)) => output.tag = tag,
         Some(Err(mistake)) => mistakes.push(mistake),
         None => {}
@@ -83,13 +83,13 @@ fn tag(value: &OsStr) -> Result<String, Mistake> {
     }
 }
 
-pub fn probe(given: &Given<'_>) -> Result<Settings, Mistake> {
+pub fn probe(arguments: &Arguments<'_>) -> Result<Settings, Mistake> {
     let mut tolerate = Vec::new();
-    for value in given.values("tolerate") {
+    for value in arguments.values("tolerate") {
         tolerate.push(tolerable(value)?);
     }
-    let targets = targets(given)?;
-    let credentials = credentials(given).map_err(|mistake| mistake.under(&tolerate))?;
+    let targets = targets(arguments)?;
+    let credentials = credentials(arguments).map_err(|mistake| mistake.under(&tolerate))?;
     agree(&credentials, &targets)?;
     Ok(Settings {
         targets,
@@ -117,8 +117,8 @@ fn tolerable(value: &OsStr) -> Result<Reason, Mistake> {
     Err(Mistake::value("--tolerate", value, problem, &hint))
 }
 
-fn targets(given: &Given<'_>) -> Result<Vec<Target>, Mistake> {
-    let mut urls = given.values("url");
+fn targets(arguments: &Arguments<'_>) -> Result<Vec<Target>, Mistake> {
+    let mut urls = arguments.values("url");
     if urls.is_empty() {
         urls.push(DEFAULT_URL.as_ref());
     }
@@ -133,7 +133,7 @@ fn targets(given: &Given<'_>) -> Result<Vec<Target>, Mistake> {
             Mistake::value("--url", url, &problem.to_string(), &hint)
         })?);
     }
-    for value in given.values("exclude") {
+    for value in arguments.values("exclude") {
         let check = value.to_string_lossy();
         let refuse = |problem, hint| Err(Mistake::value("--exclude", value, problem, hint));
         if check.is_empty() || check.len() > 200 || check.contains([',', ' ']) {
@@ -145,40 +145,28 @@ fn targets(given: &Given<'_>) -> Result<Vec<Target>, Mistake> {
         }
         targets.iter_mut().for_each(|target| target.exclude(&check));
     }
-    if given.has("json") {
+    if arguments.has("json") {
         targets.iter_mut().for_each(Target::make_verbose);
     }
     Ok(targets)
 }
 
-fn credentials(given: &Given<'_>) -> Result<CredentialOptions, Mistake> {
-    let text = |name| Some(given.value(name)?.to_string_lossy().into_owned());
+fn credentials(arguments: &Arguments<'_>) -> Result<CredentialOptions, Mistake> {
+    let text = |name| Some(arguments.value(name)?.to_string_lossy().into_owned());
     Ok(CredentialOptions {
-        ca: path(given, "--ca")?,
-        cert: path(given, "--cert")?,
-        key: path(given, "--key")?,
-        token_file: path(given, "--token-file")?,
-        kubeconfig: path(given, "--kubeconfig")?,
+        ca: path(arguments, "--ca")?,
+        cert: path(arguments, "--cert")?,
+        key: path(arguments, "--key")?,
+        token_file: path(arguments, "--token-file")?,
+        kubeconfig: path(arguments, "--kubeconfig")?,
         context: text("context"),
         server_name: text("server-name"),
-        insecure: given.has("insecure"),
+        insecure: arguments.has("insecure"),
     })
 }
 
-/// Refuses options that contradict each other, or that would silently do nothing.
+/// Refuses credentials that do not suit the targets.
 fn agree(options: &CredentialOptions, targets: &[Target]) -> Result<(), Mistake> {
-    let refuse = |problem, hint| Err(Mistake::usage(problem, hint));
-    if options.insecure && options.ca.is_some() {
-        let hint = "leave out --insecure to verify the server";
-        return refuse("--ca and --insecure contradict each other", hint);
-    }
-    if options.key.is_some() && options.cert.is_none() {
-        return refuse("--key is given without --cert", "add --cert FILE");
-    }
-    if options.context.is_some() && options.kubeconfig.is_none() {
-        let hint = "add --kubeconfig FILE; KUBECONFIG and ~/.kube/config are never read";
-        return refuse("--context is given without --kubeconfig", hint);
-    }
     if let Some(name) = &options.server_name
         && ServerName::try_from(name.as_str()).is_err()
     {
@@ -197,21 +185,21 @@ fn agree(options: &CredentialOptions, targets: &[Target]) -> Result<(), Mistake>
     }
     let trusts = options.insecure || options.ca.is_some() || options.kubeconfig.is_some();
     match targets.iter().find(|target| target.is_tls() && !trusts) {
-        Some(target) => refuse(
+        Some(target) => Err(Mistake::usage(
             &format!("{target} needs --ca, --kubeconfig or --insecure: no system CA is trusted"),
             "with kubeadm, add --ca /etc/kubernetes/pki/ca.crt; apicheck init finds others",
-        ),
+        )),
         None => Ok(()),
     }
 }
 
-fn path(given: &Given<'_>, option: &'static str) -> Result<Option<PathBuf>, Mistake> {
-    let Some(value) = given.value(&option[2..]) else {
+fn path(arguments: &Arguments<'_>, option: &'static str) -> Result<Option<PathBuf>, Mistake> {
+    let Some(value) = arguments.value(&option[2..]) else {
         return Ok(None);
     };
     let path = PathBuf::from(value);
-    match path.is_absolute() {
-        true => Ok(Some(path)),
-        false => Err(Mistake::relative(Origin::new(option, &path))),
+    if !path.is_absolute() {
+        return Err(Mistake::relative(Origin::new(option, &path)));
     }
+    Ok(Some(path))
 }

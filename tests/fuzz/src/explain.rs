@@ -2,7 +2,7 @@
 
 use std::fs;
 
-use apicheck::cli::explain::{Question, Request, Settings};
+use apicheck::cli::explain::{Options, Question, Settings};
 use apicheck::explain;
 
 /// The node's files. The input holds them in this order, with a NUL between two.
@@ -27,7 +27,7 @@ pub fn explain(input: &[u8]) {
     settings.keepalived.root = Some(root.path().into());
     for json in [false, true] {
         let question = Question::Diagnosis(settings.clone());
-        let (report, code) = explain::answer(Request { question, json }, false).expect("a report");
+        let (report, code) = explain::answer(Options { question, json }, false).expect("a report");
         assert!(matches!(code, 65 | 66), "exit {code}: {report}");
         assert!(!report.contains("an internal error"), "{report}");
         let is_unsafe = |c: char| c.is_control() && c != '\n';
