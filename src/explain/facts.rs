@@ -1,13 +1,16 @@
 //! Everything that was observed. Rules and rendering read nothing else, but for files.
 
+use std::net::IpAddr;
 use std::time::SystemTime;
 
+use super::findings::Severity;
 use super::legacy;
 use super::observe::config::ConfigFacts;
 use super::observe::daemon::DaemonFacts;
+use super::observe::log::LogFacts;
 use super::observe::network::NetworkFacts;
 use crate::cli::explain::Settings;
-use crate::keepalived::config::Config;
+use crate::keepalived::config::{Config, Instance};
 use crate::keepalived::installation::Installation;
 use crate::node::root::Root;
 
@@ -23,6 +26,7 @@ pub(crate) struct Facts {
 
     pub(crate) config: ConfigFacts,
 
+    pub(crate) log: LogFacts,
     pub(crate) daemon: DaemonFacts,
 
     pub(crate) network: NetworkFacts,
@@ -55,6 +59,7 @@ impl Facts {
 
             config: ConfigFacts::default(),
 
+            log: LogFacts::default(),
             daemon: DaemonFacts::default(),
 
             network: NetworkFacts::default(),
@@ -70,11 +75,46 @@ impl Facts {
             Scope::Bundle
         } else if !self.settings.command.is_empty() {
             Scope::Command
-        } else if self.daemon_runs_this_config() {
+        } else if self.daemon_runs_this_config() || self.daemon_has_died() {
             Scope::Node
         } else {
             Scope::Candidate
         }
+    }
+
+    /// The severity of a fault in the running node. It must not bar a candidate that may cure it.
+    pub(crate) fn node_severity(&self) -> Severity {
+        Severity::error_if(self.scope() != Scope::Candidate)
+    }
+
+    /// Whether keepalived has run here and runs no more, unless another config was asked about.
+    fn daemon_has_died(&self) -> bool {
+        self.settings.keepalived.config.is_none()
+            && self.installation.daemon.is_none()
+            && self.daemon_has_run()
+    }
+
+    /// Whether anything shows that keepalived was ever started on this node.
+    pub(crate) fn daemon_has_run(&self) -> bool {
+        self.log.whole().is_some() || self.daemon.pid_file.is_some() || !self.held_vips().is_empty()
+    }
+
+    /// The config's addresses that this node has, each with its instance.
+    pub(crate) fn held_vips(&self) -> Vec<(&Instance, IpAddr)> {
+        let mut held = Vec::new();
+        let instances = self
+            .config()
+            .into_iter()
+            .flat_map(|config| &config.instances);
+        // An owner's VIP is the interface's own address.
+        for instance in instances.filter(|instance| !instance.is_owner()) {
+            for vip in instance.addresses.iter().map(|address| address.ip) {
+                if self.network.holds(instance, vip) == Some(true) {
+                    held.push((instance, vip));
+                }
+            }
+        }
+        held
     }
 
     /// Whether processes, sockets and servers of this machine may be consulted.

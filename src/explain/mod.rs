@@ -22,6 +22,7 @@ mod replay;
 mod report;
 mod rules;
 mod selinux;
+mod timeline;
 mod trace;
 mod trial;
 mod watchdog;

@@ -23,8 +23,8 @@ const CONFIG_COPY: &str = "/memfd:/keepalived/consolidated_configuration";
 pub struct Daemon {
     /// The parent process, which takes signals.
     pub parent: Process,
-    /// Its youngest child. Every child gives a script the same context.
-    child: Option<Process>,
+    /// Its VRRP, checker and BFD processes, the youngest last. Each gives a script the same context.
+    pub(crate) children: Vec<Process>,
 }
 
 /// The daemon's last reading of its configuration.
@@ -46,9 +46,10 @@ impl Daemon {
             if processes.iter().any(|other| other.pid == parent.parent) {
                 continue;
             }
+            let children = processes.iter().filter(|child| child.parent == parent.pid);
             let daemon = Self {
                 parent: parent.clone(),
-                child: (processes.iter().rfind(|it| it.parent == parent.pid)).cloned(),
+                children: children.cloned().collect(),
             };
             let foreign = |kind| usize::from(parent.shares_namespace(kind) == Some(false));
             if daemon.is_credible() {
@@ -67,17 +68,18 @@ impl Daemon {
 
     /// The process whose namespaces, root and label scripts inherit.
     pub fn runner(&self) -> &Process {
-        self.child.as_ref().unwrap_or(&self.parent)
+        self.children.last().unwrap_or(&self.parent)
     }
 
     /// The file system that it sees, or ours if we may not look.
     pub fn root(&self) -> Root {
-        let inode = |dir: &Path| fs::metadata(dir).map(|it| (it.dev(), it.ino())).ok();
+        let inode = |dir: &Path| fs::metadata(dir).map(|dir| (dir.dev(), dir.ino())).ok();
         let own = self.runner().root();
-        let is_elsewhere = inode(own.dir()).is_some_and(|it| Some(it) != inode(Path::new("/")));
-        match is_elsewhere || self.runner().shares_namespace("mnt") == Some(false) {
-            true => own,
-            false => Root::host(),
+        let is_elsewhere = inode(own.dir()).is_some_and(|own| Some(own) != inode(Path::new("/")));
+        if is_elsewhere || self.runner().shares_namespace("mnt") == Some(false) {
+            own
+        } else {
+            Root::host()
         }
     }
 
@@ -110,7 +112,9 @@ impl Daemon {
         let copy = || {
             let descriptors = Root::host().list(&self.parent.entry("fd")).ok()?;
             let is_copy = |to: PathBuf| to.to_string_lossy().starts_with(CONFIG_COPY);
-            let copy = (descriptors.iter()).find(|it| fs::read_link(it).is_ok_and(is_copy))?;
+            let copy = descriptors
+                .iter()
+                .find(|link| fs::read_link(link).is_ok_and(is_copy))?;
             Some(Load {
                 time: fs::metadata(copy).ok()?.modified().ok()?,
                 text: Some(Root::host().read(copy, MAX_BYTES).ok()?),
@@ -119,11 +123,28 @@ impl Daemon {
         copy().or_else(|| self.parent.started().map(|time| Load { time, text: None }))
     }
 
-    fn status(&self, field: &str) -> Option<String> {
-        let text = fs::read_to_string(self.runner().entry("status")).ok()?;
-        let mut lines = text.lines().filter_map(|line| line.split_once(':'));
-        Some(lines.find(|line| line.0 == field)?.1.trim().to_owned())
+    /// The ids under which its processes log: those of its own pid namespace, and ours.
+    pub(crate) fn logged_pids(&self) -> Vec<u32> {
+        let mut pids = Vec::new();
+        for process in self.children.iter().chain([&self.parent]) {
+            let nested = status(process, "NSpid").unwrap_or_default();
+            pids.extend(nested.split_whitespace().flat_map(str::parse::<u32>));
+            pids.push(process.pid);
+        }
+        pids
     }
+
+    fn status(&self, field: &str) -> Option<String> {
+        status(self.runner(), field)
+    }
+}
+
+fn status(process: &Process, field: &str) -> Option<String> {
+    let text = fs::read_to_string(process.entry("status")).ok()?;
+    let value = text
+        .lines()
+        .find_map(|line| line.strip_prefix(field)?.strip_prefix(':'))?;
+    Some(value.trim().to_owned())
 }
 
 /// By its executable where we may look, since `process_names` renames the processes.

@@ -163,6 +163,11 @@ impl Installation {
         self.dialect.version
     }
 
+    /// Whether its command line lets it speak VRRP.
+    pub(crate) fn runs_vrrp(&self) -> bool {
+        self.options.only_vrrp || !self.options.only_checker
+    }
+
     /// Reads this node's configuration.
     pub fn read_config(&self) -> Result<Config, ReadError> {
         Config::read(&self.root, &self.config_path, &self.dialect)

@@ -11,6 +11,7 @@ mod executable;
 pub mod failover;
 pub mod identity;
 pub mod installation;
+pub(crate) mod log;
 mod options;
 pub mod shell;
 pub mod version;

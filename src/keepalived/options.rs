@@ -1,4 +1,4 @@
-//! The options of keepalived's own command line that bear on scripts.
+//! The options of keepalived's own command line that bear on its config and scripts.
 
 use std::path::{Path, PathBuf};
 
@@ -29,6 +29,10 @@ pub struct Options {
     pub config_id: Option<String>,
     pub namespace: Option<String>,
     pub umask: Option<u32>,
+    /// `--vrrp`.
+    pub only_vrrp: bool,
+    /// `--check`.
+    pub only_checker: bool,
 }
 
 impl Options {
@@ -58,6 +62,8 @@ impl Options {
     fn parse(words: &mut dyn Iterator<Item = &str>) -> Self {
         let mut options = Self::default();
         while let Some(word) = words.next() {
+            options.only_vrrp |= has_flag(word, 'P', "--vrrp");
+            options.only_checker |= has_flag(word, 'C', "--check");
             let Some((letter, attached)) = valued_option(word) else {
                 continue;
             };
@@ -72,6 +78,16 @@ impl Options {
         }
         options
     }
+}
+
+fn has_flag(word: &str, letter: char, long: &str) -> bool {
+    let letters = word.strip_prefix('-').filter(|rest| !rest.starts_with('-'));
+    let takes_value = |c: &char| WITH_VALUE.contains(*c) || WITH_ATTACHED_VALUE.contains(*c);
+    let mut flags = letters
+        .unwrap_or_default()
+        .chars()
+        .take_while(|c| !takes_value(c));
+    word == long || flags.any(|flag| flag == letter)
 }
 
 /// The letter of the option in `word` that takes a value, and that value if it is in `word` too.
@@ -99,10 +115,12 @@ mod tests {
             config_id: Some("cp1".into()),
             namespace: Some("blue".into()),
             umask: Some(0o27),
+            only_vrrp: true,
+            only_checker: false,
         };
         for line in [
-            "-nlf /k.conf -p -f -icp1 -s blue -u 027 -g/first.log",
-            "--dont-fork --use-file=/k.conf --config-id cp1 --namespace=blue --umask 027",
+            "-nPlf /k.conf -p -f -icp1 -s blue -u 027 -g/Current.log",
+            "--vrrp --use-file=/k.conf --config-id cp1 --namespace=blue --umask 027",
         ] {
             assert_eq!(Options::parse(&mut line.split(' ')), expected, "{line}");
         }

@@ -1,22 +1,52 @@
-//! Looks at the keepalived process: whether it has loaded the config that is examined.
+//! Looks at the keepalived processes, and at whether they have loaded the config that is examined.
 
 use std::fs::Metadata;
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
-use std::time::{Duration, SystemTime, UNIX_EPOCH};
+use std::thread;
+use std::time::{Duration, Instant, SystemTime, UNIX_EPOCH};
 
 use crate::explain::facts::Facts;
 use crate::keepalived::config::Config;
+use crate::keepalived::daemon::Daemon;
 use crate::keepalived::installation::Installation;
+use crate::keepalived::log::Event;
+use crate::node::process::Process;
 
 /// A process's start time is known only this well.
 const START_ERROR: Duration = Duration::from_millis(50);
+
+/// The time in which the parent replaces a child, or starts its first.
+const RESPAWN: Duration = Duration::from_millis(1500);
+const PID_FILES: [&str; 3] = [
+    "/run/keepalived.pid",
+    "/run/keepalived/keepalived.pid",
+    "/var/run/keepalived.pid",
+];
 
 #[derive(Debug, Default)]
 pub(crate) struct DaemonFacts {
     /// When the daemon last loaded its config, as far as can be seen.
     pub(crate) loaded_at: Option<SystemTime>,
     pub(crate) edit: Option<Edit>,
+    /// The process that speaks VRRP; `None` where the config needs none, or no daemon reads it.
+    pub(crate) vrrp: Option<VrrpProcess>,
+    /// A daemon that reads another file than the one given with `--config`.
+    pub(crate) other: Option<Daemon>,
+    /// A pid file that a dead daemon left behind.
+    pub(crate) pid_file: Option<&'static str>,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub(crate) enum VrrpProcess {
+    Running,
+    /// Stopped by a signal or a debugger.
+    Frozen {
+        pid: u32,
+    },
+    /// The command line has `--check` and not `--vrrp`.
+    Disabled,
+    Absent,
 }
 
 /// A change to the config after the daemon loaded it.
@@ -24,26 +54,69 @@ pub(crate) struct DaemonFacts {
 pub(crate) struct Edit {
     pub(crate) file: PathBuf,
     pub(crate) time: SystemTime,
-    /// Whether the daemon's own copy shows the difference. Before 2.2 a reload leaves no trace.
+    /// Whether the daemon's own copy of the config, or its log, shows that no reload followed.
     pub(crate) is_certain: bool,
 }
 
 pub(super) fn observe(facts: &Facts) -> DaemonFacts {
     let installation = &facts.installation;
-    let Some(load) = installation
-        .daemon
-        .as_ref()
-        .and_then(|daemon| daemon.last_load())
-    else {
+    if !facts.is_live() {
         return DaemonFacts::default();
+    }
+    let Some(daemon) = &installation.daemon else {
+        return DaemonFacts {
+            other: Daemon::all().into_iter().next(),
+            pid_file: PID_FILES
+                .into_iter()
+                .find(|file| facts.root.exists(Path::new(file))),
+            ..DaemonFacts::default()
+        };
     };
-    let loaded = load
-        .text
-        .and_then(|text| Config::parse(&text, &installation.dialect).ok());
-    let config = facts.config();
-    DaemonFacts {
-        loaded_at: Some(load.time),
-        edit: config.and_then(|config| edit(installation, config, loaded.as_ref(), load.time)),
+    let mut found = DaemonFacts::default();
+    let Some(config) = facts.config() else {
+        return found;
+    };
+    if let Some(load) = daemon.last_load() {
+        let loaded = load
+            .text
+            .and_then(|text| Config::parse(&text, &installation.dialect).ok());
+        let run = facts.log.run();
+        let reload = run
+            .entries
+            .iter()
+            .rfind(|entry| entry.event == Event::Reloading);
+        let loaded_at = match (&loaded, reload) {
+            // The log has whole seconds, so an edit in the second of a reload counts as loaded.
+            (None, Some(reload)) => UNIX_EPOCH + Duration::from_secs(reload.time + 1),
+            _ => load.time,
+        };
+        found.loaded_at = Some(loaded_at);
+        found.edit = edit(installation, config, loaded.as_ref(), loaded_at);
+        if let Some(edit) = &mut found.edit {
+            edit.is_certain |= run.is_whole;
+        }
+    }
+    if !config.instances.is_empty() {
+        found.vrrp = Some(vrrp_process(installation, daemon));
+    }
+    found
+}
+
+fn vrrp_process(installation: &Installation, daemon: &Daemon) -> VrrpProcess {
+    if !installation.runs_vrrp() {
+        return VrrpProcess::Disabled;
+    }
+    let mut children = daemon.children.clone();
+    let started = Instant::now();
+    while children.is_empty() && started.elapsed() < RESPAWN {
+        thread::sleep(RESPAWN / 10);
+        children = Process::all();
+        children.retain(|child| child.parent == daemon.parent.pid);
+    }
+    match children.iter().find(|child| child.state == 'T') {
+        Some(child) => VrrpProcess::Frozen { pid: child.pid },
+        None if children.is_empty() => VrrpProcess::Absent,
+        None => VrrpProcess::Running,
     }
 }
 

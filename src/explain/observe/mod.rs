@@ -4,6 +4,7 @@
 
 pub(crate) mod config;
 pub(crate) mod daemon;
+pub(crate) mod log;
 pub(crate) mod network;
 
 use std::sync::{PoisonError, RwLock, RwLockReadGuard, RwLockWriteGuard};
@@ -51,6 +52,10 @@ pub(super) fn observe(facts: &SharedFacts, watchdog: &Watchdog) -> Result<(), St
     let config = config::observe(&facts.read())?;
     facts.write().config = config;
 
+    watchdog.stage("keepalived's log", READING);
+    let log = log::observe(&facts.read());
+    facts.write().log = log;
+
     watchdog.stage("keepalived's process", READING);
     let daemon = daemon::observe(&facts.read());
     facts.write().daemon = daemon;
@@ -62,5 +67,11 @@ pub(super) fn observe(facts: &SharedFacts, watchdog: &Watchdog) -> Result<(), St
     let report = legacy::observe(&facts.read(), watchdog)?;
     facts.write().legacy = report;
 
+    // A running daemon may have changed its mind while the checks ran and the wire was heard.
+    if facts.read().installation.daemon.is_some() {
+        watchdog.stage("keepalived's log", READING);
+        let log = log::observe(&facts.read());
+        facts.write().log = log;
+    }
     Ok(())
 }

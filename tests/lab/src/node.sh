@@ -19,7 +19,8 @@ for path in /etc/keepalived /etc/kubernetes /etc/haproxy /etc/etcd /etc/rancher 
     /etc/systemd/system/*.wants/etcd* /etc/systemd/system/*.wants/kube* \
     /usr/lib/systemd/system/etcd* /usr/lib/systemd/system/kube* \
     /usr/libexec/keepalived /usr/local/etc/keepalived \
-    /var/lib/etcd /var/lib/kubelet /var/lib/rancher /var/log/journal; do
+    /var/lib/etcd /var/lib/kubelet /var/lib/rancher /var/log/journal \
+    /var/log/syslog* /var/log/messages* /var/log/daemon.log* /var/log/keepalived* /var/log/pods; do
     if [ -e "$path" ]; then
         mkdir -p "$lab/upper${path%/*}"
         mknod "$lab/upper$path" c 0 0

@@ -1,12 +1,16 @@
-//! A stand-in for the syslog daemon that keeps what it receives.
+//! A stand-in for the syslog daemon that keeps what it receives, and writes it as rsyslog would.
 
-use std::fs::{self, Permissions};
+use std::fs::{self, File, Permissions};
+use std::io::Write;
 use std::net::Shutdown;
 use std::os::unix::fs::PermissionsExt;
 use std::os::unix::net::UnixDatagram;
 use std::path::Path;
 use std::sync::{Arc, Mutex};
 use std::thread;
+use std::time::SystemTime;
+
+const FILE: &str = "/var/log/syslog";
 
 pub(crate) struct Syslog {
     socket: UnixDatagram,
@@ -19,10 +23,16 @@ impl Syslog {
         fs::set_permissions(path, Permissions::from_mode(0o666)).expect("opening it to all");
         let lines = Arc::new(Mutex::new(Vec::new()));
         let (receiver, sink) = (socket.try_clone().expect("a descriptor"), lines.clone());
+        let mut file = File::create(FILE).expect("the syslog file");
         thread::spawn(move || {
             let mut buffer = [0; 8192];
             while let Ok(length @ 1..) = receiver.recv(&mut buffer) {
                 let line = String::from_utf8_lossy(&buffer[..length]);
+                // What follows `<PRIORITY>Mmm dd hh:mm:ss `.
+                let message = line.split_once('>').and_then(|(_, rest)| rest.get(16..));
+                let time = humantime::format_rfc3339_micros(SystemTime::now());
+                let stored = format!("{time} node {}\n", message.unwrap_or(&line).trim_end());
+                let _ = file.write_all(stored.as_bytes());
                 sink.lock().expect("lock").push(line.trim_end().to_owned());
             }
         });

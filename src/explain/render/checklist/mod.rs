@@ -1,16 +1,17 @@
 //! The opening lines and the checklist. Marks come last, from the final findings.
 
 mod daemon;
+mod log;
 mod vip;
 
 use crate::explain::facts::Facts;
 use crate::explain::findings::{Finding, Severity, Subject};
 
 /// The parts of the opening, in order.
-const OPENING: &[fn(&Facts) -> Vec<String>] = &[vip::opening];
+const OPENING: &[fn(&Facts) -> Vec<String>] = &[vip::opening, log::opening];
 
 /// The parts of the checklist, in order.
-const PARTS: &[fn(&Facts, &mut Checklist)] = &[daemon::rows];
+const PARTS: &[fn(&Facts, &mut Checklist)] = &[daemon::rows, log::rows];
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub(crate) enum Mark {

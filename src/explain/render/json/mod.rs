@@ -21,6 +21,7 @@ const SCHEMA_VERSION: u8 = 1;
 pub(super) fn members(facts: &Facts, _causes: &[Finding]) -> Map<String, Value> {
     let members = [
         ("keepalived", daemon::keepalived(facts)),
+        ("timeline", daemon::timeline(facts)),
         ("vips", vip::vips(facts)),
     ];
     members

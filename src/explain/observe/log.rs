@@ -1,0 +1,61 @@
+//! Reads keepalived's log.
+
+use crate::explain::facts::{Facts, Scope};
+use crate::format::time::{now, seconds};
+use crate::keepalived::config::Config;
+use crate::keepalived::log::{Log, Move, Run};
+
+#[derive(Debug, Default)]
+pub(crate) struct LogFacts {
+    log: Option<Log>,
+    /// When the running daemon started, in seconds since 1970.
+    started: Option<u64>,
+    /// The moves of every instance, the oldest first. Earlier runs are included.
+    pub(crate) moves: Vec<Move>,
+    /// When the log was read. Under `--root`, the time of its last line.
+    pub(crate) now: u64,
+}
+
+impl LogFacts {
+    /// All that was read, history included; `None` if no log has a line of keepalived's.
+    pub(crate) fn whole(&self) -> Option<&Log> {
+        self.log.as_ref()
+    }
+
+    /// The lines of the daemon that runs, or else of the one that ran last.
+    pub(crate) fn run(&self) -> Run<'_> {
+        let log = self.log.as_ref();
+        log.map(|log| log.last_run(self.started))
+            .unwrap_or_default()
+    }
+}
+
+pub(super) fn observe(facts: &Facts) -> LogFacts {
+    if facts.scope() == Scope::Lint {
+        return LogFacts::default();
+    }
+    let installation = &facts.installation;
+    let Some(log) = Log::read(&facts.root, installation) else {
+        return LogFacts::default();
+    };
+    let daemon = installation.daemon.as_ref();
+    LogFacts {
+        started: daemon
+            .and_then(|daemon| daemon.parent.started())
+            .map(seconds),
+        moves: log.moves(&|instance, script| may_track(facts.config(), instance, script)),
+        now: if facts.is_live() { now() } else { log.end() },
+        log: Some(log),
+    }
+}
+
+/// Names that the config lacks are those of an earlier config, which may have joined them.
+fn may_track(config: Option<&Config>, instance: &str, script: &str) -> bool {
+    let Some(config) = config else {
+        return true;
+    };
+    let is_defined = config.scripts.iter().any(|defined| defined.name == script);
+    let mut instances = config.instances.iter();
+    let instance = instances.find(|defined| defined.name == instance);
+    !is_defined || instance.is_none_or(|instance| instance.is_guarded_by(script))
+}

@@ -1,0 +1,73 @@
+//! The moves of each VIP, and their causes in words.
+
+use std::net::IpAddr;
+use std::path::Path;
+
+use crate::explain::facts::Facts;
+use crate::keepalived::command::is_apicheck;
+use crate::keepalived::log::{Cause, Move, ScriptResult};
+use crate::reason::Reason;
+
+/// `api gave up the VIP: chk failed with etcd-unavailable (exit 44)`.
+pub(crate) fn describe(facts: &Facts, moved: &Move) -> String {
+    let verb = if moved.is_gain { "took" } else { "gave up" };
+    format!("{} {verb} the VIP: {}", moved.instance, cause(facts, moved))
+}
+
+pub(crate) fn cause(facts: &Facts, moved: &Move) -> String {
+    let peer = |address: &Option<IpAddr>| {
+        address.map_or("a peer".to_owned(), |address| address.to_string())
+    };
+    match &moved.cause {
+        Cause::Script { name, result } => format!("{name} {}", script_result(facts, name, *result)),
+        Cause::Link {
+            interface,
+            is_up: true,
+        } => format!("{interface} came up"),
+        Cause::Link { interface, .. } => format!("{interface} went down"),
+        Cause::Tracker {
+            name,
+            is_failing: true,
+        } => format!("the tracker {name} failed"),
+        Cause::Tracker { name, .. } => format!("the tracker {name} recovered"),
+        Cause::AddressRemoved => "something took an address off the interface".to_owned(),
+        Cause::Started => "keepalived started".to_owned(),
+        Cause::Reloaded => "keepalived was reloaded".to_owned(),
+        Cause::Stopped => "keepalived was stopped".to_owned(),
+        Cause::Crashed => "keepalived ended without being asked to".to_owned(),
+        Cause::Outranked { by, priority } => format!("{} advertised priority {priority}", peer(by)),
+        Cause::MasterWeakened { from, priority } => {
+            format!("{} had only priority {priority}", peer(from))
+        }
+        Cause::MasterResigned => "the master resigned".to_owned(),
+        Cause::AdvertsRefused => "the master's adverts were discarded".to_owned(),
+        Cause::Unlogged if moved.is_gain => "no better advert was heard".to_owned(),
+        Cause::Unlogged => "the log gives no reason".to_owned(),
+    }
+}
+
+/// Words that follow the script's name. apicheck's exit code names its reason.
+pub(crate) fn script_result(facts: &Facts, name: &str, result: ScriptResult) -> String {
+    let code = match result {
+        ScriptResult::Passed => return "passed".to_owned(),
+        ScriptResult::TimedOut => return "timed out".to_owned(),
+        ScriptResult::Failed(None) => return "failed".to_owned(),
+        ScriptResult::Failed(Some(code)) => code,
+    };
+    let mut scripts = facts
+        .config()
+        .into_iter()
+        .flat_map(|config| &config.scripts);
+    let script = scripts.find(|script| script.name == name);
+    let operand = script
+        .and_then(|script| script.command.as_ref())
+        .map(|command| command.value.to_string_lossy());
+    let program = operand
+        .as_deref()
+        .and_then(|operand| operand.split_whitespace().next());
+    let is_apicheck = program.is_some_and(|program| is_apicheck(Path::new(program)));
+    match Reason::find(&code.to_string()) {
+        Some(reason) if is_apicheck => format!("failed with {} (exit {code})", reason.id()),
+        _ => format!("failed (exit {code})"),
+    }
+}

@@ -1,0 +1,189 @@
+//! keepalived's own log. It is untrusted evidence, and only its current run speaks of the present.
+
+mod event;
+mod line;
+mod moves;
+mod sources;
+
+use std::fmt;
+use std::path::PathBuf;
+
+pub(crate) use self::event::{Event, Refusal, ScriptResult, State};
+pub(crate) use self::moves::{Cause, Move};
+use super::config::Script;
+use super::installation::Installation;
+use crate::format::time::{seconds, timestamp};
+use crate::node::root::Root;
+
+/// How far a log's times may lie before the kernel's time for the same event, in seconds.
+const CLOCK_SLACK: u64 = 2;
+
+/// One of keepalived's lines.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub(crate) struct Entry {
+    /// Seconds since 1970.
+    pub(crate) time: u64,
+    /// The writer, as its own namespace numbers it.
+    pid: Option<u32>,
+    pub(crate) event: Event,
+    pub(crate) text: String,
+}
+
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub(crate) enum Source {
+    Journal,
+    File(PathBuf),
+}
+
+/// The end of the log, the oldest line first. It is never empty.
+#[derive(Debug, Clone)]
+pub(crate) struct Log {
+    pub(crate) source: Source,
+    entries: Vec<Entry>,
+}
+
+/// The lines of the VRRP process that runs now, or that ran last. Reloads keep its state.
+#[derive(Debug, Clone, Copy, Default)]
+pub(crate) struct Run<'a> {
+    pub(crate) entries: &'a [Entry],
+    /// Whether the log goes back to the start of the run.
+    pub(crate) is_whole: bool,
+}
+
+impl Log {
+    /// Reads it from the node's own files under `root`, or from the journal.
+    pub(crate) fn read(root: &Root, installation: &Installation) -> Option<Self> {
+        let daemon = installation.daemon.as_ref();
+        let mut log = sources::read(root, daemon, !installation.offline)?;
+        if let Some(daemon) = daemon {
+            // Another keepalived, or anyone who can write to syslog, may use the same name meanwhile.
+            let pids = daemon.logged_pids();
+            let since = daemon.runner().started().map_or(u64::MAX, seconds);
+            log.entries.retain(|entry| {
+                entry.time <= since + CLOCK_SLACK || entry.pid.is_none_or(|pid| pids.contains(&pid))
+            });
+        }
+        (!log.entries.is_empty()).then_some(log)
+    }
+
+    pub(crate) fn start(&self) -> u64 {
+        self.entries.first().map_or(0, |entry| entry.time)
+    }
+
+    pub(crate) fn end(&self) -> u64 {
+        self.entries.last().map_or(0, |entry| entry.time)
+    }
+
+    /// The lines since the daemon's last start.
+    pub(crate) fn last_start(&self) -> &[Entry] {
+        let start = self
+            .entries
+            .iter()
+            .rposition(|entry| entry.event == Event::Started);
+        &self.entries[start.unwrap_or(0)..]
+    }
+
+    /// The last run. For a process that `started` later than every line, it is empty.
+    pub(crate) fn last_run(&self, started: Option<u64>) -> Run<'_> {
+        let earliest = started.map_or(0, |started| started.saturating_sub(CLOCK_SLACK));
+        let is_start = |entry: &Entry| matches!(entry.event, Event::Started | Event::ChildStarted);
+        let marked = self.entries.iter().rposition(is_start);
+        let dated = self.entries.iter().rposition(|entry| entry.time < earliest);
+        let after_dated = dated.map_or(0, |index| index + 1);
+        Run {
+            entries: &self.entries[marked.unwrap_or(0).max(after_dated)..],
+            is_whole: marked.is_some_and(|marked| marked >= after_dated),
+        }
+    }
+
+    /// Each time that an instance of this node took or gave up its addresses.
+    pub(crate) fn moves(&self, tracks: &dyn Fn(&str, &str) -> bool) -> Vec<Move> {
+        moves::find(&self.entries, tracks)
+    }
+}
+
+impl<'a> Run<'a> {
+    /// The lines since the config was last loaded.
+    pub(crate) fn since_load(self) -> &'a [Entry] {
+        let reload = self
+            .entries
+            .iter()
+            .rposition(|entry| entry.event == Event::Reloading);
+        &self.entries[reload.unwrap_or(0)..]
+    }
+
+    pub(crate) fn has_ended(self) -> bool {
+        let mut events = self.entries.iter().map(|entry| &entry.event);
+        events.any(|event| matches!(event, Event::Stopping | Event::Stopped | Event::ChildDied))
+    }
+
+    /// The state that an instance last entered, and the line that says so.
+    pub(crate) fn state(self, name: &str) -> Option<(State, &'a Entry)> {
+        self.entries
+            .iter()
+            .rev()
+            .find_map(|entry| match &entry.event {
+                Event::State { instance, state } if instance == name => Some((*state, entry)),
+                _ => None,
+            })
+    }
+
+    /// The daemon's last verdict on a script, and the line that gives it.
+    pub(crate) fn verdict(self, script: &Script) -> Option<(ScriptResult, &'a Entry)> {
+        let operand = script
+            .command
+            .as_ref()
+            .map(|command| command.value.to_string_lossy());
+        let mut last_run = None;
+        for entry in self.entries.iter().rev() {
+            match &entry.event {
+                Event::Script { name, result } if *name == script.name => {
+                    return Some((*result, entry));
+                }
+                // Before 2.0, a script that has never passed gets no verdict.
+                Event::RunFailed { command, result }
+                    if Some(command.as_str()) == operand.as_deref() =>
+                {
+                    last_run = last_run.or(Some((*result, entry)));
+                }
+                _ => {}
+            }
+        }
+        last_run
+    }
+
+    /// The line with which the daemon dropped a script when it last loaded its config.
+    pub(crate) fn dropped(self, script: &str) -> Option<&'a Entry> {
+        let mut entries = self.since_load().iter();
+        entries
+            .find(|entry| matches!(&entry.event, Event::ScriptDropped { name } if name == script))
+    }
+}
+
+impl Entry {
+    /// The line as a quotation in a finding's evidence.
+    pub(crate) fn quoted(&self) -> String {
+        format!("> {} {}", timestamp(self.time), self.text)
+    }
+}
+
+impl Source {
+    /// The command that shows the log.
+    pub(crate) fn command(&self) -> String {
+        match self {
+            Self::Journal => {
+                "journalctl -e -t Keepalived -t Keepalived_vrrp -t apicheck".to_owned()
+            }
+            Self::File(path) => format!("less +G {}", path.display()),
+        }
+    }
+}
+
+impl fmt::Display for Source {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Journal => f.write_str("the journal"),
+            Self::File(path) => path.display().fmt(f),
+        }
+    }
+}

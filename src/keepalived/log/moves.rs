@@ -1,0 +1,262 @@
+//! The moves of each VIP to and from this node, with what preceded each.
+
+use std::collections::BTreeSet;
+use std::net::IpAddr;
+
+use super::Entry;
+use super::event::{Event, ScriptResult, State};
+
+/// A line further back than this, in seconds, is not taken for a move's cause.
+const CAUSE_WINDOW: u64 = 60;
+/// The most lines that are searched for one move's cause.
+const MAX_LOOKBACK: usize = 400;
+
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub(crate) struct Move {
+    /// Seconds since 1970.
+    pub(crate) time: u64,
+    pub(crate) instance: String,
+    /// Whether this node took the VIP, or gave it up.
+    pub(crate) is_gain: bool,
+    pub(crate) cause: Cause,
+}
+
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub(crate) enum Cause {
+    Script {
+        name: String,
+        result: ScriptResult,
+    },
+    Link {
+        interface: String,
+        is_up: bool,
+    },
+    Tracker {
+        name: String,
+        is_failing: bool,
+    },
+    AddressRemoved,
+    Started,
+    Reloaded,
+    Stopped,
+    Crashed,
+    Outranked {
+        by: Option<IpAddr>,
+        priority: u8,
+    },
+    MasterWeakened {
+        from: Option<IpAddr>,
+        priority: u8,
+    },
+    MasterResigned,
+    /// The master's adverts were discarded.
+    AdvertsRefused,
+    /// Nothing precedes a gain: the master fell silent or left. Nothing precedes a loss: unknown.
+    Unlogged,
+}
+
+/// `tracks(instance, script)` says whether a script's result can move an instance.
+pub(super) fn find(entries: &[Entry], tracks: &dyn Fn(&str, &str) -> bool) -> Vec<Move> {
+    let mut masters = BTreeSet::new();
+    let mut known = BTreeSet::new();
+    let mut moves = Vec::new();
+    for (index, entry) in entries.iter().enumerate() {
+        let mut record = |instance: &str, is_gain, cause| {
+            moves.push(Move {
+                time: entry.time,
+                instance: instance.to_owned(),
+                is_gain,
+                cause,
+            });
+        };
+        let before = &entries[index.saturating_sub(MAX_LOOKBACK)..index];
+        match &entry.event {
+            Event::State { instance, state } => {
+                let is_gain = *state == State::Master;
+                let cause = || cause(before, entry.time, instance, is_gain, tracks);
+                let is_first = known.insert(instance);
+                let has_changed = if is_gain {
+                    masters.insert(instance)
+                } else {
+                    masters.remove(instance)
+                };
+                // Only a master is outranked, so that shows a loss even where the gain is cut off.
+                let was_master = is_first
+                    && before
+                        .last()
+                        .is_some_and(|line| matches!(line.event, Event::Outranked { .. }));
+                if has_changed || was_master {
+                    record(instance, is_gain, cause());
+                }
+            }
+            Event::Stopping | Event::Stopped | Event::ChildDied | Event::Started => {
+                let cause = match entry.event {
+                    Event::Stopping => Cause::Stopped,
+                    _ => Cause::Crashed,
+                };
+                for instance in std::mem::take(&mut masters) {
+                    record(instance, false, cause.clone());
+                }
+            }
+            _ => {}
+        }
+    }
+    moves
+}
+
+/// The nearest thing that happened on this node, or else what a peer's advert said.
+fn cause(
+    before: &[Entry],
+    time: u64,
+    name: &str,
+    is_gain: bool,
+    tracks: &dyn Fn(&str, &str) -> bool,
+) -> Cause {
+    let (mut local, mut remote) = (None, None);
+    // A script, link or tracker whose later line points the other way is no cause.
+    let mut recovered: Vec<&str> = Vec::new();
+    for entry in before
+        .iter()
+        .rev()
+        .take_while(|entry| entry.time + CAUSE_WINDOW >= time)
+    {
+        let mut change = |what, is_better: bool, cause: Cause| {
+            if is_better == is_gain && !recovered.contains(&what) {
+                local.get_or_insert(cause);
+            }
+            recovered.push(what);
+        };
+        match &entry.event {
+            Event::Script {
+                name: script,
+                result,
+            } if tracks(name, script) => {
+                let cause = Cause::Script {
+                    name: script.clone(),
+                    result: *result,
+                };
+                change(script, *result == ScriptResult::Passed, cause);
+            }
+            Event::Link { interface, is_up } => {
+                change(
+                    interface,
+                    *is_up,
+                    Cause::Link {
+                        interface: interface.clone(),
+                        is_up: *is_up,
+                    },
+                );
+            }
+            Event::Tracker { name, is_failing } => {
+                change(
+                    name,
+                    !is_failing,
+                    Cause::Tracker {
+                        name: name.clone(),
+                        is_failing: *is_failing,
+                    },
+                );
+            }
+            Event::AddressRemoved if !is_gain => local = local.or(Some(Cause::AddressRemoved)),
+            Event::Reloading if entry.time + 10 >= time => local = local.or(Some(Cause::Reloaded)),
+            // Every script's first pass is logged at a start, and is no recovery.
+            Event::Started | Event::ChildStarted if is_gain => {
+                return if entry.time + 10 >= time {
+                    Cause::Started
+                } else {
+                    remote.unwrap_or(Cause::Unlogged)
+                };
+            }
+            Event::State { instance, state }
+                if instance == name && (*state == State::Master || !is_gain) =>
+            {
+                break;
+            }
+            event => remote = remote.or(heard(event, name, is_gain)),
+        }
+    }
+    local.or(remote).unwrap_or(Cause::Unlogged)
+}
+
+fn heard(event: &Event, name: &str, is_gain: bool) -> Option<Cause> {
+    match *event {
+        Event::Outranked {
+            ref instance,
+            by,
+            priority,
+        } if instance == name && !is_gain => Some(Cause::Outranked { by, priority }),
+        Event::Preempting {
+            ref instance,
+            from,
+            priority,
+        } if instance == name && is_gain => Some(Cause::MasterWeakened { from, priority }),
+        Event::MasterResigned { ref instance } if instance == name && is_gain => {
+            Some(Cause::MasterResigned)
+        }
+        Event::AdvertRefused { ref instance, .. } if instance == name && is_gain => {
+            Some(Cause::AdvertsRefused)
+        }
+        _ => None,
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn causes(lines: &[(u64, &str)]) -> Vec<(bool, Cause)> {
+        let entry = |&(time, text): &(u64, &str)| Entry {
+            time,
+            pid: None,
+            event: Event::parse(text),
+            text: text.to_owned(),
+        };
+        let entries: Vec<_> = lines.iter().map(entry).collect();
+        let moves = find(&entries, &|_, script| script != "other");
+        moves
+            .into_iter()
+            .map(|moved| (moved.is_gain, moved.cause))
+            .collect()
+    }
+
+    #[test]
+    fn each_move_has_the_failure_or_recovery_before_it() {
+        let script = |result| Cause::Script {
+            name: "chk".into(),
+            result,
+        };
+        let by = "192.0.2.12".parse().ok();
+        let outranked =
+            "(a) Master received advert from 192.0.2.12 with higher priority 101, ours 82";
+        let found = causes(&[
+            (0, "Starting Keepalived v2.2.7"),
+            (0, "VRRP_Script(chk) succeeded"),
+            (0, "(a) Entering BACKUP STATE"),
+            (3, "(a) Entering MASTER STATE"),
+            (20, "VRRP_Script(chk) failed (exited with status 44)"),
+            (21, "VRRP_Script(other) failed"),
+            (23, outranked),
+            (23, "(a) Entering BACKUP STATE"),
+            (30, "VRRP_Script(chk) succeeded"),
+            (33, "(a) Entering MASTER STATE"),
+            (40, "VRRP_Script(chk) timed_out"),
+            (41, "VRRP_Script(chk) succeeded"),
+            (50, outranked),
+            (50, "(a) Entering BACKUP STATE"),
+            (900, "(a) Entering MASTER STATE"),
+            (950, "Stopping"),
+            (951, "Stopped Keepalived v2.2.7"),
+        ]);
+        assert_eq!(
+            found,
+            [
+                (true, Cause::Started),
+                (false, script(ScriptResult::Failed(Some(44)))),
+                (true, script(ScriptResult::Passed)),
+                (false, Cause::Outranked { by, priority: 101 }),
+                (true, Cause::Unlogged),
+                (false, Cause::Stopped),
+            ]
+        );
+    }
+}
