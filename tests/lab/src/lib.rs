@@ -28,11 +28,11 @@ mod shipped;
 mod stalls;
 mod syslog;
 
-pub use apicheck_support::{APICHECK, KEEPALIVED_CONF, Output};
+pub use apicheck_support::{APICHECK, KEEPALIVED_CONF, Output, binary};
 pub use daemon::Daemon;
 pub use network::{Network, VIP, vip_holders, wait_for_vip};
 pub use nix::sys::signal::Signal;
 pub use node::Node;
 pub use pki::CA;
-pub use programs::{binary, find_program, program, program_release};
+pub use programs::{find_program, program, program_release};
 pub use shipped::shipped;

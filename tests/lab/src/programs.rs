@@ -10,19 +10,6 @@ const SYSTEM_DIRECTORIES: [&str; 4] = [
     "/usr/lib64/nagios/plugins",
 ];
 
-/// The apicheck under test: `$APICHECK_BIN`, else the one that cargo built beside this test.
-pub fn binary() -> PathBuf {
-    let path = env::var_os("APICHECK_BIN").map_or_else(
-        || {
-            let test = env::current_exe().expect("the test's own path");
-            test.with_file_name("../apicheck")
-        },
-        PathBuf::from,
-    );
-    path.canonicalize()
-        .unwrap_or_else(|error| panic!("no apicheck at {}: {error}", path.display()))
-}
-
 /// The absolute path of a server or tool: in `$KUBEBUILDER_ASSETS`, on `PATH` or in the cache.
 ///
 /// The cache's etcd 3.5 comes before one on `PATH`. With `$LAB_KEEPALIVED` set to `2.1` or `2.3`,

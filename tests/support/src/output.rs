@@ -8,10 +8,14 @@ use serde_json::Value;
 
 use crate::Report;
 
-/// The binary that Cargo built beside the running test.
+/// The apicheck under test: `$APICHECK_BIN`, else the one that Cargo built beside the running test.
 pub fn binary() -> PathBuf {
-    let test = env::current_exe().unwrap();
-    test.ancestors().nth(2).unwrap().join("apicheck")
+    let path = match env::var_os("APICHECK_BIN") {
+        Some(path) => PathBuf::from(path),
+        None => env::current_exe().unwrap().with_file_name("../apicheck"),
+    };
+    path.canonicalize()
+        .unwrap_or_else(|error| panic!("no apicheck at {}: {error}", path.display()))
 }
 
 /// The built binary with these arguments, in `/` and with nothing but a `PATH` to inherit.
