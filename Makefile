@@ -128,6 +128,10 @@ demo: static
 	@contrib/lab/setup.sh demo
 	@$(LAB) demo
 
+outages: root static
+	@contrib/lab/setup.sh test
+	@$(STATIC) cargo test --locked --quiet --test e2e -- --ignored --nocapture fixes::outages
+
 bench faults soak scaling: root static
 	@contrib/lab/setup.sh measure
 	@$(NEED) promtool

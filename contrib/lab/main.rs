@@ -6,14 +6,13 @@ mod faults;
 mod measure;
 mod scaling;
 mod soak;
-mod table;
 mod trace;
 
 use std::env;
 use std::path::{Path, PathBuf};
 use std::process::{Command, ExitCode};
 
-use apicheck_lab::Node;
+use apicheck_lab::{Node, table};
 
 /// Makes the command for one release of kube-apiserver, given further flags.
 type Release = fn(&Node, &[&str]) -> Command;

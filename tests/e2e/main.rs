@@ -3,6 +3,7 @@
 mod cluster;
 mod compliance;
 mod control_plane;
+mod fixes;
 mod init;
 mod replay;
 mod shipped;

@@ -16,6 +16,7 @@
 //!
 //! Everything here panics on failure. A node that is dropped by a panic prints its logs.
 
+mod cluster;
 mod daemon;
 mod namespaces;
 mod network;
@@ -24,11 +25,14 @@ mod pki;
 mod programs;
 mod run;
 mod servers;
+mod services;
 mod shipped;
 mod stalls;
 mod syslog;
+pub mod table;
 
-pub use apicheck_support::{APICHECK, KEEPALIVED_CONF, Output, binary};
+pub use apicheck_support::{APICHECK, Host, KEEPALIVED_CONF, Output, binary};
+pub use cluster::Cluster;
 pub use daemon::Daemon;
 pub use network::{Network, VIP, vip_holders, wait_for_vip};
 pub use nix::sys::signal::Signal;

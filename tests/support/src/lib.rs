@@ -4,6 +4,7 @@
 
 pub mod binary_install;
 pub mod documented;
+mod fix;
 mod output;
 mod pki;
 mod report;
@@ -12,6 +13,7 @@ mod sandbox;
 mod server;
 pub mod spelling;
 
+pub use self::fix::{Host, Step};
 pub use self::output::{Output, apicheck, binary};
 pub use self::pki::{Authority, Pair};
 pub use self::report::{Basis, Finding, Report, Severity, Skipped};

@@ -6,6 +6,8 @@ use std::{fmt, iter};
 use serde::Deserialize;
 use serde_json::Value;
 
+use crate::Step;
+
 #[derive(Debug, Clone, Deserialize)]
 pub struct Report {
     pub exit: i32,
@@ -31,6 +33,8 @@ pub struct Finding {
     pub source: Option<String>,
     pub evidence: Vec<String>,
     pub fix: Option<String>,
+    #[serde(default)]
+    pub fix_steps: Vec<Step>,
     /// The index of its cause in [`Report::findings`].
     pub caused_by: Option<usize>,
     /// The ids of its direct effects.

@@ -48,7 +48,14 @@ pub enum Clients<'a> {
 impl Server {
     /// Hands each connection to `serve`, and claims to speak `scheme`.
     pub fn raw(scheme: &str, serve: impl Fn(TcpStream) + Send + Sync + 'static) -> Self {
-        let listener = TcpListener::bind("127.0.0.1:0").unwrap();
+        Self::raw_on(loopback(), scheme, serve)
+    }
+
+    fn raw_on(
+        listener: TcpListener,
+        scheme: &str,
+        serve: impl Fn(TcpStream) + Send + Sync + 'static,
+    ) -> Self {
         let (address, serve) = (listener.local_addr().unwrap(), Arc::new(serve));
         thread::spawn(move || {
             for stream in listener.incoming().flatten() {
@@ -83,9 +90,19 @@ impl Server {
         clients: Clients<'_>,
         answer: impl Fn(&Request, &mut dyn Write) + Send + Sync + 'static,
     ) -> Self {
+        Self::https_on(loopback(), pair, clients, answer)
+    }
+
+    /// Like [`Self::https`], on a socket of the caller's.
+    pub fn https_on(
+        listener: TcpListener,
+        pair: &Pair,
+        clients: Clients<'_>,
+        answer: impl Fn(&Request, &mut dyn Write) + Send + Sync + 'static,
+    ) -> Self {
         let (config, requests) = (config(pair, clients), Arc::<Mutex<Vec<_>>>::default());
         let log = requests.clone();
-        let server = Self::raw("https", move |mut socket| {
+        let server = Self::raw_on(listener, "https", move |mut socket| {
             let mut session = ServerConnection::new(config.clone()).unwrap();
             let mut stream = Stream::new(&mut session, &mut socket);
             let Ok(head) = head(&mut stream) else {
@@ -119,6 +136,10 @@ pub fn hold() -> ! {
     loop {
         thread::park();
     }
+}
+
+fn loopback() -> TcpListener {
+    TcpListener::bind("127.0.0.1:0").unwrap()
 }
 
 fn head(stream: &mut dyn Read) -> io::Result<String> {

@@ -1,0 +1,3 @@
+//! The clients' path: endpoints, certificates and balancers.
+
+rows! {}

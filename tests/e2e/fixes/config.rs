@@ -1,0 +1,3 @@
+//! keepalived's config: syntax, tracking and the arithmetic of failover.
+
+rows! {}

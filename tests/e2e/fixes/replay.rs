@@ -1,0 +1,3 @@
+//! What a replay of the check shows.
+
+rows! {}

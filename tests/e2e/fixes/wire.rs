@@ -1,0 +1,3 @@
+//! The wire: adverts, peers and who holds the VIP.
+
+rows! {}
