@@ -12,7 +12,12 @@ static ALLOCATOR: dlmalloc::GlobalDlmalloc = dlmalloc::GlobalDlmalloc;
 
 fn main() -> ExitCode {
     let started = Instant::now();
-    ExitCode::from(match cli::parse(std::env::args_os().collect()) {
+    let arguments: Vec<_> = std::env::args_os().collect();
+    #[cfg(feature = "diagnose")]
+    if let Some(code) = apicheck::explain::launch_if_asked(&arguments) {
+        return code.into();
+    }
+    ExitCode::from(match cli::parse(arguments) {
         Action::Check(invocation) => check::run(*invocation, started),
         #[cfg(feature = "diagnose")]
         Action::Explain(options) => apicheck::explain::run(options),

@@ -33,6 +33,8 @@ pub use findings::Kind;
 pub use render::{EXIT_FAULTY, EXIT_UNPROVEN};
 pub use rules::kinds;
 
+pub use crate::sys::spawn::launch_if_asked;
+
 use self::lookup::Topic;
 use crate::cli::explain::{Options, Question, Settings};
 use crate::reason::Reason;

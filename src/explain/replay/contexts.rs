@@ -128,6 +128,7 @@ fn sandbox(runner: &Process, installation: &Installation) -> Sandbox {
             .collect(),
         root: has_own_files.then(|| runner.entry("root")),
         withheld: ours & !bounding(&runner.entry("status")).unwrap_or(ours),
+        ..Sandbox::default()
     }
 }
 

@@ -241,7 +241,11 @@ pub fn attempt(program: &Program, context: &Context, limit: Duration) -> Result<
             part.map_or(Ok(()), |part| Err(Refusal::Writable(part)))?;
         }
     }
-    let run = spawn::run(&program, context, limit).map_err(Refusal::Context)?;
+    let run = spawn::run(&program, context, limit).map_err(
+        |(spawn::Error::Other(error) | spawn::Error::SecurityModule(error))| {
+            Refusal::Context(error)
+        },
+    )?;
     let output = match program.path {
         Some(_) => mask::script_output(&run.output, &context.environment),
         None => String::from_utf8_lossy(&run.output).into_owned(),

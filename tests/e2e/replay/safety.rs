@@ -1,6 +1,9 @@
 //! What replay must not do, and what it can do without root.
 
-use apicheck_lab::{APICHECK, KEEPALIVED_CONF, Node};
+use std::net::TcpListener;
+use std::process::Command;
+
+use apicheck_lab::{APICHECK, KEEPALIVED_CONF, Node, Signal};
 use apicheck_support::Basis;
 
 use super::{SCRIPT, config, explain, explain_as, failing_under_keepalived, install_script, text};
@@ -109,10 +112,7 @@ fn a_script_that_ignores_sigterm_is_killed_with_its_children() {
     let children = node.read("/run/ran");
     assert_ne!(children, "");
     for pid in children.lines() {
-        let stat = || std::fs::read_to_string(node.path(&format!("/proc/{pid}/stat")));
-        node.wait_for("the child to die", || {
-            stat().ok().is_none_or(|it| it.contains(") Z"))
-        });
+        node.wait_for("the child to die", || is_gone(&node, pid));
     }
 }
 
@@ -176,4 +176,73 @@ fn a_given_command_that_keepalived_would_not_find_is_not_called_sound() {
         .assert_errors(&["script-missing"])
         .find("script-missing")
         .says(&texts);
+}
+
+#[test]
+fn no_descriptor_of_ours_reaches_the_script() {
+    let node = node_with("");
+    install_script(&node, "ls -l /proc/$$/fd >>/run/ran");
+    node.sh(&format!(
+        "bash -c 'ulimit -n 4096; exec 7</etc/shadow 1024</etc/shadow 4000</etc/shadow
+         {APICHECK} explain --user probe -- {SCRIPT}'"
+    ));
+    let seen = node.read("/run/ran");
+    assert!(seen.contains("0 -> /dev/null"), "{seen}");
+    assert!(!seen.contains("shadow"), "{seen}");
+}
+
+#[test]
+fn an_interrupt_leaves_none_of_the_scripts_children() {
+    for signal in [Signal::SIGINT, Signal::SIGTERM, Signal::SIGHUP] {
+        let node = node_with("");
+        // `timeout` moves to a process group of its own.
+        let child = "sh -c 'echo $$ >>/run/ran; exec sleep 600'";
+        let body = format!("trap '' TERM; {child} & timeout 600 {child} & wait");
+        install_script(&node, &body);
+        let mut command = Command::new("env");
+        command.args(["--default-signal", APICHECK, "explain"]);
+        command.args(["--timeout", "60", "--", SCRIPT]);
+        let explain = node.spawn(command);
+        node.wait_for("both children", || {
+            node.read("/run/ran").lines().count() == 2
+        });
+        explain.signal(signal);
+        for pid in node.read("/run/ran").lines() {
+            node.wait_for("the child to die", || is_gone(&node, pid));
+        }
+        assert_eq!(node.read("/run/ran").lines().count(), 2, "it was rerun");
+    }
+}
+
+#[test]
+fn a_sandbox_never_sees_the_hosts_executable() {
+    let node = node_with(&config("/bin/true", ""));
+    let keepalived = node.keepalived_command();
+    let mut unshare = Command::new("unshare");
+    unshare.arg("--mount").arg(keepalived.get_program());
+    unshare.args(keepalived.get_args());
+    let _keepalived = node.spawn(unshare);
+    node.wait_for_syslog("VRRP_Script(chk) succeeded");
+
+    // The check stays alive for as long as it waits for this server.
+    let server = node.in_network(|| TcpListener::bind("127.0.0.1:6443").unwrap());
+    let options = "--url http://127.0.0.1:6443/ --timeout 50";
+    let mut command = Command::new(APICHECK);
+    command.args(["explain", "--timeout", "60", "--", APICHECK]);
+    command.args(options.split(' '));
+    let _explain = node.spawn(command);
+    let _connection = server.accept().unwrap();
+    let image = "/proc/$(pgrep -f '^apicheck check')/exe";
+    node.sh(&format!("readlink {image} | grep '^/memfd:'"));
+    // A running file cannot be written anyway, so it is held until the process has gone.
+    node.sh(&format!(
+        "exec 3<{image}; pid=$(pgrep -f '^apicheck check'); kill -9 $pid
+         while test -e /proc/$pid/exe; do sleep 0.05; done
+         ! echo spoiled >>/proc/self/fd/3"
+    ));
+}
+
+fn is_gone(node: &Node, pid: &str) -> bool {
+    let stat = std::fs::read_to_string(node.path(&format!("/proc/{pid}/stat")));
+    stat.ok().is_none_or(|stat| stat.contains(") Z"))
 }
