@@ -7,7 +7,15 @@ ARCH := $(shell uname -m)
 STATIC := APICHECK_BIN="$(CURDIR)/dist/apicheck-$(ARCH)-unknown-linux-musl"
 LAB := $(STATIC) cargo bench --locked --quiet --package apicheck-lab --profile dev --bench lab --
 
-PARTS := lint test-cargo test-check-only test-size test-e2e test-compliance test-alerts test-manual test-packages test-install
+# /usr, because SELinux leaves a script unconfined only in /usr/libexec/keepalived.
+PREFIX ?= /usr
+BUILT := $(or $(CARGO_TARGET_DIR),target)/release/apicheck
+# What `install` takes: the newer result of `make build` and `make static`.
+BINARY ?= $(firstword $(shell ls -t $(BUILT) dist/apicheck-$(ARCH)-unknown-linux-musl 2>/dev/null))
+# The binaries that `test-reproducible` builds a second time.
+REBUILD ?= $(ARCH)
+
+PARTS := lint test-cargo test-check-only test-size test-e2e test-compliance test-alerts test-manual test-packages test-reproducible test-offline test-install
 
 .PHONY: $(shell sed -n 's/^\([a-z][a-z0-9_ -]*\):\([^=].*\)\{0,1\}$$/\1/p' Makefile)
 
@@ -23,6 +31,13 @@ dist: static-x86_64 static-aarch64
 	contrib/package/build.sh x86_64
 	contrib/package/build.sh aarch64
 	cd dist && sha256sum *-linux-musl *.deb *.rpm >SHA256SUMS
+
+# These two need only Cargo and a C compiler, and install no tool.
+build:
+	cargo build --locked --release $(CARGO_FLAGS)
+
+install: $(if $(BINARY),,build)
+	contrib/package/stage.sh "$(or $(BINARY),$(BUILT))" "$(DESTDIR)$(PREFIX)"
 
 generate: c-compiler
 	APICHECK_GENERATE=1 cargo test --locked --test generated
@@ -103,6 +118,12 @@ test-keepalived-%: root static-x86_64
 test-packages: root dist
 	tests/release/packages.sh
 
+test-reproducible: dist
+	tests/release/reproducible.sh $(REBUILD)
+
+test-offline:
+	tests/release/offline.sh
+
 test-manual:
 	tests/release/manual.sh
 
@@ -132,7 +153,14 @@ outages: root static
 	@contrib/lab/setup.sh test
 	@$(STATIC) cargo test --locked --quiet --test e2e -- --ignored --nocapture fixes::outages
 
-bench faults soak scaling: root static
+# PREVIOUS_BIN names a static build of the previous release, which saves making one.
+bench: root static
+	@contrib/lab/setup.sh measure
+	contrib/build/static.sh $(ARCH) check-only
+	@previous=$(or $(PREVIOUS_BIN),$$(contrib/build/previous.sh static)) && PREVIOUS_BIN=$$previous \
+		CHECK_ONLY_BIN=$(or $(CARGO_TARGET_DIR),target)/static/apicheck-check-only $(LAB) $@ $(ARGS)
+
+faults soak scaling: root static
 	@contrib/lab/setup.sh measure
 	@$(NEED) promtool
 	@$(LAB) $@ $(ARGS)

@@ -10,6 +10,8 @@ permissions:
 jobs:
   test:
     uses: ./.github/workflows/test.yml
+    with:
+      rust: 1.95.0
 
   # Publishes the very files that the tests ran.
   publish:

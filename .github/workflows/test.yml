@@ -5,6 +5,11 @@ on:
     branches: [main]
   pull_request:
   workflow_call:
+    inputs:
+      rust:
+        description: The exact release of Rust to build with
+        type: string
+        required: true
 
 permissions:
   contents: read
@@ -14,12 +19,18 @@ jobs:
     runs-on: ubuntu-24.04
     # The lab takes its servers from Debian, and makes network and mount namespaces.
     container:
-      image: rust:bookworm
+      image: rust:${{ inputs.rust || 1 }}-bookworm
       options: --privileged
-    timeout-minutes: 45
+    timeout-minutes: 60
+    env:
+      # A release takes no other version of a tool, and builds both of its binaries twice.
+      PINNED: ${{ inputs.rust }}
+      REBUILD: ${{ inputs.rust && 'x86_64 aarch64' || 'x86_64' }}
     steps:
       - uses: actions/checkout@v4
         with:
+          # The upgrade test builds the previous release.
+          fetch-depth: 0
           persist-credentials: false
       - uses: mamba-org/setup-micromamba@v2
         with:

@@ -21,7 +21,7 @@ conda() {
     shift
     [ ! -e "$prefix/installed" ] || return 0
     have micromamba || return
-    echo "installing $* in $prefix" >&2
+    announce "$* from conda-forge in $prefix"
     rm -rf "$prefix"
     micromamba create --quiet --yes --root-prefix "$cache/mamba" --prefix "$prefix" \
         --override-channels --channel conda-forge "$@" >&2 && touch "$prefix/installed"
@@ -35,7 +35,7 @@ conda_program() {
 
 # Usage: crate NAME VERSION
 crate() {
-    echo "building $1 $2 in $cache/bin" >&2
+    announce "$1 $2 from crates.io in $cache/bin"
     cargo install --quiet --locked --debug --root "$cache" "$1@$2" ||
         die "could not build $1 $2: put $1 on PATH and try again"
 }
@@ -45,11 +45,12 @@ pypi() {
     venv=$cache/$1 programs=$2
     shift 2
     [ "$(cat "$venv/installed" 2>/dev/null)" != "$*" ] || return 0
+    announce "$* from PyPI in $venv"
     python3 -c 'import ensurepip' 2>/dev/null || debian python3-venv
-    echo "installing $* in $venv" >&2
     python3 -m venv --clear "$venv"
     # shellcheck disable=SC2046 # one word a package
     "$venv/bin/pip" install --quiet "$@" || {
+        [ -z "${PINNED-}" ] || die "could not install $* from PyPI, and PINNED is set"
         echo "trying the newest versions that this Python and this index have" >&2
         "$venv/bin/pip" install --quiet $(echo "$*" | sed 's/==[^ ]*//g')
     } || die "could not install $* from PyPI"
@@ -61,8 +62,8 @@ pypi() {
 
 # Installs packages, whose services are neither started nor left to start at the next boot.
 debian() {
+    announce "the Debian packages $*, system-wide"
     apt_update "$*"
-    echo "installing the Debian packages $*" >&2
     policy=/usr/sbin/policy-rc.d
     if [ ! -e $policy ]; then
         trap 'as_root rm -f $policy; rm -rf "$scratch"' EXIT
@@ -83,8 +84,8 @@ debian() {
 debian_unpack() {
     program=$1
     shift
+    announce "$program from Debian in $cache/bin"
     apt_update "$program"
-    echo "unpacking $program in $cache/bin" >&2
     for package; do
         (cd "$scratch" && apt-get -qq download "$package" 2>/dev/null) || continue
         dpkg-deb --extract "$scratch/$package"_*.deb "$scratch/$package"

@@ -21,7 +21,8 @@ provide() {
         ;;
     rust=*)
         conda "rust-${1#*=}" --no-deps "$1" "rust-std-$(uname -m)-unknown-linux-gnu=${1#*=}" ||
-            { have rustup && rustup toolchain install --no-self-update --profile minimal "${1#*=}"; } ||
+            { have rustup && announce "Rust ${1#*=} with rustup" &&
+                rustup toolchain install --no-self-update --profile minimal "${1#*=}"; } ||
             by_hand "Rust ${1#*=}" "install that toolchain with rustup"
         ;;
     # Unpacked, since installing these would start a service or register binary formats.

@@ -1,9 +1,10 @@
 #!/bin/sh
-# Usage: static.sh x86_64|aarch64
+# Usage: static.sh x86_64|aarch64 [check-only]
 #
 # Builds dist/apicheck-ARCH-unknown-linux-musl. Each part has a fallback, which a variable forces:
 #   musl is rustup's, else zig's (MUSL=zig);
 #   the standard library is built for size, without its backtrace code, else rustup's (STD=rustup).
+# With check-only, it leaves out the diagnose feature and builds target/static/apicheck-check-only.
 set -eu
 . contrib/build/common.sh
 # Cargo would try to join the job server of a parallel make, which is not passed on to it.
@@ -16,6 +17,10 @@ binary=dist/apicheck-$target
 musl=${MUSL:-rustup}
 std=${STD:-source}
 out=${CARGO_TARGET_DIR:-target}/static
+features=diagnose
+if [ "${2-}" = check-only ]; then
+    binary=$out/apicheck-check-only features=
+fi
 
 # Adds rustc flags, in the encoding that lets a path hold spaces.
 flags() {
@@ -29,15 +34,21 @@ flags() {
 from_rustup() {
     path=$1
     shift
-    [ -d "$path" ] || { have rustup && timeout 180 rustup "$@" && [ -d "$path" ]; }
+    [ ! -d "$path" ] || return 0
+    have rustup || return
+    announce "the $1 $3 with rustup"
+    timeout 180 rustup "$@" && [ -d "$path" ]
 }
 
 # Succeeds if the standard library's source can be had, and points Cargo at it.
 find_std_source() {
     library=$sysroot/lib/rustlib/src/rust/library
-    from_rustup "$library" component add rust-src && return
     release=$(rustc -vV | sed -n 's/^release: //p')
-    need "rust-src=$release" || return
+    [ ! -d "$library" ] || return 0
+    if [ ! -e "$cache/rust-src-$release/installed" ]; then
+        from_rustup "$library" component add rust-src && return
+        need "rust-src=$release" || return
+    fi
     library=$cache/rust-src-$release/lib/rustlib/src/rust/library
     # Cargo has no other way to be told of a source outside the toolchain.
     export __CARGO_TESTS_ONLY_SRC_ROOT="$library"
@@ -47,7 +58,7 @@ use_zig() {
     need zig
     PATH=$cache/zig/bin:$PATH
     export ZIG_GLOBAL_CACHE_DIR="$cache/zig-cache" CARGO_ZIGBUILD_CACHE_DIR="$cache/zig-cache"
-    build=zigbuild
+    cargo="cargo-zigbuild"
 }
 
 have cc || need cc
@@ -59,10 +70,16 @@ for registry in "${CARGO_HOME:-$HOME/.cargo}"/registry/src/*/; do
     flags "--remap-path-prefix=$registry="
 done
 
-build=build
+# Cargo does not watch a linker script, so its name changes with its contents.
+mkdir -p "$out"
+script=$out/link-$(cat contrib/build/*.ld | cksum | cut -d ' ' -f 1).ld
+cat contrib/build/*.ld >"$script"
+
+cargo=cargo
 if [ "$musl" = rustup ] && from_rustup "$sysroot/lib/rustlib/$target" target add "$target"; then
-    flags -Clinker=rust-lld -Clink-arg=--no-eh-frame-hdr "-Clink-arg=-T$PWD/contrib/build/no-unwind.ld"
-    flags -Clink-arg=--icf=all -Clink-arg=-O2
+    flags -Clinker=rust-lld -Clink-arg=--no-eh-frame-hdr -Clink-arg=--icf=all -Clink-arg=-O2
+    # `make hot-code` reads the map.
+    set -- "-Clink-arg=-T$script" "-Clink-arg=-Map=$out/$arch${2:+-$2}.map"
     if [ "$(uname -sm)" = "Linux $arch" ]; then
         # ring's C code needs next to nothing from a libc, so the host's compiler will do.
         export TARGET_CC=cc TARGET_CFLAGS=-U_FORTIFY_SOURCE
@@ -71,23 +88,25 @@ if [ "$musl" = rustup ] && from_rustup "$sysroot/lib/rustlib/$target" target add
     fi
 else
     musl=zig
-    flags -Clink-self-contained=no "-Clink-arg=-Wl,-T,$PWD/contrib/build/no-unwind.ld"
+    flags -Clink-self-contained=no
+    set -- "-Clink-arg=-Wl,-T,$script"
     use_zig
 fi
 
-set -- --locked --release --bin apicheck --target "$target" --target-dir "$out"
+set -- --no-default-features --features "$features" -- "$@"
+set -- --locked --release --bin apicheck --target "$target" --target-dir "$out" "$@"
 if [ "$std" = source ] && find_std_source; then
     flags "--remap-path-prefix=$library=library"
     export RUSTC_BOOTSTRAP=1
-    set -- "$@" -Zbuild-std=std,panic_abort -Zbuild-std-features=optimize_for_size
+    set -- -Zbuild-std=std,panic_abort -Zbuild-std-features=optimize_for_size "$@"
 elif [ "$musl" = rustup ]; then
     std=rustup
 else
     die "no standard library for $target: add rustup's target or its rust-src component"
 fi
-cargo "$build" "$@"
+"$cargo" rustc "$@"
 
-mkdir -p dist
+mkdir -p "${binary%/*}"
 install -m 755 "$out/$target/release/apicheck" "$binary.new"
 mv "$binary.new" "$binary"
 echo "$binary: $(wc -c <"$binary") bytes (musl from $musl, standard library from $std)"

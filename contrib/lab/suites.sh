@@ -61,7 +61,7 @@ suite_programs() {
     have patchelf || debian_unpack patchelf patchelf
     suite=$1 programs=$3
     shift 3
-    echo "unpacking $* of Debian $suite in $prefix" >&2
+    announce "$* of Debian $suite in $prefix"
     rm -rf "$prefix"
     suite_unpack "$suite" "$prefix/root" "$@"
     libraries=$prefix/root/usr/lib/$(uname -m)-linux-gnu

@@ -17,8 +17,8 @@ description="keepalived runs apicheck to probe the local Kubernetes API server. 
 of failure has its own exit code and a log line with the evidence and a fix.
 \"apicheck explain\" finds why a check passes in a shell and fails under
 keepalived, and why the API server is down."
-: "${SOURCE_DATE_EPOCH:=$(git log -1 --format=%ct 2>/dev/null || date +%s)}"
-export SOURCE_DATE_EPOCH
+SOURCE_DATE_EPOCH=$(source_date)
+export SOURCE_DATE_EPOCH LC_ALL=C TZ=UTC
 
 # Prints the licence files of the crates that are linked in.
 crate_licences() {
@@ -34,19 +34,8 @@ crate_licences() {
 
 # Usage: stage ROOT ZSH_DIRECTORY
 stage() {
-    share=$1/usr/share doc=$1/usr/share/doc/apicheck
-    install -D -m 755 "$binary" "$1/usr/libexec/keepalived/apicheck"
-    install -d "$1/usr/bin" "$share/man/man1" "$doc/docs" "$doc/examples"
-    ln -s ../libexec/keepalived/apicheck "$1/usr/bin/apicheck"
-    install -D -m 644 contrib/package/tmpfiles.conf "$1/usr/lib/tmpfiles.d/apicheck.conf"
-    gzip -9n <docs/apicheck.1 >"$share/man/man1/apicheck.1.gz"
-    install -D -m 644 contrib/completions/apicheck.bash "$share/bash-completion/completions/apicheck"
-    install -D -m 644 contrib/completions/_apicheck "$share/zsh/$2/_apicheck"
-    install -D -m 644 contrib/completions/apicheck.fish "$share/fish/vendor_completions.d/apicheck.fish"
-    install -m 644 README.md LICENSE-APACHE LICENSE-MIT "$scratch/LICENSE-crates.gz" "$doc"
-    install -m 644 docs/*.md "$doc/docs"
-    cp -R --no-preserve=mode keepalived "$doc/examples"
-    install -D -m 644 contrib/prometheus/alerts.yml "$doc/examples/prometheus/alerts.yml"
+    contrib/package/stage.sh "$binary" "$1/usr" "$2"
+    install -m 644 "$scratch/LICENSE-crates.gz" "$1/usr/share/doc/apicheck"
 }
 
 deb() {
@@ -70,18 +59,20 @@ Package: apicheck
 Version: $version-1
 Architecture: $debian_arch
 Maintainer: The apicheck authors
-Installed-Size: $(du -sk --apparent-size "$root/usr" | cut -f 1)
+Installed-Size: $(($(find "$root/usr" -type f -exec cat {} + | wc -c) / 1024))
 Enhances: keepalived
 Section: admin
 Priority: optional
 Description: $summary
 $(echo "$description" | sed 's/^/ /')
 END
+    find "$root" -exec touch --no-dereference --date "@$SOURCE_DATE_EPOCH" {} +
     dpkg-deb --root-owner-group -Zxz --build "$root" "$out/apicheck_$version-1_$debian_arch.deb" >/dev/null
 }
 
 rpm() {
     stage "$scratch/rpm" site-functions
+    find "$scratch/rpm" -exec touch --no-dereference --date "@$SOURCE_DATE_EPOCH" {} +
     cat >"$scratch/apicheck.spec" <<END
 %define __os_install_post %{nil}
 %define _build_id_links none
@@ -107,7 +98,7 @@ $(sed 1d contrib/package/after-remove.sh)
 %defattr(-,root,root,-)
 %dir /usr/libexec/keepalived
 %doc /usr/share/doc/apicheck
-$(cd "$scratch/rpm" && find usr ! -type d ! -path 'usr/share/doc/*' | sed 's|^|/|')
+$(cd "$scratch/rpm" && find usr ! -type d ! -path 'usr/share/doc/*' | sort | sed 's|^|/|')
 END
     rpmbuild --quiet -bb --target "$arch-linux" --define "_topdir $scratch/build" \
         --define "_dbpath $scratch/db" "$scratch/apicheck.spec" >/dev/null

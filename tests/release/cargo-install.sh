@@ -30,9 +30,7 @@ with_oldest_rust rustc --version | grep -F "rustc $oldest "
 with_oldest_rust cargo install --quiet --locked --debug --path . --root "$scratch/path" --target-dir "$target/oldest"
 check_binary "$scratch/path"
 
-# A repository of the files as they are now, so that uncommitted changes are tested too.
-mkdir "$scratch/apicheck"
-tar -c --exclude ./target --exclude ./dist --exclude ./.git . | tar -xC "$scratch/apicheck" --no-same-owner
+copy_tree "$scratch/apicheck"
 git -C "$scratch/apicheck" init --quiet
 git -C "$scratch/apicheck" add .
 git -C "$scratch/apicheck" -c user.name=test -c user.email=test@localhost -c commit.gpgsign=false \

@@ -3,6 +3,7 @@
 mod aarch64;
 mod ansible;
 mod prometheus;
+mod upgrade;
 
 /// The absolute path of a file in the source tree.
 fn in_tree(path: &str) -> String {
