@@ -23,8 +23,8 @@ const USAGE: &str = "\
 usage: make demo | bench | faults | soak | scaling [ARGS='...']
 
   demo                          the check against real servers, healthy and not
-  bench [--runs N] [BINARY...]  CPU, wall time and memory beside the peers; the binaries given
-                                are measured too
+  bench [--runs N] [BINARY...]  CPU, wall time and memory beside the previous release and the
+                                peers; the binaries given are measured too
   faults [WORD...]              each real fault beside a curl script and pgrep; with words, only
                                 the faults whose names have one
   soak [--runs N]               N healthy runs, N/10 killed at random moments, and some that hang
