@@ -4,6 +4,7 @@ use serde_json::Value;
 
 use super::findings::Kind;
 use super::render::json;
+use super::render::mask::Masker;
 use super::rules;
 use crate::format::json::object;
 use crate::format::suggest;
@@ -109,13 +110,14 @@ impl Topic {
             }
         };
         if as_json {
-            return json::finish(object(vec![
+            let entry = object(vec![
                 ("kind", kind.into()),
                 ("id", id.into()),
                 ("code", code.map_or(Value::Null, Value::from)),
                 ("meaning", meaning.into()),
                 ("advice", advice.into()),
-            ]));
+            ]);
+            return json::finish(entry, &Masker::default());
         }
         let title = match (id, code) {
             (Some(id), Some(code)) => format!("{id} (exit code {code})"),

@@ -1,18 +1,50 @@
 //! Keeping secrets out of messages that quote what a person or a server wrote.
 
+use std::ops::Range;
+
+/// What stands in place of a secret.
+pub(crate) const HIDDEN: &str = "***";
+/// The parameters of an apiserver's or etcd's health paths, which hold nothing secret.
+const PUBLIC_PARAMETERS: [&str; 4] = ["verbose", "exclude", "timeout", "serializable"];
+
 /// `url` with its user, password and query masked. It need not be well formed.
 pub fn mask_url(url: &str) -> String {
-    let mut shown = url.to_owned();
-    if let Some(at) = shown.rfind('@') {
-        let start = shown[..at].find("://").map_or(0, |scheme| scheme + 3);
+    hide(url, &secrets_in_url(url))
+}
+
+/// Where a URL has its user and password, and its query.
+pub(crate) fn secrets_in_url(url: &str) -> Vec<Range<usize>> {
+    let mut secrets = Vec::new();
+    let mut rest = 0;
+    if let Some(at) = url.rfind('@') {
+        let start = url[..at].find("://").map_or(0, |scheme| scheme + 3);
         // An `@` in the query takes the `?` with it, so what follows is still the query.
-        let in_query = shown[..at].contains('?');
-        shown.replace_range(start..if in_query { shown.len() } else { at }, "***");
+        rest = if url[..at].contains('?') {
+            url.len()
+        } else {
+            at
+        };
+        secrets.push(start..rest);
     }
-    if let Some(query) = shown.find('?') {
-        shown.replace_range(query + 1.., "***");
+    if let Some((_, query)) = url[rest..].split_once('?') {
+        let mut names = query.split('&').filter_map(|pair| pair.split('=').next());
+        if !names.all(|name| name.is_empty() || PUBLIC_PARAMETERS.contains(&name)) {
+            secrets.push(url.len() - query.len()..url.len());
+        }
     }
-    shown
+    secrets
+}
+
+/// `text` with [`HIDDEN`] for each of the ranges, which are sorted by their starts.
+pub(crate) fn hide(text: &str, secrets: &[Range<usize>]) -> String {
+    let (mut shown, mut done) = (String::new(), 0);
+    for secret in secrets {
+        if secret.start >= done {
+            shown.extend([&text[done..secret.start], HIDDEN]);
+        }
+        done = done.max(secret.end);
+    }
+    shown + &text[done..]
 }
 
 /// Keys and tokens, down to a bootstrap token's 16 characters, have runs that no name has.

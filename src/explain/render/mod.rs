@@ -9,9 +9,11 @@ pub(crate) mod text;
 use serde_json::{Map, Value};
 
 pub(super) use self::checklist::{Mark, Row};
+use self::mask::Masker;
 use super::facts::Facts;
 use super::findings::{Finding, Judgement, Severity, Skipped};
 use super::legacy;
+use crate::keepalived::config::limits::MAX_BYTES;
 
 /// The exit code when there is an error finding.
 pub const EXIT_FAULTY: u8 = 65;
@@ -30,6 +32,8 @@ pub(crate) struct Report {
     /// The members of the JSON document that describe the node.
     members: Map<String, Value>,
     verdict: Verdict,
+    /// Knows the secrets of all the above.
+    masker: Masker,
 }
 
 #[derive(Debug, Clone, PartialEq, Eq)]
@@ -52,7 +56,23 @@ impl Report {
             &mut report.checklist,
             &mut report.members,
         );
+        report.masker = report.secrets(facts);
         report
+    }
+
+    /// Learns the secrets of the report, and of the files whose lines or output it may quote.
+    fn secrets(&self, facts: &Facts) -> Masker {
+        let mut masker = Masker::default();
+        json::teach(&json::document(self), &mut masker);
+        for row in &self.checklist {
+            masker.learn(&row.detail);
+        }
+        let files = facts.config().into_iter().flat_map(|config| &config.files);
+        let texts = files.filter_map(|file| facts.installation.root.read(file, MAX_BYTES).ok());
+        masker.learn_variables(&String::from_utf8_lossy(
+            &texts.collect::<Vec<_>>().join(&b'\n'),
+        ));
+        masker
     }
 
     pub(super) fn without_facts(judgement: Judgement) -> Self {
@@ -69,6 +89,7 @@ impl Report {
             skipped: judgement.skipped,
             members: Map::new(),
             verdict,
+            masker: Masker::default(),
         }
     }
 

@@ -2,7 +2,7 @@
 
 use std::fmt::Write;
 
-use super::mask::clean;
+use super::mask::{Masker, Origin};
 use super::{Mark, Report, Row, Verdict, fix};
 use crate::explain::findings::{Basis, Finding, Place, Severity};
 use crate::explain::rules::check_fails::CHECK_FAILS;
@@ -23,6 +23,7 @@ pub fn render(report: &Report, colour: bool) -> String {
     let mut page = Page {
         out: String::new(),
         colour,
+        masker: &report.masker,
     };
     for line in &report.opening {
         page.lines("", "", line);
@@ -46,12 +47,13 @@ pub fn render(report: &Report, colour: bool) -> String {
     page.out
 }
 
-struct Page {
+struct Page<'a> {
+    masker: &'a Masker,
     out: String,
     colour: bool,
 }
 
-impl Page {
+impl Page<'_> {
     fn row(&mut self, row: &Row, width: usize) {
         match row.mark {
             Mark::Sound => self.paint(GREEN, "√"),
@@ -102,13 +104,17 @@ impl Page {
 
     fn place(&mut self, place: &Place, margin: &str, severity: Severity) {
         self.paint(BLUE, &format!("{margin}--> "));
-        self.out.push_str(&clean(&place.file.to_string_lossy()));
+        self.out.push_str(
+            &self
+                .masker
+                .clean(&place.file.to_string_lossy(), Origin::Report),
+        );
         let Some(number) = place.line else {
             return self.out.push('\n');
         };
         let _ = writeln!(self.out, ":{number}");
         let Some(source) = &place.source else { return };
-        let (shown, underline) = excerpt(source, place.mark.as_deref());
+        let (shown, underline) = excerpt(self.masker, source, place.mark.as_deref());
         self.paint(BLUE, &format!("{number:>0$} | ", margin.len()));
         let _ = writeln!(self.out, "{shown}");
         if let Some(underline) = underline {
@@ -150,7 +156,10 @@ impl Page {
             if index > 0 {
                 self.out.push_str(indent);
             }
-            self.paint(style, &clip(&clean(&without_tabs(line)), LINE_LIMIT));
+            let line = self
+                .masker
+                .clean(&without_tabs(line), Origin::Report.of(line));
+            self.paint(style, &clip(&line, LINE_LIMIT));
             self.out.push('\n');
         }
     }
@@ -183,9 +192,9 @@ fn without_tabs(line: &str) -> String {
 }
 
 /// The part of a source line around its mark, and the carets that go under it.
-fn excerpt(source: &str, mark: Option<&str>) -> (String, Option<String>) {
-    let source = clean(&without_tabs(source));
-    let mark = mark.map(|mark| clean(&without_tabs(mark)));
+fn excerpt(masker: &Masker, source: &str, mark: Option<&str>) -> (String, Option<String>) {
+    let clean = |text| masker.clean(&without_tabs(text), Origin::Quotation);
+    let (source, mark) = (clean(source), mark.map(clean));
     let mark = mark.filter(|mark| !mark.is_empty());
     let marked = mark.and_then(|mark| {
         let before = &source[..source.find(&mark)?];
@@ -214,7 +223,11 @@ mod tests {
 
     #[test]
     fn carets_stay_under_the_mark_after_masking() {
-        let (shown, underline) = excerpt("\té --token=a-long-secret -x", Some("-x"));
+        let (shown, underline) = excerpt(
+            &Masker::default(),
+            "\té --token=a-long-secret -x",
+            Some("-x"),
+        );
         assert_eq!(shown, "    é --token=*** -x");
         assert_eq!(underline.unwrap(), "                  ^^");
     }
@@ -222,7 +235,7 @@ mod tests {
     #[test]
     fn a_long_line_is_cut_around_its_mark() {
         let source = format!("{}-bad {}", "a ".repeat(200), "b ".repeat(200));
-        let (shown, underline) = excerpt(&source, Some("-bad"));
+        let (shown, underline) = excerpt(&Masker::default(), &source, Some("-bad"));
         assert_eq!(shown.len(), SOURCE_WIDTH + 6);
         assert_eq!(shown.find("-bad"), underline.unwrap().find("^^^^"));
     }

@@ -10,9 +10,10 @@ use std::time::Duration;
 use serde_json::{Map, Value};
 
 use super::Report;
-use super::mask::clean;
+use super::mask::{Masker, Origin};
 use crate::explain::facts::Facts;
 use crate::explain::findings::Finding;
+use crate::format::text::shell_word;
 
 /// Raised only when a member is removed or changes its meaning.
 const SCHEMA_VERSION: u8 = 1;
@@ -32,17 +33,21 @@ pub(super) fn members(facts: &Facts, _causes: &[Finding]) -> Map<String, Value> 
 
 /// The whole document, ending in a newline.
 pub(crate) fn render(report: &Report) -> String {
+    finish(document(report), &report.masker)
+}
+
+pub(super) fn document(report: &Report) -> Value {
     let mut document = Value::Object(report.members.clone());
     document["exit"] = report.exit_code().into();
     document["findings"] = findings::findings(&report.causes);
     document["skipped"] = report.skipped.iter().map(findings::skipped).collect();
-    finish(document)
+    document
 }
 
 /// Versions, cleans and prints a document.
-pub fn finish(mut document: Value) -> String {
+pub(crate) fn finish(mut document: Value, masker: &Masker) -> String {
     document["schema_version"] = SCHEMA_VERSION.into();
-    clean_strings(&mut document);
+    clean(&mut document, masker, Origin::Report);
     format!("{document:#}\n")
 }
 
@@ -54,29 +59,47 @@ fn milliseconds(duration: Duration) -> Value {
     (duration.as_millis() as u64).into()
 }
 
-fn clean_strings(value: &mut Value) {
+/// Masks and escapes every string.
+fn clean(value: &mut Value, masker: &Masker, origin: Origin) {
     match value {
         Value::String(text) => {
-            let lines = text.split('\n').map(|line| clean(&line.replace('\t', " ")));
+            let lines = text
+                .split('\n')
+                .map(|line| masker.clean(&line.replace('\t', " "), origin.of(line)));
             *text = lines.collect::<Vec<_>>().join("\n");
         }
-        Value::Array(items) => {
-            // In an argument list, a secret is the word after its option.
-            let mut option = String::new();
-            for item in items {
-                clean_strings(item);
-                let Value::String(word) = item else { continue };
-                if option.starts_with('-') && !option.contains([' ', '=']) {
-                    let pair = clean(&format!("{option} \"{word}\""));
-                    let masked = pair.get(option.len() + 2..pair.len() - 1);
-                    if let Some(masked) = masked.filter(|masked| masked.ends_with("***")) {
-                        *word = masked.to_owned();
-                    }
-                }
-                option.clone_from(word);
+        Value::Array(items) => items
+            .iter_mut()
+            .for_each(|item| clean(item, masker, origin)),
+        Value::Object(members) => {
+            for (name, member) in members {
+                let is_quoted = ["source", "output", "argv"].contains(&name.as_str());
+                clean(
+                    member,
+                    masker,
+                    if is_quoted { Origin::Quotation } else { origin },
+                );
             }
         }
-        Value::Object(members) => members.values_mut().for_each(clean_strings),
+        _ => {}
+    }
+}
+
+/// Lets the masker see every string of a document.
+pub(super) fn teach(value: &Value, masker: &mut Masker) {
+    match value {
+        Value::String(text) => masker.learn(text),
+        Value::Array(items) => {
+            // In an argument list, a secret is known by the option before it.
+            let words: Vec<_> = items
+                .iter()
+                .filter_map(Value::as_str)
+                .map(shell_word)
+                .collect();
+            masker.learn(&words.join(" "));
+            items.iter().for_each(|item| teach(item, masker));
+        }
+        Value::Object(members) => members.values().for_each(|member| teach(member, masker)),
         _ => {}
     }
 }
@@ -88,7 +111,9 @@ mod tests {
     #[test]
     fn a_secret_argument_is_masked_by_the_option_before_it() {
         let mut argv = Value::from(["curl", "-u", "me:pw", "--token", "a b", "-s", "url"]);
-        clean_strings(&mut argv);
+        let mut masker = Masker::default();
+        teach(&argv, &mut masker);
+        clean(&mut argv, &masker, Origin::Quotation);
         assert_eq!(
             argv,
             Value::from(["curl", "-u", "me:***", "--token", "***", "-s", "url"])

@@ -1,0 +1,141 @@
+//! Keeps secrets and control characters out of everything that `explain` prints.
+
+mod output;
+mod shapes;
+
+use std::collections::BTreeSet;
+
+pub(crate) use self::output::script_output;
+pub(crate) use self::shapes::is_secret_variable;
+use crate::format::secret::{HIDDEN, hide};
+use crate::format::text::escape;
+
+/// More values than this are not remembered. Their own lines are masked all the same.
+const MAX_VALUES: usize = 200;
+
+/// Masks lines. A value that is a secret in one line is masked in every other.
+#[derive(Debug, Default)]
+pub(crate) struct Masker {
+    values: BTreeSet<String>,
+}
+
+/// Who wrote a line.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub(super) enum Origin {
+    /// Our own words, which may hold pieces of a file.
+    Report,
+    /// A line of a file, an argument or a script's output.
+    Quotation,
+}
+
+impl Origin {
+    /// The origin of one line of a text of this origin.
+    pub(super) fn of(self, line: &str) -> Self {
+        if line.starts_with("> ") {
+            Self::Quotation
+        } else {
+            self
+        }
+    }
+}
+
+impl Masker {
+    /// Remembers the secrets of a text: a part of the report, or a script that was replayed.
+    pub(super) fn learn(&mut self, text: &str) {
+        for line in text.lines() {
+            for secret in shapes::secrets(line) {
+                self.remember(&line[secret]);
+            }
+        }
+        self.learn_variables(text);
+    }
+
+    /// Remembers the values of the variables that a text sets, and uses where a secret belongs.
+    pub(super) fn learn_variables(&mut self, text: &str) {
+        let names: BTreeSet<_> = text.lines().flat_map(shapes::secret_variables).collect();
+        for (left, right) in text.lines().filter_map(|line| line.split_once('=')) {
+            let name = left.trim_end().rsplit([' ', '\t', '$']).next();
+            if name.is_some_and(|name| names.contains(name)) {
+                self.remember(right.trim().trim_matches(['"', '\'']));
+            }
+        }
+    }
+
+    fn remember(&mut self, value: &str) {
+        // A user and a password, or the parameters of a query, may turn up alone.
+        let parts = value
+            .split('&')
+            .filter_map(|pair| Some(pair.split_once([':', '='])?.1));
+        for value in parts.chain([value]) {
+            let is_value =
+                value.len() > 1 && !value.starts_with(['$', '/']) && !value.contains(HIDDEN);
+            if is_value && self.values.len() < MAX_VALUES {
+                self.values.insert(value.to_owned());
+            }
+        }
+    }
+
+    /// One line, with its secrets masked and its control characters escaped.
+    pub(super) fn clean(&self, line: &str, origin: Origin) -> String {
+        let mut secrets = shapes::secrets(line);
+        for value in &self.values {
+            let is_ordinary = is_ordinary_word(value);
+            if is_ordinary && origin == Origin::Report {
+                continue;
+            }
+            let joins = |c: char| c.is_alphanumeric() || is_ordinary && "/._-".contains(c);
+            let found = line
+                .match_indices(value.as_str())
+                .map(|(at, _)| at..at + value.len());
+            secrets.extend(found.filter(|found| {
+                !line[..found.start].ends_with(joins) && !line[found.end..].starts_with(joins)
+            }));
+        }
+        secrets.sort_by_key(|secret| secret.start);
+        escape(&hide(line, &secrets))
+    }
+}
+
+/// Masking a password such as `42` or `keepalived` in our own words would spoil them, and reveal it.
+fn is_ordinary_word(value: &str) -> bool {
+    let is_number = value.len() <= 5 && value.bytes().all(|byte| byte.is_ascii_digit());
+    is_number
+        || value.len() < 4
+        || value.len() <= 10 && value.bytes().all(|byte| byte.is_ascii_lowercase())
+}
+
+/// A line that stands alone, masked and escaped.
+pub(crate) fn clean(line: &str) -> String {
+    Masker::default().clean(line, Origin::Report)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn control_characters_are_escaped() {
+        assert_eq!(clean("a\x1b[2J\r"), r"a\u001b[2J\r");
+    }
+
+    #[test]
+    fn a_value_that_is_masked_once_is_masked_everywhere() {
+        let mut masker = Masker::default();
+        masker.learn("P='s3 cr3t'\ncurl -u \"admin:$P\" https://me:0ther@host");
+        masker.learn("$x=hunter2\nauth_pass $x");
+        let shown = masker.clean("+ P='s3 cr3t' 0ther $x=hunter2 hunter22", Origin::Report);
+        assert_eq!(shown, "+ P='***' *** $x=*** hunter22");
+    }
+
+    #[test]
+    fn an_ordinary_word_is_masked_only_where_it_is_quoted() {
+        let mut masker = Masker::default();
+        masker.learn("auth_pass keepalived");
+        let line = "reload keepalived /etc/keepalived/a";
+        assert_eq!(masker.clean(line, Origin::Report), line);
+        assert_eq!(
+            masker.clean(line, Origin::Quotation),
+            "reload *** /etc/keepalived/a"
+        );
+    }
+}
