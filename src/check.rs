@@ -40,7 +40,6 @@ pub fn run(invocation: Invocation, started: Instant) -> ! {
     if spawn(Box::new(move || run.watch())).is_none() {
         signal::exit_after(run.end().saturating_duration_since(Instant::now()));
     }
-    #[cfg(debug_assertions)]
     assert!(!invocation.panics, "a test asked for this");
     run.conclude(match &run.probe {
         Ok(probe) => {

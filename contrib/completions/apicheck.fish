@@ -70,13 +70,13 @@ complete -c apicheck -n "__fish_apicheck_using_subcommand check" -l no-record -d
 complete -c apicheck -n "__fish_apicheck_using_subcommand check" -l json -d 'Print the verdict, timings, certificates and checks as JSON'
 complete -c apicheck -n "__fish_apicheck_using_subcommand check" -s h -l help -d 'Print help'
 complete -c apicheck -n "__fish_apicheck_using_subcommand check" -s V -l version -d 'Print version'
-complete -c apicheck -n "__fish_apicheck_using_subcommand explain" -l config -d 'keepalived\'s config [default: the running daemon\'s, else the installed one]' -r
+complete -c apicheck -n "__fish_apicheck_using_subcommand explain" -l config -d 'keepalived\'s config [default: the running daemon\'s, else the installed one]' -r -F
 complete -c apicheck -n "__fish_apicheck_using_subcommand explain" -l script -d 'Examine this vrrp_script alone' -r
-complete -c apicheck -n "__fish_apicheck_using_subcommand explain" -l peer -d 'Another node\'s config, for exact failover arithmetic; repeatable' -r
-complete -c apicheck -n "__fish_apicheck_using_subcommand explain" -l root -d 'Read a node\'s files under DIR; run and probe nothing' -r
+complete -c apicheck -n "__fish_apicheck_using_subcommand explain" -l peer -d 'Another node\'s config, for exact failover arithmetic; repeatable' -r -F
+complete -c apicheck -n "__fish_apicheck_using_subcommand explain" -l root -d 'Read a node\'s files under DIR; run and probe nothing' -r -F
 complete -c apicheck -n "__fish_apicheck_using_subcommand explain" -l keepalived-version -d 'Whose rules apply [default: the running or installed one, else the newest]' -r
 complete -c apicheck -n "__fish_apicheck_using_subcommand explain" -l user -d 'Who runs COMMAND [default: whom keepalived would pick]' -r
-complete -c apicheck -n "__fish_apicheck_using_subcommand explain" -l timeout -d 'keepalived\'s timeout for COMMAND [default: that of its vrrp_script, else 10]' -r
+complete -c apicheck -n "__fish_apicheck_using_subcommand explain" -l timeout -d 'keepalived\'s timeout for COMMAND [default: that of its vrrp_script, else 10s]' -r
 complete -c apicheck -n "__fish_apicheck_using_subcommand explain" -l listen -d 'Listen for adverts no longer than this; 0 skips it [default: as needed, at most 15s]' -r
 complete -c apicheck -n "__fish_apicheck_using_subcommand explain" -l run -d 'Also replay scripts other than apicheck, with whatever they do when they fail'
 complete -c apicheck -n "__fish_apicheck_using_subcommand explain" -l lint -d 'Judge the files alone, on any machine; run and probe nothing'

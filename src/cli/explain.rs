@@ -15,7 +15,7 @@ const AFTER_HELP: &str = "\
 Without --run or a COMMAND, only apicheck itself is replayed, and nothing on the node changes.
 
 Exit codes: 0 sound, 65 an error was found, 66 no error was found but a check could not be tried, \
-64 usage.";
+64 usage, 74 the answer could not be written.";
 
 /// The arguments that are of no use in looking up a code, a reason or a finding.
 const DIAGNOSING: [&str; 11] = [
@@ -74,6 +74,8 @@ pub struct Settings {
     pub lint: bool,
     /// The longest time to listen for adverts; `None` is what the question needs.
     pub listen: Option<Duration>,
+    /// Make the rules panic, to test what follows.
+    pub panics: bool,
 }
 
 /// The subcommand.
@@ -124,6 +126,7 @@ pub fn command() -> Command {
                 .value_parser(duration)
                 .conflicts_with("root"),
         )
+        .arg(switch("test-panic").hide(true))
         .arg(switch("json").help("Print JSON"))
         .arg(
             Arg::new("command")
@@ -164,6 +167,7 @@ fn settings(matches: &ArgMatches) -> Settings {
         timeout: matches.get_one("timeout").copied(),
         lint: matches.get_flag("lint"),
         listen: matches.get_one("listen").copied(),
+        panics: matches.get_flag("test-panic"),
     }
 }
 

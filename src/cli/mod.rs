@@ -17,6 +17,9 @@ use crate::reason::Reason;
 /// The subcommands that people run. Any other command line is the check's, mistakes included.
 pub(crate) const INTERACTIVE: [&str; 3] = ["explain", "init", "help"];
 
+/// The exit code in place of 0 when an answer could not be written.
+pub(crate) const EXIT_UNWRITTEN: u8 = 74;
+
 /// What the command line asks for.
 #[derive(Debug)]
 pub enum Action {
@@ -117,7 +120,27 @@ impl Answer {
             let _ = io::stderr().write_all(text.as_bytes());
             return Reason::Usage.code();
         }
-        let _ = io::stdout().write_all(text.as_bytes());
-        Reason::Ok.code()
+        print_answer(&text, Reason::Ok.code())
+    }
+}
+
+/// Prints an answer and gives its exit code, but never success for one that was lost.
+///
+/// A reader that has seen enough and closed its pipe changes nothing.
+pub(crate) fn print_answer(text: &str, code: u8) -> u8 {
+    let mut stdout = io::stdout();
+    match stdout
+        .write_all(text.as_bytes())
+        .and_then(|()| stdout.flush())
+    {
+        Err(error) if error.kind() != io::ErrorKind::BrokenPipe => {
+            let _ = writeln!(io::stderr(), "error: cannot write the answer: {error}");
+            if code == Reason::Ok.code() {
+                EXIT_UNWRITTEN
+            } else {
+                code
+            }
+        }
+        _ => code,
     }
 }

@@ -13,7 +13,7 @@ use crate::reason::Reason;
 const WIDTH: usize = 80;
 
 /// Codes that keepalived may log and that the check never exits with.
-const OTHER_CODES: [(u8, u8, &str); 6] = [
+const OTHER_CODES: [(u8, u8, &str); 7] = [
     (
         1,
         3,
@@ -23,7 +23,12 @@ const OTHER_CODES: [(u8, u8, &str); 6] = [
     (
         66,
         66,
-        "`apicheck explain` found no error, but could not try the check itself.",
+        "`apicheck explain` found no error, but could not try or see something that matters.",
+    ),
+    (
+        74,
+        74,
+        "apicheck could not write its answer to standard output.",
     ),
     (
         126,
@@ -100,6 +105,7 @@ impl Topic {
             Self::Finding(kind) => ("finding", Some(kind.id), None, kind.meaning, kind.advice),
             Self::OtherCode(code, meaning) => {
                 let advice = match code {
+                    74 => "Send the output to a file on a disk that has room.",
                     65 | 66 => "Read its findings, and its list of what it skipped.",
                     _ => {
                         "Run `apicheck explain --run` as root. It replays the script as \

@@ -37,10 +37,11 @@ pub use crate::sys::spawn::launch_if_asked;
 
 use self::lookup::Topic;
 use crate::cli::explain::{Options, Question, Settings};
+use crate::cli::print_answer;
 use crate::reason::Reason;
 use crate::sys::signal;
 
-/// Answers on stdout and returns the exit code, which does not depend on anyone reading the answer.
+/// Answers on stdout and returns the exit code.
 pub fn run(request: Options) -> u8 {
     // The release build would otherwise abort.
     std::panic::set_hook(Box::new(|panic| {
@@ -48,10 +49,7 @@ pub fn run(request: Options) -> u8 {
         signal::exit(Reason::Internal.code())
     }));
     match answer(request, colour()) {
-        Ok((text, code)) => {
-            let _ = io::stdout().write_all(text.as_bytes());
-            code
-        }
+        Ok((text, code)) => print_answer(&text, code),
         Err(message) => {
             remark(&format!("error: {message}"));
             Reason::Usage.code()
@@ -66,9 +64,10 @@ pub fn answer(request: Options, colour: bool) -> Result<(String, u8), String> {
         Question::Diagnosis(settings) => settings,
     };
     let report = diagnose::diagnose(settings)?;
-    let text = match request.json {
-        true => render::json::render(&report),
-        false => render::text::render(&report, colour),
+    let text = if request.json {
+        render::json::render(&report)
+    } else {
+        render::text::render(&report, colour)
     };
     Ok((text, report.exit_code()))
 }

@@ -97,7 +97,6 @@ fn a_stop_signal_keeps_its_line_when_the_state_file_is_stuck() {
 }
 
 #[test]
-#[cfg(debug_assertions)]
 fn a_panic_gives_70_and_a_line() {
     let run = sandbox().check(&["--url", &refusing(), "--test-panic"]);
     run.fails(

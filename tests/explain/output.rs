@@ -20,7 +20,7 @@ fn secrets_in_a_config_are_masked() {
         output.says(&[
             "script-false-healthy",
             "Bearer ***",
-            "me:***@localhost",
+            "https://***@localhost",
             "auth_pas ***",
         ]);
         assert!(!output.stdout.contains("s3cr3t"), "{}", output.stdout);
@@ -71,4 +71,16 @@ fn the_exit_code_survives_a_full_stdout() {
         Output::of(explain(&["--root", bundle.directory()]).stdout(full)).code,
         65
     );
+}
+
+#[test]
+fn an_answer_that_is_lost_is_no_success() {
+    let sandbox = sandbox();
+    let sound = replay(&sandbox, &["--json"], &["/bin/true"]);
+    for mut command in [sound, explain(&["--json", "21"]), explain(&["--help"])] {
+        assert_eq!(Output::of(&mut command).code, 0);
+        let output = Output::of(command.stdout(File::create("/dev/full").unwrap()));
+        assert_eq!(output.code, 74, "{output}");
+        assert!(output.stderr.contains("No space left"), "{output}");
+    }
 }

@@ -25,7 +25,6 @@ pub struct Invocation {
     /// Where the verdict goes. After a mistake, as much of it as could be understood.
     pub output: Output,
     /// Whether a test asks for a panic.
-    #[cfg(debug_assertions)]
     pub panics: bool,
 }
 
@@ -63,7 +62,6 @@ pub fn parse(words: &[OsString]) -> Option<Invocation> {
         },
         timeout,
         output,
-        #[cfg(debug_assertions)]
         panics: arguments.has("test-panic"),
     })
 }

@@ -42,10 +42,8 @@ pub fn command() -> Command {
         .version(env!("CARGO_PKG_VERSION"))
         .about("Probe the apiserver, and exit with the reason's code (the default)")
         .args(OPTIONS.iter().map(argument).map(with_rules));
-    // Nothing else can make a sound build panic, and what follows a panic has to be tested.
-    #[cfg(debug_assertions)]
-    let command = command.arg(argument(&("test-panic", Nothing, "")).hide(true));
-    command
+    // Nothing else can make a sound build panic, and the released binary must exit 70 then.
+    command.arg(argument(&("test-panic", Nothing, "")).hide(true))
 }
 
 /// Whether the check has an option of this name.

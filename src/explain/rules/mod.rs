@@ -78,6 +78,7 @@ struct Rule {
 }
 
 pub(super) fn judge(facts: &Facts) -> Findings {
+    assert!(!facts.settings.panics, "a test asked for this");
     let mut findings = Findings::default();
     for rule in RULES {
         (rule.judge)(facts, &mut findings);

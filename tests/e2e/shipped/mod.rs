@@ -2,6 +2,7 @@
 
 mod aarch64;
 mod ansible;
+mod panics;
 mod prometheus;
 mod upgrade;
 

@@ -29,7 +29,7 @@ pub fn explain(input: &[u8]) {
         let question = Question::Diagnosis(settings.clone());
         let (report, code) = explain::answer(Options { question, json }, false).expect("a report");
         assert!(matches!(code, 65 | 66), "exit {code}: {report}");
-        assert!(!report.contains("an internal error"), "{report}");
+        assert!(!report.contains("is a mount hung?"), "{report}");
         let is_unsafe = |c: char| c.is_control() && c != '\n';
         assert!(!report.contains(is_unsafe), "{report:?}");
     }
