@@ -1,147 +1,156 @@
 //! Where the program, its state and its log are, on the host or in keepalived's static pod.
 
-use std::fmt::Write;
-use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 
-use super::Draft;
-use crate::cli::init::Layer;
-use crate::format::text::shell_word;
+use super::remarks::Remarks;
 use crate::node::inventory::{Inventory, MAX_COMPONENTS};
 use crate::node::manifest;
+use crate::node::profile::{CheckPlan, PROGRAM_HOME, Program, Route};
 use crate::node::root::{Root, file_name};
 use crate::node::source::Sources;
 use crate::node::view::{Sight, View};
 
-/// Where SELinux lets keepalived run a program unconfined, and where the packages put it.
-const HOME: &str = "/usr/libexec/keepalived/apicheck";
-const ELSEWHERE: [&str; 2] = ["/usr/bin/apicheck", "/usr/local/bin/apicheck"];
 const STATE: &str = "/run/apicheck";
-/// What makes [`STATE`] at boot.
-const TMPFILES: [&str; 2] = [
-    "/usr/lib/tmpfiles.d/apicheck.conf",
-    "/etc/tmpfiles.d/apicheck.conf",
-];
+/// The files that make [`STATE`] at boot.
+const PACKAGED_TMPFILES: &str = "/usr/lib/tmpfiles.d/apicheck.conf";
+const LOCAL_TMPFILES: &str = "/etc/tmpfiles.d/apicheck.conf";
+
+/// The static pod that runs keepalived.
+struct Pod {
+    manifest: PathBuf,
+    /// What its container sees.
+    view: View,
+}
+
+/// A path of the host that the pod needs.
+struct Mount<'a> {
+    path: &'a Path,
+    /// The `type` of its `hostPath`.
+    kind: &'static str,
+    /// What the check opens there.
+    used: &'a Path,
+}
 
 /// Adds the options for state and logs, and gives the program's path.
-pub fn choose(draft: &mut Draft, layer: Layer, inventory: &Inventory) -> String {
-    let pod = keepalived_pod(&draft.root, inventory);
-    let program = program(draft, pod.is_some());
-    let exists = |path: &&str| draft.root.exists(Path::new(path));
-    if pod.is_some() || exists(&STATE) || TMPFILES.iter().any(exists) {
-        let name = if layer == Layer::Balancer {
-            "balancer"
-        } else {
+pub(super) fn choose(
+    root: &Root,
+    inventory: &Inventory,
+    program: &Program,
+    plan: &mut CheckPlan,
+    remarks: &mut Remarks,
+) -> String {
+    let pod = keepalived_pod(root, inventory);
+    let program = program_path(program, pod.is_some(), remarks);
+    let signs = [STATE, PACKAGED_TMPFILES, LOCAL_TMPFILES];
+    if pod.is_some() || signs.iter().any(|path| root.exists(Path::new(path))) {
+        let name = if plan.route == Route::ApiServer {
             "apiserver"
+        } else {
+            "balancer"
         };
-        draft.option("--state-file", &format!("{STATE}/{name}.state"));
+        plan.add("--state-file", &format!("{STATE}/{name}.state"));
     } else {
-        draft.remark(format!(
-            "every failure will be logged. For a dozen lines an outage, make {STATE} and run init again:
-    echo 'd {STATE} 0755 root root -' >{}; systemd-tmpfiles --create apicheck.conf",
-            TMPFILES[1]
-        ));
+        remarks.add_with(
+            &format!("every failure will be logged. For a dozen lines an outage, make {STATE} and run init again"),
+            &format!("echo 'd {STATE} 0755 root root -' >{LOCAL_TMPFILES}; systemd-tmpfiles --create apicheck.conf"),
+        );
     }
-    match pod {
-        Some((manifest, view)) => {
-            // A container has no /dev/log.
-            draft.option("--log-file", "/proc/1/fd/2");
-            note_mounts(draft, &manifest, &view, &program);
-        }
-        None => {
-            let files: String = draft
-                .files
-                .iter()
-                .map(|file| format!(", {}", file.display()))
-                .collect();
-            draft.remark(format!(
-                "if keepalived is to be a static pod, add --log-file /proc/1/fd/2 and mount {}{files}",
-                program.display()
-            ));
-        }
+    if let Some(pod) = pod {
+        // A container has no /dev/log.
+        plan.add("--log-file", "/proc/1/fd/2");
+        remarks.add(missing_mounts(&pod, &program, &plan.files));
+    } else {
+        let files = [&program].into_iter().chain(&plan.files);
+        let files: Vec<String> = files.map(|file| file.display().to_string()).collect();
+        remarks.add(format!(
+            "if keepalived is to be a static pod, add --log-file /proc/1/fd/2 and mount {}",
+            files.join(", ")
+        ));
     }
     program.display().to_string()
 }
 
-/// The installed program, or else this one if keepalived would agree to run it where it is.
-fn program(draft: &mut Draft, is_for_pod: bool) -> PathBuf {
-    let own = std::env::current_exe().ok().filter(|_| draft.live);
-    let source = own.as_ref().map_or("apicheck".to_owned(), |it| {
-        shell_word(&it.to_string_lossy())
-    });
-    let install = format!("\n    install -D -m 0755 {source} {HOME}");
-    if draft.root.exists(Path::new(HOME)) {
-        return HOME.into();
+/// The installed program, or else a copy that keepalived would agree to run where it is.
+fn program_path(program: &Program, is_for_pod: bool, remarks: &mut Remarks) -> PathBuf {
+    if program.is_at_home {
+        return PROGRAM_HOME.into();
     }
-    let mut others = ELSEWHERE.map(PathBuf::from).into_iter().chain(own);
-    match others.find(|path| !is_for_pod && is_safe(&draft.root, path)) {
-        Some(path) => {
-            draft.remark(format!(
-                "SELinux, where it is enforced, confines {}; there, install it and run init again:{install}",
-                path.display()
-            ));
-            path
-        }
-        None => {
-            draft.remark(format!("install the program first:{install}"));
-            HOME.into()
-        }
-    }
-}
-
-/// Whether only root can replace it, and a unit's sandbox leaves it in sight.
-fn is_safe(root: &Root, path: &Path) -> bool {
-    let is_roots = |path: &Path| {
-        root.metadata(path)
-            .is_ok_and(|it| it.uid() == 0 && it.mode() & 0o022 == 0)
-    };
-    path.ancestors().all(is_roots) && !path.starts_with("/root") && !path.starts_with("/home")
-}
-
-/// The manifest that runs keepalived, and what its container sees.
-fn keepalived_pod(root: &Root, inventory: &Inventory) -> Option<(PathBuf, View)> {
-    let places = inventory.manifest_places();
-    let paths = places
-        .iter()
-        .flat_map(|place| root.list(place).unwrap_or_default());
-    for path in paths
-        .filter(|path| !file_name(path).starts_with('.'))
-        .take(MAX_COMPONENTS)
+    if let Some(other) = &program.other
+        && !is_for_pod
     {
+        let remark = format!(
+            "SELinux, where it is enforced, confines {}; there, install it and run init again",
+            other.display()
+        );
+        remarks.add_with(&remark, &program.install_command());
+        return other.clone();
+    }
+    remarks.add_with("install the program first", &program.install_command());
+    PROGRAM_HOME.into()
+}
+
+fn keepalived_pod(root: &Root, inventory: &Inventory) -> Option<Pod> {
+    let places = inventory.manifest_places();
+    let manifests = (places.iter())
+        .flat_map(|place| root.list(place).unwrap_or_default())
+        .filter(|path| !file_name(path).starts_with('.'));
+    for path in manifests.take(MAX_COMPONENTS) {
         let pod = manifest::parse(&Sources::default().read(root, &path).unwrap_or_default());
-        let is_named = file_name(&path).contains("keepalived");
-        let containers = &pod.containers;
-        let container = containers.iter().find(|it| it.name.contains("keepalived"));
-        if let Some(container) = container.or(containers.first().filter(|_| is_named)) {
-            return Some((path, View::container(root, container.mounts.clone())));
+        let mut container = pod
+            .containers
+            .iter()
+            .find(|container| container.name.contains("keepalived"));
+        if file_name(&path).contains("keepalived") {
+            container = container.or(pod.containers.first());
+        }
+        if let Some(container) = container {
+            let view = View::container(root, container.mounts.clone());
+            return Some(Pod {
+                manifest: path,
+                view,
+            });
         }
     }
     None
 }
 
-/// Prints the mounts that the pod lacks. Files are mounted singly: their directory has CA keys.
-fn note_mounts(draft: &mut Draft, manifest: &Path, view: &View, program: &Path) {
-    let mut needed = vec![(program.parent().unwrap_or(program), "Directory")];
-    needed.extend(draft.files.iter().map(|file| (&**file, "File")));
-    needed.push((Path::new(STATE), "DirectoryOrCreate"));
+/// A remark with the mounts that the pod lacks. Files are mounted singly: their directory has CA keys.
+fn missing_mounts(pod: &Pod, program: &Path, files: &[PathBuf]) -> String {
+    let state = Path::new(STATE);
+    let directory = program.parent().unwrap_or(program);
+    let mut needed = vec![Mount {
+        path: directory,
+        kind: "Directory",
+        used: program,
+    }];
+    needed.extend(files.iter().map(|file| Mount {
+        path: file,
+        kind: "File",
+        used: file,
+    }));
+    needed.push(Mount {
+        path: state,
+        kind: "DirectoryOrCreate",
+        used: state,
+    });
+
     let (mut mounts, mut volumes) = (String::new(), String::new());
-    for (index, (path, kind)) in needed.into_iter().enumerate() {
-        let seen = if index == 0 { program } else { path };
-        if view.see(seen) != Sight::At(seen.to_owned()) {
-            let (is_read_only, path) = (path != Path::new(STATE), path.display());
-            let _ = write!(
-                mounts,
-                "\n    - {{name: apicheck-{index}, mountPath: \"{path}\", readOnly: {is_read_only}}}"
-            );
-            let _ = write!(
-                volumes,
-                "\n    - {{name: apicheck-{index}, hostPath: {{path: \"{path}\", type: {kind}}}}}"
-            );
+    for (index, Mount { path, kind, used }) in needed.into_iter().enumerate() {
+        if pod.view.see(used) != Sight::At(used.to_owned()) {
+            let (is_read_only, path) = (path != state, path.display());
+            let entry = format!("\n    - {{name: apicheck-{index}");
+            mounts += &format!("{entry}, mountPath: \"{path}\", readOnly: {is_read_only}}}");
+            volumes += &format!("{entry}, hostPath: {{path: \"{path}\", type: {kind}}}}}");
         }
     }
-    let manifest = manifest.display();
-    draft.remark(match mounts.is_empty() {
-        true => format!("keepalived is a static pod, and {manifest} mounts all that the check needs"),
-        false => format!("keepalived is a static pod. In {manifest}, add to its volumeMounts:{mounts}\nand to the volumes:{volumes}"),
-    });
+    let manifest = pod.manifest.display();
+    if mounts.is_empty() {
+        return format!(
+            "keepalived is a static pod, and {manifest} mounts all that the check needs"
+        );
+    }
+    format!(
+        "keepalived is a static pod. In {manifest}, add to its volumeMounts:{mounts}\n\
+         and to the volumes:{volumes}"
+    )
 }

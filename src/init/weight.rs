@@ -1,6 +1,6 @@
 //! A weight that puts a failing node below every healthy one.
 
-use super::Draft;
+use super::remarks::Remarks;
 use crate::keepalived::config::{Config, Instance, OWNER_PRIORITY};
 
 /// keepalived's limit on a weight.
@@ -11,43 +11,55 @@ const MARGIN: i32 = 20;
 const BLIND: i32 = 100;
 
 /// The weight, which is never 0: that would leave nobody holding the VIP when all nodes fail.
-pub fn choose(draft: &mut Draft, config: Option<&Config>, peers: &[Config]) -> i32 {
+pub(super) fn choose(config: Option<&Config>, peers: &[Config], remarks: &mut Remarks) -> i32 {
     let ours = config.map_or(&[][..], |config| &config.instances);
-    let theirs = || peers.iter().flat_map(|peer| &peer.instances);
+    let theirs: Vec<&Instance> = peers.iter().flat_map(|peer| &peer.instances).collect();
     let (mut amount, mut is_blind) = (0, ours.is_empty());
     for instance in ours {
-        let twins = || theirs().filter(|it| it.vrid() == instance.vrid());
-        let all = || twins().chain([instance]);
-        let highest = all().map(best_priority).max().unwrap_or(0);
-        let lowest = all()
-            .map(|it| i32::from(it.priority.value))
-            .min()
-            .unwrap_or(0);
-        is_blind |= twins().next().is_none();
-        amount = amount.max(match twins().next() {
-            Some(_) => highest - lowest + MARGIN,
-            None => highest,
-        });
+        let mut group = theirs.clone();
+        group.retain(|peer| peer.vrid() == instance.vrid());
+        is_blind |= group.is_empty();
+        group.push(instance);
+        amount = amount.max(amount_for(&group));
+
         let name = &instance.name;
-        if all().any(|it| it.nopreempt.is_some()) {
-            draft.remark(format!(
+        if group.iter().any(|member| member.nopreempt.is_some()) {
+            remarks.add(format!(
                 "delete nopreempt from {name} on every node, or no weight will move its VIP"
             ));
         }
         if instance.priority.value == OWNER_PRIORITY {
-            draft.remark(format!(
+            remarks.add(format!(
                 "lower the priority of {name} from 255, at which keepalived ignores weights"
             ));
         }
     }
     if is_blind {
-        amount = amount.max(theirs().map(best_priority).fold(BLIND, i32::max));
-        draft.remark(match ours.is_empty() {
-            true => format!("found no vrrp_instance here; the weight moves the VIP if priorities are less than {} apart", amount.min(HEAVIEST)),
-            false => "the weight takes a failing node to the lowest priority, since the other nodes' are not known; --peer FILE fits it to them".to_owned(),
-        });
+        amount = amount.max(theirs.into_iter().map(best_priority).fold(BLIND, i32::max));
     }
-    -amount.min(HEAVIEST)
+    amount = amount.min(HEAVIEST);
+    if ours.is_empty() {
+        remarks.add(format!(
+            "found no vrrp_instance here; the weight moves the VIP if priorities are less than \
+             {amount} apart"
+        ));
+    } else if is_blind {
+        remarks.add(
+            "the weight takes a failing node to the lowest priority, since the other nodes' are \
+             not known; --peer FILE fits it to them",
+        );
+    }
+    -amount
+}
+
+/// What takes any of the instances that share a VIP below the others. One alone loses all it has.
+fn amount_for(group: &[&Instance]) -> i32 {
+    let highest = group.iter().map(|member| best_priority(member)).max();
+    let lowest = group.iter().map(|member| member.priority.value).min();
+    match (highest, lowest) {
+        (Some(highest), Some(lowest)) if group.len() > 1 => highest - i32::from(lowest) + MARGIN,
+        _ => highest.unwrap_or(0),
+    }
 }
 
 /// The priority with all that other checks can add to it.

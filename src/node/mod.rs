@@ -1,6 +1,6 @@
 //! What is installed and running on a node: files, processes, units and manifests.
 
-pub mod balancer;
+pub(crate) mod balancer;
 pub mod component;
 pub mod distribution;
 pub mod flags;
@@ -12,6 +12,7 @@ pub mod manifest;
 pub mod network;
 pub mod problem;
 pub mod process;
+pub(crate) mod profile;
 pub mod role;
 pub mod root;
 pub mod settings;

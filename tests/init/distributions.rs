@@ -1,6 +1,6 @@
 //! Address, CA and identity for each way of installing Kubernetes.
 
-use apicheck_support::Authority;
+use apicheck_support::{Authority, Pair};
 
 use crate::node::Node;
 
@@ -111,7 +111,8 @@ fn k3s_is_asked_on_its_own_port_with_its_server_ca() {
 fn rke2_is_known_before_and_after_it_writes_its_manifest() {
     let node = Node::new();
     let tls = "/var/lib/rancher/rke2/server/tls";
-    let expected = format!("{LOOPBACK} --ca {tls}/server-ca.crt {IDENTITY}");
+    let supervisor = "--url https://127.0.0.1:9345/ping";
+    let expected = format!("{LOOPBACK} {supervisor} --ca {tls}/server-ca.crt {IDENTITY}");
     node.write("/etc/rancher/rke2/config.yaml", "token: hunter2\n");
     let printed = node.init(&[]);
     assert_eq!(printed.options(), expected);
@@ -254,4 +255,36 @@ fn settings_that_no_block_could_hold_are_refused() {
         assert_eq!((output.code, output.stdout.len()), (65, 0));
         assert!(output.stderr.contains(why), "{output:?}");
     }
+}
+
+#[test]
+fn a_client_certificate_that_will_not_do_gets_the_recipe_again() {
+    let (node, ca) = (Node::new(), Authority::new("kubernetes"));
+    let flags = [
+        "--client-ca-file=/pki/ca.crt",
+        "--tls-cert-file=/pki/apiserver.crt",
+        "--anonymous-auth=false",
+    ];
+    node.write(
+        "/etc/kubernetes/manifests/kube-apiserver.yaml",
+        manifest(&flags),
+    );
+    node.write("/etc/kubernetes/pki/ca.crt", ca.pem());
+    let remarks_with = |pair: Pair| {
+        node.write("/etc/apicheck/client.crt", pair.certificate);
+        node.write("/etc/apicheck/client.key", pair.key);
+        node.print(&[])
+    };
+    for (pair, fault) in [
+        (ca.issue("apicheck", &[], -9..-2), "has expired"),
+        (ca.issue("apicheck", &[], -9..5), "expires soon"),
+        (
+            Authority::new("old").client("apicheck"),
+            "is from another CA",
+        ),
+    ] {
+        assert!(remarks_with(pair).to_paste(fault).contains("openssl x509"));
+    }
+    let printed = remarks_with(ca.issue("apicheck", &[], -9..90));
+    assert!(!printed.remarks.contains("openssl"), "{}", printed.remarks);
 }

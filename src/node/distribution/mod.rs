@@ -77,10 +77,10 @@ impl ApiServer {
         }
     }
 
-    /// What `kubeadm init` will set up.
-    pub fn kubeadm(root: &Root) -> Self {
+    /// What `kubeadm init` will set up, with its CA in this file.
+    pub fn kubeadm(root: &Root, ca: &str) -> Self {
         let mut server = Self::assumed(Distribution::Kubeadm, root);
-        server.set("client-ca-file", "/etc/kubernetes/pki/ca.crt");
+        server.set("client-ca-file", ca);
         server.set("tls-cert-file", "/etc/kubernetes/pki/apiserver.crt");
         server
     }

@@ -1,11 +1,13 @@
 //! The round trip: what `init` prints passes `explain`, and moves the VIP under real keepalived.
 
+mod balancers;
+mod certificate;
 #[path = "../../init/printed.rs"]
 mod printed;
 
 use std::process::Command;
 
-use apicheck_lab::{Daemon, Network, Node, Signal, VIP, program, shipped, wait_for_vip};
+use apicheck_lab::{APICHECK, Daemon, Network, Node, Signal, VIP, program, shipped, wait_for_vip};
 
 use self::printed::Printed;
 
@@ -73,9 +75,8 @@ fn embedded_apiserver(node: &Node, flags: &[&str]) -> Daemon {
 
 /// Whether the printed check passes.
 fn passes(node: &Node, printed: &Printed) -> bool {
-    node.apicheck(&printed.options().split(' ').collect::<Vec<_>>())
-        .code
-        == 0
+    let command = format!("{APICHECK} {}", printed.options());
+    node.run(Command::new("sh").args(["-c", &command])).code == 0
 }
 
 #[test]
@@ -220,9 +221,7 @@ fn a_balancer_host_is_checked_with_and_without_a_monitor() {
     drop(haproxy);
     assert!(!passes(&node, &through));
 
-    let monitor = through
-        .to_paste("A monitor is better")
-        .replace("YOUR_BACKEND", "apiservers");
+    let monitor = through.to_paste("A monitor is better");
     let mut haproxy = node.haproxy(&format!("{bare}{monitor}"), 8443);
     let printed = init(&node);
     assert!(!printed.block.contains(VIP) && printed.options().contains(":8404/"));

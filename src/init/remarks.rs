@@ -1,0 +1,209 @@
+//! What the user should know or do, beside the block.
+
+use crate::node::balancer::Balancer;
+use crate::node::profile::{
+    CLIENT_CERTIFICATE, CaState, CertificateFault, CheckPlan, MONITOR_URL, Profile, Route, TOKEN,
+    monitor_section,
+};
+use crate::probe::Target;
+
+#[derive(Default)]
+pub(super) struct Remarks(Vec<String>);
+
+impl Remarks {
+    pub(super) fn add(&mut self, remark: impl Into<String>) {
+        self.0.push(remark.into());
+    }
+
+    /// Adds a remark with lines to paste, which are indented below it.
+    pub(super) fn add_with(&mut self, remark: &str, to_paste: &str) {
+        self.add(format!(
+            "{remark}:\n    {}",
+            to_paste.replace('\n', "\n    ")
+        ));
+    }
+
+    pub(super) fn into_texts(self) -> Vec<String> {
+        self.0
+    }
+
+    /// Says how the check was chosen, and what it still needs.
+    pub(super) fn about_check(&mut self, profile: &Profile, plan: &CheckPlan) {
+        if plan.route == Route::ApiServer {
+            self.about_apiserver(profile);
+            self.about_ca(profile);
+            self.about_identity(profile);
+            return;
+        }
+        let Some(balancer) = &profile.balancer else {
+            return self.add_with(
+                "found no balancer over apiservers, so this is for a haproxy that has a backend \
+                 named `apiservers` and this section",
+                &monitor_section(None),
+            );
+        };
+        self.about_balancer(balancer, plan.route);
+        if plan.files.contains(&profile.trust.ca) {
+            self.about_ca(profile);
+        } else if plan.options.iter().any(|option| option == "--insecure") {
+            self.add(
+                "the probe sends no secret, and no CA is known for what answers it. To verify \
+                 that, put --ca FILE for --insecure",
+            );
+        }
+    }
+
+    fn about_apiserver(&mut self, profile: &Profile) {
+        let server = &profile.server;
+        let name = server.distribution.name();
+        self.add(match (profile.has_apiserver, &server.source) {
+            (false, _) => {
+                "found no apiserver, so this is for the one that kubeadm will set up".to_owned()
+            }
+            (true, Some(source)) => format!("found {name}, and read its settings from {source}"),
+            (true, None) => format!("found {name}, and assumed its default settings"),
+        });
+        let is_unknown = |name| {
+            server
+                .flags
+                .get(name)
+                .is_some_and(|flag| !flag.value.is_known())
+        };
+        if server.flags.is_partial || is_unknown("bind-address") || is_unknown("secure-port") {
+            self.add(
+                "some of its settings could not be read; run this again as root while it is up",
+            );
+        }
+        if let Some(readyz) = &profile.readyz {
+            self.about_address(readyz, profile.balancer.as_ref());
+        }
+        if let Some(supervisor) = &profile.supervisor {
+            let port = supervisor.port();
+            self.add(format!(
+                "nodes join RKE2 through port {port} of the VIP, so that is checked too"
+            ));
+        }
+    }
+
+    fn about_address(&mut self, readyz: &Target, balancer: Option<&Balancer>) {
+        if readyz.ip().is_some_and(|ip| ip.is_loopback()) {
+            return;
+        }
+        self.add(format!(
+            "the apiserver binds only {}, so each node needs a block of its own. It does not answer \
+             on the VIP: that takes a balancer, or --bind-address=0.0.0.0",
+            readyz.host()
+        ));
+        let mut listeners = balancer.iter().flat_map(|balancer| &balancer.listeners);
+        if listeners.any(|listener| {
+            listener.port == readyz.port() && listener.address.is_some_and(|ip| ip.is_loopback())
+        }) {
+            self.add(
+                "the same port on loopback is a balancer over all the apiservers, which would hide \
+                 a dead one here",
+            );
+        }
+    }
+
+    fn about_ca(&mut self, profile: &Profile) {
+        let ca = profile.trust.ca.display();
+        match &profile.trust.state {
+            CaState::Present => {}
+            CaState::NotYetMade => self.add(format!(
+                "{ca} does not exist yet: until it does the check fails, and some node still holds the VIP"
+            )),
+            CaState::Unreadable { error } => {
+                self.add(format!("{ca} cannot be looked at: {error}; run this again as root"));
+            }
+            CaState::ToBeCopied { issuer, served } => self.add(format!(
+                "the certificate of {issuer}, which signed {}, is not on this node: copy it to {ca}",
+                served.display()
+            )),
+        }
+    }
+
+    fn about_identity(&mut self, profile: &Profile) {
+        let identity = &profile.identity;
+        let Some(need) = identity.need else {
+            return;
+        };
+        let needs = format!(
+            "the apiserver does not answer anonymous probes ({}), so the check needs",
+            need.cause()
+        );
+        let Some(signer) = &identity.signer else {
+            return self.add(format!(
+                "{needs} a token, as it takes no certificates: put one that is bound to no role in {TOKEN}"
+            ));
+        };
+        let Some(fault) = identity.fault else {
+            return self.add(format!(
+                "{needs} the certificate that is in {CLIENT_CERTIFICATE}"
+            ));
+        };
+        let present = match fault {
+            CertificateFault::Absent => String::new(),
+            CertificateFault::Unusable => {
+                format!(", and {CLIENT_CERTIFICATE} holds none that can be read")
+            }
+            CertificateFault::OtherIssuer => {
+                format!(", and {CLIENT_CERTIFICATE} is from another CA")
+            }
+            CertificateFault::Expired => format!(", and {CLIENT_CERTIFICATE} has expired"),
+            CertificateFault::Expiring => format!(", and {CLIENT_CERTIFICATE} expires soon"),
+        };
+        let place = if signer.has_key {
+            ""
+        } else {
+            ", where and when the CA's key exists"
+        };
+        self.add_with(
+            &format!("{needs} a certificate{present}. Make one with no groups, as root{place}"),
+            &identity.certificate_commands().join("\n"),
+        );
+        if identity.allows_all {
+            self.add(
+                "with AlwaysAllow every certificate may do everything, so guard its key like an \
+                 administrator's",
+            );
+        }
+    }
+
+    fn about_balancer(&mut self, balancer: &Balancer, route: Route) {
+        let (program, file) = (balancer.program, balancer.file.display());
+        self.add(format!(
+            "found {program} in front of the apiservers, in {file}; this checks it, and \
+             --target apiserver would check the local apiserver"
+        ));
+        let (remark, advice) = match route {
+            Route::ApiServer | Route::Monitor => return,
+            Route::ThroughBalancer => (
+                format!(
+                    "the probe goes through {program} to any apiserver. Any answer passes, so one \
+                     that drains does not move the VIP; one that hangs can"
+                ),
+                format!(
+                    "A monitor is better; add this to {file}, reload {program} and run init again"
+                ),
+            ),
+            Route::MonitorToAdd => (
+                format!(
+                    "{program} listens only on the VIP or only for certain clients, so the check \
+                     cannot ask it on every node. Make it answer {MONITOR_URL}"
+                ),
+                format!("Add this to {file} and reload {program}"),
+            ),
+        };
+        if program == "haproxy" {
+            self.add_with(
+                &format!("{remark}. {advice}"),
+                &monitor_section(Some(balancer)),
+            );
+        } else if route == Route::MonitorToAdd {
+            let server = "server { listen 127.0.0.1:8404; location = /apiservers { return 200; } }";
+            self.add_with(&format!("{remark}, with this in its http block"), server);
+        } else {
+            self.add(remark);
+        }
+    }
+}

@@ -1,0 +1,160 @@
+//! haproxy's configuration: sections, each with a statement to a line.
+
+use std::path::Path;
+
+use super::{Layout, Line, Listener, MAX_FILES, Pool, Protocol, Server, read_text, words};
+use crate::node::root::{Root, file_name};
+
+const OTHER_SECTIONS: [&str; 9] = [
+    "global",
+    "peers",
+    "resolvers",
+    "userlist",
+    "mailers",
+    "program",
+    "cache",
+    "ring",
+    "log-forward",
+];
+
+/// A `defaults`, `frontend`, `backend` or `listen` section.
+#[derive(Default)]
+struct Section {
+    name: String,
+    is_defaults: bool,
+    is_http: bool,
+    monitor: Option<String>,
+    /// The backends that it may choose, its default one first.
+    backends: Vec<String>,
+    listeners: Vec<Listener>,
+    servers: Vec<Server>,
+    /// Whether it opens TLS to its servers itself.
+    encrypts: bool,
+}
+
+/// Reads the main file, and the `conf.d` beside it that Red Hat's unit adds.
+pub(super) fn read(root: &Root, main: &Path) -> Layout {
+    let mut files = root
+        .list(&main.with_file_name("conf.d"))
+        .unwrap_or_default();
+    files.retain(|file| file_name(file).ends_with(".cfg"));
+    files.insert(0, main.to_owned());
+    let mut sections = Vec::new();
+    for file in files.iter().take(MAX_FILES) {
+        let text = read_text(root, file).unwrap_or_default();
+        for (index, text) in text.lines().enumerate() {
+            let words = words(text, &[]);
+            let words: Vec<&str> = words.iter().map(String::as_str).collect();
+            add_statement(&mut sections, &words, &Line::new(file, index, text));
+        }
+    }
+    lay_out(&sections)
+}
+
+fn add_statement(sections: &mut Vec<Section>, words: &[&str], line: &Line) {
+    match words {
+        ["defaults", ..] => sections.push(Section {
+            is_defaults: true,
+            ..Section::default()
+        }),
+        ["frontend" | "backend" | "listen", name, rest @ ..] => {
+            let mut section = Section::inheriting(sections, name);
+            // Before 1.6, an address could follow the name.
+            if let [addresses] = rest {
+                section.bind(addresses, &[], line);
+            }
+            sections.push(section);
+        }
+        [keyword, ..] if OTHER_SECTIONS.contains(keyword) => sections.push(Section::default()),
+        _ => {
+            if let Some(section) = sections.last_mut() {
+                section.add(words, line);
+            }
+        }
+    }
+}
+
+impl Section {
+    fn inheriting(earlier: &[Self], name: &str) -> Self {
+        let mut section = Self {
+            name: name.to_owned(),
+            ..Self::default()
+        };
+        if let Some(defaults) = earlier.iter().rfind(|section| section.is_defaults) {
+            section.is_http = defaults.is_http;
+            section.monitor.clone_from(&defaults.monitor);
+            section.backends.clone_from(&defaults.backends);
+        }
+        section
+    }
+
+    fn add(&mut self, words: &[&str], line: &Line) {
+        match words {
+            ["mode", mode] => self.is_http = *mode == "http",
+            ["monitor-uri", path] => self.monitor = Some((*path).to_owned()),
+            ["default_backend", name] => self.backends.insert(0, (*name).to_owned()),
+            ["use_backend", name, ..] => self.backends.push((*name).to_owned()),
+            ["bind", addresses, options @ ..] => self.bind(addresses, options, line),
+            ["default-server", options @ ..] => self.encrypts |= options.contains(&"ssl"),
+            ["server", _, address, options @ ..] => {
+                self.servers.extend(Server::at(address, line));
+                self.encrypts |= options.contains(&"ssl");
+            }
+            _ => {}
+        }
+    }
+
+    fn bind(&mut self, addresses: &str, options: &[&str], line: &Line) {
+        let has = |option| options.contains(&option);
+        for address in addresses.split(',') {
+            let Some(mut listener) = Listener::on(address, line) else {
+                continue;
+            };
+            // Linux gives IPv4's connections to a socket on `::` unless it is told not to.
+            listener.is_ipv6_only &= listener.address.is_some() || has("v6only");
+            listener.is_restricted = has("accept-proxy")
+                || has("interface")
+                || options
+                    .windows(2)
+                    .any(|pair| pair == ["verify", "required"]);
+            if has("ssl") {
+                listener.protocol = Protocol::OwnTls;
+            }
+            self.listeners.push(listener);
+        }
+    }
+
+    fn pool(&self) -> Pool {
+        Pool {
+            name: self.name.clone(),
+            servers: self.servers.clone(),
+        }
+    }
+}
+
+fn lay_out(sections: &[Section]) -> Layout {
+    let backends: Vec<&Section> = (sections.iter())
+        .filter(|section| section.pool().has_apiservers())
+        .take(super::MAX_POOLS)
+        .collect();
+    let mut listeners = Vec::new();
+    for section in sections {
+        let backend = backends.iter().find(|backend| {
+            std::ptr::eq(**backend, section) || section.backends.contains(&backend.name)
+        });
+        let takes_plain_text = section.is_http || backend.is_some_and(|backend| backend.encrypts);
+        for mut listener in section.listeners.iter().cloned() {
+            listener.pool = backend.map(|backend| backend.name.clone());
+            if takes_plain_text && listener.protocol != Protocol::OwnTls {
+                listener.protocol = Protocol::PlainHttp;
+            }
+            // In any other mode haproxy ignores `monitor-uri`.
+            if section.is_http {
+                listener.monitor.clone_from(&section.monitor);
+            }
+            listeners.push(listener);
+        }
+    }
+    let pools = backends.into_iter().map(Section::pool).collect();
+    Layout { listeners, pools }
+}

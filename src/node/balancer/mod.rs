@@ -1,0 +1,250 @@
+//! A haproxy or nginx on this node that spreads connections over the apiservers.
+
+mod haproxy;
+mod nginx;
+#[cfg(test)]
+mod tests;
+
+use std::net::IpAddr;
+use std::path::{Path, PathBuf};
+
+use super::root::Root;
+use crate::format::text::{clip, decode};
+
+const MAX_CONFIG: usize = 1 << 20;
+/// The most files that are read for one balancer.
+const MAX_FILES: usize = 256;
+/// The most groups of apiservers that are looked for.
+const MAX_POOLS: usize = 64;
+const CONFIGS: [(&str, &str); 5] = [
+    ("haproxy", "/etc/haproxy/haproxy.cfg"),
+    ("haproxy", "/usr/local/etc/haproxy/haproxy.cfg"),
+    ("nginx", "/etc/nginx/nginx.conf"),
+    // kubeasz's builds of nginx: the external balancer, and the one on every node's loopback.
+    ("nginx", "/etc/l4lb/conf/l4lb.conf"),
+    ("nginx", "/etc/kube-lb/conf/kube-lb.conf"),
+];
+/// The ports that apiservers have by default, which mark a backend as one.
+pub(crate) const APISERVER_PORTS: [u16; 2] = [6443, 16443];
+
+/// A balancer, as its configuration describes it.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub(crate) struct Balancer {
+    /// `haproxy` or `nginx`.
+    pub(crate) program: &'static str,
+    /// Its main configuration file.
+    pub(crate) file: PathBuf,
+    /// Where it listens for the apiservers, or serves a monitor.
+    pub(crate) listeners: Vec<Listener>,
+    /// Its groups of apiservers. There is at least one.
+    pub(crate) pools: Vec<Pool>,
+}
+
+/// An address that a balancer listens on.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub(crate) struct Listener {
+    /// `None` is every address, unless there is a `name`.
+    pub(crate) address: Option<IpAddr>,
+    /// The host name that stands for the address. `/etc/hosts` may have given `address` for it.
+    pub(crate) name: Option<String>,
+    pub(crate) port: u16,
+    pub(crate) is_ipv6_only: bool,
+    pub(crate) protocol: Protocol,
+    /// Whether it wants the PROXY protocol, a client certificate, or packets from one interface.
+    pub(crate) is_restricted: bool,
+    /// The name of the pool to which it passes connections.
+    pub(crate) pool: Option<String>,
+    /// The path of haproxy's `monitor-uri`, where one is really served.
+    pub(crate) monitor: Option<String>,
+    pub(crate) line: Line,
+}
+
+/// What a client of a listener has to speak, and with whom.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Protocol {
+    /// TLS with an apiserver.
+    PassedThrough,
+    /// TLS with the balancer, which has a certificate of its own.
+    OwnTls,
+    PlainHttp,
+}
+
+/// A backend of haproxy's, or an upstream of nginx's.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub(crate) struct Pool {
+    pub(crate) name: String,
+    pub(crate) servers: Vec<Server>,
+}
+
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub(crate) struct Server {
+    /// An address or a name, without brackets.
+    pub(crate) host: String,
+    pub(crate) port: u16,
+    pub(crate) line: Line,
+}
+
+/// Where a statement is written.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub(crate) struct Line {
+    pub(crate) file: PathBuf,
+    pub(crate) number: usize,
+    pub(crate) text: String,
+}
+
+/// All the listeners and pools of a configuration, whatever they are for.
+#[derive(Default)]
+struct Layout {
+    listeners: Vec<Listener>,
+    pools: Vec<Pool>,
+}
+
+impl Balancer {
+    /// The first balancer that has two or more apiservers behind it.
+    pub(crate) fn find(root: &Root) -> Option<Self> {
+        CONFIGS
+            .into_iter()
+            .find_map(|(program, file)| Self::read(root, program, Path::new(file)))
+    }
+
+    /// The balancer that this main file describes, if it has two or more apiservers behind it.
+    pub(crate) fn read(root: &Root, program: &'static str, file: &Path) -> Option<Self> {
+        let Layout {
+            mut listeners,
+            mut pools,
+        } = match program {
+            "haproxy" => haproxy::read(root, file),
+            _ => nginx::read(root, file),
+        };
+        pools.retain(Pool::has_apiservers);
+        pools.truncate(MAX_POOLS);
+        for listener in &mut listeners {
+            listener
+                .pool
+                .take_if(|name| pools.iter().all(|pool| pool.name != *name));
+        }
+        // What is left out is a statistics page, a web site or the like.
+        listeners.retain(|listener| listener.pool.is_some() || listener.monitor.is_some());
+        if pools.is_empty() || listeners.is_empty() {
+            return None;
+        }
+        let hosts = read_text(root, Path::new("/etc/hosts")).unwrap_or_default();
+        for listener in &mut listeners {
+            if let Some(name) = &listener.name {
+                listener.address = look_up(&hosts, name);
+            }
+        }
+        Some(Self {
+            program,
+            file: file.to_owned(),
+            listeners,
+            pools,
+        })
+    }
+
+    /// The listener through which clients of one of these VIPs reach the apiservers.
+    pub(crate) fn front(&self, vips: &[IpAddr]) -> Option<&Listener> {
+        self.listeners.iter().find(|listener| {
+            listener.pool.is_some() && listener.address.is_none_or(|ip| vips.contains(&ip))
+        })
+    }
+}
+
+impl Pool {
+    fn has_apiservers(&self) -> bool {
+        let is_apiserver = |server: &&Server| APISERVER_PORTS.contains(&server.port);
+        self.servers.iter().filter(is_apiserver).count() >= 2
+    }
+}
+
+impl Listener {
+    /// A listener on `PORT`, `HOST:PORT` or `[HOST]:PORT` that leads nowhere yet.
+    fn on(word: &str, line: &Line) -> Option<Self> {
+        let (host, port) = host_and_port(word)?;
+        let address = host.parse::<IpAddr>().ok();
+        let is_named = address.is_none() && !["", "*"].contains(&host);
+        Some(Self {
+            address: address.filter(|ip| !ip.is_unspecified()),
+            name: is_named.then(|| host.to_owned()),
+            port,
+            is_ipv6_only: address.is_some_and(|ip| ip.is_ipv6()),
+            protocol: Protocol::PassedThrough,
+            is_restricted: false,
+            pool: None,
+            monitor: None,
+            line: line.clone(),
+        })
+    }
+}
+
+impl Server {
+    fn at(word: &str, line: &Line) -> Option<Self> {
+        let (host, port) = host_and_port(word)?;
+        Some(Self {
+            host: host.to_owned(),
+            port,
+            line: line.clone(),
+        })
+    }
+}
+
+/// Splits an address. haproxy allows a family before an `@`, and a range of ports.
+fn host_and_port(word: &str) -> Option<(&str, u16)> {
+    let word = word.rsplit('@').next()?;
+    let (host, ports) = word.rsplit_once(':').unwrap_or(("", word));
+    let port = ports.split('-').next()?.parse().ok()?;
+    Some((host.trim_matches(['[', ']']), port))
+}
+
+fn look_up(hosts: &str, name: &str) -> Option<IpAddr> {
+    for line in hosts.lines() {
+        let mut words = line.split('#').next()?.split_whitespace();
+        if let Some(Ok(address)) = words.next().map(str::parse)
+            && words.any(|word| word.eq_ignore_ascii_case(name))
+        {
+            return Some(address);
+        }
+    }
+    None
+}
+
+fn read_text(root: &Root, file: &Path) -> Option<String> {
+    root.read(file, MAX_CONFIG).ok().map(|bytes| decode(&bytes))
+}
+
+/// The words of a line up to its comment, without their quotes. Each of `marks` is a word alone.
+fn words(line: &str, marks: &[char]) -> Vec<String> {
+    let (mut words, mut word, mut quote) = (Vec::new(), String::new(), None);
+    for character in line.chars() {
+        if quote == Some(character) {
+            quote = None;
+        } else if quote.is_some() {
+            word.push(character);
+        } else if ['"', '\''].contains(&character) {
+            quote = Some(character);
+        } else if character == '#' {
+            break;
+        } else if marks.contains(&character) {
+            words.extend([std::mem::take(&mut word), character.to_string()]);
+        } else if character.is_whitespace() {
+            words.push(std::mem::take(&mut word));
+        } else {
+            word.push(character);
+        }
+    }
+    words.push(word);
+    words.retain(|word| !word.is_empty());
+    words
+}
+
+impl Line {
+    /// nginx's config may be one long line, so no more than the start of each is kept.
+    fn new(file: &Path, index: usize, text: &str) -> Self {
+        let text = clip(text, 512);
+        Self {
+            file: file.to_owned(),
+            number: index + 1,
+            text,
+        }
+    }
+}

@@ -1,0 +1,61 @@
+//! `tests/init` and `tests/e2e/init` have the forms of `bind` and `listen`.
+
+use apicheck_support::FakeRoot;
+
+use super::Balancer;
+use crate::node::root::Root;
+
+fn find(files: &[(&str, &str)]) -> Option<Balancer> {
+    let root = FakeRoot::empty();
+    for (path, text) in files {
+        root.write(path, text);
+    }
+    Balancer::find(&Root::at(root.path("/")))
+}
+
+#[test]
+fn the_shipped_haproxy_has_a_front_and_a_monitor_whatever_its_line_ends() {
+    let shipped = include_str!("../../../keepalived/haproxy/haproxy.cfg");
+    let from_windows = format!("\u{feff}{}", shipped.replace('\n', "\r\n"));
+    for text in [shipped, &from_windows] {
+        let balancer = find(&[("/etc/haproxy/haproxy.cfg", text)]).unwrap();
+        let [front, monitor] = balancer.listeners.as_slice() else {
+            panic!("{balancer:?}");
+        };
+        assert_eq!(
+            (front.address, front.port, &front.monitor),
+            (None, 8443, &None)
+        );
+        assert_eq!(front.line.text.trim(), "bind :8443");
+        assert_eq!(front.pool.as_deref(), Some("apiservers"));
+        assert_eq!(monitor.monitor.as_deref(), Some("/apiservers"));
+        assert_eq!((monitor.port, &monitor.pool), (8404, &None));
+        assert_eq!(balancer.pools[0].servers[2].host, "192.0.2.13");
+    }
+}
+
+#[test]
+fn only_apiservers_behind_it_make_nginx_count() {
+    let config = "stream { upstream k { server a:6443; server b:6443; }\n\
+                  server { listen 16443; proxy_pass k; } }";
+    let nginx = |text| find(&[("/etc/nginx/nginx.conf", text)]);
+    assert_eq!(nginx(config).unwrap().listeners[0].port, 16443);
+    assert_eq!(nginx(&config.replace(":6443", ":80")), None);
+}
+
+#[test]
+fn nginx_includes_are_followed_and_a_loop_of_them_ends() {
+    let included = "upstream k {\n server a:6443;\n server b:6443; }\n\
+                    server { listen 8443; proxy_pass k; }";
+    let main = "stream { include stream.d/*.conf; }\ninclude loop;";
+    let balancer = find(&[
+        ("/etc/nginx/nginx.conf", main),
+        (
+            "/etc/nginx/loop",
+            "include loop; include loop; include loop;",
+        ),
+        ("/etc/nginx/stream.d/api.conf", included),
+    ]);
+    let line = &balancer.unwrap().pools[0].servers[1].line;
+    assert!(line.file.ends_with("stream.d/api.conf") && line.number == 3);
+}

@@ -1,0 +1,104 @@
+//! What a check needs to know of this node, and the check that would work here.
+//!
+//! `init` prints that check, and `explain` makes its fixes from it.
+
+mod identity;
+mod plan;
+mod program;
+mod trust;
+
+use std::net::{IpAddr, SocketAddr, ToSocketAddrs};
+
+pub(crate) use self::identity::{CLIENT_CERTIFICATE, CertificateFault, Identity, TOKEN};
+pub(crate) use self::plan::{CheckPlan, MONITOR_URL, Route, monitor_section};
+pub(crate) use self::program::{PROGRAM_HOME, Program};
+pub(crate) use self::trust::{CaState, Trust};
+use super::balancer::Balancer;
+use super::distribution::{ApiServer, Distribution};
+use super::inventory::Inventory;
+use super::root::Root;
+use crate::probe::Target;
+
+/// The port on which an RKE2 server lets other nodes join.
+const RKE2_SUPERVISOR_PORT: u16 = 9345;
+
+#[derive(Debug, Clone)]
+pub(crate) struct Profile {
+    /// The apiserver that runs or is set up here; else the one that kubeadm would set up.
+    pub(crate) server: ApiServer,
+    /// Whether `server` was found, and not assumed.
+    pub(crate) has_apiserver: bool,
+    /// Where `server` answers `/readyz` on this node; `None` if its address is not valid.
+    pub(crate) readyz: Option<Target>,
+    /// RKE2's second port, which the VIP must serve too.
+    pub(crate) supervisor: Option<Target>,
+    pub(crate) trust: Trust,
+    pub(crate) identity: Identity,
+    pub(crate) balancer: Option<Balancer>,
+    pub(crate) program: Program,
+    vips: Vec<IpAddr>,
+}
+
+impl Profile {
+    /// What the node's files say. It opens no socket.
+    pub(crate) fn read(root: &Root, inventory: &Inventory, vips: &[IpAddr]) -> Self {
+        let found = ApiServer::find(root, inventory);
+        let has_apiserver = found.is_some();
+        let server = found.unwrap_or_else(|| trust::assumed_server(root));
+        let readyz = server.flags.apiserver_target();
+        Self {
+            has_apiserver,
+            supervisor: readyz
+                .as_ref()
+                .and_then(|readyz| supervisor(&server, readyz)),
+            readyz,
+            trust: Trust::read(root, &server),
+            identity: Identity::read(root, &server),
+            balancer: Balancer::find(root),
+            program: Program::find(root),
+            vips: vips.to_vec(),
+            server,
+        }
+    }
+
+    /// Asks the local apiserver whether it answers with no identity, for at most two seconds, and
+    /// the resolver for the names that the balancer binds. Only for the host's own files.
+    pub(crate) fn confirm(&mut self) {
+        if let Some(readyz) = &self.readyz {
+            self.identity.confirm(&self.trust, readyz);
+        }
+        for listener in self
+            .balancer
+            .iter_mut()
+            .flat_map(|balancer| &mut balancer.listeners)
+        {
+            if let (None, Some(name)) = (listener.address, &listener.name) {
+                let mut found = (name.as_str(), 0).to_socket_addrs().into_iter().flatten();
+                listener.address = found.next().map(|socket| socket.ip());
+            }
+        }
+    }
+
+    /// Whether the VIP leads to a balancer on this node, which is then the thing to check.
+    pub(crate) fn is_behind_balancer(&self) -> bool {
+        self.balancer
+            .as_ref()
+            .is_some_and(|balancer| !self.has_apiserver || balancer.front(&self.vips).is_some())
+    }
+
+    /// The check of whatever the VIP leads to; `None` if the apiserver's address is not valid.
+    pub(crate) fn check(&self) -> Option<CheckPlan> {
+        if self.is_behind_balancer() {
+            return Some(self.balancer_check());
+        }
+        self.apiserver_check()
+    }
+}
+
+fn supervisor(server: &ApiServer, readyz: &Target) -> Option<Target> {
+    if server.distribution != Distribution::Rke2 {
+        return None;
+    }
+    let socket = SocketAddr::new(readyz.ip()?, RKE2_SUPERVISOR_PORT);
+    Target::parse(&format!("https://{socket}/ping")).ok()
+}

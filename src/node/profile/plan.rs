@@ -1,0 +1,200 @@
+//! The options of the check that would work on this node.
+
+use std::net::{IpAddr, Ipv4Addr, Ipv6Addr, SocketAddr};
+use std::path::{Path, PathBuf};
+
+use super::identity::{CLIENT_CERTIFICATE, CLIENT_KEY, TOKEN};
+use super::{CaState, PROGRAM_HOME, Profile};
+use crate::format::text::shell_word;
+use crate::node::balancer::{Balancer, Listener, Protocol};
+use crate::probe::Target;
+use crate::reason::Reason;
+
+/// Where [`monitor_section`] answers.
+pub(crate) const MONITOR_URL: &str = "http://127.0.0.1:8404/apiservers";
+/// What one apiserver may answer through a balancer that works.
+const ANSWERS: [Reason; 6] = [
+    Reason::Unauthorized,
+    Reason::Forbidden,
+    Reason::NotReady,
+    Reason::ShuttingDown,
+    Reason::EtcdUnavailable,
+    Reason::Overloaded,
+];
+
+#[derive(Debug, Clone)]
+pub(crate) struct CheckPlan {
+    pub(crate) route: Route,
+    /// The check's arguments.
+    pub(crate) options: Vec<String>,
+    /// The files that they name and the check reads.
+    pub(crate) files: Vec<PathBuf>,
+    /// What root has to run before the check can pass.
+    pub(crate) preparations: Vec<String>,
+}
+
+/// What a check asks.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Route {
+    ApiServer,
+    /// haproxy's `monitor-uri`.
+    Monitor,
+    /// Any apiserver, by way of the balancer.
+    ThroughBalancer,
+    /// [`MONITOR_URL`], which answers only once [`monitor_section`] has been added.
+    MonitorToAdd,
+}
+
+impl Profile {
+    /// The check of this node's own apiserver; `None` if its address is not valid.
+    pub(crate) fn apiserver_check(&self) -> Option<CheckPlan> {
+        let readyz = self.readyz.as_ref()?;
+        let mut plan = self.plan(Route::ApiServer, &readyz.to_string());
+        if let Some(supervisor) = &self.supervisor {
+            plan.add("--url", &supervisor.to_string());
+        }
+        plan.add_file("--ca", &self.trust.ca);
+        if let Some(name) = self.trust.server_name(readyz) {
+            plan.add("--server-name", name);
+        }
+        match (self.identity.need, &self.identity.signer) {
+            (None, _) => {}
+            (Some(_), None) => plan.add_file("--token-file", Path::new(TOKEN)),
+            (Some(_), Some(_)) => {
+                plan.add_file("--cert", Path::new(CLIENT_CERTIFICATE));
+                plan.add_file("--key", Path::new(CLIENT_KEY));
+                if self.identity.fault.is_some() {
+                    plan.preparations
+                        .extend(self.identity.certificate_commands());
+                }
+            }
+        }
+        Some(plan)
+    }
+
+    /// The check of this node's balancer, which no single apiserver's answer can fail.
+    pub(crate) fn balancer_check(&self) -> CheckPlan {
+        let listeners = self
+            .balancer
+            .iter()
+            .flat_map(|balancer| &balancer.listeners);
+        // Only the holder could reach a listener on the VIP.
+        let is_on_vip =
+            |listener: &Listener| listener.address.is_some_and(|ip| self.vips.contains(&ip));
+        let mut usable: Vec<&Listener> = listeners
+            .filter(|listener| !listener.is_restricted && !is_on_vip(listener))
+            .collect();
+        // A name that was not resolved may stand for the VIP, so it is the last resort.
+        usable.sort_by_key(|listener| {
+            (
+                listener.name.is_some() && listener.address.is_none(),
+                listener.monitor.is_none(),
+            )
+        });
+        let asked = usable
+            .into_iter()
+            .find_map(|listener| Some((listener, target(listener)?)));
+        let Some((listener, target)) = asked else {
+            return self.plan(Route::MonitorToAdd, MONITOR_URL);
+        };
+        let route = match listener.monitor {
+            Some(_) => Route::Monitor,
+            None => Route::ThroughBalancer,
+        };
+        let mut plan = self.plan(route, &target.to_string());
+        match listener.protocol {
+            Protocol::PlainHttp => {}
+            Protocol::PassedThrough
+                if self.has_apiserver || self.trust.state == CaState::Present =>
+            {
+                plan.add_file("--ca", &self.trust.ca);
+                if let Some(name) = self.trust.shared_name(&target) {
+                    plan.add("--server-name", name);
+                }
+            }
+            Protocol::PassedThrough | Protocol::OwnTls => {
+                plan.options.push("--insecure".to_owned())
+            }
+        }
+        if route == Route::ThroughBalancer {
+            for answer in ANSWERS {
+                plan.add("--tolerate", answer.id());
+            }
+        }
+        plan
+    }
+
+    fn plan(&self, route: Route, url: &str) -> CheckPlan {
+        let mut plan = CheckPlan {
+            route,
+            options: Vec::new(),
+            files: Vec::new(),
+            preparations: Vec::new(),
+        };
+        plan.add("--url", url);
+        if !self.program.is_at_home {
+            plan.preparations.push(self.program.install_command());
+        }
+        plan
+    }
+}
+
+impl CheckPlan {
+    /// The whole command, for the quotes of a `script` line, once the preparations are made.
+    pub(crate) fn command(&self) -> String {
+        self.command_at(PROGRAM_HOME)
+    }
+
+    /// The same for a copy of the program in another place.
+    pub(crate) fn command_at(&self, program: &str) -> String {
+        let mut words = vec![shell_word(program)];
+        words.extend(self.options.iter().map(|option| shell_word(option)));
+        words.join(" ")
+    }
+
+    pub(crate) fn add(&mut self, option: &str, value: &str) {
+        self.options.extend([option.to_owned(), value.to_owned()]);
+    }
+
+    fn add_file(&mut self, option: &str, path: &Path) {
+        self.add(option, &path.to_string_lossy());
+        self.files.push(path.to_owned());
+    }
+}
+
+/// The section that makes haproxy answer [`MONITOR_URL`] for as long as one apiserver is up.
+pub(crate) fn monitor_section(balancer: Option<&Balancer>) -> String {
+    let front = balancer.and_then(|balancer| {
+        balancer
+            .listeners
+            .iter()
+            .find_map(|listener| listener.pool.as_deref())
+    });
+    format!(
+        "\
+frontend apicheck
+    mode http
+    bind 127.0.0.1:8404
+    timeout client 5s
+    monitor-uri /apiservers
+    monitor fail if {{ nbsrv({}) eq 0 }}",
+        front.unwrap_or("apiservers")
+    )
+}
+
+/// The URL at which a listener answers on its own node.
+fn target(listener: &Listener) -> Option<Target> {
+    let socket = |ip: IpAddr| SocketAddr::new(ip, listener.port).to_string();
+    let authority = match (listener.address, &listener.name) {
+        (Some(ip), _) => socket(ip),
+        (None, Some(name)) => format!("{name}:{}", listener.port),
+        (None, None) if listener.is_ipv6_only => socket(Ipv6Addr::LOCALHOST.into()),
+        (None, None) => socket(Ipv4Addr::LOCALHOST.into()),
+    };
+    let scheme = match listener.protocol {
+        Protocol::PlainHttp => "http",
+        Protocol::PassedThrough | Protocol::OwnTls => "https",
+    };
+    let path = listener.monitor.as_deref().unwrap_or("/readyz");
+    Target::parse(&format!("{scheme}://{authority}{path}")).ok()
+}
