@@ -1,4 +1,4 @@
-//! The names and dates in a certificate, for messages. Nothing here grants trust.
+//! What a certificate says of itself. Nothing here verifies a signature.
 
 use std::fmt;
 use std::net::IpAddr;
@@ -12,10 +12,17 @@ const DNS_NAME: u8 = 0x82;
 const IP_ADDRESS: u8 = 0x87;
 const BMP_STRING: u8 = 0x1e;
 
+/// The kinds of name that Go applies constraints to: mail address, DNS name, URI and IP address.
+const CONSTRAINED_NAMES: [u8; 4] = [0x81, DNS_NAME, 0x86, IP_ADDRESS];
+
+const KEY_USAGE: &[u8] = b"\x55\x1d\x0f";
+const NAME_CONSTRAINTS: &[u8] = b"\x55\x1d\x1e";
+const CRL_DISTRIBUTION_POINTS: &[u8] = b"\x55\x1d\x1f";
 const SUBJECT_ALT_NAME: &[u8] = b"\x55\x1d\x11";
 const BASIC_CONSTRAINTS: &[u8] = b"\x55\x1d\x13";
 const EXTENDED_KEY_USAGE: &[u8] = b"\x55\x1d\x25";
-const ANY_USAGE: &[u8] = b"\x55\x1d\x25\x00";
+pub(crate) const SERVER_AUTH: &[u8] = b"\x2b\x06\x01\x05\x05\x07\x03\x01";
+pub(crate) const ANY_USAGE: &[u8] = b"\x55\x1d\x25\x00";
 const CLIENT_AUTH: &[u8] = b"\x2b\x06\x01\x05\x05\x07\x03\x02";
 const RSA: &[u8] = b"\x2a\x86\x48\x86\xf7\x0d\x01\x01\x01";
 const ED25519: &[u8] = b"\x2b\x65\x70";
@@ -38,8 +45,20 @@ pub struct Certificate {
     pub not_after: u64,
     /// The DNS names and IP addresses that it is valid for.
     pub names: Vec<String>,
-    /// Whether it may sign other certificates.
+    /// Whether its basic constraints say CA:TRUE.
     pub is_ca: bool,
+    /// The most intermediates that it allows under it.
+    pub path_length: Option<usize>,
+    /// Whether its key usage, if it has one, lets it sign certificates.
+    pub signs_certificates: bool,
+    /// Its name constraints.
+    pub constraints: Constraints,
+    /// Its critical extensions that webpki cannot apply.
+    pub critical: Vec<Extension>,
+    /// The algorithm that its issuer signed it with.
+    pub signature: SignatureKind,
+    /// Whether its extended key usage allows a server.
+    pub for_servers: bool,
     /// Whether its extended key usage lets a client present it.
     pub for_clients: bool,
     /// The kind of its key.
@@ -50,7 +69,41 @@ pub struct Certificate {
 
 /// A distinguished name. Kubernetes reads the common name as a user, organisations as groups.
 #[derive(Debug, Clone, PartialEq, Eq, Default)]
-pub struct Name(Vec<(&'static str, String)>);
+pub struct Name {
+    attributes: Vec<(&'static str, String)>,
+}
+
+/// What a CA limits in the certificates under it.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Constraints {
+    /// Nothing.
+    None,
+    /// Only kinds of name that Go knows.
+    Names,
+    /// Directory names too, or another kind that Go ignores.
+    Directory,
+}
+
+/// An extension that webpki cannot apply.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub enum Extension {
+    /// One about certificate policies, by its name.
+    Policy(&'static str),
+    /// Name constraints that are [`Constraints::Directory`].
+    DirectoryConstraint,
+    /// Any other, by its object identifier.
+    Unknown(String),
+}
+
+/// A signature algorithm.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+#[allow(missing_docs)]
+pub enum SignatureKind {
+    Supported,
+    EcdsaSha512,
+    Sha1,
+    Other,
+}
 
 /// A public-key algorithm.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -67,17 +120,19 @@ pub enum KeyKind {
 impl Certificate {
     /// Reads a certificate in DER; `None` if it is not one.
     pub fn parse(bytes: &[u8]) -> Option<Self> {
-        let mut body = Reader(bytes).enter(der::SEQUENCE)?.enter(der::SEQUENCE)?;
+        let mut body = Reader::new(bytes)
+            .enter(der::SEQUENCE)?
+            .enter(der::SEQUENCE)?;
         let version = match body.enter(VERSION) {
             Some(mut version) => version.read(der::INTEGER)?.first()?.saturating_add(1),
             None => 1,
         };
         let _serial = body.read(der::INTEGER)?;
-        let _algorithm = body.read(der::SEQUENCE)?;
+        let signature = SignatureKind::of(body.enter(der::SEQUENCE)?.read(der::OID)?);
         let issuer = Name::parse(body.enter(der::SEQUENCE)?)?;
         let mut validity = body.enter(der::SEQUENCE)?;
         let subject = Name::parse(body.enter(der::SEQUENCE)?)?;
-        let from_key = body.0;
+        let from_key = body.rest;
         let key = KeyKind::parse(body.enter(der::SEQUENCE)?)?;
         let mut certificate = Self {
             version,
@@ -87,13 +142,19 @@ impl Certificate {
             not_after: parse_time(validity.next()?)?,
             names: Vec::new(),
             is_ca: false,
+            path_length: None,
+            signs_certificates: true,
+            constraints: Constraints::None,
+            critical: Vec::new(),
+            signature,
+            for_servers: true,
             for_clients: true,
             key,
-            public_key: from_key[..from_key.len() - body.0.len()].to_vec(),
+            public_key: from_key[..from_key.len() - body.rest.len()].to_vec(),
         };
         if let Some((_, extensions)) = body.find(|(tag, _)| *tag == EXTENSIONS) {
-            for (_, extension) in Reader(extensions).enter(der::SEQUENCE)? {
-                certificate.read_extension(Reader(extension))?;
+            for (_, extension) in Reader::new(extensions).enter(der::SEQUENCE)? {
+                certificate.read_extension(Reader::new(extension))?;
             }
         }
         Some(certificate)
@@ -125,7 +186,7 @@ impl Certificate {
 
     fn read_extension(&mut self, mut extension: Reader<'_>) -> Option<()> {
         let id = extension.read(der::OID)?;
-        let _critical = extension.read(der::BOOLEAN);
+        let is_critical = read_flag(&mut extension);
         let mut value = extension.enter(der::OCTET_STRING)?;
         match id {
             SUBJECT_ALT_NAME => {
@@ -135,14 +196,42 @@ impl Certificate {
                     .collect();
             }
             BASIC_CONSTRAINTS => {
-                let flag = value.enter(der::SEQUENCE)?.read(der::BOOLEAN);
-                self.is_ca = flag.is_some_and(|flag| flag != [0]);
+                let mut fields = value.enter(der::SEQUENCE)?;
+                self.is_ca = read_flag(&mut fields);
+                if let Some(&[length]) = fields.read(der::INTEGER) {
+                    self.path_length = Some(length.into());
+                }
+            }
+            KEY_USAGE => {
+                const KEY_CERT_SIGN: u8 = 0x04;
+                let bits = value.read(der::BIT_STRING)?.get(1..)?;
+                // Go takes a usage with no bit set for an absent one.
+                self.signs_certificates =
+                    bits.iter().all(|&byte| byte == 0) || bits[0] & KEY_CERT_SIGN != 0;
             }
             EXTENDED_KEY_USAGE => {
-                let mut usages = value.enter(der::SEQUENCE)?;
-                self.for_clients =
-                    usages.any(|(_, usage)| matches!(usage, CLIENT_AUTH | ANY_USAGE));
+                let usages = value.enter(der::SEQUENCE)?;
+                let allows = |wanted| {
+                    usages
+                        .into_iter()
+                        .any(|(_, usage)| usage == wanted || usage == ANY_USAGE)
+                };
+                self.for_clients = allows(CLIENT_AUTH);
+                self.for_servers = allows(SERVER_AUTH) || usages.rest.is_empty();
             }
+            NAME_CONSTRAINTS => {
+                let lists = value.enter(der::SEQUENCE)?;
+                let mut subtrees = lists.flat_map(|(_, list)| Reader::new(list));
+                self.constraints = Constraints::Names;
+                if !subtrees.all(|(_, subtree)| go_applies(subtree)) {
+                    self.constraints = Constraints::Directory;
+                    if is_critical {
+                        self.critical.push(Extension::DirectoryConstraint);
+                    }
+                }
+            }
+            CRL_DISTRIBUTION_POINTS => {}
+            _ if is_critical => self.critical.push(Extension::of(id)),
             _ => {}
         }
         Some(())
@@ -152,14 +241,14 @@ impl Certificate {
 impl Name {
     /// The organisations.
     pub fn organisations(&self) -> impl Iterator<Item = &str> {
-        let matching = self.0.iter().filter(|(label, _)| *label == "O");
+        let matching = self.attributes.iter().filter(|(label, _)| *label == "O");
         matching.map(|(_, value)| value.as_str())
     }
 
     fn parse(sets: Reader<'_>) -> Option<Self> {
         let mut parts = Vec::new();
-        for (_, attribute) in sets.flat_map(|(_, set)| Reader(set)) {
-            let mut attribute = Reader(attribute);
+        for (_, attribute) in sets.flat_map(|(_, set)| Reader::new(set)) {
+            let mut attribute = Reader::new(attribute);
             let label = match attribute.read(der::OID)? {
                 b"\x55\x04\x03" => "CN",
                 b"\x55\x04\x06" => "C",
@@ -175,19 +264,68 @@ impl Name {
             };
             parts.push((label, value));
         }
-        Some(Self(parts))
+        Some(Self { attributes: parts })
     }
 }
 
 impl fmt::Display for Name {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        if self.0.is_empty() {
+        if self.attributes.is_empty() {
             return f.write_str("(no name)");
         }
-        for (index, (label, value)) in self.0.iter().enumerate() {
+        for (index, (label, value)) in self.attributes.iter().enumerate() {
             write!(f, "{}{label}={value}", if index > 0 { "," } else { "" })?;
         }
         Ok(())
+    }
+}
+
+impl Extension {
+    fn of(id: &[u8]) -> Self {
+        match id {
+            b"\x55\x1d\x20" => Self::Policy("certificatePolicies"),
+            b"\x55\x1d\x21" => Self::Policy("policyMappings"),
+            b"\x55\x1d\x24" => Self::Policy("policyConstraints"),
+            b"\x55\x1d\x36" => Self::Policy("inhibitAnyPolicy"),
+            _ => Self::Unknown(der::dotted(id)),
+        }
+    }
+}
+
+impl fmt::Display for Extension {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Policy(name) => write!(f, "the extension {name}"),
+            Self::DirectoryConstraint => {
+                f.write_str("a name constraint on dirName or another rare kind of name")
+            }
+            Self::Unknown(id) => write!(f, "the unknown extension {id}"),
+        }
+    }
+}
+
+impl SignatureKind {
+    fn of(id: &[u8]) -> Self {
+        const WITH_RSA: &[u8] = b"\x2a\x86\x48\x86\xf7\x0d\x01\x01";
+        const WITH_ECDSA: &[u8] = b"\x2a\x86\x48\xce\x3d\x04";
+        match (id.strip_prefix(WITH_RSA), id.strip_prefix(WITH_ECDSA)) {
+            (Some([10..=13]), _) | (_, Some([3, 2 | 3])) => Self::Supported,
+            (Some([5]), _) | (_, Some([1])) => Self::Sha1,
+            (_, Some([3, 4])) => Self::EcdsaSha512,
+            _ if id == ED25519 => Self::Supported,
+            _ => Self::Other,
+        }
+    }
+}
+
+impl fmt::Display for SignatureKind {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(match self {
+            Self::Supported => "a supported algorithm",
+            Self::EcdsaSha512 => "ECDSA with SHA-512",
+            Self::Sha1 => "SHA-1",
+            Self::Other => "an algorithm such as MD5, SHA-224 or DSA",
+        })
     }
 }
 
@@ -206,7 +344,7 @@ impl KeyKind {
             match (algorithm.read(der::OID)?, algorithm.read(der::OID)) {
                 (RSA, _) => {
                     let key = info.read(der::BIT_STRING)?.get(1..)?;
-                    let modulus = Reader(key).enter(der::SEQUENCE)?.read(der::INTEGER)?;
+                    let modulus = Reader::new(key).enter(der::SEQUENCE)?.read(der::INTEGER)?;
                     Self::Rsa {
                         bits: modulus.iter().skip_while(|&&byte| byte == 0).count() * 8,
                     }
@@ -234,9 +372,44 @@ impl fmt::Display for KeyKind {
     }
 }
 
+/// The contents of a name constraints extension, less the kinds of name that Go ignores.
+pub(crate) fn without_directory_constraints(lists: &[u8]) -> Vec<u8> {
+    let mut kept_lists = Vec::new();
+    for (tag, list) in Reader::new(lists) {
+        let subtrees = Reader::new(list).filter(|(_, subtree)| go_applies(subtree));
+        let kept: Vec<u8> = subtrees
+            .flat_map(|(tag, subtree)| der::encode(tag, subtree))
+            .collect();
+        if !kept.is_empty() {
+            kept_lists.extend(der::encode(tag, &kept));
+        }
+    }
+    kept_lists
+}
+
+fn go_applies(subtree: &[u8]) -> bool {
+    subtree
+        .first()
+        .is_some_and(|kind| CONSTRAINED_NAMES.contains(kind))
+}
+
+/// Reads a boolean that is false when it is left out.
+fn read_flag(fields: &mut Reader<'_>) -> bool {
+    fields.read(der::BOOLEAN).is_some_and(|flag| flag != [0])
+}
+
 fn alternative_name((tag, value): (u8, &[u8])) -> Option<String> {
     match (tag, <[u8; 4]>::try_from(value), <[u8; 16]>::try_from(value)) {
-        (DNS_NAME, ..) => Some(String::from_utf8_lossy(value).into_owned()),
+        (DNS_NAME, ..) => {
+            let name = String::from_utf8_lossy(value);
+            // No client matches an address against a DNS name, so it must not read as one.
+            let kind = if name.parse::<IpAddr>().is_ok() {
+                "DNS:"
+            } else {
+                ""
+            };
+            Some(format!("{kind}{name}"))
+        }
         (IP_ADDRESS, Ok(v4), _) => Some(IpAddr::from(v4).to_string()),
         (IP_ADDRESS, _, Ok(v6)) => Some(IpAddr::from(v6).to_string()),
         _ => None,

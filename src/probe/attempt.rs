@@ -1,11 +1,12 @@
-//! The health question put to one target, and the second question that names a stall.
+//! The health question put to one target, and the further questions that only add detail.
 
 use std::sync::{Arc, OnceLock};
 use std::time::{Duration, Instant};
 
 use super::failure::{Failure, ReplyFault};
-use super::fetch::{self, Request};
+use super::fetch::{self, Get};
 use super::trace::{Trace, Tracer};
+use super::wire::Callback;
 use super::{Credentials, MAX_BODY, Reply, Target, readyz, spawn};
 
 /// What one target said.
@@ -25,9 +26,17 @@ pub struct Exchange {
 pub struct Attempt {
     target: Target,
     tracer: Tracer,
-    answer: OnceLock<(Option<Reply>, Option<Failure>)>,
+    answer: OnceLock<Answer>,
+    /// The reply to the same request with `?verbose`.
+    list: OnceLock<Reply>,
     /// The reply to the same request without the etcd checks, and how long it took.
     second: OnceLock<(Reply, Duration)>,
+}
+
+#[derive(Debug, Clone)]
+struct Answer {
+    reply: Option<Reply>,
+    failure: Option<Failure>,
 }
 
 impl Attempt {
@@ -36,44 +45,103 @@ impl Attempt {
             target,
             tracer: Tracer::default(),
             answer: OnceLock::new(),
+            list: OnceLock::new(),
             second: OnceLock::new(),
         })
     }
 
     pub fn run(self: &Arc<Self>, credentials: &Arc<Credentials>, deadline: Instant) {
-        let (attempt, shared) = (self.clone(), credentials.clone());
-        let ask_again = move || {
-            drop(spawn(Box::new(move || {
-                attempt.ask_without_etcd(&shared, deadline)
-            })))
+        let answer = match self.ask(credentials, deadline) {
+            Ok(reply) => Answer {
+                failure: readyz::judge(&self.target, &reply, credentials).map(Failure::Reply),
+                reply: Some(reply),
+            },
+            Err(failure) => Answer {
+                reply: None,
+                failure: Some(failure),
+            },
         };
-        let request = Request {
-            target: &self.target,
-            credentials,
-            deadline,
-            max_body: MAX_BODY,
-            when_late: self.target.without_etcd().map(|_| Box::new(ask_again) as _),
+        // The verdict stands before the list is asked for, and only an apiserver says just "ok".
+        if let Answer {
+            reply: Some(reply),
+            failure: None,
+        } = self.answer.get_or_init(|| answer)
+            && reply.body == "ok"
+        {
+            self.ask_for_list(credentials, deadline);
+        }
+    }
+
+    /// A balancer's monitor stops matching once it gets a query. So a server that does not show
+    /// itself an apiserver in the handshake gets the excludes only after it lists checks, or stalls.
+    fn ask(
+        self: &Arc<Self>,
+        credentials: &Arc<Credentials>,
+        deadline: Instant,
+    ) -> Result<Reply, Failure> {
+        let send = |unless_apiserver| {
+            let get = Get {
+                target: &self.target,
+                credentials,
+                deadline,
+                max_body: MAX_BODY,
+                when_late: self.when_late(credentials, deadline),
+                unless_apiserver,
+            };
+            get.send(&self.tracer)
         };
-        let answer = match request.send(&self.tracer) {
-            Ok(reply) => {
-                let fault = readyz::judge(&self.target, &reply, credentials);
-                (Some(reply), fault.map(Failure::Reply))
+        let result = send(self.target.without_excludes());
+        let excludes_may_help = match &result {
+            Ok(reply) => readyz::checks(&reply.body).any(|check| !check.passed),
+            Err(failure) => matches!(failure, Failure::Reply(ReplyFault::Timeout { .. })),
+        };
+        if excludes_may_help && self.tracer.edit().excludes_withheld {
+            return send(None);
+        }
+        result
+    }
+
+    fn when_late(
+        self: &Arc<Self>,
+        credentials: &Arc<Credentials>,
+        deadline: Instant,
+    ) -> Option<Callback> {
+        let target = self.target.without_etcd()?;
+        let (attempt, credentials) = (self.clone(), credentials.clone());
+        let ask_without_etcd = move || {
+            let started = Instant::now();
+            if let (Ok(reply), _) = fetch::fetch(&target, &credentials, deadline, MAX_BODY) {
+                let _ = attempt.second.set((reply, started.elapsed()));
             }
-            Err(failure) => (None, Some(failure)),
         };
-        let _ = self.answer.set(answer);
+        Some(Box::new(move || drop(spawn(Box::new(ask_without_etcd)))))
+    }
+
+    fn ask_for_list(&self, credentials: &Arc<Credentials>, deadline: Instant) {
+        let Some(target) = self.target.verbose() else {
+            return;
+        };
+        // Half of the time that is left stays for the report.
+        let deadline = deadline - deadline.saturating_duration_since(Instant::now()) / 2;
+        if let (Ok(reply @ Reply { status: 200, .. }), _) =
+            fetch::fetch(&target, credentials, deadline, MAX_BODY)
+        {
+            let _ = self.list.set(reply);
+        }
     }
 
     pub fn failure(&self) -> Option<&Failure> {
-        self.answer.get()?.1.as_ref()
+        self.answer.get()?.failure.as_ref()
     }
 
     /// The exchange as it stands; if unfinished, it has timed out.
     pub fn exchange(&self) -> Exchange {
         let answer = self.answer.get().cloned();
         let trace = self.tracer.snapshot();
-        let (reply, mut failure) =
-            answer.unwrap_or_else(|| (None, Some(Failure::timed_out(&self.target, &trace))));
+        let Answer { reply, mut failure } = answer.unwrap_or_else(|| Answer {
+            reply: None,
+            failure: Some(Failure::timed_out(&self.target, &trace)),
+        });
         if let Some(Failure::Reply(fault @ ReplyFault::Timeout { received: 0, .. })) = &mut failure
             && let Some((second, took)) = self.second.get()
             && let Some(cause) = readyz::explain_stall(trace.time_in_phase(), second, *took)
@@ -83,18 +151,8 @@ impl Attempt {
         Exchange {
             target: self.target.clone(),
             trace,
-            reply,
+            reply: self.list.get().cloned().or(reply),
             failure,
-        }
-    }
-
-    fn ask_without_etcd(&self, credentials: &Arc<Credentials>, deadline: Instant) {
-        let Some(target) = self.target.without_etcd() else {
-            return;
-        };
-        let started = Instant::now();
-        if let (Ok(reply), _) = fetch::fetch(&target, credentials, deadline, MAX_BODY) {
-            let _ = self.second.set((reply, started.elapsed()));
         }
     }
 }

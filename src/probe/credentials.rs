@@ -4,13 +4,13 @@ use std::fmt;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use rustls::RootCertStore;
 use rustls::pki_types::PrivateKeyDer;
 use rustls::sign::{CertifiedKey, SigningKey};
 
+use super::chain::Cas;
 use super::failure::{Failure, FileFault, Origin, Sent};
 use super::kubeconfig::{self, Kubeconfig, Problem, Source};
-use super::{Target, tls};
+use super::{Target, crypto};
 use crate::format::text::decode;
 use crate::format::x509::Certificate;
 use crate::format::{pem, time};
@@ -46,11 +46,7 @@ pub struct Credentials {
 pub(super) enum Trust {
     Nobody,
     Anyone,
-    Cas {
-        origin: Origin,
-        roots: RootCertStore,
-        certificates: Vec<Certificate>,
-    },
+    Cas(Cas),
 }
 
 pub(super) struct Client {
@@ -90,8 +86,13 @@ impl Credentials {
             }
             if certificate.is_none() && token.is_none() {
                 let user = config.user().map_err(invalid)?;
-                (certificate, key, token) =
-                    (open(user.certificate)?, open(user.key)?, open(user.token)?);
+                (certificate, key) = (open(user.certificate)?, open(user.key)?);
+                // As in kubectl, the file wins as long as it can be read and holds something.
+                token = match (open(user.token_file), user.token) {
+                    (Ok(Some(file)), _) if !file.bytes.trim_ascii().is_empty() => Some(file),
+                    (_, Some(embedded)) => open(Some(embedded))?,
+                    (file, None) => file?,
+                };
             }
         }
 
@@ -112,18 +113,9 @@ impl Credentials {
     /// The certificates that we trust.
     pub fn cas(&self) -> &[Certificate] {
         match &self.trust {
-            Trust::Cas { certificates, .. } => certificates,
+            Trust::Cas(cas) => &cas.certificates,
             Trust::Nobody | Trust::Anyone => &[],
         }
-    }
-
-    /// Those of them that a certificate of `chain` names as its issuer.
-    pub(super) fn issuers<'a>(
-        &'a self,
-        chain: &'a [Certificate],
-    ) -> impl Iterator<Item = &'a Certificate> {
-        let issued = |ca: &&Certificate| chain.iter().any(|served| served.issuer == ca.subject);
-        self.cas().iter().filter(issued)
     }
 
     /// Our own certificate.
@@ -133,20 +125,22 @@ impl Credentials {
 
     /// The identity that `target` is shown.
     pub fn sent(&self, target: &Target) -> Sent {
-        let client = self.client.as_ref().filter(|_| target.is_tls());
-        let token = self.token.as_ref().filter(|_| self.protects_token(target));
-        Sent {
-            certificate: client.map(|client| (client.origin.clone(), client.certificate.clone())),
-            token: token.map(|(origin, _)| origin.clone()),
+        let mut sent = Sent {
+            certificate: None,
+            token: None,
             now: time::now(),
+        };
+        if let Some(client) = &self.client
+            && target.is_tls()
+        {
+            sent.certificate = Some((client.origin.clone(), client.certificate.clone()));
         }
-    }
-
-    pub(super) fn trust_origin(&self) -> Option<Origin> {
-        match &self.trust {
-            Trust::Cas { origin, .. } => Some(origin.clone()),
-            Trust::Nobody | Trust::Anyone => None,
+        if let Some((origin, _)) = &self.token
+            && self.protects_token(target)
+        {
+            sent.token = Some(origin.clone());
         }
+        sent
     }
 
     /// The token, which only a verified server ever gets.
@@ -167,7 +161,7 @@ impl Credentials {
     }
 
     fn protects_token(&self, target: &Target) -> bool {
-        target.is_tls() && matches!(self.trust, Trust::Cas { .. })
+        target.is_tls() && matches!(self.trust, Trust::Cas(_))
     }
 }
 
@@ -191,10 +185,10 @@ impl Material {
         match source {
             Source::File(field, path) => {
                 Self::read(Origin::new(field, &path), read).map_err(|failure| {
-                    match kubeconfig::may_be_credential(&path, &self.origin.path) {
-                        true => self.fault(FileFault::Kubeconfig(Problem::NotAPath { field })),
-                        false => failure,
+                    if kubeconfig::may_be_credential(&path, &self.origin.path) {
+                        return self.fault(FileFault::Kubeconfig(Problem::NotAPath { field }));
                     }
+                    failure
                 })
             }
             Source::Embedded(field, bytes) => Ok(Self {
@@ -214,17 +208,9 @@ impl Material {
     fn into_trust(self) -> Result<Trust, Failure> {
         let found = pem::certificates(&self.bytes)
             .map_err(|problem| self.fault(FileFault::Pem(problem)))?;
-        let (ders, certificates): (Vec<_>, _) = found.into_iter().unzip();
-        let mut roots = RootCertStore::empty();
-        roots.add_parsable_certificates(ders);
-        if roots.is_empty() {
-            return Err(self.fault(FileFault::UnusableCa));
-        }
-        Ok(Trust::Cas {
-            origin: self.origin,
-            roots,
-            certificates,
-        })
+        let cas = Cas::new(self.origin.clone(), found);
+        cas.map(Trust::Cas)
+            .ok_or_else(|| self.fault(FileFault::UnusableCa))
     }
 
     fn into_client(self, key_file: Option<Self>) -> Result<Client, Failure> {
@@ -235,8 +221,8 @@ impl Material {
             pem::Problem::Other { .. } if key_file.is_none() => self.fault(FileFault::KeyAbsent),
             problem => holder.fault(FileFault::Pem(problem)),
         })?;
-        let first = &chain[0].1;
-        let key = tls::provider().key_provider.load_private_key(key);
+        let (_, first) = &chain[0];
+        let key = crypto::provider().key_provider.load_private_key(key);
         let key = key.map_err(|_| {
             holder.fault(FileFault::UnsupportedKey {
                 certified: first.key,
@@ -254,7 +240,7 @@ impl Material {
             }));
         };
         chain.swap(0, own);
-        let certificate = chain[0].1.clone();
+        let (_, certificate) = chain[0].clone();
         let key = CertifiedKey::new(chain.into_iter().map(|(der, _)| der).collect(), key);
         Ok(Client {
             origin: self.origin,
@@ -284,7 +270,7 @@ impl Material {
 
 /// Whether `key` belongs to `certificate`; `None` for a kind of key that we cannot load.
 pub fn key_matches(key: PrivateKeyDer<'static>, certificate: &Certificate) -> Option<bool> {
-    let key = tls::provider().key_provider.load_private_key(key).ok()?;
+    let key = crypto::provider().key_provider.load_private_key(key).ok()?;
     Some(certifies(certificate, &*key))
 }
 

@@ -6,6 +6,7 @@ use std::time::{Duration, Instant};
 
 use super::failure::{Failure, NetworkFault, ReplyFault};
 use super::http::{self, HttpError};
+use super::tls::HandshakeError;
 use super::trace::{Phase, Trace, Tracer};
 use super::wire::{Callback, Socket, Wire};
 use super::{Credentials, Reply, Target, connect, tls};
@@ -21,29 +22,33 @@ pub fn fetch(
     max_body: usize,
 ) -> (Result<Reply, Failure>, Trace) {
     let tracer = Tracer::default();
-    let result = Request {
+    let result = Get {
         target,
         credentials,
         deadline,
         max_body,
         when_late: None,
+        unless_apiserver: None,
     }
     .send(&tracer);
     (result, tracer.snapshot())
 }
 
-pub struct Request<'a> {
+pub(super) struct Get<'a> {
     pub target: &'a Target,
     pub credentials: &'a Arc<Credentials>,
     pub deadline: Instant,
     pub max_body: usize,
     /// Called once if the reply is late, while we go on waiting.
     pub when_late: Option<Callback>,
+    /// What to ask instead unless the server, like an apiserver, wants a client certificate. That
+    /// request ends as soon as its reply is late.
+    pub unless_apiserver: Option<Target>,
 }
 
-impl Request<'_> {
+impl Get<'_> {
     pub fn send(mut self, tracer: &Tracer) -> Result<Reply, Failure> {
-        tracer.edit().deadline = Some(self.deadline);
+        tracer.start(self.deadline);
         let result = self.exchange(tracer);
         tracer.stop();
         result
@@ -57,15 +62,23 @@ impl Request<'_> {
             tracer.enter(Phase::Tls);
             let handshake =
                 tls::handshake(&mut socket, self.target, address, self.credentials, tracer);
-            session = Some(handshake.map_err(|error| self.broken(&error, tracer))?);
+            session = Some(handshake.map_err(|error| match error {
+                HandshakeError::Rejected(failure) => failure,
+                HandshakeError::Io(error) => self.broken(&error, tracer),
+            })?);
         }
         tracer.enter(Phase::Response);
-        if let Some(callback) = self.when_late.take() {
-            let now = Instant::now();
-            socket.call_at(
-                now + LATE.min(self.deadline.saturating_duration_since(now) / 4),
-                callback,
-            );
+        let now = Instant::now();
+        let late = now + LATE.min(self.deadline.saturating_duration_since(now) / 4);
+        let mut target = self.target;
+        if let Some(plain) = &self.unless_apiserver
+            && !tracer.edit().certificate_requested
+        {
+            target = plain;
+            socket.deadline = late;
+            tracer.edit().excludes_withheld = true;
+        } else if let Some(callback) = self.when_late.take() {
+            socket.call_at(late, callback);
         }
         let token = self.credentials.token_for(self.target);
         let wire = Wire {
@@ -73,7 +86,7 @@ impl Request<'_> {
             session,
             tracer: tracer.clone(),
         };
-        http::get(wire, self.target, token, self.max_body).map_err(|error| match error {
+        http::get(wire, target, token, self.max_body).map_err(|error| match error {
             HttpError::Io(error) => self.broken(&error, tracer),
             HttpError::Reply(fault) => Failure::Reply(fault),
         })

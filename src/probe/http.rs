@@ -81,7 +81,9 @@ pub fn get(
         MAX_HEADERS + 1024,
         512 + url.len() + token.map_or(0, str::len),
     );
-    let connector = Opened(Mutex::new(Some(Connection { wire, buffers })));
+    let connector = Opened {
+        connection: Mutex::new(Some(Connection { wire, buffers })),
+    };
     let mut request = Agent::with_parts(config(), connector, NoLookup)
         .get(url)
         .header("connection", "close");
@@ -163,7 +165,9 @@ impl Transport for Connection {
 
 /// Hands over the one connection.
 #[derive(Debug)]
-struct Opened(Mutex<Option<Connection>>);
+struct Opened {
+    connection: Mutex<Option<Connection>>,
+}
 
 impl Connector for Opened {
     type Out = Connection;
@@ -173,7 +177,7 @@ impl Connector for Opened {
         _: &ConnectionDetails<'_>,
         _: Option<()>,
     ) -> Result<Option<Connection>, Error> {
-        Ok(super::lock(&self.0).take())
+        Ok(super::lock(&self.connection).take())
     }
 }
 

@@ -34,6 +34,7 @@ pub enum Source {
 pub struct User {
     pub certificate: Option<Source>,
     pub key: Option<Source>,
+    pub token_file: Option<Source>,
     pub token: Option<Source>,
 }
 
@@ -123,45 +124,35 @@ impl Kubeconfig {
             return Ok(User::default());
         };
         let user = entry(&self.root, "user", name)?;
-        for (key, method, name) in [
-            ("exec", "the exec plugin", "command"),
-            ("auth-provider", "the auth-provider plugin", "name"),
-        ] {
-            if let Some(plugin) = user.get(key) {
-                return Err(Problem::Unsupported {
-                    method,
-                    name: clip(plugin.text(name).unwrap_or(""), 80),
-                });
-            }
-        }
-        let token_file = field(user, "tokenFile").map(|path| self.file("tokenFile", path));
-        let token = field(user, "token").map(|token| Source::Embedded("token", token.into()));
-        let found = User {
+        let mut found = User {
             certificate: self.source(user, "client-certificate", "client-certificate-data")?,
             key: self.source(user, "client-key", "client-key-data")?,
-            token: token_file.or(token),
+            token_file: field(user, "tokenFile").map(|path| self.file("tokenFile", path)),
+            token: field(user, "token").map(|token| Source::Embedded("token", token.into())),
         };
-        match (&found, field(user, "username")) {
-            (
-                User {
-                    certificate: None,
-                    key: Some(_),
-                    ..
-                },
-                _,
-            ) => Err(Problem::KeyWithoutCertificate),
-            (
-                User {
-                    certificate: None,
-                    token: None,
-                    ..
-                },
-                Some(name),
-            ) => Err(Problem::Unsupported {
-                method: "the password of",
-                name: clip(name, 80),
-            }),
-            _ => Ok(found),
+        let unsupported = |method, name: Option<&str>| {
+            Err(Problem::Unsupported {
+                method,
+                name: clip(name.unwrap_or(""), 80),
+            })
+        };
+        let plugin = |key, name| user.get(key).map(|plugin| plugin.text(name).unwrap_or(""));
+        if let name @ Some(_) = plugin("auth-provider", "name") {
+            return unsupported("the auth-provider plugin", name);
+        }
+        // kubectl runs an exec plugin only for a user who has neither certificate nor token.
+        if found.certificate.is_some() {
+            return Ok(found);
+        }
+        if found.token.is_some() || found.token_file.is_some() {
+            found.key = None;
+            return Ok(found);
+        }
+        match (plugin("exec", "command"), field(user, "username")) {
+            (command @ Some(_), _) => unsupported("the exec plugin", command),
+            _ if found.key.is_some() => Err(Problem::KeyWithoutCertificate),
+            (None, name @ Some(_)) => unsupported("the password of", name),
+            (None, None) => Ok(found),
         }
     }
 
@@ -202,7 +193,9 @@ impl Kubeconfig {
 pub(super) fn may_be_credential(path: &Path, config: &Path) -> bool {
     let directory = config.parent().unwrap_or(config);
     let written = path.strip_prefix(directory).unwrap_or(path);
-    let is_file_name = path.extension().is_some_and(|it| it.len() <= 5);
+    let is_file_name = path
+        .extension()
+        .is_some_and(|extension| extension.len() <= 5);
     !is_file_name && looks_secret(&written.to_string_lossy())
 }
 

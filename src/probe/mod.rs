@@ -2,8 +2,10 @@
 
 mod attempt;
 mod buffers;
+mod chain;
 mod connect;
 pub mod credentials;
+mod crypto;
 pub mod failure;
 mod fetch;
 pub mod files;

@@ -61,36 +61,30 @@ impl Outcome {
 
     /// The certificates that the check depends on, each with its role: `server`, `client` or `ca`.
     ///
-    /// Of a CA bundle only those count that issued a served certificate, unless it has just one.
+    /// They are those that made each server's chain. Where none was made, they are what the server
+    /// sent, and our CA if we have just one.
     pub fn certificates(&self) -> Vec<(&'static str, &Certificate)> {
-        let served = || {
-            self.exchanges
-                .iter()
-                .flat_map(|exchange| &exchange.trace.chain)
-        };
-        let mut found: Vec<_> = served()
-            .map(|certificate| ("server", certificate))
-            .collect();
-        let Some(credentials) = &self.credentials else {
-            return found;
-        };
-        found.extend(
-            credentials
-                .client()
-                .map(|certificate| ("client", certificate)),
-        );
-        let cas = credentials.cas();
-        for ca in cas {
-            let issued = served().any(|certificate| certificate.issuer == ca.subject);
-            // During a rotation the bundle has the old CA beside the new, under one name.
-            let replaced = || {
-                cas.iter()
-                    .any(|new| new.subject == ca.subject && new.not_after > ca.not_after)
-            };
-            if cas.len() == 1 || (issued && !replaced()) {
-                found.push(("ca", ca));
+        let mut found = Vec::new();
+        let mut cas = Vec::new();
+        for Exchange { trace, .. } in &self.exchanges {
+            let served = trace
+                .path
+                .as_ref()
+                .map_or(&trace.chain, |path| &path.served);
+            found.extend(served.iter().map(|certificate| ("server", certificate)));
+            if let Some(path) = &trace.path
+                && !cas.contains(&&path.ca)
+            {
+                cas.push(&path.ca);
             }
         }
+        if let Some(credentials) = &self.credentials {
+            found.extend(credentials.client().map(|client| ("client", client)));
+            if let ([only], []) = (credentials.cas(), &*cas) {
+                cas.push(only);
+            }
+        }
+        found.extend(cas.into_iter().map(|ca| ("ca", ca)));
         found
     }
 }

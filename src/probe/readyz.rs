@@ -51,10 +51,8 @@ pub fn judge(target: &Target, reply: &Reply, credentials: &Credentials) -> Optio
         500..=599 => {
             let mut failing = failing(&reply.body);
             // A single check, asked for by path, answers with its reason instead of a list.
-            if let Some(name) = target
-                .path()
-                .strip_prefix("/readyz/")
-                .filter(|_| failing.is_empty())
+            if failing.is_empty()
+                && let Some(name) = target.path().strip_prefix("/readyz/")
             {
                 failing.push(Check {
                     name: name.into(),
@@ -62,12 +60,13 @@ pub fn judge(target: &Target, reply: &Reply, credentials: &Credentials) -> Optio
                     detail: format!("failed: {}", says()),
                 });
             }
-            match failing.is_empty() {
-                true => ReplyFault::ServerError {
+            if failing.is_empty() {
+                ReplyFault::ServerError {
                     status,
                     says: says(),
-                },
-                false => ReplyFault::ChecksFail { status, failing },
+                }
+            } else {
+                ReplyFault::ChecksFail { status, failing }
             }
         }
         _ => ReplyFault::Status {

@@ -1,6 +1,6 @@
 //! Splitting any URL into its parts, and the URLs that can be probed.
 
-use std::fmt::{self, Write};
+use std::fmt;
 use std::net::{IpAddr, Ipv6Addr};
 
 use rustls::pki_types::ServerName;
@@ -97,6 +97,10 @@ pub struct Target {
     port: u16,
     path: String,
     query: Vec<String>,
+    /// The parameters that we add to leave checks out.
+    excludes: Vec<String>,
+    /// Whether the list of checks is wanted even when they all pass.
+    wants_list: bool,
 }
 
 /// Why a text is not a [`Target`].
@@ -165,6 +169,8 @@ impl Target {
                 .filter(|part| !part.is_empty())
                 .map(str::to_owned)
                 .collect(),
+            excludes: Vec::new(),
+            wants_list: false,
         })
     }
 
@@ -204,9 +210,9 @@ impl Target {
 
     /// The whole URL, query included.
     pub fn url(&self) -> String {
-        match self.query.is_empty() {
-            true => self.to_string(),
-            false => format!("{self}?{}", self.query.join("&")),
+        match [&self.query[..], &self.excludes].concat().join("&") {
+            query if query.is_empty() => self.to_string(),
+            query => format!("{self}?{query}"),
         }
     }
 
@@ -236,8 +242,8 @@ impl Target {
         }
     }
 
-    /// Whether the path is one of the apiserver's lists of checks. A balancer's monitor URI often
-    /// has the same name, over http, and does not match once a query is added.
+    /// Whether the path is one of the apiserver's lists of checks. A balancer's monitor may have
+    /// the same path, and stops matching once a query is added.
     pub fn lists_checks(&self) -> bool {
         self.path == "/readyz" || (self.tls && matches!(&*self.path, "/livez" | "/healthz"))
     }
@@ -246,19 +252,40 @@ impl Target {
     pub fn exclude(&mut self, check: &str) {
         let mut parameter = String::from("exclude=");
         for byte in check.bytes() {
-            match byte.is_ascii_alphanumeric() || b"-._/".contains(&byte) {
-                true => parameter.push(byte.into()),
-                false => drop(write!(parameter, "%{byte:02X}")),
+            if byte.is_ascii_alphanumeric() || b"-._/".contains(&byte) {
+                parameter.push(byte.into());
+            } else {
+                parameter += &format!("%{byte:02X}");
             }
         }
-        self.add_parameter(parameter);
+        if self.lists_checks()
+            && !self.query.contains(&parameter)
+            && !self.excludes.contains(&parameter)
+        {
+            self.excludes.push(parameter);
+        }
     }
 
-    /// Asks an apiserver to list its checks even when they all pass.
+    /// The same request as `--url` gave it, unless that is this request.
+    pub(super) fn without_excludes(&self) -> Option<Self> {
+        (!self.excludes.is_empty()).then(|| Self {
+            excludes: Vec::new(),
+            ..self.clone()
+        })
+    }
+
+    /// Has an apiserver that passes asked once more, for its list of checks.
     pub fn make_verbose(&mut self) {
-        if self.tls {
-            self.add_parameter("verbose".into());
-        }
+        self.wants_list = self.tls && self.lists_checks();
+    }
+
+    /// The request for the list of checks, if that is wanted.
+    pub(super) fn verbose(&self) -> Option<Self> {
+        self.wants_list.then(|| {
+            let mut verbose = self.clone();
+            verbose.query.push("verbose".into());
+            verbose
+        })
     }
 
     /// The same request without the etcd checks, unless that is this request.
@@ -266,12 +293,6 @@ impl Target {
         let mut other = self.clone();
         ETCD_CHECKS.iter().for_each(|check| other.exclude(check));
         (other != *self).then_some(other)
-    }
-
-    fn add_parameter(&mut self, parameter: String) {
-        if self.lists_checks() && !self.query.contains(&parameter) {
-            self.query.push(parameter);
-        }
     }
 }
 

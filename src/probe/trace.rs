@@ -6,6 +6,7 @@ use std::time::{Duration, Instant};
 
 use serde::{Deserialize, Serialize};
 
+use super::chain::Path;
 use crate::format::x509::Certificate;
 
 /// A stage of the check.
@@ -51,10 +52,14 @@ pub struct Trace {
     pub(super) refused: Option<SocketAddr>,
     /// The certificates that the server sent, its own first.
     pub chain: Vec<Certificate>,
-    /// Whether they passed verification.
+    /// The certificates whose signatures lead to one of our CAs.
+    pub(super) path: Option<Path>,
+    /// Whether the chain and the name passed verification.
     pub(super) chain_verified: bool,
     /// Whether the server asked for a client certificate.
     pub certificate_requested: bool,
+    /// Whether the parameters of `--exclude` were left out of the request.
+    pub(super) excludes_withheld: bool,
     /// Bytes of the HTTP reply so far.
     pub received: usize,
     /// The first of those bytes.
@@ -62,7 +67,7 @@ pub struct Trace {
     /// When the running phase began.
     since: Option<Instant>,
     /// When the request must end.
-    pub(super) deadline: Option<Instant>,
+    deadline: Option<Instant>,
 }
 
 impl Trace {
@@ -91,6 +96,14 @@ pub struct Tracer {
 }
 
 impl Tracer {
+    /// Begins a request that must end by `deadline`, and forgets any earlier one.
+    pub fn start(&self, deadline: Instant) {
+        *self.edit() = Trace {
+            deadline: Some(deadline),
+            ..Trace::default()
+        };
+    }
+
     pub fn enter(&self, phase: Phase) {
         let mut trace = self.edit();
         trace.stop();

@@ -1,30 +1,35 @@
 //! Our answers to rustls's two questions: is the server trusted, and who are we?
 
-use std::sync::Arc;
+use std::iter;
+use std::sync::{Arc, OnceLock};
 
 use rustls::client::danger::{HandshakeSignatureValid, ServerCertVerified, ServerCertVerifier};
-use rustls::client::{
-    ResolvesClientCert, verify_server_cert_signed_by_trust_anchor, verify_server_name,
-};
+use rustls::client::{ResolvesClientCert, verify_server_name};
 use rustls::crypto::{WebPkiSupportedAlgorithms, verify_tls12_signature, verify_tls13_signature};
 use rustls::pki_types::{CertificateDer, ServerName, UnixTime};
 use rustls::server::ParsedCertificate;
 use rustls::sign::CertifiedKey;
 use rustls::{CertificateError, DigitallySignedStruct, Error, SignatureScheme};
 
-use super::Credentials;
-use super::credentials::Trust;
+use super::chain::Served;
+use super::credentials::{Credentials, Trust};
+use super::failure::{Flaw, Position, TlsFault};
 use super::trace::Tracer;
 use crate::format::x509::Certificate;
 
-/// Verifies with rustls's own routines, and records what it was shown.
+/// kubeadm's certificate lacks 127.0.0.1 and localhost, but like every apiserver's it has this.
+const LOOPBACK_NAME: &str = "kubernetes";
+
+/// Verifies a server, and records what it was shown.
 #[derive(Debug)]
-pub struct Verifier {
+pub(super) struct Verifier {
     pub credentials: Arc<Credentials>,
-    /// A second name that the certificate may have instead of the one we asked for.
-    pub other_name: Option<ServerName<'static>>,
+    /// Whether the certificate may have [`LOOPBACK_NAME`] instead of the name that we asked for.
+    pub on_loopback: bool,
     pub algorithms: WebPkiSupportedAlgorithms,
     pub tracer: Tracer,
+    /// Why we turned the server down, which rustls's errors have no room for.
+    pub rejection: OnceLock<TlsFault>,
 }
 
 impl Verifier {
@@ -32,11 +37,55 @@ impl Verifier {
         matches!(self.credentials.trust, Trust::Anyone)
     }
 
-    /// rustls ignores a CA's own dates, but kubectl, the kubelet and curl all refuse it past them.
-    fn issuers_are_out_of_date(&self, now: UnixTime) -> bool {
-        let trace = self.tracer.edit();
-        let mut issuers = self.credentials.issuers(&trace.chain).peekable();
-        issuers.peek().is_some() && !issuers.any(|ca| ca.is_valid_at(now.as_secs()))
+    fn fault(&self, served: &Served<'_>, name: &ServerName<'_>, now: UnixTime) -> Option<TlsFault> {
+        let cas = match (&self.credentials.trust, served.parsed) {
+            (Trust::Anyone, _) => return None,
+            (_, parsed) if parsed.len() <= served.intermediates.len() => {
+                return Some(TlsFault::Malformed);
+            }
+            (Trust::Nobody, parsed) => {
+                return Some(TlsFault::Untrusted {
+                    certificate: parsed[0].clone(),
+                    root: parsed[0].issuer.clone(),
+                    trusted: Vec::new(),
+                    origin: None,
+                    other_key: false,
+                });
+            }
+            (Trust::Cas(cas), _) => cas,
+        };
+        let verification = cas.verify(served, now, self.algorithms.all);
+        self.tracer.edit().path = verification.path;
+        verification.fault.or_else(|| self.name_fault(served, name))
+    }
+
+    fn name_fault(&self, served: &Served<'_>, name: &ServerName<'_>) -> Option<TlsFault> {
+        let Ok(leaf) = ParsedCertificate::try_from(served.leaf) else {
+            return Some(TlsFault::Malformed);
+        };
+        let has = |name: &ServerName<'_>| verify_server_name(&leaf, name).is_ok();
+        if has(name)
+            || (self.on_loopback
+                && ServerName::try_from(LOOPBACK_NAME).is_ok_and(|other| has(&other)))
+        {
+            return None;
+        }
+        let (certificate, expected) = (&served.parsed[0], name.to_str().into_owned());
+        if let Some((_, domain)) = expected.split_once('.')
+            && !domain.contains('.')
+            && let wildcard = format!("*.{domain}")
+            && certificate.names.contains(&wildcard)
+        {
+            return Some(TlsFault::flawed(
+                certificate,
+                Position::Server,
+                Flaw::ShortWildcard(wildcard),
+            ));
+        }
+        Some(TlsFault::Name {
+            certificate: certificate.clone(),
+            expected,
+        })
     }
 }
 
@@ -49,30 +98,31 @@ impl ServerCertVerifier for Verifier {
         _ocsp: &[u8],
         now: UnixTime,
     ) -> Result<ServerCertVerified, Error> {
-        let served = [leaf].into_iter().chain(intermediates);
-        self.tracer.edit().chain = served.map_while(|der| Certificate::parse(der)).collect();
-        let roots = match &self.credentials.trust {
-            Trust::Anyone => return Ok(ServerCertVerified::assertion()),
-            Trust::Nobody => return Err(CertificateError::UnknownIssuer.into()),
-            Trust::Cas { roots, .. } => roots,
-        };
-        let leaf = ParsedCertificate::try_from(leaf)?;
-        verify_server_cert_signed_by_trust_anchor(
-            &leaf,
-            roots,
-            intermediates,
+        let ders = iter::once(leaf).chain(intermediates);
+        let parsed: Vec<_> = ders.map_while(|der| Certificate::parse(der)).collect();
+        let fault = self.fault(
+            &Served {
+                leaf,
+                intermediates,
+                parsed: &parsed,
+            },
+            name,
             now,
-            self.algorithms.all,
-        )?;
-        if self.issuers_are_out_of_date(now) {
-            return Err(CertificateError::Expired.into());
-        }
-        let other_name = self.other_name.as_ref();
-        if other_name.is_none_or(|other| verify_server_name(&leaf, other).is_err()) {
-            verify_server_name(&leaf, name)?;
-        }
-        self.tracer.edit().chain_verified = true;
-        Ok(ServerCertVerified::assertion())
+        );
+        let mut trace = self.tracer.edit();
+        trace.chain = parsed;
+        let Some(fault) = fault else {
+            trace.chain_verified = true;
+            return Ok(ServerCertVerified::assertion());
+        };
+        // This picks the alert that the server gets, and so the line in its log.
+        let error = match self.rejection.get_or_init(|| fault) {
+            TlsFault::Untrusted { .. } => CertificateError::UnknownIssuer,
+            TlsFault::Expired { .. } => CertificateError::Expired,
+            TlsFault::Name { .. } => CertificateError::NotValidForName,
+            _ => CertificateError::UnhandledCriticalExtension,
+        };
+        Err(error.into())
     }
 
     fn verify_tls12_signature(
@@ -81,10 +131,10 @@ impl ServerCertVerifier for Verifier {
         leaf: &CertificateDer<'_>,
         signature: &DigitallySignedStruct,
     ) -> Result<HandshakeSignatureValid, Error> {
-        match self.is_insecure() {
-            true => Ok(HandshakeSignatureValid::assertion()),
-            false => verify_tls12_signature(message, leaf, signature, &self.algorithms),
+        if self.is_insecure() {
+            return Ok(HandshakeSignatureValid::assertion());
         }
+        verify_tls12_signature(message, leaf, signature, &self.algorithms)
     }
 
     fn verify_tls13_signature(
@@ -93,10 +143,10 @@ impl ServerCertVerifier for Verifier {
         leaf: &CertificateDer<'_>,
         signature: &DigitallySignedStruct,
     ) -> Result<HandshakeSignatureValid, Error> {
-        match self.is_insecure() {
-            true => Ok(HandshakeSignatureValid::assertion()),
-            false => verify_tls13_signature(message, leaf, signature, &self.algorithms),
+        if self.is_insecure() {
+            return Ok(HandshakeSignatureValid::assertion());
         }
+        verify_tls13_signature(message, leaf, signature, &self.algorithms)
     }
 
     fn supported_verify_schemes(&self) -> Vec<SignatureScheme> {

@@ -18,7 +18,7 @@ pub type Callback = Box<dyn FnOnce() + Send + Sync>;
 /// A non-blocking stream that behaves as a blocking one until its deadline.
 pub struct Socket {
     stream: TcpStream,
-    deadline: Instant,
+    pub deadline: Instant,
     alarm: Option<(Instant, Callback)>,
 }
 

@@ -74,6 +74,28 @@ fn a_stop_signal_gives_50_and_a_line() {
 }
 
 #[test]
+fn a_check_that_was_stopped_past_its_deadline_blames_this_node() {
+    let (reached, waiting) = mpsc::channel();
+    let server = Server::http(move |_, _| {
+        reached.send(()).unwrap();
+        hold()
+    });
+    let sandbox = sandbox();
+    let started = sandbox.start(&mut sandbox.command(&["--url", &server.url, "--timeout", "3"]));
+    waiting.recv().unwrap();
+    started.signal("STOP");
+    thread::sleep(Duration::from_millis(3500));
+    started.signal("CONT");
+    let run = started.finish();
+    assert_eq!(run.code, 51, "{run:?}");
+    assert!(
+        run.stderr
+            .contains("this node did not run the check in time"),
+        "{run:?}"
+    );
+}
+
+#[test]
 fn a_stop_signal_keeps_its_line_when_the_state_file_is_stuck() {
     let (reached, waiting) = mpsc::channel();
     let server = Server::http(move |_, _| {

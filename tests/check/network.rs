@@ -2,7 +2,7 @@
 
 use std::io::Read;
 
-use apicheck_support::{Server, reply};
+use apicheck_support::{Server, hold, reply};
 
 use crate::{Cluster, refusing, sandbox};
 
@@ -27,6 +27,31 @@ fn a_refusal_names_the_address_where_the_port_does_listen() {
     );
     let run = sandbox().check(&["--url", &url, "--insecure"]);
     run.fails(21, "refused", &[&fix]);
+}
+
+#[test]
+fn a_node_without_descriptors_is_blamed_itself() {
+    let mut sandbox = sandbox();
+    let binary = std::mem::replace(&mut sandbox.binary, "/bin/sh".into());
+    // The first server's connection takes the one free descriptor, or the second's does.
+    let url = Server::raw("http", |_stream| hold()).url;
+    let limited = ["-c", "ulimit -n 4; exec \"$0\" \"$@\"", &binary];
+    let targets = [
+        "--url",
+        &url,
+        "--url",
+        &url,
+        "--tolerate",
+        "response-timeout",
+        "--timeout",
+        "2",
+    ];
+    let run = sandbox.check(&[&limited[..], &targets].concat());
+    assert_eq!(run.code, 22, "{run:?}");
+    assert!(
+        run.stderr.contains("this node cannot open a socket"),
+        "{run:?}"
+    );
 }
 
 #[test]

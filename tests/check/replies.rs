@@ -132,12 +132,11 @@ fn every_framing_of_a_healthy_reply_passes() {
 /// Stalls unless the etcd checks are excluded, and then answers so.
 fn stalling(cluster: &Cluster, status: u16, body: &str) -> Server {
     let second = reply(status, body);
-    let answer = move |request: &Request, stream: &mut dyn Write| match request
-        .head
-        .contains("exclude=etcd&exclude=etcd-readiness")
-    {
-        true => second(request, stream),
-        false => hold(),
+    let answer = move |request: &Request, stream: &mut dyn Write| {
+        if !request.head.contains("exclude=etcd&exclude=etcd-readiness") {
+            hold()
+        }
+        second(request, stream)
     };
     Server::https(&cluster.authority.server(), Clients::Any, answer)
 }
@@ -187,7 +186,8 @@ fn a_tolerated_reason_warns_and_hides_no_other() {
 #[test]
 fn json_shows_stages_chain_and_checks() {
     let cluster = Cluster::new();
-    let server = cluster.serve(200, &recorded("1.34.3-healthy"));
+    let list = recorded("1.34.3-healthy");
+    let server = by_query(&cluster, Clients::Any, reply(200, "ok"), reply(200, &list));
     let run = cluster.probe(&server, &["--json"]);
     let json: serde_json::Value = serde_json::from_str(&run.stdout).unwrap();
     let target = &json["targets"][0];
@@ -196,8 +196,83 @@ fn json_shows_stages_chain_and_checks() {
     assert_eq!(target["chain"][0]["names"][0], "kubernetes");
     assert_eq!(target["checks"][0]["name"], "ping");
     assert!(
-        server.requests()[0]
+        server.requests()[1]
             .head
             .starts_with("GET /readyz?verbose ")
     );
+}
+
+/// Answers a request without a query in one way, and one with a query in another.
+fn by_query(
+    cluster: &Cluster,
+    clients: Clients<'_>,
+    plain: impl Fn(&Request, &mut dyn Write) + Send + Sync + 'static,
+    queried: impl Fn(&Request, &mut dyn Write) + Send + Sync + 'static,
+) -> Server {
+    Server::https(
+        &cluster.authority.server(),
+        clients,
+        move |request, stream| {
+            if request.head.contains('?') {
+                queried(request, stream)
+            } else {
+                plain(request, stream)
+            }
+        },
+    )
+}
+
+#[test]
+fn json_never_changes_a_verdict() {
+    let cluster = Cluster::new();
+    for (plain, queried, code) in [(200, 503, 0), (503, 200, 42)] {
+        let server = by_query(
+            &cluster,
+            Clients::Any,
+            reply(plain, "ok"),
+            reply(queried, "ok"),
+        );
+        assert_eq!(cluster.probe(&server, &["--json"]).code, code);
+    }
+    let server = by_query(&cluster, Clients::Any, reply(200, "ok"), |_, _| hold());
+    assert_eq!(
+        cluster.probe(&server, &["--json", "--timeout", "4"]).code,
+        0
+    );
+}
+
+#[test]
+fn a_balancers_monitor_gets_no_query_whatever_its_path() {
+    let cluster = Cluster::new();
+    let apiserver = cluster.serve(200, "ok");
+    for (status, code) in [(200, 0), (503, 42)] {
+        let page = || reply(status, "<html><body><h1>A monitor</h1></body></html>");
+        let https = Server::https(&cluster.authority.server(), Clients::NotAsked, page());
+        for monitor in [Server::http(page()), https] {
+            for path in ["/readyz", "/healthz", "/apiservers"] {
+                let url = format!("{}{path}", monitor.url);
+                let run =
+                    cluster.probe(&apiserver, &["--url", &url, "--json", "--exclude", "etcd"]);
+                assert_eq!(run.code, code, "{run:?}");
+            }
+            let requests = monitor.requests();
+            assert_eq!(requests.len(), 3);
+            assert!(requests.iter().all(|request| !request.head.contains('?')));
+        }
+    }
+}
+
+#[test]
+fn an_apiserver_that_asks_for_no_certificate_still_gets_the_excludes() {
+    let cluster = Cluster::new();
+    let failing = by_query(
+        &cluster,
+        Clients::NotAsked,
+        reply(500, "[-]etcd failed"),
+        reply(200, "ok"),
+    );
+    let stalling = by_query(&cluster, Clients::NotAsked, |_, _| hold(), reply(200, "ok"));
+    for server in [failing, stalling] {
+        cluster.probe(&server, &["--exclude", "etcd"]).passes();
+    }
 }

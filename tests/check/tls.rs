@@ -1,6 +1,7 @@
 //! Codes 14 and 30 to 36.
 
 use std::io::Write;
+use std::time::UNIX_EPOCH;
 
 use apicheck_support::{Authority, Clients, Pair, Server, hold, reply};
 
@@ -81,6 +82,84 @@ fn a_ca_out_of_date_fails_as_it_does_for_every_other_client() {
         cluster.file("ca.crt", old.pem() + &cluster.authority.pem());
         cluster.probe(&cluster.serve(200, "ok"), &[]).passes();
     }
+}
+
+#[test]
+fn an_expired_ca_is_not_excused_by_a_newer_one_of_its_name() {
+    let cluster = Cluster::new();
+    let old = Authority::valid("kubernetes", -9..-1);
+    let server = healthy(&old.server());
+    cluster.file("ca.crt", cluster.authority.pem() + &old.pem());
+    cluster
+        .probe(&server, &[])
+        .fails(32, "tls-expired", &["CN=kubernetes of the CA for"]);
+    cluster.file("ca.crt", old.pem() + &old.renewed("kubernetes", -1..99));
+    cluster.probe(&server, &[]).passes();
+}
+
+/// The days left in each series of the expiry metric, and the warnings, after a passing run.
+fn expiries(served: &Pair, bundle: &str) -> (Vec<u64>, String) {
+    let cluster = Cluster::new();
+    cluster.file("ca.crt", bundle);
+    let (metrics, state) = (cluster.path("metrics"), cluster.path("a.state"));
+    let run = cluster.probe(
+        &healthy(served),
+        &["--metrics-file", &metrics, "--state-file", &state],
+    );
+    assert_eq!(run.code, 0, "{run:?}");
+    let now = UNIX_EPOCH.elapsed().unwrap().as_secs();
+    let text = cluster.read("metrics");
+    let series = text
+        .lines()
+        .filter(|line| line.starts_with("apicheck_certificate_expiry"));
+    let ends = series.map(|line| line.rsplit(' ').next().unwrap().parse::<u64>().unwrap());
+    (
+        ends.map(|end| (end - now).div_ceil(86_400)).collect(),
+        run.syslog.concat(),
+    )
+}
+
+#[test]
+fn warnings_and_metrics_follow_the_certificates_that_made_the_chain() {
+    let (old, new) = (
+        Authority::valid("kubernetes", -9..5),
+        Authority::new("kubernetes"),
+    );
+    let both = new.pem() + &old.pem();
+    let (days, warnings) = expiries(&old.server(), &both);
+    assert_eq!(days, [365, 5]);
+    assert!(warnings.contains("CN=kubernetes"), "{warnings}");
+    assert_eq!(
+        expiries(&new.server(), &both),
+        (vec![365, 3650], String::new())
+    );
+
+    // With two paths to choose from, clients go on working until the longer one ends.
+    let renewed = old.pem() + &old.renewed("kubernetes", -1..99);
+    assert_eq!(
+        expiries(&old.server(), &renewed),
+        (vec![365, 99], String::new())
+    );
+
+    let middle = new.intermediate("middle", -1..50);
+    let mut served = middle.server();
+    served.certificate += &(new.intermediate("unused", -1..2).pem() + &middle.pem());
+    assert_eq!(
+        expiries(&served, &both),
+        (vec![365, 50, 3650], String::new())
+    );
+}
+
+#[test]
+fn trusting_the_servers_own_certificate_still_needs_its_key() {
+    let cluster = Cluster::new();
+    let mut pair = cluster.authority.server();
+    cluster.file("ca.crt", &pair.certificate);
+    cluster.probe(&healthy(&pair), &[]).passes();
+    pair.key = cluster.authority.server().key;
+    cluster
+        .probe(&healthy(&pair), &[])
+        .fails(33, "tls-protocol", &["does not hold its key"]);
 }
 
 #[test]

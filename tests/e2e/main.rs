@@ -5,5 +5,6 @@ mod compliance;
 mod control_plane;
 mod fixes;
 mod init;
+mod kubectl;
 mod replay;
 mod shipped;

@@ -159,7 +159,11 @@ impl FileFault {
             ),
             Self::KeyAbsent => invalid(
                 &"holds a certificate but no private key",
-                "name the key's file with --key",
+                if origin.name == "--cert" {
+                    "name the key's file with --key"
+                } else {
+                    "add client-key or client-key-data to the kubeconfig's user"
+                },
             ),
             Self::UnsupportedKey { certified } => invalid(
                 &format_args!(

@@ -1,6 +1,7 @@
 //! Every way to fail, as data, with the reason, message and hint for each.
 
 mod file;
+mod flaw;
 mod network;
 mod reply;
 mod sent;
@@ -11,6 +12,7 @@ use std::path::PathBuf;
 use std::time::Duration;
 
 pub use self::file::{FileFault, Obstacle, Origin};
+pub use self::flaw::{Flaw, Position};
 pub use self::network::NetworkFault;
 pub use self::reply::ReplyFault;
 pub use self::sent::Sent;

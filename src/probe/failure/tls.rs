@@ -2,9 +2,9 @@
 
 use std::time::Duration;
 
-use rustls::CertificateError;
+use rustls::pki_types::ServerName;
 
-use super::{Origin, Sent, Words, list, say};
+use super::{Flaw, Origin, Position, Sent, Words, list, say};
 use crate::format::time::{self, millis};
 use crate::format::x509::{Certificate, Name};
 use crate::probe::{Phase, Target};
@@ -16,8 +16,12 @@ use crate::reason::Reason;
 pub enum TlsFault {
     Untrusted {
         certificate: Certificate,
+        /// The issuer of the last certificate in the served chain.
+        root: Name,
         trusted: Vec<Name>,
         origin: Option<Origin>,
+        /// Whether the names lead to a trusted CA, and a signature on the way failed.
+        other_key: bool,
     },
     Name {
         certificate: Certificate,
@@ -25,15 +29,16 @@ pub enum TlsFault {
     },
     Expired {
         certificate: Certificate,
+        position: Position,
         now: u64,
     },
-    UnsupportedKey {
+    Flawed {
         certificate: Certificate,
+        position: Position,
+        flaw: Flaw,
     },
-    Unverifiable {
-        certificate: Certificate,
-        error: CertificateError,
-    },
+    /// The server sent something that is no certificate.
+    Malformed,
     KeyNotHeld {
         certificate: Certificate,
     },
@@ -54,13 +59,25 @@ pub enum TlsFault {
 }
 
 impl TlsFault {
+    pub(in crate::probe) fn flawed(
+        certificate: &Certificate,
+        position: Position,
+        flaw: Flaw,
+    ) -> Self {
+        Self::Flawed {
+            certificate: certificate.clone(),
+            position,
+            flaw,
+        }
+    }
+
     pub(super) fn reason(&self) -> Reason {
         match self {
             Self::Untrusted { .. } => Reason::TlsUntrusted,
             Self::Name { .. } => Reason::TlsName,
             Self::Expired { .. } => Reason::TlsExpired,
-            Self::UnsupportedKey { .. }
-            | Self::Unverifiable { .. }
+            Self::Flawed { flaw, .. } => flaw.reason(),
+            Self::Malformed
             | Self::KeyNotHeld { .. }
             | Self::NotTls
             | Self::Alert { .. }
@@ -71,103 +88,72 @@ impl TlsFault {
     }
 
     pub(super) fn is_our_limit(&self) -> bool {
-        matches!(
-            self,
-            Self::UnsupportedKey { .. } | Self::Unverifiable { .. }
-        )
+        matches!(self, Self::Flawed { certificate, flaw, .. } if flaw.is_our_limit(certificate))
     }
 
     pub(super) fn words(&self, target: &Target) -> Words {
-        const REISSUE: &str = "reissue it as an X.509 v3 server certificate with SHA-256 and RSA-2048 or P-256; \
-                               until then only --insecure works";
         const TLS_VERSIONS: &str = "check what listens on this port; we speak TLS 1.2 and 1.3 with ECDHE and AES-GCM or ChaCha20";
         let peer = target.authority();
         match self {
             Self::Untrusted {
-                certificate: Certificate {
-                    subject, issuer, ..
-                },
+                certificate,
+                root,
                 trusted,
                 origin,
+                other_key,
             } => {
-                let ours = match origin {
-                    Some(origin) => format!("{origin} holds {}", list(trusted, 4)),
-                    None => "we have no CA".into(),
+                let Certificate {
+                    subject, issuer, ..
+                } = certificate;
+                let mut message = format!("{peer} serves {subject}, issued by {issuer}");
+                if root != issuer {
+                    message += &format!(" under {root}");
+                }
+                message += &match origin {
+                    Some(origin) => format!(", but {origin} holds {}", list(trusted, 4)),
+                    None => ", but we have no CA".into(),
                 };
-                let twin = if trusted.contains(issuer) {
-                    ", which has the same name but another key"
-                } else {
-                    ""
-                };
+                if *other_key {
+                    message += ", which has the same name but another key";
+                }
                 say(
-                    format!("{peer} serves {subject}, issued by {issuer}, but {ours}{twin}"),
-                    "set --ca to the CA that signed the server's certificate (kubeadm: /etc/kubernetes/pki/ca.crt); \
-                     if that file was replaced, restart the apiserver",
+                    message,
+                    "--ca must be the CA that clients trust (kubeadm: /etc/kubernetes/pki/ca.crt); if it is, \
+                     restart the server with a certificate from that CA, and any intermediates",
                 )
             }
             Self::Name {
-                certificate: Certificate { subject, names, .. },
+                certificate,
                 expected,
-            } => {
-                let usable = names.iter().find(|name| *name == "kubernetes");
-                let usable = usable.or(names.iter().find(|name| !name.contains('*')));
-                let has = match names.is_empty() {
-                    true => {
-                        "no subject alternative names, and its common name does not count".into()
-                    }
-                    false => format!("the names {}", list(names, 40)),
-                };
-                say(
-                    format!(
-                        "the certificate {subject} on {peer} is not for {expected}: it has {has}"
-                    ),
-                    &match usable {
-                        Some(name) => format!(
-                            "set --server-name {name}, or reissue the certificate with {expected}"
-                        ),
-                        None => format!(
-                            "reissue the certificate with {expected} as a subject alternative name"
-                        ),
-                    },
-                )
-            }
-            Self::Expired { certificate, now } => say(
+            } => wrong_name(&peer, certificate, expected),
+            Self::Expired {
+                certificate,
+                position,
+                now,
+            } => say(
                 format!(
-                    "the certificate {} {place} {peer} {}; this node's clock says {}",
+                    "the certificate {} {position} {peer} {}; this node's clock says {}",
                     certificate.subject,
                     certificate.validity_at(*now),
                     time::timestamp(*now),
-                    place = if certificate.is_ca {
-                        "of the CA for"
-                    } else {
-                        "on"
-                    }
                 ),
-                match *now < certificate.not_before {
-                    true => {
-                        "correct this node's clock, or that of the node that issued the certificate"
-                    }
-                    false if certificate.is_ca => {
-                        "if the clock is right, give the check the renewed CA, or rotate it; kubeadm certs renew does not"
-                    }
-                    false => {
-                        "if the clock is right, renew it (kubeadm certs renew apiserver) and restart the apiserver"
-                    }
-                },
+                expiry_hint(certificate, *position, *now),
             ),
-            Self::UnsupportedKey {
-                certificate: Certificate { subject, key, .. },
+            Self::Flawed {
+                certificate,
+                position,
+                flaw,
             } => say(
-                format!("cannot verify {peer}: the certificate {subject} has a key of {key}"),
-                REISSUE,
-            ),
-            Self::Unverifiable { certificate, error } => say(
                 format!(
-                    "cannot verify {peer}: the certificate {} {}",
+                    "cannot verify the certificate {} {position} {peer}: it {}",
                     certificate.subject,
-                    flaw(certificate, error)
+                    flaw.describe(certificate)
                 ),
-                REISSUE,
+                &flaw.hint(certificate),
+            ),
+            Self::Malformed => say(
+                format!("{peer} sent a certificate that cannot be read as X.509"),
+                "check what listens on this port, and every block in its certificate file",
             ),
             Self::KeyNotHeld { certificate } => say(
                 format!(
@@ -179,7 +165,7 @@ impl TlsFault {
             Self::NotTls => say(
                 format!("{peer} answered with something that is not TLS"),
                 &format!(
-                    "check the port; if it serves plain HTTP, set --url {}",
+                    "check what listens on this port; only if it is a balancer's plain HTTP monitor, set --url {}",
                     target.with_tls(false)
                 ),
             ),
@@ -195,7 +181,7 @@ impl TlsFault {
                     millis(*waited)
                 ),
                 "the apiserver is starting, is frozen, or cannot reach etcd as it starts, or a balancer \
-                 is retrying dead backends; if this lasts, run apicheck explain",
+                 is retrying dead backends; if this lasts, run apicheck explain on the server's node",
             ),
             Self::ClientRejected { alert, sent } => sent.rejected(
                 Phase::Tls,
@@ -205,16 +191,46 @@ impl TlsFault {
     }
 }
 
-fn flaw(certificate: &Certificate, error: &CertificateError) -> String {
-    match error {
-        _ if certificate.version < 3 => format!("is X.509 v{}", certificate.version),
-        _ if certificate.is_ca => "is a CA certificate (CA:TRUE) used as a server's".into(),
-        CertificateError::InvalidPurpose | CertificateError::InvalidPurposeContext { .. } => {
-            "lacks serverAuth in its extended key usage".into()
+fn wrong_name(peer: &str, certificate: &Certificate, expected: &str) -> Words {
+    let Certificate { subject, names, .. } = certificate;
+    let has = if names.is_empty() {
+        "no subject alternative names, and its common name does not count".into()
+    } else {
+        format!("the names {}", list(names, 40))
+    };
+    let usable = names.iter().find(|name| *name == "kubernetes");
+    let hint = match usable.or(names
+        .iter()
+        .find(|name| ServerName::try_from(name.as_str()).is_ok()))
+    {
+        Some(name) => format!(
+            "reissue the certificate with {expected}; only if no client connects to {expected}, set --server-name {name}"
+        ),
+        None => format!("reissue the certificate with {expected} as a subject alternative name"),
+    };
+    say(
+        format!("the certificate {subject} on {peer} is not for {expected}: it has {has}"),
+        &hint,
+    )
+}
+
+fn expiry_hint(certificate: &Certificate, position: Position, now: u64) -> &'static str {
+    if now < certificate.not_before {
+        return "correct this node's clock, or that of the node that issued the certificate";
+    }
+    match position {
+        Position::Server if certificate.subject == certificate.issuer => {
+            "if the clock is right, replace the serving certificate, which is self-signed, with one that clients trust, and restart the server"
         }
-        CertificateError::UnsupportedSignatureAlgorithmContext { .. } => {
-            "is signed with an algorithm that we do not accept, such as SHA-1".into()
+        Position::Server => {
+            "if the clock is right, renew it (kubeadm: kubeadm certs renew apiserver) and restart the server"
         }
-        other => format!("is refused: {other}"),
+        Position::Intermediate => {
+            "if the clock is right, put a renewed intermediate in the server's certificate file, and restart the server"
+        }
+        Position::Ca => {
+            "if the clock is right, rotate it: the server needs a certificate from a valid CA, and clients \
+             need that CA before the check does; kubeadm certs renew does not renew a CA"
+        }
     }
 }

@@ -3,9 +3,11 @@
 use std::net::TcpListener;
 
 use apicheck::reason::Reason;
-use apicheck_lab::Node;
+use apicheck_lab::{Network, Node};
 
-use super::{as_nobody, assert_comes_to_fail, assert_fails, check, hasty_check, verdict};
+use super::{
+    as_nobody, assert_comes_to_fail, assert_fails, assert_reported, check, hasty_check, verdict,
+};
 
 /// On the node's own network, where nothing has it.
 const VACANT: [&str; 3] = ["--insecure", "--url", "https://192.0.2.50:6443"];
@@ -60,6 +62,62 @@ fn refused_names_the_address_that_does_listen() {
     let evidence = ["127.0.0.1:6443", "--url https://192.0.2.11:6443"];
     let command = as_nobody(check(&["--insecure"]));
     assert_fails(&node, command, Reason::Refused, &evidence);
+}
+
+#[test]
+fn a_refusal_by_another_host_says_nothing_of_this_nodes_listeners() {
+    let network = Network::new();
+    let (node, other) = (network.node(1), network.node(2));
+    node.sh("echo 1 >/proc/sys/net/ipv4/ip_nonlocal_bind");
+    let _listener = node.in_network(|| TcpListener::bind("[::]:6443").unwrap());
+    let url = format!("https://{}:6443", other.address());
+    let output = node.run(&mut check(&["--insecure", "--url", &url]));
+    assert_reported(
+        &node,
+        &output,
+        Reason::Refused,
+        &["refused the connection\""],
+    );
+    assert!(!output.stderr.contains("listens on"), "{output}");
+}
+
+#[test]
+fn a_rejected_address_of_this_node_points_at_the_firewall() {
+    let node = Node::new();
+    let _listener = node.in_network(|| TcpListener::bind("[::]:6443").unwrap());
+    node.sh("ip address add 192.0.2.12/24 dev eth0; nft 'add table inet t; add chain inet t c \
+             { type filter hook input priority 0; }; add rule inet t c tcp dport 6443 reject with tcp reset'");
+    for url in ["https://192.0.2.11:6443", "https://192.0.2.12:6443"] {
+        let evidence = ["though port 6443 listens on ::", "a firewall rule"];
+        assert_fails(
+            &node,
+            as_nobody(check(&["--insecure", "--url", url])),
+            Reason::Refused,
+            &evidence,
+        );
+    }
+}
+
+#[test]
+fn a_socket_for_ipv6_alone_is_told_from_a_firewall() {
+    let node = Node::new();
+    node.sh("echo 1 >/proc/sys/net/ipv6/bindv6only");
+    let _listener = node.in_network(|| TcpListener::bind("[::]:6443").unwrap());
+    let evidence = ["nothing listens on 127.0.0.1:6443", "turns IPv4 away"];
+    assert_fails(&node, check(&["--insecure"]), Reason::Refused, &evidence);
+}
+
+#[test]
+fn a_node_without_a_free_port_is_blamed_itself() {
+    let node = Node::new();
+    let _listener = node.in_network(|| TcpListener::bind("127.0.0.1:6443").unwrap());
+    node.sh("cd /proc/sys/net/ipv4; echo 40000 40001 >ip_local_port_range; echo 40000-40001 >ip_local_reserved_ports");
+    assert_fails(
+        &node,
+        check(&["--insecure"]),
+        Reason::Unreachable,
+        &["this node has no free port"],
+    );
 }
 
 #[test]

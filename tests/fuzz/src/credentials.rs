@@ -67,6 +67,7 @@ pub fn kubeconfig(input: &[u8]) {
             user.certificate,
             user.key,
             user.token,
+            user.token_file,
         ] {
             if let Some(Source::File(_, path)) = source {
                 assert!(path.is_absolute(), "{}", path.display());

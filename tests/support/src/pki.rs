@@ -6,7 +6,9 @@ use rcgen::{BasicConstraints, CertificateParams, CertifiedIssuer, DnType, IsCa, 
 use time::{Duration, OffsetDateTime};
 
 /// A certificate authority.
-pub struct Authority(CertifiedIssuer<'static, KeyPair>);
+pub struct Authority {
+    issuer: CertifiedIssuer<'static, KeyPair>,
+}
 
 /// A certificate and its key, as PEM.
 #[derive(Clone)]
@@ -26,12 +28,32 @@ impl Authority {
     pub fn valid(name: &str, days: Range<i64>) -> Self {
         let mut params = params(name, &[], days);
         params.is_ca = IsCa::Ca(BasicConstraints::Unconstrained);
-        Self(CertifiedIssuer::self_signed(params, KeyPair::generate().unwrap()).unwrap())
+        let issuer = CertifiedIssuer::self_signed(params, KeyPair::generate().unwrap());
+        Self {
+            issuer: issuer.unwrap(),
+        }
+    }
+
+    /// A CA under this one, valid over these days from now.
+    pub fn intermediate(&self, name: &str, days: Range<i64>) -> Self {
+        let mut params = params(name, &[], days);
+        params.is_ca = IsCa::Ca(BasicConstraints::Unconstrained);
+        let issuer = CertifiedIssuer::signed_by(params, KeyPair::generate().unwrap(), &self.issuer);
+        Self {
+            issuer: issuer.unwrap(),
+        }
+    }
+
+    /// Another self-signed certificate for this CA's key, valid over these days from now.
+    pub fn renewed(&self, name: &str, days: Range<i64>) -> String {
+        let mut params = params(name, &[], days);
+        params.is_ca = IsCa::Ca(BasicConstraints::Unconstrained);
+        params.self_signed(self.issuer.key()).unwrap().pem()
     }
 
     /// Its certificate.
     pub fn pem(&self) -> String {
-        self.0.pem()
+        self.issuer.pem()
     }
 
     /// An apiserver's certificate. Like kubeadm's, it lacks 127.0.0.1.
@@ -47,7 +69,7 @@ impl Authority {
     /// A certificate for these names, valid over these days from now.
     pub fn issue(&self, subject: &str, names: &[&str], days: Range<i64>) -> Pair {
         let key = KeyPair::generate().unwrap();
-        let certificate = params(subject, names, days).signed_by(&key, &self.0);
+        let certificate = params(subject, names, days).signed_by(&key, &self.issuer);
         Pair {
             certificate: certificate.unwrap().pem(),
             key: key.serialize_pem(),

@@ -43,6 +43,8 @@ pub enum Clients<'a> {
     Any,
     /// Only this CA's, as etcd does; over TLS 1.2 if that is true.
     Of(&'a Authority, bool),
+    /// It asks for none, as a balancer does.
+    NotAsked,
 }
 
 impl Server {
@@ -156,8 +158,14 @@ fn config(pair: &Pair, clients: Clients<'_>) -> Arc<ServerConfig> {
     #[allow(deprecated)]
     let provider = Arc::new(rustls::crypto::ring::default_provider());
     let der = |pem: &str| CertificateDer::from_pem_slice(pem.as_bytes()).unwrap();
-    let (verifier, version) = match clients {
-        Clients::Any => (Arc::new(Anyone(provider.clone())) as _, false),
+    let (verifier, tls12) = match clients {
+        Clients::NotAsked => (WebPkiClientVerifier::no_client_auth(), false),
+        Clients::Any => (
+            Arc::new(Anyone {
+                provider: provider.clone(),
+            }) as _,
+            false,
+        ),
         Clients::Of(authority, tls12) => {
             let mut roots = RootCertStore::empty();
             roots.add(der(&authority.pem())).unwrap();
@@ -166,13 +174,15 @@ fn config(pair: &Pair, clients: Clients<'_>) -> Arc<ServerConfig> {
             (builder.build().unwrap(), tls12)
         }
     };
-    let version = match version {
-        true => &rustls::version::TLS12,
-        false => &rustls::version::TLS13,
+    let version = if tls12 {
+        &rustls::version::TLS12
+    } else {
+        &rustls::version::TLS13
     };
     let key = PrivateKeyDer::from_pem_slice(pair.key.as_bytes()).unwrap();
     let key = provider.key_provider.load_private_key(key).unwrap();
-    let key = CertifiedKey::new(vec![der(&pair.certificate)], key);
+    let chain = CertificateDer::pem_slice_iter(pair.certificate.as_bytes());
+    let key = CertifiedKey::new(chain.map(Result::unwrap).collect(), key);
     let builder = ServerConfig::builder_with_provider(provider).with_protocol_versions(&[version]);
     let builder = builder.unwrap().with_client_cert_verifier(verifier);
     Arc::new(builder.with_cert_resolver(Arc::new(SingleCertAndKey::from(key))))
@@ -180,7 +190,9 @@ fn config(pair: &Pair, clients: Clients<'_>) -> Arc<ServerConfig> {
 
 /// Takes any certificate, X.509 v1 included, which rustls could not verify.
 #[derive(Debug)]
-struct Anyone(Arc<CryptoProvider>);
+struct Anyone {
+    provider: Arc<CryptoProvider>,
+}
 
 impl ClientCertVerifier for Anyone {
     fn client_auth_mandatory(&self) -> bool {
@@ -219,6 +231,11 @@ impl ClientCertVerifier for Anyone {
     }
 
     fn supported_verify_schemes(&self) -> Vec<SignatureScheme> {
-        self.0.signature_verification_algorithms.supported_schemes()
+        let mut schemes = self
+            .provider
+            .signature_verification_algorithms
+            .supported_schemes();
+        schemes.push(SignatureScheme::ECDSA_NISTP521_SHA512);
+        schemes
     }
 }
