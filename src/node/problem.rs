@@ -48,6 +48,12 @@ pub enum Kind {
     Misspelled,
     /// A section header with no `]` at its end.
     BadSection,
+    /// One line holds what was meant to be several, as when a paste loses its line ends.
+    RunTogether,
+    /// `.include`, which this release of systemd or this kind of file does not follow.
+    IgnoredInclude,
+    /// `.include` names a file that does not exist.
+    MissingInclude,
     /// Bytes that are not UTF-8.
     NotUtf8,
     /// A quote that is not closed.

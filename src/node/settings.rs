@@ -24,6 +24,36 @@ const KUBELET_FIELDS: [(&[&str], &str); 5] = [
     ),
 ];
 
+/// The settings of etcd that are examined. etcd ignores a variable or a field that it does not
+/// know, such as `ETCD_CONF_FILE`, so nothing can be concluded from any other.
+const ETCD_SETTINGS: [&str; 25] = [
+    "advertise-client-urls",
+    "cert-file",
+    "client-cert-file",
+    "client-crl-file",
+    "client-key-file",
+    "config-file",
+    "data-dir",
+    "initial-advertise-peer-urls",
+    "initial-cluster",
+    "initial-cluster-state",
+    "initial-cluster-token",
+    "key-file",
+    "listen-client-http-urls",
+    "listen-client-urls",
+    "listen-metrics-urls",
+    "listen-peer-urls",
+    "name",
+    "peer-cert-file",
+    "peer-client-cert-file",
+    "peer-client-key-file",
+    "peer-crl-file",
+    "peer-key-file",
+    "peer-trusted-ca-file",
+    "trusted-ca-file",
+    "wal-dir",
+];
+
 /// Merges a component's variables and configuration file into its options.
 #[derive(Debug)]
 pub struct Merger<'a> {
@@ -49,7 +79,12 @@ impl Merger<'_> {
                 self.add_kubelet_file(&mut flags);
                 flags
             }
-            _ => flags,
+            Role::ApiServer => {
+                // OpenShift's build takes its options from a file in a format of its own.
+                flags.is_partial |= flags.get("openshift-config").is_some();
+                flags
+            }
+            Role::ControllerManager | Role::Scheduler => flags,
         }
     }
 
@@ -72,7 +107,10 @@ impl Merger<'_> {
         ] {
             for (key, value) in map.map_or(&[][..], Node::entries) {
                 if let (Some(key), Some(value)) = (document.trace(key), document.trace(value)) {
-                    flags.push(&format!("{prefix}{}", &*key), key, value);
+                    let name = format!("{prefix}{}", &*key);
+                    if ETCD_SETTINGS.contains(&&*name) {
+                        flags.push(&name, key, value);
+                    }
                 }
             }
         }
@@ -137,7 +175,7 @@ fn add_etcd_variables(flags: &mut Flags, variables: &[Variable]) {
             flags
                 .problems
                 .add(Kind::Shadowed, &variable.name, &variable.name, &[]);
-        } else {
+        } else if ETCD_SETTINGS.contains(&&*name) {
             flags.push(&name, variable.name.clone(), value.clone());
         }
     }

@@ -128,6 +128,18 @@ fn wording(kind: &Kind) -> (&'static str, &'static str) {
             "systemd refuses WHO's unit, because this section header does not end with `]`",
             "leave only the header on the line",
         ),
+        Kind::RunTogether => (
+            "systemd misreads WHO's unit: this line holds several directives",
+            "put each section header and each directive on a line of its own",
+        ),
+        Kind::IgnoredInclude => (
+            "systemd ignores this .include in WHO's unit",
+            "put the text of that file in place of this line",
+        ),
+        Kind::MissingInclude => (
+            "WHO's unit includes TEXT, which does not exist",
+            "correct the path",
+        ),
         Kind::NotUtf8 => (
             "systemd refuses this line of WHO's settings, which is not UTF-8",
             "save the file as UTF-8",

@@ -80,8 +80,15 @@ pub fn find(root: &Root) -> Option<ApiServer> {
 /// Settings come from variables, then `config.yaml`, then its drop-ins, then the command line.
 fn rancher(server: &mut ApiServer, program: &str, options: &Flags, variables: &[Variable]) {
     let default = format!("/etc/rancher/{program}/config.yaml");
-    let main = options
-        .value("config")
+    let variable = |suffix: &str| {
+        let name = format!("{}_{suffix}", program.to_ascii_uppercase());
+        lookup(variables, &name)
+            .map(|value| &**value)
+            .filter(|value| !value.is_empty())
+    };
+    // For this one setting, the variable overrides the option.
+    let main = variable("CONFIG_FILE")
+        .or(options.value("config"))
         .or(options.value("c"))
         .unwrap_or(&default);
     let drop_ins = server.view.root.list(Path::new(&format!("{main}.d")));
@@ -92,8 +99,7 @@ fn rancher(server: &mut ApiServer, program: &str, options: &Flags, variables: &[
             .any(|ending| file_name(path).ends_with(ending))
     });
     let mut settings = Flags::default();
-    let data_variable = format!("{}_DATA_DIR", program.to_ascii_uppercase());
-    if let Some(directory) = lookup(variables, &data_variable) {
+    if let Some(directory) = variable("DATA_DIR") {
         set(&mut settings, "data-dir", directory);
     }
     for path in [PathBuf::from(main)].iter().chain(&files) {
@@ -120,8 +126,6 @@ fn rancher(server: &mut ApiServer, program: &str, options: &Flags, variables: &[
     ] {
         server.set(name, &format!("{data}/server/tls/{file}.crt"));
     }
-    let bound = settings.value("bind-address").unwrap_or("");
-    server.set("bind-address", bound);
     for extra in settings
         .all()
         .iter()
@@ -132,8 +136,9 @@ fn rancher(server: &mut ApiServer, program: &str, options: &Flags, variables: &[
         server.set(name, value);
     }
     // Clients of k3s meet its own listener, which hands them to the apiserver in the same process.
+    // RKE2's `bind-address` is only its supervisor's: the apiserver binds every address.
     if server.distribution == Distribution::K3s {
-        server.set("bind-address", bound);
+        server.set("bind-address", settings.value("bind-address").unwrap_or(""));
         server.set(
             "secure-port",
             settings.value("https-listen-port").unwrap_or(""),

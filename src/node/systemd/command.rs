@@ -1,7 +1,7 @@
 //! `ExecStart=`: its words, `%` specifiers and `$` variables.
 
 use super::environment::{Variable, is_name, lookup, name_length};
-use super::words::{self, Rules, SPACE, Split, Word};
+use super::words::{self, Quoting, Rules, SPACE, Split, Word};
 use crate::node::problem::{Kind, Problems};
 use crate::node::source::{Traced, UNKNOWN, UNKNOWN_TEXT, split_first};
 
@@ -82,8 +82,13 @@ impl Specifiers<'_> {
 }
 
 /// The commands of one `ExecStart=`: more than one if a lone `;` parts them, none if it is invalid.
-pub fn parse(value: &Traced, specifiers: Specifiers<'_>, problems: &mut Problems) -> Vec<Command> {
-    let Split { words, stop } = words::split(value, Rules::Command);
+pub fn parse(
+    value: &Traced,
+    specifiers: Specifiers<'_>,
+    quoting: Quoting,
+    problems: &mut Problems,
+) -> Vec<Command> {
+    let Split { words, stop } = words::split_quoting(value, Rules::Command, quoting);
     if let Some(quote) = stop {
         let opened = &value[value.offset(quote)..];
         let word = opened.split(SPACE).next().unwrap_or(opened);
@@ -171,7 +176,8 @@ fn note_joined_text(value: &Traced, words: &[Word<'_>], problems: &mut Problems)
     }
 }
 
-fn is_directive(word: &str) -> bool {
+/// Whether a word starts a directive, or is the header that usually follows a command.
+pub(super) fn is_directive(word: &str) -> bool {
     let key = word.split_once('=').map_or("", |(key, _)| key);
     let is_key = matches!(key.as_bytes(), [b'A'..=b'Z', b'a'..=b'z', ..]) && is_name(key);
     is_key || word == "[Install]"

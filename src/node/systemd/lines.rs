@@ -1,12 +1,16 @@
 //! The lines of a unit file: sections, comments, continuations and directives.
 
 use super::Version;
+use super::pasted;
 use super::words::SPACE;
 use crate::node::problem::{Kind, Problems};
 use crate::node::source::Traced;
 
 /// The directives that decide what a service runs with.
 const WATCHED: [&str; 3] = ["ExecStart", "Environment", "EnvironmentFile"];
+
+/// The key of the [`Directive`] that stands for a line `.include FILE`.
+pub(super) const INCLUDE: &str = ".include";
 
 /// The sections that matter here.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -66,10 +70,10 @@ pub fn parse(file: &Traced, version: Version, problems: &mut Problems) -> Vec<Di
         // A blank line is marked with its line feed, since it has nothing else.
         let start = file.offset(line);
         last = if is_blank { &file[start..=start] } else { line };
-        reader.take(&std::mem::take(&mut joined), last);
+        reader.take_all(&std::mem::take(&mut joined), last);
     }
     if !joined.is_empty() {
-        reader.take(&joined, last);
+        reader.take_all(&joined, last);
     }
     reader.directives
 }
@@ -121,6 +125,19 @@ struct Reader<'a> {
 }
 
 impl<'a> Reader<'a> {
+    /// A line that was meant to be several is read as those, so that it is one problem.
+    fn take_all(&mut self, joined: &Traced, last: &'a str) {
+        let line = joined.trim_matches(SPACE);
+        let Some(meant) = pasted::separate(joined, line) else {
+            return self.take(joined, last);
+        };
+        self.problems
+            .add(Kind::RunTogether, joined, line, &meant.edits);
+        for line in &meant.lines {
+            self.take(line, last);
+        }
+    }
+
     fn take(&mut self, joined: &Traced, last: &'a str) {
         let line = joined.trim_matches(SPACE);
         if is_comment(line) {
@@ -132,6 +149,13 @@ impl<'a> Reader<'a> {
         }
         if line.starts_with('[') {
             return self.enter(joined, line);
+        }
+        if let Some((key @ INCLUDE, path)) = line.split_once(' ') {
+            return self.directives.push(Directive {
+                section: Section::Other,
+                key: joined.part(key),
+                value: joined.part(path.trim_start_matches(SPACE)),
+            });
         }
         let assignment = line.split_once('=');
         let is_key = |key: &str| key.starts_with(|c: char| c.is_ascii_alphabetic());

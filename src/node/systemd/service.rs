@@ -69,7 +69,7 @@ impl Service {
         service.has_own_files = mounts.iter().any(|key| !last(key).is_empty());
 
         for directive in current("Environment") {
-            service.assign(&directive.value, specifiers);
+            service.assign(&directive.value, specifiers, version);
         }
         let files = current("EnvironmentFile");
         if files.len() > MAX_ENVIRONMENT_FILES {
@@ -91,13 +91,14 @@ impl Service {
                 service.variables.retain(|variable| *variable.name != *name);
             }
         }
-        let command = service.command(&current("ExecStart"), specifiers, last("Type"));
+        let command = service.command(&current("ExecStart"), specifiers, version, last("Type"));
         service.expand(&command, specifiers.unit);
         service
     }
 
-    fn assign(&mut self, value: &Traced, specifiers: Specifiers<'_>) {
-        let Split { words, stop } = words::split(value, Rules::Assignments);
+    fn assign(&mut self, value: &Traced, specifiers: Specifiers<'_>, version: Version) {
+        let Split { words, stop } =
+            words::split_quoting(value, Rules::Assignments, version.quoting());
         let mut noted = false;
         for word in &words {
             let Some(text) = specifiers.resolve(&word.text, &mut self.problems) else {
@@ -175,13 +176,15 @@ impl Service {
         &mut self,
         starts: &[&Directive],
         specifiers: Specifiers<'_>,
+        version: Version,
         kind: &str,
     ) -> Command {
         let mut first = None;
         for Directive { key, value, .. } in starts {
-            for (index, command) in command::parse(value, specifiers, &mut self.problems)
-                .into_iter()
-                .enumerate()
+            for (index, command) in
+                command::parse(value, specifiers, version.quoting(), &mut self.problems)
+                    .into_iter()
+                    .enumerate()
             {
                 if first.is_none() {
                     first = Some(command);

@@ -167,16 +167,16 @@ impl<'a> Tree<'a> {
         }
         let mut problems = Problems::default();
         let mut unread = Vec::new();
-        for path in [path]
-            .into_iter()
-            .chain(self.drop_ins(name, template.as_deref()))
-        {
-            match sources.read(self.root, path) {
-                Ok(file) => {
-                    (unit.directives).extend(lines::parse(&file, self.version, &mut problems))
-                }
-                Err(error) => unread.push(Unread::new(path, &error)),
-            }
+        let mut files = Files {
+            tree: self,
+            sources,
+            problems: &mut problems,
+            unread: &mut unread,
+            directives: &mut unit.directives,
+        };
+        files.read(path, self.version.follows_include());
+        for drop_in in self.drop_ins(name, template.as_deref()) {
+            files.read(drop_in, false);
         }
         if unread.is_empty() {
             let specifiers = Specifiers {
@@ -275,6 +275,40 @@ impl<'a> Tree<'a> {
             files.push(sources.read(self.root, path)?);
         }
         Ok(files)
+    }
+}
+
+/// Collects the directives of a unit from each of its files.
+struct Files<'a> {
+    tree: &'a Tree<'a>,
+    sources: &'a mut Sources,
+    problems: &'a mut Problems,
+    unread: &'a mut Vec<Unread>,
+    directives: &'a mut Vec<Directive>,
+}
+
+impl Files<'_> {
+    /// Only a unit's main file may include another.
+    fn read(&mut self, path: &Path, may_include: bool) {
+        let file = match self.sources.read(self.tree.root, path) {
+            Ok(file) => file,
+            Err(error) => return self.unread.push(Unread::new(path, &error)),
+        };
+        for directive in lines::parse(&file, self.tree.version, self.problems) {
+            let Directive { key, value, .. } = &directive;
+            if **key != *lines::INCLUDE {
+                self.directives.push(directive);
+                continue;
+            }
+            let included = path.with_file_name("").join(&**value);
+            if !may_include {
+                self.problems.add(Kind::IgnoredInclude, value, value, &[]);
+            } else if self.tree.root.exists(&included) {
+                self.read(&included, false);
+            } else {
+                self.problems.add(Kind::MissingInclude, value, value, &[]);
+            }
+        }
     }
 }
 

@@ -18,6 +18,15 @@ pub enum Rules {
     Shell,
 }
 
+/// Where a quote opens a quoted part.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Quoting {
+    /// As in a shell.
+    Anywhere,
+    /// Only at the start of a word. Any other quote is part of the word.
+    AtStart,
+}
+
 /// One word, unquoted.
 #[derive(Debug, Clone)]
 pub struct Word<'a> {
@@ -38,10 +47,15 @@ pub struct Split<'a> {
 
 /// Splits `value` into words.
 pub fn split(value: &Traced, rules: Rules) -> Split<'_> {
+    split_quoting(value, rules, Quoting::Anywhere)
+}
+
+/// Splits `value` into words, as a release of systemd with this quoting does.
+pub fn split_quoting(value: &Traced, rules: Rules, quoting: Quoting) -> Split<'_> {
     let mut words = Vec::new();
     let mut rest = value.trim_start_matches(SPACE);
     while !rest.is_empty() {
-        match word(value, rest, rules) {
+        match word(value, rest, rules, quoting) {
             Ok(word) => {
                 rest = rest[word.raw.len()..].trim_start_matches(SPACE);
                 words.push(word);
@@ -57,15 +71,21 @@ pub fn split(value: &Traced, rules: Rules) -> Split<'_> {
     Split { words, stop: None }
 }
 
-fn word<'a>(value: &Traced, start: &'a str, rules: Rules) -> Result<Word<'a>, &'a str> {
+fn word<'a>(
+    value: &Traced,
+    start: &'a str,
+    rules: Rules,
+    quoting: Quoting,
+) -> Result<Word<'a>, &'a str> {
     let mut text = Traced::default();
     let mut quote: Option<&str> = None;
     let mut rest = start;
     while !rest.is_empty() && (quote.is_some() || !rest.starts_with(SPACE)) {
         let (c, after) = split_first(rest);
         let mut used = c.len();
+        let may_open = quoting == Quoting::Anywhere || rest.len() == start.len();
         match c {
-            "\"" | "'" if quote.is_none() => quote = Some(c),
+            "\"" | "'" if quote.is_none() && may_open => quote = Some(c),
             _ if quote == Some(c) => quote = None,
             "\\" if rules != Rules::Shell || quote != Some("'") => {
                 used = escape(value, rest, rules, &mut text).ok_or(c)?;
