@@ -1,7 +1,17 @@
 //! The one place that folds effects under their causes, and puts the causes in order.
 
+mod control_plane;
+
 use super::facts::Facts;
 use super::findings::{Basis, Finding, Harm, Kind, Severity};
+use super::rules::check_fails::CHECK_FAILS;
+use super::rules::component_down::COMPONENT_DOWN;
+use super::rules::csr_pending::CSR_PENDING;
+use super::rules::etcd_unhealthy::ETCD_UNHEALTHY;
+use super::rules::flag_invalid::FLAG_INVALID;
+use super::rules::port_taken::PORT_TAKEN;
+use super::rules::unit_not_enabled::UNIT_NOT_ENABLED;
+use super::rules::unit_syntax::UNIT_SYNTAX;
 
 /// What explains what. An effect goes under the first cause of the first link that fits it.
 const LINKS: &[Link] = &[
@@ -16,6 +26,84 @@ const LINKS: &[Link] = &[
     // The clients' path.
 
     // The control plane.
+    Link {
+        causes: &[UNIT_SYNTAX, FLAG_INVALID],
+        effects: &[COMPONENT_DOWN],
+        when: control_plane::stops_it,
+        fold: Fold::DropFix,
+    },
+    Link {
+        causes: &[PORT_TAKEN],
+        effects: &[COMPONENT_DOWN],
+        when: same_subject,
+        fold: Fold::DropFix,
+    },
+    Link {
+        causes: &[UNIT_NOT_ENABLED],
+        effects: &[COMPONENT_DOWN],
+        when: control_plane::was_not_started,
+        fold: Fold::DropFix,
+    },
+    Link {
+        causes: &[ETCD_UNHEALTHY, COMPONENT_DOWN],
+        effects: &[COMPONENT_DOWN],
+        when: control_plane::depends_on_it,
+        fold: Fold::DropFix,
+    },
+    Link {
+        causes: &[COMPONENT_DOWN],
+        effects: &[COMPONENT_DOWN],
+        when: control_plane::runs_its_pod,
+        fold: Fold::DropFix,
+    },
+    Link {
+        causes: &[UNIT_SYNTAX, FLAG_INVALID],
+        effects: &[COMPONENT_DOWN],
+        when: control_plane::may_stop_it,
+        fold: Fold::DropFix,
+    },
+    Link {
+        causes: &[COMPONENT_DOWN],
+        effects: &[ETCD_UNHEALTHY],
+        when: control_plane::serves_endpoint,
+        fold: Fold::DropFix,
+    },
+    Link {
+        causes: &[FLAG_INVALID],
+        effects: &[ETCD_UNHEALTHY],
+        when: control_plane::spoils_handshake,
+        fold: Fold::DropFix,
+    },
+    Link {
+        causes: &[COMPONENT_DOWN],
+        effects: &[CSR_PENDING],
+        when: control_plane::would_serve_requests,
+        fold: Fold::KeepFix,
+    },
+    Link {
+        causes: &[COMPONENT_DOWN],
+        effects: &[CHECK_FAILS],
+        when: control_plane::apiserver_is_down,
+        fold: Fold::DropFix,
+    },
+    Link {
+        causes: &[FLAG_INVALID, ETCD_UNHEALTHY],
+        effects: &[CHECK_FAILS],
+        when: control_plane::apiserver_stalls,
+        fold: Fold::DropFix,
+    },
+    Link {
+        causes: &[ETCD_UNHEALTHY],
+        effects: &[CHECK_FAILS],
+        when: control_plane::override_is_out,
+        fold: Fold::DropFix,
+    },
+    Link {
+        causes: &[FLAG_INVALID],
+        effects: &[CHECK_FAILS],
+        when: control_plane::serves_expired,
+        fold: Fold::DropFix,
+    },
 ];
 
 struct Link {

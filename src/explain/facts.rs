@@ -6,7 +6,9 @@ use std::time::SystemTime;
 use super::findings::Severity;
 use super::legacy;
 use super::observe::config::ConfigFacts;
+use super::observe::control_plane::ControlPlane;
 use super::observe::daemon::DaemonFacts;
+use super::observe::keepalived_unit::KeepalivedUnit;
 use super::observe::log::LogFacts;
 use super::observe::network::NetworkFacts;
 use crate::cli::explain::Settings;
@@ -30,6 +32,9 @@ pub(crate) struct Facts {
     pub(crate) daemon: DaemonFacts,
 
     pub(crate) network: NetworkFacts,
+
+    pub(crate) control_plane: ControlPlane,
+    pub(crate) keepalived_unit: Option<KeepalivedUnit>,
 
     pub(crate) legacy: legacy::Report,
 }
@@ -63,6 +68,9 @@ impl Facts {
             daemon: DaemonFacts::default(),
 
             network: NetworkFacts::default(),
+
+            control_plane: ControlPlane::default(),
+            keepalived_unit: None,
 
             legacy: legacy::Report::default(),
         }

@@ -1,7 +1,6 @@
 //! The families of findings that have not moved to `observe` and `rules` yet.
 
 use std::io::ErrorKind;
-use std::time::Duration;
 
 use serde_json::{Map, Value};
 
@@ -12,23 +11,19 @@ pub(super) use super::report::Report;
 use super::selinux::Policy;
 use super::trial::{Bench, Trial};
 use super::watchdog::Watchdog;
-use super::{Settings, config, control_plane, findings, given, overview, render, report, rules};
+use super::{Settings, config, findings, given, overview, render, report, rules};
 use crate::keepalived::config::{Config, ReadError};
 use crate::keepalived::failover;
-use crate::keepalived::installation::Installation;
 use crate::keepalived::vet::{self, Outcome};
-use crate::node::root::Root;
 
 /// The most scripts that one run tries.
 const MAX_TRIALS: usize = 16;
-/// Far above the control plane's own deadlines.
-const CONTROL_PLANE_TIME: Duration = Duration::from_secs(60);
 
 /// Examines keepalived, then each check, then what the checks probe.
 pub(super) fn observe(facts: &Facts, watchdog: &Watchdog) -> Result<Report, String> {
     let mut report = Report::default();
     let (settings, root, installation) = (&facts.settings, &facts.root, &facts.installation);
-    for list in ["scripts", "failover", "control_plane"] {
+    for list in ["scripts", "failover"] {
         report.detail(list, Value::Array(Vec::new()));
     }
     let config = facts.config();
@@ -49,12 +44,7 @@ pub(super) fn observe(facts: &Facts, watchdog: &Watchdog) -> Result<Report, Stri
         None => Vec::new(),
     };
     report.tried = !trials.is_empty() && trials.iter().all(|trial| trial.tried);
-    let failing = trials.iter().find(|trial| trial.failure.is_some());
-    if settings.command.is_empty() || failing.is_some() {
-        watchdog.stage("the control plane", CONTROL_PLANE_TIME);
-        let trial = failing.or(trials.iter().find(|trial| trial.probe.is_some()));
-        follow(root, installation, trial, &mut report);
-    }
+    report.checks = Checks(trials);
     Ok(report)
 }
 
@@ -140,21 +130,28 @@ fn configured(
     Ok(trials)
 }
 
-/// Examines the control plane, which folds the failure of a check under its cause.
-fn follow(root: &Root, installation: &Installation, trial: Option<&Trial>, report: &mut Report) {
-    let mut request = control_plane::Request::new(root, !installation.offline);
-    if let Some(trial) = trial {
-        let found = &mut report.findings.found;
-        let index = found
-            .iter()
-            .position(|it| Some(it) == trial.failure.as_ref());
-        request.failure = index.map(|index| found.remove(index));
-        request.reason = trial.reason.filter(|_| request.failure.is_some());
-        request.check = trial.probe.clone().map(|probe| (probe, &installation.root));
+/// What the control plane needs to know of the checks.
+#[derive(Debug, Clone, Default)]
+pub(crate) struct Checks(Vec<Trial>);
+
+impl Checks {
+    pub(crate) fn iter(&self) -> impl Iterator<Item = &Trial> {
+        self.0.iter()
     }
-    let diagnosis = control_plane::diagnose(request);
-    report.findings.extend(diagnosis.findings);
-    overview::control_plane(report, &diagnosis.checklist);
+
+    pub(crate) fn named(&self, _script: &str) -> Option<&Trial> {
+        self.iter().find(|trial| trial.fails_at_server())
+    }
+}
+
+impl Trial {
+    pub(crate) fn fails_at_server(&self) -> bool {
+        self.failure.is_some()
+    }
+
+    pub(crate) fn reason(&self) -> Option<crate::reason::Reason> {
+        self.reason
+    }
 }
 
 pub(super) fn judge(facts: &Facts, judgement: &mut findings::Judgement) {
@@ -201,7 +198,7 @@ pub(super) fn render(
 fn convert(old: &Finding) -> findings::Finding {
     let kind = rules::kinds().find(|kind| kind.id == old.id.id());
     let kind = kind.expect("every id has a kind");
-    let subject = findings::Subject::Component("");
+    let subject = findings::Subject::Script(String::new());
     let mut new = findings::Finding::new(kind, subject, severity(old.severity), &old.message);
     new.place = old.place.clone().map(|place| findings::Place {
         file: place.file,

@@ -7,7 +7,6 @@ mod catalogue;
 mod causes;
 mod check;
 pub mod config;
-pub mod control_plane;
 mod diagnose;
 mod facts;
 pub mod finding;

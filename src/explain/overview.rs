@@ -6,7 +6,6 @@ use std::time::Duration;
 use serde_json::Value;
 
 use super::check::Check;
-use super::control_plane::Fact;
 use super::finding::{Finding, FindingId, Severity};
 use super::report::{Mark, Report};
 use crate::format::json::object;
@@ -152,28 +151,6 @@ fn arithmetic(it: &Prediction) -> String {
         "none"
     };
     text + &format!("; if every node fails, {holder} holds it")
-}
-
-/// Describes the control plane: a line for each part, or one for all if none has a fault.
-pub fn control_plane(report: &mut Report, facts: &[Fact]) {
-    let described = facts.iter().map(|fact| {
-        object(vec![
-            ("subject", fact.subject.into()),
-            ("detail", fact.detail.as_str().into()),
-            ("severity", fact.worst.map(Severity::name).into()),
-        ])
-    });
-    report.detail("control_plane", described.collect());
-    if facts.len() > 1 && facts.iter().all(|fact| fact.worst.is_none()) {
-        let names = facts
-            .iter()
-            .map(|fact| fact.subject.trim_start_matches("kube-"));
-        let detail = format!("no fault in {}", names.collect::<Vec<_>>().join(", "));
-        return report.row(Mark::Sound, "components", detail);
-    }
-    for fact in facts {
-        report.row(Mark::of(fact.worst), fact.subject, fact.detail.clone());
-    }
 }
 
 fn describe(

@@ -49,6 +49,8 @@ pub struct Report {
     pub details: Map<String, Value>,
     /// Whether every check that keepalived runs was tried as keepalived runs it.
     pub tried: bool,
+    /// What came of each check.
+    pub(crate) checks: super::legacy::Checks,
 }
 
 impl Report {

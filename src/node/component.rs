@@ -87,6 +87,13 @@ impl Component {
         }
     }
 
+    /// Whether a signal has stopped its process.
+    pub(crate) fn is_frozen(&self) -> bool {
+        self.process
+            .as_ref()
+            .is_some_and(|process| process.state == 'T')
+    }
+
     /// Whether it runs or will run after a reboot.
     pub fn is_active(&self) -> bool {
         self.process.is_some() || self.boot() == Boot::Starts

@@ -34,6 +34,14 @@ pub struct Flags {
     pub problems: Problems,
 }
 
+impl Flag {
+    /// Whether quotes that were meant for a shell have reached the program.
+    pub(crate) fn is_quoted(&self) -> bool {
+        let value = &self.value;
+        value.len() > 1 && value.starts_with(['"', '\'']) && value.ends_with(&value[..1])
+    }
+}
+
 impl Flags {
     /// Reads arguments. etcd takes a long option with one dash, and Kubernetes does not.
     pub fn parse(role: Role, arguments: &[Traced]) -> Self {

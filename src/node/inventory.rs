@@ -14,8 +14,8 @@ use super::role::Role;
 use super::root::{Root, file_name};
 use super::settings::Merger;
 use super::source::{MAX_FILE, Sources, Traced};
+use super::systemd::Version;
 use super::systemd::environment::Variable;
-use super::systemd::lines::Section;
 use super::systemd::units::{self, Boot, Unit};
 use super::view::View;
 
@@ -34,6 +34,8 @@ pub struct Inventory {
     pub components: Vec<Component>,
     /// The text behind every [`Traced`] value.
     pub sources: Sources,
+    /// The release of systemd that reads the units.
+    pub systemd: Version,
     /// The files that could not be examined.
     pub unread: Vec<Unread>,
 }
@@ -41,7 +43,10 @@ pub struct Inventory {
 impl Inventory {
     /// Reads the files under `root`, and if `live` the processes of this host's network too.
     pub fn read(root: &Root, live: bool) -> Self {
-        let mut inventory = Self::default();
+        let mut inventory = Self {
+            systemd: Version::installed(root),
+            ..Self::default()
+        };
         let mut processes = if live { running() } else { Vec::new() };
         for unit in units::load(root, &["kube", "etcd"], &mut inventory.sources) {
             inventory.add_unit(root, unit);
@@ -109,10 +114,7 @@ impl Inventory {
         let Some(role) = launch.as_ref().map(|launch| launch.role).or_else(by_name) else {
             return;
         };
-        let keys = ["WantedBy", "RequiredBy"];
-        let installable = keys
-            .iter()
-            .any(|key| !unit.find(Section::Install, key).is_empty());
+        let installable = unit.is_installable();
         let mut service = unit.service;
         let view = if service.has_own_files || launch.is_none() {
             View::hidden(root)

@@ -3,13 +3,16 @@
 pub(crate) mod balancer;
 pub mod component;
 pub mod distribution;
+pub(crate) mod etcd;
 pub mod flags;
 pub mod glob;
 pub mod inventory;
 pub mod journal;
 pub mod launch;
 pub mod manifest;
+pub(crate) mod named_files;
 pub mod network;
+pub(crate) mod ports;
 pub mod problem;
 pub mod process;
 pub(crate) mod profile;

@@ -89,6 +89,19 @@ impl Process {
         inode(&self.entry("net/dev")) == inode(Path::new("/proc/self/net/dev"))
     }
 
+    /// The systemd service whose control group the process is in.
+    pub(crate) fn unit(&self) -> Option<String> {
+        let groups = fs::read_to_string(self.entry("cgroup")).ok()?;
+        let is_systemds = |line: &&str| line.starts_with("0::") || line.contains(":name=systemd:");
+        let mut names = groups
+            .lines()
+            .filter(is_systemds)
+            .filter_map(|line| line.rsplit('/').next());
+        names
+            .find(|name| name.ends_with(".service"))
+            .map(str::to_owned)
+    }
+
     /// When it started, to a hundredth of a second.
     pub fn started(&self) -> Option<SystemTime> {
         let uptime = fs::read_to_string("/proc/uptime").ok()?;

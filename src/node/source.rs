@@ -233,6 +233,17 @@ impl Traced {
         }
     }
 
+    /// The edit that deletes this text, `last`, and whatever is written between them.
+    pub(crate) fn delete_through(&self, last: &Self) -> Edit {
+        let (start, end) = (self.span(self), last.span(last));
+        // The value of a switch is not spelled out.
+        let span = if end.end == 0 { start } else { start.to(end) };
+        Edit {
+            span,
+            with: String::new(),
+        }
+    }
+
     /// Whether all of it is known; see [`UNKNOWN`].
     pub fn is_known(&self) -> bool {
         !self.text.contains(UNKNOWN)

@@ -4,7 +4,11 @@ use std::io;
 use std::path::{Path, PathBuf};
 
 use super::manifest::Mount;
+use super::problem::Unread;
 use super::root::Root;
+use crate::probe::failure::FileFault;
+use crate::probe::files::MAX_FILE;
+use crate::probe::{CredentialOptions, Credentials, Failure};
 
 /// Where a container's image, or the kubelet, may supply a file that no volume does.
 const SUPPLIED: [&str; 4] = ["/usr", "/etc/ssl", "/etc/pki", "/var/run/secrets"];
@@ -80,6 +84,22 @@ impl View {
             Sight::Unmounted => Err(io::ErrorKind::NotFound.into()),
             Sight::Hidden => Err(io::Error::other("it is not among the node's files")),
         }
+    }
+
+    /// Loads credentials as the component would find them.
+    pub(crate) fn credentials(&self, options: &CredentialOptions) -> Result<Credentials, Failure> {
+        let read = |path: &Path| {
+            self.read(path, MAX_FILE)
+                .map_err(|error| match error.kind() {
+                    io::ErrorKind::NotFound => FileFault::Missing {
+                        absent: path.to_owned(),
+                    },
+                    _ => FileFault::Unreadable {
+                        error: Unread::new(path, &error).why,
+                    },
+                })
+        };
+        Credentials::load(options, &read)
     }
 
     /// Reads what the component would, up to `limit` bytes.

@@ -208,6 +208,12 @@ impl Target {
         }
     }
 
+    /// The scheme, host and port.
+    pub fn origin(&self) -> String {
+        let scheme = if self.tls { "https" } else { "http" };
+        format!("{scheme}://{}", self.authority())
+    }
+
     /// The whole URL, query included.
     pub fn url(&self) -> String {
         match [&self.query[..], &self.excludes].concat().join("&") {
@@ -298,8 +304,7 @@ impl Target {
 
 impl fmt::Display for Target {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let scheme = if self.tls { "https" } else { "http" };
-        write!(f, "{scheme}://{}{}", self.authority(), self.path)
+        write!(f, "{}{}", self.origin(), self.path)
     }
 }
 

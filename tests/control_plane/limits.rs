@@ -30,7 +30,11 @@ fn a_device_is_not_read() {
 #[test]
 fn expansion_and_findings_are_capped() {
     let root = FakeRoot::binary_install();
-    let large = format!("{}A={}\n", APISERVER_VARIABLES.text, "x ".repeat(30_000));
+    let large = format!(
+        "{}A={}\n",
+        APISERVER_VARIABLES.text,
+        (0..10_000).map(|n| format!("x{n} ")).collect::<String>()
+    );
     root.write(APISERVER_VARIABLES.path, large);
     root.write(
         APISERVER_UNIT.path,

@@ -56,7 +56,7 @@ fn each_typo_is_one_error_whose_fix_undoes_it() {
         let broken = MANIFEST.with(right, wrong);
         root.write(MANIFEST.path, &broken);
         let report = root.report();
-        let finding = report.find(finding);
+        let finding = report.find_saying(finding);
         report.assert_chains(&[&finding.id]);
         assert_eq!(finding.corrected(&broken), MANIFEST.text);
     }
@@ -93,14 +93,14 @@ fn faults_with_no_sure_correction_still_have_their_line() {
     ] {
         root.write(MANIFEST.path, MANIFEST.with(right, wrong));
         let report = root.report();
-        let finding = report.find(finding);
+        let finding = report.find_saying(finding);
         report.assert_chains(&[&finding.id]);
         assert_eq!(finding.line, Some(line), "{report}");
     }
     root.write(MANIFEST.path, "");
     assert_eq!(
         root.report()
-            .find("unit-syntax: no container")
+            .find_saying("unit-syntax: no container")
             .file
             .as_deref(),
         Some(MANIFEST.path)
@@ -120,9 +120,9 @@ fn a_backup_beside_a_manifest_is_read_by_the_kubelet_too() {
     let report = root.report();
     assert!(
         report
-            .find("unit-syntax: two manifests")
+            .find_saying("unit-syntax: two manifests")
             .fix()
-            .contains("yaml.bak out of")
+            .contains("yaml.bak /etc/kubernetes/")
     );
 }
 
@@ -141,7 +141,7 @@ fn the_kubelet_says_where_the_manifests_are() {
     let report = root.report();
     report.assert_chains(&["flag-invalid", "unit-not-enabled"]);
     assert_eq!(
-        report.find("flag-invalid: no host").file.as_deref(),
+        report.find_saying("flag-invalid: no host").file.as_deref(),
         Some("/opt/k/pods/api.yaml")
     );
 }

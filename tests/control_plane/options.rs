@@ -34,7 +34,9 @@ fn a_bad_endpoint_beside_a_good_one_is_a_warning() {
         APISERVER_VARIABLES.with("2379", "2379,http:///b:2379"),
     );
     assert_eq!(
-        root.report().find("flag-invalid: has no host").severity,
+        root.report()
+            .find_saying("flag-invalid: has no host")
+            .severity,
         Severity::Warning
     );
 }
@@ -47,7 +49,7 @@ fn bare_member_names_matter_less_once_etcd_has_data() {
         ETCD_UNIT.with("=cp1=https://127.0.0.1:2380", "=cp1,cp2"),
     );
     let report = root.report();
-    let finding = report.find("flag-invalid: NAME=URL");
+    let finding = report.find_saying("flag-invalid: NAME=URL");
     assert_eq!(finding.severity, Severity::Error);
     assert_eq!(
         finding.to_paste(),
@@ -56,7 +58,7 @@ fn bare_member_names_matter_less_once_etcd_has_data() {
 
     root.write("/var/lib/etcd/member/wal/0.wal", "");
     assert_eq!(
-        root.report().find("flag-invalid: NAME=URL").severity,
+        root.report().find_saying("flag-invalid: NAME=URL").severity,
         Severity::Warning
     );
 }
@@ -72,7 +74,7 @@ fn etcds_file_replaces_its_options_and_variables() {
     let report = root.report();
     report.assert_chains(&["flag-invalid"]);
     let corrected = report
-        .find("flag-invalid: is not the key of")
+        .find_saying("flag-invalid: is not the key of")
         .corrected(file);
     assert_eq!(corrected, file.replace("peer.key", "server.key"));
 }
@@ -85,7 +87,7 @@ fn a_setting_given_to_etcd_twice_is_a_note_since_old_releases_allow_it() {
         format!("{}ETCD_NAME=cp1\n", ETCD_VARIABLES.text),
     );
     let report = root.report();
-    let finding = report.find("flag-invalid: `ETCD_NAME` and an option");
+    let finding = report.find_saying("flag-invalid: `ETCD_NAME` and an option");
     assert_eq!((finding.severity, finding.line), (Severity::Note, Some(5)));
 }
 
@@ -104,7 +106,7 @@ fn a_shell_round_etcd_is_looked_through() {
     root.write("/etc/urls", "URLS=http://cp1:2379");
     assert_eq!(
         root.report()
-            .find("flag-invalid: has no IP address")
+            .find_saying("flag-invalid: has no IP address")
             .file
             .as_deref(),
         Some("/etc/urls")
@@ -120,7 +122,7 @@ fn certificates_that_expired_together_are_one_finding() {
     let report = root.report();
     report.assert_chains(&["flag-invalid"]);
     report
-        .find("flag-invalid: peer.crt`, whose certificate expired 3d")
+        .find_saying("flag-invalid: peer.crt`, whose certificate expired 3d")
         .assert_evidence("apiserver.crt");
 }
 
@@ -134,7 +136,7 @@ fn a_bundle_of_cas_needs_only_one_in_date_and_no_byte_order_mark() {
         "/etc/kubernetes/pki/ca.crt",
         format!("\u{feff}{}", ca.pem()),
     );
-    root.report().find("flag-invalid: byte order mark");
+    root.report().find_saying("flag-invalid: byte order mark");
 }
 
 #[test]
@@ -145,9 +147,9 @@ fn a_lost_file_is_not_replaced_by_a_stranger() {
         let report = root.report();
         assert_eq!(
             report
-                .find(&format!("flag-invalid: {name}`, which does not exist"))
+                .find_saying(&format!("flag-invalid: {name}`, which does not exist"))
                 .to_paste(),
-            ""
+            "systemctl daemon-reload && systemctl restart kube-apiserver.service"
         );
     }
 }
@@ -182,9 +184,9 @@ fn a_kubeconfig_is_checked_and_never_quoted() {
     root.write_pair("s", &ca.client("scheduler"));
     root.report().assert_chains(&[]);
     root.write_pair("s", &ca.issue("scheduler", &["s"], -9..-2));
-    root.report().find("flag-invalid: expired 2d");
+    root.report().find_saying("flag-invalid: expired 2d");
     root.write("/etc/kubernetes/s.conf", "users:\n  key: [hunter2\n");
-    root.report().find("flag-invalid: cannot be used");
+    root.report().find_saying("flag-invalid: cannot be used");
     assert!(!root.explain(&[]).stdout.contains("hunter2"));
 }
 
@@ -202,9 +204,9 @@ fn a_kubelet_without_the_serving_certificate_that_it_asks_for_is_inferred_to_wai
     let report = root.report();
     let finding = report
         .assert_chains(&["csr-pending"])
-        .find("csr-pending: serving certificate");
+        .find_saying("csr-pending: serving certificate");
     assert_eq!((finding.basis, finding.line), (Basis::Inferred, Some(2)));
-    assert!(finding.to_paste().contains("kubectl certificate approve"));
+    assert!(finding.fix().contains("kubectl certificate approve"));
 
     root.unit(
         "kubelet",

@@ -13,19 +13,20 @@ fn explain(file: File, text: &str) -> Report {
 
 #[test]
 fn the_backslashes_of_a_here_document_are_one_finding() {
-    for (file, lines) in [
-        (ETCD_UNIT, "line 4, 5, 6, 7"),
-        (APISERVER_VARIABLES, "line 5"),
+    for (file, lines, pasted) in [
+        (
+            ETCD_UNIT,
+            "line 4, 5, 6, 7",
+            r"sed -i -E '3,7s/\\+\s*$/\\/' /etc/systemd/system/etcd.service",
+        ),
+        (APISERVER_VARIABLES, "line 5", ":5 to:"),
     ] {
         let doubled = file.text.replace('\\', r"\\");
         let report = explain(file, &doubled);
         report.assert_chains(&["unit-syntax"]);
-        let finding = report.find("unit-syntax: two backslashes");
+        let finding = report.find_saying("unit-syntax: two backslashes");
         finding.assert_evidence(lines);
-        assert_eq!(
-            finding.corrected(&doubled),
-            doubled.replacen(r"\\", "\\", 1)
-        );
+        finding.says(&[pasted]);
     }
 }
 
@@ -37,7 +38,7 @@ fn a_list_continued_after_a_comma_is_one_finding() {
     );
     let report = explain(ETCD_UNIT, &unit);
     report.assert_chains(&["flag-invalid"]);
-    let finding = report.find("flag-invalid: cuts a value");
+    let finding = report.find_saying("flag-invalid: cuts a value");
     assert_eq!(finding.line, Some(6));
     assert!(finding.fix().contains("on one line"));
 }
@@ -46,7 +47,7 @@ fn a_list_continued_after_a_comma_is_one_finding() {
 fn a_secret_that_is_cut_from_its_option_is_not_shown() {
     let variables = APISERVER_VARIABLES.with("-v=1", "--oidc-client-secret= hunter2");
     let report = explain(APISERVER_VARIABLES, &variables);
-    report.find("flag-invalid: cuts a value");
+    report.find_saying("flag-invalid: cuts a value");
     assert!(!report.to_string().contains("hunter2"), "{report}");
 }
 
@@ -54,7 +55,7 @@ fn a_secret_that_is_cut_from_its_option_is_not_shown() {
 fn the_characters_of_a_web_page_are_named() {
     let unit = APISERVER_UNIT.with("  --allow", "\u{a0} --allow");
     let report = explain(APISERVER_UNIT, &unit);
-    let finding = report.find("flag-invalid: no-break space");
+    let finding = report.find_saying("flag-invalid: no-break space");
     assert_eq!(finding.corrected(&unit), APISERVER_UNIT.text);
 
     let variables = APISERVER_VARIABLES
@@ -63,7 +64,7 @@ fn the_characters_of_a_web_page_are_named() {
     let report = explain(APISERVER_VARIABLES, &variables);
     report
         .assert_chains(&["flag-invalid"])
-        .find("flag-invalid: curly quote");
+        .find_saying("flag-invalid: curly quote");
 }
 
 #[test]
@@ -79,7 +80,10 @@ fn a_misread_name_is_not_looked_for_among_the_members() {
 fn two_members_cannot_share_a_url() {
     let unit = ETCD_UNIT.with("=cp1=", "=cp2=https://127.0.0.1:2380,cp1=");
     let report = explain(ETCD_UNIT, &unit);
-    assert_eq!(report.find("flag-invalid: twice").severity, Severity::Error);
+    assert_eq!(
+        report.find_saying("flag-invalid: twice").severity,
+        Severity::Error
+    );
 }
 
 #[test]
@@ -89,7 +93,7 @@ fn a_variable_of_the_guide_leaves_a_url_without_a_host() {
         "--etcd-servers=https://${INTERNAL_IP}:2379",
     );
     let report = explain(APISERVER_UNIT, &unit);
-    let finding = report.find("flag-invalid: a variable is not set");
+    let finding = report.find_saying("flag-invalid: a variable is not set");
     assert!(finding.fix().contains("https://ADDRESS:2379"));
 }
 
@@ -104,7 +108,9 @@ fn an_argument_of_a_manifest_keeps_its_spaces_and_backslash() {
         root.write("/etc/kubernetes/manifests/kube-apiserver.yaml", manifest);
         let report = root.report();
         report.assert_chains(&["flag-invalid"]);
-        let line = report.find("flag-invalid: kube-apiserver").to_paste();
+        let line = report
+            .find_saying("flag-invalid: kube-apiserver")
+            .to_paste();
         assert_eq!(line, "    - --authorization-mode=Node,RBAC");
     }
 }

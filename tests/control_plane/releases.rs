@@ -18,7 +18,7 @@ fn a_comment_inside_a_command_is_part_of_it_before_240() {
     let unit = APISERVER_UNIT.with("  --allow", "# --allow");
     let explain = |release| on_release(release, APISERVER_UNIT, &unit).report();
     explain(240).assert_chains(&[]);
-    explain(219).find("unit-syntax: no `#` here");
+    explain(219).find_saying("unit-syntax: no `#` here");
 }
 
 #[test]
@@ -28,7 +28,9 @@ fn a_backslash_continues_a_comment_of_a_unit_before_240() {
     explain(240, &unit).assert_chains(&[]);
     let report = explain(239, &unit);
     report.assert_chains(&["unit-syntax"]);
-    let corrected = report.find("unit-syntax: a comment too").corrected(&unit);
+    let corrected = report
+        .find_saying("unit-syntax: a comment too")
+        .corrected(&unit);
     explain(239, &corrected).assert_chains(&[]);
 }
 
@@ -37,7 +39,7 @@ fn a_backslash_continues_a_comment_of_an_environment_file_before_254() {
     let text = APISERVER_VARIABLES.with("is.", "is. \\");
     let explain = |release| on_release(release, APISERVER_VARIABLES, &text).report();
     explain(254).assert_chains(&[]);
-    explain(253).find("unit-syntax: a comment too");
+    explain(253).find_saying("unit-syntax: a comment too");
 }
 
 #[test]
@@ -50,7 +52,9 @@ fn quotes_keep_a_backslash_from_241() {
     ] {
         let explain = |release| on_release(release, APISERVER_VARIABLES, &text).report();
         explain(219).assert_chains(&[]);
-        explain(241).assert_chains(&["unit-syntax"]).find(finding);
+        explain(241)
+            .assert_chains(&["unit-syntax"])
+            .find_saying(finding);
     }
 }
 
@@ -63,6 +67,6 @@ fn dos_line_ends_break_a_continued_value_from_247() {
     let report = explain(247);
     report.assert_chains(&["unit-syntax"]);
     report
-        .find("unit-syntax: DOS line ends")
+        .find_saying("unit-syntax: DOS line ends")
         .assert_evidence("on line 5");
 }

@@ -26,7 +26,7 @@ fn each_typo_is_one_error_whose_fix_undoes_it() {
         println!("{:?} for {:?}", typo.wrong, typo.right);
         root.write(typo.file.path, typo.text());
         let report = root.report();
-        let finding = report.find(typo.finding);
+        let finding = report.find_saying(typo.finding);
         report.assert_chains(&[&finding.id]);
         assert_eq!(finding.severity, Severity::Error);
         assert_eq!(finding.file.as_deref(), Some(typo.file.path));
@@ -41,7 +41,8 @@ fn the_text_shows_the_line_and_its_correction() {
     root.write(APISERVER_VARIABLES.path, APISERVER_TYPOS[0].text());
     let output = root.explain(&[]).stdout;
     for part in [
-        "error[flag-invalid]: kube-apiserver's --etcd-servers has the URL `http:///127.0.0.1:2379`",
+        "error[flag-invalid]: kube-apiserver's --etcd-servers has no host\n",
+        "`http:///127.0.0.1:2379`",
         "/etc/kubernetes/apiserver:2",
         "KUBE_ETCD_SERVERS=\"--etcd-servers=http://127.0.0.1:2379\"",
         "systemctl restart kube-apiserver.service",
@@ -61,7 +62,7 @@ fn escaped_quotes_are_a_fault_only_if_they_reach_the_program() {
     let unit = APISERVER_UNIT.with("$KUBE_ETCD_SERVERS", "${KUBE_ETCD_SERVERS}");
     root.write(APISERVER_UNIT.path, unit);
     let report = root.report();
-    let finding = report.find("flag-invalid: gets its quotes");
+    let finding = report.find_saying("flag-invalid: gets its quotes");
     assert_eq!(finding.severity, Severity::Error);
     assert_eq!(finding.corrected(&variables), variables.replace("\\\"", ""));
 }
@@ -73,7 +74,7 @@ fn a_drop_in_must_clear_the_command_that_it_replaces() {
     let drop_in = "[Service]\nExecStart=/usr/bin/kube-apiserver $KUBE_ETCD_SERVERS\n";
     root.write(&path, drop_in);
     let report = root.report();
-    let finding = report.find("unit-syntax: more than one command");
+    let finding = report.find_saying("unit-syntax: more than one command");
     assert_eq!(finding.file.as_deref().unwrap(), path);
     root.write(&path, finding.corrected(drop_in));
     root.report().assert_chains(&[]);
@@ -95,7 +96,7 @@ fn the_assignment_that_counts_is_the_one_reported() {
     );
     root.write("/etc/more/a.env", format!("\n\n{bad}"));
     let report = root.report();
-    let finding = report.find("flag-invalid: has no host");
+    let finding = report.find_saying("flag-invalid: has no host");
     assert_eq!(
         (finding.file.as_deref().unwrap(), finding.line),
         ("/etc/more/a.env", Some(3))
@@ -108,7 +109,10 @@ fn a_missing_environment_file_is_not_followed_by_all_that_it_would_have_set() {
     root.remove(APISERVER_VARIABLES.path);
     let report = root.report();
     report.assert_chains(&["unit-syntax"]);
-    assert_eq!(report.find("unit-syntax: does not exist").line, Some(6));
+    assert_eq!(
+        report.find_saying("unit-syntax: does not exist").line,
+        Some(6)
+    );
 }
 
 #[test]
@@ -119,7 +123,8 @@ fn a_unit_that_nothing_starts_at_boot_is_named() {
         "ExecStart=/usr/bin/kube-controller-manager",
     );
     let report = root.report();
-    let finding = report.find("unit-not-enabled: kube-controller-manager.service is not enabled");
+    let finding =
+        report.find_saying("unit-not-enabled: kube-controller-manager.service is not enabled");
     assert_eq!(
         finding.to_paste(),
         "systemctl enable --now kube-controller-manager.service"
@@ -130,7 +135,7 @@ fn a_unit_that_nothing_starts_at_boot_is_named() {
     root.report().assert_chains(&[]);
 
     root.link("/etc/systemd/system/kube-scheduler.service", "/dev/null");
-    root.report().find("unit-not-enabled: is masked");
+    root.report().find_saying("unit-not-enabled: is masked");
 }
 
 #[test]
@@ -177,5 +182,5 @@ fn a_copy_of_etc_alone_says_nothing_of_var() {
         .assert_skipped("/var/lib/kubelet/config.yaml");
 
     root.write("/var/lib/kubelet/config.yml", "");
-    root.report().find("flag-invalid: does not exist");
+    root.report().find_saying("flag-invalid: does not exist");
 }

@@ -1,11 +1,13 @@
 //! What `explain` found, as data. Its text is raw: rendering masks and escapes it.
 
 mod fix;
+mod part;
 mod place;
 
 use std::net::IpAddr;
 
 pub(crate) use self::fix::{Fix, Step};
+pub(crate) use self::part::{Impact, Part, Setting};
 pub(crate) use self::place::Place;
 
 /// A kind of finding. It feeds `apicheck explain ID` and the generated docs.
@@ -87,8 +89,7 @@ pub(crate) enum Subject {
     Endpoint,
     /// The local haproxy or nginx.
     Balancer,
-    /// A part of the control plane, by the name of its line in the checklist.
-    Component(&'static str),
+    ControlPlane(Part),
 }
 
 /// One thing that is wrong or worth knowing.

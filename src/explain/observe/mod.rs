@@ -3,7 +3,9 @@
 //! An observer may branch on the facts before it, and never on a finding.
 
 pub(crate) mod config;
+pub(crate) mod control_plane;
 pub(crate) mod daemon;
+pub(crate) mod keepalived_unit;
 pub(crate) mod log;
 pub(crate) mod network;
 
@@ -66,6 +68,14 @@ pub(super) fn observe(facts: &SharedFacts, watchdog: &Watchdog) -> Result<(), St
 
     let report = legacy::observe(&facts.read(), watchdog)?;
     facts.write().legacy = report;
+
+    watchdog.stage("the control plane", control_plane::TIME);
+    let control_plane = control_plane::observe(&facts.read());
+    facts.write().control_plane = control_plane;
+
+    watchdog.stage("keepalived's unit", READING);
+    let keepalived_unit = keepalived_unit::observe(&facts.read());
+    facts.write().keepalived_unit = keepalived_unit;
 
     // A running daemon may have changed its mind while the checks ran and the wire was heard.
     if facts.read().installation.daemon.is_some() {

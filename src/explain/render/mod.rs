@@ -1,6 +1,7 @@
 //! Turns facts and final findings into text or JSON. Every string is masked on its way out.
 
 mod checklist;
+mod control_plane;
 mod fix;
 pub(crate) mod json;
 pub(crate) mod mask;

@@ -9,6 +9,7 @@ pub(crate) mod check_fails;
 pub(crate) mod check_flaky;
 pub(crate) mod check_stale;
 pub(crate) mod component_down;
+mod component_faults;
 pub(crate) mod config_syntax;
 pub(crate) mod credential_overprivileged;
 pub(crate) mod csr_pending;
@@ -19,6 +20,8 @@ pub(crate) mod flag_invalid;
 pub(crate) mod instance_unguarded;
 pub(crate) mod log_unreachable;
 pub(crate) mod no_failover;
+pub(crate) mod port_taken;
+mod readyz_reasons;
 pub(crate) mod reload_needed;
 pub(crate) mod script_arguments_lost;
 pub(crate) mod script_false_healthy;
@@ -66,6 +69,7 @@ const RULES: &[Rule] = &[
     unit_syntax::RULE,
     flag_invalid::RULE,
     unit_not_enabled::RULE,
+    port_taken::RULE,
     component_down::RULE,
     etcd_unhealthy::RULE,
     csr_pending::RULE,

@@ -1,13 +1,20 @@
 //! Units that do not start at boot.
 
+use std::path::Path;
+
 use super::Rule;
 use crate::explain::facts::Facts;
-use crate::explain::findings::{Findings, Harm, Kind};
+use crate::explain::findings::{
+    Finding, Findings, Fix, Harm, Kind, Part, Place, Severity, Subject,
+};
+use crate::format::text::{clip, shell_word};
+use crate::node::component::Starter;
+use crate::node::systemd::units::Boot;
 
 pub(crate) const UNIT_NOT_ENABLED: &Kind = &Kind {
     id: "unit-not-enabled",
     harm: Harm::Later,
-    meaning: "A control-plane component has a unit that does not start at boot.",
+    meaning: "keepalived or a control-plane component has a unit that does not start at boot.",
     advice: "Run `systemctl enable --now` on the unit.",
 };
 
@@ -16,4 +23,62 @@ pub(super) const RULE: Rule = Rule {
     judge,
 };
 
-fn judge(_facts: &Facts, _findings: &mut Findings) {}
+/// The most of a unit's name that a headline has room for.
+const MAX_NAME: usize = 32;
+
+fn judge(facts: &Facts, findings: &mut Findings) {
+    if let Some(unit) = &facts.keepalived_unit {
+        findings.extend(finding(
+            Subject::Daemon,
+            &unit.name,
+            &unit.path,
+            unit.boot,
+            unit.installable,
+        ));
+    }
+    for seen in facts.control_plane.needed() {
+        if let Starter::Unit {
+            name,
+            path,
+            boot,
+            installable,
+        } = &seen.component.starter
+        {
+            let subject = Subject::ControlPlane(Part::Component(seen.index));
+            findings.extend(finding(subject, name, path, *boot, *installable));
+        }
+    }
+}
+
+fn finding(
+    subject: Subject,
+    name: &str,
+    path: &Path,
+    boot: Boot,
+    installable: bool,
+) -> Option<Finding> {
+    let (state, consequence) = match boot {
+        Boot::Starts => return None,
+        Boot::UntilReboot => (
+            "is enabled for now",
+            "it is enabled only until the next reboot",
+        ),
+        Boot::Disabled => ("is not enabled", "so it does not start at boot"),
+        Boot::Masked => ("is masked", "so it cannot be started"),
+    };
+    let headline = format!("{} {state}", clip(name, MAX_NAME));
+    let (name, fix) = (shell_word(name), Fix::new().say("run:"));
+    let enable = format!("systemctl enable --now {name}");
+    let fix = match boot {
+        Boot::Masked if path.starts_with("/run") => fix
+            .run(format!("systemctl unmask --runtime {name}"))
+            .run(enable),
+        Boot::Masked => fix.run(format!("systemctl unmask {name}")).run(enable),
+        _ if installable => fix.run(enable),
+        _ => fix
+            .run(format!("systemctl add-wants multi-user.target {name}"))
+            .run(format!("systemctl start {name}")),
+    };
+    let finding = Finding::new(UNIT_NOT_ENABLED, subject, Severity::Warning, headline);
+    Some(finding.at(Place::file(path)).evidence(consequence).fix(fix))
+}

@@ -1,6 +1,7 @@
 //! Units, environment files and manifests that would be misread.
 
 use super::Rule;
+use super::component_faults::{Faults, into_findings, problems};
 use crate::explain::facts::Facts;
 use crate::explain::findings::{Findings, Harm, Kind};
 
@@ -17,4 +18,16 @@ pub(super) const RULE: Rule = Rule {
     judge,
 };
 
-fn judge(_facts: &Facts, _findings: &mut Findings) {}
+fn judge(facts: &Facts, findings: &mut Findings) {
+    for seen in facts.control_plane.in_use() {
+        let mut faults = Faults::new(UNIT_SYNTAX, &facts.control_plane, seen);
+        problems::report(&mut faults, seen.component.problems.all().iter());
+        if let (Some(_), Some(process)) = (&seen.component.running, &seen.component.process) {
+            faults
+                .found
+                .iter_mut()
+                .for_each(|fault| fault.postpone(process.pid));
+        }
+        findings.extend(into_findings(faults.found));
+    }
+}

@@ -69,6 +69,13 @@ impl Unit {
             .collect()
     }
 
+    /// Whether it has the `[Install]` section that `systemctl enable` needs.
+    pub(crate) fn is_installable(&self) -> bool {
+        ["WantedBy", "RequiredBy"]
+            .iter()
+            .any(|key| !self.find(Section::Install, key).is_empty())
+    }
+
     fn pulls(&self, name: &str) -> bool {
         let directives = PULLS.iter().flat_map(|key| self.find(Section::Unit, key));
         let mut names = directives.flat_map(|directive| directive.value.split_ascii_whitespace());

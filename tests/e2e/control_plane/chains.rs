@@ -31,7 +31,7 @@ fn a_url_without_a_host_is_blamed_while_the_apiserver_stalls_and_after_it_dies()
     assert_eq!(
         report
             .assert_chains(&["flag-invalid > check-fails"])
-            .find("flag-invalid: no host")
+            .find_saying("flag-invalid: no host")
             .line,
         Some(2)
     );
@@ -39,7 +39,7 @@ fn a_url_without_a_host_is_blamed_while_the_apiserver_stalls_and_after_it_dies()
     node.write(APISERVER_VARIABLES.path, APISERVER_VARIABLES.text);
     let report = explain(&node);
     report
-        .find("flag-invalid: no host")
+        .find_saying("flag-invalid: no host")
         .assert_evidence("the files that we read do not");
 
     apiserver.kill();
@@ -56,7 +56,7 @@ fn an_unspecified_address_is_a_fault_only_without_a_default_route() {
         APISERVER_UNIT.with("192.0.2.11", "0.0.0.0"),
     );
     node.sh("ip route flush exact 0/0");
-    explain(&node).find("flag-invalid: no such route");
+    explain(&node).find_saying("flag-invalid: no such route");
     let output = node.run(&mut unit_command(&node, "kube-apiserver", &[]));
     assert!(
         output.stderr.contains("suitable network address"),
@@ -95,7 +95,7 @@ fn the_journal_gives_the_last_words_of_a_fault_that_no_file_shows() {
 
     wait_for_chain(&node, "component-down > check-fails");
     let report = explain(&node);
-    let down = report.find("component-down: kube-apiserver is not running");
+    let down = report.find_saying("component-down: kube-apiserver is not running");
     down.assert_evidence("unknown flag: --insecure-port");
     assert!(down.fix().contains("journalctl -eu kube-apiserver.service"));
 }
@@ -112,7 +112,9 @@ fn the_printed_command_enables_a_unit_with_or_without_an_install_section() {
             "{report}"
         );
         // No systemd runs here to start anything.
-        let fix = report.find("unit-not-enabled: etcd.service").to_paste();
+        let fix = report
+            .find_saying("unit-not-enabled: etcd.service")
+            .to_paste();
         let enable = fix.lines().next().unwrap().replace(" --now", "");
         node.sh(&enable.replace("systemctl", "systemctl --root=/"));
         assert!(explain(&node).chains()[0].starts_with("component-down"));

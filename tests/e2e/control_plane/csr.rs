@@ -48,8 +48,8 @@ fn requests_wait_for_approval_then_for_a_signer_and_the_fixes_get_them_issued() 
         &format!("--ca {CA} --cert /etc/probe.crt --key /etc/probe.key"),
     );
     let report = explain(&node);
-    let waiting =
-        report.find("csr-pending: 3 kubelet serving certificate requests are never approved");
+    let waiting = report
+        .find_saying("csr-pending: 3 kubelet serving certificate requests are never approved");
     waiting.assert_evidence("system:node:cp1: 2 to kubernetes.io/kubelet-serving");
     waiting.assert_evidence("system:node:cp2: 1 to");
     let approve = waiting.to_paste();
@@ -71,7 +71,8 @@ fn requests_wait_for_approval_then_for_a_signer_and_the_fixes_get_them_issued() 
     node.write("/etc/systemd/system/kube-controller-manager.service", unit);
     let report = explain(&node);
     report.assert_chains(&["unit-not-enabled > component-down > csr-pending"]);
-    report.find("csr-pending: 2 kubelet certificate requests are approved, but nobody signs");
+    report
+        .find_saying("csr-pending: 2 kubelet certificate requests are approved, but nobody signs");
 
     node.run(Command::new("systemctl").args(["--root=/", "enable", "kube-controller-manager"]))
         .success();

@@ -58,7 +58,7 @@ fn each_tls_mismatch_keeps_the_apiserver_from_starting_and_is_named() {
         let unit = write_unit(&node, flags);
         let report = explain(&node);
         report.assert_chains(&["etcd-unhealthy > component-down > check-fails"]);
-        let finding = report.find(&format!("etcd-unhealthy: {state}"));
+        let finding = report.find_saying(&format!("etcd-unhealthy: {state}"));
         assert!(
             finding.source.as_ref().unwrap().contains(flags[0]),
             "{report}"
@@ -95,7 +95,7 @@ fn tls_to_a_plain_etcd_is_named() {
     node.write(
         UNIT,
         explain(&node)
-            .find("etcd-unhealthy: speaks plain HTTP")
+            .find_saying("etcd-unhealthy: speaks plain HTTP")
             .corrected(&unit),
     );
     explain(&node).assert_chains(&["component-down > check-fails"]);
@@ -146,7 +146,7 @@ fn a_full_database_and_a_frozen_etcd_are_named_behind_a_running_apiserver() {
     let report = explain(&node);
     let lost = report
         .assert_chains(&["etcd-unhealthy"])
-        .find("etcd-unhealthy: 2479 cannot be reached");
+        .find_saying("etcd-unhealthy: 2479 cannot be reached");
     assert_eq!(lost.severity, Severity::Warning);
 
     let pki = "/etc/kubernetes/pki/etcd";
@@ -156,7 +156,7 @@ fn a_full_database_and_a_frozen_etcd_are_named_behind_a_running_apiserver() {
     ));
     let report = explain(&node);
     report.assert_chains(&["etcd-unhealthy", "etcd-unhealthy"]);
-    let full = report.find("etcd-unhealthy: full database");
+    let full = report.find_saying("etcd-unhealthy: full database");
     assert_eq!(full.severity, Severity::Error);
     node.sh(&full.to_paste());
     node.kubectl(&["create", "namespace", "writes-work"]);

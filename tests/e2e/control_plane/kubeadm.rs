@@ -46,7 +46,9 @@ fn kubeadms_manifests_give_no_finding_until_one_has_a_typo() {
     let broken = sound.replace("=https://127.0.0.1:2379", "=https:///127.0.0.1:2379");
     node.write(MANIFEST, &broken);
     assert_eq!(
-        offline().find("flag-invalid: no host").corrected(&broken),
+        offline()
+            .find_saying("flag-invalid: no host")
+            .corrected(&broken),
         sound
     );
 }
@@ -67,6 +69,6 @@ fn dead_pods_fold_under_etcd_which_has_its_last_words() {
         ["component-down", "component-down", "check-fails"].map(|last| format!("{down}{last}"));
     assert_eq!(report.chains(), chains, "{report}");
     report
-        .find("component-down: etcd is not running")
+        .find_saying("component-down: etcd is not running")
         .assert_evidence("/dev/null/data");
 }

@@ -1,4 +1,4 @@
-//! `explain` against real etcd, Kubernetes and systemd: what it flags breaks, and its fixes mend.
+//! `explain` against real etcd, Kubernetes and systemd: what it flags breaks, and its fixes work.
 
 mod chains;
 mod csr;

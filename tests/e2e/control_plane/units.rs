@@ -18,7 +18,7 @@ fn start_broken_and_fix(node: &Node, typo: Typo, name: &str, first: &[&str]) -> 
     let report = output.report();
     node.write(
         typo.file.path,
-        report.find(typo.finding).corrected(&typo.text()),
+        report.find_saying(typo.finding).corrected(&typo.text()),
     );
     // So the one start from the sound files proves every fix.
     assert_eq!(node.read(typo.file.path), typo.file.text);
@@ -81,7 +81,9 @@ fn every_flagged_file_breaks_its_server_and_the_corrected_files_start_both() {
         explain(&node).chains() == ["flag-invalid"]
     });
     assert_eq!(
-        explain(&node).find("flag-invalid: NAME=URL").severity,
+        explain(&node)
+            .find_saying("flag-invalid: NAME=URL")
+            .severity,
         Severity::Warning
     );
 }

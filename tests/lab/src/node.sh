@@ -42,6 +42,10 @@ mount -t devpts -o newinstance,ptmxmode=666 devpts $lab/dev/pts
 ln -s pts/ptmx $lab/dev/ptmx
 mount --move $lab/dev /dev
 
+# As on a node where someone has set keepalived up.
+mkdir -p /etc/systemd/system/multi-user.target.wants
+ln -sf /lib/systemd/system/keepalived.service /etc/systemd/system/multi-user.target.wants/
+
 sed -i '/^keepalived_script:/d' /etc/passwd /etc/group
 rm -f /etc/hosts /etc/resolv.conf
 printf '127.0.0.1 localhost\n::1 localhost\n' >/etc/hosts

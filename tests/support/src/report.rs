@@ -133,6 +133,23 @@ impl Report {
         }
     }
 
+    /// The first finding that matches `id: part of its message or of its evidence`.
+    #[track_caller]
+    pub fn find_saying(&self, wanted: &str) -> &Finding {
+        let (id, part) = wanted.split_once(": ").unwrap_or((wanted, ""));
+        let explains = |finding: &Finding| {
+            finding.id == id && finding.evidence.iter().any(|line| line.contains(part))
+        };
+        match self
+            .findings
+            .iter()
+            .find(|finding| finding.is(wanted) || explains(finding))
+        {
+            Some(finding) => finding,
+            None => panic!("no {wanted} in {self}"),
+        }
+    }
+
     /// Asserts [`Self::chains`].
     #[track_caller]
     pub fn assert_chains(&self, chains: &[&str]) -> &Self {
@@ -198,20 +215,31 @@ impl Finding {
         self
     }
 
-    /// The indented lines of its fix: the corrected text, or the commands.
+    /// The corrected lines of its fix; or, if it has none, its commands.
     pub fn to_paste(&self) -> String {
-        let lines = self.fix.as_deref().unwrap_or_default().lines();
-        let indented: Vec<&str> = lines.filter_map(|line| line.strip_prefix("    ")).collect();
-        indented.join("\n")
+        let (mut lines, mut commands) = (Vec::new(), Vec::new());
+        for step in self.way(0) {
+            match step {
+                Step::Replace { text, .. } => lines.push(text.as_str()),
+                Step::Run { text } => commands.push(text.as_str()),
+                _ => {}
+            }
+        }
+        if lines.is_empty() { commands } else { lines }.join("\n")
     }
 
-    /// The text of its file, with its fix pasted over its line.
+    /// The text of its file, with the lines that its fix replaces or deletes.
     #[track_caller]
     pub fn corrected(&self, file: &str) -> String {
-        assert!(self.fix().starts_with("change the line"), "{self}");
-        let corrected = self.to_paste();
         let mut lines: Vec<&str> = file.split('\n').collect();
-        lines[self.line.unwrap() - 1] = &corrected;
+        for step in self.way(0) {
+            match step {
+                Step::Replace { line, text, .. } => lines[line - 1] = text,
+                Step::Delete { line, .. } => drop(lines.remove(line - 1)),
+                _ => {}
+            }
+        }
+        assert_ne!(lines.join("\n"), file, "no line is corrected by {self}");
         lines.join("\n")
     }
 }

@@ -1,5 +1,6 @@
 //! The opening lines and the checklist. Marks come last, from the final findings.
 
+mod control_plane;
 mod daemon;
 mod log;
 mod vip;
@@ -11,7 +12,7 @@ use crate::explain::findings::{Finding, Severity, Subject};
 const OPENING: &[fn(&Facts) -> Vec<String>] = &[vip::opening, log::opening];
 
 /// The parts of the checklist, in order.
-const PARTS: &[fn(&Facts, &mut Checklist)] = &[daemon::rows, log::rows];
+const PARTS: &[fn(&Facts, &mut Checklist)] = &[daemon::rows, log::rows, control_plane::rows];
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub(crate) enum Mark {

@@ -1,5 +1,6 @@
 //! The report as JSON, for tools.
 
+mod control_plane;
 mod daemon;
 mod findings;
 mod vip;
@@ -19,8 +20,9 @@ use crate::format::text::shell_word;
 const SCHEMA_VERSION: u8 = 1;
 
 /// The members that describe the node.
-pub(super) fn members(facts: &Facts, _causes: &[Finding]) -> Map<String, Value> {
+pub(super) fn members(facts: &Facts, causes: &[Finding]) -> Map<String, Value> {
     let members = [
+        ("control_plane", control_plane::control_plane(facts, causes)),
         ("keepalived", daemon::keepalived(facts)),
         ("timeline", daemon::timeline(facts)),
         ("vips", vip::vips(facts)),

@@ -2,17 +2,16 @@
 
 use std::path::{Path, PathBuf};
 
-use super::values::is_quoted;
-use crate::node::component::{Component, Setup};
-use crate::node::flags::{Flag, Flags};
-use crate::node::view::Sight;
+use super::component::{Component, Setup};
+use super::flags::{Flag, Flags};
+use super::view::Sight;
 
 /// So many files missing from a copy of a node, with none present, were left out on purpose.
 const LEFT_OUT: usize = 3;
 
 /// What an option's file should hold, judging by the option's name.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub enum Holds {
+pub(crate) enum Holds {
     Certificate,
     Key,
     Kubeconfig,
@@ -22,7 +21,7 @@ pub enum Holds {
 
 /// The kinds of file that a copy of a node lacks altogether, as support bundles do.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
-pub enum Omitted {
+pub(crate) enum Omitted {
     #[default]
     Nothing,
     Secrets,
@@ -31,13 +30,16 @@ pub enum Omitted {
 
 impl Omitted {
     /// What is lacking among the credentials that these components name.
-    pub fn among(components: &[Component]) -> Self {
+    pub(crate) fn among(components: &[Component]) -> Self {
         let lacks = |only_secrets: bool| {
             let mut absent: Vec<PathBuf> = Vec::new();
-            for Setup { flags, view, .. } in components.iter().map(|it| &it.configured) {
+            for Setup { flags, view, .. } in
+                components.iter().map(|component| &component.configured)
+            {
                 for flag in flags.all() {
-                    let counts =
-                        |it: &Holds| it.is_secret() || !(only_secrets || *it == Holds::Anything);
+                    let counts = |holds: &Holds| {
+                        holds.is_secret() || !(only_secrets || *holds == Holds::Anything)
+                    };
                     let path = holds(flag)
                         .filter(counts)
                         .map(|_| view.see(Path::new(&*flag.value)));
@@ -50,29 +52,31 @@ impl Omitted {
             }
             absent.len() >= LEFT_OUT
         };
-        match (lacks(false), lacks(true)) {
-            (true, _) => Self::Everything,
-            (_, true) => Self::Secrets,
-            _ => Self::Nothing,
+        if lacks(false) {
+            Self::Everything
+        } else if lacks(true) {
+            Self::Secrets
+        } else {
+            Self::Nothing
         }
     }
 
     /// Whether the absence of a file says nothing.
-    pub fn covers(self, is_secret: bool) -> bool {
+    pub(crate) fn covers(self, is_secret: bool) -> bool {
         self == Self::Everything || (self == Self::Secrets && is_secret)
     }
 }
 
 impl Holds {
-    pub fn is_secret(self) -> bool {
+    pub(crate) fn is_secret(self) -> bool {
         matches!(self, Self::Key | Self::Kubeconfig)
     }
 }
 
 /// What the option's file should hold; `None` if it names no file that must exist.
-pub fn holds(flag: &Flag) -> Option<Holds> {
+pub(crate) fn holds(flag: &Flag) -> Option<Holds> {
     let ends = |endings: &[&str]| endings.iter().any(|ending| flag.name.ends_with(ending));
-    let is_usable = !flag.value.is_empty() && flag.value.is_known() && !is_quoted(&flag.value);
+    let is_usable = !flag.value.is_empty() && flag.value.is_known() && !flag.is_quoted();
     let holds = match &*flag.name {
         // The kubelet needs the first only until it has joined, and programs create the others.
         "bootstrap-kubeconfig" | "log-file" | "lock-file" => return None,
@@ -88,7 +92,7 @@ pub fn holds(flag: &Flag) -> Option<Holds> {
 }
 
 /// The option that names the key of this certificate, or the certificate of this key.
-pub fn partner<'a>(flags: &'a Flags, flag: &Flag) -> Option<&'a Flag> {
+pub(crate) fn partner<'a>(flags: &'a Flags, flag: &Flag) -> Option<&'a Flag> {
     let stem = |flag: &Flag| {
         let words = ["private-key", "certificate", "cert", "key"];
         let word = words.into_iter().find(|word| flag.name.contains(word))?;

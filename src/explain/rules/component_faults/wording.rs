@@ -1,249 +1,240 @@
 //! The words for each mistake that the readers of units, manifests and arguments notice.
 
-use super::fault::{Faults, Impact, Remedy, quote};
-use crate::explain::finding::{FindingId, Severity};
-use crate::node::problem::{Kind, Problem};
-use crate::node::root::file_name;
+use crate::node::problem::Kind;
 
-/// Adds a fault for a problem.
-pub fn report(faults: &mut Faults<'_>, id: FindingId, problem: &Problem) {
-    let (template, advice) = wording(&problem.kind);
-    let mut message = template.replace("WHO", faults.component.role.name());
-    let mut advice = advice.to_owned();
-    match &problem.kind {
-        Kind::Yaml(complaint) => message += complaint,
-        Kind::SamePod([first, second]) => {
-            message += &format!("{} and {}", file_name(first), file_name(second));
-            let is_copy = file_name(first).len() > file_name(second).len();
-            let copy = if is_copy { first } else { second };
-            advice = format!("move {} out of its directory", copy.display());
-        }
-        _ => message = message.replace("TEXT", &quote(problem.at.trim())),
-    }
-    let impact = match problem.kind {
-        Kind::Shadowed | Kind::SamePod(_) => Impact::MayStop,
-        Kind::NotAssignment | Kind::BadEnvironment => Impact::MayStop,
-        _ => Impact::Stops,
-    };
-    let remedy = Remedy {
-        edits: &problem.edits,
-        advice: &advice,
-    };
-    if is_habit(&problem.kind) && fold(faults, &message, problem) {
-        return;
-    }
-    let fault = faults.add(id, impact, message, &problem.at, remedy);
-    // The stock unit of etcd 3.3 on CentOS does this, and works.
-    if problem.kind == Kind::Shadowed {
-        fault.finding.severity = Severity::Note;
-        fault.group = Some(advice);
-    }
+/// In these texts, WHO is the component and TEXT the text at fault.
+pub(super) struct Wording {
+    pub(super) headline: &'static str,
+    pub(super) detail: &'static str,
+    /// What to do, for when no corrected line can be shown.
+    pub(super) advice: &'static str,
 }
 
-/// Whether a mistake is apt to be on every line, with the same cure for each.
-fn is_habit(kind: &Kind) -> bool {
-    matches!(
-        kind,
-        Kind::SpaceAfterBackslash
-            | Kind::MissingBackslash
-            | Kind::DoubledBackslash
-            | Kind::CarriageReturn
-            | Kind::QuotedBackslash
-            | Kind::StrayBackslash
-            | Kind::OddSpace
-    )
-}
-
-/// Adds the problem's line to the file's earlier fault with this message, if it has one.
-fn fold(faults: &mut Faults<'_>, message: &str, problem: &Problem) -> bool {
-    let Some(here) = faults.sources.locate(&problem.at) else {
-        return false;
-    };
-    let mut findings = faults.found.iter_mut().map(|it| &mut it.finding);
-    let Some(first) = findings.find(|it| {
-        it.message == message && it.place.as_ref().is_some_and(|it| it.file == here.file)
-    }) else {
-        return false;
-    };
-    match first.evidence.first_mut() {
-        Some(lines) => *lines += &format!(", {}", here.line),
-        None => (first.evidence).push(format!("the same mistake is on line {}", here.line)),
-    }
-    true
-}
-
-/// The message, in which WHO is the component and TEXT the text at fault, and the advice.
-fn wording(kind: &Kind) -> (&'static str, &'static str) {
+pub(super) fn wording(kind: &Kind) -> Wording {
     const CONTINUE: &str = "end every line but the last with a backslash, and nothing after it";
     match kind {
-        Kind::SpaceAfterBackslash => (
+        Kind::SpaceAfterBackslash => say(
+            "WHO has a space after a backslash",
             "white space after a backslash keeps it from continuing the line of WHO's options",
             CONTINUE,
         ),
-        Kind::MissingBackslash => (
+        Kind::MissingBackslash => say(
+            "WHO's file lacks a backslash",
             "WHO loses the options on the next lines, because this line has no backslash",
             CONTINUE,
         ),
-        Kind::DoubledBackslash => (
+        Kind::DoubledBackslash => say(
+            "WHO's file has doubled backslashes",
             "two backslashes do not continue the line of WHO's options: only a here-document halves them",
             CONTINUE,
         ),
-        Kind::CarriageReturn => (
+        Kind::CarriageReturn => say(
+            "WHO's file has DOS line ends",
             "the backslash does not continue the line of WHO's options, because the file has DOS line ends",
             "run dos2unix on the file, or sed -i 's/\\r$//'",
         ),
-        Kind::QuotedBackslash => (
+        Kind::QuotedBackslash => say(
+            "WHO's file has a quoted backslash",
             "single quotes keep this backslash, so it becomes part of WHO's options",
             "delete the backslash: a quoted value runs on without one",
         ),
-        Kind::BlankLine => (
+        Kind::BlankLine => say(
+            "a blank line cuts WHO's options short",
             "WHO loses the options after this blank line, which ends the continued one",
             "delete the blank line",
         ),
-        Kind::ExtraBackslash => (
+        Kind::ExtraBackslash => say(
+            "WHO's unit has a backslash too many",
             "this backslash makes the next directive an argument of WHO",
             "delete the backslash after the last option",
         ),
-        Kind::Comment => (
+        Kind::Comment => say(
+            "a comment is part of WHO's settings",
             "systemd takes no `#` here for a comment, so it becomes part of WHO's settings",
             "delete the comment, or move it to a line of its own above the directive",
         ),
-        Kind::ContinuedComment => (
+        Kind::ContinuedComment => say(
+            "a comment hides a setting of WHO",
             "the backslash that ends this comment makes the next line of WHO's settings a comment too",
             "delete the backslash",
         ),
-        Kind::NotAssignment => (
+        Kind::NotAssignment => say(
+            "systemd ignores a line of WHO's unit",
             "systemd ignores this line of WHO's unit, which is not of the form Key=value",
             "join it to the line above with a backslash, or delete it",
         ),
-        Kind::OutsideService => (
+        Kind::OutsideService => say(
+            "WHO's unit lacks a [Service] header",
             "systemd ignores TEXT outside the [Service] section of WHO's unit",
             "put a line [Service] above it",
         ),
-        Kind::Misspelled => (
+        Kind::Misspelled => say(
+            "WHO's unit misspells a directive",
             "systemd ignores TEXT in WHO's unit: no directive has that name",
             "write ExecStart, Environment or EnvironmentFile",
         ),
-        Kind::BadSection => (
+        Kind::BadSection => say(
+            "WHO's unit has a bad section header",
             "systemd refuses WHO's unit, because this section header does not end with `]`",
             "leave only the header on the line",
         ),
-        Kind::RunTogether => (
+        Kind::RunTogether => say(
+            "WHO's unit has lines run together",
             "systemd misreads WHO's unit: this line holds several directives",
             "put each section header and each directive on a line of its own",
         ),
-        Kind::IgnoredInclude => (
-            "systemd ignores this .include in WHO's unit",
+        Kind::IgnoredInclude => say(
+            "systemd ignores WHO's .include",
+            "only a unit's main file may include another, and only before systemd 246",
             "put the text of that file in place of this line",
         ),
-        Kind::MissingInclude => (
+        Kind::MissingInclude => say(
+            "WHO's unit includes a missing file",
             "WHO's unit includes TEXT, which does not exist",
             "correct the path",
         ),
-        Kind::NotUtf8 => (
+        Kind::NotUtf8 => say(
+            "WHO's settings are not UTF-8",
             "systemd refuses this line of WHO's settings, which is not UTF-8",
             "save the file as UTF-8",
         ),
-        Kind::OpenQuote => ("a quote in WHO's settings is not closed", "close the quote"),
-        Kind::BadEnvironment => (
+        Kind::OpenQuote => say(
+            "a quote in WHO's file is not closed",
+            "systemd drops the line, or takes the next lines for part of it",
+            "close the quote",
+        ),
+        Kind::BadEnvironment => say(
+            "WHO's Environment= is malformed",
             "systemd ignores part of this Environment= of WHO, which is not NAME=value",
             "put double quotes round each whole assignment, and double any backslash",
         ),
-        Kind::UnquotedEnvironment => (
+        Kind::UnquotedEnvironment => say(
+            "WHO's Environment= lacks quotes",
             "WHO loses the options after the first space, because this Environment= has no quotes",
             "put double quotes round the whole assignment",
         ),
-        Kind::BadName => (
+        Kind::BadName => say(
+            "systemd ignores a variable of WHO",
             "systemd ignores this variable of WHO: it takes no `export` or byte order mark before a name",
             "start the line with the variable's name",
         ),
-        Kind::BadSpecifier => (
+        Kind::BadSpecifier => say(
+            "WHO's unit has a bad % specifier",
             "systemd refuses TEXT in WHO's unit: `%` starts a specifier, and that is none",
             "write %% for a percent sign",
         ),
-        Kind::RelativePath => (
+        Kind::RelativePath => say(
+            "WHO's unit has a relative path",
             "systemd refuses TEXT in WHO's unit, which is not an absolute path",
             "write the absolute path, without quotes",
         ),
-        Kind::MissingFile => (
+        Kind::MissingFile => say(
+            "WHO's environment file is missing",
             "systemd cannot start WHO, because its environment file TEXT does not exist",
             "correct the path, or put `-` before it if the file is optional",
         ),
-        Kind::NoCommand => (
+        Kind::NoCommand => say(
             "WHO's unit has no command",
+            "systemd refuses a service without ExecStart=",
             "add an ExecStart= line to its [Service] section",
         ),
-        Kind::SecondCommand => (
+        Kind::SecondCommand => say(
+            "WHO's unit has more than one command",
             "systemd refuses WHO's unit, because it has more than one command",
             "put an empty ExecStart= above the one that is to replace the others",
         ),
-        Kind::NotExpanded => (
+        Kind::NotExpanded => say(
+            "a variable of WHO is not expanded",
             "systemd does not expand TEXT here for WHO: it knows only ${NAME}, and $NAME as a whole word",
             "write ${NAME}, and set any default with Environment=",
         ),
-        Kind::NotSplit => (
+        Kind::NotSplit => say(
+            "WHO gets many options as one",
             "WHO gets all the options in TEXT as one argument, since braces keep systemd from splitting it",
             "write $NAME without braces",
         ),
-        Kind::Yaml(_) => (
-            "WHO's file is not valid YAML: ",
+        Kind::Yaml(_) => say(
+            "WHO's file is not valid YAML",
+            "the parser says: ",
             "correct the indentation or quoting at or just above this line; use no tabs",
         ),
-        Kind::NotString => (
+        Kind::NotString => say(
+            "an argument of WHO is not a string",
             "the kubelet refuses WHO's manifest, because YAML reads this argument as a map or list",
             "write --name=value, in quotes if it holds a colon and a space",
         ),
-        Kind::NoVolume => (
+        Kind::NoVolume => say(
+            "WHO's manifest lacks a volume",
             "the kubelet refuses WHO's manifest, because it mounts TEXT and has no such volume",
             "give the mount the name of an entry in `volumes`",
         ),
-        Kind::NoContainer => (
+        Kind::NoContainer => say(
             "WHO's manifest defines no container",
+            "the kubelet starts nothing for it",
             "restore the file, or correct the indentation of `spec` and `containers`",
         ),
-        Kind::SamePod(_) => (
+        Kind::SamePod(_) => say(
+            "there are two manifests for WHO",
             "the kubelet reads two manifests for WHO, and may run either: ",
-            "",
+            "move the copy out of the kubelet's directory",
         ),
-        Kind::Dashes => (
+        Kind::Dashes => say(
+            "an option of WHO lacks two dashes",
             "WHO refuses TEXT: a long option starts with two plain dashes",
             "start the option with --",
         ),
-        Kind::Stray => (
+        Kind::Stray => say(
+            "WHO gets a stray argument",
             "WHO gets the argument TEXT, which is neither an option nor an option's value",
             "write each option as --name=value, with no space in the value",
         ),
-        Kind::OddSpace => (
+        Kind::OddSpace => say(
+            "WHO gets a no-break space",
             "WHO gets a no-break space, or other invisible text, as an argument",
             "type the white space of this line again",
         ),
-        Kind::CurlyQuote => (
+        Kind::CurlyQuote => say(
+            "WHO gets a curly quote",
             "WHO gets the curly quote TEXT as part of an argument",
             "type the opening and closing quotes again, as plain ones",
         ),
-        Kind::StrayBackslash => (
+        Kind::StrayBackslash => say(
+            "WHO gets a stray backslash",
             "WHO gets this backslash as part of the option's value",
             "delete the backslash, which continues no line here",
         ),
-        Kind::SplitValue => (
+        Kind::SplitValue => say(
+            "a space cuts a value of WHO in two",
             "white space after TEXT cuts a value of WHO in two, and the rest is refused",
             "write the whole value on one line, with no space in it",
         ),
-        Kind::SpaceInFlag => (
+        Kind::SpaceInFlag => say(
+            "an option of WHO has a space in it",
             "WHO misreads TEXT, because white space follows its name",
             "write --name=value, with no space round the `=`",
         ),
-        Kind::DetachedSwitch => (
+        Kind::DetachedSwitch => say(
+            "a switch of WHO lacks its `=`",
             "WHO refuses the word after TEXT: a switch takes its value only after `=`",
             "write --name=true or --name=false",
         ),
-        Kind::Joined => (
+        Kind::Joined => say(
+            "WHO gets two options as one",
             "WHO gets TEXT as part of the previous option's value",
             "make it an argument of its own: an item of the list in a manifest, after a space elsewhere",
         ),
-        Kind::Shadowed => (
+        Kind::Shadowed => say(
+            "WHO has one setting twice",
             "WHO has TEXT and an option for the same setting, which it refuses since release 3.4",
             "delete either the variable or the option",
         ),
+    }
+}
+
+fn say(headline: &'static str, detail: &'static str, advice: &'static str) -> Wording {
+    Wording {
+        headline,
+        detail,
+        advice,
     }
 }

@@ -2,11 +2,11 @@
 
 use std::net::Ipv6Addr;
 
-use crate::probe::Target;
+use crate::probe::{Target, UrlParts};
 
 /// Who reads the URL.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub enum Reader {
+pub(crate) enum Reader {
     /// The apiserver, which needs no scheme and ignores a path.
     Client,
     /// etcd, for an address that it gives to others.
@@ -17,71 +17,95 @@ pub enum Reader {
 
 /// Why a URL is refused or cannot be dialled.
 #[derive(Debug, Clone, PartialEq, Eq)]
-pub struct Flaw {
-    /// The rest of a sentence that starts with the URL.
-    pub why: &'static str,
+pub(crate) struct Flaw {
+    pub(crate) defect: Defect,
     /// The URL that was probably meant.
-    pub meant: Option<String>,
+    pub(crate) meant: Option<String>,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Defect {
+    Empty,
+    NoHost,
+    BadHost,
+    BadPort,
+    /// A name other than localhost, where etcd needs an address to bind.
+    Unbindable,
+    Quote,
+    WhiteSpace,
+    ThirdSlash,
+    BadScheme,
+    NoScheme,
+    NoBrackets,
+    NoPort,
+    Path,
 }
 
 /// What a URL is given where it lacks them.
 #[derive(Debug, Clone, Copy)]
-pub struct Defaults {
-    pub scheme: &'static str,
-    pub port: u16,
+pub(crate) struct Defaults {
+    pub(crate) scheme: &'static str,
+    pub(crate) port: u16,
 }
 
 /// Finds the first flaw of `url`.
-pub fn flaw(url: &str, reader: Reader, defaults: Defaults) -> Option<Flaw> {
+pub(crate) fn flaw(url: &str, reader: Reader, defaults: Defaults) -> Option<Flaw> {
     let bare = url.trim().trim_matches(['"', '\'']);
     if bare.starts_with("unix:") || bare.starts_with("unixs:") || bare.contains('%') {
         return None;
     }
     let (scheme, separator, rest) = split_scheme(bare);
-    let (authority, path) = rest.split_at(rest.find('/').unwrap_or(rest.len()));
-    let (host, port) = match authority.rsplit_once(':') {
-        Some((host, port)) if !authority.ends_with(']') => (host, port),
-        _ => (authority, ""),
-    };
+    let UrlParts {
+        authority,
+        host,
+        port,
+        path,
+        ..
+    } = UrlParts::split(rest);
+    let port = port.unwrap_or("");
     let is_bare_ipv6 = host.parse::<Ipv6Addr>().is_ok();
     let target = Target::parse(&format!("http://{host}:1"));
-    let is_bindable = host == "localhost" || target.as_ref().is_ok_and(|it| it.ip().is_some());
+    let is_bindable =
+        host == "localhost" || target.as_ref().is_ok_and(|target| target.ip().is_some());
     let known_scheme = ["http", "https"]
         .into_iter()
-        .find(|it| scheme.eq_ignore_ascii_case(it));
+        .find(|known| scheme.eq_ignore_ascii_case(known));
 
     let incurable = if bare.is_empty() {
-        Some("is empty")
+        Some(Defect::Empty)
     } else if authority.is_empty() || (separator == "://:" && !authority.contains(':')) {
-        Some("has no host, as when a variable is not set")
+        Some(Defect::NoHost)
     } else if target.is_err() && !is_bare_ipv6 && !host.is_empty() {
-        Some("has a host that is neither a name nor an address")
+        Some(Defect::BadHost)
     } else if !port.is_empty() && port.parse::<u16>().is_err() {
-        Some("has a port that is not a number up to 65535")
+        Some(Defect::BadPort)
     } else if reader == Reader::Listener && !is_bindable && !is_bare_ipv6 {
-        Some("has no IP address, and etcd binds no name but localhost")
+        Some(Defect::Unbindable)
     } else {
         None
     };
-    if let Some(why) = incurable {
-        return Some(Flaw { why, meant: None });
+    if let Some(defect) = incurable {
+        return Some(Flaw {
+            defect,
+            meant: None,
+        });
     }
-    let why = if bare.len() < url.trim().len() {
-        "has a quote in it"
+    let defect = if bare.len() < url.trim().len() {
+        Defect::Quote
     } else if bare.len() < url.len() && reader == Reader::Client {
-        "has white space round it"
+        Defect::WhiteSpace
     } else if separator.starts_with(":///") {
-        "has no host: a third slash makes the rest a path"
+        Defect::ThirdSlash
     } else if !scheme.is_empty() && (separator != "://" || known_scheme.is_none()) {
-        "does not start with http:// or https://"
+        Defect::BadScheme
     } else if scheme.is_empty() && (reader != Reader::Client || !separator.is_empty()) {
-        "has no scheme"
+        Defect::NoScheme
     } else if is_bare_ipv6 {
-        "has an IPv6 address without brackets"
+        Defect::NoBrackets
     } else if port.is_empty() {
-        "has no port"
+        Defect::NoPort
     } else if !path.is_empty() && reader != Reader::Client {
-        "has a path"
+        Defect::Path
     } else {
         return None;
     };
@@ -93,10 +117,10 @@ pub fn flaw(url: &str, reader: Reader, defaults: Defaults) -> Option<Flaw> {
     let (open, close) = if is_bare_ipv6 { ("[", "]") } else { ("", "") };
     let port = port.parse().unwrap_or(defaults.port);
     let meant = Some(format!("{scheme}://{open}{host}{close}:{port}"));
-    Some(Flaw { why, meant })
+    Some(Flaw { defect, meant })
 }
 
-/// The scheme, whatever stands for `://`, and the rest.
+/// The scheme, whatever stands for a mistyped `://`, and the rest.
 fn split_scheme(url: &str) -> (&str, &str, &str) {
     let after = url.trim_start_matches(|c: char| c.is_ascii_alphabetic());
     let rest = after.trim_start_matches([':', ';', '/']);
@@ -105,9 +129,10 @@ fn split_scheme(url: &str) -> (&str, &str, &str) {
         &after[..after.len() - rest.len()],
     );
     let is_http = matches!(scheme, "http" | "https") && !separator.is_empty();
-    match is_http || (separator.len() > 1 && separator.contains('/')) {
-        true => (scheme, separator, rest),
-        false => ("", "", url),
+    if is_http || (separator.len() > 1 && separator.contains('/')) {
+        (scheme, separator, rest)
+    } else {
+        ("", "", url)
     }
 }
 
@@ -121,7 +146,7 @@ mod tests {
     };
 
     #[test]
-    fn slips_are_mended_into_urls_that_pass() {
+    fn typos_are_corrected_into_urls_that_pass() {
         for (url, meant) in [
             ("http:///127.0.0.1:2379", "http://127.0.0.1:2379"),
             ("https:/a:1", "https://a:1"),

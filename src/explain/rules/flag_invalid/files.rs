@@ -3,61 +3,50 @@
 use std::io::{self, ErrorKind};
 use std::path::Path;
 
-use super::fault::{Fault, Faults, Impact, Remedy, quote};
-use super::named::{Holds, Omitted, holds, partner};
+use crate::explain::findings::{Fix, Impact};
+use crate::explain::rules::component_faults::{Complaint, Fault, Faults, Remedy, quote};
 use crate::format::x509::Certificate;
 use crate::format::{pem, suggest};
-use crate::node::component::Setup;
+use crate::node::component::{Setup, Starter};
 use crate::node::flags::Flag;
+use crate::node::named_files::{Holds, Omitted, holds, partner};
 use crate::node::problem::Unread;
 use crate::node::role::Role;
 use crate::node::root::file_name;
-use crate::node::view::{Sight, View};
+use crate::node::view::Sight;
+use crate::probe::CredentialOptions;
 use crate::probe::credentials::key_matches;
 use crate::probe::failure::FileFault;
 use crate::probe::files::MAX_FILE;
 use crate::probe::kubeconfig::Problem;
-use crate::probe::{CredentialOptions, Credentials, Failure};
 
 /// The most files of a directory that are tried in place of a wrong one.
 const MAX_CANDIDATES: usize = 64;
 /// Every node has these, so a copy that lacks one is only of its other directories.
 const ALWAYS_THERE: [&str; 3] = ["/var", "/var/lib", "/usr"];
 
-/// Checks the files of one setup.
-pub struct Files<'a> {
-    pub setup: &'a Setup,
-    pub omitted: Omitted,
-    pub live: bool,
-    pub now: u64,
-    pub unread: &'a mut Vec<Unread>,
-}
+/// With this, kubeadm can renew the control plane's certificates.
+const KUBEADM_CA_KEY: &str = "/etc/kubernetes/pki/ca.key";
 
-/// Loads credentials as a component would find them.
-pub fn load(view: &View, options: &CredentialOptions) -> Result<Credentials, Failure> {
-    let read = |path: &Path| {
-        view.read(path, MAX_FILE)
-            .map_err(|error| match error.kind() {
-                ErrorKind::NotFound => FileFault::Missing {
-                    absent: path.to_owned(),
-                },
-                _ => FileFault::Unreadable {
-                    error: Unread::new(path, &error).why,
-                },
-            })
-    };
-    Credentials::load(options, &read)
+/// Checks the files of one setup.
+pub(super) struct Files<'a> {
+    pub(super) setup: &'a Setup,
+    pub(super) omitted: Omitted,
+    pub(super) live: bool,
+    pub(super) now: u64,
+    pub(super) unread: &'a mut Vec<Unread>,
 }
 
 impl Files<'_> {
     /// Checks each file once, however many options name it.
-    pub fn check(&mut self, faults: &mut Faults<'_>) {
+    pub(super) fn check(&mut self, faults: &mut Faults) {
         let (flags, view) = (&self.setup.flags, &self.setup.view);
         let bootstrap = flags.value("bootstrap-kubeconfig").map(Path::new);
         let can_bootstrap = bootstrap.is_some_and(|path| !is_absent(&view.read(path, MAX_FILE)));
         let mut seen = Vec::new();
         for flag in flags.all().iter().filter(|flag| flags.counts(flag)) {
-            let Some(holds) = holds(flag).filter(|it| *it != Holds::Kubeconfig || !can_bootstrap)
+            let Some(holds) =
+                holds(flag).filter(|holds| *holds != Holds::Kubeconfig || !can_bootstrap)
             else {
                 continue;
             };
@@ -68,7 +57,7 @@ impl Files<'_> {
         }
     }
 
-    fn check_one(&mut self, faults: &mut Faults<'_>, flag: &Flag, holds: Holds) {
+    fn check_one(&mut self, faults: &mut Faults, flag: &Flag, holds: Holds) {
         let (view, path) = (&self.setup.view, Path::new(&*flag.value));
         let outside = match view.see(path) {
             Sight::At(outside) => outside,
@@ -79,24 +68,38 @@ impl Files<'_> {
         match bytes {
             _ if is_absent(&bytes) => self.missing(faults, flag, holds, &outside),
             Err(_)
-                if view.root.metadata(&outside).is_ok_and(|it| it.is_dir())
+                if view
+                    .root
+                    .metadata(&outside)
+                    .is_ok_and(|entry| entry.is_dir())
                     && holds != Holds::Anything =>
             {
-                self.wrong(faults, flag, holds, "is a directory");
+                self.wrong(
+                    faults,
+                    flag,
+                    holds,
+                    Complaint::new("is a directory", "is a directory"),
+                );
             }
             Err(_) if holds == Holds::Anything => {}
             Err(error) => self.unread.push(Unread::new(&outside, &error)),
             Ok(_) if holds == Holds::Kubeconfig => self.kubeconfig(faults, flag),
             Ok(bytes) => match parse(&bytes, holds) {
-                Err(what) => drop(self.wrong(faults, flag, holds, &what)),
+                Err(what) => drop(self.wrong(
+                    faults,
+                    flag,
+                    holds,
+                    Complaint::new("names a bad file", &what),
+                )),
                 Ok(certificates) => {
                     self.pairing(faults, flag, holds);
                     // Of a pair only the first certificate counts; of a bundle, any.
                     let is_pair = partner(&self.setup.flags, flag).is_some();
-                    let counted = certificates
-                        .iter()
-                        .take(if is_pair { 1 } else { usize::MAX });
-                    if !counted.clone().any(|it| it.is_valid_at(self.now)) {
+                    let mut counted =
+                        certificates
+                            .iter()
+                            .take(if is_pair { 1 } else { usize::MAX });
+                    if !counted.any(|certificate| certificate.is_valid_at(self.now)) {
                         self.out_of_date(faults, flag, certificates.first());
                     }
                 }
@@ -104,13 +107,13 @@ impl Files<'_> {
         }
     }
 
-    fn unmounted(&mut self, faults: &mut Faults<'_>, flag: &Flag, holds: Holds) {
+    fn unmounted(&mut self, faults: &mut Faults, flag: &Flag, holds: Holds) {
         let path = Path::new(&*flag.value);
         if !self.setup.view.root.exists(path) && self.live {
             return self.missing(faults, flag, holds, path);
         }
         let (name, directory) = (
-            faults.component.role.name(),
+            faults.seen.component.role.name(),
             path.parent().unwrap_or(path).display(),
         );
         let what = format!(
@@ -122,24 +125,29 @@ impl Files<'_> {
             Impact::Stops,
             flag,
             &flag.value,
-            &what,
-            Remedy::advice(&advice),
+            Complaint::new("is not mounted", &what),
+            Remedy::advice(advice),
         );
         fault.group = Some(format!("{name} {directory}"));
     }
 
-    fn missing(&mut self, faults: &mut Faults<'_>, flag: &Flag, holds: Holds, outside: &Path) {
+    fn missing(&mut self, faults: &mut Faults, flag: &Flag, holds: Holds, outside: &Path) {
         if !self.omitted.covers(holds.is_secret()) {
             let absent = outside
                 .ancestors()
-                .filter(|it| !self.setup.view.root.exists(it))
+                .filter(|above| !self.setup.view.root.exists(above))
                 .last();
             let absent = absent.unwrap_or(outside).display().to_string();
             if !self.live && ALWAYS_THERE.contains(&&*absent) {
                 let why = io::Error::other("its directory was not copied under --root");
                 return self.unread.push(Unread::new(outside, &why));
             }
-            let fault = self.wrong(faults, flag, holds, "does not exist");
+            let fault = self.wrong(
+                faults,
+                flag,
+                holds,
+                Complaint::new("names no file", "does not exist"),
+            );
             if absent != *flag.value {
                 fault
                     .finding
@@ -153,24 +161,25 @@ impl Files<'_> {
     /// Reports a file that is no use, and offers the one beside it that would be.
     fn wrong<'f>(
         &self,
-        faults: &'f mut Faults<'_>,
+        faults: &'f mut Faults,
         flag: &Flag,
         holds: Holds,
-        what: &str,
+        complaint: Complaint,
     ) -> &'f mut Fault {
         let impact = self.impact(faults, flag, Impact::Stops);
-        let what = format!("names {}, which {what}", quote(&flag.value));
+        let detail = format!("names {}, which {}", quote(&flag.value), complaint.detail);
+        let complaint = Complaint::new(complaint.short, &detail);
         match self.replacement(flag, holds) {
-            Some(meant) => faults.misspelled(impact, flag, &flag.value, &what, &meant),
+            Some(meant) => faults.misspelled(impact, flag, &flag.value, complaint, &meant),
             None => {
                 let remedy = Remedy::advice("correct the path, or restore the file");
-                faults.in_value(impact, flag, &flag.value, &what, remedy)
+                faults.in_value(impact, flag, &flag.value, complaint, remedy)
             }
         }
     }
 
     /// etcd loads its certificates only for the URLs that use TLS.
-    fn impact(&self, faults: &Faults<'_>, flag: &Flag, otherwise: Impact) -> Impact {
+    fn impact(&self, faults: &Faults, flag: &Flag, otherwise: Impact) -> Impact {
         let side = if flag.name.starts_with("peer-") {
             "listen-peer-urls"
         } else {
@@ -180,10 +189,11 @@ impl Files<'_> {
             .setup
             .flags
             .get(side)
-            .is_none_or(|it| !it.value.contains("s://"));
-        match faults.component.role == Role::Etcd && flag.name != "config-file" && is_plain {
-            true => Impact::MayStop,
-            false => otherwise,
+            .is_none_or(|urls| !urls.value.contains("s://"));
+        if faults.seen.component.role == Role::Etcd && flag.name != "config-file" && is_plain {
+            Impact::MayStop
+        } else {
+            otherwise
         }
     }
 
@@ -200,7 +210,9 @@ impl Files<'_> {
             .map(|entry| file_name(entry))
         {
             let candidate = directory.join(name);
-            if candidate == path || read(&candidate).is_none_or(|it| parse(&it, holds).is_err()) {
+            if candidate == path
+                || read(&candidate).is_none_or(|bytes| parse(&bytes, holds).is_err())
+            {
                 continue;
             }
             let (certificate, key) = match (other, holds) {
@@ -215,44 +227,52 @@ impl Files<'_> {
                 return Some(candidate.display().to_string());
             }
         }
-        // Another CA or kubeconfig is no substitute, so only a slip in the extension is mended.
+        // Another CA or kubeconfig is no substitute, so only a typo in the extension is corrected.
         let near = suggest::nearest(file_name(path), &mut names.into_iter())?;
-        let is_slip = near.split('.').next() == file_name(path).split('.').next();
-        is_slip.then(|| directory.join(near).display().to_string())
+        let is_typo = near.split('.').next() == file_name(path).split('.').next();
+        is_typo.then(|| directory.join(near).display().to_string())
     }
 
     /// Whether the key is that of the file's first certificate; `None` if that cannot be told.
     fn is_pair(&self, certificate: &Path, key: &Path) -> Option<bool> {
         let read = |path| self.setup.view.read(path, MAX_FILE).ok();
         let certificates = pem::certificates(&read(certificate)?).ok()?;
-        key_matches(pem::private_key(&read(key)?).ok()?, &certificates[0].1)
+        let (_, first) = certificates.first()?;
+        key_matches(pem::private_key(&read(key)?).ok()?, first)
     }
 
-    fn pairing(&self, faults: &mut Faults<'_>, flag: &Flag, holds: Holds) {
-        let Some(other) = partner(&self.setup.flags, flag).filter(|_| holds == Holds::Key) else {
+    fn pairing(&self, faults: &mut Faults, flag: &Flag, holds: Holds) {
+        let (Some(other), Holds::Key) = (partner(&self.setup.flags, flag), holds) else {
             return;
         };
         if self.is_pair(Path::new(&*other.value), Path::new(&*flag.value)) == Some(false) {
             let what = format!("is not the key of {}", quote(&other.value));
-            self.wrong(faults, flag, holds, &what);
+            self.wrong(
+                faults,
+                flag,
+                holds,
+                Complaint::new("is the wrong key", &what),
+            );
         }
     }
 
-    fn kubeconfig(&self, faults: &mut Faults<'_>, flag: &Flag) {
+    fn kubeconfig(&self, faults: &mut Faults, flag: &Flag) {
         let mut options = CredentialOptions {
             kubeconfig: Some(self.setup.view.directory.join(&*flag.value)),
             ..CredentialOptions::default()
         };
-        let mut loaded = load(&self.setup.view, &options);
+        let mut loaded = self.setup.view.credentials(&options);
         if let Err(failure) = &loaded
             && let Some(FileFault::Kubeconfig(Problem::NoCa)) = failure.file_fault()
         {
             options.insecure = true;
-            loaded = load(&self.setup.view, &options);
+            loaded = self.setup.view.credentials(&options);
         }
         let failure = match loaded {
             Ok(credentials) => {
-                let stale = credentials.client().filter(|it| !it.is_valid_at(self.now));
+                let stale = credentials
+                    .client()
+                    .filter(|certificate| !certificate.is_valid_at(self.now));
                 return self.out_of_date(faults, flag, stale);
             }
             Err(failure) => failure,
@@ -271,22 +291,47 @@ impl Files<'_> {
         };
         let what = format!("cannot be used: {failure}");
         let remedy = Remedy::advice("correct the path, or write the kubeconfig again");
-        faults.in_value(impact, flag, &flag.value, &what, remedy);
+        faults.in_value(
+            impact,
+            flag,
+            &flag.value,
+            Complaint::new("cannot be used", &what),
+            remedy,
+        );
     }
 
-    fn out_of_date(&self, faults: &mut Faults<'_>, flag: &Flag, certificate: Option<&Certificate>) {
+    fn out_of_date(&self, faults: &mut Faults, flag: &Flag, certificate: Option<&Certificate>) {
         let Some(certificate) = certificate else {
             return;
         };
         let validity = certificate.validity_at(self.now);
         let what = format!("names {}, whose certificate {validity}", quote(&flag.value));
-        let advice = match self.now < certificate.not_before {
-            true => "correct this node's clock",
-            false => "renew it (kubeadm: kubeadm certs renew all), and restart what uses it",
+        let (short, fix) = if self.now < certificate.not_before {
+            ("is not valid yet", "correct this node's clock".into())
+        } else if self.setup.view.root.exists(Path::new(KUBEADM_CA_KEY))
+            && flag.value.starts_with("/etc/kubernetes/")
+            && matches!(faults.seen.component.starter, Starter::Manifest { .. })
+        {
+            let renew = Fix::new().say("run:").run("kubeadm certs renew all");
+            (
+                "has expired",
+                renew.say("then restart the control plane's pods"),
+            )
+        } else {
+            (
+                "has expired",
+                "renew it (kubeadm: kubeadm certs renew all), and restart what uses it".into(),
+            )
         };
         let impact = self.impact(faults, flag, Impact::Harms);
-        let fault = faults.in_value(impact, flag, &flag.value, &what, Remedy::advice(advice));
-        fault.group = (impact == Impact::Harms).then(|| advice.to_owned());
+        let fault = faults.in_value(
+            impact,
+            flag,
+            &flag.value,
+            Complaint::new(short, &what),
+            Remedy::advice(fix),
+        );
+        fault.group = (impact == Impact::Harms).then(|| short.to_owned());
     }
 }
 

@@ -1,0 +1,202 @@
+//! Lists the kubelets' certificate signing requests that are still waiting.
+
+use std::time::Duration;
+
+use serde::Deserialize;
+
+use super::ask::Question;
+use crate::format::time;
+
+/// The most requests that are read.
+const MAX_REQUESTS: usize = 500;
+const WAIT: Duration = Duration::from_secs(4);
+const SERVING_SIGNER: &str = "kubernetes.io/kubelet-serving";
+
+#[derive(Debug)]
+pub(crate) struct Requests {
+    pub(crate) waiting: Vec<SigningRequest>,
+    /// Whether the cluster has more than were listed.
+    pub(crate) is_cut: bool,
+}
+
+#[derive(Debug)]
+pub(crate) struct SigningRequest {
+    pub(crate) name: String,
+    pub(crate) user: String,
+    /// Empty before Kubernetes 1.18.
+    pub(crate) signer: String,
+    pub(crate) wait: Wait,
+    /// When it was filed, in seconds since the epoch.
+    pub(crate) created: u64,
+    /// When its present wait began.
+    pub(crate) since: u64,
+}
+
+/// What a request waits for.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Wait {
+    /// A person or an add-on, to approve a serving certificate.
+    ServingApproval,
+    /// The controller manager, to approve a client certificate.
+    ClientApproval,
+    /// The controller manager, to sign what is approved.
+    Signature,
+}
+
+#[derive(Deserialize)]
+struct List {
+    #[serde(default)]
+    metadata: Metadata,
+    items: Vec<Item>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct Item {
+    metadata: Metadata,
+    spec: Spec,
+    status: Status,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+struct Metadata {
+    name: String,
+    creation_timestamp: Option<String>,
+    r#continue: String,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+struct Spec {
+    username: String,
+    signer_name: String,
+    usages: Vec<String>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct Status {
+    conditions: Vec<Condition>,
+    certificate: String,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+struct Condition {
+    r#type: String,
+    last_update_time: Option<String>,
+}
+
+/// `None` if the apiserver gives this identity no list.
+pub(super) fn list(apiserver: &Question) -> Option<Requests> {
+    for version in ["v1", "v1beta1"] {
+        let path = format!(
+            "/apis/certificates.k8s.io/{version}/certificatesigningrequests?limit={MAX_REQUESTS}"
+        );
+        let reply = apiserver.about(&path)?.ask(WAIT).ok()?;
+        match reply.status {
+            200 => return parse(&reply.body),
+            404 => {}
+            _ => return None,
+        }
+    }
+    None
+}
+
+fn parse(body: &str) -> Option<Requests> {
+    let list: List = serde_json::from_str(body).ok()?;
+    Some(Requests {
+        is_cut: !list.metadata.r#continue.is_empty(),
+        waiting: list
+            .items
+            .into_iter()
+            .take(MAX_REQUESTS)
+            .filter_map(waiting)
+            .collect(),
+    })
+}
+
+fn waiting(
+    Item {
+        metadata,
+        spec,
+        status,
+    }: Item,
+) -> Option<SigningRequest> {
+    let condition = |kind: &str| {
+        status
+            .conditions
+            .iter()
+            .find(|condition| condition.r#type == kind)
+    };
+    let is_kubelet = spec.signer_name.contains("kubelet")
+        || spec.username.starts_with("system:node:")
+        || spec.username.starts_with("system:bootstrap:");
+    let is_over =
+        condition("Denied").or(condition("Failed")).is_some() || !status.certificate.is_empty();
+    if !is_kubelet || is_over {
+        return None;
+    }
+    let is_serving = spec.signer_name == SERVING_SIGNER
+        || spec.usages.iter().any(|usage| usage == "server auth");
+    let approval = condition("Approved");
+    let wait = match approval {
+        Some(_) => Wait::Signature,
+        None if is_serving => Wait::ServingApproval,
+        None => Wait::ClientApproval,
+    };
+    let seconds = |text: &Option<String>| {
+        humantime::parse_rfc3339(text.as_ref()?)
+            .ok()
+            .map(time::seconds)
+    };
+    let created = seconds(&metadata.creation_timestamp).unwrap_or(0);
+    Some(SigningRequest {
+        name: metadata.name,
+        user: spec.username,
+        signer: spec.signer_name,
+        wait,
+        created,
+        since: approval
+            .and_then(|approval| seconds(&approval.last_update_time))
+            .unwrap_or(created),
+    })
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::{Value, json};
+
+    use super::*;
+
+    fn request(name: &str, user: &str, usage: &str, status: Value) -> Value {
+        json!({
+            "metadata": {"name": name, "creationTimestamp": "1970-01-01T00:00:07Z"},
+            "spec": {"username": user, "usages": [usage]},
+            "status": status,
+        })
+    }
+
+    #[test]
+    fn an_old_server_without_signers_is_sorted_by_usage() {
+        let condition = |kind| json!({"conditions": [{"type": kind, "lastUpdateTime": "1970-01-01T00:00:09Z"}]});
+        let issued = json!({"conditions": [{"type": "Approved"}], "certificate": "LS0t"});
+        let list = json!({"items": [
+            request("a", "system:node:a", "server auth", json!({})),
+            request("b", "system:node:b", "client auth", condition("Approved")),
+            request("c", "system:node:c", "server auth", condition("Denied")),
+            request("d", "system:node:d", "server auth", issued),
+            request("e", "someone", "client auth", json!({})),
+        ]});
+        let waiting = parse(&list.to_string()).unwrap().waiting;
+        let found: Vec<_> = waiting
+            .iter()
+            .map(|request| (&*request.name, request.wait, request.since))
+            .collect();
+        assert_eq!(
+            found,
+            [("a", Wait::ServingApproval, 7), ("b", Wait::Signature, 9)]
+        );
+    }
+}

@@ -1,0 +1,123 @@
+//! The etcd endpoints that an apiserver's options name, and which etcd serves each.
+
+pub(crate) mod url;
+
+use self::url::{Defaults, Reader};
+use super::component::Component;
+use super::flags::{Flag, Flags};
+use super::role::Role;
+use super::source::Traced;
+use crate::probe::{Target, UrlParts};
+
+/// The most items that are examined in one list.
+pub(crate) const MAX_ITEMS: usize = 64;
+
+/// An endpoint that the apiserver can dial.
+#[derive(Debug, Clone)]
+pub(crate) struct Server {
+    /// The URL as it is written.
+    pub(crate) url: Traced,
+    /// The resource that `--etcd-servers-overrides` keeps there; `None` for the main cluster.
+    pub(crate) resource: Option<String>,
+    /// Its `/health`; `None` for a Unix socket.
+    pub(crate) target: Option<Target>,
+}
+
+/// The endpoints of `--etcd-servers`, then those of `--etcd-servers-overrides`.
+pub(crate) fn servers(flags: &Flags) -> Vec<Server> {
+    let mut servers = Vec::new();
+    let mut add = |flag: &Flag, url: &str, resource: Option<&str>| {
+        if servers.len() < MAX_ITEMS
+            && url::flaw(url, Reader::Client, defaults(flags, flag)).is_none()
+        {
+            servers.push(Server {
+                url: flag.value.part(url),
+                resource: resource.map(str::to_owned),
+                target: health_target(flags, url),
+            });
+        }
+    };
+    // Repeating either option adds to it.
+    let named = |name: &'static str| flags.all().iter().filter(move |flag| flag.name == name);
+    for flag in named("etcd-servers") {
+        items(flag).for_each(|url| add(flag, url, None));
+    }
+    for flag in named("etcd-servers-overrides") {
+        for (resource, urls) in items(flag).filter_map(|item| item.split_once('#')) {
+            for url in urls.split(';').take(MAX_ITEMS) {
+                add(flag, url, Some(resource.trim_start_matches('/')));
+            }
+        }
+    }
+    servers
+}
+
+/// What the URLs of this option are taken to have where they lack a scheme or a port.
+pub(crate) fn defaults(flags: &Flags, flag: &Flag) -> Defaults {
+    let (certificate, port) = match &*flag.name {
+        "etcd-servers" | "etcd-servers-overrides" => ("etcd-cafile", 2379),
+        name if name.contains("client") => ("cert-file", 2379),
+        name if name.contains("metrics") => ("", 2381),
+        _ => ("peer-cert-file", 2380),
+    };
+    let scheme = flags.get(certificate).map_or("http", |_| "https");
+    Defaults { scheme, port }
+}
+
+/// The TCP URLs in a list among etcd's settings, with etcd's defaults.
+pub(crate) fn listed(flags: &Flags, name: &str) -> Vec<Target> {
+    let default = match name {
+        "listen-client-urls" | "advertise-client-urls" => "http://localhost:2379",
+        "listen-peer-urls" => "http://localhost:2380",
+        _ => "",
+    };
+    let urls = flags
+        .get(name)
+        .map_or(default, |flag| &flag.value)
+        .split(',');
+    urls.take(MAX_ITEMS).flat_map(Target::parse).collect()
+}
+
+impl Server {
+    /// Whether the endpoint is on the loopback interface, so that only this node can serve it.
+    pub(crate) fn is_loopback(&self) -> bool {
+        self.target.as_ref().is_some_and(|target| {
+            target.host() == "localhost" || target.ip().is_some_and(|ip| ip.is_loopback())
+        })
+    }
+
+    /// Whether the component is an etcd that this endpoint leads to.
+    pub(crate) fn is_served_by(&self, component: &Component) -> bool {
+        let (Some(target), Role::Etcd) = (&self.target, component.role) else {
+            return false;
+        };
+        let lists = ["listen-client-urls", "advertise-client-urls"].into_iter();
+        let mut urls = lists.flat_map(|name| listed(&component.effective().flags, name));
+        urls.any(|url| {
+            url.port() == target.port() && (self.is_loopback() || url.host() == target.host())
+        })
+    }
+}
+
+/// The list is read as CSV, which takes double quotes round a single item.
+fn items(flag: &Flag) -> impl Iterator<Item = &str> {
+    flag.value.split(',').take(MAX_ITEMS).map(|item| {
+        let inner = item
+            .strip_prefix('"')
+            .and_then(|rest| rest.strip_suffix('"'));
+        inner.unwrap_or(item)
+    })
+}
+
+/// Without a scheme, the apiserver uses TLS if it has any of the files for it.
+fn health_target(flags: &Flags, url: &str) -> Option<Target> {
+    let has_files = flags
+        .get("etcd-cafile")
+        .or(flags.get("etcd-certfile"))
+        .is_some();
+    let parts = UrlParts::split(url);
+    let scheme = parts
+        .scheme
+        .unwrap_or(if has_files { "https" } else { "http" });
+    Target::parse(&format!("{scheme}://{}/health", parts.authority)).ok()
+}
