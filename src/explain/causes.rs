@@ -12,11 +12,37 @@ use super::rules::flag_invalid::FLAG_INVALID;
 use super::rules::port_taken::PORT_TAKEN;
 use super::rules::unit_not_enabled::UNIT_NOT_ENABLED;
 use super::rules::unit_syntax::UNIT_SYNTAX;
+use super::rules::{
+    config_syntax, instance_unguarded, script_arguments_lost, script_loading, script_not_tracked,
+    script_shell_syntax,
+};
 
 /// What explains what. An effect goes under the first cause of the first link that fits it.
 const LINKS: &[Link] = &[
     // keepalived's config and its scripts.
-
+    Link {
+        causes: &[config_syntax::CONFIG_SYNTAX],
+        effects: &[script_not_tracked::SCRIPT_NOT_TRACKED],
+        when: script_not_tracked::lost_by_syntax,
+        fold: Fold::DropFix,
+    },
+    Link {
+        causes: &[script_not_tracked::SCRIPT_NOT_TRACKED],
+        effects: &[instance_unguarded::INSTANCE_UNGUARDED],
+        when: script_not_tracked::is_idle,
+        fold: Fold::DropFix,
+    },
+    Link {
+        causes: &[
+            script_shell_syntax::SCRIPT_SHELL_SYNTAX,
+            script_arguments_lost::SCRIPT_ARGUMENTS_LOST,
+        ],
+        effects: &[script_loading::SCRIPT_MISSING],
+        when: |cause, effect, _| {
+            cause.subject == effect.subject && cause.severity == Severity::Error
+        },
+        fold: Fold::KeepFix,
+    },
     // The replay.
 
     // The daemon.

@@ -5,11 +5,12 @@ use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use super::finding::{Finding, FindingId, Place, Severity};
+use super::observe::scripts::ScriptFacts;
 use crate::format::text::shell_word;
 use crate::keepalived::command::Command;
 use crate::keepalived::config::Script;
 use crate::keepalived::identity::Identity;
-use crate::keepalived::vet::{Outcome, Vetted};
+use crate::keepalived::vet::Outcome;
 use crate::node::root::Root;
 use crate::sys::spawn::Program;
 
@@ -32,14 +33,15 @@ pub struct Check<'a> {
 }
 
 impl<'a> Check<'a> {
-    /// A configured script, if its command and user are known.
-    pub fn configured(vetted: &'a Vetted) -> Option<Self> {
+    /// A script or command, if its command and user are known.
+    pub(crate) fn of(script: &'a ScriptFacts) -> Option<Self> {
+        let vetted = &script.vetted;
         Some(Self {
-            script: Some(&vetted.script),
+            script: script.block(),
             command: vetted.command.clone()?,
             identity: vetted.identity.clone()?,
-            limit: vetted.script.time_limit(),
-            is_scheduled: vetted.outcome != Outcome::Untracked,
+            limit: script.limit,
+            is_scheduled: script.block().is_some() && vetted.outcome != Outcome::Untracked,
         })
     }
 
@@ -92,7 +94,12 @@ impl<'a> Check<'a> {
     pub fn finding(&self, id: FindingId, severity: Severity, message: String) -> Finding {
         let command = self.script.and_then(|script| script.command.as_ref());
         let mut finding = Finding::new(id, severity, message);
-        finding.place = command.map(|command| Place::from(&command.line));
+        finding.place = command.map(|command| Place {
+            file: command.line.file.to_path_buf(),
+            line: Some(command.line.number),
+            source: Some(command.line.text.to_string()),
+            mark: None,
+        });
         finding
     }
 }

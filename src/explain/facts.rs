@@ -8,9 +8,11 @@ use super::legacy;
 use super::observe::config::ConfigFacts;
 use super::observe::control_plane::ControlPlane;
 use super::observe::daemon::DaemonFacts;
+use super::observe::failover::FailoverFacts;
 use super::observe::keepalived_unit::KeepalivedUnit;
 use super::observe::log::LogFacts;
 use super::observe::network::NetworkFacts;
+use super::observe::scripts::Scripts;
 use crate::cli::explain::Settings;
 use crate::keepalived::config::{Config, Instance};
 use crate::keepalived::installation::Installation;
@@ -27,6 +29,8 @@ pub(crate) struct Facts {
     pub(crate) installation: Installation,
 
     pub(crate) config: ConfigFacts,
+    pub(crate) scripts: Scripts,
+    pub(crate) failover: FailoverFacts,
 
     pub(crate) log: LogFacts,
     pub(crate) daemon: DaemonFacts,
@@ -63,6 +67,8 @@ impl Facts {
             installation,
 
             config: ConfigFacts::default(),
+            scripts: Scripts::default(),
+            failover: FailoverFacts::default(),
 
             log: LogFacts::default(),
             daemon: DaemonFacts::default(),

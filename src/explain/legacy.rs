@@ -1,20 +1,16 @@
 //! The families of findings that have not moved to `observe` and `rules` yet.
 
-use std::io::ErrorKind;
-
 use serde_json::{Map, Value};
 
 use super::check::Check;
 use super::facts::Facts;
-use super::finding::{self, Finding, FindingId, Findings, Severity};
+use super::finding::{self, Finding, Severity};
 pub(super) use super::report::Report;
 use super::selinux::Policy;
 use super::trial::{Bench, Trial};
 use super::watchdog::Watchdog;
-use super::{Settings, config, findings, given, overview, render, report, rules};
-use crate::keepalived::config::{Config, ReadError};
-use crate::keepalived::failover;
-use crate::keepalived::vet::{self, Outcome};
+use super::{findings, render, report, rules};
+use crate::keepalived::vet::Outcome;
 
 /// The most scripts that one run tries.
 const MAX_TRIALS: usize = 16;
@@ -22,14 +18,8 @@ const MAX_TRIALS: usize = 16;
 /// Examines keepalived, then each check, then what the checks probe.
 pub(super) fn observe(facts: &Facts, watchdog: &Watchdog) -> Result<Report, String> {
     let mut report = Report::default();
-    let (settings, root, installation) = (&facts.settings, &facts.root, &facts.installation);
-    for list in ["scripts", "failover"] {
-        report.detail(list, Value::Array(Vec::new()));
-    }
+    let (root, installation) = (&facts.root, &facts.installation);
     let config = facts.config();
-    if let Some(error) = &facts.config.error {
-        unread_config(settings, error, &mut report.findings);
-    }
     let policy = Policy::read(root, installation, &mut report.findings);
     let bench = Bench {
         installation,
@@ -38,85 +28,37 @@ pub(super) fn observe(facts: &Facts, watchdog: &Watchdog) -> Result<Report, Stri
         policy,
         watchdog,
     };
-    let trials = match config {
-        _ if !settings.command.is_empty() => vec![given::try_out(settings, &bench, &mut report)?],
-        Some(config) => configured(facts, &bench, config, &mut report)?,
-        None => Vec::new(),
-    };
+    let trials = tried(facts, &bench, &mut report);
     report.tried = !trials.is_empty() && trials.iter().all(|trial| trial.tried);
     report.checks = Checks(trials);
     Ok(report)
 }
 
-fn unread_config(settings: &Settings, error: &ReadError, findings: &mut Findings) {
-    let refusal = |message| Finding::new(FindingId::ConfigSyntax, Severity::Error, message);
-    match error {
-        ReadError::Refused(line, limit) => findings.add(refusal(limit.to_string()).at(line.into())),
-        ReadError::Unreadable(_, cause) if cause.kind() == ErrorKind::FileTooLarge => {
-            findings.add(refusal(error.to_string()));
-        }
-        // A command can be tried on a node that has no config yet.
-        ReadError::Unreadable(_, cause)
-            if cause.kind() == ErrorKind::NotFound && !settings.command.is_empty() => {}
-        _ => findings.skip("keepalived's config", error.to_string()),
-    }
-}
-
-fn configured(
-    facts: &Facts,
-    bench: &Bench,
-    config: &Config,
-    report: &mut Report,
-) -> Result<Vec<Trial>, String> {
-    let (settings, installation) = (&facts.settings, bench.installation);
-    let only = settings.script.as_deref();
-    let is_chosen = |name: &str| only.is_none_or(|only| only == name);
-    let scripts = vet::vet(installation, config);
-    if let Some(only) = only.filter(|_| !scripts.iter().any(|it| is_chosen(&it.script.name))) {
-        let names: Vec<_> = scripts.iter().map(|it| it.script.name.as_str()).collect();
-        let names = if names.is_empty() {
-            "none".to_owned()
-        } else {
-            names.join(", ")
-        };
-        return Err(format!(
-            "--script {only}: no such vrrp_script; the config has {names}"
-        ));
-    }
-    let peers = &facts.config.peers;
-    report.findings.extend(config::examine(&config::Subject {
-        installation,
-        config,
-        scripts: &scripts,
-        peers,
-        only,
-    }));
-    overview::config(report, config);
-    let mut predictions = failover::predict(config, &scripts, peers);
-    predictions.retain(|prediction| is_chosen(&prediction.script));
+fn tried(facts: &Facts, bench: &Bench, report: &mut Report) -> Vec<Trial> {
     let (mut trials, mut described) = (Vec::new(), Vec::new());
-    for vetted in scripts.iter().filter(|it| is_chosen(&it.script.name)) {
-        let mut description = overview::script(report, vetted, &bench.inherited);
+    for script in facts.scripts.iter() {
+        let (vetted, mut description) = (&script.vetted, Value::Object(Map::new()));
         let is_wanted = match vetted.outcome {
             Outcome::Runs | Outcome::Unknown => true,
-            Outcome::Untracked => only.is_some(),
+            Outcome::Untracked => facts.settings.script.is_some(),
             Outcome::Dropped | Outcome::ExecFails => false,
         };
         if is_wanted {
-            let guarded = predictions
-                .iter()
-                .filter(|it| it.script == vetted.script.name);
-            let addresses = guarded.flat_map(|it| &it.instance.addresses);
+            let instances = bench.config.iter().flat_map(|config| &config.instances);
+            let addresses = instances
+                .filter(|it| script.guards(it))
+                .flat_map(|it| &it.addresses);
             let vips: Vec<_> = addresses.map(|address| address.ip).collect();
-            let trial = match Check::configured(vetted) {
+            let may_run = facts.settings.run || script.block().is_none();
+            let trial = match Check::of(script) {
                 _ if trials.len() >= MAX_TRIALS => {
                     let what = format!("scripts after the first {MAX_TRIALS}");
                     Trial::skipped(what, "name one with --script", report)
                 }
-                _ if vetted.is_mistaken() => Trial::mistaken(&vetted.script.name, report),
-                Some(check) => bench.try_out(&check, &vips, settings.run, report),
+                _ if vetted.is_mistaken() => Trial::mistaken(script.name(), report),
+                Some(check) => bench.try_out(&check, &vips, may_run, report),
                 None => {
-                    let what = format!("replay of {}", vetted.script.name);
+                    let what = format!("replay of {}", script.name());
                     Trial::skipped(what, "its user or its command is unknown", report)
                 }
             };
@@ -126,8 +68,7 @@ fn configured(
         described.push(description);
     }
     report.detail("scripts", described.into());
-    overview::failover(report, &predictions);
-    Ok(trials)
+    trials
 }
 
 /// What the control plane needs to know of the checks.
@@ -181,16 +122,32 @@ pub(super) fn render(
 ) {
     let old = &facts.legacy;
     opening.extend(old.opening.clone());
-    checklist.extend(old.checklist.iter().map(|row| render::Row {
-        mark: match row.mark {
-            report::Mark::Sound => render::Mark::Sound,
-            report::Mark::Neutral => render::Mark::Neutral,
-            report::Mark::Found(found) => render::Mark::Found(severity(found)),
-        },
-        label: row.subject,
-        detail: row.detail.clone(),
-    }));
+    let at = checklist
+        .iter()
+        .position(|row| row.label == "failover")
+        .unwrap_or(checklist.len());
+    checklist.splice(
+        at..at,
+        old.checklist.iter().map(|row| render::Row {
+            mark: match row.mark {
+                report::Mark::Sound => render::Mark::Sound,
+                report::Mark::Neutral => render::Mark::Neutral,
+                report::Mark::Found(found) => render::Mark::Found(severity(found)),
+            },
+            label: row.subject,
+            detail: row.detail.clone(),
+        }),
+    );
     for (name, value) in &old.details {
+        if let (Some(Value::Array(ours)), Some(theirs)) =
+            (members.get_mut(&name.to_string()), value.as_array())
+        {
+            for (ours, theirs) in ours.iter_mut().zip(theirs) {
+                for (key, value) in theirs.as_object().into_iter().flatten() {
+                    ours[key] = value.clone();
+                }
+            }
+        }
         members.entry(name).or_insert(value.clone());
     }
 }

@@ -6,12 +6,10 @@
 mod catalogue;
 mod causes;
 mod check;
-pub mod config;
 mod diagnose;
 mod facts;
 pub mod finding;
 mod findings;
-mod given;
 mod legacy;
 mod lookup;
 mod observe;
@@ -35,7 +33,7 @@ pub use rules::kinds;
 pub use crate::sys::spawn::launch_if_asked;
 
 use self::lookup::Topic;
-use crate::cli::explain::{Options, Question, Settings};
+use crate::cli::explain::{Options, Question};
 use crate::cli::print_answer;
 use crate::reason::Reason;
 use crate::sys::signal;

@@ -1,10 +1,9 @@
 //! A weight that puts a failing node below every healthy one.
 
 use super::remarks::Remarks;
-use crate::keepalived::config::{Config, Instance, OWNER_PRIORITY};
+use crate::keepalived::config::{Config, Instance, MAX_WEIGHT};
+use crate::keepalived::priority::{self, weight_to_bridge};
 
-/// keepalived's limit on a weight.
-const HEAVIEST: i32 = 253;
 /// Room for a priority to be changed a little later on.
 const MARGIN: i32 = 20;
 /// The least that is taken off when the other nodes' priorities are not known.
@@ -28,16 +27,21 @@ pub(super) fn choose(config: Option<&Config>, peers: &[Config], remarks: &mut Re
                 "delete nopreempt from {name} on every node, or no weight will move its VIP"
             ));
         }
-        if instance.priority.value == OWNER_PRIORITY {
+        if instance.is_owner() {
             remarks.add(format!(
                 "lower the priority of {name} from 255, at which keepalived ignores weights"
             ));
         }
     }
     if is_blind {
-        amount = amount.max(theirs.into_iter().map(best_priority).fold(BLIND, i32::max));
+        amount = amount.max(
+            theirs
+                .into_iter()
+                .map(priority::highest)
+                .fold(BLIND, i32::max),
+        );
     }
-    amount = amount.min(HEAVIEST);
+    amount = amount.min(MAX_WEIGHT);
     if ours.is_empty() {
         remarks.add(format!(
             "found no vrrp_instance here; the weight moves the VIP if priorities are less than \
@@ -54,19 +58,12 @@ pub(super) fn choose(config: Option<&Config>, peers: &[Config], remarks: &mut Re
 
 /// What takes any of the instances that share a VIP below the others. One alone loses all it has.
 fn amount_for(group: &[&Instance]) -> i32 {
-    let highest = group.iter().map(|member| best_priority(member)).max();
+    let highest = group.iter().map(|member| priority::highest(member)).max();
     let lowest = group.iter().map(|member| member.priority.value).min();
     match (highest, lowest) {
-        (Some(highest), Some(lowest)) if group.len() > 1 => highest - i32::from(lowest) + MARGIN,
+        (Some(highest), Some(lowest)) if group.len() > 1 => {
+            weight_to_bridge(highest - i32::from(lowest), MARGIN)
+        }
         _ => highest.unwrap_or(0),
     }
-}
-
-/// The priority with all that other checks can add to it.
-fn best_priority(instance: &Instance) -> i32 {
-    let bonus = |amount: i32, reverse| if reverse { -amount } else { amount }.max(0);
-    let bonuses = instance
-        .active_scripts()
-        .map(|track| bonus(track.weight.value.amount, track.weight.value.reverse));
-    i32::from(instance.priority.value) + bonuses.sum::<i32>()
 }

@@ -22,9 +22,9 @@ pub struct User {
 /// An entry of `/etc/group`.
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct Group {
-    /// Its name.
+    /// The group's name.
     pub name: String,
-    /// Its id.
+    /// The group id.
     pub gid: u32,
     /// The users that have it as a supplementary group.
     pub members: Vec<String>,
@@ -71,7 +71,9 @@ impl Accounts {
 
     /// The first user with this id.
     pub fn user_with_uid(&self, uid: u32) -> Option<User> {
-        lines(&self.passwd).filter_map(user).find(|u| u.uid == uid)
+        lines(&self.passwd)
+            .filter_map(user)
+            .find(|user| user.uid == uid)
     }
 
     /// The id of the group with this name. `root` exists even where the database is unknown.
@@ -83,7 +85,9 @@ impl Accounts {
 
     /// The first group with this id.
     pub fn group_with_gid(&self, gid: u32) -> Option<Group> {
-        lines(&self.group).filter_map(group).find(|g| g.gid == gid)
+        lines(&self.group)
+            .filter_map(group)
+            .find(|group| group.gid == gid)
     }
 
     /// The groups that a login of this user gets beside its primary one, and keepalived drops.
@@ -134,7 +138,9 @@ fn root_user() -> User {
 }
 
 fn names_directory(nsswitch: &str) -> bool {
-    let sources = nsswitch.lines().filter_map(|l| l.strip_prefix("passwd:"));
+    let sources = nsswitch
+        .lines()
+        .filter_map(|line| line.strip_prefix("passwd:"));
     sources
         .flat_map(|line| line.split('#').next().unwrap_or(line).split_whitespace())
         .any(|source| ["sss", "ldap", "winbind", "nis", "altfiles"].contains(&source))
@@ -156,7 +162,10 @@ mod tests {
         assert_eq!(probe.home, Path::new("/var/probe"));
         assert_eq!(accounts.gid("kube"), Some(50));
         let extra = accounts.supplementary_groups("probe");
-        assert_eq!(extra.iter().map(|g| g.gid).collect::<Vec<_>>(), [50]);
+        assert_eq!(
+            extra.iter().map(|group| group.gid).collect::<Vec<_>>(),
+            [50]
+        );
         assert_eq!(accounts.user("root"), None);
     }
 

@@ -4,6 +4,7 @@ use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 
 use super::shell;
+use crate::format::text::shell_word;
 
 /// A command, as it reaches the kernel.
 #[derive(Debug, Clone, PartialEq, Eq)]
@@ -20,6 +21,26 @@ pub enum Command {
 }
 
 impl Command {
+    /// The command that has a shell run these words.
+    pub(crate) fn shell_line(argv: &[OsString]) -> Self {
+        let words: Vec<_> = argv
+            .iter()
+            .map(|word| shell_word(&word.to_string_lossy()))
+            .collect();
+        Self::Shell(words.join(" ").into())
+    }
+
+    /// The file that the command starts, looking past the shell of keepalived 1.x.
+    pub(crate) fn file(&self) -> PathBuf {
+        match self {
+            Self::Exec { program, .. } => program.clone(),
+            Self::Shell(text) => {
+                let text = text.to_string_lossy();
+                text.split_whitespace().next().unwrap_or_default().into()
+            }
+        }
+    }
+
     /// The file that is executed.
     pub fn program(&self) -> &Path {
         match self {

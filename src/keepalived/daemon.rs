@@ -83,6 +83,17 @@ impl Daemon {
         }
     }
 
+    /// The systemd service of keepalived's own that it runs in, if any.
+    pub(crate) fn unit(&self) -> Option<String> {
+        let groups = fs::read_to_string(self.parent.entry("cgroup")).ok()?;
+        let mut names = groups
+            .lines()
+            .filter_map(|line| line.rsplit('/').next()?.strip_suffix(".service"));
+        names
+            .find(|name| name.starts_with("keepalived"))
+            .map(str::to_owned)
+    }
+
     /// Its working directory, as seen inside [`Daemon::root`].
     pub fn cwd(&self) -> Option<PathBuf> {
         let link = |name| fs::read_link(self.runner().entry(name)).ok();

@@ -43,7 +43,7 @@ impl Executable {
             has_libmagic |= string == "magic_open";
             is_local |= string.ends_with(LOCAL_CONFIG);
             let banner = string.rsplit_once("Keepalived v");
-            version = version.or(banner.and_then(|it| it.1.split(' ').next()?.parse().ok()));
+            version = version.or(banner.and_then(|(_, rest)| rest.split(' ').next()?.parse().ok()));
         });
         Some(Self {
             version: version?,
@@ -55,11 +55,11 @@ impl Executable {
 
 /// The file that keepalived reads when it is given none.
 pub fn default_config(executable: Option<&Executable>, root: &Root) -> &'static str {
-    let prefers_local = executable.map_or(!root.exists(Path::new(CONFIG)), |it| it.is_local);
-    match prefers_local && root.exists(Path::new(LOCAL_CONFIG)) {
-        true => LOCAL_CONFIG,
-        false => CONFIG,
+    let prefers_local = executable.map_or(!root.exists(Path::new(CONFIG)), |found| found.is_local);
+    if prefers_local && root.exists(Path::new(LOCAL_CONFIG)) {
+        return LOCAL_CONFIG;
     }
+    CONFIG
 }
 
 /// The version in dpkg's database, which a support bundle may hold where it has no programs.

@@ -97,7 +97,7 @@ impl Identity {
         let account = named(DEFAULT_USER);
         Self::of(installation, &account, Chosen::DefaultAccount).unwrap_or_else(|_| {
             let daemon = installation.daemon.as_ref();
-            let id = |field| daemon.and_then(|it| it.ids(field).first().copied());
+            let id = |field| daemon.and_then(|daemon| daemon.ids(field).first().copied());
             let (uid, gid) = (id("Uid").unwrap_or(0), id("Gid").unwrap_or(0));
             let user = match installation.accounts.user_with_uid(uid) {
                 Some(user) => user.name,
@@ -127,12 +127,15 @@ impl Identity {
 
     fn new(installation: &Installation, user: String, uid: u32, gid: u32, chosen: Chosen) -> Self {
         let inherits = gid == 0 && installation.version().keeps_root_groups();
-        let daemon = installation.daemon.as_ref().filter(|_| inherits);
+        let groups = match &installation.daemon {
+            Some(daemon) if inherits => daemon.ids("Groups"),
+            _ => vec![gid],
+        };
         Self {
             user,
             uid,
             gid,
-            groups: daemon.map_or(vec![gid], |daemon| daemon.ids("Groups")),
+            groups,
             chosen,
         }
     }

@@ -16,12 +16,6 @@ const MAX_SERVICE_FILE: usize = 64 << 10;
 const WITH_VALUE: &str = "fisuSprcbA";
 /// Short options whose value can only be the rest of the word.
 const WITH_ATTACHED_VALUE: &str = "Mgt";
-const LONG_NAMES: [(&str, char); 4] = [
-    ("use-file", 'f'),
-    ("config-id", 'i'),
-    ("namespace", 's'),
-    ("umask", 'u'),
-];
 
 #[derive(Debug, Clone, Default, PartialEq, Eq)]
 pub struct Options {
@@ -51,7 +45,9 @@ impl Options {
             let commands = shell::commands(&String::from_utf8_lossy(&bytes.unwrap_or_default()));
             for command in commands {
                 let words = command.words.join(" ");
-                if let Some((_, value)) = shell::assignment(&words).filter(|it| it.0 == variable) {
+                if let Some((name, value)) = shell::assignment(&words)
+                    && name == variable
+                {
                     line = value.to_owned();
                 }
             }
@@ -94,8 +90,14 @@ fn has_flag(word: &str, letter: char, long: &str) -> bool {
 fn valued_option(word: &str) -> Option<(char, Option<&str>)> {
     if let Some(long) = word.strip_prefix("--") {
         let (name, value) = long.split_once('=').unzip();
-        let known = LONG_NAMES.iter().find(|it| it.0 == name.unwrap_or(long))?;
-        return Some((known.1, value));
+        let letter = match name.unwrap_or(long) {
+            "use-file" => 'f',
+            "config-id" => 'i',
+            "namespace" => 's',
+            "umask" => 'u',
+            _ => return None,
+        };
+        return Some((letter, value));
     }
     let letters = word.strip_prefix('-')?;
     let at = letters.find(|c| WITH_VALUE.contains(c) || WITH_ATTACHED_VALUE.contains(c))?;

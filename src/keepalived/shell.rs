@@ -169,9 +169,9 @@ mod tests {
     use super::*;
 
     fn outline(text: &str) -> Vec<String> {
-        let line = |it: &Simple| {
-            let read = if it.captured { " |" } else { "" };
-            format!("{}: {}{read}", it.line, it.words.join(","))
+        let line = |command: &Simple| {
+            let read = if command.captured { " |" } else { "" };
+            format!("{}: {}{read}", command.line, command.words.join(","))
         };
         commands(text).iter().map(line).collect()
     }

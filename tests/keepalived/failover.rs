@@ -25,26 +25,33 @@ fn too_small_a_weight_shows_the_sum_and_a_weight_that_works() {
 }
 
 #[test]
-fn without_a_peer_the_assumption_is_stated() {
-    let finding = Bundle::new().finds(
-        node(150, ""),
-        "warning no-failover:4",
-        &["100 is assumed", "--peer"],
-    );
-    assert_eq!(finding.basis, Basis::Inferred);
+fn without_a_peer_the_sums_say_what_a_peer_needs_and_warn_of_nothing() {
+    for (priority, weight, needed) in [(100, -2, 98), (150, -5, 145), (101, -1, 100)] {
+        let bundle = Bundle::new();
+        let report = bundle.examine(node(priority, &format!("weight {weight}")));
+        assert_eq!(report.findings, []);
+        assert_eq!(report.json["failover"][0]["needs_peer_above"], needed);
+        let text = bundle.explain(&[]);
+        text.says(&[&format!("moves only if a peer has more than {needed},")]);
+        let row = text.stdout.lines().find(|line| line.contains(" failover "));
+        assert!(
+            row.unwrap().trim_start().starts_with('-'),
+            "{}",
+            text.stdout
+        );
+    }
     with_peer(140, "").finds_nothing(node(150, ""));
 }
 
 #[test]
 fn the_holder_wins_a_tie() {
-    for bundle in [with_peer(100, "weight -1"), Bundle::new()] {
-        bundle.finds(
-            node(101, "weight -1"),
-            "error no-failover:5",
-            &["100 is a tie"],
-        );
-    }
-    with_peer(100, "weight -1").finds_nothing(node(100, "weight -1"));
+    let bundle = with_peer(100, "weight -1");
+    bundle.finds(
+        node(101, "weight -1"),
+        "error no-failover:5",
+        &["100 is a tie"],
+    );
+    bundle.finds_nothing(node(100, "weight -1"));
 }
 
 #[test]
@@ -155,4 +162,123 @@ fn the_time_is_detection_plus_election() {
         let report = Bundle::new().examine(node(101, lines));
         assert_eq!(report.json["failover"][0]["after_ms"], millis, "{lines}");
     }
+}
+
+/// `text` with a block above it, and a list that tracks the block in its instance.
+fn tracking(text: &str, block: &str, list: &str) -> String {
+    format!(
+        "{block}\n{}",
+        text.replace("track_script {", &format!("{list}\ntrack_script {{"))
+    )
+}
+
+#[test]
+fn a_tracked_process_counts_in_the_sums_and_has_sums_of_its_own() {
+    let block = "vrrp_track_process proxy {\nprocess haproxy\nweight 30\n}";
+    let tracked = |priority| tracking(&node(priority, ""), block, "track_process {\nproxy\n}");
+    let report = with_peer(100, "").examine(tracked(101));
+    report
+        .find("no-failover: check_api")
+        .says(&["131 - 20 = 111"]);
+    let report = Bundle::new()
+        .with_peer("/cp2.conf", &tracked(100))
+        .examine(tracked(101));
+    assert_eq!(report.findings, []);
+    let process = &report.json["failover"][0];
+    assert_eq!(process["tracked_by"], "track_process");
+    assert_eq!(process["failing_priority"], 101);
+}
+
+#[test]
+fn a_tracked_file_adds_its_number_times_its_weight() {
+    let block = "track_file boost {\nfile /run/boost\nweight 10\n}";
+    let text = tracking(&node(101, ""), block, "track_file {\nboost\n}");
+    let bundle = with_peer(100, "");
+    bundle.finds_nothing(&text);
+    bundle.write("/run/boost", "3\n");
+    bundle.finds(&text, "error no-failover:8", &["131 - 20 = 111"]);
+}
+
+#[test]
+fn every_member_of_a_weighted_sync_group_must_want_to_move() {
+    let grouped = |priority, tracks: &str| {
+        let second = format!(
+            "vrrp_instance WEB {{\ninterface eth1\nvirtual_router_id 52\npriority {priority}\n\
+             virtual_ipaddress {{\n198.51.100.100\n}}\n{tracks}\n}}\n"
+        );
+        let group = "vrrp_sync_group G {\nsync_group_tracking_weight\ngroup {\nAPI\nWEB\n}\n}";
+        node(priority, "") + &second + group
+    };
+    let tracks = "track_script {\ncheck_api\n}";
+    let peer = |tracks| Bundle::new().with_peer("/cp2.conf", &grouped(100, tracks));
+    for bundle in [Bundle::new(), peer("")] {
+        let report = bundle.examine(grouped(101, ""));
+        report.assert_errors(&["no-failover"]);
+        report
+            .find("no-failover")
+            .says(&["every member", "WEB does not track check_api"]);
+        assert_eq!(report.json["failover"][0]["moves"], false);
+    }
+    peer(tracks).finds_nothing(grouped(101, tracks));
+}
+
+#[test]
+fn weight_zero_with_reverse_faults_a_healthy_node() {
+    let bundle = Bundle::new();
+    bundle.write(crate::bundle::CONFIG, node(101, "weight 0 reverse"));
+    bundle
+        .explain(&[])
+        .says(&["API is in FAULT for as long as check_api passes"]);
+}
+
+#[test]
+fn a_vip_for_a_database_or_a_web_server_may_have_weight_zero() {
+    for command in [
+        "/usr/bin/killall -0 haproxy",
+        "/usr/bin/nc -z 127.0.0.1 3306",
+        "/usr/bin/curl -fk https://localhost/healthz",
+        CHECK,
+    ] {
+        let bundle = Bundle::new();
+        let text = config(command, "weight 0")
+            .replace("check_api", "service")
+            .replace("API", "VI_1");
+        bundle.finds_nothing(text);
+        let printed = bundle
+            .explain(&[])
+            .stdout
+            .replace("apicheck", "")
+            .to_lowercase();
+        for word in ["etcd", "kube", "api"] {
+            assert!(!printed.contains(word), "{word} in {printed}");
+        }
+    }
+}
+
+#[test]
+fn a_script_may_end_keepalived_through_its_pid() {
+    let bundle = with_peer(100, "");
+    for (ending, severity) in [
+        ("kill $(cat /run/keepalived.pid)", "note"),
+        ("read pid </run/keepalived.pid; kill -TERM $pid", "note"),
+        ("pidof keepalived | xargs kill", "note"),
+        ("kill -HUP $(cat /run/keepalived.pid)", "error"),
+        ("kill $(cat /run/haproxy.pid)", "error"),
+    ] {
+        bundle.install(
+            CHECK,
+            0o755,
+            format!("#!/bin/sh\npidof haproxy || {ending}\n"),
+        );
+        bundle.finds(node(150, ""), &format!("{severity} no-failover:4"), &[]);
+    }
+}
+
+#[test]
+fn a_bonus_beside_another_check_need_not_move_the_vip() {
+    let block = "vrrp_script preferred {\nscript \"/usr/bin/true\"\nweight 1\n}";
+    let tracked = |priority| tracking(&node(priority, ""), block, "track_script {\npreferred\n}");
+    Bundle::new()
+        .with_peer("/cp2.conf", &tracked(100))
+        .finds_nothing(tracked(110));
 }

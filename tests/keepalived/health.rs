@@ -159,7 +159,7 @@ fn retries_outlast_the_interval() {
 #[test]
 fn a_deadline_must_be_below_keepaliveds() {
     let bundle = Bundle::new();
-    let words = ["deadline of 2s", "`interval` at", "timeout 3"];
+    let words = ["deadline of 2s", "`interval` at", "interval 3"];
     bundle.finds(
         apicheck("--insecure", "interval 2"),
         "error script-timeout:2",

@@ -97,7 +97,7 @@ fn accounts_must_exist() {
     bundle.finds(
         secured("", ""),
         "error script-user:2",
-        &["keepalived_script", "script_user root"],
+        &["keepalived_script", "user root"],
     );
     bundle.finds_nothing(secured("", "user root"));
 }
@@ -210,7 +210,7 @@ fn from_2_3_root_runs_nothing_under_a_linked_directory() {
     bundle.finds(
         &text,
         "error script-insecure:2",
-        &["write /usr/bin/ in place of /sbin/"],
+        &["script \"/usr/bin/true\""],
     );
     bundle.finds_nothing(config("/sbin/true", "user probe"));
     bundle.version = None;
@@ -240,7 +240,7 @@ fn from_2_2_5_only_roots_programs_are_found_in_path() {
     let text = config("killall -0 haproxy", "user probe");
     let words = [
         "no user but root",
-        "write /usr/bin/killall",
+        "script \"/usr/bin/killall -0",
         "drops check_api",
     ];
     Bundle::new().finds(&text, "error script-missing:2", &words);
@@ -259,7 +259,7 @@ fn a_link_that_loses_its_name_is_another_program() {
     };
     let words = ["starts it as /usr/sbin/killall5"];
     let finding = linked("2.2.7").finds(&text, "error script-arguments-lost:2", &words);
-    let fixed = text.replace("script \"/usr/bin/pidof haproxy\"", &finding.fix.unwrap());
+    let fixed = text.replace("script \"/usr/bin/pidof haproxy\"", &finding.to_paste());
     linked("2.2.7").finds_nothing(fixed);
     linked("2.4.3").finds_nothing(&text);
     linked("1.3.5").finds_nothing(&text);
@@ -279,5 +279,5 @@ fn typos_in_naming_a_file_or_user_get_their_own_fix() {
     }
     bundle.finds_nothing(config(&format!("/bin/bash {CHECK}"), ""));
     let text = config(CHECK, "user probe:probe");
-    bundle.finds(text, "error script-user:5", &["space: probe probe"]);
+    bundle.finds(text, "error script-user:5", &["\nuser probe probe"]);
 }

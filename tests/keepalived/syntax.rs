@@ -19,7 +19,7 @@ fn the_shipped_configs_give_no_finding() {
 fn a_misspelt_keyword_is_an_error_only_if_it_bears_on_failover() {
     let bundle = Bundle::new();
     let finding = bundle.finds(config(CHECK, "fal 3"), "error config-syntax:5", &["`fal`"]);
-    assert_eq!(finding.fix.unwrap(), "fall 3");
+    assert_eq!(finding.to_paste().trim(), "fall 3");
     bundle.finds(
         config(CHECK, "colour red"),
         "warning config-syntax:5",
@@ -35,7 +35,7 @@ fn a_byte_order_mark_is_an_error_unless_a_comment_absorbs_it() {
     bundle.finds(
         spoilt,
         "error config-syntax:1",
-        &["byte order mark", "`script_user`", "sed -i"],
+        &["byte order mark", "`script_user`", "tail -c +4"],
     );
     bundle.finds(
         format!("\u{feff}! note\n{sound}"),
@@ -116,7 +116,7 @@ fn unquoted_arguments_are_lost() {
     for version in ["1.3.5", "2.2.7"] {
         let bundle = Bundle::new().running(version);
         let finding = bundle.finds(&text, "error script-arguments-lost:2", &[]);
-        assert_eq!(finding.fix.unwrap(), format!("script \"{command}\""));
+        assert_eq!(finding.to_paste().trim(), format!("script \"{command}\""));
     }
 }
 
@@ -130,7 +130,7 @@ fn shell_syntax_is_a_fault_only_without_a_shell() {
     ] {
         let text = config(command, "");
         let finding = Bundle::new().finds(&text, "error script-shell-syntax:2", &[]);
-        let fixed = text.replace(&format!("script \"{command}\""), &finding.fix.unwrap());
+        let fixed = text.replace(&format!("script \"{command}\""), &finding.to_paste());
         Bundle::new().finds_nothing(fixed);
         Bundle::new().running("1.3.5").finds_nothing(text);
     }
@@ -168,7 +168,7 @@ fn a_template_that_was_not_filled_in_is_named_as_such() {
     let text = config(CHECK, "").replace("eth0", "${INTERFACE}");
     let found = Bundle::new().examine(text).findings;
     assert!(found[0].message.starts_with("${INTERFACE} is not defined"));
-    assert!(found[0].evidence[0].contains("`track_script`"), "{found:?}");
+    assert!(found[0].evidence[1].contains("`track_script`"), "{found:?}");
     assert!(found[1..].iter().all(|other| other.id != found[0].id));
 }
 
@@ -195,7 +195,7 @@ fn a_misread_line_is_the_cause_of_what_it_loses_and_its_fix_cures_both() {
         let (cause, effect) = (&report.findings[0], &report.findings[1]);
         assert_eq!(cause.effects[0], "script-not-tracked", "{wrong}");
         assert_eq!((effect.caused_by, &effect.fix), (Some(0), &None));
-        bundle.finds_nothing(text.replace(wrong, cause.fix()));
+        bundle.finds_nothing(text.replace(wrong, &cause.to_paste()));
     }
 }
 
@@ -203,7 +203,7 @@ fn a_misread_line_is_the_cause_of_what_it_loses_and_its_fix_cures_both() {
 fn an_equals_sign_is_fixed_and_the_value_kept() {
     for (wrong, right) in [("fall=2", "fall 2"), ("timeout= 2", "timeout 2")] {
         let finding = Bundle::new().finds(config(CHECK, wrong), "error config-syntax:5", &[]);
-        assert_eq!(finding.fix.unwrap(), right);
+        assert_eq!(finding.to_paste().trim(), right);
     }
 }
 

@@ -1,4 +1,4 @@
-//! Scripts that no instance heeds, and instances that heed no script.
+//! Scripts that no instance tracks, and instances that track no script.
 
 use crate::bundle::{Bundle, CHECK, config};
 
@@ -9,7 +9,7 @@ fn a_misspelt_name_gets_the_right_one() {
     for wrong in ["chk_api", "something_else"] {
         let text = config(CHECK, "").replace("        check_api", wrong);
         let finding = Bundle::new().finds(text, UNTRACKED, &[wrong]);
-        assert_eq!(finding.fix.unwrap(), "check_api");
+        assert_eq!(finding.to_paste(), "check_api");
     }
 }
 
@@ -45,20 +45,28 @@ fn an_idle_script_is_an_error_only_if_nothing_else_guards() {
         "vrrp_script spare {{\nscript /gone\n}}\n{}",
         config(CHECK, "")
     );
-    let expected = ["warning script-not-tracked:1", "warning script-missing:2"];
+    let expected = ["warning script-missing:2", "warning script-not-tracked:1"];
     assert_eq!(bundle.outline(spare), expected);
 }
 
 #[test]
-fn an_instance_may_be_guarded_by_other_means() {
+fn a_tracked_process_guards_and_a_virtual_server_does_not() {
     let bundle = Bundle::new();
-    bundle.finds(
-        "vrrp_instance A {\n}",
-        "warning instance-unguarded:1",
-        &["apicheck init"],
+    let unguarded = "warning instance-unguarded:1";
+    let instance = |lines| {
+        format!(
+            "vrrp_instance A {{\ninterface eth0\nvirtual_router_id 1\nvirtual_ipaddress {{\n192.0.2.100\n}}\n{lines}\n}}\n"
+        )
+    };
+    let finding = bundle.finds(instance(""), unguarded, &["track_script"]);
+    assert!(
+        !finding.to_string().to_lowercase().contains("api"),
+        "{finding}"
     );
-    bundle.finds_nothing("vrrp_instance A {\ntrack_process {\nhaproxy\n}\n}");
-    bundle.finds_nothing("vrrp_instance A {\n}\nvirtual_server 192.0.2.100 6443 {\n}");
+    let balanced = instance("") + "virtual_server 192.0.2.100 6443 {\n}";
+    bundle.finds(balanced, unguarded, &["never move the VIP"]);
+    let process = "vrrp_track_process proxy {\nprocess haproxy\n}\n";
+    bundle.finds_nothing(process.to_owned() + &instance("track_process {\nproxy\n}"));
 }
 
 #[test]

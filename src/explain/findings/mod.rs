@@ -9,6 +9,7 @@ use std::net::IpAddr;
 pub(crate) use self::fix::{Fix, Step};
 pub(crate) use self::part::{Impact, Part, Setting};
 pub(crate) use self::place::Place;
+use crate::keepalived::config::Line;
 
 /// A kind of finding. It feeds `apicheck explain ID` and the generated docs.
 #[derive(Debug, PartialEq, Eq)]
@@ -155,6 +156,12 @@ impl Finding {
     pub(crate) fn fix(mut self, fix: impl Into<Fix>) -> Self {
         self.fix = Some(fix.into());
         self
+    }
+
+    /// Whether it points at this line of keepalived's config.
+    pub(crate) fn is_at(&self, line: &Line) -> bool {
+        let place = self.place.as_ref();
+        place.is_some_and(|place| place.file == *line.file && place.line == Some(line.number))
     }
 
     /// This finding and everything that is folded under it.

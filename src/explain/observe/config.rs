@@ -1,8 +1,10 @@
 //! Reads keepalived's config and the peers' configs.
 
 use std::io::ErrorKind;
+use std::path::Path;
 
 use crate::explain::facts::Facts;
+use crate::keepalived::config::limits::MAX_BYTES;
 use crate::keepalived::config::{Config, ReadError};
 
 #[derive(Debug, Default)]
@@ -11,6 +13,42 @@ pub(crate) struct ConfigFacts {
     /// Why there is no config of our own.
     pub(crate) error: Option<ReadError>,
     pub(crate) peers: Vec<Config>,
+}
+
+impl Facts {
+    /// The config, unless the verdict is about the command after `--`.
+    pub(crate) fn examined_config(&self) -> Option<&Config> {
+        if !self.settings.command.is_empty() {
+            return None;
+        }
+        self.config()
+    }
+
+    /// The config that is examined, unless keepalived gives up reading it.
+    pub(crate) fn loadable_config(&self) -> Option<&Config> {
+        self.examined_config()
+            .filter(|config| config.fatal_problem().is_none())
+    }
+
+    /// Whether findings about this script are wanted.
+    pub(crate) fn covers(&self, script: &str) -> bool {
+        self.settings
+            .script
+            .as_ref()
+            .is_none_or(|only| only == script)
+    }
+
+    /// Whether the config has `@id` lines, and none is for this node as far as we know.
+    pub(crate) fn matches_no_config_id(&self) -> bool {
+        let ids = self.config().map_or(&[][..], |config| &config.ids);
+        let ours = self.installation.dialect.config_id.as_ref();
+        !ids.is_empty() && !ours.is_some_and(|ours| ids.contains(ours))
+    }
+
+    /// The content of one of the config's files.
+    pub(crate) fn config_text(&self, file: &Path) -> Option<String> {
+        String::from_utf8(self.installation.root.read(file, MAX_BYTES).ok()?).ok()
+    }
 }
 
 /// A file that the user named must be readable.

@@ -5,9 +5,11 @@
 pub(crate) mod config;
 pub(crate) mod control_plane;
 pub(crate) mod daemon;
+pub(crate) mod failover;
 pub(crate) mod keepalived_unit;
 pub(crate) mod log;
 pub(crate) mod network;
+pub(crate) mod scripts;
 
 use std::sync::{PoisonError, RwLock, RwLockReadGuard, RwLockWriteGuard};
 
@@ -54,6 +56,10 @@ pub(super) fn observe(facts: &SharedFacts, watchdog: &Watchdog) -> Result<(), St
     let config = config::observe(&facts.read())?;
     facts.write().config = config;
 
+    watchdog.stage("keepalived's scripts", READING);
+    let scripts = scripts::observe(&facts.read())?;
+    facts.write().scripts = scripts;
+
     watchdog.stage("keepalived's log", READING);
     let log = log::observe(&facts.read());
     facts.write().log = log;
@@ -65,6 +71,10 @@ pub(super) fn observe(facts: &SharedFacts, watchdog: &Watchdog) -> Result<(), St
     watchdog.stage("the interfaces", READING);
     let network = network::observe(&facts.read());
     facts.write().network = network;
+
+    watchdog.stage("the tracked files", READING);
+    let failover = failover::observe(&facts.read());
+    facts.write().failover = failover;
 
     let report = legacy::observe(&facts.read(), watchdog)?;
     facts.write().legacy = report;

@@ -16,6 +16,7 @@ pub(crate) mod csr_pending;
 pub(crate) mod differs;
 pub(crate) mod differs_selinux;
 pub(crate) mod etcd_unhealthy;
+pub(crate) mod fixes;
 pub(crate) mod flag_invalid;
 pub(crate) mod instance_unguarded;
 pub(crate) mod log_unreachable;
@@ -24,11 +25,13 @@ pub(crate) mod port_taken;
 mod readyz_reasons;
 pub(crate) mod reload_needed;
 pub(crate) mod script_arguments_lost;
+pub(crate) mod script_exec_fails;
 pub(crate) mod script_false_healthy;
 pub(crate) mod script_loading;
 pub(crate) mod script_not_tracked;
 pub(crate) mod script_shell_syntax;
 pub(crate) mod script_timeout;
+mod scripts;
 pub(crate) mod selinux_confined;
 pub(crate) mod slow_failover;
 pub(crate) mod unit_not_enabled;
@@ -45,6 +48,7 @@ const RULES: &[Rule] = &[
     config_syntax::RULE,
     script_not_tracked::RULE,
     script_loading::RULE,
+    script_exec_fails::RULE,
     script_arguments_lost::RULE,
     script_shell_syntax::RULE,
     script_timeout::RULE,

@@ -1,14 +1,20 @@
 //! Failures that leave the VIP where it is.
 
-use super::Rule;
+use std::path::Path;
+
+use super::{Rule, fixes};
 use crate::explain::facts::Facts;
-use crate::explain::findings::{Findings, Harm, Kind};
+use crate::explain::findings::{Finding, Findings, Fix, Harm, Kind, Severity, Subject};
+use crate::keepalived::config::{Config, Line};
+use crate::keepalived::failover::{Obstacle, Prediction, Source};
+use crate::keepalived::priority::weight_to_bridge;
 
 pub(crate) const NO_FAILOVER: &Kind = &Kind {
     id: "no-failover",
     harm: Harm::Later,
     meaning: "A failing check would leave the VIP where it is: the lowered priority is still not \
-        below the next node's, or `nopreempt` stops that node from taking over.",
+        below the next node's, `nopreempt` stops that node from taking over, or another \
+        member of the sync group holds it back.",
     advice: "Make the weight larger than the gap between the priorities, or use `weight 0` with \
         `nopreempt`. Pass each other node's config with `--peer` for exact sums.",
 };
@@ -18,4 +24,212 @@ pub(super) const RULE: Rule = Rule {
     judge,
 };
 
-fn judge(_facts: &Facts, _findings: &mut Findings) {}
+/// What a suggested weight has to spare.
+const MARGIN: i32 = 10;
+
+fn judge(facts: &Facts, findings: &mut Findings) {
+    let Some(config) = facts.loadable_config() else {
+        return;
+    };
+    let mut found: Vec<Finding> = Vec::new();
+    for prediction in &facts.failover.predictions {
+        let Some(finding) = on_this_node(facts, config, prediction) else {
+            continue;
+        };
+        // Several instances may share the line that is at fault.
+        if !found.iter().any(|known| known.place == finding.place) {
+            found.push(finding);
+        }
+    }
+    if found.is_empty() {
+        let mut peers = facts.config.peers.iter().zip(&facts.failover.on_peers);
+        found.extend(peers.find_map(|(peer, predictions)| on_peer(facts, peer, predictions)));
+    }
+    findings.extend(found);
+}
+
+pub(crate) fn subject(prediction: &Prediction) -> Subject {
+    Subject::Failover {
+        instance: prediction.instance.name.clone(),
+        script: prediction.check().to_owned(),
+    }
+}
+
+fn on_this_node(facts: &Facts, config: &Config, prediction: &Prediction) -> Option<Finding> {
+    let mut finding = stuck(facts, config, prediction)?;
+    finding.fix = finding.fix.map(|fix| {
+        fix.then(fixes::reload(facts))
+            .say("do the same on every node")
+    });
+    Some(finding)
+}
+
+/// The node that sticks is the one with the highest priority, which need not be this one.
+fn on_peer(facts: &Facts, peer: &Config, predictions: &[Prediction]) -> Option<Finding> {
+    let mut shared = predictions
+        .iter()
+        .filter(|prediction| prediction.rival.is_some());
+    let (prediction, mut finding) =
+        shared.find_map(|prediction| Some((prediction, stuck(facts, peer, prediction)?)))?;
+    finding.severity = finding.severity.max(Severity::Warning);
+    finding.subject = Subject::Instance(prediction.instance.name.clone());
+    finding.message = format!(
+        "the VIP stays on a peer when {} fails there",
+        prediction.check()
+    );
+    finding.evidence.insert(
+        0,
+        format!(
+            "these sums are on the peer {}",
+            peer.files.first()?.display()
+        ),
+    );
+    finding.fix = finding
+        .fix
+        .map(|fix| fix.say("do the same on every node, and reload keepalived there"));
+    Some(finding)
+}
+
+fn stuck(facts: &Facts, config: &Config, prediction: &Prediction) -> Option<Finding> {
+    let (instance, check) = (&prediction.instance, prediction.check());
+    let script = facts.scripts.named(check);
+    if prediction.needs_peer_above().is_some()
+        || script.is_some_and(|script| script.is_bonus(facts))
+    {
+        return None;
+    }
+    let message = format!("the VIP of {} stays when {check} fails", instance.name);
+    let finding = Finding::new(NO_FAILOVER, subject(prediction), Severity::Error, message)
+        .at(&prediction.track.weight.line);
+    let mut finding = match prediction.obstacle.as_ref()? {
+        // Other rules say why a script cannot fail, and `reverse` is meant to work this way.
+        Obstacle::NeverFails | Obstacle::Reversed => return None,
+        Obstacle::NoPeer => finding
+            .at(&instance.line)
+            .evidence(format!(
+                "no peer has virtual_router_id {}",
+                instance.vrid()?
+            ))
+            .fix("give the other nodes this instance"),
+        Obstacle::NoPreempt => no_preempt(facts, prediction, finding),
+        Obstacle::Priority => too_light(prediction, finding)?,
+        Obstacle::SyncGroup(member) => held_by_group(config, prediction, member, finding)?,
+    };
+    if script.is_some_and(|script| script.reading.stops_keepalived) {
+        finding.severity = Severity::Note;
+        finding = finding.evidence("the script may stop keepalived, which does move it");
+    }
+    Some(finding)
+}
+
+fn no_preempt(facts: &Facts, prediction: &Prediction, mut finding: Finding) -> Finding {
+    let (instance, peer) = (&prediction.instance, rival_name(prediction));
+    finding = finding.evidence(format!(
+        "with `nopreempt`, {peer} does not take over from a lower priority"
+    ));
+    if prediction.rival_is_assumed() {
+        finding = finding
+            .evidence("the other nodes are assumed to have `nopreempt` too")
+            .inferred();
+    }
+    if let Some(line) = &instance.nopreempt {
+        finding = finding.at(line);
+    }
+    let fix =
+        Fix::new().say("with weight 0 a failing node gives the VIP up, and none takes it back");
+    let fix = fix.then(fixes::set_weight(&prediction.track, 0));
+    // Weight 0 would bring `all-fail-no-vip`, which matters more than a VIP that comes back.
+    match rival_nopreempt(facts, prediction) {
+        Some(line) if super::all_fail_no_vip::fails_everywhere_at_once(facts, prediction) => {
+            finding.fix(fixes::remove(line, "nopreempt"))
+        }
+        _ => finding.fix(fix),
+    }
+}
+
+/// The `nopreempt` line that keeps the rival back. For an assumed rival, it is our own.
+fn rival_nopreempt<'a>(facts: &'a Facts, prediction: &'a Prediction) -> Option<&'a Line> {
+    let Some(file) = rival_file(prediction) else {
+        return prediction.instance.nopreempt.as_ref();
+    };
+    let mut nodes = facts.config.peers.iter().chain(facts.config());
+    let rival = nodes.find(|node| node.files.first().is_some_and(|first| first == file))?;
+    rival
+        .counterpart_of(&prediction.instance)?
+        .nopreempt
+        .as_ref()
+}
+
+fn too_light(prediction: &Prediction, finding: Finding) -> Option<Finding> {
+    let (healthy, failing) = (prediction.healthy_priority, prediction.failing_priority?);
+    let (rival, peer) = (prediction.rival.as_ref()?.priority, rival_name(prediction));
+    let weight = prediction.track.weight.value.amount;
+    let change = i32::from(healthy) - i32::from(failing);
+    let gap = i32::from(failing) - i32::from(rival) + weight.abs();
+    let why = if failing == rival {
+        format!("{failing} is a tie, and the holder wins a tie")
+    } else {
+        format!("{failing} is still above {rival}")
+    };
+    let finding = finding
+        .evidence(format!(
+            "here: {healthy} - {change} = {failing}; {peer}: {rival}"
+        ))
+        .evidence(why);
+    let needed = weight_to_bridge(gap, MARGIN) * weight.signum();
+    Some(finding.fix(fixes::set_weight(&prediction.track, needed)))
+}
+
+fn held_by_group(
+    config: &Config,
+    prediction: &Prediction,
+    member: &str,
+    finding: Finding,
+) -> Option<Finding> {
+    let (group, member) = (
+        config.sync_group_of(&prediction.instance)?,
+        config.instance(member)?,
+    );
+    let (track, name) = (&prediction.track, &member.name);
+    let finding = finding.evidence(format!(
+        "every member of the sync group {} must want to move",
+        group.name
+    ));
+    if let Some(own) = member.active_tracks().find(|own| own.names_same(track)) {
+        let needed = -weight_to_bridge(member.priority.value.into(), 0);
+        let finding =
+            finding.evidence(format!("{name} still has a higher priority than its peers"));
+        return Some(
+            finding
+                .at(&own.weight.line)
+                .fix(fixes::set_weight(own, needed)),
+        );
+    }
+    let mut entry = track.name.to_string();
+    if track.weight.line == track.line {
+        entry += &format!(" weight {}", track.weight.value.amount);
+    }
+    let list = format!("{} {{\n    {entry}\n}}", track.kind.keyword());
+    let finding = finding.evidence(format!(
+        "{name} does not track {}, so its priority does not fall",
+        track.name
+    ));
+    Some(
+        finding
+            .at(&member.line)
+            .fix(fixes::add_to_instance(member, &list)),
+    )
+}
+
+fn rival_file(prediction: &Prediction) -> Option<&Path> {
+    match &prediction.rival.as_ref()?.source {
+        Source::File(file) => Some(file),
+        Source::Heard(_) | Source::Assumed => None,
+    }
+}
+
+fn rival_name(prediction: &Prediction) -> String {
+    rival_file(prediction).map_or("the next node".to_owned(), |file| {
+        file.display().to_string()
+    })
+}

@@ -1,13 +1,21 @@
 //! Configs that the daemon has not loaded.
 
-use super::Rule;
+use std::os::unix::fs::MetadataExt;
+use std::path::Path;
+use std::time::{Duration, SystemTime, UNIX_EPOCH};
+
+use super::{Rule, fixes};
 use crate::explain::facts::Facts;
-use crate::explain::findings::{Findings, Harm, Kind};
+use crate::explain::findings::{Finding, Findings, Harm, Kind, Place, Severity, Subject};
+use crate::explain::observe::daemon::Edit;
+use crate::explain::observe::scripts::ScriptFacts;
+use crate::format::time::{seconds, timestamp};
+use crate::keepalived::vet::Outcome;
 
 pub(crate) const RELOAD_NEEDED: &Kind = &Kind {
     id: "reload-needed",
     harm: Harm::Later,
-    meaning: "The configuration changed after keepalived last loaded it, so the daemon may be \
+    meaning: "The configuration, or a script's mode, changed after keepalived last loaded it, so the daemon may be \
         running something else than what was examined.",
     advice: "Run `systemctl reload keepalived`, or send it SIGHUP.",
 };
@@ -17,4 +25,99 @@ pub(super) const RULE: Rule = Rule {
     judge,
 };
 
-fn judge(_facts: &Facts, _findings: &mut Findings) {}
+fn judge(facts: &Facts, findings: &mut Findings) {
+    if facts.examined_config().is_none() {
+        return;
+    }
+    for pid in &facts.installation.other_daemons {
+        let what = format!("the keepalived with pid {pid}");
+        findings.skip(what, "several are running; choose one with --config");
+    }
+    let Some(loaded_at) = facts.daemon.loaded_at else {
+        return;
+    };
+    match &facts.daemon.edit {
+        Some(edit) => findings.add(edited_config(facts, edit, loaded_at)),
+        None => findings.extend(
+            facts
+                .scripts
+                .iter()
+                .filter_map(|script| still_dropped(facts, script, loaded_at)),
+        ),
+    }
+}
+
+fn edited_config(facts: &Facts, edit: &Edit, loaded_at: SystemTime) -> Finding {
+    let (changed, loaded) = (timestamp(seconds(edit.time)), timestamp(seconds(loaded_at)));
+    let new = |severity, message| Finding::new(RELOAD_NEEDED, Subject::Config, severity, message);
+    let finding = if edit.is_certain {
+        new(
+            Severity::Warning,
+            "keepalived is running an older config than this one",
+        )
+        .evidence(format!(
+            "changed at {changed}; the daemon's own copy is from {loaded}"
+        ))
+    } else {
+        new(
+            Severity::Note,
+            "the config has changed since keepalived started",
+        )
+        .evidence(format!(
+            "changed at {changed}; keepalived started at {loaded}"
+        ))
+        .evidence("if it has been reloaded since, all is well: that cannot be seen from here")
+        .inferred()
+    };
+    finding
+        .at(Place::file(&edit.file))
+        .fix(fixes::reload(facts))
+}
+
+/// keepalived vets a script only at load, so one that it dropped stays dropped after a `chmod`.
+fn still_dropped(facts: &Facts, script: &ScriptFacts, loaded_at: SystemTime) -> Option<Finding> {
+    if script.vetted.outcome != Outcome::Runs {
+        return None;
+    }
+    let run = facts.log.run();
+    if let Some(entry) = run.dropped(script.name()) {
+        let message = format!("keepalived dropped {} and has not reloaded", script.name());
+        let finding = script
+            .finding(RELOAD_NEEDED, facts.node_severity(), message)
+            .harm(Harm::Now)
+            .evidence(entry.quoted())
+            .evidence(
+                "the fault is gone, but keepalived vets a script only when it loads the config",
+            );
+        return Some(finding.fix(fixes::reload(facts)));
+    }
+    if run.is_whole {
+        return None;
+    }
+    let file = script.vetted.file.as_deref()?;
+    let time = mode_changed_at(facts, file, loaded_at)?;
+    let (changed, loaded) = (timestamp(seconds(time)), timestamp(seconds(loaded_at)));
+    let message = format!("keepalived may have dropped {}", script.name());
+    let finding = script
+        .finding(RELOAD_NEEDED, Severity::Warning, message)
+        .evidence(format!(
+            "the mode or owner of {} changed at {changed}",
+            file.display()
+        ))
+        .evidence(format!(
+            "keepalived vets a script only when it loads the config, as at {loaded}"
+        ));
+    Some(finding.inferred().fix(fixes::reload(facts)))
+}
+
+/// When a file's inode changed, if that was after `since` and its content is older.
+fn mode_changed_at(facts: &Facts, file: &Path, since: SystemTime) -> Option<SystemTime> {
+    let metadata = facts.installation.root.metadata(file).ok()?;
+    let changed = UNIX_EPOCH
+        + Duration::new(
+            metadata.ctime().try_into().ok()?,
+            metadata.ctime_nsec() as u32,
+        );
+    let is_replaced = metadata.created().is_ok_and(|created| created > since);
+    (changed > since && metadata.modified().ok()? <= since && !is_replaced).then_some(changed)
+}

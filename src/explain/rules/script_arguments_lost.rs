@@ -1,8 +1,12 @@
 //! Commands that lose their arguments or their name.
 
-use super::Rule;
+use super::script_shell_syntax::through_shell;
+use super::scripts::judged;
+use super::{Rule, fixes};
 use crate::explain::facts::Facts;
-use crate::explain::findings::{Findings, Harm, Kind};
+use crate::explain::findings::{Finding, Findings, Fix, Harm, Kind, Place, Severity};
+use crate::explain::observe::scripts::ScriptFacts;
+use crate::keepalived::vet::Fault;
 
 pub(crate) const SCRIPT_ARGUMENTS_LOST: &Kind = &Kind {
     id: "script-arguments-lost",
@@ -19,4 +23,55 @@ pub(super) const RULE: Rule = Rule {
     judge,
 };
 
-fn judge(_facts: &Facts, _findings: &mut Findings) {}
+fn judge(facts: &Facts, findings: &mut Findings) {
+    for script in judged(facts) {
+        findings.extend(lost_words(facts, script));
+        findings.extend(lost_name(facts, script));
+    }
+}
+
+fn lost_words(facts: &Facts, script: &ScriptFacts) -> Option<Finding> {
+    let (lost, line) = (script.block()?.lost_words.as_ref()?, script.line()?);
+    let operand = script.vetted.operand.to_string_lossy();
+    let whole = format!(
+        "script \"{}\"",
+        format!("{operand} {lost}").replace('"', "\\\"")
+    );
+    let fix =
+        if line.text.trim_start().starts_with("script") && !line.text.trim_end().ends_with('}') {
+            Fix::new().replace(line, &whole)
+        } else {
+            Fix::new().say(format!("make {line} say:")).text(whole)
+        };
+    let message = format!("{} runs without its arguments", script.name());
+    let finding = script
+        .finding(SCRIPT_ARGUMENTS_LOST, Severity::Error, message)
+        .at(Place::marked(line, lost))
+        .evidence(format!(
+            "keepalived runs only `{operand}`, and drops the words after it"
+        ));
+    Some(finding.fix(fix.then(fixes::reload(facts))))
+}
+
+fn lost_name(facts: &Facts, script: &ScriptFacts) -> Option<Finding> {
+    let link = script
+        .vetted
+        .defects
+        .iter()
+        .find_map(|defect| match &defect.fault {
+            Fault::NameLost(link) => Some(link.display()),
+            _ => None,
+        })?;
+    let (target, version) = (
+        script.vetted.file.as_ref()?.display(),
+        facts.installation.version(),
+    );
+    let message = format!("{} starts another program", script.name());
+    let finding = script
+        .finding(SCRIPT_ARGUMENTS_LOST, Severity::Error, message)
+        .evidence(format!(
+            "{link} is a link, and keepalived {version} starts it as {target}"
+        ))
+        .evidence("that file acts by the name that it is started under");
+    Some(finding.fix(through_shell(facts, script).then(fixes::reload(facts))))
+}

@@ -1,8 +1,22 @@
-//! Scripts that keepalived drops when it loads them, or cannot start afterwards.
+//! Scripts that keepalived drops when it loads them.
 
-use super::Rule;
+use std::path::{Path, PathBuf};
+
+use super::config_syntax::CONFIG_SYNTAX;
+use super::script_false_healthy::SOUND_CHECK;
+use super::script_shell_syntax::through_shell;
+use super::scripts::judged;
+use super::{Rule, fixes};
 use crate::explain::facts::Facts;
-use crate::explain::findings::{Findings, Harm, Kind};
+use crate::explain::findings::{Finding, Findings, Fix, Harm, Kind, Severity};
+use crate::explain::observe::scripts::ScriptFacts;
+use crate::format::suggest::nearest;
+use crate::format::text::shell_word;
+use crate::keepalived::config::Line;
+use crate::keepalived::identity::{DEFAULT_USER, Identity, UnknownAccount};
+use crate::keepalived::shell::assignment;
+use crate::keepalived::vet::{Defect, Entry, Fault, Outcome};
+use crate::node::root::file_name;
 
 pub(crate) const SCRIPT_MISSING: &Kind = &Kind {
     id: "script-missing",
@@ -38,24 +52,351 @@ pub(crate) const SCRIPT_USER: &Kind = &Kind {
     advice: "Name an existing account with `user`, on a line after `script`.",
 };
 
-pub(crate) const SCRIPT_EXEC_FAILS: &Kind = &Kind {
-    id: "script-exec-fails",
-    harm: Harm::Now,
-    meaning: "The script cannot be started: its `#!` line is absent, ends in a carriage return or \
-        names no interpreter that exists. keepalived 2.x counts that as success.",
-    advice: "Start the file with a `#!` line that names an installed interpreter, and save it \
-        with Unix line ends.",
-};
-
 pub(super) const RULE: Rule = Rule {
     kinds: &[
         SCRIPT_MISSING,
         SCRIPT_NOT_EXECUTABLE,
         SCRIPT_INSECURE,
         SCRIPT_USER,
-        SCRIPT_EXEC_FAILS,
     ],
     judge,
 };
 
-fn judge(_facts: &Facts, _findings: &mut Findings) {}
+fn judge(facts: &Facts, findings: &mut Findings) {
+    for script in judged(facts) {
+        for defect in &script.vetted.defects {
+            if let Some(why) = out_of_sight(facts, &defect.fault) {
+                findings.skip(format!("whether {} is loaded", script.name()), why);
+            } else {
+                findings.extend(
+                    Case {
+                        facts,
+                        script,
+                        defect,
+                    }
+                    .finding(),
+                );
+            }
+        }
+    }
+}
+
+/// Why it cannot be told whether there is a fault at all.
+fn out_of_sight(facts: &Facts, fault: &Fault) -> Option<String> {
+    let node = &facts.installation;
+    Some(match fault {
+        Fault::UnseenFile(path) if node.offline => format!("--root leaves out {}", word(path)),
+        Fault::UnseenFile(path) => format!("cannot look at {}; run this with sudo", word(path)),
+        Fault::UnseenAccount(name) if node.accounts.has_directory => {
+            format!("`{name}` is not a local account, and may be a directory service's")
+        }
+        Fault::UnseenAccount(name) => format!("no account database says whether `{name}` exists"),
+        // Only a running daemon shows which `-i` it is given.
+        Fault::NoCommand if facts.matches_no_config_id() && node.daemon.is_none() => {
+            "its command may be on a line for another id".to_owned()
+        }
+        _ => return None,
+    })
+}
+
+/// One defect of one script.
+struct Case<'a> {
+    facts: &'a Facts,
+    script: &'a ScriptFacts,
+    defect: &'a Defect,
+}
+
+impl Case<'_> {
+    fn finding(&self) -> Option<Finding> {
+        let fault = &self.defect.fault;
+        let mut finding = self.describe()?;
+        if let (
+            Fault::Unreachable(_) | Fault::NotExecutable(_) | Fault::Unsearchable(_),
+            Some(who),
+        ) = (fault, &self.script.vetted.identity)
+        {
+            let Identity { user, chosen, .. } = who;
+            finding = finding.evidence(format!(
+                "{} runs as {user}, because {chosen}",
+                self.script.name()
+            ));
+        }
+        finding = finding.evidence(self.consequence());
+        finding.fix = finding.fix.map(|fix| fix.then(fixes::reload(self.facts)));
+        Some(finding)
+    }
+
+    fn consequence(&self) -> String {
+        let name = self.script.name();
+        match (self.defect.outcome, &self.defect.fault) {
+            (Outcome::Dropped, _) => {
+                format!("keepalived drops {name}, which can then never move the VIP")
+            }
+            (Outcome::ExecFails, _) | (_, Fault::MissingOperand(_)) => {
+                super::script_exec_fails::consequence(self.script, self.defect)
+            }
+            (_, Fault::LinkedDirectory(_) | Fault::Unsearchable(_)) => {
+                "earlier versions run it; say which with --keepalived-version".into()
+            }
+            (_, Fault::Insecure(_)) => {
+                "keepalived runs it only for want of `enable_script_security`".into()
+            }
+            _ => format!("keepalived runs {name} as {}", self.user()),
+        }
+    }
+
+    /// The headline, the first evidence and the fix; `None` for a fault that another rule words.
+    fn describe(&self) -> Option<Finding> {
+        let (facts, script) = (self.facts, self.script);
+        let (name, user) = (script.name(), self.user());
+        let operand = script.vetted.operand.to_string_lossy();
+        let first = operand.split_whitespace().next().unwrap_or_default();
+        let not_found = || {
+            self.headline(
+                SCRIPT_MISSING,
+                format!("the program of {name} is not found"),
+            )
+        };
+        Some(match &self.defect.fault {
+            Fault::NoCommand => self
+                .headline(SCRIPT_MISSING, format!("{name} has no command"))
+                .fix(
+                    Fix::new()
+                        .say("give it a `script` line, such as:")
+                        .text(SOUND_CHECK),
+                ),
+            Fault::OpenQuote => self
+                .headline(CONFIG_SYNTAX, "a quote inside the command is never closed")
+                .fix("close it, or move the command into a script file"),
+            Fault::NoAccount(line, unknown) => self
+                .headline(SCRIPT_USER, format!("the account of {name} does not exist"))
+                .at(line)
+                .evidence(unknown.to_string())
+                .fix(self.add_account(line, unknown)),
+            Fault::NoDefaultUser => self
+                .headline(SCRIPT_USER, format!("nothing says who runs {name}"))
+                .evidence(format!(
+                    "script security is on, no user is set, and there is no account {DEFAULT_USER}"
+                ))
+                .fix(fixes::set_in_script(script.block()?, None, "user", "root")),
+            Fault::UserForgotten(line) => self
+                .headline(SCRIPT_USER, "keepalived forgets this `user`")
+                .at(line)
+                .evidence(format!(
+                    "in {}, `script` resets a `user` above it",
+                    facts.installation.version()
+                ))
+                .fix(
+                    Fix::new()
+                        .insert_below(script.line()?, line.text.trim())
+                        .delete(line),
+                ),
+            Fault::NotInPath { .. } | Fault::Missing { .. } if assignment(first).is_some() => {
+                not_found()
+                    .evidence(format!(
+                        "keepalived takes the assignment `{first}` for the program's name"
+                    ))
+                    .fix(through_shell(facts, script))
+            }
+            Fault::Unsearchable(path) => not_found()
+                .evidence(format!(
+                    "from 2.2.5, keepalived finds `{first}` in PATH for no user but root"
+                ))
+                .fix(script.set_command(&operand.replacen(first, &word(path), 1))),
+            Fault::NotInPath { name, path } => not_found()
+                .evidence(format!(
+                    "`{name}` is in no directory of keepalived's PATH{}: {path}",
+                    self.inside()
+                ))
+                .fix("install the program, and name it by its absolute path"),
+            Fault::Missing { path, absent } => not_found()
+                .evidence(self.absence(path, absent))
+                .fix(self.misspelt(path).unwrap_or_else(|| self.supply(first))),
+            Fault::MissingOperand(path) => self
+                .headline(SCRIPT_MISSING, format!("the file of {name} is not found"))
+                .evidence(format!(
+                    "{}, which {first} is to run, does not exist{}",
+                    word(path),
+                    self.inside()
+                ))
+                .fix(
+                    self.misspelt(path)
+                        .unwrap_or_else(|| "install the file or correct the path".into()),
+                ),
+            Fault::Unreachable(directory) => self
+                .headline(
+                    SCRIPT_MISSING,
+                    format!("{user} cannot reach the file of {name}"),
+                )
+                .evidence(format!("{user} may not enter {}", modes(facts, directory)))
+                .fix(self.change("chmod o+x", directory)),
+            Fault::NotExecutable(file) if !file.is(libc::S_IFREG) => self
+                .headline(SCRIPT_NOT_EXECUTABLE, format!("{name} names no program"))
+                .evidence(format!("{} is not a regular file", word(&file.path)))
+                .fix("name the program itself"),
+            Fault::NotExecutable(file) => self
+                .headline(SCRIPT_NOT_EXECUTABLE, format!("{name} is not executable"))
+                .evidence(format!("{user} may not execute {}", modes(facts, file)))
+                .fix(self.change("chmod 755", file)),
+            Fault::Insecure(parts) => {
+                let mut finding = self.headline(
+                    SCRIPT_INSECURE,
+                    format!("others can change {name}, which root runs"),
+                );
+                let mut fix = Fix::new();
+                for part in parts {
+                    finding = finding.evidence(format!("others can change {}", modes(facts, part)));
+                    fix = fix.then(self.secure(part));
+                }
+                finding.fix(fix)
+            }
+            Fault::LinkedDirectory(link) => {
+                let (real, link) = (
+                    word(&facts.installation.root.resolve(link).ok()?),
+                    word(link),
+                );
+                self.headline(
+                    SCRIPT_INSECURE,
+                    format!("the path of {name} leads through a link"),
+                )
+                .evidence(format!(
+                    "{link} is a link, and from 2.3 keepalived runs nothing under one as root"
+                ))
+                .fix(script.edit_command(&format!("{link}/"), &format!("{real}/")))
+            }
+            Fault::Exec(_)
+            | Fault::NameLost(_)
+            | Fault::UnseenFile(_)
+            | Fault::UnseenAccount(_) => return None,
+        })
+    }
+
+    fn headline(&self, kind: &'static Kind, message: impl Into<String>) -> Finding {
+        let Defect { fault, outcome } = self.defect;
+        let is_harmful = *outcome != Outcome::Runs || matches!(fault, Fault::MissingOperand(_));
+        self.script
+            .finding(kind, Severity::error_if(is_harmful), message)
+    }
+
+    fn user(&self) -> &str {
+        let identity = self.script.vetted.identity.as_ref();
+        identity.map_or("its user", |identity| &identity.user)
+    }
+
+    fn is_in_container(&self) -> bool {
+        let node = &self.facts.installation;
+        node.daemon.is_some() && !node.root.is_host()
+    }
+
+    fn inside(&self) -> &'static str {
+        if self.is_in_container() {
+            " in keepalived's file system"
+        } else {
+            ""
+        }
+    }
+
+    fn absence(&self, path: &Path, absent: &Path) -> String {
+        let missing = format!("{} does not exist{}", word(path), self.inside());
+        if self.facts.installation.root.read_link(absent).is_ok() {
+            format!("{missing}: {} is a link to nothing", word(absent))
+        } else if absent != path {
+            format!("{missing}: there is no {}", word(absent))
+        } else {
+            missing
+        }
+    }
+
+    /// The fix for a missing program, given the first word of the command.
+    fn supply(&self, first: &str) -> Fix {
+        if first.starts_with(['“', '”', '‘'])
+            && let Some(line) = self.script.line()
+        {
+            let plain = line
+                .text
+                .trim()
+                .replace(['“', '”', '‘', '’'], "\"")
+                .replace("\"\"", "\"");
+            return Fix::new()
+                .say("use plain quotes, not typographic ones")
+                .replace(line, &plain);
+        }
+        if !first.starts_with('/') {
+            "start the command with the program's absolute path".into()
+        } else if self.is_in_container() {
+            "mount the file into keepalived's container, or correct the path".into()
+        } else {
+            "install the file or correct the path".into()
+        }
+    }
+
+    /// The fix for a missing file, if one beside it has nearly its name.
+    fn misspelt(&self, path: &Path) -> Option<Fix> {
+        // Among programs, a short name is always near some other.
+        let extension = path.extension()?;
+        let neighbours = self.facts.installation.root.list(path.parent()?).ok()?;
+        let is_alike = |other: &&PathBuf| other.extension() == Some(extension);
+        let mut names = neighbours
+            .iter()
+            .filter(is_alike)
+            .map(|other| file_name(other));
+        let name = file_name(path);
+        let meant = nearest(name, &mut names).filter(|meant| *meant != name)?;
+        let question = format!("did you mean {}?", word(&path.with_file_name(meant)));
+        Some(
+            Fix::new()
+                .say(question)
+                .then(self.script.edit_command(name, meant)),
+        )
+    }
+
+    fn add_account(&self, line: &Line, unknown: &UnknownAccount) -> Fix {
+        match unknown {
+            UnknownAccount::User(name) if name.contains(':') => {
+                fixes::substitute(line, name, &name.replace(':', " "))
+            }
+            _ if self.is_in_container() => {
+                "name an account that keepalived's container has, such as root".into()
+            }
+            UnknownAccount::User(name) => {
+                Fix::new().run(format!("useradd --system {}", shell_word(name)))
+            }
+            UnknownAccount::Group(name) => {
+                Fix::new().run(format!("groupadd --system {}", shell_word(name)))
+            }
+        }
+    }
+
+    fn secure(&self, part: &Entry) -> Fix {
+        let mut fix = Fix::new();
+        if part.uid != 0 {
+            fix = self.change("chown -h root", part);
+        }
+        if part.is_shared() {
+            fix = fix.then(self.change("chmod go-w", part));
+        }
+        fix
+    }
+
+    fn change(&self, command: &str, entry: &Entry) -> Fix {
+        Fix::new().run(format!(
+            "{command} {}",
+            fixes::host_path(self.facts, &entry.path)
+        ))
+    }
+}
+
+/// `/etc/x (owner root:kube, mode 0750)`.
+pub(super) fn modes(facts: &Facts, entry: &Entry) -> String {
+    let accounts = &facts.installation.accounts;
+    let user = accounts.user_with_uid(entry.uid).map(|user| user.name);
+    let group = accounts.group_with_gid(entry.gid).map(|group| group.name);
+    let user = user.unwrap_or_else(|| entry.uid.to_string());
+    let group = group.unwrap_or_else(|| entry.gid.to_string());
+    let (path, mode) = (word(&entry.path), entry.mode & 0o7777);
+    format!("{path} (owner {user}:{group}, mode {mode:04o})")
+}
+
+pub(super) fn word(path: &Path) -> String {
+    shell_word(&path.to_string_lossy())
+}

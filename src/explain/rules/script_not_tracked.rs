@@ -1,8 +1,12 @@
 //! Scripts that no instance runs.
 
-use super::Rule;
+use super::{Rule, fixes};
 use crate::explain::facts::Facts;
-use crate::explain::findings::{Findings, Harm, Kind};
+use crate::explain::findings::{Finding, Findings, Fix, Harm, Kind, Place, Severity, Subject};
+use crate::format::suggest::nearest;
+use crate::keepalived::config::{
+    Config, Ignored, Instance, Line, Problem, ProblemKind, Script, Track,
+};
 
 pub(crate) const SCRIPT_NOT_TRACKED: &Kind = &Kind {
     id: "script-not-tracked",
@@ -19,4 +23,212 @@ pub(super) const RULE: Rule = Rule {
     judge,
 };
 
-fn judge(_facts: &Facts, _findings: &mut Findings) {}
+/// Beyond this many discarded entries, the rest would only repeat them.
+const MAX_ENTRIES: usize = 50;
+
+fn judge(facts: &Facts, findings: &mut Findings) {
+    let Some(config) = facts.loadable_config() else {
+        return;
+    };
+    let tracks = config.instances.iter().flat_map(Instance::script_tracks);
+    let is_idle = |script: &&Script| !tracks.clone().any(|track| *track.name == script.name);
+    let mut idle: Vec<&Script> = config.scripts.iter().filter(is_idle).collect();
+    let mut reported: Vec<&Track> = Vec::new();
+    for instance in &config.instances {
+        for track in instance
+            .script_tracks()
+            .filter(|track| track.ignored.is_some())
+        {
+            let is_repeat = |known: &&Track| known.line == track.line && known.name == track.name;
+            if reported.len() >= MAX_ENTRIES || reported.iter().any(is_repeat) {
+                continue;
+            }
+            reported.push(track);
+            let meant = meant(config, track, &idle);
+            idle.retain(|script| Some(script.name.as_str()) != meant);
+            if facts.covers(meant.unwrap_or(&track.name)) {
+                findings.add(discarded(facts, config, instance, track, meant));
+            }
+        }
+    }
+    for script in idle.iter().filter(|script| facts.covers(&script.name)) {
+        findings.add(never_named(facts, config, script));
+    }
+}
+
+/// The script that an entry with an unknown name was meant to track.
+fn meant<'a>(config: &'a Config, track: &Track, idle: &[&'a Script]) -> Option<&'a str> {
+    if config.script(&track.name).is_some() {
+        return None;
+    }
+    let mut names = config.scripts.iter().map(|script| script.name.as_str());
+    nearest(&track.name, &mut names).or(match idle {
+        [only] => Some(&only.name),
+        _ => None,
+    })
+}
+
+fn discarded(
+    facts: &Facts,
+    config: &Config,
+    instance: &Instance,
+    track: &Track,
+    meant: Option<&str>,
+) -> Finding {
+    let (name, weight) = (&*track.name, track.weight.value.amount);
+    let (why, fix) = match (track.ignored, config.script(name), meant) {
+        (Some(Ignored::Owner), ..) => (
+            format!("it has weight {weight}, and weights do not apply at priority 255"),
+            fixes::set_in_instance(instance, instance.priority.line.as_ref(), "priority", "254"),
+        ),
+        (Some(Ignored::SyncGroup), ..) => (
+            format!("it has weight {weight}, and weights do not apply in a sync group"),
+            fixes::set_entry_weight(track, 0),
+        ),
+        (Some(Ignored::BadOption), ..) => (
+            "only `weight N` may follow the name".to_owned(),
+            "put each script on a line of its own".into(),
+        ),
+        (_, Some(script), _) => (
+            format!("it is defined only later, at {}", script.line),
+            move_above(facts, script, &instance.line),
+        ),
+        (_, _, Some(meant)) => (
+            format!("no vrrp_script has that name; there is one named {meant}"),
+            fixes::substitute(&track.line, name, meant),
+        ),
+        _ => (
+            "no vrrp_script has that name".to_owned(),
+            format!("define `vrrp_script {name}` above {}", instance.line).into(),
+        ),
+    };
+    let subject = Subject::Script(meant.unwrap_or(name).to_owned());
+    let message = format!("{} does not track {name}", instance.name);
+    Finding::new(SCRIPT_NOT_TRACKED, subject, Severity::Error, message)
+        .at(Place::marked(&track.line, name))
+        .evidence(why)
+        .fix(fix.then(fixes::reload(facts)))
+}
+
+fn never_named(facts: &Facts, config: &Config, script: &Script) -> Finding {
+    let (name, instances) = (&script.name, &config.instances);
+    // With no instance guarded, an idle script is surely the guard that was meant.
+    let is_needed = instances.iter().any(Instance::is_unguarded)
+        && instances
+            .iter()
+            .all(|instance| instance.active_scripts().next().is_none());
+    let message = format!("no instance tracks {name}");
+    Finding::new(
+        SCRIPT_NOT_TRACKED,
+        Subject::Script(name.clone()),
+        Severity::error_if(is_needed),
+        message,
+    )
+    .at(Place::marked(&script.line, name))
+    .evidence("keepalived never runs a script that no `track_script` lists")
+    .fix(start_tracking(facts, config, script).then(fixes::reload(facts)))
+}
+
+/// The edits that have every unguarded instance, or the only one, track a script.
+pub(super) fn start_tracking(facts: &Facts, config: &Config, script: &Script) -> Fix {
+    let list = format!("track_script {{\n    {}\n}}", script.name);
+    let is_meant = |instance: &&Instance| instance.is_unguarded() || config.instances.len() == 1;
+    let instances: Vec<_> = config.instances.iter().filter(is_meant).collect();
+    let Some(first) = instances.first() else {
+        return Fix::new()
+            .say("add to each vrrp_instance that it should guard:")
+            .text(list);
+    };
+    let additions = instances
+        .iter()
+        .rev()
+        .map(|instance| fixes::add_to_instance(instance, &list));
+    let additions = additions.fold(Fix::new(), Fix::then);
+    if !first.line.is_above(&script.line) {
+        return additions;
+    }
+    match lift(facts, script, &first.line) {
+        Some(lift)
+            if instances
+                .iter()
+                .all(|instance| instance.line.is_above(&script.line)) =>
+        {
+            lift.removal.then(additions).then(lift.insertion)
+        }
+        _ => additions.then(move_in_words(script, &first.line)),
+    }
+}
+
+fn move_above(facts: &Facts, script: &Script, target: &Line) -> Fix {
+    match lift(facts, script, target) {
+        Some(lift) => lift.removal.then(lift.insertion),
+        None => move_in_words(script, target),
+    }
+}
+
+fn move_in_words(script: &Script, target: &Line) -> Fix {
+    format!(
+        "move the block `vrrp_script {}` above {target}",
+        script.name
+    )
+    .into()
+}
+
+/// The two halves of moving a block up in its file.
+struct Lift {
+    removal: Fix,
+    insertion: Fix,
+}
+
+/// `None` if the block cannot be moved line by line.
+fn lift(facts: &Facts, script: &Script, target: &Line) -> Option<Lift> {
+    let end = script
+        .end
+        .as_ref()
+        .filter(|end| target.is_above(end) && end.file == script.line.file)?;
+    let text = facts.config_text(&end.file)?;
+    let lines: Vec<&str> = text.lines().collect();
+    let block = lines.get(script.line.number - 1..end.number)?.join("\n");
+    if !block.trim_start().starts_with("vrrp_script") || !block.trim_end().ends_with('}') {
+        return None;
+    }
+    let above_target = Place {
+        line: Some(target.number - 1),
+        ..Place::file(&*target.file)
+    };
+    Some(Lift {
+        removal: fixes::delete_lines(&script.line, end),
+        insertion: Fix::new().insert_below(above_target, &block),
+    })
+}
+
+/// Whether a misread line lost the keyword for want of which the script is not tracked.
+pub(crate) fn lost_by_syntax(cause: &Finding, effect: &Finding, facts: &Facts) -> bool {
+    let Some(config) = facts.config() else {
+        return false;
+    };
+    let mut tracks = config.instances.iter().flat_map(Instance::script_tracks);
+    let keyword = match tracks.find(|track| effect.is_at(&track.line)) {
+        Some(track) if config.script(&track.name).is_some() => return false,
+        Some(_) => "vrrp_script",
+        None => "track_script",
+    };
+    let has_lost = |problem: &Problem| match problem.kind {
+        ProblemKind::MissingInclude(_) | ProblemKind::SkippedFile(_) => true,
+        ProblemKind::MissingBrace => problem.line.text.trim_start().starts_with(keyword),
+        _ => problem.lost.contains(&keyword),
+    };
+    config
+        .problems
+        .iter()
+        .any(|problem| cause.is_at(&problem.line) && has_lost(problem))
+}
+
+/// Whether the cause is a script that no instance names, and so the missing guard.
+pub(crate) fn is_idle(cause: &Finding, _: &Finding, facts: &Facts) -> bool {
+    let mut scripts = facts
+        .config()
+        .into_iter()
+        .flat_map(|config| &config.scripts);
+    scripts.any(|script| cause.is_at(&script.line))
+}

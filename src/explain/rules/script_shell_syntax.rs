@@ -1,8 +1,14 @@
 //! Commands that expect a shell and get none.
 
-use super::Rule;
+use std::path::Path;
+
+use super::scripts::judged;
+use super::{Rule, fixes};
 use crate::explain::facts::Facts;
-use crate::explain::findings::{Findings, Harm, Kind};
+use crate::explain::findings::{Finding, Findings, Fix, Harm, Kind, Place, Severity};
+use crate::explain::observe::scripts::ScriptFacts;
+use crate::format::text::clip;
+use crate::keepalived::command::Command;
 
 pub(crate) const SCRIPT_SHELL_SYNTAX: &Kind = &Kind {
     id: "script-shell-syntax",
@@ -17,4 +23,85 @@ pub(super) const RULE: Rule = Rule {
     judge,
 };
 
-fn judge(_facts: &Facts, _findings: &mut Findings) {}
+/// After a `|` inside a word, these mark a pipe. Anything else may be a regular expression.
+const FILTERS: [&str; 5] = ["grep", "egrep", "wc", "awk", "jq"];
+
+fn judge(facts: &Facts, findings: &mut Findings) {
+    findings.extend(judged(facts).filter_map(|script| literal_operator(facts, script)));
+}
+
+fn literal_operator(facts: &Facts, script: &ScriptFacts) -> Option<Finding> {
+    let Some(Command::Exec { argv, .. }) = &script.vetted.command else {
+        return None;
+    };
+    if script
+        .block()
+        .is_some_and(|block| block.lost_words.is_some())
+    {
+        return None;
+    }
+    let operand = script.vetted.operand.to_string_lossy();
+    // A word that was quoted is not found among the arguments as it is written.
+    let is_argument = |word: &&str| argv.iter().any(|argument| argument == word);
+    let mut bare = operand.split_whitespace().filter(is_argument);
+    let joining = bare
+        .clone()
+        .take_while(|word| *word != "-exec")
+        .find(|word| joins(word));
+    let word = joining.or_else(|| bare.find(|word| redirects(word)))?;
+    let message = format!("`{}` is taken literally", clip(word, 24));
+    let mut finding = script
+        .finding(
+            SCRIPT_SHELL_SYNTAX,
+            Severity::error_if(joining.is_some()),
+            message,
+        )
+        .evidence(format!(
+            "keepalived {} uses no shell",
+            facts.installation.version()
+        ))
+        .fix(through_shell(facts, script).then(fixes::reload(facts)));
+    finding.place = script.line().map(|line| Place::marked(line, word));
+    if joining.is_none() {
+        return Some(finding);
+    }
+    let program = operand.split_whitespace().next()?;
+    Some(finding.evidence(format!("only the exit status of {program} counts")))
+}
+
+/// The steps that have a shell run the script's command.
+pub(super) fn through_shell(facts: &Facts, script: &ScriptFacts) -> Fix {
+    let operand = script.vetted.operand.to_string_lossy();
+    if operand.contains(['\'', '"', '\\']) {
+        return "move the command into a script file that starts with #!/bin/sh".into();
+    }
+    // From 2.3, keepalived refuses /bin where that is a link.
+    let bin = facts
+        .installation
+        .root
+        .resolve(Path::new("/bin"))
+        .unwrap_or("/bin".into());
+    // These would be errors in the dash that is /bin/sh on Debian.
+    let needs_bash = ["[[", "/dev/tcp/", "&>"]
+        .iter()
+        .any(|syntax| operand.contains(syntax));
+    let shell = if needs_bash { "bash" } else { "sh" };
+    script.set_command(&format!("{}/{shell} -c '{operand}'", bin.display()))
+}
+
+/// Whether a shell would see a second command in or after this word.
+fn joins(word: &str) -> bool {
+    let after_pipe = word.rsplit_once('|').map(|(_, after)| after);
+    after_pipe.is_some_and(|after| FILTERS.iter().any(|filter| after.ends_with(filter)))
+        || word == "&"
+        || word.starts_with(['|', ';', '`'])
+        || word.ends_with(['|', ';'])
+        || ["&&", "||", "$("]
+            .iter()
+            .any(|operator| word.contains(operator))
+}
+
+fn redirects(word: &str) -> bool {
+    word.trim_start_matches(['1', '2', '&'])
+        .starts_with(['>', '<'])
+}

@@ -1,8 +1,15 @@
 //! Checks that outlast keepalived's timeout.
 
-use super::Rule;
+use std::time::Duration;
+
+use super::scripts::judged;
+use super::{Rule, fixes};
 use crate::explain::facts::Facts;
-use crate::explain::findings::{Findings, Harm, Kind};
+use crate::explain::findings::{Finding, Findings, Fix, Harm, Kind, Severity};
+use crate::explain::observe::scripts::ScriptFacts;
+use crate::explain::observe::scripts::reading::{Wait, WaitKind};
+use crate::format::time::millis;
+use crate::keepalived::config::Script;
 
 pub(crate) const SCRIPT_TIMEOUT: &Kind = &Kind {
     id: "script-timeout",
@@ -18,4 +25,62 @@ pub(super) const RULE: Rule = Rule {
     judge,
 };
 
-fn judge(_facts: &Facts, _findings: &mut Findings) {}
+fn judge(facts: &Facts, findings: &mut Findings) {
+    findings.extend(judged(facts).filter_map(|script| overlong_wait(facts, script)));
+}
+
+fn overlong_wait(facts: &Facts, script: &ScriptFacts) -> Option<Finding> {
+    let block = script.block()?;
+    let wait = script.reading.wait.as_ref();
+    let Wait { time, kind, line } = wait.filter(|wait| wait.time >= script.limit)?;
+    let (name, long) = (&block.name, millis(*time));
+    let raise = allow_more_than(block, *time).then(fixes::reload(facts));
+    let (what, fix) = match kind {
+        WaitKind::Apicheck | WaitKind::Deadline => (format!("has a deadline of {long}"), raise),
+        WaitKind::Sleep => (format!("sleeps for {long}"), raise),
+        WaitKind::Retries(rounds) => (
+            format!("tries {rounds} times, for {long} in all"),
+            format!("remove the loop and its sleep, and leave retries to `fall` in {name}").into(),
+        ),
+    };
+    let source = match (&block.timeout, &block.interval) {
+        (Some(timeout), _) => format!("that limit is `timeout` at {}", timeout.line),
+        (None, Some(interval)) => format!(
+            "with no `timeout`, that limit is `interval` at {}",
+            interval.line
+        ),
+        (None, None) => "that limit is the default, with no `timeout` or `interval`".to_owned(),
+    };
+    let is_harmful = matches!(kind, WaitKind::Apicheck | WaitKind::Retries(_));
+    let message = format!("keepalived kills {name} after {}", millis(script.limit));
+    let finding = script
+        .finding(SCRIPT_TIMEOUT, Severity::error_if(is_harmful), message)
+        .at_origin(line)
+        .evidence(source)
+        .evidence(format!("{name} {what}"))
+        .fix(fix);
+    Some(match kind {
+        WaitKind::Apicheck => {
+            finding.evidence("a slow server is then logged as `killed`, with no cause")
+        }
+        WaitKind::Deadline => finding,
+        WaitKind::Sleep | WaitKind::Retries(_) => finding
+            .evidence("a killed run counts as failed, and the rest of the script is not run")
+            .inferred(),
+    })
+}
+
+/// The edits that let a run of the script take longer than `time`.
+pub(super) fn allow_more_than(block: &Script, time: Duration) -> Fix {
+    let enough = Duration::from_secs(time.as_secs() + 1);
+    let seconds = enough.as_secs().to_string();
+    let mut fix = Fix::new();
+    if let Some(timeout) = &block.timeout {
+        fix = fixes::set_value(&timeout.line, "timeout", &seconds);
+    }
+    if block.period() < enough {
+        let line = block.interval.as_ref().map(|interval| &interval.line);
+        fix = fix.then(fixes::set_in_script(block, line, "interval", &seconds));
+    }
+    fix
+}

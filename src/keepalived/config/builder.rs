@@ -1,5 +1,7 @@
 //! Fills the model, by handing each statement to the block that is open.
 
+use std::time::Duration;
+
 use super::instance::{Instance, Tracked};
 use super::instance_block::InstanceDraft;
 use super::keywords::{Block, listed};
@@ -111,6 +113,7 @@ impl Builder {
                     command: None,
                     full_command: false,
                     quorum: 1,
+                    delay: Duration::ZERO,
                     weight: None,
                 });
                 Ok(Some(List::ProcessSettings))

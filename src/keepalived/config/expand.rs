@@ -1,23 +1,21 @@
 //! `$NAME` definitions and the `~SEQ` and `~LST` repetitions.
 
+use std::collections::BTreeMap;
 use std::ops::Range;
 
 use super::limits::{Limit, room_for_name};
 use super::words::{c_integer, text};
 
-/// The definitions so far, sorted by name. A value of several lines has `\n` between them.
+/// The definitions so far, by name. A value of several lines has `\n` between them.
 #[derive(Debug, Default)]
-pub struct Definitions(Vec<(Vec<u8>, Vec<u8>)>);
+pub struct Definitions(BTreeMap<Vec<u8>, Vec<u8>>);
 
 impl Definitions {
     pub fn set(&mut self, name: &[u8], value: &[u8]) -> Result<(), Limit> {
-        match self.position(name) {
-            Ok(at) => self.0[at].1 = value.to_vec(),
-            Err(at) => {
-                room_for_name(self.0.len())?;
-                self.0.insert(at, (name.to_vec(), value.to_vec()));
-            }
+        if !self.0.contains_key(name) {
+            room_for_name(self.0.len())?;
         }
+        self.0.insert(name.to_vec(), value.to_vec());
         Ok(())
     }
 
@@ -44,13 +42,9 @@ impl Definitions {
             (None, [] | [b' ' | b'\t' | b',' | b')', ..]) => rest,
             _ => return None,
         };
-        let value = &self.0[self.position(name).ok()?].1;
+        let value = self.0.get(name)?;
         let usable = rest.is_empty() || !is_multiline(value);
         usable.then(|| (after_dollar.len() - rest.len(), value.clone()))
-    }
-
-    fn position(&self, name: &[u8]) -> Result<usize, usize> {
-        self.0.binary_search_by(|(known, _)| known[..].cmp(name))
     }
 }
 
@@ -142,9 +136,10 @@ impl Repetition {
             } => {
                 let value = first.checked_add(step.checked_mul(round as i64)?)?;
                 let within = *first.min(last) <= value && value <= *first.max(last);
-                let value = match hex {
-                    true => format!("{value:x}"),
-                    false => value.to_string(),
+                let value = if *hex {
+                    format!("{value:x}")
+                } else {
+                    value.to_string()
                 };
                 within.then(|| vec![(name.as_str(), value)])
             }

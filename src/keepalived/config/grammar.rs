@@ -128,7 +128,14 @@ impl Grammar {
             (Kind::Block(Block::Top), "}") | (_, "{") => {
                 self.complain(Problem::new(line, ProblemKind::StrayBrace));
             }
-            (_, "}") => drop(self.frames.pop()),
+            (kind, "}") => {
+                self.frames.pop();
+                if let (Kind::Block(Block::Script), Some(script)) =
+                    (kind, self.builder.config.scripts.last_mut())
+                {
+                    script.end = Some(line.clone());
+                }
+            }
             (Kind::List(_), _) if decisive(keyword).is_some() && keyword.contains('_') => {
                 self.unclosed(decisive(keyword));
             }

@@ -152,6 +152,13 @@ impl Instance {
         self.active_scripts().any(|track| &*track.name == script)
     }
 
+    /// Whether it names no check of a service at all.
+    pub fn is_unguarded(&self) -> bool {
+        self.tracks
+            .iter()
+            .all(|track| track.kind == Tracked::Interface)
+    }
+
     /// Whether it tracks a process, a file or a BFD session.
     pub fn has_other_checks(&self) -> bool {
         let mut kinds = self.tracks.iter().map(|track| track.kind);
@@ -264,6 +271,19 @@ pub enum Tracked {
     File,
     /// `track_bfd`.
     Bfd,
+}
+
+impl Tracked {
+    /// The keyword that opens the list.
+    pub fn keyword(self) -> &'static str {
+        match self {
+            Self::Script => "track_script",
+            Self::Interface => "track_interface",
+            Self::Process => "track_process",
+            Self::File => "track_file",
+            Self::Bfd => "track_bfd",
+        }
+    }
 }
 
 /// What a check's result does to an instance's priority.

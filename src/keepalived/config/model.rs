@@ -62,6 +62,27 @@ impl Config {
         self.instances.iter().find(|instance| instance.name == name)
     }
 
+    /// The `vrrp_track_process` of this name.
+    pub fn process(&self, name: &str) -> Option<&TrackedProcess> {
+        self.processes.iter().find(|process| process.name == name)
+    }
+
+    /// The instance that is meant to be the same virtual router as another node's `theirs`.
+    ///
+    /// A shared VIP says so best. Failing that, the router id does, or the name.
+    pub fn counterpart_of(&self, theirs: &Instance) -> Option<&Instance> {
+        let likeness = |ours: &Instance| {
+            let mut addresses = ours.addresses.iter();
+            [
+                addresses.any(|address| theirs.has_address(address.ip)),
+                ours.vrid() == theirs.vrid() && ours.is_ipv6 == theirs.is_ipv6,
+                ours.name == theirs.name,
+            ]
+        };
+        let best = self.instances.iter().max_by_key(|ours| likeness(ours));
+        best.filter(|ours| likeness(ours).contains(&true))
+    }
+
     /// The sync group that an instance belongs to.
     pub fn sync_group_of(&self, instance: &Instance) -> Option<&SyncGroup> {
         let mut groups = self.sync_groups.iter();
@@ -101,6 +122,10 @@ pub struct Script {
     pub rise: u32,
     /// Failures in a row that count as one.
     pub fall: u32,
+    /// The line that sets `fall`.
+    pub fall_line: Option<Line>,
+    /// The line that closes the block.
+    pub end: Option<Line>,
 }
 
 impl Script {
@@ -116,6 +141,8 @@ impl Script {
             weight: None,
             rise: 1,
             fall: 1,
+            fall_line: None,
+            end: None,
         }
     }
 
@@ -150,6 +177,8 @@ pub struct TrackedProcess {
     pub full_command: bool,
     /// How many such processes must run.
     pub quorum: u32,
+    /// `delay` or `terminate_delay`: how long keepalived waits for a process to come back.
+    pub delay: Duration,
     /// `weight`.
     pub weight: Option<Setting<Weight>>,
 }

@@ -30,7 +30,10 @@ pub fn apply(
             script.timeout = period(statement, version, problems).or(script.timeout.take());
         }
         "rise" => script.rise = count(statement, problems),
-        "fall" => script.fall = count(statement, problems),
+        "fall" => {
+            script.fall = count(statement, problems);
+            script.fall_line = Some(statement.line.clone());
+        }
         "weight" => script.weight = Some(block_weight(statement, version, problems)),
         _ => {}
     }

@@ -1,11 +1,13 @@
 //! Entries of the `track_` lists, and the blocks that define a tracked process or file.
 
+use std::time::Duration;
+
 use super::instance::{Ignored, MAX_WEIGHT, Track, Tracked, Weight};
 use super::line::{Line, Setting};
 use super::model::{Config, TrackedFile, TrackedProcess};
 use super::problem::Problems;
 use super::statement::Statement;
-use super::words::leading_integer;
+use super::words::{leading_integer, milliseconds};
 use crate::keepalived::version::Version;
 
 const WEIGHT_RANGE: &str = "a whole number from -253 to 253";
@@ -70,10 +72,7 @@ fn inherited_weight(kind: Tracked, entry: &Statement, config: &Config) -> Option
             Some(or_default(&script.weight, 0, &script.line))
         }
         Tracked::Process => {
-            let process = config
-                .processes
-                .iter()
-                .find(|process| process.name == name)?;
+            let process = config.process(name)?;
             Some(or_default(&process.weight, 0, &process.line))
         }
         Tracked::File => {
@@ -128,6 +127,10 @@ pub fn apply_to_process(
 ) {
     match statement.keyword {
         "process" => process.command = Some(statement.setting(statement.operands.to_vec())),
+        "delay" | "terminate_delay" => {
+            let millis = milliseconds(statement.operand(0)).unwrap_or(0);
+            process.delay = Duration::from_millis(millis.min(u32::MAX.into()));
+        }
         "full_command" => process.full_command = true,
         "quorum" => process.quorum = statement.operand(0).parse().unwrap_or(1),
         "weight" => process.weight = Some(wide_weight(statement, version, problems)),

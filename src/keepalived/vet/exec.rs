@@ -1,19 +1,16 @@
 //! Whether the kernel can start a file that keepalived has accepted.
 
-use std::fs;
-use std::io::Read;
 use std::path::{Path, PathBuf};
 
 use super::Outcome;
+use super::shebang::{Shebang, head};
 use super::tree::{EXECUTE, Entry, READ, Tree};
 use crate::keepalived::daemon::{CAP_SETGID, CAP_SETUID};
 use crate::keepalived::identity::Identity;
+use crate::keepalived::mounts;
 
-/// Enough for a `#!` line, or for an ELF file's program headers and the name of its loader.
-const HEAD: u64 = 4096;
 const ELF_MAGIC: &[u8] = b"\x7fELF";
 const PT_INTERP: usize = 3;
-const MACHINES: [(usize, &str); 2] = [(62, "x86-64"), (183, "AArch64")];
 /// A bundle that lacks one of these says nothing of the node.
 const COMMON_INTERPRETERS: [&str; 7] = ["sh", "bash", "dash", "ash", "env", "python3", "perl"];
 
@@ -53,49 +50,46 @@ pub fn predict(tree: &Tree, who: &Identity, file: &Entry) -> Start {
         return cannot(fault);
     }
     // A bundle may hold an empty file in a program's place.
-    let head = head(tree, &file.path).filter(|head| !(tree.is_partial && head.is_empty()));
+    let head =
+        head(&tree.node.root, &file.path).filter(|head| !(tree.is_partial && head.is_empty()));
     let Some(head) = head else {
         return Start::Directly;
     };
     if head.starts_with(ELF_MAGIC) {
         return elf_fault(tree, &head).map_or(Start::Directly, cannot);
     }
-    let text = String::from_utf8_lossy(&head);
-    let first = text.split('\n').next().unwrap_or_default();
-    let line = first.strip_prefix("#!").unwrap_or_default();
-    let interpreter = line.split([' ', '\t']).find(|word| !word.is_empty());
-    match (interpreter, tree.node.has_libmagic) {
-        (Some(path), _) if path.ends_with('\r') => cannot(ExecFault::CarriageReturn),
-        (Some(path), _) if !can_interpret(tree, who, &tree.context.cwd.join(path)) => {
-            cannot(ExecFault::NoInterpreter(path.into()))
-        }
-        (Some(_), _) if line.ends_with('\r') => {
-            Start::Fails(ExecFault::CarriageReturn, Outcome::Runs)
-        }
-        (Some(_), _) if !file.allows(who, READ) => {
-            Start::Fails(ExecFault::Unreadable(file.clone()), Outcome::Runs)
-        }
-        (Some(_), _) => Start::Directly,
-        (None, _) if tree.node.version().uses_shell() => Start::Directly,
-        (None, Some(true)) => Start::ThroughShell,
-        (None, known) => {
-            let fault = match first.starts_with("\u{feff}#!") {
-                true => ExecFault::ByteOrderMark,
-                false => ExecFault::NoShebang,
-            };
-            Start::Fails(
-                fault,
-                known.map_or(Outcome::Unknown, |_| Outcome::ExecFails),
-            )
-        }
+    let Some(Shebang {
+        interpreter,
+        argument,
+    }) = Shebang::parse(&head)
+    else {
+        return without_shebang(tree, &head);
+    };
+    if interpreter.to_string_lossy().ends_with('\r') {
+        cannot(ExecFault::CarriageReturn)
+    } else if !can_interpret(tree, who, &tree.context.cwd.join(&interpreter)) {
+        cannot(ExecFault::NoInterpreter(interpreter))
+    } else if argument.ends_with('\r') {
+        Start::Fails(ExecFault::CarriageReturn, Outcome::Runs)
+    } else if !file.allows(who, READ) {
+        Start::Fails(ExecFault::Unreadable(file.clone()), Outcome::Runs)
+    } else {
+        Start::Directly
     }
 }
 
-fn head(tree: &Tree, path: &Path) -> Option<Vec<u8>> {
-    let mut head = Vec::new();
-    let file = tree.node.root.open(path).ok()?;
-    file.take(HEAD).read_to_end(&mut head).ok()?;
-    Some(head)
+fn without_shebang(tree: &Tree, head: &[u8]) -> Start {
+    let fault = if head.starts_with("\u{feff}#!".as_bytes()) {
+        ExecFault::ByteOrderMark
+    } else {
+        ExecFault::NoShebang
+    };
+    match tree.node.has_libmagic {
+        _ if tree.node.version().uses_shell() => Start::Directly,
+        Some(true) => Start::ThroughShell,
+        Some(false) => Start::Fails(fault, Outcome::ExecFails),
+        None => Start::Fails(fault, Outcome::Unknown),
+    }
 }
 
 fn can_interpret(tree: &Tree, who: &Identity, path: &Path) -> bool {
@@ -117,34 +111,30 @@ fn missing_capability(tree: &Tree, who: &Identity) -> Option<ExecFault> {
 }
 
 fn no_exec_mount(tree: &Tree, file: &Path) -> Option<ExecFault> {
-    let table = match &tree.node.daemon {
-        Some(daemon) => daemon.runner().entry("mountinfo"),
-        None if tree.node.offline => return None,
-        None => "/proc/self/mountinfo".into(),
-    };
-    let table = fs::read_to_string(table).ok()?;
-    let mounts = table.lines().filter_map(|line| {
-        let mut fields = line.split(' ').skip(4);
-        Some((fields.next()?, fields.next()?))
-    });
-    let above = mounts.filter(|mount| file.starts_with(mount.0));
-    let (point, options) = above.max_by_key(|mount| mount.0.len())?;
-    let forbids = options.split(',').any(|option| option == "noexec");
-    forbids.then(|| ExecFault::NoExecMount(point.into()))
+    if tree.node.offline {
+        return None;
+    }
+    let table = mounts::table(tree.node.daemon.as_ref());
+    let mount = mounts::holding(&table, file).filter(|mount| mount.is_noexec)?;
+    Some(ExecFault::NoExecMount(mount.point.clone()))
 }
 
 fn elf_fault(tree: &Tree, program: &[u8]) -> Option<ExecFault> {
-    let machine = |head: &[u8]| {
-        let number = field(head, 18, 2).filter(|_| head.starts_with(ELF_MAGIC))?;
-        Some(MACHINES.iter().find(|known| known.0 == number)?.1)
-    };
     let ours = machine(program)?;
-    let native = head(tree, Path::new("/bin/sh")).and_then(|shell| machine(&shell));
-    if native.is_some_and(|native| native != ours) {
+    if ours != machine(&head(&tree.node.root, Path::new("/bin/sh"))?)? {
         return Some(ExecFault::OtherMachine(ours));
     }
-    let loader = loader(program).filter(|_| native.is_some())?;
+    let loader = loader(program)?;
     (!tree.node.root.exists(loader)).then(|| ExecFault::NoLoader(loader.into()))
+}
+
+/// The processor that a program is built for.
+fn machine(head: &[u8]) -> Option<&'static str> {
+    match (head.starts_with(ELF_MAGIC), field(head, 18, 2)?) {
+        (true, 62) => Some("x86-64"),
+        (true, 183) => Some("AArch64"),
+        _ => None,
+    }
 }
 
 /// The loader that a 64-bit, little-endian program asks for.

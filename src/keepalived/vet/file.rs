@@ -7,10 +7,10 @@ use std::path::{Path, PathBuf};
 
 use super::exec::{self, Start};
 use super::tree::{EXECUTE, Entry, Tree};
-use super::{Fault, Outcome, Vetted};
+use super::{Defect, Fault, Outcome, Vetted};
 use crate::format::text::shell_word;
 use crate::keepalived::command::Command;
-use crate::keepalived::config::{Config, split_arguments};
+use crate::keepalived::config::split_arguments;
 use crate::keepalived::identity::Identity;
 use crate::keepalived::installation::VersionSource;
 use crate::keepalived::shell::SHELLS;
@@ -21,96 +21,137 @@ use crate::node::root::file_name;
 const MULTI_CALL: [&str; 5] = ["killall5", "busybox", "toybox", "coreutils", "snap"];
 
 impl Vetted {
-    /// Sets the command and its file, and notes their faults.
-    pub(super) fn find_command(&mut self, tree: &Tree, config: &Config) {
+    /// Splits the operand, sets the command and its file, and notes their faults.
+    pub(super) fn find_command(&mut self, tree: &Tree) {
         let version = tree.node.version();
-        let operand = self.script.command.clone().map(|command| command.value);
-        let operand = operand.as_deref().unwrap_or_default();
-        let Some(mut argv) = words(operand, version) else {
+        let Some(argv) = words(&self.operand, version) else {
             return self.fault(Fault::OpenQuote, Outcome::Dropped);
         };
+        if self.operand.as_bytes().starts_with(b"</") && version.resolves_links() {
+            // keepalived has a shell open the file, and looks at nothing.
+            self.command = Some(Command::Shell(self.operand.clone()));
+            return;
+        }
+        if version.uses_shell() && has_open_quote(self.operand.as_bytes()) {
+            self.fault(Fault::OpenQuote, Outcome::ExecFails);
+        }
+        self.find_program(tree, argv);
+    }
+
+    pub(super) fn find_program(&mut self, tree: &Tree, mut argv: Vec<OsString>) {
+        let version = tree.node.version();
         let Some(written) = argv.first().map(PathBuf::from) else {
             return self.fault(Fault::NoCommand, Outcome::Dropped);
         };
-        let only_opens = operand.as_bytes().starts_with(b"</") && version.resolves_links();
-        self.command = Some(match version.uses_shell() || only_opens {
-            true => Command::Shell(operand.to_owned()),
-            false => Command::Exec {
-                program: written.clone(),
-                argv: argv.clone(),
-            },
+        self.command = Some(if version.uses_shell() {
+            Command::Shell(self.operand.clone())
+        } else {
+            let (program, argv) = (written.clone(), argv.clone());
+            Command::Exec { program, argv }
         });
-        if only_opens {
-            return;
-        }
-        if version.uses_shell() && has_open_quote(operand.as_bytes()) {
-            self.fault(Fault::OpenQuote, Outcome::ExecFails);
-        }
-        // Up to 1.3.5, a slash in any argument turns the search off.
-        let searched = match version.resolves_links() {
-            true => written.as_os_str(),
-            false => operand,
-        };
-        let has_directory = searched.as_bytes().contains(&b'/');
-        let path = match has_directory {
-            true => Ok(tree.context.cwd.join(&written)),
-            false => search(tree, &written, self.identity.as_ref()),
-        };
-        let found = path.and_then(|path| Ok((find(tree, &path)?, path)));
-        let (file, path) = match found {
-            Ok(found) => found,
+        let program = match locate(tree, &written, &self.operand, self.identity.as_ref()) {
+            Ok(program) => program,
             Err(fault @ Fault::UnseenFile(_)) => return self.fault(fault, Outcome::Unknown),
             Err(fault) => return self.fault(fault, Outcome::Dropped),
         };
+        let Program {
+            path, name, file, ..
+        } = &program;
         self.file = Some(file.path.clone());
-        let is_named = version.keeps_script_name() && has_directory;
-        // From 2.3, a relative name is put under `/`, whatever the working directory.
-        let name = match is_named {
-            true => name_for(tree, &Path::new("/").join(&written), &file.path),
-            false => name_for(tree, &path, &file.path),
-        };
         if !version.uses_shell() {
             argv[0] = name.clone().into();
-            let is_resolved = version.keeps_script_name() && !config.keeps_links;
+            let is_resolved = version.keeps_script_name() && !tree.keeps_links;
             self.command = Some(Command::Exec {
-                program: if is_resolved { &file.path } else { &name }.clone(),
+                program: if is_resolved { &file.path } else { name }.clone(),
                 argv: argv.clone(),
             });
-        }
-        let is_renamed = !version.uses_shell() && name.file_name() != written.file_name();
-        if is_renamed && MULTI_CALL.contains(&file_name(&name)) {
-            self.fault(Fault::NameLost(path.clone()), Outcome::Runs);
-        }
-        let Some(identity) = self.identity.clone() else {
-            return;
-        };
-        if !has_directory && identity.uid != 0 && !version.searches_as_others() {
-            self.fault(Fault::Unsearchable(path.clone()), dropped_if_sure(tree));
-        }
-        match refusal(tree, &identity, &path, &file) {
-            Some(fault @ Fault::Unreachable(_)) if !version.resolves_links() => {
-                return self.fault(fault, Outcome::ExecFails);
+            if name.file_name() != written.file_name() && MULTI_CALL.contains(&file_name(name)) {
+                self.fault(Fault::NameLost(path.clone()), Outcome::Runs);
             }
-            Some(fault) => return self.fault(fault, Outcome::Dropped),
-            None => {}
         }
-        if identity.uid == 0 || identity.gid == 0 || file.grants_root() {
-            self.faults.extend(insecurity(tree, config, &name, &file));
+        if let Some(identity) = self.identity.clone() {
+            self.judge_access(tree, &identity, &program, &argv);
         }
-        match exec::predict(tree, &identity, &file) {
-            Start::Directly => {}
-            Start::ThroughShell => self.command = Some(shell_line(&argv)),
-            Start::Fails(fault, outcome) => self.fault(Fault::Exec(fault), outcome),
-        }
-        let is_shell = SHELLS.contains(&file_name(&written));
-        let operand = argv.get(1).map(Path::new);
-        if let Some(operand) = operand.filter(|it| is_shell && it.is_absolute())
+        if SHELLS.contains(&file_name(&written))
+            && let Some(operand) = argv.get(1).map(Path::new)
+            && operand.is_absolute()
             && let Err(Fault::Missing { path, .. }) = find(tree, operand)
             && shell_word(&path.to_string_lossy()) == path.to_string_lossy()
         {
             self.fault(Fault::MissingOperand(path), Outcome::Runs);
         }
     }
+
+    /// Notes what keeps `who` from running the program, at load or afterwards.
+    fn judge_access(&mut self, tree: &Tree, who: &Identity, program: &Program, argv: &[OsString]) {
+        let version = tree.node.version();
+        let Program {
+            path, name, file, ..
+        } = program;
+        if program.was_searched && who.uid != 0 && !version.searches_as_others() {
+            self.fault(Fault::Unsearchable(path.clone()), dropped_if_sure(tree));
+        }
+        match refusal(tree, who, path, file) {
+            Some(fault @ Fault::Unreachable(_)) if !version.resolves_links() => {
+                return self.fault(fault, Outcome::ExecFails);
+            }
+            Some(fault) => return self.fault(fault, Outcome::Dropped),
+            None => {}
+        }
+        if who.uid == 0 || who.gid == 0 || file.grants_root() {
+            self.defects.extend(insecurity(tree, name, file));
+        }
+        match exec::predict(tree, who, file) {
+            Start::Directly => {}
+            Start::ThroughShell => self.command = Some(Command::shell_line(argv)),
+            Start::Fails(fault, outcome) => self.fault(Fault::Exec(fault), outcome),
+        }
+    }
+}
+
+/// The file behind the first word of a command.
+struct Program {
+    /// Where the word leads, before links are resolved.
+    path: PathBuf,
+    /// The name under which keepalived starts the file.
+    name: PathBuf,
+    file: Entry,
+    /// Whether it was found through `PATH`.
+    was_searched: bool,
+}
+
+fn locate(
+    tree: &Tree,
+    written: &Path,
+    operand: &OsStr,
+    who: Option<&Identity>,
+) -> Result<Program, Fault> {
+    let version = tree.node.version();
+    // Up to 1.3.5, a slash in any argument turns the search off.
+    let decisive = if version.resolves_links() {
+        written.as_os_str()
+    } else {
+        operand
+    };
+    let was_searched = !decisive.as_bytes().contains(&b'/');
+    let path = if was_searched {
+        search(tree, written, who)?
+    } else {
+        tree.context.cwd.join(written)
+    };
+    let file = find(tree, &path)?;
+    // From 2.3, a relative name is put under `/`, whatever the working directory.
+    let name = if version.keeps_script_name() && !was_searched {
+        name_for(tree, &Path::new("/").join(written), &file.path)
+    } else {
+        name_for(tree, &path, &file.path)
+    };
+    Ok(Program {
+        path,
+        name,
+        file,
+        was_searched,
+    })
 }
 
 /// The outcome for a fault of newer versions alone, which a guess at the version must not condemn.
@@ -131,11 +172,6 @@ fn words(operand: &OsStr, version: Version) -> Option<Vec<OsString>> {
     Some(words.map(|word| OsStr::from_bytes(word).into()).collect())
 }
 
-fn shell_line(argv: &[OsString]) -> Command {
-    let words: Vec<_> = (argv.iter().map(|it| shell_word(&it.to_string_lossy()))).collect();
-    Command::Shell(words.join(" ").into())
-}
-
 /// The first file of this name in `PATH` that the user can execute, or else the first at all.
 fn search(tree: &Tree, name: &Path, identity: Option<&Identity>) -> Result<PathBuf, Fault> {
     let path = tree.context.search_path();
@@ -150,15 +186,14 @@ fn search(tree: &Tree, name: &Path, identity: Option<&Identity>) -> Result<PathB
             (Err(_), _) => {}
         }
     }
-    refused.ok_or_else(
-        || match tree.leaves_out(&Path::new("/usr/bin").join(name)) {
-            true => Fault::UnseenFile(name.to_owned()),
-            false => Fault::NotInPath {
-                name: name.to_string_lossy().into_owned(),
-                path,
-            },
-        },
-    )
+    if let Some(refused) = refused {
+        return Ok(refused);
+    }
+    if tree.leaves_out(&Path::new("/usr/bin").join(name)) {
+        return Err(Fault::UnseenFile(name.to_owned()));
+    }
+    let name = name.to_string_lossy().into_owned();
+    Err(Fault::NotInPath { name, path })
 }
 
 fn find(tree: &Tree, path: &Path) -> Result<Entry, Fault> {
@@ -193,8 +228,8 @@ fn name_for(tree: &Tree, path: &Path, real: &Path) -> PathBuf {
 fn refusal(tree: &Tree, who: &Identity, path: &Path, file: &Entry) -> Option<Fault> {
     let mut parts = [path, &file.path]
         .into_iter()
-        .flat_map(|it| tree.components(it));
-    if let Some(dir) = parts.find(|it| it.is(libc::S_IFDIR) && !it.allows(who, EXECUTE)) {
+        .flat_map(|path| tree.components(path));
+    if let Some(dir) = parts.find(|part| part.is(libc::S_IFDIR) && !part.allows(who, EXECUTE)) {
         return Some(Fault::Unreachable(dir));
     }
     let is_executable = file.is(libc::S_IFREG) && file.allows(who, EXECUTE);
@@ -202,29 +237,39 @@ fn refusal(tree: &Tree, who: &Identity, path: &Path, file: &Entry) -> Option<Fau
 }
 
 /// The walk down the path that keepalived makes for a script with root's rights.
-fn insecurity(tree: &Tree, config: &Config, name: &Path, file: &Entry) -> Option<(Fault, Outcome)> {
+fn insecurity(tree: &Tree, name: &Path, file: &Entry) -> Option<Defect> {
+    let defect = |fault, outcome| Some(Defect { fault, outcome });
     if let Err(fault) = find(tree, name) {
-        return Some((fault, Outcome::Dropped));
+        return defect(fault, Outcome::Dropped);
     }
     let mut parts = tree.components(name);
     if tree.node.version().resolves_links() {
-        let mut directories = parts.iter().filter(|it| it.path != name);
-        if let Some(link) = directories.find(|it| it.is(libc::S_IFLNK)) {
-            return Some((
+        let mut directories = parts.iter().filter(|part| part.path != name);
+        if let Some(link) = directories.find(|directory| directory.is(libc::S_IFLNK)) {
+            return defect(
                 Fault::LinkedDirectory(link.path.clone()),
                 dropped_if_sure(tree),
-            ));
+            );
         }
         parts.extend(tree.components(&file.path));
     } else {
-        parts = parts.iter().flat_map(|it| tree.target(&it.path)).collect();
+        parts = parts
+            .iter()
+            .flat_map(|part| tree.target(&part.path))
+            .collect();
     }
-    let part = parts.into_iter().find(Entry::is_insecure)?;
-    let outcome = match config.script_security {
-        Some(_) => Outcome::Dropped,
-        None => Outcome::Runs,
+    parts.retain(Entry::is_changeable_by_others);
+    parts.sort_by(|one, other| one.path.cmp(&other.path));
+    parts.dedup();
+    if parts.is_empty() {
+        return None;
+    }
+    let outcome = if tree.has_script_security {
+        Outcome::Dropped
+    } else {
+        Outcome::Runs
     };
-    Some((Fault::Insecure(part), outcome))
+    defect(Fault::Insecure(parts), outcome)
 }
 
 /// Whether a shell is sure to find a single quote open.

@@ -5,17 +5,22 @@
 
 mod exec;
 mod file;
+mod ownership;
+mod shebang;
 mod tree;
 
+use std::ffi::{OsStr, OsString};
 use std::path::PathBuf;
 
 pub use exec::ExecFault;
+pub(crate) use ownership::changeable_part;
+pub(crate) use shebang::Shebang;
 use tree::Tree;
 pub use tree::{Entry, WRITE};
 
 use super::command::Command;
 use super::config::{Config, Ignored, Instance, Line, Script};
-use super::identity::{Chosen, Identity, UnknownAccount};
+use super::identity::{Chosen, DEFAULT_USER, Identity, UnknownAccount};
 use super::installation::Installation;
 
 /// What becomes of a script when keepalived loads the configuration.
@@ -34,7 +39,7 @@ pub enum Outcome {
 }
 
 impl Outcome {
-    /// Its name in JSON.
+    /// The value of the JSON member `fate`.
     pub fn id(self) -> &'static str {
         match self {
             Self::Runs => "runs",
@@ -83,8 +88,8 @@ pub enum Fault {
     Unreachable(Entry),
     /// The script's user may not execute this, or it is no regular file.
     NotExecutable(Entry),
-    /// Someone other than root can change this part of the path.
-    Insecure(Entry),
+    /// Someone other than root can change these parts of the path.
+    Insecure(Vec<Entry>),
     /// This directory of the path is a link, which 2.3 and later refuse for root.
     LinkedDirectory(PathBuf),
     /// keepalived accepts the file, and it cannot be started.
@@ -95,86 +100,153 @@ pub enum Fault {
     UnseenAccount(String),
 }
 
-/// A script, as keepalived would run it.
+/// A fault, with the outcome that it alone would bring.
 #[derive(Debug, Clone)]
-pub struct Vetted {
-    /// Its block.
-    pub script: Script,
-    /// Whether it runs.
-    pub outcome: Outcome,
+pub(crate) struct Defect {
+    pub(crate) fault: Fault,
+    pub(crate) outcome: Outcome,
+}
+
+/// A script or a command, as keepalived would run it.
+#[derive(Debug, Clone)]
+pub(crate) struct Vetted {
+    /// The `vrrp_script` block; `None` for a command that no config holds.
+    pub(crate) script: Option<Script>,
+    /// The command as it is written.
+    pub(crate) operand: OsString,
+    pub(crate) outcome: Outcome,
     /// What is executed; `None` if the block has no usable `script` line.
-    pub command: Option<Command>,
+    pub(crate) command: Option<Command>,
     /// Who runs it; `None` if the account is unknown.
-    pub identity: Option<Identity>,
+    pub(crate) identity: Option<Identity>,
     /// The file that the command starts, without links, if it was found.
-    pub file: Option<PathBuf>,
-    /// What is wrong with it, each with the outcome that it alone would bring.
-    pub faults: Vec<(Fault, Outcome)>,
+    pub(crate) file: Option<PathBuf>,
+    pub(crate) defects: Vec<Defect>,
 }
 
 /// Vets every script of a configuration, in order.
-pub fn vet(installation: &Installation, config: &Config) -> Vec<Vetted> {
-    let tree = Tree::new(installation, config);
-    let tracks = config.instances.iter().flat_map(Instance::script_tracks);
+pub(crate) fn vet(installation: &Installation, config: &Config) -> Vec<Vetted> {
+    let tree = Tree::new(installation, Some(config));
     // 1.x starts a script whose weight an owner then ignores.
-    let idly = (installation.version().uses_shell()).then_some(Ignored::Owner);
-    let tracks = tracks.filter(|track| track.ignored.is_none() || track.ignored == idly);
+    let starts_idle = installation.version().uses_shell();
+    let tracks = config.instances.iter().flat_map(Instance::script_tracks);
+    let tracks = tracks.filter(|track| match track.ignored {
+        None => true,
+        Some(why) => starts_idle && why == Ignored::Owner,
+    });
     let vet_one = |script: &Script| {
-        let mut vetted = Vetted {
-            script: script.clone(),
-            outcome: Outcome::Runs,
-            command: None,
-            identity: None,
-            file: None,
-            faults: Vec::new(),
-        };
-        vetted.identity = vetted.choose_identity(installation, config);
-        vetted.find_command(&tree, config);
-        let brought = |outcome: &Outcome| vetted.faults.iter().any(|fault| fault.1 == *outcome);
-        let gravest = [Outcome::Dropped, Outcome::ExecFails, Outcome::Unknown];
+        let operand = script.command.as_ref().map(|command| command.value.clone());
+        let mut vetted = Vetted::new(Some(script.clone()), operand.unwrap_or_default());
+        vetted.identity = vetted.choose_identity(script, installation, config);
+        vetted.find_command(&tree);
         vetted.outcome = if config.fatal_problem().is_some() {
             Outcome::Dropped
         } else if !tracks.clone().any(|track| *track.name == script.name) {
             Outcome::Untracked
         } else {
-            gravest.into_iter().find(brought).unwrap_or(Outcome::Runs)
+            vetted.gravest_outcome()
         };
         vetted
     };
     config.scripts.iter().map(vet_one).collect()
 }
 
+/// Vets a command that is about to be tried as `identity`.
+///
+/// Trying it shows why a file cannot be found or entered, so only the faults that are keepalived's
+/// own are kept. The command changes only where keepalived would hand its file to a shell.
+pub(crate) fn vet_command(
+    installation: &Installation,
+    command: Command,
+    identity: Identity,
+) -> Vetted {
+    let tree = Tree::new(installation, None);
+    let operand = match &command {
+        Command::Exec { argv, .. } => argv.join(OsStr::new(" ")),
+        Command::Shell(text) => text.clone(),
+    };
+    let mut vetted = Vetted::new(None, operand);
+    vetted.identity = Some(identity);
+    match &command {
+        Command::Exec { argv, .. } => vetted.find_program(&tree, argv.clone()),
+        Command::Shell(_) => vetted.find_command(&tree),
+    }
+    let needs_shell = matches!(vetted.command, Some(Command::Shell(_)));
+    vetted.command = Some(match &command {
+        Command::Exec { argv, .. } if needs_shell && command.apicheck_arguments().is_none() => {
+            Command::shell_line(argv)
+        }
+        _ => command,
+    });
+    vetted.defects.retain(|defect| {
+        matches!(
+            defect.fault,
+            Fault::Exec(_) | Fault::NameLost(_) | Fault::Unsearchable(_)
+        )
+    });
+    vetted
+}
+
 impl Vetted {
+    fn new(script: Option<Script>, operand: OsString) -> Self {
+        Self {
+            script,
+            operand,
+            outcome: Outcome::Runs,
+            command: None,
+            identity: None,
+            file: None,
+            defects: Vec::new(),
+        }
+    }
+
     /// Whether keepalived cannot start it and takes that for success. A shell would report it.
-    pub fn always_passes(&self) -> bool {
-        let is_before_shell =
-            |it: &(Fault, Outcome)| matches!(it.0, Fault::Exec(ExecFault::NoCapability(_)));
+    pub(crate) fn always_passes(&self) -> bool {
         let has_shell = matches!(self.command, Some(Command::Shell(_)));
-        let fails = self.faults.iter().any(|it| it.1 == Outcome::ExecFails);
-        fails && (!has_shell || self.faults.iter().any(is_before_shell))
+        self.defects.iter().any(|defect| {
+            let is_before_shell = matches!(defect.fault, Fault::Exec(ExecFault::NoCapability(_)));
+            defect.outcome == Outcome::ExecFails && (!has_shell || is_before_shell)
+        })
     }
 
     /// Whether keepalived starts another program than the one that is named, such as `killall5`.
-    pub fn is_mistaken(&self) -> bool {
-        (self.faults.iter()).any(|it| matches!(it.0, Fault::NameLost(_)))
+    pub(crate) fn is_mistaken(&self) -> bool {
+        let mut defects = self.defects.iter();
+        defects.any(|defect| matches!(defect.fault, Fault::NameLost(_)))
     }
 
-    fn choose_identity(&mut self, node: &Installation, config: &Config) -> Option<Identity> {
+    fn gravest_outcome(&self) -> Outcome {
+        let is_brought =
+            |outcome: &Outcome| self.defects.iter().any(|defect| defect.outcome == *outcome);
+        let gravest_first = [Outcome::Dropped, Outcome::ExecFails, Outcome::Unknown];
+        gravest_first
+            .into_iter()
+            .find(is_brought)
+            .unwrap_or(Outcome::Runs)
+    }
+
+    fn choose_identity(
+        &mut self,
+        script: &Script,
+        node: &Installation,
+        config: &Config,
+    ) -> Option<Identity> {
         let insists = node.version().insists_on_user();
-        let script = self.script.clone();
-        let mut own = script.user.as_ref();
-        if let (false, Some(user), Some(command)) = (insists, own, &script.command)
-            && user.line.is_above(&command.line)
-        {
-            self.fault(Fault::UserForgotten(user.line.clone()), Outcome::Runs);
-            own = None;
+        let mut candidates = Vec::new();
+        if let Some(user) = &script.user {
+            if !insists && user.line.is_above(script.command_line()) {
+                self.fault(Fault::UserForgotten(user.line.clone()), Outcome::Runs);
+            } else {
+                candidates.push((user, Chosen::User(user.line.clone())));
+            }
         }
-        let global =
-            (config.script_user.as_ref()).filter(|it| insists || !script.line.is_above(&it.line));
-        let own = own.map(|it| (it, Chosen::User(it.line.clone())));
-        let global = global.map(|it| (it, Chosen::ScriptUser(it.line.clone())));
+        if let Some(user) = &config.script_user
+            && (insists || !script.line.is_above(&user.line))
+        {
+            candidates.push((user, Chosen::ScriptUser(user.line.clone())));
+        }
         let accounts = &node.accounts;
-        for (setting, chosen) in own.into_iter().chain(global) {
+        for (setting, chosen) in candidates {
             let unknown = match Identity::of(node, &setting.value, chosen) {
                 Ok(identity) => return Some(identity),
                 Err(unknown) => unknown,
@@ -198,17 +270,18 @@ impl Vetted {
         if identity.chosen != Chosen::Root || !insists || config.script_security.is_none() {
             return Some(identity);
         }
-        match accounts.users_known() {
-            true => self.fault(Fault::NoDefaultUser, Outcome::Dropped),
-            false => {
-                let name = super::identity::DEFAULT_USER.to_owned();
-                self.fault(Fault::UnseenAccount(name), Outcome::Unknown);
-            }
+        if accounts.users_known() {
+            self.fault(Fault::NoDefaultUser, Outcome::Dropped);
+        } else {
+            self.fault(
+                Fault::UnseenAccount(DEFAULT_USER.to_owned()),
+                Outcome::Unknown,
+            );
         }
         None
     }
 
     fn fault(&mut self, fault: Fault, outcome: Outcome) {
-        self.faults.push((fault, outcome));
+        self.defects.push(Defect { fault, outcome });
     }
 }

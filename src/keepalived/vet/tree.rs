@@ -19,13 +19,13 @@ const PACKAGED: [&str; 5] = ["/bin", "/sbin", "/usr/bin", "/usr/sbin", "/usr/lib
 /// A file, directory or link.
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct Entry {
-    /// Its path, as the node sees it.
+    /// The path, as the node sees it.
     pub path: PathBuf,
-    /// Its owner.
+    /// The owner's user id.
     pub uid: u32,
-    /// Its group.
+    /// The group id.
     pub gid: u32,
-    /// Its type and permissions, as `stat` gives them.
+    /// The type and permissions, as `stat` gives them.
     pub mode: u32,
 }
 
@@ -57,12 +57,6 @@ impl Entry {
         self.mode & bits != 0
     }
 
-    pub(super) fn is_insecure(&self) -> bool {
-        let is_shared = self.mode & 0o002 != 0 || self.mode & 0o020 != 0 && self.gid != 0;
-        let is_sticky = self.is(libc::S_IFDIR) && self.mode & 0o1000 != 0;
-        self.uid != 0 || is_shared && !is_sticky && !self.is(libc::S_IFLNK)
-    }
-
     pub(super) fn grants_root(&self) -> bool {
         let sets = |bits| self.mode & bits == bits;
         self.uid == 0 && sets(0o4100) || self.gid == 0 && sets(0o2010)
@@ -72,20 +66,36 @@ impl Entry {
 pub struct Tree<'a> {
     pub node: &'a Installation,
     pub context: RunContext,
+    pub has_script_security: bool,
+    /// `use_symlink_paths`.
+    pub keeps_links: bool,
     /// Whether this is a bundle of chosen files and not a whole system.
     pub is_partial: bool,
     /// The user and group that unpacked a bundle, who stand for root in it.
-    unpacker: (u32, u32),
+    unpacker: Owner,
+}
+
+struct Owner {
+    uid: u32,
+    gid: u32,
 }
 
 impl<'a> Tree<'a> {
-    pub fn new(node: &'a Installation, config: &Config) -> Self {
-        let top = fs::metadata(node.root.dir()).ok().filter(|_| node.offline);
+    pub fn new(node: &'a Installation, config: Option<&Config>) -> Self {
+        let unpacker = match fs::metadata(node.root.dir()) {
+            Ok(top) if node.offline => Owner {
+                uid: top.uid(),
+                gid: top.gid(),
+            },
+            _ => Owner { uid: 0, gid: 0 },
+        };
         Self {
             node,
-            context: node.context(Some(config)),
+            context: node.context(config),
+            has_script_security: config.is_some_and(|config| config.script_security.is_some()),
+            keeps_links: config.is_some_and(|config| config.keeps_links),
             is_partial: node.offline && !node.root.exists(Path::new("/bin/sh")),
-            unpacker: top.map_or((0, 0), |top| (top.uid(), top.gid())),
+            unpacker,
         }
     }
 
@@ -98,7 +108,7 @@ impl<'a> Tree<'a> {
     /// Each component of `path` from the top down, as far as they exist.
     pub fn components(&self, path: &Path) -> Vec<Entry> {
         // The directory that holds a bundle says nothing of the node's `/`.
-        let parts = (path.ancestors()).filter(|it| it.parent().is_some() || !self.node.offline);
+        let parts = (path.ancestors()).filter(|part| part.parent().is_some() || !self.node.offline);
         let entry = |part| Some(self.entry(part, &self.node.root.symlink_metadata(part).ok()?));
         let mut entries: Vec<Entry> = parts.filter_map(entry).collect();
         entries.reverse();
@@ -114,8 +124,8 @@ impl<'a> Tree<'a> {
     fn entry(&self, path: &Path, metadata: &Metadata) -> Entry {
         let as_root = |id, unpacker| if id == unpacker { 0 } else { id };
         Entry {
-            uid: as_root(metadata.uid(), self.unpacker.0),
-            gid: as_root(metadata.gid(), self.unpacker.1),
+            uid: as_root(metadata.uid(), self.unpacker.uid),
+            gid: as_root(metadata.gid(), self.unpacker.gid),
             ..Entry::new(path, metadata)
         }
     }

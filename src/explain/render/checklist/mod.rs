@@ -1,8 +1,11 @@
 //! The opening lines and the checklist. Marks come last, from the final findings.
 
+mod config;
 mod control_plane;
 mod daemon;
+mod failover;
 mod log;
+mod scripts;
 mod vip;
 
 use crate::explain::facts::Facts;
@@ -12,7 +15,14 @@ use crate::explain::findings::{Finding, Severity, Subject};
 const OPENING: &[fn(&Facts) -> Vec<String>] = &[vip::opening, log::opening];
 
 /// The parts of the checklist, in order.
-const PARTS: &[fn(&Facts, &mut Checklist)] = &[daemon::rows, log::rows, control_plane::rows];
+const PARTS: &[fn(&Facts, &mut Checklist)] = &[
+    daemon::rows,
+    log::rows,
+    config::rows,
+    scripts::rows,
+    failover::rows,
+    control_plane::rows,
+];
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub(crate) enum Mark {

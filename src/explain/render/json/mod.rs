@@ -2,7 +2,9 @@
 
 mod control_plane;
 mod daemon;
+mod failover;
 mod findings;
+mod scripts;
 mod vip;
 
 use std::path::Path;
@@ -25,6 +27,8 @@ pub(super) fn members(facts: &Facts, causes: &[Finding]) -> Map<String, Value> {
         ("control_plane", control_plane::control_plane(facts, causes)),
         ("keepalived", daemon::keepalived(facts)),
         ("timeline", daemon::timeline(facts)),
+        ("scripts", scripts::scripts(facts)),
+        ("failover", failover::failover(facts)),
         ("vips", vip::vips(facts)),
     ];
     members

@@ -6,7 +6,8 @@ use std::time::Duration;
 use crate::cli;
 use crate::keepalived::config::milliseconds;
 use crate::keepalived::shell::Simple;
-use crate::probe::Target;
+use crate::node::balancer::APISERVER_PORTS;
+use crate::probe::{Target, UrlParts};
 use crate::reason::Reason;
 
 /// Programs that look at processes or sockets, with the filters that pick from their output.
@@ -21,7 +22,7 @@ const DOWN: [Reason; 3] = [Reason::Refused, Reason::NotReady, Reason::ResponseTi
 
 /// A question that a check asks.
 #[derive(Debug, Clone, PartialEq, Eq)]
-pub enum Question {
+pub(crate) enum Question {
     Http(Request),
     /// Whether this port is open.
     Port(u16),
@@ -34,7 +35,7 @@ pub enum Question {
 }
 
 #[derive(Debug, Clone, PartialEq, Eq)]
-pub struct Request {
+pub(crate) struct Request {
     pub tls: bool,
     pub host: String,
     /// `None` if a variable decides it.
@@ -45,7 +46,7 @@ pub struct Request {
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub enum Client {
+pub(crate) enum Client {
     /// apicheck, with the failure that it is told to let pass although the API is down.
     Apicheck(Option<Reason>),
     /// curl, where nothing looks at the reply.
@@ -55,17 +56,20 @@ pub enum Client {
 
 /// What a command asks, and how long it waits for the answer.
 #[derive(Debug, Default)]
-pub struct Asked {
+pub(crate) struct Asked {
     pub questions: Vec<Question>,
     pub deadline: Option<Duration>,
 }
 
 /// `None` if we do not know what this program does.
-pub fn asked(program: &str, arguments: &[String], command: &Simple) -> Option<Asked> {
+pub(super) fn asked(program: &str, arguments: &[String], command: &Simple) -> Option<Asked> {
     match program {
         "curl" => Some(curl(arguments, command)),
         "wget" => Some(Asked {
-            questions: (arguments.iter().filter_map(|it| request(it, Client::Other))).collect(),
+            questions: (arguments
+                .iter()
+                .filter_map(|url| request(url, Client::Other)))
+            .collect(),
             deadline: None,
         }),
         _ if LOOKERS.split_whitespace().any(|name| name == program) => Some(Asked {
@@ -80,10 +84,10 @@ pub fn asked(program: &str, arguments: &[String], command: &Simple) -> Option<As
 }
 
 /// `None` if the arguments are wrong, which a replay reports.
-pub fn apicheck(arguments: &[String]) -> Option<Asked> {
+pub(super) fn apicheck(arguments: &[String]) -> Option<Asked> {
     let words: Vec<OsString> = arguments.iter().map(Into::into).collect();
     let is_interactive =
-        (arguments.first()).is_some_and(|it| cli::INTERACTIVE.contains(&it.as_str()));
+        (arguments.first()).is_some_and(|first| cli::INTERACTIVE.contains(&first.as_str()));
     let Some(invocation) = cli::check::parse(&words).filter(|_| !is_interactive) else {
         let is_cause = |word: &&String| {
             is_interactive || ["--help", "--version", "-h", "-V"].contains(&word.as_str())
@@ -94,7 +98,9 @@ pub fn apicheck(arguments: &[String]) -> Option<Asked> {
         });
     };
     let settings = invocation.settings.ok()?;
-    let tolerated = DOWN.into_iter().find(|it| settings.tolerate.contains(it));
+    let tolerated = DOWN
+        .into_iter()
+        .find(|reason| settings.tolerate.contains(reason));
     let question = |target: &Target| request(&target.url(), Client::Apicheck(tolerated));
     Some(Asked {
         questions: settings.targets.iter().filter_map(question).collect(),
@@ -110,8 +116,10 @@ fn curl(arguments: &[String], command: &Simple) -> Asked {
     while let Some(word) = words.next() {
         let (option, value) = if word.starts_with("--") {
             is_read |= word == "--fail" || word == "--fail-with-body";
-            let is_valued = CURL_VALUED_LONG.split_whitespace().any(|it| it == word);
-            (word, is_valued.then(|| words.next()).flatten())
+            let is_valued = CURL_VALUED_LONG
+                .split_whitespace()
+                .any(|option| option == word);
+            (word, if is_valued { words.next() } else { None })
         } else if let Some(letters) = word.strip_prefix('-') {
             let end = letters.find(|c| CURL_VALUED.contains(c));
             let (flags, rest) = letters.split_at(end.unwrap_or(letters.len()));
@@ -152,28 +160,54 @@ fn curl(arguments: &[String], command: &Simple) -> Asked {
 
 /// Unlike [`Target::parse`], this takes URLs with variables in them, or with no scheme.
 fn request(url: &str, client: Client) -> Option<Question> {
-    let (scheme, rest) = url.split_once("://").unwrap_or(("", url));
-    let rest = rest.split('?').next()?;
-    let (authority, path) = rest.split_at(rest.find('/').unwrap_or(rest.len()));
-    let authority = authority.rsplit('@').next()?;
-    let tls = scheme == "https";
-    let (host, port) = match authority.rsplit_once(':').filter(|it| !it.1.ends_with(']')) {
-        Some((host, port)) => (host, port.parse().ok()),
-        None if authority.starts_with('$') => (authority, None),
-        None if scheme.is_empty() => return None,
-        None => (authority, Some(if tls { 443 } else { 80 })),
+    let parts = UrlParts::split(url);
+    let tls = parts.scheme == Some("https");
+    let port = match parts.port {
+        Some(port) => port.parse().ok(),
+        None if parts.host.starts_with('$') => None,
+        None if parts.scheme.is_none() => return None,
+        None => Some(if tls { 443 } else { 80 }),
     };
     Some(Question::Http(Request {
         tls,
-        host: host.trim_matches(['[', ']']).to_owned(),
+        host: parts.bare_host().to_owned(),
         port,
-        path: path.to_owned(),
+        path: parts.path.to_owned(),
         client,
     }))
 }
 
+/// The ports that a command connects to, as far as its words say.
+pub(super) fn ports(program: &str, arguments: &[String]) -> Vec<u16> {
+    let words = arguments.iter().map(String::as_str);
+    let named: Vec<u16> = match program {
+        "nc" | "ncat" | "netcat" | "telnet" => words.filter_map(port_in).collect(),
+        "curl" | "wget" => words
+            .filter_map(|word| UrlParts::split(word).port?.parse().ok())
+            .collect(),
+        _ => words.filter_map(port_of_url).collect(),
+    };
+    if named.is_empty() && program == "kubectl" {
+        return vec![APISERVER_PORTS[0]];
+    }
+    named
+}
+
+/// The port that is written out in a URL.
+pub(super) fn port_of_url(word: &str) -> Option<u16> {
+    let parts = UrlParts::split(word);
+    parts.scheme.and(parts.port)?.parse().ok()
+}
+
+/// The port that a word such as `6443`, `:6443` or `/dev/tcp/a/6443` names.
+pub(super) fn port_in(word: &str) -> Option<u16> {
+    let number = word.rsplit([':', '/']).next()?.trim().parse().ok();
+    // Smaller numbers are timeouts and counts.
+    number.filter(|&number| number >= 80)
+}
+
 /// The process or port that a word such as `kube-apiserver`, `:6443` or `/dev/tcp/a/6443` names.
-pub fn looked_for(word: &str) -> Option<Question> {
+pub(super) fn looked_for(word: &str) -> Option<Question> {
     let name = word.replace(['[', ']'], "");
     if name.contains("apiserver") || name.contains("kube-api") {
         return Some(Question::ApiserverProcess);
@@ -181,12 +215,11 @@ pub fn looked_for(word: &str) -> Option<Question> {
     if name.contains("haproxy") || name.contains("nginx") {
         return Some(Question::BalancerProcess);
     }
-    let port = word.rsplit([':', '/']).next()?.trim().parse().ok();
-    port.filter(|&port| port >= 80).map(Question::Port)
+    port_in(word).map(Question::Port)
 }
 
 /// `2`, `0.5` or `2s`, as `sleep`, `timeout` and curl take them.
-pub fn duration(word: &str) -> Option<Duration> {
+pub(super) fn duration(word: &str) -> Option<Duration> {
     let millis = milliseconds(word.strip_suffix('s').unwrap_or(word))?;
     Some(Duration::from_millis(millis.min(u32::MAX.into())))
 }

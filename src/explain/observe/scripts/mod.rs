@@ -1,0 +1,138 @@
+//! Vets each script as keepalived does, and reads what it does. Nothing is run.
+
+mod command;
+pub(crate) mod probes;
+pub(crate) mod reading;
+
+use std::time::Duration;
+
+use self::reading::{Files, Reading};
+use crate::explain::facts::Facts;
+use crate::explain::findings::Subject;
+use crate::keepalived::config::{Instance, Line, Script, Track};
+use crate::keepalived::vet::{self, Vetted};
+use crate::node::balancer::Balancer;
+
+#[derive(Debug, Default)]
+pub(crate) struct Scripts {
+    /// Every `vrrp_script`, or else the command after `--` alone.
+    pub(crate) all: Vec<ScriptFacts>,
+    /// The balancer in front of the apiservers, which a script may be meant to check.
+    pub(crate) balancer: Option<Balancer>,
+}
+
+/// A `vrrp_script`, or the command after `--`.
+#[derive(Debug)]
+pub(crate) struct ScriptFacts {
+    pub(crate) vetted: Vetted,
+    /// The time after which keepalived stops it.
+    pub(crate) limit: Duration,
+    pub(crate) reading: Reading,
+    is_chosen: bool,
+}
+
+pub(super) fn observe(facts: &Facts) -> Result<Scripts, String> {
+    let installation = &facts.installation;
+    let configured = facts.config().map(|config| vet::vet(installation, config));
+    let configured = configured.unwrap_or_default();
+    let mut files = Files::new(&installation.root);
+    let mut read = |vetted: Vetted, limit| ScriptFacts {
+        reading: Reading::of(&vetted, &mut files),
+        is_chosen: vetted
+            .script
+            .as_ref()
+            .is_none_or(|script| facts.covers(&script.name)),
+        limit,
+        vetted,
+    };
+    let mut all = Vec::new();
+    if facts.settings.command.is_empty() {
+        for vetted in configured {
+            let limit = vetted.script.as_ref().map(Script::time_limit);
+            all.push(read(vetted, limit.unwrap_or_default()));
+        }
+    } else {
+        let (vetted, limit) = command::vet(facts, &configured)?;
+        all.push(read(vetted, limit));
+    }
+    if let Some(name) = &facts.settings.script
+        && facts.config().is_some()
+        && !all.iter().any(|script| script.is_chosen)
+    {
+        return Err(no_such_script(name, &all));
+    }
+    // A balancer is on the host even when keepalived is in a container.
+    let balancer = Balancer::find(&installation.root).or_else(|| Balancer::find(&facts.root));
+    Ok(Scripts { all, balancer })
+}
+
+fn no_such_script(name: &str, all: &[ScriptFacts]) -> String {
+    let mut names: Vec<_> = all.iter().map(ScriptFacts::name).collect();
+    if names.is_empty() {
+        names.push("none");
+    }
+    let names = names.join(", ");
+    format!("--script {name}: no such vrrp_script; the config has {names}")
+}
+
+impl Scripts {
+    /// The scripts that the report is about: all, or the one that `--script` names.
+    pub(crate) fn iter(&self) -> impl Iterator<Item = &ScriptFacts> + Clone {
+        self.all.iter().filter(|script| script.is_chosen)
+    }
+
+    pub(crate) fn named(&self, name: &str) -> Option<&ScriptFacts> {
+        self.all.iter().find(|script| script.name() == name)
+    }
+}
+
+impl ScriptFacts {
+    /// What messages call it.
+    pub(crate) fn name(&self) -> &str {
+        self.block().map_or("the command", |block| &block.name)
+    }
+
+    pub(crate) fn subject(&self) -> Subject {
+        Subject::Script(self.name().to_owned())
+    }
+
+    /// The `vrrp_script` block; `None` for the command after `--`.
+    pub(crate) fn block(&self) -> Option<&Script> {
+        self.vetted.script.as_ref()
+    }
+
+    /// The `script` line.
+    pub(crate) fn line(&self) -> Option<&Line> {
+        self.block().map(Script::command_line)
+    }
+
+    /// Whether keepalived lets this script decide for that instance.
+    pub(crate) fn guards(&self, instance: &Instance) -> bool {
+        self.block()
+            .is_some_and(|block| instance.is_guarded_by(&block.name))
+    }
+
+    /// Whether a healthy node may fail it by design: it only picks the preferred node.
+    ///
+    /// That is so with `reverse`, and with a positive weight beside another check, unless the script
+    /// visibly asks after a server.
+    pub(crate) fn is_bonus(&self, facts: &Facts) -> bool {
+        let is_ours = |track: &Track| *track.name == *self.name();
+        let only_prefers = |instance: &Instance| {
+            let has_other = instance.has_other_checks() || !instance.active_scripts().all(is_ours);
+            let mut tracks = instance.active_scripts().filter(|track| is_ours(track));
+            tracks.all(|track| {
+                let weight = track.weight.value;
+                weight.reverse || weight.amount > 0 && has_other && self.reading.probes.is_empty()
+            })
+        };
+        let instances = facts
+            .config()
+            .into_iter()
+            .flat_map(|config| &config.instances);
+        let mut guarded = instances
+            .filter(|instance| self.guards(instance))
+            .peekable();
+        guarded.peek().is_some() && guarded.all(only_prefers)
+    }
+}

@@ -1,0 +1,49 @@
+//! The row for each script, or for the command after `--`.
+
+use super::{Checklist, Mark};
+use crate::explain::facts::Facts;
+use crate::explain::findings::Severity;
+use crate::explain::observe::scripts::ScriptFacts;
+use crate::format::time::millis;
+use crate::keepalived::config::Script;
+use crate::keepalived::identity::Identity;
+use crate::keepalived::vet::Outcome;
+
+pub(super) fn rows(facts: &Facts, checklist: &mut Checklist) {
+    for script in facts.scripts.iter() {
+        if let Some(block) = script.block() {
+            script_row(script, block, checklist);
+        } else if let Some(Identity { user, chosen, .. }) = &script.vetted.identity {
+            let limit = millis(script.limit);
+            let detail = format!("runs for at most {limit} as {user}, because {chosen}");
+            checklist.stage(&script.subject(), Mark::Neutral, "command", detail);
+        }
+    }
+}
+
+fn script_row(script: &ScriptFacts, block: &Script, checklist: &mut Checklist) {
+    let identity = script.vetted.identity.as_ref();
+    let user = identity.map_or("an unknown user", |identity| &identity.user);
+    let how = format!(
+        "as {user} every {}, for at most {}",
+        millis(block.period()),
+        millis(script.limit)
+    );
+    let error = Mark::Found(Severity::Error);
+    let (seen, outcome) = match script.vetted.outcome {
+        Outcome::Runs => (Mark::Sound, format!("runs {how}")),
+        Outcome::Unknown => (Mark::Neutral, format!("is set to run {how}")),
+        Outcome::Untracked => (Mark::Neutral, "never runs".to_owned()),
+        Outcome::Dropped => (
+            error,
+            "is dropped when keepalived loads the config".to_owned(),
+        ),
+        Outcome::ExecFails => (error, "cannot be started".to_owned()),
+    };
+    checklist.summary(
+        &script.subject(),
+        seen,
+        "script",
+        format!("{} {outcome}", block.name),
+    );
+}

@@ -1,0 +1,70 @@
+//! The member `scripts`.
+
+use std::path::Path;
+
+use serde_json::Value;
+
+use super::{milliseconds, path};
+use crate::explain::facts::Facts;
+use crate::explain::observe::scripts::ScriptFacts;
+use crate::format::json::object;
+use crate::keepalived::command::Command;
+use crate::keepalived::installation::RunContext;
+
+pub(super) fn scripts(facts: &Facts) -> Value {
+    let inherited = facts.installation.context(facts.config());
+    facts
+        .scripts
+        .iter()
+        .map(|script| describe(script, &inherited))
+        .collect()
+}
+
+fn describe(script: &ScriptFacts, inherited: &RunContext) -> Value {
+    let (command, identity) = (
+        script.vetted.command.as_ref(),
+        script.vetted.identity.as_ref(),
+    );
+    let argv = command.map(Command::argv);
+    let argv = argv.map(|argv| {
+        argv.iter()
+            .map(|word| path(Path::new(word)))
+            .collect::<Value>()
+    });
+    let variables = inherited.environment.iter().map(|word| {
+        let word = word.to_string_lossy();
+        Value::from(word.split('=').next().unwrap_or_default())
+    });
+    let mut description = object(vec![
+        (
+            "name",
+            script.block().map(|block| block.name.as_str()).into(),
+        ),
+        (
+            "program",
+            command.map(|command| path(command.program())).into(),
+        ),
+        ("argv", argv.into()),
+        (
+            "user",
+            identity.map(|identity| identity.user.as_str()).into(),
+        ),
+        ("uid", identity.map(|identity| identity.uid).into()),
+        ("gid", identity.map(|identity| identity.gid).into()),
+        (
+            "groups",
+            identity.map(|identity| identity.groups.clone()).into(),
+        ),
+        ("cwd", path(&inherited.cwd)),
+        ("umask", format!("{:04o}", inherited.umask).into()),
+        ("variables", variables.collect()),
+        ("timeout_ms", milliseconds(script.limit)),
+        ("replay", Value::Null),
+        ("state", Value::Null),
+    ]);
+    if let Some(block) = script.block() {
+        description["fate"] = script.vetted.outcome.id().into();
+        description["interval_ms"] = milliseconds(block.period());
+    }
+    description
+}

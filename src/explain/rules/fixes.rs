@@ -1,0 +1,166 @@
+//! Steps that many fixes share: editing keepalived.conf, naming a file, and reloading.
+
+use std::path::Path;
+
+use crate::explain::facts::{Facts, Scope};
+use crate::explain::findings::Fix;
+use crate::format::text::shell_word;
+use crate::keepalived::config::{Instance, Line, Script, Track};
+use crate::keepalived::mounts;
+
+/// What makes the running keepalived take in a change. It is empty if none runs this config.
+pub(crate) fn reload(facts: &Facts) -> Fix {
+    match &facts.installation.daemon {
+        Some(daemon) => Fix::new().run(daemon.unit().map_or_else(
+            || format!("kill -HUP {}", daemon.parent.pid),
+            |unit| format!("systemctl reload {}", shell_word(&unit)),
+        )),
+        None if facts.scope() == Scope::Bundle => Fix::new().say("then reload keepalived"),
+        None => Fix::new(),
+    }
+}
+
+/// A file that keepalived sees at `path`, as a word for root's shell on the host.
+pub(crate) fn host_path(facts: &Facts, path: &Path) -> String {
+    let daemon = facts.installation.daemon.as_ref();
+    let path = daemon.map_or(path.to_owned(), |daemon| mounts::host_path(daemon, path));
+    shell_word(&path.to_string_lossy())
+}
+
+/// Passes a file through a command. It is written in place, since a container may mount it alone.
+pub(crate) fn rewrite(file: &str, filter: &str) -> Fix {
+    Fix::new().run(format!(
+        "text=$({filter} {file}) && printf '%s\\n' \"$text\" >{file}"
+    ))
+}
+
+/// Replaces the first `old` on a line, and keeps the rest: an `@id`, other statements, a comment.
+pub(crate) fn substitute(line: &Line, old: &str, new: &str) -> Fix {
+    let text = line.text.trim();
+    if old.is_empty() || !text.contains(old) {
+        // A `$NAME` stands for it, and its definition is elsewhere.
+        return Fix::new()
+            .say(format!("make {line} say this in place of `{old}`:"))
+            .text(new);
+    }
+    Fix::new().replace(line, &text.replacen(old, new, 1))
+}
+
+/// Changes the word after `keyword` on a line.
+pub(crate) fn set_value(line: &Line, keyword: &str, value: &str) -> Fix {
+    let statement = format!("{keyword} {value}");
+    match statement_on(line, keyword) {
+        Some(old) => substitute(line, old, &statement),
+        None => Fix::new().say(format!("make {line} say:")).text(statement),
+    }
+}
+
+/// The part of a line from `keyword` to the end of its first operand.
+fn statement_on<'a>(line: &'a Line, keyword: &str) -> Option<&'a str> {
+    let text = &*line.text;
+    let mut starts = text.match_indices(keyword).map(|(start, _)| start);
+    let start = starts.find(|&start| {
+        let is_word_start = start == 0 || text[..start].ends_with([' ', '\t', '{']);
+        is_word_start && text[start + keyword.len()..].starts_with([' ', '\t'])
+    })?;
+    let operand = text[start + keyword.len()..].trim_start();
+    let length = match operand.strip_prefix('"') {
+        Some(quoted) => quoted.find('"')? + 2,
+        None => operand
+            .find([' ', '\t', '}', '#', '!'])
+            .unwrap_or(operand.len()),
+    };
+    Some(&text[start..text.len() - operand.len() + length])
+}
+
+/// Takes a statement off its line, or deletes a line that holds nothing else.
+pub(crate) fn remove(line: &Line, statement: &str) -> Fix {
+    if line.text.contains(['{', '}']) {
+        return substitute(line, statement, "");
+    }
+    Fix::new().delete(line)
+}
+
+/// Deletes the lines from `first` to `last` of one file.
+pub(crate) fn delete_lines(first: &Line, last: &Line) -> Fix {
+    let numbers = (first.number..=last.number).rev();
+    numbers.fold(Fix::new(), |fix, number| {
+        fix.delete(&Line {
+            number,
+            ..first.clone()
+        })
+    })
+}
+
+/// Changes a statement of a script's block, or adds it.
+pub(crate) fn set_in_script(
+    script: &Script,
+    line: Option<&Line>,
+    keyword: &str,
+    value: &str,
+) -> Fix {
+    match line {
+        Some(line) => set_value(line, keyword, value),
+        None => add_to_block(
+            &script.line,
+            Some(script.command_line()),
+            &format!("{keyword} {value}"),
+        ),
+    }
+}
+
+/// Changes a statement of an instance's block, or adds it.
+pub(crate) fn set_in_instance(
+    instance: &Instance,
+    line: Option<&Line>,
+    keyword: &str,
+    value: &str,
+) -> Fix {
+    match line {
+        Some(line) => set_value(line, keyword, value),
+        None => add_to_instance(instance, &format!("{keyword} {value}")),
+    }
+}
+
+pub(crate) fn add_to_instance(instance: &Instance, text: &str) -> Fix {
+    let inside = instance.interface.as_ref().map(|interface| &interface.line);
+    add_to_block(&instance.line, inside, text)
+}
+
+/// Adds statements to the block that `opening` starts, best below `inside`, a line in that block.
+fn add_to_block(opening: &Line, inside: Option<&Line>, text: &str) -> Fix {
+    let leaves_block_open = |line: &&Line| {
+        let outside_quotes: String = line.text.split('"').step_by(2).collect();
+        !outside_quotes.contains('}') && (*line != opening || outside_quotes.contains('{'))
+    };
+    match inside.into_iter().chain([opening]).find(leaves_block_open) {
+        Some(line) => Fix::new().insert_below(line, text),
+        None => Fix::new()
+            .say(format!("add to the block at {opening}:"))
+            .text(text),
+    }
+}
+
+/// Gives a tracked check another weight, on the line that decides it.
+pub(crate) fn set_weight(track: &Track, amount: i32) -> Fix {
+    let line = &track.weight.line;
+    if *line == track.line {
+        set_entry_weight(track, amount)
+    } else if statement_on(line, "weight").is_some() {
+        set_value(line, "weight", &amount.to_string())
+    } else {
+        add_to_block(line, None, &format!("weight {amount}"))
+    }
+}
+
+/// Gives a tracked check another weight in this entry alone.
+pub(crate) fn set_entry_weight(track: &Track, amount: i32) -> Fix {
+    if statement_on(&track.line, "weight").is_some() {
+        return set_value(&track.line, "weight", &amount.to_string());
+    }
+    substitute(
+        &track.line,
+        &track.name,
+        &format!("{} weight {amount}", track.name),
+    )
+}

@@ -1,0 +1,83 @@
+//! A process's mounts, and the host's name for a file that a container sees.
+
+use std::os::unix::fs::MetadataExt;
+use std::path::{Path, PathBuf};
+
+use super::daemon::Daemon;
+use crate::node::root::Root;
+
+const MAX_TABLE: usize = 8 << 20;
+
+/// A line of `mountinfo`.
+#[derive(Debug)]
+pub(super) struct Mount {
+    device: String,
+    /// The directory of the file system that is mounted.
+    source: PathBuf,
+    pub(super) point: PathBuf,
+    pub(super) is_noexec: bool,
+}
+
+/// The mounts that a daemon sees, or else our own.
+pub(super) fn table(daemon: Option<&Daemon>) -> Vec<Mount> {
+    let file = daemon.map_or("/proc/self/mountinfo".into(), |daemon| {
+        daemon.runner().entry("mountinfo")
+    });
+    let bytes = Root::host().read(&file, MAX_TABLE).unwrap_or_default();
+    String::from_utf8_lossy(&bytes)
+        .lines()
+        .filter_map(mount)
+        .collect()
+}
+
+fn mount(line: &str) -> Option<Mount> {
+    let path = |field: &str| PathBuf::from(field.replace("\\040", " "));
+    let mut fields = line.split(' ').skip(2);
+    Some(Mount {
+        device: fields.next()?.to_owned(),
+        source: path(fields.next()?),
+        point: path(fields.next()?),
+        is_noexec: fields.next()?.split(',').any(|option| option == "noexec"),
+    })
+}
+
+/// The mount that holds `file`.
+pub(super) fn holding<'a>(table: &'a [Mount], file: &Path) -> Option<&'a Mount> {
+    let above = table.iter().filter(|mount| file.starts_with(&mount.point));
+    above.max_by_key(|mount| mount.point.as_os_str().len())
+}
+
+/// The name by which a shell on the host reaches the file that `daemon` sees at `path`.
+pub(crate) fn host_path(daemon: &Daemon, path: &Path) -> PathBuf {
+    let (inside, host) = (daemon.root(), Root::host());
+    let inode = |root: &Root, path: &Path| {
+        let metadata = root.symlink_metadata(path).ok()?;
+        Some((metadata.dev(), metadata.ino()))
+    };
+    let wanted = inode(&inside, path);
+    if wanted.is_none() || wanted == inode(&host, path) {
+        return path.to_owned();
+    }
+    let is_same = |candidate: &PathBuf| inode(&host, candidate) == wanted;
+    let mounted = mounted_from(daemon, path)
+        .unwrap_or_default()
+        .into_iter()
+        .find(is_same);
+    mounted.unwrap_or_else(|| inside.dir().join(path.strip_prefix("/").unwrap_or(path)))
+}
+
+/// Where the host mounts the part of a file system that holds `path`.
+fn mounted_from(daemon: &Daemon, path: &Path) -> Option<Vec<PathBuf>> {
+    let directory = daemon.root().resolve(path.parent()?).ok()?;
+    let path = directory.join(path.file_name()?);
+    let theirs = table(Some(daemon));
+    let mount = holding(&theirs, &path)?;
+    let source = mount.source.join(path.strip_prefix(&mount.point).ok()?);
+    let ours = table(None)
+        .into_iter()
+        .filter(|ours| ours.device == mount.device);
+    let paths =
+        ours.filter_map(|ours| Some(ours.point.join(source.strip_prefix(&ours.source).ok()?)));
+    // Joining an empty rest leaves a slash at the end, which a file's name cannot have.
+    Some(paths.map(|path| path.components().collect()).collect())
+}

@@ -1,0 +1,47 @@
+//! Whether only root can change what a path leads to.
+
+use std::path::{Path, PathBuf};
+
+use super::tree::Entry;
+use crate::node::root::Root;
+
+/// The kernel's own limit on symbolic links in one path.
+const MAX_LINKS: usize = 40;
+
+impl Entry {
+    /// Whether a user other than root can replace this entry's content.
+    pub(super) fn is_changeable_by_others(&self) -> bool {
+        self.uid != 0 || self.is_shared()
+    }
+
+    /// Whether the mode lets others than the owner and root's group do so.
+    pub(crate) fn is_shared(&self) -> bool {
+        let is_writable = self.mode & 0o002 != 0 || self.mode & 0o020 != 0 && self.gid != 0;
+        let is_sticky = self.is(libc::S_IFDIR) && self.mode & 0o1000 != 0;
+        is_writable && !is_sticky && !self.is(libc::S_IFLNK)
+    }
+}
+
+/// The first file, link or directory through which another user could change what `path` leads to.
+///
+/// keepalived looks only at the path as written and at its final target. This also looks at every
+/// link in between, and so is fit to decide what we run as root.
+pub(crate) fn changeable_part(root: &Root, path: &Path) -> Option<PathBuf> {
+    walk(root, path, &mut 0)
+}
+
+fn walk(root: &Root, path: &Path, links: &mut usize) -> Option<PathBuf> {
+    path.ancestors().find_map(|part| {
+        let entry = Entry::new(part, &root.symlink_metadata(part).ok()?);
+        let is_link = entry.is(libc::S_IFLNK);
+        if entry.is_changeable_by_others() || is_link && *links >= MAX_LINKS {
+            return Some(entry.path);
+        }
+        if !is_link {
+            return None;
+        }
+        *links += 1;
+        let target = part.parent()?.join(root.read_link(part).ok()?);
+        walk(root, &target, links)
+    })
+}
