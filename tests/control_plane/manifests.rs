@@ -145,3 +145,25 @@ fn the_kubelet_says_where_the_manifests_are() {
         Some("/opt/k/pods/api.yaml")
     );
 }
+
+#[test]
+fn a_manifest_that_was_moved_out_is_found_where_only_its_owner_could_have_put_it() {
+    let root = FakeRoot::with_pki();
+    root.mkdir("/etc/kubernetes/manifests");
+    root.report().assert_chains(&[]);
+    for parked in [
+        "/etc/kubernetes/kube-apiserver.yaml",
+        "/tmp/kube-apiserver.yaml.bak",
+        "/etc/kubernetes/manifests/.kube-apiserver.yaml",
+    ] {
+        root.install(parked, 0o600, MANIFEST.text);
+        let report = root.report();
+        let finding = report
+            .assert_errors(&["component-down"])
+            .find("component-down: kube-apiserver has no manifest");
+        assert_eq!(finding.to_paste(), format!("mv {parked} {}", MANIFEST.path));
+        root.chmod(parked, 0o666);
+        root.report().assert_chains(&[]);
+        root.remove(parked);
+    }
+}

@@ -224,3 +224,59 @@ fn a_kubelet_without_the_serving_certificate_that_it_asks_for_is_inferred_to_wai
     );
     root.report().assert_chains(&[]);
 }
+
+#[test]
+fn a_variable_that_etcd_does_not_know_names_no_file() {
+    let root = FakeRoot::binary_install();
+    let with = |variable: &str| {
+        root.write(
+            ETCD_VARIABLES.path,
+            format!("{}{variable}=/etc/etcd/gone.yml\n", ETCD_VARIABLES.text),
+        );
+        root.report()
+    };
+    with("ETCD_CONF_FILE").assert_chains(&[]);
+    with("ETCD_CONFIG_FILE").assert_errors(&["flag-invalid"]);
+}
+
+#[test]
+fn openshifts_apiserver_takes_etcd_from_its_own_file() {
+    let root = FakeRoot::binary_install();
+    root.write("/etc/kubernetes/config.yaml", "kind: KubeAPIServerConfig\n");
+    root.write(
+        APISERVER_UNIT.path,
+        APISERVER_UNIT.with(
+            "$KUBE_ETCD_SERVERS",
+            "--openshift-config=/etc/kubernetes/config.yaml",
+        ),
+    );
+    root.report().assert_chains(&[]);
+    root.write(
+        APISERVER_UNIT.path,
+        APISERVER_UNIT.with("$KUBE_ETCD_SERVERS", ""),
+    );
+    root.report().find("flag-invalid: no --etcd-servers");
+}
+
+#[test]
+fn a_headline_fits_a_terminal_whatever_the_names() {
+    let root = FakeRoot::binary_install();
+    let long = "--cluster-signing-kube-apiserver-client-cert-file=/etc/kubernetes/pki/gone.crt";
+    root.unit(
+        "kube-controller-manager",
+        &format!("ExecStart=/usr/bin/kube-controller-manager {long} \\ \n-v=2"),
+    );
+    root.unit(
+        "kube-scheduler",
+        &format!("ExecStart=/usr/bin/kube-scheduler {long}x -leader-elect --tls-cert-file=/none"),
+    );
+    let report = root.report();
+    assert!(
+        report.has("unit-syntax") && report.has("flag-invalid"),
+        "{report}"
+    );
+    for finding in &report.findings {
+        let headline = format!("warning[{}]: {}", finding.id, finding.message);
+        assert!(headline.len() < 80, "{headline}");
+    }
+}

@@ -114,3 +114,34 @@ fn an_argument_of_a_manifest_keeps_its_spaces_and_backslash() {
         assert_eq!(line, "    - --authorization-mode=Node,RBAC");
     }
 }
+
+#[test]
+fn a_unit_that_lost_its_line_ends_is_split_again() {
+    let words: Vec<_> = ETCD_UNIT.text.split_whitespace().collect();
+    for pasted in [
+        words.join(" "),
+        ETCD_UNIT.text.replacen('\n', " ", 2),
+        ETCD_UNIT.with("\nExecStart", " ExecStart"),
+    ] {
+        let root = FakeRoot::binary_install();
+        root.write(ETCD_UNIT.path, &pasted);
+        let report = root.report();
+        report
+            .assert_chains(&["unit-syntax"])
+            .find("unit-syntax: run together")
+            .follow(&root);
+        let corrected = root.read(ETCD_UNIT.path);
+        assert_eq!(corrected.split_whitespace().collect::<Vec<_>>(), words);
+        root.report().assert_chains(&[]);
+    }
+}
+
+#[test]
+fn the_lines_that_systemd_ignores_are_one_finding() {
+    let notes = "remember to open the firewall\n".repeat(17);
+    let report = explain(ETCD_UNIT, &format!("{notes}{}", ETCD_UNIT.text));
+    let finding = report
+        .assert_chains(&["unit-syntax"])
+        .find("unit-syntax: ignores a line");
+    finding.assert_evidence("on line 2, 3, 4");
+}

@@ -1,7 +1,7 @@
 //! The rules of syntax that depend on the release of systemd.
 
 use apicheck_support::FakeRoot;
-use apicheck_support::binary_install::{APISERVER_UNIT, APISERVER_VARIABLES, File};
+use apicheck_support::binary_install::{APISERVER_UNIT, APISERVER_VARIABLES, ETCD_UNIT, File};
 
 fn on_release(release: u32, file: File, text: &str) -> FakeRoot {
     let root = FakeRoot::binary_install();
@@ -69,4 +69,71 @@ fn dos_line_ends_break_a_continued_value_from_247() {
     report
         .find_saying("unit-syntax: DOS line ends")
         .assert_evidence("on line 5");
+}
+
+#[test]
+fn a_quote_inside_a_word_reaches_the_program_on_219() {
+    let option = "-name cp1 --listen-metrics-urls=";
+    let quoted = ETCD_UNIT.with("-name cp1", &format!("{option}\"http://127.0.0.1:2381\""));
+    on_release(239, ETCD_UNIT, &quoted)
+        .report()
+        .assert_chains(&[]);
+    let root = on_release(219, ETCD_UNIT, &quoted);
+    let report = root.report();
+    let finding = report
+        .assert_errors(&["flag-invalid"])
+        .find("flag-invalid: keeps its quotes");
+    finding.assert_evidence("systemd 219").follow(&root);
+    assert_eq!(root.read(ETCD_UNIT.path), quoted.replace('"', ""));
+
+    let whole = ETCD_UNIT.with("-name cp1", "\"-name=cp1\"");
+    on_release(219, ETCD_UNIT, &whole)
+        .report()
+        .assert_chains(&[]);
+}
+
+#[test]
+fn an_unnumbered_systemd_is_not_always_219() {
+    let quoted = ETCD_UNIT.with("-name cp1", "-name=\"cp1\"");
+    let suse = on_release(219, ETCD_UNIT, &quoted);
+    suse.write(
+        "/usr/share/pkgconfig/systemd.pc",
+        "Name: systemd\nVersion: 228\n",
+    );
+    suse.report().assert_chains(&[]);
+    let ubuntu = FakeRoot::binary_install();
+    ubuntu.write("/lib/systemd/systemd", "");
+    ubuntu.write(ETCD_UNIT.path, quoted);
+    ubuntu.report().assert_chains(&[]);
+}
+
+#[test]
+fn an_include_is_followed_before_246() {
+    const PACKAGED: &str = "/opt/units/apiserver";
+    let including = |release, included: &str| {
+        let root = on_release(
+            release,
+            APISERVER_UNIT,
+            &format!(".include {PACKAGED}\n[Service]\nRestart=always\n"),
+        );
+        root.write(PACKAGED, included);
+        root
+    };
+    for release in [219, 239] {
+        including(release, APISERVER_UNIT.text)
+            .report()
+            .assert_chains(&[]);
+    }
+    let report = including(239, &APISERVER_UNIT.with("--allow", "-allow")).report();
+    assert_eq!(report.find("flag-invalid").file.as_deref(), Some(PACKAGED));
+
+    let report = including(246, APISERVER_UNIT.text).report();
+    report
+        .assert_chains(&["unit-syntax"])
+        .find("unit-syntax: ignores kube-apiserver's .include");
+    let root = including(239, "");
+    root.remove(PACKAGED);
+    root.report()
+        .assert_chains(&["unit-syntax"])
+        .find("unit-syntax: includes a missing file");
 }

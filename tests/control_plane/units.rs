@@ -184,3 +184,37 @@ fn a_copy_of_etc_alone_says_nothing_of_var() {
     root.write("/var/lib/kubelet/config.yml", "");
     root.report().find_saying("flag-invalid: does not exist");
 }
+
+#[test]
+fn keepaliveds_unit_is_named_unless_a_pod_stands_in_for_it() {
+    let root = FakeRoot::empty();
+    root.unit("keepalived", "ExecStart=/usr/sbin/keepalived --dont-fork");
+    root.report().assert_chains(&[]);
+
+    // Only now does the copy show what is enabled.
+    root.unit("cron", "ExecStart=/usr/sbin/cron");
+    root.enable("cron");
+    root.report()
+        .find("unit-not-enabled: keepalived.service is not enabled");
+
+    let manifest = "/etc/kubernetes/manifests/keepalived.yaml";
+    root.write(manifest, "kind: Pod\n");
+    root.report().assert_chains(&[]);
+    root.remove(manifest);
+
+    root.unit("vrrp", "ExecStart=/usr/sbin/keepalived --dont-fork");
+    root.enable("vrrp");
+    root.report().assert_chains(&[]);
+}
+
+#[test]
+fn a_host_with_only_etcd_hears_nothing_of_kubernetes() {
+    let root = FakeRoot::empty();
+    root.unit("etcd", "ExecStart=/usr/bin/etcd");
+    root.enable("etcd");
+    let text = root.explain(&[]).stdout.to_lowercase();
+    assert!(text.contains("whether etcd runs"), "{text}");
+    for word in ["kube", "control plane", "apiserver"] {
+        assert!(!text.contains(word), "{text}");
+    }
+}

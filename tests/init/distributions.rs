@@ -288,3 +288,27 @@ fn a_client_certificate_that_will_not_do_gets_the_recipe_again() {
     let printed = remarks_with(ca.issue("apicheck", &[], -9..90));
     assert!(!printed.remarks.contains("openssl"), "{}", printed.remarks);
 }
+
+#[test]
+fn a_variable_names_the_config_and_only_k3s_binds_its_address() {
+    for (unit, variable, url) in [
+        (
+            "k3s",
+            "K3S_CONFIG_FILE",
+            "--url https://10.0.0.5:6443/readyz",
+        ),
+        ("rke2-server", "RKE2_CONFIG_FILE", LOOPBACK),
+    ] {
+        let node = Node::new();
+        node.service(unit, &format!("/usr/local/bin/{unit} server --config /etc/unread.yaml\nEnvironment={variable}=/etc/cluster.yaml"));
+        node.write(
+            "/etc/cluster.yaml",
+            "bind-address: 10.0.0.5\ndata-dir: /data\n",
+        );
+        let options = node.init(&[]).options().to_owned();
+        assert!(
+            options.starts_with(url) && options.contains("--ca /data/server/tls/"),
+            "{options}"
+        );
+    }
+}

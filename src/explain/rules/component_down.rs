@@ -119,11 +119,11 @@ fn missing(pod: &MissingPod) -> Finding {
     )
     .at(Place::file(&pod.directory));
     let Some(copy) = &pod.copy else {
-        let fix = Fix::new().say(
-            "put the manifest back, or have kubeadm write it from the cluster's own configuration:",
-        );
         let finding = finding.evidence("the rest of the control plane has its manifests here; was this one moved out for a restart?");
-        return finding.fix(fix.text("kubeadm init phase control-plane apiserver --config FILE"));
+        return finding.fix(
+            "put the manifest back; if it is lost, `kubeadm init phase control-plane apiserver` \
+            writes it again, given the cluster's own --config",
+        );
     };
     let [from, to] = [copy.clone(), pod.directory.join(format!("{name}.yaml"))]
         .map(|path| shell_word(&path.to_string_lossy()));

@@ -1,13 +1,19 @@
 //! Another program on the port of a component that is not running.
 
+use std::net::IpAddr;
+
 use super::Rule;
 use super::component_faults::fit;
 use crate::explain::facts::Facts;
-use crate::explain::findings::{Finding, Findings, Fix, Harm, Kind, Part, Severity, Subject};
+use crate::explain::findings::{
+    Finding, Findings, Fix, Harm, Kind, Part, Place, Severity, Subject,
+};
 use crate::explain::observe::control_plane::Seen;
 use crate::explain::observe::control_plane::taken::TakenPort;
 use crate::format::text::shell_word;
+use crate::node::balancer::Balancer;
 use crate::node::component::Starter;
+use crate::node::role::Role;
 
 pub(crate) const PORT_TAKEN: &Kind = &Kind {
     id: "port-taken",
@@ -22,6 +28,9 @@ pub(super) const RULE: Rule = Rule {
     kinds: &[PORT_TAKEN],
     judge,
 };
+
+/// The port that kubeadm's guide gives a balancer on a control-plane node.
+const BALANCER_PORT: u16 = 8443;
 
 fn judge(facts: &Facts, findings: &mut Findings) {
     for seen in facts.control_plane.needed() {
@@ -51,15 +60,68 @@ fn finding(facts: &Facts, seen: Seen, taken: &TakenPort) -> Finding {
         "process {}{service} listens on {}, so {name} cannot",
         taken.process.pid, taken.address
     );
-    let finding = Finding::new(PORT_TAKEN, subject, Severity::Error, headline).evidence(evidence);
-    let mut fix = free_port(facts, taken);
+    let mut finding =
+        Finding::new(PORT_TAKEN, subject, Severity::Error, headline).evidence(evidence);
+    let (place, mut fix) = match move_balancer(facts, seen, taken) {
+        Some((line, fix)) => (Some(line), fix),
+        None => (None, stop_program(taken)),
+    };
+    finding.place = place;
     if let Starter::Unit { name, .. } = &seen.component.starter {
         fix = fix.run(format!("systemctl restart {}", shell_word(name)));
     }
     finding.fix(fix)
 }
 
-fn free_port(_facts: &Facts, taken: &TakenPort) -> Fix {
+/// The line on which the local balancer takes the apiserver's port, and what moves it off.
+fn move_balancer(facts: &Facts, seen: Seen, taken: &TakenPort) -> Option<(Place, Fix)> {
+    let balancer = Balancer::find(&facts.root)?;
+    if seen.component.role != Role::ApiServer || balancer.program != taken.process.name {
+        return None;
+    }
+    let port = taken.address.port();
+    let line = &balancer
+        .listeners
+        .iter()
+        .find(|listener| listener.port == port)?
+        .line;
+    let place = Place {
+        line: Some(line.number),
+        source: Some(line.text.clone()),
+        ..Place::file(&line.file)
+    };
+    let bound = seen.component.configured.flags.value("bind-address");
+    // Otherwise clients of the VIP would find nobody on the port that they know.
+    let serves_vip =
+        bound.is_none_or(|bound| bound.parse().is_ok_and(|ip: IpAddr| ip.is_unspecified()));
+    let is_free = balancer
+        .listeners
+        .iter()
+        .all(|listener| listener.port != BALANCER_PORT);
+    let is_only_line = balancer
+        .listeners
+        .iter()
+        .all(|listener| listener.port != port || listener.line == *line);
+    let program = balancer.program;
+    if !(serves_vip && is_free && is_only_line && line.text.contains(&port.to_string())) {
+        let advice = format!(
+            "give {program} another port; or have it bind only the VIP, with ip_nonlocal_bind set, and the apiserver only this node's address; then restart both"
+        );
+        return Some((place, advice.into()));
+    }
+    let moved = line
+        .text
+        .trim_start()
+        .replace(&port.to_string(), &BALANCER_PORT.to_string());
+    let fix = Fix::new()
+        .say(format!("move {program} to port {BALANCER_PORT}. Clients of port {port} then reach the apiserver of the VIP's holder, until their kubeconfigs name the new port"))
+        .replace(place.clone(), &moved)
+        .say("then run:")
+        .run(format!("systemctl restart {}", shell_word(taken.unit.as_deref().filter(|unit| unit.contains(program)).unwrap_or(program))));
+    Some((place, fix))
+}
+
+fn stop_program(taken: &TakenPort) -> Fix {
     let program = &taken.process.name;
     let fix = Fix::new().say(format!(
         "give {program} another port; or, if nothing needs it, stop it:"

@@ -2,7 +2,7 @@
 
 use std::process::Command;
 
-use apicheck_lab::{Node, program};
+use apicheck_lab::{Daemon, Node, program};
 use apicheck_support::binary_install::{
     APISERVER_TYPOS, APISERVER_UNIT, APISERVER_VARIABLES, ETCD_TYPOS, ETCD_UNIT,
 };
@@ -67,10 +67,7 @@ fn an_unspecified_address_is_a_fault_only_without_a_default_route() {
     wait_for_chain(&node, "component-down > check-fails");
 }
 
-#[test]
-fn the_journal_gives_the_last_words_of_a_fault_that_no_file_shows() {
-    let node = binary_install();
-    let _etcd = node.spawn(unit_command(&node, "etcd", &[]));
+fn start_journald(node: &Node) -> Daemon {
     node.sh("rm -f /etc/machine-id; echo 0123456789abcdef0123456789abcdef >/etc/machine-id");
     // journald asks which control group it is in, and needs to change none.
     node.sh("unshare --cgroup mount -t cgroup2 -o ro none /sys/fs/cgroup");
@@ -78,26 +75,86 @@ fn the_journal_gives_the_last_words_of_a_fault_that_no_file_shows() {
     journald.wait_until("journald", || {
         node.path("/run/systemd/journal/stdout").exists()
     });
-    node.write(
-        APISERVER_UNIT.path,
-        APISERVER_UNIT.with("--allow-privileged=true", "--insecure-port=0"),
-    );
-    let apiserver = unit_command(&node, "kube-apiserver", &[]);
+    journald
+}
+
+/// Runs a server that fails, as `name` and with its output in the journal, until that has `words`.
+fn fail_into_journal(node: &Node, name: &str, server: &Command, words: &str) {
     let mut logged = Command::new(program("systemd-cat"));
     logged
-        .arg("--identifier=kube-apiserver")
-        .arg(apiserver.get_program())
-        .args(apiserver.get_args());
+        .arg(format!("--identifier={name}"))
+        .arg(server.get_program())
+        .args(server.get_args());
     assert_ne!(node.run(&mut logged).code, 0);
     node.wait_for("the journal to have the line", || {
-        node.sh("journalctl -q").contains("unknown flag")
+        node.sh("journalctl -q").contains(words)
     });
+}
 
-    wait_for_chain(&node, "component-down > check-fails");
+#[test]
+fn an_option_that_the_log_calls_unknown_is_the_cause_though_the_unit_is_not_enabled() {
+    let node = binary_install();
+    let _etcd = node.spawn(unit_command(&node, "etcd", &[]));
+    let _journald = start_journald(&node);
+    node.sh("systemctl --root=/ disable kube-apiserver");
+    let unit = APISERVER_UNIT.with("  --allow", "  --insecure-port=0 \\\n  --allow");
+    node.write(APISERVER_UNIT.path, &unit);
+    let apiserver = unit_command(&node, "kube-apiserver", &[]);
+    fail_into_journal(&node, "kube-apiserver", &apiserver, "unknown flag");
+
+    let chains = [
+        "flag-invalid > component-down > check-fails",
+        "unit-not-enabled",
+    ];
+    node.wait_for("etcd to start", || explain(&node).chains() == chains);
     let report = explain(&node);
-    let down = report.find_saying("component-down: kube-apiserver is not running");
-    down.assert_evidence("unknown flag: --insecure-port");
-    assert!(down.fix().contains("journalctl -eu kube-apiserver.service"));
+    let cause = report.find("flag-invalid: --insecure-port is unknown");
+    cause.assert_evidence("unknown flag: --insecure-port");
+    assert_eq!(cause.corrected(&unit), APISERVER_UNIT.text);
+
+    node.write(APISERVER_UNIT.path, APISERVER_UNIT.text);
+    let report = explain(&node);
+    report.assert_chains(&["component-down > check-fails", "unit-not-enabled"]);
+    report
+        .find("component-down")
+        .says(&["journalctl -eu kube-apiserver.service"]);
+}
+
+#[test]
+fn the_fatal_line_of_each_release_of_etcd_is_quoted() {
+    let node = binary_install();
+    let _journald = start_journald(&node);
+    node.write(
+        ETCD_UNIT.path,
+        ETCD_UNIT.with("-name cp1", "-name cp1 --heartbeat-interval=1s"),
+    );
+    fail_into_journal(
+        &node,
+        "etcd",
+        &unit_command(&node, "etcd", &[]),
+        "invalid value",
+    );
+    let report = explain(&node);
+    let cause = report.find("flag-invalid: --heartbeat-interval has an invalid value");
+    cause.assert_evidence("invalid value \"1s\" for flag");
+    assert_eq!(cause.effects, ["component-down"]);
+
+    // As the child of process 1, etcd 3.4 writes to the journal itself, with no mark in the text.
+    node.write(ETCD_UNIT.path, ETCD_UNIT.text);
+    let old = node.old_etcd_command(&["--data-dir=/dev/null/data"]);
+    let mut orphan = Command::new("unshare");
+    orphan
+        .args(["--pid", "--fork", "sh", "-c", "\"$@\"; exit", "sh"])
+        .arg(old.get_program())
+        .args(old.get_args());
+    assert_ne!(node.run(&mut orphan).code, 0);
+    node.wait_for("the fatal line", || {
+        node.sh("journalctl -q -p crit").contains("/dev/null/data")
+    });
+    let fatal = node.sh("journalctl -q -p crit -o cat");
+    explain(&node)
+        .find("component-down: etcd is not running")
+        .assert_evidence(fatal.trim());
 }
 
 #[test]

@@ -1,6 +1,7 @@
 //! Certificate requests on a real apiserver, with and without a controller manager.
 
 use std::process::Command;
+use std::time::{Duration, Instant};
 
 use apicheck_lab::{CA, Node, program};
 
@@ -34,22 +35,29 @@ fn requests_wait_for_approval_then_for_a_signer_and_the_fixes_get_them_issued() 
     let node = node();
     let _etcd = node.etcd(&[]);
     let _apiserver = node.apiserver(&[]);
+    let filed = Instant::now();
     for (name, host) in [("csr-a", "cp1"), ("csr-b", "cp1"), ("csr-c", "cp2")] {
         request(&node, name, host);
     }
     let report = explain(&node);
-    report
-        .assert_chains(&[])
-        .assert_skipped("may not list them");
+    let mut skipped = report.assert_chains(&[]).skipped.iter();
+    assert!(
+        skipped.all(|skipped| !skipped.what.contains("certificate")),
+        "{report}"
+    );
 
     node.issue_client_certificate("/etc/probe", "/O=system:nodes/CN=system:node:cp1", 90);
     configure_check(
         &node,
         &format!("--ca {CA} --cert /etc/probe.crt --key /etc/probe.key"),
     );
-    let report = explain(&node);
-    let waiting = report
-        .find_saying("csr-pending: 3 kubelet serving certificate requests are never approved");
+    let report = node.wait_for_some("the requests to be overdue", || {
+        std::thread::sleep(Duration::from_secs(3));
+        Some(explain(&node)).filter(|report| report.has("csr-pending"))
+    });
+    // However slow the machine, young requests must not have counted. Their times are in whole seconds.
+    assert!(filed.elapsed() >= Duration::from_secs(29), "{report}");
+    let waiting = report.find("csr-pending: 3 serving certificate requests are unapproved");
     waiting.assert_evidence("system:node:cp1: 2 to kubernetes.io/kubelet-serving");
     waiting.assert_evidence("system:node:cp2: 1 to");
     let approve = waiting.to_paste();
@@ -71,8 +79,7 @@ fn requests_wait_for_approval_then_for_a_signer_and_the_fixes_get_them_issued() 
     node.write("/etc/systemd/system/kube-controller-manager.service", unit);
     let report = explain(&node);
     report.assert_chains(&["unit-not-enabled > component-down > csr-pending"]);
-    report
-        .find_saying("csr-pending: 2 kubelet certificate requests are approved, but nobody signs");
+    report.find_saying("csr-pending: 2 kubelet certificate requests are unsigned");
 
     node.run(Command::new("systemctl").args(["--root=/", "enable", "kube-controller-manager"]))
         .success();

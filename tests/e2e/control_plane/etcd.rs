@@ -11,7 +11,7 @@ const UNIT: &str = "/etc/systemd/system/kube-apiserver.service";
 const ETCD_CA: &str = "/etc/kubernetes/pki/etcd/ca.crt";
 
 /// Writes and enables a unit for the lab's apiserver with these flags, and returns its text.
-fn write_unit(node: &Node, flags: &[&str]) -> String {
+pub fn write_unit(node: &Node, flags: &[&str]) -> String {
     let command = node.apiserver_command(flags);
     let words = [command.get_program()]
         .into_iter()
@@ -48,7 +48,7 @@ fn each_tls_mismatch_keeps_the_apiserver_from_starting_and_is_named() {
             "speaks TLS",
             7001,
         ),
-        (&[&*wrong_ca], "does not trust", 7002),
+        (&[&*wrong_ca], "distrusts", 7002),
         (
             &wrong_pair,
             "refuses the apiserver's client certificate",

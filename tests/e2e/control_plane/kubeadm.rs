@@ -54,6 +54,21 @@ fn kubeadms_manifests_give_no_finding_until_one_has_a_typo() {
 }
 
 #[test]
+fn a_manifest_that_is_gone_is_the_cause_of_the_failing_check() {
+    let node = kubeadm_node();
+    node.sh(&format!("rm {MANIFEST}"));
+    let report = explain(&node);
+    let cause = report.find("component-down: kube-apiserver has no manifest");
+    let mut effects = cause.effects.clone();
+    effects.sort();
+    assert_eq!(
+        effects,
+        ["check-fails", "component-down", "component-down"],
+        "{report}"
+    );
+}
+
+#[test]
 fn dead_pods_fold_under_etcd_which_has_its_last_words() {
     let node = kubeadm_node();
     let said = node.run(&mut node.etcd_command(&["--data-dir=/dev/null/data", "--logger=zap"]));

@@ -4,6 +4,7 @@ mod chains;
 mod csr;
 mod etcd;
 mod kubeadm;
+mod members;
 mod systemd;
 mod units;
 
@@ -17,7 +18,7 @@ use apicheck_support::Report;
 use apicheck_support::binary_install::FILES;
 
 /// A node with kubeadm's certificates, whose keepalived config runs the check anonymously.
-fn node() -> Node {
+pub fn node() -> Node {
     let node = Node::new();
     node.install_pki();
     configure_check(&node, &format!("--ca {CA}"));
@@ -41,7 +42,7 @@ fn configure_check(node: &Node, options: &str) {
 }
 
 /// A [`node`] with the files of the sound binary install, and nothing running.
-fn binary_install() -> Node {
+pub fn binary_install() -> Node {
     let node = node();
     for file in FILES {
         node.write(file.path, file.text);
@@ -69,7 +70,7 @@ fn read_unit(node: &Node, name: &str) -> Service {
 }
 
 /// What systemd would run for a unit, with `first` before its own arguments.
-fn unit_command(node: &Node, name: &str, first: &[&str]) -> Command {
+pub fn unit_command(node: &Node, name: &str, first: &[&str]) -> Command {
     let service = read_unit(node, name);
     let mut command = Command::new(&*service.argv[0]);
     command
