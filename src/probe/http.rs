@@ -11,11 +11,13 @@ use std::sync::Mutex;
 use ureq::config::Config;
 use ureq::http::Uri;
 use ureq::unversioned::resolver::{ResolvedSocketAddrs, Resolver};
-use ureq::unversioned::transport::{Buffers, ConnectionDetails, Connector, NextTimeout, Transport};
+use ureq::unversioned::transport::{
+    Buffers, ConnectionDetails, Connector, LazyBuffers, NextTimeout, Transport,
+};
 use ureq::{Agent, Error};
 
 use super::Target;
-use super::buffers::Growing;
+
 use super::failure::ReplyFault;
 use super::wire::Wire;
 use crate::format::text::read_capped;
@@ -77,7 +79,7 @@ pub fn get(
     };
 
     let url = target.url();
-    let buffers = Growing::new(
+    let buffers = LazyBuffers::new(
         MAX_HEADERS + 1024,
         512 + url.len() + token.map_or(0, str::len),
     );
@@ -130,7 +132,7 @@ fn mask(text: &str, token: &str) -> String {
 
 struct Connection {
     wire: Wire,
-    buffers: Growing,
+    buffers: LazyBuffers,
 }
 
 impl fmt::Debug for Connection {
