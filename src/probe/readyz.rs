@@ -2,6 +2,7 @@
 
 use std::time::Duration;
 
+pub use super::failure::Check;
 use super::failure::ReplyFault;
 use super::{Credentials, Reply, Target};
 use crate::format::secret::mask_url;
@@ -9,17 +10,6 @@ use crate::format::text::clip;
 
 /// The most of a server's own words that a message quotes.
 const EXCERPT: usize = 200;
-
-/// One line of the list that `/readyz`, `/livez` and `/healthz` give.
-#[derive(Debug, Clone, PartialEq, Eq)]
-pub struct Check {
-    /// Its name, such as `etcd` or `poststarthook/rbac/bootstrap-roles`.
-    pub name: String,
-    /// Whether it passed or was excluded.
-    pub passed: bool,
-    /// The words after the name: `ok`, `excluded: ok`, `failed: reason withheld`.
-    pub detail: String,
-}
 
 /// The checks that a body lists; none if it is some other text.
 pub fn checks(body: &str) -> impl Iterator<Item = Check> {

@@ -6,7 +6,6 @@ use std::time::{Duration, Instant};
 
 use serde::{Deserialize, Serialize};
 
-use super::chain::Path;
 use crate::format::x509::Certificate;
 
 /// A stage of the check.
@@ -87,6 +86,15 @@ impl Trace {
             self.stages.push((self.phase, since.elapsed()));
         }
     }
+}
+
+/// Certificates of which each is signed by the next.
+#[derive(Debug, Clone)]
+pub(super) struct Path {
+    /// The server's own, then the intermediates that it took.
+    pub served: Vec<Certificate>,
+    /// One of ours. It is the server's own certificate where we trust that very one.
+    pub ca: Certificate,
 }
 
 /// A shared handle on a [`Trace`].

@@ -14,6 +14,7 @@ use webpki::{EndEntityCert, ExtendedKeyUsageValidator, KeyPurposeId, KeyPurposeI
 use webpki::{KeyUsage, RequiredEkuNotFoundContext, VerifiedPath};
 
 use super::failure::{Flaw, Origin, Position, TlsFault};
+use super::trace::Path;
 use crate::format::x509::{self, Certificate, Constraints, Extension};
 
 /// The CAs that we trust. The three lists run side by side, the last to expire first.
@@ -29,15 +30,6 @@ pub(super) struct Served<'a> {
     pub leaf: &'a CertificateDer<'a>,
     pub intermediates: &'a [CertificateDer<'a>],
     pub parsed: &'a [Certificate],
-}
-
-/// Certificates of which each is signed by the next.
-#[derive(Debug, Clone)]
-pub(super) struct Path {
-    /// The server's own, then the intermediates that it took.
-    pub served: Vec<Certificate>,
-    /// One of ours. It is the server's own certificate where we trust that very one.
-    pub ca: Certificate,
 }
 
 /// The best path, if the signatures make any, and why the server is not trusted, if it is not.

@@ -14,7 +14,7 @@ use std::time::Duration;
 pub use self::file::{FileFault, Obstacle, Origin};
 pub use self::flaw::{Flaw, Position};
 pub use self::network::NetworkFault;
-pub use self::reply::ReplyFault;
+pub use self::reply::{Check, ReplyFault};
 pub use self::sent::Sent;
 pub use self::tls::TlsFault;
 use super::{Phase, Target, Trace};

@@ -5,9 +5,20 @@ use std::time::Duration;
 use super::{Sent, Words, say};
 use crate::format::text::size;
 use crate::format::time::millis;
-use crate::probe::readyz::Check;
+
 use crate::probe::{Phase, Target};
 use crate::reason::Reason;
+
+/// One line of the list that `/readyz`, `/livez` and `/healthz` give.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct Check {
+    /// Its name, such as `etcd` or `poststarthook/rbac/bootstrap-roles`.
+    pub name: String,
+    /// Whether it passed or was excluded.
+    pub passed: bool,
+    /// The words after the name: `ok`, `excluded: ok`, `failed: reason withheld`.
+    pub detail: String,
+}
 
 /// Why a reply is not a healthy one. Each `says` is an excerpt of its body.
 #[derive(Debug, Clone)]
@@ -199,7 +210,7 @@ fn checks_fail(failing: &[Check], message: String) -> Words {
             "the apiserver was told to stop and is draining; if nobody meant that, read the log of what runs it"
         }
         Reason::EtcdUnavailable => {
-            "check that etcd runs and has a quorum; apicheck explain on the server's node asks each endpoint"
+            "check that etcd runs and has a quorum; on the server's node, apicheck explain asks each endpoint"
         }
         _ => {
             "normal for some seconds after a start; if it lasts, run apicheck explain on the server's node"

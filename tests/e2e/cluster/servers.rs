@@ -17,6 +17,9 @@ fn each_state_of_the_apiserver_has_its_own_verdict() {
     let etcd = node.etcd(&[]);
     let mut apiserver = node.apiserver(&["--shutdown-delay-duration=10m"]);
 
+    let json = node.run(&mut check(&["--ca", CA, "--json"])).success();
+    assert!(json.contains(r#""name":"etcd""#), "{json}");
+
     // The apiserver takes 4 s to report this itself, twice the check's deadline.
     etcd.freeze();
     assert_comes_to_fail(&node, default_check(), Reason::EtcdUnavailable, &["etcd"]);
@@ -61,6 +64,15 @@ fn a_balancer_with_no_backend_hangs_up() {
     let _haproxy = node.haproxy(&shipped("haproxy/haproxy.cfg"), 8443);
     let command = check(&["--ca", CA, "--url", "https://127.0.0.1:8443"]);
     assert_fails(&node, command, Reason::Closed, &["127.0.0.1:8443"]);
+}
+
+#[test]
+fn a_monitor_with_an_apiservers_path_still_matches() {
+    let node = Node::new();
+    let config = "frontend monitor\n mode http\n bind 127.0.0.1:8404\n timeout client 5s\n monitor-uri /readyz\n";
+    let _haproxy = node.haproxy(config, 8404);
+    let url = "http://127.0.0.1:8404/readyz";
+    assert_passes(&node, check(&["--url", url, "--json", "--exclude", "etcd"]));
 }
 
 #[test]
