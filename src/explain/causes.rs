@@ -13,8 +13,9 @@ use super::rules::port_taken::PORT_TAKEN;
 use super::rules::unit_not_enabled::UNIT_NOT_ENABLED;
 use super::rules::unit_syntax::UNIT_SYNTAX;
 use super::rules::{
-    config_syntax, instance_unguarded, script_arguments_lost, script_loading, script_not_tracked,
-    script_shell_syntax,
+    check_fails, check_stale, config_syntax, instance_unguarded, reload_needed,
+    script_arguments_lost, script_loading, script_not_tracked, script_shell_syntax,
+    selinux_confined,
 };
 
 /// What explains what. An effect goes under the first cause of the first link that fits it.
@@ -44,7 +45,31 @@ const LINKS: &[Link] = &[
         fold: Fold::KeepFix,
     },
     // The replay.
-
+    Link {
+        causes: &[
+            script_arguments_lost::SCRIPT_ARGUMENTS_LOST,
+            script_shell_syntax::SCRIPT_SHELL_SYNTAX,
+        ],
+        effects: &[CHECK_FAILS],
+        when: |cause, effect, facts| {
+            cause.subject == effect.subject && !check_fails::got_to_server(effect, facts)
+        },
+        fold: Fold::DropFix,
+    },
+    Link {
+        causes: &[selinux_confined::SELINUX_CONFINED],
+        effects: &[CHECK_FAILS],
+        when: |cause, effect, _| {
+            cause.subject == effect.subject && cause.severity == Severity::Error
+        },
+        fold: Fold::DropFix,
+    },
+    Link {
+        causes: &[reload_needed::RELOAD_NEEDED],
+        effects: &[check_stale::CHECK_STALE],
+        when: |_, effect, _| check_stale::is_not_run(effect),
+        fold: Fold::DropFix,
+    },
     // The daemon.
 
     // The VIP and the wire.

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use super::findings::{Judgement, Skipped};
 use super::render::Report;
 use super::watchdog::{Stage, Unfinished, supervise};
-use super::{causes, legacy, observe, rules};
+use super::{causes, observe, rules};
 use crate::cli::explain::Settings;
 
 /// The report, or why the request cannot be served. A stage that hangs costs only what follows it.
@@ -32,7 +32,6 @@ pub(super) fn diagnose(settings: Settings) -> Result<Report, String> {
     let judging = supervise("judging the node's files", move |_| {
         let facts = judged.read();
         let mut judgement = rules::judge(&facts).finish();
-        legacy::judge(&facts, &mut judgement);
         judgement.found = causes::fold(judgement.found, &facts);
         judgement
     });

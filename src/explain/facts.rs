@@ -4,7 +4,7 @@ use std::net::IpAddr;
 use std::time::SystemTime;
 
 use super::findings::Severity;
-use super::legacy;
+use super::observe::checks::Checks;
 use super::observe::config::ConfigFacts;
 use super::observe::control_plane::ControlPlane;
 use super::observe::daemon::DaemonFacts;
@@ -12,7 +12,9 @@ use super::observe::failover::FailoverFacts;
 use super::observe::keepalived_unit::KeepalivedUnit;
 use super::observe::log::LogFacts;
 use super::observe::network::NetworkFacts;
+use super::observe::sandbox::SandboxFacts;
 use super::observe::scripts::Scripts;
+use super::observe::selinux::Policy;
 use crate::cli::explain::Settings;
 use crate::keepalived::config::{Config, Instance};
 use crate::keepalived::installation::Installation;
@@ -35,12 +37,15 @@ pub(crate) struct Facts {
     pub(crate) log: LogFacts,
     pub(crate) daemon: DaemonFacts,
 
+    pub(crate) sandbox: SandboxFacts,
+    /// The policy, if SELinux confines keepalived.
+    pub(crate) selinux: Option<Policy>,
+    pub(crate) checks: Checks,
+
     pub(crate) network: NetworkFacts,
 
     pub(crate) control_plane: ControlPlane,
     pub(crate) keepalived_unit: Option<KeepalivedUnit>,
-
-    pub(crate) legacy: legacy::Report,
 }
 
 /// What a verdict is about.
@@ -73,12 +78,14 @@ impl Facts {
             log: LogFacts::default(),
             daemon: DaemonFacts::default(),
 
+            sandbox: SandboxFacts::default(),
+            selinux: None,
+            checks: Checks::default(),
+
             network: NetworkFacts::default(),
 
             control_plane: ControlPlane::default(),
             keepalived_unit: None,
-
-            legacy: legacy::Report::default(),
         }
     }
 

@@ -1,27 +1,14 @@
 //! `apicheck explain`: gather findings about a node and present them.
 
-// Until the last family of findings has left `legacy`.
-#![allow(dead_code)]
-
-mod catalogue;
 mod causes;
-mod check;
 mod diagnose;
 mod facts;
-pub mod finding;
 mod findings;
-mod legacy;
 mod lookup;
 mod observe;
-mod overview;
 mod render;
-mod replay;
-mod report;
 mod rules;
-mod selinux;
 mod timeline;
-mod trace;
-mod trial;
 mod watchdog;
 
 use std::io::{self, IsTerminal, Write};

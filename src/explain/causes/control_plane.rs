@@ -117,7 +117,6 @@ fn fails_with(effect: &Finding, facts: &Facts, fits: fn(Reason) -> bool) -> bool
         return false;
     };
     facts
-        .legacy
         .checks
         .named(name)
         .is_some_and(|check| check.fails_at_server() && check.reason().is_none_or(fits))

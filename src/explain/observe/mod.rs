@@ -2,19 +2,23 @@
 //!
 //! An observer may branch on the facts before it, and never on a finding.
 
+pub(crate) mod checks;
 pub(crate) mod config;
 pub(crate) mod control_plane;
 pub(crate) mod daemon;
+pub(crate) mod denials;
 pub(crate) mod failover;
 pub(crate) mod keepalived_unit;
 pub(crate) mod log;
 pub(crate) mod network;
+pub(crate) mod replay;
+pub(crate) mod sandbox;
 pub(crate) mod scripts;
+pub(crate) mod selinux;
 
 use std::sync::{PoisonError, RwLock, RwLockReadGuard, RwLockWriteGuard};
 
 use super::facts::Facts;
-use super::legacy;
 use super::watchdog::{READING, Watchdog};
 use crate::cli::explain::Settings;
 use crate::keepalived::installation::Installation;
@@ -72,12 +76,19 @@ pub(super) fn observe(facts: &SharedFacts, watchdog: &Watchdog) -> Result<(), St
     let network = network::observe(&facts.read());
     facts.write().network = network;
 
+    watchdog.stage("keepalived's sandbox", READING);
+    let sandbox = sandbox::observe(&facts.read());
+    facts.write().sandbox = sandbox;
+
+    watchdog.stage("SELinux", READING);
+    let selinux = selinux::observe(&facts.read());
+    facts.write().selinux = selinux;
+
+    checks::observe(facts, watchdog);
+
     watchdog.stage("the tracked files", READING);
     let failover = failover::observe(&facts.read());
     facts.write().failover = failover;
-
-    let report = legacy::observe(&facts.read(), watchdog)?;
-    facts.write().legacy = report;
 
     watchdog.stage("the control plane", control_plane::TIME);
     let control_plane = control_plane::observe(&facts.read());

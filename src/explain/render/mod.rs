@@ -13,7 +13,6 @@ pub(super) use self::checklist::{Mark, Row};
 use self::mask::Masker;
 use super::facts::Facts;
 use super::findings::{Finding, Judgement, Severity, Skipped};
-use super::legacy;
 use crate::keepalived::config::limits::MAX_BYTES;
 
 /// The exit code when there is an error finding.
@@ -51,12 +50,6 @@ impl Report {
         report.opening = checklist::opening(facts);
         report.checklist = checklist::rows(facts, &report.causes);
         report.members = json::members(facts, &report.causes);
-        legacy::render(
-            facts,
-            &mut report.opening,
-            &mut report.checklist,
-            &mut report.members,
-        );
         report.masker = report.secrets(facts);
         report
     }

@@ -1,8 +1,13 @@
-//! Certificates near or past their end.
+//! Certificates that a check relies on, and that end within 30 days.
 
 use super::Rule;
+use super::replayed::subject;
 use crate::explain::facts::Facts;
-use crate::explain::findings::{Findings, Harm, Kind};
+use crate::explain::findings::{Finding, Findings, Fix, Harm, Kind, Severity};
+use crate::explain::observe::checks::{Check, CheckFacts};
+use crate::format::time::{seconds, span, timestamp};
+use crate::reason::Reason;
+use crate::report::state::EXPIRY_NOTICE;
 
 pub(crate) const CERT_EXPIRING: &Kind = &Kind {
     id: "cert-expiring",
@@ -17,4 +22,80 @@ pub(super) const RULE: Rule = Rule {
     judge,
 };
 
-fn judge(_facts: &Facts, _findings: &mut Findings) {}
+#[derive(PartialEq)]
+struct Expiry {
+    /// `server`, `client` or `ca`.
+    role: String,
+    subject: String,
+    end: u64,
+}
+
+fn judge(facts: &Facts, findings: &mut Findings) {
+    let now = seconds(facts.started);
+    let mut seen = Vec::new();
+    for examined in facts.checks.iter() {
+        for expiry in expiries(examined, now) {
+            if !seen.contains(&expiry) {
+                findings.extend(warning(&examined.check, &expiry, now));
+                seen.push(expiry);
+            }
+        }
+    }
+}
+
+/// Without a trace, only the certificates in the check's own files are known.
+fn expiries(examined: &CheckFacts, now: u64) -> Vec<Expiry> {
+    if let Some(trace) = examined.trace() {
+        // One that has expired and fails the check is reported as that failure.
+        let certificates = (trace.certificates.iter())
+            .filter(|certificate| certificate.not_after >= now || trace.reason == Reason::Ok);
+        let expiries = certificates.map(|certificate| Expiry {
+            role: certificate.role.clone().unwrap_or_default(),
+            subject: certificate.subject.clone(),
+            end: certificate.not_after,
+        });
+        return expiries.collect();
+    }
+    let Some(files) = &examined.credentials else {
+        return Vec::new();
+    };
+    let ca = files.cas.iter().max_by_key(|ca| ca.not_after);
+    let roles = [("client", files.client.as_ref()), ("ca", ca)].into_iter();
+    let expiries = roles.filter_map(|(role, certificate)| {
+        Some(Expiry {
+            role: role.to_owned(),
+            subject: certificate?.subject.to_string(),
+            end: certificate?.not_after,
+        })
+    });
+    expiries.collect()
+}
+
+fn warning(check: &Check, expiry: &Expiry, now: u64) -> Option<Finding> {
+    let when = match expiry.end.checked_sub(now) {
+        Some(EXPIRY_NOTICE..) => return None,
+        Some(left) => format!("expires in {}", span(left)),
+        None => format!("expired {} ago", span(now - expiry.end)),
+    };
+    let (role, fix) = match &*expiry.role {
+        "server" => {
+            let words = Fix::new().say("renew it and restart the server; on kubeadm:");
+            ("server", words.run("kubeadm certs renew all"))
+        }
+        "client" => (
+            "client",
+            "issue a new one; the check reads it afresh on every run".into(),
+        ),
+        _ => (
+            "CA",
+            "rotate the cluster's CA, which `kubeadm certs renew` does not do".into(),
+        ),
+    };
+    let message = format!("the {role} certificate {} {when}", expiry.subject);
+    let finding = Finding::new(CERT_EXPIRING, subject(check), Severity::Warning, message);
+    Some(
+        finding
+            .evidence(format!("it is valid until {}", timestamp(expiry.end)))
+            .fix(fix),
+    )
+}

@@ -1,8 +1,10 @@
 //! Checks that both pass and fail in one context.
 
 use super::Rule;
+use super::replayed::{failure, first_run};
 use crate::explain::facts::Facts;
-use crate::explain::findings::{Findings, Harm, Kind};
+use crate::explain::findings::{Findings, Fix, Harm, Kind};
+use crate::explain::observe::replay::Conclusion;
 
 pub(crate) const CHECK_FLAKY: &Kind = &Kind {
     id: "check-flaky",
@@ -18,4 +20,15 @@ pub(super) const RULE: Rule = Rule {
     judge,
 };
 
-fn judge(_facts: &Facts, _findings: &mut Findings) {}
+fn judge(facts: &Facts, findings: &mut Findings) {
+    for examined in facts.checks.iter() {
+        if let Ok(replay) = &examined.replay
+            && matches!(replay.conclusion, Conclusion::Flaky)
+        {
+            let predicate = "both passed and failed in the same context";
+            let finding = failure(&examined.check, replay, CHECK_FLAKY, predicate);
+            let advice = Fix::from_advice(CHECK_FLAKY.advice);
+            findings.add(finding.evidence(first_run(replay)).fix(advice));
+        }
+    }
+}

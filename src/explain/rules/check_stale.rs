@@ -1,8 +1,14 @@
-//! State files that are no longer written.
+//! State files that a check which keepalived should be running has not written lately.
+
+use std::io::ErrorKind;
 
 use super::Rule;
+use super::replayed::{finding, last_run, sink};
 use crate::explain::facts::Facts;
-use crate::explain::findings::{Findings, Harm, Kind};
+use crate::explain::findings::{Finding, Findings, Fix, Harm, Kind, Severity};
+use crate::explain::observe::checks::CheckFacts;
+use crate::explain::observe::checks::state_file::StateFile;
+use crate::format::time::{millis, seconds};
 
 pub(crate) const CHECK_STALE: &Kind = &Kind {
     id: "check-stale",
@@ -18,4 +24,69 @@ pub(super) const RULE: Rule = Rule {
     judge,
 };
 
-fn judge(_facts: &Facts, _findings: &mut Findings) {}
+fn judge(facts: &Facts, findings: &mut Findings) {
+    for examined in facts.checks.iter() {
+        let Some(file) = &examined.state_file else {
+            continue;
+        };
+        if let Err(error) = &file.state
+            && error.kind() != ErrorKind::NotFound
+        {
+            let what = format!("the state file {}", file.path.display());
+            findings.skip(what, error.to_string());
+        }
+        if facts.is_live() {
+            findings.extend(stale(facts, examined, file).map(Finding::inferred));
+        }
+    }
+}
+
+fn stale(facts: &Facts, examined: &CheckFacts, file: &StateFile) -> Option<Finding> {
+    let (check, path) = (&examined.check, file.path.display());
+    let is_old = |time: u64| file.read_at.saturating_sub(time) > check.stale_after();
+    let is_running = facts.installation.daemon.is_some();
+    let seen = match &file.state {
+        Ok(state) if is_old(state.last_run) => {
+            format!("{path}: {}", last_run(state, Some(file.read_at)))
+        }
+        Err(error) if error.kind() == ErrorKind::NotFound && is_running => {
+            format!("{path} does not exist")
+        }
+        _ => return None,
+    };
+    let warning = |predicate| finding(check, CHECK_STALE, Severity::Warning, predicate);
+    if !is_running {
+        let finding = warning("is not being run: no keepalived has this config");
+        return Some(
+            finding
+                .evidence(seen)
+                .fix(Fix::new().run("systemctl start keepalived")),
+        );
+    }
+    if let Some(blocked) = &examined.sinks.state_file {
+        let finding = warning("cannot write its state file").harm(Harm::Later);
+        let finding = finding.evidence(sink::obstacle(facts, examined, blocked));
+        let fix = sink::make_writable(facts, examined, blocked, "--state-file");
+        return Some(finding.evidence(seen).fix(fix));
+    }
+    if !facts.daemon.loaded_at.map(seconds).is_none_or(is_old) {
+        return None;
+    }
+    let every = millis(check.script.as_ref()?.period());
+    Some(Finding {
+        message: format!(
+            "keepalived is not running {}, which is due every {every}",
+            check.name()
+        ),
+        // The daemon is not expected to run a config that it has not loaded.
+        severity: Severity::error_if(facts.daemon.edit.is_none()),
+        ..warning("")
+            .evidence(seen)
+            .fix(Fix::from_advice(CHECK_STALE.advice))
+    })
+}
+
+/// Whether a finding of this kind says that the check is not run, and not that it cannot write.
+pub(crate) fn is_not_run(finding: &Finding) -> bool {
+    finding.harm == Harm::Now
+}

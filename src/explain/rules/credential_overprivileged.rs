@@ -1,8 +1,13 @@
-//! Checks that hold more rights than they need.
+//! Checks that hold more power than reading `/readyz` takes.
+
+use std::path::Path;
 
 use super::Rule;
+use super::replayed::finding;
 use crate::explain::facts::Facts;
-use crate::explain::findings::{Findings, Harm, Kind};
+use crate::explain::findings::{Finding, Findings, Harm, Kind, Severity};
+use crate::explain::observe::checks::Check;
+use crate::format::x509::Certificate;
 
 pub(crate) const CREDENTIAL_OVERPRIVILEGED: &Kind = &Kind {
     id: "credential-overprivileged",
@@ -17,4 +22,53 @@ pub(super) const RULE: Rule = Rule {
     judge,
 };
 
-fn judge(_facts: &Facts, _findings: &mut Findings) {}
+/// The groups that Kubernetes and kubeadm bind to `cluster-admin`.
+const ADMIN_GROUPS: [&str; 2] = ["system:masters", "kubeadm:cluster-admins"];
+/// kubeadm's files that hold such a credential.
+const ADMIN_FILES: [&str; 3] = [
+    "/etc/kubernetes/admin.conf",
+    "/etc/kubernetes/super-admin.conf",
+    "/etc/kubernetes/pki/ca.key",
+];
+const LESSER_IDENTITY: &str = "probe anonymously, or with a certificate that has no groups; \
+    `apicheck init` prints the least identity that works";
+
+fn judge(facts: &Facts, findings: &mut Findings) {
+    for examined in facts.checks.iter() {
+        let check = &examined.check;
+        findings.extend(match &examined.credentials {
+            Some(files) => (files.client.as_ref()).and_then(|client| by_certificate(check, client)),
+            None if examined.output.is_none() => by_file_name(check),
+            None => None,
+        });
+    }
+}
+
+fn by_certificate(check: &Check, client: &Certificate) -> Option<Finding> {
+    let mut groups = client.subject.organisations();
+    let finding = match groups.find(|group| ADMIN_GROUPS.contains(group)) {
+        Some(group) => too_powerful(check, "an administrator's key")
+            .evidence(format!("the group {group} may do anything to the cluster")),
+        None if client.is_ca => too_powerful(check, "the key of a CA"),
+        None => return None,
+    };
+    Some(finding.evidence(format!("its certificate is {}", client.subject)))
+}
+
+fn by_file_name(check: &Check) -> Option<Finding> {
+    let is_used = |file: &&str| check.uses.paths.iter().any(|path| path == Path::new(file));
+    let file = ADMIN_FILES.into_iter().find(is_used)?;
+    let finding = too_powerful(check, "an administrator's key").inferred();
+    Some(finding.evidence(format!("it names {file}")))
+}
+
+fn too_powerful(check: &Check, power: &str) -> Finding {
+    let predicate = format!("holds {power}");
+    finding(
+        check,
+        CREDENTIAL_OVERPRIVILEGED,
+        Severity::Warning,
+        &predicate,
+    )
+    .fix(LESSER_IDENTITY)
+}

@@ -1,16 +1,23 @@
 //! Scripts that fail only in keepalived's SELinux domain.
 
 use super::Rule;
+use super::replayed::selinux::{grounds, refusal, unconfine};
+use super::replayed::{Cured, denied, finding, real_failure};
+use super::selinux_confined::is_stopped;
 use crate::explain::facts::Facts;
-use crate::explain::findings::{Findings, Harm, Kind};
+use crate::explain::findings::{Finding, Findings, Harm, Kind, Severity};
+use crate::explain::observe::checks::CheckFacts;
+use crate::explain::observe::replay::difference::Difference;
+use crate::explain::observe::selinux::{Access, Policy, Start};
 
 pub(crate) const DIFFERS_SELINUX: &Kind = &Kind {
     id: "differs-selinux",
     harm: Harm::Now,
-    meaning: "The script passes when replayed, yet fails under keepalived, where it runs in a \
-        confined SELinux domain. A domain cannot be replayed, so this is inferred.",
-    advice: "Read the denials with `ausearch -m avc -ts recent`. Files in \
-        `/usr/libexec/keepalived/` run unconfined once `restorecon` has labelled them.",
+    meaning: "The script passes in your shell and fails in keepalived's SELinux domain. The \
+        finding shows what the replay was denied there. Where the kernel refuses us the domain, \
+        it is inferred.",
+    advice: "Put the real file in `/usr/libexec/keepalived/` and run `restorecon` on it, so \
+        that it runs unconfined, or allow the denied access in a local policy module.",
 };
 
 pub(super) const RULE: Rule = Rule {
@@ -18,4 +25,79 @@ pub(super) const RULE: Rule = Rule {
     judge,
 };
 
-fn judge(_facts: &Facts, _findings: &mut Findings) {}
+fn judge(facts: &Facts, findings: &mut Findings) {
+    let Some(policy) = &facts.selinux else {
+        return;
+    };
+    for examined in facts.checks.iter() {
+        let Some(access) = &examined.selinux else {
+            continue;
+        };
+        if let Some(cured) = Cured::of(examined).filter(|cured| cured.needs(&Difference::Selinux)) {
+            findings.add(observed(facts, policy, access, cured));
+        } else if passed_outside_domain(examined) {
+            let suspicion = inferred(facts, policy, examined, access);
+            if suspicion.is_some() || is_stopped(examined) {
+                let why = "it cannot be entered, so the replay that passed ran outside it";
+                findings.skip("replay in keepalived's SELinux domain", why);
+            }
+            findings.extend(suspicion);
+        }
+    }
+}
+
+/// Whether a check that keepalived confines has passed only where it was not confined.
+pub(super) fn passed_outside_domain(examined: &CheckFacts) -> bool {
+    let is_confined =
+        (examined.selinux.as_ref()).is_some_and(|access| access.start == Start::Confined);
+    is_confined && examined.replay_passed() && !examined.was_replayed_confined()
+}
+
+fn observed(facts: &Facts, policy: &Policy, access: &Access, cured: Cured) -> Finding {
+    let domain = &policy.domain;
+    let manner = format!("as {domain}");
+    let mut error = cured.finding(DIFFERS_SELINUX, &manner, "outside that SELinux domain", 1);
+    let denials = cured.denials(domain);
+    if denials.is_empty() {
+        // A policy can keep a denial out of the audit log.
+        let port = access.closed_port;
+        let port =
+            port.map(|port| format!("the kernel refuses {domain} a connection to port {port}"));
+        let file = (access.closed_file.as_ref()).map(|refused| refusal(policy, refused));
+        error.evidence.extend(port.into_iter().chain(file));
+    }
+    error.evidence.extend(denials);
+    let [_, label] = grounds(policy, access);
+    let actions = || cured.replay.denials.iter().map(|denial| &denial.action);
+    let only_ports = access.closed_file.is_none()
+        && actions().next().is_some()
+        && actions().all(|action| action == "name_connect");
+    error
+        .evidence(label)
+        .fix(unconfine(facts, cured.check, access, only_ports))
+}
+
+fn inferred(
+    facts: &Facts,
+    policy: &Policy,
+    examined: &CheckFacts,
+    access: &Access,
+) -> Option<Finding> {
+    let (check, domain) = (&examined.check, &policy.domain);
+    let denial = policy.last_denial.as_ref().ok().and_then(Option::as_ref);
+    let (severity, predicate) = match examined.passes_under_keepalived() {
+        _ if is_stopped(examined) => return None,
+        Some(false) if examined.has_settled() => (
+            Severity::Error,
+            format!("fails under keepalived as {domain}"),
+        ),
+        None if denial.is_some() => (Severity::Warning, format!("may fail as {domain}")),
+        _ => return None,
+    };
+    let mut suspicion = finding(check, DIFFERS_SELINUX, severity, &predicate).inferred();
+    suspicion.evidence.extend(real_failure(examined));
+    suspicion.evidence.extend(grounds(policy, access));
+    let denial = denial.map(|denial| format!("the audit log shows {}", denied(denial)));
+    suspicion.evidence.extend(denial);
+    Some(suspicion.fix(unconfine(facts, check, access, false)))
+}

@@ -8,22 +8,27 @@ pub(crate) mod cert_expiring;
 pub(crate) mod check_fails;
 pub(crate) mod check_flaky;
 pub(crate) mod check_stale;
+mod check_untried;
 pub(crate) mod component_down;
 mod component_faults;
 pub(crate) mod config_syntax;
 pub(crate) mod credential_overprivileged;
 pub(crate) mod csr_pending;
 pub(crate) mod differs;
+pub(crate) mod differs_sandbox;
 pub(crate) mod differs_selinux;
+pub(crate) mod differs_unknown;
 pub(crate) mod etcd_unhealthy;
 pub(crate) mod fixes;
 pub(crate) mod flag_invalid;
 pub(crate) mod instance_unguarded;
 pub(crate) mod log_unreachable;
+pub(crate) mod metrics_unwritable;
 pub(crate) mod no_failover;
 pub(crate) mod port_taken;
 mod readyz_reasons;
 pub(crate) mod reload_needed;
+pub(crate) mod replayed;
 pub(crate) mod script_arguments_lost;
 pub(crate) mod script_exec_fails;
 pub(crate) mod script_false_healthy;
@@ -64,9 +69,13 @@ const RULES: &[Rule] = &[
     credential_overprivileged::RULE,
     differs::RULE,
     differs_selinux::RULE,
+    differs_sandbox::RULE,
+    differs_unknown::RULE,
+    check_untried::RULE,
     check_fails::RULE,
     check_flaky::RULE,
     check_stale::RULE,
+    metrics_unwritable::RULE,
     cert_expiring::RULE,
     vip_not_in_cert::RULE,
     vip_unreachable::RULE,

@@ -2,14 +2,18 @@
 
 use std::time::Duration;
 
+use super::check_fails::shell_run;
+use super::replayed::{failure, first_run};
 use super::scripts::judged;
 use super::{Rule, fixes};
 use crate::explain::facts::Facts;
 use crate::explain::findings::{Finding, Findings, Fix, Harm, Kind, Severity};
+use crate::explain::observe::replay::Conclusion;
 use crate::explain::observe::scripts::ScriptFacts;
 use crate::explain::observe::scripts::reading::{Wait, WaitKind};
 use crate::format::time::millis;
 use crate::keepalived::config::Script;
+use crate::sys::spawn::End;
 
 pub(crate) const SCRIPT_TIMEOUT: &Kind = &Kind {
     id: "script-timeout",
@@ -26,7 +30,46 @@ pub(super) const RULE: Rule = Rule {
 };
 
 fn judge(facts: &Facts, findings: &mut Findings) {
-    findings.extend(judged(facts).filter_map(|script| overlong_wait(facts, script)));
+    for script in judged(facts) {
+        findings.extend(
+            match (overlong_wait(facts, script), stopped(facts, script)) {
+                (Some(mut read), Some(mut seen)) => {
+                    read.evidence.append(&mut seen.evidence);
+                    Some(Finding {
+                        severity: read.severity.min(seen.severity),
+                        basis: seen.basis,
+                        harm: seen.harm,
+                        ..read
+                    })
+                }
+                (read, seen) => read.or(seen),
+            },
+        );
+    }
+}
+
+/// A replay that was still running at the timeout, in the caller's context too.
+fn stopped(facts: &Facts, script: &ScriptFacts) -> Option<Finding> {
+    let examined = facts.checks.named(script.name())?;
+    let replay = examined.replay.as_ref().ok()?;
+    let (Conclusion::Fails(in_shell), true) = (&replay.conclusion, replay.first.run.timed_out)
+    else {
+        return None;
+    };
+    let predicate = format!("outlasts keepalived's timeout of {}", millis(script.limit));
+    let mut finding = failure(&examined.check, replay, SCRIPT_TIMEOUT, &predicate)
+        .harm(Harm::Now)
+        .evidence(first_run(replay));
+    if replay.first.run.end == End::Exit(0) {
+        finding = finding
+            .evidence("it catches SIGTERM and exits 0, which keepalived 2.x counts as a pass");
+    }
+    if replay.trace.is_none() {
+        finding
+            .evidence
+            .extend(in_shell.as_ref().map(|attempt| shell_run(replay, attempt)));
+    }
+    Some(finding.fix(Fix::from_advice(SCRIPT_TIMEOUT.advice)))
 }
 
 fn overlong_wait(facts: &Facts, script: &ScriptFacts) -> Option<Finding> {

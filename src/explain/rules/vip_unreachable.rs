@@ -1,8 +1,9 @@
-//! VIPs through which clients get no answer.
+//! Probes that pass on this node and fail through the VIP.
 
 use super::Rule;
+use super::replayed::said;
 use crate::explain::facts::Facts;
-use crate::explain::findings::{Findings, Harm, Kind};
+use crate::explain::findings::{Finding, Findings, Fix, Harm, Kind, Severity, Subject};
 
 pub(crate) const VIP_UNREACHABLE: &Kind = &Kind {
     id: "vip-unreachable",
@@ -18,4 +19,20 @@ pub(super) const RULE: Rule = Rule {
     judge,
 };
 
-fn judge(_facts: &Facts, _findings: &mut Findings) {}
+fn judge(facts: &Facts, findings: &mut Findings) {
+    let probes = (facts.checks.iter()).flat_map(|examined| &examined.through_vip.probes);
+    for probe in probes.filter(|probe| !probe.passed) {
+        let message = format!(
+            "the check passes on this node and fails through {}",
+            probe.url
+        );
+        let finding = Finding::new(
+            VIP_UNREACHABLE,
+            Subject::Vip(probe.vip),
+            Severity::Warning,
+            message,
+        );
+        let advice = Fix::from_advice(VIP_UNREACHABLE.advice);
+        findings.add(finding.evidence(said(&probe.trace)).fix(advice));
+    }
+}

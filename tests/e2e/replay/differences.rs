@@ -22,10 +22,7 @@ fn kubectl_finds_its_config_through_home() {
         .assert_errors(&["differs-env"])
         .find("differs-env")
         .says(&["localhost:8080"]);
-    assert_eq!(
-        found.message,
-        "chk passes in your shell and fails under keepalived, where HOME is not set"
-    );
+    assert_eq!(found.message, "chk fails under keepalived without HOME");
     assert_eq!(
         (found.file.as_deref(), found.line),
         (Some(KEEPALIVED_CONF), Some(2))

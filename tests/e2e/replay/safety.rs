@@ -105,6 +105,25 @@ fn a_users_own_script_runs_as_that_user_without_our_secrets() {
 }
 
 #[test]
+fn a_secret_is_named_as_the_cause_and_never_reaches_another_user() {
+    let note = "echo \"$(id -u)$CLOUD_TOKEN\" >>/run/ran";
+    for (user, test) in [
+        ("probe", "[ -n \"$CLOUD_TOKEN\" ]"),
+        ("probe", "[ ${#CLOUD_TOKEN} = 7 ]"),
+        ("root", "[ ${#CLOUD_TOKEN} = 7 ]"),
+    ] {
+        let node = node_with(&config(SCRIPT, &format!("user {user}")));
+        install_script(&node, &format!("{note}; {test}"));
+        explain(&node, &["--run"])
+            .assert_errors(&["differs-env"])
+            .find("differs-env")
+            .says(&["CLOUD_TOKEN is not set"]);
+        let runs = node.read("/run/ran");
+        assert!(!runs.contains("900hunter2"), "{runs}");
+    }
+}
+
+#[test]
 fn a_script_that_ignores_sigterm_is_killed_with_its_children() {
     let node = node_with("");
     install_script(&node, "trap '' TERM; sleep 600 & echo $! >>/run/ran; wait");

@@ -1,4 +1,4 @@
-//! SELinux, inferred on a node that has an enforcing kernel's files and labels but no policy.
+//! SELinux, inferred where the kernel does not answer. `tests/vm` has a kernel that does.
 
 use apicheck_lab::{KEEPALIVED_CONF, Node};
 
@@ -13,7 +13,7 @@ fn a_script_that_replays_well_is_still_confined() {
     node.sh("mount -t tmpfs tmpfs /sys/fs");
     node.write("/sys/fs/selinux/enforce", "1");
     node.write(BOOLEAN, "0 0");
-    install_script(&node, "URL=https://localhost:6443/readyz");
+    install_script(&node, "true || curl -f https://localhost:6443/readyz");
     node.write(KEEPALIVED_CONF, config(SCRIPT, ""));
     let report = explain(&node, &["--run"]);
     let texts = ["port 6443", "inferred", "/usr/libexec/keepalived", "is off"];

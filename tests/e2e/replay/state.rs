@@ -1,10 +1,9 @@
 //! What the state file adds: whether keepalived really runs the check, and with what result.
 
 use apicheck_lab::{APICHECK, Daemon, Node};
-use apicheck_support::Basis;
-use apicheck_support::{Authority, Clients, Server, reply};
+use apicheck_support::{Server, reply};
 
-use super::{config, explain, text};
+use super::{config, explain, failing_under_keepalived, text};
 
 const STATE: &str = "/run/apicheck/api.state";
 
@@ -59,33 +58,48 @@ fn a_missing_directory_is_not_blamed_on_keepalived() {
 }
 
 #[test]
-fn a_passing_replay_does_not_hide_that_the_real_runs_fail() {
+fn a_passing_replay_does_not_hide_that_the_state_file_shows_failures() {
     let node = Node::new();
-    node.sh("mkdir /run/apicheck");
-    // The replay is the run that has `--json`, which asks for each check of an https server.
-    let pair = Authority::new("ca").server();
-    let server = node.in_network(|| {
-        Server::https(&pair, Clients::Any, |request, stream| {
-            reply(
-                if request.head.contains("verbose") {
-                    200
-                } else {
-                    429
-                },
-                "",
-            )(request, stream);
-        })
-    });
-    let command = format!(
-        "{APICHECK} --insecure --url {} --timeout 20 --state-file {STATE}",
-        server.url
-    );
-    let _keepalived = node.keepalived(&config(&command, ""));
+    let server = node.in_network(|| Server::http(reply(200, "ok")));
+    // The replay runs our own executable, and so misses what this impostor adds.
+    let impostor = format!("#!/bin/sh\nexec {APICHECK} \"$@\" --url http://127.0.0.1:1/\n");
+    node.install("/opt/apicheck", 0o755, impostor);
+    let options = format!("--url {}/ --timeout 20 --state-file {STATE}", server.url);
+    let _keepalived = node.keepalived(&config(&format!("/opt/apicheck {options}"), ""));
     node.wait_for("the state file", || node.path(STATE).exists());
-    let report = explain(&node, &[]);
-    let found = report
-        .assert_errors(&["check-flaky"])
-        .find("check-flaky")
-        .says(&["overloaded (exit 45)"]);
-    assert_eq!(found.basis, Basis::Inferred);
+    explain(&node, &[])
+        .assert_errors(&["differs-unknown"])
+        .find("differs-unknown")
+        .says(&["its state file says refused (exit 21)"]);
+}
+
+#[test]
+fn a_passing_replay_does_not_hide_that_keepalived_logs_a_failure() {
+    let node = Node::new();
+    let body = "[ \"$(cat /proc/$PPID/comm)\" != keepalived ]";
+    let _keepalived = failing_under_keepalived(&node, body, "");
+    explain(&node, &["--run"])
+        .assert_errors(&["differs-unknown"])
+        .find("differs-unknown")
+        .says(&["VRRP_Script(chk) failed"]);
+}
+
+#[test]
+fn a_check_that_has_just_recovered_is_no_mystery() {
+    let node = Node::new();
+    let _keepalived = failing_under_keepalived(&node, "test -e /run/up", "rise 4");
+    node.write("/run/up", "");
+    assert!(!explain(&node, &["--run"]).has("differs-unknown"));
+}
+
+#[test]
+fn a_recovery_that_takes_longer_than_the_wait_is_unproven() {
+    let node = Node::new();
+    let _keepalived = failing_under_keepalived(&node, "test -e /run/up", "rise 900");
+    node.write("/run/up", "");
+    let report = explain(&node, &["--run"]);
+    assert_eq!(
+        report.assert_errors(&[]).assert_skipped("pass again").exit,
+        66
+    );
 }

@@ -105,11 +105,7 @@ impl ControlPlane {
 }
 
 pub(super) fn observe(facts: &Facts) -> ControlPlane {
-    let failing = facts
-        .legacy
-        .checks
-        .iter()
-        .find(|check| check.fails_at_server());
+    let failing = facts.checks.iter().find(|check| check.fails_at_server());
     if facts.scope() == Scope::Lint || (!facts.settings.command.is_empty() && failing.is_none()) {
         return ControlPlane::default();
     }
@@ -137,13 +133,7 @@ pub(super) fn observe(facts: &Facts) -> ControlPlane {
     {
         plane.etcd = etcd::observe(apiserver.component.effective(), &plane.inventory.components);
     }
-    let check = failing.or_else(|| {
-        facts
-            .legacy
-            .checks
-            .iter()
-            .find(|check| check.probe.is_some())
-    });
+    let check = failing.or_else(|| facts.checks.iter().find(|check| check.probe.is_some()));
     let settings = check.and_then(|check| check.probe.as_ref());
     if let Some(server) = apiserver::question(facts, &plane, settings) {
         if failing.is_some_and(|check| apiserver::may_list_checks(check.reason())) {

@@ -1,5 +1,6 @@
 //! The opening lines and the checklist. Marks come last, from the final findings.
 
+mod check;
 mod config;
 mod control_plane;
 mod daemon;
@@ -12,7 +13,7 @@ use crate::explain::facts::Facts;
 use crate::explain::findings::{Finding, Severity, Subject};
 
 /// The parts of the opening, in order.
-const OPENING: &[fn(&Facts) -> Vec<String>] = &[vip::opening, log::opening];
+const OPENING: &[fn(&Facts) -> Vec<String>] = &[vip::opening, check::opening, log::opening];
 
 /// The parts of the checklist, in order.
 const PARTS: &[fn(&Facts, &mut Checklist)] = &[

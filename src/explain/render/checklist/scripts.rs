@@ -1,6 +1,6 @@
 //! The row for each script, or for the command after `--`.
 
-use super::{Checklist, Mark};
+use super::{Checklist, Mark, check};
 use crate::explain::facts::Facts;
 use crate::explain::findings::Severity;
 use crate::explain::observe::scripts::ScriptFacts;
@@ -17,6 +17,9 @@ pub(super) fn rows(facts: &Facts, checklist: &mut Checklist) {
             let limit = millis(script.limit);
             let detail = format!("runs for at most {limit} as {user}, because {chosen}");
             checklist.stage(&script.subject(), Mark::Neutral, "command", detail);
+        }
+        if let Some(examined) = facts.checks.named(script.name()) {
+            check::rows(examined, checklist);
         }
     }
 }

@@ -1,5 +1,6 @@
 //! The report as JSON, for tools.
 
+mod check;
 mod control_plane;
 mod daemon;
 mod failover;

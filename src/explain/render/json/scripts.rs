@@ -4,7 +4,7 @@ use std::path::Path;
 
 use serde_json::Value;
 
-use super::{milliseconds, path};
+use super::{check, milliseconds, path};
 use crate::explain::facts::Facts;
 use crate::explain::observe::scripts::ScriptFacts;
 use crate::format::json::object;
@@ -16,11 +16,11 @@ pub(super) fn scripts(facts: &Facts) -> Value {
     facts
         .scripts
         .iter()
-        .map(|script| describe(script, &inherited))
+        .map(|script| describe(facts, script, &inherited))
         .collect()
 }
 
-fn describe(script: &ScriptFacts, inherited: &RunContext) -> Value {
+fn describe(facts: &Facts, script: &ScriptFacts, inherited: &RunContext) -> Value {
     let (command, identity) = (
         script.vetted.command.as_ref(),
         script.vetted.identity.as_ref(),
@@ -35,6 +35,7 @@ fn describe(script: &ScriptFacts, inherited: &RunContext) -> Value {
         let word = word.to_string_lossy();
         Value::from(word.split('=').next().unwrap_or_default())
     });
+    let examined = facts.checks.named(script.name());
     let mut description = object(vec![
         (
             "name",
@@ -59,8 +60,8 @@ fn describe(script: &ScriptFacts, inherited: &RunContext) -> Value {
         ("umask", format!("{:04o}", inherited.umask).into()),
         ("variables", variables.collect()),
         ("timeout_ms", milliseconds(script.limit)),
-        ("replay", Value::Null),
-        ("state", Value::Null),
+        ("replay", check::replay(examined)),
+        ("state", check::state(examined)),
     ]);
     if let Some(block) = script.block() {
         description["fate"] = script.vetted.outcome.id().into();

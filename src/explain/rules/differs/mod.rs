@@ -1,8 +1,12 @@
 //! Scripts that pass in a shell and fail in keepalived's context.
 
+mod blame;
+
+use self::blame::Blame;
 use super::Rule;
+use super::replayed::Cured;
 use crate::explain::facts::Facts;
-use crate::explain::findings::{Findings, Harm, Kind};
+use crate::explain::findings::{Finding, Findings, Fix, Harm, Kind};
 
 pub(crate) const DIFFERS_ENV: &Kind = &Kind {
     id: "differs-env",
@@ -69,4 +73,39 @@ pub(super) const RULE: Rule = Rule {
     judge,
 };
 
-fn judge(_facts: &Facts, _findings: &mut Findings) {}
+fn judge(facts: &Facts, findings: &mut Findings) {
+    for cured in facts.checks.iter().filter_map(Cured::of) {
+        let needs = cured.cure.needs.iter();
+        let blames: Vec<_> = needs
+            .filter_map(|need| Blame::of(facts, cured, need))
+            .collect();
+        for kind in RULE.kinds {
+            let same: Vec<_> = blames.iter().filter(|blame| blame.kind == *kind).collect();
+            findings.extend(finding(cured, &same));
+        }
+    }
+}
+
+/// One finding for the differences of one kind.
+fn finding(cured: Cured, blames: &[&Blame]) -> Option<Finding> {
+    let first = blames.first()?;
+    let joined = |part: fn(&Blame) -> &str| {
+        let parts: Vec<_> = blames.iter().map(|blame| part(blame)).collect();
+        parts.join(" and ")
+    };
+    let remedy = format!("with {}", joined(|blame| &blame.remedy));
+    // Where the search was cut short, most of the suspects are innocent.
+    if !cured.cure.is_proven && cured.cure.needs.len() > 1 {
+        let suspicion = cured.finding(first.kind, "only", &remedy, blames.len());
+        return Some(suspicion.fix(Fix::from_advice(first.kind.advice)));
+    }
+    let mut error = cured.finding(first.kind, &first.manner, &remedy, blames.len());
+    let clauses = format!("under keepalived, {}", joined(|blame| &blame.clause));
+    error.evidence.insert(0, clauses);
+    let mut fix = Fix::new();
+    for blame in blames {
+        error.evidence.extend(blame.note.clone());
+        fix = fix.then(blame.fix.clone());
+    }
+    Some(error.fix(fix))
+}

@@ -1,7 +1,7 @@
 //! Finds the fewest differences that make a failing script pass, and distrusts its own answer.
 
 /// Runs the script with these differences applied: whether it passed, or `None` when no run is left.
-pub type Trial<'a> = dyn FnMut(&[usize]) -> Option<bool> + 'a;
+pub(super) type PassesWith<'a> = dyn FnMut(&[usize]) -> Option<bool> + 'a;
 
 /// Whether each confirming run gets the suspects. The uneven order exposes a script that
 /// alternates, and one that passes at random survives it once in 256 times.
@@ -9,7 +9,7 @@ const CONFIRMATIONS: [bool; 8] = [true, true, false, false, true, false, false, 
 
 /// What the reruns showed.
 #[derive(Debug, Clone, PartialEq, Eq)]
-pub enum Conclusion {
+pub(super) enum Narrowed {
     /// It passes with these differences, and fails if any one is left out.
     Needs(Vec<usize>),
     /// It passed with these, and the runs were used up before that was narrowed or confirmed.
@@ -21,49 +21,53 @@ pub enum Conclusion {
 /// Narrows differences `0..count`, at least one, given that the script failed with none and passed with all.
 ///
 /// Where several sets would do, the one with the earliest differences wins.
-pub fn narrow(count: usize, trial: &mut Trial<'_>) -> Conclusion {
+pub(super) fn narrow(count: usize, passes_with: &mut PassesWith<'_>) -> Narrowed {
     let all: Vec<usize> = (0..count).collect();
     let mut smallest = all.clone();
     let mut remembering = |set: &[usize]| {
-        let passed = trial(set)?;
+        let passed = passes_with(set)?;
         if passed && !set.is_empty() && set.len() < smallest.len() {
             smallest = set.to_vec();
         }
         Some(passed)
     };
-    conclude(&all, &mut remembering).unwrap_or(Conclusion::Suspects(smallest))
+    conclude(&all, &mut remembering).unwrap_or(Narrowed::Suspects(smallest))
 }
 
-fn conclude(all: &[usize], trial: &mut Trial<'_>) -> Option<Conclusion> {
-    if trial(&[])? {
-        return Some(Conclusion::Flaky);
+fn conclude(all: &[usize], passes_with: &mut PassesWith<'_>) -> Option<Narrowed> {
+    if passes_with(&[])? {
+        return Some(Narrowed::Flaky);
     }
-    let needed = needed(&[], all, trial)?;
+    let needed = needed(&[], all, passes_with)?;
     for with_suspects in CONFIRMATIONS {
         let set = if with_suspects { &needed[..] } else { &[] };
-        if trial(set)? != with_suspects {
-            return Some(Conclusion::Flaky);
+        if passes_with(set)? != with_suspects {
+            return Some(Narrowed::Flaky);
         }
     }
-    Some(Conclusion::Needs(needed))
+    Some(Narrowed::Needs(needed))
 }
 
 /// Junker's QuickXplain: the part of `candidates` that `base`, which fails alone, needs to pass.
-fn needed(base: &[usize], candidates: &[usize], trial: &mut Trial<'_>) -> Option<Vec<usize>> {
+fn needed(
+    base: &[usize],
+    candidates: &[usize],
+    passes_with: &mut PassesWith<'_>,
+) -> Option<Vec<usize>> {
     if candidates.len() == 1 {
         return Some(candidates.to_vec());
     }
     let (early, late) = candidates.split_at(candidates.len() / 2);
     let with_early = [base, early].concat();
-    if trial(&with_early)? {
-        return needed(base, early, trial);
+    if passes_with(&with_early)? {
+        return needed(base, early, passes_with);
     }
-    let from_late = needed(&with_early, late, trial)?;
+    let from_late = needed(&with_early, late, passes_with)?;
     let with_late = [base, &from_late].concat();
-    if trial(&with_late)? {
+    if passes_with(&with_late)? {
         return Some(from_late);
     }
-    Some([needed(&with_late, early, trial)?, from_late].concat())
+    Some([needed(&with_late, early, passes_with)?, from_late].concat())
 }
 
 #[cfg(test)]
@@ -83,15 +87,15 @@ mod tests {
                 runs += 1;
                 Some(wanted.iter().all(|one| set.contains(one)))
             });
-            assert_eq!(found, Conclusion::Needs(wanted));
-            assert!(runs <= super::super::MAX_RUNS - 2, "{runs} runs");
+            assert_eq!(found, Narrowed::Needs(wanted));
+            assert!(runs <= super::super::compare::MAX_RUNS - 2, "{runs} runs");
         }
     }
 
     #[test]
     fn the_earlier_of_two_cures_wins() {
         let found = narrow(9, &mut |set| Some(set.contains(&2) || set.contains(&8)));
-        assert_eq!(found, Conclusion::Needs(vec![2]));
+        assert_eq!(found, Narrowed::Needs(vec![2]));
     }
 
     #[test]
@@ -102,7 +106,7 @@ mod tests {
                 runs += 1;
                 Some(runs % period == 0)
             });
-            assert_eq!(found, Conclusion::Flaky, "every {period} of {count}");
+            assert_eq!(found, Narrowed::Flaky, "every {period} of {count}");
         }
     }
 
@@ -113,6 +117,6 @@ mod tests {
             left -= 1;
             (left >= 0).then(|| set.contains(&1))
         });
-        assert_eq!(found, Conclusion::Suspects(vec![0, 1]));
+        assert_eq!(found, Narrowed::Suspects(vec![0, 1]));
     }
 }

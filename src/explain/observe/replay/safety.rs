@@ -16,7 +16,7 @@ const INTERPRETERS: [&str; 6] = ["python", "perl", "ruby", "node", "awk", "sourc
 ///
 /// That covers the program, its `#!` interpreter and the scripts among its arguments. What those
 /// go on to run cannot be known.
-pub fn writable_part(
+pub(super) fn writable_part(
     root: &Root,
     cwd: &Path,
     program: &Path,
@@ -31,12 +31,12 @@ pub fn writable_part(
         let mut interpreted = is_interpreter(&program.to_string_lossy());
         for word in words
             .iter()
-            .filter(|w| !w.is_empty() && !w.starts_with('-'))
+            .filter(|word| !word.is_empty() && !word.starts_with('-'))
         {
             let file = root
                 .metadata(&cwd.join(word))
                 .ok()
-                .filter(|it| it.is_file());
+                .filter(|file| file.is_file());
             if file.is_some_and(|file| interpreted || file.mode() & 0o111 != 0) {
                 files.push(cwd.join(word));
             }

@@ -1,0 +1,119 @@
+//! Reruns a check that failed, with more and then less of the caller's context.
+
+use std::time::{Duration, Instant};
+
+use super::Replay;
+use super::attempt::{self, Attempt, Refusal};
+use super::bisect::{self, Narrowed};
+use super::difference::Difference;
+use crate::sys::spawn::End;
+
+/// The most times that one check is run.
+pub(super) const MAX_RUNS: usize = 48;
+/// No rerun of a check starts later than this after its first run.
+pub(super) const MAX_TIME: Duration = Duration::from_secs(90);
+
+/// What the runs of a check add up to.
+#[derive(Debug, Clone)]
+pub(crate) enum Conclusion {
+    /// It passes in keepalived's context.
+    Passes,
+    /// It fails there, and nothing from the caller's context helps. Holds the run with the most.
+    Fails(Option<Attempt>),
+    Differs(Cure),
+    /// One context gave both results.
+    Flaky,
+}
+
+/// What a check passed with.
+#[derive(Debug, Clone)]
+pub(crate) struct Cure {
+    /// What was taken from the caller's context.
+    pub(crate) needs: Vec<Difference>,
+    /// Whether no fewer differences do, and the result repeats.
+    pub(crate) is_proven: bool,
+    /// Whether it needs a secret that could be tried only as root on the host. Who and where it
+    /// runs may then matter too, and are not among `needs`.
+    pub(crate) only_as_root: bool,
+}
+
+pub(super) fn compare(
+    replay: &mut Replay,
+    mut differences: Vec<Difference>,
+    started: Instant,
+) -> Conclusion {
+    let in_shell = run_in_shell(replay, &mut differences);
+    if !in_shell.as_ref().is_some_and(Attempt::passed) {
+        return Conclusion::Fails(in_shell);
+    }
+    let chosen = |set: &[usize]| -> Vec<_> {
+        let chosen = set.iter().map(|&index| differences[index].clone());
+        chosen.collect()
+    };
+    let mut passes_with = |set: &[usize]| {
+        if replay.runs >= MAX_RUNS || started.elapsed() > MAX_TIME {
+            return None;
+        }
+        replay.runs += 1;
+        let attempt = run_with(replay, &chosen(set));
+        Some(attempt.is_ok_and(|attempt| attempt.passed()))
+    };
+    let (mut needs, is_proven) = match bisect::narrow(differences.len(), &mut passes_with) {
+        Narrowed::Needs(set) => (chosen(&set), true),
+        Narrowed::Suspects(set) => (chosen(&set), false),
+        Narrowed::Flaky => return Conclusion::Flaky,
+    };
+    let shell = &replay.contexts.shell;
+    let only_as_root = needs.iter().any(|need| need.is_secret(shell))
+        && needs.iter().any(Difference::lets_secrets_in);
+    if only_as_root {
+        needs.retain(|need| !need.lets_secrets_in());
+    }
+    Conclusion::Differs(Cure {
+        needs,
+        is_proven,
+        only_as_root,
+    })
+}
+
+/// Runs it with all of `differences`, less those that turn out to be unsafe or in the way.
+fn run_in_shell(replay: &mut Replay, differences: &mut Vec<Difference>) -> Option<Attempt> {
+    use Difference::{Container, Namespaces, Terminal, User};
+    while !differences.is_empty() {
+        let result = run_with(replay, differences);
+        replay.runs += usize::from(result.is_ok());
+        let mut remove_one_of = |unwanted: &[Difference]| {
+            let position = |unwanted| differences.iter().position(|other| other == unwanted);
+            let index = unwanted.iter().find_map(position);
+            index.map(|index| differences.remove(index)).is_some()
+        };
+        match result {
+            Ok(attempt) => {
+                // With a terminal, it may be waiting in a pager.
+                let is_waiting = attempt.run.timed_out && !replay.first.run.timed_out;
+                // The script may exist only in keepalived's container.
+                let is_absent = matches!(attempt.run.end, End::NotStarted(_));
+                let retry = is_waiting && remove_one_of(&[Terminal])
+                    || is_absent && remove_one_of(&[Container, Namespaces]);
+                if !retry {
+                    return Some(attempt);
+                }
+            }
+            Err(Refusal::Context(_)) if remove_one_of(&[Terminal]) => {}
+            Err(refusal) => {
+                replay.refusal = Some(refusal);
+                if !remove_one_of(&[User, Container, Namespaces]) {
+                    break;
+                }
+                // Whoever can change the script does not even learn which secrets root has.
+                differences.retain(|difference| !difference.is_secret(&replay.contexts.shell));
+            }
+        }
+    }
+    None
+}
+
+fn run_with(replay: &Replay, differences: &[Difference]) -> Result<Attempt, Refusal> {
+    let context = replay.contexts.with(differences);
+    attempt::run(&replay.program, &context, replay.limit)
+}

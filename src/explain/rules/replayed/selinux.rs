@@ -1,0 +1,139 @@
+//! The words and the fix for a check that SELinux confines.
+
+use std::path::{Path, PathBuf};
+
+use super::{is_system_program, word};
+use crate::explain::facts::Facts;
+use crate::explain::findings::Fix;
+use crate::explain::observe::checks::Check;
+use crate::explain::observe::selinux::{
+    Access, BOOLEAN, KnownFrom, Policy, Refused, UNCONFINED_DIRECTORY,
+};
+use crate::explain::rules::fixes::{reload, set_value};
+use crate::format::text::shell_word;
+use crate::keepalived::command::Command;
+
+/// Why the check is taken to be confined.
+pub(crate) fn grounds(policy: &Policy, access: &Access) -> [String; 2] {
+    let domain = &policy.domain;
+    let enforcement = match policy.known_from {
+        KnownFrom::Daemon => format!("SELinux is enforcing, and keepalived runs as {domain}"),
+        KnownFrom::Kernel => {
+            format!("SELinux is enforcing, and systemd starts keepalived as {domain}")
+        }
+        KnownFrom::ConfigFile => {
+            format!("/etc/selinux/config says enforcing, and systemd starts keepalived as {domain}")
+        }
+    };
+    let file = access.file.display();
+    let label = match &access.file_type {
+        Some(file_type) => format!("{file} is labelled {file_type}, so it stays in that domain"),
+        None => format!("{file} is outside {UNCONFINED_DIRECTORY}"),
+    };
+    [enforcement, label]
+}
+
+pub(crate) fn refusal(policy: &Policy, refused: &Refused) -> String {
+    let Refused {
+        path,
+        file_type,
+        permission,
+    } = refused;
+    let (domain, path) = (&policy.domain, path.display());
+    format!("the kernel refuses {domain} `{permission}` on {path}, which is labelled {file_type}")
+}
+
+/// Makes the check run unconfined. With `only_ports`, the boolean is offered too.
+pub(crate) fn unconfine(facts: &Facts, check: &Check, access: &Access, only_ports: bool) -> Fix {
+    let fix = relocate(check, access).then(reload(facts));
+    let has_boolean = (facts.selinux.as_ref())
+        .is_some_and(|policy| policy.connects_anywhere.is_some() || !access.is_from_kernel());
+    if !only_ports || !has_boolean {
+        return fix;
+    }
+    let command = format!("setsebool -P {BOOLEAN} on");
+    fix.or("let every script connect to every port:")
+        .run(command)
+}
+
+fn relocate(check: &Check, access: &Access) -> Fix {
+    let words = check.words();
+    let is_apicheck = check.apicheck_options().is_some();
+    if is_apicheck || !is_system_program(&access.file) {
+        if access.file.starts_with(UNCONFINED_DIRECTORY) {
+            let restore = format!("restorecon -v {}", word(&access.file));
+            return Fix::new()
+                .say("give the file its directory's label:")
+                .run(restore);
+        }
+        if let Some(words) = &words {
+            return install(check, &access.file, words.get(1..).unwrap_or_default());
+        }
+    }
+    // `/bin/sh FILE`: the label that counts is the shell's, so the file must be started itself.
+    if let (Some([_, operand, arguments @ ..]), Some(script)) =
+        (words.as_deref(), &check.uses.shell_script)
+        && Path::new(operand) == script
+        && check.uses.has_shebang
+    {
+        if !script.starts_with(UNCONFINED_DIRECTORY) {
+            return install(check, script, arguments);
+        }
+        let file = word(script);
+        let fix = Fix::new()
+            .say("start the file itself, since the label that counts is the shell's:")
+            .run(format!("chmod 755 {file} && restorecon {file}"));
+        return point_at(fix, check, script, arguments);
+    }
+    wrap(check)
+}
+
+fn install(check: &Check, file: &Path, arguments: &[String]) -> Fix {
+    let copy = PathBuf::from(UNCONFINED_DIRECTORY).join(file.file_name().unwrap_or_default());
+    // A script's mode may guard a secret, and `install` would open it to everyone.
+    let command = format!(
+        "mkdir -p {UNCONFINED_DIRECTORY} && cp -p {} {1} && chmod u+x {1} && restorecon -R {UNCONFINED_DIRECTORY}",
+        word(file),
+        word(&copy)
+    );
+    let words = format!("run it from {UNCONFINED_DIRECTORY}, where it is not confined:");
+    point_at(Fix::new().say(words).run(command), check, &copy, arguments)
+}
+
+fn wrap(check: &Check) -> Fix {
+    let name = check.script.as_ref().map_or("check", |script| &script.name);
+    let name = name.replace(|c: char| !c.is_ascii_alphanumeric() && c != '-', "_");
+    let wrapper = PathBuf::from(UNCONFINED_DIRECTORY).join(format!("{name}.sh"));
+    let line = match &check.command {
+        Command::Shell(text) => text.to_string_lossy().into_owned(),
+        Command::Exec { argv, .. } => {
+            let words = argv.iter().map(|word| shell_word(&word.to_string_lossy()));
+            words.collect::<Vec<_>>().join(" ")
+        }
+    };
+    let (file, line) = (word(&wrapper), shell_word(&line));
+    let fix = Fix::new()
+        .say(format!(
+            "put the command in a script in {UNCONFINED_DIRECTORY}, where it is not confined:"
+        ))
+        .run(format!(
+            "mkdir -p {UNCONFINED_DIRECTORY} && printf '%s\\n' '#!/bin/sh' {line} >{file}"
+        ))
+        .run(format!(
+            "chmod 755 {file} && restorecon -R {UNCONFINED_DIRECTORY}"
+        ));
+    point_at(fix, check, &wrapper, &[])
+}
+
+/// Goes on to change the `script` line.
+fn point_at(fix: Fix, check: &Check, file: &Path, arguments: &[String]) -> Fix {
+    let words = arguments.iter().map(|argument| shell_word(argument));
+    let words: Vec<_> = [word(file)].into_iter().chain(words).collect();
+    let operand = format!("\"{}\"", words.join(" "));
+    match &check.script {
+        Some(script) => fix.then(set_value(script.command_line(), "script", &operand)),
+        None => fix
+            .say("in the vrrp_script block:")
+            .text(format!("script {operand}")),
+    }
+}
