@@ -7,7 +7,7 @@ mod printed;
 
 use std::process::Command;
 
-use apicheck_lab::{APICHECK, Daemon, Network, Node, Signal, VIP, program, shipped, wait_for_vip};
+use apicheck_lab::{APICHECK, Daemon, Network, Node, VIP, program, shipped, wait_for_vip};
 
 use self::printed::Printed;
 
@@ -232,42 +232,4 @@ fn a_balancer_host_is_checked_with_and_without_a_monitor() {
         || haproxy.kill(),
         "reason=refused",
     );
-}
-
-/// The steps of docs/migrating.md, on a node whose keepalived runs a curl script.
-#[test]
-fn a_running_keepalived_is_moved_from_a_curl_script() {
-    let node = Node::new();
-    let _servers = (node.etcd(&[]), node.apiserver(&[]));
-    let script = "/etc/keepalived/check_apiserver.sh";
-    node.install(
-        script,
-        0o755,
-        "#!/bin/sh\ncurl -sfk https://localhost:6443/healthz\n",
-    );
-    let old_block = format!(
-        "vrrp_script check_apiserver {{\n script {script}\n user root\n interval 3\n weight -2\n}}"
-    );
-    let old = Printed {
-        block: format!("{old_block}\n\ntrack_script {{\n check_apiserver\n}}\n"),
-        remarks: String::new(),
-    };
-    let keepalived = node.keepalived(&old.config(101));
-    node.wait_for_syslog("VRRP_Script(check_apiserver) succeeded");
-
-    let printed = init(&node);
-    let (block, _) = printed.block.split_once("\n\n").unwrap();
-    let new = old
-        .config(101)
-        .replace(&old_block, block)
-        .replace("check_apiserver", "apicheck");
-    node.write("/etc/keepalived/keepalived.conf.new", new);
-    let prove = ["explain", "--config", "/etc/keepalived/keepalived.conf.new"];
-    node.wait_for("the copy to be proven", || node.apicheck(&prove).code == 0);
-
-    node.sh("cd /etc/keepalived; cat keepalived.conf.new >keepalived.conf");
-    keepalived.signal(Signal::SIGHUP);
-    node.wait_for_syslog("VRRP_Script(apicheck) succeeded");
-    node.wait_for("explain to pass", || node.apicheck(&["explain"]).code == 0);
-    wait_for_vip(&node, &[&node]);
 }

@@ -134,7 +134,7 @@ fn play(node: &Node, hosts: &[&str]) -> Output {
 }
 
 #[track_caller]
-fn assert_failed(run: &Output, cause: &str) {
+pub(super) fn assert_failed(run: &Output, cause: &str) {
     assert_eq!(run.code, 2, "{run}");
     let (_, last_task) = run
         .stdout

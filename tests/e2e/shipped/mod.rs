@@ -2,8 +2,10 @@
 
 mod aarch64;
 mod ansible;
+mod migrating;
 mod panics;
 mod prometheus;
+mod rollout;
 mod upgrade;
 
 /// The absolute path of a file in the source tree.

@@ -47,6 +47,12 @@ impl Node {
         self.run(Command::new(APICHECK).args(arguments))
     }
 
+    /// The start of a shell command that runs the rest of its words in the node.
+    pub fn nsenter(&self) -> String {
+        let pid = self.pid();
+        format!("nsenter --target {pid} --mount --net --uts --pid=/proc/{pid}/ns/pid_for_children")
+    }
+
     pub(crate) fn start(&self, command: &mut Command) -> Child {
         self.enter(|| command.spawn())
             .unwrap_or_else(|error| panic!("{}: cannot run {command:?}: {error}", self.name()))

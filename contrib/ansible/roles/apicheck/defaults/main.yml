@@ -13,6 +13,10 @@ apicheck_keepalived_config: /etc/keepalived/keepalived.conf
 # This one leaves a stopped keepalived stopped.
 apicheck_reload_command: [systemctl, try-reload-or-restart, keepalived]
 
+# The command that starts keepalived, as a list of arguments. It is used only for a keepalived that
+# its config has killed: the old config, or the new one before it was taken back.
+apicheck_start_command: [systemctl, start, keepalived]
+
 # Who owns /run/apicheck: the user that keepalived runs the check as.
 apicheck_state_owner: root
 

@@ -26,7 +26,7 @@
         mode: "0600"
       when: apicheck_new_config
 
-    # Given the config in use, explain would also judge the daemon, which the switch may mend.
+    # Given the config in use, explain would also judge the daemon, which the switch may cure.
     - name: Stage the node's own config
       ansible.builtin.command:
         argv: [install, -m, "600", "{{ apicheck_keepalived_config }}", "{{ apicheck_config_work }}.new"]
@@ -38,6 +38,22 @@
       ansible.builtin.command:
         argv: ["{{ apicheck_work }}.new", explain, --config, "{{ apicheck_config_work }}.new"]
       changed_when: false
+
+    - name: Look at the node as it is
+      ansible.builtin.command:
+        argv: "{{ [apicheck_work ~ '.new'] + apicheck_explain + ['--json'] }}"
+      register: apicheck_first_look
+      changed_when: false
+      failed_when: false
+
+    # Only without --config does explain tell a keepalived that has died from one that never ran.
+    - name: Ask whether keepalived died of its config
+      ansible.builtin.command:
+        argv: ["{{ apicheck_work }}.new", explain, --json, --listen, "0"]
+      register: apicheck_autopsy
+      changed_when: false
+      failed_when: false
+      when: apicheck_new_config and not apicheck_ran_before
 
     - name: Switch to the candidate
       ansible.builtin.import_tasks: switch.yml

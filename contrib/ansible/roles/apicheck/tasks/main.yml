@@ -42,11 +42,23 @@
     - apicheck_new_binary or apicheck_new_config
     - not ansible_check_mode
 
-- name: Prove a node that needed no change
-  ansible.builtin.command:
-    argv: ["{{ apicheck_path }}", explain, --config, "{{ apicheck_keepalived_config }}"]
-  changed_when: false
-  when: not (apicheck_new_binary or apicheck_new_config)
+- name: Prove a node that needs no change
+  when:
+    - not (apicheck_new_binary or apicheck_new_config)
+    - not ansible_check_mode
+  block:
+    - name: Look at the node
+      ansible.builtin.command:
+        argv: "{{ [apicheck_path] + apicheck_explain + ['--json'] }}"
+      register: apicheck_first_look
+      changed_when: false
+      failed_when: false
+
+    - name: Stop at a fault of this node's own
+      ansible.builtin.command:
+        argv: "{{ [apicheck_path] + apicheck_explain }}"
+      changed_when: false
+      when: not apicheck_is_proven
 
 - name: Create the state directory
   ansible.builtin.file:
@@ -74,3 +86,7 @@
     follow: false
     # In check mode, the target may not be there yet.
     force: "{{ ansible_check_mode }}"
+
+- name: Finish with this node
+  ansible.builtin.include_tasks: finish.yml
+  when: not ansible_check_mode

@@ -37,14 +37,39 @@
       changed_when: true
       when: apicheck_reloads
 
-    - name: Prove the node as it now runs
+    - name: Start a keepalived that the old config killed
       ansible.builtin.command:
-        argv: ["{{ apicheck_path }}", explain, --config, "{{ apicheck_keepalived_config }}"]
-      register: apicheck_proof
-      until: apicheck_proof.rc == 0
+        argv: "{{ apicheck_start_command }}"
+      changed_when: true
+      when: apicheck_died_of_config
+
+    # A keepalived that has exited will not come back, so it is not waited for.
+    - name: Wait for the node to settle
+      ansible.builtin.command:
+        argv: "{{ [apicheck_path] + apicheck_explain + ['--json'] }}"
+      register: apicheck_second_look
+      until: apicheck_is_proven or (apicheck_ran_before and not apicheck_runs_now)
       retries: "{{ apicheck_settle_retries }}"
       delay: 2
       changed_when: false
+      failed_when: false
+      ignore_errors: true # noqa: ignore-errors
+
+    # keepalived exits a moment after it has read a config that it cannot use.
+    - name: Confirm that keepalived is still running
+      ansible.builtin.command:
+        argv: [test, -d, "/proc/{{ apicheck_report_now.keepalived.pid }}"]
+      register: apicheck_alive
+      changed_when: false
+      failed_when: false
+      when: apicheck_is_proven and apicheck_runs_now
+
+    - name: Say what is wrong with the node as it now runs
+      ansible.builtin.command:
+        argv: "{{ [apicheck_path] + apicheck_explain }}"
+      changed_when: false
+      failed_when: true
+      when: not apicheck_is_proven or apicheck_alive.rc | default(0) != 0
 
   rescue:
     - name: Remember what failed
@@ -64,6 +89,12 @@
         argv: "{{ apicheck_reload_command }}"
       changed_when: true
       when: apicheck_reloads and apicheck_before[apicheck_keepalived_config].exists
+
+    - name: Start a keepalived that the switch killed
+      ansible.builtin.command:
+        argv: "{{ apicheck_start_command }}"
+      changed_when: true
+      when: apicheck_ran_before and (not apicheck_runs_now or apicheck_alive.rc | default(0) != 0)
 
     - name: Give up on the switch
       ansible.builtin.fail:

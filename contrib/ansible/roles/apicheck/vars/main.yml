@@ -39,3 +39,39 @@ apicheck_files:
   - path: "{{ apicheck_config_file }}"
     work: "{{ apicheck_config_work }}"
     existed: "{{ apicheck_before[apicheck_keepalived_config].exists }}"
+
+apicheck_explain: [explain, --config, "{{ apicheck_keepalived_config }}"]
+
+# What explain said before the role changed the node, and what it said last.
+apicheck_no_report: {exit: 64, findings: [], keepalived: {pid: null}}
+apicheck_report_before: "{{ apicheck_first_look.stdout | default(apicheck_no_report | to_json, true) | from_json }}"
+apicheck_report_now: >-
+  {{ (apicheck_second_look | default(apicheck_first_look)).stdout | default(apicheck_no_report | to_json, true) | from_json }}
+apicheck_ran_before: "{{ apicheck_report_before.keepalived.pid is not none }}"
+apicheck_runs_now: "{{ apicheck_report_now.keepalived.pid is not none }}"
+apicheck_errors_now: "{{ apicheck_report_now.findings | selectattr('severity', '==', 'error') | map(attribute='id') | list }}"
+
+apicheck_errors_at_death: >-
+  {{ (apicheck_autopsy.stdout | default(apicheck_no_report | to_json, true) | from_json).findings
+     | selectattr('severity', '==', 'error') | map(attribute='id') | list }}
+apicheck_died_of_config: >-
+  {{ 'keepalived-down' in apicheck_errors_at_death
+     and apicheck_errors_at_death | intersect(['config-rejected', 'config-syntax', 'interface-unusable']) | length > 0 }}
+
+# Faults whose cause may be on a node that has not had its turn. One that the role did not bring
+# about is let pass until the last node is done, or no broken group could ever be repaired.
+apicheck_shared_faults: [adverts-blocked, peer-mismatch, split-brain, vip-conflict, vip-flapping, vip-unheld, vip-unreachable]
+apicheck_excused: >-
+  {{ apicheck_shared_faults | intersect(apicheck_report_before.findings | map(attribute='id'))
+     if apicheck_ran_before else apicheck_shared_faults }}
+
+# Until keepalived runs the new config, explain judges that as a candidate and may well exit 0.
+apicheck_awaits_keepalived: >-
+  {{ apicheck_second_look is defined and (
+       ((apicheck_ran_before or apicheck_died_of_config) and not apicheck_runs_now)
+       or (apicheck_reloads and apicheck_report_now.findings | selectattr('id', '==', 'reload-needed')
+           | rejectattr('severity', '==', 'note') | list | length > 0)) }}
+apicheck_is_proven: >-
+  {{ not apicheck_awaits_keepalived and (
+       apicheck_report_now.exit == 0
+       or (apicheck_report_now.exit == 65 and apicheck_errors_now | difference(apicheck_excused) | length == 0)) }}

@@ -1,0 +1,139 @@
+//! The shipped playbook on three nodes that share a VIP.
+
+use std::env::consts::ARCH;
+use std::process::Command;
+
+use apicheck_lab::{Cluster, KEEPALIVED_CONF, Output, binary, program};
+use apicheck_support::FakeRoot;
+use serde_json::{Value, json};
+
+use super::ansible::assert_failed;
+use super::in_tree;
+
+/// Stands in for ssh, whose last two arguments are the host and its command.
+const SSH: &str = r#"#!/bin/sh
+while [ $# -gt 2 ]; do shift; done
+exec sh "$(dirname "$0")/$1" "$2"
+"#;
+
+/// Rolls out the cluster's config with `old` replaced by `new`, from the client's network.
+fn play(cluster: &Cluster, old: &str, new: &str, more: &Value) -> Output {
+    let controller = FakeRoot::empty();
+    controller.install("/ssh", 0o755, SSH);
+    let mut inventory = "[keepalived]\n".to_owned();
+    for (node, priority) in cluster.nodes.iter().zip([103, 102, 101]) {
+        inventory += &format!("{} priority={priority}\n", node.name());
+        let login = format!("exec {} sh -c \"$1\"", node.nsenter());
+        controller.write(&format!("/{}", node.name()), login);
+    }
+    controller.write("/hosts", inventory);
+    let template = Cluster::config(0).replace("priority 0", "priority {{ priority }}");
+    assert!(template.contains(old), "{template}");
+    controller.write("/keepalived.conf.j2", template.replace(old, new));
+    let built = format!("/apicheck-{ARCH}-unknown-linux-musl");
+    controller.link(&built, binary().to_str().unwrap());
+
+    let variables = json!({
+        "ansible_become": false,
+        "ansible_python_interpreter": "{{ ansible_playbook_python }}",
+        "ansible_ssh_executable": controller.path("/ssh"),
+        "ansible_ssh_transfer_method": "piped",
+        "apicheck_dist": controller.directory(),
+        "apicheck_keepalived_template": controller.path("/keepalived.conf.j2"),
+    });
+    let mut playbook = Command::new(program("ansible-playbook"));
+    playbook
+        .current_dir(controller.directory())
+        .env_clear()
+        .envs([
+            ("ANSIBLE_PIPELINING", "1"),
+            ("ANSIBLE_REMOTE_TMP", "/run/ansible"),
+            ("HOME", controller.directory()),
+            ("LC_ALL", "C.UTF-8"),
+            ("PATH", "/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin"),
+        ]);
+    playbook.args([
+        "-i",
+        "hosts",
+        "-e",
+        &variables.to_string(),
+        "-e",
+        &more.to_string(),
+    ]);
+    playbook.arg(in_tree("contrib/ansible/playbook.yml"));
+    cluster.client.in_network(|| Output::of(&mut playbook))
+}
+
+/// Asserts that every node runs the cluster's first config, and that the VIP works.
+#[track_caller]
+fn assert_as_new(cluster: &Cluster) {
+    for (node, priority) in cluster.nodes.iter().zip([103, 102, 101]) {
+        assert_eq!(node.read(KEEPALIVED_CONF), Cluster::config(priority));
+        node.systemctl("is-active keepalived");
+    }
+    cluster.nodes[0].wait_for("the VIP to work on cp1", || {
+        cluster.holders() == ["cp1"] && cluster.vip_works()
+    });
+}
+
+#[track_caller]
+fn assert_stopped_at_first(cluster: &Cluster, run: &Output, cause: &str) {
+    assert_failed(run, cause);
+    assert!(!run.stdout.contains("[cp2]"), "{run}");
+    assert_as_new(cluster);
+}
+
+#[test]
+fn a_config_that_would_kill_keepalived_is_never_loaded() {
+    let cluster = Cluster::new(3).start();
+    let calls = cluster.nodes[0].systemctl_calls();
+    let run = play(&cluster, "eth0", "ens192", &json!({}));
+    assert_eq!(cluster.nodes[0].systemctl_calls(), calls);
+    assert_stopped_at_first(&cluster, &run, "interface-unusable");
+}
+
+#[test]
+fn a_reload_that_kills_keepalived_is_taken_back() {
+    let cluster = Cluster::new(3).start();
+    // The file is spoilt after it was proven, as by a fault that no proof could foresee.
+    let spoil = format!(
+        "sed -i '/weight -30/,$s/eth0/ens192/' {KEEPALIVED_CONF}
+         systemctl try-reload-or-restart keepalived"
+    );
+    let reload = json!({"apicheck_reload_command": ["sh", "-c", spoil]});
+    let run = play(&cluster, "weight -20", "weight -30", &reload);
+    cluster.nodes[0].wait_for_syslog("permanent error");
+    assert_stopped_at_first(&cluster, &run, "keepalived-down");
+}
+
+#[test]
+fn a_reload_that_splits_the_group_is_taken_back() {
+    let cluster = Cluster::new(3).start();
+    let impatient = json!({"apicheck_settle_retries": 1});
+    let run = play(
+        &cluster,
+        "virtual_router_id 51",
+        "virtual_router_id 52",
+        &impatient,
+    );
+    assert_stopped_at_first(&cluster, &run, "The old files are back");
+}
+
+#[test]
+fn a_split_brain_and_a_dead_keepalived_further_down_the_list_are_repaired() {
+    let cluster = Cluster::new(3).start();
+    let (split, dead) = (&cluster.nodes[1], &cluster.nodes[2]);
+    split.edit(
+        KEEPALIVED_CONF,
+        "virtual_router_id 51",
+        "virtual_router_id 52",
+    );
+    split.systemctl("reload keepalived");
+    dead.edit(KEEPALIVED_CONF, "eth0", "ens192");
+    dead.systemctl("reload keepalived");
+    dead.wait_for_syslog("permanent error");
+    split.wait_for("two holders", || cluster.holders().len() == 2);
+
+    play(&cluster, "", "", &json!({})).success();
+    assert_as_new(&cluster);
+}
