@@ -1,17 +1,28 @@
 //! The one place that folds effects under their causes, and puts the causes in order.
 
 mod control_plane;
+mod wire;
 
 use super::facts::Facts;
-use super::findings::{Basis, Finding, Harm, Kind, Severity};
+use super::findings::{Basis, Finding, Harm, Kind, Severity, Subject};
+use super::rules::adverts_blocked::ADVERTS_BLOCKED;
 use super::rules::check_fails::CHECK_FAILS;
 use super::rules::component_down::COMPONENT_DOWN;
 use super::rules::csr_pending::CSR_PENDING;
 use super::rules::etcd_unhealthy::ETCD_UNHEALTHY;
 use super::rules::flag_invalid::FLAG_INVALID;
+use super::rules::interface_unusable::INTERFACE_UNUSABLE;
+use super::rules::peer_mismatch::PEER_MISMATCH;
 use super::rules::port_taken::PORT_TAKEN;
+use super::rules::split_brain::SPLIT_BRAIN;
 use super::rules::unit_not_enabled::UNIT_NOT_ENABLED;
 use super::rules::unit_syntax::UNIT_SYNTAX;
+use super::rules::vip_conflict::VIP_CONFLICT;
+use super::rules::vip_misplaced::VIP_MISPLACED;
+use super::rules::vip_not_in_cert::VIP_NOT_IN_CERT;
+use super::rules::vip_unheld::VIP_UNHELD;
+use super::rules::vip_unreachable::VIP_UNREACHABLE;
+use super::rules::vrid_collision::VRID_COLLISION;
 use super::rules::{
     check_fails, check_stale, config_syntax, instance_unguarded, reload_needed,
     script_arguments_lost, script_loading, script_not_tracked, script_shell_syntax,
@@ -73,7 +84,55 @@ const LINKS: &[Link] = &[
     // The daemon.
 
     // The VIP and the wire.
-
+    Link {
+        causes: &[INTERFACE_UNUSABLE],
+        effects: &[
+            ADVERTS_BLOCKED,
+            PEER_MISMATCH,
+            SPLIT_BRAIN,
+            VIP_UNHELD,
+            VIP_MISPLACED,
+        ],
+        when: wire::share_interface,
+        fold: Fold::DropFix,
+    },
+    Link {
+        causes: &[ADVERTS_BLOCKED],
+        effects: &[ADVERTS_BLOCKED],
+        // One filter drops the adverts of every instance.
+        when: |cause, effect, _| cause.message == effect.message && cause.fix == effect.fix,
+        fold: Fold::Merge,
+    },
+    Link {
+        causes: &[PEER_MISMATCH, ADVERTS_BLOCKED],
+        effects: &[SPLIT_BRAIN],
+        when: same_subject,
+        fold: Fold::DropFix,
+    },
+    Link {
+        causes: &[
+            SPLIT_BRAIN,
+            VIP_UNHELD,
+            VIP_CONFLICT,
+            VIP_MISPLACED,
+            VIP_UNREACHABLE,
+            VRID_COLLISION,
+            INTERFACE_UNUSABLE,
+        ],
+        effects: &[VIP_UNREACHABLE],
+        when: |cause, effect, facts| {
+            let is_a_probe =
+                cause.kind == VIP_UNREACHABLE && !matches!(cause.subject, Subject::Instance(_));
+            !is_a_probe && wire::spoils_its_vip(cause, effect, facts)
+        },
+        fold: Fold::DropFix,
+    },
+    Link {
+        causes: &[VIP_MISPLACED, PEER_MISMATCH],
+        effects: &[VIP_NOT_IN_CERT],
+        when: wire::is_at_its_address,
+        fold: Fold::DropFix,
+    },
     // The clients' path.
 
     // The control plane.
@@ -253,6 +312,9 @@ fn attach(cause: &mut Finding, mut effect: Finding, fold: Fold) {
         if effect.basis == Basis::Observed {
             cause.basis = Basis::Observed;
         }
+        effect
+            .evidence
+            .retain(|line| !cause.evidence.contains(line));
         cause.evidence.append(&mut effect.evidence);
         cause.effects.append(&mut effect.effects);
         return;

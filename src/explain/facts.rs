@@ -15,6 +15,7 @@ use super::observe::network::NetworkFacts;
 use super::observe::sandbox::SandboxFacts;
 use super::observe::scripts::Scripts;
 use super::observe::selinux::Policy;
+use super::observe::wire::WireFacts;
 use crate::cli::explain::Settings;
 use crate::keepalived::config::{Config, Instance};
 use crate::keepalived::installation::Installation;
@@ -43,6 +44,7 @@ pub(crate) struct Facts {
     pub(crate) checks: Checks,
 
     pub(crate) network: NetworkFacts,
+    pub(crate) wire: WireFacts,
 
     pub(crate) control_plane: ControlPlane,
     pub(crate) keepalived_unit: Option<KeepalivedUnit>,
@@ -83,6 +85,7 @@ impl Facts {
             checks: Checks::default(),
 
             network: NetworkFacts::default(),
+            wire: WireFacts::default(),
 
             control_plane: ControlPlane::default(),
             keepalived_unit: None,

@@ -1,10 +1,9 @@
 //! VRRP adverts of versions 2 (RFC 3768, RFC 2338) and 3 (RFC 5798). Anyone can send one.
 
-use std::fmt;
 use std::net::IpAddr;
 use std::time::Duration;
 
-use super::field;
+use super::{Password, field};
 
 /// The IP protocol number of VRRP.
 pub(crate) const VRRP: u8 = 112;
@@ -46,25 +45,6 @@ pub(crate) enum Authentication {
     Ah,
     /// A type that no RFC defines, such as a router vendor's own.
     Other(u8),
-}
-
-/// The eight bytes of `auth_type PASS`. It can be compared, and cannot be shown.
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub(crate) struct Password([u8; 8]);
-
-impl Password {
-    /// The password as it goes on the wire: cut or padded to eight bytes.
-    pub(crate) fn new(text: &[u8]) -> Self {
-        Self(std::array::from_fn(|index| {
-            text.get(index).copied().unwrap_or(0)
-        }))
-    }
-}
-
-impl fmt::Debug for Password {
-    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
-        out.write_str("***")
-    }
 }
 
 impl Packet {
@@ -131,7 +111,7 @@ impl Advert {
             2 => {
                 let authentication = match high {
                     0 => Authentication::None,
-                    1 => Authentication::Password(Password(field(message, end)?)),
+                    1 => Authentication::Password(Password::new(&field::<8>(message, end)?)),
                     2 => Authentication::Ah,
                     other => Authentication::Other(other),
                 };
@@ -185,7 +165,7 @@ mod tests {
             },
         };
         assert_eq!(packet, expected);
-        assert!(format!("{packet:?}").contains("Password(***)"));
+        assert!(format!("{packet:?}").contains("authentication: Password(Password) }"));
     }
 
     #[test]

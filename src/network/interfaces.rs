@@ -90,19 +90,20 @@ pub(crate) struct Neighbour {
 impl Interfaces {
     /// Reads the calling thread's namespace; see `Namespace::enter` for another.
     pub(crate) fn read() -> io::Result<Self> {
-        Ok(Self {
-            routes: netlink::ROUTES.read(Route::parse)?,
-            neighbours: netlink::NEIGHBOURS.read(Neighbour::parse)?,
-            ..Self::read_addresses()?
-        })
+        Self::read_with_routes(netlink::ROUTES.read(Route::parse)?)
     }
 
-    /// Reads the links and their addresses only.
-    pub(crate) fn read_addresses() -> io::Result<Self> {
+    /// Reads everything anew but the routes, of which a router may have very many.
+    pub(crate) fn read_with_routes_of(earlier: &Self) -> io::Result<Self> {
+        Self::read_with_routes(earlier.routes.clone())
+    }
+
+    fn read_with_routes(routes: Vec<Route>) -> io::Result<Self> {
         Ok(Self {
             links: netlink::LINKS.read(Link::parse)?,
             addresses: netlink::ADDRESSES.read(Address::parse)?,
-            ..Self::default()
+            neighbours: netlink::NEIGHBOURS.read(Neighbour::parse)?,
+            routes,
         })
     }
 
@@ -129,6 +130,20 @@ impl Interfaces {
 
     pub(crate) fn is_local(&self, ip: IpAddr) -> bool {
         self.links_with(ip).next().is_some()
+    }
+
+    /// Whether `ip` is in one of an interface's subnets, and so is reached without a router.
+    pub(crate) fn is_on_segment(&self, link: u32, ip: IpAddr) -> bool {
+        let mut subnets = self.addresses_of(link).map(|address| address.subnet);
+        subnets.any(|subnet| subnet.contains(ip) && !subnet.is_single_host())
+    }
+
+    /// The routers that default routes through an interface name.
+    pub(crate) fn gateways(&self, link: u32) -> impl Iterator<Item = IpAddr> {
+        self.routes
+            .iter()
+            .filter(move |route| route.link == Some(link) && route.destination.prefix == 0)
+            .filter_map(|route| route.gateway)
     }
 
     /// The route of the main table that packets to `ip` take.

@@ -83,6 +83,11 @@ impl Listener {
         }
     }
 
+    pub(crate) fn is_watching(&self, link: u32) -> bool {
+        let place = Place::Wire { link };
+        self.sockets.iter().any(|socket| socket.place == place)
+    }
+
     /// Sends a question on an interface that is being watched.
     pub(crate) fn ask(&self, link: u32, question: &Question) -> io::Result<()> {
         let place = Place::Wire { link };

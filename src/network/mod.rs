@@ -1,8 +1,8 @@
 //! The network as the kernel has it, and what can be heard of VRRP on it. Knows no config.
-#![allow(dead_code, reason = "explain does not listen yet")]
 
 pub mod advert;
 mod filter;
+pub(crate) mod firewall;
 pub(crate) mod interfaces;
 pub(crate) mod listener;
 pub(crate) mod namespace;
@@ -32,6 +32,25 @@ impl fmt::Display for Mac {
     fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
         let Self([a, b, c, d, e, f]) = self;
         write!(out, "{a:02x}:{b:02x}:{c:02x}:{d:02x}:{e:02x}:{f:02x}")
+    }
+}
+
+/// The eight bytes of `auth_pass` that count. It can be compared, and cannot be printed.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub struct Password([u8; 8]);
+
+impl Password {
+    /// Cuts or pads `bytes` as keepalived does.
+    pub fn new(bytes: &[u8]) -> Self {
+        Self(std::array::from_fn(|at| {
+            bytes.get(at).copied().unwrap_or(0)
+        }))
+    }
+}
+
+impl fmt::Debug for Password {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str("Password")
     }
 }
 

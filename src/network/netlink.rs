@@ -1,11 +1,11 @@
-//! Reading the kernel's routing tables through netlink, which needs no privilege.
+//! Reading the kernel's tables through netlink. Only the firewall's need privilege.
 
 use std::io;
 use std::net::IpAddr;
 use std::time::Duration;
 
 use rustix::net::sockopt::{Timeout, set_socket_timeout};
-use rustix::net::{AddressFamily, RecvFlags, SendFlags, SocketFlags, SocketType};
+use rustix::net::{AddressFamily, Protocol, RecvFlags, SendFlags, SocketFlags, SocketType};
 
 use super::field;
 
@@ -19,6 +19,7 @@ const PATIENCE: Duration = Duration::from_secs(2);
 /// One of the kernel's tables.
 #[derive(Debug, Clone, Copy)]
 pub(super) struct Table {
+    protocol: Option<Protocol>,
     request: u16,
     /// The size of the fixed part of an entry, which its attributes follow.
     fixed: usize,
@@ -28,6 +29,11 @@ pub(super) const LINKS: Table = Table::new(libc::RTM_GETLINK, 16);
 pub(super) const ADDRESSES: Table = Table::new(libc::RTM_GETADDR, 8);
 pub(super) const ROUTES: Table = Table::new(libc::RTM_GETROUTE, 12);
 pub(super) const NEIGHBOURS: Table = Table::new(libc::RTM_GETNEIGH, 12);
+pub(super) const CHAINS: Table = Table {
+    protocol: Some(rustix::net::netlink::NETFILTER),
+    request: (libc::NFNL_SUBSYS_NFTABLES << 8 | libc::NFT_MSG_GETCHAIN) as u16,
+    fixed: 4,
+};
 
 /// An entry of a table.
 pub(super) struct Entry<'a> {
@@ -37,13 +43,17 @@ pub(super) struct Entry<'a> {
 
 impl Table {
     const fn new(request: u16, fixed: usize) -> Self {
-        Self { request, fixed }
+        Self {
+            protocol: None,
+            request,
+            fixed,
+        }
     }
 
     /// The entries for which `parse` gives something.
     pub(super) fn read<T>(self, parse: impl Fn(&Entry) -> Option<T>) -> io::Result<Vec<T>> {
         let (family, flags) = (AddressFamily::NETLINK, SocketFlags::CLOEXEC);
-        let socket = rustix::net::socket_with(family, SocketType::RAW, flags, None)?;
+        let socket = rustix::net::socket_with(family, SocketType::RAW, flags, self.protocol)?;
         set_socket_timeout(&socket, Timeout::Recv, Some(PATIENCE))?;
         rustix::net::send(&socket, &self.request(), SendFlags::empty())?;
         let mut buffer = vec![0; DATAGRAM];

@@ -17,6 +17,8 @@ pub(crate) struct Recording {
     /// When an advert from this source, with this router id, last passed the input filter.
     delivered: BTreeMap<(IpAddr, u8), Duration>,
     claims: BTreeMap<(u32, IpAddr, Mac), Claimant>,
+    /// How often a host has asked who has an address.
+    searches: BTreeMap<(Mac, IpAddr), u32>,
     /// Whether adverts were left out because there were too many senders.
     pub(crate) is_partial: bool,
 }
@@ -63,6 +65,18 @@ impl Recording {
                 self.is_partial |= !insert(&mut self.delivered, (source, router_id), now);
             }
             Event::Claimed { link, claim } => {
+                if let Some(sought) = claim.seeks {
+                    let count = self
+                        .searches
+                        .get(&(claim.mac, sought))
+                        .copied()
+                        .unwrap_or(0);
+                    insert(
+                        &mut self.searches,
+                        (claim.mac, sought),
+                        count.saturating_add(1),
+                    );
+                }
                 let key = (link, claim.ip, claim.mac);
                 let earlier = self.claims.get(&key);
                 let claimant = Claimant {
@@ -120,6 +134,19 @@ impl Recording {
         self.claims.values()
     }
 
+    pub(crate) fn claimants_of(&self, link: u32, ip: IpAddr) -> impl Iterator<Item = &Claimant> {
+        let hosts = (link, ip, Mac([0; 6]))..=(link, ip, Mac::BROADCAST);
+        self.claims.range(hosts).map(|(_, claimant)| claimant)
+    }
+
+    /// The addresses that a host asks about again and again, as it does when nobody answers.
+    pub(crate) fn sought_in_vain(&self, host: Mac) -> impl Iterator<Item = IpAddr> {
+        self.searches
+            .iter()
+            .filter(move |((mac, _), count)| *mac == host && **count >= 3)
+            .map(|((_, sought), _)| *sought)
+    }
+
     /// When one of a stream's adverts last passed the input filter.
     pub(crate) fn last_delivery(&self, stream: &Stream) -> Option<Duration> {
         let key = (stream.packet.source, stream.packet.advert.router_id);
@@ -160,6 +187,7 @@ mod tests {
                 ip: source,
                 mac: Mac([2; 6]),
                 is_announcement: false,
+                seeks: None,
             };
             recording.add(Event::Claimed { link, claim }, now);
         }

@@ -8,3 +8,4 @@ mod init;
 mod kubectl;
 mod replay;
 mod shipped;
+mod wire;

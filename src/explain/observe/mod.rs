@@ -15,6 +15,7 @@ pub(crate) mod replay;
 pub(crate) mod sandbox;
 pub(crate) mod scripts;
 pub(crate) mod selinux;
+pub(crate) mod wire;
 
 use std::sync::{PoisonError, RwLock, RwLockReadGuard, RwLockWriteGuard};
 
@@ -75,6 +76,7 @@ pub(super) fn observe(facts: &SharedFacts, watchdog: &Watchdog) -> Result<(), St
     watchdog.stage("the interfaces", READING);
     let network = network::observe(&facts.read());
     facts.write().network = network;
+    let listening = wire::start(&facts.read());
 
     watchdog.stage("keepalived's sandbox", READING);
     let sandbox = sandbox::observe(&facts.read());
@@ -97,6 +99,13 @@ pub(super) fn observe(facts: &SharedFacts, watchdog: &Watchdog) -> Result<(), St
     watchdog.stage("keepalived's unit", READING);
     let keepalived_unit = keepalived_unit::observe(&facts.read());
     facts.write().keepalived_unit = keepalived_unit;
+
+    watchdog.stage(
+        "the adverts",
+        wire::limit(&facts.read()).saturating_add(READING),
+    );
+    let wire = listening.finish();
+    facts.write().wire = wire;
 
     // A running daemon may have changed its mind while the checks ran and the wire was heard.
     if facts.read().installation.daemon.is_some() {

@@ -5,6 +5,7 @@ use std::net::IpAddr;
 use std::path::Path;
 
 use crate::explain::facts::Facts;
+use crate::format::text::shell_word;
 use crate::keepalived::config::Instance;
 use crate::network::interfaces::{Interfaces, Link};
 use crate::network::namespace::Namespace;
@@ -21,6 +22,17 @@ impl NetworkFacts {
     /// Whether one of the instance's VIPs is in place here; `None` where that cannot be seen.
     pub(crate) fn holds(&self, instance: &Instance, vip: IpAddr) -> Option<bool> {
         Some(holds(self.interfaces.as_ref()?, instance, vip))
+    }
+
+    /// How root's shell on this node starts `program` in keepalived's network.
+    pub(crate) fn command(&self, program: &str) -> String {
+        match &self.namespace {
+            Namespace::Own => program.to_owned(),
+            Namespace::At(path) => format!(
+                "nsenter --net={} {program}",
+                shell_word(&path.to_string_lossy())
+            ),
+        }
     }
 
     /// Another address of the host that the neighbour table last saw with `vip`.

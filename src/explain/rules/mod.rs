@@ -3,6 +3,7 @@
 //! A rule may read files through a `Root`. It starts no process, opens no socket, and sees no other
 //! rule's findings.
 
+pub(crate) mod adverts_blocked;
 pub(crate) mod all_fail_no_vip;
 pub(crate) mod cert_expiring;
 pub(crate) mod check_fails;
@@ -21,10 +22,14 @@ pub(crate) mod differs_unknown;
 pub(crate) mod etcd_unhealthy;
 pub(crate) mod fixes;
 pub(crate) mod flag_invalid;
+mod heard;
 pub(crate) mod instance_unguarded;
+pub(crate) mod interface_unusable;
 pub(crate) mod log_unreachable;
 pub(crate) mod metrics_unwritable;
 pub(crate) mod no_failover;
+pub(crate) mod peer_mismatch;
+pub(crate) mod peer_mismatch_heard;
 pub(crate) mod port_taken;
 mod readyz_reasons;
 pub(crate) mod reload_needed;
@@ -39,10 +44,17 @@ pub(crate) mod script_timeout;
 mod scripts;
 pub(crate) mod selinux_confined;
 pub(crate) mod slow_failover;
+pub(crate) mod split_brain;
 pub(crate) mod unit_not_enabled;
 pub(crate) mod unit_syntax;
+pub(crate) mod vip_conflict;
+pub(crate) mod vip_filtered;
+pub(crate) mod vip_misplaced;
 pub(crate) mod vip_not_in_cert;
+pub(crate) mod vip_unheld;
 pub(crate) mod vip_unreachable;
+pub(crate) mod vrid_collision;
+pub(crate) mod wire_unseen;
 pub(crate) mod wrong_layer;
 
 use super::facts::Facts;
@@ -77,6 +89,17 @@ const RULES: &[Rule] = &[
     check_stale::RULE,
     metrics_unwritable::RULE,
     cert_expiring::RULE,
+    interface_unusable::RULE,
+    peer_mismatch::RULE,
+    peer_mismatch_heard::RULE,
+    adverts_blocked::RULE,
+    split_brain::RULE,
+    vrid_collision::RULE,
+    vip_conflict::RULE,
+    vip_unheld::RULE,
+    vip_misplaced::RULE,
+    vip_filtered::RULE,
+    wire_unseen::RULE,
     vip_not_in_cert::RULE,
     vip_unreachable::RULE,
     unit_syntax::RULE,

@@ -1,11 +1,11 @@
 //! A `vrrp_instance`, as keepalived runs it once defaults and conflicts are resolved.
 
-use std::fmt;
 use std::net::{IpAddr, Ipv4Addr, Ipv6Addr};
 use std::sync::Arc;
 use std::time::Duration;
 
 use super::line::{Defaulted, Line, Setting};
+pub use crate::network::Password;
 
 /// The priority of an instance that owns its addresses.
 pub const OWNER_PRIORITY: u8 = 255;
@@ -206,25 +206,6 @@ pub enum AuthType {
     Pass,
     /// `AH`: adverts are signed, and travel as IP protocol 51.
     Ah,
-}
-
-/// The eight bytes of `auth_pass` that count. It can be compared, and cannot be printed.
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub struct Password([u8; 8]);
-
-impl Password {
-    /// Cuts or pads `bytes` as keepalived does.
-    pub fn new(bytes: &[u8]) -> Self {
-        Self(std::array::from_fn(|at| {
-            bytes.get(at).copied().unwrap_or(0)
-        }))
-    }
-}
-
-impl fmt::Debug for Password {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str("Password")
-    }
 }
 
 /// An interface that keepalived makes on top of the instance's, to carry the VIPs.

@@ -105,8 +105,9 @@ pub(crate) enum Refusal {
     UnicastSource,
 }
 
-const REFUSALS: [(&str, Refusal); 11] = [
+const REFUSALS: [(&str, Refusal); 12] = [
     ("invalid passwd", Refusal::Password),
+    ("invalid IPSEC HMAC", Refusal::Password),
     (" auth, expecting ", Refusal::AuthType),
     ("interval mismatch", Refusal::Interval),
     ("wrong version", Refusal::Version),

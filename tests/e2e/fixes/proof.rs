@@ -84,6 +84,10 @@ fn is_worse(before: &Report, after: &Report) -> bool {
 }
 
 fn follow(finding: &Finding, scene: &Scene) {
+    if let Some(by_hand) = &scene.by_hand {
+        assert!(finding.fix().contains(&by_hand.words), "{finding}");
+        return (by_hand.act)(scene);
+    }
     let steps = finding.way(scene.way);
     let has_text = steps.iter().any(|step| matches!(step, Step::Text { .. }));
     assert!(

@@ -23,6 +23,14 @@ pub struct Scene {
     is_for_every_node: bool,
     pub(super) placer: Option<Placer>,
     pub(super) afterwards: Option<Hook>,
+    pub(super) by_hand: Option<ByHand>,
+}
+
+/// A fix that lies outside the node, such as on a switch.
+pub(super) struct ByHand {
+    /// What the printed fix must say.
+    pub(super) words: String,
+    pub(super) act: Hook,
 }
 
 enum Site {
@@ -62,6 +70,7 @@ impl Scene {
             is_for_every_node: false,
             placer: None,
             afterwards: None,
+            by_hand: None,
         }
     }
 
@@ -99,6 +108,13 @@ impl Scene {
     /// Puts each text of the fix where its words tell a person to put it.
     pub fn place_text(mut self, place: impl Fn(&dyn Host, &str) + 'static) -> Self {
         self.placer = Some(Box::new(place));
+        self
+    }
+
+    /// Does what a fix with these words asks of a switch or another host, where nothing is pasted.
+    pub fn by_hand(mut self, words: &str, act: impl Fn(&Self) + 'static) -> Self {
+        let (words, act) = (words.to_owned(), Box::new(act));
+        self.by_hand = Some(ByHand { words, act });
         self
     }
 

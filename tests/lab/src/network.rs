@@ -43,25 +43,57 @@ impl Network {
         node
     }
 
+    /// Has the switch drop the frames that an nft expression matches, such as `ip protocol 112`.
+    pub fn drop_frames(&self, matching: &str) {
+        self.run("nft", "add table bridge lab");
+        self.run(
+            "nft",
+            "add chain bridge lab forward { type filter hook forward priority 0 ; }",
+        );
+        self.run(
+            "nft",
+            &format!("add rule bridge lab forward {matching} drop"),
+        );
+    }
+
+    /// Undoes [`Self::drop_frames`].
+    pub fn pass_all_frames(&self) {
+        self.run("nft", "delete table bridge lab");
+    }
+
+    /// Pulls out a node's cable.
+    pub fn unplug(&self, node: &Node) {
+        self.ip(&format!("link set {} down", node.name()));
+    }
+
     fn ip(&self, arguments: &str) {
-        let mut command = Command::new(program("ip"));
+        self.run("ip", arguments);
+    }
+
+    fn run(&self, name: &str, arguments: &str) {
+        let mut command = Command::new(program(name));
         command.args(arguments.split(' '));
         let status = self.switch.enter(&["net"], || command.status());
-        assert!(status.expect("ip").success(), "ip {arguments} failed");
+        assert!(status.expect(name).success(), "{name} {arguments} failed");
     }
 }
 
 impl Node {
     /// Has the firewall silently drop whatever this node sends to a TCP port, its own included.
     pub fn drop_packets_to(&self, port: u16) {
+        self.drop_packets("output", &format!("tcp dport {port}"));
+    }
+
+    /// Has the firewall drop what an nft expression matches, on the hook `input` or `output`.
+    pub fn drop_packets(&self, hook: &str, matching: &str) {
         self.sh(&format!(
             "nft 'add table inet lab
-                  add chain inet lab output {{ type filter hook output priority 0; }}
-                  add rule inet lab output tcp dport {port} drop'"
+                  add chain inet lab {hook} {{ type filter hook {hook} priority 0; }}
+                  add rule inet lab {hook} {matching} drop'"
         ));
     }
 
-    /// Undoes [`Self::drop_packets_to`].
+    /// Undoes [`Self::drop_packets`].
     pub fn clear_firewall(&self) {
         self.sh("nft delete table inet lab");
     }

@@ -22,6 +22,7 @@ const PARTS: &[fn(&Facts, &mut Checklist)] = &[
     config::rows,
     scripts::rows,
     failover::rows,
+    vip::rows,
     control_plane::rows,
 ];
 

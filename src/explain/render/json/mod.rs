@@ -31,6 +31,7 @@ pub(super) fn members(facts: &Facts, causes: &[Finding]) -> Map<String, Value> {
         ("scripts", scripts::scripts(facts)),
         ("failover", failover::failover(facts)),
         ("vips", vip::vips(facts)),
+        ("adverts", vip::adverts(facts)),
     ];
     members
         .into_iter()

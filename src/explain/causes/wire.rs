@@ -1,0 +1,47 @@
+//! When one fault on the wire explains another finding.
+
+use crate::explain::facts::Facts;
+use crate::explain::findings::{Finding, Subject};
+use crate::keepalived::config::Instance;
+
+/// Whether both are about instances on one interface, which is reported only once.
+pub(super) fn share_interface(cause: &Finding, effect: &Finding, facts: &Facts) -> bool {
+    match (instance(cause, facts), instance(effect, facts)) {
+        (Some(one), Some(other)) => one.interface_name() == other.interface_name(),
+        _ => false,
+    }
+}
+
+/// Whether the effect was seen through a VIP of the instance that has the fault.
+pub(super) fn spoils_its_vip(cause: &Finding, effect: &Finding, facts: &Facts) -> bool {
+    match effect.subject {
+        Subject::Vip(vip) => {
+            instance(cause, facts).is_some_and(|instance| instance.has_address(vip))
+        }
+        Subject::Endpoint => true,
+        _ => false,
+    }
+}
+
+/// Whether the cause points at the very line that lists the effect's VIP, and not at its mask.
+pub(super) fn is_at_its_address(cause: &Finding, effect: &Finding, _: &Facts) -> bool {
+    let (Some(place), Subject::Vip(vip)) = (&cause.place, &effect.subject) else {
+        return false;
+    };
+    let vip = vip.to_string();
+    place
+        .source
+        .as_ref()
+        .is_some_and(|source| source.contains(&vip))
+        && place.mark.as_ref().is_none_or(|mark| *mark == vip)
+}
+
+/// The instance that a finding is about, or that has the VIP that it is about.
+fn instance<'a>(finding: &Finding, facts: &'a Facts) -> Option<&'a Instance> {
+    let mut instances = facts.config()?.instances.iter();
+    instances.find(|instance| match &finding.subject {
+        Subject::Instance(name) => instance.name == *name,
+        Subject::Vip(vip) => instance.has_address(*vip),
+        _ => false,
+    })
+}

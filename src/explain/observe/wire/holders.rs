@@ -1,0 +1,185 @@
+//! Which other hosts have a VIP, and how likely each is to be one of the cluster's nodes.
+
+use std::net::IpAddr;
+use std::time::Duration;
+
+use super::picture::{Evidence, Master};
+use crate::keepalived::config::Instance;
+use crate::network::Mac;
+use crate::network::recording::Claimant;
+
+/// An answer counts for this long, so that one lost packet changes nothing.
+const ANSWER_LIFE: Duration = Duration::from_millis(1200);
+
+/// Another host that has a VIP.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub(crate) struct Holder {
+    /// An address of its own, if one is known.
+    pub(crate) address: Option<IpAddr>,
+    pub(crate) mac: Option<Mac>,
+    pub(crate) sign: Sign,
+    /// Whether it answers when asked who has the VIP.
+    pub(crate) answers: bool,
+}
+
+/// The strongest sign of what a holder is.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Sign {
+    /// Its adverts list the VIP.
+    Advertises,
+    /// It has the address of a known peer.
+    KnownPeer,
+    /// It uses VRRP's hardware address, or announces the VIP as a master does.
+    ActsAsMaster,
+    /// It has an address of its own beside the VIP, as a node would.
+    SecondAddress,
+    /// It is this segment's router, or none of the peers that the config lists.
+    NotAPeer,
+    OnlyTheVip,
+}
+
+impl Holder {
+    /// The holder as a message names it.
+    pub(crate) fn name(&self) -> String {
+        match (self.address, self.mac) {
+            (Some(address), _) => address.to_string(),
+            (None, Some(mac)) => mac.to_string(),
+            (None, None) => "another host".to_owned(),
+        }
+    }
+}
+
+/// A VIP on a segment, with what is known there.
+pub(super) struct Search<'a> {
+    pub(super) instance: &'a Instance,
+    pub(super) masters: &'a [Master],
+    pub(super) link: u32,
+    pub(super) vip: IpAddr,
+    pub(super) evidence: &'a Evidence<'a>,
+}
+
+impl Search<'_> {
+    pub(super) fn holders(&self) -> Vec<Holder> {
+        let mut answers = self.answers();
+        let mut holders = Vec::new();
+        for master in self.masters.iter().filter(|master| master.has(self.vip)) {
+            let before = answers.len();
+            answers.retain(|answer| !self.is_same_host(master, answer.mac));
+            holders.push(Holder {
+                address: Some(master.source()),
+                mac: master.stream.mac,
+                sign: Sign::Advertises,
+                answers: answers.len() < before,
+            });
+        }
+        // A bond, or a virtual link, may answer from another hardware address than adverts use.
+        if let ([master], [_]) = (holders.as_mut_slice(), answers.as_slice())
+            && !master.answers
+        {
+            master.answers = true;
+            return holders;
+        }
+        for answer in answers {
+            let holder = self.identify(answer);
+            // A host with two interfaces on the segment answers on both.
+            let mut known = holders.iter().filter_map(|known| known.address);
+            if !known.any(|address| Some(address) == holder.address) {
+                holders.push(holder);
+            }
+        }
+        holders
+    }
+
+    fn answers(&self) -> Vec<&Claimant> {
+        let Evidence { questions, now, .. } = self.evidence;
+        let last_asked = questions.answerable(self.link, self.vip, *now).last();
+        let is_fresh = |claimant: &Claimant| {
+            claimant.last + ANSWER_LIFE >= *now || last_asked.is_some_and(|at| claimant.last >= *at)
+        };
+        let claimants = self.evidence.recording.claimants_of(self.link, self.vip);
+        claimants
+            .filter(|claimant| is_fresh(claimant))
+            .filter(|claimant| !self.is_ours(claimant.mac) && !self.is_proxy(claimant.mac))
+            .collect()
+    }
+
+    /// Every master has the same virtual address, so an answer from it that arrives is another's.
+    fn is_ours(&self, mac: Mac) -> bool {
+        let mut links = self.evidence.interfaces.links.iter();
+        links.any(|link| link.mac == Some(mac) && !link.is_alias_of(self.link))
+    }
+
+    /// Some clouds and routers answer for addresses that they do not have.
+    fn is_proxy(&self, mac: Mac) -> bool {
+        let interfaces = self.evidence.interfaces;
+        let addresses = self.addresses_of(mac);
+        let is_gateway = |ip: &IpAddr| interfaces.gateways(self.link).any(|gateway| gateway == *ip);
+        addresses.iter().any(|ip| interfaces.is_local(*ip))
+            || addresses.iter().any(is_gateway)
+                && addresses
+                    .iter()
+                    .any(|ip| self.is_peer(*ip) && !is_gateway(ip))
+    }
+
+    fn is_same_host(&self, master: &Master, mac: Mac) -> bool {
+        master.stream.mac == Some(mac)
+            || mac.virtual_router_id() == Some(master.stream.packet.advert.router_id)
+            || self.addresses_of(mac).contains(&master.source())
+    }
+
+    fn identify(&self, answer: &Claimant) -> Holder {
+        let addresses = self.addresses_of(answer.mac);
+        let peer = addresses.iter().copied().find(|ip| self.is_peer(*ip));
+        let mut gateways = self.evidence.interfaces.gateways(self.link);
+        let mut listed = self.instance.unicast_peers.iter();
+        let sign = if peer.is_some() {
+            Sign::KnownPeer
+        } else if answer.announces || answer.mac.virtual_router_id() == self.instance.vrid() {
+            Sign::ActsAsMaster
+        } else if gateways.any(|gateway| addresses.contains(&gateway))
+            || self.instance.is_unicast()
+                && listed.all(|peer| self.evidence.has_answered(self.link, peer.value))
+        {
+            Sign::NotAPeer
+        } else if addresses.is_empty() {
+            Sign::OnlyTheVip
+        } else {
+            Sign::SecondAddress
+        };
+        Holder {
+            address: peer.or(addresses.first().copied()),
+            mac: Some(answer.mac),
+            sign,
+            answers: true,
+        }
+    }
+
+    fn is_peer(&self, ip: IpAddr) -> bool {
+        let mut listed = self.instance.unicast_peers.iter();
+        self.evidence.known_peers.contains(&ip) || listed.any(|peer| peer.value == ip)
+    }
+
+    /// The addresses, VIPs apart, that go with a hardware address. IPv4 comes first.
+    fn addresses_of(&self, mac: Mac) -> Vec<IpAddr> {
+        let Evidence {
+            recording,
+            interfaces,
+            instances,
+            ..
+        } = self.evidence;
+        let heard = recording
+            .claimants()
+            .filter(|claimant| claimant.link == self.link && claimant.mac == mac)
+            .map(|claimant| claimant.ip);
+        let remembered = interfaces
+            .neighbours
+            .iter()
+            .filter(|entry| entry.link == self.link && entry.mac == mac)
+            .map(|entry| entry.ip);
+        let mut addresses: Vec<IpAddr> = heard.chain(remembered).collect();
+        addresses.retain(|ip| !instances.iter().any(|instance| instance.has_address(*ip)));
+        addresses.sort();
+        addresses.dedup();
+        addresses
+    }
+}

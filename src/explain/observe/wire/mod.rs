@@ -1,0 +1,129 @@
+//! Listens for adverts and asks who answers for each VIP, beside the other observers.
+
+pub(crate) mod holders;
+pub(crate) mod picture;
+mod questions;
+mod session;
+pub(crate) mod terms;
+
+use std::net::IpAddr;
+use std::thread::{self, JoinHandle};
+use std::time::Duration;
+use std::{io, panic};
+
+use self::picture::{Expectation, Picture, Vip};
+use self::session::{Plan, Session};
+use crate::explain::facts::{Facts, Scope};
+use crate::keepalived::config::Instance;
+use crate::keepalived::log::Event;
+use crate::network::firewall::Firewall;
+use crate::network::interfaces::Interfaces;
+use crate::network::recording::Recording;
+
+/// The longest time to listen, unless `--listen` says otherwise.
+const DEFAULT_LIMIT: Duration = Duration::from_secs(15);
+/// For how many seconds a complaint in the log is a reason to listen longer.
+const RECENT: u64 = 5;
+
+#[derive(Debug, Default)]
+pub(crate) struct WireFacts {
+    /// Why nothing was heard, where there was something to listen for.
+    pub(crate) deaf: Option<Deaf>,
+    pub(crate) listened: Duration,
+    /// One for each instance whose interface is up.
+    pub(crate) pictures: Vec<Picture>,
+    pub(crate) recording: Recording,
+    /// The interfaces when listening ended.
+    pub(crate) interfaces: Interfaces,
+    /// Read only if adverts seem to be dropped on this node.
+    pub(crate) firewall: Firewall,
+}
+
+#[derive(Debug)]
+pub(crate) enum Deaf {
+    /// `--listen 0`.
+    NotAsked,
+    Failed(io::Error),
+}
+
+/// Listening that is under way.
+pub(super) enum Listening {
+    Running(JoinHandle<io::Result<WireFacts>>),
+    NotStarted(Option<Deaf>),
+}
+
+impl WireFacts {
+    pub(crate) fn of(&self, instance: &Instance) -> Option<&Picture> {
+        let mut pictures = self.pictures.iter();
+        pictures.find(|picture| {
+            picture.instance.line == instance.line && picture.instance.name == instance.name
+        })
+    }
+
+    pub(crate) fn vip(&self, instance: &Instance, ip: IpAddr) -> Option<&Vip> {
+        self.of(instance)?.vips.iter().find(|vip| vip.ip == ip)
+    }
+}
+
+pub(super) fn limit(facts: &Facts) -> Duration {
+    facts.settings.listen.unwrap_or(DEFAULT_LIMIT)
+}
+
+pub(super) fn start(facts: &Facts) -> Listening {
+    let (Scope::Node | Scope::Candidate, Some(config), Some(interfaces)) =
+        (facts.scope(), facts.config(), &facts.network.interfaces)
+    else {
+        return Listening::NotStarted(None);
+    };
+    if config.instances.is_empty() {
+        return Listening::NotStarted(None);
+    }
+    if limit(facts).is_zero() {
+        return Listening::NotStarted(Some(Deaf::NotAsked));
+    }
+    let in_peer_files = facts.config.peers.iter().flat_map(|peer| &peer.instances);
+    let plan = Plan {
+        instances: config.instances.clone(),
+        known_peers: in_peer_files
+            .flat_map(|instance| instance.source.iter().chain(&instance.unicast_peers))
+            .map(|address| address.value)
+            .collect(),
+        expectation: expectation(facts),
+        limit: limit(facts),
+    };
+    let (namespace, interfaces) = (facts.network.namespace.clone(), interfaces.clone());
+    let listen = move || namespace.enter(|| Session::open(plan, interfaces)?.run());
+    match thread::Builder::new().spawn(listen) {
+        Ok(thread) => Listening::Running(thread),
+        Err(error) => Listening::NotStarted(Some(Deaf::Failed(error))),
+    }
+}
+
+fn expectation(facts: &Facts) -> Expectation {
+    let latest_first = facts.log.run().since_load().iter().rev();
+    let mut recent = latest_first.take_while(|entry| entry.time + RECENT >= facts.log.now);
+    if facts.installation.daemon.is_none() && facts.scope() == Scope::Candidate {
+        Expectation::Anything
+    } else if recent.any(|entry| matches!(entry.event, Event::AdvertRefused { .. })) {
+        Expectation::Trouble
+    } else {
+        Expectation::OneMaster
+    }
+}
+
+impl Listening {
+    pub(super) fn finish(self) -> WireFacts {
+        let deaf = match self {
+            Self::NotStarted(deaf) => deaf,
+            Self::Running(thread) => match thread.join() {
+                Ok(Ok(facts)) => return facts,
+                Ok(Err(error)) => Some(Deaf::Failed(error)),
+                Err(cause) => panic::resume_unwind(cause),
+            },
+        };
+        WireFacts {
+            deaf,
+            ..WireFacts::default()
+        }
+    }
+}

@@ -1,0 +1,218 @@
+//! What the rules about the wire share: whose an advert is, and how to put one into words.
+
+use std::net::IpAddr;
+use std::path::Path;
+
+use super::fixes;
+use crate::explain::facts::{Facts, Scope};
+use crate::explain::findings::{Fix, Subject};
+use crate::explain::observe::wire::holders::{Holder, Sign};
+use crate::explain::observe::wire::picture::{Master, Picture, Vip};
+use crate::explain::observe::wire::terms::Difference;
+use crate::format::text::shell_word;
+use crate::format::time::millis;
+use crate::keepalived::config::{Instance, Line};
+use crate::keepalived::log::{Entry, Event};
+use crate::probe::kubeconfig::Kubeconfig;
+use crate::probe::{Target, files};
+
+/// Where kubeadm records the address that clients use.
+const CLIENT_CONFIGS: [&str; 2] = ["/etc/kubernetes/admin.conf", "/etc/kubernetes/kubelet.conf"];
+
+pub(super) fn instances(facts: &Facts) -> impl Iterator<Item = &Instance> {
+    facts
+        .config()
+        .into_iter()
+        .flat_map(|config| &config.instances)
+}
+
+/// The pictures that lasted too long to be a failover in progress.
+pub(super) fn lasting(facts: &Facts) -> impl Iterator<Item = &Picture> {
+    facts
+        .wire
+        .pictures
+        .iter()
+        .filter(|picture| picture.has_lasted())
+}
+
+pub(super) fn subject(instance: &Instance) -> Subject {
+    Subject::Instance(instance.name.clone())
+}
+
+/// Whether a master belongs to our group, and not to another that has the same router id.
+pub(super) fn is_peer(facts: &Facts, instance: &Instance, master: &Master) -> bool {
+    let packet = &master.stream.packet;
+    let theirs = &packet.advert.addresses;
+    let has_theirs = |instance: &Instance| theirs.iter().any(|ip| instance.has_address(*ip));
+    let endpoint = client_address(facts);
+    if has_theirs(instance)
+        || !packet.destination.is_multicast()
+        || endpoint.is_some_and(|ip| theirs.contains(&ip) && !is_any_vip(facts, ip))
+    {
+        return true;
+    }
+    if !facts.config.peers.is_empty() {
+        return facts
+            .config
+            .peers
+            .iter()
+            .any(|peer| peer.instances.iter().any(has_theirs));
+    }
+    let ours = || instance.advertised().map(|address| address.ip);
+    master.differences == [Difference::Addresses]
+        && theirs.iter().all(|ip| ours().any(|vip| is_typo(vip, *ip)))
+}
+
+/// One wrong key. Addresses such as .100 and .200, whose last numbers begin otherwise, are chosen.
+fn is_typo(one: IpAddr, other: IpAddr) -> bool {
+    let (one, other) = (one.to_string(), other.to_string());
+    let lead = |text: &str| text.rsplit(['.', ':']).next()?.chars().next();
+    strsim::osa_distance(&one, &other) == 1 && lead(&one) == lead(&other)
+}
+
+/// Whether another holder of a VIP seems to be a node that runs keepalived.
+pub(super) fn is_node(picture: &Picture, vip: &Vip, holder: &Holder) -> bool {
+    match holder.sign {
+        Sign::Advertises | Sign::KnownPeer | Sign::ActsAsMaster => true,
+        // Where one master's adverts do arrive, the network would carry a second's as well.
+        Sign::SecondAddress => {
+            picture.instance.is_unicast()
+                || vip
+                    .others
+                    .iter()
+                    .all(|other| other.sign != Sign::Advertises)
+        }
+        Sign::NotAPeer | Sign::OnlyTheVip => false,
+    }
+}
+
+/// Whether this node and `master` both act as master.
+pub(super) fn is_rival(picture: &Picture, master: &Master) -> bool {
+    picture
+        .vips
+        .iter()
+        .any(|vip| vip.is_here && master.has(vip.ip))
+}
+
+/// The latest line of a kind that keepalived keeps logging about an instance, advert after advert.
+pub(super) fn ongoing<'a>(
+    facts: &'a Facts,
+    instance: &Instance,
+    is_wanted: impl Fn(&Event) -> bool,
+) -> Option<&'a Entry> {
+    let run = facts.log.run();
+    let window = 3 * instance.advert_int.value.as_secs().max(1) + 1;
+    let recent = run.since_load().iter().rev();
+    let mut recent = recent
+        .take_while(|entry| entry.time + window >= facts.log.now)
+        .filter(|entry| is_wanted(&entry.event));
+    let latest = recent.next()?;
+    let is_repeated = recent.any(|entry| entry.time + 2 <= latest.time);
+    (is_repeated && !run.has_ended()).then_some(latest)
+}
+
+/// The address that this node's kubeconfig connects to, if it names one and not a host.
+pub(super) fn client_address(facts: &Facts) -> Option<IpAddr> {
+    CLIENT_CONFIGS.iter().map(Path::new).find_map(|path| {
+        let bytes = facts.root.read(path, files::MAX_FILE).ok()?;
+        Target::parse(Kubeconfig::parse(&bytes, path, None).ok()?.server()?)
+            .ok()?
+            .ip()
+    })
+}
+
+pub(super) fn is_any_vip(facts: &Facts, ip: IpAddr) -> bool {
+    instances(facts).any(|instance| instance.has_address(ip))
+}
+
+/// Ends a fix that edits the config with the command that makes keepalived read it.
+pub(super) fn and_load(fix: Fix, facts: &Facts) -> Fix {
+    if facts.installation.daemon.is_some() {
+        fix.then(fixes::reload(facts))
+    } else if facts.scope() == Scope::Node {
+        fix.then(restart(facts))
+    } else {
+        fix
+    }
+}
+
+pub(super) fn restart(facts: &Facts) -> Fix {
+    if facts.installation.daemon.is_none() && facts.scope() != Scope::Node {
+        return Fix::new();
+    }
+    if !facts.installation.root.is_host() {
+        return Fix::new().say("then restart keepalived's container");
+    }
+    let unit = facts
+        .keepalived_unit
+        .as_ref()
+        .map_or("keepalived", |unit| &unit.name);
+    Fix::new().run(format!("systemctl restart {}", shell_word(unit)))
+}
+
+/// A line with one whole word, or the address before a mask, exchanged; `None` if it is not there.
+pub(super) fn with_word(line: &Line, old: &str, new: &str) -> Option<String> {
+    let text = line.text.trim();
+    let is_edge = |c: char| c.is_whitespace() || "/\"{}".contains(c);
+    let (start, _) = text.match_indices(old).find(|(start, _)| {
+        let (before, after) = (&text[..*start], &text[start + old.len()..]);
+        before.chars().next_back().is_none_or(is_edge) && after.chars().next().is_none_or(is_edge)
+    })?;
+    Some(format!(
+        "{}{new}{}",
+        &text[..start],
+        &text[start + old.len()..]
+    ))
+}
+
+pub(super) fn describe(master: &Master) -> String {
+    let advert = &master.stream.packet.advert;
+    format!(
+        "{} advertises {} with router id {} and priority {}, every {}",
+        master.source(),
+        list(advert.addresses.iter().copied()),
+        advert.router_id,
+        advert.priority,
+        millis(advert.interval),
+    )
+}
+
+/// What shows that a host has a VIP.
+pub(super) fn describe_holder(holder: &Holder, vip: IpAddr) -> String {
+    match (holder.sign, holder.address, holder.mac) {
+        (Sign::Advertises, ..) => format!("{} advertises {vip}", holder.name()),
+        (_, Some(address), Some(mac)) => format!("{address} ({mac}) answers for {vip}"),
+        _ => format!("{} answers for {vip}", holder.name()),
+    }
+}
+
+/// The first few addresses of a list.
+pub(super) fn list(addresses: impl Iterator<Item = IpAddr>) -> String {
+    let all: Vec<String> = addresses.map(|ip| ip.to_string()).collect();
+    match all.len() {
+        0 => "no address".to_owned(),
+        1..=4 => all.join(", "),
+        count => format!("{} and {} more", all[..3].join(", "), count - 3),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn an_address_one_key_away_is_a_typo() {
+        for (other, expected) in [
+            ("192.0.2.101", true),
+            ("192.0.2.10", true),
+            ("192.0.3.100", true),
+            ("129.0.2.100", true),
+            ("192.0.2.200", false),
+            ("192.0.2.1", false),
+            ("192.0.2.254", false),
+        ] {
+            let found = is_typo("192.0.2.100".parse().unwrap(), other.parse().unwrap());
+            assert_eq!(found, expected, "{other}");
+        }
+    }
+}

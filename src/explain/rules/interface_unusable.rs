@@ -1,0 +1,342 @@
+//! Interfaces on which an instance cannot advertise, or on which no client would find its VIP.
+
+use std::net::IpAddr;
+
+use super::{Rule, heard};
+use crate::explain::facts::Facts;
+use crate::explain::findings::{Finding, Findings, Fix, Harm, Kind, Place, Severity};
+use crate::explain::observe::network::link_of;
+use crate::keepalived::config::{Instance, Line, Setting, Tracked};
+use crate::network::interfaces::{Interfaces, Link, LinkState, Subnet, is_link_local};
+
+pub(crate) const INTERFACE_UNUSABLE: &Kind = &Kind {
+    id: "interface-unusable",
+    harm: Harm::Now,
+    meaning: "An instance's interface is absent, down, without an address, or no longer the one \
+        that carries the node's traffic; or `unicast_src_ip` is not an address of this node. \
+        keepalived then exits, stays in FAULT, or puts the VIP where no client finds it.",
+    advice: "Name the interface that `ip -br address` shows on the VIP's subnet, or bring the link \
+        up. Names and source addresses often differ from node to node.",
+};
+
+pub(super) const RULE: Rule = Rule {
+    kinds: &[INTERFACE_UNUSABLE],
+    judge,
+};
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+enum Fault<'a> {
+    Absent,
+    /// A bridge or a bond has taken it over, and gets its packets.
+    PortOf(&'a Link),
+    Down,
+    NoCarrier,
+    NoAddress,
+    NoMulticast,
+    /// It works, and the VIP's subnet is on another interface.
+    WrongSubnet,
+}
+
+/// An instance on this node's interfaces.
+struct Placement<'a> {
+    facts: &'a Facts,
+    interfaces: &'a Interfaces,
+    instance: &'a Instance,
+}
+
+fn judge(facts: &Facts, findings: &mut Findings) {
+    let Some(interfaces) = &facts.network.interfaces else {
+        return;
+    };
+    let mut reported = Vec::new();
+    for instance in heard::instances(facts) {
+        let placement = Placement {
+            facts,
+            interfaces,
+            instance,
+        };
+        let mut is_usable = true;
+        for name in names(instance) {
+            let Some(fault) = placement.fault(&name.value) else {
+                continue;
+            };
+            is_usable = false;
+            if !reported.contains(&name.value) {
+                findings.add(placement.finding(&name, fault));
+                reported.push(name.value);
+            }
+        }
+        if is_usable {
+            findings.extend(placement.foreign_source());
+        }
+    }
+}
+
+/// Every interface that an instance names, its own first.
+fn names(instance: &Instance) -> Vec<Setting<String>> {
+    let setting = |value: &str, line: &Line| Setting {
+        value: value.to_owned(),
+        line: line.clone(),
+    };
+    let devices = instance.addresses.iter();
+    let devices =
+        devices.filter_map(|address| Some(setting(address.device.as_ref()?, &address.line)));
+    let tracked = instance
+        .tracks
+        .iter()
+        .filter(|track| track.kind == Tracked::Interface);
+    let tracked = tracked.map(|track| setting(&track.name, &track.line));
+    instance
+        .interface
+        .iter()
+        .cloned()
+        .chain(devices)
+        .chain(tracked)
+        .collect()
+}
+
+impl<'a> Placement<'a> {
+    fn fault(&self, name: &str) -> Option<Fault<'a>> {
+        if self.is_made_by_keepalived(name) {
+            return None;
+        }
+        let Some(link) = self.interfaces.named(name) else {
+            return Some(Fault::Absent);
+        };
+        if self.instance.interface_name() != Some(name) {
+            return None;
+        }
+        let master = link.master.and_then(|index| self.interfaces.link(index));
+        let is_takeover =
+            |master: &&Link| matches!(master.kind.as_deref(), Some("bridge" | "bond" | "team"));
+        if let Some(master) = master.filter(is_takeover) {
+            return Some(Fault::PortOf(master));
+        }
+        match link.state {
+            LinkState::Down => Some(Fault::Down),
+            LinkState::NoCarrier => Some(Fault::NoCarrier),
+            LinkState::Up if !self.has_source_on(link) => Some(Fault::NoAddress),
+            LinkState::Up if !link.has_multicast && !self.instance.is_unicast() => {
+                Some(Fault::NoMulticast)
+            }
+            LinkState::Up if self.is_off_subnet(link) => Some(Fault::WrongSubnet),
+            LinkState::Up => None,
+        }
+    }
+
+    fn is_made_by_keepalived(&self, name: &str) -> bool {
+        heard::instances(self.facts).any(|instance| match &instance.virtual_link {
+            Some(link) => link
+                .value
+                .name
+                .as_ref()
+                .map_or(name.starts_with("vrrp"), |made| made == name),
+            None => false,
+        })
+    }
+
+    /// Whether adverts have an address to come from.
+    fn has_source_on(&self, link: &Link) -> bool {
+        let instance = self.instance;
+        let mut addresses = self.interfaces.addresses_of(link.index);
+        instance.source.is_some()
+            || instance.is_ipv6 && instance.virtual_link.is_some()
+            || addresses.any(|address| address.subnet.ip.is_ipv6() == instance.is_ipv6)
+    }
+
+    fn is_off_subnet(&self, link: &Link) -> bool {
+        self.vips().all(|vip| !self.has_subnet_of(link, vip)) && self.carrier().is_some()
+    }
+
+    /// The VIPs that go on the instance's own interface.
+    fn vips(&self) -> impl Iterator<Item = IpAddr> {
+        let own = self.instance.interface_name();
+        let addresses = self.instance.addresses.iter();
+        addresses
+            .filter(move |address| address.device.is_none() || address.device.as_deref() == own)
+            .map(|address| address.ip)
+            .filter(|ip| !is_link_local(*ip))
+    }
+
+    fn has_subnet_of(&self, link: &Link, vip: IpAddr) -> bool {
+        self.own_addresses(link).any(|subnet| subnet.contains(vip))
+    }
+
+    fn own_addresses(&self, link: &Link) -> impl Iterator<Item = Subnet> {
+        let subnets = self
+            .interfaces
+            .addresses_of(link.index)
+            .map(|address| address.subnet);
+        subnets
+            .filter(|subnet| self.instance.is_owner() || !heard::is_any_vip(self.facts, subnet.ip))
+    }
+
+    /// The working interface that is on the VIP's subnet.
+    fn carrier(&self) -> Option<&'a Link> {
+        let mut links = self.interfaces.links.iter();
+        links.find(|link| {
+            link.state == LinkState::Up
+                && link.has_arp
+                && self.vips().any(|vip| self.has_subnet_of(link, vip))
+        })
+    }
+
+    fn finding(&self, name: &Setting<String>, fault: Fault) -> Finding {
+        let Setting { value: name, line } = name;
+        let (message, consequence) = match fault {
+            Fault::Absent => (
+                format!("this node has no interface {name}"),
+                match self
+                    .facts
+                    .config()
+                    .and_then(|config| config.dynamic_interfaces.as_ref())
+                {
+                    Some(_) => "the instance stays in FAULT until it appears",
+                    None => "keepalived exits when it starts or reloads with this config",
+                },
+            ),
+            Fault::PortOf(master) => (
+                format!("{name} is a port of {}", master.name),
+                "packets that arrive on a port never reach a program that listens on it",
+            ),
+            Fault::Down => (format!("{name} is down"), "no advert can leave or arrive"),
+            Fault::NoCarrier => (
+                format!("{name} has no carrier"),
+                "no advert can leave or arrive",
+            ),
+            Fault::NoAddress => (
+                format!(
+                    "{name} has no IPv{} address",
+                    if self.instance.is_ipv6 { 6 } else { 4 }
+                ),
+                "adverts need an address to come from, so the instance stays in FAULT",
+            ),
+            Fault::NoMulticast => (
+                format!("{name} cannot multicast"),
+                "keepalived disables an instance on it that has no unicast_peer",
+            ),
+            Fault::WrongSubnet => (
+                format!("{name} is not on the VIP's subnet"),
+                "the VIP is announced on a segment where its clients are not",
+            ),
+        };
+        Finding::new(
+            INTERFACE_UNUSABLE,
+            heard::subject(self.instance),
+            Severity::Error,
+            message,
+        )
+        .at(Place::marked(line, name))
+        .evidence(consequence)
+        .evidence(self.working_interfaces())
+        .fix(self.fix(name, fault))
+    }
+
+    fn fix(&self, name: &str, fault: Fault) -> Fix {
+        let is_own = self.instance.interface_name() == Some(name);
+        let other = match fault {
+            Fault::PortOf(master) => Some(master),
+            _ => self.carrier().filter(|link| is_own && link.name != name),
+        };
+        if let Some(other) = other {
+            return heard::and_load(self.renamed(name, &other.name), self.facts);
+        }
+        let ip = self.facts.network.command("ip");
+        match fault {
+            Fault::Down => Fix::new().run(format!("{ip} link set {name} up")),
+            Fault::NoCarrier => {
+                format!("check the cable, the switch port or the virtual NIC behind {name}").into()
+            }
+            Fault::NoAddress => {
+                format!("give {name} its address again, in the node's network settings").into()
+            }
+            Fault::NoMulticast => {
+                "list the other nodes in a `unicast_peer` block, on every node".into()
+            }
+            _ => format!("in place of {name}, name the interface that reaches the other nodes")
+                .into(),
+        }
+    }
+
+    /// Every line at once, since a reload with one of them left would end keepalived.
+    fn renamed(&self, old: &str, new: &str) -> Fix {
+        let mut lines: Vec<Line> = Vec::new();
+        for name in heard::instances(self.facts).flat_map(names) {
+            if name.value == old && !lines.contains(&name.line) {
+                lines.push(name.line);
+            }
+        }
+        let edit = |fix: Fix, line: &Line| match heard::with_word(line, old, new) {
+            Some(text) => fix.replace(line, &text),
+            None => fix.say(format!("make {line} name {new}")),
+        };
+        lines.iter().fold(Fix::new(), edit)
+    }
+
+    fn working_interfaces(&self) -> String {
+        let links = self.interfaces.links.iter();
+        let described = links
+            .filter(|link| link.state == LinkState::Up && !link.is_loopback)
+            .filter_map(|link| {
+                let subnet = self
+                    .own_addresses(link)
+                    .find(|subnet| !is_link_local(subnet.ip))?;
+                Some(format!("{} ({subnet})", link.name))
+            });
+        let described: Vec<String> = described.take(6).collect();
+        if described.is_empty() {
+            "no interface is up with an address".to_owned()
+        } else {
+            format!("up with an address: {}", described.join(", "))
+        }
+    }
+
+    fn foreign_source(&self) -> Option<Finding> {
+        let Setting {
+            value: source,
+            line,
+        } = self.instance.source.as_ref()?;
+        if self.interfaces.is_local(*source) {
+            return None;
+        }
+        let link = link_of(self.interfaces, self.instance).or_else(|| self.carrier());
+        let own = link.and_then(|link| {
+            let mut own = self.own_addresses(link).map(|subnet| subnet.ip);
+            own.find(|ip| {
+                ip.is_ipv6() == source.is_ipv6() && is_link_local(*ip) == is_link_local(*source)
+            })
+        });
+        // A config that was copied from a peer lists this node, and has the peer as its source.
+        let mut peers = self.instance.unicast_peers.iter();
+        let listed = peers.find(|peer| Some(peer.value) == own);
+        let swapped = |line: &Line, old: IpAddr, new: IpAddr| {
+            heard::with_word(line, &old.to_string(), &new.to_string())
+        };
+        let fix = match own.and_then(|own| swapped(line, *source, own)) {
+            Some(text) => {
+                let mut fix = Fix::new().replace(line, &text);
+                if let Some(peer) = listed
+                    && let Some(text) = swapped(&peer.line, peer.value, *source)
+                {
+                    fix = fix.replace(&peer.line, &text);
+                }
+                heard::and_load(fix, self.facts)
+            }
+            None => "give it this node's own address".into(),
+        };
+        let message = format!("{source} is not an address of this node");
+        let finding = Finding::new(
+            INTERFACE_UNUSABLE,
+            heard::subject(self.instance),
+            Severity::Error,
+            message,
+        );
+        Some(
+            finding
+                .at(Place::marked(line, &source.to_string()))
+                .evidence("adverts cannot be sent from it, and those sent to it go elsewhere")
+                .evidence(self.working_interfaces())
+                .fix(fix),
+        )
+    }
+}

@@ -1,0 +1,372 @@
+//! Nodes that disagree, as their adverts or keepalived's log show it. No peer's file is needed.
+
+use std::net::IpAddr;
+
+use super::peer_mismatch::PEER_MISMATCH;
+use super::{Rule, fixes, heard};
+use crate::explain::facts::Facts;
+use crate::explain::findings::{Finding, Findings, Fix, Harm, Severity};
+use crate::explain::observe::wire::holders::{Holder, Sign};
+use crate::explain::observe::wire::picture::{Master, Picture};
+use crate::explain::observe::wire::terms::Difference;
+use crate::keepalived::config::{AuthType, Instance, Line};
+use crate::keepalived::log::{Event, Refusal};
+use crate::network::advert::Authentication;
+
+pub(super) const RULE: Rule = Rule { kinds: &[], judge };
+
+/// A difference, in words and as an edit of this node's config.
+struct Disagreement<'a> {
+    keyword: &'static str,
+    ours: String,
+    theirs: String,
+    line: Option<&'a Line>,
+    /// What would make this node agree, if that is known and is one line.
+    edit: Option<Fix>,
+}
+
+fn judge(facts: &Facts, findings: &mut Findings) {
+    for instance in heard::instances(facts) {
+        let picture = facts.wire.of(instance);
+        let found = match picture {
+            Some(picture) if picture.has_lasted() => on_the_wire(facts, picture),
+            _ => Vec::new(),
+        };
+        // The log has more to say only of adverts that look right, or that we could not hear.
+        let is_open = picture.is_none_or(|picture| {
+            picture
+                .masters
+                .iter()
+                .any(|master| master.differences.is_empty() && heard::is_rival(picture, master))
+        });
+        if found.is_empty() && is_open {
+            findings.extend(in_the_log(facts, instance));
+        }
+        findings.extend(found);
+    }
+}
+
+fn on_the_wire(facts: &Facts, picture: &Picture) -> Vec<Finding> {
+    let mut found = Vec::new();
+    for master in &picture.masters {
+        if !heard::is_peer(facts, &picture.instance, master) {
+            continue;
+        }
+        if master.differences.is_empty() {
+            found.extend(unlisted(facts, picture, master));
+        } else {
+            found.push(disagreeing(facts, picture, master));
+        }
+    }
+    let mut holders = picture.vips.iter().flat_map(|vip| &vip.others);
+    found.extend(holders.find_map(|holder| sent_astray(facts, picture, holder)));
+    found
+}
+
+/// A disagreement harms nothing while only one node is in a state to be master.
+fn mismatch(facts: &Facts, picture: &Picture, message: String) -> Finding {
+    let subject = heard::subject(&picture.instance);
+    if picture.holds() || picture.masters.len() > 1 {
+        Finding::new(PEER_MISMATCH, subject, facts.node_severity(), message).harm(Harm::Now)
+    } else {
+        Finding::new(PEER_MISMATCH, subject, Severity::Warning, message).harm(Harm::Later)
+    }
+}
+
+fn disagreeing(facts: &Facts, picture: &Picture, master: &Master) -> Finding {
+    let (instance, source) = (&picture.instance, master.source());
+    let differences = master.differences.iter();
+    let all: Vec<Disagreement> = differences
+        .map(|difference| disagreement(instance, master, *difference))
+        .collect();
+    let keywords: Vec<&str> = all.iter().map(|one| one.keyword).collect();
+    let keywords = keywords.join(" and ");
+    let mut finding = mismatch(
+        facts,
+        picture,
+        format!("{source} has another {}", all[0].keyword),
+    )
+    .at(all[0].line.unwrap_or(&instance.line));
+    for Disagreement { ours, theirs, .. } in &all {
+        finding = finding.evidence(format!("its adverts have {theirs}; this node has {ours}"));
+    }
+    finding =
+        finding.evidence("keepalived ignores such adverts, so each side elects its own master");
+
+    let addresses = &master.stream.packet.advert.addresses;
+    let endpoint = heard::client_address(facts);
+    let lacks_endpoint =
+        endpoint.is_some_and(|ip| instance.has_address(ip) && !addresses.contains(&ip));
+    let ally = picture
+        .masters
+        .iter()
+        .find(|other| other.differences.is_empty());
+    if let Some(ally) = ally {
+        finding = finding.evidence(format!("{} agrees with this node", ally.source()));
+    }
+    if !addresses.iter().any(|ip| instance.has_address(*ip)) && ally.is_none() {
+        finding =
+            finding.evidence("if it is none of your nodes, see `apicheck explain vrid-collision`");
+    }
+    let there = format!("on {source}, set {keywords} as it is here, and reload keepalived");
+    let edits: Option<Vec<Fix>> = all.into_iter().map(|one| one.edit).collect();
+    finding.fix(match edits {
+        _ if ally.is_some() || lacks_endpoint => there.into(),
+        // An edit that adds a line would move the lines of the others.
+        Some(edits) if edits.len() == 1 => {
+            let words = format!(
+                "if {source} has it right (`--peer` shows what most nodes have), follow it"
+            );
+            let here = edits.into_iter().fold(Fix::new().say(words), Fix::then);
+            heard::and_load(here, facts).or(there)
+        }
+        _ => format!(
+            "give every node the same {keywords}; `--peer` with their files shows which differs"
+        )
+        .into(),
+    })
+}
+
+fn disagreement<'a>(
+    instance: &'a Instance,
+    master: &Master,
+    difference: Difference,
+) -> Disagreement<'a> {
+    let packet = &master.stream.packet;
+    let advert = &packet.advert;
+    // `vrrp_version` is the default of other instances too, so the block gets a line of its own.
+    let number = |keyword: &'static str, line: Option<&'a Line>, ours: String, theirs: String| {
+        let text = format!("{keyword} {theirs}");
+        let own = line.filter(|line| !line.text.contains("vrrp_version"));
+        let edit = Some(fixes::set_in_instance(instance, own, keyword, &theirs));
+        Disagreement {
+            keyword,
+            ours: format!("{keyword} {ours}"),
+            theirs: text,
+            line,
+            edit,
+        }
+    };
+    let authentication = instance.authentication.as_ref();
+    match difference {
+        Difference::RouterId => number(
+            "virtual_router_id",
+            instance.written_router_id.as_ref().map(|id| &id.line),
+            instance
+                .written_router_id
+                .as_ref()
+                .map_or("unset".to_owned(), |id| id.value.clone()),
+            advert.router_id.to_string(),
+        ),
+        Difference::Version => number(
+            "version",
+            instance.version.line.as_ref(),
+            instance.version.value.to_string(),
+            advert.version.to_string(),
+        ),
+        Difference::Interval => number(
+            "advert_int",
+            instance.advert_int.line.as_ref(),
+            instance.advert_int.value.as_secs().to_string(),
+            advert.interval.as_secs().to_string(),
+        ),
+        Difference::AuthType => Disagreement {
+            keyword: "auth_type",
+            ours: match authentication.map(|ours| ours.kind.value) {
+                None => "no authentication",
+                Some(AuthType::Pass) => "auth_type PASS",
+                Some(AuthType::Ah) => "auth_type AH",
+            }
+            .to_owned(),
+            theirs: match advert.authentication {
+                Authentication::None => "no authentication".to_owned(),
+                Authentication::Password(_) => "auth_type PASS".to_owned(),
+                Authentication::Ah => "auth_type AH".to_owned(),
+                Authentication::Other(kind) => format!("authentication of type {kind}"),
+            },
+            line: authentication.map(|ours| &ours.kind.line),
+            edit: None,
+        },
+        Difference::Password => Disagreement {
+            keyword: "auth_pass",
+            ours: "another".to_owned(),
+            theirs: "one password".to_owned(),
+            line: authentication.map(|ours| &ours.password.line),
+            edit: None,
+        },
+        Difference::Addresses => {
+            let surplus: Vec<_> = instance
+                .advertised()
+                .filter(|ours| !advert.addresses.contains(&ours.ip))
+                .collect();
+            let missing: Vec<_> = advert
+                .addresses
+                .iter()
+                .filter(|ip| !instance.has_address(**ip))
+                .collect();
+            let edit = match (surplus.as_slice(), missing.as_slice()) {
+                ([wrong], [right]) => replaced(&wrong.line, wrong.ip, **right),
+                _ => None,
+            };
+            Disagreement {
+                keyword: "virtual_ipaddress",
+                ours: heard::list(instance.advertised().map(|address| address.ip)),
+                theirs: heard::list(advert.addresses.iter().copied()),
+                line: surplus.first().map(|address| &address.line),
+                edit,
+            }
+        }
+        Difference::Destination => {
+            let peers = &instance.unicast_peers;
+            let is_by_group = peers.is_empty() && packet.destination.is_multicast();
+            Disagreement {
+                keyword: if is_by_group {
+                    "multicast group"
+                } else {
+                    "unicast_peer"
+                },
+                ours: if peers.is_empty() {
+                    format!("the group {}", instance.multicast_group.value)
+                } else {
+                    "a unicast_peer list".to_owned()
+                },
+                theirs: format!("the destination {}", packet.destination),
+                line: peers.first().map(|peer| &peer.line),
+                edit: None,
+            }
+        }
+    }
+}
+
+fn replaced(line: &Line, wrong: IpAddr, right: IpAddr) -> Option<Fix> {
+    let text = heard::with_word(line, &wrong.to_string(), &right.to_string())?;
+    Some(Fix::new().replace(line, &text))
+}
+
+/// Whether a master sends to this node, which would not send to it.
+pub(super) fn is_unlisted(instance: &Instance, master: &Master) -> bool {
+    let mut peers = instance.unicast_peers.iter();
+    instance.is_unicast() && peers.all(|peer| peer.value != master.source())
+}
+
+fn unlisted(facts: &Facts, picture: &Picture, master: &Master) -> Option<Finding> {
+    let (instance, source) = (&picture.instance, master.source());
+    let peers = &instance.unicast_peers;
+    let is_useless =
+        |ip: IpAddr| picture.absent_peers.contains(&ip) || facts.wire.interfaces.is_local(ip);
+    let absent: Vec<_> = peers
+        .iter()
+        .filter(|peer| picture.absent_peers.contains(&peer.value))
+        .collect();
+    // A peer may be listed under another of its addresses than the one that it sends from.
+    let is_in_vain = !absent.is_empty() || peers.iter().all(|peer| is_useless(peer.value));
+    if !is_unlisted(instance, master) || !(is_in_vain || heard::is_rival(picture, master)) {
+        return None;
+    }
+    let mut finding = mismatch(facts, picture, format!("unicast_peer lacks {source}")).evidence(
+        format!("{}, and is sent nothing in return", heard::describe(master)),
+    );
+    let mut line = &peers.last()?.line;
+    let mut fix = Some(Fix::new().insert_below(line, &source.to_string()));
+    if let [wrong] = absent.as_slice() {
+        line = &wrong.line;
+        finding = finding.evidence(format!(
+            "nothing on {} answers for {}",
+            picture.link.name, wrong.value
+        ));
+        // In a longer list, the address that does not answer may be a node that is off.
+        if peers.len() == 1 {
+            fix = replaced(line, wrong.value, source);
+        }
+    }
+    let fix = match fix {
+        Some(fix) if !line.text.contains(['{', '}']) => heard::and_load(fix, facts),
+        _ => format!("add {source} to unicast_peer, and reload keepalived").into(),
+    };
+    Some(finding.at(line).fix(fix))
+}
+
+/// An address that a silent peer keeps asking for in vain, and that is none of the cluster's.
+pub(super) fn wrong_address_at(
+    facts: &Facts,
+    picture: &Picture,
+    holder: &Holder,
+) -> Option<IpAddr> {
+    if holder.sign != Sign::KnownPeer || !picture.instance.is_unicast() {
+        return None;
+    }
+    let peers = &picture.instance.unicast_peers;
+    let own = picture.sent.first()?.packet.source.to_string();
+    facts.wire.recording.sought_in_vain(holder.mac?).find(|ip| {
+        peers.iter().all(|peer| peer.value != *ip)
+            && (1..=2).contains(&strsim::osa_distance(&ip.to_string(), &own))
+    })
+}
+
+fn sent_astray(facts: &Facts, picture: &Picture, holder: &Holder) -> Option<Finding> {
+    let wrong = wrong_address_at(facts, picture, holder)?;
+    let (peer, own) = (holder.name(), picture.sent.first()?.packet.source);
+    Some(
+        mismatch(
+            facts,
+            picture,
+            format!("{peer} sends its adverts elsewhere"),
+        )
+        .inferred()
+        .evidence(format!(
+            "none arrives here, and it keeps asking who has {wrong}"
+        ))
+        .fix(format!(
+            "on {peer}, see that unicast_peer has {own} and not {wrong}"
+        )),
+    )
+}
+
+fn in_the_log(facts: &Facts, instance: &Instance) -> Option<Finding> {
+    let refusal = |event: &Event| match event {
+        Event::AdvertRefused {
+            instance: name,
+            why,
+        } if name.is_empty() || *name == instance.name => Some(*why),
+        _ => None,
+    };
+    let entry = heard::ongoing(facts, instance, |event| refusal(event).is_some())?;
+    let same = |keyword: &str| {
+        format!("give every node the same {keyword}; `--peer` with their files shows which differs")
+    };
+    let (what, fix) = match refusal(&entry.event)? {
+        Refusal::Password => ("another auth_pass", same("auth_pass")),
+        Refusal::AuthType => ("another auth_type", same("auth_type")),
+        Refusal::Interval => ("another advert_int", same("advert_int")),
+        Refusal::Version => ("another version", same("version")),
+        Refusal::Addresses => (
+            "other addresses",
+            same("virtual_ipaddress") + ". If they agree, another group has this virtual_router_id",
+        ),
+        Refusal::Ttl => (
+            "a wrong TTL",
+            "put the nodes on one segment, or use unicast_peer".to_owned(),
+        ),
+        Refusal::Checksum => (
+            "a wrong checksum",
+            "run the same release of keepalived on every node".to_owned(),
+        ),
+        Refusal::UnicastSource => (
+            "an unlisted source",
+            "add that address to unicast_peer".to_owned(),
+        ),
+    };
+    let message = format!("keepalived discards adverts with {what}");
+    Some(
+        Finding::new(
+            PEER_MISMATCH,
+            heard::subject(instance),
+            facts.node_severity(),
+            message,
+        )
+        .harm(Harm::Now)
+        .at(&instance.line)
+        .evidence(format!("it logs this at every advert:\n{}", entry.quoted()))
+        .fix(fix),
+    )
+}

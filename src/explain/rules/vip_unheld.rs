@@ -1,0 +1,67 @@
+//! VIPs that nobody holds.
+
+use super::{Rule, heard};
+use crate::explain::facts::{Facts, Scope};
+use crate::explain::findings::{Finding, Findings, Fix, Harm, Kind, Severity};
+use crate::explain::observe::wire::picture::Picture;
+use crate::format::time::span;
+
+pub(crate) const VIP_UNHELD: &Kind = &Kind {
+    id: "vip-unheld",
+    harm: Harm::Now,
+    meaning: "This node does not hold the VIP, and for longer than an election takes no other \
+        host advertised it or answered for it.",
+    advice: "On every node keepalived is stopped, or the instance is in FAULT. Run `apicheck \
+        explain` on each, and fix one of them.",
+};
+
+pub(super) const RULE: Rule = Rule {
+    kinds: &[VIP_UNHELD],
+    judge,
+};
+
+fn judge(facts: &Facts, findings: &mut Findings) {
+    // A candidate's VIPs may be new, and nobody holds those until it is loaded.
+    if facts.scope() != Scope::Node {
+        return;
+    }
+    let pictures = facts.wire.pictures.iter();
+    for picture in pictures.filter(|picture| picture.has_outlasted_an_election()) {
+        findings.extend(unheld(facts, picture));
+    }
+}
+
+fn unheld(facts: &Facts, picture: &Picture) -> Option<Finding> {
+    let vip = picture
+        .vips
+        .iter()
+        .find(|vip| !vip.is_here && vip.others.is_empty())?;
+    let (link, listened) = (&picture.link.name, span(facts.wire.listened.as_secs()));
+    let message = format!("nobody holds {}", vip.ip);
+    let mut finding = Finding::new(
+        VIP_UNHELD,
+        heard::subject(&picture.instance),
+        Severity::Error,
+        message,
+    );
+    finding = if vip.asked > 0 {
+        finding.evidence(format!(
+            "in {listened} on {link}, no other host advertised it or answered for it"
+        ))
+    } else {
+        finding
+            .evidence(format!(
+                "in {listened} on {link}, no other host advertised it"
+            ))
+            .inferred()
+    };
+    Some(if picture.sends() {
+        finding
+            .evidence("this node advertises as master, so something else took the address away")
+            .fix(Fix::new()
+                .say("keep the network manager from removing it, and have keepalived put it back")
+                .then(heard::restart(facts)))
+    } else {
+        finding.fix("run `apicheck explain` on the other nodes too: none of them is master")
+    })
+}

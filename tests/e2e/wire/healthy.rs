@@ -1,0 +1,110 @@
+//! A false alarm costs as much as a miss.
+
+use std::process::Command;
+
+use apicheck_lab::{APICHECK, Cluster, KEEPALIVED_CONF, VIP};
+
+use super::{MODES, assert_quiet, cluster_in_every_mode, explain};
+
+#[test]
+fn masters_and_backups_are_sound_in_every_mode() {
+    let cluster = cluster_in_every_mode();
+    let (master, backup) = (
+        explain(&cluster.nodes[0], &[]),
+        explain(&cluster.nodes[1], &[]),
+    );
+    for (report, direction) in [(&master, "out"), (&backup, "in")] {
+        assert_quiet(report);
+        let adverts = report.json["adverts"].as_array().unwrap();
+        assert_eq!(adverts.len(), 1 + MODES.len(), "{adverts:#?}");
+        for advert in adverts {
+            assert_eq!(advert["direction"], direction, "{advert}");
+            assert_eq!(advert["priority"], 103, "{advert}");
+            assert_ne!(advert["delivered"], false, "{advert}");
+        }
+        assert!(!report.json.to_string().contains("hunter22"));
+    }
+    master.assert_skipped("cannot be seen from its holder");
+    for vip in backup.json["vips"].as_array().unwrap() {
+        assert_eq!(vip["held_here"], false, "{vip}");
+        assert_eq!(vip["other_holders"][0]["answers"], true, "{vip}");
+    }
+    let page = cluster.nodes[1].apicheck(&["explain"]).stdout;
+    assert!(
+        page.starts_with(&format!("VIP {VIP} (api): held by 192.0.2.11\n")),
+        "{page}"
+    );
+}
+
+#[test]
+fn a_start_a_reload_and_a_failover_raise_no_alarm() {
+    let cluster = Cluster::new(2);
+    let [first, second] = &cluster.nodes[..] else {
+        unreachable!()
+    };
+    cluster.systemctl("start keepalived");
+    second.wait_for_syslog("Entering BACKUP STATE");
+    assert_quiet(&explain(second, &[]));
+
+    first.wait_for("the VIP", || cluster.holders() == ["cp1"]);
+    first.systemctl("reload keepalived");
+    assert_quiet(&explain(first, &[]));
+
+    cluster.network.unplug(first);
+    assert_quiet(&explain(second, &[]));
+}
+
+#[test]
+fn a_unicast_master_whose_peer_is_off_is_sound() {
+    let cluster = Cluster::new(1);
+    cluster.edit_configs("advert_int 1", "unicast_peer {\n192.0.2.12\n}");
+    let cluster = cluster.start();
+    assert_quiet(&explain(&cluster.nodes[0], &[]));
+}
+
+#[test]
+fn a_router_that_answers_for_every_address_is_no_conflict() {
+    let cluster = Cluster::new(1).start();
+    let router = cluster.network.node(5);
+    router.sh("ip route add local 192.0.2.0/24 dev lo; ip address flush dev eth0");
+    assert_quiet(&explain(&cluster.nodes[0], &[]));
+}
+
+#[test]
+fn keepalived_is_heard_in_a_network_of_its_own() {
+    let cluster = Cluster::without_api(2);
+    let inner = &cluster.nodes[1];
+    cluster.edit_configs(&format!("{APICHECK} --ca"), "/bin/true --ca");
+    inner.sh("ip netns add vip; ip link set eth0 netns vip
+              ip -n vip address add 192.0.2.12/24 dev eth0; ip -n vip link set eth0 up");
+    inner.write(
+        KEEPALIVED_CONF,
+        format!("net_namespace vip\n{}", inner.read(KEEPALIVED_CONF)),
+    );
+    cluster.nodes[0].systemctl("start keepalived");
+    inner.wait_for("the VIP", || cluster.nodes[0].holds(VIP));
+    for step in ["is-enabled", "start"] {
+        inner.systemctl(&format!("{step} keepalived"));
+        if step == "start" {
+            inner.wait_for_syslog("Entering BACKUP STATE");
+        }
+        let report = explain(inner, &[]);
+        report.assert_errors(&[]);
+        assert_eq!(report.json["vips"][0]["seen_on"], "192.0.2.11", "{report}");
+    }
+}
+
+#[test]
+fn what_was_not_heard_is_said() {
+    let cluster = Cluster::new(1).start();
+    let node = &cluster.nodes[0];
+    let skipped = explain(node, &["--listen", "0"]);
+    assert_quiet(skipped.assert_skipped("--listen 0"));
+    assert!(skipped.json["adverts"].is_null());
+
+    let mut command = Command::new("setpriv");
+    command.args(["--bounding-set", "-net_raw", APICHECK, "explain", "--json"]);
+    let deaf = node.run(&mut command).report();
+    deaf.assert_errors(&[]).assert_skipped("CAP_NET_RAW");
+    assert_ne!(deaf.exit, 0, "{deaf}");
+}
