@@ -19,6 +19,7 @@ use super::observe::wire::WireFacts;
 use crate::cli::explain::Settings;
 use crate::keepalived::config::{Config, Instance};
 use crate::keepalived::installation::Installation;
+use crate::node::profile::Profile;
 use crate::node::root::Root;
 
 /// A field for each observer. One that did not get to run leaves its default.
@@ -47,6 +48,7 @@ pub(crate) struct Facts {
     pub(crate) wire: WireFacts,
 
     pub(crate) control_plane: ControlPlane,
+    pub(crate) profile: Option<Profile>,
     pub(crate) keepalived_unit: Option<KeepalivedUnit>,
 }
 
@@ -88,6 +90,7 @@ impl Facts {
             wire: WireFacts::default(),
 
             control_plane: ControlPlane::default(),
+            profile: None,
             keepalived_unit: None,
         }
     }

@@ -5,7 +5,6 @@ mod remarks;
 mod weight;
 
 use std::io::{self, Write};
-use std::net::IpAddr;
 
 use self::remarks::Remarks;
 use crate::cli::init::{Layer, Options};
@@ -13,7 +12,7 @@ use crate::format::text::escape;
 use crate::keepalived::config::Config;
 use crate::keepalived::installation::{self, Installation};
 use crate::node::inventory::Inventory;
-use crate::node::profile::{CheckPlan, Profile, Route};
+use crate::node::profile::{CheckPlan, Profile, TRACKING};
 use crate::node::root::Root;
 use crate::reason::Reason;
 
@@ -70,7 +69,8 @@ fn compose(options: &Options, remarks: &mut Remarks) -> Result<String, Refusal> 
             unread.why
         ));
     }
-    let mut profile = Profile::read(&root, &inventory, &vips(config.as_ref()));
+    let vips = config.as_ref().map(Config::vips).unwrap_or_default();
+    let mut profile = Profile::read(&root, &inventory, &vips);
     if is_live {
         profile.confirm();
     }
@@ -108,13 +108,6 @@ fn node_root(options: &Options) -> Result<Root, Refusal> {
     }
 }
 
-fn vips(config: Option<&Config>) -> Vec<IpAddr> {
-    let instances = config.into_iter().flat_map(|config| &config.instances);
-    let addresses = instances.flat_map(|instance| &instance.addresses);
-    addresses.map(|address| address.ip).collect()
-}
-
-/// `user` follows `script`, since keepalived 1.3.5 loses one that comes first.
 fn block(program: &str, plan: &CheckPlan, weight: i32) -> Result<String, Refusal> {
     // Releases of keepalived differ in what they make of any other character.
     let is_plain = |c: char| c.is_alphanumeric() || "_-+=/.,:@%[] ".contains(c);
@@ -130,27 +123,8 @@ fn block(program: &str, plan: &CheckPlan, weight: i32) -> Result<String, Refusal
             "the command would be over {MAX_COMMAND} bytes; give its files shorter paths"
         )));
     }
-    // By default haproxy sends connections to a server for 6 seconds after it has gone.
-    let fall = if plan.route == Route::ThroughBalancer {
-        4
-    } else {
-        2
-    };
+    let script = plan.block(&command, weight);
     Ok(format!(
-        "vrrp_script apicheck {{
-    script \"{command}\"
-    user root
-    interval 3
-    timeout 3
-    fall {fall}
-    rise 2
-    weight {weight}
-}}
-
-# This part goes inside each instance.
-track_script {{
-    apicheck
-}}
-"
+        "{script}\n\n# This part goes inside each instance.\n{TRACKING}\n"
     ))
 }

@@ -3,6 +3,7 @@
 use std::path::{Path, PathBuf};
 
 use super::remarks::Remarks;
+use crate::keepalived::vet::changeable_part;
 use crate::node::inventory::{Inventory, MAX_COMPONENTS};
 use crate::node::manifest;
 use crate::node::profile::{CheckPlan, PROGRAM_HOME, Program, Route};
@@ -40,7 +41,7 @@ pub(super) fn choose(
     remarks: &mut Remarks,
 ) -> String {
     let pod = keepalived_pod(root, inventory);
-    let program = program_path(program, pod.is_some(), remarks);
+    let program = program_path(root, program, pod.is_some(), remarks);
     let signs = [STATE, PACKAGED_TMPFILES, LOCAL_TMPFILES];
     if pod.is_some() || signs.iter().any(|path| root.exists(Path::new(path))) {
         let name = if plan.route == Route::ApiServer {
@@ -71,11 +72,16 @@ pub(super) fn choose(
 }
 
 /// The installed program, or else a copy that keepalived would agree to run where it is.
-fn program_path(program: &Program, is_for_pod: bool, remarks: &mut Remarks) -> PathBuf {
+fn program_path(
+    root: &Root,
+    program: &Program,
+    is_for_pod: bool,
+    remarks: &mut Remarks,
+) -> PathBuf {
     if program.is_at_home {
         return PROGRAM_HOME.into();
     }
-    if let Some(other) = &program.other
+    if let Some(other) = program.others.iter().find(|path| is_safe(root, path))
         && !is_for_pod
     {
         let remark = format!(
@@ -87,6 +93,13 @@ fn program_path(program: &Program, is_for_pod: bool, remarks: &mut Remarks) -> P
     }
     remarks.add_with("install the program first", &program.install_command());
     PROGRAM_HOME.into()
+}
+
+/// Whether only root can replace it, and a unit's sandbox leaves it in sight.
+fn is_safe(root: &Root, path: &Path) -> bool {
+    changeable_part(root, path).is_none()
+        && !path.starts_with("/root")
+        && !path.starts_with("/home")
 }
 
 fn keepalived_pod(root: &Root, inventory: &Inventory) -> Option<Pod> {

@@ -1,8 +1,8 @@
 //! `--root`: a node's files, with nothing run or probed.
 
-use apicheck::report::state::{State, Transition};
 use apicheck_support::{APICHECK, Authority, KEEPALIVED_CONF, Server, reply};
 use insta::assert_snapshot;
+use serde_json::json;
 
 use super::{config, explain_root, node_with};
 
@@ -18,19 +18,21 @@ fn apicheck(options: &str) -> String {
 
 /// The state after these verdicts, a minute apart.
 fn state(verdicts: &[(&str, u8)]) -> String {
-    let mut state = State::default();
+    let (mut time, mut transitions) = (1_700_000_000, Vec::new());
     for (reason, exit) in verdicts {
-        state.last_run = state.last_run.max(1_700_000_000) + 60;
-        state.transitions.push(Transition {
-            time: state.last_run,
-            reason: (*reason).to_owned(),
-            exit: *exit,
-            ..Transition::default()
-        });
+        time += 60;
+        transitions
+            .push(json!({"time": time, "reason": reason, "exit": exit, "url": "", "msg": ""}));
     }
-    state.context.parent_name = "keepalived".to_owned();
-    (state.context.identity.uid, state.context.identity.gid) = (900, 900);
-    state.render()
+    let context = json!({
+        "uid": 900, "gid": 900, "groups": [], "selinux": null,
+        "namespaces": [], "parent_name": "keepalived", "parent_pid": 0,
+    });
+    let state = json!({
+        "apicheck_state_version": 1, "check": "", "context": context, "transitions": transitions,
+        "last_run": time, "failing_since": 0, "failures": 0, "logged": 0, "warned": 0,
+    });
+    format!("{state}\n")
 }
 
 #[test]

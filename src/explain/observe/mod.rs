@@ -11,6 +11,7 @@ pub(crate) mod failover;
 pub(crate) mod keepalived_unit;
 pub(crate) mod log;
 pub(crate) mod network;
+mod profile;
 pub(crate) mod replay;
 pub(crate) mod sandbox;
 pub(crate) mod scripts;
@@ -95,6 +96,10 @@ pub(super) fn observe(facts: &SharedFacts, watchdog: &Watchdog) -> Result<(), St
     watchdog.stage("the control plane", control_plane::TIME);
     let control_plane = control_plane::observe(&facts.read());
     facts.write().control_plane = control_plane;
+
+    watchdog.stage("the apiserver's CA and access", READING);
+    let profile = profile::observe(&facts.read());
+    facts.write().profile = profile;
 
     watchdog.stage("keepalived's unit", READING);
     let keepalived_unit = keepalived_unit::observe(&facts.read());

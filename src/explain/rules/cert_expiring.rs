@@ -1,11 +1,12 @@
 //! Certificates that a check relies on, and that end within 30 days.
 
-use super::Rule;
 use super::replayed::subject;
+use super::{Rule, fixes};
 use crate::explain::facts::Facts;
 use crate::explain::findings::{Finding, Findings, Fix, Harm, Kind, Severity};
 use crate::explain::observe::checks::{Check, CheckFacts};
 use crate::format::time::{seconds, span, timestamp};
+use crate::node::profile::CLIENT_CERTIFICATE;
 use crate::reason::Reason;
 use crate::report::state::EXPIRY_NOTICE;
 
@@ -36,7 +37,7 @@ fn judge(facts: &Facts, findings: &mut Findings) {
     for examined in facts.checks.iter() {
         for expiry in expiries(examined, now) {
             if !seen.contains(&expiry) {
-                findings.extend(warning(&examined.check, &expiry, now));
+                findings.extend(warning(facts, &examined.check, &expiry, now));
                 seen.push(expiry);
             }
         }
@@ -71,7 +72,7 @@ fn expiries(examined: &CheckFacts, now: u64) -> Vec<Expiry> {
     expiries.collect()
 }
 
-fn warning(check: &Check, expiry: &Expiry, now: u64) -> Option<Finding> {
+fn warning(facts: &Facts, check: &Check, expiry: &Expiry, now: u64) -> Option<Finding> {
     let when = match expiry.end.checked_sub(now) {
         Some(EXPIRY_NOTICE..) => return None,
         Some(left) => format!("expires in {}", span(left)),
@@ -82,10 +83,7 @@ fn warning(check: &Check, expiry: &Expiry, now: u64) -> Option<Finding> {
             let words = Fix::new().say("renew it and restart the server; on kubeadm:");
             ("server", words.run("kubeadm certs renew all"))
         }
-        "client" => (
-            "client",
-            "issue a new one; the check reads it afresh on every run".into(),
-        ),
+        "client" => ("client", renew_client(facts, check)),
         _ => (
             "CA",
             "rotate the cluster's CA, which `kubeadm certs renew` does not do".into(),
@@ -98,4 +96,18 @@ fn warning(check: &Check, expiry: &Expiry, now: u64) -> Option<Finding> {
             .evidence(format!("it is valid until {}", timestamp(expiry.end)))
             .fix(fix),
     )
+}
+
+/// The commands of `init`, if this is the certificate that they make.
+fn renew_client(facts: &Facts, check: &Check) -> Fix {
+    let arguments = check.command.apicheck_arguments().unwrap_or_default();
+    let is_from_init = arguments
+        .iter()
+        .any(|word| word.to_string_lossy().ends_with(CLIENT_CERTIFICATE));
+    match &facts.profile {
+        Some(profile) if is_from_init && profile.identity.can_sign() => Fix::new()
+            .say("renew it; this is safe while keepalived runs:")
+            .then(fixes::run_all(&profile.identity.certificate_commands())),
+        _ => "issue a new one; the check reads it afresh on every run".into(),
+    }
 }

@@ -2,12 +2,14 @@
 
 use std::path::Path;
 
-use super::Rule;
 use super::replayed::finding;
+use super::{Rule, fixes};
 use crate::explain::facts::Facts;
-use crate::explain::findings::{Finding, Findings, Harm, Kind, Severity};
-use crate::explain::observe::checks::Check;
+use crate::explain::findings::{Finding, Findings, Fix, Harm, Kind, Severity};
+use crate::explain::observe::checks::{Check, CheckFacts};
+use crate::format::text::shell_word;
 use crate::format::x509::Certificate;
+use crate::node::profile::Route;
 
 pub(crate) const CREDENTIAL_OVERPRIVILEGED: &Kind = &Kind {
     id: "credential-overprivileged",
@@ -30,17 +32,32 @@ const ADMIN_FILES: [&str; 3] = [
     "/etc/kubernetes/super-admin.conf",
     "/etc/kubernetes/pki/ca.key",
 ];
+/// The check's options that say whom it asks and as whom. Each takes a value.
+const ACCESS_OPTIONS: [&str; 8] = [
+    "--url",
+    "--ca",
+    "--server-name",
+    "--cert",
+    "--key",
+    "--token-file",
+    "--kubeconfig",
+    "--context",
+];
 const LESSER_IDENTITY: &str = "probe anonymously, or with a certificate that has no groups; \
     `apicheck init` prints the least identity that works";
 
 fn judge(facts: &Facts, findings: &mut Findings) {
     for examined in facts.checks.iter() {
         let check = &examined.check;
-        findings.extend(match &examined.credentials {
+        let found = match &examined.credentials {
             Some(files) => (files.client.as_ref()).and_then(|client| by_certificate(check, client)),
             None if examined.output.is_none() => by_file_name(check),
             None => None,
-        });
+        };
+        if let Some(found) = found {
+            findings
+                .add(found.fix(least_identity(facts, examined).unwrap_or(LESSER_IDENTITY.into())));
+        }
     }
 }
 
@@ -70,5 +87,34 @@ fn too_powerful(check: &Check, power: &str) -> Finding {
         Severity::Warning,
         &predicate,
     )
-    .fix(LESSER_IDENTITY)
+}
+
+/// Gives apicheck the access that `init` would, if it asks what `init` would have it ask.
+fn least_identity(facts: &Facts, examined: &CheckFacts) -> Option<Fix> {
+    let (check, probe) = (&examined.check, examined.probe.as_ref()?);
+    let (profile, plan) = (facts.profile.as_ref()?, fixes::working_check(facts)?);
+    let asks_the_same =
+        plan.route == Route::ApiServer && probe.targets == profile.readyz.as_slice();
+    // A new key would be root's alone.
+    let may_read_key = check.identity.uid == 0 || profile.identity.need.is_none();
+    if !asks_the_same || !may_read_key {
+        return None;
+    }
+    let mut command = plan.command();
+    let arguments = check.command.apicheck_arguments()?;
+    let mut arguments = arguments.iter().map(|argument| argument.to_string_lossy());
+    while let Some(argument) = arguments.next() {
+        let name = argument.split('=').next()?;
+        if ACCESS_OPTIONS.contains(&&*argument) {
+            arguments.next();
+        } else if !ACCESS_OPTIONS.contains(&name) && !["check", "--insecure"].contains(&name) {
+            command += &format!(" {}", shell_word(&argument));
+        }
+    }
+    let edit = facts.scripts.named(check.name())?.set_command(&command);
+    Some(
+        fixes::run_all(&plan.preparations)
+            .then(edit)
+            .then(fixes::reload(facts)),
+    )
 }

@@ -7,6 +7,7 @@ use crate::explain::findings::Fix;
 use crate::format::text::shell_word;
 use crate::keepalived::config::{Instance, Line, Script, Track};
 use crate::keepalived::mounts;
+use crate::node::profile::CheckPlan;
 
 /// What makes the running keepalived take in a change. It is empty if none runs this config.
 pub(crate) fn reload(facts: &Facts) -> Fix {
@@ -163,4 +164,19 @@ pub(crate) fn set_entry_weight(track: &Track, amount: i32) -> Fix {
         &track.name,
         &format!("{} weight {amount}", track.name),
     )
+}
+
+/// The check that works on this node, if its preparations are all that it needs.
+pub(crate) fn working_check(facts: &Facts) -> Option<CheckPlan> {
+    // In a container, each file that it names would need a mount.
+    if facts.is_live() && !facts.installation.root.is_host() {
+        return None;
+    }
+    let profile = facts.profile.as_ref()?;
+    let plan = profile.check()?;
+    profile.can_prepare(&plan).then_some(plan)
+}
+
+pub(crate) fn run_all(commands: &[String]) -> Fix {
+    commands.iter().fold(Fix::new(), Fix::run)
 }

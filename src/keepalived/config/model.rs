@@ -47,6 +47,15 @@ pub struct Config {
 }
 
 impl Config {
+    /// The addresses of all its instances.
+    pub(crate) fn vips(&self) -> Vec<IpAddr> {
+        let addresses = self
+            .instances
+            .iter()
+            .flat_map(|instance| &instance.addresses);
+        addresses.map(|address| address.ip).collect()
+    }
+
     /// The problem that stops keepalived from running anything, if there is one.
     pub fn fatal_problem(&self) -> Option<&Problem> {
         self.problems.iter().find(|problem| problem.fatal)

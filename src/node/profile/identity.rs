@@ -80,6 +80,11 @@ impl Identity {
         }
     }
 
+    /// Whether the key that signs client certificates is on this node.
+    pub(crate) fn can_sign(&self) -> bool {
+        self.signer.as_ref().is_some_and(|signer| signer.has_key)
+    }
+
     /// The commands that make or renew [`CLIENT_CERTIFICATE`], with no groups.
     ///
     /// They keep a key that exists and rename the certificate into place, so a check that runs

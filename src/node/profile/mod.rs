@@ -10,7 +10,7 @@ mod trust;
 use std::net::{IpAddr, SocketAddr, ToSocketAddrs};
 
 pub(crate) use self::identity::{CLIENT_CERTIFICATE, CertificateFault, Identity, TOKEN};
-pub(crate) use self::plan::{CheckPlan, MONITOR_URL, Route, monitor_section};
+pub(crate) use self::plan::{CheckPlan, MONITOR_URL, Route, TRACKING, monitor_section};
 pub(crate) use self::program::{PROGRAM_HOME, Program};
 pub(crate) use self::trust::{CaState, Trust};
 use super::balancer::Balancer;

@@ -12,6 +12,8 @@ use crate::reason::Reason;
 
 /// Where [`monitor_section`] answers.
 pub(crate) const MONITOR_URL: &str = "http://127.0.0.1:8404/apiservers";
+/// What makes an instance track [`CheckPlan::block`].
+pub(crate) const TRACKING: &str = "track_script {\n    apicheck\n}";
 /// What one apiserver may answer through a balancer that works.
 const ANSWERS: [Reason; 6] = [
     Reason::Unauthorized,
@@ -124,6 +126,19 @@ impl Profile {
         plan
     }
 
+    /// Whether a plan's preparations can be run here, and leave nothing for a person to do.
+    pub(crate) fn can_prepare(&self, plan: &CheckPlan) -> bool {
+        let names = |path: &Path| plan.files.iter().any(|file| file == path);
+        let lacks_ca = names(&self.trust.ca) && self.trust.state != CaState::Present;
+        let lacks_certificate = names(Path::new(CLIENT_CERTIFICATE))
+            && self.identity.fault.is_some()
+            && !self.identity.can_sign();
+        plan.route != Route::MonitorToAdd
+            && !lacks_ca
+            && !lacks_certificate
+            && !names(Path::new(TOKEN))
+    }
+
     fn plan(&self, route: Route, url: &str) -> CheckPlan {
         let mut plan = CheckPlan {
             route,
@@ -150,6 +165,35 @@ impl CheckPlan {
         let mut words = vec![shell_word(program)];
         words.extend(self.options.iter().map(|option| shell_word(option)));
         words.join(" ")
+    }
+
+    /// How many failures in a row should count, at three seconds apart.
+    fn fall(&self) -> u8 {
+        // By default haproxy sends connections to a server for 6 seconds after it has gone.
+        if self.route == Route::ThroughBalancer {
+            4
+        } else {
+            2
+        }
+    }
+
+    /// The `vrrp_script` block that runs this command.
+    ///
+    /// `user` follows `script`, since keepalived 1.3.5 loses one that comes first.
+    pub(crate) fn block(&self, command: &str, weight: i32) -> String {
+        format!(
+            "\
+vrrp_script apicheck {{
+    script \"{command}\"
+    user root
+    interval 3
+    timeout 3
+    fall {}
+    rise 2
+    weight {weight}
+}}",
+            self.fall()
+        )
     }
 
     pub(crate) fn add(&mut self, option: &str, value: &str) {

@@ -1,6 +1,5 @@
 //! Where apicheck is on this node.
 
-use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 
 use crate::format::text::shell_word;
@@ -13,8 +12,8 @@ const ELSEWHERE: [&str; 2] = ["/usr/bin/apicheck", "/usr/local/bin/apicheck"];
 #[derive(Debug, Clone)]
 pub(crate) struct Program {
     pub(crate) is_at_home: bool,
-    /// Another copy that keepalived would agree to run.
-    pub(crate) other: Option<PathBuf>,
+    /// Its other copies.
+    pub(crate) others: Vec<PathBuf>,
     /// The running program, if this is the node that it runs on.
     running: Option<PathBuf>,
 }
@@ -26,32 +25,23 @@ impl Program {
         } else {
             None
         };
-        let mut others = ELSEWHERE
+        let others = ELSEWHERE
             .map(PathBuf::from)
             .into_iter()
             .chain(running.clone());
         Self {
             is_at_home: root.exists(Path::new(PROGRAM_HOME)),
-            other: others.find(|path| is_safe(root, path)),
+            others: others.filter(|path| root.exists(path)).collect(),
             running,
         }
     }
 
     /// The command that puts it in [`PROGRAM_HOME`].
     pub(crate) fn install_command(&self) -> String {
-        let source = match self.running.as_ref().or(self.other.as_ref()) {
+        let source = match self.running.as_ref().or(self.others.first()) {
             Some(path) => shell_word(&path.to_string_lossy()),
             None => "apicheck".to_owned(),
         };
         format!("install -D -m 0755 {source} {PROGRAM_HOME}")
     }
-}
-
-/// Whether only root can replace it, and a unit's sandbox leaves it in sight.
-fn is_safe(root: &Root, path: &Path) -> bool {
-    let is_roots = |path: &Path| {
-        root.metadata(path)
-            .is_ok_and(|metadata| metadata.uid() == 0 && metadata.mode() & 0o022 == 0)
-    };
-    path.ancestors().all(is_roots) && !path.starts_with("/root") && !path.starts_with("/home")
 }

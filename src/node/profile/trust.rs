@@ -110,7 +110,8 @@ impl Trust {
         names.find(|name| !name.contains('*')).map(String::as_str)
     }
 
-    fn lists(&self, wanted: &str) -> bool {
+    /// Whether the serving certificate has this name or address.
+    pub(crate) fn lists(&self, wanted: &str) -> bool {
         match &self.names {
             Some(names) => names.iter().any(|name| name == wanted),
             None => wanted == SERVICE_NAME,

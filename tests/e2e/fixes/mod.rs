@@ -45,7 +45,10 @@ macro_rules! rows {
 
 mod clients;
 mod config;
+mod credentials;
 mod daemon;
+mod failover;
+mod loading;
 mod plane;
 mod replay;
 mod scripts;
@@ -54,7 +57,10 @@ mod wire;
 const FAMILIES: &[&[Row]] = &[
     clients::ROWS,
     config::ROWS,
+    credentials::ROWS,
     daemon::ROWS,
+    failover::ROWS,
+    loading::ROWS,
     plane::ROWS,
     replay::ROWS,
     scripts::ROWS,

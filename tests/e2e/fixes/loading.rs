@@ -1,0 +1,96 @@
+//! Checks that keepalived drops or misreads, so that the VIP stays on a node whose API is down.
+
+use apicheck_lab::{APICHECK, CA, Cluster, KEEPALIVED_CONF, Node};
+
+use super::Scene;
+
+rows! {
+    "config-syntax" => outage(track_script_is_misspelt),
+    "script-not-tracked" => outage(the_tracked_name_is_misspelt),
+    "script-missing" => outage(the_scripts_path_is_misspelt),
+    "script-insecure" => outage(anyone_may_write_the_scripts_directory),
+    "script-user" => outage(the_scripts_user_does_not_exist),
+    "script-exec-fails" => outage(the_script_has_dos_line_ends),
+    "script-shell-syntax" => outage(a_second_test_follows_an_ampersand),
+    "script-arguments-lost" => fix(the_command_has_no_quotes),
+    "script-timeout" => fix(keepalived_stops_the_check_before_its_deadline),
+}
+
+const SCRIPT: &str = "/etc/keepalived/check.sh";
+
+fn command() -> String {
+    format!("{APICHECK} --ca {CA} --timeout 9s")
+}
+
+/// Two nodes. The first has this fault and holds the VIP, and then its API drains.
+pub(super) fn draining_holder(fault: impl FnOnce(&Node)) -> Scene {
+    let cluster = Cluster::new(2);
+    fault(&cluster.nodes[0]);
+    let cluster = cluster.start();
+    cluster.set_ready(0, false);
+    Scene::in_cluster(cluster, 0).afterwards(|scene| scene.cluster().set_ready(0, true))
+}
+
+/// One node whose config has `new` for `old`.
+fn running_with(old: &str, new: &str) -> Scene {
+    let cluster = Cluster::new(1);
+    cluster.edit_configs(old, new);
+    Scene::in_cluster(cluster.start(), 0)
+}
+
+/// Has the config run the check from a script with these line ends.
+fn wrap(node: &Node, line_end: &str) {
+    node.install(
+        SCRIPT,
+        0o755,
+        format!("#!/bin/sh{line_end}exec {}{line_end}", command()),
+    );
+    node.edit(KEEPALIVED_CONF, &command(), SCRIPT);
+}
+
+fn track_script_is_misspelt() -> Scene {
+    draining_holder(|node| node.edit(KEEPALIVED_CONF, "track_script", "track_scripts"))
+}
+
+fn the_tracked_name_is_misspelt() -> Scene {
+    draining_holder(|node| node.edit(KEEPALIVED_CONF, "        chk", "        check"))
+}
+
+fn the_scripts_path_is_misspelt() -> Scene {
+    let scene = draining_holder(|node| {
+        wrap(node, "\n");
+        node.edit(KEEPALIVED_CONF, "check.sh", "chek.sh");
+    });
+    scene.options(&["--run"])
+}
+
+fn anyone_may_write_the_scripts_directory() -> Scene {
+    draining_holder(|node| drop(node.sh("chmod 777 /usr/libexec/keepalived")))
+}
+
+fn the_scripts_user_does_not_exist() -> Scene {
+    draining_holder(|node| {
+        node.edit(
+            KEEPALIVED_CONF,
+            "    interval",
+            "    user probe\n    interval",
+        )
+    })
+}
+
+fn the_script_has_dos_line_ends() -> Scene {
+    draining_holder(|node| wrap(node, "\r\n")).options(&["--run"])
+}
+
+fn a_second_test_follows_an_ampersand() -> Scene {
+    let both = format!("/usr/bin/true && {}", command());
+    draining_holder(|node| node.edit(KEEPALIVED_CONF, &command(), &both)).options(&["--run"])
+}
+
+fn the_command_has_no_quotes() -> Scene {
+    running_with(&format!("\"{}\"", command()), &command())
+}
+
+fn keepalived_stops_the_check_before_its_deadline() -> Scene {
+    running_with("timeout 10", "timeout 8")
+}
