@@ -49,6 +49,7 @@ impl Node {
             _network: network,
         }));
         node.install(APICHECK, 0o755, fs::read(binary()).expect("the binary"));
+        node.install_keepalived_build_options();
         node
     }
 

@@ -45,6 +45,12 @@ pub fn program_release(name: &str, release: &str) -> PathBuf {
     cached(&format!("{name}-{release}/bin/{name}"), "test")
 }
 
+/// The unpacked package of the keepalived that `$LAB_KEEPALIVED` chooses.
+pub(crate) fn chosen_keepalived_package() -> Option<PathBuf> {
+    let release = env::var("LAB_KEEPALIVED").ok()?;
+    Some(cached(&format!("keepalived-{release}/root"), "test"))
+}
+
 /// The path of kube-apiserver 1.18.
 pub(crate) fn old_apiserver() -> PathBuf {
     cached("kubernetes-1.18/bin/kube-apiserver", "measure")

@@ -2,11 +2,12 @@
 //!
 //! A flag given to etcd or kube-apiserver replaces the default of the same name.
 
+use std::fs;
 use std::net::TcpStream;
 use std::path::Path;
 use std::process::Command;
 
-use crate::programs::old_apiserver;
+use crate::programs::{chosen_keepalived_package, old_apiserver};
 use crate::{Daemon, KEEPALIVED_CONF, Node, program, program_release};
 
 const ETCD_FLAGS: &[&str] = &[
@@ -121,6 +122,16 @@ impl Node {
             "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin",
         );
         command
+    }
+
+    /// Debian's keepalived 2.3 does not start without the list of its build options.
+    pub(crate) fn install_keepalived_build_options(&self) {
+        let path = "etc/keepalived/keepalived.config-opts";
+        if let Some(package) = chosen_keepalived_package()
+            && let Ok(options) = fs::read(package.join(path))
+        {
+            self.write(&format!("/{path}"), options);
+        }
     }
 
     fn apiserver_release(&self, program: &Path, flags: &[&str]) -> Command {
