@@ -15,7 +15,7 @@ BINARY ?= $(firstword $(shell ls -t $(BUILT) dist/apicheck-$(ARCH)-unknown-linux
 # The binaries that `test-reproducible` builds a second time.
 REBUILD ?= $(ARCH)
 
-PARTS := lint test-cargo test-check-only test-size test-e2e test-compliance test-alerts test-manual test-packages test-reproducible test-offline test-install
+PARTS := lint test-cargo test-check-only test-size test-e2e test-compliance test-vm test-alerts test-manual test-packages test-reproducible test-offline test-install
 
 .PHONY: $(shell sed -n 's/^\([a-z][a-z0-9_ -]*\):\([^=].*\)\{0,1\}$$/\1/p' Makefile)
 
@@ -62,6 +62,7 @@ tools: root
 	@$(NEED) zig ansible shellcheck promtool qemu-aarch64-static qemu-x86_64-static busybox rpm \
 		groff fish zsh actionlint cargo-deny
 	@contrib/lab/setup.sh test
+	@tests/vm/guest/build.sh >/dev/null
 
 root:
 	@test "$$(id -u)" = 0 || { echo "This needs root, to make namespaces. 'make lint test-cargo' does not." >&2; exit 1; }
@@ -73,7 +74,7 @@ lint-format:
 
 lint-clippy: c-compiler
 	cargo clippy --locked --workspace --all-targets -- -D warnings
-	cargo clippy --locked --test e2e -- -D warnings
+	cargo clippy --locked --test e2e --test vm -- -D warnings
 	cargo clippy --locked --no-default-features --all-targets -- -D warnings
 	tests/fuzz/run.sh check
 
@@ -114,6 +115,11 @@ test-compliance: test-keepalived-2.1 test-keepalived-2.3
 test-keepalived-%: root static-x86_64
 	@contrib/lab/setup.sh test
 	LAB_KEEPALIVED=$* $(STATIC) cargo test --locked --test e2e -- compliance::$(ARGS)
+
+test-vm: root static-x86_64
+	contrib/package/build.sh x86_64
+	APICHECK_DEB="$$(ls -t "$(CURDIR)"/dist/*_amd64.deb | head -n 1)" $(STATIC) \
+		cargo test --locked --test vm -- --test-threads=1 $(ARGS)
 
 test-packages: root dist
 	tests/release/packages.sh

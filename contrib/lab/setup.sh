@@ -4,6 +4,7 @@
 #   setup.sh demo     what the demo needs; without root, only etcd and Kubernetes
 #   setup.sh test     what the end-to-end tests and the soak need
 #   setup.sh measure  that, the benchmark's peers and kube-apiserver 1.18
+#   setup.sh vm       what the virtual machine is built and run with
 #
 # tests/lab/src/programs.rs looks in the same places. System packages come from apt, with no
 # service started. Particular releases of etcd and keepalived come from Debian's suites, and
@@ -85,7 +86,13 @@ measure)
     lab_etcd
     old_apiserver
     ;;
-*) die "usage: $0 demo|test|measure" ;;
+vm)
+    system mke2fs:e2fsprogs setpriv:util-linux strip:binutils
+    suite_programs trixie qemu 'qemu-system-x86_64 qemu-img' qemu-system-x86 qemu-utils
+    kubernetes kubernetes-1.34 kubernetes-server kubelet
+    exit
+    ;;
+*) die "usage: $0 demo|test|measure|vm" ;;
 esac
 system curl:curl openssl:openssl
 kubernetes kubernetes-1.34 kubernetes-server kube-apiserver

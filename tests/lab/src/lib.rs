@@ -18,6 +18,7 @@
 
 mod cluster;
 mod daemon;
+mod machine;
 mod namespaces;
 mod network;
 mod node;
@@ -34,6 +35,7 @@ pub mod table;
 pub use apicheck_support::{APICHECK, Host, KEEPALIVED_CONF, Output, binary};
 pub use cluster::Cluster;
 pub use daemon::Daemon;
+pub use machine::{Machine, ScriptResult};
 pub use network::{Network, VIP, vip_holders, wait_for_vip};
 pub use nix::sys::signal::Signal;
 pub use node::Node;
