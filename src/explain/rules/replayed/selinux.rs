@@ -1,5 +1,6 @@
 //! The words and the fix for a check that SELinux confines.
 
+use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 
 use super::{is_system_program, word};
@@ -11,7 +12,8 @@ use crate::explain::observe::selinux::{
 };
 use crate::explain::rules::fixes::{reload, set_value};
 use crate::format::text::shell_word;
-use crate::keepalived::command::Command;
+use crate::keepalived::command::{Command, is_apicheck};
+use crate::node::root::Root;
 
 /// Why the check is taken to be confined.
 pub(crate) fn grounds(policy: &Policy, access: &Access) -> [String; 2] {
@@ -45,7 +47,7 @@ pub(crate) fn refusal(policy: &Policy, refused: &Refused) -> String {
 
 /// Makes the check run unconfined. With `only_ports`, the boolean is offered too.
 pub(crate) fn unconfine(facts: &Facts, check: &Check, access: &Access, only_ports: bool) -> Fix {
-    let fix = relocate(check, access).then(reload(facts));
+    let fix = relocate(&facts.root, check, access).then(reload(facts));
     let has_boolean = (facts.selinux.as_ref())
         .is_some_and(|policy| policy.connects_anywhere.is_some() || !access.is_from_kernel());
     if !only_ports || !has_boolean {
@@ -56,10 +58,9 @@ pub(crate) fn unconfine(facts: &Facts, check: &Check, access: &Access, only_port
         .run(command)
 }
 
-fn relocate(check: &Check, access: &Access) -> Fix {
+fn relocate(root: &Root, check: &Check, access: &Access) -> Fix {
     let words = check.words();
-    let is_apicheck = check.apicheck_options().is_some();
-    if is_apicheck || !is_system_program(&access.file) {
+    if is_apicheck(&access.file) || !is_system_program(&access.file) {
         if access.file.starts_with(UNCONFINED_DIRECTORY) {
             let restore = format!("restorecon -v {}", word(&access.file));
             return Fix::new()
@@ -67,7 +68,12 @@ fn relocate(check: &Check, access: &Access) -> Fix {
                 .run(restore);
         }
         if let Some(words) = &words {
-            return install(check, &access.file, words.get(1..).unwrap_or_default());
+            return install(
+                root,
+                check,
+                &access.file,
+                words.get(1..).unwrap_or_default(),
+            );
         }
     }
     // `/bin/sh FILE`: the label that counts is the shell's, so the file must be started itself.
@@ -77,7 +83,7 @@ fn relocate(check: &Check, access: &Access) -> Fix {
         && check.uses.has_shebang
     {
         if !script.starts_with(UNCONFINED_DIRECTORY) {
-            return install(check, script, arguments);
+            return install(root, check, script, arguments);
         }
         let file = word(script);
         let fix = Fix::new()
@@ -88,16 +94,21 @@ fn relocate(check: &Check, access: &Access) -> Fix {
     wrap(check)
 }
 
-fn install(check: &Check, file: &Path, arguments: &[String]) -> Fix {
-    let copy = PathBuf::from(UNCONFINED_DIRECTORY).join(file.file_name().unwrap_or_default());
-    // A script's mode may guard a secret, and `install` would open it to everyone.
-    let command = format!(
-        "mkdir -p {UNCONFINED_DIRECTORY} && cp -p {} {1} && chmod u+x {1} && restorecon -R {UNCONFINED_DIRECTORY}",
-        word(file),
-        word(&copy)
-    );
+fn install(root: &Root, check: &Check, file: &Path, arguments: &[String]) -> Fix {
+    let copy = Path::new(UNCONFINED_DIRECTORY).join(file.file_name().unwrap_or_default());
     let words = format!("run it from {UNCONFINED_DIRECTORY}, where it is not confined:");
-    point_at(Fix::new().say(words).run(command), check, &copy, arguments)
+    let mut fix = Fix::new().say(words);
+    // The package's own apicheck is not to be overwritten.
+    if !is_apicheck(file) || !root.exists(&copy) {
+        // A script's mode may guard a secret, and `install` would open it to everyone.
+        fix = fix.run(format!("mkdir -p {UNCONFINED_DIRECTORY}"));
+        fix = fix.run(format!("cp -pf {} {UNCONFINED_DIRECTORY}/", word(file)));
+    }
+    if (root.metadata(file)).is_ok_and(|file| file.mode() & 0o111 == 0) {
+        fix = fix.run(format!("chmod +x {}", word(&copy)));
+    }
+    let fix = fix.run(format!("restorecon -R {UNCONFINED_DIRECTORY}"));
+    point_at(fix, check, &copy, arguments)
 }
 
 fn wrap(check: &Check) -> Fix {
