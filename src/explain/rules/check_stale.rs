@@ -3,7 +3,7 @@
 use std::io::ErrorKind;
 
 use super::Rule;
-use super::replayed::{finding, last_run, sink};
+use super::replayed::{finding, last_run, script_line, sink, subject};
 use crate::explain::facts::Facts;
 use crate::explain::findings::{Finding, Findings, Fix, Harm, Kind, Severity};
 use crate::explain::observe::checks::CheckFacts;
@@ -45,8 +45,9 @@ fn stale(facts: &Facts, examined: &CheckFacts, file: &StateFile) -> Option<Findi
     let (check, path) = (&examined.check, file.path.display());
     let is_old = |time: u64| file.read_at.saturating_sub(time) > check.stale_after();
     let is_running = facts.installation.daemon.is_some();
+    let is_shut_out = is_running && examined.sinks.state_file.is_some() && file.passes.is_none();
     let seen = match &file.state {
-        Ok(state) if is_old(state.last_run) => {
+        Ok(state) if is_old(state.last_run) || is_shut_out => {
             format!("{path}: {}", last_run(state, Some(file.read_at)))
         }
         Err(error) if error.kind() == ErrorKind::NotFound && is_running => {
@@ -73,17 +74,19 @@ fn stale(facts: &Facts, examined: &CheckFacts, file: &StateFile) -> Option<Findi
         return None;
     }
     let every = millis(check.script.as_ref()?.period());
-    Some(Finding {
-        message: format!(
-            "keepalived is not running {}, which is due every {every}",
-            check.name()
-        ),
-        // The daemon is not expected to run a config that it has not loaded.
-        severity: Severity::error_if(facts.daemon.edit.is_none()),
-        ..warning("")
+    let message = format!(
+        "keepalived is not running {}, which is due every {every}",
+        check.name()
+    );
+    // The daemon is not expected to run a config that it has not loaded.
+    let severity = Severity::error_if(facts.daemon.edit.is_none());
+    let finding =
+        Finding::new(CHECK_STALE, subject(check), severity, message).at(script_line(check)?);
+    Some(
+        finding
             .evidence(seen)
-            .fix(Fix::from_advice(CHECK_STALE.advice))
-    })
+            .fix(Fix::from_advice(CHECK_STALE.advice)),
+    )
 }
 
 /// Whether a finding of this kind says that the check is not run, and not that it cannot write.

@@ -67,8 +67,10 @@ fn login(arguments: &[&str]) -> Command {
 }
 
 fn explain(node: &Node, arguments: &[&str]) -> Report {
-    node.run(&mut login(&[&["--json"], arguments].concat()))
-        .report()
+    node.run(&mut login(
+        &[&["--json", "--listen", "0"], arguments].concat(),
+    ))
+    .report()
 }
 
 /// The same for a user other than root.

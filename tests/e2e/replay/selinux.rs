@@ -1,6 +1,7 @@
 //! SELinux, inferred where the kernel does not answer. `tests/vm` has a kernel that does.
 
 use apicheck_lab::{KEEPALIVED_CONF, Node};
+use apicheck_support::Basis;
 
 use super::{SCRIPT, config, explain, install_script, text};
 
@@ -16,11 +17,12 @@ fn a_script_that_replays_well_is_still_confined() {
     install_script(&node, "true || curl -f https://localhost:6443/readyz");
     node.write(KEEPALIVED_CONF, config(SCRIPT, ""));
     let report = explain(&node, &["--run"]);
-    let texts = ["port 6443", "inferred", "/usr/libexec/keepalived", "is off"];
+    let texts = ["port 6443", "/usr/libexec/keepalived", "is off"];
     report
         .assert_errors(&["selinux-confined"])
         .find("selinux-confined")
         .says(&texts);
+    assert_eq!(report.find("selinux-confined").basis, Basis::Inferred);
     assert_eq!(report.replay()["passed"], true);
     text(&node, &["--run"]);
 
@@ -59,11 +61,12 @@ fn a_recent_denial_is_shown_although_the_replay_passes() {
         explain(&node, &["--run"])
     };
     assert!(!deny("1 hour ago").has("differs-selinux"));
-    let texts = ["denied read on ca.crt (kubernetes_file_t)", "inferred"];
+    let texts = ["denied read on ca.crt (kubernetes_file_t)"];
     let report = deny("now");
     report
         .assert_errors(&[])
         .find("differs-selinux")
         .says(&texts);
+    assert_eq!(report.find("differs-selinux").basis, Basis::Inferred);
     report.assert_skipped("SELinux domain");
 }
