@@ -18,7 +18,7 @@ use super::observe::selinux::Policy;
 use super::observe::wire::WireFacts;
 use crate::cli::explain::Settings;
 use crate::keepalived::config::{Config, Instance};
-use crate::keepalived::installation::Installation;
+use crate::keepalived::installation::{Installation, host_name};
 use crate::node::profile::Profile;
 use crate::node::root::Root;
 
@@ -28,6 +28,8 @@ pub(crate) struct Facts {
     pub(crate) settings: Settings,
     /// When the observation began.
     pub(crate) started: SystemTime,
+    /// `None` for a lint, which is about no machine.
+    pub(crate) host_name: Option<String>,
     /// The node's own files: the host's, or `--root`. keepalived may see others.
     pub(crate) root: Root,
     pub(crate) installation: Installation,
@@ -69,7 +71,13 @@ pub(crate) enum Scope {
 
 impl Facts {
     pub(super) fn new(settings: Settings, root: Root, installation: Installation) -> Self {
+        let has_files = settings.keepalived.root.is_some();
         Self {
+            host_name: if settings.lint && !has_files {
+                None
+            } else {
+                host_name(&root, has_files)
+            },
             settings,
             started: SystemTime::now(),
             root,
@@ -123,7 +131,19 @@ impl Facts {
 
     /// Whether anything shows that keepalived was ever started on this node.
     pub(crate) fn daemon_has_run(&self) -> bool {
-        self.log.whole().is_some() || self.daemon.pid_file.is_some() || !self.held_vips().is_empty()
+        let state_files = self
+            .checks
+            .iter()
+            .filter_map(|check| check.state_file.as_ref());
+        let mut states = state_files.filter_map(|file| file.state.as_ref().ok());
+        self.log.whole().is_some()
+            || self.daemon.pid_file.is_some()
+            || self
+                .keepalived_unit
+                .as_ref()
+                .is_some_and(|unit| unit.has_failed)
+            || states.any(|state| state.context.parent_name.starts_with("keepalived"))
+            || !self.held_vips().is_empty()
     }
 
     /// The config's addresses that this node has, each with its instance.

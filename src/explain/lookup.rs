@@ -1,48 +1,43 @@
 //! `apicheck explain NAME`: what an exit code, a reason or a finding means.
 
+use std::ops::RangeInclusive;
+
 use serde_json::Value;
 
 use super::findings::Kind;
 use super::render::json;
 use super::render::mask::Masker;
+use super::render::wrap::wrap;
 use super::rules;
 use crate::format::json::object;
 use crate::format::suggest;
 use crate::reason::Reason;
 
-const WIDTH: usize = 80;
-
 /// Codes that keepalived may log and that the check never exits with.
-const OTHER_CODES: [(u8, u8, &str); 7] = [
+const OTHER_CODES: [(RangeInclusive<u8>, &str); 7] = [
     (
-        1,
-        3,
+        1..=3,
         "apicheck never exits with this code, so another program or a wrapper script did.",
     ),
-    (65, 65, "`apicheck explain` found an error."),
+    (65..=65, "`apicheck explain` found an error."),
     (
-        66,
-        66,
+        66..=66,
         "`apicheck explain` found no error, but could not try or see something that matters.",
     ),
     (
-        74,
-        74,
+        74..=74,
         "apicheck could not write its answer to standard output.",
     ),
     (
-        126,
-        126,
+        126..=126,
         "A shell found the command and could not execute it. This is not apicheck's code.",
     ),
     (
-        127,
-        127,
+        127..=127,
         "A shell did not find a command or its interpreter. This is not apicheck's code.",
     ),
     (
-        129,
-        192,
+        129..=192,
         "A shell's command was killed by the signal whose number is this code less 128.",
     ),
 ];
@@ -65,8 +60,8 @@ impl Topic {
             let reasons = Reason::ALL.iter().map(|reason| reason.id());
             let mut names = reasons.chain(rules::kinds().map(|kind| kind.id));
             let help = match suggest::nearest(name, &mut names) {
+                _ if name.ends_with(".conf") => "a config goes after --config".to_owned(),
                 Some(near) => format!("did you mean `{near}`?"),
-                None if name.ends_with(".conf") => "a config goes after --config".to_owned(),
                 None if name.contains(['/', '.']) => "a command goes after `--`".to_owned(),
                 None => "`man apicheck` lists them".to_owned(),
             };
@@ -79,10 +74,9 @@ impl Topic {
         let name = name.to_ascii_lowercase().replace('_', "-");
         let name = name.strip_prefix("reason=").unwrap_or(&name);
         let other = name.parse().ok().and_then(|code| {
-            let entry = OTHER_CODES
-                .iter()
-                .find(|it| (it.0..=it.1).contains(&code))?;
-            Some(Self::OtherCode(code, entry.2))
+            let mut others = OTHER_CODES.iter();
+            let (_, meaning) = others.find(|(codes, _)| codes.contains(&code))?;
+            Some(Self::OtherCode(code, meaning))
         });
         let reason = Reason::find(name).map(Self::Reason);
         reason
@@ -93,14 +87,14 @@ impl Topic {
     }
 
     /// Its entry, as text or as JSON.
-    pub fn render(self, as_json: bool) -> String {
+    pub fn render(self, as_json: bool, width: usize) -> String {
         let (kind, id, code, meaning, advice) = match self {
-            Self::Reason(it) => (
+            Self::Reason(reason) => (
                 "reason",
-                Some(it.id()),
-                Some(it.code()),
-                it.meaning(),
-                it.advice(),
+                Some(reason.id()),
+                Some(reason.code()),
+                reason.meaning(),
+                reason.advice(),
             ),
             Self::Finding(kind) => ("finding", Some(kind.id), None, kind.meaning, kind.advice),
             Self::OtherCode(code, meaning) => {
@@ -130,26 +124,7 @@ impl Topic {
             (Some(id), None) => format!("{id} (a finding of `apicheck explain`)"),
             (None, code) => format!("exit code {}", code.unwrap_or_default()),
         };
-        format!("{title}\n\n{}\n\n{}\n", wrap(meaning), wrap(advice))
+        let [meaning, advice] = [meaning, advice].map(|text| wrap(text, width, 0, "").join("\n"));
+        format!("{title}\n\n{meaning}\n\n{advice}\n")
     }
-}
-
-fn wrap(text: &str) -> String {
-    let mut out = String::new();
-    let (mut column, mut in_code) = (0, false);
-    // A command in backquotes stays on one line, so that it can be pasted.
-    let breaks = |c| {
-        in_code ^= c == '`';
-        c == ' ' && !in_code
-    };
-    for word in text.split(breaks) {
-        if column > 0 {
-            let fits = column + word.len() < WIDTH;
-            out.push(if fits { ' ' } else { '\n' });
-            column = if fits { column + 1 } else { 0 };
-        }
-        out.push_str(word);
-        column += word.len();
-    }
-    out
 }

@@ -14,12 +14,13 @@ mod watchdog;
 use std::io::{self, IsTerminal, Write};
 
 pub use findings::Kind;
-pub use render::{EXIT_FAULTY, EXIT_UNPROVEN};
+pub use render::{EXIT_FAULTY, EXIT_UNPROVEN, Screen};
 pub use rules::kinds;
 
 pub use crate::sys::spawn::launch_if_asked;
 
 use self::lookup::Topic;
+use self::render::wrap::DEFAULT_WIDTH;
 use crate::cli::explain::{Options, Question};
 use crate::cli::print_answer;
 use crate::reason::Reason;
@@ -32,7 +33,7 @@ pub fn run(request: Options) -> u8 {
         remark(&format!("error: apicheck hit a bug of its own: {panic}"));
         signal::exit(Reason::Internal.code())
     }));
-    match answer(request, colour()) {
+    match answer(request, screen()) {
         Ok((text, code)) => print_answer(&text, code),
         Err(message) => {
             remark(&format!("error: {message}"));
@@ -42,16 +43,18 @@ pub fn run(request: Options) -> u8 {
 }
 
 /// The text of the answer and its exit code, or why the request cannot be served.
-pub fn answer(request: Options, colour: bool) -> Result<(String, u8), String> {
+pub fn answer(request: Options, screen: Screen) -> Result<(String, u8), String> {
     let settings = match request.question {
-        Question::Meaning(name) => return Ok((Topic::named(&name)?.render(request.json), 0)),
+        Question::Meaning(name) => {
+            return Ok((Topic::named(&name)?.render(request.json, screen.width), 0));
+        }
         Question::Diagnosis(settings) => settings,
     };
     let report = diagnose::diagnose(settings)?;
     let text = if request.json {
         render::json::render(&report)
     } else {
-        render::text::render(&report, colour)
+        render::text::render(&report, screen)
     };
     Ok((text, report.exit_code()))
 }
@@ -61,8 +64,19 @@ fn remark(line: &str) {
     let _ = writeln!(io::stderr(), "{}", render::mask::clean(line));
 }
 
-fn colour() -> bool {
+fn screen() -> Screen {
+    if !io::stdout().is_terminal() {
+        return Screen::default();
+    }
     let is_refused = std::env::var_os("NO_COLOR").is_some();
     let is_dumb = std::env::var_os("TERM").is_some_and(|term| term == "dumb");
-    io::stdout().is_terminal() && !is_refused && !is_dumb
+    let columns = rustix::termios::tcgetwinsize(io::stdout()).map_or(0, |size| size.ws_col);
+    Screen {
+        colour: !is_refused && !is_dumb,
+        width: if columns == 0 {
+            DEFAULT_WIDTH
+        } else {
+            columns.into()
+        },
+    }
 }

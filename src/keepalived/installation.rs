@@ -11,6 +11,7 @@ use super::daemon::Daemon;
 use super::executable::{self, Executable};
 use super::options::Options;
 use super::version::Version;
+use crate::format::text::decode;
 use crate::node::root::Root;
 
 /// What systemd gives a service.
@@ -226,11 +227,14 @@ impl RunContext {
 }
 
 /// The host name up to its first dot.
-fn host_name(root: &Root, from_file: bool) -> Option<String> {
-    let bytes = match from_file {
-        true => root.read(Path::new("/etc/hostname"), 4096),
-        false => fs::read("/proc/sys/kernel/hostname"),
+pub(crate) fn host_name(root: &Root, from_file: bool) -> Option<String> {
+    let bytes = if from_file {
+        root.read(Path::new("/etc/hostname"), 4096)
+    } else {
+        fs::read("/proc/sys/kernel/hostname")
     };
-    let name = String::from_utf8(bytes.ok()?).ok()?;
-    name.split(['.', '\n']).next().map(str::to_owned)
+    decode(&bytes.ok()?)
+        .split(['.', '\r', '\n'])
+        .next()
+        .map(str::to_owned)
 }

@@ -1,7 +1,6 @@
 //! `--root`: a node's files, with nothing run or probed.
 
 use apicheck_support::{APICHECK, Authority, KEEPALIVED_CONF, Server, reply};
-use insta::assert_snapshot;
 use serde_json::json;
 
 use super::{config, explain_root, node_with};
@@ -35,6 +34,12 @@ fn state(verdicts: &[(&str, u8)]) -> String {
     format!("{state}\n")
 }
 
+/// Compares all but the time of the report.
+fn snapshot(name: &str, report: &str) {
+    let filters = vec![(r#"(explain,.* at |\n  "time": ")\S+Z"#, "$1[time]")];
+    insta::with_settings!({ filters => filters }, { insta::assert_snapshot!(name, report) });
+}
+
 #[test]
 fn a_sound_config_is_unproven_and_shows_its_history() {
     let bundle = node_with(&apicheck("--insecure --state-file /run/apicheck/api.state"));
@@ -48,8 +53,8 @@ fn a_sound_config_is_unproven_and_shows_its_history() {
     bundle.write("/run/apicheck/api.state", state(&verdicts));
     let text = explain_root(&bundle, &[]);
     assert_eq!((text.code, &*text.stderr), (66, ""));
-    assert_snapshot!("sound_text", text.stdout);
-    assert_snapshot!("sound_json", explain_root(&bundle, &["--json"]).stdout);
+    snapshot("sound_text", &text.stdout);
+    snapshot("sound_json", &explain_root(&bundle, &["--json"]).stdout);
 }
 
 #[test]
@@ -62,10 +67,10 @@ fn errors_come_first_with_their_lines_and_fixes() {
     bundle.write("/peer.conf", apicheck("--insecure").replace("101", "100"));
     let text = explain_root(&bundle, &["--peer", "/peer.conf"]);
     assert_eq!(text.code, 65);
-    assert_snapshot!("faulty_text", text.stdout);
-    assert_snapshot!(
+    snapshot("faulty_text", &text.stdout);
+    snapshot(
         "faulty_json",
-        explain_root(&bundle, &["--peer", "/peer.conf", "--json"]).stdout
+        &explain_root(&bundle, &["--peer", "/peer.conf", "--json"]).stdout,
     );
 }
 
@@ -121,7 +126,7 @@ fn selinux_is_inferred_from_the_saved_settings_and_the_audit_log() {
     assert_eq!(explain_root(&bundle, &["--json"]).report().ids(), [""; 0]);
 
     bundle.write("/etc/selinux/config", "SELINUX=enforcing\n");
-    assert_snapshot!("selinux_text", explain_root(&bundle, &[]).stdout);
+    snapshot("selinux_text", &explain_root(&bundle, &[]).stdout);
 
     bundle.install(SCRIPT, 0o755, &CURL.replace("6443", "8443"));
     assert_eq!(explain_root(&bundle, &["--json"]).report().ids(), [""; 0]);

@@ -30,6 +30,9 @@ pub fn sandbox() -> Sandbox {
 /// Compares what does not depend on the user, the port or the clock.
 fn snapshot(name: &str, output: &Output) {
     let filters = vec![
+        // Where prose is wrapped depends on them all.
+        (r"\n {2,}([^ >=|-])", " $1"),
+        (r"on \S+, at \S+Z", "on [host], at [time]"),
         (r"\d+(\.\d)?ms", "[time]"),
         (r"\(\d+ runs\)", "([some] runs)"),
         (r"10s as \S+,", "10s as [user],"),

@@ -84,3 +84,36 @@ fn an_answer_that_is_lost_is_no_success() {
         assert!(output.stderr.contains("No space left"), "{output}");
     }
 }
+
+#[test]
+fn prose_wraps_at_the_terminals_width_and_quoted_lines_stay_whole() {
+    let long = format!("/absent/{}", "x".repeat(100));
+    let bundle = node_with(&config(&long));
+    bundle.write("/etc/hostname", "cp7\n");
+    let binary = env!("CARGO_BIN_EXE_apicheck");
+    let line = format!(
+        "stty cols 50; NO_COLOR=1 '{binary}' explain --root {}",
+        bundle.directory()
+    );
+    let mut script = Command::new("script");
+    let narrow = Output::of(
+        script
+            .env("SHELL", "/bin/sh")
+            .args(["-qec", &line, "/dev/null"]),
+    );
+    for (output, width) in [(explain_root(&bundle, &[]), 80), (narrow, 50)] {
+        output.says(&[
+            "on the files of cp7, at 2",
+            &format!("2 |     script \"{long}\""),
+        ]);
+        let lines: Vec<_> = output.stdout.lines().collect();
+        let (last, body) = lines.split_last().unwrap();
+        assert!(
+            last.starts_with("faulty: 1 error in a node's files; see"),
+            "{output}"
+        );
+        let prose = body.iter().filter(|line| !line.contains(&long));
+        let longest = prose.map(|line| line.chars().count()).max().unwrap();
+        assert!((width - 15..=width).contains(&longest), "{output}");
+    }
+}

@@ -5,14 +5,18 @@ mod control_plane;
 mod fix;
 pub(crate) mod json;
 pub(crate) mod mask;
+mod page;
 pub(crate) mod text;
+pub(crate) mod wrap;
 
 use serde_json::{Map, Value};
 
 pub(super) use self::checklist::{Mark, Row};
 use self::mask::Masker;
-use super::facts::Facts;
+pub use self::page::Screen;
+use super::facts::{Facts, Scope};
 use super::findings::{Finding, Judgement, Severity, Skipped};
+use crate::format::time::{now, seconds};
 use crate::keepalived::config::limits::MAX_BYTES;
 
 /// The exit code when there is an error finding.
@@ -23,6 +27,7 @@ pub const EXIT_UNPROVEN: u8 = 66;
 /// A diagnosis, ready to be printed. Its text is raw.
 #[derive(Debug)]
 pub(crate) struct Report {
+    heading: Heading,
     /// Who holds each VIP, and what happened of late.
     opening: Vec<String>,
     checklist: Vec<Row>,
@@ -36,17 +41,41 @@ pub(crate) struct Report {
     masker: Masker,
 }
 
+/// What was judged, where and when.
+#[derive(Debug)]
+struct Heading {
+    host: Option<String>,
+    /// Seconds since 1970.
+    time: u64,
+    scope: Scope,
+}
+
 #[derive(Debug, Clone, PartialEq, Eq)]
 enum Verdict {
     Sound,
     Faulty,
-    /// With the words that follow "no error found, but".
+    /// With the words that follow "but".
     Unproven(String),
+}
+
+impl Verdict {
+    fn name(&self) -> &'static str {
+        match self {
+            Self::Sound => "sound",
+            Self::Faulty => "faulty",
+            Self::Unproven(_) => "unproven",
+        }
+    }
 }
 
 impl Report {
     pub(super) fn new(facts: &Facts, judgement: Judgement) -> Self {
         let mut report = Self::without_facts(judgement);
+        report.heading = Heading {
+            host: facts.host_name.clone(),
+            time: seconds(facts.started),
+            scope: facts.scope(),
+        };
         report.opening = checklist::opening(facts);
         report.checklist = checklist::rows(facts, &report.causes);
         report.members = json::members(facts, &report.causes);
@@ -66,6 +95,15 @@ impl Report {
         masker.learn_variables(&String::from_utf8_lossy(
             &texts.collect::<Vec<_>>().join(&b'\n'),
         ));
+        for script in facts.scripts.iter() {
+            if facts
+                .checks
+                .named(script.name())
+                .is_some_and(|check| check.replay.is_ok())
+            {
+                masker.learn(&script.reading.code);
+            }
+        }
         masker
     }
 
@@ -77,6 +115,11 @@ impl Report {
             judgement.doubt.map_or(Verdict::Sound, Verdict::Unproven)
         };
         Self {
+            heading: Heading {
+                host: None,
+                time: now(),
+                scope: Scope::Node,
+            },
             opening: Vec::new(),
             checklist: Vec::new(),
             causes: judgement.found,

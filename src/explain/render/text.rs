@@ -1,182 +1,182 @@
 //! The report as text, for people.
 
-use std::fmt::Write;
-
+use super::fix::{self, FixLine};
 use super::mask::{Masker, Origin};
-use super::{Mark, Report, Row, Verdict, fix};
-use crate::explain::findings::{Basis, Finding, Place, Severity};
+use super::page::{Page, Screen, without_tabs};
+use super::{Heading, Mark, Report, Row, Verdict};
+use crate::explain::facts::Scope;
+use crate::explain::findings::{Basis, Finding, Fix, Place, Severity};
 use crate::explain::rules::check_fails::CHECK_FAILS;
-use crate::format::text::clip;
+use crate::format::time::timestamp;
 
 /// The most characters of a source line that are shown.
 const SOURCE_WIDTH: usize = 140;
-/// The most bytes of any other line. keepalived's own lines end at 1,024.
-const LINE_LIMIT: usize = 2048;
 
 const BOLD: &str = "1";
 const DIM: &str = "2";
 const GREEN: &str = "32";
 const BLUE: &str = "1;34";
 
-/// The whole report. `colour` adds terminal escapes and changes nothing else.
-pub fn render(report: &Report, colour: bool) -> String {
-    let mut page = Page {
-        out: String::new(),
-        colour,
-        masker: &report.masker,
-    };
+pub(crate) fn render(report: &Report, screen: Screen) -> String {
+    let mut page = Page::new(&report.masker, screen);
+    page.prose(DIM, "  ", &title(&report.heading));
     for line in &report.opening {
-        page.lines("", "", line);
+        page.prose("", "  ", line);
     }
     page.gap();
     let width = report.checklist.iter().map(|row| row.label.len()).max();
-    for row in &report.checklist {
-        page.row(row, width.unwrap_or_default());
+    for each in &report.checklist {
+        row(&mut page, each, width.unwrap_or_default());
     }
     for cause in &report.causes {
         page.gap();
-        page.finding(cause, 0);
+        finding(&mut page, cause, 0);
     }
     page.gap();
     for skipped in &report.skipped {
         page.paint(DIM, "skipped: ");
-        page.lines("", "  ", &format!("{}: {}", skipped.what, skipped.why));
+        page.prose("", "  ", &format!("{}: {}", skipped.what, skipped.why));
     }
     page.gap();
-    page.summary(&report.verdict, &report.causes);
-    page.out
+    last_line(&mut page, report);
+    page.finish()
 }
 
-struct Page<'a> {
-    masker: &'a Masker,
-    out: String,
-    colour: bool,
+fn title(heading: &Heading) -> String {
+    let time = timestamp(heading.time);
+    match (&heading.host, heading.scope) {
+        (Some(host), Scope::Bundle | Scope::Lint) => {
+            format!("apicheck explain, on the files of {host}, at {time}")
+        }
+        (Some(host), _) => format!("apicheck explain, on {host}, at {time}"),
+        (None, _) => format!("apicheck explain, at {time}"),
+    }
 }
 
-impl Page<'_> {
-    fn row(&mut self, row: &Row, width: usize) {
-        match row.mark {
-            Mark::Sound => self.paint(GREEN, "√"),
-            Mark::Found(Severity::Error) => self.paint(style(Severity::Error), "×"),
-            Mark::Found(severity) => self.paint(style(severity), "‼"),
-            Mark::Neutral => self.paint(DIM, "-"),
-        }
-        let _ = write!(self.out, " {:width$}  ", row.label);
-        self.lines("", &" ".repeat(width + 4), &row.detail);
+fn row(page: &mut Page, row: &Row, width: usize) {
+    match row.mark {
+        Mark::Sound => page.paint(GREEN, "√"),
+        Mark::Found(Severity::Error) => page.paint(style(Severity::Error), "×"),
+        Mark::Found(severity) => page.paint(style(severity), "‼"),
+        Mark::Neutral => page.paint(DIM, "-"),
     }
+    page.paint("", &format!(" {:width$}  ", row.label));
+    page.prose("", &" ".repeat(width + 4), &row.detail);
+}
 
-    fn finding(&mut self, finding: &Finding, depth: usize) {
-        let indent = "  ".repeat(depth);
-        let label = if depth == 0 {
-            finding.severity.name()
-        } else {
-            "so"
-        };
-        let heading = format!("{indent}{label}[{}]", finding.kind.id);
-        self.paint(style(finding.severity), &heading);
-        self.out.push_str(": ");
-        if finding.basis == Basis::Inferred {
-            self.out.push_str("(inferred) ");
-        }
-        self.lines(BOLD, &format!("{indent}  "), &finding.message);
-        // Under its cause, a failing check's own line is not where to look.
-        let is_blameless = depth > 0 && finding.kind == CHECK_FAILS;
-        let place = finding.place.as_ref().filter(|_| !is_blameless);
-        let number = place.and_then(|place| place.line);
-        let number = number.map_or(" ".to_owned(), |number| number.to_string());
-        let margin = " ".repeat(indent.len() + number.len());
-        if let Some(place) = place {
-            self.place(place, &margin, finding.severity);
-        }
-        for line in &finding.evidence {
-            self.paint(BLUE, &format!("{margin} = "));
-            self.lines("", &format!("{margin}     "), line);
-        }
-        if let Some(fix) = &finding.fix {
-            self.paint(BLUE, &format!("{margin} = "));
-            self.paint(GREEN, "fix: ");
-            self.lines("", &format!("{margin}     "), &fix::text(fix));
-        }
-        for effect in &finding.effects {
-            self.finding(effect, depth + 1);
-        }
+fn finding(page: &mut Page, found: &Finding, depth: usize) {
+    let indent = "  ".repeat(depth);
+    let label = if depth == 0 {
+        found.severity.name()
+    } else {
+        "so"
+    };
+    page.paint(
+        style(found.severity),
+        &format!("{indent}{label}[{}]", found.kind.id),
+    );
+    page.paint("", ": ");
+    if found.basis == Basis::Inferred {
+        page.paint("", "(inferred) ");
     }
-
-    fn place(&mut self, place: &Place, margin: &str, severity: Severity) {
-        self.paint(BLUE, &format!("{margin}--> "));
-        self.out.push_str(
-            &self
-                .masker
-                .clean(&place.file.to_string_lossy(), Origin::Report),
-        );
-        let Some(number) = place.line else {
-            return self.out.push('\n');
-        };
-        let _ = writeln!(self.out, ":{number}");
-        let Some(source) = &place.source else { return };
-        let (shown, underline) = excerpt(self.masker, source, place.mark.as_deref());
-        self.paint(BLUE, &format!("{number:>0$} | ", margin.len()));
-        let _ = writeln!(self.out, "{shown}");
-        if let Some(underline) = underline {
-            self.paint(BLUE, &format!("{margin} | "));
-            self.paint(style(severity), &underline);
-            self.out.push('\n');
-        }
+    page.prose(BOLD, &format!("{indent}    "), &found.message);
+    // Under its cause, a failing check's own line is not where to look.
+    let is_blameless = depth > 0 && found.kind == CHECK_FAILS;
+    let shown = if is_blameless {
+        None
+    } else {
+        found.place.as_ref()
+    };
+    let number = shown.and_then(|place| place.line);
+    let digits = number.map_or(1, |number| number.to_string().len());
+    let margin = " ".repeat(indent.len() + digits);
+    if let Some(shown) = shown {
+        place(page, shown, &margin, found.severity);
     }
+    for line in &found.evidence {
+        page.paint(BLUE, &format!("{margin} = "));
+        page.prose("", &format!("{margin}     "), line);
+    }
+    if let Some(fix) = &found.fix {
+        steps(page, fix, &margin);
+    }
+    for effect in &found.effects {
+        finding(page, effect, depth + 1);
+    }
+}
 
-    fn summary(&mut self, verdict: &Verdict, causes: &[Finding]) {
-        let mut counts = Vec::new();
-        for severity in [Severity::Error, Severity::Warning] {
-            match causes.iter().filter(|f| f.gravest() == severity).count() {
-                0 => {}
-                1 => counts.push(format!("1 {}", severity.name())),
-                count => counts.push(format!("{count} {}s", severity.name())),
+/// What is to be pasted stands further in than the words around it.
+fn steps(page: &mut Page, fix: &Fix, margin: &str) {
+    let indent = format!("{margin}     ");
+    for (index, line) in fix::lines(fix).into_iter().enumerate() {
+        match (index, &line) {
+            (0, _) => {
+                page.paint(BLUE, &format!("{margin} = "));
+                page.paint(GREEN, "fix: ");
             }
+            (_, FixLine::Prose(_)) => page.paint("", &indent),
+            (_, FixLine::Literal(_)) => page.paint("", &format!("{indent}   ")),
         }
-        match verdict {
-            Verdict::Sound => self.paint(GREEN, "sound"),
-            Verdict::Faulty => self.paint(style(Severity::Error), "faulty"),
-            Verdict::Unproven(doubt) => {
-                self.paint(style(Severity::Warning), "unproven");
-                counts.insert(0, format!("no error found, but {doubt}"));
-            }
+        match line {
+            FixLine::Prose(words) => page.prose("", &indent, &words),
+            FixLine::Literal(text) => page.whole(&text),
         }
-        if !counts.is_empty() {
-            let _ = write!(self.out, ": {}", counts.join(", "));
-        }
-        if let Some(first) = causes.first().filter(|f| f.gravest() != Severity::Note) {
-            let _ = write!(self.out, "; see `apicheck explain {}`", first.kind.id);
-        }
-        self.out.push('\n');
     }
+}
 
-    /// Writes untrusted text. Its later lines are indented, so none can pass for one of ours.
-    fn lines(&mut self, style: &str, indent: &str, text: &str) {
-        for (index, line) in text.split('\n').enumerate() {
-            if index > 0 {
-                self.out.push_str(indent);
-            }
-            let line = self
-                .masker
-                .clean(&without_tabs(line), Origin::Report.of(line));
-            self.paint(style, &clip(&line, LINE_LIMIT));
-            self.out.push('\n');
-        }
+fn place(page: &mut Page, place: &Place, margin: &str, severity: Severity) {
+    page.paint(BLUE, &format!("{margin}--> "));
+    let Some(number) = place.line else {
+        return page.whole(&place.file.to_string_lossy());
+    };
+    page.whole(&format!("{}:{number}", place.file.display()));
+    let Some(source) = &place.source else { return };
+    let (shown, underline) = excerpt(page.masker, source, place.mark.as_deref());
+    page.paint(BLUE, &format!("{number:>0$} | ", margin.len()));
+    page.paint("", &shown);
+    page.end_line();
+    if let Some(underline) = underline {
+        page.paint(BLUE, &format!("{margin} | "));
+        page.paint(style(severity), &underline);
+        page.end_line();
     }
+}
 
-    fn paint(&mut self, style: &str, text: &str) {
-        if self.colour && !style.is_empty() {
-            let _ = write!(self.out, "\x1b[{style}m{text}\x1b[0m");
-        } else {
-            self.out.push_str(text);
+/// The verdict, and what it is about. It is never wrapped, so that `tail -n 1` gets all of it.
+fn last_line(page: &mut Page, report: &Report) {
+    let colour = match report.verdict {
+        Verdict::Sound => GREEN,
+        Verdict::Faulty => style(Severity::Error),
+        Verdict::Unproven(_) => style(Severity::Warning),
+    };
+    page.paint(colour, report.verdict.name());
+    let mut counts = Vec::new();
+    for severity in [Severity::Error, Severity::Warning] {
+        let causes = report.causes.iter();
+        match causes.filter(|cause| cause.gravest() == severity).count() {
+            0 if severity == Severity::Error => counts.push("no error".to_owned()),
+            0 => {}
+            1 => counts.push(format!("1 {}", severity.name())),
+            count => counts.push(format!("{count} {}s", severity.name())),
         }
     }
-
-    fn gap(&mut self) {
-        if !self.out.is_empty() && !self.out.ends_with("\n\n") {
-            self.out.push('\n');
-        }
+    let judged = match report.heading.scope {
+        Scope::Node => "on this node as it runs",
+        Scope::Candidate => "in a config that is not loaded",
+        Scope::Lint => "in the files alone",
+        Scope::Command => "in the command",
+        Scope::Bundle => "in a node's files",
+    };
+    let mut line = format!(": {} {judged}", counts.join(", "));
+    if let Verdict::Unproven(doubt) = &report.verdict {
+        line += &format!(", but {doubt}");
     }
+    if let Some(first) = report.causes.first()
+        && first.gravest() != Severity::Note
+    {
+        line += &format!("; see `apicheck explain {}`", first.kind.id);
+    }
+    page.whole(&line);
 }
 
 fn style(severity: Severity) -> &'static str {
@@ -185,10 +185,6 @@ fn style(severity: Severity) -> &'static str {
         Severity::Warning => "1;33",
         Severity::Note => "1;36",
     }
-}
-
-fn without_tabs(line: &str) -> String {
-    line.replace('\t', "    ")
 }
 
 /// The part of a source line around its mark, and the carets that go under it.

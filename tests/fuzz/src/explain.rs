@@ -27,7 +27,9 @@ pub fn explain(input: &[u8]) {
     settings.keepalived.root = Some(root.path().into());
     for json in [false, true] {
         let question = Question::Diagnosis(settings.clone());
-        let (report, code) = explain::answer(Options { question, json }, false).expect("a report");
+        let (report, code) =
+            explain::answer(Options { question, json }, explain::Screen::default())
+                .expect("a report");
         assert!(matches!(code, 65 | 66), "exit {code}: {report}");
         assert!(!report.contains("is a mount hung?"), "{report}");
         let is_unsafe = |c: char| c.is_control() && c != '\n';

@@ -80,8 +80,16 @@ impl Output {
     /// Asserts that each of these texts is in stdout.
     #[track_caller]
     pub fn says(&self, texts: &[&str]) -> &Self {
+        let unwrapped = self
+            .stdout
+            .lines()
+            .map(str::trim_start)
+            .collect::<Vec<_>>()
+            .join(" ");
         for text in texts {
-            assert!(self.stdout.contains(text), "no {text:?} in {self}");
+            let is_there =
+                self.stdout.contains(text) || !text.contains('\n') && unwrapped.contains(text);
+            assert!(is_there, "no {text:?} in {self}");
         }
         self
     }

@@ -36,7 +36,7 @@ pub(super) fn opening(facts: &Facts) -> Vec<String> {
                 None => {
                     let last_run = last_run(state, facts.is_live().then_some(file.read_at));
                     format!(
-                        "{}: {verdict} since {since}\n  {last_run}",
+                        "{}: {verdict} since {since}\n{last_run}",
                         examined.check.name()
                     )
                 }

@@ -15,9 +15,10 @@ use serde_json::{Map, Value};
 
 use super::Report;
 use super::mask::{Masker, Origin};
-use crate::explain::facts::Facts;
+use crate::explain::facts::{Facts, Scope};
 use crate::explain::findings::Finding;
 use crate::format::text::shell_word;
+use crate::format::time::timestamp;
 
 /// Raised only when a member is removed or changes its meaning.
 const SCHEMA_VERSION: u8 = 1;
@@ -46,6 +47,17 @@ pub(crate) fn render(report: &Report) -> String {
 
 pub(super) fn document(report: &Report) -> Value {
     let mut document = Value::Object(report.members.clone());
+    document["host"] = report.heading.host.clone().into();
+    document["time"] = timestamp(report.heading.time).into();
+    document["scope"] = match report.heading.scope {
+        Scope::Node => "node",
+        Scope::Candidate => "candidate",
+        Scope::Lint => "lint",
+        Scope::Command => "command",
+        Scope::Bundle => "root",
+    }
+    .into();
+    document["verdict"] = report.verdict.name().into();
     document["exit"] = report.exit_code().into();
     document["findings"] = findings::findings(&report.causes);
     document["skipped"] = report.skipped.iter().map(findings::skipped).collect();
