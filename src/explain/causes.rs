@@ -1,6 +1,7 @@
 //! The one place that folds effects under their causes, and puts the causes in order.
 
 mod control_plane;
+mod daemon;
 mod wire;
 
 use super::facts::Facts;
@@ -11,13 +12,17 @@ use super::rules::component_down::COMPONENT_DOWN;
 use super::rules::csr_pending::CSR_PENDING;
 use super::rules::etcd_unhealthy::ETCD_UNHEALTHY;
 use super::rules::flag_invalid::FLAG_INVALID;
+use super::rules::instance_fault::INSTANCE_FAULT;
 use super::rules::interface_unusable::INTERFACE_UNUSABLE;
+use super::rules::keepalived_down::KEEPALIVED_DOWN;
 use super::rules::peer_mismatch::PEER_MISMATCH;
 use super::rules::port_taken::PORT_TAKEN;
 use super::rules::split_brain::SPLIT_BRAIN;
 use super::rules::unit_not_enabled::UNIT_NOT_ENABLED;
 use super::rules::unit_syntax::UNIT_SYNTAX;
 use super::rules::vip_conflict::VIP_CONFLICT;
+use super::rules::vip_flapping::VIP_FLAPPING;
+use super::rules::vip_leftover::VIP_LEFTOVER;
 use super::rules::vip_misplaced::VIP_MISPLACED;
 use super::rules::vip_not_in_cert::VIP_NOT_IN_CERT;
 use super::rules::vip_unheld::VIP_UNHELD;
@@ -82,7 +87,63 @@ const LINKS: &[Link] = &[
         fold: Fold::DropFix,
     },
     // The daemon.
-
+    Link {
+        causes: &[INTERFACE_UNUSABLE],
+        effects: &[KEEPALIVED_DOWN],
+        when: daemon::lacks_interface,
+        fold: Fold::DropFix,
+    },
+    Link {
+        causes: &[INTERFACE_UNUSABLE],
+        effects: &[INSTANCE_FAULT],
+        when: wire::share_interface,
+        fold: Fold::DropFix,
+    },
+    Link {
+        causes: &[config_syntax::CONFIG_SYNTAX],
+        effects: &[KEEPALIVED_DOWN],
+        when: |_, _, facts| {
+            facts
+                .config()
+                .is_some_and(|config| config.fatal_problem().is_some())
+        },
+        fold: Fold::DropFix,
+    },
+    Link {
+        causes: &[UNIT_NOT_ENABLED],
+        effects: &[KEEPALIVED_DOWN],
+        when: daemon::was_not_started,
+        fold: Fold::DropFix,
+    },
+    Link {
+        causes: &[KEEPALIVED_DOWN],
+        effects: &[
+            VIP_LEFTOVER,
+            VIP_UNHELD,
+            ADVERTS_BLOCKED,
+            check_stale::CHECK_STALE,
+        ],
+        when: |_, _, facts| facts.daemon_has_run() || facts.installation.daemon.is_some(),
+        fold: Fold::DropFix,
+    },
+    Link {
+        causes: &[INSTANCE_FAULT],
+        effects: &[VIP_UNHELD],
+        when: same_subject,
+        fold: Fold::DropFix,
+    },
+    Link {
+        causes: &[VIP_LEFTOVER],
+        effects: &[SPLIT_BRAIN, ADVERTS_BLOCKED, VIP_CONFLICT],
+        when: daemon::is_of_its_vip,
+        fold: Fold::DropFix,
+    },
+    Link {
+        causes: daemon::SCRIPT_FAILURES,
+        effects: &[INSTANCE_FAULT, VIP_FLAPPING],
+        when: daemon::decides_for_it,
+        fold: Fold::DropFix,
+    },
     // The VIP and the wire.
     Link {
         causes: &[INTERFACE_UNUSABLE],

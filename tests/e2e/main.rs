@@ -3,6 +3,7 @@
 mod cluster;
 mod compliance;
 mod control_plane;
+mod daemon;
 mod fixes;
 mod init;
 mod kubectl;

@@ -2,6 +2,7 @@
 
 mod bundle;
 mod command;
+mod log;
 mod lookup;
 mod output;
 mod usage;

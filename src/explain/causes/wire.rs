@@ -37,7 +37,7 @@ pub(super) fn is_at_its_address(cause: &Finding, effect: &Finding, _: &Facts) ->
 }
 
 /// The instance that a finding is about, or that has the VIP that it is about.
-fn instance<'a>(finding: &Finding, facts: &'a Facts) -> Option<&'a Instance> {
+pub(super) fn instance<'a>(finding: &Finding, facts: &'a Facts) -> Option<&'a Instance> {
     let mut instances = facts.config()?.instances.iter();
     instances.find(|instance| match &finding.subject {
         Subject::Instance(name) => instance.name == *name,

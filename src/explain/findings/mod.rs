@@ -216,7 +216,7 @@ impl Findings {
         }
     }
 
-    /// Makes the verdict `unproven` at best. The words follow "no error found, but".
+    /// Makes the verdict `unproven` at best. The words follow "but" in the last line.
     pub(crate) fn doubt(&mut self, words: impl Into<String>) {
         self.0.doubt.get_or_insert(words.into());
     }

@@ -7,7 +7,7 @@ use std::thread;
 use std::time::{Duration, Instant, SystemTime, UNIX_EPOCH};
 
 use crate::explain::facts::Facts;
-use crate::keepalived::config::Config;
+use crate::keepalived::config::{Config, TrackedProcess};
 use crate::keepalived::daemon::Daemon;
 use crate::keepalived::installation::Installation;
 use crate::keepalived::log::Event;
@@ -35,6 +35,14 @@ pub(crate) struct DaemonFacts {
     pub(crate) other: Option<Daemon>,
     /// A pid file that a dead daemon left behind.
     pub(crate) pid_file: Option<&'static str>,
+    pub(crate) absent_processes: Vec<AbsentProcess>,
+}
+
+/// A `vrrp_track_process` whose program runs fewer times than its quorum.
+#[derive(Debug)]
+pub(crate) struct AbsentProcess {
+    pub(crate) tracker: String,
+    pub(crate) program: String,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -99,7 +107,28 @@ pub(super) fn observe(facts: &Facts) -> DaemonFacts {
     if !config.instances.is_empty() {
         found.vrrp = Some(vrrp_process(installation, daemon));
     }
+    found.absent_processes = absent_processes(config);
     found
+}
+
+fn absent_processes(config: &Config) -> Vec<AbsentProcess> {
+    if config.processes.is_empty() {
+        return Vec::new();
+    }
+    let running = Process::all();
+    let absent = |tracker: &TrackedProcess| {
+        let program = tracker.command.as_ref()?.value.first()?;
+        let is_it = |process: &&Process| {
+            let first_argument = || process.argv().ok()?.into_iter().next();
+            process.name == *program
+                || first_argument().is_some_and(|first| first == program.as_str())
+        };
+        (running.iter().filter(is_it).count() < tracker.quorum as usize).then(|| AbsentProcess {
+            tracker: tracker.name.clone(),
+            program: program.clone(),
+        })
+    };
+    config.processes.iter().filter_map(absent).collect()
 }
 
 fn vrrp_process(installation: &Installation, daemon: &Daemon) -> VrrpProcess {

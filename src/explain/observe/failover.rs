@@ -54,7 +54,7 @@ fn conditions(facts: &Facts, config: &Config) -> Conditions {
     conditions
 }
 
-fn file_value(facts: &Facts, file: &TrackedFile) -> Option<FileValue> {
+pub(crate) fn file_value(facts: &Facts, file: &TrackedFile) -> Option<FileValue> {
     let path = &file.path.as_ref()?.value;
     let bytes = facts.installation.root.read(path, MAX_TRACKED_FILE).ok()?;
     Some(FileValue {

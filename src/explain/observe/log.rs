@@ -36,7 +36,10 @@ pub(super) fn observe(facts: &Facts) -> LogFacts {
     }
     let installation = &facts.installation;
     let Some(log) = Log::read(&facts.root, installation) else {
-        return LogFacts::default();
+        return LogFacts {
+            now: now(),
+            ..LogFacts::default()
+        };
     };
     let daemon = installation.daemon.as_ref();
     LogFacts {

@@ -9,7 +9,7 @@ use crate::keepalived::config::{Instance, Line, Script, Track};
 use crate::keepalived::mounts;
 use crate::node::profile::CheckPlan;
 
-/// What makes the running keepalived take in a change. It is empty if none runs this config.
+/// What makes keepalived take in a change. It is empty for a config that keepalived has never run.
 pub(crate) fn reload(facts: &Facts) -> Fix {
     match &facts.installation.daemon {
         Some(daemon) => Fix::new().run(daemon.unit().map_or_else(
@@ -17,8 +17,28 @@ pub(crate) fn reload(facts: &Facts) -> Fix {
             |unit| format!("systemctl reload {}", shell_word(&unit)),
         )),
         None if facts.scope() == Scope::Bundle => Fix::new().say("then reload keepalived"),
+        None if facts.scope() == Scope::Node => start(facts),
         None => Fix::new(),
     }
+}
+
+/// What starts keepalived afresh, whether it is dead or stuck.
+pub(crate) fn start(facts: &Facts) -> Fix {
+    let Some(unit) = &facts.keepalived_unit else {
+        return Fix::new().say("start keepalived afresh: no systemd unit runs it here, so restart its pod or supervisor");
+    };
+    let name = shell_word(unit.name.trim_end_matches(".service"));
+    let mut fix = Fix::new();
+    if unit.has_failed {
+        // systemd refuses to start a unit that has failed too often.
+        fix = fix.run(format!("systemctl reset-failed {name}"));
+    }
+    let verb = if facts.installation.daemon.is_some() {
+        "restart"
+    } else {
+        "start"
+    };
+    fix.run(format!("systemctl {verb} {name}"))
 }
 
 /// A file that keepalived sees at `path`, as a word for root's shell on the host.

@@ -23,8 +23,10 @@ pub(crate) mod etcd_unhealthy;
 pub(crate) mod fixes;
 pub(crate) mod flag_invalid;
 mod heard;
+pub(crate) mod instance_fault;
 pub(crate) mod instance_unguarded;
 pub(crate) mod interface_unusable;
+pub(crate) mod keepalived_down;
 pub(crate) mod log_unreachable;
 pub(crate) mod metrics_unwritable;
 pub(crate) mod no_failover;
@@ -49,6 +51,8 @@ pub(crate) mod unit_not_enabled;
 pub(crate) mod unit_syntax;
 pub(crate) mod vip_conflict;
 pub(crate) mod vip_filtered;
+pub(crate) mod vip_flapping;
+pub(crate) mod vip_leftover;
 pub(crate) mod vip_misplaced;
 pub(crate) mod vip_not_in_cert;
 pub(crate) mod vip_unheld;
@@ -62,6 +66,10 @@ use super::findings::{Findings, Kind};
 
 /// Every rule, in the order of the manual. Findings of equal weight are printed in this order too.
 const RULES: &[Rule] = &[
+    keepalived_down::RULE,
+    instance_fault::RULE,
+    vip_leftover::RULE,
+    vip_flapping::RULE,
     config_syntax::RULE,
     script_not_tracked::RULE,
     script_loading::RULE,

@@ -33,6 +33,10 @@ pub(crate) enum Event {
         instance: String,
         state: State,
     },
+    /// What puts an instance into FAULT as its config is loaded.
+    FaultReason {
+        instance: String,
+    },
     /// As master it heard a better advert.
     Outranked {
         instance: String,
@@ -202,6 +206,9 @@ fn instance_event(name: &str, text: &str) -> Option<Event> {
     let from = word_after(text, " from ").and_then(|word| word.parse().ok());
     let priority = number_after(text, "priority (").or(number_after(text, "priority "));
     let has = |words| text.contains(words);
+    if has("entering FAULT state") {
+        return Some(Event::FaultReason { instance });
+    }
     if has("Backup received priority 0") {
         return Some(Event::MasterResigned { instance });
     }

@@ -1,0 +1,85 @@
+//! What a verdict is about, and what keepalived's log adds to it.
+
+use apicheck_lab::{Cluster, KEEPALIVED_CONF, Node};
+use apicheck_support::{Report, Severity};
+
+fn explain(node: &Node, options: &[&str]) -> Report {
+    node.apicheck(&[&["explain", "--json"], options].concat())
+        .report()
+}
+
+#[test]
+fn a_dead_keepalived_is_an_error_only_once_it_has_run_and_never_for_a_candidate() {
+    let cluster = Cluster::new(1);
+    let before = explain(&cluster.nodes[0], &[]);
+    assert_eq!(before.exit, 0, "{before}");
+    assert_eq!(before.json["scope"], "candidate");
+    assert_eq!(before.ids_of(Severity::Warning), ["keepalived-down"]);
+
+    let cluster = cluster.start();
+    let node = &cluster.nodes[0];
+    node.sh(&format!("cp {KEEPALIVED_CONF} /run/good.conf"));
+    node.edit(KEEPALIVED_CONF, "interface eth0", "interface ens192");
+    node.systemctl("reload keepalived");
+    node.wait_for_syslog("Stopped Keepalived");
+    let dead = explain(node, &[]);
+    assert_eq!((dead.exit, dead.json["scope"].as_str()), (65, Some("node")));
+    assert_eq!(dead.causes()[0].id, "interface-unusable", "{dead}");
+    let down = dead.find("keepalived-down");
+    down.says(&["Non-existent interface", "permanent error CONFIG"]);
+    assert!(
+        down.caused_by.is_some() && dead.find("vip-leftover").caused_by.is_some(),
+        "{dead}"
+    );
+
+    let candidate = explain(node, &["--config", "/run/good.conf"]);
+    assert_eq!(candidate.exit, 0, "{candidate}");
+    assert_eq!(
+        candidate.find("keepalived-down").severity,
+        Severity::Warning
+    );
+}
+
+#[test]
+fn flapping_is_named_with_each_move_and_is_history_after_a_restart() {
+    let cluster = Cluster::new(2);
+    cluster.edit_configs("interval 2", "interval 1");
+    cluster.edit_configs("advert_int 1", "version 3\n    advert_int 0.5");
+    let cluster = cluster.start();
+    let node = &cluster.nodes[0];
+    for round in 1..=3 {
+        for (is_ready, holder) in [(false, "cp2"), (true, "cp1")] {
+            cluster.set_ready(0, is_ready);
+            node.wait_for("the VIP to move", || cluster.holders() == [holder]);
+        }
+        if round == 1 {
+            let once = explain(node, &[]);
+            assert!(!once.has("vip-flapping"), "{once}");
+        }
+    }
+    let report = explain(node, &[]);
+    report
+        .assert_errors(&["vip-flapping"])
+        .find("vip-flapping")
+        .says(&[
+            "api gave up the VIP: chk failed with shutting-down (exit 43)",
+            "api took the VIP: chk passed",
+        ]);
+    assert!(
+        report.json["timeline"].as_array().unwrap().len() >= 7,
+        "{report}"
+    );
+    explain(&cluster.nodes[1], &[])
+        .find("vip-flapping")
+        .says(&["192.0.2.11 had only priority 83"]);
+
+    node.systemctl("restart keepalived");
+    node.wait_for("the VIP to return", || cluster.holders() == ["cp1"]);
+    let later = explain(node, &[]);
+    assert!(!later.has("vip-flapping"), "{later}");
+    assert!(
+        later.json["timeline"]
+            .to_string()
+            .contains("keepalived was stopped")
+    );
+}

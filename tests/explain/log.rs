@@ -1,0 +1,64 @@
+//! keepalived's log in a bundle.
+
+use super::{config, explain_root, node_with};
+
+const CHECK: &str = "/usr/libexec/keepalived/apicheck --insecure";
+const FAILOVER: &str = "\
+Mar  3 01:00:00 cp1 Keepalived[9]: Starting Keepalived v2.2.7 (01/16,2022)
+Mar  3 01:00:00 cp1 Keepalived_vrrp[10]: (api) Entering BACKUP STATE
+Mar  3 01:00:04 cp1 Keepalived_vrrp[10]: (api) Entering MASTER STATE
+Mar  3 02:14:01 cp1 Keepalived_vrrp[10]: VRRP_Script(chk) failed (exited with status 44)
+Mar  3 02:14:02 cp1 kubelet[700]: keepalived is mentioned: Entering FAULT STATE
+Mar  3 02:14:05 cp1 Keepalived_vrrp[10]: (api) Entering BACKUP STATE
+";
+const GAVE_UP: &str = "\
+Mar  3 03:00:00 cp1 Keepalived[9]: Reloading ...
+Mar  3 03:00:00 cp1 Keepalived_vrrp[10]: Non-existent interface specified in configuration
+Mar  3 03:00:00 cp1 Keepalived[9]: pid 10 exited with permanent error CONFIG. Terminating
+Mar  3 03:00:00 cp1 Keepalived[9]: Stopped Keepalived v2.2.7 (01/16,2022)
+";
+
+#[test]
+fn a_past_move_is_shown_with_its_reason_from_any_kind_of_log() {
+    let printed = FAILOVER
+        .lines()
+        .filter(|line| line.contains("Keepalived"))
+        .map(|line| {
+            let (_, message) = line.split_once("]: ").unwrap();
+            format!("2026-03-03T{}.5Z stderr F {message}\n", &line[7..15])
+        });
+    for (file, text) in [
+        ("/var/log/messages", FAILOVER.to_owned()),
+        ("/var/log/syslog.1", FAILOVER.replace('\n', "\r\n")),
+        (
+            "/var/log/pods/kube-system_keepalived-cp1_1/keepalived/0.log",
+            printed.collect(),
+        ),
+    ] {
+        let bundle = node_with(&config(CHECK));
+        bundle.write(file, text);
+        let output = explain_root(&bundle, &[]);
+        output.says(&[
+            "-03-03T02:14:05Z api gave up the VIP: chk failed with etcd-unavailable (exit 44)",
+        ]);
+        assert_eq!(output.code, 66, "{output}");
+    }
+}
+
+#[test]
+fn only_the_last_run_speaks_of_the_present() {
+    let bundle = node_with(&config(CHECK));
+    let in_fault = FAILOVER.replace(
+        "05 cp1 Keepalived_vrrp[10]: (api) Entering BACKUP",
+        "05 cp1 Keepalived_vrrp[10]: (api) Entering FAULT",
+    );
+    let restarted = FAILOVER.replace("Mar  3", "Mar  4");
+    for (log, errors) in [
+        (in_fault.clone(), &["instance-fault"][..]),
+        (format!("{in_fault}{GAVE_UP}"), &["keepalived-down"]),
+        (format!("{in_fault}{GAVE_UP}{restarted}"), &[]),
+    ] {
+        bundle.write("/var/log/syslog", log);
+        bundle.report().assert_errors(errors);
+    }
+}
