@@ -75,13 +75,13 @@ catalogue! {
 
     Refused = 21, "refused",
     "Nothing listens on the target's address and port, or a firewall rejects the connection.",
-    "If the log line says that the port listens on another address, use that in `--url`. Otherwise \
-     the server is down: `apicheck explain` looks for the cause.";
+    "The log line says where the port listens on this node, if it does. Move `--url` there only if \
+     clients go there too. If it listens nowhere, `apicheck explain` looks for the cause.";
 
     Unreachable = 22, "unreachable",
-    "The kernel has no way to reach the target's address.",
-    "Probe an address of this node, and check that its interface is up in keepalived's network \
-     namespace.";
+    "The kernel has no way to reach the target's address, or no port or descriptor to do it with.",
+    "Check the address, and the route to it in keepalived's network namespace. The log line says if \
+     this node has run out of something.";
 
     ConnectDenied = 23, "connect-denied",
     "This node forbade the connection: SELinux, a route or a firewall rule.",
@@ -95,14 +95,14 @@ catalogue! {
      stopped accepting connections. Look at the firewall rules for that port.";
 
     TlsUntrusted = 30, "tls-untrusted",
-    "The server's certificate was not signed by the CA that we trust.",
+    "The server's certificate was not signed by a CA that we trust and that may sign it.",
     "Give `--ca` the cluster's CA (kubeadm: /etc/kubernetes/pki/ca.crt), not etcd's or the front \
      proxy's. Every kubeadm CA is named `kubernetes`, so equal names do not mean the same CA.";
 
     TlsName = 31, "tls-name",
     "The server's certificate is trusted, but is not for the name that we asked for.",
-    "Pass one of the names from the log line as `--server-name`, or reissue the certificate with the \
-     missing name.";
+    "Reissue the certificate with the missing name. If no client connects by that name, pass one \
+     from the log line as `--server-name`.";
 
     TlsExpired = 32, "tls-expired",
     "The server's certificate, or its CA's, has expired or is not yet valid.",
@@ -112,8 +112,9 @@ catalogue! {
     TlsProtocol = 33, "tls-protocol",
     "The peer does not speak TLS, sent a fatal alert, or has a kind of certificate that we cannot \
      verify.",
-    "For a plain HTTP port use an http:// URL. apicheck speaks TLS 1.2 and 1.3, and verifies X.509 v3 \
-     certificates with RSA keys of 2,048 bits or more, P-256, P-384 or Ed25519.";
+    "The log line names the feature. apicheck speaks TLS 1.2 and 1.3, and verifies X.509 v3 \
+     certificates with RSA keys of 2,048 bits or more, P-256, P-384 or Ed25519. A balancer's plain \
+     monitor port needs an http:// URL.";
 
     TlsTimeout = 34, "tls-timeout",
     "TCP connected, but the TLS handshake did not finish in time.",
@@ -158,8 +159,8 @@ catalogue! {
 
     Overloaded = 45, "overloaded",
     "429: the server is turning requests away under load.",
-    "Moving the VIP only moves the load, so consider `--tolerate overloaded`. With API Priority and \
-     Fairness on, health probes are exempt.";
+    "Find the source of the load. `--tolerate overloaded` keeps the VIP in place, while clients are \
+     still turned away. With API Priority and Fairness on, health probes are exempt.";
 
     ResponseTimeout = 46, "response-timeout",
     "The request was sent, but the whole reply did not arrive in time.",
@@ -180,7 +181,7 @@ catalogue! {
      or lower the other, so that apicheck has time to name the cause.";
 
     Deadline = 51, "deadline",
-    "Time ran out outside the network, as when a file is on a hung mount.",
+    "Time ran out outside the network: a file blocked, or this node did not run the check in time.",
     "Keep the check's files on a local disk. The log line names the file that blocked.";
 
     Usage = 64, "usage",
