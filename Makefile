@@ -166,6 +166,10 @@ bench: root static
 	@previous=$(or $(PREVIOUS_BIN),$$(contrib/build/previous.sh static)) && PREVIOUS_BIN=$$previous \
 		CHECK_ONLY_BIN=$(or $(CARGO_TARGET_DIR),target)/static/apicheck-check-only $(LAB) $@ $(ARGS)
 
+hot-code: root static-x86_64
+	@contrib/lab/setup.sh test
+	@$(LAB) $@ $(or $(CARGO_TARGET_DIR),target)/static/x86_64.map
+
 faults soak scaling: root static
 	@contrib/lab/setup.sh measure
 	@$(NEED) promtool

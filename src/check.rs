@@ -12,7 +12,7 @@ use crate::cli::check::{Invocation, Mistake};
 use crate::probe::{Failure, Outcome, Phase, Probe, spawn};
 use crate::reason::Reason;
 use crate::report::{Output, PATIENCE, Report};
-use crate::sys::signal;
+use crate::sys::{self, signal};
 
 /// How far past the deadline a stuck or starved report may run.
 const GRACE: Duration = Duration::from_millis(50);
@@ -37,7 +37,8 @@ pub fn run(invocation: Invocation, started: Instant) -> ! {
         timeout: invocation.timeout,
     }));
     panic::set_hook(Box::new(move |panic| run.conclude(panicked(panic))));
-    if spawn(Box::new(move || run.watch())).is_none() {
+    let watchdog = Box::leak(Box::new(move || run.watch()));
+    if sys::thread::start(watchdog).is_err() {
         signal::exit_after(run.end().saturating_duration_since(Instant::now()));
     }
     assert!(!invocation.panics, "a test asked for this");

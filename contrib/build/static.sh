@@ -61,35 +61,56 @@ use_zig() {
     cargo="cargo-zigbuild"
 }
 
+# Prints a linker script that puts together what every check runs. The check's own functions follow
+# the listed ones, so that a new or renamed one is still close by.
+layout() {
+    echo 'OVERWRITE_SECTIONS { .text : {'
+    sed 's/.*/*(.text.&)/' contrib/build/hot-code.txt
+    echo '*(.text)'
+    for module in 5check 3cli5check 5probe 6report 6format 3sys; do
+        echo "*(.text._RN*_8apicheck$module*)"
+    done
+    echo '*(.text.*) } }'
+    # Tables that a usual check never reads.
+    echo 'SECTIONS { .rodata.cold : { *(.rodata.*encoding_rs4data* .rodata.ecp_nistz256_precomputed) } }'
+    echo 'INSERT AFTER .rodata;'
+}
+
+# Saves standard input as a linker script and prints its path. Cargo does not watch the file, so
+# the name changes with the contents.
+save_script() {
+    cat - contrib/build/no-unwind.ld >"$out/$arch.ld"
+    script=$out/$arch-$(cksum <"$out/$arch.ld" | cut -d ' ' -f 1).ld
+    mv "$out/$arch.ld" "$script"
+    echo "$script"
+}
+
 have cc || need cc
 cargo fetch --locked --target "$target"
 unset CARGO_ENCODED_RUSTFLAGS
-flags -Crelocation-model=static -Cforce-unwind-tables=no
+flags -Crelocation-model=static -Cforce-unwind-tables=no -Csymbol-mangling-version=v0
 # Panic messages name source files; keep this machine's directories out of them.
 for registry in "${CARGO_HOME:-$HOME/.cargo}"/registry/src/*/; do
     flags "--remap-path-prefix=$registry="
 done
 
-# Cargo does not watch a linker script, so its name changes with its contents.
 mkdir -p "$out"
-script=$out/link-$(cat contrib/build/*.ld | cksum | cut -d ' ' -f 1).ld
-cat contrib/build/*.ld >"$script"
-
 cargo=cargo
 if [ "$musl" = rustup ] && from_rustup "$sysroot/lib/rustlib/$target" target add "$target"; then
     flags -Clinker=rust-lld -Clink-arg=--no-eh-frame-hdr -Clink-arg=--icf=all -Clink-arg=-O2
     # `make hot-code` reads the map.
-    set -- "-Clink-arg=-T$script" "-Clink-arg=-Map=$out/$arch${2:+-$2}.map"
+    set -- "-Clink-arg=-T$(layout | save_script)" "-Clink-arg=-Map=$out/$arch${2:+-$2}.map"
     if [ "$(uname -sm)" = "Linux $arch" ]; then
         # ring's C code needs next to nothing from a libc, so the host's compiler will do.
-        export TARGET_CC=cc TARGET_CFLAGS=-U_FORTIFY_SOURCE
+        # When gcc builds for size, it inlines none of the key exchange's arithmetic.
+        export TARGET_CC=cc TARGET_CFLAGS='-U_FORTIFY_SOURCE -O2'
     else
         use_zig
     fi
 else
     musl=zig
     flags -Clink-self-contained=no
-    set -- "-Clink-arg=-Wl,-T,$script"
+    set -- "-Clink-arg=-Wl,-T,$(save_script </dev/null)"
     use_zig
 fi
 

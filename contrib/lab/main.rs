@@ -3,6 +3,8 @@
 mod cost;
 mod demo;
 mod faults;
+#[cfg(target_arch = "x86_64")]
+mod hot_code;
 mod measure;
 mod scaling;
 mod soak;
@@ -49,6 +51,8 @@ fn main() -> ExitCode {
             let binaries: Vec<PathBuf> = binaries.iter().map(|path| in_tree(path)).collect();
             cost::run(runs.unwrap_or(300), &binaries)
         }
+        #[cfg(target_arch = "x86_64")]
+        ("hot-code", None, [map]) => hot_code::run(map),
         ("faults", None, words) => faults::run(words),
         ("soak", _, []) => soak::run(runs.unwrap_or(10_000)),
         ("scaling", _, []) => scaling::run(runs.unwrap_or(15)),

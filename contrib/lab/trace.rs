@@ -51,7 +51,7 @@ pub fn kill_at_step(argv: &[String], last: usize) -> usize {
 }
 
 /// Runs the command to its end, showing `watch` each stop of each of its threads and children.
-fn follow(argv: &[String], resume: Resume, mut watch: impl FnMut(WaitStatus)) {
+pub fn follow(argv: &[String], resume: Resume, mut watch: impl FnMut(WaitStatus)) {
     let gate = ["sh", "-c", "read -r _; exec \"$@\" </dev/null", "sh"].map(str::to_owned);
     let mut command = quiet(&[&gate[..], argv].concat());
     #[expect(clippy::zombie_processes, reason = "the loop below reaps it")]

@@ -117,8 +117,11 @@ impl Block<'_> {
 
     /// With each marker whole and on a line of its own, whatever a paste did to the white space.
     fn tidied(&self) -> String {
-        let text = self.text.replace(char::is_whitespace, " ");
-        let text = text.replacen(DASHES, "-----\n", 1);
+        let mut text = self.text.replacen(DASHES, "-----\n", 1);
+        // The reader skips ASCII white space by itself. Web pages add other kinds.
+        if !text.is_ascii() {
+            text.retain(|c| c.is_ascii() || !c.is_whitespace());
+        }
         let end = format!("\n{END}{}{DASHES}\n", self.label());
         format!("{BEGIN}{}", text.replacen(END, &end, 1))
     }

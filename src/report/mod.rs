@@ -8,6 +8,7 @@ mod replace;
 mod sinks;
 pub mod state;
 
+use std::io;
 use std::path::{Path, PathBuf};
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Condvar, Mutex};
@@ -111,8 +112,12 @@ impl<'a> Report<'a> {
             Some(path) => self.log_news(&line, path, output, deadline),
             None => _ = self.announce(&line, output),
         };
-        // The usual run passes, and should start no thread for one short line.
-        let printed = line.level == Level::Ok && !output.json && sinks::stdout_has_room();
+        // A thread costs a tenth of a run, so one short line gets none unless it could block.
+        let printed = match line.level {
+            _ if output.json => false,
+            Level::Ok => sinks::has_room(io::stdout()),
+            _ => sinks::has_room(io::stderr()),
+        };
         if printed {
             print();
         }
@@ -167,7 +172,7 @@ impl<'a> Report<'a> {
         path: &Path,
         output: &Output,
         deadline: Instant,
-    ) -> std::io::Result<()> {
+    ) -> io::Result<()> {
         let (store, before) = Store::open(path, soon(deadline))?;
         let (mut after, news) = state::advance(before, &self.into());
         // The line goes out before the state says that it did, so being killed cannot lose it.

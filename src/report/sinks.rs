@@ -22,10 +22,11 @@ pub fn stdout(text: &str) {
     let _ = io::stdout().write_all(text.as_bytes());
 }
 
-/// Whether a short line would go out without waiting.
-pub fn stdout_has_room() -> bool {
+/// Whether one log line would go out without waiting. A file never says that its disk hangs.
+pub fn has_room(stream: impl AsFd) -> bool {
     let at_once = Instant::now() + Duration::from_millis(1);
-    fd::wait(io::stdout().as_fd(), Ready::Write, at_once).is_ok()
+    let stream = stream.as_fd();
+    !fd::is_file(stream) && fd::wait(stream, Ready::Write, at_once).is_ok()
 }
 
 pub fn stderr(line: &Line) {

@@ -6,8 +6,8 @@ use std::os::fd::BorrowedFd;
 use std::time::{Duration, Instant};
 
 use rustix::event::{PollFd, PollFlags, Timespec, poll};
-use rustix::fs::{FlockOperation, flock};
-use rustix::io::Errno;
+use rustix::fs::{FlockOperation, flock, tell};
+use rustix::io::{Errno, ioctl_fionread};
 use rustix::ioctl::{Getter, Opcode, ioctl};
 
 /// The slack of `poll` grows with its timeout, so long waits go a second at a time.
@@ -42,6 +42,12 @@ pub(crate) fn wait(fd: BorrowedFd<'_>, ready: Ready, deadline: Instant) -> io::R
             Err(error) => return Err(error.into()),
         }
     }
+}
+
+/// Whether it is a regular file. `fstat` would ask the file system, which may hang.
+pub(crate) fn is_file(fd: BorrowedFd<'_>) -> bool {
+    // Only regular files have a count of unread bytes and a position too.
+    ioctl_fionread(fd).is_ok() && tell(fd).is_ok()
 }
 
 /// Takes the file's exclusive lock, or fails with [`io::ErrorKind::WouldBlock`].

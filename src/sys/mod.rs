@@ -10,3 +10,4 @@ pub(crate) mod packet;
 pub mod signal;
 #[cfg(feature = "diagnose")]
 pub mod spawn;
+pub(crate) mod thread;
