@@ -100,6 +100,8 @@ if [ "$musl" = rustup ] && from_rustup "$sysroot/lib/rustlib/$target" target add
     flags -Clinker=rust-lld -Clink-arg=--no-eh-frame-hdr -Clink-arg=--icf=all -Clink-arg=-O2
     # `make hot-code` reads the map.
     set -- "-Clink-arg=-T$(layout | save_script)" "-Clink-arg=-Map=$out/$arch${2:+-$2}.map"
+    # LLVM inlines whatever has one caller, which would bury hot code among cold.
+    set -- "$@" -Cllvm-args=-inline-max-stacksize=96
     if [ "$(uname -sm)" = "Linux $arch" ]; then
         # ring's C code needs next to nothing from a libc, so the host's compiler will do.
         # When gcc builds for size, it inlines none of the key exchange's arithmetic.

@@ -64,20 +64,28 @@ impl fmt::Display for Problem {
     }
 }
 
-/// Every certificate in the file, in order, with what it says. There is at least one.
-pub fn certificates(bytes: &[u8]) -> Result<Vec<(CertificateDer<'static>, Certificate)>, Problem> {
+/// A certificate as it is sent, and what it says.
+type Parsed = (CertificateDer<'static>, Certificate);
+
+/// Every certificate in the file, in order. There is at least one.
+pub fn certificates(bytes: &[u8]) -> Result<Vec<Parsed>, Problem> {
     let text = decode(bytes);
-    let mut found = Vec::new();
-    for block in blocks(&text).filter(|block| block.label() == "CERTIFICATE") {
-        let pem = block.tidied();
-        let Some(Ok(der)) = rustls_pemfile::certs(&mut pem.as_bytes()).next() else {
-            return Err(block.damaged());
-        };
-        let certificate = Certificate::parse(&der).ok_or_else(|| block.damaged())?;
-        found.push((der, certificate));
-    }
+    let blocks = blocks(&text).filter(|block| block.label() == "CERTIFICATE");
+    let found = blocks.map(|block| block.certificate().ok_or_else(|| block.damaged()));
+    let found: Vec<_> = found.collect::<Result<_, _>>()?;
     if found.is_empty() {
         return Err(identify(bytes, &text, "a certificate"));
+    }
+    Ok(found)
+}
+
+/// As [`certificates`], but a damaged block is skipped if another can be read, as kubectl does.
+pub fn intact_certificates(bytes: &[u8]) -> Result<Vec<Parsed>, Problem> {
+    let text = decode(bytes);
+    let blocks = blocks(&text).filter(|block| block.label() == "CERTIFICATE");
+    let found: Vec<_> = blocks.filter_map(|block| block.certificate()).collect();
+    if found.is_empty() {
+        return certificates(bytes);
     }
     Ok(found)
 }
@@ -124,6 +132,14 @@ impl Block<'_> {
         }
         let end = format!("\n{END}{}{DASHES}\n", self.label());
         format!("{BEGIN}{}", text.replacen(END, &end, 1))
+    }
+
+    fn certificate(&self) -> Option<Parsed> {
+        let der = rustls_pemfile::certs(&mut self.tidied().as_bytes())
+            .next()?
+            .ok()?;
+        let certificate = Certificate::parse(&der)?;
+        Some((der, certificate))
     }
 
     fn is_encrypted(&self) -> bool {

@@ -203,15 +203,17 @@ fn soon(deadline: Instant) -> Instant {
 /// Runs the jobs side by side, the last on this thread; in turn if there are no threads to be had.
 fn together(jobs: &[Option<&(dyn Fn() + Sync)>]) {
     let mut jobs = jobs.iter().flatten();
-    let last = jobs.next_back();
+    let Some(last) = jobs.next_back() else { return };
+    // Even an empty scope sets up the C library's heap.
+    if jobs.clone().next().is_none() {
+        return last();
+    }
     thread::scope(|scope| {
         for job in jobs {
             if crate::probe::thread().spawn_scoped(scope, job).is_err() {
                 job();
             }
         }
-        if let Some(job) = last {
-            job();
-        }
+        last();
     });
 }

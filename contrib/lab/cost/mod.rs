@@ -3,9 +3,9 @@
 mod sockets;
 mod targets;
 
-use std::env;
 use std::path::{Path, PathBuf};
 use std::process::Command;
+use std::{env, fs};
 
 use apicheck::reason::Reason;
 use apicheck_lab::{CA, Node, binary, program};
@@ -55,10 +55,17 @@ struct Cost {
 pub fn run(runs: usize, others: &[PathBuf]) -> bool {
     let built =
         |name| in_tree(&env::var(name).unwrap_or_else(|_| panic!("`make bench` sets ${name}")));
+    // How a file was written decides how the kernel caches it, and that shows in the CPU time.
+    let copies = tempfile::tempdir().expect("a directory");
+    let copy = |path: PathBuf, name: &str| {
+        let copy = copies.path().join(name);
+        fs::copy(&path, &copy).unwrap_or_else(|error| panic!("{}: {error}", path.display()));
+        copy
+    };
     let builds = Builds {
-        whole: binary(),
-        check_only: built("CHECK_ONLY_BIN"),
-        previous: built("PREVIOUS_BIN"),
+        whole: copy(binary(), "whole"),
+        check_only: copy(built("CHECK_ONLY_BIN"), "check-only"),
+        previous: copy(built("PREVIOUS_BIN"), "previous"),
     };
     let node = Node::new();
     let _etcd = node.etcd(&[]);
