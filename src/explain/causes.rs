@@ -9,6 +9,7 @@ use super::findings::{Basis, Finding, Harm, Kind, Severity, Subject};
 use super::rules::adverts_blocked::ADVERTS_BLOCKED;
 use super::rules::check_fails::CHECK_FAILS;
 use super::rules::component_down::COMPONENT_DOWN;
+use super::rules::config_rejected::{self, CONFIG_REJECTED};
 use super::rules::csr_pending::CSR_PENDING;
 use super::rules::etcd_unhealthy::ETCD_UNHEALTHY;
 use super::rules::flag_invalid::FLAG_INVALID;
@@ -33,6 +34,7 @@ use super::rules::{
     script_arguments_lost, script_loading, script_not_tracked, script_shell_syntax,
     selinux_confined,
 };
+use super::rules::{no_failover, peer_mismatch};
 
 /// What explains what. An effect goes under the first cause of the first link that fits it.
 const LINKS: &[Link] = &[
@@ -59,6 +61,54 @@ const LINKS: &[Link] = &[
             cause.subject == effect.subject && cause.severity == Severity::Error
         },
         fold: Fold::KeepFix,
+    },
+    Link {
+        causes: &[CONFIG_REJECTED],
+        effects: &[config_syntax::CONFIG_SYNTAX],
+        when: same_line,
+        fold: Fold::Merge,
+    },
+    Link {
+        causes: &[config_syntax::CONFIG_SYNTAX],
+        effects: &[CONFIG_REJECTED],
+        when: config_rejected::lost_by_syntax,
+        fold: Fold::DropFix,
+    },
+    Link {
+        causes: &[INTERFACE_UNUSABLE],
+        effects: &[CONFIG_REJECTED],
+        when: config_rejected::is_for_an_interface,
+        fold: Fold::Merge,
+    },
+    Link {
+        causes: &[CONFIG_REJECTED],
+        effects: &[PEER_MISMATCH, SPLIT_BRAIN],
+        when: config_rejected::is_about_its_instance,
+        fold: Fold::DropFix,
+    },
+    Link {
+        causes: &[CONFIG_REJECTED],
+        effects: &[KEEPALIVED_DOWN],
+        when: config_rejected::is_fatal,
+        fold: Fold::DropFix,
+    },
+    Link {
+        causes: &[PEER_MISMATCH],
+        effects: &[PEER_MISMATCH],
+        when: peer_mismatch::is_seen_in_files,
+        fold: Fold::Merge,
+    },
+    Link {
+        causes: &[PEER_MISMATCH],
+        effects: &[SPLIT_BRAIN, ADVERTS_BLOCKED, VRID_COLLISION],
+        when: peer_mismatch::is_seen_in_files,
+        fold: Fold::DropFix,
+    },
+    Link {
+        causes: &[PEER_MISMATCH],
+        effects: &[no_failover::NO_FAILOVER],
+        when: peer_mismatch::leaves_no_peer,
+        fold: Fold::DropFix,
     },
     // The replay.
     Link {
@@ -299,6 +349,13 @@ fn always(_: &Finding, _: &Finding, _: &Facts) -> bool {
     true
 }
 
+fn same_line(cause: &Finding, effect: &Finding, _: &Facts) -> bool {
+    let (Some(one), Some(other)) = (&cause.place, &effect.place) else {
+        return false;
+    };
+    one.file == other.file && one.line.is_some() && one.line == other.line
+}
+
 fn same_subject(cause: &Finding, effect: &Finding, _: &Facts) -> bool {
     cause.subject == effect.subject
 }
@@ -314,8 +371,12 @@ pub(super) fn fold(found: Vec<Finding>, facts: &Facts) -> Vec<Finding> {
     let mut roots: Vec<_> = roots
         .filter_map(|root| gather(root, &mut left, &parents))
         .collect();
-    roots.sort_by_cached_key(|root| (root.gravest(), soonest(root), root.effects.is_empty()));
+    sort(&mut roots);
     roots
+}
+
+pub(super) fn sort(roots: &mut [Finding]) {
+    roots.sort_by_cached_key(|root| (root.gravest(), soonest(root), root.effects.is_empty()));
 }
 
 #[derive(Debug, Clone, Copy)]

@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use super::facts::Facts;
 use super::findings::{Judgement, Skipped};
 use super::render::Report;
 use super::watchdog::{Stage, Unfinished, supervise};
@@ -29,12 +30,7 @@ pub(super) fn diagnose(settings: Settings) -> Result<Report, String> {
     }
 
     let judged = Arc::clone(&facts);
-    let judging = supervise("judging the node's files", move |_| {
-        let facts = judged.read();
-        let mut judgement = rules::judge(&facts).finish();
-        judgement.found = causes::fold(judgement.found, &facts);
-        judgement
-    });
+    let judging = supervise("judging the node's files", move |_| judge(&judged.read()));
     let mut judgement = match judging {
         Ok(judgement) => judgement,
         Err(unfinished) => {
@@ -46,6 +42,16 @@ pub(super) fn diagnose(settings: Settings) -> Result<Report, String> {
         note_overrun(&mut judgement, stage);
     }
     Ok(Report::new(&facts.read(), judgement))
+}
+
+fn judge(facts: &Facts) -> Judgement {
+    let mut judgement = rules::judge(facts).finish();
+    judgement.found = causes::fold(judgement.found, facts);
+    for node in &facts.other_nodes {
+        judgement.add_new(judge(node));
+    }
+    causes::sort(&mut judgement.found);
+    judgement
 }
 
 fn overrun(unfinished: Unfinished) -> Result<Stage, String> {

@@ -37,6 +37,8 @@ pub(crate) struct Facts {
     pub(crate) config: ConfigFacts,
     pub(crate) scripts: Scripts,
     pub(crate) failover: FailoverFacts,
+    /// Under `--lint`, the facts of every other node that the files describe.
+    pub(crate) other_nodes: Vec<Facts>,
 
     pub(crate) log: LogFacts,
     pub(crate) daemon: DaemonFacts,
@@ -86,6 +88,7 @@ impl Facts {
             config: ConfigFacts::default(),
             scripts: Scripts::default(),
             failover: FailoverFacts::default(),
+            other_nodes: Vec::new(),
 
             log: LogFacts::default(),
             daemon: DaemonFacts::default(),

@@ -21,6 +21,8 @@ const MAX_SEARCHED: u64 = 16 << 20;
 
 #[derive(Debug, Clone)]
 pub struct Executable {
+    /// Where it is installed; `None` if it was read from a process.
+    pub path: Option<&'static Path>,
     pub version: Version,
     pub has_libmagic: bool,
     /// Whether it was built to look under `/usr/local` first.
@@ -34,7 +36,12 @@ impl Executable {
     }
 
     pub fn installed(root: &Root) -> Option<Self> {
-        (PLACES.iter()).find_map(|path| Self::read(root.open(Path::new(path)).ok()?))
+        PLACES.iter().map(Path::new).find_map(|path| {
+            Some(Self {
+                path: Some(path),
+                ..Self::read(root.open(path).ok()?)?
+            })
+        })
     }
 
     fn read(file: File) -> Option<Self> {
@@ -46,6 +53,7 @@ impl Executable {
             version = version.or(banner.and_then(|(_, rest)| rest.split(' ').next()?.parse().ok()));
         });
         Some(Self {
+            path: None,
             version: version?,
             has_libmagic,
             is_local,

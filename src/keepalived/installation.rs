@@ -6,7 +6,7 @@ use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 
 use super::accounts::Accounts;
-use super::config::{Config, Dialect, ReadError};
+use super::config::{Config, ConfigCopy, Dialect, ReadError};
 use super::daemon::Daemon;
 use super::executable::{self, Executable};
 use super::options::Options;
@@ -107,6 +107,14 @@ impl Installation {
         })
     }
 
+    /// keepalived as `--lint` assumes it: nothing of this machine, and of a node only what `--root` has.
+    pub(crate) fn for_lint(request: &Request) -> Self {
+        let root = request.root.as_ref().map_or_else(Root::empty, Root::at);
+        let mut assumed = Self::new(root, None, true, request);
+        assumed.config_path = request.config.clone().unwrap_or_default();
+        assumed
+    }
+
     fn new(root: Root, daemon: Option<Daemon>, offline: bool, request: &Request) -> Self {
         let running = daemon.as_ref().and_then(Executable::running);
         let is_running = running.is_some();
@@ -178,21 +186,30 @@ impl Installation {
     ///
     /// `@id` lines are read for the id that the path names, or else for the first but our own.
     pub fn read_peer(&self, path: &Path) -> Result<Config, ReadError> {
-        let bundled = (self.root.locate(path).ok()).filter(|_| self.offline && !path.exists());
-        let path = bundled.as_deref().unwrap_or(path);
-        let path = std::path::absolute(path).unwrap_or_else(|_| path.to_owned());
+        let copy = ConfigCopy::read(&self.find_copy(path))?;
         let mut dialect = self.dialect.clone();
         let ours = dialect.config_id.take();
-        let config = Config::read_copy(&path, &dialect)?;
-        let stem = path.with_extension("");
-        let named = |id: &&String| stem.iter().any(|part| part == id.as_str());
-        let other = |id: &&String| ours.as_ref() != Some(id);
-        let mut ids = config.ids.iter();
-        match ids.clone().find(named).or_else(|| ids.find(other)) {
-            Some(id) => dialect.config_id = Some(id.clone()),
-            None => return Ok(config),
+        let config = copy.parse(&dialect, None)?;
+        let other = config.ids.iter().find(|id| ours.as_ref() != Some(id));
+        let Some(id) = copy.named_id(&config.ids).or(other) else {
+            return Ok(config);
+        };
+        dialect.config_id = Some(id.clone());
+        copy.parse(&dialect, None)
+    }
+
+    /// A file that the user named: on this machine, or else under `--root`.
+    pub(crate) fn find_copy(&self, path: &Path) -> PathBuf {
+        match self.root.locate(path) {
+            Ok(bundled) if self.offline && !path.exists() => bundled,
+            _ => path.to_owned(),
         }
-        Config::read_copy(&path, &dialect)
+    }
+
+    /// The installed keepalived of this machine, if it is the version whose behaviour applies.
+    pub(crate) fn program(&self) -> Option<PathBuf> {
+        let installed = Executable::installed(&Root::host())?;
+        (installed.version == self.version()).then_some(installed.path?.to_owned())
     }
 
     /// What scripts inherit under this configuration.

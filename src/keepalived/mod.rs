@@ -3,7 +3,9 @@
 //! Start with [`installation::Installation::discover`], read its [`config::Config`], and pass both
 //! to [`vet::vet`].
 
+pub(crate) mod acceptance;
 pub mod accounts;
+pub(crate) mod agreement;
 pub mod command;
 pub mod config;
 pub mod daemon;

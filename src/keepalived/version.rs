@@ -22,9 +22,19 @@ impl Version {
     }
 
     /// Whether the parent reads the files once and keeps a copy for its children. The strict
-    /// includes came with this, and quotes became part of an included file's name.
+    /// includes came with this.
     pub fn copies_config(self) -> bool {
         self >= Self(2, 2, 0)
+    }
+
+    /// Whether quotes are a part of an included file's name.
+    pub fn keeps_include_quotes(self) -> bool {
+        self >= Self(2, 1, 4)
+    }
+
+    /// Whether, where weights do not apply, scripts without one are discarded too.
+    pub fn drops_every_script(self) -> bool {
+        (Self(2, 1, 0)..Self(2, 2, 0)).contains(&self)
     }
 
     /// Whether `weight N reverse` is understood.

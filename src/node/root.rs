@@ -23,6 +23,17 @@ impl Root {
         Self::at("/")
     }
 
+    /// A tree with nothing in it.
+    pub(crate) fn empty() -> Self {
+        // No path leads through a device.
+        Self::at("/dev/null")
+    }
+
+    /// Whether this is [`Root::empty`].
+    pub(crate) fn is_empty(&self) -> bool {
+        *self == Self::empty()
+    }
+
     /// The tree under `dir`.
     pub fn at(dir: impl Into<PathBuf>) -> Self {
         Self { dir: dir.into() }

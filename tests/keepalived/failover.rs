@@ -13,7 +13,7 @@ fn with_peer(priority: u8, lines: &str) -> Bundle {
 }
 
 fn no_preempt(text: &str) -> String {
-    text.replace("interface eth0", "nopreempt")
+    text.replace("interface eth0", "nopreempt\ninterface eth0")
 }
 
 #[test]
@@ -100,11 +100,11 @@ fn a_backup_is_told_that_its_master_would_stick() {
 #[test]
 fn a_peer_with_another_router_id_is_no_peer() {
     let bundle = Bundle::new().with_peer("/cp2.conf", &node(100, "").replace("51", "52"));
-    bundle.finds(
-        node(101, ""),
-        "error no-failover:7",
-        &["no peer has virtual_router_id 51"],
-    );
+    let report = bundle.examine(node(101, ""));
+    report.assert_chains(&["peer-mismatch > no-failover"]);
+    report
+        .find("no-failover")
+        .says(&["no peer has virtual_router_id 51"]);
 }
 
 #[test]

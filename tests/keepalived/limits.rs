@@ -89,7 +89,7 @@ fn names_and_entries_are_bounded() {
 fn an_oversized_file_is_not_read() {
     let report = Bundle::new().examine(" ".repeat(MAX_BYTES + 1));
     let refusal = report.find("config-syntax").assert_evidence("cannot read");
-    assert!(refusal.message.ends_with("the limit of 4 MiB"), "{report}");
+    refusal.assert_evidence("the limit of 4 MiB");
 }
 
 #[test]

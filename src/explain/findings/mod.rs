@@ -199,6 +199,23 @@ pub(crate) struct Judgement {
     pub(crate) doubt: Option<String>,
 }
 
+impl Judgement {
+    /// Takes in what `other` says of lines and matters that this does not cover yet.
+    pub(crate) fn add_new(&mut self, other: Self) {
+        for finding in other.found {
+            let mut known = self.found.iter().flat_map(Finding::with_effects);
+            if !known.any(|known| known.kind == finding.kind && known.place == finding.place) {
+                self.found.push(finding);
+            }
+        }
+        for skipped in other.skipped {
+            if !self.skipped.contains(&skipped) {
+                self.skipped.push(skipped);
+            }
+        }
+    }
+}
+
 impl Findings {
     /// Adds a finding, unless the same one is there already.
     pub(crate) fn add(&mut self, finding: Finding) {

@@ -3,9 +3,12 @@
 use std::io::ErrorKind;
 use std::path::Path;
 
+use super::config_test::ConfigTest;
 use crate::explain::facts::Facts;
+use crate::keepalived::agreement::Disagreement;
 use crate::keepalived::config::limits::MAX_BYTES;
-use crate::keepalived::config::{Config, ReadError};
+use crate::keepalived::config::{Config, ConfigCopy, ReadError, is_stream};
+use crate::node::root::Root;
 
 #[derive(Debug, Default)]
 pub(crate) struct ConfigFacts {
@@ -13,6 +16,10 @@ pub(crate) struct ConfigFacts {
     /// Why there is no config of our own.
     pub(crate) error: Option<ReadError>,
     pub(crate) peers: Vec<Config>,
+    /// Where our config and the peers' differ.
+    pub(crate) disagreements: Vec<Disagreement>,
+    /// What `keepalived -t` said, if it could be asked.
+    pub(crate) test: Option<ConfigTest>,
 }
 
 impl Facts {
@@ -47,7 +54,13 @@ impl Facts {
 
     /// The content of one of the config's files.
     pub(crate) fn config_text(&self, file: &Path) -> Option<String> {
-        String::from_utf8(self.installation.root.read(file, MAX_BYTES).ok()?).ok()
+        let host = Root::host();
+        let root = if self.settings.lint {
+            &host
+        } else {
+            &self.installation.root
+        };
+        String::from_utf8(root.read(file, MAX_BYTES).ok()?).ok()
     }
 }
 
@@ -55,7 +68,7 @@ impl Facts {
 pub(super) fn observe(facts: &Facts) -> Result<ConfigFacts, String> {
     let (settings, installation) = (&facts.settings, &facts.installation);
     let is_asked_for = settings.keepalived.config.is_some() || settings.script.is_some();
-    let own = match installation.read_config() {
+    let own = match read_own(facts) {
         Ok(config) => config,
         Err(error) if is_asked_for && !is_over_limit(&error) => return Err(error.to_string()),
         Err(error) => {
@@ -72,12 +85,22 @@ pub(super) fn observe(facts: &Facts) -> Result<ConfigFacts, String> {
     }
     Ok(ConfigFacts {
         own: Some(own),
-        error: None,
         peers,
+        ..ConfigFacts::default()
     })
 }
 
-fn is_over_limit(error: &ReadError) -> bool {
+fn read_own(facts: &Facts) -> Result<Config, ReadError> {
+    let installation = &facts.installation;
+    match &facts.settings.keepalived.config {
+        Some(path) if is_stream(path) => {
+            ConfigCopy::read(path)?.parse(&installation.dialect, Some(&installation.root))
+        }
+        _ => installation.read_config(),
+    }
+}
+
+pub(super) fn is_over_limit(error: &ReadError) -> bool {
     match error {
         ReadError::Unreadable(_, cause) => cause.kind() == ErrorKind::FileTooLarge,
         ReadError::Refused(..) => true,

@@ -2,7 +2,7 @@
 
 use crate::explain::facts::Facts;
 use crate::keepalived::config::{Config, TrackedFile};
-use crate::keepalived::failover::{self, Conditions, FileValue, Prediction};
+use crate::keepalived::failover::{self, Conditions, FileValue, Heard, Prediction};
 use crate::keepalived::vet::Outcome;
 
 /// keepalived reads only the start of a tracked file.
@@ -51,6 +51,19 @@ fn conditions(facts: &Facts, config: &Config) -> Conditions {
         .iter()
         .filter_map(|file| file_value(facts, file));
     conditions.files = values.collect();
+    for instance in &config.instances {
+        let masters = facts
+            .wire
+            .of(instance)
+            .into_iter()
+            .flat_map(|picture| &picture.masters);
+        let peers = masters.filter(|master| master.differences.is_empty());
+        conditions.heard.extend(peers.map(|master| Heard {
+            instance: instance.name.clone(),
+            sender: master.source(),
+            priority: master.priority(),
+        }));
+    }
     conditions
 }
 

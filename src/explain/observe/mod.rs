@@ -4,13 +4,16 @@
 
 pub(crate) mod checks;
 pub(crate) mod config;
+pub(crate) mod config_test;
 pub(crate) mod control_plane;
 pub(crate) mod daemon;
 pub(crate) mod denials;
 pub(crate) mod failover;
 pub(crate) mod keepalived_unit;
+mod lint;
 pub(crate) mod log;
 pub(crate) mod network;
+mod peers;
 mod profile;
 pub(crate) mod replay;
 pub(crate) mod sandbox;
@@ -48,7 +51,11 @@ pub(super) fn discover(settings: Settings) -> Result<SharedFacts, String> {
             Root::at(dir)
         }
     };
-    let installation = Installation::discover(&settings.keepalived);
+    let installation = if settings.lint {
+        Installation::for_lint(&settings.keepalived)
+    } else {
+        Installation::discover(&settings.keepalived)
+    };
     Ok(SharedFacts(RwLock::new(Facts::new(
         settings,
         root,
@@ -59,6 +66,11 @@ pub(super) fn discover(settings: Settings) -> Result<SharedFacts, String> {
 /// Runs every observer in order, or says why the request cannot be served.
 pub(super) fn observe(facts: &SharedFacts, watchdog: &Watchdog) -> Result<(), String> {
     watchdog.stage("keepalived's config", READING);
+    if facts.read().settings.lint {
+        let linted = lint::observe(&facts.read())?;
+        *facts.write() = linted;
+        return Ok(());
+    }
     let config = config::observe(&facts.read())?;
     facts.write().config = config;
 
@@ -83,15 +95,17 @@ pub(super) fn observe(facts: &SharedFacts, watchdog: &Watchdog) -> Result<(), St
     let sandbox = sandbox::observe(&facts.read());
     facts.write().sandbox = sandbox;
 
+    watchdog.stage("`keepalived -t`", READING);
+    let test = config_test::observe(&facts.read());
+    facts.write().config.test = test;
+    let disagreements = peers::observe(&facts.read());
+    facts.write().config.disagreements = disagreements;
+
     watchdog.stage("SELinux", READING);
     let selinux = selinux::observe(&facts.read());
     facts.write().selinux = selinux;
 
     checks::observe(facts, watchdog);
-
-    watchdog.stage("the tracked files", READING);
-    let failover = failover::observe(&facts.read());
-    facts.write().failover = failover;
 
     watchdog.stage("the control plane", control_plane::TIME);
     let control_plane = control_plane::observe(&facts.read());
@@ -111,6 +125,10 @@ pub(super) fn observe(facts: &SharedFacts, watchdog: &Watchdog) -> Result<(), St
     );
     let wire = listening.finish();
     facts.write().wire = wire;
+
+    watchdog.stage("the tracked files", READING);
+    let failover = failover::observe(&facts.read());
+    facts.write().failover = failover;
 
     // A running daemon may have changed its mind while the checks ran and the wire was heard.
     if facts.read().installation.daemon.is_some() {

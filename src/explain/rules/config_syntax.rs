@@ -2,6 +2,7 @@
 
 use std::io::ErrorKind;
 
+use super::script_not_tracked::move_into_instances;
 use super::{Rule, fixes};
 use crate::explain::facts::Facts;
 use crate::explain::findings::{Finding, Findings, Fix, Harm, Kind, Place, Severity, Subject};
@@ -41,6 +42,12 @@ fn judge(facts: &Facts, findings: &mut Findings) {
         } else {
             findings.add(finding(facts, problem));
         }
+    }
+    for line in &config.left_out {
+        findings.skip(
+            format!("the files included at {line}"),
+            "they are not beside the config; name the node's files with --root",
+        );
     }
     if config.problems.len() >= MAX_PROBLEMS {
         let why = format!("only the first {MAX_PROBLEMS} are shown");
@@ -102,6 +109,7 @@ fn place(problem: &Problem) -> Place {
         _ if problem.line.number == 0 => Place::file(&*problem.line.file),
         ProblemKind::UnknownKeyword { word, .. }
         | ProblemKind::BadValue { word, .. }
+        | ProblemKind::BadAddress { word, .. }
         | ProblemKind::Undefined(word)
         | ProblemKind::MissingInclude(word) => Place::marked(&problem.line, word),
         _ => (&problem.line).into(),
@@ -115,7 +123,9 @@ fn is_harmful(problem: &Problem) -> bool {
         ProblemKind::ByteOrderMark | ProblemKind::LongLine => {
             !text.is_empty() && !text.starts_with(['#', '!'])
         }
-        ProblemKind::MissingInclude(_) | ProblemKind::SkippedFile(_) => true,
+        ProblemKind::MissingInclude(_)
+        | ProblemKind::SkippedFile(_)
+        | ProblemKind::BadAddress { .. } => true,
         ProblemKind::BadValue { used, .. } => {
             text.starts_with("priority") || text.contains("weight") && *used == Some(0)
         }
@@ -137,6 +147,14 @@ fn describe(facts: &Facts, problem: &Problem) -> Finding {
             .fix("shorten it; a long command can go into a script file"),
         ProblemKind::OpenQuote => {
             new("a quote on this line is never closed").fix(close_quote(line))
+        }
+        ProblemKind::UnknownKeyword {
+            word, block: None, ..
+        } if word == "track_script" => {
+            let fix = move_into_instances(facts, line).unwrap_or_else(|| {
+                "move the list into each vrrp_instance, below the vrrp_script that it names".into()
+            });
+            new("this `track_script` is outside every instance").fix(fix)
         }
         ProblemKind::UnknownKeyword { word, block, meant } => {
             let place = block.map_or("at the top level".to_owned(), |block| format!("in {block}"));
@@ -179,6 +197,11 @@ fn describe(facts: &Facts, problem: &Problem) -> Finding {
             new(&message)
                 .evidence(format!("it is not {expected}"))
                 .fix(correct_value(line, word, expected))
+        }
+        ProblemKind::BadAddress { word, expected } => {
+            new(&format!("keepalived ignores `{}`", clip(word, MAX_WORD)))
+                .evidence(format!("it is not {expected}"))
+                .fix(format!("write {expected}"))
         }
         ProblemKind::Duplicate(first) => new("this name is taken, so keepalived skips this block")
             .evidence(format!("the first is at {first}"))

@@ -29,7 +29,7 @@ fn judge(facts: &Facts, findings: &mut Findings) {
             "keepalived finds no vrrp_instance in the config",
         );
     }
-    if facts.settings.script.is_none() {
+    if facts.settings.script.is_none() && config.left_out.is_empty() {
         let unguarded = config
             .instances
             .iter()

@@ -6,12 +6,14 @@
 pub(crate) mod adverts_blocked;
 pub(crate) mod all_fail_no_vip;
 pub(crate) mod cert_expiring;
+mod check_arguments;
 pub(crate) mod check_fails;
 pub(crate) mod check_flaky;
 pub(crate) mod check_stale;
 mod check_untried;
 pub(crate) mod component_down;
 mod component_faults;
+pub(crate) mod config_rejected;
 pub(crate) mod config_syntax;
 pub(crate) mod credential_overprivileged;
 pub(crate) mod csr_pending;
@@ -71,6 +73,7 @@ const RULES: &[Rule] = &[
     vip_leftover::RULE,
     vip_flapping::RULE,
     config_syntax::RULE,
+    config_rejected::RULE,
     script_not_tracked::RULE,
     script_loading::RULE,
     script_exec_fails::RULE,
@@ -93,6 +96,7 @@ const RULES: &[Rule] = &[
     differs_unknown::RULE,
     check_untried::RULE,
     check_fails::RULE,
+    check_arguments::RULE,
     check_flaky::RULE,
     check_stale::RULE,
     metrics_unwritable::RULE,

@@ -104,6 +104,7 @@ fn stuck(facts: &Facts, config: &Config, prediction: &Prediction) -> Option<Find
     let mut finding = match prediction.obstacle.as_ref()? {
         // Other rules say why a script cannot fail, and `reverse` is meant to work this way.
         Obstacle::NeverFails | Obstacle::Reversed => return None,
+        Obstacle::NoPeer if may_have_a_peer(facts, prediction) => return None,
         Obstacle::NoPeer => finding
             .at(&instance.line)
             .evidence(format!(
@@ -120,6 +121,15 @@ fn stuck(facts: &Facts, config: &Config, prediction: &Prediction) -> Option<Find
         finding = finding.evidence("the script may stop keepalived, which does move it");
     }
     Some(finding)
+}
+
+/// Whether a peer may have the instance in a file that was not read, or a lint of another node's
+/// file shows that its router id differs.
+fn may_have_a_peer(facts: &Facts, prediction: &Prediction) -> bool {
+    facts.config.peers.iter().any(|peer| {
+        !peer.left_out.is_empty()
+            || facts.settings.lint && peer.counterpart_of(&prediction.instance).is_some()
+    })
 }
 
 fn no_preempt(facts: &Facts, prediction: &Prediction, mut finding: Finding) -> Finding {

@@ -91,7 +91,9 @@ fn guarded<'a>(facts: &'a Facts, script: &'a ScriptFacts) -> impl Iterator<Item 
 fn is_sound(facts: &Facts, script: &ScriptFacts) -> bool {
     let mut probes = script.reading.probes.iter();
     let asks_server = probes.any(|probe| matches!(probe.question, Question::Http(_)));
-    script.vetted.outcome == Outcome::Runs && asks_server && weakness(facts, script).is_none()
+    matches!(script.vetted.outcome, Outcome::Runs | Outcome::Unknown)
+        && asks_server
+        && weakness(facts, script).is_none()
 }
 
 /// The first weak probe of a check that has no sound one.

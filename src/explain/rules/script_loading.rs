@@ -66,7 +66,10 @@ fn judge(facts: &Facts, findings: &mut Findings) {
     for script in judged(facts) {
         for defect in &script.vetted.defects {
             if let Some(why) = out_of_sight(facts, &defect.fault) {
-                findings.skip(format!("whether {} is loaded", script.name()), why);
+                // Without --root, a lint is not meant to look at files or accounts.
+                if !facts.installation.root.is_empty() {
+                    findings.skip(format!("whether {} is loaded", script.name()), why);
+                }
             } else {
                 findings.extend(
                     Case {

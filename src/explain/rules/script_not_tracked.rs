@@ -5,7 +5,8 @@ use crate::explain::facts::Facts;
 use crate::explain::findings::{Finding, Findings, Fix, Harm, Kind, Place, Severity, Subject};
 use crate::format::suggest::nearest;
 use crate::keepalived::config::{
-    Config, Ignored, Instance, Line, Problem, ProblemKind, Script, Track,
+    Config, DEFAULT_PRIORITY, Ignored, Instance, Line, OWNER_PRIORITY, Problem, ProblemKind,
+    Script, Track,
 };
 
 pub(crate) const SCRIPT_NOT_TRACKED: &Kind = &Kind {
@@ -46,10 +47,15 @@ fn judge(facts: &Facts, findings: &mut Findings) {
             reported.push(track);
             let meant = meant(config, track, &idle);
             idle.retain(|script| Some(script.name.as_str()) != meant);
-            if facts.covers(meant.unwrap_or(&track.name)) {
+            let may_be_elsewhere =
+                !config.left_out.is_empty() && config.script(&track.name).is_none();
+            if facts.covers(meant.unwrap_or(&track.name)) && !may_be_elsewhere {
                 findings.add(discarded(facts, config, instance, track, meant));
             }
         }
+    }
+    if !config.left_out.is_empty() {
+        return;
     }
     for script in idle.iter().filter(|script| facts.covers(&script.name)) {
         findings.add(never_named(facts, config, script));
@@ -79,7 +85,15 @@ fn discarded(
     let (why, fix) = match (track.ignored, config.script(name), meant) {
         (Some(Ignored::Owner), ..) => (
             format!("it has weight {weight}, and weights do not apply at priority 255"),
-            fixes::set_in_instance(instance, instance.priority.line.as_ref(), "priority", "254"),
+            stop_owning(facts, instance),
+        ),
+        (Some(Ignored::EveryScript), ..) if instance.is_owner() => (
+            "keepalived 2.1 runs no script at priority 255".to_owned(),
+            stop_owning(facts, instance),
+        ),
+        (Some(Ignored::EveryScript), ..) => (
+            "keepalived 2.1 runs no script of a sync group's member".to_owned(),
+            "add `sync_group_tracking_weight` to the sync group".into(),
         ),
         (Some(Ignored::SyncGroup), ..) => (
             format!("it has weight {weight}, and weights do not apply in a sync group"),
@@ -110,6 +124,37 @@ fn discarded(
         .fix(fix.then(fixes::reload(facts)))
 }
 
+/// Lowers the priority from 255, and keeps it above the peers'.
+fn stop_owning(facts: &Facts, instance: &Instance) -> Fix {
+    let peers = facts
+        .config
+        .peers
+        .iter()
+        .filter_map(|peer| peer.counterpart_of(instance));
+    let highest = peers.map(|theirs| theirs.priority.value).max();
+    let usual = if instance.priority.line.is_some() {
+        OWNER_PRIORITY
+    } else {
+        DEFAULT_PRIORITY
+    };
+    let priority = highest
+        .unwrap_or(usual)
+        .saturating_add(1)
+        .min(OWNER_PRIORITY - 1);
+    let fix = fixes::set_in_instance(
+        instance,
+        instance.priority.line.as_ref(),
+        "priority",
+        &priority.to_string(),
+    );
+    if instance.priority.line.is_some() {
+        return fix;
+    }
+    Fix::new()
+        .say("`state MASTER` with no `priority` means 255")
+        .then(fix)
+}
+
 fn never_named(facts: &Facts, config: &Config, script: &Script) -> Finding {
     let (name, instances) = (&script.name, &config.instances);
     // With no instance guarded, an idle script is surely the guard that was meant.
@@ -130,10 +175,17 @@ fn never_named(facts: &Facts, config: &Config, script: &Script) -> Finding {
 }
 
 /// The edits that have every unguarded instance, or the only one, track a script.
-pub(super) fn start_tracking(facts: &Facts, config: &Config, script: &Script) -> Fix {
-    let list = format!("track_script {{\n    {}\n}}", script.name);
+fn start_tracking(facts: &Facts, config: &Config, script: &Script) -> Fix {
     let is_meant = |instance: &&Instance| instance.is_unguarded() || config.instances.len() == 1;
-    let instances: Vec<_> = config.instances.iter().filter(is_meant).collect();
+    track_in(
+        facts,
+        &config.instances.iter().filter(is_meant).collect::<Vec<_>>(),
+        script,
+    )
+}
+
+fn track_in(facts: &Facts, instances: &[&Instance], script: &Script) -> Fix {
+    let list = format!("track_script {{\n    {}\n}}", script.name);
     let Some(first) = instances.first() else {
         return Fix::new()
             .say("add to each vrrp_instance that it should guard:")
@@ -156,6 +208,41 @@ pub(super) fn start_tracking(facts: &Facts, config: &Config, script: &Script) ->
             lift.removal.then(additions).then(lift.insertion)
         }
         _ => additions.then(move_in_words(script, &first.line)),
+    }
+}
+
+/// The edits for a `track_script` at the top level, as when all that `init` prints is pasted in one place.
+pub(super) fn move_into_instances(facts: &Facts, stray: &Line) -> Option<Fix> {
+    let (config, text) = (facts.config()?, facts.config_text(&stray.file)?);
+    let mut lines = text.lines().skip(stray.number).map(str::trim);
+    let script = config.script(lines.next()?)?;
+    if lines.next()? != "}" || !script.line.is_above(stray) {
+        return None;
+    }
+    let end = Line {
+        number: stray.number + 2,
+        ..stray.clone()
+    };
+    let removal = fixes::delete_lines(stray, &end);
+    let instances: Vec<_> = config
+        .instances
+        .iter()
+        .filter(|instance| !instance.is_guarded_by(&script.name))
+        .collect();
+    if instances.is_empty() {
+        Some(removal)
+    } else if instances
+        .iter()
+        .all(|instance| instance.line.is_above(stray))
+    {
+        Some(removal.then(track_in(facts, &instances, script)))
+    } else if instances
+        .iter()
+        .all(|instance| stray.is_above(&instance.line))
+    {
+        Some(track_in(facts, &instances, script).then(removal))
+    } else {
+        None
     }
 }
 

@@ -5,7 +5,7 @@ use std::time::Duration;
 use super::instance::{Instance, Tracked};
 use super::instance_block::InstanceDraft;
 use super::keywords::{Block, listed};
-use super::limits::{Entries, Limit, room_for_name};
+use super::limits::{Entries, Limit, MAX_COMMAND_WORDS, room_for_name};
 use super::model::{Config, Script, TrackedFile, TrackedProcess, VirtualServer};
 use super::problem::{Problem, ProblemKind, Problems};
 use super::settle::{self, Globals, GroupDraft};
@@ -29,6 +29,8 @@ pub enum List {
     Members,
     ProcessSettings,
     FileSettings,
+    /// `virtual_routes` or `virtual_rules`.
+    Routes,
     Other,
 }
 
@@ -215,6 +217,7 @@ impl Builder {
                 draft.add_peer(statement, problems);
             }
             (List::Authentication, Some(draft)) => draft.authenticate(statement),
+            (List::Routes, Some(draft)) => draft.instance.has_side_effects = true,
             (List::Members, _) => {
                 self.entries.add(1 + statement.operands.len())?;
                 if let Some(draft) = self.groups.last_mut() {
@@ -250,6 +253,15 @@ impl Builder {
 
     pub fn finish(&mut self) -> Result<Config, Limit> {
         let mut config = std::mem::take(&mut self.config);
+        let commands = config
+            .scripts
+            .iter()
+            .filter_map(|script| script.command.as_ref());
+        let words =
+            commands.map(|command| command.value.to_string_lossy().split_whitespace().count());
+        if words.sum::<usize>() > MAX_COMMAND_WORDS {
+            return Err(Limit::CommandWords);
+        }
         config.problems = std::mem::take(&mut self.problems.list);
         for draft in self.instances.drain(..) {
             config

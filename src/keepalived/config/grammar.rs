@@ -80,6 +80,13 @@ impl Grammar {
         let (head, rest) = first_statement(content);
         let opens = rest == b"{" && head.len() + 1 < content.len();
         let skipping = matches!(self.kind(), Kind::Skipped(_));
+        let names_block =
+            head.starts_with(b"vrrp_instance ") || head.starts_with(b"vrrp_sync_group ");
+        if names_block && rest == b"{" && !opens && !skipping {
+            // The brace becomes the end of the name, and keepalived reads the block without one.
+            self.statement(content, line)?;
+            return self.statement(rest, line);
+        }
         if !rest.is_empty() && !opens && !skipping && !content.contains(&b'$') {
             let feature = "a brace that touches a word or shares its line".to_owned();
             let mut problem = Problem::new(line, ProblemKind::TooNew(feature, FREE_BRACES));
@@ -289,6 +296,7 @@ fn list_opened_by(keyword: &str) -> Option<List> {
         "unicast_peer" => List::UnicastPeers,
         "authentication" => List::Authentication,
         "group" => List::Members,
+        "virtual_routes" | "virtual_rules" => List::Routes,
         "track_script" => List::Tracks(Tracked::Script),
         "track_interface" => List::Tracks(Tracked::Interface),
         "track_process" => List::Tracks(Tracked::Process),

@@ -33,7 +33,7 @@ pub struct Instance {
     pub written_router_id: Option<Setting<String>>,
     /// `state`.
     pub initial_state: Defaulted<InitialState>,
-    /// `priority`.
+    /// `priority`. The default is 100, or 255 with `state MASTER`.
     pub priority: Defaulted<u8>,
     /// The version of VRRP, 2 or 3: from `version`, the address family or `vrrp_version`.
     pub version: Defaulted<u8>,
@@ -57,6 +57,12 @@ pub struct Instance {
     pub adverts_on_base: Option<Line>,
     /// `virtual_ipaddress` and `virtual_ipaddress_excluded`, in the order written.
     pub addresses: Vec<Address>,
+    /// The first entry of `virtual_ipaddress` that keepalived drops.
+    pub invalid_address: Option<Line>,
+    /// `no_virtual_ipaddress`.
+    pub needs_no_address: bool,
+    /// Whether a change of state runs a script, or adds routes or rules.
+    pub has_side_effects: bool,
     /// The line with `vrrp_strict` or `strict_mode`, if strict mode is on.
     pub strict: Option<Line>,
     /// The line that makes keepalived drop traffic to the VIP: `no_accept`, or strict mode.
@@ -92,6 +98,9 @@ impl Instance {
             virtual_link: None,
             adverts_on_base: None,
             addresses: Vec::new(),
+            invalid_address: None,
+            needs_no_address: false,
+            has_side_effects: false,
             strict: None,
             drops_traffic: None,
             dont_track_primary: None,
@@ -114,6 +123,11 @@ impl Instance {
     /// Whether adverts go to listed peers and not to a multicast group.
     pub fn is_unicast(&self) -> bool {
         !self.unicast_peers.is_empty()
+    }
+
+    /// Whether `unicast_peer` lists `ip`.
+    pub fn sends_to(&self, ip: IpAddr) -> bool {
+        self.unicast_peers.iter().any(|peer| peer.value == ip)
     }
 
     /// Whether the priority is 255, which no weight changes.
@@ -287,4 +301,6 @@ pub enum Ignored {
     Owner,
     /// It has a weight, and the instance is in a sync group that allows none.
     SyncGroup,
+    /// It has no weight, and keepalived 2.1 discards it in either of those cases all the same.
+    EveryScript,
 }

@@ -82,6 +82,8 @@ impl InstanceDraft {
             "use_vmac" | "use_ipvlan" => {
                 instance.virtual_link = Some(statement.setting(virtual_link(statement)));
             }
+            "no_virtual_ipaddress" => instance.needs_no_address = version >= Version(2, 2, 8),
+            keyword if keyword.starts_with("notify") => instance.has_side_effects = true,
             "vmac_xmit_base" => instance.adverts_on_base = Some(line),
             "dont_track_primary" => instance.dont_track_primary = Some(line),
             "native_ipv6" if !self.has_family => (instance.is_ipv6, self.has_family) = (true, true),
@@ -112,6 +114,11 @@ impl InstanceDraft {
             self.address_of_our_family(word, entry, problems)
         };
         let Some(ip) = ip else {
+            if !excluded {
+                self.instance
+                    .invalid_address
+                    .get_or_insert(entry.line.clone());
+            }
             return;
         };
         let longest = if ip.is_ipv6() { 128 } else { 32 };
@@ -179,10 +186,9 @@ fn address(word: &str, statement: &Statement, problems: &mut Problems) -> Option
 }
 
 fn dropped_address(word: &str, expected: &'static str, statement: &Statement) -> Problem {
-    let kind = ProblemKind::BadValue {
+    let kind = ProblemKind::BadAddress {
         word: word.to_owned(),
         expected,
-        used: None,
     };
     Problem::new(statement.line, kind)
 }

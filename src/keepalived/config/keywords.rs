@@ -20,12 +20,12 @@ pub const OTHER_BLOCKS: &str = "virtual_server virtual_server_group SSL static_i
     vrrp_track_process bfd_instance linkbeat_interfaces interface_up_down_delays";
 
 /// Blocks inside other blocks that we pass over.
-pub const OTHER_LISTS: &str = "notification_email virtual_routes virtual_rules auth_hmac";
+pub const OTHER_LISTS: &str = "notification_email auth_hmac";
 
 /// Keywords whose loss changes whether a check runs or the VIP moves.
 const DECISIVE: &str = "vrrp_script vrrp_instance vrrp_sync_group track_script script script_user \
     enable_script_security user weight interval timeout rise fall priority virtual_ipaddress \
-    virtual_router_id";
+    virtual_router_id interface";
 
 const TOP: &str = "global_defs vrrp_script vrrp_instance vrrp_sync_group net_namespace \
     net_namespace_ipvs namespace_with_ipsets instance use_pid_dir linkbeat_use_polling \
@@ -74,8 +74,13 @@ impl Block {
     }
 
     pub fn knows(self, word: &str) -> bool {
-        let in_family = || GLOBAL_FAMILIES.split(' ').any(|f| word.starts_with(f));
-        self.keywords().any(|keyword| keyword == word)
+        let in_family = || {
+            GLOBAL_FAMILIES
+                .split(' ')
+                .any(|family| word.starts_with(family))
+        };
+        let is_listed = |list| !word.is_empty() && listed(list, word).is_some();
+        self.lists().into_iter().any(is_listed)
             || self == Self::Global && in_family() && !opens_top_block(word)
     }
 
@@ -85,18 +90,27 @@ impl Block {
     }
 
     fn keywords(self) -> impl Iterator<Item = &'static str> {
-        let lists = match self {
+        self.lists()
+            .into_iter()
+            .flat_map(str::split_ascii_whitespace)
+    }
+
+    fn lists(self) -> [&'static str; 2] {
+        match self {
             Self::Top => [TOP, OTHER_BLOCKS],
             Self::Global => [GLOBAL, ""],
             Self::Script => [SCRIPT, ""],
             Self::Instance => [INSTANCE, TRACKING],
             Self::Group => [GROUP, TRACKING],
-        };
-        lists.into_iter().flat_map(str::split_ascii_whitespace)
+        }
     }
 }
 
 pub fn listed(list: &'static str, word: &str) -> Option<&'static str> {
+    // Searching the whole list at once is several times faster for a word that it lacks.
+    if !list.contains(word) {
+        return None;
+    }
     list.split(' ').find(|keyword| *keyword == word)
 }
 

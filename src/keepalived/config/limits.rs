@@ -19,6 +19,8 @@ pub const MAX_EXPANSION: usize = 8 << 20;
 pub const MAX_NAMES: usize = 1024;
 /// Addresses, group members and tracked scripts together.
 pub const MAX_ENTRIES: usize = 4096;
+/// The words of all `script` lines together.
+pub const MAX_COMMAND_WORDS: usize = 32 << 10;
 /// Problems beyond this many are not recorded, unless one is the first that is fatal.
 pub const MAX_PROBLEMS: usize = 50;
 
@@ -33,6 +35,7 @@ pub enum Limit {
     Expansion,
     Names,
     Entries,
+    CommandWords,
 }
 
 impl fmt::Display for Limit {
@@ -51,6 +54,10 @@ impl fmt::Display for Limit {
                 size(MAX_EXPANSION)
             ),
             Self::Names => write!(f, "names of one kind exceed the limit of {MAX_NAMES}"),
+            Self::CommandWords => write!(
+                f,
+                "the commands exceed the limit of {MAX_COMMAND_WORDS} words"
+            ),
             Self::Entries => write!(
                 f,
                 "addresses, group members and tracked scripts exceed the limit of {MAX_ENTRIES}"

@@ -4,6 +4,7 @@
 //! `settle` applies the rules that span blocks.
 
 mod builder;
+mod copy;
 mod expand;
 mod grammar;
 mod instance;
@@ -27,12 +28,13 @@ use std::os::unix::ffi::{OsStrExt, OsStringExt};
 use std::path::{Path, PathBuf};
 use std::{fmt, io};
 
+pub(crate) use copy::{ConfigCopy, is_stream};
 pub use instance::*;
 use limits::{Limit, MAX_BYTES};
 pub use line::{Defaulted, Line, Setting};
 pub use model::*;
 pub use problem::{Problem, ProblemKind};
-use reader::{Files, Reader};
+use reader::{Includes, Reader};
 use words::{Escapes, quoted_words};
 pub use words::{milliseconds, umask};
 
@@ -69,19 +71,24 @@ impl fmt::Display for ReadError {
 impl Config {
     /// Reads the file at `path` and all that it includes.
     pub fn read(root: &Root, path: &Path, dialect: &Dialect) -> Result<Self, ReadError> {
-        Reader::read(Files::All(root), dialect, path, &main_file(root, path)?)
-    }
-
-    /// Reads a copy of another node's file. Absolute includes are that node's, and are left out.
-    pub fn read_copy(path: &Path, dialect: &Dialect) -> Result<Self, ReadError> {
-        let root = Root::host();
-        let bytes = main_file(&root, path)?;
-        Reader::read(Files::Relative(&root), dialect, path, &bytes)
+        let bytes = root.read(path, MAX_BYTES);
+        let bytes = bytes.map_err(|error| ReadError::Unreadable(path.to_owned(), error))?;
+        let includes = Includes {
+            absolute: Some(root),
+            relative: Some(root),
+        };
+        Reader::read(includes, dialect, path, &bytes, root.metadata(path).ok())
     }
 
     /// Reads a configuration from memory. It touches no file: every `include` is left out.
     pub fn parse(bytes: &[u8], dialect: &Dialect) -> Result<Self, ReadError> {
-        Reader::read(Files::None, dialect, Path::new("keepalived.conf"), bytes)
+        Reader::read(
+            Includes::default(),
+            dialect,
+            Path::new("keepalived.conf"),
+            bytes,
+            None,
+        )
     }
 }
 
@@ -89,9 +96,4 @@ impl Config {
 pub fn split_arguments(operand: &OsStr, version: Version) -> Option<Vec<OsString>> {
     let words = quoted_words(operand.as_bytes(), Escapes::second_pass(version))?;
     Some(words.into_iter().map(OsString::from_vec).collect())
-}
-
-fn main_file(root: &Root, path: &Path) -> Result<Vec<u8>, ReadError> {
-    let bytes = root.read(path, MAX_BYTES);
-    bytes.map_err(|error| ReadError::Unreadable(path.to_owned(), error))
 }

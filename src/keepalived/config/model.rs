@@ -40,6 +40,8 @@ pub struct Config {
     pub keeps_links: bool,
     /// The ids that `@id` lines mention.
     pub ids: Vec<String>,
+    /// The `include` lines whose files are on another machine, and were not read.
+    pub left_out: Vec<Line>,
     /// The lines that keepalived would misread, in order.
     pub problems: Vec<Problem>,
     /// A hash of the text, blind to comments, blanks and the division into files.

@@ -57,6 +57,13 @@ pub enum ProblemKind {
         /// What keepalived takes instead; `None` if it drops the line.
         used: Option<i64>,
     },
+    /// An address that keepalived drops.
+    BadAddress {
+        /// The address as written.
+        word: String,
+        /// What would be valid.
+        expected: &'static str,
+    },
     /// The name was taken at this earlier line, which wins.
     Duplicate(Line),
     /// This `${NAME}` has no definition, so its braces are taken for a block's.

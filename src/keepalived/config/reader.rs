@@ -1,6 +1,7 @@
 //! From files to statements: lines, comments, `@id`, expansions and includes.
 
 use std::ffi::OsStr;
+use std::fs::Metadata;
 use std::io;
 use std::os::unix::ffi::OsStrExt;
 use std::os::unix::fs::MetadataExt;
@@ -23,19 +24,16 @@ use crate::node::root::Root;
 const LINE_COST: usize = 32;
 const FNV_PRIME: u64 = 0x100_0000_01b3;
 
-/// Where included files come from.
-#[derive(Debug, Clone, Copy)]
-pub enum Files<'a> {
-    /// There are none.
-    None,
-    /// This tree.
-    All(&'a Root),
-    /// This tree, for relative patterns alone: absolute ones name files of another node.
-    Relative(&'a Root),
+/// The trees that included files come from. An include that has none is left out.
+#[derive(Debug, Clone, Copy, Default)]
+pub struct Includes<'a> {
+    pub absolute: Option<&'a Root>,
+    /// The tree that holds the file which is being read.
+    pub relative: Option<&'a Root>,
 }
 
 pub struct Reader<'a> {
-    files: Files<'a>,
+    includes: Includes<'a>,
     dialect: &'a Dialect,
     grammar: Grammar,
     definitions: Definitions,
@@ -51,15 +49,16 @@ pub struct Reader<'a> {
 }
 
 impl<'a> Reader<'a> {
-    /// Reads `bytes` as the content of the main file.
+    /// Reads `bytes` as the content of the main file. `installed` is that file, if keepalived is to open it.
     pub fn read(
-        files: Files<'a>,
+        includes: Includes<'a>,
         dialect: &'a Dialect,
         path: &Path,
         bytes: &[u8],
+        installed: Option<Metadata>,
     ) -> Result<Config, ReadError> {
         let mut reader = Self {
-            files,
+            includes,
             dialect,
             grammar: Grammar::new(dialect.version),
             definitions: Definitions::default(),
@@ -74,20 +73,23 @@ impl<'a> Reader<'a> {
                 text: "".into(),
             },
         };
-        let read = reader.main_file(path, bytes);
+        let read = reader.main_file(path, bytes, installed);
         let config = read.and_then(|()| reader.grammar.finish());
         config.map_err(|limit| ReadError::Refused(reader.current, limit))
     }
 
-    fn main_file(&mut self, path: &Path, bytes: &[u8]) -> Result<(), Limit> {
+    fn main_file(
+        &mut self,
+        path: &Path,
+        bytes: &[u8],
+        installed: Option<Metadata>,
+    ) -> Result<(), Limit> {
         let id = self.dialect.config_id.as_deref().unwrap_or_default();
         let built_in = [("_INSTANCE", id), ("_HASH", "#"), ("_BANG", "!")];
         for (name, value) in built_in.into_iter().chain([("_RANDOM", "0")]) {
             self.definitions.set(name.as_bytes(), value.as_bytes())?;
         }
-        if let Files::All(root) = self.files
-            && let Ok(metadata) = root.metadata(path)
-        {
+        if let Some(metadata) = installed {
             self.open.push((metadata.dev(), metadata.ino()));
             if metadata.mode() & 0o111 != 0 {
                 let problem = Problem::new(&self.current, ProblemKind::SkippedFile(path.into()));
@@ -279,10 +281,17 @@ impl<'a> Reader<'a> {
 
     /// `strictness` is the letter after `include`, or a space.
     fn include(&mut self, strictness: u8, pattern: &[u8], line: &Line) -> Result<(), Limit> {
-        let root = match self.files {
-            Files::All(root) => root,
-            Files::Relative(root) if !pattern.starts_with(b"/") => root,
-            _ => return Ok(()),
+        let root = if pattern.starts_with(b"/") {
+            self.includes.absolute
+        } else {
+            self.includes.relative
+        };
+        let Some(root) = root else {
+            let left_out = &mut self.grammar.builder.config.left_out;
+            if left_out.len() < MAX_PROBLEMS {
+                left_out.push(line.clone());
+            }
+            return Ok(());
         };
         let patterns = if self.version() >= Version(1, 3, 8) {
             glob::alternatives(pattern, &mut self.expansion)?
@@ -316,7 +325,7 @@ impl<'a> Reader<'a> {
 
     fn included_file(
         &mut self,
-        root: &Root,
+        root: &'a Root,
         path: PathBuf,
         strict: bool,
         line: &Line,
@@ -339,7 +348,9 @@ impl<'a> Reader<'a> {
             Ok(bytes) => {
                 self.descend()?;
                 self.open.push(identity);
+                let outer = self.includes.relative.replace(root);
                 self.file(&path, &bytes)?;
+                self.includes.relative = outer;
                 self.open.pop();
                 self.depth -= 1;
             }
@@ -377,7 +388,7 @@ fn directory_of(file: &Path) -> &Path {
 /// The letter after `include`, or a space, and the pattern.
 fn include_operand(content: &[u8], version: Version) -> Option<(u8, &[u8])> {
     let rest = content.strip_prefix(b"include")?;
-    if !version.copies_config() {
+    if !version.keeps_include_quotes() {
         return match plain_words(content).words[..] {
             [b"include", pattern] => Some((b' ', pattern)),
             _ => None,
@@ -389,7 +400,7 @@ fn include_operand(content: &[u8], version: Version) -> Option<(u8, &[u8])> {
             letter @ (b'r' | b'm' | b'w' | b'b' | b'a'),
             b' ' | b'\t',
             pattern @ ..,
-        ] => Some((*letter, pattern.trim_ascii_start())),
+        ] if version.copies_config() => Some((*letter, pattern.trim_ascii_start())),
         _ => None,
     }
 }

@@ -4,7 +4,8 @@ use std::net::IpAddr;
 use std::time::Duration;
 
 use super::instance::{
-    Authentication, Ignored, InitialState, Instance, MULTICAST_GROUP_6, Track, Tracked,
+    Authentication, Ignored, InitialState, Instance, MULTICAST_GROUP_6, OWNER_PRIORITY, Track,
+    Tracked,
 };
 use super::instance_block::InstanceDraft;
 use super::limits::{Entries, Limit};
@@ -52,6 +53,9 @@ pub fn instance(draft: InstanceDraft, globals: &Globals, version: Version) -> In
         Some(own) => own.value.then_some(own.line),
         None => globals.strict.clone(),
     };
+    if instance.priority.line.is_none() && instance.initial_state.value == InitialState::Master {
+        instance.priority.value = OWNER_PRIORITY;
+    }
     let mut default_group = &globals.multicast_group_4;
     if instance.is_ipv6 {
         instance.version = Defaulted::unset(3);
@@ -83,7 +87,7 @@ pub fn instance(draft: InstanceDraft, globals: &Globals, version: Version) -> In
         instance.missed_adverts = missed;
     }
     if instance.is_owner() {
-        ignore_weighted(&mut instance, Ignored::Owner);
+        ignore_weighted(&mut instance, Ignored::Owner, version);
     } else if !globals.has_no_firewall {
         instance.drops_traffic = line_that_drops_traffic(&instance, draft.accept);
     }
@@ -139,7 +143,7 @@ pub fn group(
         .collect();
     for member in &mut members {
         if group.allows_weights.is_none() {
-            ignore_weighted(member, Ignored::SyncGroup);
+            ignore_weighted(member, Ignored::SyncGroup, version);
         }
         if member.is_owner() {
             for track in &mut shared {
@@ -170,10 +174,13 @@ pub fn group(
 }
 
 /// Where weights do not apply, keepalived discards most tracks that have one.
-fn ignore_weighted(instance: &mut Instance, why: Ignored) {
+fn ignore_weighted(instance: &mut Instance, why: Ignored, version: Version) {
     for track in &mut instance.tracks {
         let amount = &mut track.weight.value.amount;
         match (track.kind, *amount, why) {
+            (Tracked::Script, 0, _) if version.drops_every_script() => {
+                track.ignored = track.ignored.or(Some(Ignored::EveryScript));
+            }
             (_, 0, _) | (Tracked::Process, ..) => {}
             (Tracked::File, 1, _) | (Tracked::Interface, _, Ignored::SyncGroup) => *amount = 0,
             _ => track.ignored = track.ignored.or(Some(why)),

@@ -118,7 +118,8 @@ impl<'a> Tree<'a> {
     /// Whether a missing file may merely have been left out of a bundle.
     pub fn leaves_out(&self, path: &Path) -> bool {
         let has_directory = path.parent().is_some_and(|dir| self.node.root.exists(dir));
-        self.is_partial && !has_directory && PACKAGED.iter().any(|dir| path.starts_with(dir))
+        let is_packaged = PACKAGED.iter().any(|dir| path.starts_with(dir));
+        self.node.root.is_empty() || self.is_partial && !has_directory && is_packaged
     }
 
     fn entry(&self, path: &Path, metadata: &Metadata) -> Entry {

@@ -145,3 +145,35 @@ fn a_users_process_of_the_same_name_is_not_the_daemon() {
     });
     assert!(explain(&node, &[]).json["keepalived"]["pid"].is_null());
 }
+
+#[test]
+fn a_fix_for_a_file_in_a_container_names_it_as_the_host_does() {
+    let node = Node::new();
+    prepare(&node);
+    node.install("/srv/pod/check.sh", 0o644, "#!/bin/sh\nexit 0\n");
+    configure(
+        &node,
+        "vrrp_script chk {\nscript /opt/ha/check.sh\n}\nvrrp_instance V {\ninterface eth0\n\
+         virtual_router_id 51\nvirtual_ipaddress {\n192.0.2.100/24\n}\ntrack_script {\nchk\n}\n}\n",
+    );
+    let plain = node.keepalived_command();
+    let mut contained = std::process::Command::new("unshare");
+    contained.args([
+        "--mount",
+        "sh",
+        "-c",
+        "mount --bind /srv/pod /opt/ha && exec \"$@\"",
+        "sh",
+    ]);
+    contained.arg(plain.get_program()).args(plain.get_args());
+    let _keepalived = node.spawn(contained);
+    node.wait_for_syslog("not executable");
+    let report = explain(&node, &[]);
+    let fix = report.find("script-not-executable").to_paste();
+    assert!(
+        fix.starts_with("chmod 755 /srv/pod/check.sh\nkill -HUP "),
+        "{fix}"
+    );
+    node.sh(&fix);
+    node.wait_for_syslog("VRRP_Script(chk) succeeded");
+}

@@ -20,6 +20,8 @@ struct Case {
     script: &'static str,
     /// What follows the name in `track_script`.
     track: &'static str,
+    /// Further blocks, above the instance.
+    blocks: &'static str,
     /// Who holds the VIP after the first node has failed.
     holder: usize,
     held_when_all_fail: bool,
@@ -36,6 +38,7 @@ const fn case(
         instances,
         script,
         track: "",
+        blocks: "",
         holder,
         held_when_all_fail: true,
     }
@@ -109,12 +112,44 @@ const CASES: &[Case] = &[
         track: "weight -60",
         ..case("a weight in track_script", &["150", "100"], "weight -20", 2)
     },
+    case("a reversed weight", PAIR, "weight -3 reverse", 1),
+    Case {
+        blocks: "track_file boost {\nfile /run/seen/boost\nweight 10\ninit_file 3\n}",
+        ..case(
+            "a tracked file on the holder",
+            &["101\ntrack_file {\nboost\n}", "100"],
+            "weight -20",
+            1,
+        )
+    },
+    Case {
+        blocks: "vrrp_instance W {\ninterface eth0\nvirtual_router_id 52\n@cp1 priority 101\n\
+                 virtual_ipaddress {\n192.0.2.101\n}\n}\n\
+                 vrrp_sync_group G {\nsync_group_tracking_weight\ngroup {\nV\nW\n}\n}",
+        ..case(
+            "a sync group in which one member tracks",
+            PAIR,
+            "weight -20",
+            1,
+        )
+    },
+    Case {
+        blocks: "vrrp_instance W {\ninterface eth0\nvirtual_router_id 52\n@cp1 priority 101\n\
+                 virtual_ipaddress {\n192.0.2.101\n}\ntrack_script {\nchk\n}\n}\n\
+                 vrrp_sync_group G {\nsync_group_tracking_weight\ngroup {\nV\nW\n}\n}",
+        ..case("a sync group in which both track", PAIR, "weight -20", 2)
+    },
 ];
 
 fn config(case: &Case, instance: &str) -> String {
-    let Case { script, track, .. } = case;
+    let Case {
+        script,
+        track,
+        blocks,
+        ..
+    } = case;
     format!(
-        "vrrp_script chk {{\nscript {RECORD}\ninterval 1\ntimeout 20\n{script}\n}}\n\
+        "vrrp_script chk {{\nscript {RECORD}\ninterval 1\ntimeout 20\n{script}\n}}\n{blocks}\n\
          vrrp_instance V {{\nstate BACKUP\ninterface eth0\nvirtual_router_id 51\npriority {instance}\n\
          virtual_ipaddress {{\n192.0.2.100/24\n}}\ntrack_script {{\nchk {track}\n}}\n}}\n"
     )
@@ -143,13 +178,16 @@ fn check(case: &Case) {
     }
     let arguments: Vec<&str> = arguments[1..].iter().map(String::as_str).collect();
     let report = explain(first, &arguments);
-    let predicted = &report.json["failover"][0];
+    let mut predictions = report.json["failover"].as_array().unwrap().iter();
+    let predicted = predictions
+        .find(|prediction| prediction["instance"] == "V")
+        .unwrap();
     let holder = nodes[case.holder - 1];
     let moves = case.holder != 1;
     assert_eq!(predicted["moves"], moves, "{report}");
     assert_eq!(
         report.ids_of(Severity::Error).contains(&"no-failover"),
-        !moves
+        !moves && !case.script.contains("reverse")
     );
     assert_eq!(predicted["held_when_all_fail"], case.held_when_all_fail);
 

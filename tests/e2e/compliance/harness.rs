@@ -28,9 +28,14 @@ pub fn prepare(node: &Node) {
          printf 'probe:x:997:\\nkube:x:996:probe\\n' >>/etc/group");
 }
 
-/// What `explain --json` says with these further arguments.
+/// What `explain --json` says with these further arguments. It does not listen for adverts.
 pub fn explain(node: &Node, arguments: &[&str]) -> Report {
-    let arguments = [&["explain", "--json"], arguments].concat();
+    let listen: &[&str] = if arguments.contains(&"--lint") {
+        &[]
+    } else {
+        &["--listen=0"]
+    };
+    let arguments = [&["explain", "--json"], listen, arguments].concat();
     node.apicheck(&arguments).report()
 }
 

@@ -147,7 +147,7 @@ fn check(case: &Case) {
 
     // An instance waits for its scripts' first results, so one that takes the VIP has none to come.
     let has_verdict =
-        || (node.syslog().iter()).any(|line| VERDICTS.iter().any(|it| line.contains(it)));
+        || (node.syslog().iter()).any(|line| VERDICTS.iter().any(|verdict| line.contains(verdict)));
     node.wait_for("keepalived to run the check or do without it", || {
         last_run(&node).is_some()
             || node.holds(VIP)

@@ -4,9 +4,11 @@
 //! The keepalived under test is the first on `PATH`. Predictions must hold for any version; each
 //! case also says what 2.2 does, so that agreeing on nothing cannot pass.
 
+mod acceptance;
 mod daemon;
 mod failover;
 mod grammar;
 mod harness;
 mod loading;
+mod timing;
 mod vetting;
