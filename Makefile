@@ -170,7 +170,7 @@ hot-code: root static-x86_64
 	@contrib/lab/setup.sh test
 	@$(LAB) $@ $(or $(CARGO_TARGET_DIR),target)/static/x86_64.map
 
-faults soak scaling: root static
+faults listening soak scaling: root static
 	@contrib/lab/setup.sh measure
 	@$(NEED) promtool
 	@$(LAB) $@ $(ARGS)

@@ -5,6 +5,7 @@ mod demo;
 mod faults;
 #[cfg(target_arch = "x86_64")]
 mod hot_code;
+mod listening;
 mod measure;
 mod scaling;
 mod soak;
@@ -22,13 +23,14 @@ type Release = fn(&Node, &[&str]) -> Command;
 const RELEASES: [Release; 2] = [Node::apiserver_command, Node::old_apiserver_command];
 
 const USAGE: &str = "\
-usage: make demo | bench | faults | soak | scaling [ARGS='...']
+usage: make demo | bench | faults | listening | soak | scaling [ARGS='...']
 
   demo                          the check against real servers, healthy and not
   bench [--runs N] [BINARY...]  CPU, wall time and memory beside the previous release and the
                                 peers; the binaries given are measured too
   faults [WORD...]              each real fault beside a curl script and pgrep; with words, only
                                 the faults whose names have one
+  listening [--runs N]          the time that explain takes on a master, a backup and a split brain
   soak [--runs N]               N healthy runs, N/10 killed at random moments, and some that hang
   scaling [--runs N]            large inputs, and inputs past the limits
 
@@ -54,6 +56,7 @@ fn main() -> ExitCode {
         #[cfg(target_arch = "x86_64")]
         ("hot-code", None, [map]) => hot_code::run(map),
         ("faults", None, words) => faults::run(words),
+        ("listening", _, []) => listening::run(runs.unwrap_or(5)),
         ("soak", _, []) => soak::run(runs.unwrap_or(10_000)),
         ("scaling", _, []) => scaling::run(runs.unwrap_or(15)),
         _ => return usage("unknown command or argument"),

@@ -29,8 +29,27 @@ pub fn run() {
     apiserver.restart();
     show_move(first, first, &nodes);
 
+    split_brain(first, second);
+
     keepalived.stop();
     passes_only_in_the_shell(first);
+}
+
+fn split_brain(master: &Node, backup: &Node) {
+    heading("Turning on a firewall on cp2 that does not know of VRRP");
+    backup.drop_packets("input", "ip protocol 112");
+    backup.wait_for("a second holder", || backup.holds(VIP));
+    println!("cp1 and cp2 both hold {VIP}, and every check passes.\n");
+    backup.sh(&format!("ln -sf {APICHECK} /usr/bin/apicheck"));
+    let explanation = show_shell(backup, "apicheck explain", 65);
+    assert!(explanation.contains("adverts-blocked") && explanation.contains("split-brain"));
+
+    let mut lines = explanation.lines().map(str::trim);
+    let fix = lines.find(|line| line.starts_with("nft ")).expect("a fix");
+    println!();
+    show_shell(backup, fix, 0);
+    wait_for_vip(master, &[master, backup]);
+    println!("cp1 alone holds {VIP} again.");
 }
 
 /// Waits for `holder` to get the VIP, then prints what `logger` logged meanwhile.
@@ -98,6 +117,6 @@ fn show_shell(node: &Node, line: &str, code: i32) -> String {
     ]);
     let output = node.run(&mut shell);
     assert_eq!(output.code, code, "{output}");
-    print!("root@cp1:~# {line}\n{}", output.stdout);
+    print!("root@{}:~# {line}\n{}", node.name(), output.stdout);
     output.stdout
 }

@@ -28,7 +28,7 @@ fn obstacle() -> Option<&'static str> {
     if !unshare.status().is_ok_and(|status| status.success()) {
         return Some("root, with the right to make namespaces");
     }
-    let programs = ["ip", "keepalived", "kubeadm", "kubectl"];
+    let programs = ["ip", "keepalived", "kubeadm", "kubectl", "nft"];
     programs
         .into_iter()
         .find(|name| find_program(name).is_none())

@@ -186,6 +186,10 @@ impl Builder {
             "enable_script_security" => config.script_security = Some(line),
             "umask" => config.umask = umask(&statement.operands.concat()),
             "use_symlink_paths" => config.keeps_links = statement.enables(),
+            "vrrp_startup_delay" => {
+                config.startup_delay =
+                    Duration::from_millis(super::milliseconds(word).unwrap_or(0));
+            }
             "dynamic_interfaces" => config.dynamic_interfaces = Some(line),
             "vrrp_version" => {
                 globals.version = Some(statement.setting(if word == "3" { 3 } else { 2 }))

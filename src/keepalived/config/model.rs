@@ -24,6 +24,8 @@ pub struct Config {
     pub net_namespace: Option<Setting<String>>,
     /// The line with `dynamic_interfaces`, which lets keepalived wait for an absent interface.
     pub dynamic_interfaces: Option<Line>,
+    /// `vrrp_startup_delay`: how long after its start keepalived begins to elect.
+    pub startup_delay: Duration,
     /// The `vrrp_script` blocks, in order.
     pub scripts: Vec<Script>,
     /// The `vrrp_track_process` blocks, in order.

@@ -108,3 +108,13 @@ fn what_was_not_heard_is_said() {
     deaf.assert_errors(&[]).assert_skipped("CAP_NET_RAW");
     assert_ne!(deaf.exit, 0, "{deaf}");
 }
+
+#[test]
+fn a_delayed_start_is_waited_for() {
+    let cluster = Cluster::new(1);
+    cluster.edit_configs("script_user root", "script_user root\nvrrp_startup_delay 5");
+    let node = &cluster.nodes[0];
+    node.systemctl("start keepalived");
+    node.wait_for_syslog("Starting VRRP child");
+    assert_quiet(&explain(node, &["--listen", "1m"]));
+}

@@ -14,7 +14,7 @@ use std::{io, panic};
 use self::picture::{Expectation, Picture, Vip};
 use self::session::{Plan, Session};
 use crate::explain::facts::{Facts, Scope};
-use crate::keepalived::config::Instance;
+use crate::keepalived::config::{Config, Instance, Script};
 use crate::keepalived::log::Event;
 use crate::network::firewall::Firewall;
 use crate::network::interfaces::Interfaces;
@@ -89,6 +89,7 @@ pub(super) fn start(facts: &Facts) -> Listening {
             .map(|address| address.value)
             .collect(),
         expectation: expectation(facts),
+        elections_begin: elections_begin(facts, config),
         limit: limit(facts),
     };
     let (namespace, interfaces) = (facts.network.namespace.clone(), interfaces.clone());
@@ -109,6 +110,28 @@ fn expectation(facts: &Facts) -> Expectation {
     } else {
         Expectation::OneMaster
     }
+}
+
+/// A keepalived that has just started waits out its delay, and for each script's first result.
+fn elections_begin(facts: &Facts, config: &Config) -> Duration {
+    let started = facts
+        .installation
+        .daemon
+        .as_ref()
+        .and_then(|daemon| daemon.runner().started());
+    let Some(age) = started.and_then(|time| time.elapsed().ok()) else {
+        return Duration::ZERO;
+    };
+    let run = facts.log.run();
+    let awaited = config
+        .scripts
+        .iter()
+        .filter(|script| run.verdict(script).is_none());
+    let first_results = awaited.map(Script::time_limit).max().unwrap_or_default();
+    config
+        .startup_delay
+        .saturating_add(first_results)
+        .saturating_sub(age)
 }
 
 impl Listening {

@@ -36,6 +36,7 @@ pub(super) struct Evidence<'a> {
     pub(super) interfaces: &'a Interfaces,
     pub(super) recording: &'a Recording,
     pub(super) questions: &'a Questions,
+    pub(super) elections_begin: Duration,
     pub(super) now: Duration,
 }
 
@@ -52,6 +53,8 @@ pub(crate) struct Picture {
     pub(crate) vips: Vec<Vip>,
     /// The unicast peers on this segment that were asked for and did not answer.
     pub(crate) absent_peers: Vec<IpAddr>,
+    /// Whether nobody advertises, and keepalived here has not begun to elect.
+    is_early: bool,
     /// When the masters and the holders last changed.
     since: Duration,
     now: Duration,
@@ -156,7 +159,9 @@ impl Picture {
             .map(|address| address.subnet.ip);
         let peers = instance.unicast_peers.iter().map(|peer| peer.value);
         let addresses = instance.addresses.iter();
+        let is_silent = sent.is_empty() && masters.is_empty();
         Some(Self {
+            is_early: is_silent && now < evidence.elections_begin,
             instance: instance.clone(),
             link: link.clone(),
             own_address: own.find(|ip| !evidence.instances.iter().any(|any| any.has_address(*ip))),
@@ -184,7 +189,8 @@ impl Picture {
         let is_in_same_place = |(vip, earlier): (&Vip, &Vip)| {
             vip.is_here == earlier.is_here && vip.others.len() == earlier.others.len()
         };
-        if self.instance.name == earlier.instance.name
+        if !self.is_early
+            && self.instance.name == earlier.instance.name
             && self.sends() == earlier.sends()
             && sources(self) == sources(earlier)
             && self.vips.iter().zip(&earlier.vips).all(is_in_same_place)

@@ -30,6 +30,8 @@ pub(super) struct Plan {
     /// Addresses of other nodes, known otherwise than from `unicast_peer`.
     pub(super) known_peers: Vec<IpAddr>,
     pub(super) expectation: Expectation,
+    /// Silence before this time is no fault.
+    pub(super) elections_begin: Duration,
     pub(super) limit: Duration,
 }
 
@@ -145,6 +147,7 @@ impl Session {
             interfaces: &self.interfaces,
             recording: &self.recording,
             questions: &self.questions,
+            elections_begin: self.plan.elections_begin,
             now: self.heard_until,
         }
     }
