@@ -72,7 +72,7 @@ nodes() {
 begin_installing
 case ${1:-} in
 demo)
-    if is_root; then nodes; fi
+    if is_root; then nodes nft:nftables; fi
     if is_root && grep -qx ID=debian /etc/os-release; then lab_etcd; else any_etcd; fi
     ;;
 test)
