@@ -215,7 +215,14 @@ const LINKS: &[Link] = &[
         fold: Fold::Merge,
     },
     Link {
-        causes: &[PEER_MISMATCH, ADVERTS_BLOCKED],
+        causes: &[ADVERTS_BLOCKED],
+        effects: &[ADVERTS_BLOCKED],
+        // IPv4, IPv6 and AH each need a rule of their own.
+        when: |cause, effect, _| cause.message == effect.message,
+        fold: Fold::KeepFix,
+    },
+    Link {
+        causes: &[PEER_MISMATCH, ADVERTS_BLOCKED, VRID_COLLISION],
         effects: &[SPLIT_BRAIN],
         when: same_subject,
         fold: Fold::DropFix,

@@ -108,7 +108,12 @@ fn on_output(facts: &Facts, picture: &Picture) -> Option<Finding> {
                     && instance.nopreempt.is_none()
         }
     };
-    if !is_master || logged.is_none() && !facts.daemon_runs_this_config() {
+    let is_silenced = picture.has_disagreement()
+        || heard::ongoing(facts, instance, |event| {
+            heard::refusal(instance, event).is_some()
+        })
+        .is_some();
+    if !is_master || logged.is_none() && (is_silenced || !facts.daemon_runs_this_config()) {
         return None;
     }
     let mut finding = blocked(facts, picture, "this node's output filter drops adverts")
@@ -149,24 +154,17 @@ fn ours_lost(facts: &Facts, picture: &Picture) -> Option<Finding> {
 
 /// A node has the VIP, and no advert of its own arrives.
 fn theirs_lost(facts: &Facts, picture: &Picture) -> Option<Finding> {
-    let contested = picture
-        .vips
-        .iter()
-        .filter(|vip| vip.is_here || vip.others.len() > 1);
-    let (vip, holder) = contested.into_iter().find_map(|vip| {
-        let mut silent = vip
-            .others
-            .iter()
-            .filter(|holder| holder.sign != Sign::Advertises);
-        Some((
-            vip,
-            silent.find(|holder| heard::is_node(picture, vip, holder))?,
-        ))
-    })?;
-    if wrong_address_at(facts, picture, holder).is_some() {
+    let (vip, holder) = heard::silent_rival(picture)?;
+    if picture.has_disagreement()
+        || heard::refusal_as_master(facts, &picture.instance).is_some()
+        || wrong_address_at(facts, picture, holder).is_some()
+    {
         return None;
     }
-    let (name, link) = (holder.name(), &picture.link.name);
+    let name = holder
+        .address
+        .map_or("the other nodes".to_owned(), |address| address.to_string());
+    let link = &picture.link.name;
     let mut finding = blocked(facts, picture, "adverts are lost beyond this node")
         .inferred()
         .evidence(format!(
@@ -196,7 +194,7 @@ fn theirs_lost(facts: &Facts, picture: &Picture) -> Option<Finding> {
 fn beyond(instance: &Instance, other: &str) -> String {
     let protocol = protocol(instance);
     format!(
-        "run `apicheck explain` on {other}, which sees its own filters. If they pass adverts, have \
+        "run `apicheck explain` on {other}. If no filter there drops adverts, have \
          the switch or the security group allow IP protocol {protocol}"
     )
 }

@@ -9,10 +9,9 @@ use crate::explain::findings::{Fix, Subject};
 use crate::explain::observe::wire::holders::{Holder, Sign};
 use crate::explain::observe::wire::picture::{Master, Picture, Vip};
 use crate::explain::observe::wire::terms::Difference;
-use crate::format::text::shell_word;
 use crate::format::time::millis;
 use crate::keepalived::config::{Instance, Line};
-use crate::keepalived::log::{Entry, Event};
+use crate::keepalived::log::{Entry, Event, Refusal, State};
 use crate::probe::kubeconfig::Kubeconfig;
 use crate::probe::{Target, files};
 
@@ -64,7 +63,7 @@ pub(super) fn is_peer(facts: &Facts, instance: &Instance, master: &Master) -> bo
 }
 
 /// One wrong key. Addresses such as .100 and .200, whose last numbers begin otherwise, are chosen.
-fn is_typo(one: IpAddr, other: IpAddr) -> bool {
+pub(super) fn is_typo(one: IpAddr, other: IpAddr) -> bool {
     let (one, other) = (one.to_string(), other.to_string());
     let lead = |text: &str| text.rsplit(['.', ':']).next()?.chars().next();
     strsim::osa_distance(&one, &other) == 1 && lead(&one) == lead(&other)
@@ -111,6 +110,47 @@ pub(super) fn ongoing<'a>(
     (is_repeated && !run.has_ended()).then_some(latest)
 }
 
+/// Why keepalived discarded an advert of this instance, if the event says that it did.
+pub(super) fn refusal(instance: &Instance, event: &Event) -> Option<Refusal> {
+    match event {
+        Event::AdvertRefused {
+            instance: name,
+            why,
+        } if name.is_empty() || *name == instance.name => Some(*why),
+        _ => None,
+    }
+}
+
+/// The last advert that keepalived discarded as master, or in the election that made it one.
+///
+/// Our adverts may have kept the sender silent ever since, by restarting its timer.
+pub(super) fn refusal_as_master<'a>(facts: &'a Facts, instance: &Instance) -> Option<&'a Entry> {
+    let run = facts.log.run();
+    let (State::Master, elected) = run.state(&instance.name)? else {
+        return None;
+    };
+    let election =
+        (u64::from(instance.missed_adverts) + 1) * instance.advert_int.value.as_secs().max(1);
+    let mut entries = run.since_load().iter();
+    let last = entries.rfind(|entry| refusal(instance, &entry.event).is_some())?;
+    (last.time + election >= elected.time).then_some(last)
+}
+
+/// A VIP that has a second holder which seems to be a node and sends no adverts.
+pub(super) fn silent_rival(picture: &Picture) -> Option<(&Vip, &Holder)> {
+    let mut contested = picture
+        .vips
+        .iter()
+        .filter(|vip| vip.is_here || vip.others.len() > 1);
+    contested.find_map(|vip| {
+        let mut silent = vip
+            .others
+            .iter()
+            .filter(|holder| holder.sign != Sign::Advertises);
+        Some((vip, silent.find(|holder| is_node(picture, vip, holder))?))
+    })
+}
+
 /// The address that this node's kubeconfig connects to, if it names one and not a host.
 pub(super) fn client_address(facts: &Facts) -> Option<IpAddr> {
     CLIENT_CONFIGS.iter().map(Path::new).find_map(|path| {
@@ -125,29 +165,12 @@ pub(super) fn is_any_vip(facts: &Facts, ip: IpAddr) -> bool {
     instances(facts).any(|instance| instance.has_address(ip))
 }
 
-/// Ends a fix that edits the config with the command that makes keepalived read it.
-pub(super) fn and_load(fix: Fix, facts: &Facts) -> Fix {
-    if facts.installation.daemon.is_some() {
-        fix.then(fixes::reload(facts))
-    } else if facts.scope() == Scope::Node {
-        fix.then(restart(facts))
-    } else {
-        fix
-    }
-}
-
+/// What starts keepalived afresh. It is empty for a config that keepalived has never run.
 pub(super) fn restart(facts: &Facts) -> Fix {
     if facts.installation.daemon.is_none() && facts.scope() != Scope::Node {
         return Fix::new();
     }
-    if !facts.installation.root.is_host() {
-        return Fix::new().say("then restart keepalived's container");
-    }
-    let unit = facts
-        .keepalived_unit
-        .as_ref()
-        .map_or("keepalived", |unit| &unit.name);
-    Fix::new().run(format!("systemctl restart {}", shell_word(unit)))
+    fixes::start(facts)
 }
 
 /// A line with one whole word, or the address before a mask, exchanged; `None` if it is not there.

@@ -2,7 +2,7 @@
 
 use std::net::IpAddr;
 
-use super::{Rule, heard};
+use super::{Rule, fixes, heard};
 use crate::explain::facts::Facts;
 use crate::explain::findings::{Finding, Findings, Fix, Harm, Kind, Place, Severity};
 use crate::explain::observe::network::link_of;
@@ -239,7 +239,9 @@ impl<'a> Placement<'a> {
             _ => self.carrier().filter(|link| is_own && link.name != name),
         };
         if let Some(other) = other {
-            return heard::and_load(self.renamed(name, &other.name), self.facts);
+            return self
+                .renamed(name, &other.name)
+                .then(fixes::reload(self.facts));
         }
         let ip = self.facts.network.command("ip");
         match fault {
@@ -320,7 +322,7 @@ impl<'a> Placement<'a> {
                 {
                     fix = fix.replace(&peer.line, &text);
                 }
-                heard::and_load(fix, self.facts)
+                fix.then(fixes::reload(self.facts))
             }
             None => "give it this node's own address".into(),
         };

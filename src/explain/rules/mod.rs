@@ -34,6 +34,7 @@ pub(crate) mod metrics_unwritable;
 pub(crate) mod no_failover;
 pub(crate) mod peer_mismatch;
 pub(crate) mod peer_mismatch_heard;
+pub(crate) mod peer_mismatch_logged;
 pub(crate) mod port_taken;
 mod readyz_reasons;
 pub(crate) mod reload_needed;
@@ -104,6 +105,7 @@ const RULES: &[Rule] = &[
     interface_unusable::RULE,
     peer_mismatch::RULE,
     peer_mismatch_heard::RULE,
+    peer_mismatch_logged::RULE,
     adverts_blocked::RULE,
     split_brain::RULE,
     vrid_collision::RULE,

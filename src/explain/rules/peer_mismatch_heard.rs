@@ -1,4 +1,4 @@
-//! Nodes that disagree, as their adverts or keepalived's log show it. No peer's file is needed.
+//! Nodes that disagree, as their adverts show it. No peer's file is needed.
 
 use std::net::IpAddr;
 
@@ -10,7 +10,6 @@ use crate::explain::observe::wire::holders::{Holder, Sign};
 use crate::explain::observe::wire::picture::{Master, Picture};
 use crate::explain::observe::wire::terms::Difference;
 use crate::keepalived::config::{AuthType, Instance, Line};
-use crate::keepalived::log::{Event, Refusal};
 use crate::network::advert::Authentication;
 
 pub(super) const RULE: Rule = Rule { kinds: &[], judge };
@@ -26,23 +25,8 @@ struct Disagreement<'a> {
 }
 
 fn judge(facts: &Facts, findings: &mut Findings) {
-    for instance in heard::instances(facts) {
-        let picture = facts.wire.of(instance);
-        let found = match picture {
-            Some(picture) if picture.has_lasted() => on_the_wire(facts, picture),
-            _ => Vec::new(),
-        };
-        // The log has more to say only of adverts that look right, or that we could not hear.
-        let is_open = picture.is_none_or(|picture| {
-            picture
-                .masters
-                .iter()
-                .any(|master| master.differences.is_empty() && heard::is_rival(picture, master))
-        });
-        if found.is_empty() && is_open {
-            findings.extend(in_the_log(facts, instance));
-        }
-        findings.extend(found);
+    for picture in heard::lasting(facts) {
+        findings.extend(on_the_wire(facts, picture));
     }
 }
 
@@ -118,7 +102,7 @@ fn disagreeing(facts: &Facts, picture: &Picture, master: &Master) -> Finding {
                 "if {source} has it right (`--peer` shows what most nodes have), follow it"
             );
             let here = edits.into_iter().fold(Fix::new().say(words), Fix::then);
-            heard::and_load(here, facts).or(there)
+            here.then(fixes::reload(facts)).or(there)
         }
         _ => format!(
             "give every node the same {keywords}; `--peer` with their files shows which differs"
@@ -238,7 +222,7 @@ fn disagreement<'a>(
     }
 }
 
-fn replaced(line: &Line, wrong: IpAddr, right: IpAddr) -> Option<Fix> {
+pub(super) fn replaced(line: &Line, wrong: IpAddr, right: IpAddr) -> Option<Fix> {
     let text = heard::with_word(line, &wrong.to_string(), &right.to_string())?;
     Some(Fix::new().replace(line, &text))
 }
@@ -280,7 +264,7 @@ fn unlisted(facts: &Facts, picture: &Picture, master: &Master) -> Option<Finding
         }
     }
     let fix = match fix {
-        Some(fix) if !line.text.contains(['{', '}']) => heard::and_load(fix, facts),
+        Some(fix) if !line.text.contains(['{', '}']) => fix.then(fixes::reload(facts)),
         _ => format!("add {source} to unicast_peer, and reload keepalived").into(),
     };
     Some(finding.at(line).fix(fix))
@@ -319,54 +303,5 @@ fn sent_astray(facts: &Facts, picture: &Picture, holder: &Holder) -> Option<Find
         .fix(format!(
             "on {peer}, see that unicast_peer has {own} and not {wrong}"
         )),
-    )
-}
-
-fn in_the_log(facts: &Facts, instance: &Instance) -> Option<Finding> {
-    let refusal = |event: &Event| match event {
-        Event::AdvertRefused {
-            instance: name,
-            why,
-        } if name.is_empty() || *name == instance.name => Some(*why),
-        _ => None,
-    };
-    let entry = heard::ongoing(facts, instance, |event| refusal(event).is_some())?;
-    let same = |keyword: &str| {
-        format!("give every node the same {keyword}; `--peer` with their files shows which differs")
-    };
-    let (what, fix) = match refusal(&entry.event)? {
-        Refusal::Password => ("another auth_pass", same("auth_pass")),
-        Refusal::AuthType => ("another auth_type", same("auth_type")),
-        Refusal::Interval => ("another advert_int", same("advert_int")),
-        Refusal::Version => ("another version", same("version")),
-        Refusal::Addresses => (
-            "other addresses",
-            same("virtual_ipaddress") + ". If they agree, another group has this virtual_router_id",
-        ),
-        Refusal::Ttl => (
-            "a wrong TTL",
-            "put the nodes on one segment, or use unicast_peer".to_owned(),
-        ),
-        Refusal::Checksum => (
-            "a wrong checksum",
-            "run the same release of keepalived on every node".to_owned(),
-        ),
-        Refusal::UnicastSource => (
-            "an unlisted source",
-            "add that address to unicast_peer".to_owned(),
-        ),
-    };
-    let message = format!("keepalived discards adverts with {what}");
-    Some(
-        Finding::new(
-            PEER_MISMATCH,
-            heard::subject(instance),
-            facts.node_severity(),
-            message,
-        )
-        .harm(Harm::Now)
-        .at(&instance.line)
-        .evidence(format!("it logs this at every advert:\n{}", entry.quoted()))
-        .fix(fix),
     )
 }

@@ -1,6 +1,6 @@
 //! VIPs that are on the wrong subnet, or have the wrong mask.
 
-use super::{Rule, heard};
+use super::{Rule, fixes, heard};
 use crate::explain::facts::{Facts, Scope};
 use crate::explain::findings::{Finding, Findings, Fix, Harm, Kind, Place, Severity, Subject};
 use crate::explain::observe::network::link_of_vip;
@@ -84,7 +84,7 @@ impl Neighbourhood<'_> {
             "if {used} is meant to be the VIP, name it on every node"
         ));
         let fix = match text {
-            Some(text) => heard::and_load(words.replace(line, &text), facts),
+            Some(text) => words.replace(line, &text).then(fixes::reload(facts)),
             None => words,
         };
         let message = format!("{vip} is on no subnet of {}", self.link);
@@ -127,7 +127,7 @@ impl Neighbourhood<'_> {
         };
         let words = Fix::new().say("on every node, give it a mask that adds no route");
         let fix = match heard::with_word(line, &vip.to_string(), &right.to_string()) {
-            Some(text) => heard::and_load(words.replace(line, &text), facts),
+            Some(text) => words.replace(line, &text).then(fixes::reload(facts)),
             None => words,
         };
         let message = format!("/{prefix} makes the VIP its holder's source address");

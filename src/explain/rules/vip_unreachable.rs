@@ -21,7 +21,11 @@ pub(super) const RULE: Rule = Rule {
 
 fn judge(facts: &Facts, findings: &mut Findings) {
     let probes = (facts.checks.iter()).flat_map(|examined| &examined.through_vip.probes);
-    for probe in probes.filter(|probe| !probe.passed) {
+    let has_just_arrived = |vip| {
+        let mut pictures = facts.wire.pictures.iter();
+        pictures.any(|picture| picture.instance.has_address(vip) && picture.has_just_settled())
+    };
+    for probe in probes.filter(|probe| !probe.passed && !has_just_arrived(probe.vip)) {
         let message = format!(
             "the check passes on this node and fails through {}",
             probe.url

@@ -9,8 +9,8 @@ pub(crate) const VRID_COLLISION: &Kind = &Kind {
     id: "vrid-collision",
     harm: Harm::Now,
     meaning: "Another group on this segment advertises other addresses under our \
-        `virtual_router_id`. keepalived logs and discards each advert; a router may yield to ours \
-        and give up its own address; with `use_vmac` both groups share one hardware address.",
+        `virtual_router_id`. Each of them delays our master's next advert, so a backup may take \
+        the VIP too, and with `use_vmac` both groups share one hardware address.",
     advice: "Give this instance a router id that is free on the segment, on every node at once.",
 };
 
@@ -59,6 +59,6 @@ fn collision(facts: &Facts, picture: &Picture, stranger: &Master) -> Option<Find
             .at(Place::marked(&id.line, &id.value.to_string()))
             .evidence(heard::describe(stranger))
             .evidence("if that is one of your nodes, it is its virtual_ipaddress that is wrong")
-            .fix(heard::and_load(fix, facts)),
+            .fix(fix.then(fixes::reload(facts))),
     )
 }

@@ -21,7 +21,13 @@ fn explain_everywhere(cluster: &Cluster, holders: usize) -> Vec<Report> {
 
 #[track_caller]
 fn assert_only(report: &Report, chain: &str, cause: &str) {
-    assert_eq!(alarms(report), [chain], "{report}");
+    // A probe through the VIP fails or not, by which holder it happens to reach.
+    let chains = alarms(report);
+    let chains: Vec<_> = chains
+        .iter()
+        .map(|chain| chain.trim_end_matches(" > vip-unreachable"))
+        .collect();
+    assert_eq!(chains, [chain], "{report}");
     assert!(
         report.findings[0].is(cause) && report.exit == 65,
         "{report}"
@@ -96,8 +102,23 @@ fn a_password_that_differs_is_named_and_never_shown() {
         );
         assert!(!report.json.to_string().contains("hunter2"), "{report}");
     }
-    let from_the_log = explain(&cluster.nodes[0], &["--listen", "0"]);
-    assert_only(&from_the_log, "peer-mismatch", "peer-mismatch: auth_pass");
+}
+
+/// The faster master keeps the slower one silent, so only its log tells of the difference.
+#[test]
+fn an_interval_that_differs_is_no_filter() {
+    let cluster = Cluster::new(2);
+    cluster.nodes[1].edit(KEEPALIVED_CONF, "advert_int 1", "advert_int 2");
+    cluster.systemctl("start keepalived");
+    for report in explain_everywhere(&cluster, 2) {
+        assert_only(
+            &report,
+            "peer-mismatch > split-brain",
+            "peer-mismatch: advert_int",
+        );
+    }
+    let from_the_log = explain(&cluster.nodes[1], &["--listen", "0"]);
+    assert_only(&from_the_log, "peer-mismatch", "peer-mismatch: advert_int");
 }
 
 #[test]

@@ -78,6 +78,8 @@ fn cluster_in_every_mode() -> Cluster {
         node.sh(&format!(
             "ip address add 2001:db8::1{number}/64 dev eth0 nodad"
         ));
+        // Otherwise an IPv6 instance's virtual interface answers ARP for the node's own address.
+        node.sh("echo 1 >/proc/sys/net/ipv4/conf/all/arp_ignore");
         let blocks: String = MODES.iter().map(|mode| mode.block(number)).collect();
         node.write(KEEPALIVED_CONF, node.read(KEEPALIVED_CONF) + &blocks);
     }

@@ -79,6 +79,16 @@ impl Search<'_> {
             master.answers = true;
             return holders;
         }
+        // Linux answers on every interface, the virtual ones of a node's other instances too.
+        let is_of_another = |answer: &&Claimant| {
+            answer
+                .mac
+                .virtual_router_id()
+                .is_some_and(|id| Some(id) != self.instance.vrid())
+        };
+        if !holders.is_empty() || !answers.iter().all(is_of_another) {
+            answers.retain(|answer| !is_of_another(answer));
+        }
         for answer in answers {
             let holder = self.identify(answer);
             // A host with two interfaces on the segment answers on both.

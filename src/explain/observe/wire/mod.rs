@@ -5,6 +5,8 @@ pub(crate) mod picture;
 mod questions;
 mod session;
 pub(crate) mod terms;
+#[cfg(test)]
+mod tests;
 
 use std::net::IpAddr;
 use std::thread::{self, JoinHandle};

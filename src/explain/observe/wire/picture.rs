@@ -1,5 +1,6 @@
 //! What the wire shows of one instance at one moment. Pure: it is worked out from a recording.
 
+use std::cmp::Reverse;
 use std::net::IpAddr;
 use std::time::Duration;
 
@@ -94,6 +95,22 @@ impl Evidence<'_> {
         time + overdue(stream.packet.advert.interval) >= self.now
     }
 
+    /// Whether a master that disagrees may be there still, though it has stopped advertising.
+    ///
+    /// keepalived restarts its advert timer at each advert with its router id, even one that it
+    /// discards. So of two masters that disagree, the slower one is seldom heard.
+    fn is_silenced(&self, instance: &Instance, stream: &Stream) -> bool {
+        let addresses = stream.packet.advert.addresses.iter().copied();
+        let mut shared = addresses.filter(|ip| instance.has_address(*ip));
+        let is_answered = |vip| {
+            let mut claimants = self.recording.claimants_of(stream.link, vip);
+            claimants.any(|claimant| claimant.last + SHORTEST_FAULT >= self.now)
+        };
+        !stream.is_outgoing
+            && !differences(instance, &stream.packet).is_empty()
+            && (shared.clone().next().is_none() || shared.any(is_answered))
+    }
+
     fn concerns(&self, instance: &Instance, stream: &Stream) -> bool {
         let packet = &stream.packet;
         let lists_address_of = |instance: &Instance| {
@@ -116,7 +133,7 @@ impl Evidence<'_> {
             self.interfaces.is_local(packet.source) && !instance.has_address(packet.source);
         packet.source.is_ipv6() == instance.is_ipv6
             && packet.advert.priority > 0
-            && self.is_recent(stream, stream.last)
+            && (self.is_recent(stream, stream.last) || self.is_silenced(instance, stream))
             && (stream.is_outgoing || is_for_us && !is_echo)
             && (lists_address_of(instance)
                 || has_our_id && reaches_keepalived && !self.instances.iter().any(lists_address_of))
@@ -154,6 +171,9 @@ impl Picture {
                 differences: differences(instance, &stream.packet),
             });
         }
+        // A node that was reloaded with other settings is what its latest advert says.
+        masters.sort_by_key(|master| (master.source(), Reverse(master.stream.last)));
+        masters.dedup_by_key(|master| master.source());
         let mut own = interfaces
             .addresses_of(link.index)
             .map(|address| address.subnet.ip);
@@ -191,12 +211,24 @@ impl Picture {
         };
         if !self.is_early
             && self.instance.name == earlier.instance.name
-            && self.sends() == earlier.sends()
+            && (self.sends() == earlier.sends() || self.has_disagreement())
             && sources(self) == sources(earlier)
             && self.vips.iter().zip(&earlier.vips).all(is_in_same_place)
         {
             self.since = earlier.since;
         }
+    }
+
+    /// Whether keepalived discards some master's adverts, which may silence it or that master.
+    pub(crate) fn has_disagreement(&self) -> bool {
+        self.masters
+            .iter()
+            .any(|master| !master.differences.is_empty())
+    }
+
+    /// Whether the VIP came to its holder while we listened, so that earlier probes say nothing.
+    pub(crate) fn has_just_settled(&self) -> bool {
+        self.is_healthy() && self.since > self.instance.advert_int.value + MARGIN
     }
 
     /// Whether this node advertises, as a master does.
@@ -227,7 +259,9 @@ impl Picture {
         let theirs = self.masters.iter().map(|master| &master.stream);
         let mut streams = self.sent.iter().chain(theirs);
         self.now - self.since > SHORTEST_FAULT.max(interval + interval / 2)
-            && streams.all(|stream| stream.last > self.since + stream.packet.advert.interval / 2)
+            && (self.has_disagreement()
+                || streams
+                    .all(|stream| stream.last > self.since + stream.packet.advert.interval / 2))
     }
 
     /// Whether it has lasted longer than backups wait before one of them takes over.
