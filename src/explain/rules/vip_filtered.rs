@@ -72,7 +72,7 @@ fn by_the_network(facts: &Facts, picture: &Picture) -> Option<Finding> {
     } else {
         "neighbour discovery"
     };
-    let message = format!("adverts for {ip} arrive, and answers do not");
+    let message = "adverts for the VIP arrive, and answers do not";
     Some(
         Finding::new(
             VIP_UNREACHABLE,
@@ -82,7 +82,7 @@ fn by_the_network(facts: &Facts, picture: &Picture) -> Option<Finding> {
         )
         .evidence(heard::describe(master))
         .evidence(format!(
-            "it answers {protocol} for its own address, and nothing answers for the VIP"
+            "it answers {protocol} for its own address, and nothing answers for {ip}"
         ))
         .evidence("clouds and hypervisors drop packets from an address that a port was not given")
         .fix(format!(

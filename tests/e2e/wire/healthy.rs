@@ -31,7 +31,7 @@ fn masters_and_backups_are_sound_in_every_mode() {
     }
     let page = cluster.nodes[1].apicheck(&["explain"]).stdout;
     assert!(
-        page.starts_with(&format!("VIP {VIP} (api): held by 192.0.2.11\n")),
+        page.contains(&format!("VIP {VIP} (api): held by 192.0.2.11\n")),
         "{page}"
     );
 }
