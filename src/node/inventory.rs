@@ -112,6 +112,10 @@ impl Inventory {
         let launch = launch::identify(&unit.service.argv);
         let by_name = || Role::named(unit.name.strip_suffix(".service")?);
         let Some(role) = launch.as_ref().map(|launch| launch.role).or_else(by_name) else {
+            if unit.service.argv.is_empty() {
+                // What could not be read may have been a component.
+                self.unread.extend(unit.service.unread);
+            }
             return;
         };
         let installable = unit.is_installable();

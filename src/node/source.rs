@@ -10,6 +10,8 @@ use super::root::Root;
 pub const MAX_FILE: usize = 128 << 10;
 /// The most text that is kept from all of them together.
 pub const MAX_TOTAL: usize = 1 << 20;
+/// The most words in all of them together. Each costs a reader some hundred bytes, however short.
+const MAX_WORDS: usize = 40_000;
 /// Stands for text that only the running system knows, such as a shell's `$(nproc)`.
 pub const UNKNOWN: char = '\u{fffc}';
 /// [`UNKNOWN`] as a string.
@@ -19,6 +21,7 @@ pub const UNKNOWN_TEXT: &str = "\u{fffc}";
 #[derive(Debug, Clone, Default)]
 pub struct Sources {
     files: Vec<File>,
+    words: usize,
 }
 
 #[derive(Debug, Clone)]
@@ -66,9 +69,14 @@ impl Sources {
     /// Reads a file of at most [`MAX_FILE`] bytes.
     pub fn read(&mut self, root: &Root, path: &Path) -> io::Result<Traced> {
         let bytes = root.read(path, MAX_FILE)?;
-        if self.end() + bytes.len() > MAX_TOTAL {
-            return Err(io::Error::other("too much configuration to read"));
+        let words = bytes
+            .split(u8::is_ascii_whitespace)
+            .filter(|word| !word.is_empty())
+            .count();
+        if self.end() + bytes.len() > MAX_TOTAL || self.words + words > MAX_WORDS {
+            return Err(io::Error::other("the files together are past the limit"));
         }
+        self.words += words;
         Ok(self.add(path, &bytes))
     }
 

@@ -54,3 +54,26 @@ fn a_manifest_with_too_many_arguments_is_said_to_be_cut() {
         .assert_chains(&[])
         .assert_skipped("past the limit");
 }
+
+#[test]
+fn units_that_expand_too_far_together_are_skipped() {
+    let root = FakeRoot::empty();
+    root.write("/etc/options", format!("A=--v={}\n", "1".repeat(4000)));
+    for number in 0..8 {
+        let command = format!("ExecStart=/usr/bin/kube-scheduler{}", " $A".repeat(30));
+        root.unit(
+            &format!("kube{number}"),
+            &format!("EnvironmentFile=/etc/options\n{command}"),
+        );
+    }
+    root.unit(
+        "kube-named",
+        &format!("ExecStart=/usr/bin/kube-scheduler {}", "%n".repeat(2000)),
+    );
+    root.unit("kube-wordy", &"A=b\n".repeat(30_000));
+    root.unit("kube-wordy-too", &"A=b\n".repeat(30_000));
+    root.report()
+        .assert_skipped("kube4.service and 3 more: its expanded arguments are past the limit")
+        .assert_skipped("kube-named.service: its specifiers are past the limit")
+        .assert_skipped("the files together are past the limit");
+}

@@ -8,6 +8,7 @@ use super::command::{self, Command, Expander, Specifiers};
 use super::environment::{self, Variable, is_name};
 use super::lines::{Directive, Section};
 use super::words::{self, Rules, Split};
+use crate::node::flags::MAX_FLAGS;
 use crate::node::problem::{Kind, Problem, Problems, Unread};
 use crate::node::source::Traced;
 
@@ -15,6 +16,11 @@ use crate::node::source::Traced;
 const MAX_VARIABLES: usize = 1000;
 /// The most environment files that are read for one service.
 pub const MAX_ENVIRONMENT_FILES: usize = 64;
+
+/// The most words of a command that are kept: a name and a value for each setting.
+const MAX_ARGUMENTS: usize = 2 * MAX_FLAGS;
+/// The most `%` signs in a service. Each may stand for a name of 255 bytes.
+const MAX_SPECIFIERS: usize = 1000;
 
 /// Reads the files that a path with wildcards names: none, if nothing matches.
 pub type ReadFiles<'a> = dyn FnMut(&Path) -> io::Result<Vec<Traced>> + 'a;
@@ -44,6 +50,12 @@ impl Service {
         version: Version,
         read: &mut ReadFiles<'_>,
     ) -> Self {
+        let signs = directives
+            .iter()
+            .flat_map(|directive| directive.value.matches('%'));
+        if signs.count() > MAX_SPECIFIERS {
+            return Self::past_limit(specifiers.unit, "specifiers");
+        }
         let mut service = Self::default();
         // An empty value resets a list, so only what follows the last such counts.
         let current = |key: &str| -> Vec<&Directive> {
@@ -82,6 +94,7 @@ impl Service {
         }
         if service.variables.len() > MAX_VARIABLES {
             service.variables.truncate(MAX_VARIABLES);
+            service.variables.shrink_to_fit();
             service
                 .unread
                 .push(Unread::past_limit(specifiers.unit, "variables"));
@@ -94,6 +107,28 @@ impl Service {
         let command = service.command(&current("ExecStart"), specifiers, version, last("Type"));
         service.expand(&command, specifiers.unit);
         service
+    }
+
+    /// A service of which nothing is known, because it has too many of `what`.
+    pub(super) fn past_limit(unit: &str, what: &str) -> Self {
+        let unread = vec![Unread::past_limit(unit, what)];
+        Self {
+            unread,
+            ..Self::default()
+        }
+    }
+
+    /// The bytes of its arguments and variables, with an allowance for each.
+    pub(super) fn size(&self) -> usize {
+        let values = self
+            .variables
+            .iter()
+            .filter_map(|variable| variable.value.as_ref());
+        self.argv
+            .iter()
+            .chain(values)
+            .map(|text| text.len() + 16)
+            .sum()
     }
 
     fn assign(&mut self, value: &Traced, specifiers: Specifiers<'_>, version: Version) {
@@ -201,7 +236,9 @@ impl Service {
     fn expand(&mut self, command: &Command, unit: &str) {
         let mut expander = Expander::new(&self.variables, !self.unread.is_empty());
         self.argv = expander.expand(command, &mut self.problems);
-        if expander.is_cut {
+        if expander.is_cut || self.argv.len() > MAX_ARGUMENTS {
+            self.argv.truncate(MAX_ARGUMENTS);
+            self.argv.shrink_to_fit();
             self.unread
                 .push(Unread::past_limit(unit, "expanded arguments"));
         }

@@ -27,6 +27,8 @@ const SEARCH_PATH: [&str; 8] = [
 pub const MAX_ENTRIES: usize = 20_000;
 /// The most units that are loaded.
 pub const MAX_UNITS: usize = 100;
+/// The most that the commands and variables of all units may expand to.
+const MAX_EXPANDED: usize = 512 << 10;
 /// The work allowed for one `EnvironmentFile=` with wildcards.
 const GLOB_BUDGET: usize = 1 << 20;
 /// The directives by which one unit starts another.
@@ -88,6 +90,7 @@ pub fn load(root: &Root, words: &[&str], sources: &mut Sources) -> Vec<Unit> {
     let tree = Tree::list(root);
     let mentions = |text: &str| words.iter().any(|word| text.contains(word));
     let mut units: Vec<Unit> = Vec::new();
+    let mut room = MAX_EXPANDED;
     for entry in tree.entries.iter().chain(&tree.nested) {
         let name = file_name(entry);
         let is_unit = name.ends_with(".service") || name.ends_with(".target");
@@ -98,8 +101,15 @@ pub fn load(root: &Root, words: &[&str], sources: &mut Sources) -> Vec<Unit> {
             let bytes = root.read(entry, MAX_FILE).unwrap_or_default();
             mentions(&String::from_utf8_lossy(&bytes))
         };
-        if is_relevant && units.len() < MAX_UNITS {
-            units.extend(tree.load(name, sources));
+        if is_relevant
+            && units.len() < MAX_UNITS
+            && let Some(mut unit) = tree.load(name, sources)
+        {
+            match room.checked_sub(unit.service.size()) {
+                Some(left) => room = left,
+                None => unit.service = Service::past_limit(name, "expanded arguments"),
+            }
+            units.push(unit);
         }
     }
     let mut starting: Vec<usize> = (0..units.len())
