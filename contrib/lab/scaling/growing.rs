@@ -18,6 +18,7 @@ pub const INPUTS: &[(&str, Maker, usize)] = &[
     ("`/readyz` body", readyz, 100),
     ("State file", state, 100),
     ("keepalived.conf", keepalived, 100),
+    ("keepalived's log", log, 100),
     ("systemd unit", unit, 100),
     ("Environment file", environment, 100),
     ("Static-pod manifest", manifest, 30),
@@ -25,7 +26,7 @@ pub const INPUTS: &[(&str, Maker, usize)] = &[
 
 /// The flag that `explain` must find, and how it corrects it.
 const TYPO: &str = "--etcd-servers=http:///127.0.0.1:2379";
-const MENDED: &str = "http://127.0.0.1:2379";
+const CORRECTED: &str = "http://127.0.0.1:2379";
 
 fn bundle(site: &Site, scale: usize) -> Job {
     let path = site.write("ca.crt", &site.node.read(CA).repeat(scale));
@@ -118,13 +119,31 @@ fn keepalived(site: &Site, scale: usize) -> Job {
     site.explain(65, "absent")
 }
 
+/// A day of a busy syslog, in which the VIP moved ten times.
+fn log(site: &Site, scale: usize) -> Job {
+    site.write(CONFIG, &apicheck_lab::shipped("direct/keepalived.conf"));
+    let start = "Jan  1 00:00:00 cp1";
+    let other =
+        format!("{start} kubelet[9]: I0101 00:00:00.1 9 status.go:1] Pod status is unchanged\n")
+            .repeat(100);
+    let keepalived = |words: &str| format!("{start} Keepalived_vrrp[7]: {words}\n");
+    let moves = ["MASTER", "BACKUP"]
+        .map(|state| other.clone() + &keepalived(&format!("(kubernetes) Entering {state} STATE")));
+    let last = keepalived("(kubernetes) Entering FAULT STATE");
+    site.write(
+        "var/log/syslog",
+        &(moves.concat().repeat(5 * scale) + &last),
+    );
+    site.explain(66, "FAULT")
+}
+
 fn unit(site: &Site, scale: usize) -> Job {
     let flags = repeat(4 * scale, |n| {
         format!("  --feature-gates={} \\\n", gates(n))
     });
     let text = format!("[Service]\nExecStart=/usr/bin/kube-apiserver \\\n{flags}  {TYPO}\n");
     site.write(UNIT, &text);
-    site.explain(65, MENDED)
+    site.explain(65, CORRECTED)
 }
 
 fn environment(site: &Site, scale: usize) -> Job {
@@ -134,7 +153,7 @@ fn environment(site: &Site, scale: usize) -> Job {
     let service =
         format!("EnvironmentFile=/{ENVIRONMENT}\nExecStart=/usr/bin/kube-apiserver $ETCD");
     site.write(UNIT, &format!("[Service]\n{service}\n"));
-    site.explain(65, MENDED)
+    site.explain(65, CORRECTED)
 }
 
 fn manifest(site: &Site, scale: usize) -> Job {
@@ -148,7 +167,7 @@ fn manifest(site: &Site, scale: usize) -> Job {
         )),
     );
     site.write(MANIFEST, &text);
-    site.explain(65, MENDED)
+    site.explain(65, CORRECTED)
 }
 
 /// A value of some 200 bytes.

@@ -67,6 +67,16 @@ pub const INPUTS: &[(&str, Maker)] = &[
             &repeat(100_000, |n| format!("vrrp_script s{n} {{\nscript /s\n}}\n")),
         )
     }),
+    ("Log of 64 MiB", |site| {
+        site.write(CONFIG, &apicheck_lab::shipped("direct/keepalived.conf"));
+        let last = "Jan  1 00:00:00 cp1 Keepalived_vrrp[7]: (kubernetes) Entering FAULT STATE\n";
+        site.write(
+            "var/log/syslog",
+            &(huge("Jan  1 00:00:00 cp1 cron[9]: a line of another program\n") + last),
+        );
+        // Only its end is read.
+        site.explain(66, "FAULT")
+    }),
     ("systemd unit of 64 MiB", |site| {
         control_plane(site, UNIT, &huge("[Service]\n"))
     }),

@@ -1,9 +1,10 @@
 //! Where an input is put, and the command that makes apicheck read it.
 
 use std::cell::Cell;
-use std::fs;
+use std::fs::{self, Permissions};
 use std::io::{BufRead, BufReader, Write};
 use std::net::{SocketAddr, TcpListener, TcpStream};
+use std::os::unix::fs::PermissionsExt;
 use std::thread;
 
 use apicheck::reason::Reason;
@@ -50,6 +51,14 @@ impl<'a> Site<'a> {
         fs::create_dir_all(path.parent().expect("a parent")).expect("a directory");
         fs::write(&path, text).expect("an input");
         path.display().to_string()
+    }
+
+    /// Writes a shell script that keepalived would accept, and a shell for it.
+    pub fn write_script(&self, path: &str, body: &str) {
+        let shell = self.write("bin/sh", "");
+        fs::copy("/bin/true", &shell).expect("a program");
+        let script = self.write(path, &format!("#!/bin/sh\n{body}"));
+        fs::set_permissions(script, Permissions::from_mode(0o755)).expect("its mode");
     }
 
     /// Writes a state file, and the shipped config through which `explain` finds it. The check
