@@ -37,6 +37,11 @@ pub fn run() -> bool {
             let samples: Vec<_> = (0..RUNS)
                 .map(|_| measure::time(&mut measure::quiet(&argv)))
                 .collect();
+            let (_, report) = measure::outcome(&argv);
+            assert!(
+                report.contains("198.51.100."),
+                "no advert was heard: {report}"
+            );
             let worst = samples
                 .iter()
                 .map(|sample| sample.code.unwrap_or(i32::MAX))

@@ -13,7 +13,7 @@ pub const INPUTS: &[(&str, Filler, &str)] = &[
         expanding_script,
         "s999",
     ),
-    ("1,000 commands of 490 words", long_commands, "s999"),
+    ("1,000 commands of 31 words", long_commands, "s999"),
     (
         "1,000 instances that track 3 scripts each",
         many_instances,
@@ -28,7 +28,7 @@ pub const INPUTS: &[(&str, Filler, &str)] = &[
     ),
     ("Units of 40,000 words", wordy_units, "kube0.service"),
     ("64 manifests of 16 containers", many_pods, "etcd0.yaml"),
-    ("haproxy.cfg with 60,000 servers", many_servers, "s0"),
+    ("haproxy.cfg with 4,000 servers", many_servers, "s0"),
     (
         "Scripts, logs, units, pods and haproxy at once",
         everything,
@@ -102,7 +102,9 @@ fn expanding_script(site: &Site) {
 }
 
 fn long_commands(site: &Site) {
-    tracked_scripts(site, SCRIPTS, |_| format!("/absent{}", " a".repeat(490)));
+    tracked_scripts(site, SCRIPTS, |_| {
+        format!("/absent{}", format!(" {}", "a".repeat(30)).repeat(30))
+    });
 }
 
 fn many_instances(site: &Site) {
@@ -185,7 +187,7 @@ fn many_servers(site: &Site) {
         "etc/haproxy/haproxy.cfg",
         &format!(
             "listen api\nbind :8443\n{}",
-            "server a b:6443\n".repeat(60_000)
+            format!("server a b:6443 # {}\n", "x".repeat(230)).repeat(4000)
         ),
     );
 }

@@ -2,7 +2,10 @@
 
 use std::path::Path;
 
-use super::{Layout, Line, Listener, MAX_FILES, Pool, Protocol, Server, read_text, words};
+use super::{
+    Layout, Line, Listener, MAX_ENTRIES, MAX_FILES, MAX_WORDS, Pool, Protocol, Server, entries_in,
+    read_text, words,
+};
 use crate::node::root::{Root, file_name};
 
 const OTHER_SECTIONS: [&str; 9] = [
@@ -39,11 +42,20 @@ pub(super) fn read(root: &Root, main: &Path) -> Layout {
         .unwrap_or_default();
     files.retain(|file| file_name(file).ends_with(".cfg"));
     files.insert(0, main.to_owned());
-    let mut sections = Vec::new();
+    let (mut sections, mut entries) = (Vec::new(), 0);
     for file in files.iter().take(MAX_FILES) {
         let text = read_text(root, file).unwrap_or_default();
         for (index, text) in text.lines().enumerate() {
-            let words = words(text, &[]);
+            let words: Vec<String> = words(text, &[]).take(MAX_WORDS).collect();
+            entries += entries_in(&words)
+                + usize::from(
+                    words
+                        .first()
+                        .is_some_and(|word| OTHER_SECTIONS.contains(&word.as_str())),
+                );
+            if entries > MAX_ENTRIES {
+                return Layout::default();
+            }
             let words: Vec<&str> = words.iter().map(String::as_str).collect();
             add_statement(&mut sections, &words, &Line::new(file, index, text));
         }
@@ -83,7 +95,7 @@ impl Section {
         if let Some(defaults) = earlier.iter().rfind(|section| section.is_defaults) {
             section.is_http = defaults.is_http;
             section.monitor.clone_from(&defaults.monitor);
-            section.backends.clone_from(&defaults.backends);
+            section.backends.extend(defaults.backends.first().cloned());
         }
         section
     }

@@ -5,6 +5,7 @@ mod nginx;
 #[cfg(test)]
 mod tests;
 
+use std::iter;
 use std::net::IpAddr;
 use std::path::{Path, PathBuf};
 
@@ -14,6 +15,12 @@ use crate::format::text::{clip, decode};
 const MAX_CONFIG: usize = 1 << 20;
 /// The most files that are read for one balancer.
 const MAX_FILES: usize = 256;
+/// The most sections, addresses, servers and backends. Of a larger config nothing is concluded.
+const MAX_ENTRIES: usize = 4096;
+/// The most words of a statement that are read, which is haproxy's own limit.
+const MAX_WORDS: usize = 64;
+/// The most bytes of a word that are kept.
+const MAX_WORD: usize = 512;
 /// The most groups of apiservers that are looked for.
 const MAX_POOLS: usize = 64;
 const CONFIGS: [(&str, &str); 5] = [
@@ -213,28 +220,41 @@ fn read_text(root: &Root, file: &Path) -> Option<String> {
 }
 
 /// The words of a line up to its comment, without their quotes. Each of `marks` is a word alone.
-fn words(line: &str, marks: &[char]) -> Vec<String> {
-    let (mut words, mut word, mut quote) = (Vec::new(), String::new(), None);
-    for character in line.chars() {
-        if quote == Some(character) {
-            quote = None;
-        } else if quote.is_some() {
-            word.push(character);
-        } else if ['"', '\''].contains(&character) {
-            quote = Some(character);
-        } else if character == '#' {
-            break;
-        } else if marks.contains(&character) {
-            words.extend([std::mem::take(&mut word), character.to_string()]);
-        } else if character.is_whitespace() {
-            words.push(std::mem::take(&mut word));
-        } else {
-            word.push(character);
+fn words(line: &str, marks: &[char]) -> impl Iterator<Item = String> {
+    let mut characters = line.chars().peekable();
+    iter::from_fn(move || {
+        let (mut word, mut quote) = (String::new(), None);
+        while let Some(&character) = characters.peek() {
+            let is_mark = quote.is_none() && marks.contains(&character);
+            let ends_word = is_mark || (quote.is_none() && character.is_whitespace());
+            if (quote.is_none() && character == '#') || (ends_word && !word.is_empty()) {
+                break;
+            }
+            characters.next();
+            if is_mark {
+                return Some(character.to_string());
+            } else if quote == Some(character) {
+                quote = None;
+            } else if quote.is_none() && ['"', '\''].contains(&character) {
+                quote = Some(character);
+            } else if !ends_word && word.len() < MAX_WORD {
+                word.push(character);
+            }
         }
+        (!word.is_empty()).then_some(word)
+    })
+}
+
+/// How many sections, addresses, servers and backends a statement adds.
+fn entries_in(statement: &[impl AsRef<str>]) -> usize {
+    let mut words = statement.iter().map(AsRef::as_ref);
+    match words.next() {
+        Some("bind" | "listen" | "frontend" | "backend") => {
+            1 + words.flat_map(|word| word.matches(',')).count()
+        }
+        Some("server" | "upstream" | "use_backend" | "default_backend" | "defaults") => 1,
+        _ => 0,
     }
-    words.push(word);
-    words.retain(|word| !word.is_empty());
-    words
 }
 
 impl Line {

@@ -3,7 +3,10 @@
 use std::mem;
 use std::path::Path;
 
-use super::{Layout, Line, Listener, MAX_FILES, Pool, Protocol, Server, read_text, words};
+use super::{
+    Layout, Line, Listener, MAX_ENTRIES, MAX_FILES, MAX_WORDS, Pool, Protocol, Server, entries_in,
+    read_text, words,
+};
 use crate::node::glob::{Budget, Matches};
 use crate::node::root::Root;
 
@@ -17,6 +20,7 @@ struct Reader<'a> {
     /// Where relative includes start.
     directory: &'a Path,
     files_left: usize,
+    entries: usize,
     budget: Budget,
     /// The first word of each block that is open.
     blocks: Vec<String>,
@@ -38,12 +42,16 @@ pub(super) fn read(root: &Root, main: &Path) -> Layout {
         root,
         directory: main.parent().unwrap_or(main),
         files_left: MAX_FILES,
+        entries: 0,
         budget: Budget(GLOB_BUDGET),
         blocks: Vec::new(),
         front: Front::default(),
         layout: Layout::default(),
     };
     reader.read_file(main, 0);
+    if reader.entries > MAX_ENTRIES {
+        return Layout::default();
+    }
     reader.layout
 }
 
@@ -58,11 +66,18 @@ impl Reader<'_> {
         for (index, text) in text.lines().enumerate() {
             let line = Line::new(file, index, text);
             for word in words(text, &[';', '{', '}']) {
+                if matches!(word.as_str(), ";" | "{") {
+                    self.entries += entries_in(&statement);
+                }
+                if self.entries > MAX_ENTRIES || self.blocks.len() > MAX_ENTRIES {
+                    return;
+                }
                 match word.as_str() {
                     ";" => self.add(&mem::take(&mut statement), &line, depth),
                     "{" => self.open(mem::take(&mut statement)),
                     "}" => self.close(),
-                    _ => statement.push(word),
+                    _ if statement.len() < MAX_WORDS => statement.push(word),
+                    _ => {}
                 }
             }
         }
