@@ -13,7 +13,7 @@ use std::process::Command;
 use apicheck::node::root::Root;
 use apicheck::node::source::Sources;
 use apicheck::node::systemd::service::Service;
-use apicheck_lab::{APICHECK, CA, KEEPALIVED_CONF, Node, program};
+use apicheck_lab::{APICHECK, CA, KEEPALIVED_CONF, Node, VIP, program};
 use apicheck_support::Report;
 use apicheck_support::binary_install::FILES;
 
@@ -36,6 +36,7 @@ fn configure_check(node: &Node, options: &str) {
         "global_defs {{\n enable_script_security\n script_user root\n}}\n\
          vrrp_script api {{\n script \"{APICHECK} {options}{timeout}\"\n interval 10\n weight -20\n}}\n\
          vrrp_instance api {{\n interface eth0\n virtual_router_id 51\n priority 100\n\
+         virtual_ipaddress {{\n {VIP}\n }}\n\
          track_script {{\n api\n }}\n}}\n"
     );
     node.write(KEEPALIVED_CONF, config);
@@ -56,7 +57,8 @@ pub fn binary_install() -> Node {
 }
 
 fn explain(node: &Node) -> Report {
-    node.apicheck(&["explain", "--json"]).report()
+    node.apicheck(&["explain", "--json", "--listen", "0"])
+        .report()
 }
 
 /// A unit of the node as we read it. The tests in [`systemd`] hold that reading to systemd's.

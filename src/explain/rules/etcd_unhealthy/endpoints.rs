@@ -10,6 +10,7 @@ use crate::explain::rules::component_faults::{Remedy, fit, place, restart};
 use crate::format::text::shell_word;
 use crate::node::component::Component;
 use crate::node::source::Traced;
+use crate::probe::UrlParts;
 
 pub(super) struct Ailing<'a> {
     pub(super) plane: &'a ControlPlane,
@@ -110,7 +111,9 @@ impl Ailing<'_> {
             Health::OtherScheme => {
                 let other_scheme = |endpoint: &&Endpoint| {
                     let url = &endpoint.server.url;
-                    let scheme = &url[..url.find("://").map_or(0, |at| at + 3)];
+                    let scheme = &url[..UrlParts::split(url)
+                        .scheme
+                        .map_or(0, |scheme| scheme.len() + "://".len())];
                     url.edit(
                         scheme,
                         if endpoint.target.is_tls() {
