@@ -8,7 +8,7 @@ use super::loading::draining_holder;
 
 rows! {
     "no-failover" => outage(the_weight_is_less_than_the_gap_between_priorities),
-    "no-failover: nopreempt" => outage(the_backups_have_nopreempt),
+    "no-failover" => outage(the_backups_have_nopreempt),
     "all-fail-no-vip" => fix(every_node_fails_with_weight_zero),
     "slow-failover" => fix(ten_failures_are_needed),
     "instance-unguarded" => fix(the_instance_has_no_check),

@@ -97,6 +97,12 @@ fn follow(finding: &Finding, scene: &Scene) {
     for host in scene.hosts(finding.fix()) {
         for step in steps {
             match (step, &scene.placer) {
+                // The lab has no units, so a reload is printed with a process id, which is one node's.
+                (Step::Run { text }, _)
+                    if scene.is_for_every_node && text.starts_with("kill -HUP ") =>
+                {
+                    host.paste("systemctl reload keepalived");
+                }
                 (Step::Text { text }, Some(place)) => place(host, text),
                 (Step::Text { .. }, None) => panic!("the row must place the text of {finding}"),
                 _ => step.follow(host),

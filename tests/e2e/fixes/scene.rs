@@ -20,7 +20,7 @@ pub struct Scene {
     vip_test: Option<Hook<bool>>,
     kept: Vec<Box<dyn Any>>,
     pub(super) way: usize,
-    is_for_every_node: bool,
+    pub(super) is_for_every_node: bool,
     pub(super) placer: Option<Placer>,
     pub(super) afterwards: Option<Hook>,
     pub(super) by_hand: Option<ByHand>,

@@ -17,5 +17,7 @@ fn the_check_lost_its_mode_and_an_apiserver_drains() -> Scene {
     node.edit(KEEPALIVED_CONF, APICHECK, SCRIPT);
     let cluster = cluster.start();
     cluster.set_ready(0, false);
-    Scene::in_cluster(cluster, 0).afterwards(|scene| scene.cluster().set_ready(0, true))
+    Scene::in_cluster(cluster, 0)
+        .options(&["--run"])
+        .afterwards(|scene| scene.cluster().set_ready(0, true))
 }

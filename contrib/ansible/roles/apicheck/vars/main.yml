@@ -67,10 +67,8 @@ apicheck_excused: >-
 
 # Until keepalived runs the new config, explain judges that as a candidate and may well exit 0.
 apicheck_awaits_keepalived: >-
-  {{ apicheck_second_look is defined and (
-       ((apicheck_ran_before or apicheck_died_of_config) and not apicheck_runs_now)
-       or (apicheck_reloads and apicheck_report_now.findings | selectattr('id', '==', 'reload-needed')
-           | rejectattr('severity', '==', 'note') | list | length > 0)) }}
+  {{ apicheck_second_look is defined and (apicheck_ran_before or apicheck_died_of_config)
+     and (not apicheck_runs_now or (apicheck_reloads and apicheck_report_now.scope != 'node')) }}
 apicheck_is_proven: >-
   {{ not apicheck_awaits_keepalived and (
        apicheck_report_now.exit == 0
