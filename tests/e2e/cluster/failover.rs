@@ -1,6 +1,5 @@
 //! Three nodes run the shipped configs: the VIP moves, comes back, and the log says why.
 
-use apicheck::reason::Reason;
 use apicheck_lab::{CA, Daemon, Network, Node, VIP, shipped, vip_holders, wait_for_vip};
 use apicheck_support::Severity;
 
@@ -34,9 +33,9 @@ fn the_direct_config_follows_the_local_apiserver() {
     wait_for_vip(first, &nodes);
     assert_explain_is_content(first);
 
-    let moves_because = |reason: Reason| {
+    let moves_because = |reason: &str| {
         first.wait_for_syslog(&verdict(reason));
-        first.wait_for_syslog(&format!("now returning {}", reason as u8));
+        first.wait_for_syslog(&format!("now returning {}", super::exit_code(reason)));
         wait_for_vip(second, &nodes);
         assert_serves_through_vip(third, 6443);
     };
@@ -47,22 +46,22 @@ fn the_direct_config_follows_the_local_apiserver() {
     };
 
     members[0].etcd.freeze();
-    moves_because(Reason::EtcdUnavailable);
+    moves_because("etcd-unavailable");
     members[0].etcd.thaw();
     comes_back();
 
     members[0].apiserver.freeze();
-    moves_because(Reason::TlsTimeout);
+    moves_because("tls-timeout");
     members[0].apiserver.thaw();
     comes_back();
 
     members[0].apiserver.drain();
-    moves_because(Reason::ShuttingDown);
+    moves_because("shutting-down");
     members[0].apiserver.restart();
     comes_back();
 
     members[0].apiserver.kill();
-    moves_because(Reason::Refused);
+    moves_because("refused");
     members[1].apiserver.kill();
     wait_for_vip(third, &nodes);
 
@@ -93,7 +92,7 @@ fn the_haproxy_config_follows_the_local_balancer() {
     first.wait_for("the VIP to be here", || vip_holders(&nodes) == ["cp1"]);
 
     haproxies[0].kill();
-    first.wait_for_syslog(&verdict(Reason::Refused));
+    first.wait_for_syslog(&verdict("refused"));
     wait_for_vip(second, &nodes);
     assert_serves_through_vip(third, 8443);
     first.clear_syslog();
@@ -103,7 +102,7 @@ fn the_haproxy_config_follows_the_local_balancer() {
 
     // haproxy is up, but cut off from the one apiserver that is left.
     first.drop_packets_to(6443);
-    let line = first.wait_for_syslog(&verdict(Reason::NotReady));
+    let line = first.wait_for_syslog(&verdict("not-ready"));
     assert!(line.contains("503"), "{line}");
     wait_for_vip(second, &nodes);
     assert_serves_through_vip(third, 8443);

@@ -1,6 +1,5 @@
 //! Who the check runs as, and who it tells kube-apiserver that it is.
 
-use apicheck::reason::Reason;
 use apicheck_lab::{CA, Node};
 
 use super::{as_nobody, assert_comes_to_fail, assert_fails, assert_passes, check};
@@ -22,15 +21,15 @@ fn the_ca_is_all_that_a_kubeadm_node_needs() {
 
     let other_ca = check(&["--ca", "/etc/kubernetes/pki/front-proxy-ca.crt"]);
     let names = ["kubernetes", "front-proxy-ca"];
-    assert_fails(&node, other_ca, Reason::TlsUntrusted, &names);
+    assert_fails(&node, other_ca, "tls-untrusted", &names);
 
     let other_name = check(&["--ca", CA, "--server-name", "api.example"]);
     let names = ["api.example", "kubernetes.default.svc", "192.0.2.100"];
-    assert_fails(&node, other_name, Reason::TlsName, &names);
+    assert_fails(&node, other_name, "tls-name", &names);
 
     node.kubectl(&["delete", "clusterrolebinding", "system:public-info-viewer"]);
     let anonymous = check(&["--ca", CA]);
-    assert_comes_to_fail(&node, anonymous, Reason::Forbidden, &["system:anonymous"]);
+    assert_comes_to_fail(&node, anonymous, "forbidden", &["system:anonymous"]);
 }
 
 #[test]
@@ -39,7 +38,7 @@ fn every_kind_of_identity_works_with_anonymous_access_off() {
     let _etcd = node.etcd(&[]);
     let _apiserver = node.apiserver(&["--anonymous-auth=false"]);
     let anonymous = check(&["--ca", CA]);
-    assert_fails(&node, anonymous, Reason::Unauthorized, &["401", "--cert"]);
+    assert_fails(&node, anonymous, "unauthorized", &["401", "--cert"]);
 
     node.issue_client_certificate("/etc/apicheck/probe", "/CN=probe", 365);
     node.sh(&format!("chown nobody {KEY}"));
@@ -52,7 +51,7 @@ fn every_kind_of_identity_works_with_anonymous_access_off() {
     let token = || check(&["--ca", CA, "--token-file", token_file]);
     assert_passes(&node, as_nobody(token()));
     node.write(token_file, "not-a-real-one\n");
-    assert_fails(&node, token(), Reason::Unauthorized, &[token_file]);
+    assert_fails(&node, token(), "unauthorized", &[token_file]);
 
     // Its server is the VIP, which nobody holds, so a pass shows that the target stayed local.
     let embedded = check(&["--kubeconfig", "/etc/kubernetes/scheduler.conf"]);
@@ -68,7 +67,7 @@ fn every_kind_of_identity_works_with_anonymous_access_off() {
         "date -u +%F -d \"$(openssl x509 -in {CERT} -noout -enddate | cut -d= -f2)\""
     ));
     let evidence = [CERT, day.trim()];
-    assert_fails(&node, expired, Reason::ClientCertExpired, &evidence);
+    assert_fails(&node, expired, "client-cert-expired", &evidence);
 }
 
 const KUBECONFIG_WITH_FILES: &str = "\
@@ -96,10 +95,10 @@ fn a_denied_file_is_blamed_on_the_component_that_blocks() {
     let admin = "/etc/kubernetes/admin.conf";
     let command = as_nobody(check(&["--kubeconfig", admin]));
     let evidence = [admin, "owner 0:0", "0600", "65534"];
-    assert_fails(&node, command, Reason::FileDenied, &evidence);
+    assert_fails(&node, command, "file-denied", &evidence);
 
     node.sh("chmod 750 /etc/kubernetes/pki");
     let command = as_nobody(check(&["--ca", CA]));
     let evidence = ["/etc/kubernetes/pki ", "owner 0:0", "0750", "65534"];
-    assert_fails(&node, command, Reason::FileDenied, &evidence);
+    assert_fails(&node, command, "file-denied", &evidence);
 }

@@ -1,11 +1,9 @@
 //! What reaches a real syslog daemon, and how little of it there is during an outage.
 
-use std::fs;
 use std::process::Command;
 
-use apicheck::reason::Reason;
-use apicheck::report::state::State;
 use apicheck_lab::{Node, program};
+use apicheck_support::State;
 
 use super::{as_nobody, check, verdict};
 
@@ -58,7 +56,7 @@ fn an_outage_under_keepalived_is_one_line_and_its_end_another() {
         .replace("timeout 3", "timeout 55")
         .replace("--state-file", "--timeout 50s --state-file");
     let _keepalived = node.keepalived(&config);
-    node.wait_for_syslog(&verdict(Reason::Refused));
+    node.wait_for_syslog(&verdict("refused"));
     node.wait_for("six failures", || state(&node).failures >= 6);
 
     let monitor = "frontend monitor\n mode http\n bind 127.0.0.1:8404\n monitor-uri /apiservers\n";
@@ -80,6 +78,5 @@ fn an_outage_under_keepalived_is_one_line_and_its_end_another() {
 
 /// The check's memory, or a blank one before its first run has ended.
 fn state(node: &Node) -> State {
-    let bytes = fs::read(node.path(STATE));
-    bytes.map_or_else(|_| State::default(), |bytes| State::parse(&bytes).unwrap())
+    State::read(&node.path(STATE))
 }

@@ -11,8 +11,8 @@ mod servers;
 use std::os::unix::process::CommandExt;
 use std::process::Command;
 
-use apicheck::reason::Reason;
 use apicheck_lab::{APICHECK, Node, Output};
+use apicheck_support::documented;
 
 const NOBODY: u32 = 65534;
 
@@ -43,23 +43,23 @@ fn assert_passes(node: &Node, mut command: Command) {
 
 /// Asserts the exit code, and that one line with all the evidence went to stderr and to syslog.
 #[track_caller]
-fn assert_fails(node: &Node, mut command: Command, reason: Reason, evidence: &[&str]) {
+fn assert_fails(node: &Node, mut command: Command, reason: &str, evidence: &[&str]) {
     assert_reported(node, &node.run(&mut command), reason, evidence);
 }
 
 /// [`assert_fails`] for a short deadline, which a starved check may meet in an earlier phase, or
 /// for a fault that takes a moment to show. A pass fails the test only in the end.
 #[track_caller]
-fn assert_comes_to_fail(node: &Node, mut command: Command, reason: Reason, evidence: &[&str]) {
-    let output = node.wait_for_some(reason.id(), || {
-        Some(node.run(&mut command)).filter(|output| output.code == reason as i32)
+fn assert_comes_to_fail(node: &Node, mut command: Command, reason: &str, evidence: &[&str]) {
+    let output = node.wait_for_some(reason, || {
+        Some(node.run(&mut command)).filter(|output| output.code == exit_code(reason))
     });
     assert_reported(node, &output, reason, evidence);
 }
 
 #[track_caller]
-fn assert_reported(node: &Node, output: &Output, reason: Reason, evidence: &[&str]) {
-    assert_eq!(output.code, reason as i32, "{output}");
+fn assert_reported(node: &Node, output: &Output, reason: &str, evidence: &[&str]) {
+    assert_eq!(output.code, exit_code(reason), "{output}");
     let [line] = output.stderr.lines().collect::<Vec<_>>()[..] else {
         panic!("not one line on stderr:\n{output}");
     };
@@ -72,6 +72,13 @@ fn assert_reported(node: &Node, output: &Output, reason: Reason, evidence: &[&st
 }
 
 /// How the log line for this reason starts.
-fn verdict(reason: Reason) -> String {
-    format!("FAIL reason={} exit={} ", reason.id(), reason as u8)
+fn verdict(reason: &str) -> String {
+    format!("FAIL reason={reason} exit={} ", exit_code(reason))
+}
+
+fn exit_code(reason: &str) -> i32 {
+    let entry = documented::reasons()
+        .into_iter()
+        .find(|entry| entry.id == reason);
+    entry.expect("a reason of the binary's").code.into()
 }

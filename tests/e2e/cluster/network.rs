@@ -2,7 +2,6 @@
 
 use std::net::TcpListener;
 
-use apicheck::reason::Reason;
 use apicheck_lab::{Network, Node};
 
 use super::{
@@ -19,28 +18,18 @@ fn a_dropped_syn_is_a_connect_timeout() {
     node.drop_packets_to(6443);
     let evidence = ["127.0.0.1:6443", "phase=connect"];
     let command = hasty_check(&["--insecure"]);
-    assert_comes_to_fail(&node, command, Reason::ConnectTimeout, &evidence);
+    assert_comes_to_fail(&node, command, "connect-timeout", &evidence);
 }
 
 #[test]
 fn an_address_with_no_route_is_unreachable() {
     let node = Node::new();
     node.sh("ip route add unreachable 192.0.2.50");
-    assert_fails(
-        &node,
-        check(&VACANT),
-        Reason::Unreachable,
-        &["192.0.2.50:6443"],
-    );
+    assert_fails(&node, check(&VACANT), "unreachable", &["192.0.2.50:6443"]);
 
     // With no route at all, the kernel gives another error.
     node.sh("ip route del unreachable 192.0.2.50; ip address flush dev eth0");
-    assert_fails(
-        &node,
-        check(&VACANT),
-        Reason::Unreachable,
-        &["192.0.2.50:6443"],
-    );
+    assert_fails(&node, check(&VACANT), "unreachable", &["192.0.2.50:6443"]);
 }
 
 #[test]
@@ -50,7 +39,7 @@ fn a_prohibited_route_is_connect_denied() {
     assert_fails(
         &node,
         check(&VACANT),
-        Reason::ConnectDenied,
+        "connect-denied",
         &["192.0.2.50:6443"],
     );
 }
@@ -61,7 +50,7 @@ fn refused_names_the_address_that_does_listen() {
     let _listener = node.in_network(|| TcpListener::bind("192.0.2.11:6443").unwrap());
     let evidence = ["127.0.0.1:6443", "--url https://192.0.2.11:6443"];
     let command = as_nobody(check(&["--insecure"]));
-    assert_fails(&node, command, Reason::Refused, &evidence);
+    assert_fails(&node, command, "refused", &evidence);
 }
 
 #[test]
@@ -72,12 +61,7 @@ fn a_refusal_by_another_host_says_nothing_of_this_nodes_listeners() {
     let _listener = node.in_network(|| TcpListener::bind("[::]:6443").unwrap());
     let url = format!("https://{}:6443", other.address());
     let output = node.run(&mut check(&["--insecure", "--url", &url]));
-    assert_reported(
-        &node,
-        &output,
-        Reason::Refused,
-        &["refused the connection\""],
-    );
+    assert_reported(&node, &output, "refused", &["refused the connection\""]);
     assert!(!output.stderr.contains("listens on"), "{output}");
 }
 
@@ -92,7 +76,7 @@ fn a_rejected_address_of_this_node_points_at_the_firewall() {
         assert_fails(
             &node,
             as_nobody(check(&["--insecure", "--url", url])),
-            Reason::Refused,
+            "refused",
             &evidence,
         );
     }
@@ -104,7 +88,7 @@ fn a_socket_for_ipv6_alone_is_told_from_a_firewall() {
     node.sh("echo 1 >/proc/sys/net/ipv6/bindv6only");
     let _listener = node.in_network(|| TcpListener::bind("[::]:6443").unwrap());
     let evidence = ["nothing listens on 127.0.0.1:6443", "turns IPv4 away"];
-    assert_fails(&node, check(&["--insecure"]), Reason::Refused, &evidence);
+    assert_fails(&node, check(&["--insecure"]), "refused", &evidence);
 }
 
 #[test]
@@ -115,7 +99,7 @@ fn a_node_without_a_free_port_is_blamed_itself() {
     assert_fails(
         &node,
         check(&["--insecure"]),
-        Reason::Unreachable,
+        "unreachable",
         &["this node has no free port"],
     );
 }
@@ -124,7 +108,7 @@ fn a_node_without_a_free_port_is_blamed_itself() {
 fn a_name_that_does_not_resolve_is_dns() {
     let node = Node::new();
     let command = check(&["--insecure", "--url", "https://api.example:6443"]);
-    assert_fails(&node, command, Reason::Dns, &["cannot resolve api.example"]);
+    assert_fails(&node, command, "dns", &["cannot resolve api.example"]);
 }
 
 #[test]
@@ -132,7 +116,7 @@ fn a_resolver_that_never_answers_cannot_hold_the_check() {
     let node = Node::new();
     let _resolver = node.stall_resolver();
     let command = hasty_check(&["--insecure", "--url", "https://api.example:6443"]);
-    assert_comes_to_fail(&node, command, Reason::Dns, &["api.example"]);
+    assert_comes_to_fail(&node, command, "dns", &["api.example"]);
 }
 
 #[test]
@@ -140,15 +124,15 @@ fn a_hung_mount_cannot_hold_the_check() {
     let node = Node::new();
     let _mount = node.hang_mount("/run/hung");
     let command = hasty_check(&["--ca", "/run/hung/ca.crt"]);
-    assert_comes_to_fail(&node, command, Reason::Deadline, &["/run/hung/ca.crt"]);
+    assert_comes_to_fail(&node, command, "deadline", &["/run/hung/ca.crt"]);
 
     // Records are written after the verdict, and can neither change it nor lose its line.
     for option in ["--log-file", "--state-file", "--metrics-file"] {
         let mut command = hasty_check(&["--insecure", option, "/run/hung/record"]);
         node.clear_syslog();
         node.wait_for(option, || {
-            node.run(&mut command).code == Reason::Refused as i32
+            node.run(&mut command).code == super::exit_code("refused")
         });
-        node.wait_for_syslog(&verdict(Reason::Refused));
+        node.wait_for_syslog(&verdict("refused"));
     }
 }

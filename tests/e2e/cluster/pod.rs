@@ -4,7 +4,6 @@
 use std::process::Command;
 
 use apicheck::format::yaml;
-use apicheck::reason::Reason;
 use apicheck_lab::{Daemon, KEEPALIVED_CONF, Network, Node, shipped, wait_for_vip};
 
 use super::failover::{Member, assert_explain_is_content, assert_serves_through_vip};
@@ -46,7 +45,7 @@ fn the_static_pod_fails_over_and_logs_without_syslog() {
     wait_for_vip(second, &nodes);
     assert_serves_through_vip(third, 6443);
     first.wait_for("the reason in the pod's log", || {
-        pod.log().contains(&verdict(Reason::Refused))
+        pod.log().contains(&verdict("refused"))
     });
     assert!(
         first

@@ -2,7 +2,6 @@
 
 use std::process::Command;
 
-use apicheck::reason::Reason;
 use apicheck_lab::{CA, Node, shipped};
 
 use super::{assert_comes_to_fail, assert_fails, assert_passes, check, hasty_check};
@@ -22,7 +21,7 @@ fn each_state_of_the_apiserver_has_its_own_verdict() {
 
     // The apiserver takes 4 s to report this itself, twice the check's deadline.
     etcd.freeze();
-    assert_comes_to_fail(&node, default_check(), Reason::EtcdUnavailable, &["etcd"]);
+    assert_comes_to_fail(&node, default_check(), "etcd-unavailable", &["etcd"]);
     let without_etcd = ["--ca", CA, "--exclude=etcd", "--exclude=etcd-readiness"];
     assert_passes(&node, check(&without_etcd));
     etcd.thaw();
@@ -30,16 +29,16 @@ fn each_state_of_the_apiserver_has_its_own_verdict() {
 
     apiserver.freeze();
     let evidence = ["127.0.0.1:6443", "phase=tls"];
-    assert_comes_to_fail(&node, default_check(), Reason::TlsTimeout, &evidence);
+    assert_comes_to_fail(&node, default_check(), "tls-timeout", &evidence);
     apiserver.thaw();
     node.wait_ready();
 
     apiserver.drain();
-    assert_comes_to_fail(&node, default_check(), Reason::ShuttingDown, &["shut"]);
+    assert_comes_to_fail(&node, default_check(), "shutting-down", &["shut"]);
 
     apiserver.kill();
     let evidence = ["nothing listens on 127.0.0.1:6443"];
-    assert_fails(&node, check(&["--ca", CA]), Reason::Refused, &evidence);
+    assert_fails(&node, check(&["--ca", CA]), "refused", &evidence);
 }
 
 #[test]
@@ -51,9 +50,9 @@ fn an_apiserver_that_starts_without_etcd_stalls_the_handshake() {
         if apiserver.exit_code().is_some() {
             apiserver.restart();
         }
-        node.run(&mut default_check()).code == Reason::TlsTimeout as i32
+        node.run(&mut default_check()).code == super::exit_code("tls-timeout")
     });
-    let line = node.wait_for_syslog(&super::verdict(Reason::TlsTimeout));
+    let line = node.wait_for_syslog(&super::verdict("tls-timeout"));
     assert!(line.contains("etcd"), "{line}");
 }
 
@@ -63,7 +62,7 @@ fn a_balancer_with_no_backend_hangs_up() {
     node.install_pki();
     let _haproxy = node.haproxy(&shipped("haproxy/haproxy.cfg"), 8443);
     let command = check(&["--ca", CA, "--url", "https://127.0.0.1:8443"]);
-    assert_fails(&node, command, Reason::Closed, &["127.0.0.1:8443"]);
+    assert_fails(&node, command, "closed", &["127.0.0.1:8443"]);
 }
 
 #[test]
@@ -89,7 +88,7 @@ fn etcd_rejects_the_wrong_certificate_with_an_alert() {
 
     assert_passes(&node, as_identity("https://127.0.0.1:2379/health", right));
     let command = as_identity("https://127.0.0.1:2379/health", wrong);
-    assert_fails(&node, command, Reason::ClientCertRejected, &["alert"]);
+    assert_fails(&node, command, "client-cert-rejected", &["alert"]);
     let command = as_identity("https://127.0.0.1:2381/health", right);
-    assert_fails(&node, command, Reason::TlsProtocol, &["127.0.0.1:2381"]);
+    assert_fails(&node, command, "tls-protocol", &["127.0.0.1:2381"]);
 }

@@ -5,7 +5,7 @@ use std::process::Command;
 
 use apicheck_lab::{Cluster, KEEPALIVED_CONF, Output, binary, program};
 use apicheck_support::FakeRoot;
-use serde_json::{Value, json};
+use serde_json::json;
 
 use super::ansible::assert_failed;
 use super::in_tree;
@@ -17,7 +17,7 @@ exec sh "$(dirname "$0")/$1" "$2"
 "#;
 
 /// Rolls out the cluster's config with `old` replaced by `new`, from the client's network.
-fn play(cluster: &Cluster, old: &str, new: &str, more: &Value) -> Output {
+fn play(cluster: &Cluster, old: &str, new: &str, options: &[&str]) -> Output {
     let controller = FakeRoot::empty();
     controller.install("/ssh", 0o755, SSH);
     let mut inventory = "[keepalived]\n".to_owned();
@@ -52,14 +52,9 @@ fn play(cluster: &Cluster, old: &str, new: &str, more: &Value) -> Output {
             ("LC_ALL", "C.UTF-8"),
             ("PATH", "/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin"),
         ]);
-    playbook.args([
-        "-i",
-        "hosts",
-        "-e",
-        &variables.to_string(),
-        "-e",
-        &more.to_string(),
-    ]);
+    playbook
+        .args(["-i", "hosts", "-e", &variables.to_string()])
+        .args(options);
     playbook.arg(in_tree("contrib/ansible/playbook.yml"));
     cluster.client.in_network(|| Output::of(&mut playbook))
 }
@@ -87,7 +82,7 @@ fn assert_stopped_at_first(cluster: &Cluster, run: &Output, cause: &str) {
 fn a_config_that_would_kill_keepalived_is_never_loaded() {
     let cluster = Cluster::new(3).start();
     let calls = cluster.nodes[0].systemctl_calls();
-    let run = play(&cluster, "eth0", "ens192", &json!({}));
+    let run = play(&cluster, "eth0", "ens192", &[]);
     assert_eq!(cluster.nodes[0].systemctl_calls(), calls);
     assert_stopped_at_first(&cluster, &run, "interface-unusable");
 }
@@ -101,7 +96,12 @@ fn a_reload_that_kills_keepalived_is_taken_back() {
          systemctl try-reload-or-restart keepalived"
     );
     let reload = json!({"apicheck_reload_command": ["sh", "-c", spoil]});
-    let run = play(&cluster, "weight -20", "weight -30", &reload);
+    let run = play(
+        &cluster,
+        "weight -20",
+        "weight -30",
+        &["-e", &reload.to_string()],
+    );
     cluster.nodes[0].wait_for_syslog("permanent error");
     assert_stopped_at_first(&cluster, &run, "keepalived-down");
 }
@@ -109,7 +109,7 @@ fn a_reload_that_kills_keepalived_is_taken_back() {
 #[test]
 fn a_reload_that_splits_the_group_is_taken_back() {
     let cluster = Cluster::new(3).start();
-    let impatient = json!({"apicheck_settle_retries": 1});
+    let impatient = ["-e", "apicheck_settle_retries=1"];
     let run = play(
         &cluster,
         "virtual_router_id 51",
@@ -134,6 +134,25 @@ fn a_split_brain_and_a_dead_keepalived_further_down_the_list_are_repaired() {
     dead.wait_for_syslog("permanent error");
     split.wait_for("two holders", || cluster.holders().len() == 2);
 
-    play(&cluster, "", "", &json!({})).success();
+    play(&cluster, "", "", &[]).success();
     assert_as_new(&cluster);
+}
+
+#[test]
+fn a_split_brain_that_the_role_cannot_repair_fails_the_play_at_its_end() {
+    let cluster = Cluster::new(2).start();
+    let deaf = &cluster.nodes[1];
+    deaf.sh("nft 'add table ip site
+                  add chain ip site input { type filter hook input priority 0; }
+                  add rule ip site input ip protocol 112 drop'");
+    deaf.wait_for("two holders", || cluster.holders().len() == 2);
+    play(&cluster, "weight -20", "weight -30", &["--check"]).success();
+
+    let run = play(&cluster, "", "", &["-e", "apicheck_settle_retries=1"]);
+    assert_eq!(run.code, 2, "{run}");
+    let (_, last_task) = run
+        .stdout
+        .rsplit_once("every node has had its turn")
+        .unwrap();
+    assert!(last_task.contains("split-brain"), "{run}");
 }

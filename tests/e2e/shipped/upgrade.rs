@@ -4,8 +4,8 @@ use std::fs;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
-use apicheck::report::state::State;
 use apicheck_lab::{APICHECK, Node, binary};
+use apicheck_support::State;
 
 use super::in_tree;
 
@@ -50,7 +50,7 @@ fn upgrade(old: &Path, new: &Path, format: &str, install: &str) {
     node.wait_for_syslog("RECOVERED");
     node.wait_for("the VIP", || node.holds("192.0.2.100"));
     let history = state(&node).transitions;
-    assert_eq!(history[0].reason, "refused");
+    assert_eq!(history[0]["reason"], "refused");
     node.clear_syslog();
 
     // keepalived comes once a second, and could step over a short gap. This loop would not.
@@ -118,6 +118,5 @@ fn package(directory: &Path, format: &str) -> Vec<u8> {
 
 /// The check's memory, or a blank one before its first run has ended.
 fn state(node: &Node) -> State {
-    let bytes = fs::read(node.path(STATE));
-    bytes.map_or_else(|_| State::default(), |bytes| State::parse(&bytes).unwrap())
+    State::read(&node.path(STATE))
 }

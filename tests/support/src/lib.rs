@@ -12,6 +12,7 @@ mod root;
 mod sandbox;
 mod server;
 pub mod spelling;
+mod state;
 
 pub use self::fix::{Host, Step};
 pub use self::output::{Output, apicheck, binary};
@@ -20,3 +21,4 @@ pub use self::report::{Basis, Finding, Report, Severity, Skipped};
 pub use self::root::{APICHECK, FakeRoot, KEEPALIVED_CONF};
 pub use self::sandbox::{Run, Sandbox, Started, field};
 pub use self::server::{Clients, Request, Server, hold, reply};
+pub use self::state::State;
