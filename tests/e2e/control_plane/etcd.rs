@@ -36,7 +36,7 @@ fn each_tls_mismatch_keeps_the_apiserver_from_starting_and_is_named() {
     let lines = |unit: &str| {
         let mut lines: Vec<_> = unit
             .lines()
-            .map(|it| it.trim_end_matches(" \\").to_owned())
+            .map(|line| line.trim_end_matches(" \\").to_owned())
             .collect();
         lines.sort();
         lines
@@ -124,10 +124,11 @@ fn a_member_without_quorum_is_named_before_and_after_it_has_had_one() {
     let mut second = Command::new(program("etcd"));
     second.args([cluster, "--name=b", "--data-dir=/var/lib/b"]);
     second.args(
-        ["listen", "initial-advertise"].map(|it| format!("--{it}-peer-urls=http://127.0.0.1:2480")),
+        ["listen", "initial-advertise"]
+            .map(|side| format!("--{side}-peer-urls=http://127.0.0.1:2480")),
     );
     second.args(
-        ["listen", "advertise"].map(|it| format!("--{it}-client-urls=http://127.0.0.1:2479")),
+        ["listen", "advertise"].map(|side| format!("--{side}-client-urls=http://127.0.0.1:2479")),
     );
     let mut second = node.spawn(second);
     second.wait_until("a quorum", || {

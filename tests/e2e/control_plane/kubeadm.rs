@@ -81,7 +81,7 @@ fn dead_pods_fold_under_etcd_which_has_its_last_words() {
     let report = explain(&node);
     let down = "component-down > etcd-unhealthy > component-down > ";
     let chains =
-        ["component-down", "component-down", "check-fails"].map(|last| format!("{down}{last}"));
+        ["check-fails", "component-down", "component-down"].map(|last| format!("{down}{last}"));
     assert_eq!(report.chains(), chains, "{report}");
     report
         .find_saying("component-down: etcd is not running")

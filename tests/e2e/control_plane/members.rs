@@ -6,7 +6,7 @@ use apicheck_lab::{Daemon, Node, program};
 use apicheck_support::{Finding, Host, Severity};
 
 use super::etcd::write_unit;
-use super::{explain, node};
+use super::{CONTAINED, explain, explain_under, node};
 
 /// The apiserver has a unit and is not started, so this is all that a healthy etcd leaves.
 const ONLY_APISERVER: [&str; 1] = ["component-down > check-fails"];
@@ -90,16 +90,7 @@ fn a_port_that_speaks_only_grpc_is_judged_by_another_or_not_at_all() {
 
     // In a process namespace of its own, explain knows no more of etcd than of a remote one.
     write_unit(&node, &[]);
-    let mut remote = Command::new("unshare");
-    remote.args([
-        "--pid",
-        "--fork",
-        "--mount-proc",
-        apicheck_lab::APICHECK,
-        "explain",
-        "--json",
-    ]);
-    let report = node.run(&mut remote).report();
+    let report = explain_under(&node, CONTAINED);
     report
         .assert_chains(&ONLY_APISERVER)
         .assert_skipped("speaks only gRPC");

@@ -14,8 +14,11 @@ use apicheck::node::root::Root;
 use apicheck::node::source::Sources;
 use apicheck::node::systemd::service::Service;
 use apicheck_lab::{APICHECK, CA, KEEPALIVED_CONF, Node, VIP, program};
-use apicheck_support::Report;
 use apicheck_support::binary_install::FILES;
+use apicheck_support::{Finding, Report, Severity};
+
+/// Starts a program where it sees none of the node's processes, as in a container.
+const CONTAINED: &str = "unshare --pid --fork --mount-proc";
 
 /// A node with kubeadm's certificates, whose keepalived config runs the check anonymously.
 pub fn node() -> Node {
@@ -57,8 +60,26 @@ pub fn binary_install() -> Node {
 }
 
 fn explain(node: &Node) -> Report {
-    node.apicheck(&["explain", "--json", "--listen", "0"])
-        .report()
+    explain_under(node, "")
+}
+
+/// What `explain` says when this command starts it, less that keepalived has never been started.
+fn explain_under(node: &Node, launcher: &str) -> Report {
+    let script = format!("exec {launcher} {APICHECK} explain --json --listen 0");
+    let mut report = node.run(Command::new("sh").args(["-c", &script])).report();
+    let never_started =
+        |finding: &Finding| finding.is("keepalived-down") && finding.severity == Severity::Warning;
+    if let Some(index) = report.findings.iter().position(never_started) {
+        assert!(report.findings.remove(index).effects.is_empty());
+        let causes = report
+            .findings
+            .iter_mut()
+            .filter_map(|finding| finding.caused_by.as_mut());
+        causes
+            .filter(|cause| **cause > index)
+            .for_each(|cause| *cause -= 1);
+    }
+    report
 }
 
 /// A unit of the node as we read it. The tests in [`systemd`] hold that reading to systemd's.

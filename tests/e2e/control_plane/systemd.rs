@@ -40,7 +40,7 @@ fn loaded_by_systemd(node: &Node, units: &[Unit]) -> Vec<Vec<String>> {
     let command = |unit: &Unit| {
         let section = dump
             .split("-> Unit ")
-            .find(|it| it.starts_with(&format!("{}:", unit.name)))?;
+            .find(|section| section.starts_with(&format!("{}:", unit.name)))?;
         let mut lines = section.split_once("-> ExecStart:")?.1.lines();
         lines.find_map(|line| Some(unquote(line.trim_start().strip_prefix("Command Line: ")?)))
     };
@@ -140,8 +140,8 @@ fn environment_files_are_read_as_systemd_reads_them() {
     node.sh("mkdir -p /tmp/config/environment.d");
     let mut texts: Vec<String> = APISERVER_TYPOS
         .iter()
-        .filter(|it| it.file.path == FILES[1].path)
-        .map(|it| it.text())
+        .filter(|typo| typo.file.path == FILES[1].path)
+        .map(|typo| typo.text())
         .collect();
     for seed in 0..SEEDS {
         let mut rng = Rng::with_seed(seed);

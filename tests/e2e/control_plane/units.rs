@@ -1,13 +1,12 @@
 //! Each typo in a binary install's files, given to the real program.
 
 use std::net::TcpStream;
-use std::process::Command;
 
-use apicheck_lab::{APICHECK, Daemon, Node};
+use apicheck_lab::{Daemon, Node};
 use apicheck_support::Severity;
 use apicheck_support::binary_install::{APISERVER_TYPOS, ETCD_TYPOS, ETCD_UNIT, Typo};
 
-use super::{binary_install, explain, unit_command};
+use super::{CONTAINED, binary_install, explain, explain_under, unit_command};
 
 /// Starts the program from the broken file, then pastes the printed fix over the printed line.
 fn start_broken_and_fix(node: &Node, typo: Typo, name: &str, first: &[&str]) -> Daemon {
@@ -67,8 +66,7 @@ fn every_flagged_file_breaks_its_server_and_the_corrected_files_start_both() {
     explain(&node).assert_chains(&[]);
 
     // From a container the servers cannot be seen, which does not make them dead.
-    let script = format!("unshare --pid --fork --mount-proc {APICHECK} explain --json");
-    let contained = node.run(Command::new("sh").args(["-c", &script])).report();
+    let contained = explain_under(&node, CONTAINED);
     contained
         .assert_chains(&[])
         .assert_skipped("cannot be seen");
