@@ -66,13 +66,13 @@ use_zig() {
 layout() {
     echo 'OVERWRITE_SECTIONS { .text : {'
     sed 's/.*/*(.text.&)/' contrib/build/hot-code.txt
-    echo '*(.text)'
+    echo '*(.text.OUTLINED_FUNCTION_*) *(.text)'
     for module in 5check 3cli5check 5probe 6report 6format 3sys; do
         echo "*(.text._RN*_8apicheck$module*)"
     done
     echo '*(.text.*) } }'
-    # Tables that a usual check never reads.
-    echo 'SECTIONS { .rodata.cold : { *(.rodata.*encoding_rs4data* .rodata.ecp_nistz256_precomputed) } }'
+    # A table that a usual check never reads.
+    echo 'SECTIONS { .rodata.cold : { *(.rodata.ecp_nistz256_precomputed) } }'
     echo 'INSERT AFTER .rodata;'
 }
 
@@ -100,12 +100,14 @@ if [ "$musl" = rustup ] && from_rustup "$sysroot/lib/rustlib/$target" target add
     flags -Clinker=rust-lld -Clink-arg=--no-eh-frame-hdr -Clink-arg=--icf=all -Clink-arg=-O2
     # `make hot-code` reads the map.
     set -- "-Clink-arg=-T$(layout | save_script)" "-Clink-arg=-Map=$out/$arch${2:+-$2}.map"
-    # LLVM inlines whatever has one caller, which would bury hot code among cold.
-    set -- "$@" -Cllvm-args=-inline-max-stacksize=96
+    # Instructions that repeat become one function, as they do by default on aarch64.
+    set -- "$@" -Cllvm-args=-enable-machine-outliner -Cllvm-args=-machine-outliner-reruns=3
+    # A short jump table is larger than the comparisons that it saves.
+    set -- "$@" -Cllvm-args=-min-jump-table-entries=24
     if [ "$(uname -sm)" = "Linux $arch" ]; then
         # ring's C code needs next to nothing from a libc, so the host's compiler will do.
         # When gcc builds for size, it inlines none of the key exchange's arithmetic.
-        export TARGET_CC=cc TARGET_CFLAGS='-U_FORTIFY_SOURCE -O2'
+        export TARGET_CC=cc TARGET_CFLAGS='-U_FORTIFY_SOURCE --param=max-inline-insns-size=24'
     else
         use_zig
     fi

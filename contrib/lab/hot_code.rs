@@ -68,7 +68,11 @@ fn functions(map: &str) -> BTreeMap<u64, &str> {
         let name = section.strip_prefix(".text.")?;
         Some((u64::from_str_radix(address, 16).ok()?, name))
     };
-    map.lines().filter_map(function).collect()
+    // Outlined pieces are numbered afresh by every build, so the linker keeps them all together.
+    let lines = map
+        .lines()
+        .filter(|line| !line.contains("OUTLINED_FUNCTION"));
+    lines.filter_map(function).collect()
 }
 
 /// Runs the command with a breakpoint on each function, and names those that it entered.

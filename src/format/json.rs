@@ -1,9 +1,15 @@
-//! Writing JSON.
+//! Reading and writing JSON.
 
 use serde::Serialize;
+use serde::de::DeserializeOwned;
 use serde_json::Value;
 
 use super::text::escape;
+
+/// Reads JSON into a type. Going through [`Value`] links the parser once, not once for each type.
+pub(crate) fn parse<T: DeserializeOwned>(text: &str) -> serde_json::Result<T> {
+    T::deserialize(&serde_json::from_str::<Value>(text)?)
+}
 
 /// An object with these fields, at a fraction of the code size of `serde_json::json!`.
 pub fn object(fields: Vec<(&str, Value)>) -> Value {

@@ -16,7 +16,7 @@ pub fn read_capped(source: impl Read, limit: usize) -> io::Result<Vec<u8>> {
 
 /// Decodes a text file as editors save it: UTF-8 with or without a BOM, or UTF-16 with one.
 pub fn decode(bytes: &[u8]) -> String {
-    let (text, _encoding, _had_errors) = encoding_rs::UTF_8.decode(bytes);
+    let (text, _encoding, _errors) = charcode::UTF_8.decode(bytes);
     text.into_owned()
 }
 
@@ -95,6 +95,24 @@ mod tests {
         assert_eq!(decode(b"\xef\xbb\xbfab"), "ab");
         assert_eq!(decode(b"\xff\xfea\0b\0"), "ab");
         assert_eq!(decode(b"\xfe\xff\0a\0b"), "ab");
+    }
+
+    #[test]
+    fn any_bytes_decode_as_the_standard_library_decodes_them() {
+        let mut random = fastrand::Rng::with_seed(1);
+        for _ in 0..5000 {
+            let mut bytes = vec![0; 2 * random.usize(..12)];
+            random.fill(&mut bytes);
+            let marked = |mark: &[u8]| decode(&[mark, &bytes, b"  "].concat());
+            let utf8 = String::from_utf8_lossy(&[b"#", &*bytes, b"  "].concat()).into_owned();
+            assert_eq!(marked(b"#"), utf8);
+            assert_eq!(marked(b"\xef\xbb\xbf#"), utf8);
+            let units = bytes
+                .chunks(2)
+                .map(|pair| u16::from_le_bytes([pair[0], pair[1]]));
+            let units: Vec<u16> = units.chain([0x2020]).collect();
+            assert_eq!(marked(b"\xff\xfe"), String::from_utf16_lossy(&units));
+        }
     }
 
     #[test]

@@ -206,7 +206,7 @@ impl Material {
     }
 
     fn into_trust(self) -> Result<Trust, Failure> {
-        let found = pem::certificates(&self.bytes)
+        let found = pem::intact_certificates(&self.bytes)
             .map_err(|problem| self.fault(FileFault::Pem(problem)))?;
         let cas = Cas::new(self.origin.clone(), found);
         cas.map(Trust::Cas)

@@ -63,10 +63,30 @@ fn negotiate(
     let name = ServerName::try_from(name.to_owned()).map_err(io::Error::other)?;
     let mut session =
         Box::new(ClientConnection::new(Arc::new(config), name).map_err(io::Error::other)?);
-    while session.is_handshaking() {
-        session.complete_io(socket)?;
-    }
+    handshake_but_for_last_write(&mut session, socket)?;
     Ok(session)
+}
+
+/// Leaves TLS 1.3's last message queued, to go out in one write with the request. A write of its
+/// own, which `complete_io` would make, wakes the server once more.
+fn handshake_but_for_last_write(
+    session: &mut ClientConnection,
+    socket: &mut Socket,
+) -> io::Result<()> {
+    while session.is_handshaking() {
+        while session.wants_write() {
+            session.write_tls(socket)?;
+        }
+        if session.read_tls(socket)? == 0 {
+            return Err(io::ErrorKind::UnexpectedEof.into());
+        }
+        if let Err(error) = session.process_new_packets() {
+            // The alert that tells the server why.
+            let _ = session.write_tls(socket);
+            return Err(io::Error::new(io::ErrorKind::InvalidData, error));
+        }
+    }
+    Ok(())
 }
 
 /// Turns rustls's error into the cause. Its own names mislead: a short RSA key is "bad signature".

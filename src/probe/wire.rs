@@ -94,8 +94,8 @@ impl Wire {
         let Some(session) = &mut self.session else {
             return self.socket.write_all(bytes);
         };
-        let mut stream = Stream::new(&mut **session, &mut self.socket);
-        let sent = stream.write_all(bytes).and_then(|()| stream.flush());
+        session.writer().write_all(bytes)?;
+        let sent = Stream::new(&mut **session, &mut self.socket).flush();
         // Under TLS 1.3 a server that rejects our certificate has by now sent its alert and hung
         // up. The alert says more than the broken pipe.
         if sent

@@ -59,8 +59,11 @@ fn bundles_work_in_any_order() {
     let cluster = Cluster::new();
     let (server, pair) = (cluster.serve(200, "ok"), cluster.authority.client("probe"));
     let (ca, other) = (cluster.authority.pem(), Authority::new("kubernetes").pem());
-    // `cat` of files with no final newline.
-    cluster.file("ca.crt", [other.trim_end(), &ca, &other].concat());
+    // `cat` of files with no final newline, and one cut short.
+    cluster.file(
+        "ca.crt",
+        [other.trim_end(), &ca, &other[..200], "\n", &other].concat(),
+    );
     let (cert, key) = (&*pair.certificate, &*pair.key);
     for parts in [[cert, key, &ca], [key, cert, &ca], [&ca, cert, key]] {
         let file = cluster.file("client.pem", parts.concat());

@@ -1,6 +1,6 @@
 //! `$NAME` definitions and the `~SEQ` and `~LST` repetitions.
 
-use std::collections::BTreeMap;
+use std::collections::HashMap;
 use std::ops::Range;
 
 use super::limits::{Limit, room_for_name};
@@ -8,7 +8,7 @@ use super::words::{c_integer, text};
 
 /// The definitions so far, by name. A value of several lines has `\n` between them.
 #[derive(Debug, Default)]
-pub struct Definitions(BTreeMap<Vec<u8>, Vec<u8>>);
+pub struct Definitions(HashMap<Vec<u8>, Vec<u8>>);
 
 impl Definitions {
     pub fn set(&mut self, name: &[u8], value: &[u8]) -> Result<(), Limit> {

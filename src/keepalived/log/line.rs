@@ -5,6 +5,7 @@ use tz::{TimeZone, UtcDateTime};
 
 use super::Entry;
 use super::event::Event;
+use crate::format::json;
 use crate::format::text::clip;
 use crate::format::time::{DAY, seconds};
 
@@ -50,7 +51,7 @@ pub(super) fn from_syslog(line: &str, clock: &Clock) -> Option<Entry> {
 
 /// A line that keepalived printed, bare or as a container runtime stores it.
 pub(super) fn from_console(line: &str, clock: &Clock) -> Option<Entry> {
-    let docker = serde_json::from_str::<DockerLine>(line).ok();
+    let docker = json::parse::<DockerLine>(line).ok();
     let (stamp, printed) = match (&docker, zoned_time(line)) {
         (Some(docker), _) => (Some(rfc3339(&docker.time)?), docker.log.trim_end()),
         // `TIME STREAM F TEXT`

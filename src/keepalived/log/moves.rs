@@ -1,6 +1,6 @@
 //! The moves of each VIP to and from this node, with what preceded each.
 
-use std::collections::BTreeSet;
+use std::collections::HashSet;
 use std::net::IpAddr;
 
 use super::Entry;
@@ -57,8 +57,8 @@ pub(crate) enum Cause {
 
 /// `tracks(instance, script)` says whether a script's result can move an instance.
 pub(super) fn find(entries: &[Entry], tracks: &dyn Fn(&str, &str) -> bool) -> Vec<Move> {
-    let mut masters = BTreeSet::new();
-    let mut known = BTreeSet::new();
+    let mut masters = HashSet::new();
+    let mut known = HashSet::new();
     let mut moves = Vec::new();
     for (index, entry) in entries.iter().enumerate() {
         let mut record = |instance: &str, is_gain, cause| {

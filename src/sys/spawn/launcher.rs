@@ -20,6 +20,7 @@ use rustix::thread::{self, CapabilitySet};
 use serde::{Deserialize, Serialize};
 
 use super::{Context, Ids, Plan, domain, image};
+use crate::format::json;
 
 /// The `argv[0]` that makes apicheck the launcher.
 pub(super) const NAME: &str = "apicheck-launcher";
@@ -137,7 +138,7 @@ fn relay(arguments: &[OsString]) -> Option<()> {
 }
 
 fn read_plan() -> io::Result<Plan> {
-    Ok(serde_json::from_reader(io::stdin().lock())?)
+    Ok(json::parse(&io::read_to_string(io::stdin())?)?)
 }
 
 fn connect_streams(is_terminal: bool) -> io::Result<()> {

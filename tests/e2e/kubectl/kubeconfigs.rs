@@ -95,7 +95,7 @@ fn a_kubeconfig_gives_the_trust_and_identity_that_it_gives_kubectl() {
     #[rustfmt::skip]
     let clusters: &[(&str, _)] = &[
         (&format!("certificate-authority-data: {ca_data}"), BothPass),
-        ("certificate-authority: damaged.crt", OnlyKubectlPasses(12, "damaged or truncated PEM block")),
+        ("certificate-authority: damaged.crt", BothPass),
         ("certificate-authority: absent", BothFail(10, "certificate-authority")),
         ("certificate-authority: empty", BothFail(12, "is empty")),
         ("certificate-authority-data: not*base64", BothFail(12, "not base64")),

@@ -5,6 +5,7 @@ use std::time::Duration;
 use serde::Deserialize;
 
 use super::ask::Question;
+use crate::format::json;
 use crate::format::time;
 
 /// The most requests that are read.
@@ -105,7 +106,7 @@ pub(super) fn list(apiserver: &Question) -> Option<Requests> {
 }
 
 fn parse(body: &str) -> Option<Requests> {
-    let list: List = serde_json::from_str(body).ok()?;
+    let list: List = json::parse(body).ok()?;
     Some(Requests {
         is_cut: !list.metadata.r#continue.is_empty(),
         waiting: list

@@ -22,6 +22,7 @@ use crate::cli;
 use crate::explain::facts::Facts;
 use crate::explain::remark;
 use crate::explain::watchdog::{READING, Watchdog};
+use crate::format::json;
 use crate::reason::Reason;
 use crate::report::json::Verdict;
 use crate::sys::spawn::{self, Program};
@@ -220,5 +221,5 @@ fn own_check(options: &[OsString]) -> Vec<OsString> {
 
 fn trace(attempt: &Attempt) -> Option<Verdict> {
     let output = String::from_utf8_lossy(&attempt.run.output);
-    (output.lines()).find_map(|line| serde_json::from_str(line).ok())
+    (output.lines()).find_map(|line| json::parse(line).ok())
 }

@@ -3,6 +3,7 @@
 use serde::Deserialize;
 
 use super::Metrics;
+use crate::format::json;
 use crate::format::text::clip;
 use crate::probe::{Failure, Reply};
 
@@ -58,7 +59,7 @@ struct Verdict {
 impl Health {
     /// Reads an answer to `/health`. A learner calls itself healthy there, and in 3.5's `/readyz`.
     pub(super) fn of_reply(reply: &Reply, metrics: &Metrics) -> Self {
-        let verdict = serde_json::from_str::<Verdict>(&reply.body).ok();
+        let verdict = json::parse::<Verdict>(&reply.body).ok();
         let is_denied = verdict
             .as_ref()
             .is_some_and(|verdict| verdict.health == "false");

@@ -9,6 +9,7 @@ use std::time::Duration;
 use serde::Deserialize;
 
 use crate::explain::observe::control_plane::ask::Question;
+use crate::format::json;
 use crate::node::component::Setup;
 use crate::node::etcd;
 use crate::probe::CredentialOptions;
@@ -30,7 +31,7 @@ pub(crate) struct Member {
 /// Asks etcd's own peer port, with its own peer certificate. Empty if it will not say.
 pub(super) fn list(local: &Setup, limit: Duration) -> Vec<Member> {
     let reply = question(local).and_then(|members| members.ask(limit).ok());
-    let members = reply.and_then(|reply| serde_json::from_str::<Vec<Member>>(&reply.body).ok());
+    let members = reply.and_then(|reply| json::parse::<Vec<Member>>(&reply.body).ok());
     members
         .unwrap_or_default()
         .into_iter()
