@@ -15,7 +15,9 @@ fn modules() -> Vec<String> {
 
 fn files(path: &Path) -> Vec<PathBuf> {
     match fs::read_dir(path) {
-        Ok(entries) => entries.flat_map(|it| files(&it.unwrap().path())).collect(),
+        Ok(entries) => entries
+            .flat_map(|entry| files(&entry.unwrap().path()))
+            .collect(),
         Err(_) => vec![path.with_extension("rs")],
     }
 }

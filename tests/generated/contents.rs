@@ -40,7 +40,7 @@ pub fn usages() -> Vec<Usage> {
     program.build();
     let commands = program.get_subcommands_mut();
     commands
-        .filter(|it| it.get_name() != "help")
+        .filter(|command| command.get_name() != "help")
         .map(usage)
         .collect()
 }

@@ -12,10 +12,11 @@ pub fn options() -> String {
             page += &row(&[&format!("`{option}`"), help]);
         }
         for paragraph in &usage.paragraphs {
-            page += &match paragraph.contains("\n ") {
-                true => format!("\n```text\n{paragraph}\n```\n"),
-                false => format!("\n{paragraph}\n"),
-            };
+            if paragraph.contains("\n ") {
+                page += &format!("\n```text\n{paragraph}\n```\n");
+            } else {
+                page += &format!("\n{paragraph}\n");
+            }
         }
     }
     page

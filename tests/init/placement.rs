@@ -35,7 +35,7 @@ fn a_static_pod_gets_the_mounts_that_it_lacks() {
         let indented = |lines: &str| {
             lines
                 .lines()
-                .map(|it| format!("    {it}\n"))
+                .map(|line| format!("    {line}\n"))
                 .collect::<String>()
         };
         let (mounts, volumes) = (indented(mounts), indented(volumes));

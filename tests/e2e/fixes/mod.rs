@@ -85,7 +85,6 @@ struct Fault {
     is_outage: bool,
 }
 
-#[allow(dead_code, reason = "a kind of proof may have no row")]
 impl Row {
     const fn fix(finding: &'static str, name: &'static str, set_up: fn() -> Scene) -> Self {
         let proof = Proof::Fault(Fault {

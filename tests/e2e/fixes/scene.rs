@@ -1,5 +1,4 @@
 //! A fault that has been set up, and how to look at it.
-#![allow(dead_code, reason = "not every way to vary a scene has a row yet")]
 
 use std::any::Any;
 use std::process::Command;
