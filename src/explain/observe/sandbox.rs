@@ -86,7 +86,7 @@ pub(super) fn observe(facts: &Facts) -> SandboxFacts {
     observed
 }
 
-fn is_container(runner: &Process) -> bool {
+pub(super) fn is_container(runner: &Process) -> bool {
     let inode = |path: &Path| fs::metadata(path).map(|dir| (dir.dev(), dir.ino())).ok();
     let root = inode(&runner.entry("root"));
     root.is_some() && root != inode(Path::new("/")) || foreign_namespace(runner, "pid").is_some()

@@ -57,7 +57,7 @@ fn stale(facts: &Facts, examined: &CheckFacts, file: &StateFile) -> Option<Findi
     };
     let warning = |predicate| finding(check, CHECK_STALE, Severity::Warning, predicate);
     if !is_running {
-        let finding = warning("is not being run: no keepalived has this config");
+        let finding = warning("is not run by any keepalived");
         return Some(
             finding
                 .evidence(seen)
@@ -74,10 +74,8 @@ fn stale(facts: &Facts, examined: &CheckFacts, file: &StateFile) -> Option<Findi
         return None;
     }
     let every = millis(check.script.as_ref()?.period());
-    let message = format!(
-        "keepalived is not running {}, which is due every {every}",
-        check.name()
-    );
+    let message = format!("keepalived is not running {}", check.name());
+    let seen = format!("it is due every {every}, and {seen}");
     // The daemon is not expected to run a config that it has not loaded.
     let severity = Severity::error_if(facts.daemon.edit.is_none());
     let finding =

@@ -1,11 +1,12 @@
 //! Says which checks were not tried as keepalived runs them, and why. It has no finding of its own.
 
 use super::Rule;
-use super::replayed::said;
+use super::replayed::{said, unit};
 use crate::explain::facts::{Facts, Scope};
 use crate::explain::findings::Findings;
 use crate::explain::observe::checks::{Check, CheckFacts, LeftOut, MAX_CHECKS};
 use crate::explain::observe::replay::{Gap, NotReplayed, Refusal};
+use crate::explain::observe::sandbox::CGROUP_FILTERS;
 use crate::format::time::millis;
 
 pub(super) const RULE: Rule = Rule { kinds: &[], judge };
@@ -36,8 +37,27 @@ fn judge(facts: &Facts, findings: &mut Findings) {
         };
         findings.skip(what, why);
     }
+    skip_sandbox(facts, findings);
     if !facts.checks.all_tried() {
         findings.doubt("the check was not tried");
+    }
+}
+
+/// Only a running daemon has a sandbox to join.
+fn skip_sandbox(facts: &Facts, findings: &mut Findings) {
+    let keys = [
+        &unit::MOUNT_OPTIONS[..],
+        &unit::SECCOMP_OPTIONS,
+        &CGROUP_FILTERS,
+    ]
+    .concat();
+    if facts.installation.daemon.is_none()
+        && facts.checks.iter().any(CheckFacts::replay_passed)
+        && let Some(option) = facts.sandbox.options_among(&keys).first()
+    {
+        let what = format!("replay in the sandbox of {}", facts.sandbox.unit);
+        let why = format!("{}= takes a keepalived that runs this config", option.key);
+        findings.skip(what, why);
     }
 }
 

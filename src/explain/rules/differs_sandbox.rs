@@ -196,7 +196,12 @@ fn is_made_read_only(host: &Root, inside: &Root, path: &Path) -> bool {
 fn apparmor(facts: &Facts, cured: Cured) -> Option<Finding> {
     let profile = facts.sandbox.limits.apparmor.as_deref()?;
     let remedy = format!("outside the AppArmor profile {profile}");
-    let mut error = cured.finding(DIFFERS_SANDBOX, "in AppArmor", &remedy, 1);
+    let mut error = cured.finding(
+        DIFFERS_SANDBOX,
+        "in keepalived's AppArmor profile",
+        &remedy,
+        1,
+    );
     error.evidence.extend(cured.denials(profile));
     let words = format!(
         "allow what it is denied in the profile {profile}, and load that with `apparmor_parser -r`"

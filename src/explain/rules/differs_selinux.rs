@@ -37,9 +37,15 @@ fn judge(facts: &Facts, findings: &mut Findings) {
             findings.add(observed(facts, policy, access, cured));
         } else if passed_outside_domain(examined) {
             let suspicion = inferred(facts, policy, examined, access);
-            if suspicion.is_some() || is_stopped(examined) {
+            // The kernel can be asked about all that apicheck uses, and not all that a script does.
+            let is_vouched_for =
+                examined.passes_under_keepalived() == Some(true) || examined.probe.is_some();
+            if suspicion.is_some() || is_stopped(examined) || !is_vouched_for {
                 let why = "it cannot be entered, so the replay that passed ran outside it";
                 findings.skip("replay in keepalived's SELinux domain", why);
+            }
+            if !is_vouched_for {
+                findings.doubt("the check was not tried in its SELinux domain");
             }
             findings.extend(suspicion);
         }
@@ -55,7 +61,7 @@ pub(super) fn passed_outside_domain(examined: &CheckFacts) -> bool {
 
 fn observed(facts: &Facts, policy: &Policy, access: &Access, cured: Cured) -> Finding {
     let domain = &policy.domain;
-    let manner = format!("as {domain}");
+    let manner = format!("in the domain {domain}");
     let mut error = cured.finding(DIFFERS_SELINUX, &manner, "outside that SELinux domain", 1);
     let denials = cured.denials(domain);
     if denials.is_empty() {
@@ -87,11 +93,10 @@ fn inferred(
     let denial = policy.last_denial.as_ref().ok().and_then(Option::as_ref);
     let (severity, predicate) = match examined.passes_under_keepalived() {
         _ if is_stopped(examined) => return None,
-        Some(false) if examined.has_settled() => (
-            Severity::Error,
-            format!("fails under keepalived as {domain}"),
-        ),
-        None if denial.is_some() => (Severity::Warning, format!("may fail as {domain}")),
+        Some(false) if examined.has_settled() => {
+            (Severity::Error, format!("fails in the domain {domain}"))
+        }
+        None if denial.is_some() => (Severity::Warning, format!("may fail in {domain}")),
         _ => return None,
     };
     let mut suspicion = finding(check, DIFFERS_SELINUX, severity, &predicate).inferred();

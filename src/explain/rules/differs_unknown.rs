@@ -62,7 +62,7 @@ fn judge(facts: &Facts, findings: &mut Findings) {
 }
 
 fn unexplained(examined: &CheckFacts) -> Finding {
-    let predicate = "fails under keepalived, and passes when replayed";
+    let predicate = "fails under keepalived, not in a replay";
     let advice = Fix::from_advice(DIFFERS_UNKNOWN.advice);
     finding(&examined.check, DIFFERS_UNKNOWN, Severity::Error, predicate).fix(advice)
 }
@@ -89,7 +89,7 @@ fn other_identity(examined: &CheckFacts) -> Option<Finding> {
         }
         (DIFFERS_SELINUX, clip(domain, 100))
     };
-    let predicate = format!("fails under keepalived as {identity}");
+    let predicate = format!("fails as {identity}");
     let error = finding(&examined.check, kind, Severity::Error, &predicate).inferred();
     Some(error.fix(Fix::from_advice(kind.advice)))
 }
@@ -98,7 +98,7 @@ fn other_identity(examined: &CheckFacts) -> Option<Finding> {
 fn unreproduced_sandbox(facts: &Facts, examined: &CheckFacts) -> Option<Finding> {
     let sandbox = &facts.sandbox;
     let error = |manner: &str| {
-        let predicate = format!("fails under keepalived {manner}");
+        let predicate = format!("fails {manner}");
         finding(
             &examined.check,
             DIFFERS_SANDBOX,
@@ -113,7 +113,7 @@ fn unreproduced_sandbox(facts: &Facts, examined: &CheckFacts) -> Option<Finding>
     {
         let why = format!("keepalived has the profile {profile}, which the replay could not enter");
         return Some(
-            error("in AppArmor")
+            error("in its AppArmor profile")
                 .evidence(why)
                 .fix(Fix::from_advice(DIFFERS_SANDBOX.advice)),
         );

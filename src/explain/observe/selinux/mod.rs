@@ -10,9 +10,11 @@ use std::{fs, io};
 
 pub(crate) use self::access::{Access, Refused, Start, UNCONFINED_DIRECTORY};
 use super::denials::{self, Denial};
+use super::sandbox::is_container;
 use crate::explain::facts::{Facts, Scope};
 use crate::format::text::decode;
 use crate::format::time;
+use crate::keepalived::daemon::Daemon;
 use crate::node::root::Root;
 use crate::sys::label;
 use crate::sys::spawn::Domain;
@@ -49,7 +51,10 @@ pub(crate) enum KnownFrom {
 }
 
 pub(super) fn observe(facts: &Facts) -> Option<Policy> {
-    if facts.scope() == Scope::Lint || facts.sandbox.is_container {
+    // A candidate is meant for the keepalived that runs now. A container's domain is not keepalived's.
+    let daemon = facts.installation.daemon.as_ref();
+    let runner = daemon.or(facts.daemon.other.as_ref()).map(Daemon::runner);
+    if facts.scope() == Scope::Lint || runner.is_some_and(is_container) {
         return None;
     }
     let root = &facts.root;
@@ -59,7 +64,6 @@ pub(super) fn observe(facts: &Facts) -> Option<Policy> {
         None => has_line(&read(root, "/etc/selinux/config")?, "SELINUX=enforcing")
             .then_some(KnownFrom::ConfigFile)?,
     };
-    let runner = (facts.installation.daemon.as_ref()).map(|daemon| daemon.runner());
     let running = runner.and_then(|runner| context_of(&runner.entry("")));
     if running.is_some() {
         known_from = KnownFrom::Daemon;

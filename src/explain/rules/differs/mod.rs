@@ -96,10 +96,11 @@ fn finding(cured: Cured, blames: &[&Blame]) -> Option<Finding> {
     let remedy = format!("with {}", joined(|blame| &blame.remedy));
     // Where the search was cut short, most of the suspects are innocent.
     if !cured.cure.is_proven && cured.cure.needs.len() > 1 {
-        let suspicion = cured.finding(first.kind, "only", &remedy, blames.len());
+        let suspicion = cured.finding(first.kind, "only under keepalived", &remedy, blames.len());
         return Some(suspicion.fix(Fix::from_advice(first.kind.advice)));
     }
-    let mut error = cured.finding(first.kind, &first.manner, &remedy, blames.len());
+    let manner = format!("under keepalived {}", first.manner);
+    let mut error = cured.finding(first.kind, &manner, &remedy, blames.len());
     let clauses = format!("under keepalived, {}", joined(|blame| &blame.clause));
     error.evidence.insert(0, clauses);
     let mut fix = Fix::new();

@@ -96,7 +96,7 @@ impl<'a> Cured<'a> {
 
     /// The finding for the differences of one kind.
     ///
-    /// `manner` follows "fails under keepalived", and `remedy` follows "it passes".
+    /// `manner` follows "fails" in the headline, and `remedy` follows "it passes".
     pub(crate) fn finding(
         self,
         kind: &'static Kind,
@@ -104,7 +104,7 @@ impl<'a> Cured<'a> {
         remedy: &str,
         count: usize,
     ) -> Finding {
-        let predicate = format!("fails under keepalived {manner}");
+        let predicate = format!("fails {manner}");
         let mut finding = failure(self.check, self.replay, kind, &predicate);
         let (runs, is_all) = (self.replay.runs, count == self.cure.needs.len());
         let mut proof = match (self.cure.is_proven, is_all) {

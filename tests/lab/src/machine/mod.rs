@@ -10,7 +10,7 @@ use std::sync::{Mutex, MutexGuard, PoisonError};
 use std::thread;
 use std::time::{Duration, Instant};
 
-use apicheck_support::Report;
+use apicheck_support::{Host, Report};
 use nix::fcntl::{Flock, FlockArg};
 
 use self::qemu::Qemu;
@@ -169,6 +169,21 @@ impl Machine {
             let pause = attempted.elapsed() * 2;
             thread::sleep(pause.clamp(Duration::from_millis(200), Duration::from_secs(3)));
         }
+    }
+}
+
+impl Host for Machine {
+    fn read_file(&self, path: &str) -> String {
+        self.read(path)
+    }
+
+    fn edit_file(&self, path: &str, text: &str) {
+        let script = format!("cat >{}", quoted(path));
+        self.feed(&script, text.as_bytes()).success();
+    }
+
+    fn paste(&self, command: &str) {
+        self.sh(command);
     }
 }
 
