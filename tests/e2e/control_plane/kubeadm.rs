@@ -66,6 +66,11 @@ fn a_manifest_that_is_gone_is_the_cause_of_the_failing_check() {
         ["check-fails", "component-down", "component-down"],
         "{report}"
     );
+
+    // Without that certificate this is some other node, which happens to run a scheduler.
+    node.sh("rm /etc/kubernetes/pki/apiserver.crt");
+    let report = explain(&node);
+    assert!(!report.to_string().contains("has no manifest"), "{report}");
 }
 
 #[test]

@@ -6,8 +6,8 @@ use std::time::{Duration, Instant};
 
 use crate::probe::{self, Credentials, Failure, Reply, Target};
 
-/// The most of a reply that is read. A page of certificate requests is about 1 MiB.
-const MAX_REPLY: usize = 4 << 20;
+/// The most of a reply that is read, of which there may be 16 at once. etcd's metrics are 160 KiB.
+const MAX_REPLY: usize = 1 << 20;
 
 /// A GET, and who sends it.
 #[derive(Clone)]
@@ -36,8 +36,12 @@ impl Question {
     }
 
     pub(super) fn ask(&self, limit: Duration) -> Answer {
+        self.ask_up_to(MAX_REPLY, limit)
+    }
+
+    pub(super) fn ask_up_to(&self, bytes: usize, limit: Duration) -> Answer {
         let deadline = Instant::now() + limit;
-        let (answer, _) = probe::fetch(&self.target, &self.credentials, deadline, MAX_REPLY);
+        let (answer, _) = probe::fetch(&self.target, &self.credentials, deadline, bytes);
         answer
     }
 }

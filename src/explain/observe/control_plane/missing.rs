@@ -29,11 +29,10 @@ pub(super) fn find(root: &Root, inventory: &Inventory, is_live: bool) -> Vec<Mis
     let sibling = pods
         .find(|pod| pod.role != Role::Etcd)
         .and_then(Component::file);
+    let has_certificate = root.exists(Path::new(SERVING_CERTIFICATE));
     let directory = match sibling.and_then(|file| file.parent()) {
         Some(directory) => directory.to_owned(),
-        None if root.exists(Path::new(SERVING_CERTIFICATE)) => {
-            inventory.manifest_places().swap_remove(0)
-        }
+        None if has_certificate => inventory.manifest_places().swap_remove(0),
         None => return Vec::new(),
     };
     let apiserver = inventory.find(Role::ApiServer);
@@ -58,8 +57,10 @@ pub(super) fn find(root: &Root, inventory: &Inventory, is_live: bool) -> Vec<Mis
                         .iter()
                         .any(Server::is_loopback)
             }
-            // A bundle may hold only some of the manifests.
-            (Role::ApiServer, _) => copy.is_some() || (is_live && sibling.is_some()),
+            // A bundle may hold only some of the manifests, and a worker may run a scheduler.
+            (Role::ApiServer, _) => {
+                copy.is_some() || (is_live && sibling.is_some() && has_certificate)
+            }
             _ => copy.is_some(),
         };
         if is_missed {

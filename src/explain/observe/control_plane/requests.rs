@@ -10,6 +10,8 @@ use crate::format::time;
 
 /// The most requests that are read.
 const MAX_REQUESTS: usize = 500;
+/// A page of them is about 1 MiB.
+const MAX_REPLY: usize = 4 << 20;
 const WAIT: Duration = Duration::from_secs(4);
 const SERVING_SIGNER: &str = "kubernetes.io/kubelet-serving";
 
@@ -95,7 +97,7 @@ pub(super) fn list(apiserver: &Question) -> Option<Requests> {
         let path = format!(
             "/apis/certificates.k8s.io/{version}/certificatesigningrequests?limit={MAX_REQUESTS}"
         );
-        let reply = apiserver.about(&path)?.ask(WAIT).ok()?;
+        let reply = apiserver.about(&path)?.ask_up_to(MAX_REPLY, WAIT).ok()?;
         match reply.status {
             200 => return parse(&reply.body),
             404 => {}
