@@ -11,6 +11,7 @@ rows! {
     "interface-unusable: not an address" => outage(unicast_src_ip_is_another_nodes),
     "split-brain" => outage(the_input_filter_drops_adverts),
     "adverts-blocked: output filter" => outage(the_output_filter_drops_adverts),
+    "adverts-blocked: input filter" => fix(rp_filter_drops_adverts),
     "adverts-blocked: beyond" => outage(the_switch_drops_adverts),
     "peer-mismatch: advert_int" => outage(advert_int_differs),
     "peer-mismatch: unicast_peer" => outage(a_unicast_peer_is_mistyped),
@@ -81,6 +82,18 @@ fn the_output_filter_drops_adverts() -> Scene {
     let cluster = Cluster::new(2);
     cluster.nodes[0].drop_packets("output", "ip protocol 112");
     started(cluster, 2, 0)
+}
+
+fn rp_filter_drops_adverts() -> Scene {
+    let cluster = Cluster::new(2);
+    cluster.nodes[1].sh("echo 1 >/proc/sys/net/ipv4/conf/all/rp_filter
+                         ip link add side0 up type bridge; ip route add 192.0.2.10/31 dev side0");
+    started(cluster, 2, 1).afterwards(|scene| {
+        let cluster = scene.cluster();
+        scene
+            .node()
+            .wait_for("one holder", || cluster.holders() == ["cp1"]);
+    })
 }
 
 fn the_switch_drops_adverts() -> Scene {

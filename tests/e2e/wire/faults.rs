@@ -68,6 +68,20 @@ fn an_input_filter_is_found_in_every_mode() {
         }
         assert!(report.stderr.contains("listening for adverts"));
     }
+    assert_eq!(
+        reports[1]
+            .causes()
+            .iter()
+            .filter(|cause| cause.is("adverts-blocked"))
+            .count(),
+        1
+    );
+    for finding in &reports[1].findings {
+        if finding.is("adverts-blocked") {
+            finding.follow(backup);
+        }
+    }
+    wait_for_modes(backup, 0);
 }
 
 #[test]

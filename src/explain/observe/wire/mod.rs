@@ -17,7 +17,7 @@ use self::picture::{Expectation, Picture, Vip};
 use self::session::{Plan, Session};
 use crate::explain::facts::{Facts, Scope};
 use crate::keepalived::config::{Config, Instance, Script};
-use crate::keepalived::log::Event;
+use crate::keepalived::log::{Event, Refusal};
 use crate::network::firewall::Firewall;
 use crate::network::interfaces::Interfaces;
 use crate::network::recording::Recording;
@@ -25,7 +25,7 @@ use crate::network::recording::Recording;
 /// The longest time to listen, unless `--listen` says otherwise.
 const DEFAULT_LIMIT: Duration = Duration::from_secs(15);
 /// For how many seconds a complaint in the log is a reason to listen longer.
-const RECENT: u64 = 5;
+const RECENT: u64 = 30;
 
 #[derive(Debug, Default)]
 pub(crate) struct WireFacts {
@@ -107,8 +107,16 @@ fn expectation(facts: &Facts) -> Expectation {
     let mut recent = latest_first.take_while(|entry| entry.time + RECENT >= facts.log.now);
     if facts.installation.daemon.is_none() && facts.scope() == Scope::Candidate {
         Expectation::Anything
-    } else if recent.any(|entry| matches!(entry.event, Event::AdvertRefused { .. })) {
-        Expectation::Trouble
+    } else if recent.any(|entry| {
+        matches!(
+            entry.event,
+            Event::AdvertRefused {
+                why: Refusal::Addresses,
+                ..
+            }
+        )
+    }) {
+        Expectation::SecondMaster
     } else {
         Expectation::OneMaster
     }

@@ -26,8 +26,8 @@ pub(super) enum Expectation {
     /// keepalived has not started yet, so silence is no fault.
     Anything,
     OneMaster,
-    /// keepalived has lately discarded adverts, which may come seldom.
-    Trouble,
+    /// keepalived has lately heard a master with other addresses, which only its adverts reveal.
+    SecondMaster,
 }
 
 /// Everything that a picture is drawn from.
@@ -288,7 +288,8 @@ impl Picture {
         let is_as_expected = match expectation {
             Expectation::Anything => self.is_healthy() || is_alone,
             Expectation::OneMaster => self.is_healthy(),
-            Expectation::Trouble => false,
+            Expectation::SecondMaster if self.is_healthy() => return false,
+            Expectation::SecondMaster => false,
         };
         is_as_expected && has_asked && self.now >= watch || self.has_outlasted_an_election()
     }
