@@ -97,6 +97,14 @@ pub(crate) enum Source {
     Assumed,
 }
 
+/// Another node that holds the VIP, and is taken to have this node's weights.
+#[derive(Debug, Clone, Copy)]
+pub(crate) struct Holder {
+    pub(crate) address: IpAddr,
+    pub(crate) priority: u8,
+    pub(crate) failing_priority: u8,
+}
+
 impl Prediction {
     /// The name of the script or process that fails.
     pub(crate) fn check(&self) -> &str {
@@ -115,6 +123,29 @@ impl Prediction {
             return self.failing_priority;
         }
         None
+    }
+
+    /// The holder that was heard, if it would stay ahead of this node when the same check fails there.
+    pub(crate) fn holder_that_stays(&self) -> Option<Holder> {
+        let Rival {
+            source: Source::Heard(sender),
+            priority,
+            ..
+        } = self.rival.as_ref()?
+        else {
+            return None;
+        };
+        let weight = self.track.weight.value;
+        let failing_priority =
+            priority::clamp(i32::from(*priority) + weight.effect(false) - weight.effect(true));
+        let stays = self.obstacle.is_none()
+            && !weight.faults(false)
+            && failing_priority >= self.healthy_priority;
+        stays.then_some(Holder {
+            address: *sender,
+            priority: *priority,
+            failing_priority,
+        })
     }
 
     /// The longest time from the fault to the move, unless the VIP is known to stay.

@@ -101,10 +101,12 @@ impl Installation {
             found.other_daemons = pids.into_iter().skip(1).collect();
             return found;
         };
-        running.find(|it| it.reads(path)).unwrap_or_else(|| Self {
-            config_path: std::path::absolute(path).unwrap_or_else(|_| path.clone()),
-            ..idle()
-        })
+        running
+            .find(|found| found.reads(path))
+            .unwrap_or_else(|| Self {
+                config_path: std::path::absolute(path).unwrap_or_else(|_| path.clone()),
+                ..idle()
+            })
     }
 
     /// keepalived as `--lint` assumes it: nothing of this machine, and of a node only what `--root` has.
@@ -119,7 +121,7 @@ impl Installation {
         let running = daemon.as_ref().and_then(Executable::running);
         let is_running = running.is_some();
         let executable = running.or_else(|| Executable::installed(&root));
-        let seen = executable.as_ref().map(|it| it.version);
+        let seen = executable.as_ref().map(|executable| executable.version);
         let found = seen.or_else(|| executable::packaged_version(&root));
         let (version, version_source) = match (request.version, found) {
             (Some(version), _) => (version, VersionSource::Given),
@@ -131,10 +133,13 @@ impl Installation {
             Some(daemon) => Options::of(daemon),
             None => Options::of_service(&root),
         };
-        let has_own_name = |it: &Daemon| it.parent.shares_namespace("uts") == Some(false);
+        let has_own_name = |daemon: &Daemon| daemon.parent.shares_namespace("uts") == Some(false);
         let by_default = || {
             let from_file = offline || daemon.as_ref().is_some_and(has_own_name);
-            host_name(&root, from_file).filter(|_| version >= Version(1, 3, 7))
+            if version < Version(1, 3, 7) {
+                return None;
+            }
+            host_name(&root, from_file)
         };
         let config_path = match &options.config {
             Some(path) => (daemon.as_ref().and_then(Daemon::cwd))
@@ -151,7 +156,9 @@ impl Installation {
             version_source,
             config_path,
             accounts: Accounts::read(&root),
-            has_libmagic: (executable.filter(|it| it.version == version)).map(|it| it.has_libmagic),
+            has_libmagic: executable
+                .filter(|found| found.version == version)
+                .map(|found| found.has_libmagic),
             other_daemons: Vec::new(),
             options,
             daemon,
@@ -215,13 +222,21 @@ impl Installation {
     /// What scripts inherit under this configuration.
     pub fn context(&self, config: Option<&Config>) -> RunContext {
         let daemon = self.daemon.as_ref();
-        let mut environment = daemon.and_then(|it| it.runner().environment().ok());
-        if let Some(words) = (environment.as_mut()).filter(|_| self.version() >= Version(2, 4, 0)) {
+        let mut environment = daemon.and_then(|daemon| daemon.runner().environment().ok());
+        if let Some(words) = &mut environment
+            && self.version() >= Version(2, 4, 0)
+        {
             let removed = ["IFS=", "LD_PRELOAD=", "LD_LIBRARY_PATH="].map(str::as_bytes);
-            words
-                .retain(|word| !(removed.iter()).any(|it| word.as_encoded_bytes().starts_with(it)));
+            words.retain(|word| {
+                !removed
+                    .iter()
+                    .any(|name| word.as_encoded_bytes().starts_with(name))
+            });
         }
-        let configured = self.options.umask.or(config.and_then(|it| it.umask));
+        let configured = self
+            .options
+            .umask
+            .or(config.and_then(|config| config.umask));
         let umask = daemon.and_then(Daemon::umask).or(configured);
         let namespace = config.and_then(|config| config.net_namespace.as_ref());
         let namespace = namespace.map(|name| name.value.clone());

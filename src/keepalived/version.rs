@@ -62,6 +62,11 @@ impl Version {
         self >= Self(1, 3, 6)
     }
 
+    /// Whether a reload forgets `script_user` until it reads that line again.
+    pub fn forgets_user_at_reload(self) -> bool {
+        self >= Self(2, 2, 5)
+    }
+
     /// Whether links in a script's path are resolved at load, as the script's user.
     pub fn resolves_links(self) -> bool {
         self >= Self(1, 3, 6)

@@ -112,6 +112,9 @@ impl Bundle {
         assert_eq!(report.outline(), [expected], "{report}");
         let finding = &report.findings[0];
         assert!(finding.fix.is_some(), "no fix in {report}");
+        let severity = expected.split(' ').next().unwrap();
+        let headline = format!("{severity}[{}]: {}", finding.id, finding.message);
+        assert!(headline.chars().count() < 80, "too long: {headline}");
         finding.says(words).clone()
     }
 

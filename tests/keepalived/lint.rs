@@ -190,3 +190,28 @@ fn with_a_root_scripts_and_accounts_are_read_there() {
     bundle.write("/etc/passwd", "root:x:0:0::/root:/bin/sh\n");
     lint().assert_errors(&["script-user"]);
 }
+
+#[test]
+fn the_manuals_hook_and_workflow_step_gate_a_repository() {
+    let manual = include_str!("../../docs/keepalived.md");
+    let commands = manual
+        .lines()
+        .filter_map(|line| line.split_once(": apicheck explain --lint"));
+    let commands: Vec<_> = commands
+        .map(|(_, options)| options.replace("keepalived/", ""))
+        .collect();
+    assert_eq!(commands.len(), 2);
+    for options in commands {
+        for (third, exit) in [(node(100), 0), (node(100).replace("_id 51", "_id 52"), 65)] {
+            let repository = Repository::with(&[
+                ("cp1.conf", &node(102)),
+                ("cp2.conf", &node(101)),
+                ("cp3.conf", &third),
+            ]);
+            assert_eq!(
+                repository.run(&format!("lint {options}")).report().exit,
+                exit
+            );
+        }
+    }
+}

@@ -3,7 +3,20 @@
 use crate::bundle::{APICHECK, Bundle, CHECK, config, unread};
 
 fn secured(globals: &str, extra: &str) -> String {
-    config(CHECK, extra) + &format!("global_defs {{\nenable_script_security\n{globals}\n}}")
+    // On the first line, so that the others keep their numbers.
+    format!("global_defs {{ enable_script_security }} global_defs {{ {globals} }} ")
+        + &config(CHECK, extra)
+}
+
+#[test]
+fn a_reload_drops_a_script_that_stands_above_script_user() {
+    let text = config(CHECK, "") + "global_defs {\nenable_script_security\nscript_user probe\n}";
+    Bundle::new().finds(
+        &text,
+        "warning script-user:2",
+        &["a reload drops", "\n    user probe"],
+    );
+    Bundle::new().running("2.1.5").finds_nothing(text);
 }
 
 #[test]
@@ -112,7 +125,7 @@ fn version_1_3_5_falls_back_on_another_user() {
     );
     let early = config(CHECK, "").replacen("{\n", "{\nuser probe\n", 1);
     bundle.finds(early, "warning script-user:2", &["forgets"]);
-    bundle.finds_nothing(secured("", ""));
+    bundle.finds_nothing(config(CHECK, "") + "global_defs {\nenable_script_security\n}");
 }
 
 #[test]

@@ -13,7 +13,8 @@ pub(super) enum FixLine {
 
 pub(super) fn lines(fix: &Fix) -> Vec<FixLine> {
     let mut lines = Vec::new();
-    for step in &fix.steps {
+    for run in fix.steps.chunk_by(deletes_line_above) {
+        let step = &run[0];
         let (prose, literal) = match step {
             Step::Words(words) => (Some(words.clone()), ""),
             Step::Or(words) => (Some(format!("or {words}")), ""),
@@ -34,6 +35,16 @@ pub(super) fn lines(fix: &Fix) -> Vec<FixLine> {
                 Some(format!("add below {}:{line}:", file.display())),
                 text.as_str(),
             ),
+            Step::Delete { file, line } if run.len() > 1 => {
+                let first = line + 1 - run.len();
+                (
+                    Some(format!(
+                        "delete lines {first} to {line} of {}",
+                        file.display()
+                    )),
+                    "",
+                )
+            }
             Step::Delete { file, line } => (
                 Some(format!("delete line {line} of {}", file.display())),
                 "",
@@ -47,6 +58,19 @@ pub(super) fn lines(fix: &Fix) -> Vec<FixLine> {
         );
     }
     lines
+}
+
+fn deletes_line_above(step: &Step, next: &Step) -> bool {
+    match (step, next) {
+        (
+            Step::Delete { file, line },
+            Step::Delete {
+                file: other,
+                line: above,
+            },
+        ) => file == other && above + 1 == *line,
+        _ => false,
+    }
 }
 
 /// The whole fix as one text.

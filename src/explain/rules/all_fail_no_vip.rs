@@ -53,10 +53,7 @@ pub(super) fn fails_everywhere_at_once(facts: &Facts, prediction: &Prediction) -
 }
 
 fn finding(facts: &Facts, config: &Config, prediction: &Prediction) -> Finding {
-    let message = format!(
-        "nobody holds the VIP if {} fails on all nodes",
-        prediction.check()
-    );
+    let message = format!("no VIP if {} fails on every node", prediction.check());
     Finding::new(
         ALL_FAIL_NO_VIP,
         subject(prediction),

@@ -162,7 +162,7 @@ fn describe(facts: &Facts, problem: &Problem) -> Finding {
                 "unknown keyword `{}` {place}",
                 clip(word, MAX_WORD)
             ))
-            .fix(correct_keyword(line, word, *block, *meant))
+            .fix(correct_keyword(problem, word, *block, *meant))
         }
         ProblemKind::TooNew(feature, since) => {
             let version = facts.installation.version();
@@ -246,13 +246,17 @@ fn close_quote(line: &Line) -> Fix {
     "close the quote; outside double quotes, # and ! start a comment".into()
 }
 
-fn correct_keyword(line: &Line, word: &str, block: Option<&str>, meant: Option<&str>) -> Fix {
+fn correct_keyword(problem: &Problem, word: &str, block: Option<&str>, meant: Option<&str>) -> Fix {
+    let line = &problem.line;
     match (meant, word.split_once('='), block) {
         (Some(meant), Some((_, "")), _) | (Some(meant), None, _) => {
             fixes::substitute(line, word, meant)
         }
         (Some(meant), Some((_, value)), _) => {
             fixes::substitute(line, word, &format!("{meant} {value}"))
+        }
+        (None, _, Some(_)) if !problem.lost.is_empty() => {
+            "move it into the block that it belongs to".into()
         }
         (None, _, Some(_)) if !line.text.contains(['{', '}']) => Fix::new()
             .delete(line)

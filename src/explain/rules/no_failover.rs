@@ -45,6 +45,10 @@ fn judge(facts: &Facts, findings: &mut Findings) {
         let mut peers = facts.config.peers.iter().zip(&facts.failover.on_peers);
         found.extend(peers.find_map(|(peer, predictions)| on_peer(facts, peer, predictions)));
     }
+    if found.is_empty() {
+        let mut predictions = facts.failover.predictions.iter();
+        found.extend(predictions.find_map(|prediction| on_holder(facts, prediction)));
+    }
     findings.extend(found);
 }
 
@@ -73,10 +77,7 @@ fn on_peer(facts: &Facts, peer: &Config, predictions: &[Prediction]) -> Option<F
         shared.find_map(|prediction| Some((prediction, stuck(facts, peer, prediction)?)))?;
     finding.severity = finding.severity.max(Severity::Warning);
     finding.subject = Subject::Instance(prediction.instance.name.clone());
-    finding.message = format!(
-        "the VIP stays on a peer when {} fails there",
-        prediction.check()
-    );
+    finding.message = format!("the VIP stays on a peer if {} fails", prediction.check());
     finding.evidence.insert(
         0,
         format!(
@@ -88,6 +89,35 @@ fn on_peer(facts: &Facts, peer: &Config, predictions: &[Prediction]) -> Option<F
         .fix
         .map(|fix| fix.say("do the same on every node, and reload keepalived there"));
     Some(finding)
+}
+
+/// A backup hears the holder's priority. Only in a pair is there no silent node that could take over.
+fn on_holder(facts: &Facts, prediction: &Prediction) -> Option<Finding> {
+    let holder = prediction.holder_that_stays()?;
+    let script = facts.scripts.named(prediction.check());
+    if prediction.instance.unicast_peers.len() != 1
+        || script.is_some_and(|script| script.is_bonus(facts) || script.reading.stops_keepalived)
+    {
+        return None;
+    }
+    let (track, ours) = (&prediction.track, prediction.healthy_priority);
+    let weight = track.weight.value.amount;
+    let gap = i32::from(holder.failing_priority) - i32::from(ours) + weight.abs();
+    let message = format!(
+        "the VIP stays on {} if {} fails",
+        holder.address,
+        prediction.check()
+    );
+    let fix = fixes::set_weight(track, weight_to_bridge(gap, MARGIN) * weight.signum())
+        .then(fixes::reload(facts));
+    let finding = Finding::new(NO_FAILOVER, subject(prediction), Severity::Warning, message)
+        .inferred()
+        .at(&track.weight.line)
+        .evidence(format!(
+            "it advertises {}; with this weight it falls to {}, against {ours} here",
+            holder.priority, holder.failing_priority
+        ));
+    Some(finding.fix(fix.say("do the same on every node")))
 }
 
 fn stuck(facts: &Facts, config: &Config, prediction: &Prediction) -> Option<Finding> {

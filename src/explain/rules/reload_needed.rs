@@ -10,7 +10,7 @@ use crate::explain::findings::{Finding, Findings, Harm, Kind, Place, Severity, S
 use crate::explain::observe::daemon::Edit;
 use crate::explain::observe::scripts::ScriptFacts;
 use crate::format::time::{seconds, timestamp};
-use crate::keepalived::vet::Outcome;
+use crate::keepalived::vet::{Defect, Fault, Outcome};
 
 pub(crate) const RELOAD_NEEDED: &Kind = &Kind {
     id: "reload-needed",
@@ -76,12 +76,14 @@ fn edited_config(facts: &Facts, edit: &Edit, loaded_at: SystemTime) -> Finding {
 
 /// keepalived vets a script only at load, so one that it dropped stays dropped after a `chmod`.
 fn still_dropped(facts: &Facts, script: &ScriptFacts, loaded_at: SystemTime) -> Option<Finding> {
-    if script.vetted.outcome != Outcome::Runs {
+    let loses_its_user = |defect: &Defect| matches!(defect.fault, Fault::UserSetBelow(_));
+    if script.vetted.outcome != Outcome::Runs || script.vetted.defects.iter().any(loses_its_user) {
         return None;
     }
     let run = facts.log.run();
-    if let Some(entry) = run.dropped(script.name()) {
-        let message = format!("keepalived dropped {} and has not reloaded", script.name());
+    let argv = script.vetted.command.as_ref()?.argv();
+    if let Some(entry) = run.dropped(script.name(), argv.first().map(Path::new)) {
+        let message = format!("{} stays dropped until a reload", script.name());
         let finding = script
             .finding(RELOAD_NEEDED, facts.node_severity(), message)
             .harm(Harm::Now)

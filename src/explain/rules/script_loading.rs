@@ -141,6 +141,9 @@ impl Case<'_> {
             (_, Fault::LinkedDirectory(_) | Fault::Unsearchable(_)) => {
                 "earlier versions run it; say which with --keepalived-version".into()
             }
+            (_, Fault::UserSetBelow(_)) => {
+                format!("keepalived runs {name} from its start, and drops it at every reload")
+            }
             (_, Fault::Insecure(_)) => {
                 "keepalived runs it only for want of `enable_script_security`".into()
             }
@@ -194,6 +197,7 @@ impl Case<'_> {
                         .insert_below(script.line()?, line.text.trim())
                         .delete(line),
                 ),
+            Fault::UserSetBelow(line) => self.lost_at_reload(line)?,
             Fault::NotInPath { .. } | Fault::Missing { .. } if assignment(first).is_some() => {
                 not_found()
                     .evidence(format!(
@@ -279,6 +283,40 @@ impl Case<'_> {
         let is_harmful = *outcome != Outcome::Runs || matches!(fault, Fault::MissingOperand(_));
         self.script
             .finding(kind, Severity::error_if(is_harmful), message)
+    }
+
+    fn lost_at_reload(&self, line: &Line) -> Option<Finding> {
+        let (facts, name) = (self.facts, self.script.name());
+        let account = &facts.config()?.script_user.as_ref()?.value;
+        let operands = format!(
+            "{} {}",
+            account.user,
+            account.group.as_deref().unwrap_or_default()
+        );
+        let finding = self
+            .headline(SCRIPT_USER, format!("a reload drops {name}"))
+            .harm(Harm::Later)
+            .evidence(format!(
+                "it has no `user`, and `script_user` comes only later, at {line}"
+            ))
+            .fix(fixes::set_in_script(
+                self.script.block()?,
+                None,
+                "user",
+                operands.trim_end(),
+            ));
+        let Some(entry) = facts.log.run().dropped(self.script.name(), None) else {
+            return Some(finding);
+        };
+        let severity = Severity::Error;
+        Some(
+            Finding {
+                severity,
+                ..finding
+            }
+            .harm(Harm::Now)
+            .evidence(entry.quoted()),
+        )
     }
 
     fn user(&self) -> &str {

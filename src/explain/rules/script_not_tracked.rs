@@ -273,6 +273,11 @@ fn lift(facts: &Facts, script: &Script, target: &Line) -> Option<Lift> {
         .end
         .as_ref()
         .filter(|end| target.is_above(end) && end.file == script.line.file)?;
+    // Above `script_user`, the script would lose its user at the reload.
+    let global_user = facts.config()?.script_user.as_ref();
+    if script.user.is_none() && global_user.is_some_and(|user| target.is_above(&user.line)) {
+        return None;
+    }
     let text = facts.config_text(&end.file)?;
     let lines: Vec<&str> = text.lines().collect();
     let block = lines.get(script.line.number - 1..end.number)?.join("\n");

@@ -55,7 +55,7 @@ fn slow(facts: &Facts, prediction: &Prediction, script: &Script) -> Option<Findi
         "lower preempt_delay or advert_int on every node".into()
     };
     let message = format!(
-        "the VIP takes up to {} to move when {} fails",
+        "the VIP takes up to {} to leave if {} fails",
         whole(after),
         script.name
     );

@@ -29,6 +29,10 @@ pub(crate) enum Event {
     ScriptDropped {
         name: String,
     },
+    /// A script is dropped for this file's mode. Its name is not logged.
+    NotExecutable {
+        file: String,
+    },
     State {
         instance: String,
         state: State,
@@ -157,7 +161,14 @@ fn split_instance(message: &str) -> Option<(&str, &str)> {
 }
 
 fn script_event(message: &str) -> Option<Event> {
-    if let Some(name) = word_after(message, "Disabling track script ") {
+    if let Some(rest) = message.strip_prefix("WARNING - script '")
+        && let Some((file, _)) = rest.split_once("' is not executable")
+    {
+        let file = file.to_owned();
+        return Some(Event::NotExecutable { file });
+    }
+    let removed = word_after(message, "Unable to set default user for vrrp script ");
+    if let Some(name) = word_after(message, "Disabling track script ").or(removed) {
         let name = name.to_owned();
         return Some(Event::ScriptDropped { name });
     }

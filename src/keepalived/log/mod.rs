@@ -6,7 +6,7 @@ mod moves;
 mod sources;
 
 use std::fmt;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 pub(crate) use self::event::{Event, Refusal, ScriptResult, State};
 pub(crate) use self::moves::{Cause, Move};
@@ -153,10 +153,12 @@ impl<'a> Run<'a> {
     }
 
     /// The line with which the daemon dropped a script when it last loaded its config.
-    pub(crate) fn dropped(self, script: &str) -> Option<&'a Entry> {
-        let mut entries = self.since_load().iter();
-        entries
-            .find(|entry| matches!(&entry.event, Event::ScriptDropped { name } if name == script))
+    pub(crate) fn dropped(self, script: &str, program: Option<&Path>) -> Option<&'a Entry> {
+        self.since_load().iter().find(|entry| match &entry.event {
+            Event::ScriptDropped { name } => name == script,
+            Event::NotExecutable { file } => Some(Path::new(file)) == program,
+            _ => false,
+        })
     }
 }
 

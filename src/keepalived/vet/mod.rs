@@ -64,6 +64,8 @@ pub enum Fault {
     NoDefaultUser,
     /// `user` stands on this line above `script`, which resets it.
     UserForgotten(Line),
+    /// `script_user` stands on this line below the script, so a reload finds no user for it.
+    UserSetBelow(Line),
     /// No directory of this `PATH` has this name.
     NotInPath {
         /// The first word of the command.
@@ -243,6 +245,16 @@ impl Vetted {
         if let Some(user) = &config.script_user
             && (insists || !script.line.is_above(&user.line))
         {
+            let needs_it = candidates.is_empty()
+                && config.script_security.is_some()
+                && node.accounts.users_known()
+                && node.accounts.user(DEFAULT_USER).is_none();
+            if needs_it
+                && script.line.is_above(&user.line)
+                && node.version().forgets_user_at_reload()
+            {
+                self.fault(Fault::UserSetBelow(user.line.clone()), Outcome::Runs);
+            }
             candidates.push((user, Chosen::ScriptUser(user.line.clone())));
         }
         let accounts = &node.accounts;

@@ -2,7 +2,7 @@
 
 use std::process::Command;
 
-use apicheck_lab::{KEEPALIVED_CONF, Node};
+use apicheck_lab::{APICHECK, KEEPALIVED_CONF, Node};
 use apicheck_support::Report;
 
 use super::harness::*;
@@ -207,7 +207,7 @@ fn a_candidate_may_come_through_a_pipe() {
     prepare(&node);
     configure(&node, config(&[&[BASE, VIP]]));
     let piped = format!(
-        "sed s/51/300/ {KEEPALIVED_CONF} | apicheck explain --listen 0 --config /dev/stdin"
+        "sed s/51/300/ {KEEPALIVED_CONF} | {APICHECK} explain --listen 0 --config /dev/stdin"
     );
     node.run(Command::new("sh").args(["-c", &piped]))
         .says(&["error[config-rejected]"]);

@@ -10,9 +10,11 @@ rows! {
     "config-rejected: has the router id of" => outage(two_instances_share_a_router_id),
     "config-rejected: has no interface" => outage(no_interface_is_named),
     "peer-mismatch: virtual_router_id" => outage(the_router_ids_are_52_51_and_51),
-    "reload-needed: dropped" => outage(a_dropped_script_got_its_mode_back_and_no_reload),
+    "reload-needed: stays dropped" => outage(a_dropped_script_got_its_mode_back_and_no_reload),
     "config-syntax: outside every instance" => fix(all_that_init_prints_is_pasted_at_the_end),
     "script-not-tracked: does not track" => fix(the_script_is_defined_below_the_instance),
+    "script-user: a reload drops" => outage(a_reload_dropped_a_script_above_script_user),
+    "no-failover: stays on 192.0.2.11" => fix(a_backup_hears_a_holder_that_would_stay),
     "no-failover" => outage(one_member_of_a_sync_group_tracks_the_check),
 }
 
@@ -90,7 +92,7 @@ fn all_that_init_prints_is_pasted_at_the_end() -> Scene {
         KEEPALIVED_CONF,
         second_instance(51, 100).replace("2.101", "2.100"),
     );
-    node.sh(&format!("apicheck init >>{KEEPALIVED_CONF}"));
+    node.sh(&format!("{APICHECK} init >>{KEEPALIVED_CONF}"));
     Scene::in_cluster(cluster.start(), 0).afterwards(|scene| {
         drop(
             scene
@@ -104,7 +106,8 @@ fn the_script_is_defined_below_the_instance() -> Scene {
     let cluster = Cluster::new(1);
     let text = cluster.nodes[0].read(KEEPALIVED_CONF);
     let (above, instance) = text.split_at(text.find("vrrp_instance").unwrap());
-    cluster.nodes[0].write(KEEPALIVED_CONF, format!("{instance}{above}"));
+    let (globals, script) = above.split_at(above.find("vrrp_script").unwrap());
+    cluster.nodes[0].write(KEEPALIVED_CONF, format!("{globals}{instance}{script}"));
     Scene::in_cluster(cluster.start(), 0)
         .afterwards(|scene| drop(scene.node().wait_for_syslog(") succeeded")))
 }
@@ -133,4 +136,26 @@ fn one_member_of_a_sync_group_tracks_the_check() -> Scene {
     Scene::in_cluster(cluster, 0)
         .on_every_node()
         .afterwards(|scene| scene.cluster().set_ready(0, true))
+}
+
+fn a_reload_dropped_a_script_above_script_user() -> Scene {
+    let cluster = Cluster::new(2);
+    let text = cluster.nodes[0].read(KEEPALIVED_CONF);
+    let (globals, rest) = text.split_at(text.find("vrrp_script").unwrap());
+    cluster.nodes[0].write(KEEPALIVED_CONF, format!("{rest}{globals}"));
+    let cluster = cluster.start();
+    cluster.nodes[0].systemctl("reload keepalived");
+    cluster.nodes[0].wait_for_syslog("Unable to set default user");
+    cluster.set_ready(0, false);
+    Scene::in_cluster(cluster, 0).afterwards(|scene| scene.cluster().set_ready(0, true))
+}
+
+fn a_backup_hears_a_holder_that_would_stay() -> Scene {
+    let cluster = Cluster::new(2);
+    for (node, other, priority) in [(0, 1, 150), (1, 0, 100)] {
+        let peer = format!("unicast_peer {{\n{}\n}}", cluster.nodes[other].address());
+        let text = Cluster::config(priority).replace("advert_int 1", &peer);
+        cluster.nodes[node].write(KEEPALIVED_CONF, text);
+    }
+    Scene::in_cluster(cluster.start(), 1).on_every_node()
 }

@@ -119,7 +119,9 @@ fn assert_printed(finding: &Finding, printed: &str) {
         None => panic!("the text lacks {piece:?} of {finding}\n{printed}"),
     };
     expect(&finding.id);
+    let mut deleted_last = None;
     for step in &finding.fix_steps {
+        let deleted_below = deleted_last.take();
         match step {
             Step::Words { .. } | Step::Or { .. } => {}
             Step::Text { text } | Step::Run { text } => {
@@ -133,8 +135,12 @@ fn assert_printed(finding: &Finding, printed: &str) {
                 text.lines().for_each(|line| expect(&format!("{line}\n")));
             }
             Step::Delete { file, line } => {
-                expect(&line.to_string());
-                expect(file);
+                // Neighbouring lines are printed as one range, which ends with the first to go.
+                if deleted_below != Some(line + 1) {
+                    expect(&line.to_string());
+                    expect(file);
+                }
+                deleted_last = Some(*line);
             }
         }
     }

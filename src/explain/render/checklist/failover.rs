@@ -9,8 +9,9 @@ use crate::keepalived::failover::{Obstacle, Prediction, Source};
 
 pub(super) fn rows(facts: &Facts, checklist: &mut Checklist) {
     for prediction in &facts.failover.predictions {
-        let is_known_to_move =
-            prediction.obstacle.is_none() && prediction.needs_peer_above().is_none();
+        let is_known_to_move = prediction.obstacle.is_none()
+            && prediction.needs_peer_above().is_none()
+            && prediction.holder_that_stays().is_none();
         let seen = if is_known_to_move {
             Mark::Sound
         } else {
@@ -62,6 +63,12 @@ fn sum(prediction: &Prediction) -> String {
 }
 
 fn movement(prediction: &Prediction) -> String {
+    if let Some(holder) = prediction.holder_that_stays() {
+        let (address, failing) = (holder.address, holder.failing_priority);
+        return format!(
+            "the VIP leaves {address} only if a peer has more than {failing}, and this node has not"
+        );
+    }
     let within = prediction.after().map(whole).unwrap_or_default();
     if let Some(priority) = prediction.needs_peer_above() {
         let counting = if prediction.healthy_priority == prediction.instance.priority.value {
