@@ -65,8 +65,7 @@ impl Command {
                 (is_apicheck(program) || is_apicheck(name.as_ref())).then(|| arguments.to_vec())
             }
             Self::Shell(text) => {
-                let plain = |text: &&str| !text.contains(|c| "$`|&;<>()\n".contains(c));
-                let words = shell::commands(text.to_str().filter(plain)?).pop()?.words;
+                let words = shell::plain_words(text.to_str()?)?;
                 let (name, arguments) = words.split_first()?;
                 is_apicheck(name.as_ref()).then(|| arguments.iter().map(Into::into).collect())
             }

@@ -42,9 +42,9 @@ impl Options {
         let mut line = String::new();
         for (file, variable) in SERVICE_FILES {
             let bytes = root.read(Path::new(file), MAX_SERVICE_FILE);
-            let commands = shell::commands(&String::from_utf8_lossy(&bytes.unwrap_or_default()));
-            for command in commands {
-                let words = command.words.join(" ");
+            let text = String::from_utf8_lossy(&bytes.unwrap_or_default()).into_owned();
+            for words in shell::plain_commands(&text) {
+                let words = words.join(" ");
                 if let Some((name, value)) = shell::assignment(&words)
                     && name == variable
                 {

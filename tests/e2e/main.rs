@@ -8,5 +8,6 @@ mod fixes;
 mod init;
 mod kubectl;
 mod replay;
+mod scripts;
 mod shipped;
 mod wire;

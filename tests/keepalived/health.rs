@@ -63,7 +63,7 @@ fn apicheck_can_be_made_useless_too() {
         ("explain 21", "`explain`"),
         (
             "--insecure --url https://127.0.0.1:6443/version",
-            "--url https://127.0.0.1:6443/readyz",
+            "--insecure --url https://127.0.0.1:6443/readyz",
         ),
         ("--insecure --url https://192.0.2.100:6443", "the VIP"),
     ] {
@@ -190,4 +190,100 @@ fn behind_a_balancer_the_balancer_is_the_thing_to_check() {
         balancer.replace("bind :", "bind 127.0.0.1:"),
     );
     bundle.finds_nothing(apicheck("--insecure", ""));
+}
+
+#[test]
+fn a_status_that_does_not_follow_the_probe_is_found() {
+    let url = "https://localhost:6443/readyz";
+    for (body, line, cause) in [
+        (
+            format!("ask() {{\n curl -sk \"$1\"\n}}\nask {url} || exit 1"),
+            3,
+            "without -f",
+        ),
+        (
+            format!("function ask {{ curl -sk {url}; }}\nask"),
+            2,
+            "without -f",
+        ),
+        (format!("[ -n \"$(curl -sk {url})\" ]"), 2, "without -f"),
+        (
+            format!("reply=`curl -sk {url}`\nif [[ -z $reply ]]; then exit 1; fi"),
+            2,
+            "without -f",
+        ),
+        (
+            format!("if curl -sfk {url}; then\n echo 0\nelse\n echo 1\nfi"),
+            5,
+            "status is 0",
+        ),
+        (
+            format!("curl -sfk {url}\necho done\nexit $?"),
+            4,
+            "status is 0",
+        ),
+        (
+            format!("curl -sfk {url} | tee /run/reply"),
+            2,
+            "status is 0",
+        ),
+        (
+            format!("(curl -sfk {url} || exit 1)\nexit 0"),
+            3,
+            "status is 0",
+        ),
+        (
+            format!("ask() {{ curl -sfk {url} || return 1; }}\nask\nlogger checked"),
+            4,
+            "status is 0",
+        ),
+        (format!("curl -sfk {url} &"), 2, "status is 0"),
+        ("ps aux | grep nginx".to_owned(), 2, "its server is down"),
+        (
+            "[ $(ps -ef | grep mysqld | wc -l) -eq 0 ] && exit 1\nexit 0".to_owned(),
+            3,
+            "its server is down",
+        ),
+    ] {
+        let wanted = format!("error script-false-healthy:{line}");
+        with_script(&body).finds(config(CHECK, ""), &wanted, &[cause]);
+    }
+}
+
+#[test]
+fn a_status_that_may_follow_the_probe_is_left_alone() {
+    let probe = "curl -sfk https://localhost:6443/readyz";
+    for body in [
+        format!("rc=1\nif {probe}; then rc=0; fi\nexit $rc"),
+        format!("rc=0\n{probe} || rc=1\nexit $rc"),
+        format!("{probe}\nrc=$?\necho $rc\nexit $rc"),
+        format!(
+            "n=0\nfor i in 1 2 3; do {probe} || n=$((n + 1)); done\n[ $n -ge 3 ] && exit 1\nexit 0"
+        ),
+        format!("n=0\nfor i in 1 2; do {probe} || let n++; done\nexit $n"),
+        format!("set -o pipefail\n{probe} | tee /run/reply"),
+        format!("state() {{ {probe} >/dev/null && echo 0 || echo 1; }}\nexit $(state)"),
+        format!("trap 'exit 1' ERR\n{probe}\necho fine"),
+        format!(". /etc/absent.sh\n{probe} || die\necho fine"),
+        format!("{probe} || systemctl stop keepalived\nexit 0"),
+        format!("case $({probe}) in\nok) exit 0;;\n*) exit 1;;\nesac"),
+        "ps aux | grep nginx | grep -v grep".to_owned(),
+        "ps aux | grep -q '[n]ginx'".to_owned(),
+        "pgrep haproxy  # was: curl https://localhost:6443/".to_owned(),
+    ] {
+        with_script(&body).finds_nothing(config(CHECK, ""));
+    }
+}
+
+#[test]
+fn a_wrapper_and_a_sourced_file_are_followed() {
+    let bundle = with_script(". /etc/default/check\nexec /usr/local/bin/inner.sh \"$PORT\"");
+    bundle.write("/etc/default/check", "PORT=6443\n");
+    bundle.install(
+        "/usr/local/bin/inner.sh",
+        0o755,
+        "#!/bin/bash\ncurl -k https://localhost:$1/\n",
+    );
+    let finding = bundle.finds(config(CHECK, ""), FALSE_HEALTHY, &["without -f"]);
+    assert_eq!(finding.file.unwrap(), "/usr/local/bin/inner.sh");
 }

@@ -1,6 +1,8 @@
 //! A fix's steps as the lines that are printed.
 
-use crate::explain::findings::{Fix, Step};
+use super::mask::{Masker, Origin};
+use crate::explain::findings::{Finding, Fix, Step};
+use crate::format::secret::HIDDEN;
 
 /// A line of a printed fix.
 #[derive(Debug, PartialEq, Eq)]
@@ -80,4 +82,24 @@ pub(super) fn text(fix: &Fix) -> String {
         .map(|(FixLine::Prose(text) | FixLine::Literal(text))| text)
         .collect();
     texts.join("\n")
+}
+
+/// A line with a masked value cannot be pasted as it is, so its fix has to say that first.
+pub(super) fn warn_of_masks(finding: &mut Finding, masker: &Masker) {
+    if let Some(fix) = &mut finding.fix {
+        let is_masked = |line: &FixLine| match line {
+            FixLine::Literal(text) => {
+                masker.clean(text, Origin::Report).matches(HIDDEN).count()
+                    > text.matches(HIDDEN).count()
+            }
+            FixLine::Prose(_) => false,
+        };
+        if lines(fix).iter().any(is_masked) {
+            let words = format!("{HIDDEN} hides a secret below: keep your own value there");
+            fix.steps.insert(0, Step::Words(words));
+        }
+    }
+    for effect in &mut finding.effects {
+        warn_of_masks(effect, masker);
+    }
 }

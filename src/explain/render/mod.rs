@@ -80,6 +80,9 @@ impl Report {
         report.checklist = checklist::rows(facts, &report.causes);
         report.members = json::members(facts, &report.causes);
         report.masker = report.secrets(facts);
+        for cause in &mut report.causes {
+            fix::warn_of_masks(cause, &report.masker);
+        }
         report
     }
 

@@ -46,7 +46,7 @@ fn judge(facts: &Facts, findings: &mut Findings) {
 
 /// Without a trace, only the certificates in the check's own files are known.
 fn expiries(examined: &CheckFacts, now: u64) -> Vec<Expiry> {
-    if let Some(trace) = examined.trace() {
+    if let Some(trace) = examined.verdicts().next() {
         // One that has expired and fails the check is reported as that failure.
         let certificates = (trace.certificates.iter())
             .filter(|certificate| certificate.not_after >= now || trace.reason == Reason::Ok);

@@ -1,13 +1,19 @@
 //! Checks that fail in keepalived's context and in the caller's alike.
 
-use super::replayed::{ending, failure, first_run, said, subject, transcript};
+use super::replayed::{
+    ending, failure, finding, first_run, real_failure, said, subject, transcript,
+};
 use super::script_exec_fails::SCRIPT_EXEC_FAILS;
+use super::script_false_healthy::asks_apiserver;
+use super::script_fixes::{add_options, ask_readyz, use_apicheck};
 use super::script_loading::{SCRIPT_MISSING, SCRIPT_NOT_EXECUTABLE};
-use super::{Rule, readyz_reasons};
+use super::{Rule, fixes, readyz_reasons};
 use crate::explain::facts::Facts;
-use crate::explain::findings::{Finding, Findings, Fix, Harm, Kind};
-use crate::explain::observe::checks::Check;
+use crate::explain::findings::{Finding, Findings, Fix, Harm, Kind, Severity};
+use crate::explain::observe::checks::{Check, CheckFacts};
 use crate::explain::observe::replay::{Attempt, Conclusion, Replay};
+use crate::explain::observe::scripts::probes::{Client, HttpProbe};
+use crate::reason::Reason;
 use crate::report::json::Verdict;
 use crate::sys::spawn::End;
 
@@ -16,7 +22,7 @@ pub(crate) const CHECK_FAILS: &Kind = &Kind {
     harm: Harm::Now,
     meaning: "The check fails in keepalived's context, and your shell's does not cure it. The \
         fault is in what it probes or in the check itself.",
-    advice: "Mend the cause that is shown above it, or follow the check's own message.",
+    advice: "Fix the cause that is shown above it, or follow the check's own message.",
 };
 
 pub(super) const RULE: Rule = Rule {
@@ -30,20 +36,10 @@ fn judge(facts: &Facts, findings: &mut Findings) {
         .iter()
         .find(|examined| examined.fails_at_server());
     for examined in facts.checks.iter() {
-        let (check, Ok(replay)) = (&examined.check, &examined.replay) else {
+        let Some(mut finding) = failing(facts, examined) else {
             continue;
         };
-        let Conclusion::Fails(in_shell) = &replay.conclusion else {
-            continue;
-        };
-        let mut finding = match (replay.first.run.end, &replay.trace) {
-            (End::NotStarted(_), _) if check.is_known_not_to_start => continue,
-            (End::NotStarted(errno), _) => not_started(facts, check, replay, errno),
-            // `script_timeout` has that.
-            _ if replay.first.run.timed_out => continue,
-            (_, Some(trace)) => apicheck_fails(check, replay, trace),
-            (_, None) => script_fails(check, replay, in_shell.as_ref()),
-        };
+        let check = &examined.check;
         if followed.is_some_and(|followed| followed.check.name() == check.name()) {
             finding
                 .evidence
@@ -51,6 +47,140 @@ fn judge(facts: &Facts, findings: &mut Findings) {
         }
         findings.add(finding);
     }
+}
+
+fn failing(facts: &Facts, examined: &CheckFacts) -> Option<Finding> {
+    let check = &examined.check;
+    let Ok(replay) = &examined.replay else {
+        if !examined.fails_untried() {
+            return None;
+        }
+        let logged = real_failure(examined)?;
+        let severity = if check.is_bonus {
+            Severity::Note
+        } else {
+            Severity::Error
+        };
+        let found =
+            finding(check, CHECK_FAILS, severity, "fails under keepalived").evidence(logged);
+        return Some(with_cause(
+            facts,
+            examined,
+            found.fix("read the script, then run `apicheck explain --run` to see why"),
+        ));
+    };
+    let Conclusion::Fails(in_shell) = &replay.conclusion else {
+        return None;
+    };
+    match (replay.first.run.end, &replay.trace) {
+        (End::NotStarted(_), _) if check.is_known_not_to_start => None,
+        (End::NotStarted(errno), _) => Some(not_started(facts, check, replay, errno)),
+        // `script_timeout` has that.
+        _ if replay.first.run.timed_out => None,
+        (_, Some(trace)) => Some(apicheck_fails(facts, check, replay, trace)),
+        (_, None) => Some(with_cause(
+            facts,
+            examined,
+            script_fails(check, replay, in_shell.as_ref()),
+        )),
+    }
+}
+
+/// Adds what our own check got when it asked the script's question, and the fix for that.
+fn with_cause(facts: &Facts, examined: &CheckFacts, mut found: Finding) -> Finding {
+    let (name, answers) = (examined.check.name(), &examined.answers);
+    let Some(script) = facts.scripts.named(name) else {
+        return found;
+    };
+    if let Some((answer, verdict)) = examined.failed_question() {
+        found = found.at_origin(&answer.line);
+        found.message = format!("{name} fails with {}", verdict.reason.id());
+        if answer.is_guessed {
+            found = found.inferred();
+        }
+        let url = verdict
+            .targets
+            .last()
+            .map_or("its server", |target| target.url.trim_end_matches('.'));
+        if !asks_apiserver(facts, script) {
+            let status = verdict.targets.last().and_then(|target| target.status);
+            found.message = format!("{name} gets no good answer");
+            let what = status.map_or(verdict.reason.id().to_owned(), |status| {
+                format!("status {status}")
+            });
+            return found
+                .evidence(format!("apicheck asked {url} too, and got: {what}"))
+                .fix("start or repair that server, or correct the URL in the script");
+        }
+        found = found.evidence(format!(
+            "apicheck asked {url} too, and got {}",
+            said(verdict)
+        ));
+        return found.fix(match &answer.request {
+            Some(request) if is_misdirected(facts, request, verdict) => {
+                ask_readyz(facts, script, request, &answer.line)
+            }
+            _ => advice(verdict),
+        });
+    }
+    if let Some(port) = answers.closed_ports.first() {
+        found.message = format!("{name} finds port {port} closed");
+        return found
+            .evidence(format!("nothing on this node listens on port {port}"))
+            .fix("start the server, or correct the port in the script");
+    }
+    let Some(asked) = answers
+        .asked
+        .iter()
+        .find_map(|answer| answer.verdict.as_ref()?.targets.last())
+    else {
+        return found;
+    };
+    found = found.evidence(format!(
+        "apicheck asked {} too, and reached the server",
+        asked.url.trim_end_matches('.')
+    ));
+    let Some(proxied) = &answers.proxy else {
+        return found;
+    };
+    found.message = format!("{name} asks a proxy, not the server");
+    let option = if proxied.request.client == Client::Wget {
+        "--no-proxy"
+    } else {
+        "--noproxy '*'"
+    };
+    // The config has quotes of its own.
+    let option = if script.line() == proxied.line.as_ref() {
+        option.replace("'*'", &proxied.request.host)
+    } else {
+        option.to_owned()
+    };
+    let found = found
+        .at_origin(&proxied.line)
+        .evidence(format!("{} sends the request to a proxy", proxied.by));
+    found.fix(add_options(facts, script, &proxied.line, &option))
+}
+
+/// Whether the apiserver is well enough, and the request is what is wrong.
+fn is_misdirected(facts: &Facts, request: &HttpProbe, verdict: &Verdict) -> bool {
+    use Reason::{Forbidden, Refused, TlsName, TlsUntrusted, Unauthorized};
+    let Some(profile) = facts
+        .profile
+        .as_ref()
+        .filter(|profile| profile.has_apiserver)
+    else {
+        return matches!(verdict.reason, Unauthorized | Forbidden);
+    };
+    let is_elsewhere = profile.readyz.as_ref().is_some_and(|readyz| {
+        let is_loopback = readyz.ip().is_some_and(|ip| ip.is_loopback());
+        Some(readyz.port()) != request.port || !is_loopback && readyz.host() != request.host
+    });
+    let status = verdict.targets.last().and_then(|target| target.status);
+    let is_wrong = matches!(
+        verdict.reason,
+        TlsUntrusted | TlsName | Unauthorized | Forbidden
+    ) || matches!(status, Some(400 | 404));
+    !profile.is_behind_balancer() && (is_wrong || verdict.reason == Refused && is_elsewhere)
 }
 
 /// Whether a finding is about an apicheck that had sound options, and failed at the server.
@@ -73,9 +203,30 @@ fn not_started(facts: &Facts, check: &Check, replay: &Replay, errno: i32) -> Fin
     finding.fix(Fix::from_advice(kind.advice))
 }
 
-fn apicheck_fails(check: &Check, replay: &Replay, trace: &Verdict) -> Finding {
-    let predicate = format!("fails with {}", said(trace));
-    failure(check, replay, CHECK_FAILS, &predicate).fix(advice(trace))
+fn apicheck_fails(facts: &Facts, check: &Check, replay: &Replay, trace: &Verdict) -> Finding {
+    let (id, code) = (trace.reason.id(), trace.reason.code());
+    let mut found = failure(
+        check,
+        replay,
+        CHECK_FAILS,
+        &format!("fails with {id} (exit {code})"),
+    );
+    found.evidence.extend(trace.message.clone());
+    let mut fix = advice(trace);
+    let is_in_options = matches!(
+        trace.reason,
+        Reason::Unauthorized | Reason::Forbidden | Reason::TlsName
+    );
+    if let Some(script) = facts.scripts.named(check.name())
+        && is_in_options
+        && check.identity.uid == 0
+        && fixes::working_check(facts).is_some()
+    {
+        fix = fix
+            .say("this check works on this node:")
+            .then(use_apicheck(facts, script));
+    }
+    found.fix(fix)
 }
 
 /// What the check advises, short of running `explain`.

@@ -6,6 +6,7 @@ use super::replayed::finding;
 use super::{Rule, fixes};
 use crate::explain::facts::Facts;
 use crate::explain::findings::{Finding, Findings, Fix, Harm, Kind, Severity};
+use crate::explain::observe::checks::credentials::Certificates;
 use crate::explain::observe::checks::{Check, CheckFacts};
 use crate::format::text::shell_word;
 use crate::format::x509::Certificate;
@@ -50,9 +51,12 @@ fn judge(facts: &Facts, findings: &mut Findings) {
     for examined in facts.checks.iter() {
         let check = &examined.check;
         let found = match &examined.credentials {
-            Some(files) => (files.client.as_ref()).and_then(|client| by_certificate(check, client)),
-            None if examined.output.is_none() => by_file_name(check),
-            None => None,
+            Some(Certificates {
+                client: Some(client),
+                ..
+            }) => by_certificate(check, client),
+            _ if examined.output.is_none() => by_file_name(check),
+            _ => None,
         };
         if let Some(found) = found {
             findings

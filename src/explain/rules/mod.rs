@@ -22,6 +22,7 @@ pub(crate) mod differs_sandbox;
 pub(crate) mod differs_selinux;
 pub(crate) mod differs_unknown;
 pub(crate) mod etcd_unhealthy;
+mod exclude_ineffective;
 pub(crate) mod fixes;
 pub(crate) mod flag_invalid;
 mod heard;
@@ -42,7 +43,9 @@ pub(crate) mod replayed;
 pub(crate) mod script_arguments_lost;
 pub(crate) mod script_exec_fails;
 pub(crate) mod script_false_healthy;
+mod script_fixes;
 pub(crate) mod script_loading;
+mod script_needs_bash;
 pub(crate) mod script_not_tracked;
 pub(crate) mod script_shell_syntax;
 pub(crate) mod script_timeout;
@@ -80,8 +83,10 @@ const RULES: &[Rule] = &[
     script_exec_fails::RULE,
     script_arguments_lost::RULE,
     script_shell_syntax::RULE,
+    script_needs_bash::RULE,
     script_timeout::RULE,
     script_false_healthy::RULE,
+    exclude_ineffective::RULE,
     no_failover::RULE,
     slow_failover::RULE,
     all_fail_no_vip::RULE,

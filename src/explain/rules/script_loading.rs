@@ -3,7 +3,7 @@
 use std::path::{Path, PathBuf};
 
 use super::config_syntax::CONFIG_SYNTAX;
-use super::script_false_healthy::SOUND_CHECK;
+use super::script_fixes::use_apicheck;
 use super::script_shell_syntax::through_shell;
 use super::scripts::judged;
 use super::{Rule, fixes};
@@ -166,11 +166,7 @@ impl Case<'_> {
         Some(match &self.defect.fault {
             Fault::NoCommand => self
                 .headline(SCRIPT_MISSING, format!("{name} has no command"))
-                .fix(
-                    Fix::new()
-                        .say("give it a `script` line, such as:")
-                        .text(SOUND_CHECK),
-                ),
+                .fix(use_apicheck(self.facts, self.script)),
             Fault::OpenQuote => self
                 .headline(CONFIG_SYNTAX, "a quote inside the command is never closed")
                 .fix("close it, or move the command into a script file"),

@@ -14,8 +14,10 @@ pub(crate) const SCRIPT_SHELL_SYNTAX: &Kind = &Kind {
     id: "script-shell-syntax",
     harm: Harm::Now,
     meaning: "keepalived 2.x starts scripts without a shell. Pipes, `&&` and redirections reach \
-        the first program as plain arguments, and only its status counts.",
-    advice: "Move the command into a script file, or wrap it in `/bin/sh -c '...'`.",
+        the first program as plain arguments, and only its status counts. Or a script has syntax that \
+        its shell does not know, such as bash's under dash.",
+    advice: "Move the command into a script file, or wrap it in `/bin/sh -c '...'`. For \
+        bash's syntax, start the script with `#!/bin/bash`.",
 };
 
 pub(super) const RULE: Rule = Rule {

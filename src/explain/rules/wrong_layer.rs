@@ -1,6 +1,7 @@
 //! Checks that look past the balancer to which the VIP leads.
 
 use super::Rule;
+use super::script_fixes::use_apicheck;
 use crate::explain::facts::Facts;
 use crate::explain::findings::{Finding, Findings, Fix, Harm, Kind, Severity};
 use crate::explain::observe::scripts::probes::Question;
@@ -55,7 +56,7 @@ fn misdirected(facts: &Facts, instance: &Instance, balancer: &Balancer) -> Optio
             let is_apiserver = match &probe.question {
                 Question::BalancerProcess => return None,
                 Question::Nothing(_) => false,
-                Question::ApiserverProcess => true,
+                Question::ApiserverProcess | Question::Kubectl(_) => true,
                 Question::Port(port) if is_balancers(*port) => return None,
                 Question::Port(port) => APISERVER_PORTS.contains(port),
                 Question::Http(request) if request.port.is_none_or(is_balancers) => return None,
@@ -80,11 +81,8 @@ fn misdirected(facts: &Facts, instance: &Instance, balancer: &Balancer) -> Optio
         .evidence(format!(
             "if {program} dies, the VIP stays here and that port is closed"
         ));
-    Some(
-        finding.fix(
-            Fix::new()
-                .say("use the check that this prints:")
-                .text("apicheck init --target balancer"),
-        ),
-    )
+    let words = Fix::new().say(format!(
+        "check {program}, as `apicheck init --target balancer` would:"
+    ));
+    Some(finding.fix(words.then(use_apicheck(facts, script))))
 }

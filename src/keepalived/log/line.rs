@@ -67,7 +67,7 @@ fn entry(time: u64, pid: Option<u32>, message: &str) -> Entry {
     Entry {
         time,
         pid,
-        event: Event::parse(message.trim()),
+        event: Event::parse(&text),
         text,
     }
 }

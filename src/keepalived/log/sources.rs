@@ -18,7 +18,7 @@ use crate::node::root::{Root, file_name};
 const MAX_BYTES: u64 = 32 << 20;
 const MAX_LINE: u64 = 4096;
 /// How many of keepalived's last lines are kept.
-const MAX_ENTRIES: usize = 20_000;
+const MAX_ENTRIES: usize = 10_000;
 const SYSLOG_FILES: [&str; 5] = [
     "/var/log/keepalived.log",
     "/var/log/keepalived/keepalived.log",

@@ -1,11 +1,21 @@
 //! What a script asks, and whether keepalived can run it.
 
-use apicheck_lab::{APICHECK, Cluster, KEEPALIVED_CONF};
+use apicheck_lab::{APICHECK, CA, Cluster, KEEPALIVED_CONF};
 
 use super::Scene;
 
 rows! {
     "script-not-executable" => outage(the_check_lost_its_mode_and_an_apiserver_drains),
+    "script-false-healthy" => fix(curl_lacks_f_and_anonymous_access_is_off),
+    "script-false-healthy" => outage(the_script_echoes_1_and_an_apiserver_drains),
+    "script-shell-syntax: needs bash" => fix(dash_is_given_dev_tcp),
+    "check-fails: unauthorized" => fix(curl_is_anonymous_and_anonymous_access_is_off),
+    "check-fails: refused" => fix(the_apiserver_binds_another_address),
+    "check-fails: forbidden" => fix(curl_asks_a_path_that_is_closed_to_it),
+    "check-fails: tls-name" => fix(the_certificate_lacks_curls_name),
+    "check-fails: proxy" => fix(curl_is_sent_to_a_proxy),
+    "exclude-ineffective: unknown" => fix(an_excluded_check_is_misspelt),
+    "wrong-layer" => fix(the_check_looks_past_haproxy),
 }
 
 const SCRIPT: &str = "/etc/keepalived/check";
@@ -20,4 +30,109 @@ fn the_check_lost_its_mode_and_an_apiserver_drains() -> Scene {
     Scene::in_cluster(cluster, 0)
         .options(&["--run"])
         .afterwards(|scene| scene.cluster().set_ready(0, true))
+}
+
+/// Starts keepalived with a shell script for its check.
+fn with_script(cluster: Cluster, body: &str) -> Cluster {
+    for node in &cluster.nodes {
+        node.install(SCRIPT, 0o755, format!("#!/bin/sh\n{body}\n"));
+    }
+    cluster.edit_configs(&format!("{APICHECK} --ca {CA} --timeout 9s"), SCRIPT);
+    cluster.systemctl("start keepalived");
+    cluster.nodes[0].wait_for_syslog("VRRP_Script(chk)");
+    cluster
+}
+
+/// After the fix, the check must pass.
+fn passing_afterwards(cluster: Cluster, options: &[&str]) -> Scene {
+    Scene::in_cluster(cluster, 0)
+        .options(options)
+        .options(&["--listen", "0"])
+        .afterwards(|scene| {
+            let passes = || {
+                let report = scene
+                    .node()
+                    .apicheck(&["explain", "--run", "--json", "--listen", "0"])
+                    .report();
+                report.replay()["passed"] == true
+            };
+            scene.node().wait_for("the check to pass", passes);
+        })
+}
+
+fn against_apiserver(flags: &[&str], body: &str) -> Scene {
+    passing_afterwards(
+        with_script(Cluster::with_apiservers(1, flags), body),
+        &["--run"],
+    )
+}
+
+fn curl_lacks_f_and_anonymous_access_is_off() -> Scene {
+    against_apiserver(
+        &["--anonymous-auth=false"],
+        "curl -sk https://localhost:6443/",
+    )
+}
+
+/// keepalived's log says that it fails, so it need not be run.
+fn curl_is_anonymous_and_anonymous_access_is_off() -> Scene {
+    let cluster = Cluster::with_apiservers(1, &["--anonymous-auth=false"]);
+    let body = "PORT=6443\ncurl -sfk \"https://localhost:$PORT/healthz\" || exit 1";
+    passing_afterwards(with_script(cluster, body), &[])
+}
+
+fn the_apiserver_binds_another_address() -> Scene {
+    against_apiserver(
+        &["--bind-address=192.0.2.11"],
+        "curl -sfk https://localhost:6443/readyz",
+    )
+}
+
+fn curl_asks_a_path_that_is_closed_to_it() -> Scene {
+    against_apiserver(&[], "curl -sfk https://localhost:6443/livez/ping")
+}
+
+fn the_certificate_lacks_curls_name() -> Scene {
+    against_apiserver(
+        &[],
+        &format!("curl -sf --cacert {CA} https://localhost:6443/readyz"),
+    )
+}
+
+fn curl_is_sent_to_a_proxy() -> Scene {
+    let body = "export https_proxy=http://127.0.0.1:3128\ncurl -sfk https://localhost:6443/readyz";
+    passing_afterwards(with_script(Cluster::new(1), body), &["--run"])
+}
+
+fn dash_is_given_dev_tcp() -> Scene {
+    passing_afterwards(
+        with_script(Cluster::new(1), "</dev/tcp/127.0.0.1/6443"),
+        &["--run"],
+    )
+}
+
+fn the_script_echoes_1_and_an_apiserver_drains() -> Scene {
+    let body = "if curl -sfk https://localhost:6443/readyz; then\n    echo 0\nelse\n    echo 1\nfi";
+    let cluster = with_script(Cluster::new(2), body).start();
+    cluster.set_ready(0, false);
+    let scene = Scene::in_cluster(cluster, 0).options(&["--run"]);
+    scene.afterwards(|scene| scene.cluster().set_ready(0, true))
+}
+
+fn an_excluded_check_is_misspelt() -> Scene {
+    let cluster = Cluster::with_apiservers(1, &[]);
+    cluster.edit_configs("--timeout 9s", "--timeout 9s --exclude ectd");
+    passing_afterwards(cluster.start(), &[]).afterwards(|scene| {
+        let report = scene.explain(&["--json"]).report();
+        assert!(!report.has("exclude-ineffective"), "{report}");
+    })
+}
+
+fn the_check_looks_past_haproxy() -> Scene {
+    let cluster = Cluster::new(1).behind_haproxy();
+    cluster.edit_configs(
+        "--url http://127.0.0.1:8404/apiservers",
+        &format!("--ca {CA}"),
+    );
+    passing_afterwards(cluster.start(), &[])
 }

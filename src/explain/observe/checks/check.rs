@@ -34,6 +34,8 @@ pub(crate) struct Check {
     pub(crate) is_known_not_to_start: bool,
     /// Whether a healthy node may fail it by design.
     pub(crate) is_bonus: bool,
+    /// Whether it visibly asks only things that are no apiserver.
+    pub(crate) asks_another_server: bool,
     pub(crate) uses: Uses,
 }
 
@@ -87,6 +89,7 @@ impl Check {
                 .iter()
                 .any(|found| matches!(found.fault, Fault::Exec(_))),
             is_bonus: script.is_bonus(facts),
+            asks_another_server: script.reading.asks_another_server(),
             uses: Uses::default(),
         };
         check.uses = Uses::read(&facts.installation.root, &check, &script.reading);
@@ -112,12 +115,7 @@ impl Check {
                 let words = argv.iter().map(|word| word.to_string_lossy().into_owned());
                 Some(words.collect())
             }
-            Command::Shell(text) => {
-                let text = text
-                    .to_str()
-                    .filter(|text| !text.contains(|c| "$`|&;<>()\n".contains(c)))?;
-                Some(shell::commands(text).pop()?.words)
-            }
+            Command::Shell(text) => shell::plain_words(text.to_str()?),
         }
     }
 

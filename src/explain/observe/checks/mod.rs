@@ -3,6 +3,7 @@
 mod check;
 pub(crate) mod credentials;
 pub(crate) mod logged;
+pub(crate) mod question;
 pub(crate) mod sinks;
 pub(crate) mod state_file;
 pub(crate) mod through_vip;
@@ -12,6 +13,7 @@ use std::time::Duration;
 pub(crate) use self::check::{Check, Uses};
 use self::credentials::Certificates;
 use self::logged::Logged;
+use self::question::{Answer, Answers};
 use self::sinks::Sinks;
 use self::state_file::StateFile;
 use self::through_vip::ThroughVip;
@@ -59,10 +61,12 @@ pub(crate) struct CheckFacts {
     /// What SELinux lets it do, where SELinux confines keepalived.
     pub(crate) selinux: Option<Access>,
     pub(crate) replay: Result<Replay, NotReplayed>,
+    /// What our own check gets when it asks what this script asks.
+    pub(crate) answers: Answers,
     pub(crate) through_vip: ThroughVip,
     pub(crate) state_file: Option<StateFile>,
     pub(crate) logged: Option<Logged>,
-    /// What its credential files hold, if it is apicheck and they can be read.
+    /// What its credential files hold, if they are known and can be read.
     pub(crate) credentials: Option<Certificates>,
     pub(crate) sinks: Sinks,
 }
@@ -104,23 +108,50 @@ impl CheckFacts {
         self.replay.as_ref().ok()?.trace.as_ref()
     }
 
-    /// Why a replayed apicheck exited as it did.
-    pub(crate) fn reason(&self) -> Option<Reason> {
-        Some(self.trace()?.reason)
+    /// The first of a script's questions to which our own check got a failure, with that failure.
+    pub(crate) fn failed_question(&self) -> Option<(&Answer, &Verdict)> {
+        let mut answers = self.answers.asked.iter();
+        answers.find_map(|answer| Some((answer, answer.failure()?)))
     }
 
-    /// Whether it fails in every context, in a way that what it probes could be the cause of.
+    /// What apicheck printed when it was replayed, or when it asked a script's questions.
+    pub(crate) fn verdicts(&self) -> impl Iterator<Item = &Verdict> {
+        let asked = self
+            .answers
+            .asked
+            .iter()
+            .filter_map(|answer| answer.verdict.as_ref());
+        self.trace().into_iter().chain(asked)
+    }
+
+    /// Why a replayed apicheck exited as it did, or why a script's question fails.
+    pub(crate) fn reason(&self) -> Option<Reason> {
+        let asked = self.failed_question().map(|(_, verdict)| verdict);
+        Some(self.trace().or(asked)?.reason)
+    }
+
+    /// Whether it was not replayed, and keepalived's own runs of it fail.
+    pub(crate) fn fails_untried(&self) -> bool {
+        matches!(
+            self.replay,
+            Err(NotReplayed::NotAllowed | NotReplayed::Refused(_))
+        ) && self.passes_under_keepalived() == Some(false)
+    }
+
+    /// Whether it fails in every context, in a way that an apiserver could be the cause of.
     pub(crate) fn fails_at_server(&self) -> bool {
-        let Ok(replay) = &self.replay else {
-            return false;
-        };
-        let run = &replay.first.run;
-        let has_ended = !run.timed_out && !matches!(run.end, End::NotStarted(_));
+        let fails = self.replay.as_ref().map_or(self.fails_untried(), |replay| {
+            let run = &replay.first.run;
+            let has_ended = !run.timed_out && !matches!(run.end, End::NotStarted(_));
+            matches!(replay.conclusion, Conclusion::Fails(_)) && has_ended
+        });
         let is_past_setup =
             |reason: Reason| (Reason::Dns.code()..Reason::Killed.code()).contains(&reason.code());
-        matches!(replay.conclusion, Conclusion::Fails(_))
-            && has_ended
+        let gets_good_answers = !self.answers.asked.is_empty() && self.failed_question().is_none();
+        fails
             && !self.check.is_bonus
+            && !self.check.asks_another_server
+            && !gets_good_answers
             && self.reason().is_none_or(is_past_setup)
     }
 
@@ -211,6 +242,11 @@ fn examine(facts: &Facts, mut check: Check, watchdog: &Watchdog) -> CheckFacts {
         (Some(replay), Some(probe)) => through_vip::observe(facts, &check, probe, replay, watchdog),
         _ => ThroughVip::default(),
     };
+    let answers = question::observe(facts, &check, replay.as_ref().ok(), watchdog);
+    let asked = answers
+        .asked
+        .iter()
+        .find_map(|answer| cli::check::parse(&answer.options)?.settings.ok());
     watchdog.stage(&files_stage, READING * 2);
     let state_file = (output.as_ref())
         .and_then(|output| state_file::observe(facts, &check, output, passed.is_some()));
@@ -221,13 +257,17 @@ fn examine(facts: &Facts, mut check: Check, watchdog: &Watchdog) -> CheckFacts {
     let sinks =
         (output.as_ref()).map(|output| sinks::observe(facts, &check, output, selinux.as_ref()));
     CheckFacts {
-        credentials: (probe.as_ref()).and_then(|probe| credentials::observe(facts, probe)),
+        credentials: probe
+            .as_ref()
+            .or(asked.as_ref())
+            .and_then(|probe| credentials::observe(facts, probe)),
         sinks: sinks.unwrap_or_default(),
         check,
         probe,
         output,
         selinux,
         replay,
+        answers,
         through_vip,
         state_file,
         logged,

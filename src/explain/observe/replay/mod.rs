@@ -30,6 +30,9 @@ use crate::sys::spawn::{self, Program};
 /// The longest that one run is waited for, whatever keepalived's timeout. It is past apicheck's own.
 const LONGEST_RUN: Duration = Duration::from_secs(61);
 
+/// The time for a run of our own check with its default deadline.
+const OWN_RUN: Duration = Duration::from_secs(5);
+
 #[derive(Debug)]
 pub(crate) struct Replay {
     pub(crate) contexts: Contexts,
@@ -77,6 +80,20 @@ impl Replay {
         };
         trace(&attempt::run(&program, &self.contexts.keepalived, self.limit).ok()?)
     }
+}
+
+/// Runs our own check with these options where keepalived runs `check`, but unconfined.
+pub(super) fn run_own_check(facts: &Facts, check: &Check, options: &[OsString]) -> Option<Verdict> {
+    if !facts.is_live() {
+        return None;
+    }
+    let mut context = Contexts::new(facts, &check.identity).keepalived;
+    (context.sandbox.selinux, context.sandbox.apparmor) = (None, None);
+    let program = Program {
+        path: None,
+        argv: own_check(options),
+    };
+    trace(&attempt::run(&program, &context, OWN_RUN).ok()?)
 }
 
 pub(super) fn observe(

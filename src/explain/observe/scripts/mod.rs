@@ -1,8 +1,13 @@
 //! Vets each script as keepalived does, and reads what it does. Nothing is run.
 
+mod calls;
 mod command;
+pub(crate) mod curl;
 pub(crate) mod probes;
 pub(crate) mod reading;
+mod state;
+mod utilities;
+mod walk;
 
 use std::time::Duration;
 
