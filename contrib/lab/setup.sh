@@ -7,8 +7,8 @@
 #   setup.sh vm       what the virtual machine is built and run with
 #
 # tests/lab/src/programs.rs looks in the same places. System packages come from apt, with no
-# service started. Particular releases of etcd and keepalived come from Debian's suites, and
-# Kubernetes from conda-forge: they go to the cache, which every clone shares.
+# service started. Particular releases of etcd, keepalived and nginx come from Debian's suites,
+# and Kubernetes from conda-forge: they go to the cache, which every clone shares.
 set -eu
 cd "$(dirname "$0")/../.."
 . contrib/build/common.sh
@@ -45,6 +45,7 @@ other_releases() {
     suite_programs bookworm etcd-3.4 etcd etcd-server
     suite_programs bullseye keepalived-2.1 keepalived keepalived
     suite_programs trixie keepalived-2.3 keepalived keepalived
+    suite_programs trixie nginx-1.26 nginx nginx libnginx-mod-stream
 }
 
 # kubernetes DIRECTORY CONDA_PACKAGE PROGRAM...

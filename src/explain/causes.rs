@@ -1,5 +1,6 @@
 //! The one place that folds effects under their causes, and puts the causes in order.
 
+mod clients;
 mod control_plane;
 mod daemon;
 mod wire;
@@ -7,17 +8,23 @@ mod wire;
 use super::facts::Facts;
 use super::findings::{Basis, Finding, Harm, Kind, Severity, Subject};
 use super::rules::adverts_blocked::ADVERTS_BLOCKED;
+use super::rules::balancer_down::BALANCER_DOWN;
+use super::rules::balancer_no_backend::BALANCER_NO_BACKEND;
+use super::rules::cert_expiring::CERT_EXPIRING;
 use super::rules::check_fails::CHECK_FAILS;
 use super::rules::component_down::COMPONENT_DOWN;
 use super::rules::config_rejected::{self, CONFIG_REJECTED};
 use super::rules::csr_pending::CSR_PENDING;
+use super::rules::endpoint_mismatch::ENDPOINT_MISMATCH;
 use super::rules::etcd_unhealthy::ETCD_UNHEALTHY;
 use super::rules::flag_invalid::FLAG_INVALID;
 use super::rules::instance_fault::INSTANCE_FAULT;
 use super::rules::interface_unusable::INTERFACE_UNUSABLE;
 use super::rules::keepalived_down::KEEPALIVED_DOWN;
+use super::rules::no_failover::NO_FAILOVER;
 use super::rules::peer_mismatch::PEER_MISMATCH;
 use super::rules::port_taken::PORT_TAKEN;
+use super::rules::script_false_healthy::SCRIPT_FALSE_HEALTHY;
 use super::rules::split_brain::SPLIT_BRAIN;
 use super::rules::unit_not_enabled::UNIT_NOT_ENABLED;
 use super::rules::unit_syntax::UNIT_SYNTAX;
@@ -252,7 +259,87 @@ const LINKS: &[Link] = &[
         fold: Fold::DropFix,
     },
     // The clients' path.
-
+    Link {
+        causes: &[BALANCER_DOWN, BALANCER_NO_BACKEND],
+        effects: &[CHECK_FAILS],
+        when: clients::fails_its_check,
+        fold: Fold::DropFix,
+    },
+    Link {
+        causes: &[BALANCER_DOWN, BALANCER_NO_BACKEND],
+        effects: &[VIP_UNREACHABLE],
+        when: clients::closes_endpoint,
+        fold: Fold::DropFix,
+    },
+    Link {
+        causes: &[COMPONENT_DOWN, ETCD_UNHEALTHY],
+        effects: &[BALANCER_NO_BACKEND, VIP_UNREACHABLE],
+        when: clients::leaves_no_server,
+        fold: Fold::DropFix,
+    },
+    Link {
+        causes: &[CHECK_FAILS, KEEPALIVED_DOWN, INSTANCE_FAULT],
+        effects: &[VIP_UNREACHABLE],
+        when: clients::keeps_node_out,
+        fold: Fold::DropFix,
+    },
+    Link {
+        causes: &[
+            SCRIPT_FALSE_HEALTHY,
+            NO_FAILOVER,
+            script_not_tracked::SCRIPT_NOT_TRACKED,
+            script_loading::SCRIPT_MISSING,
+            script_loading::SCRIPT_NOT_EXECUTABLE,
+            script_loading::SCRIPT_INSECURE,
+            script_loading::SCRIPT_USER,
+            instance_unguarded::INSTANCE_UNGUARDED,
+        ],
+        effects: &[VIP_UNREACHABLE],
+        when: clients::keeps_vip_here,
+        fold: Fold::DropFix,
+    },
+    Link {
+        causes: &[VIP_MISPLACED, PEER_MISMATCH],
+        effects: &[ENDPOINT_MISMATCH, VIP_UNREACHABLE],
+        when: clients::misses_clients_address,
+        fold: Fold::DropFix,
+    },
+    Link {
+        causes: &[ENDPOINT_MISMATCH],
+        effects: &[VIP_NOT_IN_CERT],
+        when: clients::misses_clients_address,
+        fold: Fold::DropFix,
+    },
+    Link {
+        causes: &[FLAG_INVALID],
+        effects: &[CERT_EXPIRING],
+        when: clients::is_the_served_file,
+        fold: Fold::DropFix,
+    },
+    Link {
+        causes: &[CERT_EXPIRING],
+        effects: &[CERT_EXPIRING],
+        when: clients::is_one_certificate,
+        fold: Fold::Merge,
+    },
+    Link {
+        causes: &[CERT_EXPIRING],
+        effects: &[CERT_EXPIRING],
+        when: clients::is_its_client_certificate,
+        fold: Fold::Merge,
+    },
+    Link {
+        causes: &[CERT_EXPIRING],
+        effects: &[CHECK_FAILS],
+        when: clients::expiry_fails_check,
+        fold: Fold::DropFix,
+    },
+    Link {
+        causes: &[CERT_EXPIRING],
+        effects: &[COMPONENT_DOWN],
+        when: clients::stops_kubelet,
+        fold: Fold::DropFix,
+    },
     // The control plane.
     Link {
         causes: &[UNIT_SYNTAX, FLAG_INVALID],

@@ -4,10 +4,12 @@ use std::net::IpAddr;
 use std::time::SystemTime;
 
 use super::findings::Severity;
+use super::observe::balancer::BalancerFacts;
 use super::observe::checks::Checks;
 use super::observe::config::ConfigFacts;
 use super::observe::control_plane::ControlPlane;
 use super::observe::daemon::DaemonFacts;
+use super::observe::endpoint::EndpointFacts;
 use super::observe::failover::FailoverFacts;
 use super::observe::keepalived_unit::KeepalivedUnit;
 use super::observe::log::LogFacts;
@@ -50,6 +52,9 @@ pub(crate) struct Facts {
 
     pub(crate) network: NetworkFacts,
     pub(crate) wire: WireFacts,
+
+    pub(crate) endpoint: EndpointFacts,
+    pub(crate) balancer: Option<BalancerFacts>,
 
     pub(crate) control_plane: ControlPlane,
     pub(crate) profile: Option<Profile>,
@@ -99,6 +104,9 @@ impl Facts {
 
             network: NetworkFacts::default(),
             wire: WireFacts::default(),
+
+            endpoint: EndpointFacts::default(),
+            balancer: None,
 
             control_plane: ControlPlane::default(),
             profile: None,

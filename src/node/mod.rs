@@ -8,6 +8,7 @@ pub mod flags;
 pub mod glob;
 pub mod inventory;
 pub mod journal;
+pub(crate) mod kubeconfigs;
 pub mod launch;
 pub mod manifest;
 pub(crate) mod named_files;

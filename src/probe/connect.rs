@@ -96,7 +96,11 @@ fn is_unreachable(error: &io::Error) -> bool {
     )
 }
 
-fn resolve(target: &Target, deadline: Instant, tracer: &Tracer) -> Result<Vec<IpAddr>, Failure> {
+pub fn resolve(
+    target: &Target,
+    deadline: Instant,
+    tracer: &Tracer,
+) -> Result<Vec<IpAddr>, Failure> {
     if let Some(ip) = target.ip() {
         return Ok(vec![ip]);
     }

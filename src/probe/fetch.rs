@@ -1,6 +1,7 @@
 //! One GET, from name lookup to the last byte, inside a deadline.
 
 use std::io::{self, ErrorKind};
+use std::net::IpAddr;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
@@ -32,6 +33,11 @@ pub fn fetch(
     }
     .send(&tracer);
     (result, tracer.snapshot())
+}
+
+/// The addresses of the target's host, if they can be had by `deadline`.
+pub fn resolve(target: &Target, deadline: Instant) -> Result<Vec<IpAddr>, Failure> {
+    connect::resolve(target, deadline, &Tracer::default())
 }
 
 pub(super) struct Get<'a> {

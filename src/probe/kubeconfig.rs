@@ -105,7 +105,12 @@ impl Kubeconfig {
 
     /// The cluster's address, which the check never uses.
     pub fn server(&self) -> Option<&str> {
-        field(self.cluster().ok()?, "server")
+        self.cluster_field("server")
+    }
+
+    /// A setting of the cluster, such as `tls-server-name`.
+    pub fn cluster_field(&self, key: &str) -> Option<&str> {
+        field(self.cluster().ok()?, key)
     }
 
     /// The cluster's CA.

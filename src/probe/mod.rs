@@ -29,7 +29,7 @@ use std::time::Instant;
 pub use self::attempt::Exchange;
 pub use self::credentials::{CredentialOptions, Credentials};
 pub use self::failure::Failure;
-pub use self::fetch::fetch;
+pub use self::fetch::{fetch, resolve};
 pub use self::http::{MAX_BODY, MAX_HEADERS, Reply};
 pub use self::outcome::Outcome;
 pub use self::target::{Target, UrlParts, UrlProblem};

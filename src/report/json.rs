@@ -82,7 +82,7 @@ pub(crate) struct Certificate {
 }
 
 impl Verdict {
-    pub(super) fn new(
+    pub(crate) fn new(
         outcome: &Outcome,
         description: Option<&Description>,
         elapsed: Duration,

@@ -1,5 +1,6 @@
 //! Tests against real servers. They need root; `make test` sets everything up and runs them.
 
+mod clients;
 mod cluster;
 mod compliance;
 mod control_plane;

@@ -146,7 +146,7 @@ fn endpoint<'a>(finding: &Finding, facts: &'a Facts) -> Option<&'a Endpoint> {
     }
 }
 
-fn is_role(finding: &Finding, role: Role, facts: &Facts) -> bool {
+pub(super) fn is_role(finding: &Finding, role: Role, facts: &Facts) -> bool {
     match part(finding) {
         Some(Part::Component(index)) => {
             facts.control_plane.inventory.position(role) == Some(*index)
@@ -156,7 +156,7 @@ fn is_role(finding: &Finding, role: Role, facts: &Facts) -> bool {
     }
 }
 
-fn is_etcd_outage(finding: &Finding, facts: &Facts) -> bool {
+pub(super) fn is_etcd_outage(finding: &Finding, facts: &Facts) -> bool {
     endpoint(finding, facts).is_some_and(|endpoint| endpoint.server.resource.is_none())
         && facts.control_plane.etcd.is_out(None)
 }
@@ -172,7 +172,12 @@ fn has_fault(finding: &Finding, component: usize, impact: Impact, option: &str) 
     })
 }
 
-fn has_apiserver_fault(finding: &Finding, impact: Impact, option: &str, facts: &Facts) -> bool {
+pub(super) fn has_apiserver_fault(
+    finding: &Finding,
+    impact: Impact,
+    option: &str,
+    facts: &Facts,
+) -> bool {
     let apiserver = facts.control_plane.inventory.position(Role::ApiServer);
     apiserver.is_some_and(|index| has_fault(finding, index, impact, option))
 }

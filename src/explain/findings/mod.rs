@@ -5,6 +5,7 @@ mod part;
 mod place;
 
 use std::net::IpAddr;
+use std::path::PathBuf;
 
 pub(crate) use self::fix::{Fix, Step};
 pub(crate) use self::part::{Impact, Part, Setting};
@@ -88,6 +89,8 @@ pub(crate) enum Subject {
     Vip(IpAddr),
     /// The address in the clients' kubeconfigs.
     Endpoint,
+    /// The client certificates of these kubeconfigs.
+    Kubeconfigs(Vec<PathBuf>),
     /// The local haproxy or nginx.
     Balancer,
     ControlPlane(Part),

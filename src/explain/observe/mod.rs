@@ -2,12 +2,15 @@
 //!
 //! An observer may branch on the facts before it, and never on a finding.
 
+pub(crate) mod balancer;
 pub(crate) mod checks;
 pub(crate) mod config;
 pub(crate) mod config_test;
 pub(crate) mod control_plane;
 pub(crate) mod daemon;
 pub(crate) mod denials;
+pub(crate) mod dial;
+pub(crate) mod endpoint;
 pub(crate) mod failover;
 pub(crate) mod keepalived_unit;
 mod lint;
@@ -119,6 +122,14 @@ pub(super) fn observe(facts: &SharedFacts, watchdog: &Watchdog) -> Result<(), St
     let keepalived_unit = keepalived_unit::observe(&facts.read());
     facts.write().keepalived_unit = keepalived_unit;
 
+    watchdog.stage("the clients' path", endpoint::TIME);
+    let endpoint = endpoint::find(&facts.read());
+    facts.write().endpoint = endpoint;
+    let balancer = balancer::observe(&facts.read());
+    facts.write().balancer = balancer;
+    let endpoint = endpoint::observe(&facts.read());
+    facts.write().endpoint = endpoint;
+
     watchdog.stage(
         "the adverts",
         wire::limit(&facts.read()).saturating_add(READING),
@@ -129,6 +140,11 @@ pub(super) fn observe(facts: &SharedFacts, watchdog: &Watchdog) -> Result<(), St
     watchdog.stage("the tracked files", READING);
     let failover = failover::observe(&facts.read());
     facts.write().failover = failover;
+    watchdog.stage("a second look at the clients' path", endpoint::TIME);
+    let balancer = balancer::confirm(&facts.read());
+    facts.write().balancer = balancer;
+    let endpoint = endpoint::confirm(&facts.read());
+    facts.write().endpoint = endpoint;
 
     // A running daemon may have changed its mind while the checks ran and the wire was heard.
     if facts.read().installation.daemon.is_some() {

@@ -1,5 +1,6 @@
 //! Certificates that a check relies on, and that end within 30 days.
 
+use super::component_faults::fit;
 use super::replayed::subject;
 use super::{Rule, fixes};
 use crate::explain::facts::Facts;
@@ -13,8 +14,9 @@ use crate::report::state::EXPIRY_NOTICE;
 pub(crate) const CERT_EXPIRING: &Kind = &Kind {
     id: "cert-expiring",
     harm: Harm::Later,
-    meaning: "A certificate that the check relies on expires within 30 days. Nodes that were \
-        installed together then fail together.",
+    meaning: "A certificate that the check relies on, that the clients' endpoint serves or that a \
+        kubeconfig holds expires within 30 days. Nodes that were installed together then fail \
+        together. It is an error once clients meet an expired one.",
     advice: "Renew it, with `kubeadm certs renew all` on kubeadm, and restart the control plane.",
 };
 
@@ -73,11 +75,9 @@ fn expiries(examined: &CheckFacts, now: u64) -> Vec<Expiry> {
 }
 
 fn warning(facts: &Facts, check: &Check, expiry: &Expiry, now: u64) -> Option<Finding> {
-    let when = match expiry.end.checked_sub(now) {
-        Some(EXPIRY_NOTICE..) => return None,
-        Some(left) => format!("expires in {}", span(left)),
-        None => format!("expired {} ago", span(now - expiry.end)),
-    };
+    if expiry.end >= now + EXPIRY_NOTICE {
+        return None;
+    }
     let (role, fix) = match &*expiry.role {
         "server" => {
             let words = Fix::new().say("renew it and restart the server; on kubeadm:");
@@ -89,13 +89,25 @@ fn warning(facts: &Facts, check: &Check, expiry: &Expiry, now: u64) -> Option<Fi
             "rotate the cluster's CA, which `kubeadm certs renew` does not do".into(),
         ),
     };
-    let message = format!("the {role} certificate {} {when}", expiry.subject);
+    let message = headline(role, &expiry.subject, expiry.end, now);
     let finding = Finding::new(CERT_EXPIRING, subject(check), Severity::Warning, message);
     Some(
         finding
             .evidence(format!("it is valid until {}", timestamp(expiry.end)))
             .fix(fix),
     )
+}
+
+/// The same for the same certificate, whoever met it.
+pub(crate) fn headline(role: &str, subject: &str, end: u64, now: u64) -> String {
+    let when = match end.checked_sub(now) {
+        Some(left) => format!("expires in {}", span(left)),
+        None => format!("expired {} ago", span(now - end)),
+    };
+    fit([
+        format!("the {role} certificate {subject} {when}"),
+        format!("the {role} certificate {when}"),
+    ])
 }
 
 /// The commands of `init`, if this is the certificate that they make.

@@ -1,7 +1,6 @@
 //! What the rules about the wire share: whose an advert is, and how to put one into words.
 
 use std::net::IpAddr;
-use std::path::Path;
 
 use super::fixes;
 use crate::explain::facts::{Facts, Scope};
@@ -12,11 +11,6 @@ use crate::explain::observe::wire::terms::Difference;
 use crate::format::time::millis;
 use crate::keepalived::config::{Instance, Line};
 use crate::keepalived::log::{Entry, Event, Refusal, State};
-use crate::probe::kubeconfig::Kubeconfig;
-use crate::probe::{Target, files};
-
-/// Where kubeadm records the address that clients use.
-const CLIENT_CONFIGS: [&str; 2] = ["/etc/kubernetes/admin.conf", "/etc/kubernetes/kubelet.conf"];
 
 pub(super) fn instances(facts: &Facts) -> impl Iterator<Item = &Instance> {
     facts
@@ -43,7 +37,7 @@ pub(super) fn is_peer(facts: &Facts, instance: &Instance, master: &Master) -> bo
     let packet = &master.stream.packet;
     let theirs = &packet.advert.addresses;
     let has_theirs = |instance: &Instance| theirs.iter().any(|ip| instance.has_address(*ip));
-    let endpoint = client_address(facts);
+    let endpoint = facts.endpoint.client_address();
     if has_theirs(instance)
         || !packet.destination.is_multicast()
         || endpoint.is_some_and(|ip| theirs.contains(&ip) && !is_any_vip(facts, ip))
@@ -148,16 +142,6 @@ pub(super) fn silent_rival(picture: &Picture) -> Option<(&Vip, &Holder)> {
             .iter()
             .filter(|holder| holder.sign != Sign::Advertises);
         Some((vip, silent.find(|holder| is_node(picture, vip, holder))?))
-    })
-}
-
-/// The address that this node's kubeconfig connects to, if it names one and not a host.
-pub(super) fn client_address(facts: &Facts) -> Option<IpAddr> {
-    CLIENT_CONFIGS.iter().map(Path::new).find_map(|path| {
-        let bytes = facts.root.read(path, files::MAX_FILE).ok()?;
-        Target::parse(Kubeconfig::parse(&bytes, path, None).ok()?.server()?)
-            .ok()?
-            .ip()
     })
 }
 

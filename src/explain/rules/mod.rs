@@ -5,12 +5,15 @@
 
 pub(crate) mod adverts_blocked;
 pub(crate) mod all_fail_no_vip;
+pub(crate) mod balancer_down;
+pub(crate) mod balancer_no_backend;
 pub(crate) mod cert_expiring;
 mod check_arguments;
 pub(crate) mod check_fails;
 pub(crate) mod check_flaky;
 pub(crate) mod check_stale;
 mod check_untried;
+mod clients_certificates;
 pub(crate) mod component_down;
 mod component_faults;
 pub(crate) mod config_rejected;
@@ -21,6 +24,8 @@ pub(crate) mod differs;
 pub(crate) mod differs_sandbox;
 pub(crate) mod differs_selinux;
 pub(crate) mod differs_unknown;
+pub(crate) mod endpoint_mismatch;
+pub(crate) mod endpoints;
 pub(crate) mod etcd_unhealthy;
 mod exclude_ineffective;
 pub(crate) mod fixes;
@@ -121,6 +126,10 @@ const RULES: &[Rule] = &[
     wire_unseen::RULE,
     vip_not_in_cert::RULE,
     vip_unreachable::RULE,
+    endpoint_mismatch::RULE,
+    balancer_down::RULE,
+    balancer_no_backend::RULE,
+    clients_certificates::RULE,
     unit_syntax::RULE,
     flag_invalid::RULE,
     unit_not_enabled::RULE,

@@ -78,7 +78,7 @@ fn disagreeing(facts: &Facts, picture: &Picture, master: &Master) -> Finding {
         finding.evidence("keepalived ignores such adverts, so each side elects its own master");
 
     let addresses = &master.stream.packet.advert.addresses;
-    let endpoint = heard::client_address(facts);
+    let endpoint = facts.endpoint.client_address();
     let lacks_endpoint =
         endpoint.is_some_and(|ip| instance.has_address(ip) && !addresses.contains(&ip));
     let ally = picture

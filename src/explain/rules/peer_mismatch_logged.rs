@@ -48,7 +48,10 @@ fn beside(facts: &Facts, picture: &Picture) -> Option<Finding> {
 
 /// A silenced master with other addresses leaves no sign at all, so it may have been fixed since.
 fn other_addresses(facts: &Facts, instance: &Instance, mut finding: Finding) -> Finding {
-    let used = heard::client_address(facts).filter(|used| !heard::is_any_vip(facts, *used));
+    let used = facts
+        .endpoint
+        .client_address()
+        .filter(|used| !heard::is_any_vip(facts, *used));
     let typo = used.and_then(|used| {
         let mut addresses = instance.advertised();
         let wrong = addresses.find(|address| heard::is_typo(address.ip, used))?;

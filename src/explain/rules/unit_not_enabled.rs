@@ -9,12 +9,14 @@ use crate::explain::findings::{
 };
 use crate::format::text::{clip, shell_word};
 use crate::node::component::Starter;
+use crate::node::process::Process;
 use crate::node::systemd::units::Boot;
 
 pub(crate) const UNIT_NOT_ENABLED: &Kind = &Kind {
     id: "unit-not-enabled",
     harm: Harm::Later,
-    meaning: "keepalived or a control-plane component has a unit that does not start at boot.",
+    meaning: "keepalived, its balancer or a control-plane component has a unit that does not \
+        start at boot.",
     advice: "Run `systemctl enable --now` on the unit.",
 };
 
@@ -35,6 +37,13 @@ fn judge(facts: &Facts, findings: &mut Findings) {
             unit.boot,
             unit.installable,
         ));
+    }
+    if let Some(balancer) = facts.balancer.as_ref().filter(|balancer| balancer.is_relied_on)
+        && let Some(unit) = &balancer.service.unit
+        && let Some(name) = balancer.process.as_ref().and_then(Process::unit)
+        && name == format!("{}.service", balancer.service.name)
+    {
+        findings.extend(finding(Subject::Balancer, &name, &unit.path, unit.boot, unit.installable));
     }
     for seen in facts.control_plane.needed() {
         if let Starter::Unit {

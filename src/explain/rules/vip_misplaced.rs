@@ -72,7 +72,7 @@ impl Neighbourhood<'_> {
         if self.subnets.iter().any(|subnet| subnet.contains(*vip)) {
             return None;
         }
-        let used = heard::client_address(facts)?;
+        let used = facts.endpoint.client_address()?;
         let subnet = self.subnets.iter().find(|subnet| subnet.contains(used))?;
         if heard::is_any_vip(facts, used) || interfaces.is_local(used) {
             return None;

@@ -3,8 +3,8 @@
 use std::path::Path;
 
 use super::{
-    Layout, Line, Listener, MAX_ENTRIES, MAX_FILES, MAX_WORDS, Pool, Protocol, Server, entries_in,
-    read_text, words,
+    HealthCheck, Layout, Line, Listener, MAX_ENTRIES, MAX_FILES, MAX_WORDS, Pool, Protocol, Server,
+    entries_in, read_text, words,
 };
 use crate::node::root::{Root, file_name};
 
@@ -29,6 +29,8 @@ struct Section {
     monitor: Option<String>,
     /// The backends that it may choose, its default one first.
     backends: Vec<String>,
+    has_default_backend: bool,
+    health_check: HealthCheck,
     listeners: Vec<Listener>,
     servers: Vec<Server>,
     /// Whether it opens TLS to its servers itself.
@@ -36,7 +38,7 @@ struct Section {
 }
 
 /// Reads the main file, and the `conf.d` beside it that Red Hat's unit adds.
-pub(super) fn read(root: &Root, main: &Path) -> Layout {
+pub(super) fn read(root: &Root, main: &Path, is_wanted: fn(&[Server]) -> bool) -> Layout {
     let mut files = root
         .list(&main.with_file_name("conf.d"))
         .unwrap_or_default();
@@ -60,7 +62,7 @@ pub(super) fn read(root: &Root, main: &Path) -> Layout {
             add_statement(&mut sections, &words, &Line::new(file, index, text));
         }
     }
-    lay_out(&sections)
+    lay_out(&sections, is_wanted)
 }
 
 fn add_statement(sections: &mut Vec<Section>, words: &[&str], line: &Line) {
@@ -96,6 +98,8 @@ impl Section {
             section.is_http = defaults.is_http;
             section.monitor.clone_from(&defaults.monitor);
             section.backends.extend(defaults.backends.first().cloned());
+            section.has_default_backend = defaults.has_default_backend;
+            section.health_check.clone_from(&defaults.health_check);
         }
         section
     }
@@ -104,16 +108,29 @@ impl Section {
         match words {
             ["mode", mode] => self.is_http = *mode == "http",
             ["monitor-uri", path] => self.monitor = Some((*path).to_owned()),
-            ["default_backend", name] => self.backends.insert(0, (*name).to_owned()),
+            ["default_backend", name] => {
+                self.backends.insert(0, (*name).to_owned());
+                self.has_default_backend = true;
+            }
+            ["option", "httpchk", ..] => self.health_check.request = Some(line.clone()),
+            ["http-check", "expect", ..] => self.health_check.expectation = Some(line.clone()),
+            ["http-check", "connect", options @ ..] => {
+                self.health_check.uses_tls |= options.contains(&"ssl")
+            }
             ["use_backend", name, ..] => self.backends.push((*name).to_owned()),
             ["bind", addresses, options @ ..] => self.bind(addresses, options, line),
-            ["default-server", options @ ..] => self.encrypts |= options.contains(&"ssl"),
+            ["default-server", options @ ..] => self.add_server_options(options),
             ["server", _, address, options @ ..] => {
-                self.servers.extend(Server::at(address, line));
-                self.encrypts |= options.contains(&"ssl");
+                self.servers.extend(Server::at(address, options, line));
+                self.add_server_options(options);
             }
             _ => {}
         }
+    }
+
+    fn add_server_options(&mut self, options: &[&str]) {
+        self.encrypts |= options.contains(&"ssl");
+        self.health_check.uses_tls |= self.encrypts || options.contains(&"check-ssl");
     }
 
     fn bind(&mut self, addresses: &str, options: &[&str], line: &Line) {
@@ -129,6 +146,7 @@ impl Section {
                 || options
                     .windows(2)
                     .any(|pair| pair == ["verify", "required"]);
+            listener.is_transparent = has("transparent");
             if has("ssl") {
                 listener.protocol = Protocol::OwnTls;
             }
@@ -140,13 +158,14 @@ impl Section {
         Pool {
             name: self.name.clone(),
             servers: self.servers.clone(),
+            health_check: self.health_check.clone(),
         }
     }
 }
 
-fn lay_out(sections: &[Section]) -> Layout {
+fn lay_out(sections: &[Section], is_wanted: fn(&[Server]) -> bool) -> Layout {
     let backends: Vec<&Section> = (sections.iter())
-        .filter(|section| section.pool().has_apiservers())
+        .filter(|section| is_wanted(&section.servers))
         .take(super::MAX_POOLS)
         .collect();
     let mut listeners = Vec::new();
@@ -154,9 +173,14 @@ fn lay_out(sections: &[Section]) -> Layout {
         let backend = backends.iter().find(|backend| {
             std::ptr::eq(**backend, section) || section.backends.contains(&backend.name)
         });
+        let is_unconditional = backend.is_some_and(|backend| {
+            std::ptr::eq(*backend, section)
+                || section.has_default_backend && section.backends.first() == Some(&backend.name)
+        });
         let takes_plain_text = section.is_http || backend.is_some_and(|backend| backend.encrypts);
         for mut listener in section.listeners.iter().cloned() {
             listener.pool = backend.map(|backend| backend.name.clone());
+            listener.is_conditional = backend.is_some() && !is_unconditional;
             if takes_plain_text && listener.protocol != Protocol::OwnTls {
                 listener.protocol = Protocol::PlainHttp;
             }

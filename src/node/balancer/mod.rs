@@ -23,7 +23,8 @@ const MAX_WORDS: usize = 64;
 const MAX_WORD: usize = 512;
 /// The most groups of apiservers that are looked for.
 const MAX_POOLS: usize = 64;
-const CONFIGS: [(&str, &str); 5] = [
+/// Each program with a usual place of its main file.
+pub(crate) const CONFIGS: [(&str, &str); 5] = [
     ("haproxy", "/etc/haproxy/haproxy.cfg"),
     ("haproxy", "/usr/local/etc/haproxy/haproxy.cfg"),
     ("nginx", "/etc/nginx/nginx.conf"),
@@ -59,6 +60,10 @@ pub(crate) struct Listener {
     pub(crate) protocol: Protocol,
     /// Whether it wants the PROXY protocol, a client certificate, or packets from one interface.
     pub(crate) is_restricted: bool,
+    /// Whether it picks its pool by what a client asks for, such as a server name.
+    pub(crate) is_conditional: bool,
+    /// Whether it may bind an address that this node does not have.
+    pub(crate) is_transparent: bool,
     /// The name of the pool to which it passes connections.
     pub(crate) pool: Option<String>,
     /// The path of haproxy's `monitor-uri`, where one is really served.
@@ -81,6 +86,17 @@ pub(crate) enum Protocol {
 pub(crate) struct Pool {
     pub(crate) name: String,
     pub(crate) servers: Vec<Server>,
+    pub(crate) health_check: HealthCheck,
+}
+
+/// How haproxy tests the servers of a pool.
+#[derive(Debug, Clone, Default, PartialEq, Eq)]
+pub(crate) struct HealthCheck {
+    /// The `option httpchk` that makes it send a request.
+    pub(crate) request: Option<Line>,
+    /// The `http-check expect` that says which replies pass.
+    pub(crate) expectation: Option<Line>,
+    pub(crate) uses_tls: bool,
 }
 
 #[derive(Debug, Clone, PartialEq, Eq)]
@@ -88,6 +104,8 @@ pub(crate) struct Server {
     /// An address or a name, without brackets.
     pub(crate) host: String,
     pub(crate) port: u16,
+    /// Whether a plain request says nothing of it: it is disabled, or expects the PROXY protocol.
+    pub(crate) is_indirect: bool,
     pub(crate) line: Line,
 }
 
@@ -116,14 +134,50 @@ impl Balancer {
 
     /// The balancer that this main file describes, if it has two or more apiservers behind it.
     pub(crate) fn read(root: &Root, program: &'static str, file: &Path) -> Option<Self> {
+        Self::read_with(root, program, file, None)
+    }
+
+    /// The balancer that this main file describes, if any servers are behind `port`.
+    pub(crate) fn read_behind(
+        root: &Root,
+        program: &'static str,
+        file: &Path,
+        port: u16,
+    ) -> Option<Self> {
+        Self::read_with(root, program, file, Some(port))
+    }
+
+    fn read_with(
+        root: &Root,
+        program: &'static str,
+        file: &Path,
+        port: Option<u16>,
+    ) -> Option<Self> {
+        let is_wanted: fn(&[Server]) -> bool = match port {
+            Some(_) => |servers| !servers.is_empty(),
+            None => are_apiservers,
+        };
         let Layout {
             mut listeners,
             mut pools,
         } = match program {
-            "haproxy" => haproxy::read(root, file),
+            "haproxy" => haproxy::read(root, file, is_wanted),
             _ => nginx::read(root, file),
         };
-        pools.retain(Pool::has_apiservers);
+        pools.retain(|pool| is_wanted(&pool.servers));
+        if let Some(port) = port {
+            listeners.retain(|listener| listener.port == port || listener.pool.is_none());
+            let is_fronted = |name| {
+                listeners
+                    .iter()
+                    .any(|front| front.pool.as_ref() == Some(name))
+            };
+            pools = pools
+                .iter()
+                .filter(|pool| is_fronted(&pool.name))
+                .cloned()
+                .collect();
+        }
         pools.truncate(MAX_POOLS);
         for listener in &mut listeners {
             listener
@@ -157,14 +211,20 @@ impl Balancer {
     }
 }
 
-impl Pool {
-    fn has_apiservers(&self) -> bool {
-        let is_apiserver = |server: &&Server| APISERVER_PORTS.contains(&server.port);
-        self.servers.iter().filter(is_apiserver).count() >= 2
-    }
+fn are_apiservers(servers: &[Server]) -> bool {
+    let is_apiserver = |server: &&Server| APISERVER_PORTS.contains(&server.port);
+    servers.iter().filter(is_apiserver).count() >= 2
 }
 
 impl Listener {
+    /// Whether it takes connections to this address of the node.
+    pub(crate) fn accepts(&self, ip: IpAddr) -> bool {
+        match self.address {
+            Some(address) => address == ip,
+            None => ip.is_ipv6() || !self.is_ipv6_only,
+        }
+    }
+
     /// A listener on `PORT`, `HOST:PORT` or `[HOST]:PORT` that leads nowhere yet.
     fn on(word: &str, line: &Line) -> Option<Self> {
         let (host, port) = host_and_port(word)?;
@@ -177,6 +237,8 @@ impl Listener {
             is_ipv6_only: address.is_some_and(|ip| ip.is_ipv6()),
             protocol: Protocol::PassedThrough,
             is_restricted: false,
+            is_conditional: false,
+            is_transparent: false,
             pool: None,
             monitor: None,
             line: line.clone(),
@@ -185,11 +247,23 @@ impl Listener {
 }
 
 impl Server {
-    fn at(word: &str, line: &Line) -> Option<Self> {
+    /// `host:port`.
+    pub(crate) fn authority(&self) -> String {
+        if self.host.contains(':') {
+            format!("[{}]:{}", self.host, self.port)
+        } else {
+            format!("{}:{}", self.host, self.port)
+        }
+    }
+
+    fn at(word: &str, options: &[&str], line: &Line) -> Option<Self> {
         let (host, port) = host_and_port(word)?;
         Some(Self {
             host: host.to_owned(),
             port,
+            is_indirect: options.iter().any(|option| {
+                ["disabled", "down"].contains(option) || option.starts_with("send-proxy")
+            }),
             line: line.clone(),
         })
     }

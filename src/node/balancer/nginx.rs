@@ -4,8 +4,8 @@ use std::mem;
 use std::path::Path;
 
 use super::{
-    Layout, Line, Listener, MAX_ENTRIES, MAX_FILES, MAX_WORDS, Pool, Protocol, Server, entries_in,
-    read_text, words,
+    HealthCheck, Layout, Line, Listener, MAX_ENTRIES, MAX_FILES, MAX_WORDS, Pool, Protocol, Server,
+    entries_in, read_text, words,
 };
 use crate::node::glob::{Budget, Matches};
 use crate::node::root::Root;
@@ -91,6 +91,7 @@ impl Reader<'_> {
             self.layout.pools.push(Pool {
                 name,
                 servers: Vec::new(),
+                health_check: HealthCheck::default(),
             });
         }
         self.blocks.push(keyword);
@@ -125,9 +126,9 @@ impl Reader<'_> {
                 let name = target.trim_start_matches("https://").trim_end_matches('/');
                 self.front.pool = Some(name.to_owned());
             }
-            ["server", address, ..] => {
+            ["server", address, options @ ..] => {
                 if let Some(pool) = self.layout.pools.last_mut() {
-                    pool.servers.extend(Server::at(address, line));
+                    pool.servers.extend(Server::at(address, options, line));
                 }
             }
             _ => {}

@@ -110,6 +110,11 @@ impl Trust {
         names.find(|name| !name.contains('*')).map(String::as_str)
     }
 
+    /// The names in the serving certificate, if it could be read.
+    pub(crate) fn names(&self) -> Option<&[String]> {
+        self.names.as_deref()
+    }
+
     /// Whether the serving certificate has this name or address.
     pub(crate) fn lists(&self, wanted: &str) -> bool {
         match &self.names {

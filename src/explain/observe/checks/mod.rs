@@ -239,7 +239,7 @@ fn examine(facts: &Facts, mut check: Check, watchdog: &Watchdog) -> CheckFacts {
     let replay = replay::observe(facts, &check, selinux.as_ref(), watchdog);
     let passed = replay.as_ref().ok().filter(|replay| replay.first.passed());
     let through_vip = match (passed, &probe) {
-        (Some(replay), Some(probe)) => through_vip::observe(facts, &check, probe, replay, watchdog),
+        (Some(replay), Some(probe)) => through_vip::observe(facts, &check, probe, replay),
         _ => ThroughVip::default(),
     };
     let answers = question::observe(facts, &check, replay.as_ref().ok(), watchdog);

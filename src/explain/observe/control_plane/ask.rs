@@ -47,7 +47,7 @@ impl Question {
 }
 
 /// Does `work` on each item side by side, or in turn where no thread can be had.
-pub(super) fn side_by_side<T: Sync, R: Send>(items: &[T], work: impl Fn(&T) -> R + Sync) -> Vec<R> {
+pub(crate) fn side_by_side<T: Sync, R: Send>(items: &[T], work: impl Fn(&T) -> R + Sync) -> Vec<R> {
     thread::scope(|scope| {
         let work = &work;
         let start = |item| probe::thread().spawn_scoped(scope, move || work(item));

@@ -1,7 +1,7 @@
 //! Looks at the control plane: its units, manifests, processes and ports, etcd, and the apiserver.
 
 mod apiserver;
-mod ask;
+pub(super) mod ask;
 pub(crate) mod etcd;
 pub(crate) mod last_words;
 pub(crate) mod missing;

@@ -71,17 +71,6 @@ pub(crate) enum NotReplayed {
     },
 }
 
-impl Replay {
-    /// Runs apicheck once more in keepalived's context, with other options.
-    pub(crate) fn rerun_with(&self, options: &[OsString]) -> Option<Verdict> {
-        let program = Program {
-            path: self.program.path.clone(),
-            argv: own_check(options),
-        };
-        trace(&attempt::run(&program, &self.contexts.keepalived, self.limit).ok()?)
-    }
-}
-
 /// Runs our own check with these options where keepalived runs `check`, but unconfined.
 pub(super) fn run_own_check(facts: &Facts, check: &Check, options: &[OsString]) -> Option<Verdict> {
     if !facts.is_live() {

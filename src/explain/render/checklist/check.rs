@@ -75,15 +75,6 @@ pub(super) fn rows(examined: &CheckFacts, checklist: &mut Checklist) {
             );
         }
     }
-    for probe in &examined.through_vip.probes {
-        let detail = format!("{}: {}", probe.url, probe.trace.reason.id());
-        let seen = if probe.passed {
-            Mark::Sound
-        } else {
-            Mark::Found(Severity::Warning)
-        };
-        checklist.stage(&Subject::Vip(probe.vip), seen, "  via VIP", detail);
-    }
 }
 
 /// A pass has no finding, so its output is shown here.

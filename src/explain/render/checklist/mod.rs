@@ -4,6 +4,7 @@ mod check;
 mod config;
 mod control_plane;
 mod daemon;
+mod endpoint;
 mod failover;
 mod log;
 mod scripts;
@@ -23,6 +24,7 @@ const PARTS: &[fn(&Facts, &mut Checklist)] = &[
     scripts::rows,
     failover::rows,
     vip::rows,
+    endpoint::rows,
     control_plane::rows,
 ];
 

@@ -3,11 +3,12 @@
 use serde_json::{Value, json};
 
 use super::milliseconds;
+use crate::explain::facts::Facts;
 use crate::explain::observe::checks::CheckFacts;
 use crate::explain::observe::selinux::type_of;
 use crate::sys::spawn::End;
 
-pub(super) fn replay(examined: Option<&CheckFacts>) -> Value {
+pub(super) fn replay(facts: &Facts, examined: Option<&CheckFacts>) -> Value {
     let Some((examined, Ok(replay))) = examined.map(|examined| (examined, &examined.replay)) else {
         return Value::Null;
     };
@@ -16,8 +17,6 @@ pub(super) fn replay(examined: Option<&CheckFacts>) -> Value {
         End::Exit(code) => Some(code),
         End::Signal(_) | End::NotStarted(_) => None,
     };
-    let probes = examined.through_vip.probes.iter();
-    let probes = probes.map(|probe| json!({ "url": probe.url, "trace": probe.trace }));
     json!({
         "passed": first.passed(),
         "faithful": replay.contexts.is_faithful(),
@@ -27,7 +26,7 @@ pub(super) fn replay(examined: Option<&CheckFacts>) -> Value {
         "output": replay.trace.is_none().then_some(&first.output),
         "runs": replay.runs,
         "trace": replay.trace,
-        "through_vip": probes.collect::<Value>(),
+        "through_vip": super::endpoint::through_vip(facts, examined),
         "selinux_domain": sandbox.selinux.as_ref().and_then(|domain| type_of(&domain.context)),
         "apparmor_profile": sandbox.apparmor,
     })

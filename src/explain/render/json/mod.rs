@@ -3,6 +3,7 @@
 mod check;
 mod control_plane;
 mod daemon;
+mod endpoint;
 mod failover;
 mod findings;
 mod scripts;
@@ -32,6 +33,8 @@ pub(super) fn members(facts: &Facts, causes: &[Finding]) -> Map<String, Value> {
         ("scripts", scripts::scripts(facts)),
         ("failover", failover::failover(facts)),
         ("vips", vip::vips(facts)),
+        ("endpoint", endpoint::endpoint(facts)),
+        ("balancer", endpoint::balancer(facts)),
         ("adverts", vip::adverts(facts)),
     ];
     members

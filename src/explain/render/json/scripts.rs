@@ -60,7 +60,7 @@ fn describe(facts: &Facts, script: &ScriptFacts, inherited: &RunContext) -> Valu
         ("umask", format!("{:04o}", inherited.umask).into()),
         ("variables", variables.collect()),
         ("timeout_ms", milliseconds(script.limit)),
-        ("replay", check::replay(examined)),
+        ("replay", check::replay(facts, examined)),
         ("state", check::state(examined)),
     ]);
     if let Some(block) = script.block() {

@@ -1,0 +1,224 @@
+//! A local balancer that is dead, cannot bind, or has a config that it rejects.
+
+use super::Rule;
+use super::component_faults::fit;
+use super::endpoints::{load_balancer, place_of};
+use crate::explain::facts::Facts;
+use crate::explain::findings::{Finding, Findings, Fix, Harm, Kind, Place, Severity, Subject};
+use crate::explain::observe::balancer::config_test::{FileLine, Rejection};
+use crate::explain::observe::balancer::{BalancerFacts, Port, nonlocal_bind};
+use crate::format::text::{decode, shell_word};
+use crate::node::balancer::Listener;
+use crate::node::process::Process;
+use crate::node::systemd::units::Boot;
+use crate::probe::files::MAX_FILE;
+
+pub(crate) const BALANCER_DOWN: &Kind = &Kind {
+    id: "balancer-down",
+    harm: Harm::Now,
+    meaning: "The haproxy or nginx to which the VIP leads is not running, cannot bind its address \
+        or rejects its config. It is a warning if it still runs and would fail to restart.",
+    advice: "Fix the cause that is quoted, and start it. One that binds the VIP needs \
+        `net.ipv4.ip_nonlocal_bind=1`.",
+};
+
+pub(super) const RULE: Rule = Rule {
+    kinds: &[BALANCER_DOWN],
+    judge,
+};
+
+/// The port that kubeadm's guide gives a balancer on a control-plane node.
+const SPARE_PORT: u16 = 8443;
+
+/// One reason why a balancer cannot start, with the steps that remove it.
+struct Obstacle {
+    headline: String,
+    place: Place,
+    evidence: String,
+    steps: Fix,
+}
+
+fn judge(facts: &Facts, findings: &mut Findings) {
+    let Some(balancer) = &facts.balancer else {
+        return;
+    };
+    let mut obstacles = Vec::new();
+    obstacles.extend(
+        balancer
+            .rejection
+            .as_ref()
+            .map(|rejection| rejected(facts, balancer, rejection)),
+    );
+    obstacles.extend(
+        balancer
+            .unbindable
+            .as_ref()
+            .and_then(|listener| unbindable(balancer, listener)),
+    );
+    if let Port::Other(process) = &balancer.port {
+        obstacles.push(taken(balancer, process));
+    }
+    if balancer.is_listening() {
+        findings.extend(
+            obstacles
+                .into_iter()
+                .map(|obstacle| latent(balancer, obstacle)),
+        );
+    } else {
+        findings.add(down(facts, balancer, obstacles));
+    }
+}
+
+fn latent(balancer: &BalancerFacts, obstacle: Obstacle) -> Finding {
+    let name = &balancer.service.name;
+    Finding::new(
+        BALANCER_DOWN,
+        Subject::Balancer,
+        Severity::Warning,
+        obstacle.headline,
+    )
+    .harm(Harm::Later)
+    .at(obstacle.place)
+    .evidence(obstacle.evidence)
+    .evidence(format!("{name} runs now, and may not survive a restart"))
+    .fix(obstacle.steps)
+}
+
+fn down(facts: &Facts, balancer: &BalancerFacts, obstacles: Vec<Obstacle>) -> Finding {
+    let (name, port) = (&balancer.service.name, balancer.front.port);
+    let (headline, state) = match &balancer.process {
+        Some(process) if balancer.is_frozen() => (
+            format!("{name} is frozen"),
+            format!("a signal has stopped process {}", process.pid),
+        ),
+        Some(process) => (
+            format!("{name} does not listen on port {port}"),
+            format!(
+                "process {} runs, and has not bound what {} names",
+                process.pid,
+                balancer.config.file.display()
+            ),
+        ),
+        None => (format!("{name} is not running"), not_running(balancer)),
+    };
+    let severity = if balancer.is_relied_on {
+        facts.node_severity()
+    } else {
+        Severity::Warning
+    };
+    let mut finding = Finding::new(BALANCER_DOWN, Subject::Balancer, severity, headline);
+    if let Some(process) = &balancer.process
+        && balancer.is_frozen()
+    {
+        let thaw = format!("pkill -CONT -x {}", shell_word(&process.name));
+        return finding
+            .evidence(state)
+            .fix(Fix::new().say("let it go on:").run(thaw));
+    }
+    let mut fix = Fix::new();
+    for obstacle in obstacles {
+        if finding.place.is_none() {
+            finding.message = obstacle.headline;
+            finding.place = Some(obstacle.place);
+        }
+        finding.evidence.push(obstacle.evidence);
+        fix = fix.then(obstacle.steps);
+    }
+    finding
+        .evidence(state)
+        .fix(fix.then(load_balancer(balancer)))
+}
+
+fn not_running(balancer: &BalancerFacts) -> String {
+    let (name, port) = (&balancer.service.name, balancer.front.port);
+    let boot = match balancer.service.unit.as_ref().map(|unit| unit.boot) {
+        _ if balancer.service.manifest.is_some() => "",
+        Some(Boot::Disabled) => "; its unit is not enabled",
+        Some(Boot::Masked) => "; its unit is masked",
+        _ => "",
+    };
+    format!("there is no {name} process to serve port {port}{boot}")
+}
+
+fn rejected(facts: &Facts, balancer: &BalancerFacts, rejection: &Rejection) -> Obstacle {
+    let mut place = match &rejection.line {
+        Some(line) => quoted(facts, line),
+        None => Place::file(&balancer.config.file),
+    };
+    let source = place.source.clone().unwrap_or_default();
+    let steps = match rejection.typo.as_ref().filter(|typo| source.contains(&typo.written)) {
+        Some(typo) => {
+            place.mark = Some(typo.written.clone());
+            Fix::new().replace(place.clone(), &source.trim().replacen(&typo.written, &typo.meant, 1))
+        }
+        None if source.trim_start().starts_with("stream") => Fix::new().say(
+            "put `stream` outside `http`, and install its module: libnginx-mod-stream on Debian, nginx-mod-stream on Red Hat",
+        ),
+        None => Fix::new().say("correct what it complains of"),
+    };
+    Obstacle {
+        headline: format!("{} rejects its config", balancer.service.name),
+        evidence: format!("it says:\n> {}", rejection.complaint),
+        place,
+        steps,
+    }
+}
+
+fn quoted(facts: &Facts, line: &FileLine) -> Place {
+    let text = decode(&facts.root.read(&line.file, MAX_FILE).unwrap_or_default());
+    Place {
+        line: Some(line.number),
+        source: text
+            .lines()
+            .nth(line.number.saturating_sub(1))
+            .map(str::to_owned),
+        ..Place::file(&line.file)
+    }
+}
+
+fn unbindable(balancer: &BalancerFacts, listener: &Listener) -> Option<Obstacle> {
+    let (name, vip) = (&balancer.service.name, listener.address?);
+    let setting = nonlocal_bind(vip);
+    Some(Obstacle {
+        headline: format!("{name} can bind the VIP only while this node holds it"),
+        place: place_of(&listener.line),
+        evidence: format!("{setting} is 0, so only the holder may bind {vip}"),
+        steps: Fix::new()
+            .say("on every node, allow it, now and at each boot:")
+            .run(format!(
+                "echo {setting}=1 >>/etc/sysctl.d/99-nonlocal-bind.conf"
+            ))
+            .run(format!("sysctl -w {setting}=1")),
+    })
+}
+
+fn taken(balancer: &BalancerFacts, process: &Process) -> Obstacle {
+    let (name, front, other) = (&balancer.service.name, &balancer.front, &process.name);
+    let (port, line) = (front.port, front.line.text.trim());
+    let can_move = balancer
+        .config
+        .listeners
+        .iter()
+        .all(|listener| listener.port != SPARE_PORT);
+    let steps = match line.rsplit_once(&port.to_string()) {
+        Some((before, after)) if other == "kube-apiserver" && can_move => Fix::new()
+            .say(format!("move {name} to port {SPARE_PORT}. Clients reach it once their kubeconfigs name that port"))
+            .replace(place_of(&front.line), &format!("{before}{SPARE_PORT}{after}")),
+        _ if other == "kube-apiserver" => Fix::new().say(format!("give {name} another port")),
+        _ => Fix::new()
+            .say(format!("give {other} another port; or, if nothing needs it, stop it:"))
+            .run(match process.unit().filter(|unit| unit.starts_with(other)) {
+                Some(unit) => format!("systemctl disable --now {}", shell_word(&unit)),
+                None => format!("kill {}", process.pid),
+            }),
+    };
+    Obstacle {
+        headline: fit([
+            format!("{name} cannot bind port {port}: {other} has it"),
+            format!("{name} cannot bind port {port}"),
+        ]),
+        place: place_of(&front.line),
+        evidence: format!("process {}, {other}, listens on port {port}", process.pid),
+        steps,
+    }
+}

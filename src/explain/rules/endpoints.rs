@@ -1,0 +1,206 @@
+//! What the rules about the clients' path share: which of them a failing endpoint belongs to.
+
+use std::path::Path;
+
+use crate::explain::facts::{Facts, Scope};
+use crate::explain::findings::{Fix, Place, Severity, Subject};
+use crate::explain::observe::balancer::service::is_in_container;
+use crate::explain::observe::balancer::{BalancerFacts, Port};
+use crate::explain::observe::dial::Answer;
+use crate::explain::observe::endpoint::{Alternative, Endpoint, Leads, Source};
+use crate::format::text::shell_word;
+use crate::node::balancer::Line;
+use crate::node::component::Starter;
+use crate::node::kubeconfigs::ClientConfig;
+use crate::node::role::Role;
+use crate::node::root::file_name;
+use crate::node::systemd::units::Boot;
+use crate::reason::Reason;
+
+/// With this key on the node, kubeadm can sign certificates.
+const KUBEADM_CA_KEY: &str = "/etc/kubernetes/pki/ca.key";
+
+/// Why an endpoint fails.
+pub(super) enum Trouble<'a> {
+    /// The certificate lacks the name that clients verify.
+    Unlisted,
+    Expired,
+    /// The kubeconfigs name another host, and a VIP serves the cluster.
+    OtherAddress(&'a Alternative),
+    /// The VIP serves the cluster on another port, and nothing here is set up for this one.
+    OtherPort(&'a Alternative),
+    /// The local balancer has the port on another address.
+    BoundElsewhere(&'a BalancerFacts),
+    Unreachable,
+}
+
+pub(super) struct Failing<'a> {
+    pub(super) endpoint: &'a Endpoint,
+    pub(super) answer: &'a Answer,
+    pub(super) trouble: Trouble<'a>,
+}
+
+pub(super) fn failing(facts: &Facts) -> impl Iterator<Item = Failing<'_>> {
+    facts.endpoint.all.iter().filter_map(|endpoint| {
+        let answer = endpoint.failing()?;
+        let trouble = trouble(facts, endpoint, answer)?;
+        Some(Failing {
+            endpoint,
+            answer,
+            trouble,
+        })
+    })
+}
+
+fn trouble<'a>(facts: &'a Facts, endpoint: &'a Endpoint, answer: &Answer) -> Option<Trouble<'a>> {
+    let port = endpoint.dial.target.port();
+    let is_refused = answer.reason() == Reason::Refused;
+    let misbound = facts.balancer.as_ref().filter(|balancer| {
+        balancer.front.port == port
+            && endpoint
+                .vip()
+                .is_some_and(|vip| !balancer.front.accepts(vip))
+    });
+    Some(match (answer.reason(), &endpoint.alternative, misbound) {
+        (Reason::TlsName, ..) if endpoint.is_of_clients() && endpoint.vip().is_some() => {
+            Trouble::Unlisted
+        }
+        (Reason::TlsExpired, ..) => Trouble::Expired,
+        // Before keepalived's first start, nobody need hold the VIP.
+        _ if facts.scope() == Scope::Candidate && facts.installation.daemon.is_none() => {
+            return None;
+        }
+        (_, _, Some(balancer)) if is_refused => Trouble::BoundElsewhere(balancer),
+        (_, Some(alternative), _)
+            if endpoint.leads == Leads::Elsewhere && !endpoint.addresses.is_empty() =>
+        {
+            Trouble::OtherAddress(alternative)
+        }
+        (_, Some(alternative), _) if is_refused && !is_set_up_for(facts, port) => {
+            Trouble::OtherPort(alternative)
+        }
+        _ => Trouble::Unreachable,
+    })
+}
+
+/// Whether this node, as the holder, is meant to serve the port.
+fn is_set_up_for(facts: &Facts, port: u16) -> bool {
+    if let Some(balancer) = &facts.balancer {
+        return balancer.front.port == port;
+    }
+    facts.profile.as_ref().is_some_and(|profile| {
+        let mut listeners = profile
+            .balancer
+            .iter()
+            .flat_map(|balancer| &balancer.listeners);
+        listeners.any(|listener| listener.port == port)
+            || profile
+                .readyz
+                .as_ref()
+                .is_some_and(|readyz| readyz.port() == port)
+    })
+}
+
+pub(crate) fn subject(endpoint: &Endpoint) -> Subject {
+    match (&endpoint.source, endpoint.vip()) {
+        (Source::Assumed, Some(vip)) => Subject::Vip(vip),
+        _ => Subject::Endpoint,
+    }
+}
+
+/// Nothing shows that any client uses an assumed endpoint.
+pub(super) fn severity(facts: &Facts, endpoint: &Endpoint) -> Severity {
+    match endpoint.source {
+        Source::Kubeconfigs(_) | Source::Balancer => facts.node_severity(),
+        Source::Assumed => Severity::Warning,
+    }
+}
+
+/// `admin.conf and kubelet.conf name https://192.0.2.100:6443`.
+pub(super) fn named_in(facts: &Facts, endpoint: &Endpoint) -> Option<String> {
+    let files = facts.endpoint.files_of(endpoint);
+    let verb = if files.len() == 1 { "names" } else { "name" };
+    let mut words = format!(
+        "{} {verb} {}",
+        file_names(&files)?,
+        endpoint.dial.target.origin()
+    );
+    if let (None, Some(address)) = (endpoint.dial.target.ip(), endpoint.addresses.first()) {
+        words += &format!(", which is {}", endpoint.vip().unwrap_or(*address));
+    }
+    Some(words)
+}
+
+/// `a`, `a and b`, or `a and 2 more`.
+pub(crate) fn file_names(files: &[&ClientConfig]) -> Option<String> {
+    let name = |config: &ClientConfig| file_name(&config.path).to_owned();
+    Some(match files {
+        [] => return None,
+        [only] => name(only),
+        [first, second] => format!("{} and {}", name(first), name(second)),
+        [first, rest @ ..] => format!("{} and {} more", name(first), rest.len()),
+    })
+}
+
+pub(super) fn has_kubeadm_ca(facts: &Facts) -> bool {
+    facts.root.exists(Path::new(KUBEADM_CA_KEY))
+}
+
+pub(super) fn place_of(line: &Line) -> Place {
+    Place {
+        line: Some(line.number),
+        source: Some(line.text.clone()),
+        ..Place::file(&line.file)
+    }
+}
+
+/// What makes a balancer run with its config as it now is, and keeps its connections if it can.
+pub(super) fn load_balancer(balancer: &BalancerFacts) -> Fix {
+    let (service, fix) = (&balancer.service, Fix::new());
+    let name = shell_word(&service.name);
+    let is_contained = (balancer.process.as_ref()).is_some_and(is_in_container);
+    match (&service.unit, &balancer.process) {
+        (_, None) if service.manifest.is_some() => fix.say(format!(
+            "the kubelet restarts the pod; /var/log/pods has what {name} last said"
+        )),
+        (_, Some(_)) if is_contained => fix.say(format!("restart {name}'s container")),
+        (None, _) => fix.say(format!(
+            "start {name} afresh, in the way that this node starts it"
+        )),
+        (Some(_), Some(_)) if balancer.is_listening() => {
+            fix.run(format!("systemctl reload {name}"))
+        }
+        (Some(_), Some(_)) => fix.run(format!("systemctl restart {name}")),
+        (Some(unit), None) => match unit.boot {
+            Boot::Masked => fix
+                .run(format!("systemctl unmask {name}"))
+                .run(format!("systemctl enable --now {name}")),
+            Boot::Disabled | Boot::UntilReboot if unit.installable => {
+                fix.run(format!("systemctl enable --now {name}"))
+            }
+            _ => fix.run(format!("systemctl start {name}")),
+        },
+    }
+}
+
+/// Like [`load_balancer`], for a change that a running process cannot take in.
+pub(super) fn restart_balancer(balancer: &BalancerFacts) -> Fix {
+    load_balancer(&BalancerFacts {
+        port: Port::Nobody,
+        ..balancer.clone()
+    })
+}
+
+/// What makes the kubelet read its kubeconfig again.
+pub(super) fn restart_kubelet(facts: &Facts) -> Fix {
+    match facts
+        .control_plane
+        .find(Role::Kubelet)
+        .map(|seen| &seen.component.starter)
+    {
+        Some(Starter::Unit { name, .. }) => {
+            Fix::new().run(format!("systemctl restart {}", shell_word(name)))
+        }
+        _ => Fix::new().say("then restart the kubelet"),
+    }
+}

@@ -1,0 +1,110 @@
+//! A local haproxy or nginx that works, is not in use, or will fail later.
+
+use apicheck_lab::{Cluster, KEEPALIVED_CONF, VIP};
+
+use super::{ADMIN_CONF, HAPROXY_CFG, NGINX_CONF, behind_nginx, explain};
+
+#[test]
+fn haproxy_is_sound_while_one_apiserver_drains_and_warned_about_when_one_is_lost() {
+    let cluster = Cluster::new(2).behind_haproxy().start();
+    for node in &cluster.nodes {
+        let report = explain(node);
+        assert_eq!(report.findings, []);
+        assert_eq!(report.json["balancer"]["backends"][1]["works"], true);
+    }
+    let (holder, backup) = (&cluster.nodes[0], &cluster.nodes[1]);
+    cluster.set_ready(0, false);
+    let report = explain(backup);
+    assert_eq!(report.findings, []);
+    assert_eq!(report.json["balancer"]["backends"][0]["works"], false);
+    cluster.set_ready(0, true);
+
+    holder.edit(HAPROXY_CFG, "192.0.2.12:6443", "192.0.2.12:6444");
+    explain(holder)
+        .assert_errors(&[])
+        .find("balancer-no-backend")
+        .says(&["1 of haproxy's 2", "192.0.2.12:6444: refused"]);
+}
+
+#[test]
+fn a_running_haproxy_that_could_not_start_again_is_warned_about() {
+    let cluster = Cluster::new(2).behind_haproxy().start();
+    let holder = &cluster.nodes[0];
+    holder.edit(HAPROXY_CFG, "bind :8443", &format!("bind {VIP}:8443"));
+    holder.systemctl("restart haproxy");
+    holder.wait_for("the VIP to work", || cluster.vip_works());
+    explain(holder)
+        .assert_errors(&[])
+        .find("balancer-down")
+        .says(&["ip_nonlocal_bind is 0"]);
+    holder.sh("echo 1 >/proc/sys/net/ipv4/ip_nonlocal_bind");
+    assert!(!explain(holder).has("balancer-down"));
+    holder.edit(HAPROXY_CFG, "retries 2", "retries");
+    explain(holder)
+        .assert_errors(&[])
+        .find("balancer-down")
+        .says(&["rejects its config", "retries"]);
+}
+
+#[test]
+fn a_node_that_only_balances_has_its_own_port_dialled() {
+    let cluster = Cluster::new(2).behind_haproxy().start();
+    let backup = &cluster.nodes[1];
+    backup.sh("rm -r /etc/kubernetes");
+    let report = explain(backup);
+    assert_eq!(report.findings, []);
+    assert_eq!(report.json["endpoint"]["known_from"], "balancer");
+    assert_eq!(
+        report.json["endpoint"]["url"],
+        format!("https://{VIP}:8443")
+    );
+    backup.systemctl("stop haproxy");
+    explain(backup).assert_chains(&["balancer-down > check-fails"]);
+    let candidate = [
+        "explain",
+        "--json",
+        "--listen",
+        "0",
+        "--config",
+        "/run/new.conf",
+    ];
+    backup.write(
+        "/run/new.conf",
+        Cluster::config(100).replace("--ca /etc/kubernetes/pki/ca.crt", "--insecure"),
+    );
+    let report = backup.apicheck(&candidate).report();
+    assert!(report.assert_errors(&[]).has("balancer-down"), "{report}");
+}
+
+#[test]
+fn a_balancer_that_is_only_installed_or_fronts_a_database_is_left_alone() {
+    let cluster = Cluster::new(1).start();
+    let node = &cluster.nodes[0];
+    node.write(HAPROXY_CFG, apicheck_lab::shipped("haproxy/haproxy.cfg"));
+    node.systemctl("disable haproxy");
+    let report = explain(node);
+    assert_eq!(report.json["balancer"], serde_json::Value::Null);
+    assert!(!report.has("balancer-down"), "{report}");
+
+    node.sh(&format!(
+        "rm {ADMIN_CONF}; sed -i s/6443/3306/ {HAPROXY_CFG}"
+    ));
+    node.systemctl("enable haproxy");
+    node.sh(&format!(
+        "sed -i 's|script \".*|script \"/usr/bin/pgrep haproxy\"|' {KEEPALIVED_CONF}"
+    ));
+    let report = explain(node);
+    assert_eq!(report.ids(), ["check-fails", "reload-needed"]);
+}
+
+#[test]
+fn asking_nginx_about_its_config_changes_nothing() {
+    let cluster = behind_nginx(Cluster::new(2)).start();
+    let node = &cluster.nodes[0];
+    node.edit(NGINX_CONF, "error.log", "new.log");
+    node.edit(NGINX_CONF, "nginx.pid", "new.pid");
+    let report = explain(node);
+    assert_eq!(report.findings, []);
+    assert_eq!(report.json["balancer"]["program"], "nginx");
+    assert!(!node.path("/var/log/nginx/new.log").exists() && !node.path("/run/new.pid").exists());
+}

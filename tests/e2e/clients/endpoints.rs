@@ -1,0 +1,94 @@
+//! Endpoints that work, however the kubeconfigs name them.
+
+use std::net::TcpListener;
+
+use apicheck_lab::{CA, Cluster, KEEPALIVED_CONF, VIP};
+use apicheck_support::{Authority, Clients, Server, reply};
+
+use super::{ADMIN_CONF, explain};
+
+#[test]
+fn the_endpoint_is_dialled_by_address_or_name_and_this_node_is_no_fault() {
+    let cluster = Cluster::new(2).start();
+    let (holder, backup) = (&cluster.nodes[0], &cluster.nodes[1]);
+    let text = ["explain", "--listen", "0"];
+    holder
+        .apicheck(&text)
+        .says(&["the probe did not leave this node"]);
+    assert!(!backup.apicheck(&text).stdout.contains("did not leave"));
+
+    backup.sh(&format!("echo '{VIP} kubernetes' >>/etc/hosts"));
+    let original = backup.read(ADMIN_CONF);
+    for (host, known_from) in [
+        (VIP, "kubeconfig"),
+        ("kubernetes", "kubeconfig"),
+        ("127.0.0.1", "assumed"),
+        ("localhost", "assumed"),
+        ("192.0.2.12", "assumed"),
+    ] {
+        backup.write(ADMIN_CONF, original.replace(VIP, host));
+        let report = explain(backup);
+        assert_eq!(report.findings, [], "{host}");
+        let endpoint = &report.json["endpoint"];
+        assert_eq!(endpoint["known_from"], known_from, "{host}");
+        assert_eq!(
+            (&endpoint["vip"], &endpoint["verified"]),
+            (&VIP.into(), &true.into())
+        );
+        assert_eq!(report.replay()["through_vip"][0]["trace"]["reason"], "ok");
+    }
+}
+
+#[test]
+fn a_failover_in_progress_is_waited_out() {
+    let cluster = Cluster::new(2);
+    cluster.edit_configs("weight -20", "weight -20\nfall 3");
+    let cluster = cluster.start();
+    cluster.set_ready(0, false);
+    let report = explain(&cluster.nodes[1]);
+    assert!(!report.has("vip-unreachable"), "{report}");
+    assert_eq!(cluster.holders(), ["cp2"]);
+}
+
+#[test]
+fn nobody_need_answer_before_the_first_start() {
+    let cluster = Cluster::new(1);
+    let report = explain(&cluster.nodes[0]);
+    assert!(
+        !report.assert_errors(&[]).has("vip-unreachable"),
+        "{report}"
+    );
+}
+
+/// The server on the VIP is not the one for which the check has its token.
+#[test]
+fn no_credential_goes_to_the_vip_and_a_certificate_is_warned_about_once() {
+    let cluster = Cluster::without_api(1);
+    let (node, ca) = (&cluster.nodes[0], Authority::new("kubernetes"));
+    let pair = ca.issue("kube-apiserver", &["kubernetes", VIP], -1..5);
+    node.sh("echo 1 >/proc/sys/net/ipv4/ip_nonlocal_bind");
+    let serve = |address: &str, status| {
+        let listener = node.in_network(|| TcpListener::bind((address, 6443)).unwrap());
+        Server::https_on(listener, &pair, Clients::Any, reply(status, "ok"))
+    };
+    let (local, at_vip) = (serve("127.0.0.1", 200), serve(VIP, 401));
+    node.write(CA, ca.pem());
+    node.install("/etc/token", 0o600, "s3cret");
+    node.edit(
+        KEEPALIVED_CONF,
+        "--timeout",
+        "--token-file /etc/token --timeout",
+    );
+    node.systemctl("start keepalived");
+    node.wait_for("the VIP", || node.holds(VIP));
+
+    let report = explain(node);
+    assert_eq!(report.assert_errors(&[]).ids(), ["cert-expiring"]);
+    assert_eq!(
+        report.json["endpoint"]["trace"]["targets"][0]["status"],
+        401
+    );
+    assert!(local.requests()[0].head.contains("s3cret"));
+    let sent = at_vip.requests();
+    assert!(!sent.is_empty() && sent.iter().all(|request| !request.head.contains("s3cret")));
+}
