@@ -111,7 +111,7 @@ impl BalancerFacts {
             Question::Http(request) => request
                 .port
                 .is_some_and(|port| has_port(port, request.host.parse().ok())),
-            Question::ApiserverProcess | Question::Nothing(_) => false,
+            Question::ApiserverProcess | Question::Kubectl(_) | Question::Nothing(_) => false,
         }
     }
 
