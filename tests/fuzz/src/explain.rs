@@ -14,11 +14,29 @@ const FILES: [&str; 6] = [
     "etc/haproxy/haproxy.cfg",
     "etc/passwd",
 ];
+const LOGS: [&str; 2] = [
+    "var/log/syslog",
+    "var/log/pods/kube-system_keepalived-cp1_1/keepalived/0.log",
+];
+/// The config whose names the seeds of `log` use.
+const CONFIG: &str = "vrrp_script chk {\nscript /bin/true\n}\n\
+    vrrp_instance api {\ninterface eth0\nvirtual_router_id 51\n\
+    virtual_ipaddress {\n192.0.2.100\n}\ntrack_script {\nchk\n}\n}\n";
 
 /// Whatever the files hold, there is a report, and nothing in it can drive a terminal.
 pub fn explain(input: &[u8]) {
+    report_on(FILES.into_iter().zip(input.split(|&byte| byte == 0)));
+}
+
+/// The same for keepalived's log: syslog's lines and, after a NUL, a container's.
+pub fn log(input: &[u8]) {
+    let logs = LOGS.into_iter().zip(input.split(|&byte| byte == 0));
+    report_on(logs.chain([(FILES[0], CONFIG.as_bytes())]));
+}
+
+fn report_on<'a>(files: impl Iterator<Item = (&'a str, &'a [u8])>) {
     let root = tempfile::tempdir().expect("a scratch directory");
-    for (name, contents) in FILES.iter().zip(input.split(|&byte| byte == 0)) {
+    for (name, contents) in files {
         let path = root.path().join(name);
         fs::create_dir_all(path.with_file_name("")).expect("a directory");
         fs::write(path, contents).expect("a file");

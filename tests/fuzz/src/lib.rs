@@ -12,7 +12,7 @@ mod packet;
 
 pub use check::{readyz, state, url};
 pub use credentials::{kubeconfig, pem, x509};
-pub use explain::explain;
+pub use explain::{explain, log};
 pub use keepalived::keepalived;
 pub use node::{environment, manifest, unit};
 pub use packet::packet;
@@ -37,7 +37,7 @@ mod tests {
         };
     }
 
-    replay!(environment explain keepalived kubeconfig manifest packet pem readyz state unit url x509);
+    replay!(environment explain keepalived kubeconfig log manifest packet pem readyz state unit url x509);
 
     /// Runs each kept input whole, and cut short at a hundred places.
     fn replay(name: &str, target: fn(&[u8])) {
