@@ -62,3 +62,22 @@ fn only_the_last_run_speaks_of_the_present() {
         bundle.report().assert_errors(errors);
     }
 }
+
+#[test]
+fn a_state_that_is_logged_before_the_childs_start_counts() {
+    let bundle = node_with(&config(CHECK));
+    for (state, errors) in [("BACKUP", &[][..]), ("FAULT", &["instance-fault"])] {
+        let log = format!(
+            "\
+Mar  3 01:00:00 cp1 Keepalived[9]: Starting Keepalived v2.2.7 (01/16,2022)
+Mar  3 01:00:00 cp1 Keepalived_vrrp[10]: (api) Entering {state} STATE
+Mar  3 01:00:00 cp1 Keepalived[9]: Starting VRRP child process, pid=10
+Mar  3 01:05:00 cp1 Keepalived_vrrp[10]: VRRP_Script(chk) succeeded
+"
+        );
+        bundle.write("/var/log/syslog", log);
+        let report = bundle.report();
+        report.assert_errors(errors);
+        assert!(!report.to_string().contains("neither BACKUP"), "{report}");
+    }
+}

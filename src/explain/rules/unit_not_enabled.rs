@@ -38,12 +38,21 @@ fn judge(facts: &Facts, findings: &mut Findings) {
             unit.installable,
         ));
     }
-    if let Some(balancer) = facts.balancer.as_ref().filter(|balancer| balancer.is_relied_on)
+    if let Some(balancer) = facts
+        .balancer
+        .as_ref()
+        .filter(|balancer| balancer.is_relied_on)
         && let Some(unit) = &balancer.service.unit
         && let Some(name) = balancer.process.as_ref().and_then(Process::unit)
         && name == format!("{}.service", balancer.service.name)
     {
-        findings.extend(finding(Subject::Balancer, &name, &unit.path, unit.boot, unit.installable));
+        findings.extend(finding(
+            Subject::Balancer,
+            &name,
+            &unit.path,
+            unit.boot,
+            unit.installable,
+        ));
     }
     for seen in facts.control_plane.needed() {
         if let Starter::Unit {

@@ -141,6 +141,15 @@ const FATAL: [&str; 9] = [
 ];
 
 impl Event {
+    /// Whether a process, or its reading of the config, begins or ends here.
+    pub(super) fn begins_or_ends(&self) -> bool {
+        use Event::{ChildDied, ChildStarted, Reloading, Started, Stopped, Stopping};
+        matches!(
+            self,
+            Started | ChildStarted | ChildDied | Reloading | Stopping | Stopped
+        )
+    }
+
     pub(super) fn parse(message: &str) -> Self {
         let about_instance = || {
             let (instance, rest) = split_instance(message)?;

@@ -63,7 +63,24 @@ impl Log {
                 entry.time <= since + CLOCK_SLACK || entry.pid.is_none_or(|pid| pids.contains(&pid))
             });
         }
+        log.put_births_first();
         (!log.entries.is_empty()).then_some(log)
+    }
+
+    /// The parent logs a child's start after the fork, by when the child may have logged its state.
+    fn put_births_first(&mut self) {
+        for index in 0..self.entries.len() {
+            let birth = &self.entries[index];
+            if birth.event != Event::ChildStarted {
+                continue;
+            }
+            let before = self.entries[..index].iter().rev();
+            let early = before.take_while(|entry| {
+                !entry.event.begins_or_ends() && entry.time + CLOCK_SLACK >= birth.time
+            });
+            let first = index - early.count();
+            self.entries[first..=index].rotate_right(1);
+        }
     }
 
     pub(crate) fn start(&self) -> u64 {

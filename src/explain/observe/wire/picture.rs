@@ -226,11 +226,6 @@ impl Picture {
             .any(|master| !master.differences.is_empty())
     }
 
-    /// Whether the VIP came to its holder while we listened, so that earlier probes say nothing.
-    pub(crate) fn has_just_settled(&self) -> bool {
-        self.is_healthy() && self.since > self.instance.advert_int.value + MARGIN
-    }
-
     /// Whether this node advertises, as a master does.
     pub(crate) fn sends(&self) -> bool {
         !self.sent.is_empty()
