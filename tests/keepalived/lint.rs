@@ -193,7 +193,7 @@ fn with_a_root_scripts_and_accounts_are_read_there() {
 
 #[test]
 fn the_manuals_hook_and_workflow_step_gate_a_repository() {
-    let manual = include_str!("../../docs/keepalived.md");
+    let manual = include_str!("../../docs/explain.md");
     let commands = manual
         .lines()
         .filter_map(|line| line.split_once(": apicheck explain --lint"));
