@@ -9,6 +9,7 @@ use super::{
 };
 use crate::node::glob::{Budget, Matches};
 use crate::node::root::Root;
+use crate::probe::UrlParts;
 
 /// Bytes that matching the patterns of all includes may compare.
 const GLOB_BUDGET: usize = 1 << 20;
@@ -122,9 +123,9 @@ impl Reader<'_> {
             }
             ["proxy_ssl", "on"] => self.front.encrypts = true,
             ["proxy_pass", target] => {
-                self.front.encrypts |= target.starts_with("https://");
-                let name = target.trim_start_matches("https://").trim_end_matches('/');
-                self.front.pool = Some(name.to_owned());
+                let url = UrlParts::split(target);
+                self.front.encrypts |= url.scheme == Some("https");
+                self.front.pool = Some(url.authority.to_owned());
             }
             ["server", address, options @ ..] => {
                 if let Some(pool) = self.layout.pools.last_mut() {

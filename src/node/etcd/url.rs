@@ -54,15 +54,16 @@ pub(crate) fn flaw(url: &str, reader: Reader, defaults: Defaults) -> Option<Flaw
     if bare.starts_with("unix:") || bare.starts_with("unixs:") || bare.contains('%') {
         return None;
     }
-    let (scheme, separator, rest) = split_scheme(bare);
+    let (repaired, separator) = repair_separator(bare);
     let UrlParts {
+        scheme,
         authority,
         host,
         port,
         path,
         ..
-    } = UrlParts::split(rest);
-    let port = port.unwrap_or("");
+    } = UrlParts::split(&repaired);
+    let (scheme, port) = (scheme.unwrap_or(""), port.unwrap_or(""));
     let is_bare_ipv6 = host.parse::<Ipv6Addr>().is_ok();
     let target = Target::parse(&format!("http://{host}:1"));
     let is_bindable =
@@ -120,19 +121,18 @@ pub(crate) fn flaw(url: &str, reader: Reader, defaults: Defaults) -> Option<Flaw
     Some(Flaw { defect, meant })
 }
 
-/// The scheme, whatever stands for a mistyped `://`, and the rest.
-fn split_scheme(url: &str) -> (&str, &str, &str) {
-    let after = url.trim_start_matches(|c: char| c.is_ascii_alphabetic());
-    let rest = after.trim_start_matches([':', ';', '/']);
-    let (scheme, separator) = (
-        &url[..url.len() - after.len()],
-        &after[..after.len() - rest.len()],
-    );
-    let is_http = matches!(scheme, "http" | "https") && !separator.is_empty();
-    if is_http || (separator.len() > 1 && separator.contains('/')) {
-        (scheme, separator, rest)
+/// The URL with `://` in place of any typo for it, and what was written there.
+fn repair_separator(url: &str) -> (String, &str) {
+    let after = url.trim_start_matches(|letter: char| letter.is_ascii_alphabetic());
+    let written = after
+        .split(|mark| !":;/".contains(mark))
+        .next()
+        .unwrap_or("");
+    let is_http = matches!(url.strip_suffix(after), Some("http" | "https")) && !written.is_empty();
+    if is_http || (written.len() > 1 && written.contains('/')) {
+        (url.replacen(written, "://", 1), written)
     } else {
-        ("", "", url)
+        (url.to_owned(), "")
     }
 }
 
@@ -153,6 +153,7 @@ mod tests {
             ("https//a:1", "https://a:1"),
             ("http:a:1", "http://a:1"),
             ("htps://a:1", "https://a:1"),
+            ("http2://a:1", "http://a:1"),
             ("//a:1", "https://a:1"),
             ("'https://a:1", "https://a:1"),
             ("https://[::1]", "https://[::1]:2379"),

@@ -111,17 +111,15 @@ impl Ailing<'_> {
             Health::OtherScheme => {
                 let other_scheme = |endpoint: &&Endpoint| {
                     let url = &endpoint.server.url;
-                    let scheme = &url[..UrlParts::split(url)
-                        .scheme
-                        .map_or(0, |scheme| scheme.len() + "://".len())];
-                    url.edit(
-                        scheme,
-                        if endpoint.target.is_tls() {
-                            "http://"
-                        } else {
-                            "https://"
-                        },
-                    )
+                    let other = if endpoint.target.is_tls() {
+                        "http"
+                    } else {
+                        "https"
+                    };
+                    match UrlParts::split(url).scheme {
+                        Some(scheme) => url.edit(scheme, other),
+                        None => url.edit(&url[..0], &format!("{other}://")),
+                    }
                 };
                 (
                     &self.first.server.url,
