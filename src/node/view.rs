@@ -82,7 +82,9 @@ impl View {
         match self.see(path) {
             Sight::At(path) => Ok(path),
             Sight::Unmounted => Err(io::ErrorKind::NotFound.into()),
-            Sight::Hidden => Err(io::Error::other("it is not among the node's files")),
+            Sight::Hidden => Err(io::Error::other(
+                "the component's files cannot be seen from here",
+            )),
         }
     }
 

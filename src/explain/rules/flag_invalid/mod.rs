@@ -48,7 +48,10 @@ fn judge(facts: &Facts, findings: &mut Findings) {
     let why = "none is under --root; if that is a whole disk, they are lost";
     match plane.omitted {
         Omitted::Nothing => {}
-        Omitted::Secrets => findings.skip("the control plane's keys and kubeconfigs", why),
+        Omitted::Secrets => findings.skip(
+            "the keys and kubeconfigs that the control plane's options name",
+            why,
+        ),
         Omitted::Everything => {
             findings.skip("the files that the control plane's options name", why)
         }
