@@ -120,6 +120,7 @@ fn a_dead_apiserver_is_noticed_behind_a_balancer_on_loopback() {
     let config = shipped("haproxy/haproxy.cfg").replace("bind :8443", "bind 127.0.0.1:6443");
     let mut apiserver = node.apiserver(&["--anonymous-auth=false", "--bind-address=192.0.2.11"]);
     let _balancer = node.haproxy(&config, 6443);
+    node.sh(&format!("sed -i s/{VIP}/127.0.0.1/ /etc/kubernetes/*.conf"));
     let printed = init(&node);
     assert!(
         printed
@@ -213,7 +214,10 @@ fn a_balancer_host_is_checked_with_and_without_a_monitor() {
     let network = Network::new();
     let (node, server) = (network.node(1), network.node(3));
     let _servers = (server.etcd(&[]), server.apiserver(&[]));
-    let config = shipped("haproxy/haproxy.cfg");
+    // One apiserver stands for all three.
+    let config = shipped("haproxy/haproxy.cfg")
+        .replace(&node.address(), &server.address())
+        .replace("192.0.2.12", &server.address());
     let bare = &config[..config.find("frontend monitor").unwrap()];
     let haproxy = node.haproxy(bare, 8443);
     let through = init(&node);
