@@ -19,6 +19,12 @@ pub fn run(runs: usize) -> bool {
     backup.drop_packets("input", "ip protocol 112");
     backup.wait_for("a split brain", || cluster.holders().len() == 2);
     rows.push(row("A split brain", backup, 65, LISTENING_LIMIT, runs));
+    drop(cluster);
+    let cluster = Cluster::with_apiservers(2, &[]).behind_haproxy().start();
+    for (name, node) in ["master", "backup"].iter().zip(&cluster.nodes) {
+        let name = format!("A healthy {name} with haproxy");
+        rows.push(row(&name, node, 0, HEALTHY_TARGET, runs));
+    }
     println!("{runs} runs each, on {}\n", machine());
     table::judge(&["Node", "Median", "Slowest", "Target"], rows)
 }

@@ -317,6 +317,12 @@ const LINKS: &[Link] = &[
         fold: Fold::DropFix,
     },
     Link {
+        causes: &[FLAG_INVALID],
+        effects: &[CERT_EXPIRING],
+        when: clients::expired_with_the_server,
+        fold: Fold::KeepFix,
+    },
+    Link {
         causes: &[CERT_EXPIRING],
         effects: &[CERT_EXPIRING],
         when: clients::is_one_certificate,

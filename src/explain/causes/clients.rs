@@ -7,6 +7,7 @@ use crate::explain::observe::endpoint::Endpoint;
 use crate::explain::rules::cert_expiring::headline;
 use crate::explain::rules::endpoints;
 use crate::format::time::seconds;
+use crate::node::kubeconfigs::Owner;
 use crate::node::role::Role;
 use crate::reason::Reason;
 
@@ -69,6 +70,13 @@ pub(super) fn is_the_served_file(cause: &Finding, effect: &Finding, facts: &Fact
         && has_apiserver_fault(cause, Impact::Harms, "tls-cert-file", facts)
 }
 
+/// An installer gives every certificate the same life, so these have ended with the apiserver's.
+pub(super) fn expired_with_the_server(cause: &Finding, effect: &Finding, facts: &Facts) -> bool {
+    matches!(effect.subject, Subject::Kubeconfigs(_))
+        && effect.harm == Harm::Now
+        && has_apiserver_fault(cause, Impact::Harms, "tls-cert-file", facts)
+}
+
 /// Both tell of one certificate: as a client has it, and as a check has it.
 pub(super) fn is_one_certificate(cause: &Finding, effect: &Finding, _: &Facts) -> bool {
     cause.subject == Subject::Endpoint
@@ -127,9 +135,7 @@ pub(super) fn stops_kubelet(cause: &Finding, effect: &Finding, facts: &Facts) ->
     let mut configs = facts.endpoint.kubeconfigs.iter();
     cause.harm == Harm::Now
         && is_role(effect, Role::Kubelet, facts)
-        && configs.any(|config| {
-            config.owner == crate::node::kubeconfigs::Owner::Kubelet && paths.contains(&config.path)
-        })
+        && configs.any(|config| config.owner == Owner::Kubelet && paths.contains(&config.path))
 }
 
 /// The kubeconfigs name an address that nobody has, and the cause says why.

@@ -1,5 +1,6 @@
 //! Requests that carry no identity, to learn whether a path to a server works.
 
+use std::fmt::Display;
 use std::path::PathBuf;
 use std::sync::Arc;
 use std::thread;
@@ -10,7 +11,7 @@ use crate::explain::facts::Facts;
 use crate::explain::remark;
 use crate::format::time::span;
 use crate::format::x509::Certificate;
-use crate::probe::failure::TlsFault;
+use crate::probe::failure::{NetworkFault, TlsFault};
 use crate::probe::{self, CredentialOptions, Credentials, Exchange, Failure, Outcome, Target};
 use crate::reason::Reason;
 use crate::report::json::Verdict;
@@ -141,11 +142,15 @@ impl Answer {
     }
 }
 
+/// `/readyz` at `HOST:PORT`.
+pub(super) fn https(authority: impl Display) -> Option<Target> {
+    Target::parse(&format!("https://{authority}")).ok()
+}
+
 fn is_our_own(failure: &Failure) -> bool {
-    use crate::probe::failure::NetworkFault::NoSocket;
     match failure {
         Failure::Suspended { .. } => true,
-        Failure::Network { fault, .. } => matches!(**fault, NoSocket { .. }),
+        Failure::Network { fault, .. } => matches!(**fault, NetworkFault::NoSocket { .. }),
         _ => failure.is_our_limit(),
     }
 }

@@ -2,14 +2,15 @@
 
 use super::Rule;
 use super::component_faults::fit;
-use super::endpoints::{load_balancer, place_of};
+use super::endpoints::{balancer_severity, load_balancer, place_of, with_port};
+use super::port_taken::{BALANCER_PORT, stop_program};
 use crate::explain::facts::Facts;
 use crate::explain::findings::{Finding, Findings, Fix, Harm, Kind, Place, Severity, Subject};
 use crate::explain::observe::balancer::config_test::{FileLine, Rejection};
 use crate::explain::observe::balancer::{BalancerFacts, Port, nonlocal_bind};
-use crate::format::text::{decode, shell_word};
+use crate::explain::observe::control_plane::taken::TakenPort;
+use crate::format::text::decode;
 use crate::node::balancer::Listener;
-use crate::node::process::Process;
 use crate::node::systemd::units::Boot;
 use crate::probe::files::MAX_FILE;
 
@@ -26,9 +27,6 @@ pub(super) const RULE: Rule = Rule {
     kinds: &[BALANCER_DOWN],
     judge,
 };
-
-/// The port that kubeadm's guide gives a balancer on a control-plane node.
-const SPARE_PORT: u16 = 8443;
 
 /// One reason why a balancer cannot start, with the steps that remove it.
 struct Obstacle {
@@ -55,8 +53,8 @@ fn judge(facts: &Facts, findings: &mut Findings) {
             .as_ref()
             .and_then(|listener| unbindable(balancer, listener)),
     );
-    if let Port::Other(process) = &balancer.port {
-        obstacles.push(taken(balancer, process));
+    if let Port::Other(port) = &balancer.port {
+        obstacles.push(taken(balancer, port));
     }
     if balancer.is_listening() {
         findings.extend(
@@ -64,6 +62,10 @@ fn judge(facts: &Facts, findings: &mut Findings) {
                 .into_iter()
                 .map(|obstacle| latent(balancer, obstacle)),
         );
+    } else if let Some(running) = &balancer.running
+        && balancer.is_frozen()
+    {
+        findings.add(frozen(facts, balancer, &running.frozen));
     } else {
         findings.add(down(facts, balancer, obstacles));
     }
@@ -84,37 +86,31 @@ fn latent(balancer: &BalancerFacts, obstacle: Obstacle) -> Finding {
     .fix(obstacle.steps)
 }
 
+fn frozen(facts: &Facts, balancer: &BalancerFacts, pids: &[u32]) -> Finding {
+    let pids: Vec<String> = pids.iter().map(u32::to_string).collect();
+    let headline = format!("{} is frozen", balancer.service.name);
+    let severity = balancer_severity(facts, balancer);
+    let thaw = format!("kill -CONT {}", pids.join(" "));
+    Finding::new(BALANCER_DOWN, Subject::Balancer, severity, headline)
+        .evidence(format!("a signal has stopped process {}", pids.join(", ")))
+        .fix(Fix::new().say("let it go on:").run(thaw))
+}
+
 fn down(facts: &Facts, balancer: &BalancerFacts, obstacles: Vec<Obstacle>) -> Finding {
     let (name, port) = (&balancer.service.name, balancer.front.port);
-    let (headline, state) = match &balancer.process {
-        Some(process) if balancer.is_frozen() => (
-            format!("{name} is frozen"),
-            format!("a signal has stopped process {}", process.pid),
-        ),
-        Some(process) => (
+    let (headline, state) = match &balancer.running {
+        Some(running) => (
             format!("{name} does not listen on port {port}"),
             format!(
                 "process {} runs, and has not bound what {} names",
-                process.pid,
+                running.oldest.pid,
                 balancer.config.file.display()
             ),
         ),
         None => (format!("{name} is not running"), not_running(balancer)),
     };
-    let severity = if balancer.is_relied_on {
-        facts.node_severity()
-    } else {
-        Severity::Warning
-    };
+    let severity = balancer_severity(facts, balancer);
     let mut finding = Finding::new(BALANCER_DOWN, Subject::Balancer, severity, headline);
-    if let Some(process) = &balancer.process
-        && balancer.is_frozen()
-    {
-        let thaw = format!("pkill -CONT -x {}", shell_word(&process.name));
-        return finding
-            .evidence(state)
-            .fix(Fix::new().say("let it go on:").run(thaw));
-    }
     let mut fix = Fix::new();
     for obstacle in obstacles {
         if finding.place.is_none() {
@@ -192,25 +188,21 @@ fn unbindable(balancer: &BalancerFacts, listener: &Listener) -> Option<Obstacle>
     })
 }
 
-fn taken(balancer: &BalancerFacts, process: &Process) -> Obstacle {
+fn taken(balancer: &BalancerFacts, taken: &TakenPort) -> Obstacle {
+    let process = &taken.process;
     let (name, front, other) = (&balancer.service.name, &balancer.front, &process.name);
-    let (port, line) = (front.port, front.line.text.trim());
+    let port = front.port;
     let can_move = balancer
         .config
         .listeners
         .iter()
-        .all(|listener| listener.port != SPARE_PORT);
-    let steps = match line.rsplit_once(&port.to_string()) {
-        Some((before, after)) if other == "kube-apiserver" && can_move => Fix::new()
-            .say(format!("move {name} to port {SPARE_PORT}. Clients reach it once their kubeconfigs name that port"))
-            .replace(place_of(&front.line), &format!("{before}{SPARE_PORT}{after}")),
+        .all(|listener| listener.port != BALANCER_PORT);
+    let steps = match with_port(&front.line, port, BALANCER_PORT) {
+        Some(moved) if other == "kube-apiserver" && can_move => Fix::new()
+            .say(format!("move {name} to port {BALANCER_PORT}. Clients reach it once their kubeconfigs name that port"))
+            .replace(place_of(&front.line), &moved),
         _ if other == "kube-apiserver" => Fix::new().say(format!("give {name} another port")),
-        _ => Fix::new()
-            .say(format!("give {other} another port; or, if nothing needs it, stop it:"))
-            .run(match process.unit().filter(|unit| unit.starts_with(other)) {
-                Some(unit) => format!("systemctl disable --now {}", shell_word(&unit)),
-                None => format!("kill {}", process.pid),
-            }),
+        _ => stop_program(taken),
     };
     Obstacle {
         headline: fit([

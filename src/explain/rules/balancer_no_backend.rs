@@ -1,7 +1,7 @@
 //! A local balancer that listens, and reaches none of its apiservers, or not all.
 
 use super::Rule;
-use super::endpoints::{load_balancer, place_of};
+use super::endpoints::{balancer_severity, load_balancer, place_of};
 use crate::explain::facts::Facts;
 use crate::explain::findings::{Finding, Findings, Fix, Harm, Kind, Severity, Subject};
 use crate::explain::observe::balancer::{Backend, BalancerFacts};
@@ -43,11 +43,7 @@ fn judge(facts: &Facts, findings: &mut Findings) {
 
 fn none_reached(facts: &Facts, balancer: &BalancerFacts) -> Finding {
     let name = &balancer.service.name;
-    let severity = if balancer.is_relied_on {
-        facts.node_severity()
-    } else {
-        Severity::Warning
-    };
+    let severity = balancer_severity(facts, balancer);
     let message = format!("{name} reaches no ready apiserver");
     let mut finding = Finding::new(BALANCER_NO_BACKEND, Subject::Balancer, severity, message);
     if let Some(answer) = &balancer.answer {

@@ -12,11 +12,12 @@ use crate::format::pem;
 use crate::format::text::shell_word;
 use crate::format::time::{seconds, span, timestamp};
 use crate::format::x509::Certificate;
+use crate::node::balancer::Protocol;
 use crate::node::distribution::Distribution;
 use crate::node::kubeconfigs::{ClientConfig, Owner};
+use crate::node::profile::certificates;
 use crate::node::root::file_name;
 use crate::probe::failure::{Position, TlsFault};
-use crate::probe::files::MAX_FILE;
 use crate::report::state::EXPIRY_NOTICE;
 
 pub(super) const RULE: Rule = Rule { kinds: &[], judge };
@@ -118,7 +119,7 @@ fn met<'a>(facts: &'a Facts, cas: &'a [Certificate]) -> Vec<Met<'a>> {
         .filter(|balancer| balancer.is_relied_on)
     {
         // Behind a balancer that ends TLS itself, clients never see the servers' certificates.
-        if balancer.front.protocol == crate::node::balancer::Protocol::PassedThrough {
+        if balancer.front.protocol == Protocol::PassedThrough {
             for backend in &balancer.backends {
                 let place = format!(
                     "{} serves it behind {}",
@@ -188,7 +189,7 @@ fn renew_served(facts: &Facts, now: u64) -> Fix {
         .and_then(|profile| profile.server.file("tls-cert-file"));
     let own = file
         .as_ref()
-        .and_then(|file| first_certificate(facts, file));
+        .and_then(|file| certificates(&facts.root, file).into_iter().next());
     match (own, restart_distribution(facts)) {
         (None, _) => "renew it on the node that serves it; on kubeadm, with `kubeadm certs renew apiserver`".into(),
         (Some(own), _) if own.not_after >= now + EXPIRY_NOTICE => {
@@ -315,13 +316,15 @@ fn renew_kubelet(facts: &Facts, config: &ClientConfig, now: u64) -> Fix {
         return restart;
     }
     let file = shell_word(&config.path.to_string_lossy());
-    let rotated = first_certificate(facts, Path::new(ROTATED));
+    let rotated = certificates(&facts.root, Path::new(ROTATED));
     if config.certificate_file.is_none()
-        && rotated.is_some_and(|rotated| rotated.not_after >= now + EXPIRY_NOTICE)
+        && rotated
+            .first()
+            .is_some_and(|rotated| rotated.not_after >= now + EXPIRY_NOTICE)
     {
         return Fix::new()
             .say("the kubelet has rotated its certificate, and this file still holds the first. Have it name the rotated one:")
-            .run(format!("sed -i -E 's#(client-(certificate|key))-data:.*#\\1: {ROTATED}#' {file}"))
+            .run(format!("sed -i '/^ *client-/s#-data.*#: {ROTATED}#' {file}"))
             .then(endpoints::restart_kubelet(facts));
     }
     reissue_kubelet(facts, config).unwrap_or_else(|| {
@@ -365,9 +368,4 @@ fn advertised(facts: &Facts, config: &ClientConfig) -> Option<String> {
         .and_then(|profile| profile.server.flags.value("advertise-address"));
     let address = config.target.ip().filter(|ip| !ip.is_loopback());
     flag.map(str::to_owned).or(address.map(|ip| ip.to_string()))
-}
-
-fn first_certificate(facts: &Facts, file: &Path) -> Option<Certificate> {
-    let chain = pem::certificates(&facts.root.read(file, MAX_FILE).ok()?).ok()?;
-    chain.into_iter().map(|(_, certificate)| certificate).next()
 }

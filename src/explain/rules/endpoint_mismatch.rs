@@ -3,7 +3,9 @@
 use std::net::{IpAddr, SocketAddr};
 
 use super::component_faults::fit;
-use super::endpoints::{self, Failing, Trouble, load_balancer, place_of};
+use super::endpoints::{
+    self, Failing, Trouble, is_apiservers_port, load_balancer, place_of, with_port,
+};
 use super::{Rule, fixes, heard};
 use crate::explain::facts::Facts;
 use crate::explain::findings::{Finding, Findings, Fix, Harm, Kind, Place, Severity, Subject};
@@ -108,13 +110,13 @@ fn other_port(facts: &Facts, failing: &Failing, served: &Alternative) -> Finding
         ..place_of(&balancer.front.line)
     };
     let line = balancer.front.line.text.trim();
-    let fix = match line.rsplit_once(&port.to_string()) {
-        Some((before, after)) if stands_alone(line) && !is_apiservers(facts, wanted) => Fix::new()
+    let fix = match with_port(&balancer.front.line, port, wanted) {
+        Some(copy) if stands_alone(line) && !is_apiservers_port(facts, wanted) => Fix::new()
             .say(format!(
                 "on every node, have {} listen on port {wanted} too:",
                 balancer.service.name
             ))
-            .insert_below(place.clone(), &format!("{before}{wanted}{after}"))
+            .insert_below(place.clone(), &copy)
             .then(load_balancer(balancer))
             .or("leave the balancer as it is")
             .then(repointed),
@@ -132,7 +134,7 @@ fn bound_elsewhere(facts: &Facts, failing: &Failing, balancer: &BalancerFacts) -
         .map(|address| SocketAddr::new(address, port).to_string());
     let is_ipv4 = failing.endpoint.vip().is_some_and(|vip| vip.is_ipv4());
     let fix = match bound {
-        Some(bound) if is_ipv4 && line.contains(&bound) && !is_apiservers(facts, port) => {
+        Some(bound) if is_ipv4 && line.contains(&bound) && !is_apiservers_port(facts, port) => {
             Fix::new()
                 .say(format!(
                     "on every node, have {name} listen on every address:"
@@ -261,14 +263,4 @@ fn repoint(facts: &Facts, endpoint: &Endpoint, served: &Alternative) -> Fix {
 fn stands_alone(line: &str) -> bool {
     (line.starts_with("bind") || line.starts_with("listen") && line.matches(';').count() == 1)
         && !line.contains(['{', '}', ',', '#'])
-}
-
-fn is_apiservers(facts: &Facts, port: u16) -> bool {
-    let profile = facts
-        .profile
-        .as_ref()
-        .filter(|profile| profile.has_apiserver);
-    profile
-        .and_then(|profile| profile.readyz.as_ref())
-        .is_some_and(|readyz| readyz.port() == port)
 }

@@ -4,7 +4,6 @@ use std::path::Path;
 
 use crate::explain::facts::{Facts, Scope};
 use crate::explain::findings::{Fix, Place, Severity, Subject};
-use crate::explain::observe::balancer::service::is_in_container;
 use crate::explain::observe::balancer::{BalancerFacts, Port};
 use crate::explain::observe::dial::Answer;
 use crate::explain::observe::endpoint::{Alternative, Endpoint, Leads, Source};
@@ -12,13 +11,14 @@ use crate::format::text::shell_word;
 use crate::node::balancer::Line;
 use crate::node::component::Starter;
 use crate::node::kubeconfigs::ClientConfig;
+use crate::node::profile::Profile;
 use crate::node::role::Role;
 use crate::node::root::file_name;
 use crate::node::systemd::units::Boot;
 use crate::reason::Reason;
 
 /// With this key on the node, kubeadm can sign certificates.
-const KUBEADM_CA_KEY: &str = "/etc/kubernetes/pki/ca.key";
+pub(super) const KUBEADM_CA_KEY: &str = "/etc/kubernetes/pki/ca.key";
 
 /// Why an endpoint fails.
 pub(super) enum Trouble<'a> {
@@ -116,6 +116,14 @@ pub(super) fn severity(facts: &Facts, endpoint: &Endpoint) -> Severity {
     }
 }
 
+pub(super) fn balancer_severity(facts: &Facts, balancer: &BalancerFacts) -> Severity {
+    if balancer.is_relied_on {
+        facts.node_severity()
+    } else {
+        Severity::Warning
+    }
+}
+
 /// `admin.conf and kubelet.conf name https://192.0.2.100:6443`.
 pub(super) fn named_in(facts: &Facts, endpoint: &Endpoint) -> Option<String> {
     let files = facts.endpoint.files_of(endpoint);
@@ -142,8 +150,19 @@ pub(crate) fn file_names(files: &[&ClientConfig]) -> Option<String> {
     })
 }
 
+pub(super) fn is_apiservers_port(facts: &Facts, port: u16) -> bool {
+    facts.profile.as_ref().and_then(Profile::apiserver_port) == Some(port)
+}
+
 pub(super) fn has_kubeadm_ca(facts: &Facts) -> bool {
     facts.root.exists(Path::new(KUBEADM_CA_KEY))
+}
+
+/// A line of a balancer's config with another port, if it has `old` written out.
+pub(super) fn with_port(line: &Line, old: u16, new: u16) -> Option<String> {
+    let statement = line.text.split('#').next()?.trim();
+    let (before, after) = statement.rsplit_once(&old.to_string())?;
+    Some(format!("{before}{new}{after}"))
 }
 
 pub(super) fn place_of(line: &Line) -> Place {
@@ -158,8 +177,8 @@ pub(super) fn place_of(line: &Line) -> Place {
 pub(super) fn load_balancer(balancer: &BalancerFacts) -> Fix {
     let (service, fix) = (&balancer.service, Fix::new());
     let name = shell_word(&service.name);
-    let is_contained = (balancer.process.as_ref()).is_some_and(is_in_container);
-    match (&service.unit, &balancer.process) {
+    let is_contained = (balancer.running.as_ref()).is_some_and(|running| running.is_in_container);
+    match (&service.unit, &balancer.running) {
         (_, None) if service.manifest.is_some() => fix.say(format!(
             "the kubelet restarts the pod; /var/log/pods has what {name} last said"
         )),

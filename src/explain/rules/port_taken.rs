@@ -4,6 +4,7 @@ use std::net::IpAddr;
 
 use super::Rule;
 use super::component_faults::fit;
+use super::endpoints::{place_of, with_port};
 use crate::explain::facts::Facts;
 use crate::explain::findings::{
     Finding, Findings, Fix, Harm, Kind, Part, Place, Severity, Subject,
@@ -30,7 +31,7 @@ pub(super) const RULE: Rule = Rule {
 };
 
 /// The port that kubeadm's guide gives a balancer on a control-plane node.
-const BALANCER_PORT: u16 = 8443;
+pub(super) const BALANCER_PORT: u16 = 8443;
 
 fn judge(facts: &Facts, findings: &mut Findings) {
     for seen in facts.control_plane.needed() {
@@ -85,11 +86,7 @@ fn move_balancer(facts: &Facts, seen: Seen, taken: &TakenPort) -> Option<(Place,
         .iter()
         .find(|listener| listener.port == port)?
         .line;
-    let place = Place {
-        line: Some(line.number),
-        source: Some(line.text.clone()),
-        ..Place::file(&line.file)
-    };
+    let place = place_of(line);
     let bound = seen.component.configured.flags.value("bind-address");
     // Otherwise clients of the VIP would find nobody on the port that they know.
     let serves_vip =
@@ -103,16 +100,15 @@ fn move_balancer(facts: &Facts, seen: Seen, taken: &TakenPort) -> Option<(Place,
         .iter()
         .all(|listener| listener.port != port || listener.line == *line);
     let program = balancer.program;
-    if !(serves_vip && is_free && is_only_line && line.text.contains(&port.to_string())) {
+    let (Some(moved), true) = (
+        with_port(line, port, BALANCER_PORT),
+        serves_vip && is_free && is_only_line,
+    ) else {
         let advice = format!(
             "give {program} another port; or have it bind only the VIP, with ip_nonlocal_bind set, and the apiserver only this node's address; then restart both"
         );
         return Some((place, advice.into()));
-    }
-    let moved = line
-        .text
-        .trim_start()
-        .replace(&port.to_string(), &BALANCER_PORT.to_string());
+    };
     let fix = Fix::new()
         .say(format!("move {program} to port {BALANCER_PORT}. Clients of port {port} then reach the apiserver of the VIP's holder, until their kubeconfigs name the new port"))
         .replace(place.clone(), &moved)
@@ -121,7 +117,7 @@ fn move_balancer(facts: &Facts, seen: Seen, taken: &TakenPort) -> Option<(Place,
     Some((place, fix))
 }
 
-fn stop_program(taken: &TakenPort) -> Fix {
+pub(super) fn stop_program(taken: &TakenPort) -> Fix {
     let program = &taken.process.name;
     let fix = Fix::new().say(format!(
         "give {program} another port; or, if nothing needs it, stop it:"

@@ -9,7 +9,6 @@ use crate::explain::findings::{
 };
 use crate::format::text::{clip, shell_word};
 use crate::node::component::Starter;
-use crate::node::process::Process;
 use crate::node::systemd::units::Boot;
 
 pub(crate) const UNIT_NOT_ENABLED: &Kind = &Kind {
@@ -43,12 +42,12 @@ fn judge(facts: &Facts, findings: &mut Findings) {
         .as_ref()
         .filter(|balancer| balancer.is_relied_on)
         && let Some(unit) = &balancer.service.unit
-        && let Some(name) = balancer.process.as_ref().and_then(Process::unit)
-        && name == format!("{}.service", balancer.service.name)
+        && let Some(name) = (balancer.running.as_ref()).and_then(|running| running.unit.as_ref())
+        && *name == format!("{}.service", balancer.service.name)
     {
         findings.extend(finding(
             Subject::Balancer,
-            &name,
+            name,
             &unit.path,
             unit.boot,
             unit.installable,

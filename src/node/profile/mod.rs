@@ -12,7 +12,7 @@ use std::net::{IpAddr, SocketAddr, ToSocketAddrs};
 pub(crate) use self::identity::{CLIENT_CERTIFICATE, CertificateFault, Identity, TOKEN};
 pub(crate) use self::plan::{CheckPlan, MONITOR_URL, Route, TRACKING, monitor_section};
 pub(crate) use self::program::{PROGRAM_HOME, Program};
-pub(crate) use self::trust::{CaState, Trust};
+pub(crate) use self::trust::{CaState, Trust, certificates};
 use super::balancer::Balancer;
 use super::distribution::{ApiServer, Distribution};
 use super::inventory::Inventory;
@@ -77,6 +77,12 @@ impl Profile {
                 listener.address = found.next().map(|socket| socket.ip());
             }
         }
+    }
+
+    /// The port of this node's apiserver, if it has one.
+    pub(crate) fn apiserver_port(&self) -> Option<u16> {
+        let port = self.readyz.as_ref()?.port();
+        self.has_apiserver.then_some(port)
     }
 
     /// Whether the VIP leads to a balancer on this node, which is then the thing to check.

@@ -170,7 +170,8 @@ fn issuer_file(
     candidates.find(|path| certificates(root, path).iter().any(signs_chain))
 }
 
-pub(super) fn certificates(root: &Root, path: &Path) -> Vec<Certificate> {
+/// The certificates in a PEM file; none if it cannot be read.
+pub(crate) fn certificates(root: &Root, path: &Path) -> Vec<Certificate> {
     let found = pem::certificates(&root.read(path, MAX_FILE).unwrap_or_default());
     found
         .into_iter()

@@ -1,15 +1,15 @@
 //! A local haproxy or nginx that works, is not in use, or will fail later.
 
-use apicheck_lab::{Cluster, KEEPALIVED_CONF, VIP};
+use apicheck_lab::{Cluster, VIP};
 
-use super::{ADMIN_CONF, HAPROXY_CFG, NGINX_CONF, behind_nginx, explain};
+use super::{HAPROXY_CFG, NGINX_CONF, behind_nginx, check_by_process, explain};
 
 #[test]
 fn haproxy_is_sound_while_one_apiserver_drains_and_warned_about_when_one_is_lost() {
     let cluster = Cluster::new(2).behind_haproxy().start();
     for node in &cluster.nodes {
-        let report = explain(node);
-        assert_eq!(report.findings, []);
+        let report = node.apicheck(&["explain", "--json"]).report();
+        assert_eq!((report.exit, &report.findings), (0, &Vec::new()));
         assert_eq!(report.json["balancer"]["backends"][1]["works"], true);
     }
     let (holder, backup) = (&cluster.nodes[0], &cluster.nodes[1]);
@@ -77,7 +77,7 @@ fn a_node_that_only_balances_has_its_own_port_dialled() {
 }
 
 #[test]
-fn a_balancer_that_is_only_installed_or_fronts_a_database_is_left_alone() {
+fn a_balancer_that_is_only_installed_is_left_alone() {
     let cluster = Cluster::new(1).start();
     let node = &cluster.nodes[0];
     node.write(HAPROXY_CFG, apicheck_lab::shipped("haproxy/haproxy.cfg"));
@@ -85,16 +85,23 @@ fn a_balancer_that_is_only_installed_or_fronts_a_database_is_left_alone() {
     let report = explain(node);
     assert_eq!(report.json["balancer"], serde_json::Value::Null);
     assert!(!report.has("balancer-down"), "{report}");
+}
 
-    node.sh(&format!(
-        "rm {ADMIN_CONF}; sed -i s/6443/3306/ {HAPROXY_CFG}"
-    ));
-    node.systemctl("enable haproxy");
-    node.sh(&format!(
-        "sed -i 's|script \".*|script \"/usr/bin/pgrep haproxy\"|' {KEEPALIVED_CONF}"
-    ));
-    let report = explain(node);
-    assert_eq!(report.ids(), ["check-fails", "reload-needed"]);
+#[test]
+fn a_host_with_no_kubernetes_and_a_database_behind_haproxy_is_sound() {
+    let cluster = Cluster::without_api(1);
+    let node = &cluster.nodes[0];
+    node.write(
+        HAPROXY_CFG,
+        "listen mysql\n bind :3306\n server a 192.0.2.21:3306\n server b 192.0.2.22:3306\n",
+    );
+    check_by_process(node);
+    node.systemctl("enable --now haproxy");
+    node.systemctl("start keepalived");
+    node.wait_for("the VIP", || node.holds(VIP));
+    let report = node.apicheck(&["explain", "--json", "--run"]).report();
+    assert_eq!((report.exit, report.chains()), (0, Vec::new()), "{report}");
+    assert!(report.json["endpoint"].is_null() && report.json["balancer"].is_null());
 }
 
 #[test]

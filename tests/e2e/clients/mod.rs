@@ -10,7 +10,7 @@ pub const ADMIN_CONF: &str = "/etc/kubernetes/admin.conf";
 pub const HAPROXY_CFG: &str = "/etc/haproxy/haproxy.cfg";
 pub const NGINX_CONF: &str = "/etc/nginx/nginx.conf";
 
-fn explain(node: &Node) -> Report {
+pub fn explain(node: &Node) -> Report {
     node.apicheck(&["explain", "--json", "--listen", "0"])
         .report()
 }
@@ -23,14 +23,11 @@ pub fn kubeadm_cluster(flags: &[&str]) -> Cluster {
     cluster
 }
 
-/// Replaces the check of haproxy's monitor with a search for its process.
-pub fn checked_by_process(cluster: Cluster) -> Cluster {
-    for node in &cluster.nodes {
-        node.sh(&format!(
-            "sed -i 's|script \".*|script \"/usr/bin/pgrep -x haproxy\"|' {KEEPALIVED_CONF}"
-        ));
-    }
-    cluster
+/// Replaces the check with a search for haproxy's process.
+pub fn check_by_process(node: &Node) {
+    node.sh(&format!(
+        "sed -i 's|script \".*|script \"/usr/bin/pgrep -x haproxy\"|' {KEEPALIVED_CONF}"
+    ));
 }
 
 /// Like [`Cluster::behind_haproxy`], with nginx, for two nodes.
@@ -107,9 +104,16 @@ pub fn put_serving_certificate(node: &Node, names: &str, days: i32) {
 
 /// Replaces the identity in one of kubeadm's kubeconfigs.
 pub fn put_client_certificate(node: &Node, kubeconfig: &str, subject: &str, days: i32) {
-    node.issue_client_certificate("/run/client", subject, days);
+    node.install_pki();
+    // kubeadm renews only a certificate that states its usage, as its own do.
     node.sh(&format!(
-        "sed -i -e \"s|\\(client-certificate-data:\\).*|\\1 $(base64 -w0 /run/client.crt)|\" \
+        "cd /etc/kubernetes/pki
+         echo extendedKeyUsage=clientAuth >/run/extensions
+         openssl req -new -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes \
+             -keyout /run/client.key -subj '{subject}' |
+         openssl x509 -req -CA ca.crt -CAkey ca.key -set_serial $$ -days {days} \
+             -extfile /run/extensions -out /run/client.crt
+         sed -i -e \"s|\\(client-certificate-data:\\).*|\\1 $(base64 -w0 /run/client.crt)|\" \
                 -e \"s|\\(client-key-data:\\).*|\\1 $(base64 -w0 /run/client.key)|\" {kubeconfig}"
     ));
 }

@@ -6,9 +6,11 @@ use apicheck_support::Host;
 
 use super::Scene;
 use crate::clients::{
-    ADMIN_CONF, HAPROXY_CFG, NGINX_CONF, behind_nginx, checked_by_process, kubeadm_cluster,
+    ADMIN_CONF, HAPROXY_CFG, NGINX_CONF, behind_nginx, check_by_process, explain, kubeadm_cluster,
     put_client_certificate, put_serving_certificate,
 };
+
+const ADMINISTRATOR: &str = "/O=kubeadm:cluster-admins/CN=kubernetes-admin";
 
 rows! {
     "balancer-down: is not running" => outage(haproxy_is_dead),
@@ -29,7 +31,7 @@ rows! {
     "vip-unreachable: does not resolve" => outage(the_endpoints_name_is_unknown),
     "vip-unreachable: does not answer" => outage(a_firewall_drops_the_vips_port),
     "vip-not-in-cert" => outage(the_certificate_lacks_the_vip),
-    "cert-expiring: server certificate" => outage(the_serving_certificate_has_expired),
+    "cert-expiring: server certificate" => outage(the_certificates_expire_together),
     "cert-expiring: admin.conf" => outage(admin_conf_has_expired),
     "cert-expiring: kubelet.conf" => outage(kubelet_conf_has_expired),
     "cert-expiring: kubelet.conf" => fix(kubelet_conf_holds_its_first_certificate),
@@ -74,7 +76,7 @@ fn haproxy_is_dead() -> Scene {
 fn haproxy_is_frozen() -> Scene {
     let cluster = one_balancer(|node| node.edit(KEEPALIVED_CONF, "--timeout 9s", "--timeout 2s"));
     cluster.nodes[0].wait_for("the VIP to work", || cluster.vip_works());
-    cluster.nodes[0].sh("pkill -STOP -x haproxy");
+    cluster.nodes[0].sh("kill -STOP $(pgrep -x haproxy)");
     Scene::in_cluster(cluster, 0)
 }
 
@@ -152,7 +154,12 @@ fn every_apiserver_drains() -> Scene {
 }
 
 fn haproxy_listens_on_another_port() -> Scene {
-    with_haproxy_edit("bind :8443", "bind :9443")
+    let cluster = one_balancer(|node| {
+        node.edit(HAPROXY_CFG, "bind :8443", "bind :9443");
+        node.systemctl("restart haproxy");
+        check_by_process(node);
+    });
+    Scene::in_cluster(cluster, 0).options(&["--run"])
 }
 
 fn the_kubeconfig_has_another_port() -> Scene {
@@ -212,10 +219,25 @@ fn the_certificate_lacks_the_vip() -> Scene {
     })
 }
 
-fn the_serving_certificate_has_expired() -> Scene {
-    let cluster = checked_by_process(kubeadm_cluster(&[]).behind_haproxy()).start();
-    put_serving_certificate(&cluster.nodes[0], &format!("DNS:kubernetes,IP:{VIP}"), -1);
-    Scene::in_cluster(cluster, 0)
+/// The check asks haproxy's monitor, and so meets no certificate.
+fn the_certificates_expire_together() -> Scene {
+    let cluster = kubeadm_cluster(&[]).behind_haproxy().start();
+    let (node, names) = (&cluster.nodes[0], format!("DNS:kubernetes,IP:{VIP}"));
+    let wait_for_chains = |chains: &[&str]| {
+        node.wait_for_some(&chains.join(", "), || {
+            Some(explain(node)).filter(|report| report.chains() == chains)
+        })
+    };
+    put_serving_certificate(node, &names, 5);
+    wait_for_chains(&["cert-expiring"])
+        .assert_errors(&[])
+        .find("cert-expiring: expires in 4d")
+        .says(&["kubeadm certs renew apiserver"]);
+
+    put_serving_certificate(node, &names, -1);
+    put_client_certificate(node, ADMIN_CONF, ADMINISTRATOR, -1);
+    wait_for_chains(&["flag-invalid > cert-expiring"; 2]);
+    Scene::in_cluster(cluster, 0).vip_test(|scene| client_is_admitted(scene, ADMIN_CONF))
 }
 
 /// Whether the API serves a client with this kubeconfig, and knows it.
@@ -234,7 +256,7 @@ fn with_expired(kubeconfig: &'static str, subject: &str) -> Scene {
 }
 
 fn admin_conf_has_expired() -> Scene {
-    with_expired(ADMIN_CONF, "/O=kubeadm:cluster-admins/CN=kubernetes-admin")
+    with_expired(ADMIN_CONF, ADMINISTRATOR)
 }
 
 fn kubelet_conf_has_expired() -> Scene {

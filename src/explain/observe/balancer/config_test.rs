@@ -5,7 +5,6 @@ use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use super::BalancerFacts;
-use super::service::is_in_container;
 use crate::explain::render::mask;
 use crate::format::text::{base_name, clip, decode};
 use crate::keepalived::vet::changeable_part;
@@ -48,7 +47,7 @@ pub(super) fn rejection(seen: &BalancerFacts) -> Option<Rejection> {
     let (service, root) = (&seen.service, Root::host());
     if identity::uid() != 0
         || service.manifest.is_some()
-        || seen.process.as_ref().is_some_and(is_in_container)
+        || (seen.running.as_ref()).is_some_and(|running| running.is_in_container)
     {
         return None;
     }
@@ -57,8 +56,8 @@ pub(super) fn rejection(seen: &BalancerFacts) -> Option<Rejection> {
     if is_changeable(&path) || service.files.iter().any(is_changeable) {
         return None;
     }
-    let environment = match &seen.process {
-        Some(process) if service.program == "haproxy" => process.environment().ok()?,
+    let environment = match &seen.running {
+        Some(running) if service.program == "haproxy" => running.oldest.environment().ok()?,
         _ => service
             .unit
             .iter()
@@ -110,6 +109,12 @@ pub(super) fn rejection(seen: &BalancerFacts) -> Option<Rejection> {
     if run.end != End::Exit(1) || run.timed_out {
         return None;
     }
+    // Debian's unit has the config's path in a variable, and the complaint must keep that path.
+    context.environment.retain(|variable| {
+        let variable = variable.to_string_lossy();
+        let (_, value) = variable.split_once('=').unwrap_or_default();
+        !service.files.iter().any(|file| file.starts_with(value))
+    });
     let output = mask::script_output(&run.output, &context.environment);
     if service.program == "haproxy" {
         of_haproxy(&output)
@@ -136,9 +141,9 @@ fn is_setting(variable: &OsString) -> bool {
 fn executable(seen: &BalancerFacts) -> Option<PathBuf> {
     let service = &seen.service;
     let running = seen
-        .process
+        .running
         .as_ref()
-        .and_then(|process| process.entry("exe").read_link().ok());
+        .and_then(|running| running.oldest.entry("exe").read_link().ok());
     let of_unit = service
         .unit
         .as_ref()

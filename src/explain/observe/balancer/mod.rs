@@ -8,16 +8,16 @@ use std::net::{IpAddr, Ipv4Addr, Ipv6Addr, SocketAddr};
 use std::time::Duration;
 
 use self::config_test::Rejection;
-use self::service::Service;
+use self::service::{Running, Service};
+use super::control_plane::taken::TakenPort;
 use super::dial::{self, Answer, Dial};
 use super::scripts::probes::Question;
 use crate::explain::facts::{Facts, Scope};
 use crate::keepalived::config::Config;
 use crate::node::balancer::{Balancer, Listener, Pool, Protocol, Server};
 use crate::node::ports;
-use crate::node::process::Process;
+use crate::node::profile::Profile;
 use crate::node::systemd::units::Boot;
-use crate::probe::Target;
 
 /// The most backends that are dialled.
 const MAX_BACKENDS: usize = 16;
@@ -42,7 +42,7 @@ pub(crate) struct BalancerFacts {
     pub(crate) service: Service,
     /// Whether a check asks it, or clients would come to it, so that its failure is an outage.
     pub(crate) is_relied_on: bool,
-    pub(crate) process: Option<Process>,
+    pub(crate) running: Option<Running>,
     pub(crate) port: Port,
     pub(crate) rejection: Option<Rejection>,
     /// A listener on a VIP, where the kernel lets only the VIP's holder bind it.
@@ -58,7 +58,7 @@ pub(crate) enum Port {
     Nobody,
     /// The balancer, or a process that cannot be seen.
     Balancer,
-    Other(Process),
+    Other(TakenPort),
 }
 
 #[derive(Debug, Clone)]
@@ -75,9 +75,7 @@ impl BalancerFacts {
     }
 
     pub(crate) fn is_frozen(&self) -> bool {
-        self.process
-            .as_ref()
-            .is_some_and(|process| process.state == 'T')
+        (self.running.as_ref()).is_some_and(|running| !running.frozen.is_empty())
     }
 
     pub(crate) fn is_listening(&self) -> bool {
@@ -116,7 +114,7 @@ impl BalancerFacts {
     }
 
     fn look(&mut self, facts: &Facts) {
-        self.process = self.service.process(facts);
+        self.running = self.service.running(facts);
         self.port = self.port_holder(facts);
         let front = self.front_dial(facts);
         let backends = self.backends.iter().map(|backend| backend.dial());
@@ -151,7 +149,7 @@ impl BalancerFacts {
                     if !self.service.is_named(&process)
                         && !FORWARDERS.contains(&&*process.name) =>
                 {
-                    port = Port::Other(process);
+                    port = Port::Other(TakenPort::new(holder.listener.address, process));
                 }
                 _ => return Port::Balancer,
             }
@@ -173,9 +171,9 @@ impl BalancerFacts {
         if !is_here || is_choosy || !self.is_listening() {
             return None;
         }
-        let target = Target::parse(&format!("https://{}", SocketAddr::new(address, front.port)));
+        let target = dial::https(SocketAddr::new(address, front.port))?;
         Some(Dial::unverified(
-            target.ok()?.with_tls(front.protocol != Protocol::PlainHttp),
+            target.with_tls(front.protocol != Protocol::PlainHttp),
         ))
     }
 }
@@ -189,8 +187,7 @@ impl Backend {
         if self.server.is_indirect {
             return None;
         }
-        let target = Target::parse(&format!("https://{}", self.server.authority()));
-        target.ok().map(Dial::unverified)
+        dial::https(self.server.authority()).map(Dial::unverified)
     }
 }
 
@@ -219,7 +216,7 @@ fn examine(
     let mut seen = BalancerFacts {
         front: front(&config, vips, ports)?.clone(),
         unbindable: unbindable(facts, &config, vips),
-        process: service.process(facts),
+        running: service.running(facts),
         config,
         service,
         is_relied_on: false,
@@ -230,7 +227,7 @@ fn examine(
     };
     seen.port = seen.port_holder(facts);
     let is_others = matches!(seen.port, Port::Other(_));
-    let is_started = seen.process.is_some()
+    let is_started = seen.running.is_some()
         || matches!(seen.port, Port::Balancer)
         || seen.service.manifest.is_some()
         || (seen.service.unit.as_ref()).is_some_and(|unit| unit.boot == Boot::Starts);
@@ -243,10 +240,8 @@ fn examine(
             && (!is_others || probe.question == Question::BalancerProcess)
     });
     let has_clients = ports.contains(&seen.front.port) && !is_others;
-    let is_apiservers_port = (facts.profile.as_ref())
-        .filter(|profile| profile.has_apiserver)
-        .and_then(|profile| profile.readyz.as_ref())
-        .is_some_and(|readyz| readyz.port() == seen.front.port);
+    let is_apiservers_port =
+        facts.profile.as_ref().and_then(Profile::apiserver_port) == Some(seen.front.port);
     // A notify script may start it on the holder alone.
     let is_due = has_clients && !is_apiservers_port && !facts.held_vips().is_empty();
     if !is_started && !is_due && (!is_checked || is_apiservers_port) {

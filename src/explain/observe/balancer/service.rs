@@ -1,6 +1,7 @@
 //! How a balancer is started on this node, and from which file.
 
 use std::ffi::OsString;
+use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 
 use crate::explain::facts::Facts;
@@ -34,6 +35,17 @@ pub(crate) struct BalancerUnit {
     pub(super) environment: Vec<OsString>,
 }
 
+/// A balancer's processes in keepalived's network.
+#[derive(Debug, Clone)]
+pub(crate) struct Running {
+    pub(crate) oldest: Process,
+    /// The ids of those that a signal has stopped.
+    pub(crate) frozen: Vec<u32>,
+    /// The systemd service that it belongs to.
+    pub(crate) unit: Option<String>,
+    pub(crate) is_in_container: bool,
+}
+
 impl Service {
     /// One for each balancer that has a config or a process, those that run first.
     pub(super) fn all(facts: &Facts) -> Vec<Self> {
@@ -47,7 +59,7 @@ impl Service {
                 found.push(Self::of(facts, program, name, file, process));
             }
         }
-        found.sort_by_cached_key(|service| service.process(facts).is_none());
+        found.sort_by_cached_key(|service| service.running(facts).is_none());
         found
     }
 
@@ -111,15 +123,19 @@ impl Service {
             .or_else(|| Balancer::read_behind(root, self.program, file, port?))
     }
 
-    /// Its oldest process in keepalived's network, or one that is frozen.
-    pub(super) fn process(&self, facts: &Facts) -> Option<Process> {
+    pub(super) fn running(&self, facts: &Facts) -> Option<Running> {
         let mut processes = Process::all();
         let is_own_network = facts.network.namespace == Namespace::Own;
         processes
             .retain(|process| self.is_named(process) && process.shares_network() == is_own_network);
-        processes
-            .into_iter()
-            .min_by_key(|process| process.state != 'T')
+        let oldest = processes.first()?.clone();
+        let frozen = processes.iter().filter(|process| process.state == 'T');
+        Some(Running {
+            frozen: frozen.map(|process| process.pid).collect(),
+            unit: oldest.unit(),
+            is_in_container: is_in_container(&oldest),
+            oldest,
+        })
     }
 
     pub(super) fn is_named(&self, process: &Process) -> bool {
@@ -133,8 +149,7 @@ fn is_called(process: &Process, name: &str) -> bool {
 }
 
 /// A unit's sandbox has a mount namespace too, but the node's own `/etc`.
-pub(crate) fn is_in_container(process: &Process) -> bool {
-    use std::os::unix::fs::MetadataExt;
+fn is_in_container(process: &Process) -> bool {
     let identity = |path: &Path| path.metadata().ok().map(|entry| (entry.dev(), entry.ino()));
     identity(&process.entry("root/etc"))
         .is_some_and(|theirs| Some(theirs) != identity(Path::new("/etc")))

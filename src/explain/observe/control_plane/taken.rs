@@ -9,13 +9,23 @@ use crate::node::ports;
 use crate::node::process::Process;
 use crate::node::role::Role;
 
-#[derive(Debug)]
+#[derive(Debug, Clone)]
 pub(crate) struct TakenPort {
     /// What the other program has bound.
     pub(crate) address: SocketAddr,
     pub(crate) process: Process,
     /// The service that the process belongs to.
     pub(crate) unit: Option<String>,
+}
+
+impl TakenPort {
+    pub(crate) fn new(address: SocketAddr, process: Process) -> Self {
+        Self {
+            address,
+            unit: process.unit(),
+            process,
+        }
+    }
 }
 
 pub(super) fn find(component: &Component) -> Option<TakenPort> {
@@ -32,11 +42,8 @@ pub(super) fn find(component: &Component) -> Option<TakenPort> {
                     let process = holder.process?;
                     let collides =
                         wanted.ip().is_unspecified() || holder.listener.accepts(wanted.ip());
-                    (collides && !may_be(component.role, &process)).then(|| TakenPort {
-                        address: holder.listener.address,
-                        unit: process.unit(),
-                        process,
-                    })
+                    (collides && !may_be(component.role, &process))
+                        .then(|| TakenPort::new(holder.listener.address, process))
                 })
         })
 }

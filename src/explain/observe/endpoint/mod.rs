@@ -11,6 +11,7 @@ use crate::explain::facts::{Facts, Scope};
 use crate::keepalived::config::Config;
 use crate::node::kubeconfigs::ClientConfig;
 use crate::probe::{self, Target};
+use crate::reason::Reason;
 
 /// The most endpoints of kubeconfigs that are dialled.
 const MAX_ENDPOINTS: usize = 8;
@@ -224,6 +225,13 @@ pub(super) fn observe(facts: &Facts) -> EndpointFacts {
         Leads::Elsewhere => is_for_api,
         Leads::ToThisNode | Leads::ThroughProxy => false,
     });
+    // This is asked now, beside the listening, since nothing else delays a healthy node.
+    for endpoint in &mut observed.all {
+        let works = endpoint.answer.as_ref().is_some_and(Answer::works);
+        if works && endpoint.leads == Leads::Elsewhere && facts.installation.daemon.is_some() {
+            endpoint.alternative = alternative(facts, endpoint);
+        }
+    }
     observed
 }
 
@@ -250,7 +258,7 @@ pub(super) fn confirm(facts: &Facts) -> EndpointFacts {
         }
     }
     for endpoint in &mut observed.all {
-        let Some(answer) = &endpoint.answer else {
+        let Some(answer) = endpoint.failing() else {
             continue;
         };
         let is_served = endpoint.vip().is_some() && answer.certificate.is_some();
@@ -301,7 +309,7 @@ fn alternative(facts: &Facts, endpoint: &Endpoint) -> Option<Alternative> {
     let mut found = Vec::new();
     for (dial, answer) in dials.iter().zip(dial::send_all(facts, &dials)) {
         let Some(answer) = answer else { continue };
-        if answer.works() || answer.reason() == crate::reason::Reason::TlsName {
+        if answer.works() || answer.reason() == Reason::TlsName {
             found.push(Alternative {
                 vip: dial.target.ip()?,
                 target: dial.target.clone(),

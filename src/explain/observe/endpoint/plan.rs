@@ -4,9 +4,10 @@ use std::net::{IpAddr, SocketAddr};
 
 use super::{Endpoint, Leads, Source};
 use crate::explain::facts::Facts;
-use crate::explain::observe::dial::{Ca, Dial};
+use crate::explain::observe::dial::{Ca, Dial, https};
 use crate::explain::observe::scripts::probes::Question;
 use crate::keepalived::config::Config;
+use crate::network::interfaces::is_link_local;
 use crate::network::namespace::Namespace;
 use crate::node::balancer::{APISERVER_PORTS, Protocol};
 use crate::probe::Target;
@@ -53,7 +54,8 @@ fn of_balancer(facts: &Facts) -> Option<Endpoint> {
         return None;
     }
     let vip = vips(facts).into_iter().find(|vip| front.accepts(*vip))?;
-    let target = target_at(vip, front.port)?.with_tls(front.protocol != Protocol::PlainHttp);
+    let target =
+        https(SocketAddr::new(vip, front.port))?.with_tls(front.protocol != Protocol::PlainHttp);
     Some(Endpoint::new(
         Source::Balancer,
         Dial::unverified(target),
@@ -136,7 +138,9 @@ pub(super) fn alternatives(facts: &Facts, endpoint: &Endpoint) -> Vec<Dial> {
     for vip in endpoint.vip().map_or_else(|| vips(facts), |vip| vec![vip]) {
         for &port in ports.iter().take(MAX_TRIED) {
             if endpoint.vip().is_none() || port != own_port {
-                dials.extend(target_at(vip, port).map(|target| moved(&endpoint.dial, target)));
+                dials.extend(
+                    https(SocketAddr::new(vip, port)).map(|target| moved(&endpoint.dial, target)),
+                );
             }
         }
     }
@@ -175,11 +179,7 @@ fn checked_api_ports(facts: &Facts) -> Vec<u16> {
 
 fn vips(facts: &Facts) -> Vec<IpAddr> {
     let mut vips = facts.config().map(Config::vips).unwrap_or_default();
-    vips.retain(|vip| !crate::network::interfaces::is_link_local(*vip));
+    vips.retain(|vip| !is_link_local(*vip));
     vips.truncate(MAX_TRIED);
     vips
-}
-
-fn target_at(vip: IpAddr, port: u16) -> Option<Target> {
-    Target::parse(&format!("https://{}", SocketAddr::new(vip, port))).ok()
 }

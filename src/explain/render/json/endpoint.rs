@@ -57,7 +57,7 @@ pub(super) fn balancer(facts: &Facts) -> Value {
     json!({
         "program": balancer.service.program,
         "config": path(&balancer.config.file),
-        "pid": balancer.process.as_ref().map(|process| process.pid),
+        "pid": balancer.running.as_ref().map(|running| running.oldest.pid),
         "port": balancer.front.port,
         "listening": balancer.is_listening(),
         "backends": backends.collect::<Value>(),

@@ -5,6 +5,7 @@ use std::path::Path;
 
 use crate::explain::findings::{Fix, Impact};
 use crate::explain::rules::component_faults::{Complaint, Fault, Faults, Remedy, quote};
+use crate::explain::rules::endpoints::KUBEADM_CA_KEY;
 use crate::format::x509::Certificate;
 use crate::format::{pem, suggest};
 use crate::node::component::{Setup, Starter};
@@ -24,9 +25,6 @@ use crate::probe::kubeconfig::Problem;
 const MAX_CANDIDATES: usize = 64;
 /// Every node has these, so a copy that lacks one is only of its other directories.
 const ALWAYS_THERE: [&str; 3] = ["/var", "/var/lib", "/usr"];
-
-/// With this, kubeadm can renew the control plane's certificates.
-const KUBEADM_CA_KEY: &str = "/etc/kubernetes/pki/ca.key";
 
 /// Checks the files of one setup.
 pub(super) struct Files<'a> {
@@ -310,7 +308,7 @@ impl Files<'_> {
             ("is not valid yet", "correct this node's clock".into())
         } else if self.setup.view.root.exists(Path::new(KUBEADM_CA_KEY))
             && flag.value.starts_with("/etc/kubernetes/")
-            && matches!(faults.seen.component.starter, Starter::Manifest { .. })
+            && !matches!(faults.seen.component.starter, Starter::Unit { .. })
         {
             let renew = Fix::new().say("run:").run("kubeadm certs renew all");
             (
