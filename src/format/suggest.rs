@@ -11,7 +11,7 @@ pub fn nearest<'a>(word: &str, candidates: &mut dyn Iterator<Item = &'a str>) ->
     let word = word.to_ascii_lowercase();
     let short = candidates.filter(|candidate| candidate.len() <= MAX_NAME);
     let close = short.filter_map(|candidate| {
-        let edits = strsim::levenshtein(&word, &candidate.to_ascii_lowercase());
+        let edits = strsim::osa_distance(&word, &candidate.to_ascii_lowercase());
         (edits * 3 <= word.len().max(candidate.len())).then_some((edits, candidate))
     });
     close.min().map(|(_, candidate)| candidate)
@@ -26,6 +26,7 @@ mod tests {
         let among = |word| nearest(word, &mut ["weight", "check_api", "fall"].into_iter());
         assert_eq!(among("wieght"), Some("weight"));
         assert_eq!(among("chk_api"), Some("check_api"));
+        assert_eq!(among("flal"), Some("fall"));
         assert_eq!(among("FALL"), Some("fall"));
         assert_eq!(among("rise"), None);
     }

@@ -2,8 +2,8 @@
 
 use std::net::TcpListener;
 
-use apicheck_lab::{APICHECK, CA, Cluster, Node};
-use apicheck_support::Output;
+use apicheck_lab::{APICHECK, CA, Cluster, KEEPALIVED_CONF, Node, shipped};
+use apicheck_support::{Output, Server, reply};
 
 const SCRIPT: &str = "/etc/keepalived/check.sh";
 
@@ -17,10 +17,24 @@ fn a_web_servers_check_gets_a_cause_with_no_word_of_kubernetes() {
     let cluster = Cluster::without_api(1);
     cluster.edit_configs(&format!("{APICHECK} --ca {CA} --timeout 9s"), SCRIPT);
     let node = &cluster.nodes[0];
+    let port = node
+        .in_network(|| Server::http(reply(503, "down")))
+        .address
+        .port();
     for (body, cause) in [
         (
             "curl -sf http://localhost/health",
-            "asked http://localhost:80/health too, and got: refused",
+            "nothing on this node listens on port 80",
+        ),
+        ("pgrep -x nginx", "no process on this node is called nginx"),
+        ("ss -lnt | grep -q ':5432 '", "finds port 5432 closed"),
+        (
+            &format!("wget -q -O /dev/null http://192.0.2.11:{port}/app/"),
+            "the server listens only on 127.0.0.1:",
+        ),
+        (
+            &format!("curl -sf http://127.0.0.1:{port}/health"),
+            "/health too, and got status 503",
         ),
         (
             "/bin/bash -c '</dev/tcp/127.0.0.1/3306'",
@@ -29,7 +43,7 @@ fn a_web_servers_check_gets_a_cause_with_no_word_of_kubernetes() {
         ("curl -sf http://localhost/ | cat", "it passed just now"),
     ] {
         let output = run(node, body, &[]);
-        assert_eq!(output.says(&[cause]).code, 65);
+        assert_eq!(output.says(&[cause]).code, 65, "{output}");
         let words = ["kube", "etcd", "API", "apiserver"];
         assert!(
             !words.iter().any(|word| output.stdout.contains(word)),
@@ -54,6 +68,109 @@ fn only_health_paths_of_this_node_are_asked() {
     for listener in listeners {
         listener.set_nonblocking(true).unwrap();
         assert!(listener.accept().is_err(), "a webhook was called");
+    }
+}
+
+#[test]
+fn a_script_that_only_picks_the_preferred_node_may_fail() {
+    let cluster = Cluster::new(1);
+    let node = &cluster.nodes[0];
+    node.install(
+        SCRIPT,
+        0o755,
+        "#!/bin/sh\ncurl -sf http://localhost:8008/replica\n",
+    );
+    let block =
+        format!("vrrp_script replica {{\nscript {SCRIPT}\ninterval 9\nweight 5\n}}\nvrrp_instance");
+    cluster.edit_configs("vrrp_instance", &block);
+    cluster.edit_configs("track_script {", "track_script {\nreplica");
+    let cluster = cluster.start();
+    cluster.nodes[0].wait_for_syslog("VRRP_Script(replica) failed");
+    let report = cluster.nodes[0]
+        .apicheck(&["explain", "--run", "--json", "--listen", "0"])
+        .report();
+    report.find("check-fails").says(&["may be meant"]);
+    assert_eq!(report.exit, 0, "{report}");
+}
+
+#[test]
+fn nothing_is_advised_that_would_break_a_working_node() {
+    let cluster = Cluster::new(1).start();
+    let node = &cluster.nodes[0];
+    let explain = || {
+        node.apicheck(&["explain", "--json", "--listen", "0"])
+            .report()
+    };
+    node.write("/etc/haproxy/haproxy.cfg", shipped("haproxy/haproxy.cfg"));
+    let report = explain();
+    assert!(
+        !report.has("wrong-layer"),
+        "haproxy is not in use: {report}"
+    );
+    node.edit(KEEPALIVED_CONF, "interface eth0", "interface ens192");
+    explain().find("reload-needed").says(&["do not reload"]);
+}
+
+#[test]
+fn keepaliveds_proxy_comes_before_what_might_break_later() {
+    let cluster = Cluster::new(1);
+    cluster.edit_configs(&format!("{APICHECK} --ca {CA} --timeout 9s"), SCRIPT);
+    let node = &cluster.nodes[0];
+    node.install(
+        SCRIPT,
+        0o755,
+        "#!/bin/sh\ncurl -sk https://localhost:6443/\n",
+    );
+    let mut keepalived = node.keepalived_command();
+    keepalived.env("https_proxy", "http://127.0.0.1:3128");
+    let _keepalived = node.spawn(keepalived);
+    node.wait_for_syslog("VRRP_Script(chk) failed");
+    for (options, cause) in [(&[][..], "check-fails"), (&["--run"], "differs-env")] {
+        let output = node.apicheck(&[&["explain", "--listen", "0"], options].concat());
+        let (first, rest) = output
+            .stdout
+            .split_once("error[script-false-healthy]")
+            .unwrap();
+        assert!(
+            first.contains(cause) && first.contains("https_proxy"),
+            "{output}"
+        );
+        assert!(rest.trim_end().ends_with(&format!("{cause}`")), "{output}");
+    }
+}
+
+#[test]
+fn a_templates_variable_that_was_never_filled_in_is_named_without_a_run() {
+    let cluster = Cluster::new(1);
+    cluster.edit_configs(&format!("{APICHECK} --ca {CA} --timeout 9s"), SCRIPT);
+    let node = &cluster.nodes[0];
+    let body = "#!/bin/sh\ncurl -sfk https://localhost:${API_PORT}/healthz || exit 1\n";
+    node.install(SCRIPT, 0o755, body);
+    node.systemctl("start keepalived");
+    node.wait_for_syslog("VRRP_Script(chk) failed");
+    let report = node
+        .apicheck(&["explain", "--json", "--listen", "0"])
+        .report();
+    report
+        .find("check-fails")
+        .says(&["nothing sets $API_PORT", "give API_PORT its value"]);
+}
+
+#[test]
+fn a_directory_that_not_even_root_can_make_is_named() {
+    let node = Node::new();
+    for (file, why) in [
+        (
+            "/proc/none/api.prom",
+            "/proc holds only the kernel's own files",
+        ),
+        ("/etc/passwd/a/b/api.prom", "/etc/passwd is not a directory"),
+    ] {
+        let check = [APICHECK, "--insecure", "--metrics-file", file];
+        let report = node
+            .apicheck(&[&["explain", "--json", "--"], &check[..]].concat())
+            .report();
+        report.find("metrics-unwritable").says(&[why]);
     }
 }
 

@@ -82,7 +82,7 @@ fn the_arithmetic_names_the_peer_that_takes_over() {
     let output = explain_root(&bundle, &["--peer", "/low.conf", "--peer", "/high.conf"]);
     output.says(&[
         "101 to 81, against a peer's 90",
-        "the VIP moves to /high.conf within",
+        "the VIP moves to the node of /high.conf",
     ]);
 }
 
@@ -180,7 +180,11 @@ fn a_script_that_names_admin_conf_is_overprivileged() {
         explain_root(&bundle, &["--json"]).report().ids(),
         ["credential-overprivileged"]
     );
-    bundle.install(SCRIPT, 0o755, &format!("#!/bin/sh\n# {line}\n"));
+    bundle.install(
+        SCRIPT,
+        0o755,
+        &format!("#!/bin/sh\npgrep haproxy # {line}\n"),
+    );
     assert_eq!(explain_root(&bundle, &["--json"]).report().ids(), [""; 0]);
 }
 

@@ -1,10 +1,12 @@
 //! What a check asks: `script-false-healthy`, `script-timeout` and `wrong-layer`.
 
+use apicheck_support::Authority;
+
 use crate::bundle::{APICHECK, Bundle, CHECK, config};
 
-const FALSE_HEALTHY: &str = "error script-false-healthy:2";
+pub const FALSE_HEALTHY: &str = "error script-false-healthy:2";
 
-fn with_script(body: &str) -> Bundle {
+pub fn with_script(body: &str) -> Bundle {
     let bundle = Bundle::new();
     bundle.install(CHECK, 0o755, format!("#!/bin/bash\n{body}\n"));
     bundle
@@ -193,97 +195,37 @@ fn behind_a_balancer_the_balancer_is_the_thing_to_check() {
 }
 
 #[test]
-fn a_status_that_does_not_follow_the_probe_is_found() {
-    let url = "https://localhost:6443/readyz";
-    for (body, line, cause) in [
-        (
-            format!("ask() {{\n curl -sk \"$1\"\n}}\nask {url} || exit 1"),
-            3,
-            "without -f",
-        ),
-        (
-            format!("function ask {{ curl -sk {url}; }}\nask"),
-            2,
-            "without -f",
-        ),
-        (format!("[ -n \"$(curl -sk {url})\" ]"), 2, "without -f"),
-        (
-            format!("reply=`curl -sk {url}`\nif [[ -z $reply ]]; then exit 1; fi"),
-            2,
-            "without -f",
-        ),
-        (
-            format!("if curl -sfk {url}; then\n echo 0\nelse\n echo 1\nfi"),
-            5,
-            "status is 0",
-        ),
-        (
-            format!("curl -sfk {url}\necho done\nexit $?"),
-            4,
-            "status is 0",
-        ),
-        (
-            format!("curl -sfk {url} | tee /run/reply"),
-            2,
-            "status is 0",
-        ),
-        (
-            format!("(curl -sfk {url} || exit 1)\nexit 0"),
-            3,
-            "status is 0",
-        ),
-        (
-            format!("ask() {{ curl -sfk {url} || return 1; }}\nask\nlogger checked"),
-            4,
-            "status is 0",
-        ),
-        (format!("curl -sfk {url} &"), 2, "status is 0"),
-        ("ps aux | grep nginx".to_owned(), 2, "its server is down"),
-        (
-            "[ $(ps -ef | grep mysqld | wc -l) -eq 0 ] && exit 1\nexit 0".to_owned(),
-            3,
-            "its server is down",
-        ),
-    ] {
-        let wanted = format!("error script-false-healthy:{line}");
-        with_script(&body).finds(config(CHECK, ""), &wanted, &[cause]);
-    }
-}
-
-#[test]
-fn a_status_that_may_follow_the_probe_is_left_alone() {
-    let probe = "curl -sfk https://localhost:6443/readyz";
-    for body in [
-        format!("rc=1\nif {probe}; then rc=0; fi\nexit $rc"),
-        format!("rc=0\n{probe} || rc=1\nexit $rc"),
-        format!("{probe}\nrc=$?\necho $rc\nexit $rc"),
-        format!(
-            "n=0\nfor i in 1 2 3; do {probe} || n=$((n + 1)); done\n[ $n -ge 3 ] && exit 1\nexit 0"
-        ),
-        format!("n=0\nfor i in 1 2; do {probe} || let n++; done\nexit $n"),
-        format!("set -o pipefail\n{probe} | tee /run/reply"),
-        format!("state() {{ {probe} >/dev/null && echo 0 || echo 1; }}\nexit $(state)"),
-        format!("trap 'exit 1' ERR\n{probe}\necho fine"),
-        format!(". /etc/absent.sh\n{probe} || die\necho fine"),
-        format!("{probe} || systemctl stop keepalived\nexit 0"),
-        format!("case $({probe}) in\nok) exit 0;;\n*) exit 1;;\nesac"),
-        "ps aux | grep nginx | grep -v grep".to_owned(),
-        "ps aux | grep -q '[n]ginx'".to_owned(),
-        "pgrep haproxy  # was: curl https://localhost:6443/".to_owned(),
-    ] {
-        with_script(&body).finds_nothing(config(CHECK, ""));
-    }
-}
-
-#[test]
-fn a_wrapper_and_a_sourced_file_are_followed() {
-    let bundle = with_script(". /etc/default/check\nexec /usr/local/bin/inner.sh \"$PORT\"");
-    bundle.write("/etc/default/check", "PORT=6443\n");
-    bundle.install(
-        "/usr/local/bin/inner.sh",
-        0o755,
-        "#!/bin/bash\ncurl -k https://localhost:$1/\n",
+fn a_fix_names_the_address_and_the_ca_of_this_node() {
+    let (bundle, ca) = (
+        with_script("curl -sk https://10.0.0.5:6443/"),
+        Authority::new("ca"),
     );
-    let finding = bundle.finds(config(CHECK, ""), FALSE_HEALTHY, &["without -f"]);
-    assert_eq!(finding.file.unwrap(), "/usr/local/bin/inner.sh");
+    let command = "ExecStart=/opt/kube-apiserver --authorization-mode=RBAC --bind-address=10.0.0.5 \
+        --client-ca-file=/ssl/ca.pem --tls-cert-file=/ssl/kubernetes.pem";
+    bundle.unit("kube-apiserver", command);
+    bundle.write("/ssl/ca.pem", ca.pem());
+    bundle.write(
+        "/ssl/kubernetes.pem",
+        ca.issue("k", &["10.0.0.5"], -1..90).certificate,
+    );
+    // As kubeasz has it, a balancer takes the same port of loopback.
+    let nginx = "stream { upstream b { server 10.0.0.5:6443; server 10.0.0.6:6443; }\n\
+        server { listen 127.0.0.1:6443; proxy_pass b; } }";
+    bundle.write("/etc/kube-lb/conf/kube-lb.conf", nginx);
+    let report = bundle.examine(config(CHECK, ""));
+    let works = "--url https://10.0.0.5:6443/readyz --ca /ssl/ca.pem";
+    report.find("script-false-healthy").says(&[works]);
+}
+
+#[test]
+fn rke2s_second_port_must_be_checked_too() {
+    let bundle = Bundle::new();
+    bundle.write("/etc/rancher/rke2/config.yaml", "token: hunter2\n");
+    let report = bundle.examine(apicheck("--insecure", ""));
+    report
+        .find("script-false-healthy")
+        .says(&["port 9345 is unchecked"]);
+    let both = "--insecure --url https://127.0.0.1:6443 --url https://127.0.0.1:9345/ping";
+    let report = bundle.examine(apicheck(both, ""));
+    assert!(!report.has("script-false-healthy"), "{report}");
 }

@@ -180,7 +180,7 @@ fn a_program_for_another_processor_cannot_start() {
 #[test]
 fn what_a_bundle_leaves_out_is_skipped_and_not_blamed() {
     let bundle = Bundle::empty();
-    bundle.install(CHECK, 0o755, "#!/bin/bash\nexit 0\n");
+    bundle.install(CHECK, 0o755, "#!/bin/bash\ntest -e /run/ready\n");
     bundle.finds_nothing(config(CHECK, ""));
     for (command, extra, why) in [
         (&*format!("{APICHECK} --insecure"), "", "--root leaves out"),
@@ -215,7 +215,7 @@ fn a_command_for_an_id_that_we_cannot_know_is_not_missing() {
 
 #[test]
 fn from_2_3_root_runs_nothing_under_a_linked_directory() {
-    let text = config("/sbin/true", "");
+    let text = config("/sbin/pgrep haproxy", "");
     let mut bundle = Bundle::new();
     bundle.link("/sbin", "usr/bin");
     bundle.finds_nothing(&text);
@@ -223,9 +223,9 @@ fn from_2_3_root_runs_nothing_under_a_linked_directory() {
     bundle.finds(
         &text,
         "error script-insecure:2",
-        &["script \"/usr/bin/true\""],
+        &["script \"/usr/bin/pgrep haproxy\""],
     );
-    bundle.finds_nothing(config("/sbin/true", "user probe"));
+    bundle.finds_nothing(config("/sbin/pgrep haproxy", "user probe"));
     bundle.version = None;
     bundle.write("/usr/sbin/keepalived", "");
     bundle.finds(

@@ -12,5 +12,6 @@ mod loading;
 mod peers;
 mod properties;
 mod rejected;
+mod status;
 mod syntax;
 mod tracking;

@@ -123,10 +123,10 @@ fn unquoted_arguments_are_lost() {
 #[test]
 fn shell_syntax_is_a_fault_only_without_a_shell() {
     for command in [
-        "/usr/bin/true && /usr/bin/false",
-        "/usr/bin/true x; exit 1",
-        "/usr/bin/true | grep ok",
-        "/usr/bin/true x|grep ok",
+        "/usr/bin/pgrep && /usr/bin/false",
+        "/usr/bin/pgrep x; exit 1",
+        "/usr/bin/pgrep | grep ok",
+        "/usr/bin/pgrep x|grep ok",
     ] {
         let text = config(command, "");
         let finding = Bundle::new().finds(&text, "error script-shell-syntax:2", &[]);
@@ -140,13 +140,13 @@ fn shell_syntax_is_a_fault_only_without_a_shell() {
 fn what_only_looks_like_shell_syntax_is_left_alone() {
     let bundle = Bundle::new();
     for command in [
-        "/usr/bin/true 'a|b' '|' x|y",
+        "/usr/bin/pgrep 'a|b' '|' x|y",
         "/usr/bin/curl -f http://localhost/?a=1&b=2",
     ] {
         bundle.finds_nothing(config(command, ""));
     }
     bundle.finds(
-        config("/usr/bin/true >/dev/null", ""),
+        config("/usr/bin/pgrep >/dev/null", ""),
         "warning script-shell-syntax:2",
         &[],
     );

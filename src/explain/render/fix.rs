@@ -15,11 +15,14 @@ pub(super) enum FixLine {
 
 pub(super) fn lines(fix: &Fix) -> Vec<FixLine> {
     let mut lines = Vec::new();
+    let mut follows_edit = false;
     for run in fix.steps.chunk_by(deletes_line_above) {
         let step = &run[0];
         let (prose, literal) = match step {
             Step::Words(words) => (Some(words.clone()), ""),
             Step::Or(words) => (Some(format!("or {words}")), ""),
+            // Or else the command would read as one more line for the file.
+            Step::Run(text) if follows_edit => (Some("then run:".to_owned()), text.as_str()),
             Step::Text(text) | Step::Run(text) => (None, text.as_str()),
             Step::Replace { file, line, text } => (
                 Some(format!("change {}:{line} to:", file.display())),
@@ -52,6 +55,7 @@ pub(super) fn lines(fix: &Fix) -> Vec<FixLine> {
                 "",
             ),
         };
+        follows_edit = !matches!(step, Step::Words(_) | Step::Or(_) | Step::Run(_));
         lines.extend(prose.map(FixLine::Prose));
         lines.extend(
             literal

@@ -1,7 +1,7 @@
 //! Weights that leave nobody holding the VIP when every node fails.
 
 use super::no_failover::subject;
-use super::script_false_healthy::asks_apiserver;
+use super::scripts::asks_apiserver;
 use super::{Rule, fixes};
 use crate::explain::facts::Facts;
 use crate::explain::findings::{Finding, Findings, Fix, Harm, Kind, Severity};

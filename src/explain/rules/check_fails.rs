@@ -1,18 +1,15 @@
 //! Checks that fail in keepalived's context and in the caller's alike.
 
-use super::replayed::{
-    ending, failure, finding, first_run, real_failure, said, subject, transcript,
-};
+use super::replayed::{ending, failure, finding, first_run, real_failure, subject, transcript};
+use super::script_cause::with_cause;
 use super::script_exec_fails::SCRIPT_EXEC_FAILS;
-use super::script_false_healthy::asks_apiserver;
-use super::script_fixes::{add_options, ask_readyz, use_apicheck};
+use super::script_fixes::use_apicheck;
 use super::script_loading::{SCRIPT_MISSING, SCRIPT_NOT_EXECUTABLE};
 use super::{Rule, fixes, readyz_reasons};
 use crate::explain::facts::Facts;
 use crate::explain::findings::{Finding, Findings, Fix, Harm, Kind, Severity};
 use crate::explain::observe::checks::{Check, CheckFacts};
 use crate::explain::observe::replay::{Attempt, Conclusion, Replay};
-use crate::explain::observe::scripts::probes::{Client, HttpProbe};
 use crate::reason::Reason;
 use crate::report::json::Verdict;
 use crate::sys::spawn::End;
@@ -86,108 +83,14 @@ fn failing(facts: &Facts, examined: &CheckFacts) -> Option<Finding> {
     }
 }
 
-/// Adds what our own check got when it asked the script's question, and the fix for that.
-fn with_cause(facts: &Facts, examined: &CheckFacts, mut found: Finding) -> Finding {
-    let (name, answers) = (examined.check.name(), &examined.answers);
-    let Some(script) = facts.scripts.named(name) else {
-        return found;
-    };
-    if let Some((answer, verdict)) = examined.failed_question() {
-        found = found.at_origin(&answer.line);
-        found.message = format!("{name} fails with {}", verdict.reason.id());
-        if answer.is_guessed {
-            found = found.inferred();
-        }
-        let url = verdict
-            .targets
-            .last()
-            .map_or("its server", |target| target.url.trim_end_matches('.'));
-        if !asks_apiserver(facts, script) {
-            let status = verdict.targets.last().and_then(|target| target.status);
-            found.message = format!("{name} gets no good answer");
-            let what = status.map_or(verdict.reason.id().to_owned(), |status| {
-                format!("status {status}")
-            });
-            return found
-                .evidence(format!("apicheck asked {url} too, and got: {what}"))
-                .fix("start or repair that server, or correct the URL in the script");
-        }
-        found = found.evidence(format!(
-            "apicheck asked {url} too, and got {}",
-            said(verdict)
-        ));
-        return found.fix(match &answer.request {
-            Some(request) if is_misdirected(facts, request, verdict) => {
-                ask_readyz(facts, script, request, &answer.line)
-            }
-            _ => advice(verdict),
-        });
-    }
-    if let Some(port) = answers.closed_ports.first() {
-        found.message = format!("{name} finds port {port} closed");
-        return found
-            .evidence(format!("nothing on this node listens on port {port}"))
-            .fix("start the server, or correct the port in the script");
-    }
-    let Some(asked) = answers
-        .asked
-        .iter()
-        .find_map(|answer| answer.verdict.as_ref()?.targets.last())
-    else {
-        return found;
-    };
-    found = found.evidence(format!(
-        "apicheck asked {} too, and reached the server",
-        asked.url.trim_end_matches('.')
-    ));
-    let Some(proxied) = &answers.proxy else {
-        return found;
-    };
-    found.message = format!("{name} asks a proxy, not the server");
-    let option = if proxied.request.client == Client::Wget {
-        "--no-proxy"
-    } else {
-        "--noproxy '*'"
-    };
-    // The config has quotes of its own.
-    let option = if script.line() == proxied.line.as_ref() {
-        option.replace("'*'", &proxied.request.host)
-    } else {
-        option.to_owned()
-    };
-    let found = found
-        .at_origin(&proxied.line)
-        .evidence(format!("{} sends the request to a proxy", proxied.by));
-    found.fix(add_options(facts, script, &proxied.line, &option))
-}
-
-/// Whether the apiserver is well enough, and the request is what is wrong.
-fn is_misdirected(facts: &Facts, request: &HttpProbe, verdict: &Verdict) -> bool {
-    use Reason::{Forbidden, Refused, TlsName, TlsUntrusted, Unauthorized};
-    let Some(profile) = facts
-        .profile
-        .as_ref()
-        .filter(|profile| profile.has_apiserver)
-    else {
-        return matches!(verdict.reason, Unauthorized | Forbidden);
-    };
-    let is_elsewhere = profile.readyz.as_ref().is_some_and(|readyz| {
-        let is_loopback = readyz.ip().is_some_and(|ip| ip.is_loopback());
-        Some(readyz.port()) != request.port || !is_loopback && readyz.host() != request.host
-    });
-    let status = verdict.targets.last().and_then(|target| target.status);
-    let is_wrong = matches!(
-        verdict.reason,
-        TlsUntrusted | TlsName | Unauthorized | Forbidden
-    ) || matches!(status, Some(400 | 404));
-    !profile.is_behind_balancer() && (is_wrong || verdict.reason == Refused && is_elsewhere)
-}
-
-/// Whether a finding is about an apicheck that had sound options, and failed at the server.
+/// Whether a finding is about a check that, sound or not, could get no good answer from its server.
 pub(crate) fn got_to_server(finding: &Finding, facts: &Facts) -> bool {
     let mut checks = facts.checks.iter();
     let examined = checks.find(|examined| subject(&examined.check) == finding.subject);
-    examined.is_some_and(|examined| examined.trace().is_some() && examined.fails_at_server())
+    examined.is_some_and(|examined| match examined.trace() {
+        Some(_) => examined.fails_at_server(),
+        None => examined.failed_question().is_some() || examined.answers.missing.is_some(),
+    })
 }
 
 fn not_started(facts: &Facts, check: &Check, replay: &Replay, errno: i32) -> Finding {
@@ -222,15 +125,15 @@ fn apicheck_fails(facts: &Facts, check: &Check, replay: &Replay, trace: &Verdict
         && check.identity.uid == 0
         && fixes::working_check(facts).is_some()
     {
-        fix = fix
-            .say("this check works on this node:")
+        fix = Fix::new()
+            .say("use the check that works on this node:")
             .then(use_apicheck(facts, script));
     }
     found.fix(fix)
 }
 
 /// What the check advises, short of running `explain`.
-fn advice(trace: &Verdict) -> Fix {
+pub(super) fn advice(trace: &Verdict) -> Fix {
     let Some(hint) = &trace.hint else {
         return Fix::from_advice(trace.reason.advice());
     };

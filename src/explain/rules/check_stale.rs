@@ -4,7 +4,7 @@ use std::io::ErrorKind;
 
 use super::Rule;
 use super::replayed::{finding, last_run, script_line, sink, subject};
-use crate::explain::facts::Facts;
+use crate::explain::facts::{Facts, Scope};
 use crate::explain::findings::{Finding, Findings, Fix, Harm, Kind, Severity};
 use crate::explain::observe::checks::CheckFacts;
 use crate::explain::observe::checks::state_file::StateFile;
@@ -57,6 +57,10 @@ fn stale(facts: &Facts, examined: &CheckFacts, file: &StateFile) -> Option<Findi
     };
     let warning = |predicate| finding(check, CHECK_STALE, Severity::Warning, predicate);
     if !is_running {
+        // Nothing is expected to run a candidate, and keepalived may be running another config.
+        if facts.scope() == Scope::Candidate && facts.settings.keepalived.config.is_some() {
+            return None;
+        }
         let finding = warning("is not run by any keepalived");
         return Some(
             finding

@@ -3,12 +3,12 @@
 use std::path::Path;
 
 use super::replayed::finding;
+use super::script_fixes::command_for;
 use super::{Rule, fixes};
 use crate::explain::facts::Facts;
 use crate::explain::findings::{Finding, Findings, Fix, Harm, Kind, Severity};
 use crate::explain::observe::checks::credentials::Certificates;
 use crate::explain::observe::checks::{Check, CheckFacts};
-use crate::format::text::shell_word;
 use crate::format::x509::Certificate;
 use crate::node::profile::Route;
 
@@ -32,17 +32,6 @@ const ADMIN_FILES: [&str; 3] = [
     "/etc/kubernetes/admin.conf",
     "/etc/kubernetes/super-admin.conf",
     "/etc/kubernetes/pki/ca.key",
-];
-/// The check's options that say whom it asks and as whom. Each takes a value.
-const ACCESS_OPTIONS: [&str; 8] = [
-    "--url",
-    "--ca",
-    "--server-name",
-    "--cert",
-    "--key",
-    "--token-file",
-    "--kubeconfig",
-    "--context",
 ];
 const LESSER_IDENTITY: &str = "probe anonymously, or with a certificate that has no groups; \
     `apicheck init` prints the least identity that works";
@@ -104,18 +93,8 @@ fn least_identity(facts: &Facts, examined: &CheckFacts) -> Option<Fix> {
     if !asks_the_same || !may_read_key {
         return None;
     }
-    let mut command = plan.command();
-    let arguments = check.command.apicheck_arguments()?;
-    let mut arguments = arguments.iter().map(|argument| argument.to_string_lossy());
-    while let Some(argument) = arguments.next() {
-        let name = argument.split('=').next()?;
-        if ACCESS_OPTIONS.contains(&&*argument) {
-            arguments.next();
-        } else if !ACCESS_OPTIONS.contains(&name) && !["check", "--insecure"].contains(&name) {
-            command += &format!(" {}", shell_word(&argument));
-        }
-    }
-    let edit = facts.scripts.named(check.name())?.set_command(&command);
+    let script = facts.scripts.named(check.name())?;
+    let edit = script.set_command(&command_for(script, &plan));
     Some(
         fixes::run_all(&plan.preparations)
             .then(edit)

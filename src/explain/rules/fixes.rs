@@ -7,7 +7,7 @@ use crate::explain::findings::Fix;
 use crate::format::text::shell_word;
 use crate::keepalived::config::{Instance, Line, Script, Track};
 use crate::keepalived::mounts;
-use crate::node::profile::CheckPlan;
+use crate::node::profile::{CheckPlan, Profile};
 
 /// What makes keepalived take in a change. It is empty for a config that keepalived has never run.
 pub(crate) fn reload(facts: &Facts) -> Fix {
@@ -193,8 +193,24 @@ pub(crate) fn working_check(facts: &Facts) -> Option<CheckPlan> {
         return None;
     }
     let profile = facts.profile.as_ref()?;
-    let plan = profile.check()?;
+    let plan = if is_behind_balancer(facts) {
+        profile.balancer_check()
+    } else {
+        profile.apiserver_check()?
+    };
     profile.can_prepare(&plan).then_some(plan)
+}
+
+pub(crate) fn is_behind_balancer(facts: &Facts) -> bool {
+    let profile = facts.profile.as_ref();
+    profile.is_some_and(Profile::is_behind_balancer) && !is_balancer_unused(facts)
+}
+
+/// Whether it was seen that no client comes to a balancer here, whatever config lies about.
+pub(crate) fn is_balancer_unused(facts: &Facts) -> bool {
+    let balancer = facts.balancer.as_ref();
+    matches!(facts.scope(), Scope::Node | Scope::Candidate)
+        && balancer.is_none_or(|balancer| !balancer.is_relied_on)
 }
 
 pub(crate) fn run_all(commands: &[String]) -> Fix {

@@ -46,6 +46,7 @@ mod readyz_reasons;
 pub(crate) mod reload_needed;
 pub(crate) mod replayed;
 pub(crate) mod script_arguments_lost;
+mod script_cause;
 pub(crate) mod script_exec_fails;
 pub(crate) mod script_false_healthy;
 mod script_fixes;

@@ -39,6 +39,11 @@ fn finding(facts: &Facts, script: &ScriptFacts, defect: &Defect) -> Option<Findi
     );
     let (shown, on_host) = (word(file), fixes::host_path(facts, file));
     let rewrite = |filter: &str| fixes::rewrite(&on_host, filter);
+    let shell = if script.reading.bashism.is_some() {
+        "bash"
+    } else {
+        "sh"
+    };
     let (why, fix) = match fault {
         ExecFault::CarriageReturn => (
             format!("the #! line of {shown} ends in a carriage return"),
@@ -46,7 +51,7 @@ fn finding(facts: &Facts, script: &ScriptFacts, defect: &Defect) -> Option<Findi
         ),
         ExecFault::NoShebang => (
             format!("the first line of {shown} is not a #! line"),
-            rewrite("sed '1i #!/bin/sh'"),
+            rewrite(&format!("sed 's/\\r$//; 1i #!/bin/{shell}'")),
         ),
         ExecFault::ByteOrderMark => (
             format!("a byte order mark stands before the #! of {shown}"),

@@ -7,13 +7,26 @@ use super::script_timeout::allow_more_than;
 use crate::explain::facts::Facts;
 use crate::explain::findings::Fix;
 use crate::explain::observe::scripts::ScriptFacts;
-use crate::explain::observe::scripts::probes::{Client, HttpProbe};
+use crate::explain::observe::scripts::probes::{Client, HttpProbe, Question, Reply};
 use crate::explain::observe::scripts::reading::Origin;
+use crate::format::text::shell_word;
+use crate::keepalived::command::Command;
 use crate::keepalived::config::Line;
 use crate::node::profile::{CheckPlan, Route};
 
 /// The deadline of the check that `init` prints.
 const DEADLINE: Duration = Duration::from_secs(2);
+/// The check's options that say whom it asks and as whom. Each takes a value.
+const ACCESS_OPTIONS: [&str; 8] = [
+    "--url",
+    "--ca",
+    "--server-name",
+    "--cert",
+    "--key",
+    "--token-file",
+    "--kubeconfig",
+    "--context",
+];
 const SEE_INIT: &str = "use the check that `apicheck init` prints for this node";
 
 /// Puts apicheck in the script's place.
@@ -23,13 +36,38 @@ pub(super) fn use_apicheck(facts: &Facts, script: &ScriptFacts) -> Fix {
 
 fn replacement(facts: &Facts, script: &ScriptFacts) -> Option<Fix> {
     let plan = fixes::working_check(facts).filter(|plan| may_read_files(script, plan))?;
-    let mut fix = fixes::run_all(&plan.preparations).then(script.set_command(&plan.command()));
+    let command = command_for(script, &plan);
+    let mut fix = fixes::run_all(&plan.preparations).then(script.set_command(&command));
     if let Some(block) = script.block()
         && script.limit <= DEADLINE
+        && !command.contains(" --timeout")
     {
         fix = fix.then(allow_more_than(block, DEADLINE));
     }
     Some(fix.then(fixes::reload(facts)))
+}
+
+/// The plan's command. A check that is apicheck already keeps its other options.
+pub(super) fn command_for(script: &ScriptFacts, plan: &CheckPlan) -> String {
+    let mut command = plan.command();
+    let mut probes = script.reading.probes.iter();
+    if !probes.any(|probe| matches!(probe.question, Question::Http(_))) {
+        return command;
+    }
+    let arguments = script.vetted.command.as_ref();
+    let arguments = arguments
+        .and_then(Command::apicheck_arguments)
+        .unwrap_or_default();
+    let mut arguments = arguments.iter().map(|argument| argument.to_string_lossy());
+    while let Some(argument) = arguments.next() {
+        let name = argument.split('=').next().unwrap_or_default();
+        if ACCESS_OPTIONS.contains(&&*argument) {
+            arguments.next();
+        } else if !ACCESS_OPTIONS.contains(&name) && !["check", "--insecure"].contains(&name) {
+            command += &format!(" {}", shell_word(&argument));
+        }
+    }
+    command
 }
 
 /// A new key would be root's alone.
@@ -67,31 +105,22 @@ fn edit_curl(facts: &Facts, script: &ScriptFacts, request: &HttpProbe, line: &Li
     let needs_identity = value_of(&plan, "--cert").is_some()
         && request.access.cert.is_none()
         && !request.access.has_other_identity;
-    let needs_files = needs_identity || !request.access.is_insecure;
-    if request.client == Client::Wget
+    // Each list of checks answers `ok`. What else the script expects of a reply is not known.
+    let gets_same_reply = request.reply == Reply::Ignored
+        || request.reply == Reply::Body && request.lists_checks() && !request.url.contains('?');
+    // The certificate need not have the new host, and curl cannot ask for another name.
+    if !request.access.is_insecure
+        || !matches!(request.client, Client::Curl | Client::LenientCurl)
+        || !gets_same_reply
+        || has_other_strict_request(script, line)
         || !may_read_files(script, &plan)
-        || needs_files && fixes::working_check(facts).is_none()
+        || needs_identity && fixes::working_check(facts).is_none()
     {
         return None;
     }
     let mut options = Vec::new();
-    if matches!(request.client, Client::LenientCurl { .. }) {
+    if request.client == Client::LenientCurl {
         options.push("-f".to_owned());
-    }
-    if !request.access.is_insecure {
-        // curl cannot ask for another name than its URL's.
-        if value_of(&plan, "--server-name").is_some()
-            || request
-                .access
-                .ca
-                .as_deref()
-                .is_some_and(|ca| Some(ca) != value_of(&plan, "--ca"))
-        {
-            return None;
-        }
-        if request.access.ca.is_none() {
-            options.push(format!("--cacert {}", value_of(&plan, "--ca")?));
-        }
     }
     let mut fix = Fix::new();
     if needs_identity {
@@ -116,24 +145,44 @@ fn edit_curl(facts: &Facts, script: &ScriptFacts, request: &HttpProbe, line: &Li
     )))
 }
 
-/// The line with another URL, which may be written with variables.
-fn with_url(text: &str, request: &HttpProbe, url: &str) -> Option<String> {
-    let mut words = text.split([' ', '\t', '"', '\'', ')', ';', '`']);
-    let written =
-        words.find(|word| *word == request.url || word.contains("://") && word.contains('$'))?;
-    Some(text.replacen(written, url, 1))
-}
-
-fn with_options(text: &str, options: &str) -> Option<String> {
-    let (before, after) = text.split_once("curl ")?;
-    Some(if options.is_empty() {
-        text.to_owned()
-    } else {
-        format!("{before}curl {options} {after}")
+/// Whether a request on another line would go on failing.
+fn has_other_strict_request(script: &ScriptFacts, line: &Line) -> bool {
+    let mut probes = script.reading.probes.iter();
+    probes.any(|probe| {
+        let is_strict = |request: &HttpProbe| request.client != Client::LenientCurl;
+        probe.line.as_ref() != Some(line)
+            && matches!(&probe.question, Question::Http(request) if is_strict(request))
     })
 }
 
-/// Gives the curl on a line further options.
+/// The line with another URL, which may be written with variables.
+fn with_url(text: &str, request: &HttpProbe, url: &str) -> Option<String> {
+    let mut words = text.split([' ', '\t', '"', '\'', ')', ';', '`', '|', '>']);
+    let written =
+        words.find(|word| *word == request.url || word.contains("://") && word.contains('$'))?;
+    let (before, after) = text.split_once(written)?;
+    let next = after.trim_start_matches(['"', '\'']).chars().next();
+    let is_whole = !written.contains('(') && next.is_none_or(|c| " \t);|>".contains(c));
+    // What follows the command may be a message that repeats the URL.
+    let rest_of_command = after.split(['|', '&', ';']).next()?;
+    let is_only_request = before.matches("curl ").count() == 1
+        && !after.contains("curl ")
+        && !rest_of_command.contains("://");
+    (is_whole && is_only_request).then(|| format!("{before}{url}{after}"))
+}
+
+fn with_options(text: &str, options: &str) -> Option<String> {
+    let program = ["curl ", "wget "]
+        .into_iter()
+        .find(|name| text.contains(name))?;
+    Some(if options.is_empty() {
+        text.to_owned()
+    } else {
+        text.replacen(program, &format!("{program}{options} "), 1)
+    })
+}
+
+/// Gives the curl or wget on a line further options.
 pub(super) fn add_options(
     facts: &Facts,
     script: &ScriptFacts,
@@ -151,7 +200,7 @@ pub(super) fn add_options(
     origin
         .as_ref()
         .and_then(edit)
-        .unwrap_or_else(|| format!("give curl the option `{options}`").into())
+        .unwrap_or_else(|| format!("add the option `{options}` to the request").into())
 }
 
 /// Rewrites a line of the config or of a script. Only the config needs a reload.
@@ -173,7 +222,7 @@ fn unproven_edit(request: &HttpProbe) -> Fix {
         request.host.clone()
     };
     let change = match request.client {
-        Client::LenientCurl { .. } => "add -f to curl's options, and ask",
+        Client::LenientCurl => "add -f to curl's options, and ask",
         _ => "ask",
     };
     format!("{change} https://{host}:{port}/readyz, with a credential if the apiserver takes no anonymous request; `apicheck init` on the node prints a check that works there").into()

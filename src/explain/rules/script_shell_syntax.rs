@@ -15,7 +15,7 @@ pub(crate) const SCRIPT_SHELL_SYNTAX: &Kind = &Kind {
     harm: Harm::Now,
     meaning: "keepalived 2.x starts scripts without a shell. Pipes, `&&` and redirections reach \
         the first program as plain arguments, and only its status counts. Or a script has syntax that \
-        its shell does not know, such as bash's under dash.",
+        its shell does not know, such as bash's under dash, or DOS line ends.",
     advice: "Move the command into a script file, or wrap it in `/bin/sh -c '...'`. For \
         bash's syntax, start the script with `#!/bin/bash`.",
 };
@@ -30,6 +30,10 @@ const FILTERS: [&str; 5] = ["grep", "egrep", "wc", "awk", "jq"];
 
 fn judge(facts: &Facts, findings: &mut Findings) {
     findings.extend(judged(facts).filter_map(|script| literal_operator(facts, script)));
+}
+
+pub(super) fn has_literal_operator(facts: &Facts, script: &ScriptFacts) -> bool {
+    literal_operator(facts, script).is_some()
 }
 
 fn literal_operator(facts: &Facts, script: &ScriptFacts) -> Option<Finding> {

@@ -4,8 +4,13 @@ use super::fixes;
 use crate::explain::facts::Facts;
 use crate::explain::findings::{Finding, Fix, Kind, Place, Severity};
 use crate::explain::observe::scripts::ScriptFacts;
-use crate::explain::observe::scripts::reading::Origin;
+use crate::explain::observe::scripts::probes::{Client, Question};
+use crate::explain::observe::scripts::reading::{Origin, Probe};
 use crate::keepalived::vet::Outcome;
+use crate::node::balancer::APISERVER_PORTS;
+use crate::node::root::file_name;
+
+const HEALTH_PATHS: [&str; 3] = ["/readyz", "/healthz", "/livez"];
 
 /// The scripts to judge. When keepalived cannot read the config at all, their faults would only be noise.
 pub(super) fn judged(facts: &Facts) -> impl Iterator<Item = &ScriptFacts> + Clone {
@@ -14,6 +19,73 @@ pub(super) fn judged(facts: &Facts) -> impl Iterator<Item = &ScriptFacts> + Clon
         .scripts
         .iter()
         .filter(move |script| is_readable || script.block().is_none())
+}
+
+/// Whether a request goes to an apiserver, by its port, its path or the names around it.
+pub(super) fn is_api_request(script: &ScriptFacts, probe: &Probe) -> bool {
+    let Question::Http(request) = &probe.question else {
+        return false;
+    };
+    request
+        .port
+        .is_some_and(|port| APISERVER_PORTS.contains(&port))
+        || request.tls
+            && (matches!(request.client, Client::Apicheck(_))
+                || HEALTH_PATHS
+                    .iter()
+                    .any(|path| request.path.starts_with(path))
+                || names_apiserver(script, probe))
+}
+
+fn names_apiserver(script: &ScriptFacts, probe: &Probe) -> bool {
+    let file = probe.line.as_ref().map_or("", |line| file_name(&line.file));
+    file.contains("apiserver") || script.name().contains("apiserver")
+}
+
+/// Whether a script's result follows an apiserver's health, by what it asks or else by its name.
+pub(super) fn asks_apiserver(facts: &Facts, script: &ScriptFacts) -> bool {
+    let reading = &script.reading;
+    if reading
+        .ports
+        .iter()
+        .any(|port| APISERVER_PORTS.contains(port))
+    {
+        return true;
+    }
+    // A URL that is built as the script runs is known only from what was asked in its place.
+    let examined = facts.checks.named(script.name());
+    let mut answers = examined.iter().flat_map(|examined| &examined.answers.asked);
+    if answers.any(|answer| {
+        let target = &answer.target;
+        APISERVER_PORTS.contains(&target.port())
+            || target.is_tls() && target.lists_checks() && facts.control_plane.has_kubernetes()
+    }) {
+        return true;
+    }
+    if reading.probes.is_empty() && reading.ports.is_empty() && !reading.asks_another_server() {
+        let file = script.vetted.file.as_deref().map_or("", file_name);
+        let is_telling = |name: &str| {
+            ["api", "kube", "k8s"]
+                .iter()
+                .any(|part| name.contains(part))
+        };
+        let may_be_for_api = !facts.is_live()
+            || facts.control_plane.has_kubernetes()
+            || facts.scripts.balancer.is_some();
+        return may_be_for_api && (is_telling(script.name()) || is_telling(file));
+    }
+    reading.probes.iter().any(|probe| match &probe.question {
+        Question::ApiserverProcess => true,
+        Question::Port(port) => APISERVER_PORTS.contains(port),
+        // Other servers have a /healthz too.
+        Question::Http(request) => {
+            let is_ours = matches!(request.client, Client::Apicheck(_))
+                || facts.control_plane.has_kubernetes()
+                || names_apiserver(script, probe);
+            is_ours && is_api_request(script, probe)
+        }
+        _ => false,
+    })
 }
 
 impl ScriptFacts {

@@ -1,7 +1,7 @@
 //! Checks that look past the balancer to which the VIP leads.
 
-use super::Rule;
 use super::script_fixes::use_apicheck;
+use super::{Rule, fixes};
 use crate::explain::facts::Facts;
 use crate::explain::findings::{Finding, Findings, Fix, Harm, Kind, Severity};
 use crate::explain::observe::scripts::probes::Question;
@@ -25,6 +25,9 @@ fn judge(facts: &Facts, findings: &mut Findings) {
     let (Some(config), Some(balancer)) = (facts.loadable_config(), &facts.scripts.balancer) else {
         return;
     };
+    if fixes::is_balancer_unused(facts) {
+        return;
+    }
     let mut instances = config
         .instances
         .iter()
@@ -54,9 +57,9 @@ fn misdirected(facts: &Facts, instance: &Instance, balancer: &Balancer) -> Optio
         }
         for probe in &script.reading.probes {
             let is_apiserver = match &probe.question {
-                Question::BalancerProcess => return None,
+                Question::BalancerProcess | Question::Kubectl(_) => return None,
                 Question::Nothing(_) => false,
-                Question::ApiserverProcess | Question::Kubectl(_) => true,
+                Question::ApiserverProcess => true,
                 Question::Port(port) if is_balancers(*port) => return None,
                 Question::Port(port) => APISERVER_PORTS.contains(port),
                 Question::Http(request) if request.port.is_none_or(is_balancers) => return None,

@@ -89,6 +89,8 @@ pub(crate) enum Part {
     Variable {
         name: String,
         default: Option<Word>,
+        /// Whether the default becomes its value, as in `${NAME:=WORD}`.
+        keeps_default: bool,
         is_quoted: bool,
     },
     Substitution(List),

@@ -74,6 +74,7 @@ impl Parser<'_> {
         let name = self.rest[..length].to_owned();
         self.eat(&name);
         let mut default = None;
+        let keeps_default = is_braced && self.rest.trim_start_matches(':').starts_with('=');
         if is_braced && !self.eat("}") {
             let has_default = [":-", ":=", "-", "="]
                 .iter()
@@ -90,6 +91,7 @@ impl Parser<'_> {
         Part::Variable {
             name,
             default,
+            keeps_default,
             is_quoted,
         }
     }

@@ -1,11 +1,12 @@
 //! The check's own credentials, against a real apiserver that has anonymous access off.
 
-use apicheck_lab::{CA, Cluster};
+use apicheck_lab::{CA, Cluster, KEEPALIVED_CONF};
 
 use super::Scene;
 
 rows! {
     "credential-overprivileged" => fix(the_check_uses_admin_conf),
+    "check-fails: unauthorized" => fix(the_check_has_no_credential_and_other_options),
     "cert-expiring: client" => fix(the_checks_certificate_has_five_days_left),
 }
 
@@ -25,6 +26,21 @@ fn closed_cluster() -> Cluster {
 
 fn the_check_uses_admin_conf() -> Scene {
     checking_with("--kubeconfig /etc/kubernetes/admin.conf", closed_cluster())
+}
+
+fn the_check_has_no_credential_and_other_options() -> Scene {
+    let cluster = closed_cluster();
+    cluster.edit_configs("--timeout 9s", "--timeout 9s --state-file /run/chk.state");
+    cluster.systemctl("start keepalived");
+    cluster.nodes[0].wait_for_syslog("VRRP_Script(chk) failed");
+    Scene::in_cluster(cluster, 0).afterwards(|scene| {
+        let config = scene.node().read(KEEPALIVED_CONF);
+        assert!(
+            config.contains(" --timeout 9s --state-file /run/chk.state"),
+            "{config}"
+        );
+        scene.node().wait_for_syslog("VRRP_Script(chk) succeeded");
+    })
 }
 
 fn the_checks_certificate_has_five_days_left() -> Scene {

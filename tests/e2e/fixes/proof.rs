@@ -89,22 +89,18 @@ fn follow(finding: &Finding, scene: &Scene) {
         return (by_hand.act)(scene);
     }
     let steps = finding.way(scene.way);
-    let has_text = steps.iter().any(|step| matches!(step, Step::Text { .. }));
     assert!(
-        has_text || steps.iter().any(Step::acts),
+        steps.iter().any(Step::acts),
         "nothing to paste in {finding}"
     );
     for host in scene.hosts(finding.fix()) {
         for step in steps {
-            match (step, &scene.placer) {
+            match step {
                 // The lab has no units, so a reload is printed with a process id, which is one node's.
-                (Step::Run { text }, _)
-                    if scene.is_for_every_node && text.starts_with("kill -HUP ") =>
-                {
+                Step::Run { text } if scene.is_for_every_node && text.starts_with("kill -HUP ") => {
                     host.paste("systemctl reload keepalived");
                 }
-                (Step::Text { text }, Some(place)) => place(host, text),
-                (Step::Text { .. }, None) => panic!("the row must place the text of {finding}"),
+                Step::Text { .. } => panic!("nothing says where to put the text of {finding}"),
                 _ => step.follow(host),
             }
         }

@@ -7,7 +7,6 @@ use apicheck_lab::{APICHECK, Cluster, Node, Output};
 use apicheck_support::{FakeRoot, Host};
 
 type Hook<T = ()> = Box<dyn Fn(&Scene) -> T>;
-type Placer = Box<dyn Fn(&dyn Host, &str)>;
 type Shell = Box<dyn Fn(&mut Command)>;
 
 pub struct Scene {
@@ -20,7 +19,6 @@ pub struct Scene {
     kept: Vec<Box<dyn Any>>,
     pub(super) way: usize,
     pub(super) is_for_every_node: bool,
-    pub(super) placer: Option<Placer>,
     pub(super) afterwards: Option<Hook>,
     pub(super) by_hand: Option<ByHand>,
 }
@@ -67,7 +65,6 @@ impl Scene {
             kept: Vec::new(),
             way: 0,
             is_for_every_node: false,
-            placer: None,
             afterwards: None,
             by_hand: None,
         }
@@ -101,12 +98,6 @@ impl Scene {
     /// Follows the fix on every node of the cluster. It must say "every node".
     pub fn on_every_node(mut self) -> Self {
         self.is_for_every_node = true;
-        self
-    }
-
-    /// Puts each text of the fix where its words tell a person to put it.
-    pub fn place_text(mut self, place: impl Fn(&dyn Host, &str) + 'static) -> Self {
-        self.placer = Some(Box::new(place));
         self
     }
 

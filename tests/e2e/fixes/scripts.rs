@@ -8,6 +8,9 @@ rows! {
     "script-not-executable" => outage(the_check_lost_its_mode_and_an_apiserver_drains),
     "script-false-healthy" => fix(curl_lacks_f_and_anonymous_access_is_off),
     "script-false-healthy" => outage(the_script_echoes_1_and_an_apiserver_drains),
+    "script-false-healthy" => outage(any_reply_passes_and_apicheck_takes_the_scripts_place),
+    "script-shell-syntax: DOS line ends" => fix(a_sourced_file_has_dos_line_ends),
+    "script-exec-fails" => fix(a_bash_script_lacks_its_first_line),
     "script-shell-syntax: needs bash" => fix(dash_is_given_dev_tcp),
     "check-fails: unauthorized" => fix(curl_is_anonymous_and_anonymous_access_is_off),
     "check-fails: refused" => fix(the_apiserver_binds_another_address),
@@ -70,8 +73,12 @@ fn against_apiserver(flags: &[&str], body: &str) -> Scene {
 fn curl_lacks_f_and_anonymous_access_is_off() -> Scene {
     against_apiserver(
         &["--anonymous-auth=false"],
-        "curl -sk https://localhost:6443/",
+        "curl -sk https://localhost:6443/ || { echo \"no https://localhost:6443/\"; exit 1; }",
     )
+    .afterwards(|scene| {
+        assert!(scene.node().read(SCRIPT).contains("curl -f --cert "));
+        scene.node().sh(SCRIPT);
+    })
 }
 
 /// keepalived's log says that it fails, so it need not be run.
@@ -81,10 +88,11 @@ fn curl_is_anonymous_and_anonymous_access_is_off() -> Scene {
     passing_afterwards(with_script(cluster, body), &[])
 }
 
+/// The URL is built as the script runs, and curl is silent.
 fn the_apiserver_binds_another_address() -> Scene {
     against_apiserver(
         &["--bind-address=192.0.2.11"],
-        "curl -sfk https://localhost:6443/readyz",
+        "url=$(printf 'https://localhost:%s/readyz' $((6440 + 3)))\ncurl -sfk \"$url\" 2>/dev/null",
     )
 }
 
@@ -104,6 +112,28 @@ fn curl_is_sent_to_a_proxy() -> Scene {
     passing_afterwards(with_script(Cluster::new(1), body), &["--run"])
 }
 
+fn a_sourced_file_has_dos_line_ends() -> Scene {
+    let cluster = Cluster::new(1);
+    cluster.nodes[0].write("/etc/default/check", "PORT=6443\r\n");
+    let body = ". /etc/default/check\ncurl -sfk https://localhost:$PORT/readyz";
+    passing_afterwards(with_script(cluster, body), &["--run"])
+}
+
+fn a_bash_script_lacks_its_first_line() -> Scene {
+    let cluster = with_script(Cluster::new(1), "");
+    let body = "[[ $(curl -sfk https://localhost:6443/readyz) == ok ]]\r\n";
+    cluster.nodes[0].install(SCRIPT, 0o755, body);
+    passing_afterwards(cluster, &["--run"])
+}
+
+fn any_reply_passes_and_apicheck_takes_the_scripts_place() -> Scene {
+    let body = "[ -n \"$(curl -sk https://localhost:6443/readyz)\" ]";
+    let cluster = with_script(Cluster::new(2), body).start();
+    cluster.set_ready(0, false);
+    let scene = Scene::in_cluster(cluster, 0).options(&["--run"]).way(1);
+    scene.afterwards(|scene| scene.cluster().set_ready(0, true))
+}
+
 fn dash_is_given_dev_tcp() -> Scene {
     passing_afterwards(
         with_script(Cluster::new(1), "</dev/tcp/127.0.0.1/6443"),
@@ -121,7 +151,13 @@ fn the_script_echoes_1_and_an_apiserver_drains() -> Scene {
 
 fn an_excluded_check_is_misspelt() -> Scene {
     let cluster = Cluster::with_apiservers(1, &[]);
-    cluster.edit_configs("--timeout 9s", "--timeout 9s --exclude ectd");
+    cluster.edit_configs("--timeout 9s", "--timeout 9s --exclude etcd");
+    let explain = ["explain", "--json", "--listen", "0"];
+    let report = cluster.nodes[0].apicheck(&explain).report();
+    report
+        .find("exclude-ineffective")
+        .says(&["still checks etcd-readiness"]);
+    cluster.edit_configs("--exclude etcd", "--exclude ectd");
     passing_afterwards(cluster.start(), &[]).afterwards(|scene| {
         let report = scene.explain(&["--json"]).report();
         assert!(!report.has("exclude-ineffective"), "{report}");
@@ -129,7 +165,7 @@ fn an_excluded_check_is_misspelt() -> Scene {
 }
 
 fn the_check_looks_past_haproxy() -> Scene {
-    let cluster = Cluster::new(1).behind_haproxy();
+    let cluster = Cluster::new(2).behind_haproxy();
     cluster.edit_configs(
         "--url http://127.0.0.1:8404/apiservers",
         &format!("--ca {CA}"),

@@ -9,6 +9,7 @@ mod explain;
 mod keepalived;
 mod node;
 mod packet;
+mod shell;
 
 pub use check::{readyz, state, url};
 pub use credentials::{kubeconfig, pem, x509};
@@ -16,6 +17,7 @@ pub use explain::{explain, log};
 pub use keepalived::keepalived;
 pub use node::{environment, manifest, unit};
 pub use packet::packet;
+pub use shell::shell;
 
 /// Asserts that a parser names a line that the input has, or the one just past its end.
 fn assert_line_exists(line: usize, input: &[u8]) {
@@ -37,7 +39,7 @@ mod tests {
         };
     }
 
-    replay!(environment explain keepalived kubeconfig log manifest packet pem readyz state unit url x509);
+    replay!(environment explain keepalived kubeconfig log manifest packet pem readyz shell state unit url x509);
 
     /// Runs each kept input whole, and cut short at a hundred places.
     fn replay(name: &str, target: fn(&[u8])) {

@@ -88,7 +88,7 @@ impl Check {
                 .defects
                 .iter()
                 .any(|found| matches!(found.fault, Fault::Exec(_))),
-            is_bonus: script.is_bonus(facts),
+            is_bonus: script.may_fail(facts),
             asks_another_server: script.reading.asks_another_server(),
             uses: Uses::default(),
         };

@@ -3,6 +3,7 @@
 mod check;
 pub(crate) mod credentials;
 pub(crate) mod logged;
+pub(crate) mod missing;
 pub(crate) mod question;
 pub(crate) mod sinks;
 pub(crate) mod state_file;
@@ -236,13 +237,14 @@ fn examine(facts: &Facts, mut check: Check, watchdog: &Watchdog) -> CheckFacts {
     }
     let policy = facts.selinux.as_ref();
     let selinux = policy.map(|policy| Access::of(policy, &facts.installation.root, &check));
-    let replay = replay::observe(facts, &check, selinux.as_ref(), watchdog);
+    let mut replay = replay::observe(facts, &check, selinux.as_ref(), watchdog);
     let passed = replay.as_ref().ok().filter(|replay| replay.first.passed());
     let through_vip = match (passed, &probe) {
         (Some(replay), Some(probe)) => through_vip::observe(facts, &check, probe, replay),
         _ => ThroughVip::default(),
     };
-    let answers = question::observe(facts, &check, replay.as_ref().ok(), watchdog);
+    let answers = question::observe(facts, &check, replay.as_mut().ok(), watchdog);
+    let passed = replay.as_ref().ok().filter(|replay| replay.first.passed());
     let asked = answers
         .asked
         .iter()

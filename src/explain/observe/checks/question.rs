@@ -3,27 +3,23 @@
 //! Only health paths and ports of this node or of its VIPs are asked. Any other URL may be a webhook.
 
 use std::ffi::OsString;
-use std::net::IpAddr;
 use std::path::Path;
 
 use super::Check;
+use super::missing::{self, Missing, address_of, is_local};
 use crate::explain::facts::Facts;
 use crate::explain::observe::replay::{self, Replay};
-use crate::explain::observe::scripts::curl::is_proxy_variable;
-use crate::explain::observe::scripts::probes::{Client, HttpProbe, Question};
-use crate::explain::observe::scripts::reading::{Origin, Probe};
+use crate::explain::observe::scripts::curl::{is_exempt, proxy_variables};
+use crate::explain::observe::scripts::probes::{Client, HttpProbe, Question, Reply};
+use crate::explain::observe::scripts::reading::{Origin, Probe, Reading, probes_in_trace};
 use crate::explain::watchdog::{READING, Watchdog};
 use crate::node::balancer::APISERVER_PORTS;
 use crate::probe::kubeconfig::Kubeconfig;
-use crate::probe::{Target, files, listeners};
+use crate::probe::{Target, UrlParts, files, listeners};
 use crate::reason::Reason;
 use crate::report::json::Verdict;
 
 const MAX_QUESTIONS: usize = 3;
-/// The first segments of the paths that only report.
-const HEALTH_PATHS: [&str; 9] = [
-    "", "readyz", "livez", "healthz", "health", "ready", "ping", "status", "version",
-];
 /// What curl and wget trust unless they are told otherwise.
 const SYSTEM_CAS: [&str; 3] = [
     "/etc/ssl/certs/ca-certificates.crt",
@@ -35,21 +31,22 @@ const CURL_CONFIG: &str = "/root/.curlrc";
 #[derive(Debug, Default)]
 pub(crate) struct Answers {
     pub(crate) asked: Vec<Answer>,
-    /// The ports that the script tries, on which nothing listens.
-    pub(crate) closed_ports: Vec<u16>,
+    /// The first thing that the script looks for on this node and that is not there.
+    pub(crate) missing: Option<(Missing, Origin)>,
+    /// The variables in a URL that nothing sets.
+    pub(crate) empty_variables: Vec<String>,
     /// What sends the script's request to a proxy, with the line of that request.
     pub(crate) proxy: Option<Proxied>,
 }
 
 #[derive(Debug)]
 pub(crate) struct Answer {
+    pub(crate) target: Target,
     /// `None` for kubectl, and for a port.
     pub(crate) request: Option<HttpProbe>,
     pub(crate) line: Origin,
     /// The options of our own check.
     pub(crate) options: Vec<OsString>,
-    /// Whether the host or the port is our guess at what a variable holds.
-    pub(crate) is_guessed: bool,
     /// Whether it asks for less than the script does, such as only for an open port.
     is_lenient: bool,
     /// `None` where nothing may be run.
@@ -92,7 +89,7 @@ impl Answer {
 pub(super) fn observe(
     facts: &Facts,
     check: &Check,
-    replay: Option<&Replay>,
+    replay: Option<&mut Replay>,
     watchdog: &Watchdog,
 ) -> Answers {
     let mut answers = Answers::default();
@@ -100,137 +97,174 @@ pub(super) fn observe(
     let (Some(script), None) = (script, check.apicheck_options()) else {
         return answers;
     };
-    for probe in &script.reading.probes {
-        if answers.asked.len() < MAX_QUESTIONS
-            && let Some(mut answer) = plan(facts, probe, replay)
-            && answers
-                .asked
-                .iter()
-                .all(|earlier| earlier.options != answer.options)
-        {
-            watchdog.stage(&format!("what {} asks", check.name()), READING);
-            answer.verdict = replay::run_own_check(facts, check, &answer.options);
-            answers.proxy = answers.proxy.or_else(|| proxied(facts, &answer));
-            answers.asked.push(answer);
-        } else if let Question::Port(port) = probe.question
-            && facts.is_live()
-            && facts
-                .installation
-                .daemon
-                .as_ref()
-                .is_none_or(|daemon| daemon.runner().shares_network())
-            && listeners::on_port(port).is_ok_and(|found| found.is_empty())
-        {
-            answers.closed_ports.push(port);
+    let reading = &script.reading;
+    let mut probes = reading.probes.clone();
+    for probe in &mut probes {
+        if let Question::Http(request) = &mut probe.question {
+            fill_in(facts, reading, request, &mut answers.empty_variables);
         }
     }
+    answers.ask(facts, check, &probes, watchdog);
+    let unknown = probes.iter().find(|probe| !is_known(probe));
+    let has_cause = answers
+        .asked
+        .iter()
+        .any(|answer| answer.failure().is_some());
+    if !has_cause
+        && (unknown.is_some() || reading.is_opaque && probes.is_empty())
+        && let Some(trace) = replay.and_then(|replay| replay.run_traced(watchdog))
+    {
+        let line = unknown.map_or(script.line().cloned(), |probe| probe.line.clone());
+        probes.extend(probes_in_trace(&trace, &line));
+        answers.ask(facts, check, &probes, watchdog);
+    }
+    answers.missing = missing::observe(facts, reading, &probes);
     answers
 }
 
-fn plan(facts: &Facts, probe: &Probe, replay: Option<&Replay>) -> Option<Answer> {
-    let mut answer = Answer {
-        request: None,
-        line: probe.line.clone(),
-        options: Vec::new(),
-        is_guessed: false,
-        is_lenient: false,
-        verdict: None,
-    };
+impl Answers {
+    fn ask(&mut self, facts: &Facts, check: &Check, probes: &[Probe], watchdog: &Watchdog) {
+        for mut answer in probes.iter().filter_map(|probe| plan(facts, probe)) {
+            let mut earlier = self.asked.iter();
+            if earlier.len() >= MAX_QUESTIONS
+                || earlier.any(|earlier| earlier.options == answer.options)
+            {
+                continue;
+            }
+            watchdog.stage(&format!("what {} asks", check.name()), READING);
+            answer.verdict = replay::run_own_check(facts, check, &answer.options);
+            self.proxy = self.proxy.take().or_else(|| proxied(facts, check, &answer));
+            self.asked.push(answer);
+        }
+    }
+}
+
+fn is_known(probe: &Probe) -> bool {
     match &probe.question {
-        Question::Http(request) if !matches!(request.client, Client::Apicheck(_)) => {
-            let target = target(facts, request, replay)?;
-            answer.is_guessed = request.port.is_none() || request.host.contains('$');
-            answer.is_lenient = request.client == (Client::LenientCurl { is_read: false });
-            answer.options = options(facts, request, &target);
-            answer.request = Some(request.clone());
+        Question::Http(request) => request.is_known(),
+        _ => !probe.host.as_ref().is_some_and(|host| host.contains('$')),
+    }
+}
+
+/// Gives the variables that the script does not set the values that they have under keepalived.
+fn fill_in(facts: &Facts, reading: &Reading, request: &mut HttpProbe, empty: &mut Vec<String>) {
+    let daemon = facts.installation.daemon.as_ref();
+    let Some(environment) = daemon.and_then(|daemon| daemon.runner().environment().ok()) else {
+        return;
+    };
+    let mut pieces = request.url.split('$');
+    let mut url = pieces.next().unwrap_or_default().to_owned();
+    for piece in pieces {
+        let end = piece.find(|c: char| !c.is_ascii_alphanumeric() && c != '_');
+        let (name, rest) = piece.split_at(end.unwrap_or(piece.len()));
+        if !reading.unset.iter().any(|unset| unset == name) {
+            return;
+        }
+        match variable(&environment, name) {
+            Some(value) => url += value,
+            None if empty.iter().any(|known| known == name) => {}
+            None => empty.push(name.to_owned()),
+        }
+        url += rest;
+    }
+    if let Some(filled) = request.with_url(&url) {
+        *request = filled;
+    }
+}
+
+fn variable<'a>(environment: &'a [OsString], name: &str) -> Option<&'a str> {
+    let mut words = environment.iter().filter_map(|word| word.to_str());
+    let value = words.find_map(|word| word.strip_prefix(name)?.strip_prefix('='));
+    value.filter(|value| !value.is_empty())
+}
+
+fn plan(facts: &Facts, probe: &Probe) -> Option<Answer> {
+    let (mut request, mut is_lenient) = (None, false);
+    let (target, access) = match &probe.question {
+        Question::Http(http) if !matches!(http.client, Client::Apicheck(_)) => {
+            is_lenient = http.client == Client::LenientCurl && http.reply == Reply::Ignored;
+            request = Some(http.clone());
+            (target(facts, http)?, access_options(facts, http))
         }
         Question::Kubectl(file) => {
             let bytes = facts.installation.root.read(file, files::MAX_FILE).ok()?;
-            let server =
-                Target::parse(Kubeconfig::parse(&bytes, file, None).ok()?.server()?).ok()?;
-            if !is_ours(facts, server.host()) {
-                return None;
-            }
-            answer.options = vec![
-                "--kubeconfig".into(),
-                file.into(),
-                "--url".into(),
-                server.url().into(),
-            ];
+            let config = Kubeconfig::parse(&bytes, file, None).ok()?;
+            let server = Target::parse(config.server()?).ok()?;
+            (server, vec!["--kubeconfig".into(), file.into()])
         }
         Question::Port(port)
             if APISERVER_PORTS.contains(port) && facts.scripts.balancer.is_none() =>
         {
-            answer.is_lenient = true;
-            answer.options = ["--insecure", "--url", &format!("https://127.0.0.1:{port}")]
-                .map(Into::into)
-                .into();
+            is_lenient = true;
+            let mut target = Target::parse(&format!("https://127.0.0.1:{port}")).ok()?;
+            if let Some(host) = &probe.host {
+                target = Target::parse(&format!("https://{}:{port}", bracketed(host))).ok()?;
+            } else if let Ok([listener, ..]) = listeners::on_port(*port).as_deref()
+                && !listener.address.ip().is_unspecified()
+            {
+                target = target.at(listener.address.ip());
+            }
+            (target, vec!["--insecure".into()])
         }
         _ => return None,
-    }
-    Some(answer)
+    };
+    let options = [vec!["--url".into(), target.url().into()], access].concat();
+    is_ours(facts, target.host()).then(|| Answer {
+        target,
+        request,
+        line: probe.line.clone(),
+        options,
+        is_lenient,
+        verdict: None,
+    })
 }
 
-/// The URL to ask. Where a variable hides the address, the script's own complaint may show it.
-fn target(facts: &Facts, request: &HttpProbe, replay: Option<&Replay>) -> Option<Target> {
-    let first_segment = request.path.split('/').nth(1).unwrap_or_default();
-    let mut listeners = facts
-        .scripts
-        .balancer
-        .iter()
-        .flat_map(|balancer| &balancer.listeners);
+/// The URL to ask. Of its query, only the checks that it leaves out are kept.
+fn target(facts: &Facts, request: &HttpProbe) -> Option<Target> {
+    let balancers = facts.scripts.balancer.iter();
+    let mut listeners = balancers.flat_map(|balancer| &balancer.listeners);
     let is_monitor = listeners.any(|listener| listener.monitor.as_deref() == Some(&request.path));
-    if !HEALTH_PATHS.contains(&first_segment) && !is_monitor
-        || request.path.contains(['$', '.'])
-        || request.access.is_rerouted
-    {
+    if !request.asks_for_health() && !is_monitor || request.access.is_rerouted {
         return None;
     }
-    let complained = replay.and_then(|replay| address_in(&replay.first.output));
-    let (host, port) = match (request.port, complained) {
-        (Some(port), _) if !request.host.contains('$') => (request.host.as_str(), port),
-        (_, Some(address)) => address,
-        _ => return None,
-    };
     let scheme = if request.tls { "https" } else { "http" };
-    let bracketed = if host.contains(':') {
-        format!("[{host}]")
-    } else {
-        host.to_owned()
-    };
     // To the check, a lone slash in an https URL means /readyz.
     let path = if request.path.len() <= 1 && request.tls {
         "/."
     } else {
         &request.path
     };
-    is_ours(facts, host)
-        .then(|| Target::parse(&format!("{scheme}://{bracketed}:{port}{path}")).ok())?
+    let (host, port) = (bracketed(&request.host), request.port?);
+    let mut target = Target::parse(&format!("{scheme}://{host}:{port}{path}")).ok()?;
+    let query = UrlParts::split(&request.url).query.unwrap_or_default();
+    for check in query
+        .split('&')
+        .filter_map(|pair| pair.strip_prefix("exclude="))
+    {
+        target.exclude(check);
+    }
+    Some(target)
 }
 
-/// The host and port in curl's `Failed to connect to HOST port N`.
-fn address_in(output: &str) -> Option<(&str, u16)> {
-    let (_, rest) = output.split_once("connect to ")?;
-    let (host, rest) = rest.split_once(" port ")?;
-    let port = rest.split(|c: char| !c.is_ascii_digit()).next()?;
-    Some((host, port.parse().ok()?))
+fn bracketed(host: &str) -> String {
+    if host.contains(':') {
+        format!("[{host}]")
+    } else {
+        host.to_owned()
+    }
 }
 
 fn is_ours(facts: &Facts, host: &str) -> bool {
-    let Ok(ip) = host.parse::<IpAddr>() else {
-        return host == "localhost" || facts.host_name.as_deref() == Some(host);
+    let Some(ip) = address_of(facts, host) else {
+        return facts.host_name.as_deref() == Some(host);
     };
-    let interfaces = facts.network.interfaces.as_ref();
-    ip.is_loopback()
-        || interfaces.is_some_and(|interfaces| interfaces.is_local(ip))
-        || facts
-            .config()
-            .is_some_and(|config| config.vips().contains(&ip))
+    let config = facts.config();
+    is_local(facts, ip) || config.is_some_and(|config| config.vips().contains(&ip))
 }
 
 /// The options that give our check the trust and the certificate of the script's request.
-fn options(facts: &Facts, request: &HttpProbe, target: &Target) -> Vec<OsString> {
-    let mut options = vec!["--url".into(), target.url().into()];
+fn access_options(facts: &Facts, request: &HttpProbe) -> Vec<OsString> {
+    let mut options = Vec::new();
     if !request.tls {
         return options;
     }
@@ -242,7 +276,10 @@ fn options(facts: &Facts, request: &HttpProbe, target: &Target) -> Vec<OsString>
         None => system.find(|file| facts.installation.root.exists(Path::new(file))),
     };
     match ca {
-        Some(ca) if !access.is_insecure => options.extend(["--ca".into(), ca.into()]),
+        Some(ca) if !access.is_insecure => {
+            // Left to itself, the check would take the name `kubernetes` for this node's.
+            options.extend(["--ca", ca, "--server-name", &request.host].map(OsString::from));
+        }
         _ => options.push("--insecure".into()),
     }
     if let Some(cert) = access.cert.as_ref().filter(is_known) {
@@ -252,25 +289,20 @@ fn options(facts: &Facts, request: &HttpProbe, target: &Target) -> Vec<OsString>
     options
 }
 
-fn proxied(facts: &Facts, answer: &Answer) -> Option<Proxied> {
+fn proxied(facts: &Facts, check: &Check, answer: &Answer) -> Option<Proxied> {
     let request = answer
         .request
         .as_ref()
         .filter(|request| !request.access.avoids_proxy)?;
     let environment = facts.installation.context(facts.config()).environment;
-    let words: Vec<_> = environment
-        .iter()
-        .map(|word| word.to_string_lossy())
-        .collect();
-    let mut variables = words.iter().filter_map(|word| word.split_once('='));
-    let is_exempt = variables.clone().any(|(name, hosts)| {
-        name.eq_ignore_ascii_case("no_proxy")
-            && hosts
-                .split(',')
-                .any(|host| host.trim() == request.host || host == "*")
-    });
-    let inherited =
-        variables.find(|(name, value)| is_proxy_variable(name) && !value.is_empty() && !is_exempt);
+    let mut exemptions = ["no_proxy", "NO_PROXY"].into_iter();
+    if exemptions.any(|name| {
+        variable(&environment, name).is_some_and(|hosts| is_exempt(hosts, &request.host))
+    }) {
+        return None;
+    }
+    let mut names = proxy_variables(request).iter();
+    let inherited = names.find(|name| variable(&environment, name).is_some());
     let in_file = || {
         let text = facts
             .installation
@@ -280,6 +312,7 @@ fn proxied(facts: &Facts, answer: &Answer) -> Option<Proxied> {
         let text = String::from_utf8_lossy(&text);
         let mut options = text.lines().map(|line| line.trim().trim_start_matches('-'));
         (options.any(|line| line.starts_with("proxy") || line.starts_with("x "))
+            && check.identity.uid == 0
             && request.client != Client::Wget)
             .then(|| CURL_CONFIG.to_owned())
     };
@@ -287,7 +320,7 @@ fn proxied(facts: &Facts, answer: &Answer) -> Option<Proxied> {
         .access
         .proxy
         .clone()
-        .or(inherited.map(|(name, _)| format!("keepalived's {name}")))
+        .or(inherited.map(|name| format!("keepalived's {name}")))
         .or_else(in_file)?;
     Some(Proxied {
         by,

@@ -48,6 +48,8 @@ pub(crate) enum Obstacle {
     NotSocket,
     NotDirectory,
     NoListener,
+    /// It is in `/proc` or `/sys`, where not even root can make a file.
+    KernelOnly,
     /// keepalived connects it to /dev/null.
     Discarded,
     /// It is another process's descriptor, which only root may open.
@@ -115,8 +117,18 @@ impl Writer<'_> {
     /// The check writes a new file beside the old one, and makes the last directory if it must.
     fn replaced(&self, path: &Path) -> Option<Blocked> {
         let directory = path.parent()?;
-        if (self.root.metadata(directory)).is_ok_and(|found| !found.is_dir()) {
-            return Some(blocked(directory, Obstacle::NotDirectory));
+        let mut ancestors = directory.ancestors();
+        let nearest = ancestors.find(|ancestor| self.root.exists(ancestor))?;
+        let stopped = |obstacle| Blocked {
+            at: nearest.to_owned(),
+            ..blocked(directory, obstacle)
+        };
+        if (self.root.metadata(nearest)).is_ok_and(|found| !found.is_dir()) {
+            return Some(stopped(Obstacle::NotDirectory));
+        }
+        let real = self.root.resolve(nearest).unwrap_or_default();
+        if real.starts_with("/proc") || real.starts_with("/sys") {
+            return Some(stopped(Obstacle::KernelOnly));
         }
         self.written_or_made(directory).or_else(|| {
             let refused = self.selinux?.refusal(self.root, path, &["unlink"])?;

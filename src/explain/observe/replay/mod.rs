@@ -6,6 +6,7 @@ mod compare;
 mod contexts;
 pub(crate) mod difference;
 mod safety;
+mod traced;
 
 use std::ffi::OsString;
 use std::fs;

@@ -1,18 +1,17 @@
 //! One simple command of a walk: a builtin, a function, another script, a probe or anything else.
 
 use std::mem::replace;
-use std::path::Path;
-use std::rc::Rc;
 use std::time::Duration;
 
-use super::probes::{self, Call, among};
-use super::reading::{Bashism, Origin, WaitKind};
-use super::state::{Flow, State, Status, Value, join};
+use super::lookers;
+use super::probes::{self, Call, World, among};
+use super::reading::{Origin, WaitKind};
+use super::shells::set_options;
+use super::state::{Flow, Known, State, Status, Value, join};
 use super::utilities::{self, Ending};
-use super::walk::{Process, Source, Walk};
+use super::walk::Walk;
 use crate::format::text::base_name;
-use crate::keepalived::shell::{self, Part, SHELLS, Simple, Word};
-use crate::keepalived::vet::Shebang;
+use crate::keepalived::shell::{self, Part, Simple, Word};
 
 /// Words that lead up to a command, and pass its status on.
 const PREFIXES: &str = "time command env sudo nice nohup exec";
@@ -42,7 +41,9 @@ impl Walk<'_, '_> {
             let is_declared = words
                 .first()
                 .is_none_or(|first| among(DECLARATIONS, &first.text) || *first.text == *"env");
-            if !(is_declared && self.assign(word, &mut state)) {
+            if words.first().is_some_and(|first| *first.text == *"[[") {
+                words.push(self.expand(word, &mut state));
+            } else if !(is_declared && self.assign(word, &mut state)) {
                 words.extend(self.fields(word, &mut state));
             }
         }
@@ -62,14 +63,11 @@ impl Walk<'_, '_> {
             self.note_words([&*file]);
             is_redirected |= redirect.takes_output;
             is_kept |= redirect.takes_output && probes::is_kept(&file);
-            if let Some(socket) = probes::socket(&file) {
+            if let Some(socket) = lookers::socket(&file) {
+                let status = socket.ending(self.world).status;
                 self.reading.add(socket, &line);
                 // A command whose redirection fails is not run.
-                return Some(state.with(if self.outage.is_some() {
-                    Status::NonZero
-                } else {
-                    Status::Either
-                }));
+                return Some(state.with(status));
             }
         }
         self.note_words(words.iter().map(|word| &*word.text));
@@ -108,7 +106,7 @@ impl Walk<'_, '_> {
         self.has_daemon_pid |= words
             .iter()
             .any(|word| word.contains("keepalived") && word.ends_with(".pid"));
-        if self.outage.is_none() {
+        if self.world == World::Any {
             self.reading.note_code(&words.join(" "), self.files);
         }
     }
@@ -121,6 +119,9 @@ impl Walk<'_, '_> {
         let texts: Vec<String> = arguments.iter().map(|word| word.text.to_string()).collect();
         self.count = probes::count(program, &texts).or(self.count);
         self.note_stop(program, &texts);
+        if among("[ test", program) && texts.iter().any(|word| word == "==") {
+            self.note_bashism("==", call.line.clone());
+        }
         let given = || arguments.first().map_or(state.status, Value::as_status);
         match program {
             "exit" => {
@@ -152,7 +153,18 @@ impl Walk<'_, '_> {
             }
             "." | "source" => return self.source_file(call, state),
             "timeout" => return self.with_timeout(call, state),
-            "break" | "continue" | "shift" => {}
+            "break" | "continue" => {
+                self.left_loop = join(self.left_loop.take(), Some(state));
+                return None;
+            }
+            "unset" => texts
+                .iter()
+                .for_each(|name| state.set(name, Value::exact(""))),
+            "command" if texts.first().is_some_and(|option| option == "-v") => {
+                return Some(state.after(Ending::unknown()));
+            }
+            "[" | "test" if self.is_for_settings(&texts) => {}
+            "shift" => {}
             _ if among(DECLARATIONS, program) => {}
             _ if among(PREFIXES, program) => return self.after_prefix(call, state),
             _ => return self.call(call, &texts, state),
@@ -167,7 +179,7 @@ impl Walk<'_, '_> {
             .count();
         if options > 0 {
             // An option may take the next word, or turn the command into a question about it.
-            self.reading.is_opaque = true;
+            self.note_unknown(call);
             return Some(state.after(Ending::unknown()));
         }
         let words = &call.words[1..];
@@ -222,152 +234,41 @@ impl Walk<'_, '_> {
                 call.line,
             );
         }
+        self.lists_sockets |= among("ss netstat lsof", program);
         let probe = Call {
             name,
             arguments: texts,
             is_read: self.is_captured || call.is_kept,
             state: &state,
-            files: &self.reading.files,
+            running: &self.running,
+            lists_sockets: self.lists_sockets,
         };
         let mut ending = utilities::run(program, arguments, call.input);
         if let Some(asked) = probes::asked(&probe) {
             if let Some((time, kind)) = asked.deadline {
                 self.reading.note_wait(time, kind, self.cap, call.line);
             }
-            ending = ending.or_else(|| Some(asked.ending(self.outage)));
+            ending = ending.or_else(|| Some(asked.ending(self.world)));
+            if program == "pgrep" {
+                self.finds_itself = asked.always.is_some().then(|| call.line.clone());
+            }
             self.reading.add(asked, call.line);
         }
-        let ending = ending.or_else(|| self.script(call, texts, &state));
-        if ending.is_none() {
-            self.reading.is_opaque = true;
-            self.reading.add(probes::urls_among(texts), call.line);
-        }
-        Some(state.after(ending.unwrap_or_else(Ending::unknown)))
-    }
-
-    /// Goes on into `sh -c TEXT`, `sh FILE` or a shell script; `None` if it is none of these.
-    fn script(&mut self, call: &Invocation, texts: &[String], state: &State) -> Option<Ending> {
-        let name = &*call.words[0].text;
-        let (options, _) = texts.split_at(
-            texts
-                .iter()
-                .take_while(|word| word.starts_with('-'))
-                .count(),
-        );
-        let operands = &call.words[1 + options.len()..];
-        let mut start = state.clone();
-        (start.exits_on_failure, start.pipes_fail) = (false, false);
-        if !SHELLS.contains(&base_name(name)) {
-            if among(
-                "python perl ruby",
-                base_name(name).trim_end_matches(['2', '3']),
-            ) {
-                let text = self.files.text(Path::new(&*operands.first()?.text))?;
-                self.reading.skim(&text, self.files);
-                return None;
-            }
-            let (source, text) = self.open(name)?;
-            let shebang = Shebang::parse(text.as_bytes());
-            let shell = shebang.as_ref().map_or("sh", Shebang::program);
-            if !SHELLS.contains(&shell) {
-                self.reading.files.pop();
-                self.reading.skim(&text, self.files);
-                return None;
-            }
-            set_options(
-                &mut start,
-                shebang
-                    .as_ref()
-                    .map(|line| line.argument.clone())
-                    .as_slice(),
-            );
-            return Some(self.new_shell(shell, source, &text, &call.words[1..], &start));
-        }
-        set_options(&mut start, options);
-        let (first, rest) = operands.split_first()?;
-        if options
-            .iter()
-            .any(|option| !option.starts_with("--") && option.contains('c'))
-        {
-            let source = Source::Inline(call.line.clone());
-            return Some(self.new_shell(
-                base_name(name),
-                source,
-                &first.text,
-                rest.get(1..).unwrap_or_default(),
-                &start,
-            ));
-        }
-        let (source, text) = self.open(&first.text)?;
-        Some(self.new_shell(base_name(name), source, &text, rest, &start))
-    }
-
-    fn open(&mut self, path: &str) -> Option<(Source, Rc<str>)> {
-        let path = Some(Path::new(path)).filter(|path| path.is_absolute())?;
-        let text = self.files.text(path).filter(|text| !text.is_empty())?;
-        self.reading.files.push(path.to_owned());
-        Some((
-            Source::File {
-                path: path.into(),
-                text: text.clone(),
-            },
-            text,
-        ))
-    }
-
-    pub(super) fn new_shell(
-        &mut self,
-        shell: &str,
-        source: Source,
-        text: &str,
-        arguments: &[Value],
-        state: &State,
-    ) -> Ending {
-        let process = Process {
-            is_plain_sh: matches!(shell, "sh" | "dash"),
-            ..Process::default()
+        let Some(ending) = ending.or_else(|| self.script(call, texts, &state)) else {
+            self.note_unknown(call);
+            return Some(state.after(Ending::unknown()));
         };
-        let outer = (
-            replace(&mut self.process, process),
-            replace(&mut self.arguments, arguments.to_vec()),
-            replace(&mut self.is_tested, false),
-        );
-        let ending = self.subshell(state, false, &mut |walk, state| {
-            walk.text(source.clone(), text, state)
-        });
-        (self.process, self.arguments, self.is_tested) = outer;
-        ending
+        if program.ends_with("grep") && call.input.is_some_and(|list| list.known == Known::Lines) {
+            self.finds_itself = (ending.status == Status::Zero).then(|| call.line.clone());
+        }
+        Some(state.after(ending))
     }
 
-    fn source_file(&mut self, call: &Invocation, state: State) -> Flow {
-        if *call.words[0].text == *"source" {
-            self.note_bashism("source", call.line.clone());
-        }
-        let Some((source, text)) = call.words.get(1).and_then(|file| self.open(&file.text)) else {
-            (self.is_incomplete, self.reading.is_opaque) = (true, true);
-            return Some(state.with(Status::Either));
-        };
-        let returned = self.returned.take();
-        let flow = self.text(source, &text, state);
-        join(flow, replace(&mut self.returned, returned))
-    }
-
-    fn text(&mut self, source: Source, text: &str, state: State) -> Flow {
-        let parsed = shell::parse(text);
-        self.is_incomplete |= parsed.is_damaged;
-        let outer = replace(&mut self.source, source);
-        if let Some((number, syntax)) = parsed.bashism {
-            self.note_bashism(syntax, self.source.origin(number));
-        }
-        let flow = self.list(&parsed.list, Some(state));
-        self.source = outer;
-        flow
-    }
-
-    fn note_bashism(&mut self, syntax: &'static str, line: Origin) {
-        if self.process.is_plain_sh {
-            self.reading.bashism.get_or_insert(Bashism { syntax, line });
-        }
+    fn note_unknown(&mut self, call: &Invocation) {
+        (self.runs_unknown, self.reading.is_opaque) = (true, true);
+        let words: Vec<_> = call.words.iter().map(|word| &*word.text).collect();
+        let asked = lookers::mentioned(&words.join(" "));
+        self.reading.add(asked, call.line);
     }
 
     /// Notes a command that ends keepalived.
@@ -382,19 +283,11 @@ impl Walk<'_, '_> {
             "kill" => kills && (says("$PPID") || self.has_daemon_pid),
             "xargs" => kills && says("kill") && self.has_daemon_pid,
             "echo" | "logger" | "printf" => false,
-            _ => says("stop") && (says("keepalived") || program == "keepalived"),
+            "reboot" | "poweroff" | "shutdown" | "ifdown" => true,
+            "ip" | "ifconfig" => says("down"),
+            _ => {
+                (says("stop") || says("restart")) && (says("keepalived") || program == "keepalived")
+            }
         };
-    }
-}
-
-/// Takes the options of `set`, of a `#!` line or of a shell's command line.
-fn set_options(state: &mut State, options: &[String]) {
-    for option in options {
-        let has_e = !option.starts_with("--") && option.contains('e');
-        if option.starts_with(['-', '+']) && has_e {
-            state.exits_on_failure = option.starts_with('-');
-        }
-        state.exits_on_failure |= option == "errexit";
-        state.pipes_fail |= option == "pipefail";
     }
 }

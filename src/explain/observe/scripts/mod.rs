@@ -3,8 +3,10 @@
 mod calls;
 mod command;
 pub(crate) mod curl;
+mod lookers;
 pub(crate) mod probes;
 pub(crate) mod reading;
+mod shells;
 mod state;
 mod utilities;
 mod walk;
@@ -17,6 +19,16 @@ use crate::explain::findings::Subject;
 use crate::keepalived::config::{Instance, Line, Script, Track};
 use crate::keepalived::vet::{self, Vetted};
 use crate::node::balancer::Balancer;
+
+/// Words in a script that asks which role a database has.
+const ROLE_WORDS: [&str; 6] = [
+    "primary",
+    "replica",
+    "slave",
+    "standby",
+    "read_only",
+    "recovery",
+];
 
 #[derive(Debug, Default)]
 pub(crate) struct Scripts {
@@ -117,18 +129,31 @@ impl ScriptFacts {
             .is_some_and(|block| instance.is_guarded_by(&block.name))
     }
 
-    /// Whether a healthy node may fail it by design: it only picks the preferred node.
+    /// Whether it only picks the preferred node, and so need not move the VIP.
     ///
     /// That is so with `reverse`, and with a positive weight beside another check, unless the script
-    /// visibly asks after a server.
+    /// visibly asks after a server's health.
     pub(crate) fn is_bonus(&self, facts: &Facts) -> bool {
+        self.only_prefers(facts, false)
+    }
+
+    /// Whether a healthy node may fail it by design: it is a bonus, or has a positive weight and
+    /// looks at a file or at the server's role.
+    pub(crate) fn may_fail(&self, facts: &Facts) -> bool {
+        let text = format!("{} {}", self.name(), self.reading.code).to_ascii_lowercase();
+        let names_role = ROLE_WORDS.iter().any(|word| text.contains(word));
+        self.only_prefers(facts, names_role || self.reading.asks_nothing())
+    }
+
+    fn only_prefers(&self, facts: &Facts, may_be_alone: bool) -> bool {
         let is_ours = |track: &Track| *track.name == *self.name();
         let only_prefers = |instance: &Instance| {
             let has_other = instance.has_other_checks() || !instance.active_scripts().all(is_ours);
+            let may_prefer = (has_other || may_be_alone) && !self.reading.asks_for_health();
             let mut tracks = instance.active_scripts().filter(|track| is_ours(track));
             tracks.all(|track| {
                 let weight = track.weight.value;
-                weight.reverse || weight.amount > 0 && has_other && self.reading.probes.is_empty()
+                weight.reverse || weight.amount > 0 && may_prefer
             })
         };
         let instances = facts

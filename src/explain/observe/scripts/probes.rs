@@ -1,13 +1,14 @@
 //! What one command of a check asks, for the programs that checks are usually made of.
 
 use std::ffi::OsString;
+use std::net::IpAddr;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
-use super::curl::{self, Transfer};
 use super::reading::WaitKind;
-use super::state::{Known, State, Status, Value};
+use super::state::{State, Status, Value};
 use super::utilities::Ending;
+use super::{curl, lookers};
 use crate::cli;
 use crate::format::text::base_name;
 use crate::keepalived::command::is_apicheck;
@@ -16,12 +17,14 @@ use crate::node::balancer::APISERVER_PORTS;
 use crate::probe::{Target, UrlParts};
 use crate::reason::Reason;
 
-/// Programs that fail, and print nothing, when the process or port that they look for is gone.
-const FINDERS: &str = "pgrep pidof killall pkill lsof fuser nc ncat netcat";
-/// Programs that list processes or sockets, with the filters that pick from their output.
-const LISTERS: &str = "ps systemctl service docker crictl podman grep egrep ss netstat telnet";
 /// Clients that fail when their server is down. What they ask of it is not known.
 const CLIENTS: &str = "kubectl oc etcdctl mysql mysqladmin mariadb psql pg_isready redis-cli";
+/// The apiserver's lists of checks, each of which has the single checks below it.
+const CHECK_LISTS: &str = "readyz livez healthz";
+/// Where other servers report their health.
+const HEALTH_PATHS: &str = "health healthy healthcheck health-check health_check ready ping status \
+    version api/health actuator/health -/healthy -/ready nginx_status nginx-health server-status \
+    index.html";
 /// With one of these tolerated, apicheck passes while no request can be served.
 const DOWN: [Reason; 3] = [Reason::Refused, Reason::NotReady, Reason::ResponseTimeout];
 
@@ -52,6 +55,7 @@ pub(crate) struct HttpProbe {
     /// Without any query.
     pub(crate) path: String,
     pub(crate) client: Client,
+    pub(crate) reply: Reply,
     pub(crate) access: Access,
 }
 
@@ -59,12 +63,20 @@ pub(crate) struct HttpProbe {
 pub(crate) enum Client {
     /// apicheck, with the failure that it is told to let pass although the API is down.
     Apicheck(Option<Reason>),
-    /// curl without `-f`, and whether anything looks at the reply.
-    LenientCurl {
-        is_read: bool,
-    },
+    /// curl without `-f`.
+    LenientCurl,
     Curl,
     Wget,
+    /// A program that we do not know, whose text has the URL.
+    Other,
+}
+
+/// What of a reply the script may look at, beside the client's exit status.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Reply {
+    Ignored,
+    Body,
+    Other,
 }
 
 /// Whom a request trusts, who it says it is, and which way it goes.
@@ -92,6 +104,21 @@ pub(crate) enum Outage {
     Erring,
 }
 
+/// What the probes of a walk find.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub(super) enum World {
+    Any,
+    Up,
+    Down(Outage),
+}
+
+/// A script that is in the list of processes.
+pub(super) struct Running {
+    pub(super) path: PathBuf,
+    /// Whether its process has the file's name, and not the shell's.
+    pub(super) names_process: bool,
+}
+
 /// A command that may be a probe.
 pub(super) struct Call<'a> {
     pub(super) name: &'a str,
@@ -99,8 +126,10 @@ pub(super) struct Call<'a> {
     /// Whether anything can read its output.
     pub(super) is_read: bool,
     pub(super) state: &'a State,
-    /// The scripts that lead to it, whose names are in the list of processes.
-    pub(super) files: &'a [PathBuf],
+    /// The scripts that lead to it.
+    pub(super) running: &'a [Running],
+    /// Whether sockets have been listed, so that a number in a pattern may be a port.
+    pub(super) lists_sockets: bool,
 }
 
 /// What a command asks, and how it ends.
@@ -108,23 +137,32 @@ pub(super) struct Call<'a> {
 pub(super) struct Asked {
     pub(super) questions: Vec<Question>,
     pub(super) ports: Vec<u16>,
+    /// The host of a [`Question::Port`], if it connects to one.
+    pub(super) host: Option<String>,
+    /// A part of the name of a process that it looks for.
+    pub(super) process: Option<String>,
     pub(super) deadline: Option<(Duration, WaitKind)>,
     /// Whether it asks after a server or a process at all.
     pub(super) is_check: bool,
     /// Whether it may ask more than `questions` says.
     pub(super) is_opaque: bool,
-    when_dead: Option<Ending>,
-    when_erring: Option<Ending>,
+    /// How it ends whatever becomes of the server.
+    pub(super) always: Option<Ending>,
+    pub(super) when_up: Option<Ending>,
+    pub(super) when_dead: Option<Ending>,
+    pub(super) when_erring: Option<Ending>,
 }
 
 impl Asked {
-    pub(super) fn ending(&self, outage: Option<Outage>) -> Ending {
-        let ending = match outage {
-            Some(Outage::Dead) => self.when_dead.clone(),
-            Some(Outage::Erring) => self.when_erring.clone(),
-            None => None,
+    pub(super) fn ending(&self, world: World) -> Ending {
+        let ending = match world {
+            World::Any => &None,
+            World::Up => &self.when_up,
+            World::Down(Outage::Dead) => &self.when_dead,
+            World::Down(Outage::Erring) => &self.when_erring,
         };
-        ending.unwrap_or_else(Ending::unknown)
+        let ending = self.always.as_ref().or(ending.as_ref());
+        ending.cloned().unwrap_or_else(Ending::unknown)
     }
 }
 
@@ -132,56 +170,11 @@ impl Asked {
 pub(super) fn asked(call: &Call) -> Option<Asked> {
     let program = base_name(call.name);
     match program {
-        "curl" => Some(http(call, curl::curl(call), true)),
-        "wget" => Some(http(call, curl::wget(call), false)),
+        "curl" => Some(curl::curl(call)),
+        "wget" => Some(curl::wget(call)),
         _ if is_apicheck(Path::new(call.name)) => apicheck(call.arguments),
         _ if among(CLIENTS, program) => Some(client(program, call)),
-        _ if among(FINDERS, program) || among(LISTERS, program) => Some(looker(program, call)),
-        _ => None,
-    }
-}
-
-fn http(call: &Call, transfer: Transfer, is_curl: bool) -> Asked {
-    if transfer.sends {
-        return Asked::default();
-    }
-    let client = match transfer.fails_on_status {
-        _ if !is_curl => Client::Wget,
-        Some(false) => Client::LenientCurl {
-            is_read: call.is_read || transfer.keeps_body,
-        },
-        Some(true) | None => Client::Curl,
-    };
-    let probes = transfer
-        .urls
-        .iter()
-        .filter_map(|url| http_probe(url, client, &transfer.access));
-    let printed = |body| {
-        if transfer.prints_body {
-            body
-        } else {
-            Value::unknown()
-        }
-    };
-    let written = transfer
-        .urls
-        .iter()
-        .filter_map(|url| UrlParts::split(url).port?.parse().ok());
-    let failed = Ending::new(Status::NonZero, Value::unknown());
-    Asked {
-        questions: probes.map(Question::Http).collect(),
-        ports: written.collect(),
-        deadline: transfer.deadline.map(|time| (time, WaitKind::Deadline)),
-        is_check: true,
-        is_opaque: false,
-        when_dead: Some(Ending::new(Status::NonZero, printed(Value::exact("")))),
-        when_erring: transfer.fails_on_status.map(|fails| {
-            if fails {
-                failed
-            } else {
-                Ending::new(Status::Zero, printed(Value::only(Known::NonEmpty)))
-            }
-        }),
+        _ => lookers::asked(program, call),
     }
 }
 
@@ -207,13 +200,7 @@ fn apicheck(arguments: &[String]) -> Option<Asked> {
     let tolerated = DOWN
         .into_iter()
         .find(|reason| settings.tolerate.contains(reason));
-    let probe = |target: &Target| {
-        http_probe(
-            &target.url(),
-            Client::Apicheck(tolerated),
-            &Access::default(),
-        )
-    };
+    let probe = |target: &Target| HttpProbe::new(&target.url(), Client::Apicheck(tolerated));
     Some(Asked {
         questions: settings
             .targets
@@ -224,143 +211,93 @@ fn apicheck(arguments: &[String]) -> Option<Asked> {
         ports: settings.targets.iter().map(Target::port).collect(),
         deadline: Some((invocation.timeout, WaitKind::Apicheck)),
         is_check: true,
+        when_up: Some(Ending::silent(Status::Zero)),
         when_dead: Some(Ending::silent(Status::NonZero)),
         ..Asked::default()
     })
 }
 
 fn client(program: &str, call: &Call) -> Asked {
-    let mut asked = urls_among(call.arguments);
-    if program == "kubectl" {
-        let mut words = call.arguments.iter().flat_map(|word| word.split('='));
-        let named = words.find(|word| *word == "--kubeconfig").and(words.next());
-        let file = named.or(call.state.get("KUBECONFIG").and_then(Value::exactly));
-        if asked.ports.is_empty() {
-            asked.ports.push(APISERVER_PORTS[0]);
-            asked
-                .questions
-                .extend(file.map(|file| Question::Kubectl(file.into())));
+    let mut asked = lookers::mentioned(&call.arguments.join(" "));
+    asked.is_opaque = true;
+    if program == "kubectl" && asked.ports.is_empty() {
+        asked.ports.push(APISERVER_PORTS[0]);
+        let words = call.arguments.iter().flat_map(|word| word.split('='));
+        let mut from_option = words.clone().skip_while(|word| *word != "--kubeconfig");
+        let variable = call.state.get("KUBECONFIG").and_then(Value::exactly);
+        if let Some(file) = from_option.nth(1).or(variable)
+            && !words
+                .clone()
+                .any(|word| among("-s --server --context", word))
+        {
+            asked.questions.push(Question::Kubectl(file.into()));
+            asked.is_opaque = false;
         }
     }
     Asked {
         is_check: true,
-        is_opaque: true,
         when_dead: Some(Ending::new(Status::NonZero, Value::unknown())),
         ..asked
     }
 }
 
-fn looker(program: &str, call: &Call) -> Asked {
-    let arguments = call.arguments.iter().map(String::as_str);
-    let has = |option: &str| call.arguments.iter().any(|word| word == option);
-    let names_script = |word: &String| {
-        !word.starts_with('-')
-            && call
-                .files
-                .iter()
-                .any(|file| file.to_string_lossy().contains(word.as_str()))
-    };
-    let signals = among("killall pkill", program) && !has("-0") && !has("0");
-    let when_dead = match program {
-        // With -f, the script's own command line matches.
-        "pgrep" if has("-f") && call.arguments.iter().any(names_script) => {
-            Some(Ending::new(Status::Zero, Value::only(Known::NonZero)))
-        }
-        "pgrep" if has("-c") => Some(Ending::new(Status::NonZero, Value::exact("0"))),
-        "ps" if ["aux", "ax", "-ef", "-aux", "auxww"].into_iter().any(has) => {
-            Some(Ending::new(Status::Zero, Value::only(Known::ProcessList)))
-        }
-        "ps" if has("-C") && arguments.clone().any(|word| word.starts_with("--no-head")) => {
-            Some(Ending::silent(Status::NonZero))
-        }
-        "systemctl" | "service" if has("is-active") || has("status") => {
-            Some(Ending::new(Status::NonZero, Value::unknown()))
-        }
-        _ if among(FINDERS, program) && !signals => Some(Ending::silent(Status::NonZero)),
-        _ => None,
-    };
-    let connects = among("nc ncat netcat telnet", program);
-    Asked {
-        questions: arguments.clone().filter_map(looked_for).collect(),
-        ports: if connects {
-            arguments.filter_map(port_in).collect()
-        } else {
-            Vec::new()
-        },
-        is_check: when_dead.is_some() || among("ps ss netstat", program),
-        when_dead,
-        ..Asked::default()
+impl HttpProbe {
+    /// Unlike [`Target::parse`], this takes URLs with variables in them, or with no scheme.
+    pub(super) fn new(url: &str, client: Client) -> Option<Self> {
+        let parts = UrlParts::split(url);
+        let tls = parts.scheme == Some("https");
+        let is_plainly_host = parts.host == "localhost" || parts.host.parse::<IpAddr>().is_ok();
+        let port = match parts.port.filter(|port| !port.is_empty()) {
+            Some(port) => port.parse().ok(),
+            None if parts.host.starts_with('$') => None,
+            None if parts.scheme.is_none() && !is_plainly_host => return None,
+            None => Some(if tls { 443 } else { 80 }),
+        };
+        Some(Self {
+            url: url.to_owned(),
+            tls,
+            host: parts.bare_host().to_owned(),
+            port,
+            path: parts.path.to_owned(),
+            client,
+            reply: Reply::Other,
+            access: Access::default(),
+        })
     }
-}
 
-/// A redirection to `/dev/tcp/HOST/PORT`.
-pub(super) fn socket(file: &str) -> Option<Asked> {
-    let port = port_in(file.strip_prefix("/dev/tcp/")?);
-    Some(Asked {
-        questions: port.map(Question::Port).into_iter().collect(),
-        ports: port.into_iter().collect(),
-        is_check: true,
-        ..Asked::default()
-    })
-}
-
-/// The ports of the URLs among the words of a program that we do not know.
-pub(super) fn urls_among(words: &[String]) -> Asked {
-    Asked {
-        ports: words.iter().filter_map(|word| port_of_url(word)).collect(),
-        ..Asked::default()
+    /// The same request to another URL.
+    pub(crate) fn with_url(&self, url: &str) -> Option<Self> {
+        Some(Self {
+            reply: self.reply,
+            access: self.access.clone(),
+            ..Self::new(url, self.client)?
+        })
     }
-}
 
-/// Unlike [`Target::parse`], this takes URLs with variables in them, or with no scheme.
-fn http_probe(url: &str, client: Client, access: &Access) -> Option<HttpProbe> {
-    let parts = UrlParts::split(url);
-    let tls = parts.scheme == Some("https");
-    let port = match parts.port {
-        Some(port) => port.parse().ok(),
-        None if parts.host.starts_with('$') => None,
-        None if parts.scheme.is_none() && !among("localhost 127.0.0.1", parts.host) => return None,
-        None => Some(if tls { 443 } else { 80 }),
-    };
-    Some(HttpProbe {
-        url: url.to_owned(),
-        tls,
-        host: parts.bare_host().to_owned(),
-        port,
-        path: parts.path.to_owned(),
-        client,
-        access: access.clone(),
-    })
+    /// Whether reading the script has shown the whole URL.
+    pub(crate) fn is_known(&self) -> bool {
+        self.port.is_some() && !self.host.contains('$') && !self.path.contains('$')
+    }
+
+    /// Whether it asks for one of the apiserver's lists of checks.
+    pub(crate) fn lists_checks(&self) -> bool {
+        among(CHECK_LISTS, self.path.trim_matches('/'))
+    }
+
+    /// Whether its path is one that only reports. Any other may be a webhook.
+    pub(crate) fn asks_for_health(&self) -> bool {
+        let path = self.path.trim_matches('/');
+        let first = path.split('/').next().unwrap_or_default();
+        let is_root = path.is_empty() && !self.url.contains('?') && self.client != Client::Other;
+        is_root
+            || among(CHECK_LISTS, first) && !path.contains(['.', '$', '%'])
+            || among(HEALTH_PATHS, path)
+    }
 }
 
 /// Whether output that goes to this file can be read later.
 pub(super) fn is_kept(file: &str) -> bool {
     !among("/dev/null 1 2 -", file)
-}
-
-/// The port that is written out in a URL.
-fn port_of_url(word: &str) -> Option<u16> {
-    let parts = UrlParts::split(word);
-    parts.scheme.and(parts.port)?.parse().ok()
-}
-
-/// The port that a word such as `6443`, `:6443` or `/dev/tcp/a/6443` names.
-fn port_in(word: &str) -> Option<u16> {
-    let number = word.rsplit([':', '/']).next()?.trim().parse().ok();
-    // Smaller numbers are timeouts and counts.
-    number.filter(|&number| number >= 80)
-}
-
-/// The process or port that a word such as `kube-apiserver`, `:6443` or `/dev/tcp/a/6443` names.
-fn looked_for(word: &str) -> Option<Question> {
-    let name = word.replace(['[', ']'], "");
-    if name.contains("apiserver") || name.contains("kube-api") {
-        return Some(Question::ApiserverProcess);
-    }
-    if name.contains("haproxy") || name.contains("nginx") {
-        return Some(Question::BalancerProcess);
-    }
-    port_in(word).map(Question::Port)
 }
 
 /// `2`, `0.5` or `2s`, as `sleep`, `timeout` and curl take them.

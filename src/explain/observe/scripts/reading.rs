@@ -9,9 +9,11 @@ use std::rc::Rc;
 use std::time::Duration;
 
 use super::calls::Invocation;
-use super::probes::{self, Asked, Client, Outage, Question};
+use super::lookers;
+use super::probes::{Asked, Client, Outage, Question, World, among};
 use super::state::{State, Status, Value};
 use super::walk::{Source, Walk};
+use crate::format::text::base_name;
 use crate::keepalived::command::Command;
 use crate::keepalived::config::Line;
 use crate::keepalived::vet::Vetted;
@@ -41,6 +43,16 @@ pub(crate) struct Reading {
     pub(crate) stops_keepalived: bool,
     /// The mildest outage through which it is certain to exit 0.
     pub(crate) blind_spot: Option<BlindSpot>,
+    /// Its last line, if it asks nothing and is certain to exit 0.
+    pub(crate) empty_pass: Option<Origin>,
+    /// Whether it is certain to fail when all that it looks for is there.
+    pub(crate) is_inverted: bool,
+    /// The first process that it looks for by name.
+    pub(crate) process: Option<(String, Origin)>,
+    /// The variables that it uses, and that no line of it can have set.
+    pub(crate) unset: Vec<String>,
+    /// The first of `files` with carriage returns in its commands.
+    pub(crate) dos_file: Option<PathBuf>,
     /// The longest that it says it will wait.
     pub(crate) wait: Option<Wait>,
     pub(crate) bashism: Option<Bashism>,
@@ -51,9 +63,11 @@ pub(crate) struct Reading {
 /// A line of a script or of the config; `None` is the command after `--`.
 pub(crate) type Origin = Option<Line>;
 
-#[derive(Debug, PartialEq)]
+#[derive(Debug, Clone, PartialEq)]
 pub(crate) struct Probe {
     pub(crate) question: Question,
+    /// The host of a [`Question::Port`]; `None` if it reads a list of sockets.
+    pub(crate) host: Option<String>,
     pub(crate) line: Origin,
 }
 
@@ -62,6 +76,10 @@ pub(crate) struct BlindSpot {
     pub(crate) outage: Outage,
     /// The last command that runs then.
     pub(crate) line: Origin,
+    /// The search among processes that then finds the check itself.
+    pub(crate) finds_itself: Option<Origin>,
+    /// Whether it then runs a program that we do not know, which may move the VIP.
+    pub(crate) runs_unknown: bool,
 }
 
 /// Syntax of bash's in a text that `/bin/sh` reads.
@@ -115,7 +133,8 @@ impl<'a> Files<'a> {
         let text = self.texts.entry(path.to_owned()).or_insert_with(|| {
             let bytes = self.root.read(path, MAX_SCRIPT).ok()?;
             let is_text = bytes.starts_with(b"#!") || !bytes.contains(&0);
-            is_text.then(|| String::from_utf8_lossy(&bytes).into())
+            let text = String::from_utf8_lossy(&bytes);
+            is_text.then(|| text.trim_start_matches('\u{feff}').into())
         });
         self.bytes_left = self.bytes_left.saturating_sub(text.as_ref()?.len());
         text.clone()
@@ -139,29 +158,51 @@ impl Reading {
                 ..Self::default()
             };
         };
-        let mut walk = Walk::new(files, None, line.clone());
-        status(&mut walk, command, &line);
+        let mut walk = Walk::new(files, World::Any, line.clone());
+        let passes = status(&mut walk, command, &line) == Status::Zero;
         let mut reading = walk.reading;
-        if reading.checks_something && !walk.is_incomplete {
-            reading.blind_spot = [Outage::Dead, Outage::Erring]
-                .into_iter()
-                .find_map(|outage| {
-                    let mut walk = Walk::new(files, Some(outage), line.clone());
-                    let passes =
-                        status(&mut walk, command, &line) == Status::Zero && !walk.is_incomplete;
-                    passes.then_some(BlindSpot {
-                        outage,
-                        line: walk.last_line,
-                    })
-                });
+        if walk.is_incomplete || walk.misses_variables {
+            reading.unset.clear();
+        }
+        if walk.is_incomplete {
+            return reading;
+        }
+        if !reading.checks_something {
+            if passes && !reading.is_opaque && !reading.stops_keepalived {
+                reading.empty_pass = Some(walk.last_line);
+            }
+            return reading;
+        }
+        let mut walk = Walk::new(files, World::Up, line.clone());
+        reading.is_inverted = status(&mut walk, command, &line) == Status::NonZero;
+        if !reading.is_inverted {
+            let mut outages = [Outage::Dead, Outage::Erring].into_iter();
+            reading.blind_spot =
+                outages.find_map(|outage| blind_spot(files, command, &line, outage));
         }
         reading
+    }
+
+    /// Whether it visibly asks after a server's health, and not only after its role or a file.
+    pub(super) fn asks_for_health(&self) -> bool {
+        !self.is_inverted
+            && self.probes.iter().any(|probe| match &probe.question {
+                Question::Http(request) => request.asks_for_health(),
+                _ => !self.is_opaque,
+            })
+    }
+
+    /// Whether all that it does is known, and none of it asks a server.
+    pub(super) fn asks_nothing(&self) -> bool {
+        !self.checks_something && !self.is_opaque
     }
 
     /// Whether it asks something, and nothing that it asks is or may lead to an apiserver.
     pub(crate) fn asks_another_server(&self) -> bool {
         let may_be_api = |probe: &Probe| match &probe.question {
-            Question::Http(request) => request.tls || matches!(request.client, Client::Apicheck(_)),
+            Question::Http(request) => {
+                request.tls || !request.is_known() || matches!(request.client, Client::Apicheck(_))
+            }
             Question::Port(_) | Question::BalancerProcess => false,
             Question::ApiserverProcess | Question::Kubectl(_) | Question::Nothing(_) => true,
         };
@@ -173,19 +214,32 @@ impl Reading {
     pub(super) fn add(&mut self, asked: Asked, line: &Origin) {
         self.checks_something |= asked.is_check;
         self.is_opaque |= asked.is_opaque;
+        if let Some(name) = asked.process {
+            self.process.get_or_insert((name, line.clone()));
+        }
         for port in asked.ports {
             if !self.ports.contains(&port) && self.ports.len() < MAX_PROBES {
                 self.ports.push(port);
             }
         }
         for question in asked.questions {
+            let is_port = matches!(question, Question::Port(_));
             let probe = Probe {
                 question,
+                host: if is_port { asked.host.clone() } else { None },
                 line: line.clone(),
             };
             if !self.probes.contains(&probe) && self.probes.len() < MAX_PROBES {
                 self.probes.push(probe);
             }
+        }
+    }
+
+    pub(super) fn note_unset(&mut self, name: &str) {
+        // bash sets HOSTNAME.
+        let is_new = name != "HOSTNAME" && !self.unset.iter().any(|known| known == name);
+        if is_new && self.unset.len() < MAX_PROBES {
+            self.unset.push(name.to_owned());
         }
     }
 
@@ -203,11 +257,7 @@ impl Reading {
             .filter(|line| !line.trim_start().starts_with('#'))
         {
             self.note_code(line, files);
-            let words: Vec<_> = line
-                .split([' ', '\t', '"', '\''])
-                .map(str::to_owned)
-                .collect();
-            self.add(probes::urls_among(&words), &None);
+            self.add(lookers::mentioned(line), &None);
         }
     }
 
@@ -242,20 +292,55 @@ fn status(walk: &mut Walk, command: &Command, line: &Origin) -> Status {
                 .status
         }
         Command::Exec { argv, .. } => {
-            let words: Vec<_> = argv
-                .iter()
-                .map(|word| Value::exact(&word.to_string_lossy()))
-                .collect();
-            walk.note_words(words.iter().map(|word| &*word.text));
-            walk.last_line.clone_from(line);
-            let call = Invocation {
-                words: &words,
-                input: None,
-                is_kept: false,
-                line,
-            };
-            walk.invoke(&call, State::new())
-                .map_or(Status::Either, |state| state.status)
+            let words = argv.iter().map(|word| word.to_string_lossy());
+            let words: Vec<_> = words.map(|word| Value::exact(&word)).collect();
+            run(walk, &words, false, line)
         }
     }
+}
+
+fn run(walk: &mut Walk, words: &[Value], is_kept: bool, line: &Origin) -> Status {
+    walk.note_words(words.iter().map(|word| &*word.text));
+    walk.last_line.clone_from(line);
+    let call = Invocation {
+        words,
+        input: None,
+        is_kept,
+        line,
+    };
+    walk.invoke(&call, State::new())
+        .map_or(Status::Either, |state| state.status)
+}
+
+/// `None` if the check may fail in this outage, or end keepalived.
+fn blind_spot(
+    files: &mut Files,
+    command: &Command,
+    line: &Origin,
+    outage: Outage,
+) -> Option<BlindSpot> {
+    let mut walk = Walk::new(files, World::Down(outage), line.clone());
+    let passes = status(&mut walk, command, line) == Status::Zero && !walk.is_incomplete;
+    (passes && !walk.reading.stops_keepalived).then_some(BlindSpot {
+        outage,
+        line: walk.last_line,
+        finds_itself: walk.finds_itself,
+        runs_unknown: walk.runs_unknown,
+    })
+}
+
+/// The probes in what a shell printed under `-x`. It does not say on which `line` they stand.
+pub(crate) fn probes_in_trace(trace: &str, line: &Origin) -> Vec<Probe> {
+    let root = Root::empty();
+    let mut files = Files::new(&root);
+    let mut walk = Walk::new(&mut files, World::Any, None);
+    for traced in trace.lines().filter(|traced| traced.contains("+ ")) {
+        let words = traced
+            .split_whitespace()
+            .map(|word| word.trim_matches('\''));
+        let words = words.skip_while(|word| !among("curl wget nc ncat netcat", base_name(word)));
+        let words: Vec<_> = words.map(Value::exact).collect();
+        run(&mut walk, &words, true, line);
+    }
+    walk.reading.probes
 }

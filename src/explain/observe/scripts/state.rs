@@ -51,8 +51,8 @@ pub(super) enum Known {
     /// A number other than 0.
     NonZero,
     NonEmpty,
-    /// What `ps` prints of every process with its arguments, less the one that is looked for.
-    ProcessList,
+    /// It has the lines of `text`, and may have others.
+    Lines,
     Nothing,
 }
 
@@ -68,6 +68,13 @@ impl Value {
         Self {
             text: "$()".into(),
             known,
+        }
+    }
+
+    pub(super) fn lines(text: &str) -> Self {
+        Self {
+            text: text.into(),
+            known: Known::Lines,
         }
     }
 
@@ -103,7 +110,7 @@ impl Value {
     pub(super) fn is_empty(&self) -> Option<bool> {
         match self.known {
             Known::Exactly => Some(self.text.is_empty()),
-            Known::NonZero | Known::NonEmpty | Known::ProcessList => Some(false),
+            Known::NonZero | Known::NonEmpty | Known::Lines => Some(false),
             Known::Nothing => None,
         }
     }

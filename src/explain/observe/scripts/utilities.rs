@@ -8,8 +8,10 @@ const PRINTERS: &str = "true : logger date hostname sleep seq umask";
 /// Filters that succeed whatever they read, and print nothing when they read nothing.
 const FILTERS: &str = "head tail cut tr tee sort uniq sed cat";
 /// Commands that tell nothing of a server's health.
-const BYSTANDERS: &str =
-    "expr awk jq touch rm mkdir mv cp chmod ip kill cd wait xargs dirname basename unset";
+const BYSTANDERS: &str = "expr awk jq bc base64 touch rm mkdir mktemp mv cp ls stat chmod ip ifconfig kill cd pwd wait \
+    xargs dirname basename readlink realpath which type id uname mail wall";
+/// Stands, in a list of processes, for the line of the grep that reads the list.
+pub(super) const OWN_GREP: &str = "grep";
 
 /// How a command ends, and what it prints.
 #[derive(Clone)]
@@ -55,6 +57,10 @@ pub(super) fn run(program: &str, arguments: &[Value], input: Option<&Value>) -> 
         "[[" | "test" => Ending::silent(Status::of(test(arguments))),
         "wc" if has("-l") && input.is_some() => Ending::new(Status::Zero, count(is_input_empty)),
         "grep" | "egrep" => grep(arguments, input),
+        "dirname" if arguments.len() == 1 && arguments[0].known == Known::Exactly => {
+            let (directory, _) = arguments[0].text.rsplit_once('/').unwrap_or((".", ""));
+            Ending::new(Status::Zero, Value::exact(directory))
+        }
         "true" | ":" => Ending::silent(Status::Zero),
         _ if among(FILTERS, program) && is_input_empty == Some(true) => {
             Ending::silent(Status::Zero)
@@ -93,15 +99,24 @@ fn grep(arguments: &[Value], input: Option<&Value>) -> Ending {
     let (Some(input), [pattern]) = (input, &operands[..]) else {
         return Ending::unknown();
     };
-    let own_line = format!("grep {}", pattern.text);
-    let is_plain = !pattern.text.contains(|c| "[]\\^$.*|".contains(c));
-    let lines = match (input.known, has('v')) {
+    let lines = match (input.known, pattern.exactly()) {
         _ if input.is_empty() == Some(true) => input.clone(),
-        // grep finds its own line in the list.
-        (Known::ProcessList, false) if is_plain => Value::exact(&own_line),
-        (Known::ProcessList, false) if pattern.text.contains('[') => Value::exact(""),
-        (Known::Exactly, true) if is_plain && input.text.contains(&*pattern.text) => {
-            Value::exact("")
+        (Known::Lines, Some(pattern)) if !has('x') => {
+            let mut kept = String::new();
+            for line in input.text.lines() {
+                let own = format!("grep {pattern}");
+                let line = if line == OWN_GREP { &own } else { line };
+                // Only a part of each line is known, and the rest may hold any other pattern.
+                let is_certain = !has('v') || pattern == OWN_GREP;
+                if is_certain && matches(line, pattern, has('i'), has('w')) != has('v') {
+                    kept.extend([line, "\n"]);
+                }
+            }
+            if kept.is_empty() {
+                Value::unknown()
+            } else {
+                Value::lines(&kept)
+            }
         }
         _ => Value::unknown(),
     };
@@ -114,6 +129,24 @@ fn grep(arguments: &[Value], input: Option<&Value>) -> Ending {
         lines
     };
     Ending::new(Status::of(is_empty.map(|is_empty| !is_empty)), output)
+}
+
+/// Whether a line is certain to match. Of regular expressions, only `[n]ginx` is understood.
+fn matches(line: &str, pattern: &str, ignores_case: bool, is_word: bool) -> bool {
+    let mut plain = pattern.to_owned();
+    if pattern.starts_with('[') && pattern.find(']') == Some(2) {
+        plain = pattern.replacen(['[', ']'], "", 2);
+    }
+    if plain.contains(|c| "[]\\^$*|+?(){}".contains(c)) {
+        return false;
+    }
+    let (line, plain) = if ignores_case {
+        (line.to_ascii_lowercase(), plain.to_ascii_lowercase())
+    } else {
+        (line.to_owned(), plain)
+    };
+    let mut words = line.split(|c: char| !c.is_ascii_alphanumeric() && c != '_');
+    line.contains(&plain) && (!is_word || words.any(|word| word == plain))
 }
 
 fn test(words: &[Value]) -> Option<bool> {
@@ -132,6 +165,14 @@ fn test(words: &[Value]) -> Option<bool> {
 }
 
 fn compare(left: &Value, operator: &str, right: &Value) -> Option<bool> {
+    if left.known == Known::Lines {
+        let part = match operator {
+            "=~" => right.exactly()?,
+            "==" => right.exactly()?.strip_prefix('*')?.strip_suffix('*')?,
+            _ => return None,
+        };
+        return left.text.contains(part).then_some(true);
+    }
     let order = match (left.number(), right.number()) {
         (Some(left), Some(right)) => left.cmp(&right),
         (None, Some(0)) if left.known == Known::NonZero => std::cmp::Ordering::Greater,

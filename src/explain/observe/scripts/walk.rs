@@ -7,7 +7,7 @@ use std::rc::Rc;
 use std::sync::Arc;
 use std::time::Duration;
 
-use super::probes::Outage;
+use super::probes::{Running, World};
 use super::reading::{Files, Origin, Reading};
 use super::state::{Flow, Known, State, Status, Value, join};
 use super::utilities::Ending;
@@ -52,11 +52,23 @@ pub(super) struct Function {
 
 pub(super) struct Walk<'a, 'root> {
     pub(super) files: &'a mut Files<'root>,
-    /// What the probes find; `None` is anything.
-    pub(super) outage: Option<Outage>,
+    /// What the probes find.
+    pub(super) world: World,
     pub(super) reading: Reading,
     /// Whether something was passed over that may end the script.
     pub(super) is_incomplete: bool,
+    /// Whether it runs a program whose effects we do not know.
+    pub(super) runs_unknown: bool,
+    /// Whether a file that sets variables was not read.
+    pub(super) misses_variables: bool,
+    /// Whether sockets have been listed, so that a number in a pattern may be a port.
+    pub(super) lists_sockets: bool,
+    /// The line of the last search among processes, if it is certain to find itself or the script.
+    pub(super) finds_itself: Option<Origin>,
+    /// The scripts that are running, the outermost first.
+    pub(super) running: Vec<Running>,
+    /// Where `break` or `continue` has left the body of the present loop.
+    pub(super) left_loop: Flow,
     pub(super) source: Source,
     pub(super) process: Process,
     /// `$1` and on.
@@ -93,10 +105,16 @@ impl Source {
 }
 
 impl<'a, 'root> Walk<'a, 'root> {
-    pub(super) fn new(files: &'a mut Files<'root>, outage: Option<Outage>, line: Origin) -> Self {
+    pub(super) fn new(files: &'a mut Files<'root>, world: World, line: Origin) -> Self {
         Self {
             files,
-            outage,
+            world,
+            runs_unknown: false,
+            misses_variables: false,
+            lists_sockets: false,
+            finds_itself: None,
+            running: Vec::new(),
+            left_loop: None,
             reading: Reading::default(),
             is_incomplete: false,
             source: Source::Inline(line),
@@ -267,15 +285,16 @@ impl<'a, 'root> Walk<'a, 'root> {
 
     /// Two rounds show which variables a loop changes. It may also run no round at all.
     fn repeat(&mut self, head: &List, body: &List, state: State) -> Flow {
-        let outer = self.rounds;
+        let outer = (self.rounds, self.left_loop.take());
         let mut flow = Some(state);
         for _ in 0..2 {
             self.count = None;
             let tested = self.tested(true, |walk| walk.list(head, flow));
             self.rounds = self.count.take();
             flow = join(tested.clone(), self.list(body, tested));
+            flow = join(flow, self.left_loop.take());
         }
-        self.rounds = outer;
+        (self.rounds, self.left_loop) = outer;
         flow.map(|state| state.with(Status::Either))
     }
 
@@ -311,19 +330,38 @@ impl<'a, 'root> Walk<'a, 'root> {
                     state.status = ending.status;
                     ending.output
                 }
-                Part::Variable { name, default, .. } => match (self.variable(name, state), default)
-                {
-                    (Some(value), Some(_)) if value.is_empty() != Some(true) => value,
-                    (_, Some(default)) => self.expand(default, state),
-                    (Some(value), None) if value.known != Known::Nothing => value,
-                    _ => Value {
-                        text: format!("${name}").into(),
-                        known: Known::Nothing,
-                    },
-                },
+                Part::Variable {
+                    name,
+                    default,
+                    keeps_default,
+                    ..
+                } => {
+                    let value = self.value_of(name, default.as_deref(), state);
+                    if *keeps_default {
+                        state.set(name, value.clone());
+                    }
+                    value
+                }
             });
         }
         value
+    }
+
+    fn value_of(&mut self, name: &str, default: Option<&[Part]>, state: &mut State) -> Value {
+        match (self.variable(name, state), default) {
+            (Some(value), Some(_)) if value.is_empty() != Some(true) => value,
+            (_, Some(default)) => self.expand(default, state),
+            (Some(value), None) if value.known != Known::Nothing => value,
+            (value, None) => {
+                if value.is_none() {
+                    self.reading.note_unset(name);
+                }
+                Value {
+                    text: format!("${name}").into(),
+                    known: Known::Nothing,
+                }
+            }
+        }
     }
 
     fn variable(&self, name: &str, state: &State) -> Option<Value> {
@@ -334,6 +372,7 @@ impl<'a, 'root> Walk<'a, 'root> {
                     .cloned()
                     .unwrap_or(Value::exact("")),
             ),
+            Ok(0) => Some(Value::exact(self.running.last()?.path.to_str()?)),
             _ if name == "?" => Some(Value::of_status(state.status)),
             _ if name == "#" => Some(Value::exact(&self.arguments.len().to_string())),
             _ => state.get(name).cloned(),

@@ -85,9 +85,14 @@ fn movement(prediction: &Prediction) -> String {
         prediction.rival.as_ref().map(|rival| &rival.source),
     ) {
         (None, Some(Source::File(file))) => {
-            format!("the VIP moves to {} within {within}", file.display())
+            format!(
+                "the VIP moves to the node of {} within {within}",
+                file.display()
+            )
         }
-        (None, Some(Source::Heard(sender))) => format!("the VIP moves to {sender} within {within}"),
+        (None, Some(Source::Heard(sender))) => {
+            format!("{sender} holds the VIP; from here it would move there within {within}")
+        }
         (None, _) => format!("the VIP moves within {within}"),
         (Some(Obstacle::NoPreempt), _) => "the VIP stays, because of nopreempt".to_owned(),
         (Some(Obstacle::NoPeer), _) => "the VIP stays, since no peer has this instance".to_owned(),

@@ -18,6 +18,7 @@ pub(crate) fn obstacle(facts: &Facts, check: &CheckFacts, blocked: &Blocked) -> 
         Obstacle::NotSocket => "is not a socket".to_owned(),
         Obstacle::NotDirectory => "is not a directory".to_owned(),
         Obstacle::NoListener => "has no listener".to_owned(),
+        Obstacle::KernelOnly => "holds only the kernel's own files".to_owned(),
         Obstacle::Discarded => "is /dev/null under keepalived".to_owned(),
         Obstacle::RootOnly => format!("is closed to {user}"),
         Obstacle::Mode => format!("cannot be written by {user}"),

@@ -1,6 +1,8 @@
 //! Scripts that keepalived drops when it loads them.
 
-use std::path::{Path, PathBuf};
+mod remedies;
+
+use std::path::Path;
 
 use super::config_syntax::CONFIG_SYNTAX;
 use super::script_fixes::use_apicheck;
@@ -10,13 +12,11 @@ use super::{Rule, fixes};
 use crate::explain::facts::Facts;
 use crate::explain::findings::{Finding, Findings, Fix, Harm, Kind, Severity};
 use crate::explain::observe::scripts::ScriptFacts;
-use crate::format::suggest::nearest;
 use crate::format::text::shell_word;
 use crate::keepalived::config::Line;
-use crate::keepalived::identity::{DEFAULT_USER, Identity, UnknownAccount};
+use crate::keepalived::identity::{DEFAULT_USER, Identity};
 use crate::keepalived::shell::assignment;
 use crate::keepalived::vet::{Defect, Entry, Fault, Outcome};
-use crate::node::root::file_name;
 
 pub(crate) const SCRIPT_MISSING: &Kind = &Kind {
     id: "script-missing",
@@ -342,84 +342,6 @@ impl Case<'_> {
         } else {
             missing
         }
-    }
-
-    /// The fix for a missing program, given the first word of the command.
-    fn supply(&self, first: &str) -> Fix {
-        if first.starts_with(['“', '”', '‘'])
-            && let Some(line) = self.script.line()
-        {
-            let plain = line
-                .text
-                .trim()
-                .replace(['“', '”', '‘', '’'], "\"")
-                .replace("\"\"", "\"");
-            return Fix::new()
-                .say("use plain quotes, not typographic ones")
-                .replace(line, &plain);
-        }
-        if !first.starts_with('/') {
-            "start the command with the program's absolute path".into()
-        } else if self.is_in_container() {
-            "mount the file into keepalived's container, or correct the path".into()
-        } else {
-            "install the file or correct the path".into()
-        }
-    }
-
-    /// The fix for a missing file, if one beside it has nearly its name.
-    fn misspelt(&self, path: &Path) -> Option<Fix> {
-        // Among programs, a short name is always near some other.
-        let extension = path.extension()?;
-        let neighbours = self.facts.installation.root.list(path.parent()?).ok()?;
-        let is_alike = |other: &&PathBuf| other.extension() == Some(extension);
-        let mut names = neighbours
-            .iter()
-            .filter(is_alike)
-            .map(|other| file_name(other));
-        let name = file_name(path);
-        let meant = nearest(name, &mut names).filter(|meant| *meant != name)?;
-        let question = format!("did you mean {}?", word(&path.with_file_name(meant)));
-        Some(
-            Fix::new()
-                .say(question)
-                .then(self.script.edit_command(name, meant)),
-        )
-    }
-
-    fn add_account(&self, line: &Line, unknown: &UnknownAccount) -> Fix {
-        match unknown {
-            UnknownAccount::User(name) if name.contains(':') => {
-                fixes::substitute(line, name, &name.replace(':', " "))
-            }
-            _ if self.is_in_container() => {
-                "name an account that keepalived's container has, such as root".into()
-            }
-            UnknownAccount::User(name) => {
-                Fix::new().run(format!("useradd --system {}", shell_word(name)))
-            }
-            UnknownAccount::Group(name) => {
-                Fix::new().run(format!("groupadd --system {}", shell_word(name)))
-            }
-        }
-    }
-
-    fn secure(&self, part: &Entry) -> Fix {
-        let mut fix = Fix::new();
-        if part.uid != 0 {
-            fix = self.change("chown -h root", part);
-        }
-        if part.is_shared() {
-            fix = fix.then(self.change("chmod go-w", part));
-        }
-        fix
-    }
-
-    fn change(&self, command: &str, entry: &Entry) -> Fix {
-        Fix::new().run(format!(
-            "{command} {}",
-            fixes::host_path(self.facts, &entry.path)
-        ))
     }
 }
 
