@@ -1,7 +1,7 @@
 //! What keepalived's executable says of itself. It is read, never run.
 
 use std::fs::File;
-use std::io::{BufRead, BufReader, Read};
+use std::io::Read;
 use std::path::Path;
 
 use super::daemon::Daemon;
@@ -46,12 +46,20 @@ impl Executable {
 
     fn read(file: File) -> Option<Self> {
         let (mut version, mut has_libmagic, mut is_local) = (None, false, false);
-        each_piece(file, 0, &mut |string| {
-            has_libmagic |= string == "magic_open";
-            is_local |= string.ends_with(LOCAL_CONFIG);
-            let banner = string.rsplit_once("Keepalived v");
-            version = version.or(banner.and_then(|(_, rest)| rest.split(' ').next()?.parse().ok()));
-        });
+        let bytes = searched_part(file);
+        for string in bytes.split(|byte| *byte == 0) {
+            if string.len() <= 8 {
+                continue;
+            }
+            has_libmagic |= string == b"magic_open";
+            is_local |= string.ends_with(LOCAL_CONFIG.as_bytes());
+            // Most of the file is code, and decoding all of it would be most of a run's work.
+            if version.is_none() && string.contains(&b'K') {
+                let text = String::from_utf8_lossy(string);
+                let banner = text.rsplit_once("Keepalived v");
+                version = banner.and_then(|(_, rest)| rest.split(' ').next()?.parse().ok());
+            }
+        }
         Some(Self {
             path: None,
             version: version?,
@@ -74,22 +82,19 @@ pub fn default_config(executable: Option<&Executable>, root: &Root) -> &'static 
 pub fn packaged_version(root: &Root) -> Option<Version> {
     let database = root.open(Path::new("/var/lib/dpkg/status")).ok()?;
     let (mut is_ours, mut version) = (false, None);
-    each_piece(database, b'\n', &mut |line| match line.split_once(": ") {
-        Some(("Package", name)) => is_ours = name == "keepalived",
-        Some(("Version", text)) if is_ours => version = text.parse().ok(),
-        _ => {}
-    });
+    for line in searched_part(database).split(|byte| *byte == b'\n') {
+        if let Some(name) = line.strip_prefix(b"Package: ") {
+            is_ours = name == b"keepalived";
+        } else if is_ours && let Some(text) = line.strip_prefix(b"Version: ") {
+            version = String::from_utf8_lossy(text).parse().ok();
+        }
+    }
     version
 }
 
-fn each_piece(file: File, separator: u8, take: &mut dyn FnMut(&str)) {
-    let mut reader = BufReader::new(file.take(MAX_SEARCHED));
-    let mut piece = Vec::new();
-    while let Ok(1..) = reader.read_until(separator, &mut piece) {
-        let text = piece.strip_suffix(&[separator]).unwrap_or(&piece);
-        if text.len() > 8 {
-            take(&String::from_utf8_lossy(text));
-        }
-        piece.clear();
-    }
+/// The start of a file, as far as it can be read.
+fn searched_part(file: File) -> Vec<u8> {
+    let mut bytes = Vec::new();
+    let _ = file.take(MAX_SEARCHED).read_to_end(&mut bytes);
+    bytes
 }

@@ -131,10 +131,10 @@ impl Root {
     /// The entries of a directory in byte order, each joined to `dir`.
     pub fn list(&self, dir: &Path) -> io::Result<Vec<PathBuf>> {
         let entries = fs::read_dir(self.locate(dir)?)?;
-        let paths = entries.map(|entry| Ok(dir.join(entry?.file_name())));
-        let mut paths = paths.collect::<io::Result<Vec<_>>>()?;
-        paths.sort_unstable();
-        Ok(paths)
+        let names = entries.map(|entry| Ok(entry?.file_name()));
+        let mut names = names.collect::<io::Result<Vec<_>>>()?;
+        names.sort_unstable();
+        Ok(names.iter().map(|name| dir.join(name)).collect())
     }
 
     fn locate_link(&self, path: &Path) -> io::Result<PathBuf> {
