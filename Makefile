@@ -119,7 +119,7 @@ test-keepalived-%: root static-x86_64
 test-vm: root static-x86_64
 	contrib/package/build.sh x86_64
 	APICHECK_DEB="$$(ls -t "$(CURDIR)"/dist/*_amd64.deb | head -n 1)" $(STATIC) \
-		cargo test --locked --test vm -- --test-threads=1 $(ARGS)
+		cargo test --locked --test vm -- --test-threads=3 $(ARGS)
 
 test-packages: root dist
 	tests/release/packages.sh

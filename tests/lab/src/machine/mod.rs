@@ -5,16 +5,13 @@ mod provision;
 mod qemu;
 
 use std::cell::RefCell;
-use std::fs::File;
-use std::sync::{Mutex, MutexGuard, PoisonError};
+use std::sync::Mutex;
 use std::thread;
 use std::time::{Duration, Instant};
 
 use apicheck_support::{Host, Report};
-use nix::fcntl::{Flock, FlockArg};
 
 use self::qemu::Qemu;
-use crate::programs::cached;
 use crate::{APICHECK, Output};
 
 pub use self::keepalived::ScriptResult;
@@ -22,8 +19,8 @@ pub use self::keepalived::ScriptResult;
 /// Long enough for a kubelet to start a pod under emulation on a starved host.
 const PATIENCE: Duration = Duration::from_secs(600);
 
-/// The paused guests, by [`Security`].
-static GUESTS: Mutex<[Option<Qemu>; 2]> = Mutex::new([None, None]);
+/// The paused guests that no case is using, by [`Security`].
+static IDLE: [Mutex<Vec<Qemu>>; 2] = [const { Mutex::new(Vec::new()) }; 2];
 
 /// The security module that a guest's kernel is booted with.
 #[derive(Clone, Copy)]
@@ -38,13 +35,12 @@ enum Security {
 /// and 8443 that fails while `/run/unready` exists. keepalived is enabled, and has neither a
 /// config nor been started.
 ///
-/// A guest is booted once, and each `Machine` starts from a snapshot of it, so a case need undo
-/// nothing. There is one at a time: making a second waits until the first is dropped.
+/// Each `Machine` starts from the same snapshot, so a case need undo nothing. It takes a core and
+/// up to 1 GiB.
 pub struct Machine {
     security: Security,
-    guests: RefCell<MutexGuard<'static, [Option<Qemu>; 2]>>,
-    /// Emulation takes a whole core, so other test processes wait their turn too.
-    _turn: Flock<File>,
+    /// Taken only when it is handed back.
+    guest: RefCell<Option<Qemu>>,
 }
 
 impl Machine {
@@ -59,11 +55,8 @@ impl Machine {
     }
 
     fn restore(security: Security) -> Self {
-        let mut guests = GUESTS.lock().unwrap_or_else(PoisonError::into_inner);
-        qemu::image();
-        let directory = File::open(cached("vm", "vm")).expect("the cache");
-        let turn = Flock::lock(directory, FlockArg::LockExclusive).expect("a lock");
-        let guest = guests[security as usize].get_or_insert_with(|| {
+        let idle = IDLE[security as usize].lock().unwrap().pop();
+        let mut guest = idle.unwrap_or_else(|| {
             let mut guest = Qemu::booted(security);
             provision::provision(&mut guest);
             guest.monitor("stop");
@@ -74,8 +67,7 @@ impl Machine {
         guest.monitor("cont");
         Self {
             security,
-            guests: RefCell::new(guests),
-            _turn: turn,
+            guest: RefCell::new(Some(guest)),
         }
     }
 
@@ -88,9 +80,8 @@ impl Machine {
     /// Like [`Self::run`], with this on standard input.
     #[track_caller]
     pub fn feed(&self, script: &str, input: &[u8]) -> Output {
-        let mut guests = self.guests.borrow_mut();
-        let guest = guests[self.security as usize].as_mut();
-        guest.expect("a booted guest").run(script, input)
+        let mut guest = self.guest.borrow_mut();
+        guest.as_mut().expect("a guest").run(script, input)
     }
 
     /// Runs a script under `set -e`, asserts that it succeeds and returns its output.
@@ -189,17 +180,17 @@ impl Host for Machine {
 
 impl Drop for Machine {
     fn drop(&mut self) {
-        let slot = &mut self.guests.get_mut()[self.security as usize];
         // One that has stopped answering is dropped, and the next case boots another.
-        let Some(mut guest) = slot.take().filter(Qemu::is_responsive) else {
+        let Some(mut guest) = self.guest.take().filter(Qemu::is_responsive) else {
             return;
         };
         if thread::panicking() {
-            let logs = "journalctl --quiet --lines=50; grep -h denied /var/log/audit/* | tail -5";
+            let logs = "journalctl --quiet | grep -vw audit | tail -40
+                 grep -h denied /var/log/audit/* | tail -5";
             eprint!("--- the machine's logs\n{}", guest.run(logs, &[]).stdout);
         }
         guest.monitor("stop");
-        *slot = Some(guest);
+        IDLE[self.security as usize].lock().unwrap().push(guest);
     }
 }
 

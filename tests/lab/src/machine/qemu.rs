@@ -11,6 +11,7 @@ use std::sync::mpsc;
 use std::thread;
 use std::time::Duration;
 
+use nix::fcntl::{Flock, FlockArg};
 use tempfile::TempDir;
 
 use super::{PATIENCE, Security};
@@ -35,9 +36,12 @@ impl Qemu {
         let mut hasher = DefaultHasher::new();
         format!("{:?}", command(security)).hash(&mut hasher);
         let booted = image().join(format!("booted-{:x}.qcow2", hasher.finish()));
+        let lock = fs::File::create(booted.with_extension("lock")).expect("the cache");
+        let lock = Flock::lock(lock, FlockArg::LockExclusive).expect("a lock");
         if !booted.exists() {
             Self::boot(security, &booted);
         }
+        drop(lock);
         let directory = directory_with_disk(&booted);
         let mut command = command(security);
         command.args(["-loadvm", "booted"]);
@@ -162,7 +166,7 @@ impl Drop for Qemu {
 }
 
 /// The directory with the kernel, the initrd and the disk, which are built if need be.
-pub(super) fn image() -> &'static Path {
+fn image() -> &'static Path {
     static IMAGE: OnceLock<PathBuf> = OnceLock::new();
     IMAGE.get_or_init(|| {
         let mut build = Command::new(format!("{TREE}/tests/vm/guest/build.sh"));
