@@ -1,6 +1,9 @@
 //! Tests on a booted node. They need root; `make test-vm` runs them on the package.
 
 mod booted;
+mod journal;
+mod pod;
+mod role;
 mod sandbox;
 mod selinux;
 

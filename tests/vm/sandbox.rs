@@ -127,6 +127,8 @@ fn a_read_only_file_system_is_why_there_is_no_state_file() {
     let finding = report.assert_errors(&[]).find("check-stale");
     finding.says(&["cannot write its state file", "ProtectSystem=strict"]);
     finding.follow(&machine);
+    machine.wait_for("the state file", || {
+        machine.run(&format!("test -s {STATE}")).code == 0
+    });
     assert_cured(&machine);
-    machine.sh(&format!("test -s {STATE}"));
 }

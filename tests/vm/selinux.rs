@@ -39,7 +39,7 @@ fn a_script_that_passes_only_in_a_shell_is_explained_and_fixed() {
 
     let report = explain(&machine, &[]);
     let finding = report
-        .assert_errors(&["selinux-confined"])
+        .assert_chains(&["selinux-confined > check-fails"])
         .find("selinux-confined");
     assert_eq!(finding.basis, Basis::Observed);
     finding.says(&["the kernel refuses", "name_connect on 6443"]);
@@ -50,11 +50,15 @@ fn a_script_that_passes_only_in_a_shell_is_explained_and_fixed() {
 
 #[test]
 fn a_port_from_a_variable_is_found_by_a_replay_in_the_domain() {
-    let machine = with_script("#!/bin/bash\nexec 3</dev/tcp/127.0.0.1/$(cat /etc/port)\n");
-    machine.write("/etc/port", "6443\n");
+    let machine = with_script("#!/bin/bash\n. /etc/port\nexec 3</dev/tcp/127.0.0.1/$PORT\n");
+    machine.write("/etc/port", "PORT=6443\n");
     assert_eq!(start_with(&machine, CHECK), ScriptResult::Failed(1));
     let files = "find /usr/sbin /var/tmp -newer /etc/port";
+    let report = explain(&machine, &[]);
+    assert_ne!(report.exit, 0, "{report}");
 
+    // The denial comes from the kernel, with auditd or without.
+    machine.sh("kill $(cat /run/auditd.pid); rm /var/log/audit/audit.log");
     let report = explain(&machine, &["--run"]);
     assert_observed(&report, "denied name_connect on 6443 (unreserved_port_t)");
     assert_eq!(machine.sh(files), "");
@@ -97,6 +101,33 @@ fn a_program_that_the_domain_may_not_run_is_named() {
     assert_observed(&report, "systemd_systemctl_exec_t");
     report.find("differs-selinux").follow(&machine);
     assert_cured(&machine);
+}
+
+#[test]
+fn the_domain_is_entered_inside_a_sandbox_or_else_inferred() {
+    let pid_files = "--pid /run/keepalived/main.pid --vrrp_pid /run/keepalived/vrrp.pid";
+    for (options, basis) in [
+        ("PrivateTmp=yes", Basis::Observed),
+        // Every mount is now read-only or nosuid, so none can hold a way into the domain.
+        ("", Basis::Inferred),
+    ] {
+        let machine = with_script("#!/bin/bash\nexec 3</dev/tcp/127.0.0.1/$((6442 + 1))\n");
+        machine.override_keepalived_unit(&format!(
+            "ProtectSystem=strict\nRuntimeDirectory=keepalived\nPIDFile=\n{options}"
+        ));
+        let arguments = format!("DAEMON_ARGS=\"{pid_files}\"\n");
+        machine.write("/etc/default/keepalived", arguments);
+        assert_eq!(start_with(&machine, CHECK), ScriptResult::Failed(1));
+
+        let report = explain(&machine, &["--run"]);
+        let finding = report
+            .assert_errors(&["differs-selinux"])
+            .find("differs-selinux");
+        assert_eq!(finding.basis, basis, "{finding}");
+        finding.says(&["denied name_connect on 6443"]);
+        finding.follow(&machine);
+        assert_cured(&machine);
+    }
 }
 
 #[test]
@@ -149,12 +180,14 @@ fn a_moved_binary_keeps_its_label_and_never_runs() {
 #[test]
 fn a_shell_in_front_of_an_unconfined_script_is_dropped() {
     let machine = Machine::selinux();
-    machine.install(UNCONFINED, 0o755, CONNECT);
-    let result = start_with(&machine, &format!("/bin/bash {UNCONFINED}"));
+    machine.install(UNCONFINED, 0o755, CURL);
+    let result = start_with(&machine, &format!("/bin/sh {UNCONFINED}"));
     assert_eq!(result, ScriptResult::Failed(1));
 
-    let report = explain(&machine, &[]);
-    report.find("selinux-confined").follow(&machine);
+    explain(&machine, &[])
+        .assert_chains(&["selinux-confined > check-fails"])
+        .find("selinux-confined")
+        .follow(&machine);
     let config = machine.read(KEEPALIVED_CONF);
     assert!(
         config.contains(&format!("script \"{UNCONFINED}\"")),
