@@ -201,14 +201,14 @@ impl Reason {
     }
 
     /// The reason with this id, or with this code in decimal.
-    pub fn find(name: &str) -> Option<Self> {
+    pub(crate) fn find(name: &str) -> Option<Self> {
         let code = name.parse().ok();
         let mut all = Self::ALL.iter().copied();
         all.find(|reason| reason.id() == name || Some(reason.code()) == code)
     }
 
     /// Whether `--tolerate` accepts it. From 50 up the fault is the check's own.
-    pub fn is_tolerable(self) -> bool {
+    pub(crate) fn is_tolerable(self) -> bool {
         (1..50).contains(&self.code())
     }
 }

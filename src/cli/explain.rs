@@ -59,27 +59,27 @@ pub struct Settings {
     /// Where to look for keepalived.
     pub keepalived: installation::Request,
     /// Examine this script alone.
-    pub script: Option<String>,
+    pub(crate) script: Option<String>,
     /// The other nodes' configurations.
-    pub peers: Vec<PathBuf>,
+    pub(crate) peers: Vec<PathBuf>,
     /// Whether configured scripts other than apicheck may be replayed.
-    pub run: bool,
+    pub(crate) run: bool,
     /// Replay this instead of the configured scripts, unless it is empty.
-    pub command: Vec<OsString>,
+    pub(crate) command: Vec<OsString>,
     /// Who runs `command`.
-    pub user: Option<String>,
+    pub(crate) user: Option<String>,
     /// keepalived's timeout for `command`.
-    pub timeout: Option<Duration>,
+    pub(crate) timeout: Option<Duration>,
     /// Judge the files alone, and look at nothing of this machine.
-    pub lint: bool,
+    pub(crate) lint: bool,
     /// The longest time to listen for adverts; `None` is what the question needs.
-    pub listen: Option<Duration>,
+    pub(crate) listen: Option<Duration>,
     /// Make the rules panic, to test what follows.
-    pub panics: bool,
+    pub(crate) panics: bool,
 }
 
 /// The subcommand.
-pub fn command() -> Command {
+pub(crate) fn command() -> Command {
     Command::new("explain")
         .about("Find out why a check fails under keepalived, or why the VIP would not move")
         .after_help(AFTER_HELP)
@@ -140,7 +140,7 @@ pub fn command() -> Command {
 }
 
 /// What the arguments ask for.
-pub fn parse(matches: &ArgMatches) -> Options {
+pub(crate) fn parse(matches: &ArgMatches) -> Options {
     let question = match matches.get_one::<OsString>("topic") {
         Some(topic) => Question::Meaning(topic.to_string_lossy().into_owned()),
         None => Question::Diagnosis(settings(matches)),

@@ -12,7 +12,7 @@ Exit codes: 0 printed, 65 no block would work on this node, 64 usage.";
 
 /// What the check is to probe.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub enum Layer {
+pub(crate) enum Layer {
     /// This node's apiserver.
     ApiServer,
     /// This node's haproxy or nginx.
@@ -23,15 +23,15 @@ pub enum Layer {
 #[derive(Debug, Clone, Default)]
 pub struct Options {
     /// `--target`; `None` leaves it to what the node has.
-    pub layer: Option<Layer>,
+    pub(crate) layer: Option<Layer>,
     /// `--root`.
-    pub root: Option<PathBuf>,
+    pub(crate) root: Option<PathBuf>,
     /// Each `--peer`.
-    pub peers: Vec<PathBuf>,
+    pub(crate) peers: Vec<PathBuf>,
 }
 
 /// The subcommand.
-pub fn command() -> Command {
+pub(crate) fn command() -> Command {
     let path = |name: &'static str, value: &'static str, help: &'static str| {
         let arg = Arg::new(name).long(name).help(help);
         arg.value_name(value).value_parser(value_parser!(OsString))
@@ -51,7 +51,7 @@ pub fn command() -> Command {
 }
 
 /// What the arguments ask for.
-pub fn parse(matches: &ArgMatches) -> Options {
+pub(crate) fn parse(matches: &ArgMatches) -> Options {
     let paths = |name| {
         matches
             .get_many::<OsString>(name)

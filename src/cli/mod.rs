@@ -4,7 +4,7 @@ pub mod check;
 #[cfg(feature = "diagnose")]
 pub mod explain;
 #[cfg(feature = "diagnose")]
-pub mod init;
+pub(crate) mod init;
 
 use std::ffi::OsString;
 use std::io::{self, Write};

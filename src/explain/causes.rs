@@ -445,10 +445,6 @@ enum Fold {
     Merge,
 }
 
-fn always(_: &Finding, _: &Finding, _: &Facts) -> bool {
-    true
-}
-
 fn same_line(cause: &Finding, effect: &Finding, _: &Facts) -> bool {
     let (Some(one), Some(other)) = (&cause.place, &effect.place) else {
         return false;

@@ -44,7 +44,7 @@ const OTHER_CODES: [(RangeInclusive<u8>, &str); 7] = [
 
 /// An entry of one of the catalogues.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub enum Topic {
+pub(crate) enum Topic {
     /// A verdict of the check.
     Reason(Reason),
     /// A kind of finding.
@@ -55,7 +55,7 @@ pub enum Topic {
 
 impl Topic {
     /// The topic with this name or code, or what the user may have meant.
-    pub fn named(name: &str) -> Result<Self, String> {
+    pub(crate) fn named(name: &str) -> Result<Self, String> {
         Self::find(name).ok_or_else(|| {
             let reasons = Reason::ALL.iter().map(|reason| reason.id());
             let mut names = reasons.chain(rules::kinds().map(|kind| kind.id));
@@ -87,7 +87,7 @@ impl Topic {
     }
 
     /// Its entry, as text or as JSON.
-    pub fn render(self, as_json: bool, width: usize) -> String {
+    pub(crate) fn render(self, as_json: bool, width: usize) -> String {
         let (kind, id, code, meaning, advice) = match self {
             Self::Reason(reason) => (
                 "reason",

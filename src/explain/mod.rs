@@ -14,7 +14,7 @@ mod watchdog;
 use std::io::{self, IsTerminal, Write};
 
 pub use findings::Kind;
-pub use render::{EXIT_FAULTY, EXIT_UNPROVEN, Screen};
+pub use render::Screen;
 pub use rules::kinds;
 
 pub use crate::sys::spawn::launch_if_asked;

@@ -1,27 +1,27 @@
 //! Just enough DER to walk a certificate.
 
-pub const BOOLEAN: u8 = 0x01;
-pub const INTEGER: u8 = 0x02;
-pub const BIT_STRING: u8 = 0x03;
-pub const OCTET_STRING: u8 = 0x04;
-pub const OID: u8 = 0x06;
-pub const UTC_TIME: u8 = 0x17;
-pub const SEQUENCE: u8 = 0x30;
+pub(crate) const BOOLEAN: u8 = 0x01;
+pub(crate) const INTEGER: u8 = 0x02;
+pub(crate) const BIT_STRING: u8 = 0x03;
+pub(crate) const OCTET_STRING: u8 = 0x04;
+pub(crate) const OID: u8 = 0x06;
+pub(crate) const UTC_TIME: u8 = 0x17;
+pub(crate) const SEQUENCE: u8 = 0x30;
 
 /// The elements in a run of bytes, as tag and contents. It ends at the first malformed one.
 #[derive(Clone, Copy)]
-pub struct Reader<'a> {
+pub(crate) struct Reader<'a> {
     /// The bytes that are not yet read.
-    pub rest: &'a [u8],
+    pub(crate) rest: &'a [u8],
 }
 
 impl<'a> Reader<'a> {
-    pub fn new(bytes: &'a [u8]) -> Self {
+    pub(crate) fn new(bytes: &'a [u8]) -> Self {
         Self { rest: bytes }
     }
 
     /// Takes the next element if it has this tag.
-    pub fn read(&mut self, tag: u8) -> Option<&'a [u8]> {
+    pub(crate) fn read(&mut self, tag: u8) -> Option<&'a [u8]> {
         if self.rest.first() != Some(&tag) {
             return None;
         }
@@ -29,7 +29,7 @@ impl<'a> Reader<'a> {
     }
 
     /// Takes the next element if it has this tag, and reads inside it.
-    pub fn enter(&mut self, tag: u8) -> Option<Self> {
+    pub(crate) fn enter(&mut self, tag: u8) -> Option<Self> {
         self.read(tag).map(Reader::new)
     }
 }
@@ -59,7 +59,7 @@ impl<'a> Iterator for Reader<'a> {
 }
 
 /// One element with this tag and these contents.
-pub fn encode(tag: u8, contents: &[u8]) -> Vec<u8> {
+pub(crate) fn encode(tag: u8, contents: &[u8]) -> Vec<u8> {
     let digits = contents.len().to_be_bytes();
     let digits = &digits[contents.len().leading_zeros() as usize / 8..];
     match contents.len() {
@@ -69,7 +69,7 @@ pub fn encode(tag: u8, contents: &[u8]) -> Vec<u8> {
 }
 
 /// An object identifier in dotted form.
-pub fn dotted(oid: &[u8]) -> String {
+pub(crate) fn dotted(oid: &[u8]) -> String {
     let add_digit = |sum: u128, digit: &u8| sum << 7 | u128::from(digit & 0x7f);
     let encoded = oid.split_inclusive(|digit| digit & 0x80 == 0);
     let mut numbers = encoded.map(|digits| digits.iter().fold(0, add_digit));

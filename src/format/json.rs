@@ -12,7 +12,8 @@ pub(crate) fn parse<T: DeserializeOwned>(text: &str) -> serde_json::Result<T> {
 }
 
 /// An object with these fields, at a fraction of the code size of `serde_json::json!`.
-pub fn object(fields: Vec<(&str, Value)>) -> Value {
+#[cfg(feature = "diagnose")]
+pub(crate) fn object(fields: Vec<(&str, Value)>) -> Value {
     let mut map = serde_json::Map::new();
     for (key, value) in fields {
         map.insert(key.to_owned(), value);
@@ -21,7 +22,7 @@ pub fn object(fields: Vec<(&str, Value)>) -> Value {
 }
 
 /// The value on one line, with no character that a terminal would obey.
-pub fn line(value: &impl Serialize) -> String {
+pub(crate) fn line(value: &impl Serialize) -> String {
     // Only a map with keys that are not strings can fail, and we have none.
     let json = serde_json::to_string(value).unwrap_or_default();
     // serde_json escapes only C0 controls. Our escapes for the rest are valid JSON too.
@@ -34,7 +35,7 @@ mod tests {
 
     #[test]
     fn controls_are_escaped_and_read_back() {
-        let value = object(vec![("a", "\x1b\u{9b}\u{202e}\n".into())]);
+        let value = serde_json::json!({"a": "\x1b\u{9b}\u{202e}\n"});
         assert_eq!(line(&value), "{\"a\":\"\\u001b\\u009b\\u202e\\n\"}\n");
         assert_eq!(serde_json::from_str::<Value>(&line(&value)).unwrap(), value);
     }

@@ -80,7 +80,7 @@ pub fn certificates(bytes: &[u8]) -> Result<Vec<Parsed>, Problem> {
 }
 
 /// As [`certificates`], but a damaged block is skipped if another can be read, as kubectl does.
-pub fn intact_certificates(bytes: &[u8]) -> Result<Vec<Parsed>, Problem> {
+pub(crate) fn intact_certificates(bytes: &[u8]) -> Result<Vec<Parsed>, Problem> {
     let text = decode(bytes);
     let blocks = blocks(&text).filter(|block| block.label() == "CERTIFICATE");
     let found: Vec<_> = blocks.filter_map(|block| block.certificate()).collect();

@@ -8,7 +8,7 @@ pub(crate) const HIDDEN: &str = "***";
 const PUBLIC_PARAMETERS: [&str; 4] = ["verbose", "exclude", "timeout", "serializable"];
 
 /// `url` with its user, password and query masked. It need not be well formed.
-pub fn mask_url(url: &str) -> String {
+pub(crate) fn mask_url(url: &str) -> String {
     hide(url, &secrets_in_url(url))
 }
 
@@ -48,7 +48,7 @@ pub(crate) fn hide(text: &str, secrets: &[Range<usize>]) -> String {
 }
 
 /// Keys and tokens, down to a bootstrap token's 16 characters, have runs that no name has.
-pub fn looks_secret(value: &str) -> bool {
+pub(crate) fn looks_secret(value: &str) -> bool {
     let is_random = |run: &str| match run.len() {
         ..16 => false,
         16..32 => run.contains(|c: char| c.is_ascii_digit()),

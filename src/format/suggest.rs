@@ -4,7 +4,10 @@
 const MAX_NAME: usize = 48;
 
 /// The candidate closest to `word`, blind to case, if at most a third of the longer one differs.
-pub fn nearest<'a>(word: &str, candidates: &mut dyn Iterator<Item = &'a str>) -> Option<&'a str> {
+pub(crate) fn nearest<'a>(
+    word: &str,
+    candidates: &mut dyn Iterator<Item = &'a str>,
+) -> Option<&'a str> {
     if word.len() > MAX_NAME {
         return None;
     }

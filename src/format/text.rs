@@ -4,7 +4,7 @@ use std::fmt::Write;
 use std::io::{self, Read};
 
 /// Reads everything, or fails with [`io::ErrorKind::FileTooLarge`] just past `limit` bytes.
-pub fn read_capped(source: impl Read, limit: usize) -> io::Result<Vec<u8>> {
+pub(crate) fn read_capped(source: impl Read, limit: usize) -> io::Result<Vec<u8>> {
     let mut bytes = Vec::with_capacity(limit.min(8192));
     source.take(limit as u64 + 1).read_to_end(&mut bytes)?;
     if bytes.len() > limit {
@@ -15,20 +15,20 @@ pub fn read_capped(source: impl Read, limit: usize) -> io::Result<Vec<u8>> {
 }
 
 /// Decodes a text file as editors save it: UTF-8 with or without a BOM, or UTF-16 with one.
-pub fn decode(bytes: &[u8]) -> String {
+pub(crate) fn decode(bytes: &[u8]) -> String {
     let (text, _encoding, _errors) = charcode::UTF_8.decode(bytes);
     text.into_owned()
 }
 
 /// Replaces every character that could move a cursor, start a line or reorder text by its escape.
-pub fn escape(text: &str) -> String {
+pub(crate) fn escape(text: &str) -> String {
     let mut out = String::with_capacity(text.len());
     text.chars().for_each(|c| push_escaped(&mut out, c));
     out
 }
 
 /// Appends one character as [`escape`] writes it.
-pub fn push_escaped(out: &mut String, c: char) {
+pub(crate) fn push_escaped(out: &mut String, c: char) {
     match c {
         '\n' => out.push_str("\\n"),
         '\r' => out.push_str("\\r"),
@@ -47,7 +47,7 @@ pub fn push_escaped(out: &mut String, c: char) {
 }
 
 /// Cuts `text` to at most `limit` bytes, ending in `...` if anything was cut.
-pub fn clip(text: &str, limit: usize) -> String {
+pub(crate) fn clip(text: &str, limit: usize) -> String {
     if text.len() <= limit {
         return text.to_owned();
     }
@@ -57,7 +57,8 @@ pub fn clip(text: &str, limit: usize) -> String {
 }
 
 /// Quotes a word for a shell, unless it needs no quotes.
-pub fn shell_word(word: &str) -> String {
+#[cfg(feature = "diagnose")]
+pub(crate) fn shell_word(word: &str) -> String {
     let plain = |c: char| c.is_ascii_alphanumeric() || "_-+=/.,:@%".contains(c);
     if !word.is_empty() && word.chars().all(plain) {
         return word.to_owned();
@@ -66,7 +67,8 @@ pub fn shell_word(word: &str) -> String {
 }
 
 /// What follows the last slash of a command's word: the program's name.
-pub fn base_name(word: &str) -> &str {
+#[cfg(feature = "diagnose")]
+pub(crate) fn base_name(word: &str) -> &str {
     word.rsplit('/').next().unwrap_or(word)
 }
 
@@ -129,6 +131,7 @@ mod tests {
         assert_eq!(clip("short", 5), "short");
     }
 
+    #[cfg(feature = "diagnose")]
     #[test]
     fn shell_words_are_quoted_only_when_needed() {
         assert_eq!(shell_word("/etc/a-b.conf"), "/etc/a-b.conf");

@@ -3,7 +3,7 @@
 use std::time::{Duration, SystemTime, UNIX_EPOCH};
 
 /// Seconds in a day.
-pub const DAY: u64 = 86_400;
+pub(crate) const DAY: u64 = 86_400;
 /// The last second of the year 9999, the latest that RFC 3339 can write.
 const LATEST: u64 = 253_402_300_799;
 
@@ -13,19 +13,19 @@ pub fn now() -> u64 {
 }
 
 /// Seconds since 1970; zero for anything earlier.
-pub fn seconds(time: SystemTime) -> u64 {
+pub(crate) fn seconds(time: SystemTime) -> u64 {
     time.duration_since(UNIX_EPOCH)
         .map_or(0, |since| since.as_secs())
 }
 
 /// `2026-01-31T12:00:00Z`.
-pub fn timestamp(seconds: u64) -> String {
+pub(crate) fn timestamp(seconds: u64) -> String {
     let time = UNIX_EPOCH + Duration::from_secs(seconds.min(LATEST));
     humantime::format_rfc3339_seconds(time).to_string()
 }
 
 /// A long span in its two largest units: `45s`, `5m3s`, `2h`, `29d23h`.
-pub fn span(seconds: u64) -> String {
+pub(crate) fn span(seconds: u64) -> String {
     let (large, large_unit, small, small_unit) = match seconds {
         ..60 => return format!("{seconds}s"),
         60..3600 => (seconds / 60, 'm', seconds % 60, 's'),
@@ -39,7 +39,7 @@ pub fn span(seconds: u64) -> String {
 }
 
 /// A short span as `--timeout` would take it: `2s`, `1900ms`.
-pub fn millis(duration: Duration) -> String {
+pub(crate) fn millis(duration: Duration) -> String {
     match (duration.as_secs(), u64::from(duration.subsec_millis())) {
         (seconds @ 1.., 0) => format!("{seconds}s"),
         (seconds, millis) => format!("{}ms", seconds.saturating_mul(1000) + millis),

@@ -7,16 +7,16 @@ use yaml_rust2::parser::{Event, Parser};
 use yaml_rust2::scanner::TScalarStyle;
 
 /// The deepest nesting that is read, aliases included.
-pub const MAX_DEPTH: usize = 64;
+pub(crate) const MAX_DEPTH: usize = 64;
 /// The most values that are read from one file, counting an alias as all that it stands for.
 /// The same limit holds for its marks of punctuation.
-pub const MAX_VALUES: usize = 50_000;
+pub(crate) const MAX_VALUES: usize = 50_000;
 
 /// One value and where it starts.
 #[derive(Debug, Clone)]
 pub struct Node {
     /// The line, counted from 1.
-    pub line: usize,
+    pub(crate) line: usize,
     value: Rc<Value>,
     depth: usize,
     values: usize,
@@ -34,9 +34,9 @@ enum Value {
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct Error {
     /// The line, counted from 1.
-    pub line: usize,
+    pub(crate) line: usize,
     /// What the parser expected there.
-    pub problem: String,
+    pub(crate) problem: String,
 }
 
 impl fmt::Display for Error {
@@ -85,7 +85,7 @@ impl Node {
     }
 
     /// A map's keys and values in order; empty for anything else.
-    pub fn entries(&self) -> &[(Node, Node)] {
+    pub(crate) fn entries(&self) -> &[(Node, Node)] {
         match &*self.value {
             Value::Map(entries) => entries,
             _ => &[],

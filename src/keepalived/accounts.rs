@@ -8,40 +8,40 @@ const MAX_DATABASE: usize = 4 << 20;
 
 /// An entry of `/etc/passwd`.
 #[derive(Debug, Clone, PartialEq, Eq)]
-pub struct User {
+pub(crate) struct User {
     /// The login name.
-    pub name: String,
+    pub(crate) name: String,
     /// The user id.
-    pub uid: u32,
+    pub(crate) uid: u32,
     /// The primary group.
-    pub gid: u32,
+    pub(crate) gid: u32,
     /// The home directory.
-    pub home: PathBuf,
+    pub(crate) home: PathBuf,
 }
 
 /// An entry of `/etc/group`.
 #[derive(Debug, Clone, PartialEq, Eq)]
-pub struct Group {
+pub(crate) struct Group {
     /// The group's name.
-    pub name: String,
+    pub(crate) name: String,
     /// The group id.
-    pub gid: u32,
+    pub(crate) gid: u32,
     /// The users that have it as a supplementary group.
-    pub members: Vec<String>,
+    pub(crate) members: Vec<String>,
 }
 
 /// The account databases of a node.
 #[derive(Debug, Clone, Default)]
-pub struct Accounts {
+pub(crate) struct Accounts {
     passwd: Option<String>,
     group: Option<String>,
     /// Whether `/etc/nsswitch.conf` names a directory service, whose accounts we cannot list.
-    pub has_directory: bool,
+    pub(crate) has_directory: bool,
 }
 
 impl Accounts {
     /// Reads the databases under `root`. One that cannot be read counts as unknown, not as empty.
-    pub fn read(root: &Root) -> Self {
+    pub(crate) fn read(root: &Root) -> Self {
         let text = |path: &str| {
             let bytes = root.read(Path::new(path), MAX_DATABASE).ok()?;
             Some(String::from_utf8_lossy(&bytes).into_owned())
@@ -54,44 +54,44 @@ impl Accounts {
     }
 
     /// Whether `/etc/passwd` could be read.
-    pub fn users_known(&self) -> bool {
+    pub(crate) fn users_known(&self) -> bool {
         self.passwd.is_some()
     }
 
     /// Whether `/etc/group` could be read.
-    pub fn groups_known(&self) -> bool {
+    pub(crate) fn groups_known(&self) -> bool {
         self.group.is_some()
     }
 
     /// The user with this name. `root` exists even where the database is unknown.
-    pub fn user(&self, name: &str) -> Option<User> {
+    pub(crate) fn user(&self, name: &str) -> Option<User> {
         let found = records(&self.passwd, name).find_map(user);
         found.or_else(|| (name == "root" && !self.users_known()).then(root_user))
     }
 
     /// The first user with this id.
-    pub fn user_with_uid(&self, uid: u32) -> Option<User> {
+    pub(crate) fn user_with_uid(&self, uid: u32) -> Option<User> {
         lines(&self.passwd)
             .filter_map(user)
             .find(|user| user.uid == uid)
     }
 
     /// The id of the group with this name. `root` exists even where the database is unknown.
-    pub fn gid(&self, name: &str) -> Option<u32> {
+    pub(crate) fn gid(&self, name: &str) -> Option<u32> {
         let found = records(&self.group, name).find_map(group);
         let root = (name == "root" && !self.groups_known()).then_some(0);
         found.map(|group| group.gid).or(root)
     }
 
     /// The first group with this id.
-    pub fn group_with_gid(&self, gid: u32) -> Option<Group> {
+    pub(crate) fn group_with_gid(&self, gid: u32) -> Option<Group> {
         lines(&self.group)
             .filter_map(group)
             .find(|group| group.gid == gid)
     }
 
     /// The groups that a login of this user gets beside its primary one, and keepalived drops.
-    pub fn supplementary_groups(&self, user: &str) -> Vec<Group> {
+    pub(crate) fn supplementary_groups(&self, user: &str) -> Vec<Group> {
         let groups = lines(&self.group).filter_map(group);
         groups
             .filter(|group| group.members.iter().any(|member| member == user))

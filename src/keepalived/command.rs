@@ -8,7 +8,7 @@ use crate::format::text::shell_word;
 
 /// A command, as it reaches the kernel.
 #[derive(Debug, Clone, PartialEq, Eq)]
-pub enum Command {
+pub(crate) enum Command {
     /// `execve(program, argv)`, as from 2.0.
     Exec {
         /// The file, after the search of `PATH` and the resolution of links.
@@ -42,7 +42,7 @@ impl Command {
     }
 
     /// The file that is executed.
-    pub fn program(&self) -> &Path {
+    pub(crate) fn program(&self) -> &Path {
         match self {
             Self::Exec { program, .. } => program,
             Self::Shell(_) => Path::new("/bin/sh"),
@@ -50,7 +50,7 @@ impl Command {
     }
 
     /// The arguments that [`Command::program`] gets, `argv[0]` first.
-    pub fn argv(&self) -> Vec<OsString> {
+    pub(crate) fn argv(&self) -> Vec<OsString> {
         match self {
             Self::Exec { argv, .. } => argv.clone(),
             Self::Shell(text) => vec!["sh".into(), "-c".into(), text.clone()],
@@ -58,7 +58,7 @@ impl Command {
     }
 
     /// The arguments after the program's name, if this runs apicheck and nothing else.
-    pub fn apicheck_arguments(&self) -> Option<Vec<OsString>> {
+    pub(crate) fn apicheck_arguments(&self) -> Option<Vec<OsString>> {
         match self {
             Self::Exec { program, argv } => {
                 let (name, arguments) = argv.split_first()?;
@@ -74,7 +74,7 @@ impl Command {
 }
 
 /// Whether a file has apicheck's name, as installed or as downloaded.
-pub fn is_apicheck(path: &Path) -> bool {
+pub(crate) fn is_apicheck(path: &Path) -> bool {
     let name = path.file_name().unwrap_or_default().to_string_lossy();
     name == "apicheck" || name.starts_with("apicheck-") && name.ends_with("-linux-musl")
 }

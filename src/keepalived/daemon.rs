@@ -11,34 +11,34 @@ use crate::node::root::Root;
 use crate::sys::identity::uid;
 
 /// The bit of CAP_SETGID in a capability mask.
-pub const CAP_SETGID: u32 = 6;
+pub(crate) const CAP_SETGID: u32 = 6;
 /// The bit of CAP_SETUID.
-pub const CAP_SETUID: u32 = 7;
+pub(crate) const CAP_SETUID: u32 = 7;
 const CAP_NET_ADMIN: u32 = 12;
 /// The anonymous file in which the parent keeps what it last loaded, from 2.2.
 const CONFIG_COPY: &str = "/memfd:/keepalived/consolidated_configuration";
 
 /// A running keepalived.
 #[derive(Debug, Clone)]
-pub struct Daemon {
+pub(crate) struct Daemon {
     /// The parent process, which takes signals.
-    pub parent: Process,
+    pub(crate) parent: Process,
     /// Its VRRP, checker and BFD processes, the youngest last. Each gives a script the same context.
     pub(crate) children: Vec<Process>,
 }
 
 /// The daemon's last reading of its configuration.
 #[derive(Debug, Clone)]
-pub struct Load {
+pub(crate) struct Load {
     /// When it was. Without `text`, this is the daemon's start: a reload leaves no other trace.
-    pub time: SystemTime,
+    pub(crate) time: SystemTime,
     /// What it read, with the included files in place.
-    pub text: Option<Vec<u8>>,
+    pub(crate) text: Option<Vec<u8>>,
 }
 
 impl Daemon {
     /// Every keepalived that runs, those that share our network and files first.
-    pub fn all() -> Vec<Self> {
+    pub(crate) fn all() -> Vec<Self> {
         let mut processes = Process::all();
         processes.retain(is_keepalived);
         let mut ranks: [Vec<Self>; 4] = Default::default();
@@ -67,12 +67,12 @@ impl Daemon {
     }
 
     /// The process whose namespaces, root and label scripts inherit.
-    pub fn runner(&self) -> &Process {
+    pub(crate) fn runner(&self) -> &Process {
         self.children.last().unwrap_or(&self.parent)
     }
 
     /// The file system that it sees, or ours if we may not look.
-    pub fn root(&self) -> Root {
+    pub(crate) fn root(&self) -> Root {
         let inode = |dir: &Path| fs::metadata(dir).map(|dir| (dir.dev(), dir.ino())).ok();
         let own = self.runner().root();
         let is_elsewhere = inode(own.dir()).is_some_and(|own| Some(own) != inode(Path::new("/")));
@@ -95,31 +95,31 @@ impl Daemon {
     }
 
     /// Its working directory, as seen inside [`Daemon::root`].
-    pub fn cwd(&self) -> Option<PathBuf> {
+    pub(crate) fn cwd(&self) -> Option<PathBuf> {
         let link = |name| fs::read_link(self.runner().entry(name)).ok();
         let (cwd, root) = (link("cwd")?, link("root")?);
         Some(Path::new("/").join(cwd.strip_prefix(root).unwrap_or(&cwd)))
     }
 
     /// Its umask, on kernels that show it.
-    pub fn umask(&self) -> Option<u32> {
+    pub(crate) fn umask(&self) -> Option<u32> {
         u32::from_str_radix(&self.status("Umask")?, 8).ok()
     }
 
     /// The numbers in the `Uid`, `Gid` or `Groups` line of its status.
-    pub fn ids(&self, field: &str) -> Vec<u32> {
+    pub(crate) fn ids(&self, field: &str) -> Vec<u32> {
         let line = self.status(field).unwrap_or_default();
         line.split_whitespace().flat_map(str::parse).collect()
     }
 
     /// Whether it has this capability.
-    pub fn can(&self, capability: u32) -> bool {
+    pub(crate) fn can(&self, capability: u32) -> bool {
         let mask = self.status("CapEff").unwrap_or_default();
         u64::from_str_radix(&mask, 16).is_ok_and(|mask| mask >> capability & 1 == 1)
     }
 
     /// Its last reading of the configuration.
-    pub fn last_load(&self) -> Option<Load> {
+    pub(crate) fn last_load(&self) -> Option<Load> {
         let copy = || {
             let descriptors = Root::host().list(&self.parent.entry("fd")).ok()?;
             let is_copy = |to: PathBuf| to.to_string_lossy().starts_with(CONFIG_COPY);

@@ -20,22 +20,22 @@ const LOCAL_CONFIG: &str = "/usr/local/etc/keepalived/keepalived.conf";
 const MAX_SEARCHED: u64 = 16 << 20;
 
 #[derive(Debug, Clone)]
-pub struct Executable {
+pub(crate) struct Executable {
     /// Where it is installed; `None` if it was read from a process.
-    pub path: Option<&'static Path>,
-    pub version: Version,
-    pub has_libmagic: bool,
+    pub(crate) path: Option<&'static Path>,
+    pub(crate) version: Version,
+    pub(crate) has_libmagic: bool,
     /// Whether it was built to look under `/usr/local` first.
     is_local: bool,
 }
 
 impl Executable {
     /// The file that a daemon was started from, even if an upgrade has replaced it since.
-    pub fn running(daemon: &Daemon) -> Option<Self> {
+    pub(crate) fn running(daemon: &Daemon) -> Option<Self> {
         Self::read(File::open(daemon.parent.entry("exe")).ok()?)
     }
 
-    pub fn installed(root: &Root) -> Option<Self> {
+    pub(crate) fn installed(root: &Root) -> Option<Self> {
         PLACES.iter().map(Path::new).find_map(|path| {
             Some(Self {
                 path: Some(path),
@@ -70,7 +70,7 @@ impl Executable {
 }
 
 /// The file that keepalived reads when it is given none.
-pub fn default_config(executable: Option<&Executable>, root: &Root) -> &'static str {
+pub(crate) fn default_config(executable: Option<&Executable>, root: &Root) -> &'static str {
     let prefers_local = executable.map_or(!root.exists(Path::new(CONFIG)), |found| found.is_local);
     if prefers_local && root.exists(Path::new(LOCAL_CONFIG)) {
         return LOCAL_CONFIG;
@@ -79,7 +79,7 @@ pub fn default_config(executable: Option<&Executable>, root: &Root) -> &'static 
 }
 
 /// The version in dpkg's database, which a support bundle may hold where it has no programs.
-pub fn packaged_version(root: &Root) -> Option<Version> {
+pub(crate) fn packaged_version(root: &Root) -> Option<Version> {
     let database = root.open(Path::new("/var/lib/dpkg/status")).ok()?;
     let (mut is_ours, mut version) = (false, None);
     for line in searched_part(database).split(|byte| *byte == b'\n') {

@@ -6,26 +6,26 @@ use super::config::{Account, Config, Line};
 use super::installation::Installation;
 
 /// The account that keepalived prefers to root, if it exists.
-pub const DEFAULT_USER: &str = "keepalived_script";
+pub(crate) const DEFAULT_USER: &str = "keepalived_script";
 
 /// The credentials of a running script.
 #[derive(Debug, Clone, PartialEq, Eq)]
-pub struct Identity {
+pub(crate) struct Identity {
     /// The user's name.
-    pub user: String,
+    pub(crate) user: String,
     /// The user id.
-    pub uid: u32,
+    pub(crate) uid: u32,
     /// The group id.
-    pub gid: u32,
+    pub(crate) gid: u32,
     /// The supplementary groups, which are never those of `/etc/group`.
-    pub groups: Vec<u32>,
+    pub(crate) groups: Vec<u32>,
     /// Why it is this user.
-    pub chosen: Chosen,
+    pub(crate) chosen: Chosen,
 }
 
 /// The rule that picked a script's user. It displays as a clause that follows "because".
 #[derive(Debug, Clone, PartialEq, Eq)]
-pub enum Chosen {
+pub(crate) enum Chosen {
     /// `user` in the script's block.
     User(Line),
     /// `script_user` in `global_defs`.
@@ -59,7 +59,7 @@ impl fmt::Display for Chosen {
 
 /// An account that the databases lack.
 #[derive(Debug, Clone, PartialEq, Eq)]
-pub enum UnknownAccount {
+pub(crate) enum UnknownAccount {
     /// Not in `/etc/passwd`.
     User(String),
     /// Not in `/etc/group`.
@@ -77,7 +77,7 @@ impl fmt::Display for UnknownAccount {
 
 impl Identity {
     /// Who would run a script that sets `user` to this name, or that sets none.
-    pub fn for_command(
+    pub(crate) fn for_command(
         installation: &Installation,
         config: Option<&Config>,
         user: Option<&str>,

@@ -23,14 +23,14 @@ pub struct Request {
     /// `--root`: read files under this directory, and look at no process.
     pub root: Option<PathBuf>,
     /// `--config`.
-    pub config: Option<PathBuf>,
+    pub(crate) config: Option<PathBuf>,
     /// `--keepalived-version`.
-    pub version: Option<Version>,
+    pub(crate) version: Option<Version>,
 }
 
 /// How the version is known.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub enum VersionSource {
+pub(crate) enum VersionSource {
     /// The user said so.
     Given,
     /// Read from the running daemon's executable.
@@ -43,46 +43,46 @@ pub enum VersionSource {
 
 /// keepalived on one node.
 #[derive(Debug, Clone)]
-pub struct Installation {
+pub(crate) struct Installation {
     /// The file system that keepalived sees: the host's, its container's, or `--root`.
-    pub root: Root,
+    pub(crate) root: Root,
     /// Whether this is `--root`, where nothing may be run or probed.
-    pub offline: bool,
+    pub(crate) offline: bool,
     /// The running daemon.
-    pub daemon: Option<Daemon>,
+    pub(crate) daemon: Option<Daemon>,
     /// The version and config id.
-    pub dialect: Dialect,
+    pub(crate) dialect: Dialect,
     /// How the version is known.
-    pub version_source: VersionSource,
+    pub(crate) version_source: VersionSource,
     /// The main configuration file, as seen inside `root`. It may not exist.
-    pub config_path: PathBuf,
+    pub(crate) config_path: PathBuf,
     /// The users and groups inside `root`.
-    pub accounts: Accounts,
+    pub(crate) accounts: Accounts,
     /// Whether this build hands a script without `#!` to the shell; `None` if we have not seen it.
-    pub has_libmagic: Option<bool>,
+    pub(crate) has_libmagic: Option<bool>,
     /// The ids of further keepalived daemons, when `--config` did not choose among them.
-    pub other_daemons: Vec<u32>,
+    pub(crate) other_daemons: Vec<u32>,
     options: Options,
 }
 
 /// What every script inherits from keepalived.
 #[derive(Debug, Clone, PartialEq, Eq)]
-pub struct RunContext {
+pub(crate) struct RunContext {
     /// The environment, as `NAME=value` words.
-    pub environment: Vec<OsString>,
+    pub(crate) environment: Vec<OsString>,
     /// The working directory, as seen inside [`Installation::root`].
-    pub cwd: PathBuf,
+    pub(crate) cwd: PathBuf,
     /// The umask.
-    pub umask: u32,
+    pub(crate) umask: u32,
     /// The `ip netns` name that keepalived enters. A running daemon is already inside it.
-    pub net_namespace: Option<String>,
+    pub(crate) net_namespace: Option<String>,
 }
 
 impl Installation {
     /// Finds the running daemon, or else what is installed.
     ///
     /// With `--config`, a daemon counts only if it reads that very file.
-    pub fn discover(request: &Request) -> Self {
+    pub(crate) fn discover(request: &Request) -> Self {
         if let Some(dir) = &request.root {
             let mut found = Self::new(Root::at(dir), None, true, request);
             if let Some(path) = &request.config {
@@ -175,7 +175,7 @@ impl Installation {
     }
 
     /// The version whose behaviour applies.
-    pub fn version(&self) -> Version {
+    pub(crate) fn version(&self) -> Version {
         self.dialect.version
     }
 
@@ -185,14 +185,14 @@ impl Installation {
     }
 
     /// Reads this node's configuration.
-    pub fn read_config(&self) -> Result<Config, ReadError> {
+    pub(crate) fn read_config(&self) -> Result<Config, ReadError> {
         Config::read(&self.root, &self.config_path, &self.dialect)
     }
 
     /// Reads another node's configuration from a path that the user gave.
     ///
     /// `@id` lines are read for the id that the path names, or else for the first but our own.
-    pub fn read_peer(&self, path: &Path) -> Result<Config, ReadError> {
+    pub(crate) fn read_peer(&self, path: &Path) -> Result<Config, ReadError> {
         let copy = ConfigCopy::read(&self.find_copy(path))?;
         let mut dialect = self.dialect.clone();
         let ours = dialect.config_id.take();
@@ -220,7 +220,7 @@ impl Installation {
     }
 
     /// What scripts inherit under this configuration.
-    pub fn context(&self, config: Option<&Config>) -> RunContext {
+    pub(crate) fn context(&self, config: Option<&Config>) -> RunContext {
         let daemon = self.daemon.as_ref();
         let mut environment = daemon.and_then(|daemon| daemon.runner().environment().ok());
         if let Some(words) = &mut environment
@@ -251,7 +251,7 @@ impl Installation {
 
 impl RunContext {
     /// Where keepalived looks for a script that is named without a directory.
-    pub fn search_path(&self) -> String {
+    pub(crate) fn search_path(&self) -> String {
         let mut words = self.environment.iter().filter_map(|word| word.to_str());
         let path = words.find_map(|word| word.strip_prefix("PATH="));
         path.unwrap_or("/bin:/usr/bin").to_owned()

@@ -4,19 +4,19 @@
 //! to [`vet::vet`].
 
 pub(crate) mod acceptance;
-pub mod accounts;
+pub(crate) mod accounts;
 pub(crate) mod agreement;
-pub mod command;
+pub(crate) mod command;
 pub mod config;
-pub mod daemon;
+pub(crate) mod daemon;
 mod executable;
 pub(crate) mod failover;
-pub mod identity;
-pub mod installation;
+pub(crate) mod identity;
+pub(crate) mod installation;
 pub(crate) mod log;
 pub(crate) mod mounts;
 mod options;
 pub(crate) mod priority;
-pub mod shell;
+pub(crate) mod shell;
 pub mod version;
-pub mod vet;
+pub(crate) mod vet;

@@ -18,27 +18,27 @@ const WITH_VALUE: &str = "fisuSprcbA";
 const WITH_ATTACHED_VALUE: &str = "Mgt";
 
 #[derive(Debug, Clone, Default, PartialEq, Eq)]
-pub struct Options {
-    pub config: Option<PathBuf>,
-    pub config_id: Option<String>,
-    pub namespace: Option<String>,
-    pub umask: Option<u32>,
+pub(crate) struct Options {
+    pub(crate) config: Option<PathBuf>,
+    pub(crate) config_id: Option<String>,
+    pub(crate) namespace: Option<String>,
+    pub(crate) umask: Option<u32>,
     /// `--vrrp`.
-    pub only_vrrp: bool,
+    pub(crate) only_vrrp: bool,
     /// `--check`.
-    pub only_checker: bool,
+    pub(crate) only_checker: bool,
 }
 
 impl Options {
     /// What a running daemon was given.
-    pub fn of(daemon: &Daemon) -> Self {
+    pub(crate) fn of(daemon: &Daemon) -> Self {
         let argv = daemon.parent.argv().unwrap_or_default();
         let words: Vec<_> = argv.iter().map(|word| word.to_string_lossy()).collect();
         Self::parse(&mut words.iter().skip(1).map(|word| &**word))
     }
 
     /// What the service would be given if it were started.
-    pub fn of_service(root: &Root) -> Self {
+    pub(crate) fn of_service(root: &Root) -> Self {
         let mut line = String::new();
         for (file, variable) in SERVICE_FILES {
             let bytes = root.read(Path::new(file), MAX_SERVICE_FILE);

@@ -9,82 +9,82 @@ pub struct Version(pub u16, pub u16, pub u16);
 
 impl Version {
     /// The newest release whose behaviour is modelled.
-    pub const NEWEST: Self = Self(2, 4, 3);
+    pub(crate) const NEWEST: Self = Self(2, 4, 3);
 
     /// Whether a script's command goes to `sh -c` and not straight to `execve`.
-    pub fn uses_shell(self) -> bool {
+    pub(crate) fn uses_shell(self) -> bool {
         self < Self(2, 0, 0)
     }
 
     /// Whether `script` goes through two quoting passes that know `'` and `\`.
-    pub fn splits_with_quotes(self) -> bool {
+    pub(crate) fn splits_with_quotes(self) -> bool {
         self >= Self(2, 0, 6)
     }
 
     /// Whether the parent reads the files once and keeps a copy for its children. The strict
     /// includes came with this.
-    pub fn copies_config(self) -> bool {
+    pub(crate) fn copies_config(self) -> bool {
         self >= Self(2, 2, 0)
     }
 
     /// Whether quotes are a part of an included file's name.
-    pub fn keeps_include_quotes(self) -> bool {
+    pub(crate) fn keeps_include_quotes(self) -> bool {
         self >= Self(2, 1, 4)
     }
 
     /// Whether, where weights do not apply, scripts without one are discarded too.
-    pub fn drops_every_script(self) -> bool {
+    pub(crate) fn drops_every_script(self) -> bool {
         (Self(2, 1, 0)..Self(2, 2, 0)).contains(&self)
     }
 
     /// Whether `weight N reverse` is understood.
-    pub fn reverses_weights(self) -> bool {
+    pub(crate) fn reverses_weights(self) -> bool {
         self >= Self(2, 0, 18)
     }
 
     /// Whether a sync group of one instance is discarded.
-    pub fn drops_lone_groups(self) -> bool {
+    pub(crate) fn drops_lone_groups(self) -> bool {
         self < Self(2, 0, 0) || (Self(2, 1, 0)..=Self(2, 2, 2)).contains(&self)
     }
 
     /// Whether `vrrp_strict off` turns strict mode off. Before, it turned it on.
-    pub fn can_turn_strict_off(self) -> bool {
+    pub(crate) fn can_turn_strict_off(self) -> bool {
         self >= Self(2, 3, 0)
     }
 
     /// Whether `vrrp_iptables` with no operand keeps keepalived from adding firewall rules.
-    pub fn can_turn_firewall_off(self) -> bool {
+    pub(crate) fn can_turn_firewall_off(self) -> bool {
         self < Self(2, 0, 11)
     }
 
     /// Whether a script is removed when its user cannot be found. Before, the default ran it.
-    pub fn insists_on_user(self) -> bool {
+    pub(crate) fn insists_on_user(self) -> bool {
         self >= Self(1, 3, 6)
     }
 
     /// Whether a reload forgets `script_user` until it reads that line again.
-    pub fn forgets_user_at_reload(self) -> bool {
+    pub(crate) fn forgets_user_at_reload(self) -> bool {
         self >= Self(2, 2, 5)
     }
 
     /// Whether links in a script's path are resolved at load, as the script's user.
-    pub fn resolves_links(self) -> bool {
+    pub(crate) fn resolves_links(self) -> bool {
         self >= Self(1, 3, 6)
     }
 
     /// Whether `PATH` can be searched for a user other than root. From 2.2.5 the search gives up
     /// root before it sets its groups, and fails.
-    pub fn searches_as_others(self) -> bool {
+    pub(crate) fn searches_as_others(self) -> bool {
         self < Self(2, 2, 5)
     }
 
     /// Whether `argv[0]` stays as written when it is a link.
-    pub fn keeps_script_name(self) -> bool {
+    pub(crate) fn keeps_script_name(self) -> bool {
         self >= Self(2, 3, 0)
     }
 
     /// The umask that scripts inherit unless one is configured.
-    pub fn default_umask(self) -> u32 {
+    pub(crate) fn default_umask(self) -> u32 {
         match self {
             Self(2, 0, 9..=10) => 0o133,
             _ if self > Self(2, 0, 10) => 0o177,
@@ -93,7 +93,7 @@ impl Version {
     }
 
     /// Whether a script with gid 0 keeps the daemon's supplementary groups.
-    pub fn keeps_root_groups(self) -> bool {
+    pub(crate) fn keeps_root_groups(self) -> bool {
         self < Self(2, 2, 5)
     }
 }

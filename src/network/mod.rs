@@ -14,7 +14,7 @@ use std::fmt;
 
 /// An Ethernet address.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-pub struct Mac(pub(crate) [u8; 6]);
+pub(crate) struct Mac(pub(crate) [u8; 6]);
 
 impl Mac {
     pub(crate) const BROADCAST: Self = Self([0xff; 6]);
@@ -37,11 +37,11 @@ impl fmt::Display for Mac {
 
 /// The eight bytes of `auth_pass` that count. It can be compared, and cannot be printed.
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub struct Password([u8; 8]);
+pub(crate) struct Password([u8; 8]);
 
 impl Password {
     /// Cuts or pads `bytes` as keepalived does.
-    pub fn new(bytes: &[u8]) -> Self {
+    pub(crate) fn new(bytes: &[u8]) -> Self {
         Self(std::array::from_fn(|at| {
             bytes.get(at).copied().unwrap_or(0)
         }))

@@ -12,7 +12,7 @@ use super::view::View;
 
 /// What starts a component.
 #[derive(Debug, Clone)]
-pub enum Starter {
+pub(crate) enum Starter {
     /// systemd.
     Unit {
         /// The unit's full name.
@@ -39,40 +39,40 @@ pub enum Starter {
 
 /// The settings of a component, and the files that it would find under their names.
 #[derive(Debug, Clone)]
-pub struct Setup {
+pub(crate) struct Setup {
     /// The executable, if the component is started directly.
-    pub program: Option<Traced>,
+    pub(crate) program: Option<Traced>,
     /// Its options, variables and configuration file, merged.
-    pub flags: Flags,
+    pub(crate) flags: Flags,
     /// The file system as the component sees it.
-    pub view: View,
+    pub(crate) view: View,
 }
 
 /// One program of the control plane, running or not.
 #[derive(Debug, Clone)]
-pub struct Component {
+pub(crate) struct Component {
     /// Which program.
-    pub role: Role,
+    pub(crate) role: Role,
     /// What starts it.
-    pub starter: Starter,
+    pub(crate) starter: Starter,
     /// What it would get if it were started now.
-    pub configured: Setup,
+    pub(crate) configured: Setup,
     /// What its starter would misread.
-    pub problems: Problems,
+    pub(crate) problems: Problems,
     /// Its process, if one was seen.
-    pub process: Option<Process>,
+    pub(crate) process: Option<Process>,
     /// What that process got, if that is something else.
-    pub running: Option<Setup>,
+    pub(crate) running: Option<Setup>,
 }
 
 impl Component {
     /// What its process got, or else what it would get.
-    pub fn effective(&self) -> &Setup {
+    pub(crate) fn effective(&self) -> &Setup {
         self.running.as_ref().unwrap_or(&self.configured)
     }
 
     /// Its unit or manifest.
-    pub fn file(&self) -> Option<&PathBuf> {
+    pub(crate) fn file(&self) -> Option<&PathBuf> {
         match &self.starter {
             Starter::Unit { path, .. } | Starter::Manifest { path, .. } => Some(path),
             Starter::Unknown => None,
@@ -80,7 +80,7 @@ impl Component {
     }
 
     /// Whether it starts at boot, as far as can be told.
-    pub fn boot(&self) -> Boot {
+    pub(crate) fn boot(&self) -> Boot {
         match self.starter {
             Starter::Unit { boot, .. } => boot,
             Starter::Manifest { .. } | Starter::Unknown => Boot::Starts,
@@ -95,7 +95,7 @@ impl Component {
     }
 
     /// Whether it runs or will run after a reboot.
-    pub fn is_active(&self) -> bool {
+    pub(crate) fn is_active(&self) -> bool {
         self.process.is_some() || self.boot() == Boot::Starts
     }
 }

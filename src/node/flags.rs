@@ -8,30 +8,30 @@ use super::source::{Traced, UNKNOWN, split_first};
 use crate::probe::Target;
 
 /// The most settings that are read for one component.
-pub const MAX_FLAGS: usize = 500;
+pub(crate) const MAX_FLAGS: usize = 500;
 /// A hyphen, and what word processors and web pages turn one or two into.
 const DASHES: [char; 5] = ['-', '\u{2010}', '\u{2013}', '\u{2014}', '\u{2212}'];
 const CURLY_QUOTES: [char; 4] = ['\u{2018}', '\u{2019}', '\u{201c}', '\u{201d}'];
 
 /// One setting.
 #[derive(Debug, Clone)]
-pub struct Flag {
+pub(crate) struct Flag {
     /// The option's name, without dashes.
-    pub name: String,
+    pub(crate) name: String,
     /// The name as written: `--data-dir`, `ETCD_DATA_DIR` or `staticPodPath`.
-    pub key: Traced,
+    pub(crate) key: Traced,
     /// The value; `true` for a switch that has none.
-    pub value: Traced,
+    pub(crate) value: Traced,
 }
 
 /// The settings of a component.
 #[derive(Debug, Clone, Default)]
-pub struct Flags {
+pub(crate) struct Flags {
     all: Vec<Flag>,
     /// Whether there may be others, which we could not read.
-    pub is_partial: bool,
+    pub(crate) is_partial: bool,
     /// The arguments that the component would refuse.
-    pub problems: Problems,
+    pub(crate) problems: Problems,
 }
 
 impl Flag {
@@ -44,7 +44,7 @@ impl Flag {
 
 impl Flags {
     /// Reads arguments. etcd takes a long option with one dash, and Kubernetes does not.
-    pub fn parse(role: Role, arguments: &[Traced]) -> Self {
+    pub(crate) fn parse(role: Role, arguments: &[Traced]) -> Self {
         let mut flags = Self::default();
         let mut words = arguments.iter().filter(|word| !word.is_empty()).peekable();
         // The last word of the option just read.
@@ -84,7 +84,7 @@ impl Flags {
     }
 
     /// Adds a setting, which overrides the earlier ones of its name.
-    pub fn push(&mut self, name: &str, key: Traced, value: Traced) {
+    pub(crate) fn push(&mut self, name: &str, key: Traced, value: Traced) {
         if self.all.len() < MAX_FLAGS {
             let name = name.replace('_', "-");
             self.all.push(Flag { name, key, value });
@@ -94,35 +94,35 @@ impl Flags {
     }
 
     /// Every setting in order, with those that are overridden.
-    pub fn all(&self) -> &[Flag] {
+    pub(crate) fn all(&self) -> &[Flag] {
         &self.all
     }
 
     /// The setting of this name that counts, unless its value is empty.
-    pub fn get(&self, name: &str) -> Option<&Flag> {
+    pub(crate) fn get(&self, name: &str) -> Option<&Flag> {
         let last = self.all.iter().rfind(|flag| flag.name == name);
         last.filter(|flag| !flag.value.is_empty())
     }
 
     /// Whether `flag`, one of these, is the last of its name.
-    pub fn counts(&self, flag: &Flag) -> bool {
+    pub(crate) fn counts(&self, flag: &Flag) -> bool {
         self.get(&flag.name)
             .is_some_and(|last| std::ptr::eq(last, flag))
     }
 
     /// The value of the setting of this name, if that is known.
-    pub fn value(&self, name: &str) -> Option<&str> {
+    pub(crate) fn value(&self, name: &str) -> Option<&str> {
         let value = &self.get(name)?.value;
         value.is_known().then_some(value)
     }
 
     /// The value of a switch, in any of the ways that Go spells one.
-    pub fn switch(&self, name: &str) -> Option<bool> {
+    pub(crate) fn switch(&self, name: &str) -> Option<bool> {
         Some(self.value(name)?.starts_with(['1', 't', 'T']))
     }
 
     /// Where an apiserver with these settings answers `/readyz` on its own node.
-    pub fn apiserver_target(&self) -> Option<Target> {
+    pub(crate) fn apiserver_target(&self) -> Option<Target> {
         let port = self.value("secure-port").unwrap_or("6443");
         let target = Target::parse(&format!("https://127.0.0.1:{port}")).ok()?;
         let bound: IpAddr = self.value("bind-address").unwrap_or("::").parse().ok()?;
@@ -134,7 +134,7 @@ impl Flags {
     }
 
     /// Whether both give every setting the same value.
-    pub fn agree_with(&self, other: &Self) -> bool {
+    pub(crate) fn agree_with(&self, other: &Self) -> bool {
         let mut all = self.all.iter().chain(&other.all);
         all.all(|flag| self.value(&flag.name) == other.value(&flag.name))
     }

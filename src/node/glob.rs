@@ -12,15 +12,15 @@ const CALL_COST: usize = 256;
 
 /// How many more bytes may be compared or produced, which bounds time and memory.
 #[derive(Debug)]
-pub struct Budget(pub usize);
+pub(crate) struct Budget(pub usize);
 
 /// The budget has run out.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub struct Exhausted;
+pub(crate) struct Exhausted;
 
 impl Budget {
     /// Takes `amount` from it.
-    pub fn spend(&mut self, amount: usize) -> Result<(), Exhausted> {
+    pub(crate) fn spend(&mut self, amount: usize) -> Result<(), Exhausted> {
         self.0 = self.0.checked_sub(amount).ok_or(Exhausted)?;
         Ok(())
     }
@@ -28,20 +28,20 @@ impl Budget {
 
 /// What a pattern matched.
 #[derive(Debug, Default)]
-pub struct Matches {
+pub(crate) struct Matches {
     /// The paths that exist, as seen inside the root.
-    pub paths: Vec<PathBuf>,
+    pub(crate) paths: Vec<PathBuf>,
     /// A path that we may not look at, so that `paths` may be incomplete.
-    pub denied: Option<PathBuf>,
+    pub(crate) denied: Option<PathBuf>,
 }
 
 /// Whether a pattern has `*`, `?` or `[`.
-pub fn has_wildcard(pattern: &[u8]) -> bool {
+pub(crate) fn has_wildcard(pattern: &[u8]) -> bool {
     pattern.iter().any(|byte| b"*?[".contains(byte))
 }
 
 /// The patterns that `a{b,c}` stands for, in order.
-pub fn alternatives(pattern: &[u8], budget: &mut Budget) -> Result<Vec<Vec<u8>>, Exhausted> {
+pub(crate) fn alternatives(pattern: &[u8], budget: &mut Budget) -> Result<Vec<Vec<u8>>, Exhausted> {
     let (mut pending, mut done) = (vec![pattern.to_vec()], Vec::new());
     while let Some(pattern) = pending.pop() {
         let close = pattern.iter().position(|&byte| byte == b'}');
@@ -60,7 +60,7 @@ pub fn alternatives(pattern: &[u8], budget: &mut Budget) -> Result<Vec<Vec<u8>>,
 
 impl Matches {
     /// Adds the existing paths that match an absolute pattern, in byte order.
-    pub fn add(
+    pub(crate) fn add(
         &mut self,
         root: &Root,
         pattern: &Path,

@@ -20,7 +20,7 @@ use super::systemd::units::{self, Boot, Unit};
 use super::view::View;
 
 /// The most components that are kept, and the most files read from a directory of manifests.
-pub const MAX_COMPONENTS: usize = 64;
+pub(crate) const MAX_COMPONENTS: usize = 64;
 /// Where kubeadm and RKE2 put static pods, for when the kubelet does not say.
 const MANIFESTS: [&str; 2] = [
     "/etc/kubernetes/manifests",
@@ -29,20 +29,20 @@ const MANIFESTS: [&str; 2] = [
 
 /// The components of a node, and the files that define them.
 #[derive(Debug, Clone, Default)]
-pub struct Inventory {
+pub(crate) struct Inventory {
     /// In the order of [`Role::ALL`]; within a role, those that start at boot come first.
-    pub components: Vec<Component>,
+    pub(crate) components: Vec<Component>,
     /// The text behind every [`Traced`] value.
-    pub sources: Sources,
+    pub(crate) sources: Sources,
     /// The release of systemd that reads the units.
-    pub systemd: Version,
+    pub(crate) systemd: Version,
     /// The files that could not be examined.
-    pub unread: Vec<Unread>,
+    pub(crate) unread: Vec<Unread>,
 }
 
 impl Inventory {
     /// Reads the files under `root`, and if `live` the processes of this host's network too.
-    pub fn read(root: &Root, live: bool) -> Self {
+    pub(crate) fn read(root: &Root, live: bool) -> Self {
         let mut inventory = Self {
             systemd: Version::installed(root),
             ..Self::default()
@@ -61,12 +61,12 @@ impl Inventory {
     }
 
     /// The component in this role that runs, or else the likeliest to.
-    pub fn find(&self, role: Role) -> Option<&Component> {
+    pub(crate) fn find(&self, role: Role) -> Option<&Component> {
         Some(&self.components[self.position(role)?])
     }
 
     /// The index of [`Self::find`]'s component.
-    pub fn position(&self, role: Role) -> Option<usize> {
+    pub(crate) fn position(&self, role: Role) -> Option<usize> {
         let first = |must_run: bool| {
             let mut all = self.components.iter();
             all.position(|found| found.role == role && (found.process.is_some() || !must_run))
@@ -75,7 +75,7 @@ impl Inventory {
     }
 
     /// Where the kubelet looks for static pods.
-    pub fn manifest_places(&self) -> Vec<PathBuf> {
+    pub(crate) fn manifest_places(&self) -> Vec<PathBuf> {
         let kubelet = self.find(Role::Kubelet).map(Component::effective);
         let stated = kubelet.and_then(|setup| setup.flags.value("pod-manifest-path"));
         stated.map_or(MANIFESTS.map(PathBuf::from).to_vec(), |place| {

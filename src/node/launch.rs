@@ -23,15 +23,15 @@ const SHELLS: [&str; 4] = ["sh", "bash", "dash", "ash"];
 
 /// A component and its arguments.
 #[derive(Debug, Clone)]
-pub struct Launch {
+pub(crate) struct Launch {
     /// Which program.
-    pub role: Role,
+    pub(crate) role: Role,
     /// Its arguments, without its name.
-    pub arguments: Vec<Traced>,
+    pub(crate) arguments: Vec<Traced>,
 }
 
 /// The component that `argv` runs: directly, through a wrapper, or in a shell's `-c` script.
-pub fn identify(argv: &[Traced]) -> Option<Launch> {
+pub(crate) fn identify(argv: &[Traced]) -> Option<Launch> {
     match argv {
         [shell, rest @ ..] if SHELLS.contains(&base_name(shell)) => {
             let option = rest.iter().position(|word| is_script_option(word))?;

@@ -10,9 +10,9 @@ use crate::format::yaml::{self, Node};
 /// The most containers that are read from a pod.
 pub const MAX_CONTAINERS: usize = 16;
 /// The most items that are read from a list of arguments, variables, mounts or volumes.
-pub const MAX_ITEMS: usize = 500;
+pub(crate) const MAX_ITEMS: usize = 500;
 /// The most bytes that a container's arguments and variables may expand to.
-pub const MAX_EXPANDED: usize = 32 << 10;
+pub(crate) const MAX_EXPANDED: usize = 32 << 10;
 /// How far past the previous word the next word of a scalar is sought.
 const LOOK_AHEAD: usize = 200;
 
@@ -20,7 +20,7 @@ const LOOK_AHEAD: usize = 200;
 #[derive(Debug, Clone, Default)]
 pub struct Pod {
     /// `metadata.name`.
-    pub name: Traced,
+    pub(crate) name: Traced,
     /// `spec.containers`, up to [`MAX_CONTAINERS`].
     pub containers: Vec<Container>,
     /// Why the kubelet would refuse it.
@@ -31,40 +31,40 @@ pub struct Pod {
 #[derive(Debug, Clone, Default)]
 pub struct Container {
     /// The container's `name`.
-    pub name: String,
+    pub(crate) name: String,
     /// `command`, then `args`, expanded.
     pub argv: Vec<Traced>,
     /// Whether `command` is absent, so that the image says what gets the arguments.
-    pub uses_entry_point: bool,
+    pub(crate) uses_entry_point: bool,
     /// Whether its arguments or variables are past a limit.
-    pub is_cut: bool,
+    pub(crate) is_cut: bool,
     /// `env`, in order.
-    pub variables: Vec<Variable>,
+    pub(crate) variables: Vec<Variable>,
     /// `volumeMounts`, each with the volume that it names.
-    pub mounts: Vec<Mount>,
+    pub(crate) mounts: Vec<Mount>,
 }
 
 /// A path in a container, and what is mounted on it.
 #[derive(Debug, Clone, PartialEq, Eq)]
-pub struct Mount {
+pub(crate) struct Mount {
     /// The path inside.
-    pub inside: PathBuf,
+    pub(crate) inside: PathBuf,
     /// The path on the host; `None` for any other kind of volume.
-    pub host: Option<PathBuf>,
+    pub(crate) host: Option<PathBuf>,
 }
 
 /// A YAML file whose scalars can be traced back to their text.
 #[derive(Debug)]
-pub struct Document<'a> {
+pub(crate) struct Document<'a> {
     file: &'a Traced,
     lines: Vec<&'a str>,
     /// The top value.
-    pub top: Node,
+    pub(crate) top: Node,
 }
 
 impl<'a> Document<'a> {
     /// Reads a file; `None`, and a problem, if it is not YAML.
-    pub fn parse(file: &'a Traced, problems: &mut Problems) -> Option<Self> {
+    pub(crate) fn parse(file: &'a Traced, problems: &mut Problems) -> Option<Self> {
         let text = file.trim_start_matches('\u{feff}');
         let lines: Vec<&str> = text.split_inclusive('\n').collect();
         match yaml::parse(text) {
@@ -84,7 +84,7 @@ impl<'a> Document<'a> {
     }
 
     /// A scalar with its places. A word that escapes have changed is placed only roughly.
-    pub fn trace(&self, node: &Node) -> Option<Traced> {
+    pub(crate) fn trace(&self, node: &Node) -> Option<Traced> {
         let (text, line) = (node.as_str()?, self.line(node));
         if let Some(at) = line.rfind(text) {
             return Some(self.file.part(&line[at..at + text.len()]));
@@ -106,7 +106,7 @@ impl<'a> Document<'a> {
     }
 
     /// The scalar under `key`, traced.
-    pub fn get(&self, map: &Node, key: &str) -> Option<Traced> {
+    pub(crate) fn get(&self, map: &Node, key: &str) -> Option<Traced> {
         self.trace(map.get(key)?)
     }
 

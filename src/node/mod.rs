@@ -1,25 +1,25 @@
 //! What is installed and running on a node: files, processes, units and manifests.
 
 pub(crate) mod balancer;
-pub mod component;
-pub mod distribution;
+pub(crate) mod component;
+pub(crate) mod distribution;
 pub(crate) mod etcd;
-pub mod flags;
-pub mod glob;
-pub mod inventory;
-pub mod journal;
+pub(crate) mod flags;
+pub(crate) mod glob;
+pub(crate) mod inventory;
+pub(crate) mod journal;
 pub(crate) mod kubeconfigs;
-pub mod launch;
+pub(crate) mod launch;
 pub mod manifest;
 pub(crate) mod named_files;
-pub mod network;
+pub(crate) mod network;
 pub(crate) mod ports;
 pub mod problem;
-pub mod process;
+pub(crate) mod process;
 pub(crate) mod profile;
-pub mod role;
+pub(crate) mod role;
 pub mod root;
-pub mod settings;
+pub(crate) mod settings;
 pub mod source;
 pub mod systemd;
-pub mod view;
+pub(crate) mod view;

@@ -3,7 +3,7 @@
 use crate::network::interfaces::Interfaces;
 
 /// Whether there is a default route. Unreadable tables count as having one.
-pub fn has_default_route() -> bool {
+pub(crate) fn has_default_route() -> bool {
     Interfaces::read().map_or(true, |interfaces| {
         let mut routes = interfaces.routes.iter();
         routes.any(|route| route.destination.prefix == 0)

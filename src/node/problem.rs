@@ -6,13 +6,13 @@ use std::path::{Path, PathBuf};
 use super::source::{Edit, Traced};
 
 /// The most problems that are kept from one file or unit.
-pub const MAX_PROBLEMS: usize = 50;
+pub(crate) const MAX_PROBLEMS: usize = 50;
 
 /// One mistake in a file.
 #[derive(Debug, Clone)]
 pub struct Problem {
     /// Which mistake.
-    pub kind: Kind,
+    pub(crate) kind: Kind,
     /// The text in question.
     pub at: Traced,
     /// What corrects its line, if that is clear.
@@ -21,7 +21,7 @@ pub struct Problem {
 
 /// The mistakes that are recognised.
 #[derive(Debug, Clone, PartialEq, Eq)]
-pub enum Kind {
+pub(crate) enum Kind {
     /// White space follows a backslash that was meant to continue the line.
     SpaceAfterBackslash,
     /// The next line holds more arguments, and this one is not continued.
@@ -116,7 +116,7 @@ pub struct Problems(Vec<Problem>);
 
 impl Problems {
     /// Notes a problem with `part`, a slice of `text`.
-    pub fn add(&mut self, kind: Kind, text: &Traced, part: &str, edits: &[Edit]) {
+    pub(crate) fn add(&mut self, kind: Kind, text: &Traced, part: &str, edits: &[Edit]) {
         if self.0.len() < MAX_PROBLEMS {
             self.0.push(Problem {
                 kind,
@@ -127,12 +127,12 @@ impl Problems {
     }
 
     /// Notes that `part`, a slice of `text`, should read `with`.
-    pub fn replace(&mut self, kind: Kind, text: &Traced, part: &str, with: &str) {
+    pub(crate) fn replace(&mut self, kind: Kind, text: &Traced, part: &str, with: &str) {
         self.add(kind, text, part, &[text.edit(part, with)]);
     }
 
     /// Takes over the problems of `other`.
-    pub fn append(&mut self, other: Self) {
+    pub(crate) fn append(&mut self, other: Self) {
         self.0.extend(other.0);
         self.0.truncate(MAX_PROBLEMS);
     }
@@ -145,16 +145,16 @@ impl Problems {
 
 /// A file that could not be examined.
 #[derive(Debug, Clone, PartialEq, Eq)]
-pub struct Unread {
+pub(crate) struct Unread {
     /// The file.
-    pub path: PathBuf,
+    pub(crate) path: PathBuf,
     /// Why not.
-    pub why: String,
+    pub(crate) why: String,
 }
 
 impl Unread {
     /// A unit, manifest or component that has too many of `what`.
-    pub fn past_limit(name: impl Into<PathBuf>, what: &str) -> Self {
+    pub(crate) fn past_limit(name: impl Into<PathBuf>, what: &str) -> Self {
         Self {
             path: name.into(),
             why: format!("its {what} are past the limit, and the rest were not read"),
@@ -162,7 +162,7 @@ impl Unread {
     }
 
     /// A file that gave this error.
-    pub fn new(path: &Path, error: &io::Error) -> Self {
+    pub(crate) fn new(path: &Path, error: &io::Error) -> Self {
         let why = match error.kind() {
             io::ErrorKind::PermissionDenied => "permission denied; run as root".to_owned(),
             _ => error.to_string(),

@@ -17,21 +17,21 @@ const TICK: Duration = Duration::from_millis(10);
 
 /// A process at the moment that it was listed.
 #[derive(Debug, Clone)]
-pub struct Process {
+pub(crate) struct Process {
     /// The process id.
-    pub pid: u32,
+    pub(crate) pid: u32,
     /// The parent's process id.
-    pub parent: u32,
+    pub(crate) parent: u32,
     /// The kernel's name for it, cut to 15 bytes.
-    pub name: String,
+    pub(crate) name: String,
     /// The state letter: `T` is stopped, `Z` a zombie.
-    pub state: char,
+    pub(crate) state: char,
     started_ticks: u64,
 }
 
 impl Process {
     /// Every live process that we may see, by rising id.
-    pub fn all() -> Vec<Self> {
+    pub(crate) fn all() -> Vec<Self> {
         let entries = fs::read_dir("/proc").into_iter().flatten().flatten();
         entries
             .filter_map(|entry| Self::with_pid(entry.file_name().to_str()?.parse().ok()?))
@@ -40,7 +40,7 @@ impl Process {
     }
 
     /// The process with this id, if there is one.
-    pub fn with_pid(pid: u32) -> Option<Self> {
+    pub(crate) fn with_pid(pid: u32) -> Option<Self> {
         let stat = fs::read(format!("/proc/{pid}/stat")).ok()?;
         let stat = String::from_utf8_lossy(&stat);
         let (_, named) = stat.split_once('(')?;
@@ -56,34 +56,34 @@ impl Process {
     }
 
     /// The path of one of its entries in `/proc`, such as `cwd` or `ns/net`.
-    pub fn entry(&self, name: &str) -> PathBuf {
+    pub(crate) fn entry(&self, name: &str) -> PathBuf {
         PathBuf::from(format!("/proc/{}/{name}", self.pid))
     }
 
     /// Its arguments, the program first.
-    pub fn argv(&self) -> io::Result<Vec<OsString>> {
+    pub(crate) fn argv(&self) -> io::Result<Vec<OsString>> {
         self.words("cmdline")
     }
 
     /// The `NAME=value` words that it started with. Only its owner and root may read them.
-    pub fn environment(&self) -> io::Result<Vec<OsString>> {
+    pub(crate) fn environment(&self) -> io::Result<Vec<OsString>> {
         self.words("environ")
     }
 
     /// The file system as it sees it. Only its owner and root may look inside.
-    pub fn root(&self) -> Root {
+    pub(crate) fn root(&self) -> Root {
         Root::at(self.entry("root"))
     }
 
     /// Whether it is in our namespace of this kind (`net`, `mnt`, ...); `None` if we may not look.
-    pub fn shares_namespace(&self, kind: &str) -> Option<bool> {
+    pub(crate) fn shares_namespace(&self, kind: &str) -> Option<bool> {
         let entry = format!("ns/{kind}");
         let ours = fs::read_link(Path::new("/proc/self").join(&entry)).ok()?;
         Some(fs::read_link(self.entry(&entry)).ok()? == ours)
     }
 
     /// Whether it uses our network. Unlike [`Self::shares_namespace`], anyone may ask.
-    pub fn shares_network(&self) -> bool {
+    pub(crate) fn shares_network(&self) -> bool {
         // Each network namespace has entries of its own under `net`.
         let inode = |path: &Path| fs::metadata(path).map(|entry| entry.ino()).ok();
         inode(&self.entry("net/dev")) == inode(Path::new("/proc/self/net/dev"))
@@ -103,7 +103,7 @@ impl Process {
     }
 
     /// When it started, to a hundredth of a second.
-    pub fn started(&self) -> Option<SystemTime> {
+    pub(crate) fn started(&self) -> Option<SystemTime> {
         let uptime = fs::read_to_string("/proc/uptime").ok()?;
         let now_ticks: u64 = uptime.split(' ').next()?.replace('.', "").parse().ok()?;
         let ticks = now_ticks.saturating_sub(self.started_ticks);

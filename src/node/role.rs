@@ -3,7 +3,7 @@
 /// A program of the control plane.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 #[allow(missing_docs)]
-pub enum Role {
+pub(crate) enum Role {
     Kubelet,
     Etcd,
     ApiServer,
@@ -13,7 +13,7 @@ pub enum Role {
 
 impl Role {
     /// Every role, each after those that it depends on.
-    pub const ALL: [Self; 5] = [
+    pub(crate) const ALL: [Self; 5] = [
         Self::Kubelet,
         Self::Etcd,
         Self::ApiServer,
@@ -22,7 +22,7 @@ impl Role {
     ];
 
     /// The name of the program's executable.
-    pub fn name(self) -> &'static str {
+    pub(crate) fn name(self) -> &'static str {
         match self {
             Self::Kubelet => "kubelet",
             Self::Etcd => "etcd",
@@ -33,7 +33,7 @@ impl Role {
     }
 
     /// The role whose executable has this name.
-    pub fn named(name: &str) -> Option<Self> {
+    pub(crate) fn named(name: &str) -> Option<Self> {
         Self::ALL.into_iter().find(|role| role.name() == name)
     }
 }

@@ -40,17 +40,17 @@ impl Root {
     }
 
     /// The directory that stands for `/`.
-    pub fn dir(&self) -> &Path {
+    pub(crate) fn dir(&self) -> &Path {
         &self.dir
     }
 
     /// Whether this is [`Root::host`].
-    pub fn is_host(&self) -> bool {
+    pub(crate) fn is_host(&self) -> bool {
         self.dir == Path::new("/")
     }
 
     /// The path without links or `..`, still as seen from inside. A relative path starts at `/`.
-    pub fn resolve(&self, path: &Path) -> io::Result<PathBuf> {
+    pub(crate) fn resolve(&self, path: &Path) -> io::Result<PathBuf> {
         let mut resolved = PathBuf::from("/");
         let mut pending = reversed_steps(path);
         let mut links = 0;
@@ -79,7 +79,7 @@ impl Root {
     }
 
     /// The name by which this process can open `path`.
-    pub fn locate(&self, path: &Path) -> io::Result<PathBuf> {
+    pub(crate) fn locate(&self, path: &Path) -> io::Result<PathBuf> {
         if self.is_host() {
             // The kernel also follows the links in /proc that name no path.
             return Ok(Path::new("/").join(path));
@@ -88,32 +88,32 @@ impl Root {
     }
 
     /// Metadata of what `path` leads to.
-    pub fn metadata(&self, path: &Path) -> io::Result<Metadata> {
+    pub(crate) fn metadata(&self, path: &Path) -> io::Result<Metadata> {
         fs::metadata(self.locate(path)?)
     }
 
     /// Metadata of `path` itself, even if it is a link.
-    pub fn symlink_metadata(&self, path: &Path) -> io::Result<Metadata> {
+    pub(crate) fn symlink_metadata(&self, path: &Path) -> io::Result<Metadata> {
         fs::symlink_metadata(self.locate_link(path)?)
     }
 
     /// The text of the link at `path`.
-    pub fn read_link(&self, path: &Path) -> io::Result<PathBuf> {
+    pub(crate) fn read_link(&self, path: &Path) -> io::Result<PathBuf> {
         fs::read_link(self.locate_link(path)?)
     }
 
     /// Whether `path` leads to anything.
-    pub fn exists(&self, path: &Path) -> bool {
+    pub(crate) fn exists(&self, path: &Path) -> bool {
         self.metadata(path).is_ok()
     }
 
     /// A regular file of at most `limit` bytes. Pipes and devices are refused unopened.
-    pub fn read(&self, path: &Path, limit: usize) -> io::Result<Vec<u8>> {
+    pub(crate) fn read(&self, path: &Path, limit: usize) -> io::Result<Vec<u8>> {
         read_capped(self.open(path)?, limit)
     }
 
     /// Opens a regular file for reading.
-    pub fn open(&self, path: &Path) -> io::Result<fs::File> {
+    pub(crate) fn open(&self, path: &Path) -> io::Result<fs::File> {
         let outside = self.locate(path)?;
         if !fs::metadata(&outside)?.is_file() {
             return Err(io::Error::new(
@@ -129,7 +129,7 @@ impl Root {
     }
 
     /// The entries of a directory in byte order, each joined to `dir`.
-    pub fn list(&self, dir: &Path) -> io::Result<Vec<PathBuf>> {
+    pub(crate) fn list(&self, dir: &Path) -> io::Result<Vec<PathBuf>> {
         let entries = fs::read_dir(self.locate(dir)?)?;
         let names = entries.map(|entry| Ok(entry?.file_name()));
         let mut names = names.collect::<io::Result<Vec<_>>>()?;
@@ -151,7 +151,7 @@ impl Root {
 }
 
 /// The last component of a path; empty if it has none or is not UTF-8.
-pub fn file_name(path: &Path) -> &str {
+pub(crate) fn file_name(path: &Path) -> &str {
     path.file_name()
         .and_then(|name| name.to_str())
         .unwrap_or("")

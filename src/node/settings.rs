@@ -56,20 +56,20 @@ const ETCD_SETTINGS: [&str; 25] = [
 
 /// Merges a component's variables and configuration file into its options.
 #[derive(Debug)]
-pub struct Merger<'a> {
+pub(crate) struct Merger<'a> {
     /// The component's file system.
-    pub view: &'a View,
+    pub(crate) view: &'a View,
     /// Takes the files that are read.
-    pub sources: &'a mut Sources,
+    pub(crate) sources: &'a mut Sources,
     /// Takes their mistakes.
-    pub problems: &'a mut Problems,
+    pub(crate) problems: &'a mut Problems,
     /// Takes the files that exist and cannot be read.
-    pub unread: &'a mut Vec<Unread>,
+    pub(crate) unread: &'a mut Vec<Unread>,
 }
 
 impl Merger<'_> {
     /// All the settings of a component that has these options and variables.
-    pub fn merge(&mut self, role: Role, mut flags: Flags, variables: &[Variable]) -> Flags {
+    pub(crate) fn merge(&mut self, role: Role, mut flags: Flags, variables: &[Variable]) -> Flags {
         match role {
             Role::Etcd => {
                 add_etcd_variables(&mut flags, variables);

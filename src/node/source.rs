@@ -7,15 +7,15 @@ use std::path::{Path, PathBuf};
 use super::root::Root;
 
 /// The largest unit, environment file, manifest or configuration file that is read.
-pub const MAX_FILE: usize = 128 << 10;
+pub(crate) const MAX_FILE: usize = 128 << 10;
 /// The most text that is kept from all of them together.
-pub const MAX_TOTAL: usize = 1 << 20;
+pub(crate) const MAX_TOTAL: usize = 1 << 20;
 /// The most words in all of them together. Each costs a reader some hundred bytes, however short.
 const MAX_WORDS: usize = 40_000;
 /// Stands for text that only the running system knows, such as a shell's `$(nproc)`.
-pub const UNKNOWN: char = '\u{fffc}';
+pub(crate) const UNKNOWN: char = '\u{fffc}';
 /// [`UNKNOWN`] as a string.
-pub const UNKNOWN_TEXT: &str = "\u{fffc}";
+pub(crate) const UNKNOWN_TEXT: &str = "\u{fffc}";
 
 /// The files that were read, laid end to end so that one number names a byte of any.
 #[derive(Debug, Clone, Default)]
@@ -33,7 +33,7 @@ struct File {
 
 /// Bytes of [`Sources`]. With no `end` only the place is known; the default is nowhere.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
-pub struct Span {
+pub(crate) struct Span {
     start: u32,
     end: u32,
 }
@@ -56,7 +56,7 @@ pub struct Edit {
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct Location<'a> {
     /// The file, as the node names it.
-    pub file: &'a Path,
+    pub(crate) file: &'a Path,
     /// The line, counted from 1.
     pub line: usize,
     /// That whole line.
@@ -67,7 +67,7 @@ pub struct Location<'a> {
 
 impl Sources {
     /// Reads a file of at most [`MAX_FILE`] bytes.
-    pub fn read(&mut self, root: &Root, path: &Path) -> io::Result<Traced> {
+    pub(crate) fn read(&mut self, root: &Root, path: &Path) -> io::Result<Traced> {
         let bytes = root.read(path, MAX_FILE)?;
         let words = bytes
             .split(u8::is_ascii_whitespace)
@@ -145,7 +145,7 @@ impl Sources {
 
 impl Span {
     /// From the start of this span to the end of a later one.
-    pub fn to(self, last: Self) -> Self {
+    pub(crate) fn to(self, last: Self) -> Self {
         Self {
             start: self.start,
             end: if self.end == 0 { 0 } else { last.end },
@@ -153,19 +153,19 @@ impl Span {
     }
 
     /// The same place, for text that is not spelled there and so cannot be edited there.
-    pub fn roughly(self) -> Self {
+    pub(crate) fn roughly(self) -> Self {
         Self { end: 0, ..self }
     }
 
     /// Whether `next` was written straight after this.
-    pub fn adjoins(self, next: Self) -> bool {
+    pub(crate) fn adjoins(self, next: Self) -> bool {
         self.end == next.start
     }
 }
 
 impl Traced {
     /// Text that stands wholly at one place.
-    pub fn at(text: &str, span: Span) -> Self {
+    pub(crate) fn at(text: &str, span: Span) -> Self {
         Self {
             text: text.to_owned(),
             spans: vec![span; text.len()],
@@ -178,32 +178,32 @@ impl Traced {
     }
 
     /// Appends a character that was written at `span`.
-    pub fn push(&mut self, c: char, span: Span) {
+    pub(crate) fn push(&mut self, c: char, span: Span) {
         self.text.push(c);
         self.spans.resize(self.text.len(), span);
     }
 
     /// Appends `other`.
-    pub fn append(&mut self, other: &Self) {
+    pub(crate) fn append(&mut self, other: &Self) {
         self.text += &other.text;
         self.spans.extend_from_slice(&other.spans);
     }
 
     /// Appends `part`, a slice of `whole`.
-    pub fn append_part(&mut self, whole: &Self, part: &str) {
+    pub(crate) fn append_part(&mut self, whole: &Self, part: &str) {
         self.text += part;
         self.spans.extend(&whole.spans[whole.range_of(part)]);
     }
 
     /// A slice of this text, as `trim` or `split` give them, with its places.
-    pub fn part(&self, part: &str) -> Self {
+    pub(crate) fn part(&self, part: &str) -> Self {
         let mut traced = Self::default();
         traced.append_part(self, part);
         traced
     }
 
     /// Where a slice of this text was written. An empty one lies just after what precedes it.
-    pub fn span(&self, part: &str) -> Span {
+    pub(crate) fn span(&self, part: &str) -> Span {
         let range = self.range_of(part);
         let before = range.start.checked_sub(1).map(|at| self.spans[at]);
         match (&self.spans[range], before, self.spans.first()) {
@@ -220,7 +220,7 @@ impl Traced {
     }
 
     /// The edit that puts `with` in place of a slice of this text.
-    pub fn edit(&self, part: &str, with: &str) -> Edit {
+    pub(crate) fn edit(&self, part: &str, with: &str) -> Edit {
         Edit {
             span: self.span(part),
             with: with.to_owned(),
@@ -228,12 +228,12 @@ impl Traced {
     }
 
     /// The edit that adds `with` just after a slice of this text.
-    pub fn edit_after(&self, part: &str, with: &str) -> Edit {
+    pub(crate) fn edit_after(&self, part: &str, with: &str) -> Edit {
         self.edit(&part[part.len()..], with)
     }
 
     /// The edit that puts `with` in place of whatever is written between this text and `next`.
-    pub fn edit_up_to(&self, next: &Self, with: &str) -> Edit {
+    pub(crate) fn edit_up_to(&self, next: &Self, with: &str) -> Edit {
         let after = self.span(&self[self.len()..]);
         Edit {
             span: after.to(next.span(&next[..0])),
@@ -253,12 +253,12 @@ impl Traced {
     }
 
     /// Whether all of it is known; see [`UNKNOWN`].
-    pub fn is_known(&self) -> bool {
+    pub(crate) fn is_known(&self) -> bool {
         !self.text.contains(UNKNOWN)
     }
 
     /// Where a slice of this text starts in it.
-    pub fn offset(&self, part: &str) -> usize {
+    pub(crate) fn offset(&self, part: &str) -> usize {
         part.as_ptr() as usize - self.text.as_ptr() as usize
     }
 
@@ -277,7 +277,7 @@ impl Deref for Traced {
 }
 
 /// Splits off the first character; both halves are empty at the end.
-pub fn split_first(text: &str) -> (&str, &str) {
+pub(crate) fn split_first(text: &str) -> (&str, &str) {
     text.split_at(text.chars().next().map_or(0, char::len_utf8))
 }
 

@@ -15,18 +15,18 @@ const SUPPLIED: [&str; 4] = ["/usr", "/etc/ssl", "/etc/pki", "/var/run/secrets"]
 
 /// A component's file system.
 #[derive(Debug, Clone)]
-pub struct View {
+pub(crate) struct View {
     /// The files behind it.
-    pub root: Root,
+    pub(crate) root: Root,
     /// Where relative paths start.
-    pub directory: PathBuf,
+    pub(crate) directory: PathBuf,
     /// A container's mounts; `None` if it sees all of `root`.
-    pub mounts: Option<Vec<Mount>>,
+    pub(crate) mounts: Option<Vec<Mount>>,
 }
 
 /// What a path means to a component.
 #[derive(Debug, Clone, PartialEq, Eq)]
-pub enum Sight {
+pub(crate) enum Sight {
     /// This path of [`View::root`].
     At(PathBuf),
     /// Nothing, since no volume of the container covers it.
@@ -37,7 +37,7 @@ pub enum Sight {
 
 impl View {
     /// All of `root`, from `directory`.
-    pub fn whole(root: &Root, directory: impl Into<PathBuf>) -> Self {
+    pub(crate) fn whole(root: &Root, directory: impl Into<PathBuf>) -> Self {
         Self {
             root: root.clone(),
             directory: directory.into(),
@@ -46,7 +46,7 @@ impl View {
     }
 
     /// Only these mounts of `root`.
-    pub fn container(root: &Root, mounts: Vec<Mount>) -> Self {
+    pub(crate) fn container(root: &Root, mounts: Vec<Mount>) -> Self {
         Self {
             mounts: Some(mounts),
             ..Self::whole(root, "/")
@@ -54,13 +54,13 @@ impl View {
     }
 
     /// A file system of which nothing can be seen.
-    pub fn hidden(root: &Root) -> Self {
+    pub(crate) fn hidden(root: &Root) -> Self {
         let (inside, host) = ("/".into(), None);
         Self::container(root, vec![Mount { inside, host }])
     }
 
     /// What the component finds at `path`.
-    pub fn see(&self, path: &Path) -> Sight {
+    pub(crate) fn see(&self, path: &Path) -> Sight {
         let path = self.directory.join(path);
         let Some(mounts) = &self.mounts else {
             return Sight::At(path);
@@ -78,7 +78,7 @@ impl View {
     }
 
     /// The path of [`Self::root`] that the component's `path` is, if it is one.
-    pub fn outside(&self, path: &Path) -> io::Result<PathBuf> {
+    pub(crate) fn outside(&self, path: &Path) -> io::Result<PathBuf> {
         match self.see(path) {
             Sight::At(path) => Ok(path),
             Sight::Unmounted => Err(io::ErrorKind::NotFound.into()),
@@ -105,7 +105,7 @@ impl View {
     }
 
     /// Reads what the component would, up to `limit` bytes.
-    pub fn read(&self, path: &Path, limit: usize) -> io::Result<Vec<u8>> {
+    pub(crate) fn read(&self, path: &Path, limit: usize) -> io::Result<Vec<u8>> {
         self.root.read(&self.outside(path)?, limit)
     }
 }

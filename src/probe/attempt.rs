@@ -11,19 +11,19 @@ use super::{Credentials, MAX_BODY, Reply, Target, readyz, spawn};
 
 /// What one target said.
 #[derive(Debug, Clone)]
-pub struct Exchange {
+pub(crate) struct Exchange {
     /// Whom we asked.
-    pub target: Target,
+    pub(crate) target: Target,
     /// How far we got, and how fast.
-    pub trace: Trace,
+    pub(crate) trace: Trace,
     /// The whole reply, if one came.
-    pub reply: Option<Reply>,
+    pub(crate) reply: Option<Reply>,
     /// Why the target is not healthy.
-    pub failure: Option<Failure>,
+    pub(crate) failure: Option<Failure>,
 }
 
 #[derive(Debug)]
-pub struct Attempt {
+pub(crate) struct Attempt {
     target: Target,
     tracer: Tracer,
     answer: OnceLock<Answer>,
@@ -40,7 +40,7 @@ struct Answer {
 }
 
 impl Attempt {
-    pub fn new(target: Target) -> Arc<Self> {
+    pub(crate) fn new(target: Target) -> Arc<Self> {
         Arc::new(Self {
             target,
             tracer: Tracer::default(),
@@ -50,7 +50,7 @@ impl Attempt {
         })
     }
 
-    pub fn run(self: &Arc<Self>, credentials: &Arc<Credentials>, deadline: Instant) {
+    pub(crate) fn run(self: &Arc<Self>, credentials: &Arc<Credentials>, deadline: Instant) {
         let answer = match self.ask(credentials, deadline) {
             Ok(reply) => Answer {
                 failure: readyz::judge(&self.target, &reply, credentials).map(Failure::Reply),
@@ -130,12 +130,12 @@ impl Attempt {
         }
     }
 
-    pub fn failure(&self) -> Option<&Failure> {
+    pub(crate) fn failure(&self) -> Option<&Failure> {
         self.answer.get()?.failure.as_ref()
     }
 
     /// The exchange as it stands; if unfinished, it has timed out.
-    pub fn exchange(&self) -> Exchange {
+    pub(crate) fn exchange(&self) -> Exchange {
         let answer = self.answer.get().cloned();
         let trace = self.tracer.snapshot();
         let Answer { reply, mut failure } = answer.unwrap_or_else(|| Answer {

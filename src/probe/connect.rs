@@ -12,7 +12,7 @@ use super::{Target, files, listeners, spawn};
 use crate::sys::identity::Identity;
 
 /// Connects to the first of the target's addresses that accepts. The stream does not block.
-pub fn open(
+pub(crate) fn open(
     target: &Target,
     deadline: Instant,
     tracer: &Tracer,
@@ -96,7 +96,7 @@ fn is_unreachable(error: &io::Error) -> bool {
     )
 }
 
-pub fn resolve(
+pub(crate) fn resolve(
     target: &Target,
     deadline: Instant,
     tracer: &Tracer,

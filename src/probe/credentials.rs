@@ -4,6 +4,7 @@ use std::fmt;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
+#[cfg(feature = "diagnose")]
 use rustls::pki_types::PrivateKeyDer;
 use rustls::sign::{CertifiedKey, SigningKey};
 
@@ -16,23 +17,23 @@ use crate::format::x509::Certificate;
 use crate::format::{pem, time};
 
 /// The longest bearer token. A service account's is about 1 KiB.
-pub const MAX_TOKEN: usize = 16 << 10;
+pub(crate) const MAX_TOKEN: usize = 16 << 10;
 
 /// Reads a file: [`super::files::read`] on this host, or some other view of a file system.
-pub type ReadFile<'a> = &'a dyn Fn(&Path) -> Result<Vec<u8>, FileFault>;
+pub(crate) type ReadFile<'a> = &'a dyn Fn(&Path) -> Result<Vec<u8>, FileFault>;
 
 /// The options that name credentials, each as on the command line.
 #[derive(Debug, Clone, Default, PartialEq, Eq)]
 #[allow(missing_docs)]
 pub struct CredentialOptions {
-    pub ca: Option<PathBuf>,
-    pub cert: Option<PathBuf>,
-    pub key: Option<PathBuf>,
-    pub token_file: Option<PathBuf>,
-    pub kubeconfig: Option<PathBuf>,
-    pub context: Option<String>,
-    pub server_name: Option<String>,
-    pub insecure: bool,
+    pub(crate) ca: Option<PathBuf>,
+    pub(crate) cert: Option<PathBuf>,
+    pub(crate) key: Option<PathBuf>,
+    pub(crate) token_file: Option<PathBuf>,
+    pub(crate) kubeconfig: Option<PathBuf>,
+    pub(crate) context: Option<String>,
+    pub(crate) server_name: Option<String>,
+    pub(crate) insecure: bool,
 }
 
 /// Trust and identity, ready for use.
@@ -52,7 +53,7 @@ pub(super) enum Trust {
 pub(super) struct Client {
     origin: Origin,
     certificate: Certificate,
-    pub key: Arc<CertifiedKey>,
+    pub(crate) key: Arc<CertifiedKey>,
 }
 
 /// The bytes of one credential, and where they came from.
@@ -111,7 +112,7 @@ impl Credentials {
     }
 
     /// The certificates that we trust.
-    pub fn cas(&self) -> &[Certificate] {
+    pub(crate) fn cas(&self) -> &[Certificate] {
         match &self.trust {
             Trust::Cas(cas) => &cas.certificates,
             Trust::Nobody | Trust::Anyone => &[],
@@ -119,12 +120,12 @@ impl Credentials {
     }
 
     /// Our own certificate.
-    pub fn client(&self) -> Option<&Certificate> {
+    pub(crate) fn client(&self) -> Option<&Certificate> {
         self.client.as_ref().map(|client| &client.certificate)
     }
 
     /// The identity that `target` is shown.
-    pub fn sent(&self, target: &Target) -> Sent {
+    pub(crate) fn sent(&self, target: &Target) -> Sent {
         let mut sent = Sent {
             certificate: None,
             token: None,
@@ -269,7 +270,8 @@ impl Material {
 }
 
 /// Whether `key` belongs to `certificate`; `None` for a kind of key that we cannot load.
-pub fn key_matches(key: PrivateKeyDer<'static>, certificate: &Certificate) -> Option<bool> {
+#[cfg(feature = "diagnose")]
+pub(crate) fn key_matches(key: PrivateKeyDer<'static>, certificate: &Certificate) -> Option<bool> {
     let key = crypto::provider().key_provider.load_private_key(key).ok()?;
     Some(certifies(certificate, &*key))
 }

@@ -1,6 +1,7 @@
 //! One GET, from name lookup to the last byte, inside a deadline.
 
 use std::io::{self, ErrorKind};
+#[cfg(feature = "diagnose")]
 use std::net::IpAddr;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
@@ -16,7 +17,7 @@ use super::{Credentials, Reply, Target, connect, tls};
 const LATE: Duration = Duration::from_millis(500);
 
 /// Gets `target`. Any status is a reply; a body over `max_body` bytes is a failure.
-pub fn fetch(
+pub(crate) fn fetch(
     target: &Target,
     credentials: &Arc<Credentials>,
     deadline: Instant,
@@ -36,24 +37,25 @@ pub fn fetch(
 }
 
 /// The addresses of the target's host, if they can be had by `deadline`.
-pub fn resolve(target: &Target, deadline: Instant) -> Result<Vec<IpAddr>, Failure> {
+#[cfg(feature = "diagnose")]
+pub(crate) fn resolve(target: &Target, deadline: Instant) -> Result<Vec<IpAddr>, Failure> {
     connect::resolve(target, deadline, &Tracer::default())
 }
 
 pub(super) struct Get<'a> {
-    pub target: &'a Target,
-    pub credentials: &'a Arc<Credentials>,
-    pub deadline: Instant,
-    pub max_body: usize,
+    pub(crate) target: &'a Target,
+    pub(crate) credentials: &'a Arc<Credentials>,
+    pub(crate) deadline: Instant,
+    pub(crate) max_body: usize,
     /// Called once if the reply is late, while we go on waiting.
-    pub when_late: Option<Callback>,
+    pub(crate) when_late: Option<Callback>,
     /// What to ask instead unless the server, like an apiserver, wants a client certificate. That
     /// request ends as soon as its reply is late.
-    pub unless_apiserver: Option<Target>,
+    pub(crate) unless_apiserver: Option<Target>,
 }
 
 impl Get<'_> {
-    pub fn send(mut self, tracer: &Tracer) -> Result<Reply, Failure> {
+    pub(crate) fn send(mut self, tracer: &Tracer) -> Result<Reply, Failure> {
         tracer.start(self.deadline);
         let result = self.exchange(tracer);
         tracer.stop();

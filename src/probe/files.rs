@@ -10,17 +10,17 @@ use crate::format::text::read_capped;
 use crate::sys::identity::{self, Identity};
 
 /// The largest credential file. A system-wide CA bundle is about 200 KiB, a kubeconfig 6 KiB.
-pub const MAX_FILE: usize = 2 << 20;
+pub(crate) const MAX_FILE: usize = 2 << 20;
 const MAX_LINKS: usize = 8;
 
 /// Reads a file of this host.
-pub fn read(path: &Path) -> Result<Vec<u8>, FileFault> {
+pub(crate) fn read(path: &Path) -> Result<Vec<u8>, FileFault> {
     let bytes = File::open(path).and_then(|file| read_capped(file, MAX_FILE));
     bytes.map_err(|error| diagnose(path, error))
 }
 
 /// The absolute path that an option's relative one probably stands for. It only goes in a hint.
-pub fn probably_meant(origin: &Origin) -> PathBuf {
+pub(crate) fn probably_meant(origin: &Origin) -> PathBuf {
     let path: PathBuf = origin.path.components().collect();
     let mut homes = ["~", "$HOME", "${HOME}"].into_iter();
     if let Some(rest) = homes.find_map(|home| path.strip_prefix(home).ok()) {

@@ -23,7 +23,7 @@ use super::wire::Wire;
 use crate::format::text::read_capped;
 
 /// The most bytes of status line and headers. The apiserver sends about 400.
-pub const MAX_HEADERS: usize = 32 << 10;
+pub(crate) const MAX_HEADERS: usize = 32 << 10;
 /// The most bytes in the body of a health reply. The apiserver's longest is about 2,000.
 pub const MAX_BODY: usize = 1 << 20;
 
@@ -38,14 +38,14 @@ pub struct Reply {
     pub location: Option<String>,
 }
 
-pub enum HttpError {
+pub(crate) enum HttpError {
     /// The connection failed.
     Io(io::Error),
     /// What came over it is no reply.
     Reply(ReplyFault),
 }
 
-pub fn get(
+pub(crate) fn get(
     wire: Wire,
     target: &Target,
     token: Option<&str>,

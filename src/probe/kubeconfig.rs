@@ -104,12 +104,14 @@ impl Kubeconfig {
     }
 
     /// The cluster's address, which the check never uses.
+    #[cfg(feature = "diagnose")]
     pub fn server(&self) -> Option<&str> {
         self.cluster_field("server")
     }
 
     /// A setting of the cluster, such as `tls-server-name`.
-    pub fn cluster_field(&self, key: &str) -> Option<&str> {
+    #[cfg(feature = "diagnose")]
+    pub(crate) fn cluster_field(&self, key: &str) -> Option<&str> {
         field(self.cluster().ok()?, key)
     }
 

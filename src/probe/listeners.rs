@@ -19,16 +19,16 @@ const INET_DIAG_SKV6ONLY: u16 = 11;
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub struct Listener {
     /// The address and port that it is bound to.
-    pub address: SocketAddr,
+    pub(crate) address: SocketAddr,
     /// The number in the `socket:[N]` links of the processes that hold it.
-    pub inode: u64,
+    pub(crate) inode: u64,
     /// Whether, bound to `::`, it turns IPv4 away.
-    pub ipv6_only: bool,
+    pub(crate) ipv6_only: bool,
 }
 
 impl Listener {
     /// Whether it takes connections to `ip`, an address of this node.
-    pub fn accepts(&self, ip: IpAddr) -> bool {
+    pub(crate) fn accepts(&self, ip: IpAddr) -> bool {
         let ip = ip.to_canonical();
         match self.address.ip() {
             IpAddr::V4(Ipv4Addr::UNSPECIFIED) => ip.is_ipv4(),
@@ -51,13 +51,8 @@ impl Listener {
     }
 }
 
-/// Every listener. An error means that the kernel would not say, not that there are none.
-pub fn all() -> io::Result<Vec<Listener>> {
-    on_port(0)
-}
-
 /// The listeners on `port`, or on any port for 0. An error means that the kernel would not say.
-pub fn on_port(port: u16) -> io::Result<Vec<Listener>> {
+pub(crate) fn on_port(port: u16) -> io::Result<Vec<Listener>> {
     let mut found = Vec::new();
     for family in [IPV4, IPV6] {
         // A `struct inet_diag_req_v2`: family, protocol, wanted states and local port.
@@ -79,7 +74,7 @@ pub fn on_port(port: u16) -> io::Result<Vec<Listener>> {
 /// Whether the kernel delivers connections to `ip` on this node.
 ///
 /// A trial `bind` cannot tell: nodes with a VIP often set `ip_nonlocal_bind`.
-pub fn is_local(ip: IpAddr) -> io::Result<bool> {
+pub(crate) fn is_local(ip: IpAddr) -> io::Result<bool> {
     let (family, octets) = match ip.to_canonical() {
         ip if ip.is_loopback() || ip.is_unspecified() => return Ok(true),
         IpAddr::V4(ip) => (IPV4, ip.octets().to_vec()),
@@ -118,17 +113,16 @@ mod tests {
             inode: rustix::fs::fstat(&socket).unwrap().st_ino,
             ipv6_only: false,
         };
-        for mut found in [on_port(address.port()).unwrap(), all().unwrap()] {
-            found.retain(|listener| listener.address == address);
-            assert_eq!(found, [expected]);
-        }
+        let mut found = on_port(address.port()).unwrap();
+        found.retain(|listener| listener.address == address);
+        assert_eq!(found, [expected]);
     }
 
     #[test]
     fn a_list_longer_than_one_datagram_is_whole() {
         let bind = |_| TcpListener::bind("127.0.0.4:0").unwrap();
         let sockets: Vec<_> = (0..300).map(bind).collect();
-        let found = all().unwrap();
+        let found = on_port(0).unwrap();
         for socket in &sockets {
             let address = socket.local_addr().unwrap();
             assert!(found.iter().any(|listener| listener.address == address));

@@ -4,14 +4,14 @@ mod attempt;
 
 mod chain;
 mod connect;
-pub mod credentials;
+pub(crate) mod credentials;
 mod crypto;
-pub mod failure;
+pub(crate) mod failure;
 mod fetch;
-pub mod files;
+pub(crate) mod files;
 mod http;
 pub mod kubeconfig;
-pub mod listeners;
+pub(crate) mod listeners;
 mod netlink;
 mod outcome;
 pub mod readyz;
@@ -26,15 +26,16 @@ use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex, OnceLock};
 use std::time::Instant;
 
-pub use self::attempt::Exchange;
+pub(crate) use self::attempt::Exchange;
 pub use self::credentials::{CredentialOptions, Credentials};
-pub use self::failure::Failure;
-pub use self::fetch::{fetch, resolve};
-pub use self::http::{MAX_BODY, MAX_HEADERS, Reply};
-pub use self::outcome::Outcome;
+pub(crate) use self::failure::Failure;
+#[cfg(feature = "diagnose")]
+pub(crate) use self::fetch::{fetch, resolve};
+pub use self::http::{MAX_BODY, Reply};
+pub(crate) use self::outcome::Outcome;
 pub use self::target::{Target, UrlParts, UrlProblem};
-pub use self::threads::{lock, spawn, thread};
-pub use self::trace::{Phase, Trace};
+pub(crate) use self::threads::{lock, spawn, thread};
+pub(crate) use self::trace::{Phase, Trace};
 
 use self::attempt::Attempt;
 use crate::reason::Reason;
@@ -43,16 +44,16 @@ use crate::reason::Reason;
 #[derive(Debug, Clone)]
 pub struct Settings {
     /// At least one target, in argument order.
-    pub targets: Vec<Target>,
+    pub(crate) targets: Vec<Target>,
     /// Where trust and identity come from.
-    pub credentials: CredentialOptions,
+    pub(crate) credentials: CredentialOptions,
     /// Reasons that do not fail the check.
-    pub tolerate: Vec<Reason>,
+    pub(crate) tolerate: Vec<Reason>,
 }
 
 /// One run over all targets. Another thread may ask for its outcome while it is stuck.
 #[derive(Debug)]
-pub struct Probe {
+pub(crate) struct Probe {
     settings: Settings,
     reading: Mutex<Option<PathBuf>>,
     credentials: OnceLock<Result<Arc<Credentials>, Failure>>,
@@ -61,7 +62,7 @@ pub struct Probe {
 
 impl Probe {
     /// A probe that has not started.
-    pub fn new(settings: Settings) -> Self {
+    pub(crate) fn new(settings: Settings) -> Self {
         let attempts = settings.targets.iter().cloned().map(Attempt::new).collect();
         Self {
             settings,
@@ -72,12 +73,12 @@ impl Probe {
     }
 
     /// Its targets, in argument order.
-    pub fn targets(&self) -> &[Target] {
+    pub(crate) fn targets(&self) -> &[Target] {
         &self.settings.targets
     }
 
     /// Runs until the verdict is known. The network stops at `deadline`; a file may block for ever.
-    pub fn run(&self, deadline: Instant) {
+    pub(crate) fn run(&self, deadline: Instant) {
         let Ok(credentials) = self.credentials.get_or_init(|| self.load()) else {
             return;
         };
@@ -103,7 +104,7 @@ impl Probe {
     /// The outcome if time were up now: whatever is unfinished has timed out where it stands.
     ///
     /// The first failure in argument order decides, but a tolerated one hides no other.
-    pub fn outcome(&self) -> Outcome {
+    pub(crate) fn outcome(&self) -> Outcome {
         let credentials = match self.credentials.get() {
             Some(Ok(credentials)) => credentials,
             Some(Err(failure)) => return self.failed_early(failure.clone()),

@@ -13,11 +13,11 @@ const PART: usize = 8 << 10;
 /// A netlink request.
 pub(super) struct Question<'a> {
     /// `None` is `NETLINK_ROUTE`.
-    pub protocol: Option<Protocol>,
-    pub kind: u16,
+    pub(crate) protocol: Option<Protocol>,
+    pub(crate) kind: u16,
     /// Whether it asks for a list, and not for one object.
-    pub dump: bool,
-    pub payload: &'a [u8],
+    pub(crate) dump: bool,
+    pub(crate) payload: &'a [u8],
 }
 
 impl Question<'_> {

@@ -12,18 +12,18 @@ pub struct Outcome {
     /// Why it failed; `None` if every target is healthy.
     pub failure: Option<Failure>,
     /// Whether that failure is one that `--tolerate` lets pass.
-    pub tolerated: bool,
+    pub(crate) tolerated: bool,
     /// The targets in order, up to the one that decided.
-    pub exchanges: Vec<Exchange>,
+    pub(crate) exchanges: Vec<Exchange>,
     /// Which exchange the failure belongs to.
-    pub failed_exchange: Option<usize>,
+    pub(crate) failed_exchange: Option<usize>,
     /// The credentials, if they could be loaded.
-    pub credentials: Option<Arc<Credentials>>,
+    pub(crate) credentials: Option<Arc<Credentials>>,
 }
 
 impl Outcome {
     /// A failure that came before any target was tried.
-    pub fn early(failure: Failure, tolerated: bool) -> Self {
+    pub(crate) fn early(failure: Failure, tolerated: bool) -> Self {
         Self {
             failure: Some(failure),
             tolerated,
@@ -32,7 +32,7 @@ impl Outcome {
     }
 
     /// The same evidence with another failure, not tolerated, as its verdict.
-    pub fn failing(self, failure: Failure) -> Self {
+    pub(crate) fn failing(self, failure: Failure) -> Self {
         Self {
             tolerated: false,
             failure: Some(failure),
@@ -41,12 +41,12 @@ impl Outcome {
     }
 
     /// The reason, tolerated or not.
-    pub fn reason(&self) -> Reason {
+    pub(crate) fn reason(&self) -> Reason {
         self.failure.as_ref().map_or(Reason::Ok, Failure::reason)
     }
 
     /// The process's exit code.
-    pub fn exit_code(&self) -> u8 {
+    pub(crate) fn exit_code(&self) -> u8 {
         if self.tolerated {
             0
         } else {
@@ -55,7 +55,7 @@ impl Outcome {
     }
 
     /// The exchange that failed, or else the first.
-    pub fn decisive(&self) -> Option<&Exchange> {
+    pub(crate) fn decisive(&self) -> Option<&Exchange> {
         self.exchanges.get(self.failed_exchange.unwrap_or(0))
     }
 
@@ -63,7 +63,7 @@ impl Outcome {
     ///
     /// They are those that made each server's chain. Where none was made, they are what the server
     /// sent, and our CA if we have just one.
-    pub fn certificates(&self) -> Vec<(&'static str, &Certificate)> {
+    pub(crate) fn certificates(&self) -> Vec<(&'static str, &Certificate)> {
         let mut found = Vec::new();
         let mut cas = Vec::new();
         for Exchange { trace, .. } in &self.exchanges {

@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-pub use super::failure::Check;
+pub(crate) use super::failure::Check;
 use super::failure::ReplyFault;
 use super::{Credentials, Reply, Target};
 use crate::format::secret::mask_url;
@@ -73,7 +73,11 @@ pub fn judge(target: &Target, reply: &Reply, credentials: &Credentials) -> Optio
 
 /// Names the cause of a reply that stalled for `waited`, given the `second` reply, to the same
 /// request without the etcd checks. A second reply that was itself slow proves nothing.
-pub fn explain_stall(waited: Duration, second: &Reply, took: Duration) -> Option<ReplyFault> {
+pub(crate) fn explain_stall(
+    waited: Duration,
+    second: &Reply,
+    took: Duration,
+) -> Option<ReplyFault> {
     let failing = failing(&second.body);
     let is_verdict = (200..300).contains(&second.status) || !failing.is_empty();
     (is_verdict && took <= waited / 2).then_some(ReplyFault::EtcdStall {

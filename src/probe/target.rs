@@ -14,24 +14,24 @@ const ETCD_CHECKS: [&str; 2] = ["etcd", "etcd-readiness"];
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub struct UrlParts<'a> {
     /// What comes before `://`.
-    pub scheme: Option<&'a str>,
+    pub(crate) scheme: Option<&'a str>,
     /// The user name and password.
-    pub userinfo: Option<&'a str>,
+    pub(crate) userinfo: Option<&'a str>,
     /// The host and port together.
-    pub authority: &'a str,
+    pub(crate) authority: &'a str,
     /// The name or address, with any brackets.
-    pub host: &'a str,
+    pub(crate) host: &'a str,
     /// What follows the last colon outside brackets.
-    pub port: Option<&'a str>,
+    pub(crate) port: Option<&'a str>,
     /// Empty, or from the first slash after the host.
-    pub path: &'a str,
+    pub(crate) path: &'a str,
     /// What follows `?`.
-    pub query: Option<&'a str>,
+    pub(crate) query: Option<&'a str>,
 }
 
 impl<'a> UrlParts<'a> {
     /// Splits any text. Without a scheme it starts at the host, as `10.0.0.1:2379` does.
-    pub fn split(url: &'a str) -> Self {
+    pub(crate) fn split(url: &'a str) -> Self {
         let (rest, query) = match url.split_once('?') {
             Some((rest, query)) => (rest, Some(query)),
             None => (url, None),
@@ -61,7 +61,7 @@ impl<'a> UrlParts<'a> {
     }
 
     /// The host without the brackets of an IPv6 address.
-    pub fn bare_host(&self) -> &'a str {
+    pub(crate) fn bare_host(&self) -> &'a str {
         let inside = self
             .host
             .strip_prefix('[')
@@ -175,32 +175,32 @@ impl Target {
     }
 
     /// Whether it is https.
-    pub fn is_tls(&self) -> bool {
+    pub(crate) fn is_tls(&self) -> bool {
         self.tls
     }
 
     /// The name or address, without brackets.
-    pub fn host(&self) -> &str {
+    pub(crate) fn host(&self) -> &str {
         &self.host
     }
 
     /// The port, stated or implied.
-    pub fn port(&self) -> u16 {
+    pub(crate) fn port(&self) -> u16 {
         self.port
     }
 
     /// The path, without the query.
-    pub fn path(&self) -> &str {
+    pub(crate) fn path(&self) -> &str {
         &self.path
     }
 
     /// The host, if it is an address.
-    pub fn ip(&self) -> Option<IpAddr> {
+    pub(crate) fn ip(&self) -> Option<IpAddr> {
         self.host.parse().ok()
     }
 
     /// `host:port`.
-    pub fn authority(&self) -> String {
+    pub(crate) fn authority(&self) -> String {
         if self.host.contains(':') {
             format!("[{}]:{}", self.host, self.port)
         } else {
@@ -209,7 +209,7 @@ impl Target {
     }
 
     /// The scheme, host and port.
-    pub fn origin(&self) -> String {
+    pub(crate) fn origin(&self) -> String {
         let scheme = if self.tls { "https" } else { "http" };
         format!("{scheme}://{}", self.authority())
     }
@@ -231,7 +231,7 @@ impl Target {
     }
 
     /// The same request to another address.
-    pub fn at(&self, address: IpAddr) -> Self {
+    pub(crate) fn at(&self, address: IpAddr) -> Self {
         Self {
             host: address.to_string(),
             ..self.clone()
@@ -239,7 +239,7 @@ impl Target {
     }
 
     /// The same request with or without TLS. An apiserver's `/` says nothing of its health.
-    pub fn with_tls(&self, tls: bool) -> Self {
+    pub(crate) fn with_tls(&self, tls: bool) -> Self {
         let is_root = tls && self.path == "/";
         Self {
             tls,
@@ -250,12 +250,12 @@ impl Target {
 
     /// Whether the path is one of the apiserver's lists of checks. A balancer's monitor may have
     /// the same path, and stops matching once a query is added.
-    pub fn lists_checks(&self) -> bool {
+    pub(crate) fn lists_checks(&self) -> bool {
         self.path == "/readyz" || (self.tls && matches!(&*self.path, "/livez" | "/healthz"))
     }
 
     /// Asks a list of checks to leave this one out.
-    pub fn exclude(&mut self, check: &str) {
+    pub(crate) fn exclude(&mut self, check: &str) {
         let mut parameter = String::from("exclude=");
         for byte in check.bytes() {
             if byte.is_ascii_alphanumeric() || b"-._/".contains(&byte) {
@@ -281,7 +281,7 @@ impl Target {
     }
 
     /// Has an apiserver that passes asked once more, for its list of checks.
-    pub fn make_verbose(&mut self) {
+    pub(crate) fn make_verbose(&mut self) {
         self.wants_list = self.tls && self.lists_checks();
     }
 
@@ -295,7 +295,7 @@ impl Target {
     }
 
     /// The same request without the etcd checks, unless that is this request.
-    pub fn without_etcd(&self) -> Option<Self> {
+    pub(crate) fn without_etcd(&self) -> Option<Self> {
         let mut other = self.clone();
         ETCD_CHECKS.iter().for_each(|check| other.exclude(check));
         (other != *self).then_some(other)

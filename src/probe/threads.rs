@@ -4,16 +4,16 @@ use std::sync::{Mutex, MutexGuard, PoisonError};
 use std::thread;
 
 /// Starts a thread; `None` if the system has none to give.
-pub fn spawn(job: Box<dyn FnOnce() + Send>) -> Option<thread::JoinHandle<()>> {
+pub(crate) fn spawn(job: Box<dyn FnOnce() + Send>) -> Option<thread::JoinHandle<()>> {
     thread().spawn(job).ok()
 }
 
 /// A thread to be. Its stated size keeps the standard library from reading RUST_MIN_STACK.
-pub fn thread() -> thread::Builder {
+pub(crate) fn thread() -> thread::Builder {
     thread::Builder::new().stack_size(512 << 10)
 }
 
 /// A panic elsewhere must not keep the verdict from being read.
-pub fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+pub(crate) fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
     mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }

@@ -27,7 +27,7 @@ pub enum Phase {
 
 impl Phase {
     /// Its name in logs, JSON and metrics.
-    pub fn id(self) -> &'static str {
+    pub(crate) fn id(self) -> &'static str {
         match self {
             Self::Files => "files",
             Self::Dns => "dns",
@@ -40,27 +40,27 @@ impl Phase {
 
 /// What was seen on the way to a reply.
 #[derive(Debug, Clone, Default)]
-pub struct Trace {
+pub(crate) struct Trace {
     /// The last phase that was reached.
-    pub phase: Phase,
+    pub(crate) phase: Phase,
     /// The time spent in each phase, in order.
-    pub stages: Vec<(Phase, Duration)>,
+    pub(crate) stages: Vec<(Phase, Duration)>,
     /// The address that accepted the connection.
-    pub address: Option<SocketAddr>,
+    pub(crate) address: Option<SocketAddr>,
     /// The address that refused it.
     pub(super) refused: Option<SocketAddr>,
     /// The certificates that the server sent, its own first.
-    pub chain: Vec<Certificate>,
+    pub(crate) chain: Vec<Certificate>,
     /// The certificates whose signatures lead to one of our CAs.
     pub(super) path: Option<Path>,
     /// Whether the chain and the name passed verification.
     pub(super) chain_verified: bool,
     /// Whether the server asked for a client certificate.
-    pub certificate_requested: bool,
+    pub(crate) certificate_requested: bool,
     /// Whether the parameters of `--exclude` were left out of the request.
     pub(super) excludes_withheld: bool,
     /// Bytes of the HTTP reply so far.
-    pub received: usize,
+    pub(crate) received: usize,
     /// The first of those bytes.
     pub(super) opening: Vec<u8>,
     /// When the running phase began.
@@ -71,7 +71,7 @@ pub struct Trace {
 
 impl Trace {
     /// The time spent in the last phase.
-    pub fn time_in_phase(&self) -> Duration {
+    pub(crate) fn time_in_phase(&self) -> Duration {
         self.stages.last().map_or(Duration::ZERO, |(_, time)| *time)
     }
 
@@ -92,45 +92,45 @@ impl Trace {
 #[derive(Debug, Clone)]
 pub(super) struct Path {
     /// The server's own, then the intermediates that it took.
-    pub served: Vec<Certificate>,
+    pub(crate) served: Vec<Certificate>,
     /// One of ours. It is the server's own certificate where we trust that very one.
-    pub ca: Certificate,
+    pub(crate) ca: Certificate,
 }
 
 /// A shared handle on a [`Trace`].
 #[derive(Debug, Clone, Default)]
-pub struct Tracer {
+pub(crate) struct Tracer {
     trace: Arc<Mutex<Trace>>,
 }
 
 impl Tracer {
     /// Begins a request that must end by `deadline`, and forgets any earlier one.
-    pub fn start(&self, deadline: Instant) {
+    pub(crate) fn start(&self, deadline: Instant) {
         *self.edit() = Trace {
             deadline: Some(deadline),
             ..Trace::default()
         };
     }
 
-    pub fn enter(&self, phase: Phase) {
+    pub(crate) fn enter(&self, phase: Phase) {
         let mut trace = self.edit();
         trace.stop();
         trace.phase = phase;
         trace.since = Some(Instant::now());
     }
 
-    pub fn stop(&self) {
+    pub(crate) fn stop(&self) {
         self.edit().stop();
     }
 
     /// A copy, with the running phase counted up to now.
-    pub fn snapshot(&self) -> Trace {
+    pub(crate) fn snapshot(&self) -> Trace {
         let mut trace = self.edit().clone();
         trace.stop();
         trace
     }
 
-    pub fn edit(&self) -> MutexGuard<'_, Trace> {
+    pub(crate) fn edit(&self) -> MutexGuard<'_, Trace> {
         super::lock(&self.trace)
     }
 }

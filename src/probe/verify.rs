@@ -23,13 +23,13 @@ const LOOPBACK_NAME: &str = "kubernetes";
 /// Verifies a server, and records what it was shown.
 #[derive(Debug)]
 pub(super) struct Verifier {
-    pub credentials: Arc<Credentials>,
+    pub(crate) credentials: Arc<Credentials>,
     /// Whether the certificate may have [`LOOPBACK_NAME`] instead of the name that we asked for.
-    pub on_loopback: bool,
-    pub algorithms: WebPkiSupportedAlgorithms,
-    pub tracer: Tracer,
+    pub(crate) on_loopback: bool,
+    pub(crate) algorithms: WebPkiSupportedAlgorithms,
+    pub(crate) tracer: Tracer,
     /// Why we turned the server down, which rustls's errors have no room for.
-    pub rejection: OnceLock<TlsFault>,
+    pub(crate) rejection: OnceLock<TlsFault>,
 }
 
 impl Verifier {

@@ -13,17 +13,17 @@ use crate::sys::fd::{self, Ready};
 /// How much of a reply's start is kept, to show what answered if it is not HTTP.
 const OPENING: usize = 48;
 
-pub type Callback = Box<dyn FnOnce() + Send + Sync>;
+pub(crate) type Callback = Box<dyn FnOnce() + Send + Sync>;
 
 /// A non-blocking stream that behaves as a blocking one until its deadline.
-pub struct Socket {
+pub(crate) struct Socket {
     stream: TcpStream,
-    pub deadline: Instant,
+    pub(crate) deadline: Instant,
     alarm: Option<(Instant, Callback)>,
 }
 
 impl Socket {
-    pub fn new(stream: TcpStream, deadline: Instant) -> Self {
+    pub(crate) fn new(stream: TcpStream, deadline: Instant) -> Self {
         Self {
             stream,
             deadline,
@@ -32,7 +32,7 @@ impl Socket {
     }
 
     /// Runs `callback` if a read is still waiting at `time`.
-    pub fn call_at(&mut self, time: Instant, callback: Callback) {
+    pub(crate) fn call_at(&mut self, time: Instant, callback: Callback) {
         self.alarm = Some((time, callback));
     }
 
@@ -83,14 +83,14 @@ impl Write for Socket {
 }
 
 /// The socket with its TLS session, if any, ready for HTTP.
-pub struct Wire {
-    pub socket: Socket,
-    pub session: Option<Box<ClientConnection>>,
-    pub tracer: Tracer,
+pub(crate) struct Wire {
+    pub(crate) socket: Socket,
+    pub(crate) session: Option<Box<ClientConnection>>,
+    pub(crate) tracer: Tracer,
 }
 
 impl Wire {
-    pub fn send(&mut self, bytes: &[u8]) -> io::Result<()> {
+    pub(crate) fn send(&mut self, bytes: &[u8]) -> io::Result<()> {
         let Some(session) = &mut self.session else {
             return self.socket.write_all(bytes);
         };
@@ -110,7 +110,7 @@ impl Wire {
     }
 
     /// Reads some of the reply; zero bytes at its end.
-    pub fn receive(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
+    pub(crate) fn receive(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
         let result = match &mut self.session {
             Some(session) => Stream::new(&mut **session, &mut self.socket).read(buffer),
             None => self.socket.read(buffer),

@@ -19,7 +19,7 @@ const MAX_URL: usize = 240;
 const MAX_STATE: usize = 160;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub enum Level {
+pub(crate) enum Level {
     Ok,
     Recovered,
     Warn,
@@ -27,13 +27,13 @@ pub enum Level {
 }
 
 #[derive(Debug, Clone)]
-pub struct Line {
-    pub level: Level,
+pub(crate) struct Line {
+    pub(crate) level: Level,
     fields: String,
 }
 
 impl Line {
-    pub fn verdict(report: &Report<'_>) -> Self {
+    pub(crate) fn verdict(report: &Report<'_>) -> Self {
         let (outcome, exchange) = (&report.outcome, report.outcome.decisive());
         let Some(description) = &report.description else {
             let mut line = Self::opening(Level::Ok, "ok", report);
@@ -61,7 +61,7 @@ impl Line {
     }
 
     /// The line for news other than a failure.
-    pub fn news(report: &Report<'_>, news: &News) -> Option<Self> {
+    pub(crate) fn news(report: &Report<'_>, news: &News) -> Option<Self> {
         match news {
             News::Failure | News::Reminder(_) => None,
             News::Recovered { was, outage } => {
@@ -74,12 +74,12 @@ impl Line {
     }
 
     /// A warning that a sink could not be written.
-    pub fn complaint(message: &str, hint: &str) -> Self {
+    pub(crate) fn complaint(message: &str, hint: &str) -> Self {
         Self::empty(Level::Warn).saying(message, hint, "")
     }
 
     /// With the length of the outage so far, and the number of runs in it.
-    pub fn with_count(&self, outage: &Outage) -> Self {
+    pub(crate) fn with_count(&self, outage: &Outage) -> Self {
         let mut line = self.clone();
         line.add("outage", &time::span(outage.seconds));
         line.add("count", &outage.runs);
@@ -87,7 +87,7 @@ impl Line {
     }
 
     /// With the reason why this failure is logged whether or not it is news.
-    pub fn with_state_problem(&self, problem: &dyn Display) -> Self {
+    pub(crate) fn with_state_problem(&self, problem: &dyn Display) -> Self {
         let mut line = self.clone();
         line.fields += &field("state", &format!("unusable: {problem}"), MAX_STATE);
         line

@@ -16,7 +16,12 @@ const KIND: Kind = Kind {
     read: 16,
 };
 
-pub fn write(path: &Path, report: &Report<'_>, tag: &str, deadline: Instant) -> io::Result<()> {
+pub(crate) fn write(
+    path: &Path,
+    report: &Report<'_>,
+    tag: &str,
+    deadline: Instant,
+) -> io::Result<()> {
     let (replacement, _) = Replacement::begin(path, &KIND, deadline)?;
     replacement.commit(&render(report, tag))
 }

@@ -24,23 +24,23 @@ use crate::probe::failure::Description;
 use crate::probe::{Failure, Outcome, Target};
 
 /// The longest `--tag`.
-pub const MAX_TAG: usize = 48;
+pub(crate) const MAX_TAG: usize = 48;
 /// The longest that a failure's line waits for the state file, and that for another run's lock.
-pub const PATIENCE: Duration = Duration::from_millis(250);
+pub(crate) const PATIENCE: Duration = Duration::from_millis(250);
 /// How long before the deadline the wait for journald ends.
 const TIME_TO_EXIT: Duration = Duration::from_millis(5);
 
 /// Where the verdict goes, each as its option says.
 #[derive(Debug, Clone, PartialEq, Eq)]
 #[allow(missing_docs)]
-pub struct Output {
-    pub tag: String,
-    pub syslog_socket: Option<PathBuf>,
-    pub log_file: Option<PathBuf>,
-    pub state_file: Option<PathBuf>,
-    pub metrics_file: Option<PathBuf>,
-    pub no_record: bool,
-    pub json: bool,
+pub(crate) struct Output {
+    pub(crate) tag: String,
+    pub(crate) syslog_socket: Option<PathBuf>,
+    pub(crate) log_file: Option<PathBuf>,
+    pub(crate) state_file: Option<PathBuf>,
+    pub(crate) metrics_file: Option<PathBuf>,
+    pub(crate) no_record: bool,
+    pub(crate) json: bool,
 }
 
 impl Default for Output {
@@ -59,7 +59,7 @@ impl Default for Output {
 
 /// A verdict, with all that is said about it.
 #[derive(Debug)]
-pub struct Report<'a> {
+pub(crate) struct Report<'a> {
     outcome: Outcome,
     description: Option<Description>,
     targets: &'a [Target],
@@ -72,7 +72,7 @@ pub struct Report<'a> {
 
 impl<'a> Report<'a> {
     /// The report on a run against `targets` that has taken `elapsed`.
-    pub fn new(outcome: Outcome, targets: &'a [Target], elapsed: Duration) -> Self {
+    pub(crate) fn new(outcome: Outcome, targets: &'a [Target], elapsed: Duration) -> Self {
         Self {
             description: outcome.failure.as_ref().map(Failure::describe),
             announced: AtomicBool::new(outcome.failure.is_none()),
@@ -85,7 +85,7 @@ impl<'a> Report<'a> {
     }
 
     /// Writes to every sink. One may block for ever, but holds up no other.
-    pub fn deliver(&self, output: &Output, deadline: Instant) {
+    pub(crate) fn deliver(&self, output: &Output, deadline: Instant) {
         let line = Line::verdict(self);
         let print = || {
             if output.json {

@@ -18,25 +18,25 @@ use crate::sys::{fd, identity};
 const FLAGS: i32 = libc::O_NOFOLLOW | libc::O_NONBLOCK | libc::O_NOCTTY;
 
 /// How to tell one of our files from one that a mistyped option names.
-pub struct Kind {
+pub(crate) struct Kind {
     /// What a message calls the file.
-    pub name: &'static str,
+    pub(crate) name: &'static str,
     /// A file with this extension is ours, whatever it holds.
-    pub extension: &'static str,
+    pub(crate) extension: &'static str,
     /// A file that starts with this text is ours too.
-    pub opening: &'static str,
+    pub(crate) opening: &'static str,
     /// How much of the old file is wanted.
-    pub read: usize,
+    pub(crate) read: usize,
 }
 
 /// The file that is about to be replaced.
-pub struct Old {
-    pub bytes: Vec<u8>,
-    pub owner: u32,
+pub(crate) struct Old {
+    pub(crate) bytes: Vec<u8>,
+    pub(crate) owner: u32,
 }
 
 /// The sole right to replace a file, until dropped.
-pub struct Replacement<'a> {
+pub(crate) struct Replacement<'a> {
     path: &'a Path,
     /// `None` once it has been renamed.
     temporary: Option<PathBuf>,
@@ -45,7 +45,7 @@ pub struct Replacement<'a> {
 
 impl<'a> Replacement<'a> {
     /// Waits its turn until `deadline`, and refuses to replace what is not of this kind.
-    pub fn begin(
+    pub(crate) fn begin(
         path: &'a Path,
         kind: &Kind,
         deadline: Instant,
@@ -62,7 +62,7 @@ impl<'a> Replacement<'a> {
         Ok((replacement, old(path, kind)?))
     }
 
-    pub fn commit(mut self, text: &str) -> io::Result<()> {
+    pub(crate) fn commit(mut self, text: &str) -> io::Result<()> {
         self.file.write_all(text.as_bytes())?;
         self.file.set_permissions(Permissions::from_mode(0o644))?;
         if let Some(temporary) = &self.temporary {

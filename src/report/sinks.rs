@@ -18,23 +18,23 @@ use super::{Output, PATIENCE, together};
 use crate::format::time;
 use crate::sys::fd::{self, Ready};
 
-pub fn stdout(text: &str) {
+pub(crate) fn stdout(text: &str) {
     let _ = io::stdout().write_all(text.as_bytes());
 }
 
 /// Whether one log line would go out without waiting. A file never says that its disk hangs.
-pub fn has_room(stream: impl AsFd) -> bool {
+pub(crate) fn has_room(stream: impl AsFd) -> bool {
     let at_once = Instant::now() + Duration::from_millis(1);
     let stream = stream.as_fd();
     !fd::is_file(stream) && fd::wait(stream, Ready::Write, at_once).is_ok()
 }
 
-pub fn stderr(line: &Line) {
+pub(crate) fn stderr(line: &Line) {
     let _ = io::stderr().write_all(format!("{line}\n").as_bytes());
 }
 
 /// Says on stderr that an option's file was not written. In syslog it would repeat on every run.
-pub fn complain(option: &str, path: &Path, error: &dyn Display) {
+pub(crate) fn complain(option: &str, path: &Path, error: &dyn Display) {
     stderr(&Line::complaint(
         &format!("{option} {} was not written: {error}", path.display()),
         "the verdict stands; name a place that the check's user may write to",
@@ -44,7 +44,7 @@ pub fn complain(option: &str, path: &Path, error: &dyn Display) {
 /// Sends the line to syslog and to the log file. Returns whether either took it.
 ///
 /// If syslog is journald, its socket is left in `journal`.
-pub fn log(line: &Line, output: &Output, now: u64, journal: &Journal) -> bool {
+pub(crate) fn log(line: &Line, output: &Output, now: u64, journal: &Journal) -> bool {
     let taken = AtomicBool::new(false);
     let sender = format!("{}[{}]", output.tag, process::id());
     let socket = output.syslog_socket.as_deref();

@@ -10,11 +10,11 @@ pub struct Identity {
     /// The user.
     pub uid: u32,
     /// The primary group.
-    pub gid: u32,
+    pub(crate) gid: u32,
     /// The supplementary groups.
-    pub groups: Vec<u32>,
+    pub(crate) groups: Vec<u32>,
     /// The SELinux context, where SELinux is the security module.
-    pub selinux: Option<String>,
+    pub(crate) selinux: Option<String>,
 }
 
 impl Identity {

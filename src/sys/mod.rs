@@ -1,13 +1,13 @@
 //! System calls that the standard library lacks: the only unsafe code.
 #![allow(unsafe_code)]
 
-pub mod fd;
+pub(crate) mod fd;
 pub mod identity;
 #[cfg(feature = "diagnose")]
-pub mod label;
+pub(crate) mod label;
 #[cfg(feature = "diagnose")]
 pub(crate) mod packet;
-pub mod signal;
+pub(crate) mod signal;
 #[cfg(feature = "diagnose")]
-pub mod spawn;
+pub(crate) mod spawn;
 pub(crate) mod thread;

@@ -29,7 +29,7 @@ const CRASHES: [c_int; 5] = [
 static VERDICT: AtomicU16 = AtomicU16::new(u16::MAX);
 
 /// Holds back every signal that can be, here and in later threads, and turns a crash into an exit.
-pub fn shield() {
+pub(crate) fn shield() {
     let mut held = signal_set(libc::sigfillset, &[]);
     for signal in CRASHES {
         // SAFETY: `held` is an initialised set.
@@ -40,19 +40,19 @@ pub fn shield() {
 }
 
 /// Fixes the exit code, unless it is already fixed. Returns whether this call did.
-pub fn latch(code: u8) -> bool {
+pub(crate) fn latch(code: u8) -> bool {
     VERDICT
         .compare_exchange(u16::MAX, code.into(), Ordering::SeqCst, Ordering::SeqCst)
         .is_ok()
 }
 
 /// The exit code, if it is fixed.
-pub fn latched() -> Option<u8> {
+pub(crate) fn latched() -> Option<u8> {
     VERDICT.load(Ordering::SeqCst).try_into().ok()
 }
 
 /// Waits for a request to stop and names it; `None` at `deadline`. Needs [`shield`].
-pub fn wait_for_stop(deadline: Instant) -> Option<&'static str> {
+pub(crate) fn wait_for_stop(deadline: Instant) -> Option<&'static str> {
     let stops = signal_set(libc::sigemptyset, &STOPS.map(|(signal, _)| signal));
     loop {
         let left = deadline.checked_duration_since(Instant::now())?;
@@ -69,7 +69,7 @@ pub fn wait_for_stop(deadline: Instant) -> Option<&'static str> {
 }
 
 /// Ends the process, without a log line, after `time` or on SIGTERM: for when no thread can be had.
-pub fn exit_after(time: Duration) {
+pub(crate) fn exit_after(time: Duration) {
     let signals = [libc::SIGALRM, libc::SIGTERM];
     signals.into_iter().for_each(exit_on);
     mask(libc::SIG_UNBLOCK, &signal_set(libc::sigemptyset, &signals));
@@ -90,7 +90,7 @@ pub fn exit_after(time: Duration) {
 }
 
 /// Ends every thread at once, running no exit handler that could block.
-pub fn exit(code: u8) -> ! {
+pub(crate) fn exit(code: u8) -> ! {
     // SAFETY: _exit takes no pointer and may be called from anywhere, a signal handler included.
     unsafe { libc::_exit(code.into()) }
 }

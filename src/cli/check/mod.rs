@@ -10,8 +10,8 @@ use std::time::Duration;
 
 use clap::ArgMatches;
 
-pub use self::mistake::Mistake;
-pub use self::options::command;
+pub(crate) use self::mistake::Mistake;
+pub(crate) use self::options::command;
 use crate::probe::Settings;
 use crate::report::Output;
 
@@ -23,9 +23,9 @@ pub struct Invocation {
     /// The deadline for the whole process.
     pub timeout: Duration,
     /// Where the verdict goes. After a mistake, as much of it as could be understood.
-    pub output: Output,
+    pub(crate) output: Output,
     /// Whether a test asks for a panic.
-    pub panics: bool,
+    pub(crate) panics: bool,
 }
 
 /// Reads the arguments after the program's name. `None` if they ask for help or the version.

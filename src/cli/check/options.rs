@@ -37,7 +37,7 @@ const OPTIONS: &[(&str, Takes, &str)] = &[
 ];
 
 /// The `check` command.
-pub fn command() -> Command {
+pub(crate) fn command() -> Command {
     let command = Command::new("check")
         .version(env!("CARGO_PKG_VERSION"))
         .about("Probe the apiserver, and exit with the reason's code (the default)")
@@ -47,7 +47,7 @@ pub fn command() -> Command {
 }
 
 /// Whether the check has an option of this name.
-pub fn exists(name: &str) -> bool {
+pub(crate) fn exists(name: &str) -> bool {
     OPTIONS.iter().any(|(option, ..)| *option == name)
 }
 

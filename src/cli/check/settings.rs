@@ -14,14 +14,14 @@ use crate::probe::{CredentialOptions, Failure, Settings, Target};
 use crate::reason::Reason;
 use crate::report::{MAX_TAG, Output};
 
-pub const DEFAULT_TIMEOUT: Duration = Duration::from_secs(2);
+pub(crate) const DEFAULT_TIMEOUT: Duration = Duration::from_secs(2);
 const SHORTEST: Duration = Duration::from_millis(10);
 const LONGEST: Duration = Duration::from_secs(60);
 const DEFAULT_URL: &str = "https://127.0.0.1:6443";
 /// Each target costs a thread.
 const MAX_TARGETS: usize = 32;
 
-pub fn timeout(arguments: &Arguments<'_>) -> Result<Duration, Mistake> {
+pub(crate) fn timeout(arguments: &Arguments<'_>) -> Result<Duration, Mistake> {
     let Some(value) = arguments.value("timeout") else {
         return Ok(DEFAULT_TIMEOUT);
     };
@@ -35,7 +35,7 @@ pub fn timeout(arguments: &Arguments<'_>) -> Result<Duration, Mistake> {
 }
 
 /// Where the verdict goes. An option with a mistake in it is left out, and the rest still count.
-pub fn output(arguments: &Arguments<'_>, mistakes: &mut Vec<Mistake>) -> Output {
+pub(crate) fn output(arguments: &Arguments<'_>, mistakes: &mut Vec<Mistake>) -> Output {
     let mut written: Vec<(&str, PathBuf)> = Vec::new();
     let mut sink = |option: &'static str| {
         let path = match path(arguments, option) {
@@ -83,7 +83,7 @@ fn tag(value: &OsStr) -> Result<String, Mistake> {
     }
 }
 
-pub fn probe(arguments: &Arguments<'_>) -> Result<Settings, Mistake> {
+pub(crate) fn probe(arguments: &Arguments<'_>) -> Result<Settings, Mistake> {
     let mut tolerate = Vec::new();
     for value in arguments.values("tolerate") {
         tolerate.push(tolerable(value)?);

@@ -20,9 +20,9 @@ use crate::format::time::{now, seconds};
 use crate::keepalived::config::limits::MAX_BYTES;
 
 /// The exit code when there is an error finding.
-pub const EXIT_FAULTY: u8 = 65;
+pub(crate) const EXIT_FAULTY: u8 = 65;
 /// The exit code when there is no error finding, but something that matters could not be tried.
-pub const EXIT_UNPROVEN: u8 = 66;
+pub(crate) const EXIT_UNPROVEN: u8 = 66;
 
 /// A diagnosis, ready to be printed. Its text is raw.
 #[derive(Debug)]

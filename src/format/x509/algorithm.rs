@@ -25,7 +25,7 @@ pub enum KeyKind {
 /// A signature algorithm.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 #[allow(missing_docs)]
-pub enum SignatureKind {
+pub(crate) enum SignatureKind {
     Supported,
     EcdsaSha512,
     Sha1,
@@ -34,7 +34,7 @@ pub enum SignatureKind {
 
 impl KeyKind {
     /// Whether our TLS library can verify its signatures.
-    pub fn is_supported(self) -> bool {
+    pub(crate) fn is_supported(self) -> bool {
         matches!(
             self,
             Self::Rsa { bits: 2048..=8192 } | Self::P256 | Self::P384 | Self::Ed25519

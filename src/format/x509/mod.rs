@@ -5,7 +5,7 @@ mod algorithm;
 use std::fmt;
 use std::net::IpAddr;
 
-pub use self::algorithm::{KeyKind, SignatureKind};
+pub(crate) use self::algorithm::{KeyKind, SignatureKind};
 use super::der::{self, Reader};
 use super::time;
 
@@ -32,7 +32,7 @@ const CLIENT_AUTH: &[u8] = b"\x2b\x06\x01\x05\x05\x07\x03\x02";
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct Certificate {
     /// 1 or 3.
-    pub version: u8,
+    pub(crate) version: u8,
     /// Whom it is for.
     pub subject: Name,
     /// Who signed it.
@@ -42,27 +42,27 @@ pub struct Certificate {
     /// The end of its validity, in seconds since 1970.
     pub not_after: u64,
     /// The DNS names and IP addresses that it is valid for.
-    pub names: Vec<String>,
+    pub(crate) names: Vec<String>,
     /// Whether its basic constraints say CA:TRUE.
-    pub is_ca: bool,
+    pub(crate) is_ca: bool,
     /// The most intermediates that it allows under it.
-    pub path_length: Option<usize>,
+    pub(crate) path_length: Option<usize>,
     /// Whether its key usage, if it has one, lets it sign certificates.
-    pub signs_certificates: bool,
+    pub(crate) signs_certificates: bool,
     /// Its name constraints.
-    pub constraints: Constraints,
+    pub(crate) constraints: Constraints,
     /// Its critical extensions that webpki cannot apply.
-    pub critical: Vec<Extension>,
+    pub(crate) critical: Vec<Extension>,
     /// The algorithm that its issuer signed it with.
-    pub signature: SignatureKind,
+    pub(crate) signature: SignatureKind,
     /// Whether its extended key usage allows a server.
-    pub for_servers: bool,
+    pub(crate) for_servers: bool,
     /// Whether its extended key usage lets a client present it.
-    pub for_clients: bool,
+    pub(crate) for_clients: bool,
     /// The kind of its key.
     pub key: KeyKind,
     /// Its SubjectPublicKeyInfo in DER.
-    pub public_key: Vec<u8>,
+    pub(crate) public_key: Vec<u8>,
 }
 
 /// A distinguished name. Kubernetes reads the common name as a user, organisations as groups.
@@ -73,7 +73,7 @@ pub struct Name {
 
 /// What a CA limits in the certificates under it.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub enum Constraints {
+pub(crate) enum Constraints {
     /// Nothing.
     None,
     /// Only kinds of name that Go knows.
@@ -216,7 +216,8 @@ impl Certificate {
 
 impl Name {
     /// The organisations.
-    pub fn organisations(&self) -> impl Iterator<Item = &str> {
+    #[cfg(feature = "diagnose")]
+    pub(crate) fn organisations(&self) -> impl Iterator<Item = &str> {
         let matching = self.attributes.iter().filter(|(label, _)| *label == "O");
         matching.map(|(_, value)| value.as_str())
     }

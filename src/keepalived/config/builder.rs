@@ -20,7 +20,7 @@ const NEED_OPERAND: &str = "interval timeout weight rise fall user priority stat
 
 /// A block whose every line is taken as it comes, with no check of its first word.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub enum List {
+pub(crate) enum List {
     Addresses,
     ExcludedAddresses,
     UnicastPeers,
@@ -34,10 +34,10 @@ pub enum List {
     Other,
 }
 
-pub struct Builder {
+pub(crate) struct Builder {
     /// All but the instances, groups and problems, which [`Builder::finish`] adds.
-    pub config: Config,
-    pub problems: Problems,
+    pub(crate) config: Config,
+    pub(crate) problems: Problems,
     version: Version,
     globals: Globals,
     instances: Vec<InstanceDraft>,
@@ -46,7 +46,7 @@ pub struct Builder {
 }
 
 impl Builder {
-    pub fn new(version: Version) -> Self {
+    pub(crate) fn new(version: Version) -> Self {
         Self {
             config: Config::default(),
             problems: Problems::default(),
@@ -59,7 +59,7 @@ impl Builder {
     }
 
     /// Starts a script, an instance or a sync group; `None` if keepalived skips it.
-    pub fn open_block(&mut self, statement: &Statement) -> Result<Option<Block>, Limit> {
+    pub(crate) fn open_block(&mut self, statement: &Statement) -> Result<Option<Block>, Limit> {
         let (name, line) = (statement.operand(0).to_owned(), statement.line.clone());
         if name.is_empty() {
             let is_fatal = statement.keyword == "vrrp_script";
@@ -104,7 +104,7 @@ impl Builder {
     }
 
     /// Starts any other block of the top level; `None` if we pass over its content.
-    pub fn open_other(&mut self, statement: &Statement) -> Result<Option<List>, Limit> {
+    pub(crate) fn open_other(&mut self, statement: &Statement) -> Result<Option<List>, Limit> {
         let (name, line) = (statement.operand(0).to_owned(), statement.line.clone());
         match statement.keyword {
             "vrrp_track_process" => {
@@ -146,7 +146,7 @@ impl Builder {
     }
 
     /// Applies a keyword that opens no block.
-    pub fn setting(&mut self, block: Block, statement: &Statement) {
+    pub(crate) fn setting(&mut self, block: Block, statement: &Statement) {
         if statement.operands.is_empty() && listed(NEED_OPERAND, statement.keyword).is_some() {
             return self
                 .problems
@@ -209,7 +209,12 @@ impl Builder {
     }
 
     /// Takes a line of a list that stands in `block`.
-    pub fn entry(&mut self, block: Block, list: List, statement: &Statement) -> Result<(), Limit> {
+    pub(crate) fn entry(
+        &mut self,
+        block: Block,
+        list: List,
+        statement: &Statement,
+    ) -> Result<(), Limit> {
         let (config, version, problems) = (&mut self.config, self.version, &mut self.problems);
         match (list, self.instances.last_mut()) {
             (List::Addresses | List::ExcludedAddresses, Some(draft)) => {
@@ -255,7 +260,7 @@ impl Builder {
         Ok(())
     }
 
-    pub fn finish(&mut self) -> Result<Config, Limit> {
+    pub(crate) fn finish(&mut self) -> Result<Config, Limit> {
         let mut config = std::mem::take(&mut self.config);
         let commands = config
             .scripts

@@ -8,10 +8,10 @@ use super::words::{c_integer, text};
 
 /// The definitions so far, by name. A value of several lines has `\n` between them.
 #[derive(Debug, Default)]
-pub struct Definitions(HashMap<Vec<u8>, Vec<u8>>);
+pub(crate) struct Definitions(HashMap<Vec<u8>, Vec<u8>>);
 
 impl Definitions {
-    pub fn set(&mut self, name: &[u8], value: &[u8]) -> Result<(), Limit> {
+    pub(crate) fn set(&mut self, name: &[u8], value: &[u8]) -> Result<(), Limit> {
         if !self.0.contains_key(name) {
             room_for_name(self.0.len())?;
         }
@@ -20,7 +20,7 @@ impl Definitions {
     }
 
     /// The first use of a defined name at or after `from`, and its value.
-    pub fn next_use(&self, line: &[u8], from: usize) -> Option<(Range<usize>, Vec<u8>)> {
+    pub(crate) fn next_use(&self, line: &[u8], from: usize) -> Option<(Range<usize>, Vec<u8>)> {
         let mut dollars = (from..line.len()).filter(|&at| line[at] == b'$');
         dollars.find_map(|start| {
             let (length, value) = self.reference(&line[start + 1..])?;
@@ -49,12 +49,12 @@ impl Definitions {
 }
 
 /// Whether a value has several lines. The first always ends within a line's length.
-pub fn is_multiline(value: &[u8]) -> bool {
+pub(crate) fn is_multiline(value: &[u8]) -> bool {
     value.contains(&b'\n')
 }
 
 /// The name and value of `$NAME=value`.
-pub fn definition(line: &[u8]) -> Option<(&[u8], &[u8])> {
+pub(crate) fn definition(line: &[u8]) -> Option<(&[u8], &[u8])> {
     let (name, rest) = split_name(line.strip_prefix(b"$")?)?;
     Some((name, rest.strip_prefix(b"=")?.trim_ascii_start()))
 }
@@ -67,7 +67,7 @@ fn split_name(bytes: &[u8]) -> Option<(&[u8], &[u8])> {
 
 /// The values that a repetition gives its names.
 #[derive(Debug, PartialEq, Eq)]
-pub enum Repetition {
+pub(crate) enum Repetition {
     Sequence {
         name: String,
         first: i64,
@@ -83,7 +83,7 @@ pub enum Repetition {
 
 impl Repetition {
     /// Reads `~SEQ(NAME, [first, [step,]] last`, up to but without the `)`.
-    pub fn sequence(head: &[u8]) -> Option<Self> {
+    pub(crate) fn sequence(head: &[u8]) -> Option<Self> {
         let head = text(head);
         let (keyword, operands) = head.split_once('(')?;
         let mut operands = operands.split(',').map(str::trim);
@@ -107,7 +107,7 @@ impl Repetition {
     }
 
     /// Reads `~LST(NAME, a, b` or `~LST({N, M}, {a, b}, {c, d}`, up to but without the `)`.
-    pub fn list(head: &[u8]) -> Option<Self> {
+    pub(crate) fn list(head: &[u8]) -> Option<Self> {
         let head = text(head);
         let mut rows: Vec<Vec<String>> = Vec::new();
         let mut in_braces = false;
@@ -125,7 +125,7 @@ impl Repetition {
     }
 
     /// The names and their values in this round, counted from 0; `None` after the last.
-    pub fn round(&self, round: usize) -> Option<Vec<(&str, String)>> {
+    pub(crate) fn round(&self, round: usize) -> Option<Vec<(&str, String)>> {
         match self {
             Self::Sequence {
                 name,

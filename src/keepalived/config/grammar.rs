@@ -29,8 +29,8 @@ struct Frame {
     unclosed: Problem,
 }
 
-pub struct Grammar {
-    pub builder: Builder,
+pub(crate) struct Grammar {
+    pub(crate) builder: Builder,
     version: Version,
     frames: Vec<Frame>,
     awaits_brace: bool,
@@ -38,7 +38,7 @@ pub struct Grammar {
 }
 
 impl Grammar {
-    pub fn new(version: Version) -> Self {
+    pub(crate) fn new(version: Version) -> Self {
         Self {
             builder: Builder::new(version),
             version,
@@ -48,12 +48,12 @@ impl Grammar {
         }
     }
 
-    pub fn report(&mut self, problem: Problem) {
+    pub(crate) fn report(&mut self, problem: Problem) {
         self.builder.problems.report(problem);
     }
 
     /// Takes a line that needs no more expansion.
-    pub fn line(&mut self, mut content: &[u8], line: &Line) -> Result<(), Limit> {
+    pub(crate) fn line(&mut self, mut content: &[u8], line: &Line) -> Result<(), Limit> {
         if self.version < FREE_BRACES {
             return self.old_line(content, line);
         }
@@ -282,7 +282,7 @@ impl Grammar {
         }
     }
 
-    pub fn finish(&mut self) -> Result<Config, Limit> {
+    pub(crate) fn finish(&mut self) -> Result<Config, Limit> {
         self.unclosed(None);
         self.builder.finish()
     }

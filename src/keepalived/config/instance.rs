@@ -5,76 +5,76 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use super::line::{Defaulted, Line, Setting};
-pub use crate::network::Password;
+pub(crate) use crate::network::Password;
 
 /// The priority of an instance that owns its addresses.
-pub const OWNER_PRIORITY: u8 = 255;
+pub(crate) const OWNER_PRIORITY: u8 = 255;
 /// The priority of an instance that sets none.
-pub const DEFAULT_PRIORITY: u8 = 100;
+pub(crate) const DEFAULT_PRIORITY: u8 = 100;
 /// The largest weight that keepalived accepts without complaint.
 pub const MAX_WEIGHT: i32 = 253;
 /// Where IPv4 adverts go unless the config says otherwise.
-pub const MULTICAST_GROUP_4: Ipv4Addr = Ipv4Addr::new(224, 0, 0, 18);
+pub(crate) const MULTICAST_GROUP_4: Ipv4Addr = Ipv4Addr::new(224, 0, 0, 18);
 /// Where IPv6 adverts go unless the config says otherwise.
-pub const MULTICAST_GROUP_6: Ipv6Addr = Ipv6Addr::new(0xff02, 0, 0, 0, 0, 0, 0, 0x12);
+pub(crate) const MULTICAST_GROUP_6: Ipv6Addr = Ipv6Addr::new(0xff02, 0, 0, 0, 0, 0, 0, 0x12);
 
 /// A `vrrp_instance` block.
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct Instance {
     /// The name that the log and sync groups use.
-    pub name: String,
+    pub(crate) name: String,
     /// The line that opens the block.
-    pub line: Line,
+    pub(crate) line: Line,
     /// `interface`.
-    pub interface: Option<Setting<String>>,
+    pub(crate) interface: Option<Setting<String>>,
     /// `virtual_router_id`, if it is a number from 1 to 255.
-    pub router_id: Option<Setting<u8>>,
+    pub(crate) router_id: Option<Setting<u8>>,
     /// The operand of the last `virtual_router_id`, valid or not.
-    pub written_router_id: Option<Setting<String>>,
+    pub(crate) written_router_id: Option<Setting<String>>,
     /// `state`.
-    pub initial_state: Defaulted<InitialState>,
+    pub(crate) initial_state: Defaulted<InitialState>,
     /// `priority`. The default is 100, or 255 with `state MASTER`.
     pub priority: Defaulted<u8>,
     /// The version of VRRP, 2 or 3: from `version`, the address family or `vrrp_version`.
-    pub version: Defaulted<u8>,
+    pub(crate) version: Defaulted<u8>,
     /// Whether adverts travel over IPv6. The first address of any kind in the block decides.
-    pub is_ipv6: bool,
+    pub(crate) is_ipv6: bool,
     /// `advert_int`, rounded as the version of VRRP requires.
-    pub advert_int: Defaulted<Duration>,
+    pub(crate) advert_int: Defaulted<Duration>,
     /// How many adverts it must miss before it takes over.
-    pub missed_adverts: u32,
+    pub(crate) missed_adverts: u32,
     /// `authentication`, if keepalived honours it. VRRP 3 and strict mode have none.
-    pub authentication: Option<Authentication>,
+    pub(crate) authentication: Option<Authentication>,
     /// `unicast_src_ip` or `mcast_src_ip`.
-    pub source: Option<Setting<IpAddr>>,
+    pub(crate) source: Option<Setting<IpAddr>>,
     /// `unicast_peer`. With none, adverts go to [`Instance::multicast_group`].
-    pub unicast_peers: Vec<Setting<IpAddr>>,
+    pub(crate) unicast_peers: Vec<Setting<IpAddr>>,
     /// `mcast_dst_ip`, or else `vrrp_mcast_group4` or `vrrp_mcast_group6`.
-    pub multicast_group: Defaulted<IpAddr>,
+    pub(crate) multicast_group: Defaulted<IpAddr>,
     /// `use_vmac` or `use_ipvlan`.
-    pub virtual_link: Option<Setting<VirtualLink>>,
+    pub(crate) virtual_link: Option<Setting<VirtualLink>>,
     /// The line with `vmac_xmit_base`: adverts use `interface`, not the virtual link.
-    pub adverts_on_base: Option<Line>,
+    pub(crate) adverts_on_base: Option<Line>,
     /// `virtual_ipaddress` and `virtual_ipaddress_excluded`, in the order written.
-    pub addresses: Vec<Address>,
+    pub(crate) addresses: Vec<Address>,
     /// The first entry of `virtual_ipaddress` that keepalived drops.
-    pub invalid_address: Option<Line>,
+    pub(crate) invalid_address: Option<Line>,
     /// `no_virtual_ipaddress`.
-    pub needs_no_address: bool,
+    pub(crate) needs_no_address: bool,
     /// Whether a change of state runs a script, or adds routes or rules.
-    pub has_side_effects: bool,
+    pub(crate) has_side_effects: bool,
     /// The line with `vrrp_strict` or `strict_mode`, if strict mode is on.
-    pub strict: Option<Line>,
+    pub(crate) strict: Option<Line>,
     /// The line that makes keepalived drop traffic to the VIP: `no_accept`, or strict mode.
-    pub drops_traffic: Option<Line>,
+    pub(crate) drops_traffic: Option<Line>,
     /// The line with `dont_track_primary`.
-    pub dont_track_primary: Option<Line>,
+    pub(crate) dont_track_primary: Option<Line>,
     /// The `nopreempt` line, if keepalived honours it.
-    pub nopreempt: Option<Line>,
+    pub(crate) nopreempt: Option<Line>,
     /// `preempt_delay`, if keepalived honours it.
-    pub preempt_delay: Defaulted<Duration>,
+    pub(crate) preempt_delay: Defaulted<Duration>,
     /// What it tracks, then what reaches it through its sync group.
-    pub tracks: Vec<Track>,
+    pub(crate) tracks: Vec<Track>,
 }
 
 impl Instance {
@@ -111,42 +111,42 @@ impl Instance {
     }
 
     /// The router id, if the instance has a valid one.
-    pub fn vrid(&self) -> Option<u8> {
+    pub(crate) fn vrid(&self) -> Option<u8> {
         self.router_id.as_ref().map(|id| id.value)
     }
 
     /// The operand of `interface`.
-    pub fn interface_name(&self) -> Option<&str> {
+    pub(crate) fn interface_name(&self) -> Option<&str> {
         self.interface.as_ref().map(|name| name.value.as_str())
     }
 
     /// Whether adverts go to listed peers and not to a multicast group.
-    pub fn is_unicast(&self) -> bool {
+    pub(crate) fn is_unicast(&self) -> bool {
         !self.unicast_peers.is_empty()
     }
 
     /// Whether `unicast_peer` lists `ip`.
-    pub fn sends_to(&self, ip: IpAddr) -> bool {
+    pub(crate) fn sends_to(&self, ip: IpAddr) -> bool {
         self.unicast_peers.iter().any(|peer| peer.value == ip)
     }
 
     /// Whether the priority is 255, which no weight changes.
-    pub fn is_owner(&self) -> bool {
+    pub(crate) fn is_owner(&self) -> bool {
         self.priority.value == OWNER_PRIORITY
     }
 
     /// The addresses that adverts carry.
-    pub fn advertised(&self) -> impl Iterator<Item = &Address> + Clone {
+    pub(crate) fn advertised(&self) -> impl Iterator<Item = &Address> + Clone {
         self.addresses.iter().filter(|address| !address.excluded)
     }
 
     /// Whether `ip` is one of the VIPs.
-    pub fn has_address(&self, ip: IpAddr) -> bool {
+    pub(crate) fn has_address(&self, ip: IpAddr) -> bool {
         self.addresses.iter().any(|address| address.ip == ip)
     }
 
     /// The tracks of every kind that keepalived does not discard.
-    pub fn active_tracks(&self) -> impl Iterator<Item = &Track> + Clone {
+    pub(crate) fn active_tracks(&self) -> impl Iterator<Item = &Track> + Clone {
         self.tracks.iter().filter(|track| track.ignored.is_none())
     }
 
@@ -157,24 +157,24 @@ impl Instance {
     }
 
     /// The entries of `track_script` that keepalived does not discard.
-    pub fn active_scripts(&self) -> impl Iterator<Item = &Track> + Clone {
+    pub(crate) fn active_scripts(&self) -> impl Iterator<Item = &Track> + Clone {
         self.script_tracks().filter(|track| track.ignored.is_none())
     }
 
     /// Whether keepalived lets the script of this name decide for the instance.
-    pub fn is_guarded_by(&self, script: &str) -> bool {
+    pub(crate) fn is_guarded_by(&self, script: &str) -> bool {
         self.active_scripts().any(|track| &*track.name == script)
     }
 
     /// Whether it names no check of a service at all.
-    pub fn is_unguarded(&self) -> bool {
+    pub(crate) fn is_unguarded(&self) -> bool {
         self.tracks
             .iter()
             .all(|track| track.kind == Tracked::Interface)
     }
 
     /// Whether it tracks a process, a file or a BFD session.
-    pub fn has_other_checks(&self) -> bool {
+    pub(crate) fn has_other_checks(&self) -> bool {
         let mut kinds = self.tracks.iter().map(|track| track.kind);
         kinds.any(|kind| matches!(kind, Tracked::Process | Tracked::File | Tracked::Bfd))
     }
@@ -182,7 +182,7 @@ impl Instance {
 
 /// The operand of `state`.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub enum InitialState {
+pub(crate) enum InitialState {
     /// `MASTER`.
     Master,
     /// `BACKUP`, or a word that keepalived does not know.
@@ -191,31 +191,31 @@ pub enum InitialState {
 
 /// A VIP.
 #[derive(Debug, Clone, PartialEq, Eq)]
-pub struct Address {
+pub(crate) struct Address {
     /// The address itself.
-    pub ip: IpAddr,
+    pub(crate) ip: IpAddr,
     /// The length of the mask; that of a single host if none is written.
-    pub prefix: u8,
+    pub(crate) prefix: u8,
     /// `dev`, which puts the address on another interface than the instance's.
-    pub device: Option<String>,
+    pub(crate) device: Option<String>,
     /// Whether it is in `virtual_ipaddress_excluded`, and so left out of adverts.
-    pub excluded: bool,
+    pub(crate) excluded: bool,
     /// The line that lists the address.
-    pub line: Line,
+    pub(crate) line: Line,
 }
 
 /// An `authentication` block.
 #[derive(Debug, Clone, PartialEq, Eq)]
-pub struct Authentication {
+pub(crate) struct Authentication {
     /// `auth_type`.
-    pub kind: Setting<AuthType>,
+    pub(crate) kind: Setting<AuthType>,
     /// `auth_pass`.
-    pub password: Setting<Password>,
+    pub(crate) password: Setting<Password>,
 }
 
 /// The operand of `auth_type`.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub enum AuthType {
+pub(crate) enum AuthType {
     /// `PASS`: adverts carry the password in clear.
     Pass,
     /// `AH`: adverts are signed, and travel as IP protocol 51.
@@ -224,22 +224,22 @@ pub enum AuthType {
 
 /// An interface that keepalived makes on top of the instance's, to carry the VIPs.
 #[derive(Debug, Clone, PartialEq, Eq)]
-pub struct VirtualLink {
+pub(crate) struct VirtualLink {
     /// Whether it is `use_ipvlan` and not `use_vmac`.
-    pub is_ipvlan: bool,
+    pub(crate) is_ipvlan: bool,
     /// The interface's name; `None` if keepalived chooses one, such as `vrrp.51`.
-    pub name: Option<String>,
+    pub(crate) name: Option<String>,
 }
 
 /// An entry of `track_script`, `track_process` or one of their like.
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct Track {
     /// The list that holds the entry.
-    pub kind: Tracked,
+    pub(crate) kind: Tracked,
     /// The block or interface that the entry names.
     pub name: Arc<str>,
     /// The entry's line.
-    pub line: Line,
+    pub(crate) line: Line,
     /// The entry's own weight or else the block's, with the line that decides it.
     pub weight: Setting<Weight>,
     /// Why keepalived discards the entry.
@@ -248,14 +248,14 @@ pub struct Track {
 
 impl Track {
     /// Whether both name the same script, process, file or interface.
-    pub fn names_same(&self, other: &Self) -> bool {
+    pub(crate) fn names_same(&self, other: &Self) -> bool {
         self.kind == other.kind && self.name == other.name
     }
 }
 
 /// What an instance can track.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub enum Tracked {
+pub(crate) enum Tracked {
     /// `track_script`.
     Script,
     /// `track_interface`.
@@ -270,7 +270,7 @@ pub enum Tracked {
 
 impl Tracked {
     /// The keyword that opens the list.
-    pub fn keyword(self) -> &'static str {
+    pub(crate) fn keyword(self) -> &'static str {
         match self {
             Self::Script => "track_script",
             Self::Interface => "track_interface",
@@ -287,7 +287,7 @@ pub struct Weight {
     /// Negative applies while failing, positive while passing; 0 puts the instance into FAULT.
     pub amount: i32,
     /// `reverse`.
-    pub reverse: bool,
+    pub(crate) reverse: bool,
 }
 
 /// Why a [`Track`] has no effect.

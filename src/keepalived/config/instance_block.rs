@@ -13,21 +13,21 @@ use super::words::{leading_integer, milliseconds, plain_words};
 use crate::keepalived::version::Version;
 
 /// An instance, and the statements whose effect depends on lines that may follow.
-pub struct InstanceDraft {
-    pub instance: Instance,
-    pub strict: Option<Setting<bool>>,
-    pub accept: Option<Setting<bool>>,
-    pub version: Option<Setting<u8>>,
-    pub missed_adverts: Option<u32>,
-    pub multicast_group: Option<Setting<IpAddr>>,
-    pub auth_type: Option<Setting<AuthType>>,
-    pub password: Option<Setting<Password>>,
+pub(crate) struct InstanceDraft {
+    pub(crate) instance: Instance,
+    pub(crate) strict: Option<Setting<bool>>,
+    pub(crate) accept: Option<Setting<bool>>,
+    pub(crate) version: Option<Setting<u8>>,
+    pub(crate) missed_adverts: Option<u32>,
+    pub(crate) multicast_group: Option<Setting<IpAddr>>,
+    pub(crate) auth_type: Option<Setting<AuthType>>,
+    pub(crate) password: Option<Setting<Password>>,
     /// Whether an address has fixed [`Instance::is_ipv6`] yet.
     has_family: bool,
 }
 
 impl InstanceDraft {
-    pub fn new(instance: Instance) -> Self {
+    pub(crate) fn new(instance: Instance) -> Self {
         Self {
             instance,
             strict: None,
@@ -41,7 +41,12 @@ impl InstanceDraft {
         }
     }
 
-    pub fn apply(&mut self, statement: &Statement, version: Version, problems: &mut Problems) {
+    pub(crate) fn apply(
+        &mut self,
+        statement: &Statement,
+        version: Version,
+        problems: &mut Problems,
+    ) {
         let (word, line) = (statement.operand(0), statement.line.clone());
         let instance = &mut self.instance;
         match statement.keyword {
@@ -106,7 +111,12 @@ impl InstanceDraft {
     }
 
     /// Takes `ADDRESS[/PREFIX] [dev NAME] ...`.
-    pub fn add_address(&mut self, entry: &Statement, excluded: bool, problems: &mut Problems) {
+    pub(crate) fn add_address(
+        &mut self,
+        entry: &Statement,
+        excluded: bool,
+        problems: &mut Problems,
+    ) {
         let (word, prefix) = entry.keyword.split_once('/').unwrap_or((entry.keyword, ""));
         let ip = if excluded {
             address(word, entry, problems)
@@ -132,14 +142,14 @@ impl InstanceDraft {
         });
     }
 
-    pub fn add_peer(&mut self, entry: &Statement, problems: &mut Problems) {
+    pub(crate) fn add_peer(&mut self, entry: &Statement, problems: &mut Problems) {
         if let Some(ip) = self.address_of_our_family(entry.keyword, entry, problems) {
             self.instance.unicast_peers.push(entry.setting(ip));
         }
     }
 
     /// Takes a line of `authentication`.
-    pub fn authenticate(&mut self, statement: &Statement) {
+    pub(crate) fn authenticate(&mut self, statement: &Statement) {
         match (statement.keyword, statement.operand(0)) {
             ("auth_type", "PASS") => self.auth_type = Some(statement.setting(AuthType::Pass)),
             ("auth_type", "AH") => self.auth_type = Some(statement.setting(AuthType::Ah)),

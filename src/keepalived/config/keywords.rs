@@ -6,7 +6,7 @@ use crate::format::suggest::nearest;
 
 /// A block whose statements we read.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub enum Block {
+pub(crate) enum Block {
     Top,
     Global,
     Script,
@@ -15,12 +15,12 @@ pub enum Block {
 }
 
 /// Blocks at the top level whose keywords we do not check.
-pub const OTHER_BLOCKS: &str = "virtual_server virtual_server_group SSL static_ipaddress \
+pub(crate) const OTHER_BLOCKS: &str = "virtual_server virtual_server_group SSL static_ipaddress \
     static_routes static_rules garp_group track_group track_file vrrp_track_file \
     vrrp_track_process bfd_instance linkbeat_interfaces interface_up_down_delays";
 
 /// Blocks inside other blocks that we pass over.
-pub const OTHER_LISTS: &str = "notification_email auth_hmac";
+pub(crate) const OTHER_LISTS: &str = "notification_email auth_hmac";
 
 /// Keywords whose loss changes whether a check runs or the VIP moves.
 const DECISIVE: &str = "vrrp_script vrrp_instance vrrp_sync_group track_script script script_user \
@@ -63,7 +63,7 @@ const GLOBAL_FAMILIES: &str = "vrrp_ lvs_ checker_ bfd_ smtp_ snmp_ enable_snmp_
 
 impl Block {
     /// The keyword that opens it.
-    pub fn keyword(self) -> Option<&'static str> {
+    pub(crate) fn keyword(self) -> Option<&'static str> {
         match self {
             Self::Top => None,
             Self::Global => Some("global_defs"),
@@ -73,7 +73,7 @@ impl Block {
         }
     }
 
-    pub fn knows(self, word: &str) -> bool {
+    pub(crate) fn knows(self, word: &str) -> bool {
         let in_family = || {
             GLOBAL_FAMILIES
                 .split(' ')
@@ -85,7 +85,7 @@ impl Block {
     }
 
     /// The keyword of this block that `word` may be a typo for.
-    pub fn nearest(self, word: &str) -> Option<&'static str> {
+    pub(crate) fn nearest(self, word: &str) -> Option<&'static str> {
         nearest(word, &mut self.keywords())
     }
 
@@ -106,7 +106,7 @@ impl Block {
     }
 }
 
-pub fn listed(list: &'static str, word: &str) -> Option<&'static str> {
+pub(crate) fn listed(list: &'static str, word: &str) -> Option<&'static str> {
     // Searching the whole list at once is several times faster for a word that it lacks.
     if !list.contains(word) {
         return None;
@@ -114,12 +114,12 @@ pub fn listed(list: &'static str, word: &str) -> Option<&'static str> {
     list.split(' ').find(|keyword| *keyword == word)
 }
 
-pub fn decisive(word: &str) -> Option<&'static str> {
+pub(crate) fn decisive(word: &str) -> Option<&'static str> {
     listed(DECISIVE, word)
 }
 
 /// Whether this word opens a block that can only be at the top level.
-pub fn opens_top_block(word: &str) -> bool {
+pub(crate) fn opens_top_block(word: &str) -> bool {
     let ours = "global_defs vrrp_script vrrp_instance vrrp_sync_group";
     listed(ours, word).or(listed(OTHER_BLOCKS, word)).is_some() && word != "track_file"
 }

@@ -6,23 +6,23 @@ use crate::format::text::size;
 use crate::node::glob::Exhausted;
 
 /// keepalived's line buffer, without the terminating NUL.
-pub const MAX_LINE: usize = 1023;
+pub(crate) const MAX_LINE: usize = 1023;
 /// All files together.
-pub const MAX_BYTES: usize = 4 << 20;
+pub(crate) const MAX_BYTES: usize = 4 << 20;
 /// Files opened.
-pub const MAX_FILES: usize = 1024;
+pub(crate) const MAX_FILES: usize = 1024;
 /// Includes, repetitions and definitions inside one another.
-pub const MAX_DEPTH: usize = 32;
+pub(crate) const MAX_DEPTH: usize = 32;
 /// Bytes produced or compared by expansions and globs.
-pub const MAX_EXPANSION: usize = 8 << 20;
+pub(crate) const MAX_EXPANSION: usize = 8 << 20;
 /// Each of: definitions, `@` ids, scripts, instances, sync groups.
-pub const MAX_NAMES: usize = 1024;
+pub(crate) const MAX_NAMES: usize = 1024;
 /// Addresses, group members and tracked scripts together.
-pub const MAX_ENTRIES: usize = 4096;
+pub(crate) const MAX_ENTRIES: usize = 4096;
 /// The words of all `script` lines together.
-pub const MAX_COMMAND_WORDS: usize = 32 << 10;
+pub(crate) const MAX_COMMAND_WORDS: usize = 32 << 10;
 /// Problems beyond this many are not recorded, unless one is the first that is fatal.
-pub const MAX_PROBLEMS: usize = 50;
+pub(crate) const MAX_PROBLEMS: usize = 50;
 
 /// A bound that a configuration exceeds.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -85,7 +85,7 @@ pub(super) fn room_for_name(length: usize) -> Result<(), Limit> {
 pub(super) struct Entries(usize);
 
 impl Entries {
-    pub fn add(&mut self, count: usize) -> Result<(), Limit> {
+    pub(crate) fn add(&mut self, count: usize) -> Result<(), Limit> {
         self.0 += count;
         if self.0 > MAX_ENTRIES {
             return Err(Limit::Entries);

@@ -8,16 +8,16 @@ use std::sync::Arc;
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct Line {
     /// The path as the node sees it.
-    pub file: Arc<Path>,
+    pub(crate) file: Arc<Path>,
     /// Counted from 1; 0 stands for the file as a whole.
     pub number: usize,
     /// The text before any expansion, without the line ending.
-    pub text: Arc<str>,
+    pub(crate) text: Arc<str>,
 }
 
 impl Line {
     /// Whether this line comes before `other` in the same file.
-    pub fn is_above(&self, other: &Self) -> bool {
+    pub(crate) fn is_above(&self, other: &Self) -> bool {
         self.file == other.file && self.number < other.number
     }
 }
@@ -37,7 +37,7 @@ pub struct Setting<T> {
     /// The value as keepalived understands it.
     pub value: T,
     /// The line that sets the value.
-    pub line: Line,
+    pub(crate) line: Line,
 }
 
 /// A value that keepalived supplies when no line sets it.
@@ -46,7 +46,7 @@ pub struct Defaulted<T> {
     /// The value that keepalived uses.
     pub value: T,
     /// The line that sets the value; `None` for the default.
-    pub line: Option<Line>,
+    pub(crate) line: Option<Line>,
 }
 
 impl<T> Defaulted<T> {

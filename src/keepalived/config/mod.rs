@@ -10,7 +10,7 @@ mod grammar;
 mod instance;
 mod instance_block;
 mod keywords;
-pub mod limits;
+pub(crate) mod limits;
 mod line;
 mod model;
 mod problem;
@@ -31,12 +31,12 @@ use std::{fmt, io};
 pub(crate) use copy::{ConfigCopy, is_stream};
 pub use instance::*;
 use limits::{Limit, MAX_BYTES};
-pub use line::{Defaulted, Line, Setting};
+pub(crate) use line::{Line, Setting};
 pub use model::*;
-pub use problem::{Problem, ProblemKind};
+pub(crate) use problem::{Problem, ProblemKind};
 use reader::{Includes, Reader};
 use words::{Escapes, quoted_words};
-pub use words::{milliseconds, umask};
+pub(crate) use words::{milliseconds, umask};
 
 use super::version::Version;
 use crate::node::root::Root;
@@ -70,7 +70,7 @@ impl fmt::Display for ReadError {
 
 impl Config {
     /// Reads the file at `path` and all that it includes.
-    pub fn read(root: &Root, path: &Path, dialect: &Dialect) -> Result<Self, ReadError> {
+    pub(crate) fn read(root: &Root, path: &Path, dialect: &Dialect) -> Result<Self, ReadError> {
         let bytes = root.read(path, MAX_BYTES);
         let bytes = bytes.map_err(|error| ReadError::Unreadable(path.to_owned(), error))?;
         let includes = Includes {

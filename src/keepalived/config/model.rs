@@ -13,41 +13,41 @@ use super::problem::Problem;
 #[derive(Debug, Clone, Default)]
 pub struct Config {
     /// The files that were read, the main one first.
-    pub files: Vec<PathBuf>,
+    pub(crate) files: Vec<PathBuf>,
     /// `script_user`.
-    pub script_user: Option<Setting<Account>>,
+    pub(crate) script_user: Option<Setting<Account>>,
     /// The line with `enable_script_security`.
-    pub script_security: Option<Line>,
+    pub(crate) script_security: Option<Line>,
     /// `umask`.
-    pub umask: Option<u32>,
+    pub(crate) umask: Option<u32>,
     /// `net_namespace`.
-    pub net_namespace: Option<Setting<String>>,
+    pub(crate) net_namespace: Option<Setting<String>>,
     /// The line with `dynamic_interfaces`, which lets keepalived wait for an absent interface.
-    pub dynamic_interfaces: Option<Line>,
+    pub(crate) dynamic_interfaces: Option<Line>,
     /// `vrrp_startup_delay`: how long after its start keepalived begins to elect.
-    pub startup_delay: Duration,
+    pub(crate) startup_delay: Duration,
     /// The `vrrp_script` blocks, in order.
     pub scripts: Vec<Script>,
     /// The `vrrp_track_process` blocks, in order.
-    pub processes: Vec<TrackedProcess>,
+    pub(crate) processes: Vec<TrackedProcess>,
     /// The `track_file` and `vrrp_track_file` blocks at the top level, in order.
-    pub tracked_files: Vec<TrackedFile>,
+    pub(crate) tracked_files: Vec<TrackedFile>,
     /// The `vrrp_instance` blocks, in order.
     pub instances: Vec<Instance>,
     /// The sync groups that keepalived keeps.
-    pub sync_groups: Vec<SyncGroup>,
+    pub(crate) sync_groups: Vec<SyncGroup>,
     /// The `virtual_server` blocks, in order.
-    pub virtual_servers: Vec<VirtualServer>,
+    pub(crate) virtual_servers: Vec<VirtualServer>,
     /// `use_symlink_paths`.
-    pub keeps_links: bool,
+    pub(crate) keeps_links: bool,
     /// The ids that `@id` lines mention.
-    pub ids: Vec<String>,
+    pub(crate) ids: Vec<String>,
     /// The `include` lines whose files are on another machine, and were not read.
-    pub left_out: Vec<Line>,
+    pub(crate) left_out: Vec<Line>,
     /// The lines that keepalived would misread, in order.
     pub problems: Vec<Problem>,
     /// A hash of the text, blind to comments, blanks and the division into files.
-    pub digest: u64,
+    pub(crate) digest: u64,
 }
 
 impl Config {
@@ -61,29 +61,29 @@ impl Config {
     }
 
     /// The problem that stops keepalived from running anything, if there is one.
-    pub fn fatal_problem(&self) -> Option<&Problem> {
+    pub(crate) fn fatal_problem(&self) -> Option<&Problem> {
         self.problems.iter().find(|problem| problem.fatal)
     }
 
     /// The `vrrp_script` of this name.
-    pub fn script(&self, name: &str) -> Option<&Script> {
+    pub(crate) fn script(&self, name: &str) -> Option<&Script> {
         self.scripts.iter().find(|script| script.name == name)
     }
 
     /// The `vrrp_instance` of this name.
-    pub fn instance(&self, name: &str) -> Option<&Instance> {
+    pub(crate) fn instance(&self, name: &str) -> Option<&Instance> {
         self.instances.iter().find(|instance| instance.name == name)
     }
 
     /// The `vrrp_track_process` of this name.
-    pub fn process(&self, name: &str) -> Option<&TrackedProcess> {
+    pub(crate) fn process(&self, name: &str) -> Option<&TrackedProcess> {
         self.processes.iter().find(|process| process.name == name)
     }
 
     /// The instance that is meant to be the same virtual router as another node's `theirs`.
     ///
     /// A shared VIP says so best. Failing that, the router id does, or the name.
-    pub fn counterpart_of(&self, theirs: &Instance) -> Option<&Instance> {
+    pub(crate) fn counterpart_of(&self, theirs: &Instance) -> Option<&Instance> {
         let likeness = |ours: &Instance| {
             let mut addresses = ours.addresses.iter();
             [
@@ -97,7 +97,7 @@ impl Config {
     }
 
     /// The sync group that an instance belongs to.
-    pub fn sync_group_of(&self, instance: &Instance) -> Option<&SyncGroup> {
+    pub(crate) fn sync_group_of(&self, instance: &Instance) -> Option<&SyncGroup> {
         let mut groups = self.sync_groups.iter();
         groups.find(|group| group.members.contains(&instance.name))
     }
@@ -105,11 +105,11 @@ impl Config {
 
 /// The operands of `user` or `script_user`.
 #[derive(Debug, Clone, PartialEq, Eq)]
-pub struct Account {
+pub(crate) struct Account {
     /// The user's name.
-    pub user: String,
+    pub(crate) user: String,
     /// The group's name, if it is not the user's primary one.
-    pub group: Option<String>,
+    pub(crate) group: Option<String>,
 }
 
 /// A `vrrp_script` block.
@@ -122,23 +122,23 @@ pub struct Script {
     /// The operand of `script`, after the first quoting pass.
     pub command: Option<Setting<OsString>>,
     /// The words after that operand, which keepalived drops without a warning.
-    pub lost_words: Option<String>,
+    pub(crate) lost_words: Option<String>,
     /// `user`.
-    pub user: Option<Setting<Account>>,
+    pub(crate) user: Option<Setting<Account>>,
     /// `interval`.
-    pub interval: Option<Setting<Duration>>,
+    pub(crate) interval: Option<Setting<Duration>>,
     /// `timeout`.
-    pub timeout: Option<Setting<Duration>>,
+    pub(crate) timeout: Option<Setting<Duration>>,
     /// `weight`.
-    pub weight: Option<Setting<Weight>>,
+    pub(crate) weight: Option<Setting<Weight>>,
     /// Passes in a row that end a failure.
     pub rise: u32,
     /// Failures in a row that count as one.
     pub fall: u32,
     /// The line that sets `fall`.
-    pub fall_line: Option<Line>,
+    pub(crate) fall_line: Option<Line>,
     /// The line that closes the block.
-    pub end: Option<Line>,
+    pub(crate) end: Option<Line>,
 }
 
 impl Script {
@@ -160,75 +160,75 @@ impl Script {
     }
 
     /// The `script` line, or else the line that opens the block.
-    pub fn command_line(&self) -> &Line {
+    pub(crate) fn command_line(&self) -> &Line {
         self.command
             .as_ref()
             .map_or(&self.line, |command| &command.line)
     }
 
     /// The time from one start to the next.
-    pub fn period(&self) -> Duration {
+    pub(crate) fn period(&self) -> Duration {
         (self.interval.as_ref()).map_or(Duration::from_secs(1), |interval| interval.value)
     }
 
     /// The time after which keepalived sends SIGTERM.
-    pub fn time_limit(&self) -> Duration {
+    pub(crate) fn time_limit(&self) -> Duration {
         (self.timeout.as_ref()).map_or(self.period(), |timeout| timeout.value)
     }
 }
 
 /// A `vrrp_track_process` block.
 #[derive(Debug, Clone, PartialEq, Eq)]
-pub struct TrackedProcess {
+pub(crate) struct TrackedProcess {
     /// The name that `track_process` uses.
-    pub name: String,
+    pub(crate) name: String,
     /// The line that opens the block.
-    pub line: Line,
+    pub(crate) line: Line,
     /// The operands of `process`: a program's name, then any parameters.
-    pub command: Option<Setting<Vec<String>>>,
+    pub(crate) command: Option<Setting<Vec<String>>>,
     /// `full_command`: the name is compared with `argv[0]`, not with the kernel's short name.
-    pub full_command: bool,
+    pub(crate) full_command: bool,
     /// How many such processes must run.
-    pub quorum: u32,
+    pub(crate) quorum: u32,
     /// `delay` or `terminate_delay`: how long keepalived waits for a process to come back.
-    pub delay: Duration,
+    pub(crate) delay: Duration,
     /// `weight`.
-    pub weight: Option<Setting<Weight>>,
+    pub(crate) weight: Option<Setting<Weight>>,
 }
 
 /// A `track_file` block at the top level.
 #[derive(Debug, Clone, PartialEq, Eq)]
-pub struct TrackedFile {
+pub(crate) struct TrackedFile {
     /// The name that an instance's `track_file` uses.
-    pub name: String,
+    pub(crate) name: String,
     /// The line that opens the block.
-    pub line: Line,
+    pub(crate) line: Line,
     /// `file`.
-    pub path: Option<Setting<PathBuf>>,
+    pub(crate) path: Option<Setting<PathBuf>>,
     /// `weight`, by which the number in the file is multiplied. The default is 1.
-    pub weight: Option<Setting<Weight>>,
+    pub(crate) weight: Option<Setting<Weight>>,
 }
 
 /// A `vrrp_sync_group` block.
 #[derive(Debug, Clone, PartialEq, Eq)]
-pub struct SyncGroup {
+pub(crate) struct SyncGroup {
     /// The group's name.
-    pub name: String,
+    pub(crate) name: String,
     /// The line that opens the block.
-    pub line: Line,
+    pub(crate) line: Line,
     /// The names of the instances that move together.
-    pub members: Vec<String>,
+    pub(crate) members: Vec<String>,
     /// The line with `sync_group_tracking_weight`, which lets members keep their weights.
-    pub allows_weights: Option<Line>,
+    pub(crate) allows_weights: Option<Line>,
 }
 
 /// A `virtual_server` block: the kernel balances this port, and no process listens on it.
 #[derive(Debug, Clone, PartialEq, Eq)]
-pub struct VirtualServer {
+pub(crate) struct VirtualServer {
     /// The line that opens the block.
-    pub line: Line,
+    pub(crate) line: Line,
     /// The address served; `None` for a firewall mark or a group.
-    pub address: Option<IpAddr>,
+    pub(crate) address: Option<IpAddr>,
     /// The port served; `None` for every port.
-    pub port: Option<u16>,
+    pub(crate) port: Option<u16>,
 }

@@ -13,16 +13,16 @@ pub struct Problem {
     /// The line.
     pub line: Line,
     /// What is wrong with it.
-    pub kind: ProblemKind,
+    pub(crate) kind: ProblemKind,
     /// Whether keepalived exits or crashes over it.
-    pub fatal: bool,
+    pub(crate) fatal: bool,
     /// The keywords that bear on failover and are lost because of it.
-    pub lost: Vec<&'static str>,
+    pub(crate) lost: Vec<&'static str>,
 }
 
 /// What is wrong with a line.
 #[derive(Debug, Clone, PartialEq, Eq)]
-pub enum ProblemKind {
+pub(crate) enum ProblemKind {
     /// The file starts with a byte order mark, which sticks to the first word.
     ByteOrderMark,
     /// The line overflows keepalived's buffer.
@@ -111,15 +111,15 @@ impl Problem {
 /// The problems found so far, without those that only repeat an earlier one.
 #[derive(Debug, Default)]
 pub(super) struct Problems {
-    pub list: Vec<Problem>,
+    pub(crate) list: Vec<Problem>,
     /// Whether the last problem has put the blocks out of step. Until the next top-level block,
     /// further complaints would only repeat it.
-    pub derailed: bool,
+    pub(crate) derailed: bool,
 }
 
 impl Problems {
     /// Records a problem. A line gets only its first, made fatal if a later one is.
-    pub fn report(&mut self, problem: Problem) {
+    pub(crate) fn report(&mut self, problem: Problem) {
         let is_first_fatal = problem.fatal && !self.list.iter().any(|known| known.fatal);
         let on_same_line = |known: &&mut Problem| {
             known.line.number == problem.line.number && known.line.file == problem.line.file
@@ -133,14 +133,14 @@ impl Problems {
     }
 
     /// Records a problem, or adds what it loses to the one that put the blocks out of step.
-    pub fn report_unless_derailed(&mut self, problem: Problem) {
+    pub(crate) fn report_unless_derailed(&mut self, problem: Problem) {
         match self.list.last_mut() {
             Some(cause) if self.derailed => cause.lose_as_well(&problem),
             _ => self.report(problem),
         }
     }
 
-    pub fn is_full(&self) -> bool {
+    pub(crate) fn is_full(&self) -> bool {
         self.list.len() >= MAX_PROBLEMS
     }
 }

@@ -26,13 +26,13 @@ const FNV_PRIME: u64 = 0x100_0000_01b3;
 
 /// The trees that included files come from. An include that has none is left out.
 #[derive(Debug, Clone, Copy, Default)]
-pub struct Includes<'a> {
-    pub absolute: Option<&'a Root>,
+pub(crate) struct Includes<'a> {
+    pub(crate) absolute: Option<&'a Root>,
     /// The tree that holds the file which is being read.
-    pub relative: Option<&'a Root>,
+    pub(crate) relative: Option<&'a Root>,
 }
 
-pub struct Reader<'a> {
+pub(crate) struct Reader<'a> {
     includes: Includes<'a>,
     dialect: &'a Dialect,
     grammar: Grammar,
@@ -50,7 +50,7 @@ pub struct Reader<'a> {
 
 impl<'a> Reader<'a> {
     /// Reads `bytes` as the content of the main file. `installed` is that file, if keepalived is to open it.
-    pub fn read(
+    pub(crate) fn read(
         includes: Includes<'a>,
         dialect: &'a Dialect,
         path: &Path,

@@ -14,7 +14,7 @@ use crate::keepalived::version::Version;
 
 const MAX_SECONDS: i64 = 4294;
 
-pub fn apply(
+pub(crate) fn apply(
     script: &mut Script,
     statement: &Statement,
     version: Version,

@@ -15,24 +15,24 @@ use crate::keepalived::version::Version;
 
 /// The statements of `global_defs` that are defaults for every instance.
 #[derive(Default)]
-pub struct Globals {
-    pub strict: Option<Line>,
-    pub version: Option<Setting<u8>>,
-    pub missed_adverts: Option<u32>,
-    pub multicast_group_4: Option<Setting<IpAddr>>,
-    pub multicast_group_6: Option<Setting<IpAddr>>,
+pub(crate) struct Globals {
+    pub(crate) strict: Option<Line>,
+    pub(crate) version: Option<Setting<u8>>,
+    pub(crate) missed_adverts: Option<u32>,
+    pub(crate) multicast_group_4: Option<Setting<IpAddr>>,
+    pub(crate) multicast_group_6: Option<Setting<IpAddr>>,
     /// Whether keepalived is told to add no firewall rule.
-    pub has_no_firewall: bool,
+    pub(crate) has_no_firewall: bool,
 }
 
 /// A sync group as written, and what it tracks for its members.
-pub struct GroupDraft {
-    pub group: SyncGroup,
-    pub tracks: Vec<Track>,
+pub(crate) struct GroupDraft {
+    pub(crate) group: SyncGroup,
+    pub(crate) tracks: Vec<Track>,
 }
 
 impl GroupDraft {
-    pub fn new(name: String, line: Line) -> Self {
+    pub(crate) fn new(name: String, line: Line) -> Self {
         let group = SyncGroup {
             name,
             line,
@@ -47,7 +47,7 @@ impl GroupDraft {
 }
 
 /// Fills in an instance's defaults, and drops the statements that conflict with others.
-pub fn instance(draft: InstanceDraft, globals: &Globals, version: Version) -> Instance {
+pub(crate) fn instance(draft: InstanceDraft, globals: &Globals, version: Version) -> Instance {
     let mut instance = draft.instance;
     instance.strict = match draft.strict {
         Some(own) => own.value.then_some(own.line),
@@ -118,7 +118,7 @@ fn settle_preemption(instance: &mut Instance, version: Version) {
 }
 
 /// Adds a sync group to `config`, and gives each member what the others track.
-pub fn group(
+pub(crate) fn group(
     draft: GroupDraft,
     config: &mut Config,
     version: Version,

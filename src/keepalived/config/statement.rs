@@ -6,26 +6,26 @@ use super::model::Account;
 use super::problem::{Problem, ProblemKind};
 
 /// A keyword, or the first word of a list's entry, with the words after it.
-pub struct Statement<'a> {
-    pub keyword: &'a str,
-    pub operands: &'a [String],
-    pub raw: &'a [u8],
-    pub open_quote: bool,
-    pub line: &'a Line,
+pub(crate) struct Statement<'a> {
+    pub(crate) keyword: &'a str,
+    pub(crate) operands: &'a [String],
+    pub(crate) raw: &'a [u8],
+    pub(crate) open_quote: bool,
+    pub(crate) line: &'a Line,
 }
 
 impl Statement<'_> {
     /// The operand at `index`, or an empty word.
-    pub fn operand(&self, index: usize) -> &str {
+    pub(crate) fn operand(&self, index: usize) -> &str {
         self.operands.get(index).map_or("", String::as_str)
     }
 
-    pub fn setting<T>(&self, value: T) -> Setting<T> {
+    pub(crate) fn setting<T>(&self, value: T) -> Setting<T> {
         let line = self.line.clone();
         Setting { value, line }
     }
 
-    pub fn account(&self) -> Option<Setting<Account>> {
+    pub(crate) fn account(&self) -> Option<Setting<Account>> {
         Some(self.setting(Account {
             user: self.operands.first()?.clone(),
             group: self.operands.get(1).cloned(),
@@ -33,12 +33,17 @@ impl Statement<'_> {
     }
 
     /// Whether a switch is turned on, as it is without an operand.
-    pub fn enables(&self) -> bool {
+    pub(crate) fn enables(&self) -> bool {
         listed("off false no", self.operand(0)).is_none()
     }
 
     /// The problem that keepalived takes `used`, or nothing, for the operand at `index`.
-    pub fn bad_value(&self, index: usize, expected: &'static str, used: Option<i64>) -> Problem {
+    pub(crate) fn bad_value(
+        &self,
+        index: usize,
+        expected: &'static str,
+        used: Option<i64>,
+    ) -> Problem {
         let kind = ProblemKind::BadValue {
             word: self.operand(index).to_owned(),
             expected,
@@ -48,7 +53,7 @@ impl Statement<'_> {
     }
 
     /// The problem that the keyword has no operand.
-    pub fn missing_value(&self) -> Problem {
+    pub(crate) fn missing_value(&self) -> Problem {
         let kind = ProblemKind::MissingValue(self.keyword.to_owned());
         let mut problem = Problem::new(self.line, kind);
         problem.lose(decisive(self.keyword));

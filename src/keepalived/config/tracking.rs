@@ -13,7 +13,7 @@ use crate::keepalived::version::Version;
 const WEIGHT_RANGE: &str = "a whole number from -253 to 253";
 
 /// Reads `NAME [weight N [reverse]]`. `config` holds the blocks above the entry.
-pub fn track(
+pub(crate) fn track(
     kind: Tracked,
     statement: &Statement,
     config: &Config,
@@ -84,7 +84,7 @@ fn inherited_weight(kind: Tracked, entry: &Statement, config: &Config) -> Option
 }
 
 /// Adds an entry unless an earlier one already tracks the same thing.
-pub fn add_once(tracks: &mut Vec<Track>, track: Track) {
+pub(crate) fn add_once(tracks: &mut Vec<Track>, track: Track) {
     let covers = |known: &Track| known.ignored.is_none() && known.names_same(&track);
     if !tracks.iter().any(covers) {
         tracks.push(track);
@@ -92,7 +92,7 @@ pub fn add_once(tracks: &mut Vec<Track>, track: Track) {
 }
 
 /// Reads `weight N [reverse]` in the block of a script, process or file.
-pub fn block_weight(
+pub(crate) fn block_weight(
     statement: &Statement,
     version: Version,
     problems: &mut Problems,
@@ -119,7 +119,7 @@ fn wide_weight(
     block_weight(statement, version, problems)
 }
 
-pub fn apply_to_process(
+pub(crate) fn apply_to_process(
     process: &mut TrackedProcess,
     statement: &Statement,
     version: Version,
@@ -138,7 +138,7 @@ pub fn apply_to_process(
     }
 }
 
-pub fn apply_to_file(
+pub(crate) fn apply_to_file(
     file: &mut TrackedFile,
     statement: &Statement,
     version: Version,

@@ -3,19 +3,19 @@
 use crate::keepalived::version::Version;
 
 /// Bytes of a configuration as text for people.
-pub fn text(bytes: &[u8]) -> String {
+pub(crate) fn text(bytes: &[u8]) -> String {
     String::from_utf8_lossy(bytes).into_owned()
 }
 
 /// Whether this byte separates words.
-pub fn is_space(byte: u8) -> bool {
+pub(crate) fn is_space(byte: u8) -> bool {
     byte.is_ascii_whitespace() || byte == 0x0b
 }
 
 /// The line without its comment and outer blanks. Only double quotes protect `#` and `!`.
 ///
 /// A backslash at the very end survives even a comment, since it may continue a definition.
-pub fn strip_comment(line: &[u8], version: Version) -> Vec<u8> {
+pub(crate) fn strip_comment(line: &[u8], version: Version) -> Vec<u8> {
     let escapes = version.splits_with_quotes();
     let mut kept = Vec::with_capacity(line.len());
     let (mut quoted, mut comment, mut continued) = (false, false, false);
@@ -42,7 +42,7 @@ pub fn strip_comment(line: &[u8], version: Version) -> Vec<u8> {
 }
 
 /// Cuts the first statement off a line: a brace, or all that comes before one outside quotes.
-pub fn first_statement(line: &[u8]) -> (&[u8], &[u8]) {
+pub(crate) fn first_statement(line: &[u8]) -> (&[u8], &[u8]) {
     let mut quoted = false;
     let brace = line.iter().position(|&byte| {
         quoted ^= byte == b'"';
@@ -53,13 +53,13 @@ pub fn first_statement(line: &[u8]) -> (&[u8], &[u8]) {
 }
 
 /// A statement, split where no escapes apply.
-pub struct PlainWords<'a> {
-    pub words: Vec<&'a [u8]>,
+pub(crate) struct PlainWords<'a> {
+    pub(crate) words: Vec<&'a [u8]>,
     /// Whether a double quote is left open. The word that it starts is dropped.
-    pub open_quote: bool,
+    pub(crate) open_quote: bool,
 }
 
-pub fn plain_words(statement: &[u8]) -> PlainWords<'_> {
+pub(crate) fn plain_words(statement: &[u8]) -> PlainWords<'_> {
     let mut words = Vec::new();
     let mut open = false;
     for (index, part) in statement.split(|&byte| byte == b'"').enumerate() {
@@ -79,7 +79,7 @@ pub fn plain_words(statement: &[u8]) -> PlainWords<'_> {
 
 /// What a quoting pass does with a backslash.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub enum Escapes {
+pub(crate) enum Escapes {
     /// Leaves it, and the byte that it protects, to the next pass.
     Keep,
     /// Decodes it; `\x` takes at most this many digits.
@@ -88,7 +88,7 @@ pub enum Escapes {
 
 impl Escapes {
     /// For the pass that finds the operand of `script`.
-    pub fn first_pass(version: Version) -> Self {
+    pub(crate) fn first_pass(version: Version) -> Self {
         if version >= Version(2, 3, 2) {
             return Self::Keep;
         }
@@ -96,14 +96,14 @@ impl Escapes {
     }
 
     /// For the pass that splits that operand into arguments.
-    pub fn second_pass(version: Version) -> Self {
+    pub(crate) fn second_pass(version: Version) -> Self {
         let bounded = version >= Version(2, 3, 2);
         Self::Decode(if bounded { 2 } else { usize::MAX })
     }
 }
 
 /// One quoting pass of a `script` line; `None` if a quote or an escape is left open.
-pub fn quoted_words(mut rest: &[u8], escapes: Escapes) -> Option<Vec<Vec<u8>>> {
+pub(crate) fn quoted_words(mut rest: &[u8], escapes: Escapes) -> Option<Vec<Vec<u8>>> {
     let mut words = Vec::new();
     let mut word: Option<Vec<u8>> = None;
     let mut quote = None;
@@ -130,7 +130,7 @@ pub fn quoted_words(mut rest: &[u8], escapes: Escapes) -> Option<Vec<Vec<u8>>> {
 }
 
 /// As much as a C string holds.
-pub fn before_nul(bytes: &[u8]) -> &[u8] {
+pub(crate) fn before_nul(bytes: &[u8]) -> &[u8] {
     bytes.split(|&byte| byte == 0).next().unwrap_or_default()
 }
 
@@ -167,7 +167,7 @@ fn take_digits(rest: &mut &[u8], radix: u8, most: usize) -> Option<u8> {
 }
 
 /// The integer that a word starts with, or 0, and whether that is the whole word.
-pub fn leading_integer(word: &str) -> (i64, bool) {
+pub(crate) fn leading_integer(word: &str) -> (i64, bool) {
     let sign = usize::from(word.starts_with(['-', '+']));
     let end = sign
         + word
@@ -182,7 +182,7 @@ pub fn leading_integer(word: &str) -> (i64, bool) {
 }
 
 /// A decimal number of seconds, in milliseconds.
-pub fn milliseconds(word: &str) -> Option<u64> {
+pub(crate) fn milliseconds(word: &str) -> Option<u64> {
     let (whole, fraction) = word.split_once('.').unwrap_or((word, ""));
     let mut digits = whole.bytes().chain(fraction.bytes()).peekable();
     digits.peek()?;
@@ -193,7 +193,7 @@ pub fn milliseconds(word: &str) -> Option<u64> {
 }
 
 /// A umask as keepalived takes it: a number as C writes it, or names such as `IWGRP|IWOTH`.
-pub fn umask(operand: &str) -> Option<u32> {
+pub(crate) fn umask(operand: &str) -> Option<u32> {
     let names = "IXOTH IWOTH IROTH IXGRP IWGRP IRGRP IXUSR IWUSR IRUSR";
     if let Some(number) = c_integer(operand) {
         return u32::try_from(number).ok().filter(|&bits| bits <= 0o777);
@@ -204,7 +204,7 @@ pub fn umask(operand: &str) -> Option<u32> {
 }
 
 /// An integer as C writes it: decimal, `0x` hexadecimal or `0` octal.
-pub fn c_integer(word: &str) -> Option<i64> {
+pub(crate) fn c_integer(word: &str) -> Option<i64> {
     match word.strip_prefix("0x") {
         Some(hex) => i64::from_str_radix(hex, 16).ok(),
         None => i64::from_str_radix(word, if word.starts_with('0') { 8 } else { 10 }).ok(),

@@ -16,7 +16,7 @@ const COMMON_INTERPRETERS: [&str; 7] = ["sh", "bash", "dash", "ash", "env", "pyt
 
 /// Why a script cannot be started, or cannot get past its first line.
 #[derive(Debug, Clone, PartialEq, Eq)]
-pub enum ExecFault {
+pub(crate) enum ExecFault {
     /// The `#!` line ends in a carriage return.
     CarriageReturn,
     /// The file does not start with `#!`.
@@ -37,14 +37,14 @@ pub enum ExecFault {
     NoCapability(&'static str),
 }
 
-pub enum Start {
+pub(crate) enum Start {
     Directly,
     ThroughShell,
     /// The outcome is [`Outcome::Runs`] if an interpreter starts and then fails.
     Fails(ExecFault, Outcome),
 }
 
-pub fn predict(tree: &Tree, who: &Identity, file: &Entry) -> Start {
+pub(crate) fn predict(tree: &Tree, who: &Identity, file: &Entry) -> Start {
     let cannot = |fault| Start::Fails(fault, Outcome::ExecFails);
     if let Some(fault) = missing_capability(tree, who).or_else(|| no_exec_mount(tree, &file.path)) {
         return cannot(fault);

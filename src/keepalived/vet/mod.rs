@@ -12,11 +12,11 @@ mod tree;
 use std::ffi::{OsStr, OsString};
 use std::path::PathBuf;
 
-pub use exec::ExecFault;
+pub(crate) use exec::ExecFault;
 pub(crate) use ownership::changeable_part;
 pub(crate) use shebang::Shebang;
 use tree::Tree;
-pub use tree::{Entry, WRITE};
+pub(crate) use tree::{Entry, WRITE};
 
 use super::command::Command;
 use super::config::{Config, Ignored, Instance, Line, Script};
@@ -25,7 +25,7 @@ use super::installation::Installation;
 
 /// What becomes of a script when keepalived loads the configuration.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub enum Outcome {
+pub(crate) enum Outcome {
     /// It runs every interval.
     Runs,
     /// Nothing tracks it, so it is never started.
@@ -40,7 +40,7 @@ pub enum Outcome {
 
 impl Outcome {
     /// The value of the JSON member `fate`.
-    pub fn id(self) -> &'static str {
+    pub(crate) fn id(self) -> &'static str {
         match self {
             Self::Runs => "runs",
             Self::Untracked => "untracked",
@@ -53,7 +53,7 @@ impl Outcome {
 
 /// Something that keeps a script from running as its author meant.
 #[derive(Debug, Clone, PartialEq, Eq)]
-pub enum Fault {
+pub(crate) enum Fault {
     /// The block has no `script` line, or an empty one.
     NoCommand,
     /// A quote inside the command is never closed.

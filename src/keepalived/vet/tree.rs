@@ -9,29 +9,29 @@ use crate::keepalived::config::Config;
 use crate::keepalived::identity::Identity;
 use crate::keepalived::installation::{Installation, RunContext};
 
-pub const READ: u32 = 4;
+pub(crate) const READ: u32 = 4;
 /// The permission to write, for [`Entry::allows`].
-pub const WRITE: u32 = 2;
-pub const EXECUTE: u32 = 1;
+pub(crate) const WRITE: u32 = 2;
+pub(crate) const EXECUTE: u32 = 1;
 /// Where packages put programs. A support bundle leaves these out.
 const PACKAGED: [&str; 5] = ["/bin", "/sbin", "/usr/bin", "/usr/sbin", "/usr/libexec"];
 
 /// A file, directory or link.
 #[derive(Debug, Clone, PartialEq, Eq)]
-pub struct Entry {
+pub(crate) struct Entry {
     /// The path, as the node sees it.
-    pub path: PathBuf,
+    pub(crate) path: PathBuf,
     /// The owner's user id.
-    pub uid: u32,
+    pub(crate) uid: u32,
     /// The group id.
-    pub gid: u32,
+    pub(crate) gid: u32,
     /// The type and permissions, as `stat` gives them.
-    pub mode: u32,
+    pub(crate) mode: u32,
 }
 
 impl Entry {
     /// The entry at `path` that has this metadata.
-    pub fn new(path: &Path, metadata: &Metadata) -> Self {
+    pub(crate) fn new(path: &Path, metadata: &Metadata) -> Self {
         Self {
             path: path.to_owned(),
             uid: metadata.uid(),
@@ -41,12 +41,12 @@ impl Entry {
     }
 
     /// Whether it is of this `S_IF` type.
-    pub fn is(&self, kind: u32) -> bool {
+    pub(crate) fn is(&self, kind: u32) -> bool {
         self.mode & libc::S_IFMT == kind
     }
 
     /// Whether its mode gives `who` this access.
-    pub fn allows(&self, who: &Identity, access: u32) -> bool {
+    pub(crate) fn allows(&self, who: &Identity, access: u32) -> bool {
         let bits = match who.uid {
             0 if access == EXECUTE && !self.is(libc::S_IFDIR) => 0o111,
             0 => return true,
@@ -63,14 +63,14 @@ impl Entry {
     }
 }
 
-pub struct Tree<'a> {
-    pub node: &'a Installation,
-    pub context: RunContext,
-    pub has_script_security: bool,
+pub(crate) struct Tree<'a> {
+    pub(crate) node: &'a Installation,
+    pub(crate) context: RunContext,
+    pub(crate) has_script_security: bool,
     /// `use_symlink_paths`.
-    pub keeps_links: bool,
+    pub(crate) keeps_links: bool,
     /// Whether this is a bundle of chosen files and not a whole system.
-    pub is_partial: bool,
+    pub(crate) is_partial: bool,
     /// The user and group that unpacked a bundle, who stand for root in it.
     unpacker: Owner,
 }
@@ -81,7 +81,7 @@ struct Owner {
 }
 
 impl<'a> Tree<'a> {
-    pub fn new(node: &'a Installation, config: Option<&Config>) -> Self {
+    pub(crate) fn new(node: &'a Installation, config: Option<&Config>) -> Self {
         let unpacker = match fs::metadata(node.root.dir()) {
             Ok(top) if node.offline => Owner {
                 uid: top.uid(),
@@ -100,13 +100,13 @@ impl<'a> Tree<'a> {
     }
 
     /// What `path` leads to.
-    pub fn target(&self, path: &Path) -> io::Result<Entry> {
+    pub(crate) fn target(&self, path: &Path) -> io::Result<Entry> {
         let real = self.node.root.resolve(path)?;
         Ok(self.entry(&real, &self.node.root.metadata(&real)?))
     }
 
     /// Each component of `path` from the top down, as far as they exist.
-    pub fn components(&self, path: &Path) -> Vec<Entry> {
+    pub(crate) fn components(&self, path: &Path) -> Vec<Entry> {
         // The directory that holds a bundle says nothing of the node's `/`.
         let parts = (path.ancestors()).filter(|part| part.parent().is_some() || !self.node.offline);
         let entry = |part| Some(self.entry(part, &self.node.root.symlink_metadata(part).ok()?));
@@ -116,7 +116,7 @@ impl<'a> Tree<'a> {
     }
 
     /// Whether a missing file may merely have been left out of a bundle.
-    pub fn leaves_out(&self, path: &Path) -> bool {
+    pub(crate) fn leaves_out(&self, path: &Path) -> bool {
         let has_directory = path.parent().is_some_and(|dir| self.node.root.exists(dir));
         let is_packaged = PACKAGED.iter().any(|dir| path.starts_with(dir));
         self.node.root.is_empty() || self.is_partial && !has_directory && is_packaged

@@ -47,7 +47,7 @@ const SIGNS: [Sign; 4] = [
 ];
 
 /// The distribution whose unit is enabled, or else the first that has left any sign.
-pub fn find(root: &Root) -> Option<ApiServer> {
+pub(crate) fn find(root: &Root) -> Option<ApiServer> {
     let units = units::load(root, &SIGNS.map(|sign| sign.unit), &mut Sources::default());
     let mut best = None;
     for Sign {

@@ -15,7 +15,7 @@ use super::view::View;
 /// A way of installing Kubernetes.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 #[allow(missing_docs)]
-pub enum Distribution {
+pub(crate) enum Distribution {
     Kubeadm,
     K3s,
     Rke2,
@@ -26,20 +26,20 @@ pub enum Distribution {
 
 /// A node's apiserver, as clients meet it.
 #[derive(Debug, Clone)]
-pub struct ApiServer {
+pub(crate) struct ApiServer {
     /// What installed it.
-    pub distribution: Distribution,
+    pub(crate) distribution: Distribution,
     /// What its settings were read from; `None` if they are only the defaults.
-    pub source: Option<String>,
+    pub(crate) source: Option<String>,
     /// Its options: the real ones, or those that the distribution would give it.
-    pub flags: Flags,
+    pub(crate) flags: Flags,
     /// The file system as the apiserver sees it.
-    pub view: View,
+    pub(crate) view: View,
 }
 
 impl Distribution {
     /// The name that messages use.
-    pub fn name(self) -> &'static str {
+    pub(crate) fn name(self) -> &'static str {
         match self {
             Self::Kubeadm => "kubeadm",
             Self::K3s => "k3s",
@@ -68,7 +68,7 @@ impl Distribution {
 
 impl ApiServer {
     /// The apiserver that runs or is set up. Real options come before a distribution's defaults.
-    pub fn find(root: &Root, inventory: &Inventory) -> Option<Self> {
+    pub(crate) fn find(root: &Root, inventory: &Inventory) -> Option<Self> {
         let component = inventory.find(Role::ApiServer);
         let real = component.map(Self::of);
         match component {
@@ -78,7 +78,7 @@ impl ApiServer {
     }
 
     /// What `kubeadm init` will set up, with its CA in this file.
-    pub fn kubeadm(root: &Root, ca: &str) -> Self {
+    pub(crate) fn kubeadm(root: &Root, ca: &str) -> Self {
         let mut server = Self::assumed(Distribution::Kubeadm, root);
         server.set("client-ca-file", ca);
         server.set("tls-cert-file", "/etc/kubernetes/pki/apiserver.crt");
@@ -86,7 +86,7 @@ impl ApiServer {
     }
 
     /// The node's own path for the file that an option names.
-    pub fn file(&self, name: &str) -> Option<PathBuf> {
+    pub(crate) fn file(&self, name: &str) -> Option<PathBuf> {
         let path = Path::new(self.flags.value(name)?);
         Some(
             self.view

@@ -6,7 +6,7 @@ use crate::node::problem::{Kind, Problems};
 use crate::node::source::{Traced, UNKNOWN, UNKNOWN_TEXT, split_first};
 
 /// The most bytes that a command may expand to.
-pub const MAX_EXPANDED: usize = 128 << 10;
+pub(crate) const MAX_EXPANDED: usize = 128 << 10;
 /// Specifiers whose value only the running system knows.
 const DYNAMIC_SPECIFIERS: &str = "aAbBcdDfgGIjJlmMoqrRsuUvwWyY";
 
@@ -21,16 +21,16 @@ pub struct Specifiers<'a> {
 
 /// One command, before its variables are expanded.
 #[derive(Debug, Clone, Default)]
-pub struct Command {
+pub(crate) struct Command {
     /// The program and its arguments.
-    pub words: Vec<Traced>,
+    pub(crate) words: Vec<Traced>,
     /// Whether the `:` prefix turns expansion off.
-    pub literal: bool,
+    pub(crate) literal: bool,
 }
 
 impl Specifiers<'_> {
     /// `text` with its specifiers replaced; `None`, and a problem, if one does not exist.
-    pub fn resolve(&self, text: &Traced, problems: &mut Problems) -> Option<Traced> {
+    pub(crate) fn resolve(&self, text: &Traced, problems: &mut Problems) -> Option<Traced> {
         let mut resolved = Traced::default();
         let mut rest: &str = text;
         while let Some(at) = rest.find('%') {
@@ -82,7 +82,7 @@ impl Specifiers<'_> {
 }
 
 /// The commands of one `ExecStart=`: more than one if a lone `;` parts them, none if it is invalid.
-pub fn parse(
+pub(crate) fn parse(
     value: &Traced,
     specifiers: Specifiers<'_>,
     quoting: Quoting,
@@ -185,20 +185,20 @@ pub(super) fn is_directive(word: &str) -> bool {
 
 /// Expands variables in commands, and remembers which were asked for.
 #[derive(Debug)]
-pub struct Expander<'a> {
+pub(crate) struct Expander<'a> {
     variables: &'a [Variable],
     /// Whether there are variables that we could not read.
     incomplete: bool,
     room: usize,
     /// Whether a value was left out for want of room.
-    pub is_cut: bool,
+    pub(crate) is_cut: bool,
     /// For each variable, whether a command refers to its name.
-    pub used: Vec<bool>,
+    pub(crate) used: Vec<bool>,
 }
 
 impl<'a> Expander<'a> {
     /// An expander for these variables. If they are `incomplete`, no value is certain.
-    pub fn new(variables: &'a [Variable], incomplete: bool) -> Self {
+    pub(crate) fn new(variables: &'a [Variable], incomplete: bool) -> Self {
         Self {
             variables,
             incomplete,
@@ -209,7 +209,7 @@ impl<'a> Expander<'a> {
     }
 
     /// The arguments that the program gets. Past [`MAX_EXPANDED`], values are [`UNKNOWN`].
-    pub fn expand(&mut self, command: &Command, problems: &mut Problems) -> Vec<Traced> {
+    pub(crate) fn expand(&mut self, command: &Command, problems: &mut Problems) -> Vec<Traced> {
         let (program, arguments) = match command.words.split_first() {
             Some(split) if !command.literal => split,
             _ => return command.words.clone(),
@@ -300,7 +300,7 @@ impl<'a> Expander<'a> {
 }
 
 /// Whether this is a shell's `-c`, perhaps with other options.
-pub fn is_script_option(word: &str) -> bool {
+pub(crate) fn is_script_option(word: &str) -> bool {
     matches!(word.as_bytes(), [b'-', b'a'..=b'z', ..]) && word.len() <= 5 && word.contains('c')
 }
 

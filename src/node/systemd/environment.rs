@@ -22,7 +22,7 @@ pub struct Variable {
 
 impl Variable {
     /// A sound assignment.
-    pub fn new(name: Traced, value: Traced) -> Self {
+    pub(crate) fn new(name: Traced, value: Traced) -> Self {
         Self {
             name,
             value: Some(value),
@@ -37,7 +37,7 @@ pub fn is_name(name: &str) -> bool {
 }
 
 /// The length of the variable's name that `text` starts with.
-pub fn name_length(text: &str) -> usize {
+pub(crate) fn name_length(text: &str) -> usize {
     if text.starts_with(|c: char| c.is_ascii_digit()) {
         return 0;
     }

@@ -15,7 +15,7 @@ pub(super) const INCLUDE: &str = ".include";
 /// The sections that matter here.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 #[allow(missing_docs)]
-pub enum Section {
+pub(crate) enum Section {
     Unit,
     Service,
     Install,
@@ -26,11 +26,11 @@ pub enum Section {
 #[derive(Debug, Clone)]
 pub struct Directive {
     /// The section that it is in.
-    pub section: Section,
+    pub(crate) section: Section,
     /// The text before `=`.
-    pub key: Traced,
+    pub(crate) key: Traced,
     /// The text after `=`, trimmed.
-    pub value: Traced,
+    pub(crate) value: Traced,
 }
 
 /// Reads a unit file or a drop-in, in time proportional to its length.
@@ -94,12 +94,12 @@ fn split_lines(mut rest: &str) -> impl Iterator<Item = &str> {
 }
 
 /// Whether the last character is a backslash that no other escapes.
-pub fn ends_in_backslash(line: &str) -> bool {
+pub(crate) fn ends_in_backslash(line: &str) -> bool {
     (line.len() - line.trim_end_matches('\\').len()) % 2 == 1
 }
 
 /// Notes why the arguments after `line`, a slice of `file`, are cut off from it.
-pub fn note_break(file: &Traced, line: &str, problems: &mut Problems) {
+pub(crate) fn note_break(file: &Traced, line: &str, problems: &mut Problems) {
     let content = line.trim_end_matches(SPACE);
     if content.is_empty() {
         problems.add(Kind::BlankLine, file, line, &[]);

@@ -15,7 +15,7 @@ use crate::node::source::Traced;
 /// The most assignments that are read for one service.
 const MAX_VARIABLES: usize = 1000;
 /// The most environment files that are read for one service.
-pub const MAX_ENVIRONMENT_FILES: usize = 64;
+pub(crate) const MAX_ENVIRONMENT_FILES: usize = 64;
 
 /// The most words of a command that are kept: a name and a value for each setting.
 const MAX_ARGUMENTS: usize = 2 * MAX_FLAGS;
@@ -23,7 +23,7 @@ const MAX_ARGUMENTS: usize = 2 * MAX_FLAGS;
 const MAX_SPECIFIERS: usize = 1000;
 
 /// Reads the files that a path with wildcards names: none, if nothing matches.
-pub type ReadFiles<'a> = dyn FnMut(&Path) -> io::Result<Vec<Traced>> + 'a;
+pub(crate) type ReadFiles<'a> = dyn FnMut(&Path) -> io::Result<Vec<Traced>> + 'a;
 
 /// What systemd would run.
 #[derive(Debug, Clone, Default)]
@@ -33,13 +33,13 @@ pub struct Service {
     /// Every assignment in order, so that the last of a name counts.
     pub variables: Vec<Variable>,
     /// Where relative paths start.
-    pub directory: PathBuf,
+    pub(crate) directory: PathBuf,
     /// Whether it sees other files than the host does.
-    pub has_own_files: bool,
+    pub(crate) has_own_files: bool,
     /// What systemd would misread.
     pub problems: Problems,
     /// The environment files that exist and could not be read.
-    pub unread: Vec<Unread>,
+    pub(crate) unread: Vec<Unread>,
 }
 
 impl Service {

@@ -24,7 +24,7 @@ const SEARCH_PATH: [&str; 8] = [
     "/lib/systemd/system",
 ];
 /// The most entries that are listed from those directories and their subdirectories.
-pub const MAX_ENTRIES: usize = 20_000;
+pub(crate) const MAX_ENTRIES: usize = 20_000;
 /// The most units that are loaded.
 pub const MAX_UNITS: usize = 100;
 /// The most that the commands and variables of all units may expand to.
@@ -36,7 +36,7 @@ const PULLS: [&str; 4] = ["Wants", "Requires", "BindsTo", "Upholds"];
 
 /// Whether a unit starts at boot.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub enum Boot {
+pub(crate) enum Boot {
     /// It is enabled, or a unit that is enabled pulls it in.
     Starts,
     /// It is enabled under /run, which a reboot empties.
@@ -53,18 +53,18 @@ pub struct Unit {
     /// The full name, such as `etcd.service`.
     pub name: String,
     /// The main file, as opposed to the drop-ins.
-    pub path: PathBuf,
+    pub(crate) path: PathBuf,
     /// Its directives, the drop-ins' last.
-    pub directives: Vec<Directive>,
+    pub(crate) directives: Vec<Directive>,
     /// What it runs.
     pub service: Service,
     /// Whether it starts at boot.
-    pub boot: Boot,
+    pub(crate) boot: Boot,
 }
 
 impl Unit {
     /// The directives with this key in this section.
-    pub fn find(&self, section: Section, key: &str) -> Vec<&Directive> {
+    pub(crate) fn find(&self, section: Section, key: &str) -> Vec<&Directive> {
         let directives = self.directives.iter();
         directives
             .filter(|found| found.section == section && *found.key == *key)

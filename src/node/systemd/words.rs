@@ -3,7 +3,7 @@
 use crate::node::source::{Traced, split_first};
 
 /// What systemd counts as white space.
-pub const SPACE: [char; 4] = [' ', '\t', '\n', '\r'];
+pub(crate) const SPACE: [char; 4] = [' ', '\t', '\n', '\r'];
 
 /// What a backslash does. Quotes group in the same way for all.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -20,7 +20,7 @@ pub enum Rules {
 
 /// Where a quote opens a quoted part.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub enum Quoting {
+pub(crate) enum Quoting {
     /// As in a shell.
     Anywhere,
     /// Only at the start of a word. Any other quote is part of the word.
@@ -33,7 +33,7 @@ pub struct Word<'a> {
     /// The word without its quotes and escapes.
     pub text: Traced,
     /// The word as written: a slice of the value.
-    pub raw: &'a str,
+    pub(crate) raw: &'a str,
 }
 
 /// A value, as far as it could be split.
@@ -51,7 +51,7 @@ pub fn split(value: &Traced, rules: Rules) -> Split<'_> {
 }
 
 /// Splits `value` into words, as a release of systemd with this quoting does.
-pub fn split_quoting(value: &Traced, rules: Rules, quoting: Quoting) -> Split<'_> {
+pub(crate) fn split_quoting(value: &Traced, rules: Rules, quoting: Quoting) -> Split<'_> {
     let mut words = Vec::new();
     let mut rest = value.trim_start_matches(SPACE);
     while !rest.is_empty() {

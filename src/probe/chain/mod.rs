@@ -20,22 +20,22 @@ use crate::format::x509::{self, Certificate, Constraints, Extension};
 /// The CAs that we trust. The three lists run side by side, the last to expire first.
 pub(super) struct Cas {
     origin: Origin,
-    pub certificates: Vec<Certificate>,
+    pub(crate) certificates: Vec<Certificate>,
     ders: Vec<CertificateDer<'static>>,
     anchors: Vec<TrustAnchor<'static>>,
 }
 
 /// What a server sent. `parsed` is its own certificate, then the `intermediates`.
 pub(super) struct Served<'a> {
-    pub leaf: &'a CertificateDer<'a>,
-    pub intermediates: &'a [CertificateDer<'a>],
-    pub parsed: &'a [Certificate],
+    pub(crate) leaf: &'a CertificateDer<'a>,
+    pub(crate) intermediates: &'a [CertificateDer<'a>],
+    pub(crate) parsed: &'a [Certificate],
 }
 
 /// The best path, if the signatures make any, and why the server is not trusted, if it is not.
 pub(super) struct Verification {
-    pub path: Option<Path>,
-    pub fault: Option<TlsFault>,
+    pub(crate) path: Option<Path>,
+    pub(crate) fault: Option<TlsFault>,
 }
 
 impl Cas {

@@ -14,21 +14,21 @@ use crate::sys::identity::Identity;
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct Origin {
     /// The option or kubeconfig field.
-    pub name: &'static str,
+    pub(crate) name: &'static str,
     /// The file.
-    pub path: PathBuf,
+    pub(crate) path: PathBuf,
     /// Whether it is a field inside that file, and not the file as a whole.
-    pub embedded: bool,
+    pub(crate) embedded: bool,
 }
 
 /// A file or directory whose mode shuts us out.
 #[derive(Debug, Clone)]
 #[allow(missing_docs)]
 pub struct Obstacle {
-    pub path: PathBuf,
-    pub owner: u32,
-    pub group: u32,
-    pub mode: u32,
+    pub(crate) path: PathBuf,
+    pub(crate) owner: u32,
+    pub(crate) group: u32,
+    pub(crate) mode: u32,
 }
 
 /// What is wrong with a file.
@@ -74,7 +74,7 @@ pub enum FileFault {
 
 impl Origin {
     /// The whole file that an option or field names.
-    pub fn new(name: &'static str, path: &Path) -> Self {
+    pub(crate) fn new(name: &'static str, path: &Path) -> Self {
         Self {
             name,
             path: path.to_owned(),

@@ -11,12 +11,12 @@ use std::fmt;
 use std::path::PathBuf;
 use std::time::Duration;
 
-pub use self::file::{FileFault, Obstacle, Origin};
-pub use self::flaw::{Flaw, Position};
-pub use self::network::NetworkFault;
-pub use self::reply::{Check, ReplyFault};
-pub use self::sent::Sent;
-pub use self::tls::TlsFault;
+pub(crate) use self::file::{FileFault, Obstacle, Origin};
+pub(crate) use self::flaw::{Flaw, Position};
+pub(crate) use self::network::NetworkFault;
+pub(crate) use self::reply::{Check, ReplyFault};
+pub(crate) use self::sent::Sent;
+pub(crate) use self::tls::TlsFault;
 use super::{Phase, Target, Trace};
 use crate::format::time::millis;
 use crate::reason::Reason;
@@ -93,7 +93,7 @@ pub struct Description {
     /// Its entry in the catalogue.
     pub reason: Reason,
     /// What happened, with the evidence.
-    pub message: String,
+    pub(crate) message: String,
     /// What to do about it.
     pub hint: String,
 }
@@ -106,7 +106,7 @@ struct Words {
 
 impl Failure {
     /// A fault in the file at `origin`.
-    pub fn file(origin: Origin, fault: FileFault) -> Self {
+    pub(crate) fn file(origin: Origin, fault: FileFault) -> Self {
         Self::File {
             origin: Box::new(origin),
             fault: Box::new(fault),
@@ -153,7 +153,7 @@ impl Failure {
     }
 
     /// A mistake on the command line.
-    pub fn usage(problem: impl Into<String>, hint: impl Into<String>) -> Self {
+    pub(crate) fn usage(problem: impl Into<String>, hint: impl Into<String>) -> Self {
         Self::Usage {
             problem: problem.into(),
             hint: hint.into(),
@@ -161,7 +161,7 @@ impl Failure {
     }
 
     /// The refusal to send a token where anyone could read it.
-    pub fn exposed_token(origin: &Origin, target: &Target) -> Self {
+    pub(crate) fn exposed_token(origin: &Origin, target: &Target) -> Self {
         let way = if target.is_tls() {
             "with --insecure"
         } else {
@@ -174,7 +174,8 @@ impl Failure {
     }
 
     /// What is wrong with a file, if that is the failure.
-    pub fn file_fault(&self) -> Option<&FileFault> {
+    #[cfg(feature = "diagnose")]
+    pub(crate) fn file_fault(&self) -> Option<&FileFault> {
         match self {
             Self::File { fault, .. } => Some(fault),
             _ => None,
@@ -182,7 +183,8 @@ impl Failure {
     }
 
     /// Whether it is a limit of our TLS library, so that Go's clients may well succeed.
-    pub fn is_our_limit(&self) -> bool {
+    #[cfg(feature = "diagnose")]
+    pub(crate) fn is_our_limit(&self) -> bool {
         matches!(self, Self::Tls { fault, .. } if fault.is_our_limit())
     }
 

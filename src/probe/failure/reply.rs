@@ -13,11 +13,11 @@ use crate::reason::Reason;
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct Check {
     /// Its name, such as `etcd` or `poststarthook/rbac/bootstrap-roles`.
-    pub name: String,
+    pub(crate) name: String,
     /// Whether it passed or was excluded.
     pub passed: bool,
     /// The words after the name: `ok`, `excluded: ok`, `failed: reason withheld`.
-    pub detail: String,
+    pub(crate) detail: String,
 }
 
 /// Why a reply is not a healthy one. Each `says` is an excerpt of its body.

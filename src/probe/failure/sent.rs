@@ -12,11 +12,11 @@ use crate::reason::Reason;
 #[derive(Debug, Clone)]
 pub struct Sent {
     /// Our certificate, and where it came from.
-    pub certificate: Option<(Origin, Certificate)>,
+    pub(crate) certificate: Option<(Origin, Certificate)>,
     /// Where our token came from.
-    pub token: Option<Origin>,
+    pub(crate) token: Option<Origin>,
     /// This node's clock at the time.
-    pub now: u64,
+    pub(crate) now: u64,
 }
 
 impl Sent {

@@ -87,6 +87,7 @@ impl TlsFault {
         }
     }
 
+    #[cfg(feature = "diagnose")]
     pub(super) fn is_our_limit(&self) -> bool {
         matches!(self, Self::Flawed { certificate, flaw, .. } if flaw.is_our_limit(certificate))
     }

@@ -22,12 +22,12 @@ pub struct Context {
     /// The process that started the run.
     pub parent_pid: u32,
     /// The parent's name; empty if /proc does not say.
-    pub parent_name: String,
+    pub(crate) parent_name: String,
 }
 
 impl Context {
     /// The context of this process.
-    pub fn current() -> Self {
+    pub(crate) fn current() -> Self {
         let namespace = |kind| {
             let link = fs::read_link(format!("/proc/self/ns/{kind}")).ok()?;
             link.into_os_string().into_string().ok()

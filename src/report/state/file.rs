@@ -15,7 +15,7 @@ use crate::report::replace::{Kind, Replacement};
 use crate::sys::identity;
 
 /// The largest state file. A usual one is under 3 KiB.
-pub const MAX_STATE: usize = 64 << 10;
+pub(crate) const MAX_STATE: usize = 64 << 10;
 const VERSION: u64 = 1;
 const KIND: Kind = Kind {
     name: "a state file",
@@ -54,11 +54,11 @@ pub enum Problem {
 }
 
 /// The state file, locked until it is saved or dropped.
-pub struct Store<'a>(Replacement<'a>);
+pub(crate) struct Store<'a>(Replacement<'a>);
 
 impl<'a> Store<'a> {
     /// A file that is absent, damaged or written by a stranger gives an empty memory.
-    pub fn open(path: &'a Path, deadline: Instant) -> io::Result<(Self, State)> {
+    pub(crate) fn open(path: &'a Path, deadline: Instant) -> io::Result<(Self, State)> {
         let (replacement, old) = Replacement::begin(path, &KIND, deadline)?;
         let state = match old.map(|old| (State::parse(&old.bytes), old.owner)) {
             Some((Err(newer @ Problem::Newer(_)), _)) => {
@@ -70,7 +70,7 @@ impl<'a> Store<'a> {
         Ok((Self(replacement), state))
     }
 
-    pub fn save(self, state: &State) -> io::Result<()> {
+    pub(crate) fn save(self, state: &State) -> io::Result<()> {
         self.0.commit(&state.render())
     }
 }

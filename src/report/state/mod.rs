@@ -5,9 +5,11 @@ mod file;
 
 use serde::{Deserialize, Serialize};
 
-pub use self::context::Context;
+pub(crate) use self::context::Context;
+pub(crate) use self::file::Format;
+#[cfg(feature = "diagnose")]
+pub(crate) use self::file::MAX_STATE;
 pub(super) use self::file::Store;
-pub use self::file::{Format, MAX_STATE, Problem};
 use super::Report;
 use crate::format::text::clip;
 use crate::format::time::DAY;
@@ -17,7 +19,7 @@ use crate::reason::Reason;
 /// Seconds between the lines of a failure that does not change.
 const REMINDER: u64 = 300;
 /// How long before a certificate expires the warnings start.
-pub const EXPIRY_NOTICE: u64 = 30 * DAY;
+pub(crate) const EXPIRY_NOTICE: u64 = 30 * DAY;
 const MAX_TRANSITIONS: usize = 10;
 
 /// What the state file holds. Times are seconds since 1970. Its text is untrusted when read.
@@ -82,15 +84,15 @@ pub(super) enum News {
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub(super) struct Outage {
-    pub seconds: u64,
-    pub runs: u64,
+    pub(crate) seconds: u64,
+    pub(crate) runs: u64,
 }
 
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub(super) struct Expiry {
-    pub role: &'static str,
-    pub subject: String,
-    pub not_after: u64,
+    pub(crate) role: &'static str,
+    pub(crate) subject: String,
+    pub(crate) not_after: u64,
 }
 
 impl From<&Report<'_>> for Observation {

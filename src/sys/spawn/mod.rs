@@ -31,63 +31,63 @@ pub(crate) use self::supervise::OVERRUN;
 /// The ids that a process runs with.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 pub(crate) struct Ids {
-    pub uid: u32,
-    pub gid: u32,
+    pub(crate) uid: u32,
+    pub(crate) gid: u32,
     /// The supplementary groups.
-    pub groups: Vec<u32>,
+    pub(crate) groups: Vec<u32>,
 }
 
 /// Everything that a process inherits.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 pub(crate) struct Context {
     /// `None` keeps our own ids and needs no privilege.
-    pub ids: Option<Ids>,
+    pub(crate) ids: Option<Ids>,
     /// `NAME=value` words.
-    pub environment: Vec<OsString>,
+    pub(crate) environment: Vec<OsString>,
     /// The working directory, inside the sandbox's root.
     #[serde(with = "any_path")]
-    pub cwd: PathBuf,
-    pub umask: u32,
+    pub(crate) cwd: PathBuf,
+    pub(crate) umask: u32,
     /// Whether it gets a terminal. That is always a new one, so it cannot type into ours.
-    pub terminal: bool,
+    pub(crate) terminal: bool,
     /// The file of a network namespace to join.
-    pub network: Option<PathBuf>,
-    pub sandbox: Sandbox,
+    pub(crate) network: Option<PathBuf>,
+    pub(crate) sandbox: Sandbox,
 }
 
 /// What a container, a unit or a security module takes away. The default takes nothing.
 #[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub(crate) struct Sandbox {
     /// Namespace files to join, in order.
-    pub namespaces: Vec<PathBuf>,
+    pub(crate) namespaces: Vec<PathBuf>,
     /// The directory that becomes `/`.
-    pub root: Option<PathBuf>,
+    pub(crate) root: Option<PathBuf>,
     /// The capabilities that not even root gets, a bit each.
-    pub withheld: u64,
-    pub no_new_privileges: bool,
+    pub(crate) withheld: u64,
+    pub(crate) no_new_privileges: bool,
     /// The directory of a control group to join, for the filters that are attached to it.
-    pub cgroup: Option<PathBuf>,
+    pub(crate) cgroup: Option<PathBuf>,
     /// The name of an AppArmor profile.
-    pub apparmor: Option<String>,
-    pub selinux: Option<Domain>,
+    pub(crate) apparmor: Option<String>,
+    pub(crate) selinux: Option<Domain>,
 }
 
 /// An SELinux domain, and the way into it.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 pub(crate) struct Domain {
     /// The context of a process in it.
-    pub context: String,
+    pub(crate) context: String,
     /// The label of a file that the policy accepts as its entry point.
-    pub entry_label: String,
+    pub(crate) entry_label: String,
 }
 
 /// What to run.
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub(crate) struct Program {
     /// The file, never searched for; `None` is this executable, wherever the process ends up.
-    pub path: Option<PathBuf>,
+    pub(crate) path: Option<PathBuf>,
     /// The arguments, the name first.
-    pub argv: Vec<OsString>,
+    pub(crate) argv: Vec<OsString>,
 }
 
 /// How a run ended.
@@ -102,12 +102,12 @@ pub(crate) enum End {
 /// A finished run.
 #[derive(Debug, Clone)]
 pub(crate) struct Run {
-    pub end: End,
+    pub(crate) end: End,
     /// Whether it was still running at the limit, and was signalled.
-    pub timed_out: bool,
-    pub elapsed: Duration,
+    pub(crate) timed_out: bool,
+    pub(crate) elapsed: Duration,
     /// The end of what it wrote to stdout and stderr.
-    pub output: Vec<u8>,
+    pub(crate) output: Vec<u8>,
 }
 
 /// Why a context could not be set up, which says nothing about the program.
