@@ -3,7 +3,7 @@
 use std::env::consts::ARCH;
 use std::process::Command;
 
-use apicheck_lab::{Cluster, KEEPALIVED_CONF, Output, binary, program};
+use apicheck_lab::{Cluster, KEEPALIVED_CONF, Output, VIP, binary, program};
 use apicheck_support::FakeRoot;
 use serde_json::json;
 
@@ -135,6 +135,23 @@ fn a_split_brain_and_a_dead_keepalived_further_down_the_list_are_repaired() {
     split.wait_for("two holders", || cluster.holders().len() == 2);
 
     play(&cluster, "", "", &[]).success();
+    assert_as_new(&cluster);
+}
+
+#[test]
+fn a_vip_that_is_mistyped_on_every_node_is_repaired_and_a_stopped_keepalived_stays_so() {
+    let cluster = Cluster::new(3);
+    let (holder, stopped) = (&cluster.nodes[0], &cluster.nodes[2]);
+    cluster.edit_configs(VIP, "192.0.2.200");
+    cluster.systemctl("start keepalived");
+    holder.wait_for("the wrong VIP", || holder.holds("192.0.2.200"));
+    stopped.wait_for_syslog("Entering BACKUP STATE");
+    stopped.systemctl("stop keepalived");
+
+    let said = play(&cluster, "", "", &[]).success();
+    assert!(said.contains("keepalived is not running on cp3"), "{said}");
+    stopped.sh("! /usr/local/bin/systemctl is-active keepalived");
+    stopped.systemctl("start keepalived");
     assert_as_new(&cluster);
 }
 

@@ -60,10 +60,16 @@ apicheck_died_of_config: >-
 
 # Faults whose cause may be on a node that has not had its turn. One that the role did not bring
 # about is let pass until the last node is done, or no broken group could ever be repaired.
-apicheck_shared_faults: [adverts-blocked, peer-mismatch, split-brain, vip-conflict, vip-flapping, vip-unheld, vip-unreachable]
+apicheck_shared_faults:
+  [adverts-blocked, peer-mismatch, split-brain, vip-conflict, vip-flapping, vip-unheld, vip-unreachable, vrid-collision]
+# Where clients look for the VIP in vain there is nothing to lose, and the nodes must differ for a while.
+apicheck_served_nobody: >-
+  {{ apicheck_report_before.findings | selectattr('severity', '==', 'error') | map(attribute='id')
+     | intersect(['endpoint-mismatch', 'vip-misplaced']) | length > 0
+     and apicheck_report_before.endpoint is mapping and not apicheck_report_before.endpoint.works }}
 apicheck_excused: >-
   {{ apicheck_shared_faults | intersect(apicheck_report_before.findings | map(attribute='id'))
-     if apicheck_ran_before else apicheck_shared_faults }}
+     if apicheck_ran_before and not apicheck_served_nobody else apicheck_shared_faults }}
 
 # Until keepalived runs the new config, explain judges that as a candidate and may well exit 0.
 apicheck_awaits_keepalived: >-
