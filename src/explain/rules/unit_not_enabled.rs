@@ -2,7 +2,7 @@
 
 use std::path::Path;
 
-use super::Rule;
+use super::{Rule, heard};
 use crate::explain::facts::Facts;
 use crate::explain::findings::{
     Finding, Findings, Fix, Harm, Kind, Part, Place, Severity, Subject,
@@ -37,10 +37,13 @@ fn judge(facts: &Facts, findings: &mut Findings) {
             unit.installable,
         ));
     }
-    if let Some(balancer) = facts
-        .balancer
-        .as_ref()
-        .filter(|balancer| balancer.is_relied_on)
+    // A notify script may start the balancer on the holder alone.
+    let may_notify = heard::instances(facts).any(|instance| instance.has_side_effects);
+    if !may_notify
+        && let Some(balancer) = facts
+            .balancer
+            .as_ref()
+            .filter(|balancer| balancer.is_relied_on)
         && let Some(unit) = &balancer.service.unit
         && let Some(name) = (balancer.running.as_ref()).and_then(|running| running.unit.as_ref())
         && *name == format!("{}.service", balancer.service.name)
