@@ -146,6 +146,13 @@ fn bound_elsewhere(facts: &Facts, failing: &Failing, balancer: &BalancerFacts) -
                 // A reload cannot bind every address while the old process has one of them.
                 .then(endpoints::restart_balancer(balancer))
         }
+        None if front.is_ipv6_only && stands_alone(line) && line.contains("[::]:") => {
+            let twin = line.replacen("[::]:", "*:", 1).replace(" ipv6only=on", "");
+            Fix::new()
+                .say(format!("on every node, have {name} listen on IPv4 too:"))
+                .insert_below(place_of(&front.line), &twin)
+                .then(load_balancer(balancer))
+        }
         _ => {
             format!("on every node, have {name} bind the VIP too, with ip_nonlocal_bind set").into()
         }

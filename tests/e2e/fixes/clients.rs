@@ -26,6 +26,7 @@ rows! {
     "endpoint-mismatch: use port" => outage(haproxy_listens_on_another_port),
     "endpoint-mismatch: use port" => outage(the_kubeconfig_has_another_port),
     "endpoint-mismatch: does not listen on the VIP" => outage(haproxy_binds_the_nodes_own_address),
+    "endpoint-mismatch: does not listen on the VIP" => outage(nginx_listens_on_ipv6_alone),
     "endpoint-mismatch: not the VIP" => outage(the_vip_is_mistyped_on_every_node),
     "endpoint-mismatch: not the VIP" => fix(the_kubeconfig_names_the_first_node),
     "vip-unreachable: does not resolve" => outage(the_endpoints_name_is_unknown),
@@ -170,6 +171,16 @@ fn the_kubeconfig_has_another_port() -> Scene {
 
 fn haproxy_binds_the_nodes_own_address() -> Scene {
     with_haproxy_edit("bind :8443", "bind 192.0.2.11:8443")
+}
+
+fn nginx_listens_on_ipv6_alone() -> Scene {
+    let cluster = nginx_stopped();
+    let node = &cluster.nodes[0];
+    node.edit(NGINX_CONF, "listen 8443", "listen [::]:8443");
+    node.edit(KEEPALIVED_CONF, "127.0.0.1", "[::1]");
+    node.systemctl("start nginx");
+    node.systemctl("reload keepalived");
+    Scene::in_cluster(cluster, 0)
 }
 
 fn the_vip_is_mistyped_on_every_node() -> Scene {

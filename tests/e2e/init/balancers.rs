@@ -1,9 +1,10 @@
-//! Whatever form haproxy's config takes, the printed check passes with it and fails without it.
+//! Whatever form a balancer's config takes, the printed check passes with it and fails without it.
 
 use apicheck_lab::{Cluster, Node};
 use apicheck_support::Authority;
 
 use super::{init, passes};
+use crate::clients::{NGINX_CONF, behind_nginx};
 
 const CONFIG: &str = "/etc/haproxy/haproxy.cfg";
 const DEFAULTS: &str = "defaults\n timeout connect 5s\n timeout client 9s\n timeout server 9s\n";
@@ -49,6 +50,18 @@ fn each_form_of_bind_gets_a_url_that_reaches_haproxy() {
         node.systemctl("stop haproxy");
         assert!(!passes(node, &printed), "{}", printed.block);
     }
+}
+
+#[test]
+fn an_nginx_on_ipv6_alone_gets_a_url_that_reaches_it() {
+    let cluster = behind_nginx(Cluster::new(2));
+    let node = &cluster.nodes[0];
+    node.edit(NGINX_CONF, "listen 8443", "listen [::]:8443");
+    node.systemctl("restart nginx");
+    let printed = init(node);
+    node.wait_for("the check to pass", || passes(node, &printed));
+    node.systemctl("stop nginx");
+    assert!(!passes(node, &printed), "{}", printed.block);
 }
 
 #[test]
