@@ -152,6 +152,12 @@ const LINKS: &[Link] = &[
     },
     Link {
         causes: &[INTERFACE_UNUSABLE],
+        effects: &[KEEPALIVED_DOWN, VIP_LEFTOVER],
+        when: daemon::would_lose_its_address,
+        fold: Fold::DropFix,
+    },
+    Link {
+        causes: &[INTERFACE_UNUSABLE],
         effects: &[INSTANCE_FAULT],
         when: wire::share_interface,
         fold: Fold::DropFix,

@@ -31,6 +31,7 @@ pub(crate) fn cause(facts: &Facts, moved: &Move) -> String {
         } => format!("the tracker {name} failed"),
         Cause::Tracker { name, .. } => format!("the tracker {name} recovered"),
         Cause::AddressRemoved => "something took an address off the interface".to_owned(),
+        Cause::PriorityFell { to } => format!("a weight lowered its priority to {to}"),
         Cause::Started => "keepalived started".to_owned(),
         Cause::Reloaded => "keepalived was reloaded".to_owned(),
         Cause::Stopped => "keepalived was stopped".to_owned(),

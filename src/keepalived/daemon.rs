@@ -14,7 +14,8 @@ use crate::sys::identity::uid;
 pub(crate) const CAP_SETGID: u32 = 6;
 /// The bit of CAP_SETUID.
 pub(crate) const CAP_SETUID: u32 = 7;
-const CAP_NET_ADMIN: u32 = 12;
+/// The bit of CAP_NET_ADMIN.
+pub(crate) const CAP_NET_ADMIN: u32 = 12;
 /// The anonymous file in which the parent keeps what it last loaded, from 2.2.
 const CONFIG_COPY: &str = "/memfd:/keepalived/consolidated_configuration";
 

@@ -16,8 +16,13 @@ const NFTA_HOOK_HOOKNUM: u16 = 1;
 pub(crate) struct Firewall {
     /// nftables' chains that filter IP packets. Legacy iptables does not show here.
     pub(crate) chains: Vec<Chain>,
+    /// Whether legacy iptables has its filter table loaded, for IPv4 and for IPv6.
+    pub(crate) has_legacy_v4: bool,
+    pub(crate) has_legacy_v6: bool,
     /// The interfaces that drop IPv4 packets whose source is routed through another.
     pub(crate) strict_reverse_path: Vec<u32>,
+    /// The interfaces that answer ARP for the addresses of every other, with no filter in the way.
+    pub(crate) answer_for_others: Vec<u32>,
 }
 
 #[derive(Debug, Clone, PartialEq, Eq)]
@@ -40,17 +45,37 @@ pub(crate) enum Hook {
 impl Firewall {
     /// Reads the calling thread's namespace. What we may not see is left out.
     pub(crate) fn read(interfaces: &Interfaces) -> Self {
-        let mode = |name: &str| {
-            let text = fs::read_to_string(format!("/proc/sys/net/ipv4/conf/{name}/rp_filter"));
-            text.ok()?.trim().parse::<u8>().ok()
+        let links_with = |setting: &str, value: u8| -> Vec<u32> {
+            let read = |name: &str| {
+                let text = fs::read_to_string(format!("/proc/sys/net/ipv4/conf/{name}/{setting}"));
+                text.ok()?.trim().parse::<u8>().ok()
+            };
+            let links = interfaces.links.iter();
+            let links = links.filter(|link| read("all").max(read(&link.name)) == Some(value));
+            links.map(|link| link.index).collect()
         };
-        let links = interfaces.links.iter();
-        let strict = links.filter(|link| mode("all").max(mode(&link.name)) == Some(1));
         Self {
             chains: netlink::CHAINS.read(Chain::parse).unwrap_or_default(),
-            strict_reverse_path: strict.map(|link| link.index).collect(),
+            has_legacy_v4: has_legacy_filter("ip"),
+            has_legacy_v6: has_legacy_filter("ip6"),
+            strict_reverse_path: links_with("rp_filter", 1),
+            answer_for_others: if may_filter_arp() {
+                Vec::new()
+            } else {
+                links_with("arp_ignore", 0)
+            },
         }
     }
+}
+
+fn may_filter_arp() -> bool {
+    let families = netlink::CHAINS.read(|chain| chain.byte(0).map(i32::from));
+    families.unwrap_or_default().contains(&libc::NFPROTO_ARP) || has_legacy_filter("arp")
+}
+
+fn has_legacy_filter(family: &str) -> bool {
+    let names = fs::read_to_string(format!("/proc/thread-self/net/{family}_tables_names"));
+    names.is_ok_and(|names| names.lines().any(|name| name == "filter"))
 }
 
 impl Chain {

@@ -4,6 +4,7 @@ use super::wire::instance;
 use crate::explain::facts::Facts;
 use crate::explain::findings::{Finding, Kind, Severity, Subject};
 use crate::explain::rules::instance_fault::INSTANCE_FAULT;
+use crate::explain::rules::interface_unusable::has_only_vips;
 use crate::explain::rules::{
     check_fails, check_flaky, differs, differs_sandbox, differs_selinux, differs_unknown,
     script_timeout, selinux_confined,
@@ -74,11 +75,17 @@ pub(super) fn lacks_interface(cause: &Finding, _: &Finding, facts: &Facts) -> bo
             .is_some_and(|(name, interfaces)| interfaces.named(name).is_none())
 }
 
+/// Starting keepalived, or deleting the VIP, would cut off a node that has no other address.
+pub(super) fn would_lose_its_address(cause: &Finding, _: &Finding, facts: &Facts) -> bool {
+    instance(cause, facts).is_some_and(|instance| has_only_vips(facts, instance))
+}
+
 /// Whether the effect is about the cause's VIP, or about the instance that has it.
 pub(super) fn is_of_its_vip(cause: &Finding, effect: &Finding, facts: &Facts) -> bool {
     let Subject::Vip(vip) = cause.subject else {
         return false;
     };
-    cause.subject == effect.subject
-        || instance(effect, facts).is_some_and(|instance| instance.has_address(vip))
+    let is_about_it = cause.subject == effect.subject
+        || instance(effect, facts).is_some_and(|instance| instance.has_address(vip));
+    is_about_it && cause.severity <= effect.severity
 }

@@ -8,7 +8,7 @@ use std::time::{Duration, Instant, SystemTime, UNIX_EPOCH};
 
 use crate::explain::facts::Facts;
 use crate::keepalived::config::{Config, TrackedProcess};
-use crate::keepalived::daemon::Daemon;
+use crate::keepalived::daemon::{CAP_NET_ADMIN, Daemon};
 use crate::keepalived::installation::Installation;
 use crate::keepalived::log::Event;
 use crate::node::process::Process;
@@ -23,6 +23,7 @@ const PID_FILES: [&str; 3] = [
     "/run/keepalived/keepalived.pid",
     "/var/run/keepalived.pid",
 ];
+const CHILD_PID_FILES: [&str; 2] = ["/run/vrrp.pid", "/run/checkers.pid"];
 
 #[derive(Debug, Default)]
 pub(crate) struct DaemonFacts {
@@ -35,6 +36,9 @@ pub(crate) struct DaemonFacts {
     pub(crate) other: Option<Daemon>,
     /// A pid file that a dead daemon left behind.
     pub(crate) pid_file: Option<&'static str>,
+    /// The pid files left behind whose numbers other processes have now.
+    pub(crate) reused_pid_files: Vec<&'static str>,
+    pub(crate) lacks_net_admin: bool,
     pub(crate) absent_processes: Vec<AbsentProcess>,
 }
 
@@ -72,11 +76,15 @@ pub(super) fn observe(facts: &Facts) -> DaemonFacts {
         return DaemonFacts::default();
     }
     let Some(daemon) = &installation.daemon else {
+        let mut pid_files = PID_FILES.into_iter();
+        let pid_file = pid_files.find(|file| facts.root.exists(Path::new(file)));
+        let left = pid_file.into_iter().chain(CHILD_PID_FILES);
         return DaemonFacts {
             other: Daemon::all().into_iter().next(),
-            pid_file: PID_FILES
-                .into_iter()
-                .find(|file| facts.root.exists(Path::new(file))),
+            pid_file,
+            reused_pid_files: left
+                .filter(|file| named_in(facts, file).is_some())
+                .collect(),
             ..DaemonFacts::default()
         };
     };
@@ -106,9 +114,18 @@ pub(super) fn observe(facts: &Facts) -> DaemonFacts {
     }
     if !config.instances.is_empty() {
         found.vrrp = Some(vrrp_process(installation, daemon));
+        // A process that has just ended has no ids either.
+        found.lacks_net_admin = !daemon.can(CAP_NET_ADMIN) && !daemon.ids("Uid").is_empty();
     }
     found.absent_processes = absent_processes(config);
     found
+}
+
+/// The live process whose number is in a pid file.
+fn named_in(facts: &Facts, file: &str) -> Option<Process> {
+    let text = facts.root.read(Path::new(file), 64).ok()?;
+    let process = Process::with_pid(str::from_utf8(&text).ok()?.trim().parse().ok()?)?;
+    (process.state != 'Z').then_some(process)
 }
 
 fn absent_processes(config: &Config) -> Vec<AbsentProcess> {

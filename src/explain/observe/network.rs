@@ -10,6 +10,9 @@ use crate::keepalived::config::Instance;
 use crate::network::interfaces::{Interfaces, Link};
 use crate::network::namespace::Namespace;
 
+/// Where kube-proxy in IPVS mode puts every address of every Service.
+pub(crate) const KUBE_PROXY_LINK: &str = "kube-ipvs0";
+
 #[derive(Debug, Default)]
 pub(crate) struct NetworkFacts {
     /// Absent under `--root` and `--lint`, and with `error`.
@@ -103,7 +106,10 @@ pub(crate) fn link_of_vip<'a>(
 /// node. That is no claim to it, unless the config names that interface.
 pub(crate) fn holds(interfaces: &Interfaces, instance: &Instance, vip: IpAddr) -> bool {
     let named = link_of_vip(interfaces, instance, vip);
-    interfaces.links_with(vip).any(|link| {
-        Some(link) == named || !(link.is_loopback || link.kind.as_deref() == Some("dummy"))
-    })
+    let mut links = interfaces.links_with(vip);
+    links.any(|link| Some(link) == named || !keeps_copies(link))
+}
+
+pub(crate) fn keeps_copies(link: &Link) -> bool {
+    link.is_loopback || link.kind.as_deref() == Some("dummy") || link.name == KUBE_PROXY_LINK
 }

@@ -1,12 +1,17 @@
 //! Adverts that do not get through, and where they are lost.
 
+use std::mem;
+use std::path::Path;
+
 use super::{Rule, heard};
 use crate::explain::facts::Facts;
 use crate::explain::findings::{Finding, Findings, Fix, Harm, Kind, Severity};
 use crate::explain::observe::daemon::VrrpProcess;
 use crate::explain::observe::wire::holders::Sign;
 use crate::explain::observe::wire::picture::{Master, Picture};
-use crate::explain::rules::peer_mismatch_heard::{is_unlisted, wrong_address_at};
+use crate::explain::rules::peer_mismatch_unicast::{
+    is_misaddressed, is_unlisted, wrong_address_at,
+};
 use crate::format::text::shell_word;
 use crate::keepalived::config::{AuthType, Instance};
 use crate::keepalived::log::{Event, State};
@@ -57,6 +62,9 @@ fn on_input(facts: &Facts, picture: &Picture) -> Option<Finding> {
     let master = peers(facts, picture)
         .find(|master| !master.is_delivered && master.differences.is_empty())?;
     let (source, link) = (master.source(), &picture.link.name);
+    if picture.sent.iter().any(|ours| ours.packet.source == source) {
+        return Some(twin(facts, picture, master));
+    }
     let mut finding = blocked(facts, picture, "this node's input filter drops adverts").evidence(
         format!("adverts from {source} arrive on {link}, and none reaches keepalived's socket"),
     );
@@ -83,6 +91,20 @@ fn on_input(facts: &Facts, picture: &Picture) -> Option<Finding> {
         return Some(finding.evidence(why).fix(fix));
     }
     Some(finding.fix(allow(facts, picture, Hook::Input, Hook::Prerouting)))
+}
+
+/// The kernel drops packets that come from one of its own addresses.
+fn twin(facts: &Facts, picture: &Picture, master: &Master) -> Finding {
+    let source = master.source();
+    let host = master
+        .stream
+        .mac
+        .map_or("it".to_owned(), |mac| mac.to_string());
+    blocked(facts, picture, format!("another node sends from {source} too"))
+        .evidence(format!(
+            "that is this node's address, so the kernel drops the adverts of {host}"
+        ))
+        .fix("give each node an address of its own, in its network settings and in any unicast_src_ip or mcast_src_ip")
 }
 
 fn on_output(facts: &Facts, picture: &Picture) -> Option<Finding> {
@@ -136,6 +158,7 @@ fn ours_lost(facts: &Facts, picture: &Picture) -> Option<Finding> {
         heard::is_rival(picture, master)
             && master.differences.is_empty()
             && !is_unlisted(&picture.instance, master)
+            && !is_misaddressed(facts, picture, master)
             && (master.priority(), master.source()) < (ours.advert.priority, ours.source)
     })?;
     let source = rival.source();
@@ -147,7 +170,7 @@ fn ours_lost(facts: &Facts, picture: &Picture) -> Option<Finding> {
                 ours.advert.priority,
                 rival.priority(),
             ))
-            .evidence("they are lost beyond this node: in that node's input filter, or on the way")
+            .evidence("they are lost beyond this node: on the way, in that node's input filter, or its keepalived discards them")
             .fix(beyond(&picture.instance, &source.to_string())),
     )
 }
@@ -179,7 +202,7 @@ fn theirs_lost(facts: &Facts, picture: &Picture) -> Option<Finding> {
                 ""
             },
         ))
-        .evidence("or keepalived has died there, and left the address behind");
+        .evidence("or it has the address and is not master: keepalived died there, or something else added it");
     if holder.sign == Sign::SecondAddress {
         finding =
             finding.evidence("if it is none of your nodes, see `apicheck explain vip-conflict`");
@@ -206,8 +229,46 @@ fn protocol(instance: &Instance) -> u8 {
     }
 }
 
-/// Accepts adverts at the top of each chain on `hook`, or on `fallback` if `hook` has none.
-fn allow(facts: &Facts, picture: &Picture, hook: Hook, fallback: Hook) -> Fix {
+/// Accepts adverts at the top of each chain on `hook`, or else on the rarer hook beside it.
+fn allow(facts: &Facts, picture: &Picture, hook: Hook, rarer: Hook) -> Fix {
+    let protocol = protocol(&picture.instance);
+    let (mut first, mut second) = (accept(facts, picture, hook), accept(facts, picture, rarer));
+    let firewall = &facts.wire.firewall;
+    let (iptables, has_legacy) = if picture.instance.is_ipv6 {
+        ("ip6tables", firewall.has_legacy_v6)
+    } else {
+        ("iptables", firewall.has_legacy_v4)
+    };
+    if has_legacy || first.is_empty() && second.is_empty() {
+        // Where both kinds are installed, plain `iptables` may be the other one.
+        let legacy = format!("{iptables}-legacy");
+        let has_both = has_legacy && facts.root.exists(&Path::new("/usr/sbin").join(&legacy));
+        let program = facts
+            .network
+            .command(if has_both { &legacy } else { iptables });
+        let chain = if hook == Hook::Input {
+            "INPUT"
+        } else {
+            "OUTPUT"
+        };
+        first.push(format!("{program} -I {chain} -p {protocol} -j ACCEPT"));
+    }
+    if first.is_empty() {
+        first = mem::take(&mut second);
+    }
+    let words = format!(
+        "allow IP protocol {protocol} now, and in the firewall's saved rules on every node"
+    );
+    let fix = first.into_iter().fold(Fix::new().say(words), Fix::run);
+    if second.is_empty() {
+        return fix;
+    }
+    let fix = fix.or("if they are still lost, allow it in the other chains that they pass:");
+    second.into_iter().fold(fix, Fix::run)
+}
+
+/// The commands for each of nftables' chains on a hook.
+fn accept(facts: &Facts, picture: &Picture, hook: Hook) -> Vec<String> {
     let instance = &picture.instance;
     let protocol = protocol(instance);
     let (family, iptables) = if instance.is_ipv6 {
@@ -215,16 +276,9 @@ fn allow(facts: &Facts, picture: &Picture, hook: Hook, fallback: Hook) -> Fix {
     } else {
         ("ip", facts.network.command("iptables"))
     };
-    let on = |hook: Hook| -> Vec<&Chain> {
-        let chains = facts.wire.firewall.chains.iter();
-        chains
-            .filter(|chain| chain.hook == hook && ["inet", family].contains(&chain.family))
-            .collect()
-    };
-    let mut chains = on(hook);
-    if chains.is_empty() {
-        chains = on(fallback);
-    }
+    let chains = facts.wire.firewall.chains.iter();
+    let chains =
+        chains.filter(|chain| chain.hook == hook && ["inet", family].contains(&chain.family));
     let mut commands = Vec::new();
     for Chain {
         family,
@@ -264,16 +318,5 @@ fn allow(facts: &Facts, picture: &Picture, hook: Hook, fallback: Hook) -> Fix {
             )),
         }
     }
-    if commands.is_empty() {
-        let chain = if hook == Hook::Input {
-            "INPUT"
-        } else {
-            "OUTPUT"
-        };
-        commands.push(format!("{iptables} -I {chain} -p {protocol} -j ACCEPT"));
-    }
-    let words = format!(
-        "allow IP protocol {protocol} now, and in the firewall's saved rules on every node"
-    );
-    commands.into_iter().fold(Fix::new().say(words), Fix::run)
+    commands
 }

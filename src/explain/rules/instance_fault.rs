@@ -9,9 +9,9 @@ use crate::explain::observe::network::link_of;
 use crate::explain::timeline::script_result;
 use crate::format::text::shell_word;
 use crate::format::time::{seconds, timestamp};
-use crate::keepalived::config::{Config, Instance, Track, Tracked};
+use crate::keepalived::config::{Address, Config, Instance, Track, Tracked};
 use crate::keepalived::log::{Event, ScriptResult, State};
-use crate::network::interfaces::LinkState;
+use crate::network::interfaces::{Link, LinkState};
 
 pub(crate) const INSTANCE_FAULT: &Kind = &Kind {
     id: "instance-fault",
@@ -102,33 +102,33 @@ fn in_fault(
         facts.node_severity(),
         "is in FAULT, so it cannot hold the VIP",
     );
+    // The first such line has the reason, and the next repeats it without.
+    let mut entries = run.since_load().iter();
+    let reason = entries.find(|entry| matches!(&entry.event, Event::FaultReason { instance: name } if *name == instance.name));
     let mut finding = match run.state(&instance.name) {
         Some((State::Fault, entry)) => {
             finding.evidence(format!("it has been since {}", timestamp(entry.time)))
         }
         Some(_) => return None,
         None if !facts.daemon_runs_this_config() || !has_settled(facts, config) => return None,
-        None if facts
-            .held_vips()
-            .iter()
-            .any(|(holder, _)| holder.name == instance.name) =>
-        {
-            return None;
-        }
+        None if reason.is_none() && is_active(facts, instance) => return None,
         None if run.is_whole => {
             finding.evidence("its log shows that it has been neither BACKUP nor MASTER")
         }
         None if obstacles.is_empty() => return None,
         None => finding.inferred(),
     };
-    let mut entries = run.since_load().iter();
-    let reason = entries.rfind(|entry| matches!(&entry.event, Event::FaultReason { instance: name } if *name == instance.name));
     if let Some(reason) = reason
         && obstacles.is_empty()
     {
         finding = finding.evidence(format!("keepalived says why:\n{}", reason.quoted()));
     }
     Some(finding)
+}
+
+fn is_active(facts: &Facts, instance: &Instance) -> bool {
+    let held = facts.held_vips();
+    held.iter().any(|(holder, _)| holder.name == instance.name)
 }
 
 fn has_settled(facts: &Facts, config: &Config) -> bool {
@@ -178,6 +178,8 @@ fn obstacles(facts: &Facts, config: &Config, instance: &Instance) -> Vec<Obstacl
 
 fn own_obstacles(facts: &Facts, config: &Config, instance: &Instance) -> Vec<Obstacle> {
     let mut found = Vec::from_iter(own_link(facts, instance));
+    let mut addresses = instance.addresses.iter();
+    found.extend(addresses.find_map(|address| device(facts, instance, address)));
     for track in instance.active_tracks() {
         let is_decisive = track.weight.value.amount == 0;
         found.extend(match track.kind {
@@ -206,6 +208,38 @@ fn own_link(facts: &Facts, instance: &Instance) -> Option<Obstacle> {
     })
 }
 
+/// keepalived tracks each interface that it puts an address on.
+fn device(facts: &Facts, instance: &Instance, address: &Address) -> Option<Obstacle> {
+    let name = address.device.as_deref()?;
+    let link = facts.network.interfaces.as_ref()?.named(name)?;
+    let mut tracks = instance.tracks.iter();
+    if instance.interface_name() == Some(name)
+        || link.parent.is_some() && instance.virtual_link.is_some()
+        || address.line.text.contains("no_track")
+        || tracks.any(|track| track.kind == Tracked::Interface && *track.name == *name)
+    {
+        return None;
+    }
+    Some(Obstacle {
+        words: format!("{name}, which is to carry {}, is down", address.ip),
+        place: Place::marked(&address.line, name),
+        fix: Some(bring_up(facts, link)?),
+        is_in_config: false,
+    })
+}
+
+/// `None` for a link that is up.
+fn bring_up(facts: &Facts, link: &Link) -> Option<Fix> {
+    let (ip, name) = (facts.network.command("ip"), shell_word(&link.name));
+    match link.state {
+        LinkState::Up => None,
+        LinkState::Down => Some(Fix::new().run(format!("{ip} link set {name} up"))),
+        LinkState::NoCarrier => {
+            Some(format!("check the cable or the switch port of {name}").into())
+        }
+    }
+}
+
 fn script(facts: &Facts, config: &Config, track: &Track) -> Option<Obstacle> {
     let script = config
         .scripts
@@ -226,13 +260,8 @@ fn script(facts: &Facts, config: &Config, track: &Track) -> Option<Obstacle> {
 
 fn interface(facts: &Facts, track: &Track) -> Option<Obstacle> {
     let link = facts.network.interfaces.as_ref()?.named(&track.name)?;
-    let fix = match link.state {
-        LinkState::Up => return reversed(facts, track, "is up"),
-        LinkState::Down => Fix::new().run(format!("ip link set {} up", shell_word(&link.name))),
-        LinkState::NoCarrier => Fix::new().say(format!(
-            "check the cable or the switch port of {}",
-            link.name
-        )),
+    let Some(fix) = bring_up(facts, link) else {
+        return reversed(facts, track, "is up");
     };
     failing(
         track,

@@ -10,8 +10,8 @@ use crate::keepalived::log::{Entry, Event, Log};
 pub(crate) const KEEPALIVED_DOWN: &Kind = &Kind {
     id: "keepalived-down",
     harm: Harm::Now,
-    meaning: "keepalived, or its VRRP process, is not running, so this node can neither take the \
-        VIP nor give it up. Before keepalived's first start this is a warning.",
+    meaning: "keepalived, or its VRRP process, is not running or may not change addresses, so \
+        this node can neither take the VIP nor give it up. Before keepalived's first start this is a warning.",
     advice: "Fix what its last log lines complain of, and start it.",
 };
 
@@ -64,12 +64,22 @@ fn dead(facts: &Facts) -> Finding {
             unit.name
         ));
     }
-    if let Some(file) = facts.daemon.pid_file {
+    let mut fix = Fix::new();
+    let entries = facts.log.whole().map(Log::last_start).unwrap_or_default();
+    if !facts.daemon.reused_pid_files.is_empty() {
+        let files = facts.daemon.reused_pid_files.join(" ");
+        finding = finding.evidence(format!(
+            "another process has the number in {files}, which keepalived takes for itself running"
+        ));
+        fix = fix.run(format!("rm -f {files}"));
+    } else if entries.iter().any(|entry| entry.event == Event::Fatal) {
+        fix = fix.say("fix what it complains of, then:");
+    } else if let Some(file) = facts.daemon.pid_file {
         finding = finding.evidence(format!(
             "it left {file} behind, so it was killed or crashed"
         ));
     }
-    finding.fix(start(facts))
+    finding.fix(fix.then(start(facts)))
 }
 
 /// A bundle's log may end with a clean stop at any shutdown, so only a fatal end counts.
@@ -106,6 +116,7 @@ fn without_vrrp(facts: &Facts) -> Option<Finding> {
                     .fix(Fix::new().say("take that option out of keepalived's unit or its options file, then:").then(restart)),
             );
         }
+        _ if facts.daemon.lacks_net_admin => return Some(powerless(facts)),
         VrrpProcess::Absent => down(severity, "keepalived runs without its VRRP process"),
         VrrpProcess::Running if is_crashing(facts) => {
             down(severity, "keepalived's VRRP process keeps dying")
@@ -115,6 +126,14 @@ fn without_vrrp(facts: &Facts) -> Option<Finding> {
     let mut finding = finding.fix(restart);
     finding.evidence.extend(facts.log.whole().map(last_words));
     Some(finding)
+}
+
+fn powerless(facts: &Facts) -> Finding {
+    let words = "grant NET_ADMIN: in a pod's securityContext.capabilities.add, with Docker's \
+        --cap-add, or in the unit's CapabilityBoundingSet=";
+    down(facts.node_severity(), "keepalived may not add addresses")
+        .evidence("it runs without CAP_NET_ADMIN, so it wins elections and never gets the VIP")
+        .fix(Fix::new().say(words).then(start(facts)))
 }
 
 fn is_crashing(facts: &Facts) -> bool {

@@ -41,6 +41,7 @@ pub(crate) mod no_failover;
 pub(crate) mod peer_mismatch;
 pub(crate) mod peer_mismatch_heard;
 pub(crate) mod peer_mismatch_logged;
+mod peer_mismatch_unicast;
 pub(crate) mod port_taken;
 mod readyz_reasons;
 pub(crate) mod reload_needed;

@@ -3,10 +3,9 @@
 use std::net::IpAddr;
 
 use super::peer_mismatch::PEER_MISMATCH;
-use super::{Rule, fixes, heard};
+use super::{Rule, fixes, heard, peer_mismatch_unicast as unicast};
 use crate::explain::facts::Facts;
 use crate::explain::findings::{Finding, Findings, Fix, Harm, Severity};
-use crate::explain::observe::wire::holders::{Holder, Sign};
 use crate::explain::observe::wire::picture::{Master, Picture};
 use crate::explain::observe::wire::terms::Difference;
 use crate::keepalived::config::{AuthType, Instance, Line};
@@ -37,18 +36,18 @@ fn on_the_wire(facts: &Facts, picture: &Picture) -> Vec<Finding> {
             continue;
         }
         if master.differences.is_empty() {
-            found.extend(unlisted(facts, picture, master));
+            found.extend(unicast::astray(facts, picture, master));
         } else {
             found.push(disagreeing(facts, picture, master));
         }
     }
     let mut holders = picture.vips.iter().flat_map(|vip| &vip.others);
-    found.extend(holders.find_map(|holder| sent_astray(facts, picture, holder)));
+    found.extend(holders.find_map(|holder| unicast::sent_elsewhere(facts, picture, holder)));
     found
 }
 
 /// A disagreement harms nothing while only one node is in a state to be master.
-fn mismatch(facts: &Facts, picture: &Picture, message: String) -> Finding {
+pub(super) fn mismatch(facts: &Facts, picture: &Picture, message: String) -> Finding {
     let subject = heard::subject(&picture.instance);
     if picture.holds() || picture.masters.len() > 1 {
         Finding::new(PEER_MISMATCH, subject, facts.node_severity(), message).harm(Harm::Now)
@@ -225,83 +224,4 @@ fn disagreement<'a>(
 pub(super) fn replaced(line: &Line, wrong: IpAddr, right: IpAddr) -> Option<Fix> {
     let text = heard::with_word(line, &wrong.to_string(), &right.to_string())?;
     Some(Fix::new().replace(line, &text))
-}
-
-/// Whether a master sends to this node, which would not send to it.
-pub(super) fn is_unlisted(instance: &Instance, master: &Master) -> bool {
-    let mut peers = instance.unicast_peers.iter();
-    instance.is_unicast() && peers.all(|peer| peer.value != master.source())
-}
-
-fn unlisted(facts: &Facts, picture: &Picture, master: &Master) -> Option<Finding> {
-    let (instance, source) = (&picture.instance, master.source());
-    let peers = &instance.unicast_peers;
-    let is_useless =
-        |ip: IpAddr| picture.absent_peers.contains(&ip) || facts.wire.interfaces.is_local(ip);
-    let absent: Vec<_> = peers
-        .iter()
-        .filter(|peer| picture.absent_peers.contains(&peer.value))
-        .collect();
-    // A peer may be listed under another of its addresses than the one that it sends from.
-    let is_in_vain = !absent.is_empty() || peers.iter().all(|peer| is_useless(peer.value));
-    if !is_unlisted(instance, master) || !(is_in_vain || heard::is_rival(picture, master)) {
-        return None;
-    }
-    let mut finding = mismatch(facts, picture, format!("unicast_peer lacks {source}")).evidence(
-        format!("{}, and is sent nothing in return", heard::describe(master)),
-    );
-    let mut line = &peers.last()?.line;
-    let mut fix = Some(Fix::new().insert_below(line, &source.to_string()));
-    if let [wrong] = absent.as_slice() {
-        line = &wrong.line;
-        finding = finding.evidence(format!(
-            "nothing on {} answers for {}",
-            picture.link.name, wrong.value
-        ));
-        // In a longer list, the address that does not answer may be a node that is off.
-        if peers.len() == 1 {
-            fix = replaced(line, wrong.value, source);
-        }
-    }
-    let fix = match fix {
-        Some(fix) if !line.text.contains(['{', '}']) => fix.then(fixes::reload(facts)),
-        _ => format!("add {source} to unicast_peer, and reload keepalived").into(),
-    };
-    Some(finding.at(line).fix(fix))
-}
-
-/// An address that a silent peer keeps asking for in vain, and that is none of the cluster's.
-pub(super) fn wrong_address_at(
-    facts: &Facts,
-    picture: &Picture,
-    holder: &Holder,
-) -> Option<IpAddr> {
-    if holder.sign != Sign::KnownPeer || !picture.instance.is_unicast() {
-        return None;
-    }
-    let peers = &picture.instance.unicast_peers;
-    let own = picture.sent.first()?.packet.source.to_string();
-    facts.wire.recording.sought_in_vain(holder.mac?).find(|ip| {
-        peers.iter().all(|peer| peer.value != *ip)
-            && (1..=2).contains(&strsim::osa_distance(&ip.to_string(), &own))
-    })
-}
-
-fn sent_astray(facts: &Facts, picture: &Picture, holder: &Holder) -> Option<Finding> {
-    let wrong = wrong_address_at(facts, picture, holder)?;
-    let (peer, own) = (holder.name(), picture.sent.first()?.packet.source);
-    Some(
-        mismatch(
-            facts,
-            picture,
-            format!("{peer} sends its adverts elsewhere"),
-        )
-        .inferred()
-        .evidence(format!(
-            "none arrives here, and it keeps asking who has {wrong}"
-        ))
-        .fix(format!(
-            "on {peer}, see that unicast_peer has {own} and not {wrong}"
-        )),
-    )
 }

@@ -97,7 +97,8 @@ fn discarded(facts: &Facts, instance: &Instance, entry: &Entry) -> Option<Findin
         ),
         Refusal::Checksum => other(
             "adverts arrive with a wrong checksum",
-            "run the same release of keepalived on every node",
+            "on the sender, keep NAT away from IP protocol 112: VRRP 3's checksum covers the \
+             source address. If nothing rewrites that, run one release of keepalived on every node",
         ),
         Refusal::UnicastSource => other(
             "unicast_peer lacks a peer's address",

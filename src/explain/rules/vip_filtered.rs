@@ -85,11 +85,13 @@ fn by_the_network(facts: &Facts, picture: &Picture) -> Option<Finding> {
             "it answers {protocol} for its own address, and nothing answers for {ip}"
         ))
         .evidence("clouds and hypervisors drop packets from an address that a port was not given")
+        .evidence(format!(
+            "or {source} lacks the address, which `apicheck explain` there shows"
+        ))
         .fix(format!(
             "allow {ip} on every node's port: an allowed address pair on OpenStack, forged \
                  transmits on VMware, no IP filter on Proxmox. AWS, Azure and GCP move an address \
-                 only through their API, so use their load balancer. If none of this applies, see \
-                 whether {source} still has the address"
+                 only through their API, so use their load balancer"
         )),
     )
 }

@@ -4,8 +4,11 @@ use std::net::IpAddr;
 
 use super::Rule;
 use crate::explain::facts::{Facts, Scope};
-use crate::explain::findings::{Finding, Findings, Fix, Harm, Kind, Subject};
+use crate::explain::findings::{Finding, Findings, Fix, Harm, Kind, Severity, Subject};
 use crate::explain::observe::daemon::VrrpProcess;
+use crate::explain::observe::network::{KUBE_PROXY_LINK, keeps_copies};
+use crate::explain::observe::wire::holders::Sign;
+use crate::explain::observe::wire::picture::Vip;
 use crate::format::text::shell_word;
 use crate::format::time::{seconds, timestamp};
 use crate::keepalived::config::Instance;
@@ -14,8 +17,8 @@ use crate::keepalived::log::State;
 pub(crate) const VIP_LEFTOVER: &Kind = &Kind {
     id: "vip-leftover",
     harm: Harm::Now,
-    meaning: "This node has the VIP while its keepalived is dead, a backup or in FAULT. It answers \
-        for the address beside the real master, and no failure will move it.",
+    meaning: "This node has the VIP while its keepalived is dead, a backup or in FAULT, or has \
+        a copy on `lo` or `kube-ipvs0`. It answers for the address beside the real master, and no failure will move it.",
     advice: "Start keepalived, or delete the address. If it comes back, take it out of the node's \
         own network configuration.",
 };
@@ -44,6 +47,47 @@ fn judge(facts: &Facts, findings: &mut Findings) {
         finding.fix = delete(facts, vip);
         findings.add(finding);
     }
+    for vip in facts.wire.pictures.iter().flat_map(|picture| &picture.vips) {
+        findings.extend(copy(facts, vip));
+    }
+}
+
+/// A copy on a dummy or loopback interface is harmless only while the node keeps quiet about it.
+fn copy(facts: &Facts, vip: &Vip) -> Option<Finding> {
+    let (ip, link) = (vip.ip, vip.copy_on.as_deref()?);
+    let is_of_service = link == KUBE_PROXY_LINK;
+    let mut others = vip.others.iter();
+    let is_answered = ip.is_ipv4()
+        && facts
+            .wire
+            .firewall
+            .answer_for_others
+            .contains(&vip.segment?)
+        && (!vip.is_here || others.any(|holder| holder.sign != Sign::Advertises));
+    if !is_answered && !(is_of_service && facts.endpoint.client_address() == Some(ip)) {
+        return None;
+    }
+    let message = format!("{ip} is on {link} too");
+    let mut finding = Finding::new(VIP_LEFTOVER, Subject::Vip(ip), Severity::Warning, message);
+    if is_answered {
+        finding.severity = facts.node_severity();
+        finding =
+            finding.evidence("with arp_ignore 0, a node answers ARP for it there, master or not");
+    }
+    Some(if is_of_service {
+        finding
+            .evidence("kube-proxy puts a Service's addresses on every node, whose connections to the VIP then never leave it")
+            .fix(format!(
+                "give another address to the Service that `kubectl get services -A | grep -wF {ip}` shows"
+            ))
+    } else {
+        let sysctl = facts.network.command("sysctl");
+        finding.fix(
+            Fix::new()
+                .say("on every node that has the copy, now and in /etc/sysctl.d:")
+                .run(format!("{sysctl} -w net.ipv4.conf.all.arp_ignore=1")),
+        )
+    })
 }
 
 /// Why keepalived is not what holds the instance's addresses here.
@@ -58,7 +102,9 @@ fn disclaimer(facts: &Facts, instance: &Instance) -> Option<String> {
     if !facts.daemon_runs_this_config() {
         return None;
     }
-    let (state, entry) = facts.log.run().state(&instance.name)?;
+    let Some((state, entry)) = facts.log.run().state(&instance.name) else {
+        return outranked(facts, instance);
+    };
     let state = match state {
         State::Master => return None,
         State::Backup => "BACKUP",
@@ -79,14 +125,34 @@ fn disclaimer(facts: &Facts, instance: &Instance) -> Option<String> {
     })
 }
 
+/// With no log, a node that is silent while it hears a better master is a backup.
+fn outranked(facts: &Facts, instance: &Instance) -> Option<String> {
+    let picture = facts.wire.of(instance)?;
+    let [master] = picture.masters.as_slice() else {
+        return None;
+    };
+    let is_obeyed = master.is_delivered
+        && master.differences.is_empty()
+        && master.priority() >= instance.priority.value;
+    (is_obeyed && picture.has_lasted() && !picture.sends()).then(|| {
+        format!(
+            "{} is master, and this node sends no advert",
+            master.source()
+        )
+    })
+}
+
 fn delete(facts: &Facts, vip: IpAddr) -> Option<Fix> {
     let interfaces = facts.network.interfaces.as_ref()?;
-    let link = interfaces.links_with(vip).find(|link| !link.is_loopback)?;
+    let link = interfaces
+        .links_with(vip)
+        .min_by_key(|link| keeps_copies(link))?;
     let address = interfaces
         .addresses_of(link.index)
         .find(|address| address.subnet.ip == vip)?;
     let command = format!(
-        "ip address delete {} dev {}",
+        "{} address delete {} dev {}",
+        facts.network.command("ip"),
         address.subnet,
         shell_word(&link.name)
     );

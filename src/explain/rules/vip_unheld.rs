@@ -5,6 +5,7 @@ use crate::explain::facts::{Facts, Scope};
 use crate::explain::findings::{Finding, Findings, Fix, Harm, Kind, Severity};
 use crate::explain::observe::wire::picture::Picture;
 use crate::format::time::span;
+use crate::keepalived::log::{Entry, Event};
 
 pub(crate) const VIP_UNHELD: &Kind = &Kind {
     id: "vip-unheld",
@@ -55,7 +56,16 @@ fn unheld(facts: &Facts, picture: &Picture) -> Option<Finding> {
             ))
             .inferred()
     };
-    Some(if picture.sends() {
+    Some(if let Some(entry) = refusal(facts, picture) {
+        finding
+            .evidence(format!(
+                "this node is master, and the kernel refused the address:\n{}",
+                entry.quoted()
+            ))
+            .fix(Fix::new()
+                .say("see that keepalived has NET_ADMIN in this network and, for IPv6, that disable_ipv6 is 0, then:")
+                .then(heard::restart(facts)))
+    } else if picture.sends() {
         finding
             .evidence("this node advertises as master, so something else took the address away")
             .fix(Fix::new()
@@ -64,4 +74,13 @@ fn unheld(facts: &Facts, picture: &Picture) -> Option<Finding> {
     } else {
         finding.fix("run `apicheck explain` on the other nodes too: none of them is master")
     })
+}
+
+/// The kernel's refusal of an address, since this node last became master.
+fn refusal<'a>(facts: &'a Facts, picture: &Picture) -> Option<&'a Entry> {
+    let run = facts.log.run();
+    let (_, elected) = run.state(&picture.instance.name)?;
+    let mut entries = run.entries.iter();
+    let last = entries.rfind(|entry| entry.event == Event::AddressRefused)?;
+    (picture.sends() && last.time >= elected.time).then_some(last)
 }

@@ -7,11 +7,16 @@ use crate::explain::facts::{Facts, Scope};
 use crate::explain::findings::Findings;
 use crate::explain::observe::wire::Deaf;
 use crate::explain::observe::wire::picture::Picture;
-use crate::format::time::span;
+use crate::format::time::{span, timestamp};
+use crate::keepalived::log::Cause;
 
 pub(super) const RULE: Rule = Rule { kinds: &[], judge };
 
 const ADVERTS: &str = "adverts, and who else holds the VIP";
+/// A master that is back within this many seconds has hardly rebooted.
+const BRIEFLY: u64 = 60;
+/// For how many seconds some routers keep an ARP entry.
+const ARP_LIFE: u64 = 4 * 60 * 60;
 
 fn judge(facts: &Facts, findings: &mut Findings) {
     if !matches!(facts.scope(), Scope::Node | Scope::Candidate)
@@ -48,6 +53,8 @@ fn judge(facts: &Facts, findings: &mut Findings) {
         gaps(facts, picture, findings);
         if !has_one_holder(picture) {
             doubt = Some("one holder of the VIP was not seen");
+        } else if picture.holds() && !picture.sends() && !picture.has_no_listener() {
+            doubt = Some("this node has the VIP and sent no advert");
         }
     }
     // A candidate is not running yet, so the VIP is no part of its verdict.
@@ -79,6 +86,16 @@ fn gaps(facts: &Facts, picture: &Picture, findings: &mut Findings) {
             "that cannot be seen from its holder; run this on a backup too",
         );
     }
+    if let Some(until) = stood_in_until(facts, picture) {
+        findings.skip(
+            "whether clients still send the VIP's packets here",
+            format!(
+                "this node held it until {}, and a master that never stepped down does not \
+                 announce itself again; `garp_master_refresh 60` on every node makes it",
+                timestamp(until)
+            ),
+        );
+    }
     let unasked = picture
         .vips
         .iter()
@@ -90,4 +107,15 @@ fn gaps(facts: &Facts, picture: &Picture, findings: &mut Findings) {
             "there was no time to ask, or the interface has no ARP",
         );
     }
+}
+
+/// When this node last gave the VIP back to a master that it had only missed for a moment.
+fn stood_in_until(facts: &Facts, picture: &Picture) -> Option<u64> {
+    let moves = facts.log.moves.iter().rev();
+    let mut moves = moves.filter(|moved| moved.instance == picture.instance.name);
+    let (loss, gain) = (moves.next()?, moves.next()?);
+    let stood_in = matches!(loss.cause, Cause::Outranked { .. })
+        && gain.cause == Cause::Unlogged
+        && loss.time <= gain.time + BRIEFLY;
+    (stood_in && loss.time + ARP_LIFE >= facts.log.now).then_some(loss.time)
 }

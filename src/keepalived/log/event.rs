@@ -14,7 +14,7 @@ pub(crate) enum Event {
     Stopped,
     /// A reason for which it gives up.
     Fatal,
-    /// A complaint about a line of the config.
+    /// A complaint about a line of the config, or about something that the config needs.
     ConfigComplaint,
     /// The daemon's verdict on a script, after `rise` or `fall` runs.
     Script {
@@ -59,6 +59,12 @@ pub(crate) enum Event {
         from: Option<IpAddr>,
         priority: u8,
     },
+    /// A weight changed its priority.
+    Priority {
+        instance: String,
+        from: u8,
+        to: u8,
+    },
     MasterResigned {
         instance: String,
     },
@@ -80,6 +86,8 @@ pub(crate) enum Event {
         is_failing: bool,
     },
     AddressRemoved,
+    /// The kernel would not add an address.
+    AddressRefused,
     /// `vrrp_strict` or `no_accept` made it drop traffic to the VIP.
     DropRule,
     Other,
@@ -128,7 +136,8 @@ const REFUSALS: [(&str, Refusal); 12] = [
     ("not a unicast peer", Refusal::UnicastSource),
 ];
 
-const FATAL: [&str; 9] = [
+const FATAL: [&str; 10] = [
+    "daemon is already running",
     "permanent error",
     "Non-existent interface",
     "Cant find interface",
@@ -223,6 +232,10 @@ fn instance_event(name: &str, text: &str) -> Option<Event> {
         };
         return Some(Event::State { instance, state });
     }
+    if let Some(from) = number_after(text, "effective priority from ") {
+        let to = number_after(text, " to ")?;
+        return Some(Event::Priority { instance, from, to });
+    }
     let from = word_after(text, " from ").and_then(|word| word.parse().ok());
     let priority = number_after(text, "priority (").or(number_after(text, "priority "));
     let has = |words| text.contains(words);
@@ -299,6 +312,10 @@ fn daemon_event(message: &str) -> Option<Event> {
         Event::Stopped
     } else if starts("Deassigned address") {
         Event::AddressRemoved
+    } else if starts("Netlink: error") && (has("RTM_NEWADDR") || has("type=(20)")) {
+        Event::AddressRefused
+    } else if has("Can't initialize ipvs") || has("open raw socket") {
+        Event::ConfigComplaint
     } else if has("setting firewall drop rule") || has("setting protocol iptable drop rule") {
         Event::DropRule
     } else if starts("(") && has("Line ") || has("virtual router id") || has("VRID") && has("both")
@@ -422,6 +439,14 @@ mod tests {
             ),
             (
                 "(/k.conf: Line 15) WARNING - interface ens1 for vrrp_instance api doesn't exist",
+                Event::ConfigComplaint,
+            ),
+            (
+                "Netlink: error: Permission denied(13), type=RTM_NEWADDR(20), seq=1, pid=0",
+                Event::AddressRefused,
+            ),
+            (
+                "IPVS: Can't initialize ipvs: No such file or directory",
                 Event::ConfigComplaint,
             ),
             ("Stopped", Event::Other),

@@ -39,7 +39,8 @@ pub(super) fn from_syslog(line: &str, clock: &Clock) -> Option<Entry> {
     let (header, message) = rest.split_once(": ")?;
     let tag = header.rsplit(' ').next()?;
     let (program, pid) = tag.split_once('[').unwrap_or((tag, ""));
-    let is_keepalived = matches!(program, "Keepalived" | "Keepalived_vrrp");
+    let is_keepalived = matches!(program, "Keepalived" | "Keepalived_vrrp")
+        || program == "Keepalived_healthcheckers" && message.starts_with("IPVS: Can't init");
     let pid = pid.trim_end_matches(']').parse().ok();
     if is_keepalived {
         return Some(entry(time, pid, message));

@@ -36,6 +36,10 @@ pub(crate) enum Cause {
         is_failing: bool,
     },
     AddressRemoved,
+    /// A weight lowered it, and the log does not say whose.
+    PriorityFell {
+        to: u8,
+    },
     Started,
     Reloaded,
     Stopped,
@@ -112,7 +116,7 @@ fn cause(
     is_gain: bool,
     tracks: &dyn Fn(&str, &str) -> bool,
 ) -> Cause {
-    let (mut local, mut remote) = (None, None);
+    let (mut local, mut weighted, mut remote) = (None, None, None);
     // A script, link or tracker whose later line points the other way is no cause.
     let mut recovered: Vec<&str> = Vec::new();
     for entry in before
@@ -157,6 +161,9 @@ fn cause(
                     },
                 );
             }
+            Event::Priority { instance, from, to } if instance == name && !is_gain => {
+                weighted.get_or_insert((to < from).then_some(Cause::PriorityFell { to: *to }));
+            }
             Event::AddressRemoved if !is_gain => local = local.or(Some(Cause::AddressRemoved)),
             Event::Reloading if entry.time + 10 >= time => local = local.or(Some(Cause::Reloaded)),
             // Every script's first pass is logged at a start, and is no recovery.
@@ -175,7 +182,10 @@ fn cause(
             event => remote = remote.or(heard(event, name, is_gain)),
         }
     }
-    local.or(remote).unwrap_or(Cause::Unlogged)
+    local
+        .or(weighted.flatten())
+        .or(remote)
+        .unwrap_or(Cause::Unlogged)
 }
 
 fn heard(event: &Event, name: &str, is_gain: bool) -> Option<Cause> {
@@ -244,6 +254,10 @@ mod tests {
             (50, outranked),
             (50, "(a) Entering BACKUP STATE"),
             (900, "(a) Entering MASTER STATE"),
+            (910, "(a) Changing effective priority from 103 to 93"),
+            (913, outranked),
+            (913, "(a) Entering BACKUP STATE"),
+            (940, "(a) Entering MASTER STATE"),
             (950, "Stopping"),
             (951, "Stopped Keepalived v2.2.7"),
         ]);
@@ -254,6 +268,8 @@ mod tests {
                 (false, script(ScriptResult::Failed(Some(44)))),
                 (true, script(ScriptResult::Passed)),
                 (false, Cause::Outranked { by, priority: 101 }),
+                (true, Cause::Unlogged),
+                (false, Cause::PriorityFell { to: 93 }),
                 (true, Cause::Unlogged),
                 (false, Cause::Stopped),
             ]

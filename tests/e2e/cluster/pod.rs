@@ -40,6 +40,7 @@ fn the_static_pod_fails_over_and_logs_without_syslog() {
     pod.wait_until("the VIP", || first.holds(apicheck_lab::VIP));
     wait_for_vip(first, &nodes);
     assert_explain_is_content(first);
+    assert_explain_is_content(second);
 
     members[0].apiserver.kill();
     wait_for_vip(second, &nodes);

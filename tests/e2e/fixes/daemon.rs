@@ -1,6 +1,6 @@
 //! keepalived itself: its process, its unit and its log.
 
-use apicheck_lab::{Cluster, KEEPALIVED_CONF, VIP};
+use apicheck_lab::{Cluster, KEEPALIVED_CONF, VIP, program};
 
 use super::Scene;
 
@@ -9,6 +9,11 @@ rows! {
     "keepalived-down: not running" => outage(keepalived_is_stopped_on_every_node),
     "keepalived-down: not running" => outage(the_unit_is_masked),
     "keepalived-down: frozen" => outage(the_vrrp_process_is_frozen),
+    "keepalived-down: not running" => outage(an_old_pid_file_names_another_process),
+    "keepalived-down: may not add" => outage(keepalived_lacks_net_admin),
+    "instance-fault" => outage(the_interface_of_a_vip_is_down),
+    "vip-leftover: on lo" => fix(a_backup_answers_for_a_copy_on_lo),
+    "vip-leftover: on kube-ipvs0" => fix(a_service_has_the_vip),
     "instance-fault" => outage(a_reversed_script_passes),
     "instance-fault" => outage(a_tracked_interface_is_down),
     "instance-fault" => outage(a_drain_was_never_undone),
@@ -83,4 +88,67 @@ fn the_vip_was_added_by_hand_on_a_backup() -> Scene {
     let cluster = Cluster::new(2).start();
     cluster.nodes[1].sh(&format!("ip address add {VIP}/24 dev eth0"));
     Scene::in_cluster(cluster, 1)
+}
+
+fn an_old_pid_file_names_another_process() -> Scene {
+    let cluster = Cluster::new(1);
+    let (node, keepalived) = (&cluster.nodes[0], program("keepalived"));
+    node.sh(&format!(
+        "echo 1 >/run/keepalived.pid; {} || true",
+        keepalived.display()
+    ));
+    node.wait_for_syslog("daemon is already running");
+    Scene::in_cluster(cluster, 0)
+}
+
+fn keepalived_lacks_net_admin() -> Scene {
+    let cluster = Cluster::new(1);
+    let command = format!("{} --dont-fork", program("keepalived").display());
+    let confined = format!("exec setpriv --bounding-set -net_admin {command}");
+    cluster.nodes[0].define_service("keepalived", &confined);
+    cluster.systemctl("start keepalived");
+    cluster.nodes[0].wait_for_syslog("Entering MASTER STATE");
+    Scene::in_cluster(cluster, 0).by_hand("grant NET_ADMIN", move |scene| {
+        scene
+            .node()
+            .define_service("keepalived", &format!("exec {command}"));
+        scene.node().systemctl("restart keepalived");
+    })
+}
+
+fn the_interface_of_a_vip_is_down() -> Scene {
+    let cluster = Cluster::new(1);
+    cluster.nodes[0].sh("ip link add eth1 type veth peer name far; ip link set far up");
+    started_with(cluster, "/24", "/24\n198.51.100.100 dev eth1")
+}
+
+/// Both nodes get the VIP on an interface that leads nowhere. The master names that too.
+fn copied_to(link: &str) -> Scene {
+    let cluster = Cluster::new(2).start();
+    for node in &cluster.nodes {
+        node.sh(&format!(
+            "ip link add kube-ipvs0 type bridge; ip address add {VIP}/32 dev {link}"
+        ));
+    }
+    let master = cluster.nodes[0].apicheck(&["explain", "--json"]).report();
+    assert!(
+        master.exit == 65 && master.causes()[0].is("vip-leftover"),
+        "{master}"
+    );
+    Scene::in_cluster(cluster, 1)
+}
+
+fn a_backup_answers_for_a_copy_on_lo() -> Scene {
+    copied_to("lo").on_every_node().afterwards(|scene| {
+        let master = scene.cluster().nodes[0].apicheck(&["explain", "--json"]);
+        master.report().assert_errors(&[]);
+    })
+}
+
+fn a_service_has_the_vip() -> Scene {
+    copied_to("kube-ipvs0").by_hand("another address to the Service", |scene| {
+        for node in &scene.cluster().nodes {
+            node.sh("ip address flush dev kube-ipvs0");
+        }
+    })
 }

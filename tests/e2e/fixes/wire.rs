@@ -9,8 +9,15 @@ rows! {
     "interface-unusable: is down" => outage(the_link_is_down),
     "interface-unusable: port of" => outage(a_bridge_took_the_interface),
     "interface-unusable: not an address" => outage(unicast_src_ip_is_another_nodes),
+    "interface-unusable: but the VIP" => outage(the_vip_is_the_nodes_only_address),
+    "interface-unusable: peers are behind" => outage(the_interface_leads_nowhere),
+    "interface-unusable: nothing answers" => outage(the_switch_port_lost_its_vlan),
+    "adverts-blocked: sends from" => outage(a_clone_kept_the_address),
+    "peer-mismatch: does not listen" => outage(unicast_goes_to_a_second_address),
+    "peer-mismatch: checksum" => outage(nat_rewrites_the_adverts),
     "split-brain" => outage(the_input_filter_drops_adverts),
     "adverts-blocked: output filter" => outage(the_output_filter_drops_adverts),
+    "adverts-blocked: input filter" => outage(an_earlier_chain_drops_adverts),
     "adverts-blocked: input filter" => fix(rp_filter_drops_adverts),
     "adverts-blocked: beyond" => outage(the_switch_drops_adverts),
     "peer-mismatch: advert_int" => outage(advert_int_differs),
@@ -72,10 +79,104 @@ fn unicast_src_ip_is_another_nodes() -> Scene {
     Scene::in_cluster(cluster, 0)
 }
 
+/// The node answers, and could never hand the address to another.
+fn the_vip_is_the_nodes_only_address() -> Scene {
+    let cluster = Cluster::new(1);
+    let node = &cluster.nodes[0];
+    node.sh("ip -4 address flush dev eth0");
+    node.systemctl("start keepalived");
+    node.wait_for_syslog("entering FAULT state");
+    node.sh(&format!("ip address add {VIP}/24 dev eth0"));
+    let is_elected = |scene: &Scene| scene.node().syslog().concat().contains("Entering MASTER");
+    Scene::in_cluster(cluster, 0)
+        .vip_test(move |scene| is_elected(scene) && scene.cluster().vip_works())
+        .by_hand("an address of its own", |scene| {
+            let own = "ip -4 address flush dev eth0; ip address add 192.0.2.11/24 dev eth0";
+            scene.node().sh(own);
+        })
+}
+
+/// Two nodes that send each other unicast adverts, at these addresses.
+fn unicast_to(addresses: [&str; 2]) -> Cluster {
+    let cluster = Cluster::new(2);
+    for (node, peer) in cluster.nodes.iter().zip(addresses.into_iter().rev()) {
+        let list = format!("unicast_peer {{\n{peer}\n}}");
+        node.edit(KEEPALIVED_CONF, "advert_int 1", &list);
+    }
+    cluster
+}
+
+/// A veth without ARP stands in for a dummy interface, which not every kernel has.
+fn the_interface_leads_nowhere() -> Scene {
+    let cluster = unicast_to(["192.0.2.11", "192.0.2.52"]);
+    let node = &cluster.nodes[1];
+    node.sh(
+        "ip link add em5 up arp off type veth peer name far; ip link set far up
+             ip address add 192.0.2.52/32 dev em5",
+    );
+    node.edit(KEEPALIVED_CONF, "interface eth0", "interface em5");
+    started(cluster, 2, 1)
+}
+
+fn the_switch_port_lost_its_vlan() -> Scene {
+    let cluster = Cluster::new(2);
+    let gateway = cluster.client.address();
+    cluster.nodes[1].sh(&format!("ip route add default via {gateway}"));
+    for port in ["iifname", "oifname"] {
+        cluster.network.drop_frames(&format!("{port} cp2"));
+    }
+    started(cluster, 2, 1).by_hand("VLAN", |scene| scene.cluster().network.pass_all_frames())
+}
+
+fn a_clone_kept_the_address() -> Scene {
+    let renumber = |node: &Node, host: u8| {
+        node.sh(&format!(
+            "ip -4 address flush dev eth0; ip address add 192.0.2.{host}/24 dev eth0"
+        ));
+    };
+    let cluster = Cluster::new(2);
+    renumber(&cluster.nodes[1], 11);
+    started(cluster, 2, 1).by_hand("an address of its own", move |scene| {
+        renumber(scene.node(), 12)
+    })
+}
+
+fn unicast_goes_to_a_second_address() -> Scene {
+    let cluster = unicast_to(["192.0.2.11", "192.0.2.52"]);
+    cluster.nodes[1].sh("ip address add 192.0.2.52/24 dev eth0");
+    let scene = started(cluster, 2, 1);
+    let other = scene.cluster().nodes[0]
+        .apicheck(&["explain", "--json"])
+        .report();
+    other
+        .find("peer-mismatch")
+        .says(&["`unicast_src_ip 192.0.2.52`"]);
+    scene
+}
+
+fn nat_rewrites_the_adverts() -> Scene {
+    let cluster = Cluster::new(2);
+    cluster.edit_configs("advert_int 1", "version 3");
+    cluster.nodes[0].sh("ip address add 192.0.2.51/24 dev eth0
+        nft 'add table ip nat
+             add chain ip nat out { type nat hook postrouting priority 100; }
+             add rule ip nat out ip saddr 192.0.2.11 snat to 192.0.2.51'");
+    started(cluster, 2, 1).by_hand("keep NAT away", |scene| {
+        scene.cluster().nodes[0].sh("nft delete table ip nat");
+    })
+}
+
 fn the_input_filter_drops_adverts() -> Scene {
     let cluster = Cluster::new(2);
     cluster.nodes[1].drop_packets("input", "ip protocol 112");
     started(cluster, 2, 1)
+}
+
+fn an_earlier_chain_drops_adverts() -> Scene {
+    let cluster = Cluster::new(2);
+    cluster.nodes[1].drop_packets("input", "tcp dport 23");
+    cluster.nodes[1].drop_packets("prerouting", "ip protocol 112");
+    started(cluster, 2, 1).way(1)
 }
 
 fn the_output_filter_drops_adverts() -> Scene {
@@ -111,15 +212,7 @@ fn advert_int_differs() -> Scene {
 }
 
 fn a_unicast_peer_is_mistyped() -> Scene {
-    let cluster = Cluster::new(2);
-    for (node, peer) in cluster.nodes.iter().zip(["192.0.2.21", "192.0.2.11"]) {
-        node.edit(
-            KEEPALIVED_CONF,
-            "advert_int 1",
-            &format!("unicast_peer {{\n{peer}\n}}"),
-        );
-    }
-    started(cluster, 2, 0)
+    started(unicast_to(["192.0.2.11", "192.0.2.21"]), 2, 0)
 }
 
 /// The node with the typo cannot take over, so the VIP stays on one that drains.

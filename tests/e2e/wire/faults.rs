@@ -1,8 +1,9 @@
 //! Each fault is one error, from either node, with no `--peer`.
 
 use std::thread;
+use std::time::Duration;
 
-use apicheck_lab::{Cluster, KEEPALIVED_CONF, VIP};
+use apicheck_lab::{Cluster, KEEPALIVED_CONF, VIP, program};
 use apicheck_support::Report;
 
 use super::{MODES, alarms, cluster_in_every_mode, explain, wait_for_modes};
@@ -203,4 +204,38 @@ fn a_fault_of_the_old_config_does_not_bar_the_new_one() {
         report.exit == 0 && !report.has("adverts-blocked"),
         "{report}"
     );
+}
+
+#[test]
+fn a_leftover_on_a_backup_needs_no_log() {
+    let cluster = Cluster::new(2);
+    let backup = &cluster.nodes[1];
+    let silent = format!(
+        "exec {} --dont-fork --no-syslog",
+        program("keepalived").display()
+    );
+    backup.define_service("keepalived", &silent);
+    let cluster = cluster.start();
+    let backup = &cluster.nodes[1];
+    backup.sh(&format!("ip address add {VIP}/24 dev eth0"));
+    assert_only(
+        &explain(backup, &[]),
+        "vip-leftover > split-brain",
+        "vip-leftover",
+    );
+}
+
+#[test]
+fn a_backup_that_stood_in_briefly_says_what_clients_may_remember() {
+    let cluster = Cluster::new(2).start();
+    let backup = &cluster.nodes[1];
+    // A gain within ten seconds of the start is put down to the start.
+    thread::sleep(Duration::from_secs(8));
+    cluster.network.drop_frames("ip protocol 112");
+    backup.wait_for("a second holder", || backup.holds(VIP));
+    cluster.network.pass_all_frames();
+    backup.wait_for("one holder", || !backup.holds(VIP));
+    explain(backup, &[])
+        .assert_errors(&[])
+        .assert_skipped("garp_master_refresh");
 }

@@ -4,7 +4,7 @@ use std::process::Command;
 
 use apicheck_lab::{APICHECK, Cluster, KEEPALIVED_CONF, VIP};
 
-use super::{MODES, assert_quiet, cluster_in_every_mode, explain};
+use super::{MODES, alarms, assert_quiet, cluster_in_every_mode, explain};
 
 #[test]
 fn masters_and_backups_are_sound_in_every_mode() {
@@ -49,6 +49,8 @@ fn a_start_a_reload_and_a_failover_raise_no_alarm() {
     first.wait_for("the VIP", || cluster.holders() == ["cp1"]);
     first.systemctl("reload keepalived");
     assert_quiet(&explain(first, &[]));
+    second.systemctl("reload keepalived");
+    assert_quiet(&explain(second, &[]));
 
     cluster.network.unplug(first);
     assert_quiet(&explain(second, &[]));
@@ -92,21 +94,29 @@ fn keepalived_is_heard_in_a_network_of_its_own() {
         report.assert_errors(&[]);
         assert_eq!(report.json["vips"][0]["seen_on"], "192.0.2.11", "{report}");
     }
+    let backup = explain(inner, &["--run"]);
+    cluster.nodes[0].systemctl("stop keepalived");
+    inner.wait_for_syslog("Entering MASTER STATE");
+    let master = explain(inner, &["--run"]);
+    assert_eq!(master.json["adverts"][0]["direction"], "out", "{master}");
+    assert_quiet(&backup);
+    assert_quiet(&master);
 }
 
 #[test]
 fn what_was_not_heard_is_said() {
-    let cluster = Cluster::new(1).start();
-    let node = &cluster.nodes[0];
-    let skipped = explain(node, &["--listen", "0"]);
-    assert_quiet(skipped.assert_skipped("--listen 0"));
-    assert!(skipped.json["adverts"].is_null());
+    let cluster = Cluster::new(2).start();
+    for node in &cluster.nodes {
+        let skipped = explain(node, &["--listen", "0"]);
+        assert_quiet(skipped.assert_skipped("--listen 0"));
+        assert!(skipped.json["adverts"].is_null());
 
-    let mut command = Command::new("setpriv");
-    command.args(["--bounding-set", "-net_raw", APICHECK, "explain", "--json"]);
-    let deaf = node.run(&mut command).report();
-    deaf.assert_errors(&[]).assert_skipped("CAP_NET_RAW");
-    assert_ne!(deaf.exit, 0, "{deaf}");
+        let mut command = Command::new("setpriv");
+        command.args(["--bounding-set", "-net_raw", APICHECK, "explain", "--json"]);
+        let deaf = node.run(&mut command).report();
+        deaf.assert_skipped("CAP_NET_RAW");
+        assert!(deaf.exit == 66 && alarms(&deaf).is_empty(), "{deaf}");
+    }
 }
 
 #[test]
@@ -117,4 +127,33 @@ fn a_delayed_start_is_waited_for() {
     node.systemctl("start keepalived");
     node.wait_for_syslog("Starting VRRP child");
     assert_quiet(&explain(node, &["--listen", "1m"]));
+}
+
+#[test]
+fn a_master_whose_gateway_is_gone_is_not_cut_off_while_a_neighbour_answers() {
+    let cluster = Cluster::new(2).start();
+    cluster.nodes[0].sh("ip route add default via 192.0.2.1");
+    assert_quiet(&explain(&cluster.nodes[0], &[]));
+}
+
+#[test]
+fn a_sync_group_of_equals_that_never_preempt_raises_no_alarm_on_the_wire() {
+    let cluster = Cluster::without_api(3);
+    let instance = |id: u8| {
+        format!(
+            "vrrp_instance i{id} {{\ninterface eth0\nvirtual_router_id {id}\nnopreempt\n\
+             virtual_ipaddress {{\n192.0.2.{id}\n}}\n}}\n"
+        )
+    };
+    let group = "vrrp_sync_group both {\ngroup {\ni100\ni101\n}\n}\n";
+    for node in &cluster.nodes {
+        node.write(KEEPALIVED_CONF, instance(100) + &instance(101) + group);
+        node.systemctl("start keepalived");
+        node.wait_for("the VIP", || cluster.holders() == ["cp1"]);
+    }
+    for node in &cluster.nodes[..2] {
+        let mut alarms = alarms(&explain(node, &[]));
+        alarms.retain(|chain| chain != "instance-unguarded");
+        assert_eq!(alarms, [""; 0]);
+    }
 }

@@ -3,7 +3,8 @@
 use std::net::IpAddr;
 use std::time::Duration;
 
-use super::picture::{Evidence, Master};
+use super::evidence::Evidence;
+use super::picture::Master;
 use crate::keepalived::config::Instance;
 use crate::network::Mac;
 use crate::network::recording::Claimant;

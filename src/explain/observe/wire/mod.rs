@@ -1,5 +1,6 @@
 //! Listens for adverts and asks who answers for each VIP, beside the other observers.
 
+mod evidence;
 pub(crate) mod holders;
 pub(crate) mod picture;
 mod questions;
@@ -37,7 +38,7 @@ pub(crate) struct WireFacts {
     pub(crate) recording: Recording,
     /// The interfaces when listening ended.
     pub(crate) interfaces: Interfaces,
-    /// Read only if adverts seem to be dropped on this node.
+    /// Read only if adverts seem to be dropped on this node, or it has a copy of a VIP.
     pub(crate) firewall: Firewall,
 }
 

@@ -4,13 +4,14 @@ use std::cmp::Reverse;
 use std::net::IpAddr;
 use std::time::Duration;
 
+use super::evidence::Evidence;
 use super::holders::{Holder, Search};
-use super::questions::{Questions, lasting_address};
+use super::questions::lasting_address;
 use super::terms::{Difference, differences};
-use crate::explain::observe::network::{holds, link_of, link_of_vip};
+use crate::explain::observe::network::{holds, keeps_copies, link_of, link_of_vip};
 use crate::keepalived::config::Instance;
-use crate::network::interfaces::{Interfaces, Link, LinkState};
-use crate::network::recording::{Recording, Stream};
+use crate::network::interfaces::{Link, LinkState};
+use crate::network::recording::Stream;
 
 /// Room for a late advert, and for a question and its answer.
 const MARGIN: Duration = Duration::from_millis(500);
@@ -18,7 +19,7 @@ const MARGIN: Duration = Duration::from_millis(500);
 const SHORTEST_WATCH: Duration = Duration::from_secs(1);
 const LONGEST_WATCH: Duration = Duration::from_millis(2500);
 /// The least time for which a fault must show. An answer from a former holder counts for less.
-const SHORTEST_FAULT: Duration = Duration::from_millis(1750);
+pub(super) const SHORTEST_FAULT: Duration = Duration::from_millis(1750);
 
 /// What the other facts lead one to expect, which decides how long to listen.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -28,17 +29,6 @@ pub(super) enum Expectation {
     OneMaster,
     /// keepalived has lately heard a master with other addresses, which only its adverts reveal.
     SecondMaster,
-}
-
-/// Everything that a picture is drawn from.
-pub(super) struct Evidence<'a> {
-    pub(super) instances: &'a [Instance],
-    pub(super) known_peers: &'a [IpAddr],
-    pub(super) interfaces: &'a Interfaces,
-    pub(super) recording: &'a Recording,
-    pub(super) questions: &'a Questions,
-    pub(super) elections_begin: Duration,
-    pub(super) now: Duration,
 }
 
 #[derive(Debug, Clone)]
@@ -54,6 +44,8 @@ pub(crate) struct Picture {
     pub(crate) vips: Vec<Vip>,
     /// The unicast peers on this segment that were asked for and did not answer.
     pub(crate) absent_peers: Vec<IpAddr>,
+    /// The router, if it was asked for and neither it nor any other host was heard.
+    pub(crate) silent_gateway: Option<IpAddr>,
     /// Whether nobody advertises, and keepalived here has not begun to elect.
     is_early: bool,
     /// When the masters and the holders last changed.
@@ -76,6 +68,8 @@ pub(crate) struct Master {
 pub(crate) struct Vip {
     pub(crate) ip: IpAddr,
     pub(crate) is_here: bool,
+    /// The dummy or loopback interface on which this node has it, whoever is master.
+    pub(crate) copy_on: Option<String>,
     pub(crate) others: Vec<Holder>,
     /// The interface on which to ask who has it, if asking is possible.
     pub(crate) segment: Option<u32>,
@@ -83,61 +77,6 @@ pub(crate) struct Vip {
     pub(crate) asked: usize,
     /// Whether clients on the segment ask for it directly, and not through a router.
     pub(crate) is_on_segment: bool,
-}
-
-impl Evidence<'_> {
-    pub(super) fn has_answered(&self, link: u32, ip: IpAddr) -> bool {
-        self.recording.claimants_of(link, ip).next().is_some()
-    }
-
-    /// Whether a stream may still be going on, if it was last seen at `time`.
-    fn is_recent(&self, stream: &Stream, time: Duration) -> bool {
-        time + overdue(stream.packet.advert.interval) >= self.now
-    }
-
-    /// Whether a master that disagrees may be there still, though it has stopped advertising.
-    ///
-    /// keepalived restarts its advert timer at each advert with its router id, even one that it
-    /// discards. So of two masters that disagree, the slower one is seldom heard.
-    fn is_silenced(&self, instance: &Instance, stream: &Stream) -> bool {
-        let addresses = stream.packet.advert.addresses.iter().copied();
-        let mut shared = addresses.filter(|ip| instance.has_address(*ip));
-        let is_answered = |vip| {
-            let mut claimants = self.recording.claimants_of(stream.link, vip);
-            claimants.any(|claimant| claimant.last + SHORTEST_FAULT >= self.now)
-        };
-        !stream.is_outgoing
-            && !differences(instance, &stream.packet).is_empty()
-            && (shared.clone().next().is_none() || shared.any(is_answered))
-    }
-
-    fn concerns(&self, instance: &Instance, stream: &Stream) -> bool {
-        let packet = &stream.packet;
-        let lists_address_of = |instance: &Instance| {
-            packet
-                .advert
-                .addresses
-                .iter()
-                .any(|ip| instance.has_address(*ip))
-        };
-        let has_our_id = instance.vrid() == Some(packet.advert.router_id);
-        let reaches_keepalived = if packet.destination.is_multicast() {
-            !instance.is_unicast() && packet.destination == instance.multicast_group.value
-        } else {
-            true
-        };
-        // A switch may flood unicast meant for others, and a second interface hears our own.
-        let is_for_us =
-            packet.destination.is_multicast() || self.interfaces.is_local(packet.destination);
-        let is_echo =
-            self.interfaces.is_local(packet.source) && !instance.has_address(packet.source);
-        packet.source.is_ipv6() == instance.is_ipv6
-            && packet.advert.priority > 0
-            && (self.is_recent(stream, stream.last) || self.is_silenced(instance, stream))
-            && (stream.is_outgoing || is_for_us && !is_echo)
-            && (lists_address_of(instance)
-                || has_our_id && reaches_keepalived && !self.instances.iter().any(lists_address_of))
-    }
 }
 
 impl Picture {
@@ -196,6 +135,9 @@ impl Picture {
                     !interfaces.is_local(*peer) && !evidence.has_answered(link.index, *peer)
                 })
                 .collect(),
+            silent_gateway: evidence
+                .unheard_gateway(link.index)
+                .filter(|gateway| questions.answerable(link.index, *gateway, now).len() >= 2),
             since: now,
             now,
         })
@@ -267,8 +209,10 @@ impl Picture {
                 > self.instance.advert_int.value.saturating_mul(intervals) + MARGIN * 2
     }
 
-    pub(super) fn seems_filtered_here(&self) -> bool {
-        self.holds() && !self.sends() || self.masters.iter().any(|master| !master.is_delivered)
+    pub(super) fn needs_firewall(&self) -> bool {
+        self.holds() && !self.sends()
+            || self.masters.iter().any(|master| !master.is_delivered)
+            || self.vips.iter().any(|vip| vip.copy_on.is_some())
     }
 
     /// Whether more listening would add nothing.
@@ -295,6 +239,7 @@ impl Picture {
         match self.masters.as_slice() {
             [] => {
                 (self.sends() || self.has_no_listener())
+                    && self.silent_gateway.is_none()
                     && vips.all(|vip| vip.is_here && vip.others.is_empty())
             }
             [master] => {
@@ -348,9 +293,12 @@ impl Vip {
             vip: ip,
             evidence,
         };
+        let mut links = interfaces.links_with(ip);
+        let copy = links.find(|other| *other != link && keeps_copies(other));
         Self {
             ip,
             is_here: holds(interfaces, instance, ip),
+            copy_on: copy.map(|link| link.name.clone()),
             others: search.holders(),
             segment: can_ask.then_some(link.index),
             asked: questions.answerable(link.index, ip, now).len(),
@@ -363,9 +311,4 @@ impl Vip {
         !self.is_here
             && matches!(self.others.as_slice(), [holder] if holder.answers || !expects_answer)
     }
-}
-
-/// The silence after which backups take a master that advertises at this interval to be gone.
-fn overdue(interval: Duration) -> Duration {
-    (interval * 3).max(SHORTEST_FAULT)
 }

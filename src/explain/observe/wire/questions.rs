@@ -4,8 +4,9 @@ use std::collections::BTreeMap;
 use std::net::{IpAddr, Ipv4Addr, Ipv6Addr};
 use std::time::Duration;
 
+use super::evidence::Evidence;
 use super::holders::Sign;
-use super::picture::{Evidence, Picture};
+use super::picture::Picture;
 use crate::network::Mac;
 use crate::network::interfaces::{Interfaces, is_link_local};
 use crate::network::listener::Listener;
@@ -83,6 +84,12 @@ fn hosts(picture: &Picture, evidence: &Evidence) -> Vec<Topic> {
             let host = holder.mac;
             topics.extend(nearby(own).map(|ip| Topic { link, ip, host }));
         }
+    }
+    if let (Some(gateway), Some(IpAddr::V4(own))) =
+        (evidence.unheard_gateway(link), picture.own_address)
+    {
+        addresses.push(gateway);
+        addresses.extend(nearby(own));
     }
     let everyone = addresses.into_iter().map(|ip| Topic::everyone(link, ip));
     topics.splice(0..0, everyone);

@@ -5,7 +5,8 @@ use std::net::IpAddr;
 use std::time::{Duration, Instant};
 
 use super::WireFacts;
-use super::picture::{Evidence, Expectation, Picture};
+use super::evidence::Evidence;
+use super::picture::{Expectation, Picture};
 use super::questions::{self, Questions};
 use crate::explain::observe::network::{link_of, link_of_vip};
 use crate::explain::remark;
@@ -99,11 +100,11 @@ impl Session {
             }
             pictures = self.look(&pictures);
         }
-        let seems_filtered = pictures.iter().any(Picture::seems_filtered_here);
+        let needs_firewall = pictures.iter().any(Picture::needs_firewall);
         Ok(WireFacts {
             deaf: None,
             listened: self.started.elapsed(),
-            firewall: if seems_filtered {
+            firewall: if needs_firewall {
                 Firewall::read(&self.interfaces)
             } else {
                 Firewall::default()

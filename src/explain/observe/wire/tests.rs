@@ -3,7 +3,8 @@
 use std::net::IpAddr;
 use std::time::Duration;
 
-use super::picture::{Evidence, Picture};
+use super::evidence::Evidence;
+use super::picture::Picture;
 use super::questions::Questions;
 use crate::keepalived::config::{Config, Dialect};
 use crate::keepalived::version::Version;

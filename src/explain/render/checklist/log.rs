@@ -29,6 +29,10 @@ pub(super) fn opening(facts: &Facts) -> Vec<String> {
 /// The daemon's own last verdict on each script that it did not pass.
 pub(super) fn rows(facts: &Facts, checklist: &mut Checklist) {
     let (Some(log), Some(config)) = (facts.log.whole(), facts.config()) else {
+        if facts.scope() == Scope::Node && facts.log.whole().is_none() {
+            let detail = "none was found, so the VIP's past moves are not known".to_owned();
+            checklist.stage(&Subject::Daemon, Mark::Neutral, "log", detail);
+        }
         return;
     };
     let mut detail = format!("{}, from {}", log.source, timestamp(log.start()));

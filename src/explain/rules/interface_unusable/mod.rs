@@ -1,5 +1,8 @@
 //! Interfaces on which an instance cannot advertise, or on which no client would find its VIP.
 
+mod cut_off;
+mod source;
+
 use std::net::IpAddr;
 
 use super::{Rule, fixes, heard};
@@ -12,8 +15,8 @@ use crate::network::interfaces::{Interfaces, Link, LinkState, Subnet, is_link_lo
 pub(crate) const INTERFACE_UNUSABLE: &Kind = &Kind {
     id: "interface-unusable",
     harm: Harm::Now,
-    meaning: "An instance's interface is absent, down, without an address, or no longer the one \
-        that carries the node's traffic; or `unicast_src_ip` is not an address of this node. \
+    meaning: "An instance's interface is absent, down, cut off, without an address of its \
+        own, or not the one that carries the node's traffic; or `unicast_src_ip` is not an address of this node. \
         keepalived then exits, stays in FAULT, or puts the VIP where no client finds it.",
     advice: "Name the interface that `ip -br address` shows on the VIP's subnet, or bring the link \
         up. Names and source addresses often differ from node to node.",
@@ -32,6 +35,10 @@ enum Fault<'a> {
     Down,
     NoCarrier,
     NoAddress,
+    /// Its only address is a VIP, which keepalived deletes as a backup and never sends from.
+    OnlyTheVip,
+    /// It is a dummy or the like, and the unicast peers are routed through this other one.
+    LeadsNowhere(&'a Link),
     NoMulticast,
     /// It works, and the VIP's subnet is on another interface.
     WrongSubnet,
@@ -48,6 +55,7 @@ fn judge(facts: &Facts, findings: &mut Findings) {
     let Some(interfaces) = &facts.network.interfaces else {
         return;
     };
+    findings.extend(cut_off::find(facts));
     let mut reported = Vec::new();
     for instance in heard::instances(facts) {
         let placement = Placement {
@@ -70,6 +78,30 @@ fn judge(facts: &Facts, findings: &mut Findings) {
             findings.extend(placement.foreign_source());
         }
     }
+}
+
+/// Whether every IPv4 address of an instance's interface is one that keepalived takes away.
+pub(crate) fn has_only_vips(facts: &Facts, instance: &Instance) -> bool {
+    let interfaces = facts.network.interfaces.as_ref();
+    let Some((interfaces, link)) = interfaces.and_then(|all| Some((all, link_of(all, instance)?)))
+    else {
+        return false;
+    };
+    let addresses = interfaces
+        .addresses_of(link.index)
+        .map(|address| address.subnet.ip);
+    let own: Vec<IpAddr> = addresses.filter(IpAddr::is_ipv4).collect();
+    let floats =
+        |ip: &IpAddr| heard::instances(facts).any(|any| !any.is_owner() && any.has_address(*ip));
+    let advertises = facts
+        .wire
+        .of(instance)
+        .is_some_and(|picture| picture.sends());
+    !instance.is_ipv6
+        && instance.source.is_none()
+        && !advertises
+        && !own.is_empty()
+        && own.iter().all(floats)
 }
 
 /// Every interface that an instance names, its own first.
@@ -112,16 +144,33 @@ impl<'a> Placement<'a> {
         if let Some(master) = master.filter(is_takeover) {
             return Some(Fault::PortOf(master));
         }
+        if let Some(way) = self.way_round(link) {
+            return Some(Fault::LeadsNowhere(way));
+        }
         match link.state {
             LinkState::Down => Some(Fault::Down),
             LinkState::NoCarrier => Some(Fault::NoCarrier),
             LinkState::Up if !self.has_source_on(link) => Some(Fault::NoAddress),
+            LinkState::Up if has_only_vips(self.facts, self.instance) => Some(Fault::OnlyTheVip),
             LinkState::Up if !link.has_multicast && !self.instance.is_unicast() => {
                 Some(Fault::NoMulticast)
             }
             LinkState::Up if self.is_off_subnet(link) => Some(Fault::WrongSubnet),
             LinkState::Up => None,
         }
+    }
+
+    /// The interface that leads to the unicast peers, if `link` is an Ethernet that asks for nobody.
+    fn way_round(&self, link: &Link) -> Option<&'a Link> {
+        if link.has_arp || link.mac.is_none() {
+            return None;
+        }
+        let mut peers = self.instance.unicast_peers.iter().map(|peer| peer.value);
+        let peer = peers.find(|peer| !self.interfaces.is_local(*peer))?;
+        let way = self
+            .interfaces
+            .link(self.interfaces.route_to(peer)?.link?)?;
+        (way != link).then_some(way)
     }
 
     fn is_made_by_keepalived(&self, name: &str) -> bool {
@@ -211,6 +260,14 @@ impl<'a> Placement<'a> {
                 ),
                 "adverts need an address to come from, so the instance stays in FAULT",
             ),
+            Fault::OnlyTheVip => (
+                format!("{name} has no address but the VIP"),
+                "keepalived deletes a VIP when it starts and sends no advert from one, so the instance stays in FAULT",
+            ),
+            Fault::LeadsNowhere(way) => (
+                format!("the peers are behind {}, not {name}", way.name),
+                "keepalived sends and hears adverts on its `interface` alone, whatever the routes say",
+            ),
             Fault::NoMulticast => (
                 format!("{name} cannot multicast"),
                 "keepalived disables an instance on it that has no unicast_peer",
@@ -235,6 +292,7 @@ impl<'a> Placement<'a> {
     fn fix(&self, name: &str, fault: Fault) -> Fix {
         let is_own = self.instance.interface_name() == Some(name);
         let other = match fault {
+            Fault::LeadsNowhere(way) => return self.rerouted(name, way),
             Fault::PortOf(master) => Some(master),
             _ => self.carrier().filter(|link| is_own && link.name != name),
         };
@@ -252,12 +310,37 @@ impl<'a> Placement<'a> {
             Fault::NoAddress => {
                 format!("give {name} its address again, in the node's network settings").into()
             }
+            Fault::OnlyTheVip => {
+                format!("give {name} an address of its own in the node's network settings, in place of the VIP").into()
+            }
             Fault::NoMulticast => {
                 "list the other nodes in a `unicast_peer` block, on every node".into()
             }
             _ => format!("in place of {name}, name the interface that reaches the other nodes")
                 .into(),
         }
+    }
+
+    /// The peers go on sending to the address on the old interface, so keepalived must listen there.
+    fn rerouted(&self, old: &str, way: &Link) -> Fix {
+        let instance = self.instance;
+        let Some(name) = &instance.interface else {
+            return Fix::new();
+        };
+        let mut fix = fixes::set_value(&name.line, "interface", &way.name);
+        let link = self.interfaces.named(old).into_iter();
+        let mut own = link
+            .flat_map(|link| self.own_addresses(link))
+            .map(|subnet| subnet.ip);
+        if instance.source.is_none()
+            && let Some(own) = own.find(|ip| ip.is_ipv6() == instance.is_ipv6)
+        {
+            fix = fix.then(fixes::add_to_instance(
+                instance,
+                &format!("unicast_src_ip {own}"),
+            ));
+        }
+        fix.then(heard::restart(self.facts))
     }
 
     /// Every line at once, since a reload with one of them left would end keepalived.
@@ -291,54 +374,5 @@ impl<'a> Placement<'a> {
         } else {
             format!("up with an address: {}", described.join(", "))
         }
-    }
-
-    fn foreign_source(&self) -> Option<Finding> {
-        let Setting {
-            value: source,
-            line,
-        } = self.instance.source.as_ref()?;
-        if self.interfaces.is_local(*source) {
-            return None;
-        }
-        let link = link_of(self.interfaces, self.instance).or_else(|| self.carrier());
-        let own = link.and_then(|link| {
-            let mut own = self.own_addresses(link).map(|subnet| subnet.ip);
-            own.find(|ip| {
-                ip.is_ipv6() == source.is_ipv6() && is_link_local(*ip) == is_link_local(*source)
-            })
-        });
-        // A config that was copied from a peer lists this node, and has the peer as its source.
-        let mut peers = self.instance.unicast_peers.iter();
-        let listed = peers.find(|peer| Some(peer.value) == own);
-        let swapped = |line: &Line, old: IpAddr, new: IpAddr| {
-            heard::with_word(line, &old.to_string(), &new.to_string())
-        };
-        let fix = match own.and_then(|own| swapped(line, *source, own)) {
-            Some(text) => {
-                let mut fix = Fix::new().replace(line, &text);
-                if let Some(peer) = listed
-                    && let Some(text) = swapped(&peer.line, peer.value, *source)
-                {
-                    fix = fix.replace(&peer.line, &text);
-                }
-                fix.then(fixes::reload(self.facts))
-            }
-            None => "give it this node's own address".into(),
-        };
-        let message = format!("{source} is not an address of this node");
-        let finding = Finding::new(
-            INTERFACE_UNUSABLE,
-            heard::subject(self.instance),
-            Severity::Error,
-            message,
-        );
-        Some(
-            finding
-                .at(Place::marked(line, &source.to_string()))
-                .evidence("adverts cannot be sent from it, and those sent to it go elsewhere")
-                .evidence(self.working_interfaces())
-                .fix(fix),
-        )
     }
 }
