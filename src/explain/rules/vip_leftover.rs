@@ -134,7 +134,11 @@ fn outranked(facts: &Facts, instance: &Instance) -> Option<String> {
     let is_obeyed = master.is_delivered
         && master.differences.is_empty()
         && master.priority() >= instance.priority.value;
-    (is_obeyed && picture.has_lasted() && !picture.sends()).then(|| {
+    let mut streams = facts.wire.recording.streams();
+    let has_sent = streams.any(|stream| {
+        stream.is_outgoing && Some(stream.packet.advert.router_id) == instance.vrid()
+    });
+    (is_obeyed && picture.has_lasted() && !has_sent).then(|| {
         format!(
             "{} is master, and this node sends no advert",
             master.source()

@@ -40,6 +40,8 @@ fn the_static_pod_fails_over_and_logs_without_syslog() {
     pod.wait_until("the VIP", || first.holds(apicheck_lab::VIP));
     wait_for_vip(first, &nodes);
     assert_explain_is_content(first);
+    // Every node of the lab gets cp1's kubeconfigs.
+    second.sh("sed -i s/192.0.2.11:/192.0.2.12:/ /etc/kubernetes/*.conf");
     assert_explain_is_content(second);
 
     members[0].apiserver.kill();

@@ -151,10 +151,13 @@ impl Picture {
         let is_in_same_place = |(vip, earlier): (&Vip, &Vip)| {
             vip.is_here == earlier.is_here && vip.others.len() == earlier.others.len()
         };
+        let has_same_speakers = (self.sends() == earlier.sends() || self.has_disagreement())
+            && sources(self) == sources(earlier);
+        // Adverts that keepalived discards for a bad checksum look right, and silence it by fits.
+        let is_contested = (self.vips.iter()).any(|vip| vip.is_here && !vip.others.is_empty());
         if !self.is_early
             && self.instance.name == earlier.instance.name
-            && (self.sends() == earlier.sends() || self.has_disagreement())
-            && sources(self) == sources(earlier)
+            && (has_same_speakers || is_contested)
             && self.vips.iter().zip(&earlier.vips).all(is_in_same_place)
         {
             self.since = earlier.since;

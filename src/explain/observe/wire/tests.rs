@@ -148,6 +148,20 @@ fn a_rival_that_stays_shows_even_if_its_adverts_are_late() {
 }
 
 #[test]
+fn two_holders_show_even_if_each_falls_silent_by_turns() {
+    let pictures = play(|tick| {
+        let mut events = vec![claimed(Mac([12; 6]), VIP)];
+        match tick {
+            0 | 10 | 70 => events.push(sent()),
+            20 | 60 => events.push(arrived(12, 1)),
+            _ => {}
+        }
+        events
+    });
+    assert!(pictures[25..].iter().all(shows_a_fault));
+}
+
+#[test]
 fn a_rival_that_disagrees_counts_for_as_long_as_it_answers() {
     let pictures = play(|tick| match tick {
         3 => vec![arrived(12, 0)],
