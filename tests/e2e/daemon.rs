@@ -20,6 +20,9 @@ fn a_dead_keepalived_is_an_error_only_once_it_has_run_and_never_for_a_candidate(
     let node = &cluster.nodes[0];
     node.sh(&format!("cp {KEEPALIVED_CONF} /run/good.conf"));
     node.edit(KEEPALIVED_CONF, "interface eth0", "interface ens192");
+    let edited = explain(node, &[]);
+    edited.assert_errors(&["interface-unusable"]);
+    edited.find("interface-unusable").says(&["interface eth0"]);
     node.systemctl("reload keepalived");
     node.wait_for_syslog("Stopped Keepalived");
     let dead = explain(node, &[]);

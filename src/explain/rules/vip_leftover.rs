@@ -64,7 +64,8 @@ fn copy(facts: &Facts, vip: &Vip) -> Option<Finding> {
             .answer_for_others
             .contains(&vip.segment?)
         && (!vip.is_here || others.any(|holder| holder.sign != Sign::Advertises));
-    if !is_answered && !(is_of_service && facts.endpoint.client_address() == Some(ip)) {
+    let traps_clients = is_of_service && facts.endpoint.client_address() == Some(ip);
+    if !is_answered && !traps_clients {
         return None;
     }
     let message = format!("{ip} is on {link} too");
