@@ -13,7 +13,7 @@ pub(crate) mod recording;
 use std::fmt;
 
 /// An Ethernet address.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub(crate) struct Mac(pub(crate) [u8; 6]);
 
 impl Mac {

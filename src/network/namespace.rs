@@ -1,12 +1,14 @@
 //! Working in another process's network.
 
 use std::fs::{self, File};
+use std::io;
 use std::os::fd::AsFd;
 use std::os::unix::fs::MetadataExt;
 use std::path::PathBuf;
-use std::{io, panic, thread};
 
 use rustix::thread::{LinkNameSpaceType, move_into_link_name_space};
+
+use crate::sys::thread;
 
 /// A network namespace.
 #[derive(Debug, Clone, Default, PartialEq, Eq)]
@@ -33,14 +35,9 @@ impl Namespace {
             return work();
         }
         // Joining changes the calling thread for good, so a spare one does it.
-        thread::scope(|scope| {
-            let inside = thread::Builder::new().spawn_scoped(scope, || {
-                move_into_link_name_space(file.as_fd(), Some(LinkNameSpaceType::Network))?;
-                work()
-            })?;
-            inside
-                .join()
-                .unwrap_or_else(|cause| panic::resume_unwind(cause))
-        })
+        thread::on_spare("apicheck-net", || {
+            move_into_link_name_space(file.as_fd(), Some(LinkNameSpaceType::Network))?;
+            work()
+        })?
     }
 }

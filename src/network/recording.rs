@@ -1,6 +1,7 @@
 //! What was heard, summed up by sender, in bounded memory. Times count from the start.
 
-use std::collections::BTreeMap;
+use std::collections::HashMap;
+use std::hash::Hash;
 use std::net::IpAddr;
 use std::time::Duration;
 
@@ -13,23 +14,16 @@ const MAX_SENDERS: usize = 1024;
 
 #[derive(Debug, Clone, Default)]
 pub(crate) struct Recording {
-    streams: BTreeMap<StreamKey, Stream>,
+    /// Sorted by [`Stream::key`].
+    streams: Vec<Stream>,
     /// When an advert from this source, with this router id, last passed the input filter.
-    delivered: BTreeMap<(IpAddr, u8), Duration>,
-    claims: BTreeMap<(u32, IpAddr, Mac), Claimant>,
+    delivered: HashMap<(IpAddr, u8), Duration>,
+    /// Sorted by [`Claimant::key`].
+    claims: Vec<Claimant>,
     /// How often a host has asked who has an address.
-    searches: BTreeMap<(Mac, IpAddr), u32>,
+    searches: HashMap<(Mac, IpAddr), u32>,
     /// Whether adverts were left out because there were too many senders.
     pub(crate) is_partial: bool,
-}
-
-#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-struct StreamKey {
-    link: u32,
-    router_id: u8,
-    is_outgoing: bool,
-    source: IpAddr,
-    destination: IpAddr,
 }
 
 /// The adverts of one router id from one source to one destination.
@@ -56,6 +50,25 @@ pub(crate) struct Claimant {
     pub(crate) announces: bool,
 }
 
+impl Stream {
+    fn key(&self) -> (u32, u8, bool, IpAddr, IpAddr) {
+        let packet = &self.packet;
+        (
+            self.link,
+            packet.advert.router_id,
+            self.is_outgoing,
+            packet.source,
+            packet.destination,
+        )
+    }
+}
+
+impl Claimant {
+    fn key(&self) -> (u32, IpAddr, Mac) {
+        (self.link, self.ip, self.mac)
+    }
+}
+
 impl Recording {
     pub(crate) fn add(&mut self, event: Event, now: Duration) {
         match event {
@@ -77,24 +90,32 @@ impl Recording {
                         count.saturating_add(1),
                     );
                 }
-                let key = (link, claim.ip, claim.mac);
-                let earlier = self.claims.get(&key);
-                let claimant = Claimant {
+                self.add_claim(Claimant {
                     link,
                     ip: claim.ip,
                     mac: claim.mac,
                     last: now,
-                    announces: claim.is_announcement || earlier.is_some_and(|old| old.announces),
-                };
-                // A large segment has more hosts than are remembered. The silent ones make room.
-                if earlier.is_none() && self.claims.len() >= MAX_SENDERS {
-                    let oldest = self.claims.iter().min_by_key(|(_, old)| old.last);
-                    if let Some((&oldest, _)) = oldest {
-                        self.claims.remove(&oldest);
-                    }
-                }
-                self.claims.insert(key, claimant);
+                    announces: claim.is_announcement,
+                });
             }
+        }
+    }
+
+    fn add_claim(&mut self, claimant: Claimant) {
+        match self
+            .claims
+            .binary_search_by_key(&claimant.key(), Claimant::key)
+        {
+            Ok(index) => {
+                self.claims[index].last = claimant.last;
+                self.claims[index].announces |= claimant.announces;
+            }
+            Err(index) => self.claims.insert(index, claimant),
+        }
+        // A large segment has more hosts than are remembered. The silent ones make room.
+        if self.claims.len() > MAX_SENDERS {
+            let oldest = (0..self.claims.len()).min_by_key(|&index| self.claims[index].last);
+            self.claims.remove(oldest.unwrap_or_default());
         }
     }
 
@@ -106,37 +127,45 @@ impl Recording {
         packet: Packet,
         now: Duration,
     ) {
-        let key = StreamKey {
-            link,
-            router_id: packet.advert.router_id,
-            is_outgoing,
-            source: packet.source,
-            destination: packet.destination,
-        };
-        let earlier = self.streams.get(&key);
         let stream = Stream {
             link,
             is_outgoing,
             mac,
             packet,
-            count: earlier.map_or(1, |old| old.count.saturating_add(1)),
-            first: earlier.map_or(now, |old| old.first),
+            count: 1,
+            first: now,
             last: now,
         };
-        self.is_partial |= !insert(&mut self.streams, key, stream);
+        match self
+            .streams
+            .binary_search_by_key(&stream.key(), Stream::key)
+        {
+            Ok(index) => {
+                let earlier = &mut self.streams[index];
+                *earlier = Stream {
+                    count: earlier.count.saturating_add(1),
+                    first: earlier.first,
+                    ..stream
+                };
+            }
+            Err(_) if self.streams.len() >= MAX_SENDERS => self.is_partial = true,
+            Err(index) => self.streams.insert(index, stream),
+        }
     }
 
     pub(crate) fn streams(&self) -> impl Iterator<Item = &Stream> {
-        self.streams.values()
+        self.streams.iter()
     }
 
     pub(crate) fn claimants(&self) -> impl Iterator<Item = &Claimant> {
-        self.claims.values()
+        self.claims.iter()
     }
 
     pub(crate) fn claimants_of(&self, link: u32, ip: IpAddr) -> impl Iterator<Item = &Claimant> {
-        let hosts = (link, ip, Mac([0; 6]))..=(link, ip, Mac::BROADCAST);
-        self.claims.range(hosts).map(|(_, claimant)| claimant)
+        let first =
+            (self.claims).partition_point(|claimant| (claimant.link, claimant.ip) < (link, ip));
+        let later = self.claims[first..].iter();
+        later.take_while(move |claimant| (claimant.link, claimant.ip) == (link, ip))
     }
 
     /// The addresses that a host asks about again and again, as it does when nobody answers.
@@ -155,7 +184,7 @@ impl Recording {
 }
 
 /// Stores a value unless its key is new and the map is full.
-fn insert<K: Ord, V>(map: &mut BTreeMap<K, V>, key: K, value: V) -> bool {
+fn insert<K: Hash + Eq, V>(map: &mut HashMap<K, V>, key: K, value: V) -> bool {
     let fits = map.len() < MAX_SENDERS || map.contains_key(&key);
     if fits {
         map.insert(key, value);

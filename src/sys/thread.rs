@@ -1,4 +1,4 @@
-//! Starting a thread more cheaply than the standard library does.
+//! Threads that `std::thread::spawn` does not suit.
 
 use std::ffi::c_void;
 use std::io;
@@ -30,4 +30,21 @@ pub(crate) fn start<F: Fn() + Sync>(job: &'static F) -> io::Result<()> {
         0 => Ok(()),
         error => Err(io::Error::from_raw_os_error(error)),
     }
+}
+
+/// Does `work` on a thread that ends with it, for a setting that changes its thread for good.
+#[cfg(feature = "diagnose")]
+pub(crate) fn on_spare<T: Send>(name: &str, work: impl FnOnce() -> T + Send) -> io::Result<T> {
+    let mut result = None;
+    run_to_end(name, Box::new(|| result = Some(work())))?;
+    Ok(result.expect("a thread that did not panic has done its work"))
+}
+
+#[cfg(feature = "diagnose")]
+fn run_to_end(name: &str, work: Box<dyn FnOnce() + Send + '_>) -> io::Result<()> {
+    std::thread::scope(|scope| {
+        let builder = std::thread::Builder::new().name(name.to_owned());
+        let outcome = builder.spawn_scoped(scope, work)?.join();
+        outcome.map_err(|panic| std::panic::resume_unwind(panic))
+    })
 }

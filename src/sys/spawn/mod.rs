@@ -17,7 +17,6 @@ use std::os::unix::fs::PermissionsExt;
 use std::os::unix::process::CommandExt;
 use std::path::PathBuf;
 use std::process::{Child, Command};
-use std::thread;
 use std::time::Duration;
 
 use rustix::fs::{MemfdFlags, Mode, OFlags};
@@ -148,12 +147,7 @@ pub(crate) fn run(program: &Program, context: &Context, limit: Duration) -> Resu
         supervise::supervise(start(program, context)?, limit)
     };
     // Joining a pid namespace changes the calling thread for good, so a spare one does it.
-    thread::scope(|scope| {
-        let runner = thread::Builder::new().spawn_scoped(scope, run_here)?;
-        runner
-            .join()
-            .unwrap_or_else(|panic| std::panic::resume_unwind(panic))
-    })
+    super::thread::on_spare("apicheck-run", run_here)?
 }
 
 fn start(program: &Program, context: &Context) -> io::Result<Started> {

@@ -3,7 +3,7 @@
 //! This is the one reader of scripts. It leaves comments out, and follows variables, functions and
 //! wrappers.
 
-use std::collections::BTreeMap;
+use std::collections::HashMap;
 use std::path::{Path, PathBuf};
 use std::rc::Rc;
 use std::time::Duration;
@@ -110,7 +110,7 @@ pub(crate) enum WaitKind {
 /// The scripts that checks name. Each is read once.
 pub(super) struct Files<'a> {
     root: &'a Root,
-    texts: BTreeMap<PathBuf, Option<Rc<str>>>,
+    texts: HashMap<PathBuf, Option<Rc<str>>>,
     bytes_left: usize,
     steps_left: usize,
 }
@@ -119,7 +119,7 @@ impl<'a> Files<'a> {
     pub(super) fn new(root: &'a Root) -> Self {
         Self {
             root,
-            texts: BTreeMap::new(),
+            texts: HashMap::new(),
             bytes_left: MAX_TOTAL,
             steps_left: MAX_TOTAL_STEPS,
         }

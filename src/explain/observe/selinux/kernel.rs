@@ -3,7 +3,8 @@
 use std::fs::{self, OpenOptions};
 use std::io::{ErrorKind, Read, Write};
 use std::net::{Ipv4Addr, TcpStream};
-use std::thread;
+
+use crate::sys::thread;
 
 const SELINUXFS: &str = "/sys/fs/selinux";
 /// The flag in an answer which says that the domain is permissive.
@@ -52,14 +53,7 @@ pub(super) fn may_connect(context: &str, port: u16) -> Option<bool> {
         Some(!is_denied())
     };
     // The setting stays with the thread, so a spare one takes it.
-    thread::scope(|scope| {
-        let asker = thread::Builder::new().name(ASKER.to_owned());
-        asker
-            .spawn_scoped(scope, try_as_context)
-            .ok()?
-            .join()
-            .ok()?
-    })
+    thread::on_spare(ASKER, try_as_context).ok()?
 }
 
 fn ask(node: &str, question: &str) -> Option<String> {

@@ -1,6 +1,6 @@
 //! Which addresses to ask about, and when. A healthy node asks only about its VIPs and its peers.
 
-use std::collections::BTreeMap;
+use std::collections::HashMap;
 use std::net::{IpAddr, Ipv4Addr, Ipv6Addr};
 use std::time::Duration;
 
@@ -24,7 +24,7 @@ const ATTEMPTS: usize = 2;
 const NEARBY: u32 = 4;
 
 /// An address to ask about on a segment, and of whom.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub(super) struct Topic {
     link: u32,
     ip: IpAddr,
@@ -35,7 +35,7 @@ pub(super) struct Topic {
 /// When each question was sent.
 #[derive(Debug, Default)]
 pub(super) struct Questions {
-    sent: BTreeMap<Topic, Vec<Duration>>,
+    sent: HashMap<Topic, Vec<Duration>>,
 }
 
 /// What is worth asking now, the most important first.
@@ -58,7 +58,7 @@ fn vips(pictures: &[Picture]) -> Vec<Topic> {
         ranked.extend(topics.enumerate());
     }
     ranked.sort();
-    let mut counts: BTreeMap<u32, usize> = BTreeMap::new();
+    let mut counts: HashMap<u32, usize> = HashMap::new();
     ranked.retain(|(_, topic)| {
         let count = counts.entry(topic.link).or_default();
         *count += 1;

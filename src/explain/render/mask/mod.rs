@@ -3,7 +3,7 @@
 mod output;
 mod shapes;
 
-use std::collections::BTreeSet;
+use std::collections::HashSet;
 
 pub(crate) use self::output::script_output;
 pub(crate) use self::shapes::is_secret_variable;
@@ -16,7 +16,7 @@ const MAX_VALUES: usize = 200;
 /// Masks lines. A value that is a secret in one line is masked in every other.
 #[derive(Debug, Default)]
 pub(crate) struct Masker {
-    values: BTreeSet<String>,
+    values: Vec<String>,
 }
 
 /// Who wrote a line.
@@ -52,7 +52,7 @@ impl Masker {
 
     /// Remembers the values of the variables that a text sets, and uses where a secret belongs.
     pub(super) fn learn_variables(&mut self, text: &str) {
-        let names: BTreeSet<_> = text.lines().flat_map(shapes::secret_variables).collect();
+        let names: HashSet<_> = text.lines().flat_map(shapes::secret_variables).collect();
         for (left, right) in text.lines().filter_map(|line| line.split_once('=')) {
             let name = left.trim_end().rsplit([' ', '\t', '$']).next();
             if name.is_some_and(|name| names.contains(name)) {
@@ -69,8 +69,9 @@ impl Masker {
         for value in parts.chain([value]) {
             let is_value =
                 value.len() > 1 && !value.starts_with(['$', '/']) && !value.contains(HIDDEN);
-            if is_value && self.values.len() < MAX_VALUES {
-                self.values.insert(value.to_owned());
+            let is_new = !self.values.iter().any(|known| known == value);
+            if is_value && is_new && self.values.len() < MAX_VALUES {
+                self.values.push(value.to_owned());
             }
         }
     }
