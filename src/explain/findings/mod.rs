@@ -5,6 +5,7 @@ mod part;
 mod place;
 
 use std::net::IpAddr;
+use std::ops::{Deref, DerefMut};
 use std::path::PathBuf;
 
 pub(crate) use self::fix::{Fix, Step};
@@ -96,9 +97,12 @@ pub(crate) enum Subject {
     ControlPlane(Part),
 }
 
-/// One thing that is wrong or worth knowing.
+/// One thing that is wrong or worth knowing. It is boxed, since each step of building it moves it.
 #[derive(Debug, Clone, PartialEq, Eq)]
-pub(crate) struct Finding {
+pub(crate) struct Finding(Box<Contents>);
+
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub(crate) struct Contents {
     pub(crate) kind: &'static Kind,
     pub(crate) subject: Subject,
     pub(crate) severity: Severity,
@@ -114,6 +118,20 @@ pub(crate) struct Finding {
     pub(crate) effects: Vec<Finding>,
 }
 
+impl Deref for Finding {
+    type Target = Contents;
+
+    fn deref(&self) -> &Contents {
+        &self.0
+    }
+}
+
+impl DerefMut for Finding {
+    fn deref_mut(&mut self) -> &mut Contents {
+        &mut self.0
+    }
+}
+
 impl Finding {
     /// An observed finding with nothing but a headline.
     pub(crate) fn new(
@@ -122,7 +140,7 @@ impl Finding {
         severity: Severity,
         message: impl Into<String>,
     ) -> Self {
-        Self {
+        Self(Box::new(Contents {
             kind,
             subject,
             severity,
@@ -133,7 +151,7 @@ impl Finding {
             evidence: Vec::new(),
             fix: None,
             effects: Vec::new(),
-        }
+        }))
     }
 
     pub(crate) fn inferred(mut self) -> Self {

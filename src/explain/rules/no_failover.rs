@@ -61,7 +61,7 @@ pub(crate) fn subject(prediction: &Prediction) -> Subject {
 
 fn on_this_node(facts: &Facts, config: &Config, prediction: &Prediction) -> Option<Finding> {
     let mut finding = stuck(facts, config, prediction)?;
-    finding.fix = finding.fix.map(|fix| {
+    finding.fix = finding.fix.take().map(|fix| {
         fix.then(fixes::reload(facts))
             .say("do the same on every node")
     });
@@ -87,6 +87,7 @@ fn on_peer(facts: &Facts, peer: &Config, predictions: &[Prediction]) -> Option<F
     );
     finding.fix = finding
         .fix
+        .take()
         .map(|fix| fix.say("do the same on every node, and reload keepalived there"));
     Some(finding)
 }

@@ -109,7 +109,7 @@ fn finding(facts: &Facts, disagreement: &Disagreement) -> Finding {
                 .fix("give each node its own address here, and the other nodes' in unicast_peer")
         }
     };
-    finding.fix = finding.fix.map(|fix| {
+    finding.fix = finding.fix.take().map(|fix| {
         if odd.is_own {
             return fix.then(fixes::reload(facts));
         }

@@ -35,12 +35,9 @@ fn judge(facts: &Facts, findings: &mut Findings) {
             match (overlong_wait(facts, script), stopped(facts, script)) {
                 (Some(mut read), Some(mut seen)) => {
                     read.evidence.append(&mut seen.evidence);
-                    Some(Finding {
-                        severity: read.severity.min(seen.severity),
-                        basis: seen.basis,
-                        harm: seen.harm,
-                        ..read
-                    })
+                    read.severity = read.severity.min(seen.severity);
+                    (read.basis, read.harm) = (seen.basis, seen.harm);
+                    Some(read)
                 }
                 (read, seen) => read.or(seen),
             },

@@ -36,10 +36,9 @@ pub(crate) fn finding(
     predicate: &str,
 ) -> Finding {
     let message = format!("{} {predicate}", check.name());
-    Finding {
-        place: script_line(check),
-        ..Finding::new(kind, subject(check), severity, message)
-    }
+    let mut finding = Finding::new(kind, subject(check), severity, message);
+    finding.place = script_line(check);
+    finding
 }
 
 pub(crate) fn script_line(check: &Check) -> Option<Place> {
@@ -63,10 +62,8 @@ pub(crate) fn failure(
     }
     // A script that needs its own user's rights fails for anyone else.
     let is_certain = replay.trace.is_some() || matches!(replay.conclusion, Conclusion::Differs(_));
-    Finding {
-        severity: error.severity.max(Severity::error_if(is_certain)),
-        ..error.inferred()
-    }
+    error.severity = error.severity.max(Severity::error_if(is_certain));
+    error.inferred()
 }
 
 /// A check that passed with something from the caller's context.

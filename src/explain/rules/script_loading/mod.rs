@@ -125,7 +125,10 @@ impl Case<'_> {
             ));
         }
         finding = finding.evidence(self.consequence());
-        finding.fix = finding.fix.map(|fix| fix.then(fixes::reload(self.facts)));
+        finding.fix = finding
+            .fix
+            .take()
+            .map(|fix| fix.then(fixes::reload(self.facts)));
         Some(finding)
     }
 
@@ -289,7 +292,7 @@ impl Case<'_> {
             account.user,
             account.group.as_deref().unwrap_or_default()
         );
-        let finding = self
+        let mut finding = self
             .headline(SCRIPT_USER, format!("a reload drops {name}"))
             .harm(Harm::Later)
             .evidence(format!(
@@ -304,15 +307,8 @@ impl Case<'_> {
         let Some(entry) = facts.log.run().dropped(self.script.name(), None) else {
             return Some(finding);
         };
-        let severity = Severity::Error;
-        Some(
-            Finding {
-                severity,
-                ..finding
-            }
-            .harm(Harm::Now)
-            .evidence(entry.quoted()),
-        )
+        finding.severity = Severity::Error;
+        Some(finding.harm(Harm::Now).evidence(entry.quoted()))
     }
 
     fn user(&self) -> &str {
