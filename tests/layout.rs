@@ -52,3 +52,35 @@ fn imports_run_one_way_and_only_sys_is_unsafe() {
         }
     }
 }
+
+/// Asserts that no file in this directory of `src/explain` has any of these words.
+fn assert_none_has(directory: &str, words: &[&str]) {
+    let files = files(&Path::new(ROOT).join("src/explain").join(directory));
+    assert!(files.len() > 1, "{directory} is empty");
+    for file in files {
+        let text = fs::read_to_string(&file).unwrap();
+        for word in words {
+            assert!(!text.contains(word), "{} has {word}", file.display());
+        }
+    }
+}
+
+#[test]
+fn observers_know_no_findings() {
+    assert_none_has("observe", &["Finding", "rules::", "causes::"]);
+}
+
+#[test]
+fn rules_and_rendering_touch_the_node_only_through_a_root() {
+    let io = [
+        "std::process",
+        "std::fs",
+        "std::thread",
+        "TcpStream",
+        "spawn::run(",
+        "probe::fetch",
+    ];
+    for directory in ["rules", "causes", "render"] {
+        assert_none_has(directory, &io);
+    }
+}
