@@ -46,7 +46,7 @@ complete -c apicheck -n "__fish_apicheck_needs_command" -l json -d 'Print the ve
 complete -c apicheck -n "__fish_apicheck_needs_command" -s h -l help -d 'Print help'
 complete -c apicheck -n "__fish_apicheck_needs_command" -s V -l version -d 'Print version'
 complete -c apicheck -n "__fish_apicheck_needs_command" -f -a "check" -d 'Probe the apiserver, and exit with the reason\'s code (the default)'
-complete -c apicheck -n "__fish_apicheck_needs_command" -f -a "explain" -d 'Find out why a check fails under keepalived, or why the VIP would not move'
+complete -c apicheck -n "__fish_apicheck_needs_command" -f -a "explain" -d 'Find out why the VIP does not work, or why a check fails under keepalived'
 complete -c apicheck -n "__fish_apicheck_needs_command" -f -a "init" -d 'Print a vrrp_script block that suits this node'
 complete -c apicheck -n "__fish_apicheck_needs_command" -f -a "help" -d 'Print this message or the help of the given subcommand(s)'
 complete -c apicheck -n "__fish_apicheck_using_subcommand check" -l url -d 'What to probe; may be repeated [default: https://127.0.0.1:6443/readyz]' -r -f
@@ -72,7 +72,7 @@ complete -c apicheck -n "__fish_apicheck_using_subcommand check" -s h -l help -d
 complete -c apicheck -n "__fish_apicheck_using_subcommand check" -s V -l version -d 'Print version'
 complete -c apicheck -n "__fish_apicheck_using_subcommand explain" -l config -d 'keepalived\'s config [default: the running daemon\'s, else the installed one]' -r -F
 complete -c apicheck -n "__fish_apicheck_using_subcommand explain" -l script -d 'Examine this vrrp_script alone' -r
-complete -c apicheck -n "__fish_apicheck_using_subcommand explain" -l peer -d 'Another node\'s config, for exact failover arithmetic; repeatable' -r -F
+complete -c apicheck -n "__fish_apicheck_using_subcommand explain" -l peer -d 'Another node\'s config, to compare with this one\'s; repeatable' -r -F
 complete -c apicheck -n "__fish_apicheck_using_subcommand explain" -l root -d 'Read a node\'s files under DIR; run and probe nothing' -r -F
 complete -c apicheck -n "__fish_apicheck_using_subcommand explain" -l keepalived-version -d 'Whose rules apply [default: the running or installed one, else the newest]' -r
 complete -c apicheck -n "__fish_apicheck_using_subcommand explain" -l user -d 'Who runs COMMAND [default: whom keepalived would pick]' -r
@@ -88,6 +88,6 @@ complete -c apicheck -n "__fish_apicheck_using_subcommand init" -l root -d 'Read
 complete -c apicheck -n "__fish_apicheck_using_subcommand init" -l peer -d 'Another node\'s config, to fit the weight to its priority; repeatable' -r
 complete -c apicheck -n "__fish_apicheck_using_subcommand init" -s h -l help -d 'Print help'
 complete -c apicheck -n "__fish_apicheck_using_subcommand help; and not __fish_seen_subcommand_from check explain init help" -f -a "check" -d 'Probe the apiserver, and exit with the reason\'s code (the default)'
-complete -c apicheck -n "__fish_apicheck_using_subcommand help; and not __fish_seen_subcommand_from check explain init help" -f -a "explain" -d 'Find out why a check fails under keepalived, or why the VIP would not move'
+complete -c apicheck -n "__fish_apicheck_using_subcommand help; and not __fish_seen_subcommand_from check explain init help" -f -a "explain" -d 'Find out why the VIP does not work, or why a check fails under keepalived'
 complete -c apicheck -n "__fish_apicheck_using_subcommand help; and not __fish_seen_subcommand_from check explain init help" -f -a "init" -d 'Print a vrrp_script block that suits this node'
 complete -c apicheck -n "__fish_apicheck_using_subcommand help; and not __fish_seen_subcommand_from check explain init help" -f -a "help" -d 'Print this message or the help of the given subcommand(s)'

@@ -14,8 +14,8 @@ use crate::keepalived::version::Version;
 const AFTER_HELP: &str = "\
 Without --run or a COMMAND, only apicheck itself is replayed, and nothing on the node changes.
 
-Exit codes: 0 sound, 65 an error was found, 66 no error was found but a check could not be tried, \
-64 usage, 74 the answer could not be written.";
+Exit codes: 0 sound, 65 an error was found, 66 no error was found but something that matters \
+could not be tried or seen, 64 usage, 70 a bug in apicheck, 74 the answer could not be written.";
 
 /// The arguments that are of no use in looking up a code, a reason or a finding.
 const DIAGNOSING: [&str; 11] = [
@@ -81,7 +81,7 @@ pub struct Settings {
 /// The subcommand.
 pub(crate) fn command() -> Command {
     Command::new("explain")
-        .about("Find out why a check fails under keepalived, or why the VIP would not move")
+        .about("Find out why the VIP does not work, or why a check fails under keepalived")
         .after_help(AFTER_HELP)
         .arg(
             Arg::new("topic")
@@ -94,7 +94,7 @@ pub(crate) fn command() -> Command {
         .arg(option("script", "NAME").help("Examine this vrrp_script alone"))
         .arg(
             path("peer", "FILE")
-                .help("Another node's config, for exact failover arithmetic; repeatable")
+                .help("Another node's config, to compare with this one's; repeatable")
                 .action(ArgAction::Append),
         )
         .arg(

@@ -59,7 +59,9 @@ impl Topic {
         Self::find(name).ok_or_else(|| {
             let reasons = Reason::ALL.iter().map(|reason| reason.id());
             let mut names = reasons.chain(rules::kinds().map(|kind| kind.id));
-            let help = match suggest::nearest(name, &mut names) {
+            let near = suggest::nearest(name, &mut names.clone())
+                .or_else(|| names.find(|known| known.split('-').any(|word| word == name)));
+            let help = match near {
                 _ if name.ends_with(".conf") => "a config goes after --config".to_owned(),
                 Some(near) => format!("did you mean `{near}`?"),
                 None if name.contains(['/', '.']) => "a command goes after `--`".to_owned(),

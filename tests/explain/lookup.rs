@@ -31,3 +31,10 @@ fn entries_read_as_text() {
             .join("---\n")
     );
 }
+
+#[test]
+fn one_word_of_an_id_suggests_it() {
+    let output = Output::of(&mut explain(&["split"]));
+    assert_eq!(output.code, 64);
+    assert!(output.stderr.contains("did you mean `split-brain`?"));
+}

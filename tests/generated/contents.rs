@@ -12,7 +12,8 @@ pub const OPTIONS: &str = "`apicheck OPTIONS` is short for `apicheck check OPTIO
 pub const EXIT_CODES: &str = "Each cause of failure has its own exit code, which keepalived logs. \
     `apicheck explain CODE` prints its entry. Codes 1 to 3 and 126 upward are never used, so they \
     come from some other program. `apicheck explain` itself exits 0 when the node is sound, 65 \
-    when it finds an error, 66 when it finds none but cannot try the check, and 64 for bad usage.";
+    when it finds an error, 66 when it finds none but cannot try or see something that matters, \
+    64 for bad usage, 70 for a bug of its own, and 74 when it cannot write its answer.";
 
 pub const FINDINGS: &str = "What `apicheck explain` can report. `apicheck explain ID` prints one \
     entry. A finding is an error, a warning or a note, and only an error changes the exit code.";

@@ -48,6 +48,7 @@ struct Heading {
     /// Seconds since 1970.
     time: u64,
     scope: Scope,
+    has_config: bool,
 }
 
 #[derive(Debug, Clone, PartialEq, Eq)]
@@ -75,6 +76,7 @@ impl Report {
             host: facts.host_name.clone(),
             time: seconds(facts.started),
             scope: facts.scope(),
+            has_config: facts.config().is_some(),
         };
         report.opening = checklist::opening(facts);
         report.checklist = checklist::rows(facts, &report.causes);
@@ -122,6 +124,7 @@ impl Report {
                 host: None,
                 time: now(),
                 scope: Scope::Node,
+                has_config: false,
             },
             opening: Vec::new(),
             checklist: Vec::new(),

@@ -21,7 +21,9 @@ pub(crate) fn render(report: &Report, screen: Screen) -> String {
     let mut page = Page::new(&report.masker, screen);
     page.prose(DIM, "  ", &title(&report.heading));
     for line in &report.opening {
-        page.prose("", "  ", line);
+        // An entry of a list is indented itself, and what wraps must not look like the next one.
+        let indent = if line.starts_with(' ') { "    " } else { "  " };
+        page.prose("", indent, line);
     }
     page.gap();
     let width = report.checklist.iter().map(|row| row.label.len()).max();
@@ -162,6 +164,7 @@ fn last_line(page: &mut Page, report: &Report) {
     }
     let judged = match report.heading.scope {
         Scope::Node => "on this node as it runs",
+        Scope::Candidate if !report.heading.has_config => "on this node",
         Scope::Candidate => "in a config that is not loaded",
         Scope::Lint => "in the files alone",
         Scope::Command => "in the command",

@@ -38,7 +38,9 @@ fn judge(facts: &Facts, findings: &mut Findings) {
         findings.skip(what, why);
     }
     skip_sandbox(facts, findings);
-    if !facts.checks.all_tried() {
+    if facts.config().is_none() && facts.scope() != Scope::Command {
+        findings.doubt("keepalived's config was not read");
+    } else if !facts.checks.all_tried() {
         findings.doubt("the check was not tried");
     }
 }

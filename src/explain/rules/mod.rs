@@ -157,6 +157,6 @@ pub(super) fn judge(facts: &Facts) -> Findings {
 }
 
 /// Every kind of finding, in the order of the manual.
-pub fn kinds() -> impl Iterator<Item = &'static Kind> {
+pub fn kinds() -> impl Iterator<Item = &'static Kind> + Clone {
     RULES.iter().flat_map(|rule| rule.kinds).copied()
 }

@@ -98,6 +98,10 @@ fn only_the_latest_transitions_are_kept() {
     let flapping =
         (0..100).map(|second| run([Reason::Ok, Reason::Closed][second % 2], second as _));
     let (state, _) = news_of(flapping);
-    let times: Vec<_> = state.transitions.iter().map(|it| it.time - START).collect();
+    let times: Vec<_> = state
+        .transitions
+        .iter()
+        .map(|transition| transition.time - START)
+        .collect();
     assert_eq!(times, Vec::from_iter(90..100));
 }

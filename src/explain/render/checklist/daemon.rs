@@ -23,7 +23,11 @@ pub(super) fn rows(facts: &Facts, checklist: &mut Checklist) {
     } else if facts.scope() == Scope::Node {
         detail += ", not running; systemd's environment is assumed";
     } else if facts.is_live() {
-        detail += ", not running with this config; systemd's environment is assumed";
+        detail += ", not running";
+        if facts.settings.keepalived.config.is_some() {
+            detail += " with this config";
+        }
+        detail += "; systemd's environment is assumed";
     }
     checklist.summary(&Subject::Daemon, seen, "keepalived", detail);
 }

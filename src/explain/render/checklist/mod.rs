@@ -14,7 +14,7 @@ use crate::explain::facts::Facts;
 use crate::explain::findings::{Finding, Severity, Subject};
 
 /// The parts of the opening, in order.
-const OPENING: &[fn(&Facts) -> Vec<String>] = &[vip::opening, check::opening, log::opening];
+const OPENING: &[fn(&Facts) -> Vec<String>] = &[vip::opening, log::opening, check::opening];
 
 /// The parts of the checklist, in order.
 const PARTS: &[fn(&Facts, &mut Checklist)] = &[
