@@ -242,7 +242,7 @@ fn the_certificates_expire_together() -> Scene {
     put_serving_certificate(node, &names, 5);
     wait_for_chains(&["cert-expiring"])
         .assert_errors(&[])
-        .find("cert-expiring: expires in 4d")
+        .find("cert-expiring: kube-apiserver expires in")
         .says(&["kubeadm certs renew apiserver"]);
 
     put_serving_certificate(node, &names, -1);
