@@ -4,7 +4,8 @@ use std::path::PathBuf;
 
 use super::problem::{Kind, Problems};
 use super::source::{Traced, UNKNOWN, UNKNOWN_TEXT};
-use super::systemd::environment::{Variable, lookup, name_length};
+use super::systemd::environment::{Variable, lookup};
+use super::systemd::words::name_length;
 use crate::format::yaml::{self, Node};
 
 /// The most containers that are read from a pod.

@@ -1,7 +1,7 @@
 //! `ExecStart=`: its words, `%` specifiers and `$` variables.
 
-use super::environment::{Variable, is_name, lookup, name_length};
-use super::words::{self, Quoting, Rules, SPACE, Split, Word};
+use super::environment::{Variable, lookup};
+use super::words::{self, Quoting, Rules, SPACE, Split, Word, is_directive, is_name, name_length};
 use crate::node::problem::{Kind, Problems};
 use crate::node::source::{Traced, UNKNOWN, UNKNOWN_TEXT, split_first};
 
@@ -174,13 +174,6 @@ fn note_joined_text(value: &Traced, words: &[Word<'_>], problems: &mut Problems)
             }
         }
     }
-}
-
-/// Whether a word starts a directive, or is the header that usually follows a command.
-pub(super) fn is_directive(word: &str) -> bool {
-    let key = word.split_once('=').map_or("", |(key, _)| key);
-    let is_key = matches!(key.as_bytes(), [b'A'..=b'Z', b'a'..=b'z', ..]) && is_name(key);
-    is_key || word == "[Install]"
 }
 
 /// Expands variables in commands, and remembers which were asked for.

@@ -2,7 +2,7 @@
 
 use super::Version;
 use super::lines::{ends_in_backslash, note_break};
-use super::words::SPACE;
+use super::words::{SPACE, is_name};
 use crate::node::problem::{Kind, Problems};
 use crate::node::source::{Traced, split_first};
 
@@ -29,20 +29,6 @@ impl Variable {
             problems: Problems::default(),
         }
     }
-}
-
-/// Whether systemd lets a variable have this name.
-pub fn is_name(name: &str) -> bool {
-    !name.is_empty() && name_length(name) == name.len()
-}
-
-/// The length of the variable's name that `text` starts with.
-pub(crate) fn name_length(text: &str) -> usize {
-    if text.starts_with(|c: char| c.is_ascii_digit()) {
-        return 0;
-    }
-    let end = text.find(|c: char| !c.is_ascii_alphanumeric() && c != '_');
-    end.unwrap_or(text.len())
 }
 
 /// The value that the last assignment to `name` gave it.

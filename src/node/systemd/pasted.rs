@@ -1,7 +1,6 @@
 //! A line of a unit that was meant to be several, as when a paste loses its line ends.
 
-use super::command::is_directive;
-use super::words::SPACE;
+use super::words::{SPACE, is_directive};
 use crate::node::source::{Edit, Traced};
 
 const HEADERS: [&str; 3] = ["[Unit]", "[Service]", "[Install]"];

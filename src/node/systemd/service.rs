@@ -5,9 +5,9 @@ use std::path::{Path, PathBuf};
 
 use super::Version;
 use super::command::{self, Command, Expander, Specifiers};
-use super::environment::{self, Variable, is_name};
+use super::environment::{self, Variable};
 use super::lines::{Directive, Section};
-use super::words::{self, Rules, Split};
+use super::words::{self, Rules, Split, is_name};
 use crate::node::flags::MAX_FLAGS;
 use crate::node::problem::{Kind, Problem, Problems, Unread};
 use crate::node::source::Traced;

@@ -142,6 +142,27 @@ fn c_escape(text: &str) -> Option<(char, usize)> {
     Some((char::from_u32(code).filter(|&c| c != '\0')?, length))
 }
 
+/// Whether systemd lets a variable have this name.
+pub fn is_name(name: &str) -> bool {
+    !name.is_empty() && name_length(name) == name.len()
+}
+
+/// The length of the variable's name that `text` starts with.
+pub(crate) fn name_length(text: &str) -> usize {
+    if text.starts_with(|c: char| c.is_ascii_digit()) {
+        return 0;
+    }
+    let end = text.find(|c: char| !c.is_ascii_alphanumeric() && c != '_');
+    end.unwrap_or(text.len())
+}
+
+/// Whether a word starts a directive, or is the header that usually follows a command.
+pub(super) fn is_directive(word: &str) -> bool {
+    let key = word.split_once('=').map_or("", |(key, _)| key);
+    let is_key = matches!(key.as_bytes(), [b'A'..=b'Z', b'a'..=b'z', ..]) && is_name(key);
+    is_key || word == "[Install]"
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;

@@ -46,7 +46,7 @@ pub fn environment(input: &[u8]) {
         for variable in environment::parse(&file, version) {
             let is_used = variable.value.is_some();
             assert!(
-                !is_used || environment::is_name(&variable.name),
+                !is_used || apicheck::node::systemd::words::is_name(&variable.name),
                 "{variable:?}"
             );
             check(
