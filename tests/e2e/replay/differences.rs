@@ -211,6 +211,7 @@ fn a_replay_sees_what_keepalived_gives() {
 fn a_named_network_namespace_is_entered() {
     let node = Node::new();
     node.sh("ip netns add vrrp; ip -n vrrp link add eth0 up type veth peer name eth1");
+    node.sh("ip -n vrrp link set eth1 up; ip -n vrrp address add 192.0.2.21/24 dev eth0");
     install_script(&node, "grep -q 192.0.2.11 /proc/net/fib_trie");
     let _keepalived = node.keepalived(&format!("net_namespace vrrp\n{}", config(SCRIPT, "")));
     node.wait_for_syslog("VRRP_Script(chk) failed");

@@ -67,10 +67,13 @@ fn login(arguments: &[&str]) -> Command {
 }
 
 fn explain(node: &Node, arguments: &[&str]) -> Report {
-    node.run(&mut login(
-        &[&["--json", "--listen", "0"], arguments].concat(),
-    ))
-    .report()
+    // For a command, nothing is listened for anyway.
+    let mut options = vec!["--json"];
+    if !arguments.contains(&"--") {
+        options.extend(["--listen", "0"]);
+    }
+    node.run(&mut login(&[&options, arguments].concat()))
+        .report()
 }
 
 /// The same for a user other than root.

@@ -12,19 +12,20 @@ fn patient_config(node: &Node) -> String {
 }
 
 #[test]
-fn a_healthy_node_fits_one_screen_and_each_fault_is_named() {
+fn a_healthy_node_fits_thirty_lines_and_each_fault_is_named() {
     let node = Node::new();
     let (etcd, mut apiserver) = (node.etcd(&[]), node.apiserver(&[]));
     let _keepalived = node.keepalived(&patient_config(&node));
     node.wait_for("the VIP", || node.holds(VIP));
 
     let page = text(&node, &[]).success();
-    let rows: usize = page
-        .lines()
-        .map(|line| line.chars().count().max(1).div_ceil(100))
-        .sum();
-    assert!(rows <= 24, "{page}");
-    assert!(page.starts_with("VIP 192.0.2.100 (kubernetes): held by this node\n"));
+    assert!(page.lines().count() <= 30, "{page}");
+    assert!(
+        page.lines().all(|line| line.chars().count() <= 80),
+        "{page}"
+    );
+    let vip = "VIP 192.0.2.100 (kubernetes): held by this node";
+    assert_eq!(page.lines().nth(1), Some(vip));
     for seen in [
         "apicheck: ok since",
         "CN=kube-apiserver",
@@ -75,7 +76,7 @@ fn the_vip_and_the_credentials_are_examined() {
     node.wait_for("the VIP", || node.holds(VIP));
     let report = explain(&node, &[]);
     report
-        .assert_errors(&[])
+        .assert_errors(&["vip-unreachable"])
         .find("vip-unreachable")
         .says(&["refused (exit 21)"]);
     report
@@ -85,13 +86,14 @@ fn the_vip_and_the_credentials_are_examined() {
     text(&node, &[]);
     keepalived.stop();
 
+    let candidate = ["--config", "/etc/candidate.conf"];
     node.issue_client_certificate("/etc/probe", "/CN=probe", 9);
     let humble = format!("{local} --ca {CA} --cert /etc/probe.crt --key /etc/probe.key");
     node.write(
-        KEEPALIVED_CONF,
+        candidate[1],
         config(&humble, "").replace(VIP, "192.0.2.200"),
     );
-    let report = explain(&node, &[]);
+    let report = explain(&node, &candidate);
     report
         .assert_errors(&[])
         .find("vip-not-in-cert")
@@ -100,16 +102,16 @@ fn the_vip_and_the_credentials_are_examined() {
         .find("cert-expiring")
         .says(&["the client certificate CN=probe expires in"]);
     assert!(!report.has("credential-overprivileged") && !report.has("vip-unreachable"));
-    text(&node, &[]);
+    text(&node, &candidate);
 
     node.add_user("probe", 900, &[]);
-    node.write(KEEPALIVED_CONF, config(&humble, "user probe"));
-    let report = explain(&node, &[]);
+    node.write(candidate[1], config(&humble, "user probe"));
+    let report = explain(&node, &candidate);
     report
         .assert_errors(&["differs-user"])
         .find("differs-user")
         .says(&["file-denied", "/etc/probe.key"]);
-    text(&node, &[]);
+    text(&node, &candidate);
 }
 
 #[test]

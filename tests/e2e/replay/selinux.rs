@@ -14,7 +14,10 @@ fn a_script_that_replays_well_is_still_confined() {
     node.sh("mount -t tmpfs tmpfs /sys/fs");
     node.write("/sys/fs/selinux/enforce", "1");
     node.write(BOOLEAN, "0 0");
-    install_script(&node, "true || curl -f https://localhost:6443/readyz");
+    install_script(
+        &node,
+        "test -d /proc || curl -f https://localhost:6443/readyz",
+    );
     node.write(KEEPALIVED_CONF, config(SCRIPT, ""));
     let report = explain(&node, &["--run"]);
     let texts = ["port 6443", "/usr/libexec/keepalived", "is off"];

@@ -35,7 +35,7 @@ fn a_frozen_keepalived_leaves_the_state_stale() {
         Some(explain(&node, &[])).filter(|report| report.has("check-stale"))
     });
     report
-        .assert_errors(&["check-stale"])
+        .assert_chains(&["keepalived-down > check-stale"])
         .find("check-stale")
         .says(&["not running chk", STATE]);
     text(&node, &[]);
