@@ -26,6 +26,15 @@ fn a_web_servers_check_gets_a_cause_with_no_word_of_kubernetes() {
             "curl -sf http://localhost/health",
             "nothing on this node listens on port 80",
         ),
+        (
+            "mysql -h127.0.0.1 -P 3307 -e 'select 1' 2>/dev/null",
+            "finds port 3307 closed",
+        ),
+        (
+            "[ \"$(pgrep -c mysqld)\" == 0 ] && exit 1\nexit 0",
+            "error[script-shell-syntax]",
+        ),
+        ("</dev/tcp/127.0.0.1/80", "so[check-fails]"),
         ("pgrep -x nginx", "no process on this node is called nginx"),
         ("ss -lnt | grep -q ':5432 '", "finds port 5432 closed"),
         (

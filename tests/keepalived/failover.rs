@@ -2,7 +2,7 @@
 
 use apicheck_support::Basis;
 
-use crate::bundle::{Bundle, CHECK, config};
+use crate::bundle::{APICHECK, Bundle, CHECK, config};
 
 fn node(priority: u8, lines: &str) -> String {
     config(CHECK, lines).replace("priority 101", &format!("priority {priority}"))
@@ -41,6 +41,14 @@ fn without_a_peer_the_sums_say_what_a_peer_needs_and_warn_of_nothing() {
         );
     }
     with_peer(140, "").finds_nothing(node(150, ""));
+
+    let bundle = Bundle::new();
+    bundle.write(
+        crate::bundle::CONFIG,
+        node(101, "weight 0").replace("check_api", "web"),
+    );
+    let text = bundle.explain(&[]);
+    text.says(&["- failover", "if a peer is running"]);
 }
 
 #[test]
@@ -237,6 +245,7 @@ fn a_vip_for_a_database_or_a_web_server_may_have_weight_zero() {
         "/usr/bin/killall -0 haproxy",
         "/usr/bin/nc -z 127.0.0.1 3306",
         "/usr/bin/curl -fk https://localhost/healthz",
+        &format!("{APICHECK} --insecure --url https://localhost/healthz"),
         CHECK,
     ] {
         let bundle = Bundle::new();

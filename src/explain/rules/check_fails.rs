@@ -1,10 +1,11 @@
 //! Checks that fail in keepalived's context and in the caller's alike.
 
 use super::replayed::{ending, failure, finding, first_run, real_failure, subject, transcript};
-use super::script_cause::with_cause;
+use super::script_cause::{advice, advice_on_other_server, with_cause};
 use super::script_exec_fails::SCRIPT_EXEC_FAILS;
 use super::script_fixes::use_apicheck;
 use super::script_loading::{SCRIPT_MISSING, SCRIPT_NOT_EXECUTABLE};
+use super::scripts::asks_apiserver;
 use super::{Rule, fixes, readyz_reasons};
 use crate::explain::facts::Facts;
 use crate::explain::findings::{Finding, Findings, Fix, Harm, Kind, Severity};
@@ -89,8 +90,15 @@ pub(crate) fn got_to_server(finding: &Finding, facts: &Facts) -> bool {
     let examined = checks.find(|examined| subject(&examined.check) == finding.subject);
     examined.is_some_and(|examined| match examined.trace() {
         Some(_) => examined.fails_at_server(),
+        None if needs_bash_to_ask(facts, examined) => false,
         None => examined.failed_question().is_some() || examined.answers.missing.is_some(),
     })
+}
+
+fn needs_bash_to_ask(facts: &Facts, examined: &CheckFacts) -> bool {
+    let script = facts.scripts.named(examined.check.name());
+    let bashism = script.and_then(|script| script.reading.bashism.as_ref());
+    bashism.is_some_and(|bashism| bashism.syntax == "/dev/tcp")
 }
 
 fn not_started(facts: &Facts, check: &Check, replay: &Replay, errno: i32) -> Finding {
@@ -115,12 +123,23 @@ fn apicheck_fails(facts: &Facts, check: &Check, replay: &Replay, trace: &Verdict
         &format!("fails with {id} (exit {code})"),
     );
     found.evidence.extend(trace.message.clone());
-    let mut fix = advice(trace);
+    let script = facts.scripts.named(check.name());
+    let has_status = trace
+        .targets
+        .last()
+        .is_some_and(|target| target.status.is_some());
+    let is_for_other_server =
+        facts.profile.is_none() && script.is_some_and(|script| !asks_apiserver(facts, script));
+    let mut fix = if has_status && is_for_other_server {
+        advice_on_other_server(trace).into()
+    } else {
+        advice(trace)
+    };
     let is_in_options = matches!(
         trace.reason,
         Reason::Unauthorized | Reason::Forbidden | Reason::TlsName
     );
-    if let Some(script) = facts.scripts.named(check.name())
+    if let Some(script) = script
         && is_in_options
         && check.identity.uid == 0
         && fixes::working_check(facts).is_some()
@@ -130,21 +149,6 @@ fn apicheck_fails(facts: &Facts, check: &Check, replay: &Replay, trace: &Verdict
             .then(use_apicheck(facts, script));
     }
     found.fix(fix)
-}
-
-/// What the check advises, short of running `explain`.
-pub(super) fn advice(trace: &Verdict) -> Fix {
-    let Some(hint) = &trace.hint else {
-        return Fix::from_advice(trace.reason.advice());
-    };
-    let clauses = hint.split("; ").map(|clause| {
-        if clause.contains("apicheck explain") {
-            "read the server's log"
-        } else {
-            clause
-        }
-    });
-    clauses.collect::<Vec<_>>().join("; ").into()
 }
 
 fn script_fails(check: &Check, replay: &Replay, in_shell: Option<&Attempt>) -> Finding {

@@ -112,7 +112,7 @@ fn still_dropped(facts: &Facts, script: &ScriptFacts, loaded_at: SystemTime) -> 
         let finding = script
             .finding(RELOAD_NEEDED, facts.node_severity(), message)
             .harm(Harm::Now)
-            .evidence(entry.quoted())
+            .evidence(format!("keepalived's log says:\n{}", entry.quoted()))
             .evidence(
                 "the fault is gone, but keepalived vets a script only when it loads the config",
             );

@@ -1,9 +1,9 @@
 //! Why a script fails, from what our own check got in its place. `check-fails` shows it.
 
+use super::fixes;
 use super::replayed::said;
 use super::script_fixes::{add_options, ask_readyz, use_apicheck};
 use super::scripts::asks_apiserver;
-use super::{check_fails, fixes};
 use crate::explain::facts::Facts;
 use crate::explain::findings::{Finding, Fix};
 use crate::explain::observe::checks::CheckFacts;
@@ -53,6 +53,9 @@ pub(super) fn with_cause(facts: &Facts, examined: &CheckFacts, mut found: Findin
                  asked in a script's place",
             );
         }
+        if found.fix.is_none() && !script.reading.files.is_empty() {
+            return found.fix("put `set -x` below the script's first line, and run this again");
+        }
         return found;
     };
     found = found.evidence(asked(answer, "reached the server"));
@@ -84,7 +87,7 @@ fn at_apiserver(
     found.message = format!("{} fails with {}", script.name(), verdict.reason.id());
     let has_balancer = fixes::is_behind_balancer(facts);
     let fix = match &answer.request {
-        _ if !is_misdirected(facts, answer, verdict) => check_fails::advice(verdict),
+        _ if !is_misdirected(facts, answer, verdict) => advice(verdict),
         Some(request) if !has_balancer => ask_readyz(facts, script, request, &answer.line),
         _ => Fix::new()
             .say("let apicheck do the check:")
@@ -128,21 +131,25 @@ fn at_other_server(
     answer: &Answer,
     verdict: &Verdict,
 ) -> Finding {
-    use Reason::{TlsExpired, TlsName, TlsUntrusted};
     found.message = format!("{} gets no good answer", script.name());
     let got = status(verdict).map_or(verdict.reason.id().to_owned(), |code| {
         format!("status {code}")
     });
-    let fix = match (verdict.reason, status(verdict)) {
+    let fix = advice_on_other_server(verdict);
+    let got = asked(answer, &format!("got {got}"));
+    found.at_origin(&answer.line).evidence(got).fix(fix)
+}
+
+pub(super) fn advice_on_other_server(verdict: &Verdict) -> &'static str {
+    use Reason::{TlsExpired, TlsName, TlsUntrusted};
+    match (verdict.reason, status(verdict)) {
         (_, Some(401 | 403)) => "send a credential, or ask a path that needs none",
-        (_, Some(400..500)) => "correct the URL in the script",
+        (_, Some(400..500)) => "correct the URL that the check asks",
         (TlsUntrusted, _) => "give the request the CA that signed the server's certificate",
         (TlsName, _) => "ask by a name that the server's certificate has",
         (TlsExpired, _) => "renew the server's certificate",
         _ => "repair that server; its log may say what is wrong",
-    };
-    let got = asked(answer, &format!("got {got}"));
-    found.at_origin(&answer.line).evidence(got).fix(fix)
+    }
 }
 
 fn is_missing(script: &ScriptFacts, mut found: Finding, missing: &Missing) -> Finding {
@@ -190,4 +197,19 @@ fn at_proxy(facts: &Facts, script: &ScriptFacts, mut found: Finding, proxied: &P
         .at_origin(&proxied.line)
         .evidence(sent_away(proxied))
         .fix(fix)
+}
+
+/// What the check advises, short of running `explain`.
+pub(super) fn advice(trace: &Verdict) -> Fix {
+    let Some(hint) = &trace.hint else {
+        return Fix::from_advice(trace.reason.advice());
+    };
+    let clauses = hint.split("; ").map(|clause| {
+        if clause.contains("apicheck explain") {
+            "read the server's log"
+        } else {
+            clause
+        }
+    });
+    clauses.collect::<Vec<_>>().join("; ").into()
 }

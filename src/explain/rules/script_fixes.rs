@@ -3,7 +3,6 @@
 use std::time::Duration;
 
 use super::fixes;
-use super::script_timeout::allow_more_than;
 use crate::explain::facts::Facts;
 use crate::explain::findings::Fix;
 use crate::explain::observe::scripts::ScriptFacts;
@@ -11,7 +10,7 @@ use crate::explain::observe::scripts::probes::{Client, HttpProbe, Question, Repl
 use crate::explain::observe::scripts::reading::Origin;
 use crate::format::text::shell_word;
 use crate::keepalived::command::Command;
-use crate::keepalived::config::Line;
+use crate::keepalived::config::{Line, Script};
 use crate::node::profile::{CheckPlan, Route};
 
 /// The deadline of the check that `init` prints.
@@ -231,4 +230,19 @@ fn unproven_edit(request: &HttpProbe) -> Fix {
 fn value_of<'a>(plan: &'a CheckPlan, option: &str) -> Option<&'a str> {
     let mut from_option = plan.options.iter().skip_while(|word| *word != option);
     from_option.nth(1).map(String::as_str)
+}
+
+/// The edits that let a run of the script take longer than `time`.
+pub(super) fn allow_more_than(block: &Script, time: Duration) -> Fix {
+    let enough = Duration::from_secs(time.as_secs() + 1);
+    let seconds = enough.as_secs().to_string();
+    let mut fix = Fix::new();
+    if let Some(timeout) = &block.timeout {
+        fix = fixes::set_value(&timeout.line, "timeout", &seconds);
+    }
+    if block.period() < enough {
+        let line = block.interval.as_ref().map(|interval| &interval.line);
+        fix = fix.then(fixes::set_in_script(block, line, "interval", &seconds));
+    }
+    fix
 }

@@ -99,9 +99,11 @@ fn dos_line_ends(facts: &Facts, script: &ScriptFacts) -> Option<Finding> {
 fn under_dash(facts: &Facts, script: &ScriptFacts, has_complained: bool) -> Option<Finding> {
     let bashism = script.reading.bashism.as_ref()?;
     let examined = facts.checks.named(script.name());
-    let has_failed = examined.is_some_and(|examined| !examined.replay_passed());
+    // A pass is wrong if what the script looks for is gone.
+    let is_wrong = examined
+        .is_some_and(|examined| !examined.replay_passed() || examined.answers.missing.is_some());
     // dash runs `probe &>file` in the background, so that the probe's status is lost.
-    let is_certain = has_failed && has_complained || matches!(bashism.syntax, "&>" | "/dev/tcp");
+    let is_certain = is_wrong && has_complained || matches!(bashism.syntax, "&>" | "/dev/tcp");
     let message = format!("{} needs bash, and sh is dash", script.name());
     let finding = script.finding(SCRIPT_SHELL_SYNTAX, Severity::error_if(is_certain), message);
     let fix = bashism

@@ -1,9 +1,8 @@
 //! Checks that outlast keepalived's timeout.
 
-use std::time::Duration;
-
 use super::check_fails::shell_run;
 use super::replayed::{failure, first_run};
+use super::script_fixes::allow_more_than;
 use super::scripts::judged;
 use super::{Rule, fixes};
 use crate::explain::facts::Facts;
@@ -12,7 +11,6 @@ use crate::explain::observe::replay::Conclusion;
 use crate::explain::observe::scripts::ScriptFacts;
 use crate::explain::observe::scripts::reading::{Wait, WaitKind};
 use crate::format::time::millis;
-use crate::keepalived::config::Script;
 use crate::sys::spawn::End;
 
 pub(crate) const SCRIPT_TIMEOUT: &Kind = &Kind {
@@ -108,19 +106,4 @@ fn overlong_wait(facts: &Facts, script: &ScriptFacts) -> Option<Finding> {
             .evidence("a killed run counts as failed, and the rest of the script is not run")
             .inferred(),
     })
-}
-
-/// The edits that let a run of the script take longer than `time`.
-pub(super) fn allow_more_than(block: &Script, time: Duration) -> Fix {
-    let enough = Duration::from_secs(time.as_secs() + 1);
-    let seconds = enough.as_secs().to_string();
-    let mut fix = Fix::new();
-    if let Some(timeout) = &block.timeout {
-        fix = fixes::set_value(&timeout.line, "timeout", &seconds);
-    }
-    if block.period() < enough {
-        let line = block.interval.as_ref().map(|interval| &interval.line);
-        fix = fix.then(fixes::set_in_script(block, line, "interval", &seconds));
-    }
-    fix
 }

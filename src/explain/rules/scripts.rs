@@ -4,7 +4,7 @@ use super::fixes;
 use crate::explain::facts::Facts;
 use crate::explain::findings::{Finding, Fix, Kind, Place, Severity};
 use crate::explain::observe::scripts::ScriptFacts;
-use crate::explain::observe::scripts::probes::{Client, Question};
+use crate::explain::observe::scripts::probes::{Client, HttpProbe, Question};
 use crate::explain::observe::scripts::reading::{Origin, Probe};
 use crate::keepalived::vet::Outcome;
 use crate::node::balancer::APISERVER_PORTS;
@@ -30,11 +30,16 @@ pub(super) fn is_api_request(script: &ScriptFacts, probe: &Probe) -> bool {
         .port
         .is_some_and(|port| APISERVER_PORTS.contains(&port))
         || request.tls
-            && (matches!(request.client, Client::Apicheck(_))
+            && (is_apicheck_at_api(request)
                 || HEALTH_PATHS
                     .iter()
                     .any(|path| request.path.starts_with(path))
                 || names_apiserver(script, probe))
+}
+
+/// apicheck asks an apiserver, unless it is sent to a web server's port.
+fn is_apicheck_at_api(request: &HttpProbe) -> bool {
+    matches!(request.client, Client::Apicheck(_)) && request.port != Some(443)
 }
 
 fn names_apiserver(script: &ScriptFacts, probe: &Probe) -> bool {
@@ -79,7 +84,7 @@ pub(super) fn asks_apiserver(facts: &Facts, script: &ScriptFacts) -> bool {
         Question::Port(port) => APISERVER_PORTS.contains(port),
         // Other servers have a /healthz too.
         Question::Http(request) => {
-            let is_ours = matches!(request.client, Client::Apicheck(_))
+            let is_ours = is_apicheck_at_api(request)
                 || facts.control_plane.has_kubernetes()
                 || names_apiserver(script, probe);
             is_ours && is_api_request(script, probe)

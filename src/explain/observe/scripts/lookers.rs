@@ -1,5 +1,7 @@
 //! What a command asks when it looks for a process or an open port.
 
+use std::net::IpAddr;
+
 use super::probes::{Access, Asked, Call, Client, HttpProbe, Question, among};
 use super::state::{Known, Status, Value};
 use super::utilities::{Ending, OWN_GREP};
@@ -36,6 +38,30 @@ pub(super) fn asked(program: &str, call: &Call) -> Option<Asked> {
 pub(super) fn socket(file: &str) -> Option<Asked> {
     let (host, port) = file.strip_prefix("/dev/tcp/")?.split_once('/')?;
     Some(connection(host, port))
+}
+
+/// The connection of a database's client; `None` if it may use a socket file.
+pub(super) fn database(program: &str, arguments: &[String]) -> Option<Asked> {
+    let (port_option, usual_port) = match program {
+        "mysql" | "mysqladmin" | "mariadb" => ("-P", "3306"),
+        "psql" | "pg_isready" => ("-p", "5432"),
+        "redis-cli" => ("-p", "6379"),
+        _ => return None,
+    };
+    let value = |short: &str, long: &str| {
+        let mut words = arguments.iter().flat_map(|word| word.splitn(2, '='));
+        let option = words.find(|word| word.starts_with(short) || *word == long)?;
+        let attached = option.strip_prefix(short).filter(|rest| !rest.is_empty());
+        attached.or_else(|| words.next())
+    };
+    let host = value("-h", "--host").filter(|host| host.parse::<IpAddr>().is_ok())?;
+    let asked = connection(host, value(port_option, "--port").unwrap_or(usual_port));
+    // An open port does not make the query succeed.
+    Some(Asked {
+        when_up: None,
+        when_erring: None,
+        ..asked
+    })
 }
 
 fn connection(host: &str, port: &str) -> Asked {

@@ -218,7 +218,8 @@ fn apicheck(arguments: &[String]) -> Option<Asked> {
 }
 
 fn client(program: &str, call: &Call) -> Asked {
-    let mut asked = lookers::mentioned(&call.arguments.join(" "));
+    let mut asked = lookers::database(program, call.arguments)
+        .unwrap_or_else(|| lookers::mentioned(&call.arguments.join(" ")));
     asked.is_opaque = true;
     if program == "kubectl" && asked.ports.is_empty() {
         asked.ports.push(APISERVER_PORTS[0]);

@@ -10,7 +10,7 @@ use crate::keepalived::failover::{Obstacle, Prediction, Source};
 pub(super) fn rows(facts: &Facts, checklist: &mut Checklist) {
     for prediction in &facts.failover.predictions {
         let is_known_to_move = prediction.obstacle.is_none()
-            && prediction.needs_peer_above().is_none()
+            && !prediction.rival_is_assumed()
             && prediction.holder_that_stays().is_none();
         let seen = if is_known_to_move {
             Mark::Sound
@@ -93,7 +93,7 @@ fn movement(prediction: &Prediction) -> String {
         (None, Some(Source::Heard(sender))) => {
             format!("{sender} holds the VIP; from here it would move there within {within}")
         }
-        (None, _) => format!("the VIP moves within {within}"),
+        (None, _) => format!("the VIP moves within {within}, if a peer is running and healthy"),
         (Some(Obstacle::NoPreempt), _) => "the VIP stays, because of nopreempt".to_owned(),
         (Some(Obstacle::NoPeer), _) => "the VIP stays, since no peer has this instance".to_owned(),
         (Some(Obstacle::Reversed), _) => "the VIP stays, because of `reverse`".to_owned(),

@@ -308,7 +308,8 @@ impl Case<'_> {
             return Some(finding);
         };
         finding.severity = Severity::Error;
-        Some(finding.harm(Harm::Now).evidence(entry.quoted()))
+        let logged = format!("keepalived's log says:\n{}", entry.quoted());
+        Some(finding.harm(Harm::Now).evidence(logged))
     }
 
     fn user(&self) -> &str {
