@@ -3,7 +3,7 @@
 use std::net::TcpListener;
 
 use apicheck_lab::{APICHECK, CA, Cluster, KEEPALIVED_CONF, Node, shipped};
-use apicheck_support::{Output, Server, reply};
+use apicheck_support::{Authority, Clients, Output, Server, reply};
 
 const SCRIPT: &str = "/etc/keepalived/check.sh";
 
@@ -163,6 +163,22 @@ fn a_templates_variable_that_was_never_filled_in_is_named_without_a_run() {
     report
         .find("check-fails")
         .says(&["nothing sets $API_PORT", "give API_PORT its value"]);
+}
+
+#[test]
+fn a_server_that_wants_a_credential_is_told_from_a_healthy_one() {
+    let node = Node::new();
+    let listener = node.in_network(|| TcpListener::bind("127.0.0.1:6443").unwrap());
+    let pair = Authority::new("kubernetes").issue("kube-apiserver", &["kubernetes"], -1..365);
+    Server::https_on(listener, &pair, Clients::Any, reply(401, "Unauthorized"));
+    let url = "https://localhost:6443/readyz";
+    let accepts = format!("[ $(curl -sko /dev/null -w '%{{http_code}}' {url}) -eq 401 ]");
+    let report = run(&node, &accepts, &["--json"]).report();
+    report
+        .find("script-false-healthy")
+        .says(&["passes on a refusal"]);
+    let report = run(&node, &format!("curl -sfk -u me:pw {url}"), &["--json"]).report();
+    report.find("check-fails").says(&["token or password"]);
 }
 
 #[test]

@@ -61,6 +61,11 @@ pub(super) fn with_cause(facts: &Facts, examined: &CheckFacts, mut found: Findin
     found = found.evidence(asked(answer, "reached the server"));
     match &answers.proxy {
         Some(proxied) => at_proxy(facts, script, found, proxied),
+        None if is_turned_away(answer) => found
+            .evidence(
+                "the server wants a credential, and the script's own is not sent in its place",
+            )
+            .fix("see whether the script's token or password is valid and may read that path"),
         None => found.fix("the server answers, so look at what else the script tests"),
     }
 }
@@ -71,6 +76,13 @@ fn asked(answer: &Answer, result: &str) -> String {
         "apicheck asked {} too, and {result}",
         url.trim_end_matches('.')
     )
+}
+
+/// Whether the server turned our check away, which lacks the credential that the script sends.
+fn is_turned_away(answer: &Answer) -> bool {
+    let request = answer.request.as_ref();
+    request.is_some_and(|request| request.access.has_other_identity)
+        && matches!(answer.verdict.as_ref().and_then(status), Some(401 | 403))
 }
 
 fn status(verdict: &Verdict) -> Option<u16> {

@@ -36,7 +36,13 @@ pub(super) fn use_apicheck(facts: &Facts, script: &ScriptFacts) -> Fix {
 fn replacement(facts: &Facts, script: &ScriptFacts) -> Option<Fix> {
     let plan = fixes::working_check(facts).filter(|plan| may_read_files(script, plan))?;
     let command = command_for(script, &plan);
-    let mut fix = fixes::run_all(&plan.preparations).then(script.set_command(&command));
+    let mut fix = Fix::new();
+    if !plan.preparations.is_empty() {
+        fix = fix.say("first prepare what apicheck needs here:");
+    }
+    fix = fix
+        .then(fixes::run_all(&plan.preparations))
+        .then(script.set_command(&command));
     if let Some(block) = script.block()
         && script.limit <= DEADLINE
         && !command.contains(" --timeout")

@@ -151,8 +151,25 @@ fn judge_request(
             correct(),
             true,
         ),
+        Client::LenientCurl
+            if matches!(status, Some(401 | 403)) && accepts_refusal(facts, script, request) =>
+        {
+            let why =
+                "it passes on a refusal of its request, which the server sends even without etcd";
+            weak(probe, why, use_apicheck(facts, script), false)
+        }
         _ => Verdict::Sound,
     }
+}
+
+/// Whether a script passes, although it sends no more of a credential than our own check did.
+fn accepts_refusal(facts: &Facts, script: &ScriptFacts, request: &HttpProbe) -> bool {
+    let examined = facts.checks.named(script.name());
+    let passes = examined.is_some_and(|examined| {
+        examined.replay_passed() || examined.passes_under_keepalived() == Some(true)
+    });
+    let cert = request.access.cert.as_ref();
+    passes && !request.access.has_other_identity && cert.is_none()
 }
 
 fn is_vip(facts: &Facts, script: &ScriptFacts, host: &str) -> bool {
