@@ -90,7 +90,7 @@ cargo fetch --locked --target "$target"
 unset CARGO_ENCODED_RUSTFLAGS
 flags -Crelocation-model=static -Cforce-unwind-tables=no -Csymbol-mangling-version=v0
 # Inlining a function with a large frame makes every access to its caller's stack longer.
-flags -Cllvm-args=-inline-max-stacksize=64
+flags -Cllvm-args=-inline-max-stacksize=256
 # Panic messages name source files; keep this machine's directories out of them.
 for registry in "${CARGO_HOME:-$HOME/.cargo}"/registry/src/*/; do
     flags "--remap-path-prefix=$registry="
@@ -102,15 +102,7 @@ if [ "$musl" = rustup ] && from_rustup "$sysroot/lib/rustlib/$target" target add
     flags -Clinker=rust-lld -Clink-arg=--no-eh-frame-hdr -Clink-arg=--icf=all -Clink-arg=-O2
     # `make hot-code` reads the map.
     set -- "-Clink-arg=-T$(layout | save_script)" "-Clink-arg=-Map=$out/$arch${2:+-$2}.map"
-    # Instructions that repeat become one function, as they do by default on aarch64.
-    set -- "$@" -Cllvm-args=-enable-machine-outliner -Cllvm-args=-machine-outliner-reruns=3
-    # A short jump table is larger than the comparisons that it saves.
-    set -- "$@" -Cllvm-args=-min-jump-table-entries=24
-    # Copies are not unrolled, loops and branches not duplicated, and more common endings are shared.
-    for option in max-store-memcpy=1 max-store-memmove=1 disable-machine-licm \
-        jump-threading-threshold=0 enable-shrink-wrap=false tail-merge-size=2 tail-merge-threshold=1000; do
-        set -- "$@" "-Cllvm-args=-$option"
-    done
+    set -- "$@" "-Cllvm-args=$(sed '/^#/d' contrib/build/llvm-options.txt | xargs)"
     if [ "$(uname -sm)" = "Linux $arch" ]; then
         # ring's C code needs next to nothing from a libc, so the host's compiler will do.
         # When gcc builds for size, it inlines none of the key exchange's arithmetic.
@@ -129,10 +121,10 @@ set -- --no-default-features --features "$features" -- "$@"
 set -- --locked --release --bin apicheck --target "$target" --target-dir "$out" "$@"
 if [ "$std" = source ] && find_std_source; then
     flags "--remap-path-prefix=$library=library"
-    # Nothing is linked at run time, so calls need no table.
-    flags -Zplt=yes -Zlocation-detail=file
+    # Calls need no table, and nothing follows one that never returns. A panic names only its file.
+    flags -Zplt=yes -Ztrap-unreachable=no -Zlocation-detail=file
     export RUSTC_BOOTSTRAP=1
-    set -- -Zbuild-std=std,panic_abort -Zbuild-std-features=optimize_for_size "$@"
+    set -- -Zbuild-std=std,panic_abort -Zbuild-std-features=optimize_for_size,backtrace-trace-only "$@"
 elif [ "$musl" = rustup ]; then
     std=rustup
 else

@@ -3,6 +3,7 @@
 use std::time::Duration;
 
 use crate::explain::observe::control_plane::ask::Question;
+use crate::format::json;
 
 /// The default is what is known of an etcd that gave no metrics.
 #[derive(Debug, Default)]
@@ -30,7 +31,7 @@ impl Metrics {
         let mut metrics = Self::default();
         for (series, value) in text.lines().filter_map(|line| line.rsplit_once(' ')) {
             // Prometheus writes a large value as `2.097152e+06`.
-            let value = value.parse::<f64>().unwrap_or(0.0) as u64;
+            let value = json::parse::<f64>(value).unwrap_or(0.0) as u64;
             let (name, labels) = series.split_once('{').unwrap_or((series, ""));
             match name {
                 "etcd_server_id" => metrics.id = member_id(labels, "server_id=\""),
