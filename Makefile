@@ -15,7 +15,17 @@ BINARY ?= $(firstword $(shell ls -t $(BUILT) dist/apicheck-$(ARCH)-unknown-linux
 # The binaries that `test-reproducible` builds a second time.
 REBUILD ?= $(ARCH)
 
-PARTS := lint test-cargo test-check-only test-size test-e2e test-compliance test-vm test-alerts test-manual test-packages test-reproducible test-offline test-install
+# Most end-to-end tests wait for keepalived's timers, so more run at once than there are cores.
+E2E := cargo test --locked --test e2e -- --test-threads=6
+
+# `test` runs these in two stages. Each line runs beside the other lines of its stage.
+PREPARE := dist previous-packages
+UNIT := test-cargo test-check-only
+SERVERS := test-e2e test-compliance test-vm
+RELEASE := lint test-size test-alerts test-manual test-packages test-reproducible test-offline test-install
+SIDE_BY_SIDE := $(MAKE) --no-print-directory --keep-going --jobs=3
+IN_TURN := env MAKEFLAGS= $(MAKE) --no-print-directory --keep-going
+ALREADY_BUILT := $(addprefix --assume-old=,dist package-x86_64 static-x86_64 static-aarch64)
 
 .PHONY: $(shell sed -n 's/^\([a-z][a-z0-9_ -]*\):\([^=].*\)\{0,1\}$$/\1/p' Makefile)
 
@@ -31,6 +41,9 @@ dist: static-x86_64 static-aarch64
 	contrib/package/build.sh x86_64
 	contrib/package/build.sh aarch64
 	cd dist && sha256sum *-linux-musl *.deb *.rpm >SHA256SUMS
+
+package-x86_64: static-x86_64
+	contrib/package/build.sh x86_64
 
 # These two need only Cargo and a C compiler, and install no tool.
 build:
@@ -51,12 +64,30 @@ c-compiler:
 
 # Testing
 
-# The downloads overlap with the first build; whatever fails there fails again in its own part.
 # A part that fails, perhaps for want of a tool, does not keep the others from running.
 test: root c-compiler
-	@$(MAKE) --no-print-directory --keep-going --jobs=2 tools static-x86_64 || true
-	@$(MAKE) --no-print-directory --keep-going --jobs=1 $(PARTS)
+	@failed=; \
+	$(SIDE_BY_SIDE) stage-prepare stage-unit || failed=1; \
+	$(SIDE_BY_SIDE) stage-servers stage-release || failed=1; \
+	test -z "$$failed"
 	@echo "Every test passed."
+
+stage-prepare: tools static-x86_64
+	@$(IN_TURN) $(PREPARE)
+
+stage-unit:
+	@$(IN_TURN) $(UNIT)
+
+stage-servers:
+	@$(IN_TURN) $(ALREADY_BUILT) $(SERVERS)
+
+# These only compile and compare, so they take what the servers leave of the processors.
+stage-release:
+	@nice -n 19 $(IN_TURN) $(ALREADY_BUILT) $(RELEASE)
+
+# A clone without that release's commit skips the tests of an upgrade.
+previous-packages:
+	@contrib/build/previous.sh packages >/dev/null || test $$? = 3
 
 tools: root
 	@$(NEED) zig ansible shellcheck promtool qemu-aarch64-static qemu-x86_64-static busybox rpm \
@@ -107,17 +138,16 @@ test-size: static-x86_64 static-aarch64
 test-e2e: root static-x86_64 static-aarch64
 	@contrib/lab/setup.sh test
 	@$(NEED) ansible promtool qemu-aarch64-static
-	$(STATIC) cargo test --locked --test e2e -- $(ARGS)
+	$(STATIC) $(E2E) $(ARGS)
 
 # test-e2e has run the suite against the system's keepalived.
 test-compliance: test-keepalived-2.1 test-keepalived-2.3
 
 test-keepalived-%: root static-x86_64
 	@contrib/lab/setup.sh test
-	LAB_KEEPALIVED=$* $(STATIC) cargo test --locked --test e2e -- compliance::$(ARGS)
+	LAB_KEEPALIVED=$* $(STATIC) $(E2E) compliance::$(ARGS)
 
-test-vm: root static-x86_64
-	contrib/package/build.sh x86_64
+test-vm: root package-x86_64
 	APICHECK_DEB="$$(ls -t "$(CURDIR)"/dist/*_amd64.deb | head -n 1)" $(STATIC) \
 		cargo test --locked --test vm -- --test-threads=3 $(ARGS)
 
