@@ -11,6 +11,12 @@ use super::install_script;
 use super::qemu::Qemu;
 use crate::{APICHECK, CA, VIP, binary};
 
+/// While SELinux enforces, dpkg insists on a domain for its scripts that the small policy lacks.
+const INSTALL_PACKAGE: &str = "set -e
+    if selinuxenabled; then setenforce 0; fi
+    dpkg --install /root/apicheck.deb
+    if selinuxenabled; then setenforce 1; fi";
+
 pub(super) fn provision(guest: &mut Qemu) {
     let now = humantime::format_rfc3339(SystemTime::now());
     guest.run(&format!("date --set={now}"), &[]).success();
@@ -38,9 +44,7 @@ fn install_package(guest: &mut Qemu) {
     if let Some(package) = env::var_os("APICHECK_DEB") {
         let package = fs::read(package).expect("$APICHECK_DEB");
         install(guest, "/root/apicheck.deb", 0o644, &package);
-        guest
-            .run("dpkg --install /root/apicheck.deb", &[])
-            .success();
+        guest.run(INSTALL_PACKAGE, &[]).success();
         return;
     }
     install(guest, APICHECK, 0o755, &stripped_binary());
