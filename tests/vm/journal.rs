@@ -13,9 +13,9 @@ fn every_line_of_a_failing_check_is_filed_under_keepalived() {
     assert_eq!(machine.restart_keepalived(), ScriptResult::Failed(21));
     let usual = filed_of_next_runs(&machine);
 
-    // journald now runs only when nothing else wants the core, so a check that does not wait for
-    // it is gone before its unit is looked up.
-    machine.sh("chrt --idle --pid 0 $(pidof systemd-journald)");
+    // journald now gets the core only when the check gives it up, so one that does not wait is
+    // gone before its unit is looked up.
+    machine.sh("pids=$(pgrep keepalived); for pid in $pids; do chrt --fifo --pid 1 $pid; done");
     let behind = filed_of_next_runs(&machine);
 
     println!("of {RUNS} lines, -u keepalived has {usual}, and {behind} when journald is behind");
