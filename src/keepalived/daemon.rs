@@ -151,7 +151,7 @@ impl Daemon {
     }
 }
 
-fn status(process: &Process, field: &str) -> Option<String> {
+pub(crate) fn status(process: &Process, field: &str) -> Option<String> {
     let text = fs::read_to_string(process.entry("status")).ok()?;
     let value = text
         .lines()

@@ -88,6 +88,9 @@ fn launch(status: &File) -> Result<Infallible, Failure> {
         .map(|name| domain::Profile::open(name, &own_entry))
         .transpose()
         .map_err(refused)?;
+    // The sandbox chooses the directory and the `#!` line, and could reach the host through this.
+    drop(own_entry);
+    env::set_current_dir(&context.cwd)?;
     give_up_rights(&context)?;
     if let Some(profile) = profile {
         profile.enter().map_err(refused)?;
@@ -152,7 +155,7 @@ fn connect_streams(is_terminal: bool) -> io::Result<()> {
     Ok(())
 }
 
-/// Joins the control group, the namespaces and the directories.
+/// Joins the control group, the namespaces and the root directory.
 fn enter(context: &Context) -> io::Result<()> {
     let sandbox = &context.sandbox;
     let namespaces = context.network.iter().chain(&sandbox.namespaces);
@@ -173,7 +176,7 @@ fn enter(context: &Context) -> io::Result<()> {
         process::chroot(".")?;
     }
     process::umask(Mode::from_raw_mode(context.umask));
-    env::set_current_dir(&context.cwd)
+    Ok(())
 }
 
 fn give_up_rights(context: &Context) -> io::Result<()> {

@@ -6,7 +6,9 @@ use std::process::Command;
 use apicheck_lab::{APICHECK, KEEPALIVED_CONF, Node, Signal};
 use apicheck_support::Basis;
 
-use super::{SCRIPT, config, explain, explain_as, failing_under_keepalived, install_script, text};
+use super::{
+    SCRIPT, config, explain, explain_as, failing_under_keepalived, install_script, login, text,
+};
 
 /// A script that notes who ran it, with which secret, and fails.
 const WITNESS: &str = "echo \"$(id -u)$CLOUD_TOKEN\" >>/run/ran; exit 1";
@@ -90,6 +92,8 @@ fn what_another_user_can_change_is_never_run_as_root() {
         explain(&node, &["--run"]).assert_skipped(&reason);
         explain(&node, &["--", SCRIPT]).assert_skipped(&reason);
         explain(&node, &["--", "sh", SCRIPT]).assert_skipped(&reason);
+        node.sh(&format!("chmod -x {SCRIPT}"));
+        explain(&node, &["--", "bash", "-eo", "pipefail", SCRIPT]).assert_skipped(&reason);
         assert_eq!(node.read("/run/ran"), "", "{change}");
     }
 }
@@ -121,6 +125,44 @@ fn a_secret_is_named_as_the_cause_and_never_reaches_another_user() {
         let runs = node.read("/run/ran");
         assert!(!runs.contains("900hunter2"), "{runs}");
     }
+}
+
+#[test]
+fn a_password_in_a_variable_of_any_name_never_reaches_another_user() {
+    let node = node_with(&config(SCRIPT, "user probe"));
+    let needs = ": ${ETCDCTL_USER?} ${MYSQL_PWD?} ${https_proxy?} ${ENDPOINTS?}";
+    install_script(
+        &node,
+        &format!("[ $(id -u) = 0 ] || env >>/run/ran; {needs}"),
+    );
+    let variables = [
+        ("ETCDCTL_USER", "root:hunter2"),
+        ("MYSQL_PWD", "hunter2"),
+        ("https_proxy", "me:hunter2@127.0.0.1:3128"),
+        ("ENDPOINTS", "https://a:2379,https://me:hunter2@b"),
+    ];
+    node.run(login(&["--run", "--listen", "0"]).envs(variables));
+    let seen = node.read("/run/ran");
+    assert!(seen.contains("MYSQL_PWD=withheld"), "{seen}");
+    assert!(!seen.contains("hunter2"), "{seen}");
+}
+
+#[test]
+fn no_descriptor_of_ours_leads_an_interpreter_line_to_the_host() {
+    let node = node_with("");
+    for descriptor in 3..10 {
+        let shell = format!("/proc/self/fd/{descriptor}/root/bin/sh");
+        node.install(SCRIPT, 0o755, format!("#!{shell}\n{WITNESS}\n"));
+        explain(&node, &["--user", "probe", "--", SCRIPT]);
+        assert_eq!(node.read("/run/ran"), "", "{shell}");
+    }
+}
+
+#[test]
+fn a_given_command_is_judged_without_the_nodes_instances() {
+    let node = node_with(&config(SCRIPT, "").replace("eth0", "ens192"));
+    install_script(&node, "test -e /etc/hosts");
+    explain(&node, &["--", SCRIPT]).assert_errors(&[]);
 }
 
 #[test]

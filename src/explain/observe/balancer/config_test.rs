@@ -7,6 +7,7 @@ use std::time::Duration;
 use super::BalancerFacts;
 use crate::explain::render::mask;
 use crate::format::text::{base_name, clip, decode};
+use crate::keepalived::daemon::status;
 use crate::keepalived::vet::changeable_part;
 use crate::node::root::Root;
 use crate::probe::files::MAX_FILE;
@@ -56,8 +57,12 @@ pub(super) fn rejection(seen: &BalancerFacts) -> Option<Rejection> {
     if is_changeable(&path) || service.files.iter().any(is_changeable) {
         return None;
     }
+    // Any user can call a process haproxy, and give it variables that load code.
+    let is_roots = |process| status(process, "Uid").is_some_and(|ids| ids.starts_with("0\t"));
     let environment = match &seen.running {
-        Some(running) if service.program == "haproxy" => running.oldest.environment().ok()?,
+        Some(running) if service.program == "haproxy" && is_roots(&running.oldest) => {
+            running.oldest.environment().ok()?
+        }
         _ => service
             .unit
             .iter()

@@ -20,6 +20,7 @@ pub(crate) struct Contexts {
     /// What the caller's shell would give it.
     pub(crate) shell: Context,
     pub(crate) gaps: Vec<Gap>,
+    is_container: bool,
 }
 
 /// A part of keepalived's context that was not reproduced.
@@ -84,6 +85,7 @@ impl Contexts {
             keepalived,
             shell,
             gaps,
+            is_container: facts.sandbox.is_container,
         }
     }
 
@@ -106,8 +108,7 @@ impl Contexts {
         let groups = accounts.supplementary_groups(&identity.user);
         let mut groups: Vec<_> = groups.iter().map(|group| group.gid).collect();
         groups.extend(accounts.user(&identity.user).map(|user| user.gid));
-        let is_container = facts.sandbox.is_container;
-        Difference::between(&self.keepalived, &self.shell, &groups, is_container)
+        Difference::between(&self.keepalived, &self.shell, &groups, self.is_container)
     }
 
     /// keepalived's context, made like the caller's in these respects.
@@ -133,7 +134,12 @@ impl Contexts {
         let uid = |context: &Context| context.ids.as_ref().map(|ids| ids.uid);
         let is_contained =
             |kind| (context.sandbox.namespaces.iter()).any(|file| file.ends_with(kind));
-        uid(context) == uid(&self.shell) && !is_contained("pid") && !is_contained("user")
+        // A container that shares the host's processes still runs its image's own shell.
+        let is_inside = self.is_container && context.sandbox.root.is_some();
+        uid(context) == uid(&self.shell)
+            && !is_inside
+            && !is_contained("pid")
+            && !is_contained("user")
     }
 }
 

@@ -5,7 +5,6 @@ use std::os::unix::ffi::OsStrExt;
 use std::path::PathBuf;
 
 use crate::explain::render::mask::is_secret_variable;
-use crate::probe::UrlParts;
 use crate::sys::spawn::Context;
 
 /// What a secret variable holds in a run that another user could look into.
@@ -121,8 +120,11 @@ impl Difference {
         };
         variable(shell, name).is_some_and(|value| {
             let value = value.to_string_lossy();
-            let has_password = value.contains("://") && UrlParts::split(&value).userinfo.is_some();
-            has_password || is_secret_variable(&name.to_string_lossy())
+            let name = name.to_string_lossy().to_ascii_uppercase();
+            let is_url = value.contains("://") || name.ends_with("_PROXY");
+            let has_password =
+                is_url && value.contains('@') || name.ends_with("_USER") && value.contains(':');
+            has_password || is_secret_variable(&name)
         })
     }
 

@@ -29,18 +29,23 @@ pub(super) fn writable_part(
     let whole = text.iter().skip(1).map(|word| &**word);
     for words in [whole.collect::<Vec<_>>(), pieces.collect()] {
         let mut interpreted = is_interpreter(&program.to_string_lossy());
-        for word in words
-            .iter()
-            .filter(|word| !word.is_empty() && !word.starts_with('-'))
-        {
+        let mut follows_option = false;
+        for word in words.iter().filter(|word| !word.is_empty()) {
+            if word.starts_with(['-', '+']) {
+                // What follows `-c` is code. What follows `-o` or `-W` may be a value before the script.
+                follows_option = !word.ends_with('c');
+                continue;
+            }
             let file = root
                 .metadata(&cwd.join(word))
                 .ok()
                 .filter(|file| file.is_file());
+            let is_value = follows_option && file.is_none();
             if file.is_some_and(|file| interpreted || file.mode() & 0o111 != 0) {
                 files.push(cwd.join(word));
             }
-            interpreted = is_interpreter(word);
+            interpreted = is_interpreter(word) || interpreted && is_value;
+            follows_option = false;
         }
     }
     let interpreters = files.iter().filter_map(|file| Shebang::read(root, file));

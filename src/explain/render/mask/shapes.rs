@@ -130,7 +130,15 @@ fn in_url(rest: &str) -> Vec<Range<usize>> {
 /// Whether a variable's name suggests that it holds a secret.
 pub(crate) fn is_secret_variable(name: &str) -> bool {
     let name = name.to_ascii_uppercase();
-    let signs = ["TOKEN", "PASS", "SECRET", "KEY", "CREDENTIAL", "AUTH"];
+    let signs = [
+        "TOKEN",
+        "PASS",
+        "_PWD",
+        "SECRET",
+        "KEY",
+        "CREDENTIAL",
+        "AUTH",
+    ];
     signs.iter().any(|sign| name.contains(sign))
 }
 
