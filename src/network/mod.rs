@@ -12,6 +12,8 @@ pub(crate) mod recording;
 
 use std::fmt;
 
+use crate::probe::netlink::field;
+
 /// An Ethernet address.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub(crate) struct Mac(pub(crate) [u8; 6]);
@@ -52,9 +54,4 @@ impl fmt::Debug for Password {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.write_str("Password")
     }
-}
-
-/// The `N` bytes at `offset`, if the packet is that long.
-fn field<const N: usize>(packet: &[u8], offset: usize) -> Option<[u8; N]> {
-    packet.get(offset..)?.first_chunk().copied()
 }

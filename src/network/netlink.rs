@@ -7,7 +7,7 @@ use std::time::Duration;
 use rustix::net::sockopt::{Timeout, set_socket_timeout};
 use rustix::net::{AddressFamily, Protocol, RecvFlags, SendFlags, SocketFlags, SocketType};
 
-use super::field;
+use crate::probe::netlink::{attribute, field, take_message};
 
 const HEADER: usize = 16;
 /// The largest datagram that the kernel puts a table in.
@@ -63,7 +63,7 @@ impl Table {
                 rustix::net::recv(&socket, &mut buffer[..], RecvFlags::empty())
             })?;
             let mut rest = &buffer[..length];
-            while let Some((kind, body)) = next_message(&mut rest) {
+            while let Some((kind, body)) = take_message(&mut rest) {
                 seen += 1;
                 match i32::from(kind) {
                     libc::NLMSG_DONE => return Ok(entries),
@@ -110,15 +110,7 @@ impl Entry<'_> {
     }
 
     pub(super) fn attribute(&self, kind: u16) -> Option<&[u8]> {
-        let mut rest = self.attributes;
-        loop {
-            let length = usize::from(u16::from_ne_bytes(field(rest, 0)?));
-            let value = rest.get(4..length)?;
-            if u16::from_ne_bytes(field(rest, 2)?) & libc::NLA_TYPE_MASK as u16 == kind {
-                return Some(value);
-            }
-            rest = rest.get(length.next_multiple_of(4)..)?;
-        }
+        attribute(self.attributes, kind)
     }
 
     /// The attributes inside an attribute.
@@ -144,15 +136,4 @@ impl Entry<'_> {
         v4.or_else(|_| <[u8; 16]>::try_from(bytes).map(IpAddr::from))
             .ok()
     }
-}
-
-/// Takes the first message off `datagram`, and gives its type and body.
-fn next_message<'a>(datagram: &mut &'a [u8]) -> Option<(u16, &'a [u8])> {
-    let length = u32::from_ne_bytes(field(datagram, 0)?) as usize;
-    let kind = u16::from_ne_bytes(field(datagram, 4)?);
-    let body = datagram.get(HEADER..length)?;
-    *datagram = datagram
-        .get(length.next_multiple_of(4)..)
-        .unwrap_or_default();
-    Some((kind, body))
 }

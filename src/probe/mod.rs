@@ -12,7 +12,7 @@ pub(crate) mod files;
 mod http;
 pub mod kubeconfig;
 pub(crate) mod listeners;
-mod netlink;
+pub(crate) mod netlink;
 mod outcome;
 pub mod readyz;
 mod target;

@@ -69,7 +69,8 @@ fn read_part(mut part: &[u8], visit: &mut dyn FnMut(&[u8])) -> io::Result<bool> 
     Ok(false)
 }
 
-fn take_message<'a>(part: &mut &'a [u8]) -> Option<(u16, &'a [u8])> {
+/// Takes the first message off a datagram, and gives its type and payload.
+pub(crate) fn take_message<'a>(part: &mut &'a [u8]) -> Option<(u16, &'a [u8])> {
     let length = u32::from_ne_bytes(field(part, 0)?) as usize;
     let kind = u16::from_ne_bytes(field(part, 4)?);
     let payload = part.get(HEADER..length)?;
@@ -78,11 +79,11 @@ fn take_message<'a>(part: &mut &'a [u8]) -> Option<(u16, &'a [u8])> {
 }
 
 /// The value of the first attribute of this kind.
-pub(super) fn attribute(mut attributes: &[u8], kind: u16) -> Option<&[u8]> {
+pub(crate) fn attribute(mut attributes: &[u8], kind: u16) -> Option<&[u8]> {
     loop {
         let length = usize::from(u16::from_ne_bytes(field(attributes, 0)?));
         let value = attributes.get(4..length)?;
-        if u16::from_ne_bytes(field(attributes, 2)?) == kind {
+        if u16::from_ne_bytes(field(attributes, 2)?) & libc::NLA_TYPE_MASK as u16 == kind {
             return Some(value);
         }
         attributes = attributes.get(length.next_multiple_of(4)..)?;
@@ -90,7 +91,7 @@ pub(super) fn attribute(mut attributes: &[u8], kind: u16) -> Option<&[u8]> {
 }
 
 /// The bytes of a structure's field.
-pub(super) fn field<const SIZE: usize>(bytes: &[u8], offset: usize) -> Option<[u8; SIZE]> {
+pub(crate) fn field<const SIZE: usize>(bytes: &[u8], offset: usize) -> Option<[u8; SIZE]> {
     bytes.get(offset..)?.first_chunk().copied()
 }
 
