@@ -81,3 +81,14 @@ Mar  3 01:05:00 cp1 Keepalived_vrrp[10]: VRRP_Script(chk) succeeded
         assert!(!report.to_string().contains("neither BACKUP"), "{report}");
     }
 }
+
+#[test]
+fn an_exporters_newer_log_is_not_taken_for_keepaliveds() {
+    let bundle = node_with(&config(CHECK));
+    bundle.write("/var/log/syslog", FAILOVER);
+    bundle.write(
+        "/var/log/pods/monitoring_keepalived-exporter_1/exporter/0.log",
+        "2099-01-01T00:00:00.5Z stderr F level=info msg=listening\n",
+    );
+    explain_root(&bundle, &[]).says(&["api gave up the VIP"]);
+}

@@ -18,7 +18,14 @@ pub(super) fn spoils_its_vip(cause: &Finding, effect: &Finding, facts: &Facts) -
         Subject::Vip(vip) => {
             instance(cause, facts).is_some_and(|instance| instance.has_address(vip))
         }
-        Subject::Endpoint => true,
+        Subject::Endpoint => {
+            let is_its_vip =
+                |vip| instance(cause, facts).is_some_and(|instance| instance.has_address(vip));
+            let mut failing =
+                (facts.endpoint.all.iter()).filter(|endpoint| endpoint.failing().is_some());
+            cause.severity <= effect.severity
+                && failing.any(|endpoint| endpoint.vip().is_none_or(is_its_vip))
+        }
         _ => false,
     }
 }

@@ -109,7 +109,9 @@ pub(super) fn observe(facts: &Facts) -> DaemonFacts {
         found.loaded_at = Some(loaded_at);
         found.edit = edit(installation, config, loaded.as_ref(), loaded_at);
         if let Some(edit) = &mut found.edit {
-            edit.is_certain |= run.is_whole;
+            // `chmod` and `restorecon` leave the daemon with the config that it should have.
+            edit.is_certain |=
+                run.is_whole && mode_changed_at(facts, &edit.file, loaded_at).is_none();
         }
     }
     if !config.instances.is_empty() {
@@ -196,4 +198,12 @@ fn edit(
 fn changed_at(file: &Metadata) -> Option<SystemTime> {
     let since = Duration::new(file.ctime().try_into().ok()?, file.ctime_nsec() as u32);
     UNIX_EPOCH.checked_add(since)
+}
+
+/// When a file's inode changed, if that was after `since` and its content is older.
+pub(crate) fn mode_changed_at(facts: &Facts, file: &Path, since: SystemTime) -> Option<SystemTime> {
+    let metadata = facts.installation.root.metadata(file).ok()?;
+    let changed = changed_at(&metadata)?;
+    let is_replaced = metadata.created().is_ok_and(|created| created > since);
+    (changed > since && metadata.modified().ok()? <= since && !is_replaced).then_some(changed)
 }

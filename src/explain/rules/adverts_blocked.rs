@@ -86,7 +86,7 @@ fn on_input(facts: &Facts, picture: &Picture) -> Option<Finding> {
         let ip = facts.network.command("ip");
         let fix = Fix::new()
             .say("add the route that is missing, here and in the node's network settings")
-            .run(format!("{ip} route add {source} dev {link}"));
+            .run(format!("{ip} route add {source} dev {}", shell_word(link)));
         let why = format!("rp_filter drops them, since {source} is not routed through {link}");
         return Some(finding.evidence(why).fix(fix));
     }

@@ -2,7 +2,7 @@
 
 use super::Rule;
 use super::component_faults::fit;
-use super::endpoints::{balancer_severity, load_balancer, place_of, with_port};
+use super::endpoints::{balancer_severity, is_apiservers_port, load_balancer, place_of, with_port};
 use super::port_taken::{BALANCER_PORT, stop_program};
 use crate::explain::facts::Facts;
 use crate::explain::findings::{Finding, Findings, Fix, Harm, Kind, Place, Severity, Subject};
@@ -51,10 +51,10 @@ fn judge(facts: &Facts, findings: &mut Findings) {
         balancer
             .unbindable
             .as_ref()
-            .and_then(|listener| unbindable(balancer, listener)),
+            .and_then(|listener| unbindable(facts, balancer, listener)),
     );
     if let Port::Other(port) = &balancer.port {
-        obstacles.push(taken(balancer, port));
+        obstacles.push(taken(facts, balancer, port));
     }
     if balancer.is_listening() {
         findings.extend(
@@ -172,7 +172,7 @@ fn quoted(facts: &Facts, line: &FileLine) -> Place {
     }
 }
 
-fn unbindable(balancer: &BalancerFacts, listener: &Listener) -> Option<Obstacle> {
+fn unbindable(facts: &Facts, balancer: &BalancerFacts, listener: &Listener) -> Option<Obstacle> {
     let (name, vip) = (&balancer.service.name, listener.address?);
     let setting = nonlocal_bind(vip);
     Some(Obstacle {
@@ -184,24 +184,29 @@ fn unbindable(balancer: &BalancerFacts, listener: &Listener) -> Option<Obstacle>
             .run(format!(
                 "echo {setting}=1 >>/etc/sysctl.d/99-nonlocal-bind.conf"
             ))
-            .run(format!("sysctl -w {setting}=1")),
+            .run(format!(
+                "{} -w {setting}=1",
+                facts.network.command("sysctl")
+            )),
     })
 }
 
-fn taken(balancer: &BalancerFacts, taken: &TakenPort) -> Obstacle {
+fn taken(facts: &Facts, balancer: &BalancerFacts, taken: &TakenPort) -> Obstacle {
     let process = &taken.process;
     let (name, front, other) = (&balancer.service.name, &balancer.front, &process.name);
     let port = front.port;
+    // k3s and MicroK8s run the apiserver inside a process of another name.
+    let is_apiserver = other == "kube-apiserver" || is_apiservers_port(facts, port);
     let can_move = balancer
         .config
         .listeners
         .iter()
         .all(|listener| listener.port != BALANCER_PORT);
     let steps = match with_port(&front.line, port, BALANCER_PORT) {
-        Some(moved) if other == "kube-apiserver" && can_move => Fix::new()
+        Some(moved) if is_apiserver && can_move => Fix::new()
             .say(format!("move {name} to port {BALANCER_PORT}. Clients reach it once their kubeconfigs name that port"))
             .replace(place_of(&front.line), &moved),
-        _ if other == "kube-apiserver" => Fix::new().say(format!("give {name} another port")),
+        _ if is_apiserver => Fix::new().say(format!("give {name} another port")),
         _ => stop_program(taken),
     };
     Obstacle {

@@ -14,7 +14,7 @@ use crate::keepalived::log::{Entry, Event, Refusal, State};
 
 pub(super) fn instances(facts: &Facts) -> impl Iterator<Item = &Instance> {
     facts
-        .config()
+        .examined_config()
         .into_iter()
         .flat_map(|config| &config.instances)
 }

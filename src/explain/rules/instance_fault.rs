@@ -233,7 +233,7 @@ fn bring_up(facts: &Facts, link: &Link) -> Option<Fix> {
     let (ip, name) = (facts.network.command("ip"), shell_word(&link.name));
     match link.state {
         LinkState::Up => None,
-        LinkState::Down => Some(Fix::new().run(format!("{ip} link set {name} up"))),
+        LinkState::Down => Some(Fix::new().run(format!("{ip} link set {} up", shell_word(&name)))),
         LinkState::NoCarrier => {
             Some(format!("check the cable or the switch port of {name}").into())
         }

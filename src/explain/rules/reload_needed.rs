@@ -1,13 +1,12 @@
 //! Configs that the daemon has not loaded.
 
-use std::os::unix::fs::MetadataExt;
 use std::path::Path;
-use std::time::{Duration, SystemTime, UNIX_EPOCH};
+use std::time::SystemTime;
 
 use super::{Rule, fixes};
 use crate::explain::facts::Facts;
 use crate::explain::findings::{Finding, Findings, Harm, Kind, Place, Severity, Subject};
-use crate::explain::observe::daemon::Edit;
+use crate::explain::observe::daemon::{Edit, mode_changed_at};
 use crate::explain::observe::scripts::ScriptFacts;
 use crate::format::time::{seconds, timestamp};
 use crate::keepalived::acceptance::rejections;
@@ -135,16 +134,4 @@ fn still_dropped(facts: &Facts, script: &ScriptFacts, loaded_at: SystemTime) -> 
             "keepalived vets a script only when it loads the config, as at {loaded}"
         ));
     Some(finding.inferred().fix(fixes::reload(facts)))
-}
-
-/// When a file's inode changed, if that was after `since` and its content is older.
-fn mode_changed_at(facts: &Facts, file: &Path, since: SystemTime) -> Option<SystemTime> {
-    let metadata = facts.installation.root.metadata(file).ok()?;
-    let changed = UNIX_EPOCH
-        + Duration::new(
-            metadata.ctime().try_into().ok()?,
-            metadata.ctime_nsec() as u32,
-        );
-    let is_replaced = metadata.created().is_ok_and(|created| created > since);
-    (changed > since && metadata.modified().ok()? <= since && !is_replaced).then_some(changed)
 }

@@ -2,7 +2,7 @@
 
 use super::vip_unreachable::VIP_UNREACHABLE;
 use super::{Rule, fixes, heard};
-use crate::explain::facts::{Facts, Scope};
+use crate::explain::facts::Facts;
 use crate::explain::findings::{Finding, Findings, Fix, Severity};
 use crate::explain::observe::wire::picture::Picture;
 use crate::keepalived::config::Instance;
@@ -13,9 +13,6 @@ pub(super) const RULE: Rule = Rule { kinds: &[], judge };
 const ATTEMPTS: usize = 3;
 
 fn judge(facts: &Facts, findings: &mut Findings) {
-    if facts.scope() == Scope::Command {
-        return;
-    }
     let mut reported = Vec::new();
     for instance in heard::instances(facts) {
         if !reported.contains(&&instance.drops_traffic) {

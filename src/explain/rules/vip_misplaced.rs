@@ -73,6 +73,11 @@ impl Neighbourhood<'_> {
             return None;
         }
         let used = facts.endpoint.client_address()?;
+        // Clients that are served elsewhere show that this VIP is for something else.
+        let answer = facts.endpoint.of_clients().next()?.answer.as_ref()?;
+        if answer.works() && facts.scope() == Scope::Node {
+            return None;
+        }
         let subnet = self.subnets.iter().find(|subnet| subnet.contains(used))?;
         if heard::is_any_vip(facts, used) || interfaces.is_local(used) {
             return None;

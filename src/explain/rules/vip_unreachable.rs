@@ -46,6 +46,9 @@ fn judge(facts: &Facts, findings: &mut Findings) {
             Leads::ToThisNode | Leads::Elsewhere => continue,
         };
         findings.skip(endpoint.dial.target.origin(), why);
+        if endpoint.vip().is_some() {
+            findings.doubt("the clients' endpoint was not tried");
+        }
     }
 }
 

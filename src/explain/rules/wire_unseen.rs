@@ -91,7 +91,7 @@ fn gaps(facts: &Facts, picture: &Picture, findings: &mut Findings) {
             "whether clients still send the VIP's packets here",
             format!(
                 "this node held it until {}, and a master that never stepped down does not \
-                 announce itself again; `garp_master_refresh 60` on every node makes it",
+                 announce itself again unless it has `garp_master_refresh 60`",
                 timestamp(until)
             ),
         );

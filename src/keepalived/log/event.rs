@@ -88,8 +88,6 @@ pub(crate) enum Event {
     AddressRemoved,
     /// The kernel would not add an address.
     AddressRefused,
-    /// `vrrp_strict` or `no_accept` made it drop traffic to the VIP.
-    DropRule,
     Other,
 }
 
@@ -316,8 +314,6 @@ fn daemon_event(message: &str) -> Option<Event> {
         Event::AddressRefused
     } else if has("Can't initialize ipvs") || has("open raw socket") {
         Event::ConfigComplaint
-    } else if has("setting firewall drop rule") || has("setting protocol iptable drop rule") {
-        Event::DropRule
     } else if starts("(") && has("Line ") || has("virtual router id") || has("VRID") && has("both")
     {
         Event::ConfigComplaint

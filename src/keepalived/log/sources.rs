@@ -8,12 +8,13 @@ use std::path::{Path, PathBuf};
 use tz::TimeZone;
 
 use super::line::{self, Clock};
-use super::{Entry, Log, Source};
+use super::{Entry, Event, Log, Source};
 use crate::format::time;
 use crate::keepalived::daemon::Daemon;
 use crate::node::journal;
 use crate::node::root::{Root, file_name};
 
+const PODS: &str = "/var/log/pods";
 /// How much of the end of a file is searched.
 const MAX_BYTES: u64 = 32 << 20;
 const MAX_LINE: u64 = 4096;
@@ -66,7 +67,11 @@ pub(super) fn read(root: &Root, daemon: Option<&Daemon>, live: bool) -> Option<L
             }
             collect(tail(file), parser, &clock, &mut entries);
         }
-        if let Some(newest) = files.last() {
+        // An exporter or a sidecar has keepalived in its name too.
+        let is_keepalived = |file: &&PathBuf| {
+            !file.starts_with(PODS) || entries.iter().any(|entry| entry.event != Event::Other)
+        };
+        if let Some(newest) = files.last().filter(is_keepalived) {
             keep_better(&mut best, Source::File(newest.clone()), entries);
         }
     }
@@ -131,7 +136,7 @@ fn with_rotated(root: &Root, path: &Path) -> Vec<PathBuf> {
 fn console_files(root: &Root, daemon: Option<&Daemon>) -> Vec<Vec<PathBuf>> {
     let list = |directory: &Path| root.list(directory).unwrap_or_default();
     let mut groups = Vec::new();
-    for pod in list(Path::new("/var/log/pods")) {
+    for pod in list(Path::new(PODS)) {
         for container in list(&pod) {
             if file_name(&container).contains("keepalived")
                 || file_name(&pod).contains("_keepalived")

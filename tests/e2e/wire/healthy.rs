@@ -62,6 +62,36 @@ fn a_unicast_master_whose_peer_is_off_is_sound() {
     cluster.edit_configs("advert_int 1", "unicast_peer {\n192.0.2.12\n}");
     let cluster = cluster.start();
     assert_quiet(&explain(&cluster.nodes[0], &[]));
+
+    // One list for every node names this one too.
+    cluster.edit_configs("192.0.2.12", "192.0.2.11\n192.0.2.12");
+    cluster.systemctl("reload keepalived");
+    let report = explain(&cluster.nodes[0], &[]);
+    assert!(!report.has("adverts-blocked"), "{report}");
+}
+
+#[test]
+fn a_routed_vip_for_something_else_is_not_misplaced() {
+    let cluster = Cluster::new(2).start();
+    let node = &cluster.nodes[1];
+    let config = node.read(KEEPALIVED_CONF).replace(VIP, "203.0.113.5");
+    node.write(
+        KEEPALIVED_CONF,
+        config.replace("router_id 51", "router_id 52"),
+    );
+    node.systemctl("restart keepalived");
+    node.wait_for("its own VIP", || node.holds("203.0.113.5"));
+    let report = explain(node, &[]);
+    assert!(!report.has("vip-misplaced"), "{report}");
+}
+
+#[test]
+fn a_chmod_of_the_config_does_not_make_it_a_candidate() {
+    let cluster = Cluster::new(1).start();
+    let node = &cluster.nodes[0];
+    node.sh(&format!("chmod 600 {KEEPALIVED_CONF}"));
+    let report = explain(node, &["--listen", "0"]);
+    assert_eq!(report.json["scope"], "node", "{report}");
 }
 
 #[test]

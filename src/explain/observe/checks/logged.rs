@@ -3,7 +3,7 @@
 use std::thread;
 use std::time::{Duration, Instant};
 
-use super::{Check, PATIENCE};
+use super::{Check, PATIENCE, announce_wait};
 use crate::explain::facts::Facts;
 use crate::keepalived::config::Script;
 use crate::keepalived::log::{Entry, Log, Run, ScriptResult};
@@ -27,6 +27,9 @@ pub(super) fn observe(facts: &Facts, check: &Check, awaits_recovery: bool) -> Op
     let mut logged = verdict(facts.log.run(), script)?;
     let recovery = script.period() * (script.rise + 1) + POLL;
     let started = Instant::now();
+    if awaits_recovery && !logged.passes {
+        announce_wait(check);
+    }
     while awaits_recovery && !logged.passes && !logged.is_settled && started.elapsed() < PATIENCE {
         let is_last_look = started.elapsed() >= recovery;
         let log = Log::read(&facts.root, &facts.installation)?;

@@ -22,6 +22,7 @@ use super::SharedFacts;
 use super::replay::{self, Conclusion, NotReplayed, Replay};
 use super::selinux::Access;
 use crate::explain::facts::{Facts, Scope};
+use crate::explain::remark;
 use crate::explain::watchdog::{READING, Watchdog};
 use crate::keepalived::vet::Outcome;
 use crate::reason::Reason;
@@ -274,4 +275,11 @@ fn examine(facts: &Facts, mut check: Check, watchdog: &Watchdog) -> CheckFacts {
         state_file,
         logged,
     }
+}
+
+fn announce_wait(check: &Check) {
+    let (limit, name) = (PATIENCE.as_secs(), check.name());
+    remark(&format!(
+        "waiting up to {limit}s for keepalived to run {name} again"
+    ));
 }

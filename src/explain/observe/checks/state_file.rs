@@ -3,10 +3,11 @@
 use std::io;
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
+use std::sync::Once;
 use std::thread;
 use std::time::{Duration, Instant};
 
-use super::{Check, PATIENCE};
+use super::{Check, PATIENCE, announce_wait};
 use crate::explain::facts::Facts;
 use crate::format::text::read_capped;
 use crate::format::time;
@@ -38,6 +39,7 @@ pub(super) fn observe(
         return None;
     }
     let (started, since) = (Instant::now(), time::now());
+    let announcement = Once::new();
     loop {
         let mut file = read(&facts.installation, check, path);
         file.is_settled = (file.state.as_ref()).is_ok_and(|state| state.last_run > since);
@@ -45,6 +47,7 @@ pub(super) fn observe(
         if !may_be_outdated || started.elapsed() > PATIENCE {
             return Some(file);
         }
+        announcement.call_once(|| announce_wait(check));
         thread::sleep(Duration::from_millis(100));
     }
 }

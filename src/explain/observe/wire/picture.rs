@@ -42,6 +42,8 @@ pub(crate) struct Picture {
     /// The others that advertise our router id or one of our addresses.
     pub(crate) masters: Vec<Master>,
     pub(crate) vips: Vec<Vip>,
+    /// How many unicast peers are listed, apart from this node itself.
+    listed_peers: usize,
     /// The unicast peers on this segment that were asked for and did not answer.
     pub(crate) absent_peers: Vec<IpAddr>,
     /// The router, if it was asked for and neither it nor any other host was heard.
@@ -129,6 +131,9 @@ impl Picture {
                 .map(|address| Vip::of(address.ip, instance, link, &masters, evidence))
                 .collect(),
             masters,
+            listed_peers: (peers.clone())
+                .filter(|peer| !interfaces.is_local(*peer))
+                .count(),
             absent_peers: peers
                 .filter(|peer| questions.answerable(link.index, *peer, now).len() >= 2)
                 .filter(|peer| {
@@ -190,7 +195,7 @@ impl Picture {
 
     /// Whether adverts cannot leave only because no unicast peer is there to be sent to.
     pub(crate) fn has_no_listener(&self) -> bool {
-        self.instance.is_unicast() && self.absent_peers.len() == self.instance.unicast_peers.len()
+        self.instance.is_unicast() && self.absent_peers.len() == self.listed_peers
     }
 
     /// Whether it is no moment of a failover: every master has advertised again since it formed.

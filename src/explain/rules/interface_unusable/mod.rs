@@ -9,6 +9,7 @@ use super::{Rule, fixes, heard};
 use crate::explain::facts::Facts;
 use crate::explain::findings::{Finding, Findings, Fix, Harm, Kind, Place, Severity};
 use crate::explain::observe::network::link_of;
+use crate::format::text::shell_word;
 use crate::keepalived::config::{Instance, Line, Setting, Tracked};
 use crate::network::interfaces::{Interfaces, Link, LinkState, Subnet, is_link_local};
 
@@ -303,7 +304,7 @@ impl<'a> Placement<'a> {
         }
         let ip = self.facts.network.command("ip");
         match fault {
-            Fault::Down => Fix::new().run(format!("{ip} link set {name} up")),
+            Fault::Down => Fix::new().run(format!("{ip} link set {} up", shell_word(name))),
             Fault::NoCarrier => {
                 format!("check the cable, the switch port or the virtual NIC behind {name}").into()
             }
