@@ -90,7 +90,7 @@ previous-packages:
 	@contrib/build/previous.sh packages >/dev/null || test $$? = 3
 
 tools: root
-	@$(NEED) zig ansible shellcheck promtool qemu-aarch64-static qemu-x86_64-static busybox rpm \
+	@$(NEED) zig ansible python-linters shellcheck promtool qemu-aarch64-static qemu-x86_64-static busybox rpm \
 		groff fish zsh actionlint cargo-deny
 	@contrib/lab/setup.sh test
 	@tests/vm/guest/build.sh >/dev/null
@@ -98,7 +98,7 @@ tools: root
 root:
 	@test "$$(id -u)" = 0 || { echo "This needs root, to make namespaces. 'make lint test-cargo' does not." >&2; exit 1; }
 
-lint: lint-format lint-clippy lint-shell lint-deny lint-ansible lint-workflows
+lint: lint-format lint-clippy lint-shell lint-deny lint-ansible lint-python lint-workflows
 
 lint-format:
 	cargo fmt --all --check
@@ -120,6 +120,12 @@ lint-deny:
 lint-ansible:
 	@$(NEED) ansible
 	cd contrib/ansible && ansible-lint --nocolor
+
+lint-python:
+	@$(NEED) python-linters
+	ruff check --no-cache tests/vm/ansible
+	ruff format --no-cache --check tests/vm/ansible
+	mypy --cache-dir=/dev/null --strict --ignore-missing-imports --allow-subclassing-any tests/vm/ansible
 
 lint-workflows:
 	@$(NEED) actionlint shellcheck

@@ -14,6 +14,7 @@ provide() {
     cargo-deny) have "$1" || conda_program "$1" 0.19.0 || crate "$1" 0.19.0 ;;
     cargo-fuzz) have "$1" || crate "$1" 0.13.2 ;;
     ansible) pypi ansible 'ansible-lint ansible-playbook' ansible-lint==26.10.1 ;;
+    python-linters) pypi python-linters 'mypy ruff' mypy==2.5.0 ruff==0.17.8 ;;
     zig) pypi zig 'cargo-zigbuild python-zig' cargo-zigbuild==0.24.1 ziglang==0.17.1 ;;
     # Without --no-deps, these would bring a second Rust toolchain and a C toolchain.
     rust-src=*)

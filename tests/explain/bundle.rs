@@ -128,7 +128,7 @@ fn selinux_is_inferred_from_the_saved_settings_and_the_audit_log() {
     bundle.write("/etc/selinux/config", "SELINUX=enforcing\n");
     snapshot("selinux_text", &explain_root(&bundle, &[]).stdout);
 
-    bundle.install(SCRIPT, 0o755, &CURL.replace("6443", "8443"));
+    bundle.install(SCRIPT, 0o755, CURL.replace("6443", "8443"));
     assert_eq!(explain_root(&bundle, &["--json"]).report().ids(), [""; 0]);
     bundle.write(KEEPALIVED_CONF, apicheck("--insecure"));
     assert_eq!(explain_root(&bundle, &["--json"]).report().ids(), [""; 0]);
@@ -175,7 +175,7 @@ fn certificates_are_judged_from_their_files() {
 fn a_script_that_names_admin_conf_is_overprivileged() {
     let bundle = node_with(&config(SCRIPT));
     let line = "kubectl --kubeconfig /etc/kubernetes/admin.conf -s https://localhost:6443 get --raw /readyz";
-    bundle.install(SCRIPT, 0o755, &format!("#!/bin/sh\n{line}\n"));
+    bundle.install(SCRIPT, 0o755, format!("#!/bin/sh\n{line}\n"));
     assert_eq!(
         explain_root(&bundle, &["--json"]).report().ids(),
         ["credential-overprivileged"]
@@ -183,7 +183,7 @@ fn a_script_that_names_admin_conf_is_overprivileged() {
     bundle.install(
         SCRIPT,
         0o755,
-        &format!("#!/bin/sh\npgrep haproxy # {line}\n"),
+        format!("#!/bin/sh\npgrep haproxy # {line}\n"),
     );
     assert_eq!(explain_root(&bundle, &["--json"]).report().ids(), [""; 0]);
 }

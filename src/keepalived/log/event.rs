@@ -312,9 +312,11 @@ fn daemon_event(message: &str) -> Option<Event> {
         Event::AddressRemoved
     } else if starts("Netlink: error") && (has("RTM_NEWADDR") || has("type=(20)")) {
         Event::AddressRefused
-    } else if has("Can't initialize ipvs") || has("open raw socket") {
-        Event::ConfigComplaint
-    } else if starts("(") && has("Line ") || has("virtual router id") || has("VRID") && has("both")
+    } else if has("Can't initialize ipvs")
+        || has("open raw socket")
+        || starts("(") && has("Line ")
+        || has("virtual router id")
+        || has("VRID") && has("both")
     {
         Event::ConfigComplaint
     } else {

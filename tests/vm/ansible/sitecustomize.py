@@ -8,10 +8,10 @@ import os
 import zipimport
 import zlib
 
-compile_source = zipimport._compile_source
+compile_source = zipimport._compile_source  # type: ignore[attr-defined]
 
 
-def compile_once(path, source):
+def compile_once(path: str, source: bytes) -> object:
     kept = f"/run/compiled-{os.path.basename(path)}-{zlib.crc32(source):x}"
     if not os.path.exists(kept):
         with open(kept, "wb") as file:
@@ -20,4 +20,4 @@ def compile_once(path, source):
         return marshal.loads(file.read())
 
 
-zipimport._compile_source = compile_once
+zipimport._compile_source = compile_once  # type: ignore[attr-defined]
