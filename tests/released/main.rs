@@ -4,7 +4,9 @@
 //! the built binary, and fails if one is gone. A list is never shortened.
 
 mod check;
+#[cfg(feature = "diagnose")]
 mod explain;
+#[cfg(feature = "diagnose")]
 mod names;
 
 use std::collections::BTreeSet;

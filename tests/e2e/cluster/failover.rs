@@ -83,7 +83,8 @@ fn the_haproxy_config_follows_the_local_balancer() {
     let mut haproxies = nodes.map(|node| node.haproxy(&shipped("haproxy/haproxy.cfg"), 8443));
     let _keepaliveds = nodes.map(|node| node.keepalived(&node.adopt_shipped_config("haproxy")));
     wait_for_vip(first, &nodes);
-    assert_explain_is_content(first);
+    // The third node has no apiserver.
+    assert_explain_warns_only_of(first, &["balancer-no-backend"]);
 
     // haproxy routes round the local apiserver, so the VIP has no reason to move.
     members[0].apiserver.kill();
@@ -120,11 +121,15 @@ pub(super) fn assert_serves_through_vip(client: &Node, port: u16) {
 
 /// Asserts that `explain` finds the running keepalived and has no error or warning about it.
 pub(super) fn assert_explain_is_content(node: &Node) {
+    assert_explain_warns_only_of(node, &[]);
+}
+
+fn assert_explain_warns_only_of(node: &Node, warnings: &[&str]) {
     let mut complaints = String::new();
     // On a starved machine the replay can time out, which is a true finding; so try a few times.
     for _ in 0..5 {
         let report = node.apicheck(&["explain", "--json"]).report();
-        if report.exit == 0 && report.ids_of(Severity::Note) == report.ids() {
+        if report.exit == 0 && report.ids_of(Severity::Warning) == warnings {
             return;
         }
         complaints = node.apicheck(&["explain"]).to_string();
