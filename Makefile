@@ -18,10 +18,9 @@ REBUILD ?= $(ARCH)
 # Most end-to-end tests wait for keepalived's timers, so more run at once than there are cores.
 E2E := cargo test --locked --test e2e -- --test-threads=6
 
-# `test` runs these in two stages. Each line runs beside the other lines of its stage.
+# `test` has two stages: PREPARE beside UNIT, then RELEASE beside the tests that need servers.
 PREPARE := dist previous-packages
 UNIT := test-cargo test-check-only
-SERVERS := test-e2e test-compliance test-vm
 RELEASE := lint test-size test-alerts test-manual test-packages test-reproducible test-offline test-install
 SIDE_BY_SIDE := $(MAKE) --no-print-directory --keep-going --jobs=3
 IN_TURN := env MAKEFLAGS= $(MAKE) --no-print-directory --keep-going
@@ -79,7 +78,10 @@ stage-unit:
 	@$(IN_TURN) $(UNIT)
 
 stage-servers:
-	@$(IN_TURN) $(ALREADY_BUILT) $(SERVERS)
+	@failed=; \
+	$(IN_TURN) $(ALREADY_BUILT) test-e2e || failed=1; \
+	$(IN_TURN) $(ALREADY_BUILT) --jobs=2 test-vm test-compliance || failed=1; \
+	test -z "$$failed"
 
 # These only compile and compare, so they take what the servers leave of the processors.
 stage-release:
