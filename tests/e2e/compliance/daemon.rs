@@ -53,13 +53,19 @@ fn a_reload_is_asked_for_from_an_edit_until_it_is_done() {
     let keeps_copy = version.as_str().unwrap() >= "2.2";
     assert!(!is_asked());
     node.sh(&format!("echo '# a note' >>{KEEPALIVED_CONF}"));
-    assert!(!is_asked());
+    // Only the daemon's copy can tell a comment from a change.
+    assert_eq!(is_asked(), !keeps_copy);
     node.sh(&format!("sed -i s/first/second/ {KEEPALIVED_CONF}"));
+    assert!(is_asked());
+
+    // With neither a copy nor a log, a reload cannot be ruled out.
+    node.sh("mv /var/log/syslog /var/log/hidden");
     assert_eq!(is_asked(), keeps_copy);
     let is_noted = explain(&node, &[])
         .ids_of(Severity::Note)
         .contains(&"reload-needed");
     assert_eq!(is_noted, !keeps_copy);
+    node.sh("mv /var/log/hidden /var/log/syslog");
     keepalived.signal(Signal::SIGHUP);
     wait_for_argument(&node, "second");
     assert!(!is_asked());
