@@ -47,6 +47,42 @@ fn a_running_haproxy_that_could_not_start_again_is_warned_about() {
 }
 
 #[test]
+fn a_haproxy_that_systemd_runs_and_would_not_start_at_boot_is_warned_about() {
+    let cluster = Cluster::new(1).behind_haproxy().start();
+    let node = &cluster.nodes[0];
+    node.systemctl("disable haproxy");
+    // Something else started it, and may do so at boot.
+    assert!(!explain(node).has("unit-not-enabled"));
+    node.sh("echo 0::/system.slice/haproxy.service >/run/cgroup
+             for pid in $(pgrep -x haproxy); do mount --bind /run/cgroup /proc/$pid/cgroup; done");
+    explain(node)
+        .assert_errors(&[])
+        .find("unit-not-enabled")
+        .says(&["systemctl enable --now haproxy.service"]);
+    node.systemctl("enable --now haproxy.service");
+    assert!(!explain(node).has("unit-not-enabled"));
+}
+
+#[test]
+fn a_haproxy_in_a_container_is_not_held_to_the_hosts_release_or_unit() {
+    let cluster = Cluster::new(2).behind_haproxy();
+    let node = &cluster.nodes[0];
+    node.systemctl("disable --now haproxy");
+    node.sh(&format!(
+        "unshare --mount sh -c 'cp -a /etc /run/image && mount --bind /run/image /etc &&
+             exec haproxy -D -f {HAPROXY_CFG}' >/dev/null 2>&1"
+    ));
+    let cluster = cluster.start();
+    let node = &cluster.nodes[0];
+    node.edit(HAPROXY_CFG, "retries 2", "keyword-of-a-later-release");
+    assert_eq!(explain(node).findings, []);
+    node.edit(HAPROXY_CFG, "bind :8443", "bind :8444");
+    explain(node)
+        .find("balancer-down")
+        .says(&["restart haproxy's container"]);
+}
+
+#[test]
 fn a_node_that_only_balances_has_its_own_port_dialled() {
     let cluster = Cluster::new(2).behind_haproxy().start();
     let backup = &cluster.nodes[1];
