@@ -191,6 +191,13 @@ fn the_servers_own_certificate() {
             expected,
         );
     }
+    for (serial, expected) in [
+        (5, BothPass),
+        (-5, OnlyCheckPasses("a negative serial number")),
+    ] {
+        let leaf = server().signed_by(&root).renumbered(serial, &root);
+        comparison.bundle(&format!("serial {serial}"), &[&leaf], &[&root], expected);
+    }
     #[rustfmt::skip]
     let names = [
         ("subjectAltName=DNS:API.example.com", "api.example.com", BothPass),

@@ -108,14 +108,7 @@ impl Template {
         let directory = TempDir::new().unwrap();
         let write = |name, text: &str| fs::write(directory.path().join(name), text).unwrap();
         let read = |name| fs::read_to_string(directory.path().join(name)).unwrap();
-        let openssl = |arguments: String| {
-            let mut command = Command::new(program("openssl"));
-            command
-                .args(arguments.split_whitespace())
-                .args(["-config", "config"]);
-            let output = command.current_dir(&directory).output().unwrap();
-            assert!(output.status.success(), "{arguments}: {output:?}");
-        };
+        let openssl = |arguments: String| run(&directory, &format!("{arguments} -config config"));
         write(
             "config",
             &format!("{CONFIG}[wanted]\n{}\n", self.extensions.join("\n")),
@@ -154,6 +147,37 @@ impl Template {
             key: read("key"),
         }
     }
+}
+
+impl Issued {
+    /// Signed again with this serial number, since `openssl ca` gives only positive ones.
+    pub fn renumbered(self, serial: i64, issuer: &Issued) -> Self {
+        let directory = TempDir::new().unwrap();
+        let path = |name| directory.path().join(name);
+        fs::write(path("old"), format!("{}{}", self.pem, self.key)).unwrap();
+        fs::write(path("issuer"), format!("{}{}", issuer.pem, issuer.key)).unwrap();
+        let x509 = |arguments| {
+            run(
+                &directory,
+                &format!("x509 -copy_extensions copy {arguments}"),
+            )
+        };
+        x509("-x509toreq -in old -key old -out request".to_owned());
+        x509(format!(
+            "-req -in request -CA issuer -set_serial {serial} -out new"
+        ));
+        Self {
+            pem: fs::read_to_string(path("new")).unwrap(),
+            key: self.key,
+        }
+    }
+}
+
+fn run(directory: &TempDir, arguments: &str) {
+    let mut command = Command::new(program("openssl"));
+    command.args(arguments.split_whitespace());
+    let output = command.current_dir(directory).output().unwrap();
+    assert!(output.status.success(), "{arguments}: {output:?}");
 }
 
 fn date(days_from_now: i64) -> String {
