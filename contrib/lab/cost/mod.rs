@@ -165,6 +165,7 @@ fn ours(node: &Node, builds: &Builds, others: &[PathBuf]) -> Vec<Contender> {
 
 fn peers(node: &Node) -> [Contender; 5] {
     let kubeconfig = node.path(KUBECONFIG).display().to_string();
+    let cache = node.path("/run/kubectl").display().to_string();
     let curl = in_tree("contrib/lab/curl-check.sh");
     [
         Contender::new("`sh` + `curl -sfk`", Role::CurlScript, &curl, &[]),
@@ -189,6 +190,8 @@ fn peers(node: &Node) -> [Contender; 5] {
                 "--raw=/readyz",
                 "--server=https://127.0.0.1:6443",
                 "--tls-server-name=kubernetes",
+                "--cache-dir",
+                &cache,
                 "--kubeconfig",
                 &kubeconfig,
             ],
