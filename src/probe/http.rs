@@ -11,13 +11,11 @@ use std::sync::Mutex;
 use ureq::config::Config;
 use ureq::http::Uri;
 use ureq::unversioned::resolver::{ResolvedSocketAddrs, Resolver};
-use ureq::unversioned::transport::{
-    Buffers, ConnectionDetails, Connector, LazyBuffers, NextTimeout, Transport,
-};
+use ureq::unversioned::transport::{Buffers, ConnectionDetails, Connector, NextTimeout, Transport};
 use ureq::{Agent, Error};
 
 use super::Target;
-
+use super::buffers::Growing;
 use super::failure::ReplyFault;
 use super::wire::Wire;
 use crate::format::text::read_capped;
@@ -79,7 +77,7 @@ pub(crate) fn get(
     };
 
     let url = target.url();
-    let buffers = LazyBuffers::new(
+    let buffers = Growing::new(
         MAX_HEADERS + 1024,
         512 + url.len() + token.map_or(0, str::len),
     );
@@ -132,7 +130,7 @@ fn mask(text: &str, token: &str) -> String {
 
 struct Connection {
     wire: Wire,
-    buffers: LazyBuffers,
+    buffers: Growing,
 }
 
 impl fmt::Debug for Connection {

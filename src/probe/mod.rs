@@ -1,7 +1,7 @@
 //! Asking servers for their health: settings in, outcome out.
 
 mod attempt;
-
+mod buffers;
 mod chain;
 mod connect;
 pub(crate) mod credentials;
