@@ -14,6 +14,8 @@ const MAX_SENDERS: usize = 1024;
 
 #[derive(Debug, Clone, Default)]
 pub(crate) struct Recording {
+    /// The router ids of this node's instances.
+    own_ids: Vec<u8>,
     /// Sorted by [`Stream::key`].
     streams: Vec<Stream>,
     /// When an advert from this source, with this router id, last passed the input filter.
@@ -70,12 +72,29 @@ impl Claimant {
 }
 
 impl Recording {
+    pub(crate) fn new(own_ids: Vec<u8>) -> Self {
+        Self {
+            own_ids,
+            ..Self::default()
+        }
+    }
+
+    /// Our own router ids have room beyond the others', so that strangers cannot crowd them out.
+    fn room_for(&self, router_id: u8) -> usize {
+        if self.own_ids.contains(&router_id) {
+            2 * MAX_SENDERS
+        } else {
+            MAX_SENDERS
+        }
+    }
+
     pub(crate) fn add(&mut self, event: Event, now: Duration) {
         match event {
             Event::Sent { link, packet } => self.add_advert(link, true, None, packet, now),
             Event::Arrived { link, mac, packet } => self.add_advert(link, false, mac, packet, now),
             Event::Delivered { source, router_id } => {
-                self.is_partial |= !insert(&mut self.delivered, (source, router_id), now);
+                let room = self.room_for(router_id);
+                self.is_partial |= !insert(&mut self.delivered, room, (source, router_id), now);
             }
             Event::Claimed { link, claim } => {
                 if let Some(sought) = claim.seeks {
@@ -86,6 +105,7 @@ impl Recording {
                         .unwrap_or(0);
                     insert(
                         &mut self.searches,
+                        MAX_SENDERS,
                         (claim.mac, sought),
                         count.saturating_add(1),
                     );
@@ -127,6 +147,7 @@ impl Recording {
         packet: Packet,
         now: Duration,
     ) {
+        let room = self.room_for(packet.advert.router_id);
         let stream = Stream {
             link,
             is_outgoing,
@@ -148,7 +169,7 @@ impl Recording {
                     ..stream
                 };
             }
-            Err(_) if self.streams.len() >= MAX_SENDERS => self.is_partial = true,
+            Err(_) if self.streams.len() >= room => self.is_partial = true,
             Err(index) => self.streams.insert(index, stream),
         }
     }
@@ -184,8 +205,8 @@ impl Recording {
 }
 
 /// Stores a value unless its key is new and the map is full.
-fn insert<K: Hash + Eq, V>(map: &mut HashMap<K, V>, key: K, value: V) -> bool {
-    let fits = map.len() < MAX_SENDERS || map.contains_key(&key);
+fn insert<K: Hash + Eq, V>(map: &mut HashMap<K, V>, room: usize, key: K, value: V) -> bool {
+    let fits = map.len() < room || map.contains_key(&key);
     if fits {
         map.insert(key, value);
     }
@@ -224,5 +245,25 @@ mod tests {
         assert_eq!(recording.streams().count(), MAX_SENDERS);
         assert_eq!(recording.claimants().count(), MAX_SENDERS);
         assert_eq!(recording.streams().next().unwrap().count, 2);
+    }
+
+    #[test]
+    fn strangers_do_not_crowd_out_our_own_router_id() {
+        let ours = Packet::parse(include_bytes!("../../tests/fuzz/inputs/packet/v2-pass")).unwrap();
+        let mut recording = Recording::new(vec![ours.advert.router_id]);
+        let strangers = (0..2 * MAX_SENDERS as u32).map(|number| {
+            let mut packet = ours.clone();
+            packet.source = Ipv4Addr::from_bits(number).into();
+            packet.advert.router_id += 1;
+            packet
+        });
+        for packet in strangers.chain([ours.clone()]) {
+            let (source, router_id) = (packet.source, packet.advert.router_id);
+            let (link, mac) = (2, None);
+            recording.add(Event::Arrived { link, mac, packet }, Duration::ZERO);
+            recording.add(Event::Delivered { source, router_id }, Duration::ZERO);
+        }
+        let stream = recording.streams().find(|stream| stream.packet == ours);
+        assert!(recording.last_delivery(stream.unwrap()).is_some());
     }
 }

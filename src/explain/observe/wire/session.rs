@@ -63,11 +63,12 @@ impl Session {
                 }
             }
         }
+        let own_ids = plan.instances.iter().filter_map(Instance::vrid).collect();
         Ok(Self {
             plan,
             listener,
             interfaces,
-            recording: Recording::default(),
+            recording: Recording::new(own_ids),
             questions: Questions::default(),
             started: Instant::now(),
             heard_until: Duration::ZERO,
