@@ -20,7 +20,11 @@ pub const INPUTS: &[(&str, Filler, &str)] = &[
         "i999",
     ),
     ("4 MiB of keepalived.conf", long_config, "no_such_keyword"),
-    ("Three logs of 25,000 long lines", long_logs, "MASTER"),
+    (
+        "Three logs of 25,000 long lines",
+        long_logs,
+        "\"held\": true",
+    ),
     (
         "100 units that expand to 128 KiB each",
         expanding_units,

@@ -134,7 +134,7 @@ fn log(site: &Site, scale: usize) -> Job {
         "var/log/syslog",
         &(moves.concat().repeat(5 * scale) + &last),
     );
-    site.explain(66, "FAULT")
+    site.explain(65, "instance-fault")
 }
 
 fn unit(site: &Site, scale: usize) -> Job {

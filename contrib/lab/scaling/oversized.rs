@@ -75,7 +75,7 @@ pub const INPUTS: &[(&str, Maker)] = &[
             &(huge("Jan  1 00:00:00 cp1 cron[9]: a line of another program\n") + last),
         );
         // Only its end is read.
-        site.explain(66, "FAULT")
+        site.explain(65, "instance-fault")
     }),
     ("systemd unit of 64 MiB", |site| {
         control_plane(site, UNIT, &huge("[Service]\n"))
