@@ -128,8 +128,18 @@ fn fix(facts: &Facts, failing: &Failing) -> Fix {
             format!("have the server listen on port {port} of every address, and let the firewall accept {vip}").into()
         }
         (Reason::ConnectTimeout | Reason::Unreachable | Reason::ConnectDenied, Some(vip)) => {
-            format!("allow TCP port {port} to {vip} in the firewall of every node, and of the network between them").into()
+            let fix = Fix::new().say(format!("allow TCP port {port} to {vip} in the firewall of every node, and of the network between them"));
+            if is_here {
+                return fix;
+            }
+            fix.say("if it is allowed, see that the VIP's holder has a route back to this node")
         }
+        // A rule for packets from outside does not touch the holder's own probe.
+        (Reason::Refused, Some(vip)) => format!(
+            "run `apicheck explain` on the node that holds the VIP. If it is sound there, look in \
+             that node's firewall for a rule that rejects or redirects port {port} of {vip}"
+        )
+        .into(),
         _ if is_here => "see to the server on this node, and have the check fail when it does, so that the VIP moves".into(),
         _ => "run `apicheck explain` on the node that holds the VIP".into(),
     }

@@ -50,6 +50,30 @@ fn a_failover_in_progress_is_waited_out() {
     assert_eq!(cluster.holders(), ["cp2"]);
 }
 
+/// The holder's own probe passes, so a backup must do more than send the reader there.
+#[test]
+fn a_backup_says_where_to_look_when_only_the_holder_reaches_the_vip() {
+    let cluster = Cluster::new(2).start();
+    let (holder, backup) = (&cluster.nodes[0], &cluster.nodes[1]);
+    let assert_fix = |words: &str| {
+        assert!(!cluster.vip_works());
+        let report = explain(backup);
+        let fix = report.find("vip-unreachable").fix();
+        assert!(fix.contains(words), "{report}");
+    };
+
+    holder.sh(&format!(
+        "nft 'add table inet lab
+              add chain inet lab in {{ type nat hook prerouting priority -100; }}
+              add rule inet lab in ip daddr {VIP} tcp dport 6443 redirect to 16443'"
+    ));
+    assert_fix("rejects or redirects port 6443");
+    holder.clear_firewall();
+
+    holder.sh("ip rule add sport 6443 blackhole");
+    assert_fix("has a route back");
+}
+
 #[test]
 fn nobody_need_answer_before_the_first_start() {
     let cluster = Cluster::new(1);
