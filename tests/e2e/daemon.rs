@@ -60,6 +60,8 @@ fn flapping_is_named_with_each_move_and_is_history_after_a_restart() {
             assert!(!once.has("vip-flapping"), "{once}");
         }
     }
+    // The check's own lines stand between keepalived's, as on a real node.
+    assert!(node.read("/var/log/syslog").contains(" node apicheck["));
     let report = explain(node, &[]);
     report
         .assert_errors(&["vip-flapping"])

@@ -28,10 +28,8 @@ impl Syslog {
             let mut buffer = [0; 8192];
             while let Ok(length @ 1..) = receiver.recv(&mut buffer) {
                 let line = String::from_utf8_lossy(&buffer[..length]);
-                // What follows `<PRIORITY>Mmm dd hh:mm:ss `.
-                let message = line.split_once('>').and_then(|(_, rest)| rest.get(16..));
                 let time = humantime::format_rfc3339_micros(SystemTime::now());
-                let stored = format!("{time} node {}\n", message.unwrap_or(&line).trim_end());
+                let stored = format!("{time} node {}\n", message(&line).trim_end());
                 let _ = file.write_all(stored.as_bytes());
                 sink.lock().expect("lock").push(line.trim_end().to_owned());
             }
@@ -45,6 +43,15 @@ impl Syslog {
 
     pub(crate) fn clear(&self) {
         self.lines.lock().expect("lock").clear();
+    }
+}
+
+/// What follows `<PRIORITY>` and `Mmm dd hh:mm:ss `. keepalived sends that time; the check does not.
+fn message(line: &str) -> &str {
+    let rest = line.split_once('>').map_or(line, |(_, rest)| rest);
+    match rest.as_bytes().get(..16) {
+        Some([_, _, _, b' ', .., b':', _, _, b' ']) => &rest[16..],
+        _ => rest,
     }
 }
 
