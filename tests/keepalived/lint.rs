@@ -215,3 +215,22 @@ fn the_manuals_hook_and_workflow_step_gate_a_repository() {
         }
     }
 }
+
+#[test]
+fn a_secret_in_a_variable_is_masked_in_a_file_a_pipe_and_a_peer() {
+    let misused = "$KEY=s3cr3t99\n".to_owned()
+        + &node(101).replace(
+            "priority 101",
+            "priority $KEY\n authentication {\n auth_type PASS\n auth_pass $KEY\n }",
+        );
+    let repository = Repository::with(&[("bad.conf", &misused), ("good.conf", &node(102))]);
+    for files in [
+        "--config bad.conf",
+        "--config <(cat bad.conf)",
+        "--config good.conf --peer bad.conf",
+    ] {
+        let output = repository.run(&format!("lint {files}"));
+        output.says(&["priority $KEY", "***"]);
+        assert!(!output.stdout.contains("s3cr3t99"), "{files}: {output}");
+    }
+}

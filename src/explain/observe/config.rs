@@ -1,14 +1,11 @@
 //! Reads keepalived's config and the peers' configs.
 
 use std::io::ErrorKind;
-use std::path::Path;
 
 use super::config_test::ConfigTest;
 use crate::explain::facts::Facts;
 use crate::keepalived::agreement::Disagreement;
-use crate::keepalived::config::limits::MAX_BYTES;
 use crate::keepalived::config::{Config, ConfigCopy, ReadError, is_stream};
-use crate::node::root::Root;
 
 #[derive(Debug, Default)]
 pub(crate) struct ConfigFacts {
@@ -50,17 +47,6 @@ impl Facts {
         let ids = self.config().map_or(&[][..], |config| &config.ids);
         let ours = self.installation.dialect.config_id.as_ref();
         !ids.is_empty() && !ours.is_some_and(|ours| ids.contains(ours))
-    }
-
-    /// The content of one of the config's files.
-    pub(crate) fn config_text(&self, file: &Path) -> Option<String> {
-        let host = Root::host();
-        let root = if self.settings.lint {
-            &host
-        } else {
-            &self.installation.root
-        };
-        String::from_utf8(root.read(file, MAX_BYTES).ok()?).ok()
     }
 }
 

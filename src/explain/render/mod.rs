@@ -17,7 +17,6 @@ pub use self::page::Screen;
 use super::facts::{Facts, Scope};
 use super::findings::{Finding, Judgement, Severity, Skipped};
 use crate::format::time::{now, seconds};
-use crate::keepalived::config::limits::MAX_BYTES;
 
 /// The exit code when there is an error finding.
 pub(crate) const EXIT_FAULTY: u8 = 65;
@@ -95,11 +94,9 @@ impl Report {
         for row in &self.checklist {
             masker.learn(&row.detail);
         }
-        let files = facts.config().into_iter().flat_map(|config| &config.files);
-        let texts = files.filter_map(|file| facts.installation.root.read(file, MAX_BYTES).ok());
-        masker.learn_variables(&String::from_utf8_lossy(
-            &texts.collect::<Vec<_>>().join(&b'\n'),
-        ));
+        for config in facts.config().into_iter().chain(&facts.config.peers) {
+            masker.learn_variables(&String::from_utf8_lossy(&config.contents.join(&b'\n')));
+        }
         for script in facts.scripts.iter() {
             if facts
                 .checks

@@ -213,7 +213,8 @@ fn track_in(facts: &Facts, instances: &[&Instance], script: &Script) -> Fix {
 
 /// The edits for a `track_script` at the top level, as when all that `init` prints is pasted in one place.
 pub(super) fn move_into_instances(facts: &Facts, stray: &Line) -> Option<Fix> {
-    let (config, text) = (facts.config()?, facts.config_text(&stray.file)?);
+    let config = facts.config()?;
+    let text = config.text_of(&stray.file)?;
     let mut lines = text.lines().skip(stray.number).map(str::trim);
     let script = config.script(lines.next()?)?;
     if lines.next()? != "}" || !script.line.is_above(stray) {
@@ -278,7 +279,7 @@ fn lift(facts: &Facts, script: &Script, target: &Line) -> Option<Lift> {
     if script.user.is_none() && global_user.is_some_and(|user| target.is_above(&user.line)) {
         return None;
     }
-    let text = facts.config_text(&end.file)?;
+    let text = facts.config()?.text_of(&end.file)?;
     let lines: Vec<&str> = text.lines().collect();
     let block = lines.get(script.line.number - 1..end.number)?.join("\n");
     if !block.trim_start().starts_with("vrrp_script") || !block.trim_end().ends_with('}') {

@@ -3,6 +3,7 @@
 use std::fs::{self, File};
 use std::os::unix::fs::FileTypeExt;
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
 use super::limits::MAX_BYTES;
 use super::reader::{Includes, Reader};
@@ -14,7 +15,7 @@ use crate::node::root::Root;
 #[derive(Debug)]
 pub(crate) struct ConfigCopy {
     path: PathBuf,
-    bytes: Vec<u8>,
+    bytes: Arc<[u8]>,
     is_piped: bool,
 }
 
@@ -30,7 +31,7 @@ impl ConfigCopy {
         match file.and_then(|file| read_capped(file, MAX_BYTES)) {
             Ok(bytes) => Ok(Self {
                 path,
-                bytes,
+                bytes: bytes.into(),
                 is_piped,
             }),
             Err(error) => Err(ReadError::Unreadable(path, error)),

@@ -77,7 +77,13 @@ impl Config {
             absolute: Some(root),
             relative: Some(root),
         };
-        Reader::read(includes, dialect, path, &bytes, root.metadata(path).ok())
+        Reader::read(
+            includes,
+            dialect,
+            path,
+            &bytes.into(),
+            root.metadata(path).ok(),
+        )
     }
 
     /// Reads a configuration from memory. It touches no file: every `include` is left out.
@@ -86,7 +92,7 @@ impl Config {
             Includes::default(),
             dialect,
             Path::new("keepalived.conf"),
-            bytes,
+            &bytes.into(),
             None,
         )
     }

@@ -2,7 +2,8 @@
 
 use std::ffi::OsString;
 use std::net::IpAddr;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
 use std::time::Duration;
 
 use super::instance::{Instance, Weight};
@@ -14,6 +15,8 @@ use super::problem::Problem;
 pub struct Config {
     /// The files that were read, the main one first.
     pub(crate) files: Vec<PathBuf>,
+    /// What each of `files` held. A pipe cannot be read again, and a file may have changed.
+    pub(crate) contents: Vec<Arc<[u8]>>,
     /// `script_user`.
     pub(crate) script_user: Option<Setting<Account>>,
     /// The line with `enable_script_security`.
@@ -58,6 +61,12 @@ impl Config {
             .iter()
             .flat_map(|instance| &instance.addresses);
         addresses.map(|address| address.ip).collect()
+    }
+
+    /// The content of one of its files, if that is valid UTF-8 and so can be quoted in a fix.
+    pub(crate) fn text_of(&self, file: &Path) -> Option<&str> {
+        let index = self.files.iter().position(|known| known == file)?;
+        str::from_utf8(&self.contents[index]).ok()
     }
 
     /// The problem that stops keepalived from running anything, if there is one.

@@ -54,7 +54,7 @@ impl<'a> Reader<'a> {
         includes: Includes<'a>,
         dialect: &'a Dialect,
         path: &Path,
-        bytes: &[u8],
+        bytes: &Arc<[u8]>,
         installed: Option<Metadata>,
     ) -> Result<Config, ReadError> {
         let mut reader = Self {
@@ -81,7 +81,7 @@ impl<'a> Reader<'a> {
     fn main_file(
         &mut self,
         path: &Path,
-        bytes: &[u8],
+        bytes: &Arc<[u8]>,
         installed: Option<Metadata>,
     ) -> Result<(), Limit> {
         let id = self.dialect.config_id.as_deref().unwrap_or_default();
@@ -99,9 +99,11 @@ impl<'a> Reader<'a> {
         self.file(path, bytes)
     }
 
-    fn file(&mut self, path: &Path, bytes: &[u8]) -> Result<(), Limit> {
+    fn file(&mut self, path: &Path, bytes: &Arc<[u8]>) -> Result<(), Limit> {
         self.bytes.spend(bytes.len()).or(Err(Limit::Bytes))?;
-        self.grammar.builder.config.files.push(path.to_owned());
+        let config = &mut self.grammar.builder.config;
+        config.files.push(path.to_owned());
+        config.contents.push(bytes.clone());
         let file: Arc<Path> = path.into();
         self.enter_directory_of(path)?;
         for (index, raw) in bytes.split(|&byte| byte == b'\n').enumerate() {
@@ -349,7 +351,7 @@ impl<'a> Reader<'a> {
                 self.descend()?;
                 self.open.push(identity);
                 let outer = self.includes.relative.replace(root);
-                self.file(&path, &bytes)?;
+                self.file(&path, &bytes.into())?;
                 self.includes.relative = outer;
                 self.open.pop();
                 self.depth -= 1;
