@@ -49,6 +49,16 @@ fn a_status_that_does_not_follow_the_probe_is_found() {
             "status is 0",
         ),
         (format!("curl -sfk {url} &"), 2, "status is 0"),
+        (
+            format!("set -o pipefail\nset +o pipefail\ncurl -sfk {url} | tee /run/reply"),
+            4,
+            "status is 0",
+        ),
+        (
+            format!("set -e\nset +o errexit\ncurl -sfk {url}\necho done"),
+            5,
+            "status is 0",
+        ),
         ("ps aux | grep nginx".to_owned(), 2, "its server is down"),
         (
             "[ $(ps -ef | grep mysqld | wc -l) -eq 0 ] && exit 1\nexit 0".to_owned(),

@@ -198,12 +198,19 @@ impl Walk<'_, '_> {
 
 /// Takes the options of `set`, of a `#!` line or of a shell's command line.
 pub(super) fn set_options(state: &mut State, options: &[String]) {
+    // The sign of `-o` or `+o` holds for the name that follows it.
+    let mut is_on = true;
     for option in options {
-        let has_e = !option.starts_with("--") && option.contains('e');
-        if option.starts_with(['-', '+']) && has_e {
-            state.exits_on_failure = option.starts_with('-');
+        match option.as_str() {
+            "errexit" => state.exits_on_failure = is_on,
+            "pipefail" => state.pipes_fail = is_on,
+            letters if letters.starts_with(['-', '+']) && !letters.starts_with("--") => {
+                is_on = letters.starts_with('-');
+                if letters.contains('e') {
+                    state.exits_on_failure = is_on;
+                }
+            }
+            _ => {}
         }
-        state.exits_on_failure |= option == "errexit";
-        state.pipes_fail |= option == "pipefail";
     }
 }
