@@ -153,9 +153,7 @@ fn has_settled(facts: &Facts, config: &Config) -> bool {
 /// The instance's own obstacles, or else those of the other members of its sync group.
 fn obstacles(facts: &Facts, config: &Config, instance: &Instance) -> Vec<Obstacle> {
     let mut found = own_obstacles(facts, config, instance);
-    let mut groups = config.sync_groups.iter();
-    let group = groups.find(|group| group.members.contains(&instance.name));
-    if let Some(group) = group
+    if let Some(group) = config.sync_group_of(instance)
         && found.is_empty()
     {
         for member in config
@@ -233,7 +231,7 @@ fn bring_up(facts: &Facts, link: &Link) -> Option<Fix> {
     let (ip, name) = (facts.network.command("ip"), shell_word(&link.name));
     match link.state {
         LinkState::Up => None,
-        LinkState::Down => Some(Fix::new().run(format!("{ip} link set {} up", shell_word(&name)))),
+        LinkState::Down => Some(Fix::new().run(format!("{ip} link set {name} up"))),
         LinkState::NoCarrier => {
             Some(format!("check the cable or the switch port of {name}").into())
         }
@@ -241,10 +239,7 @@ fn bring_up(facts: &Facts, link: &Link) -> Option<Fix> {
 }
 
 fn script(facts: &Facts, config: &Config, track: &Track) -> Option<Obstacle> {
-    let script = config
-        .scripts
-        .iter()
-        .find(|script| *script.name == *track.name)?;
+    let script = config.script(&track.name)?;
     let logged = facts.log.run().verdict(script).map(|(result, _)| result);
     let replayed = facts
         .checks
