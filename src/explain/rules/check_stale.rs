@@ -2,8 +2,8 @@
 
 use std::io::ErrorKind;
 
-use super::Rule;
 use super::replayed::{finding, last_run, script_line, sink, subject};
+use super::{Rule, fixes};
 use crate::explain::facts::{Facts, Scope};
 use crate::explain::findings::{Finding, Findings, Fix, Harm, Kind, Severity};
 use crate::explain::observe::checks::CheckFacts;
@@ -62,11 +62,7 @@ fn stale(facts: &Facts, examined: &CheckFacts, file: &StateFile) -> Option<Findi
             return None;
         }
         let finding = warning("is not run by any keepalived");
-        return Some(
-            finding
-                .evidence(seen)
-                .fix(Fix::new().run("systemctl start keepalived")),
-        );
+        return Some(finding.evidence(seen).fix(fixes::start(facts)));
     }
     if let Some(blocked) = &examined.sinks.state_file {
         let finding = warning("cannot write its state file").harm(Harm::Later);

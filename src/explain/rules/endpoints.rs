@@ -2,6 +2,7 @@
 
 use std::path::Path;
 
+use super::fixes;
 use crate::explain::facts::{Facts, Scope};
 use crate::explain::findings::{Fix, Place, Severity, Subject};
 use crate::explain::observe::balancer::{BalancerFacts, Port};
@@ -192,7 +193,7 @@ pub(super) fn load_balancer(balancer: &BalancerFacts) -> Fix {
         (Some(_), Some(_)) => fix.run(format!("systemctl restart {name}")),
         (Some(unit), None) => match unit.boot {
             Boot::Masked => fix
-                .run(format!("systemctl unmask {name}"))
+                .run(fixes::unmask(&name, &unit.path))
                 .run(format!("systemctl enable --now {name}")),
             Boot::Disabled | Boot::UntilReboot if unit.installable => {
                 fix.run(format!("systemctl enable --now {name}"))

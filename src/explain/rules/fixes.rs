@@ -41,6 +41,15 @@ pub(crate) fn start(facts: &Facts) -> Fix {
     fix.run(format!("systemctl {verb} {name}"))
 }
 
+/// The command that removes the mask at `path` from a unit, whose name is a word for a shell.
+pub(crate) fn unmask(name: &str, path: &Path) -> String {
+    if path.starts_with("/run") {
+        format!("systemctl unmask --runtime {name}")
+    } else {
+        format!("systemctl unmask {name}")
+    }
+}
+
 /// A file that keepalived sees at `path`, as a word for root's shell on the host.
 pub(crate) fn host_path(facts: &Facts, path: &Path) -> String {
     let daemon = facts.installation.daemon.as_ref();

@@ -2,7 +2,7 @@
 
 use std::path::Path;
 
-use super::{Rule, heard};
+use super::{Rule, fixes, heard};
 use crate::explain::facts::Facts;
 use crate::explain::findings::{
     Finding, Findings, Fix, Harm, Kind, Part, Place, Severity, Subject,
@@ -90,10 +90,7 @@ fn finding(
     let (name, fix) = (shell_word(name), Fix::new().say("run:"));
     let enable = format!("systemctl enable --now {name}");
     let fix = match boot {
-        Boot::Masked if path.starts_with("/run") => fix
-            .run(format!("systemctl unmask --runtime {name}"))
-            .run(enable),
-        Boot::Masked => fix.run(format!("systemctl unmask {name}")).run(enable),
+        Boot::Masked => fix.run(fixes::unmask(&name, path)).run(enable),
         _ if installable => fix.run(enable),
         _ => fix
             .run(format!("systemctl add-wants multi-user.target {name}"))

@@ -64,6 +64,17 @@ fn a_haproxy_that_systemd_runs_and_would_not_start_at_boot_is_warned_about() {
 }
 
 #[test]
+fn a_mask_under_run_is_removed_from_there() {
+    let cluster = Cluster::new(1).behind_haproxy().start();
+    let node = &cluster.nodes[0];
+    node.systemctl("stop haproxy");
+    node.sh("mkdir -p /run/systemd/system; ln -s /dev/null /run/systemd/system/haproxy.service");
+    explain(node)
+        .find("balancer-down")
+        .says(&["systemctl unmask --runtime haproxy"]);
+}
+
+#[test]
 fn a_haproxy_in_a_container_is_not_held_to_the_hosts_release_or_unit() {
     let cluster = Cluster::new(2).behind_haproxy();
     let node = &cluster.nodes[0];
