@@ -92,3 +92,41 @@ fn an_exporters_newer_log_is_not_taken_for_keepaliveds() {
     );
     explain_root(&bundle, &[]).says(&["api gave up the VIP"]);
 }
+
+#[test]
+fn a_move_is_not_put_down_to_what_only_another_instance_tracks() {
+    let other = "vrrp_instance db {
+        interface eth1
+        virtual_router_id 52
+        virtual_ipaddress { 198.51.100.100/24 }
+        track_file {
+            drain
+        }
+    }\n";
+    let both = format!(
+        "track_file drain {{\nfile /run/drain\n}}\n{}{other}",
+        config(CHECK)
+    );
+    let grouped = format!("{both}vrrp_sync_group all {{\ngroup {{\napi\ndb\n}}\n}}\n");
+    let by_script = "api gave up the VIP: chk failed";
+    for (config, line, cause) in [
+        (&both, "Netlink reports eth1 down", by_script),
+        (&both, "(db): tracked file drain now FAULT state", by_script),
+        (
+            &both,
+            "Netlink reports eth0 down",
+            "api gave up the VIP: eth0",
+        ),
+        (
+            &grouped,
+            "Netlink reports eth1 down",
+            "api gave up the VIP: eth1",
+        ),
+    ] {
+        let noise = "kubelet[700]: keepalived is mentioned: Entering FAULT STATE";
+        let log = FAILOVER.replace(noise, &format!("Keepalived_vrrp[10]: {line}"));
+        let bundle = node_with(config);
+        bundle.write("/var/log/syslog", log);
+        explain_root(&bundle, &[]).says(&[cause]);
+    }
+}

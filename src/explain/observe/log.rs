@@ -2,7 +2,7 @@
 
 use crate::explain::facts::{Facts, Scope};
 use crate::format::time::{now, seconds};
-use crate::keepalived::config::Config;
+use crate::keepalived::config::{Config, Instance};
 use crate::keepalived::log::{Log, Move, Run};
 
 #[derive(Debug, Default)]
@@ -46,19 +46,25 @@ pub(super) fn observe(facts: &Facts) -> LogFacts {
         started: daemon
             .and_then(|daemon| daemon.parent.started())
             .map(seconds),
-        moves: log.moves(&|instance, script| may_track(facts.config(), instance, script)),
+        moves: log.moves(&|instance, name| may_track(facts.config(), instance, name)),
         now: if facts.is_live() { now() } else { log.end() },
         log: Some(log),
     }
 }
 
+/// Whether a change of the script, link, file or process of this name can move an instance.
+///
 /// Names that the config lacks are those of an earlier config, which may have joined them.
-fn may_track(config: Option<&Config>, instance: &str, script: &str) -> bool {
-    let Some(config) = config else {
+fn may_track(config: Option<&Config>, instance: &str, name: &str) -> bool {
+    let Some((config, instance)) = config.zip(config.and_then(|config| config.instance(instance)))
+    else {
         return true;
     };
-    let is_defined = config.scripts.iter().any(|defined| defined.name == script);
-    let mut instances = config.instances.iter();
-    let instance = instances.find(|defined| defined.name == instance);
-    !is_defined || instance.is_none_or(|instance| instance.is_guarded_by(script))
+    let group = config.sync_group_of(instance);
+    let moves_it = |user: &Instance| {
+        user.name == instance.name || group.is_some_and(|group| group.members.contains(&user.name))
+    };
+    let mut users = config.instances.iter().filter(|user| user.depends_on(name));
+    let is_known = config.script(name).is_some() || users.clone().next().is_some();
+    !is_known || users.any(moves_it)
 }

@@ -166,6 +166,14 @@ impl Instance {
         self.active_scripts().any(|track| &*track.name == script)
     }
 
+    /// Whether it tracks something of this name, or has it as an interface.
+    pub(crate) fn depends_on(&self, name: &str) -> bool {
+        let mut addresses = self.addresses.iter();
+        self.interface_name() == Some(name)
+            || addresses.any(|address| address.device.as_deref() == Some(name))
+            || self.active_tracks().any(|track| &*track.name == name)
+    }
+
     /// Whether it names no check of a service at all.
     pub(crate) fn is_unguarded(&self) -> bool {
         self.tracks

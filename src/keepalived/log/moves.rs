@@ -59,7 +59,7 @@ pub(crate) enum Cause {
     Unlogged,
 }
 
-/// `tracks(instance, script)` says whether a script's result can move an instance.
+/// `tracks(instance, name)` says whether a script, link, file or process can move an instance.
 pub(super) fn find(entries: &[Entry], tracks: &dyn Fn(&str, &str) -> bool) -> Vec<Move> {
     let mut masters = HashSet::new();
     let mut known = HashSet::new();
@@ -125,7 +125,7 @@ fn cause(
         .take_while(|entry| entry.time + CAUSE_WINDOW >= time)
     {
         let mut change = |what, is_better: bool, cause: Cause| {
-            if is_better == is_gain && !recovered.contains(&what) {
+            if is_better == is_gain && !recovered.contains(&what) && tracks(name, what) {
                 local.get_or_insert(cause);
             }
             recovered.push(what);
@@ -134,7 +134,7 @@ fn cause(
             Event::Script {
                 name: script,
                 result,
-            } if tracks(name, script) => {
+            } => {
                 let cause = Cause::Script {
                     name: script.clone(),
                     result: *result,
