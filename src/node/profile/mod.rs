@@ -7,7 +7,8 @@ mod plan;
 mod program;
 mod trust;
 
-use std::net::{IpAddr, SocketAddr, ToSocketAddrs};
+use std::net::{IpAddr, SocketAddr};
+use std::time::{Duration, Instant};
 
 pub(crate) use self::identity::{CLIENT_CERTIFICATE, CertificateFault, Identity, TOKEN};
 pub(crate) use self::plan::{CheckPlan, MONITOR_URL, Route, TRACKING, monitor_section};
@@ -17,10 +18,11 @@ use super::balancer::Balancer;
 use super::distribution::{ApiServer, Distribution};
 use super::inventory::Inventory;
 use super::root::Root;
-use crate::probe::Target;
+use crate::probe::{self, Target};
 
 /// The port on which an RKE2 server lets other nodes join.
 const RKE2_SUPERVISOR_PORT: u16 = 9345;
+const LOOKUP_WAIT: Duration = Duration::from_secs(2);
 
 #[derive(Debug, Clone)]
 pub(crate) struct Profile {
@@ -61,20 +63,20 @@ impl Profile {
         }
     }
 
-    /// Asks the local apiserver whether it answers with no identity, for at most two seconds, and
-    /// the resolver for the names that the balancer binds. Only for the host's own files.
+    /// Asks the local apiserver whether it answers with no identity, and the resolver for the
+    /// names that the balancer binds, each for at most two seconds. Only for the host's own files.
     pub(crate) fn confirm(&mut self) {
         if let Some(readyz) = &self.readyz {
             self.identity.confirm(&self.trust, readyz);
         }
+        let deadline = Instant::now() + LOOKUP_WAIT;
         for listener in self
             .balancer
             .iter_mut()
             .flat_map(|balancer| &mut balancer.listeners)
         {
             if let (None, Some(name)) = (listener.address, &listener.name) {
-                let mut found = (name.as_str(), 0).to_socket_addrs().into_iter().flatten();
-                listener.address = found.next().map(|socket| socket.ip());
+                listener.address = look_up(name, deadline);
             }
         }
     }
@@ -99,6 +101,11 @@ impl Profile {
         }
         self.apiserver_check()
     }
+}
+
+fn look_up(name: &str, deadline: Instant) -> Option<IpAddr> {
+    let target = Target::parse(&format!("http://{name}")).ok()?;
+    probe::resolve(&target, deadline).ok()?.first().copied()
 }
 
 fn supervisor(server: &ApiServer, readyz: &Target) -> Option<Target> {
