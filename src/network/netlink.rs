@@ -7,9 +7,8 @@ use std::time::Duration;
 use rustix::net::sockopt::{Timeout, set_socket_timeout};
 use rustix::net::{AddressFamily, Protocol, RecvFlags, SendFlags, SocketFlags, SocketType};
 
-use crate::probe::netlink::{attribute, field, take_message};
+use crate::probe::netlink::{Question, attribute, field, read_part};
 
-const HEADER: usize = 16;
 /// The largest datagram that the kernel puts a table in.
 const DATAGRAM: usize = 32 << 10;
 /// A table is cut off here. Only a router with the Internet's routes has more entries.
@@ -55,41 +54,27 @@ impl Table {
         let (family, flags) = (AddressFamily::NETLINK, SocketFlags::CLOEXEC);
         let socket = rustix::net::socket_with(family, SocketType::RAW, flags, self.protocol)?;
         set_socket_timeout(&socket, Timeout::Recv, Some(PATIENCE))?;
-        rustix::net::send(&socket, &self.request(), SendFlags::empty())?;
+        let question = Question {
+            protocol: self.protocol,
+            kind: self.request,
+            dump: true,
+            payload: &vec![0; self.fixed],
+        };
+        rustix::net::send(&socket, &question.encode(), SendFlags::empty())?;
         let mut buffer = vec![0; DATAGRAM];
-        let (mut entries, mut seen) = (Vec::new(), 0);
-        while seen < MAX_ENTRIES {
+        let (mut entries, mut seen, mut is_done) = (Vec::new(), 0, false);
+        while !is_done && seen < MAX_ENTRIES {
             let (length, _) = rustix::io::retry_on_intr(|| {
                 rustix::net::recv(&socket, &mut buffer[..], RecvFlags::empty())
             })?;
-            let mut rest = &buffer[..length];
-            while let Some((kind, body)) = take_message(&mut rest) {
+            is_done = read_part(&buffer[..length], &mut |body| {
                 seen += 1;
-                match i32::from(kind) {
-                    libc::NLMSG_DONE => return Ok(entries),
-                    libc::NLMSG_ERROR => {
-                        let code = field(body, 0).map_or(-libc::EIO, i32::from_ne_bytes);
-                        return Err(io::Error::from_raw_os_error(code.saturating_neg()));
-                    }
-                    _ => {
-                        if let Some((fixed, attributes)) = body.split_at_checked(self.fixed) {
-                            entries.extend(parse(&Entry { fixed, attributes }));
-                        }
-                    }
+                if let Some((fixed, attributes)) = body.split_at_checked(self.fixed) {
+                    entries.extend(parse(&Entry { fixed, attributes }));
                 }
-            }
+            })?;
         }
         Ok(entries)
-    }
-
-    fn request(self) -> Vec<u8> {
-        let length = HEADER + self.fixed;
-        let flags = (libc::NLM_F_REQUEST | libc::NLM_F_DUMP) as u16;
-        let mut request = Vec::from((length as u32).to_ne_bytes());
-        request.extend(self.request.to_ne_bytes());
-        request.extend(flags.to_ne_bytes());
-        request.resize(length, 0);
-        request
     }
 }
 

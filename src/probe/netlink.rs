@@ -11,7 +11,7 @@ const HEADER: usize = 16;
 const PART: usize = 8 << 10;
 
 /// A netlink request.
-pub(super) struct Question<'a> {
+pub(crate) struct Question<'a> {
     /// `None` is `NETLINK_ROUTE`.
     pub(crate) protocol: Option<Protocol>,
     pub(crate) kind: u16,
@@ -41,7 +41,7 @@ impl Question<'_> {
         }
     }
 
-    fn encode(&self) -> Vec<u8> {
+    pub(crate) fn encode(&self) -> Vec<u8> {
         let flags = libc::NLM_F_REQUEST | if self.dump { libc::NLM_F_DUMP } else { 0 };
         let mut message = Vec::new();
         message.extend(((HEADER + self.payload.len()) as u32).to_ne_bytes());
@@ -54,7 +54,7 @@ impl Question<'_> {
 }
 
 /// Visits the answers in one datagram, and says whether it was the last.
-fn read_part(mut part: &[u8], visit: &mut dyn FnMut(&[u8])) -> io::Result<bool> {
+pub(crate) fn read_part(mut part: &[u8], visit: &mut dyn FnMut(&[u8])) -> io::Result<bool> {
     while !part.is_empty() {
         let (kind, payload) = take_message(&mut part).ok_or(ErrorKind::InvalidData)?;
         if !matches!(kind.into(), libc::NLMSG_DONE | libc::NLMSG_ERROR) {
@@ -70,7 +70,7 @@ fn read_part(mut part: &[u8], visit: &mut dyn FnMut(&[u8])) -> io::Result<bool> 
 }
 
 /// Takes the first message off a datagram, and gives its type and payload.
-pub(crate) fn take_message<'a>(part: &mut &'a [u8]) -> Option<(u16, &'a [u8])> {
+fn take_message<'a>(part: &mut &'a [u8]) -> Option<(u16, &'a [u8])> {
     let length = u32::from_ne_bytes(field(part, 0)?) as usize;
     let kind = u16::from_ne_bytes(field(part, 4)?);
     let payload = part.get(HEADER..length)?;
