@@ -51,7 +51,7 @@ pub fn prove(wanted: &str, fault: &Fault, progress: &mut Progress) {
             .node()
             .wait_for("the VIP to work", || scene.vip_works());
     }
-    if let Some(hook) = &scene.afterwards {
+    for hook in &scene.afterwards {
         hook(&scene);
     }
     let after = explain_until(&scene, "to lose the finding and gain no error", |after| {

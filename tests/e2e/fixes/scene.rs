@@ -19,7 +19,7 @@ pub struct Scene {
     kept: Vec<Box<dyn Any>>,
     pub(super) way: usize,
     pub(super) is_for_every_node: bool,
-    pub(super) afterwards: Option<Hook>,
+    pub(super) afterwards: Vec<Hook>,
     pub(super) by_hand: Option<ByHand>,
 }
 
@@ -65,7 +65,7 @@ impl Scene {
             kept: Vec::new(),
             way: 0,
             is_for_every_node: false,
-            afterwards: None,
+            afterwards: Vec::new(),
             by_hand: None,
         }
     }
@@ -115,9 +115,9 @@ impl Scene {
     }
 
     /// Runs after the fix, once the VIP works and before `explain` is asked again: to assert
-    /// more, or to bring back a server that was stopped to show the fault.
+    /// more, or to bring back a server that was stopped to show the fault. Hooks run in order.
     pub fn afterwards(mut self, hook: impl Fn(&Self) + 'static) -> Self {
-        self.afterwards = Some(Box::new(hook));
+        self.afterwards.push(Box::new(hook));
         self
     }
 }
