@@ -46,10 +46,7 @@ impl Firewall {
     /// Reads the calling thread's namespace. What we may not see is left out.
     pub(crate) fn read(interfaces: &Interfaces) -> Self {
         let links_with = |setting: &str, value: u8| -> Vec<u32> {
-            let read = |name: &str| {
-                let text = fs::read_to_string(format!("/proc/sys/net/ipv4/conf/{name}/{setting}"));
-                text.ok()?.trim().parse::<u8>().ok()
-            };
+            let read = |name: &str| ipv4_setting(name, setting);
             let links = interfaces.links.iter();
             let links = links.filter(|link| read("all").max(read(&link.name)) == Some(value));
             links.map(|link| link.index).collect()
@@ -66,6 +63,12 @@ impl Firewall {
             },
         }
     }
+}
+
+/// A number under `net.ipv4.conf`, for `all` or an interface.
+pub(super) fn ipv4_setting(part: &str, setting: &str) -> Option<u8> {
+    let text = fs::read_to_string(format!("/proc/sys/net/ipv4/conf/{part}/{setting}"));
+    text.ok()?.trim().parse().ok()
 }
 
 fn may_filter_arp() -> bool {

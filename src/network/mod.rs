@@ -8,6 +8,7 @@ pub(crate) mod listener;
 pub(crate) mod namespace;
 pub mod neighbour;
 mod netlink;
+pub(crate) mod reach;
 pub(crate) mod recording;
 
 use std::fmt;

@@ -7,11 +7,14 @@ use std::path::Path;
 use crate::explain::facts::Facts;
 use crate::format::text::shell_word;
 use crate::keepalived::config::Instance;
-use crate::network::interfaces::{Interfaces, Link};
+use crate::network::interfaces::{Interfaces, Link, LinkState};
 use crate::network::namespace::Namespace;
+use crate::network::reach::{self, Silence};
 
 /// Where kube-proxy in IPVS mode puts every address of every Service.
 pub(crate) const KUBE_PROXY_LINK: &str = "kube-ipvs0";
+/// The search for silent VIPs ends at this many. They tend to share one cause.
+const MAX_SILENT: usize = 16;
 
 #[derive(Debug, Default)]
 pub(crate) struct NetworkFacts {
@@ -19,6 +22,17 @@ pub(crate) struct NetworkFacts {
     pub(crate) interfaces: Option<Interfaces>,
     pub(crate) namespace: Namespace,
     pub(crate) error: Option<io::Error>,
+    pub(crate) silent_vips: Vec<SilentVip>,
+}
+
+/// A VIP that this node holds, and for which its kernel answers no host on the segment.
+#[derive(Debug)]
+pub(crate) struct SilentVip {
+    pub(crate) instance: String,
+    pub(crate) vip: IpAddr,
+    /// The interface that has it.
+    pub(crate) link: String,
+    pub(crate) why: Silence,
 }
 
 impl NetworkFacts {
@@ -54,15 +68,50 @@ pub(super) fn observe(facts: &Facts) -> NetworkFacts {
         return NetworkFacts::default();
     }
     let namespace = namespace(facts);
-    let (interfaces, error) = match namespace.enter(Interfaces::read) {
-        Ok(interfaces) => (Some(interfaces), None),
-        Err(error) => (None, Some(error)),
-    };
-    NetworkFacts {
-        interfaces,
-        namespace,
-        error,
+    let instances = facts.config().map_or(&[][..], |config| &config.instances);
+    let read = namespace.enter(|| {
+        let interfaces = Interfaces::read()?;
+        Ok((silent_vips(&interfaces, instances), interfaces))
+    });
+    match read {
+        Ok((silent_vips, interfaces)) => NetworkFacts {
+            interfaces: Some(interfaces),
+            namespace,
+            error: None,
+            silent_vips,
+        },
+        Err(error) => NetworkFacts {
+            namespace,
+            error: Some(error),
+            ..NetworkFacts::default()
+        },
     }
+}
+
+/// Only VIPs of the segment count: a router brings the others, and nobody asks for them.
+fn silent_vips(interfaces: &Interfaces, instances: &[Instance]) -> Vec<SilentVip> {
+    let examine = |instance: &Instance, vip| {
+        let segment = link_of_vip(interfaces, instance, vip)?;
+        let mut links = interfaces.links_with(vip);
+        let link = links.find(|link| *link == segment || link.is_alias_of(segment.index))?;
+        let is_asked_for = link.state == LinkState::Up
+            && !keeps_copies(link)
+            && interfaces.is_on_segment(segment.index, vip);
+        if !is_asked_for {
+            return None;
+        }
+        Some(SilentVip {
+            why: reach::silence(interfaces, link, segment, vip)?,
+            instance: instance.name.clone(),
+            vip,
+            link: link.name.clone(),
+        })
+    };
+    let silent = instances.iter().flat_map(|instance| {
+        let addresses = instance.addresses.iter();
+        addresses.filter_map(move |address| examine(instance, address.ip))
+    });
+    silent.take(MAX_SILENT).collect()
 }
 
 fn namespace(facts: &Facts) -> Namespace {

@@ -68,6 +68,7 @@ pub(crate) mod vip_flapping;
 pub(crate) mod vip_leftover;
 pub(crate) mod vip_misplaced;
 pub(crate) mod vip_not_in_cert;
+pub(crate) mod vip_unanswered;
 pub(crate) mod vip_unheld;
 pub(crate) mod vip_unreachable;
 pub(crate) mod vrid_collision;
@@ -125,6 +126,7 @@ const RULES: &[Rule] = &[
     vip_unheld::RULE,
     vip_misplaced::RULE,
     vip_filtered::RULE,
+    vip_unanswered::RULE,
     wire_unseen::RULE,
     vip_not_in_cert::RULE,
     vip_unreachable::RULE,

@@ -132,7 +132,7 @@ fn fix(facts: &Facts, failing: &Failing) -> Fix {
             if is_here {
                 return fix;
             }
-            fix.say("if it is allowed, see that the VIP's holder has a route back to this node")
+            fix.say("if it is allowed, run `apicheck explain` on the VIP's holder, and see that it has a route back to this node")
         }
         // A rule for packets from outside does not touch the holder's own probe.
         (Reason::Refused, Some(vip)) => format!(

@@ -75,6 +75,15 @@ fn a_backup_says_where_to_look_when_only_the_holder_reaches_the_vip() {
 }
 
 #[test]
+fn a_holder_that_shuts_out_one_host_or_ignores_foreign_subnets_is_sound() {
+    let cluster = Cluster::new(1).start();
+    let holder = &cluster.nodes[0];
+    holder.sh("ip route add blackhole 192.0.2.1; sysctl -w net.ipv4.conf.all.arp_ignore=2");
+    assert!(cluster.vip_works());
+    assert_eq!(explain(holder).findings, []);
+}
+
+#[test]
 fn nobody_need_answer_before_the_first_start() {
     let cluster = Cluster::new(1);
     let report = explain(&cluster.nodes[0]);

@@ -30,6 +30,10 @@ rows! {
     "vip-misplaced: source address" => fix(the_vips_mask_is_too_long),
     "vip-unreachable: vrrp_strict" => outage(vrrp_strict_is_on),
     "vip-unreachable: answers do not" => outage(the_cloud_filters_the_vip),
+    "vip-unreachable: ARP is switched off" => outage(arp_is_off_on_the_holder),
+    "vip-unreachable: arp_ignore" => outage(the_holder_ignores_arp),
+    "vip-unreachable: arp_ignore" => outage(a_vmac_ignores_arp_from_outside_its_subnet),
+    "vip-unreachable: no route" => outage(a_rule_discards_replies_from_the_vip),
 }
 
 /// Starts keepalived, and examines a node once this many hold the VIP.
@@ -295,5 +299,37 @@ fn the_cloud_filters_the_vip() -> Scene {
     }
     Scene::in_cluster(cluster, 1).by_hand(&format!("allow {VIP}"), |scene| {
         scene.cluster().network.pass_all_frames();
+    })
+}
+
+/// A node that has held the VIP, on which this command is then run.
+fn holder_after(cluster: Cluster, command: &str) -> Scene {
+    let cluster = cluster.start();
+    cluster.nodes[0].sh(command);
+    Scene::in_cluster(cluster, 0)
+}
+
+fn arp_is_off_on_the_holder() -> Scene {
+    holder_after(Cluster::new(1), "ip link set eth0 arp off")
+}
+
+fn the_holder_ignores_arp() -> Scene {
+    let command = "sysctl -w net.ipv4.conf.all.arp_ignore=8 net.ipv4.conf.eth0.arp_ignore=8";
+    holder_after(Cluster::new(1), command)
+}
+
+fn a_vmac_ignores_arp_from_outside_its_subnet() -> Scene {
+    let cluster = Cluster::new(1);
+    cluster.edit_configs("advert_int 1", "advert_int 1\n    use_vmac");
+    cluster.edit_configs(&format!("{VIP}/24"), VIP);
+    holder_after(cluster, "sysctl -w net.ipv4.conf.all.arp_ignore=2")
+}
+
+fn a_rule_discards_replies_from_the_vip() -> Scene {
+    let command = format!("ip rule add from {VIP} blackhole");
+    holder_after(Cluster::new(1), &command).by_hand("ip rule", |scene| {
+        scene
+            .node()
+            .sh(&format!("ip rule delete from {VIP} blackhole"));
     })
 }
