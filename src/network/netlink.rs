@@ -7,7 +7,7 @@ use std::time::Duration;
 use rustix::net::sockopt::{Timeout, set_socket_timeout};
 use rustix::net::{AddressFamily, Protocol, RecvFlags, SendFlags, SocketFlags, SocketType};
 
-use crate::probe::netlink::{Question, attribute, field, read_part};
+use crate::probe::netlink::{Question, attribute, field, read_part, route};
 
 /// The largest datagram that the kernel puts a table in.
 const DATAGRAM: usize = 32 << 10;
@@ -76,6 +76,15 @@ impl Table {
         }
         Ok(entries)
     }
+}
+
+/// The interface by which a packet would leave, unless it would go to a router.
+pub(super) fn direct_link(from: IpAddr, to: IpAddr) -> io::Result<Option<u32>> {
+    let answer = route(to, Some(from))?;
+    let (fixed, attributes) = answer.split_at_checked(ROUTES.fixed).unwrap_or_default();
+    let entry = Entry { fixed, attributes };
+    let is_direct = entry.attribute(libc::RTA_GATEWAY).is_none();
+    Ok(entry.number(libc::RTA_OIF).filter(|_| is_direct))
 }
 
 impl Entry<'_> {

@@ -1,18 +1,17 @@
 //! Whether the kernel would answer a host on the segment for one of this node's addresses.
 
 use std::io::ErrorKind;
-use std::net::{IpAddr, Ipv4Addr, Ipv6Addr, UdpSocket};
+use std::net::{IpAddr, Ipv4Addr, Ipv6Addr};
 
 use super::firewall::ipv4_setting;
 use super::interfaces::{Interfaces, Link, Subnet};
+use super::netlink;
 
 /// The values of `arp_ignore` that answer only within the address's own subnet, and never.
 const SAME_SUBNET: u8 = 2;
 const NEVER: u8 = 8;
 /// The most known hosts whose routes are looked up.
 const MAX_HOSTS: usize = 16;
-/// Any port serves, since nothing is sent.
-const DISCARD_PORT: u16 = 9;
 
 /// Why hosts on the segment get no answer.
 #[derive(Debug, Clone, PartialEq, Eq)]
@@ -23,6 +22,8 @@ pub(crate) enum Silence {
     ArpIgnored(Vec<(String, u8)>),
     /// No packet from the address has a route to this host, nor to any other that was tried.
     NoRoute(IpAddr),
+    /// Packets for this host, heard on the segment, leave by a link that knows no such host.
+    WrongLink { host: IpAddr, link: String },
 }
 
 /// Examines `ip`, which is on `link`, in the calling thread's namespace. It sends nothing.
@@ -38,7 +39,16 @@ pub(crate) fn silence(
     if !link.has_arp && link.mac.is_some() && link.kind.as_deref() != Some("ipvlan") {
         return Some(Silence::ArpOff);
     }
-    arp_ignored(interfaces, link, ip).or_else(|| no_route(interfaces, segment, ip))
+    arp_ignored(interfaces, link, ip).or_else(|| {
+        // A VRF has a table of its own, which a plain lookup does not use.
+        if segment.master.is_some() {
+            return None;
+        }
+        let mut subnets = interfaces.addresses_of(segment.index).map(|it| it.subnet);
+        let subnet = subnets.find(|subnet| subnet.contains(ip) && !subnet.is_single_host())?;
+        no_route(interfaces, segment, subnet, ip)
+            .or_else(|| wrong_link(interfaces, segment, subnet, ip))
+    })
 }
 
 fn arp_ignored(interfaces: &Interfaces, link: &Link, ip: IpAddr) -> Option<Silence> {
@@ -58,13 +68,12 @@ fn arp_ignored(interfaces: &Interfaces, link: &Link, ip: IpAddr) -> Option<Silen
 }
 
 /// A route that shuts out only some hosts may be meant, so every host must lack one.
-fn no_route(interfaces: &Interfaces, segment: &Link, ip: IpAddr) -> Option<Silence> {
-    // A VRF has a table of its own, which a plain socket does not use.
-    if segment.master.is_some() {
-        return None;
-    }
-    let mut subnets = interfaces.addresses_of(segment.index).map(|it| it.subnet);
-    let subnet = subnets.find(|subnet| subnet.contains(ip) && !subnet.is_single_host())?;
+fn no_route(
+    interfaces: &Interfaces,
+    segment: &Link,
+    subnet: Subnet,
+    ip: IpAddr,
+) -> Option<Silence> {
     let known = interfaces.neighbours.iter().map(|neighbour| neighbour.ip);
     let hosts: Vec<_> = known
         .chain(interfaces.gateways(segment.index))
@@ -93,17 +102,41 @@ fn first_hosts(subnet: Subnet) -> [IpAddr; 2] {
     })
 }
 
-/// Connecting a datagram socket only looks up its route, with every rule applied.
 fn lacks_route(from: IpAddr, to: IpAddr) -> bool {
     use ErrorKind::{HostUnreachable, InvalidInput, NetworkUnreachable, PermissionDenied};
-    let Ok(socket) = UdpSocket::bind((from, 0)) else {
-        return false;
-    };
     // The errors of `blackhole`, `prohibit`, `unreachable` and of no route at all.
-    socket.connect((to, DISCARD_PORT)).is_err_and(|error| {
+    netlink::direct_link(from, to).is_err_and(|error| {
         matches!(
             error.kind(),
             InvalidInput | PermissionDenied | HostUnreachable | NetworkUnreachable
         )
     })
+}
+
+/// A second interface on the same segment serves as well, and has then met hosts of the subnet.
+fn wrong_link(
+    interfaces: &Interfaces,
+    segment: &Link,
+    subnet: Subnet,
+    ip: IpAddr,
+) -> Option<Silence> {
+    let is_on_segment = |link: &Link| link == segment || link.is_alias_of(segment.index);
+    let known = (interfaces.neighbours.iter()).filter(|known| subnet.contains(known.ip));
+    let heard = known
+        .clone()
+        .filter(|known| interfaces.link(known.link).is_some_and(is_on_segment));
+    let mut found = None;
+    for host in heard.take(MAX_HOSTS).map(|known| known.ip) {
+        let link = interfaces.link(netlink::direct_link(ip, host).ok()??)?;
+        // A tunnel may lead round to the host.
+        if is_on_segment(link)
+            || !link.has_arp
+            || known.clone().any(|known| known.link == link.index)
+        {
+            return None;
+        }
+        let link = link.name.clone();
+        found.get_or_insert(Silence::WrongLink { host, link });
+    }
+    found
 }

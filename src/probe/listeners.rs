@@ -7,7 +7,7 @@ use std::net::{IpAddr, Ipv4Addr, Ipv6Addr, SocketAddr};
 
 use rustix::net::netlink::SOCK_DIAG;
 
-use super::netlink::{Question, attribute, field};
+use super::netlink::{self, Question, attribute, field};
 
 const IPV4: u8 = libc::AF_INET as u8;
 const IPV6: u8 = libc::AF_INET6 as u8;
@@ -75,26 +75,11 @@ pub(crate) fn on_port(port: u16) -> io::Result<Vec<Listener>> {
 ///
 /// A trial `bind` cannot tell: nodes with a VIP often set `ip_nonlocal_bind`.
 pub(crate) fn is_local(ip: IpAddr) -> io::Result<bool> {
-    let (family, octets) = match ip.to_canonical() {
-        ip if ip.is_loopback() || ip.is_unspecified() => return Ok(true),
-        IpAddr::V4(ip) => (IPV4, ip.octets().to_vec()),
-        IpAddr::V6(ip) => (IPV6, ip.octets().to_vec()),
-    };
-    // A `struct rtmsg` with the family and prefix length, then the destination as an attribute.
-    let mut request = vec![family, 8 * octets.len() as u8];
-    request.resize(12, 0);
-    request.extend((4 + octets.len() as u16).to_ne_bytes());
-    request.extend(libc::RTA_DST.to_ne_bytes());
-    request.extend(octets);
-    let question = Question {
-        protocol: None,
-        kind: libc::RTM_GETROUTE,
-        dump: false,
-        payload: &request,
-    };
-    let mut route_type = None;
-    question.ask(&mut |route| route_type = route.get(7).copied())?;
-    Ok(route_type == Some(libc::RTN_LOCAL))
+    let ip = ip.to_canonical();
+    if ip.is_loopback() || ip.is_unspecified() {
+        return Ok(true);
+    }
+    Ok(netlink::route(ip, None)?.get(7) == Some(&libc::RTN_LOCAL))
 }
 
 #[cfg(test)]

@@ -1,6 +1,7 @@
 //! Putting one question to the kernel over netlink.
 
 use std::io::{self, ErrorKind};
+use std::net::IpAddr;
 
 use rustix::buffer::spare_capacity;
 use rustix::net::{self, AddressFamily, Protocol, RecvFlags, SendFlags, SocketFlags, SocketType};
@@ -51,6 +52,39 @@ impl Question<'_> {
         message.extend(self.payload);
         message
     }
+}
+
+/// The route that a packet would take, with every rule applied: a `struct rtmsg` and attributes.
+pub(crate) fn route(to: IpAddr, from: Option<IpAddr>) -> io::Result<Vec<u8>> {
+    let octets = |ip| match ip {
+        IpAddr::V4(ip) => ip.octets().to_vec(),
+        IpAddr::V6(ip) => ip.octets().to_vec(),
+    };
+    let family = if to.is_ipv4() {
+        libc::AF_INET
+    } else {
+        libc::AF_INET6
+    };
+    let (to, from) = (octets(to), from.map(octets).unwrap_or_default());
+    // A `struct rtmsg` begins with the family and the two prefix lengths.
+    let mut request = vec![family as u8, 8 * to.len() as u8, 8 * from.len() as u8];
+    request.resize(12, 0);
+    for (kind, address) in [(libc::RTA_DST, to), (libc::RTA_SRC, from)] {
+        if !address.is_empty() {
+            request.extend((4 + address.len() as u16).to_ne_bytes());
+            request.extend(kind.to_ne_bytes());
+            request.extend(address);
+        }
+    }
+    let question = Question {
+        protocol: None,
+        kind: libc::RTM_GETROUTE,
+        dump: false,
+        payload: &request,
+    };
+    let mut route = Vec::new();
+    question.ask(&mut |answer| route = answer.to_vec())?;
+    Ok(route)
 }
 
 /// Visits the answers in one datagram, and says whether it was the last.

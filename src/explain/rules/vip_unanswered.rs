@@ -62,10 +62,23 @@ fn unanswered(facts: &Facts, silent: &SilentVip) -> Finding {
             )
             .into(),
         ),
+        Silence::WrongLink { host, link: other } => (
+            format!("replies from the VIP leave by {other}"),
+            format!("{host} was heard on {link}, and no host of its subnet on {other}"),
+            format!(
+                "give {other} addresses and routes that do not overlap the VIP's subnet: see \
+                 `{ip} route get {host} from {vip}`"
+            )
+            .into(),
+        ),
     };
     let subject = Subject::Instance(silent.instance.clone());
-    Finding::new(VIP_UNREACHABLE, subject, facts.node_severity(), headline)
+    let finding = Finding::new(VIP_UNREACHABLE, subject, facts.node_severity(), headline)
         .evidence(evidence)
         .evidence("requests from this node itself do not leave it, and so still work")
-        .fix(fix)
+        .fix(fix);
+    match silent.why {
+        Silence::WrongLink { .. } => finding.inferred(),
+        _ => finding,
+    }
 }

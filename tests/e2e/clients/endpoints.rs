@@ -84,6 +84,30 @@ fn a_holder_that_shuts_out_one_host_or_ignores_foreign_subnets_is_sound() {
 }
 
 #[test]
+fn a_holder_whose_replies_leave_by_a_second_port_on_the_segment_is_sound() {
+    let cluster = Cluster::new(1).start();
+    let holder = &cluster.nodes[0];
+    // eth0 and eth1 become two cables to one switch.
+    holder.systemctl("stop keepalived");
+    holder.sh(
+        "ip link set eth0 down; ip address flush dev eth0; ip link set eth0 name uplink
+               ip link add switch up type bridge; ip link set uplink master switch up
+               for n in 0 1; do
+                   ip link add eth$n up type veth peer name port$n
+                   ip link set port$n master switch up
+               done
+               ip address add 192.0.2.21/24 dev eth1; ip address add 192.0.2.11/24 dev eth0
+               sysctl -w net.ipv4.conf.all.arp_ignore=1 net.ipv4.conf.all.rp_filter=2",
+    );
+    holder.systemctl("start keepalived");
+    holder.wait_for("the VIP to work", || cluster.vip_works());
+    let client = cluster.client.address();
+    let route = holder.sh(&format!("ip route get {client} from {VIP}"));
+    assert!(route.contains("dev eth1"), "{route}");
+    explain(holder).assert_errors(&[]);
+}
+
+#[test]
 fn nobody_need_answer_before_the_first_start() {
     let cluster = Cluster::new(1);
     let report = explain(&cluster.nodes[0]);

@@ -34,6 +34,7 @@ rows! {
     "vip-unreachable: arp_ignore" => outage(the_holder_ignores_arp),
     "vip-unreachable: arp_ignore" => outage(a_vmac_ignores_arp_from_outside_its_subnet),
     "vip-unreachable: no route" => outage(a_rule_discards_replies_from_the_vip),
+    "vip-unreachable: leave by" => outage(a_container_bridge_overlaps_the_vips_subnet),
 }
 
 /// Starts keepalived, and examines a node once this many hold the VIP.
@@ -331,5 +332,13 @@ fn a_rule_discards_replies_from_the_vip() -> Scene {
         scene
             .node()
             .sh(&format!("ip rule delete from {VIP} blackhole"));
+    })
+}
+
+fn a_container_bridge_overlaps_the_vips_subnet() -> Scene {
+    let command = "ip link add docker0 up type bridge
+                   ip address add 192.0.2.2/25 dev docker0; ip address add 192.0.2.129/25 dev docker0";
+    holder_after(Cluster::new(1), command).by_hand("give docker0 addresses", |scene| {
+        scene.node().sh("ip address flush dev docker0");
     })
 }
