@@ -66,6 +66,12 @@ pub(crate) fn shell_word(word: &str) -> String {
     format!("'{}'", word.replace('\'', r"'\''"))
 }
 
+/// [`shell_word`] for a path.
+#[cfg(feature = "diagnose")]
+pub(crate) fn shell_path(path: impl AsRef<std::path::Path>) -> String {
+    shell_word(&path.as_ref().to_string_lossy())
+}
+
 /// What follows the last slash of a command's word: the program's name.
 #[cfg(feature = "diagnose")]
 pub(crate) fn base_name(word: &str) -> &str {

@@ -5,7 +5,7 @@ use std::net::IpAddr;
 use std::path::Path;
 
 use crate::explain::facts::Facts;
-use crate::format::text::shell_word;
+use crate::format::text::shell_path;
 use crate::keepalived::config::Instance;
 use crate::network::interfaces::{Interfaces, Link, LinkState};
 use crate::network::namespace::Namespace;
@@ -45,10 +45,7 @@ impl NetworkFacts {
     pub(crate) fn command(&self, program: &str) -> String {
         match &self.namespace {
             Namespace::Own => program.to_owned(),
-            Namespace::At(path) => format!(
-                "nsenter --net={} {program}",
-                shell_word(&path.to_string_lossy())
-            ),
+            Namespace::At(path) => format!("nsenter --net={} {program}", shell_path(path)),
         }
     }
 

@@ -9,7 +9,7 @@ use crate::explain::facts::Facts;
 use crate::explain::findings::{Finding, Findings, Fix, Harm, Place, Severity, Subject};
 use crate::explain::observe::dial::Answer;
 use crate::format::pem;
-use crate::format::text::shell_word;
+use crate::format::text::{shell_path, shell_word};
 use crate::format::time::{seconds, span, timestamp};
 use crate::format::x509::Certificate;
 use crate::node::balancer::Protocol;
@@ -315,7 +315,7 @@ fn renew_kubelet(facts: &Facts, config: &ClientConfig, now: u64) -> Fix {
     if let Some(restart) = restart_distribution(facts) {
         return restart;
     }
-    let file = shell_word(&config.path.to_string_lossy());
+    let file = shell_path(&config.path);
     let rotated = certificates(&facts.root, Path::new(ROTATED));
     if config.certificate_file.is_none()
         && rotated

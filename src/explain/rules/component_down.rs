@@ -9,7 +9,7 @@ use crate::explain::findings::{
 use crate::explain::observe::control_plane::Seen;
 use crate::explain::observe::control_plane::last_words::EndingKind;
 use crate::explain::observe::control_plane::missing::MissingPod;
-use crate::format::text::shell_word;
+use crate::format::text::{shell_path, shell_word};
 use crate::node::component::Starter;
 
 pub(crate) const COMPONENT_DOWN: &Kind = &Kind {
@@ -98,10 +98,9 @@ fn start(seen: Seen) -> Fix {
             fix.run(format!("journalctl -eu {name}"))
                 .run(format!("systemctl restart {name}"))
         }
-        (_, Some(file)) => Fix::new().say("read its log:").run(format!(
-            "tail -n 50 {}",
-            shell_word(&file.to_string_lossy())
-        )),
+        (_, Some(file)) => Fix::new()
+            .say("read its log:")
+            .run(format!("tail -n 50 {}", shell_path(file))),
         _ => Fix::new()
             .say("read the kubelet's log:")
             .run("journalctl -eu kubelet"),
@@ -125,8 +124,7 @@ fn missing(pod: &MissingPod) -> Finding {
             writes it again, given the cluster's own --config",
         );
     };
-    let [from, to] = [copy.clone(), pod.directory.join(format!("{name}.yaml"))]
-        .map(|path| shell_word(&path.to_string_lossy()));
+    let [from, to] = [copy.clone(), pod.directory.join(format!("{name}.yaml"))].map(shell_path);
     finding
         .evidence(format!(
             "there is one at {}, as when it is moved out for a restart and forgotten",

@@ -6,7 +6,7 @@ use super::script_not_tracked::move_into_instances;
 use super::{Rule, fixes};
 use crate::explain::facts::Facts;
 use crate::explain::findings::{Finding, Findings, Fix, Harm, Kind, Place, Severity, Subject};
-use crate::format::text::{clip, shell_word};
+use crate::format::text::{clip, shell_path};
 use crate::keepalived::config::limits::{MAX_LINE, MAX_PROBLEMS};
 use crate::keepalived::config::{Line, Problem, ProblemKind, ReadError};
 
@@ -222,7 +222,7 @@ fn describe(facts: &Facts, problem: &Problem) -> Finding {
             .evidence(format!("no file matches {pattern}"))
             .fix("correct the path, which starts at this file's directory"),
         ProblemKind::SkippedFile(path) | ProblemKind::Unreadable(path, _) => {
-            let shown = shell_word(&path.to_string_lossy());
+            let shown = shell_path(path);
             new("keepalived skips a file of the config")
                 .evidence(format!("{shown} is executable, or no regular file"))
                 .fix(Fix::new().run(format!("chmod a-x {}", fixes::host_path(facts, path))))

@@ -6,13 +6,13 @@ use std::path::{Path, PathBuf};
 use rustix::thread::CapabilitySet;
 
 use super::Rule;
-use super::replayed::{Cured, is_system_program, unit, word};
+use super::replayed::{Cured, is_system_program, unit};
 use crate::explain::facts::Facts;
 use crate::explain::findings::{Finding, Findings, Fix, Harm, Kind, Place};
 use crate::explain::observe::checks::sinks::is_read_only;
 use crate::explain::observe::replay::difference::Difference;
 use crate::explain::observe::sandbox::{CGROUP_FILTERS, UnitOption};
-use crate::format::text::decode;
+use crate::format::text::{decode, shell_path};
 use crate::node::root::Root;
 
 pub(crate) const DIFFERS_SANDBOX: &Kind = &Kind {
@@ -211,7 +211,7 @@ fn apparmor(facts: &Facts, cured: Cured) -> Option<Finding> {
     let own_file = file.filter(|file| !is_system_program(file));
     Some(match (own_file, profile_opening(&facts.root, profile)) {
         (Some(file), Some(opening)) => {
-            let load = format!("apparmor_parser -r {}", word(&opening.file));
+            let load = format!("apparmor_parser -r {}", shell_path(&opening.file));
             let fix = Fix::new().say("let the check run outside the profile:");
             let rule = format!("\"{}\" Ux,", file.display());
             error.fix(fix.insert_below(opening, &rule).run(load).or(words))

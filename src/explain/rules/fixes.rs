@@ -4,7 +4,7 @@ use std::path::Path;
 
 use crate::explain::facts::{Facts, Scope};
 use crate::explain::findings::Fix;
-use crate::format::text::shell_word;
+use crate::format::text::{shell_path, shell_word};
 use crate::keepalived::config::{Instance, Line, Script, Track};
 use crate::keepalived::mounts;
 use crate::node::profile::{CheckPlan, Profile};
@@ -54,7 +54,7 @@ pub(crate) fn unmask(name: &str, path: &Path) -> String {
 pub(crate) fn host_path(facts: &Facts, path: &Path) -> String {
     let daemon = facts.installation.daemon.as_ref();
     let path = daemon.map_or(path.to_owned(), |daemon| mounts::host_path(daemon, path));
-    shell_word(&path.to_string_lossy())
+    shell_path(&path)
 }
 
 /// Passes a file through a command. It is written in place, since a container may mount it alone.

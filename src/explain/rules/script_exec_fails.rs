@@ -1,11 +1,12 @@
 //! Scripts that keepalived accepts, and then cannot start.
 
-use super::script_loading::{modes, word};
+use super::script_loading::modes;
 use super::scripts::judged;
 use super::{Rule, fixes};
 use crate::explain::facts::Facts;
 use crate::explain::findings::{Finding, Findings, Fix, Harm, Kind, Severity};
 use crate::explain::observe::scripts::ScriptFacts;
+use crate::format::text::shell_path;
 use crate::keepalived::vet::{Defect, ExecFault, Fault, Outcome};
 
 pub(crate) const SCRIPT_EXEC_FAILS: &Kind = &Kind {
@@ -37,7 +38,7 @@ fn finding(facts: &Facts, script: &ScriptFacts, defect: &Defect) -> Option<Findi
         script.vetted.file.as_deref()?,
         &script.vetted.identity.as_ref()?.user,
     );
-    let (shown, on_host) = (word(file), fixes::host_path(facts, file));
+    let (shown, on_host) = (shell_path(file), fixes::host_path(facts, file));
     let rewrite = |filter: &str| fixes::rewrite(&on_host, filter);
     let shell = if script.reading.bashism.is_some() {
         "bash"
@@ -61,12 +62,15 @@ fn finding(facts: &Facts, script: &ScriptFacts, defect: &Defect) -> Option<Findi
         ExecFault::NoInterpreter(path) => (
             format!(
                 "{shown} asks for an interpreter, and {} is missing or not executable",
-                word(path)
+                shell_path(path)
             ),
             "install that interpreter where keepalived runs, or correct the #! line".into(),
         ),
         ExecFault::NoLoader(path) => (
-            format!("{shown} needs the loader {}, which is missing", word(path)),
+            format!(
+                "{shown} needs the loader {}, which is missing",
+                shell_path(path)
+            ),
             "use a statically linked build".into(),
         ),
         ExecFault::OtherMachine(machine) => (
@@ -78,7 +82,10 @@ fn finding(facts: &Facts, script: &ScriptFacts, defect: &Defect) -> Option<Findi
             Fix::new().run(format!("chmod 755 {on_host}")),
         ),
         ExecFault::NoExecMount(point) => (
-            format!("{shown} is under {}, which is mounted noexec", word(point)),
+            format!(
+                "{shown} is under {}, which is mounted noexec",
+                shell_path(point)
+            ),
             "move the file to /usr/libexec/keepalived".into(),
         ),
         ExecFault::NoCapability(name) => (

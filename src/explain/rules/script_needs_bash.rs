@@ -4,14 +4,13 @@
 use std::path::Path;
 
 use super::script_fixes::edit_line;
-use super::script_loading::word;
 use super::script_shell_syntax::{SCRIPT_SHELL_SYNTAX, through_shell};
 use super::scripts::judged;
 use super::{Rule, fixes};
 use crate::explain::facts::Facts;
 use crate::explain::findings::{Finding, Findings, Fix, Severity};
 use crate::explain::observe::scripts::ScriptFacts;
-use crate::format::text::clip;
+use crate::format::text::{clip, shell_path};
 use crate::keepalived::config::Line;
 use crate::keepalived::shell::SHELLS;
 use crate::keepalived::vet::{Fault, Shebang};
@@ -89,7 +88,7 @@ fn dos_line_ends(facts: &Facts, script: &ScriptFacts) -> Option<Finding> {
     let message = format!("{} has DOS line ends", script.name());
     let why = format!(
         "in {}, the shell takes each carriage return for part of a word",
-        word(file)
+        shell_path(file)
     );
     let fix = fixes::rewrite(&fixes::host_path(facts, file), "sed 's/\\r$//'");
     let finding = script.finding(SCRIPT_SHELL_SYNTAX, Severity::Warning, message);

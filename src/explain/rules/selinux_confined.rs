@@ -3,7 +3,7 @@
 use super::Rule;
 use super::fixes::reload;
 use super::replayed::selinux::{grounds, refusal, unconfine};
-use super::replayed::{denied, finding, real_failure, word};
+use super::replayed::{denied, finding, real_failure};
 use crate::explain::facts::Facts;
 use crate::explain::findings::{Finding, Findings, Fix, Harm, Kind, Severity};
 use crate::explain::observe::checks::CheckFacts;
@@ -12,6 +12,7 @@ use crate::explain::observe::replay::Conclusion;
 use crate::explain::observe::selinux::{
     Access, BOOLEAN, Policy, Refused, Start, UNCONFINED_DIRECTORY,
 };
+use crate::format::text::shell_path;
 
 pub(crate) const SELINUX_CONFINED: &Kind = &Kind {
     id: "selinux-confined",
@@ -74,7 +75,7 @@ fn never_runs(
         let restore = format!("restorecon -Rv {UNCONFINED_DIRECTORY}");
         Fix::new().say(words).run(restore).then(reload(facts))
     } else {
-        let restore = format!("restorecon -v {}", word(&refused.path));
+        let restore = format!("restorecon -v {}", shell_path(&refused.path));
         unconfine(facts, check, access, false)
             .or("if the file was moved here and kept its old label:")
             .run(restore)

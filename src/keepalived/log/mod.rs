@@ -12,7 +12,7 @@ pub(crate) use self::event::{Event, Refusal, ScriptResult, State};
 pub(crate) use self::moves::{Cause, Move};
 use super::config::Script;
 use super::installation::Installation;
-use crate::format::text::shell_word;
+use crate::format::text::shell_path;
 use crate::format::time::{seconds, timestamp};
 use crate::node::root::Root;
 
@@ -194,7 +194,7 @@ impl Source {
             Self::Journal => {
                 "journalctl -e -t Keepalived -t Keepalived_vrrp -t apicheck".to_owned()
             }
-            Self::File(path) => format!("less +G {}", shell_word(&path.to_string_lossy())),
+            Self::File(path) => format!("less +G {}", shell_path(path)),
         }
     }
 }

@@ -8,7 +8,7 @@ use std::path::{Path, PathBuf};
 use super::exec::{self, Start};
 use super::tree::{EXECUTE, Entry, Tree};
 use super::{Defect, Fault, Outcome, Vetted};
-use crate::format::text::shell_word;
+use crate::format::text::shell_path;
 use crate::keepalived::command::Command;
 use crate::keepalived::config::split_arguments;
 use crate::keepalived::identity::Identity;
@@ -76,7 +76,7 @@ impl Vetted {
             && let Some(operand) = argv.get(1).map(Path::new)
             && operand.is_absolute()
             && let Err(Fault::Missing { path, .. }) = find(tree, operand)
-            && shell_word(&path.to_string_lossy()) == path.to_string_lossy()
+            && shell_path(&path) == path.to_string_lossy()
         {
             self.fault(Fault::MissingOperand(path), Outcome::Runs);
         }

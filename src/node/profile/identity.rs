@@ -5,7 +5,7 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use super::trust::{Trust, certificates};
-use crate::format::text::{decode, shell_word};
+use crate::format::text::{decode, shell_path};
 use crate::format::time;
 use crate::format::yaml::{self, Node};
 use crate::node::distribution::ApiServer;
@@ -93,8 +93,8 @@ impl Identity {
         let Some(signer) = &self.signer else {
             return Vec::new();
         };
-        let ca = shell_word(&signer.certificate.to_string_lossy());
-        let ca_key = shell_word(&signer.key.to_string_lossy());
+        let ca = shell_path(&signer.certificate);
+        let ca_key = shell_path(&signer.key);
         let request = "/etc/apicheck/client.csr";
         vec![
             "mkdir -p /etc/apicheck".to_owned(),

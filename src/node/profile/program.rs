@@ -2,7 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
-use crate::format::text::shell_word;
+use crate::format::text::shell_path;
 use crate::node::root::Root;
 
 /// Where SELinux lets keepalived run a program unconfined, and where the packages put it.
@@ -39,7 +39,7 @@ impl Program {
     /// The command that puts it in [`PROGRAM_HOME`].
     pub(crate) fn install_command(&self) -> String {
         let source = match self.running.as_ref().or(self.others.first()) {
-            Some(path) => shell_word(&path.to_string_lossy()),
+            Some(path) => shell_path(path),
             None => "apicheck".to_owned(),
         };
         format!("install -D -m 0755 {source} {PROGRAM_HOME}")

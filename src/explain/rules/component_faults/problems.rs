@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use super::wording::{Wording, wording};
 use super::{Faults, Remedy, fit, place, quote, replacement};
 use crate::explain::findings::{Fix, Impact, Severity};
-use crate::format::text::shell_word;
+use crate::format::text::shell_path;
 use crate::node::problem::{Kind, Problem};
 use crate::node::root::file_name;
 use crate::node::source::Sources;
@@ -126,7 +126,7 @@ fn add(faults: &mut Faults, all: &[Located]) {
 /// The steps that correct all these problems of one file; `None` where that takes judgement.
 fn fix(sources: &Sources, all: &[Located]) -> Option<Fix> {
     let problem = all[0].problem;
-    let file = shell_word(&all[0].file?.to_string_lossy());
+    let file = shell_path(all[0].file?);
     match &problem.kind {
         Kind::CarriageReturn => return Some(run(format!(r"sed -i 's/\r$//' {file}"))),
         Kind::BlankLine => return Some(Fix::new().delete(place(sources, &problem.at)?)),
@@ -189,8 +189,7 @@ fn move_copy_out([first, second]: &[PathBuf; 2]) -> Option<Fix> {
     } else {
         second
     };
-    let [copy, above] =
-        [copy, copy.parent()?.parent()?].map(|path| shell_word(&path.to_string_lossy()));
+    let [copy, above] = [copy, copy.parent()?.parent()?].map(shell_path);
     Some(
         Fix::new()
             .say("move the copy out of the kubelet's directory:")

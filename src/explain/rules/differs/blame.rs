@@ -12,8 +12,8 @@ use crate::explain::observe::checks::Check;
 use crate::explain::observe::replay::difference::{Difference, variable};
 use crate::explain::rules::differs_sandbox::has_mount_options;
 use crate::explain::rules::fixes::{reload, set_in_script, substitute};
-use crate::explain::rules::replayed::{Cured, word};
-use crate::format::text::shell_word;
+use crate::explain::rules::replayed::Cured;
+use crate::format::text::{shell_path, shell_word};
 use crate::keepalived::mounts::host_path;
 use crate::keepalived::shell::assignment;
 
@@ -37,7 +37,7 @@ impl Blame {
         Some(match difference {
             Difference::Variable(name) => Self::variable(facts, cured, difference, name),
             Difference::PathEntry(directory) => {
-                let directory = word(directory);
+                let directory = shell_path(directory);
                 Self {
                     kind: DIFFERS_ENV,
                     manner: "with its short PATH".to_owned(),
@@ -87,9 +87,13 @@ impl Blame {
                 kind: DIFFERS_CWD,
                 manner: format!("in the directory {}", theirs.cwd.display()),
                 clause: format!("the working directory is {}", theirs.cwd.display()),
-                remedy: format!("the directory {}", word(&ours.cwd)),
+                remedy: format!("the directory {}", shell_path(&ours.cwd)),
                 note: None,
-                fix: start_script_with(facts, check, &format!("cd {} || exit 1", word(&ours.cwd))),
+                fix: start_script_with(
+                    facts,
+                    check,
+                    &format!("cd {} || exit 1", shell_path(&ours.cwd)),
+                ),
             },
             Difference::Umask => Self {
                 kind: DIFFERS_UMASK,
@@ -235,7 +239,10 @@ fn copy_variable(facts: &Facts, check: &Check, name: &str, value: &str, is_secre
         // `sed -i` makes a new file, which a container that mounts the old one would not see.
         Some(file) if !facts.sandbox.is_container => Fix::new()
             .say(format!("copy your {name} to the top of the script:"))
-            .run(format!("{print} | sed -i '1r /dev/stdin' {}", word(&file))),
+            .run(format!(
+                "{print} | sed -i '1r /dev/stdin' {}",
+                shell_path(&file)
+            )),
         _ => Fix::new()
             .say(format!(
                 "set {name} at the top of the script; this prints the line to add:"

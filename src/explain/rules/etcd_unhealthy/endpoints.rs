@@ -7,7 +7,7 @@ use crate::explain::findings::{Finding, Fix, Part, Severity, Subject};
 use crate::explain::observe::control_plane::ControlPlane;
 use crate::explain::observe::control_plane::etcd::{Alarm, Endpoint, Health};
 use crate::explain::rules::component_faults::{Remedy, fit, place, restart};
-use crate::format::text::shell_word;
+use crate::format::text::{shell_path, shell_word};
 use crate::node::component::Component;
 use crate::node::source::Traced;
 use crate::probe::UrlParts;
@@ -200,10 +200,7 @@ impl Ailing<'_> {
                     .view
                     .outside(path)
                     .unwrap_or(path.to_owned());
-                line += &format!(
-                    " ETCDCTL_{variable}={}",
-                    shell_word(&outside.to_string_lossy())
-                );
+                line += &format!(" ETCDCTL_{variable}={}", shell_path(&outside));
             }
         }
         line

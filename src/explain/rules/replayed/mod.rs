@@ -12,7 +12,7 @@ use crate::explain::observe::checks::{Check, CheckFacts};
 use crate::explain::observe::denials::Denial;
 use crate::explain::observe::replay::difference::Difference;
 use crate::explain::observe::replay::{Attempt, Conclusion, Cure, Replay};
-use crate::format::text::{clip, shell_word};
+use crate::format::text::clip;
 use crate::format::time::{millis, span, timestamp};
 use crate::report::json::Verdict;
 use crate::report::state::{State, Transition};
@@ -245,10 +245,6 @@ pub(crate) fn real_failure(facts: &CheckFacts) -> Option<String> {
     let last = state.transitions.last()?;
     let (verdict, message) = (recorded_verdict(last), clip(&last.message, 300));
     Some(format!("its state file says {verdict}: {message}"))
-}
-
-pub(crate) fn word(path: &Path) -> String {
-    shell_word(&path.to_string_lossy())
 }
 
 /// Whether a file is a shell, curl or the like. To free one from confinement would serve any intruder.

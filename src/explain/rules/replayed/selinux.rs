@@ -3,7 +3,7 @@
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 
-use super::{is_system_program, word};
+use super::is_system_program;
 use crate::explain::facts::Facts;
 use crate::explain::findings::Fix;
 use crate::explain::observe::checks::Check;
@@ -11,7 +11,7 @@ use crate::explain::observe::selinux::{
     Access, BOOLEAN, KnownFrom, Policy, Refused, UNCONFINED_DIRECTORY,
 };
 use crate::explain::rules::fixes::{reload, set_value};
-use crate::format::text::shell_word;
+use crate::format::text::{shell_path, shell_word};
 use crate::keepalived::command::{Command, is_apicheck};
 use crate::node::root::Root;
 
@@ -62,7 +62,7 @@ fn relocate(root: &Root, check: &Check, access: &Access) -> Fix {
     let words = check.words();
     if is_apicheck(&access.file) || !is_system_program(&access.file) {
         if access.file.starts_with(UNCONFINED_DIRECTORY) {
-            let restore = format!("restorecon -v {}", word(&access.file));
+            let restore = format!("restorecon -v {}", shell_path(&access.file));
             return Fix::new()
                 .say("give the file its directory's label:")
                 .run(restore);
@@ -85,7 +85,7 @@ fn relocate(root: &Root, check: &Check, access: &Access) -> Fix {
         if !script.starts_with(UNCONFINED_DIRECTORY) {
             return install(root, check, script, arguments);
         }
-        let file = word(script);
+        let file = shell_path(script);
         let fix = Fix::new()
             .say("start the file itself, since the label that counts is the shell's:")
             .run(format!("chmod 755 {file} && restorecon {file}"));
@@ -102,10 +102,13 @@ fn install(root: &Root, check: &Check, file: &Path, arguments: &[String]) -> Fix
     if !is_apicheck(file) || !root.exists(&copy) {
         // A script's mode may guard a secret, and `install` would open it to everyone.
         fix = fix.run(format!("mkdir -p {UNCONFINED_DIRECTORY}"));
-        fix = fix.run(format!("cp -pf {} {UNCONFINED_DIRECTORY}/", word(file)));
+        fix = fix.run(format!(
+            "cp -pf {} {UNCONFINED_DIRECTORY}/",
+            shell_path(file)
+        ));
     }
     if (root.metadata(file)).is_ok_and(|file| file.mode() & 0o111 == 0) {
-        fix = fix.run(format!("chmod +x {}", word(&copy)));
+        fix = fix.run(format!("chmod +x {}", shell_path(&copy)));
     }
     let fix = fix.run(format!("restorecon -R {UNCONFINED_DIRECTORY}"));
     point_at(fix, check, &copy, arguments)
@@ -122,7 +125,7 @@ fn wrap(check: &Check) -> Fix {
             words.collect::<Vec<_>>().join(" ")
         }
     };
-    let (file, line) = (word(&wrapper), shell_word(&line));
+    let (file, line) = (shell_path(&wrapper), shell_word(&line));
     let fix = Fix::new()
         .say(format!(
             "put the command in a script in {UNCONFINED_DIRECTORY}, where it is not confined:"
@@ -139,7 +142,7 @@ fn wrap(check: &Check) -> Fix {
 /// Goes on to change the `script` line.
 fn point_at(fix: Fix, check: &Check, file: &Path, arguments: &[String]) -> Fix {
     let words = arguments.iter().map(|argument| shell_word(argument));
-    let words: Vec<_> = [word(file)].into_iter().chain(words).collect();
+    let words: Vec<_> = [shell_path(file)].into_iter().chain(words).collect();
     let operand = format!("\"{}\"", words.join(" "));
     match &check.script {
         Some(script) => fix.then(set_value(script.command_line(), "script", &operand)),

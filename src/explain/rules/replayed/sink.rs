@@ -2,12 +2,12 @@
 
 use std::path::Path;
 
-use super::{selinux, unit, word};
+use super::{selinux, unit};
 use crate::explain::facts::Facts;
 use crate::explain::findings::Fix;
 use crate::explain::observe::checks::CheckFacts;
 use crate::explain::observe::checks::sinks::{Blocked, Obstacle};
-use crate::format::text::shell_word;
+use crate::format::text::{shell_path, shell_word};
 use crate::node::root::file_name;
 
 /// `/run/apicheck cannot be made, as /run cannot be written by probe`.
@@ -66,7 +66,7 @@ pub(crate) fn make_writable(
         }
         (Obstacle::Selinux(refused), _) if refused.permission == "unlink" => Fix::new()
             .say("remove the file, and the check makes one with a label of its own:")
-            .run(format!("rm {}", word(wanted))),
+            .run(format!("rm {}", shell_path(wanted))),
         (Obstacle::Selinux(_), Some(access)) => {
             selinux::unconfine(facts, &check.check, access, false)
         }
@@ -83,7 +83,11 @@ fn is_ours(directory: &Path) -> bool {
 }
 
 fn make_directory(directory: &Path, user: &str) -> Fix {
-    let make = format!("install -d -o {} {}", shell_word(user), word(directory));
+    let make = format!(
+        "install -d -o {} {}",
+        shell_word(user),
+        shell_path(directory)
+    );
     if !directory.starts_with("/run") && !directory.starts_with("/var/run") {
         return Fix::new().say("make the directory:").run(make);
     }
@@ -93,7 +97,7 @@ fn make_directory(directory: &Path, user: &str) -> Fix {
         other => format!("apicheck-{other}.conf"),
     };
     let line = shell_word(&format!("d {} 0755 {user} - -", directory.display()));
-    let file = word(&Path::new("/etc/tmpfiles.d").join(name));
+    let file = shell_path(Path::new("/etc/tmpfiles.d").join(name));
     Fix::new()
         .say("make the directory now, and at every boot:")
         .run(make)

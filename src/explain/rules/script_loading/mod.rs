@@ -12,7 +12,7 @@ use super::{Rule, fixes};
 use crate::explain::facts::Facts;
 use crate::explain::findings::{Finding, Findings, Fix, Harm, Kind, Severity};
 use crate::explain::observe::scripts::ScriptFacts;
-use crate::format::text::shell_word;
+use crate::format::text::shell_path;
 use crate::keepalived::config::Line;
 use crate::keepalived::identity::{DEFAULT_USER, Identity};
 use crate::keepalived::shell::assignment;
@@ -88,8 +88,12 @@ fn judge(facts: &Facts, findings: &mut Findings) {
 fn out_of_sight(facts: &Facts, fault: &Fault) -> Option<String> {
     let node = &facts.installation;
     Some(match fault {
-        Fault::UnseenFile(path) if node.offline => format!("--root leaves out {}", word(path)),
-        Fault::UnseenFile(path) => format!("cannot look at {}; run this with sudo", word(path)),
+        Fault::UnseenFile(path) if node.offline => {
+            format!("--root leaves out {}", shell_path(path))
+        }
+        Fault::UnseenFile(path) => {
+            format!("cannot look at {}; run this with sudo", shell_path(path))
+        }
         Fault::UnseenAccount(name) if node.accounts.has_directory => {
             format!("`{name}` is not a local account, and may be a directory service's")
         }
@@ -208,7 +212,7 @@ impl Case<'_> {
                 .evidence(format!(
                     "from 2.2.5, keepalived finds `{first}` in PATH for no user but root"
                 ))
-                .fix(script.set_command(&operand.replacen(first, &word(path), 1))),
+                .fix(script.set_command(&operand.replacen(first, &shell_path(path), 1))),
             Fault::NotInPath { name, path } => not_found()
                 .evidence(format!(
                     "`{name}` is in no directory of keepalived's PATH{}: {path}",
@@ -222,7 +226,7 @@ impl Case<'_> {
                 .headline(SCRIPT_MISSING, format!("the file of {name} is not found"))
                 .evidence(format!(
                     "{}, which {first} is to run, does not exist{}",
-                    word(path),
+                    shell_path(path),
                     self.inside()
                 ))
                 .fix(
@@ -238,7 +242,7 @@ impl Case<'_> {
                 .fix(self.change("chmod o+x", directory)),
             Fault::NotExecutable(file) if !file.is(libc::S_IFREG) => self
                 .headline(SCRIPT_NOT_EXECUTABLE, format!("{name} names no program"))
-                .evidence(format!("{} is not a regular file", word(&file.path)))
+                .evidence(format!("{} is not a regular file", shell_path(&file.path)))
                 .fix("name the program itself"),
             Fault::NotExecutable(file) => self
                 .headline(SCRIPT_NOT_EXECUTABLE, format!("{name} is not executable"))
@@ -258,8 +262,8 @@ impl Case<'_> {
             }
             Fault::LinkedDirectory(link) => {
                 let (real, link) = (
-                    word(&facts.installation.root.resolve(link).ok()?),
-                    word(link),
+                    shell_path(&facts.installation.root.resolve(link).ok()?),
+                    shell_path(link),
                 );
                 self.headline(
                     SCRIPT_INSECURE,
@@ -331,11 +335,11 @@ impl Case<'_> {
     }
 
     fn absence(&self, path: &Path, absent: &Path) -> String {
-        let missing = format!("{} does not exist{}", word(path), self.inside());
+        let missing = format!("{} does not exist{}", shell_path(path), self.inside());
         if self.facts.installation.root.read_link(absent).is_ok() {
-            format!("{missing}: {} is a link to nothing", word(absent))
+            format!("{missing}: {} is a link to nothing", shell_path(absent))
         } else if absent != path {
-            format!("{missing}: there is no {}", word(absent))
+            format!("{missing}: there is no {}", shell_path(absent))
         } else {
             missing
         }
@@ -349,10 +353,6 @@ pub(super) fn modes(facts: &Facts, entry: &Entry) -> String {
     let group = accounts.group_with_gid(entry.gid).map(|group| group.name);
     let user = user.unwrap_or_else(|| entry.uid.to_string());
     let group = group.unwrap_or_else(|| entry.gid.to_string());
-    let (path, mode) = (word(&entry.path), entry.mode & 0o7777);
+    let (path, mode) = (shell_path(&entry.path), entry.mode & 0o7777);
     format!("{path} (owner {user}:{group}, mode {mode:04o})")
-}
-
-pub(super) fn word(path: &Path) -> String {
-    shell_word(&path.to_string_lossy())
 }

@@ -2,11 +2,11 @@
 
 use std::path::{Path, PathBuf};
 
-use super::{Case, word};
+use super::Case;
 use crate::explain::findings::Fix;
 use crate::explain::rules::fixes;
 use crate::format::suggest::nearest;
-use crate::format::text::shell_word;
+use crate::format::text::{shell_path, shell_word};
 use crate::keepalived::config::Line;
 use crate::keepalived::identity::UnknownAccount;
 use crate::keepalived::vet::Entry;
@@ -48,7 +48,7 @@ impl Case<'_> {
             .map(|other| file_name(other));
         let name = file_name(path);
         let meant = nearest(name, &mut names).filter(|meant| *meant != name)?;
-        let question = format!("did you mean {}?", word(&path.with_file_name(meant)));
+        let question = format!("did you mean {}?", shell_path(path.with_file_name(meant)));
         Some(
             Fix::new()
                 .say(question)
