@@ -6,6 +6,7 @@ pub(crate) mod distribution;
 pub(crate) mod etcd;
 pub(crate) mod flags;
 pub(crate) mod glob;
+pub(crate) mod hosts;
 pub(crate) mod inventory;
 pub(crate) mod journal;
 pub(crate) mod kubeconfigs;

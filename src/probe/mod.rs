@@ -33,6 +33,8 @@ pub(crate) use self::failure::Failure;
 pub(crate) use self::fetch::{fetch, resolve};
 pub use self::http::{MAX_BODY, Reply};
 pub(crate) use self::outcome::Outcome;
+#[cfg(feature = "diagnose")]
+pub(crate) use self::target::ETCD_CHECKS;
 pub use self::target::{Target, UrlParts, UrlProblem};
 pub(crate) use self::threads::{lock, spawn, thread};
 pub(crate) use self::trace::{Phase, Trace};

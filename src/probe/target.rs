@@ -8,7 +8,7 @@ use rustls::pki_types::ServerName;
 /// The longest URL, well past keepalived's own limit on a line.
 const MAX_URL: usize = 2048;
 /// Every check that waits for etcd. Older servers have only the first, and ignore the other.
-const ETCD_CHECKS: [&str; 2] = ["etcd", "etcd-readiness"];
+pub(crate) const ETCD_CHECKS: [&str; 2] = ["etcd", "etcd-readiness"];
 
 /// The parts of a URL as they are written, whether or not they are valid.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]

@@ -41,6 +41,12 @@ impl NetworkFacts {
         Some(holds(self.interfaces.as_ref()?, instance, vip))
     }
 
+    /// Whether a connection to `ip` stays on this node, as far as that can be seen.
+    pub(crate) fn is_local(&self, ip: IpAddr) -> bool {
+        let interfaces = self.interfaces.as_ref();
+        ip.is_loopback() || ip.is_unspecified() || interfaces.is_some_and(|all| all.is_local(ip))
+    }
+
     /// How root's shell on this node starts `program` in keepalived's network.
     pub(crate) fn command(&self, program: &str) -> String {
         match &self.namespace {

@@ -7,6 +7,7 @@ use crate::explain::findings::{Finding, Findings, Fix, Harm, Kind, Severity};
 use crate::explain::observe::checks::CheckFacts;
 use crate::format::suggest::nearest;
 use crate::format::text::clip;
+use crate::probe::ETCD_CHECKS;
 
 pub(crate) const EXCLUDE_INEFFECTIVE: &Kind = &Kind {
     id: "exclude-ineffective",
@@ -20,8 +21,6 @@ pub(super) const RULE: Rule = Rule {
     kinds: &[EXCLUDE_INEFFECTIVE],
     judge,
 };
-
-const ETCD_CHECKS: [&str; 2] = ["etcd", "etcd-readiness"];
 
 fn judge(facts: &Facts, findings: &mut Findings) {
     for examined in facts.checks.iter() {

@@ -12,7 +12,6 @@ use crate::explain::findings::{
 use crate::explain::observe::control_plane::Seen;
 use crate::explain::observe::control_plane::taken::TakenPort;
 use crate::format::text::shell_word;
-use crate::node::balancer::Balancer;
 use crate::node::component::Starter;
 use crate::node::role::Role;
 
@@ -76,7 +75,7 @@ fn finding(facts: &Facts, seen: Seen, taken: &TakenPort) -> Finding {
 
 /// The line on which the local balancer takes the apiserver's port, and what moves it off.
 fn move_balancer(facts: &Facts, seen: Seen, taken: &TakenPort) -> Option<(Place, Fix)> {
-    let balancer = Balancer::find(&facts.root)?;
+    let balancer = facts.profile.as_ref()?.balancer.as_ref()?;
     if seen.component.role != Role::ApiServer || balancer.program != taken.process.name {
         return None;
     }

@@ -11,6 +11,7 @@ use crate::explain::observe::scripts::reading::Origin;
 use crate::format::text::shell_word;
 use crate::keepalived::command::Command;
 use crate::keepalived::config::{Line, Script};
+use crate::node::hosts::bracketed;
 use crate::node::profile::{CheckPlan, Route};
 
 /// The deadline of the check that `init` prints.
@@ -221,11 +222,7 @@ fn unproven_edit(request: &HttpProbe) -> Fix {
     let port = request
         .port
         .map_or("PORT".to_owned(), |port| port.to_string());
-    let host = if request.host.contains(':') {
-        format!("[{}]", request.host)
-    } else {
-        request.host.clone()
-    };
+    let host = bracketed(&request.host);
     let change = match request.client {
         Client::LenientCurl => "add -f to curl's options, and ask",
         _ => "ask",

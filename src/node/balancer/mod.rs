@@ -9,6 +9,7 @@ use std::iter;
 use std::net::IpAddr;
 use std::path::{Path, PathBuf};
 
+use super::hosts::{bracketed, look_up};
 use super::root::Root;
 use crate::format::text::{clip, decode};
 
@@ -249,11 +250,7 @@ impl Listener {
 impl Server {
     /// `host:port`.
     pub(crate) fn authority(&self) -> String {
-        if self.host.contains(':') {
-            format!("[{}]:{}", self.host, self.port)
-        } else {
-            format!("{}:{}", self.host, self.port)
-        }
+        format!("{}:{}", bracketed(&self.host), self.port)
     }
 
     fn at(word: &str, options: &[&str], line: &Line) -> Option<Self> {
@@ -275,18 +272,6 @@ fn host_and_port(word: &str) -> Option<(&str, u16)> {
     let (host, ports) = word.rsplit_once(':').unwrap_or(("", word));
     let port = ports.split('-').next()?.parse().ok()?;
     Some((host.trim_matches(['[', ']']), port))
-}
-
-fn look_up(hosts: &str, name: &str) -> Option<IpAddr> {
-    for line in hosts.lines() {
-        let mut words = line.split('#').next()?.split_whitespace();
-        if let Some(Ok(address)) = words.next().map(str::parse)
-            && words.any(|word| word.eq_ignore_ascii_case(name))
-        {
-            return Some(address);
-        }
-    }
-    None
 }
 
 fn read_text(root: &Root, file: &Path) -> Option<String> {

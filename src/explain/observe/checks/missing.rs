@@ -6,6 +6,7 @@ use std::path::Path;
 use crate::explain::facts::Facts;
 use crate::explain::observe::scripts::probes::Question;
 use crate::explain::observe::scripts::reading::{Origin, Probe, Reading};
+use crate::node::hosts::look_up;
 use crate::node::process::Process;
 use crate::probe::{files, listeners};
 
@@ -40,7 +41,7 @@ fn closed_port(facts: &Facts, probe: &Probe) -> Option<Missing> {
         _ => return None,
     };
     let ip = match host {
-        Some(host) => Some(address_of(facts, host).filter(|&ip| is_local(facts, ip))?),
+        Some(host) => Some(address_of(facts, host).filter(|&ip| facts.network.is_local(ip))?),
         None => None,
     };
     let daemon = facts.installation.daemon.as_ref();
@@ -75,15 +76,6 @@ pub(crate) fn address_of(facts: &Facts, host: &str) -> Option<IpAddr> {
     host.parse().ok().or_else(|| {
         let root = &facts.installation.root;
         let hosts = root.read(Path::new("/etc/hosts"), files::MAX_FILE).ok()?;
-        String::from_utf8_lossy(&hosts).lines().find_map(|line| {
-            let mut words = line.split('#').next()?.split_whitespace();
-            let address = words.next()?.parse().ok()?;
-            words.any(|name| name == host).then_some(address)
-        })
+        look_up(&String::from_utf8_lossy(&hosts), host)
     })
-}
-
-pub(super) fn is_local(facts: &Facts, ip: IpAddr) -> bool {
-    let interfaces = facts.network.interfaces.as_ref();
-    ip.is_loopback() || ip.is_unspecified() || interfaces.is_some_and(|all| all.is_local(ip))
 }

@@ -6,7 +6,7 @@ use std::ffi::OsString;
 use std::path::Path;
 
 use super::Check;
-use super::missing::{self, Missing, address_of, is_local};
+use super::missing::{self, Missing, address_of};
 use crate::explain::facts::Facts;
 use crate::explain::observe::replay::{self, Replay};
 use crate::explain::observe::scripts::curl::{is_exempt, proxy_variables};
@@ -14,6 +14,7 @@ use crate::explain::observe::scripts::probes::{Client, HttpProbe, Question, Repl
 use crate::explain::observe::scripts::reading::{Origin, Probe, Reading, probes_in_trace};
 use crate::explain::watchdog::{READING, Watchdog};
 use crate::node::balancer::APISERVER_PORTS;
+use crate::node::hosts::bracketed;
 use crate::probe::kubeconfig::Kubeconfig;
 use crate::probe::{Target, UrlParts, files, listeners};
 use crate::reason::Reason;
@@ -246,20 +247,12 @@ fn target(facts: &Facts, request: &HttpProbe) -> Option<Target> {
     Some(target)
 }
 
-fn bracketed(host: &str) -> String {
-    if host.contains(':') {
-        format!("[{host}]")
-    } else {
-        host.to_owned()
-    }
-}
-
 fn is_ours(facts: &Facts, host: &str) -> bool {
     let Some(ip) = address_of(facts, host) else {
         return facts.host_name.as_deref() == Some(host);
     };
     let config = facts.config();
-    is_local(facts, ip) || config.is_some_and(|config| config.vips().contains(&ip))
+    facts.network.is_local(ip) || config.is_some_and(|config| config.vips().contains(&ip))
 }
 
 /// The options that give our check the trust and the certificate of the script's request.

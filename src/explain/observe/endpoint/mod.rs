@@ -199,10 +199,7 @@ fn named_by(config: &ClientConfig, index: usize) -> Endpoint {
 
 fn leads(facts: &Facts, addresses: &[IpAddr]) -> Leads {
     let vips = facts.config().map(Config::vips).unwrap_or_default();
-    let interfaces = facts.network.interfaces.as_ref();
-    let is_own = |ip: &IpAddr| {
-        ip.is_loopback() || ip.is_unspecified() || interfaces.is_some_and(|all| all.is_local(*ip))
-    };
+    let is_own = |ip: &IpAddr| facts.network.is_local(*ip);
     match addresses.iter().find(|ip| vips.contains(ip)) {
         Some(vip) => Leads::ToVip(*vip),
         None if addresses.iter().any(is_own) => Leads::ToThisNode,

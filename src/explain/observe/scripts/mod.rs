@@ -79,7 +79,9 @@ pub(super) fn observe(facts: &Facts) -> Result<Scripts, String> {
         return Err(no_such_script(name, &all));
     }
     // A balancer is on the host even when keepalived is in a container.
-    let balancer = Balancer::find(&installation.root).or_else(|| Balancer::find(&facts.root));
+    let mut roots = vec![&installation.root, &facts.root];
+    roots.dedup();
+    let balancer = roots.into_iter().find_map(Balancer::find);
     Ok(Scripts { all, balancer })
 }
 
