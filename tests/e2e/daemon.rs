@@ -1,17 +1,12 @@
 //! What a verdict is about, and what keepalived's log adds to it.
 
-use apicheck_lab::{Cluster, KEEPALIVED_CONF, Node};
-use apicheck_support::{Report, Severity};
-
-fn explain(node: &Node, options: &[&str]) -> Report {
-    node.apicheck(&[&["explain", "--json"], options].concat())
-        .report()
-}
+use apicheck_lab::{Cluster, KEEPALIVED_CONF};
+use apicheck_support::Severity;
 
 #[test]
 fn a_dead_keepalived_is_an_error_only_once_it_has_run_and_never_for_a_candidate() {
     let cluster = Cluster::new(1);
-    let before = explain(&cluster.nodes[0], &[]);
+    let before = cluster.nodes[0].explain(&[]);
     assert_eq!(before.exit, 0, "{before}");
     assert_eq!(before.json["scope"], "candidate");
     assert_eq!(before.ids_of(Severity::Warning), ["keepalived-down"]);
@@ -20,12 +15,12 @@ fn a_dead_keepalived_is_an_error_only_once_it_has_run_and_never_for_a_candidate(
     let node = &cluster.nodes[0];
     node.sh(&format!("cp {KEEPALIVED_CONF} /run/good.conf"));
     node.edit(KEEPALIVED_CONF, "interface eth0", "interface ens192");
-    let edited = explain(node, &[]);
+    let edited = node.explain(&[]);
     edited.assert_errors(&["interface-unusable"]);
     edited.find("interface-unusable").says(&["interface eth0"]);
     node.systemctl("reload keepalived");
     node.wait_for_syslog("Stopped Keepalived");
-    let dead = explain(node, &[]);
+    let dead = node.explain(&[]);
     assert_eq!((dead.exit, dead.json["scope"].as_str()), (65, Some("node")));
     assert_eq!(dead.causes()[0].id, "interface-unusable", "{dead}");
     let down = dead.find("keepalived-down");
@@ -35,7 +30,7 @@ fn a_dead_keepalived_is_an_error_only_once_it_has_run_and_never_for_a_candidate(
         "{dead}"
     );
 
-    let candidate = explain(node, &["--config", "/run/good.conf"]);
+    let candidate = node.explain(&["--config", "/run/good.conf"]);
     assert_eq!(candidate.exit, 0, "{candidate}");
     assert_eq!(
         candidate.find("keepalived-down").severity,
@@ -56,13 +51,13 @@ fn flapping_is_named_with_each_move_and_is_history_after_a_restart() {
             node.wait_for("the VIP to move", || cluster.holders() == [holder]);
         }
         if round == 1 {
-            let once = explain(node, &[]);
+            let once = node.explain(&[]);
             assert!(!once.has("vip-flapping"), "{once}");
         }
     }
     // The check's own lines stand between keepalived's, as on a real node.
     assert!(node.read("/var/log/syslog").contains(" node apicheck["));
-    let report = explain(node, &[]);
+    let report = node.explain(&[]);
     report
         .assert_errors(&["vip-flapping"])
         .find("vip-flapping")
@@ -74,13 +69,14 @@ fn flapping_is_named_with_each_move_and_is_history_after_a_restart() {
         report.json["timeline"].as_array().unwrap().len() >= 7,
         "{report}"
     );
-    explain(&cluster.nodes[1], &[])
+    cluster.nodes[1]
+        .explain(&[])
         .find("vip-flapping")
         .says(&["192.0.2.11 had only priority 83"]);
 
     node.systemctl("restart keepalived");
     node.wait_for("the VIP to return", || cluster.holders() == ["cp1"]);
-    let later = explain(node, &[]);
+    let later = node.explain(&[]);
     assert!(!later.has("vip-flapping"), "{later}");
     assert!(
         later.json["timeline"]

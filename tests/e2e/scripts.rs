@@ -106,10 +106,7 @@ fn a_script_that_only_picks_the_preferred_node_may_fail() {
 fn nothing_is_advised_that_would_break_a_working_node() {
     let cluster = Cluster::new(1).start();
     let node = &cluster.nodes[0];
-    let explain = || {
-        node.apicheck(&["explain", "--json", "--listen", "0"])
-            .report()
-    };
+    let explain = || node.explain(&["--listen", "0"]);
     node.write("/etc/haproxy/haproxy.cfg", shipped("haproxy/haproxy.cfg"));
     let report = explain();
     assert!(
@@ -157,9 +154,7 @@ fn a_templates_variable_that_was_never_filled_in_is_named_without_a_run() {
     node.install(SCRIPT, 0o755, body);
     node.systemctl("start keepalived");
     node.wait_for_syslog("VRRP_Script(chk) failed");
-    let report = node
-        .apicheck(&["explain", "--json", "--listen", "0"])
-        .report();
+    let report = node.explain(&["--listen", "0"]);
     report
         .find("check-fails")
         .says(&["nothing sets $API_PORT", "give API_PORT its value"]);

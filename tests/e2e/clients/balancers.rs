@@ -8,7 +8,7 @@ use super::{HAPROXY_CFG, NGINX_CONF, behind_nginx, check_by_process, explain};
 fn haproxy_is_sound_while_one_apiserver_drains_and_warned_about_when_one_is_lost() {
     let cluster = Cluster::new(2).behind_haproxy().start();
     for node in &cluster.nodes {
-        let report = node.apicheck(&["explain", "--json"]).report();
+        let report = node.explain(&[]);
         assert_eq!((report.exit, &report.findings), (0, &Vec::new()));
         assert_eq!(report.json["balancer"]["backends"][1]["works"], true);
     }
@@ -146,7 +146,7 @@ fn a_host_with_no_kubernetes_and_a_database_behind_haproxy_is_sound() {
     node.systemctl("enable --now haproxy");
     node.systemctl("start keepalived");
     node.wait_for("the VIP", || node.holds(VIP));
-    let report = node.apicheck(&["explain", "--json", "--run"]).report();
+    let report = node.explain(&["--run"]);
     assert_eq!((report.exit, report.chains()), (0, Vec::new()), "{report}");
     assert!(report.json["endpoint"].is_null() && report.json["balancer"].is_null());
 }

@@ -11,8 +11,7 @@ pub const HAPROXY_CFG: &str = "/etc/haproxy/haproxy.cfg";
 pub const NGINX_CONF: &str = "/etc/nginx/nginx.conf";
 
 pub fn explain(node: &Node) -> Report {
-    node.apicheck(&["explain", "--json", "--listen", "0"])
-        .report()
+    node.explain(&["--listen", "0"])
 }
 
 /// One node with a real apiserver, kubeadm and kubectl.

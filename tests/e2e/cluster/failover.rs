@@ -128,7 +128,7 @@ fn assert_explain_warns_only_of(node: &Node, warnings: &[&str]) {
     let mut complaints = String::new();
     // On a starved machine the replay can time out, which is a true finding; so try a few times.
     for _ in 0..5 {
-        let report = node.apicheck(&["explain", "--json"]).report();
+        let report = node.explain(&[]);
         if report.exit == 0 && report.ids_of(Severity::Warning) == warnings {
             return;
         }

@@ -29,10 +29,7 @@ END
 #[test]
 fn kubeadms_manifests_give_no_finding_until_one_has_a_typo() {
     let node = kubeadm_node();
-    let offline = || {
-        node.apicheck(&["explain", "--json", "--root", "/"])
-            .report()
-    };
+    let offline = || node.explain(&["--root", "/"]);
     let report = offline();
     assert!(
         !report.assert_chains(&[]).to_string().contains("--root; if"),

@@ -66,7 +66,7 @@ fn kubeconfig_works(scene: &Scene) -> bool {
 
 fn haproxy_is_dead() -> Scene {
     let cluster = one_balancer(|node| node.systemctl("disable --now haproxy"));
-    let report = cluster.nodes[0].apicheck(&["explain", "--json"]).report();
+    let report = cluster.nodes[0].explain(&[]);
     report.assert_chains(&[
         "balancer-down > check-fails",
         "balancer-down > vip-unreachable",

@@ -130,7 +130,7 @@ fn copied_to(link: &str) -> Scene {
             "ip link add kube-ipvs0 type bridge; ip address add {VIP}/32 dev {link}"
         ));
     }
-    let master = cluster.nodes[0].apicheck(&["explain", "--json"]).report();
+    let master = cluster.nodes[0].explain(&[]);
     assert!(
         master.exit == 65 && master.causes()[0].is("vip-leftover"),
         "{master}"

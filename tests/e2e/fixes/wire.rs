@@ -150,9 +150,7 @@ fn unicast_goes_to_a_second_address() -> Scene {
     let cluster = unicast_to(["192.0.2.11", "192.0.2.52"]);
     cluster.nodes[1].sh("ip address add 192.0.2.52/24 dev eth0");
     let scene = started(cluster, 2, 1);
-    let other = scene.cluster().nodes[0]
-        .apicheck(&["explain", "--json"])
-        .report();
+    let other = scene.cluster().nodes[0].explain(&[]);
     other
         .find("peer-mismatch")
         .says(&["`unicast_src_ip 192.0.2.52`"]);

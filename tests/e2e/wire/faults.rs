@@ -6,7 +6,7 @@ use std::time::Duration;
 use apicheck_lab::{Cluster, KEEPALIVED_CONF, VIP, program};
 use apicheck_support::Report;
 
-use super::{MODES, alarms, cluster_in_every_mode, explain, wait_for_modes};
+use super::{MODES, cluster_in_every_mode, wait_for_modes};
 
 /// What each node says once `holders` of them hold the VIP.
 fn explain_everywhere(cluster: &Cluster, holders: usize) -> Vec<Report> {
@@ -14,7 +14,7 @@ fn explain_everywhere(cluster: &Cluster, holders: usize) -> Vec<Report> {
     thread::scope(|scope| {
         let nodes = cluster.nodes.iter();
         let runs: Vec<_> = nodes
-            .map(|node| scope.spawn(|| explain(node, &[])))
+            .map(|node| scope.spawn(|| node.explain(&[])))
             .collect();
         runs.into_iter().map(|run| run.join().unwrap()).collect()
     })
@@ -23,7 +23,7 @@ fn explain_everywhere(cluster: &Cluster, holders: usize) -> Vec<Report> {
 #[track_caller]
 fn assert_only(report: &Report, chain: &str, cause: &str) {
     // A probe through the VIP fails or not, by which holder it happens to reach.
-    let chains = alarms(report);
+    let chains = report.chains();
     let chains: Vec<_> = chains
         .iter()
         .map(|chain| chain.trim_end_matches(" > vip-unreachable"))
@@ -132,7 +132,7 @@ fn an_interval_that_differs_is_no_filter() {
             "peer-mismatch: advert_int",
         );
     }
-    let from_the_log = explain(&cluster.nodes[1], &["--listen", "0"]);
+    let from_the_log = cluster.nodes[1].explain(&["--listen", "0"]);
     assert_only(&from_the_log, "peer-mismatch", "peer-mismatch: advert_int");
 }
 
@@ -198,7 +198,7 @@ fn a_fault_of_the_old_config_does_not_bar_the_new_one() {
     cluster.systemctl("start keepalived");
     node.wait_for("two masters", || cluster.holders().len() == 2);
     node.edit(KEEPALIVED_CONF, "advert_int 2", "advert_int 1");
-    let report = explain(node, &[]);
+    let report = node.explain(&[]);
     report.assert_errors(&[]).find("split-brain");
     assert!(
         report.exit == 0 && !report.has("adverts-blocked"),
@@ -219,7 +219,7 @@ fn a_leftover_on_a_backup_needs_no_log() {
     let backup = &cluster.nodes[1];
     backup.sh(&format!("ip address add {VIP}/24 dev eth0"));
     assert_only(
-        &explain(backup, &[]),
+        &backup.explain(&[]),
         "vip-leftover > split-brain",
         "vip-leftover",
     );
@@ -235,7 +235,8 @@ fn a_backup_that_stood_in_briefly_says_what_clients_may_remember() {
     backup.wait_for("a second holder", || backup.holds(VIP));
     cluster.network.pass_all_frames();
     backup.wait_for("one holder", || !backup.holds(VIP));
-    explain(backup, &[])
+    backup
+        .explain(&[])
         .assert_errors(&[])
         .assert_skipped("garp_master_refresh");
 }

@@ -4,15 +4,12 @@ use std::process::Command;
 
 use apicheck_lab::{APICHECK, Cluster, KEEPALIVED_CONF, VIP};
 
-use super::{MODES, alarms, assert_quiet, cluster_in_every_mode, explain};
+use super::{MODES, assert_quiet, cluster_in_every_mode};
 
 #[test]
 fn masters_and_backups_are_sound_in_every_mode() {
     let cluster = cluster_in_every_mode();
-    let (master, backup) = (
-        explain(&cluster.nodes[0], &[]),
-        explain(&cluster.nodes[1], &[]),
-    );
+    let (master, backup) = (cluster.nodes[0].explain(&[]), cluster.nodes[1].explain(&[]));
     for (report, direction) in [(&master, "out"), (&backup, "in")] {
         assert_quiet(report);
         let adverts = report.json["adverts"].as_array().unwrap();
@@ -44,16 +41,16 @@ fn a_start_a_reload_and_a_failover_raise_no_alarm() {
     };
     cluster.systemctl("start keepalived");
     second.wait_for_syslog("Entering BACKUP STATE");
-    assert_quiet(&explain(second, &[]));
+    assert_quiet(&second.explain(&[]));
 
     first.wait_for("the VIP", || cluster.holders() == ["cp1"]);
     first.systemctl("reload keepalived");
-    assert_quiet(&explain(first, &[]));
+    assert_quiet(&first.explain(&[]));
     second.systemctl("reload keepalived");
-    assert_quiet(&explain(second, &[]));
+    assert_quiet(&second.explain(&[]));
 
     cluster.network.unplug(first);
-    assert_quiet(&explain(second, &[]));
+    assert_quiet(&second.explain(&[]));
 }
 
 #[test]
@@ -61,12 +58,12 @@ fn a_unicast_master_whose_peer_is_off_is_sound() {
     let cluster = Cluster::new(1);
     cluster.edit_configs("advert_int 1", "unicast_peer {\n192.0.2.12\n}");
     let cluster = cluster.start();
-    assert_quiet(&explain(&cluster.nodes[0], &[]));
+    assert_quiet(&cluster.nodes[0].explain(&[]));
 
     // One list for every node names this one too.
     cluster.edit_configs("192.0.2.12", "192.0.2.11\n192.0.2.12");
     cluster.systemctl("reload keepalived");
-    let report = explain(&cluster.nodes[0], &[]);
+    let report = cluster.nodes[0].explain(&[]);
     assert!(!report.has("adverts-blocked"), "{report}");
 }
 
@@ -81,7 +78,7 @@ fn a_routed_vip_for_something_else_is_not_misplaced() {
     );
     node.systemctl("restart keepalived");
     node.wait_for("its own VIP", || node.holds("203.0.113.5"));
-    let report = explain(node, &[]);
+    let report = node.explain(&[]);
     assert!(!report.has("vip-misplaced"), "{report}");
 }
 
@@ -90,7 +87,7 @@ fn a_chmod_of_the_config_does_not_make_it_a_candidate() {
     let cluster = Cluster::new(1).start();
     let node = &cluster.nodes[0];
     node.sh(&format!("chmod 600 {KEEPALIVED_CONF}"));
-    let report = explain(node, &["--listen", "0"]);
+    let report = node.explain(&["--listen", "0"]);
     assert_eq!(report.json["scope"], "node", "{report}");
 }
 
@@ -99,7 +96,7 @@ fn a_router_that_answers_for_every_address_is_no_conflict() {
     let cluster = Cluster::new(1).start();
     let router = cluster.network.node(5);
     router.sh("ip route add local 192.0.2.0/24 dev lo; ip address flush dev eth0");
-    assert_quiet(&explain(&cluster.nodes[0], &[]));
+    assert_quiet(&cluster.nodes[0].explain(&[]));
 }
 
 #[test]
@@ -120,14 +117,14 @@ fn keepalived_is_heard_in_a_network_of_its_own() {
         if step == "start" {
             inner.wait_for_syslog("Entering BACKUP STATE");
         }
-        let report = explain(inner, &[]);
+        let report = inner.explain(&[]);
         report.assert_errors(&[]);
         assert_eq!(report.json["vips"][0]["seen_on"], "192.0.2.11", "{report}");
     }
-    let backup = explain(inner, &["--run"]);
+    let backup = inner.explain(&["--run"]);
     cluster.nodes[0].systemctl("stop keepalived");
     inner.wait_for_syslog("Entering MASTER STATE");
-    let master = explain(inner, &["--run"]);
+    let master = inner.explain(&["--run"]);
     assert_eq!(master.json["adverts"][0]["direction"], "out", "{master}");
     assert_quiet(&backup);
     assert_quiet(&master);
@@ -137,7 +134,7 @@ fn keepalived_is_heard_in_a_network_of_its_own() {
 fn what_was_not_heard_is_said() {
     let cluster = Cluster::new(2).start();
     for node in &cluster.nodes {
-        let skipped = explain(node, &["--listen", "0"]);
+        let skipped = node.explain(&["--listen", "0"]);
         assert_quiet(skipped.assert_skipped("--listen 0"));
         assert!(skipped.json["adverts"].is_null());
 
@@ -145,7 +142,7 @@ fn what_was_not_heard_is_said() {
         command.args(["--bounding-set", "-net_raw", APICHECK, "explain", "--json"]);
         let deaf = node.run(&mut command).report();
         deaf.assert_skipped("CAP_NET_RAW");
-        assert!(deaf.exit == 66 && alarms(&deaf).is_empty(), "{deaf}");
+        assert!(deaf.exit == 66 && deaf.chains().is_empty(), "{deaf}");
     }
 }
 
@@ -156,14 +153,14 @@ fn a_delayed_start_is_waited_for() {
     let node = &cluster.nodes[0];
     node.systemctl("start keepalived");
     node.wait_for_syslog("Starting VRRP child");
-    assert_quiet(&explain(node, &["--listen", "1m"]));
+    assert_quiet(&node.explain(&["--listen", "1m"]));
 }
 
 #[test]
 fn a_master_whose_gateway_is_gone_is_not_cut_off_while_a_neighbour_answers() {
     let cluster = Cluster::new(2).start();
     cluster.nodes[0].sh("ip route add default via 192.0.2.1");
-    assert_quiet(&explain(&cluster.nodes[0], &[]));
+    assert_quiet(&cluster.nodes[0].explain(&[]));
 }
 
 #[test]
@@ -182,7 +179,7 @@ fn a_sync_group_of_equals_that_never_preempt_raises_no_alarm_on_the_wire() {
         node.wait_for("the VIP", || cluster.holders() == ["cp1"]);
     }
     for node in &cluster.nodes[..2] {
-        let mut alarms = alarms(&explain(node, &[]));
+        let mut alarms = node.explain(&[]).chains();
         alarms.retain(|chain| chain != "instance-unguarded");
         assert_eq!(alarms, [""; 0]);
     }

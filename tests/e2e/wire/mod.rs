@@ -100,20 +100,7 @@ fn wait_for_modes(node: &Node, count: usize) {
     });
 }
 
-fn explain(node: &Node, options: &[&str]) -> Report {
-    node.apicheck(&[&["explain", "--json"], options].concat())
-        .report()
-}
-
-/// The chains from each root cause that is an error or a warning.
-fn alarms(report: &Report) -> Vec<String> {
-    let notes = report.ids_of(apicheck_support::Severity::Note);
-    let mut chains = report.chains();
-    chains.retain(|chain| !notes.contains(&chain.as_str()));
-    chains
-}
-
 #[track_caller]
 fn assert_quiet(report: &Report) {
-    assert!(report.exit == 0 && alarms(report).is_empty(), "{report}");
+    assert!(report.exit == 0 && report.chains().is_empty(), "{report}");
 }

@@ -5,7 +5,7 @@ use std::os::unix::process::ExitStatusExt;
 use std::process::{Child, Command, ExitStatus, Stdio};
 use std::thread;
 
-use apicheck_support::Output;
+use apicheck_support::{Output, Report};
 
 use crate::{APICHECK, Node};
 
@@ -45,6 +45,13 @@ impl Node {
     /// Runs the binary under test as root.
     pub fn apicheck(&self, arguments: &[&str]) -> Output {
         self.run(Command::new(APICHECK).args(arguments))
+    }
+
+    /// What `explain --json` says with these further arguments.
+    #[track_caller]
+    pub fn explain(&self, arguments: &[&str]) -> Report {
+        self.apicheck(&[&["explain", "--json"], arguments].concat())
+            .report()
     }
 
     /// The start of a shell command that runs the rest of its words in the node.
