@@ -242,8 +242,8 @@ fn the_certificates_expire_together() -> Scene {
     put_serving_certificate(node, &names, 5);
     wait_for_chains(&["cert-expiring"])
         .assert_errors(&[])
-        .find("cert-expiring: kube-apiserver expires in")
-        .says(&["kubeadm certs renew apiserver"]);
+        .find("cert-expiring: expires in")
+        .says(&["CN=kube-apiserver", "kubeadm certs renew apiserver"]);
 
     put_serving_certificate(node, &names, -1);
     put_client_certificate(node, ADMIN_CONF, ADMINISTRATOR, -1);
