@@ -58,10 +58,11 @@ fn a_reversed_script_passes() -> Scene {
     started_with(Cluster::new(1), "weight -20", "weight 0 reverse")
 }
 
+/// Its name needs quotes in the printed command.
 fn a_tracked_interface_is_down() -> Scene {
     let cluster = Cluster::new(1);
-    cluster.nodes[0].sh("ip link add eth1 type veth peer name far; ip link set far up");
-    let tracking = "track_interface {\n eth1\n }\n track_script";
+    cluster.nodes[0].sh("ip link add 'wan(1)' type veth peer name far; ip link set far up");
+    let tracking = "track_interface {\n wan(1)\n }\n track_script";
     started_with(cluster, "track_script", tracking)
 }
 

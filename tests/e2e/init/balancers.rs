@@ -1,6 +1,6 @@
 //! Whatever form a balancer's config takes, the printed check passes with it and fails without it.
 
-use apicheck_lab::{Cluster, Node};
+use apicheck_lab::{APICHECK, Cluster, Node};
 use apicheck_support::Authority;
 
 use super::{init, passes};
@@ -50,6 +50,19 @@ fn each_form_of_bind_gets_a_url_that_reaches_haproxy() {
         node.systemctl("stop haproxy");
         assert!(!passes(node, &printed), "{}", printed.block);
     }
+}
+
+#[test]
+fn a_resolver_that_never_answers_for_a_bind_cannot_hold_init() {
+    let cluster = Cluster::new(1);
+    let node = &cluster.nodes[0];
+    node.write(
+        CONFIG,
+        format!("{DEFAULTS}listen api\n bind lb1:8443\n{SERVERS}"),
+    );
+    let _resolver = node.stall_resolver();
+    let block = node.sh(&format!("timeout 50 {APICHECK} init"));
+    assert!(block.contains("lb1:8443"), "{block}");
 }
 
 #[test]
