@@ -239,10 +239,10 @@ fn allow(facts: &Facts, picture: &Picture, hook: Hook, rarer: Hook) -> Fix {
     } else {
         ("iptables", firewall.has_legacy_v4)
     };
-    if has_legacy || first.is_empty() && second.is_empty() {
+    if has_legacy {
         // Where both kinds are installed, plain `iptables` may be the other one.
         let legacy = format!("{iptables}-legacy");
-        let has_both = has_legacy && facts.root.exists(&Path::new("/usr/sbin").join(&legacy));
+        let has_both = facts.root.exists(&Path::new("/usr/sbin").join(&legacy));
         let program = facts
             .network
             .command(if has_both { &legacy } else { iptables });
@@ -256,15 +256,32 @@ fn allow(facts: &Facts, picture: &Picture, hook: Hook, rarer: Hook) -> Fix {
     if first.is_empty() {
         first = mem::take(&mut second);
     }
+    let queue = mend_queue(facts, picture);
+    if first.is_empty() {
+        return format!(
+            "no filter chain was seen on their way, so {queue}. If there is none, allow IP \
+             protocol {protocol} in whatever else filters here"
+        )
+        .into();
+    }
     let words = format!(
         "allow IP protocol {protocol} now, and in the firewall's saved rules on every node"
     );
-    let fix = first.into_iter().fold(Fix::new().say(words), Fix::run);
-    if second.is_empty() {
-        return fix;
+    let mut fix = first.into_iter().fold(Fix::new().say(words), Fix::run);
+    if !second.is_empty() {
+        fix = fix.or("if they are still lost, allow it in the other chains that they pass:");
+        fix = second.into_iter().fold(fix, Fix::run);
     }
-    let fix = fix.or("if they are still lost, allow it in the other chains that they pass:");
-    second.into_iter().fold(fix, Fix::run)
+    fix.or(format!("if no chain drops them, {queue}"))
+}
+
+/// Traffic control drops packets outside the firewall, and looks the same from here.
+fn mend_queue(facts: &Facts, picture: &Picture) -> String {
+    format!(
+        "remove the queue or tc filter that drops them: see `{} -s qdisc show dev {}`",
+        facts.network.command("tc"),
+        shell_word(&picture.link.name)
+    )
 }
 
 /// The commands for each of nftables' chains on a hook.

@@ -17,6 +17,7 @@ rows! {
     "peer-mismatch: checksum" => outage(nat_rewrites_the_adverts),
     "split-brain" => outage(the_input_filter_drops_adverts),
     "adverts-blocked: output filter" => outage(the_output_filter_drops_adverts),
+    "adverts-blocked: output filter" => outage(a_queue_drops_all_that_the_master_sends),
     "adverts-blocked: input filter" => outage(an_earlier_chain_drops_adverts),
     "adverts-blocked: input filter" => fix(rp_filter_drops_adverts),
     "adverts-blocked: beyond" => outage(the_switch_drops_adverts),
@@ -51,6 +52,14 @@ fn held_by(cluster: Cluster, holders: usize, index: usize) -> Scene {
 /// Whether a connection from the client to the VIP reaches a node and not `other`.
 fn alone_answers(scene: &Scene, other: &Node) -> bool {
     !other.holds(VIP) && scene.cluster().vip_works()
+}
+
+fn a_queue_drops_all_that_the_master_sends() -> Scene {
+    let cluster = Cluster::new(2).start();
+    cluster.nodes[0].sh("tc qdisc add dev eth0 root pfifo limit 0");
+    held_by(cluster, 2, 0).by_hand("tc -s qdisc show dev eth0", |scene| {
+        scene.node().sh("tc qdisc del dev eth0 root");
+    })
 }
 
 fn the_interface_is_mistyped() -> Scene {
