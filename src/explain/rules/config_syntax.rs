@@ -162,7 +162,7 @@ fn describe(facts: &Facts, problem: &Problem) -> Finding {
                 "unknown keyword `{}` {place}",
                 clip(word, MAX_WORD)
             ))
-            .fix(correct_keyword(problem, word, *block, *meant))
+            .fix(correct_keyword(facts, problem, word, *block, *meant))
         }
         ProblemKind::TooNew(feature, since) => {
             let version = facts.installation.version();
@@ -246,7 +246,13 @@ fn close_quote(line: &Line) -> Fix {
     "close the quote; outside double quotes, # and ! start a comment".into()
 }
 
-fn correct_keyword(problem: &Problem, word: &str, block: Option<&str>, meant: Option<&str>) -> Fix {
+fn correct_keyword(
+    facts: &Facts,
+    problem: &Problem,
+    word: &str,
+    block: Option<&str>,
+    meant: Option<&str>,
+) -> Fix {
     let line = &problem.line;
     match (meant, word.split_once('='), block) {
         (Some(meant), Some((_, "")), _) | (Some(meant), None, _) => {
@@ -260,6 +266,7 @@ fn correct_keyword(problem: &Problem, word: &str, block: Option<&str>, meant: Op
         }
         (None, _, Some(_)) if !line.text.contains(['{', '}']) => Fix::new()
             .delete(line)
+            .then(fixes::reload(facts))
             .or("move it into the block that it belongs to"),
         (None, _, Some(_)) => "remove this block, or move it to where it belongs".into(),
         (None, _, None) => "remove the line, or the `}` above that closes its block".into(),

@@ -34,23 +34,33 @@ pub(super) fn use_apicheck(facts: &Facts, script: &ScriptFacts) -> Fix {
     replacement(facts, script).unwrap_or_else(|| SEE_INIT.into())
 }
 
+/// [`use_apicheck`] without the reload, for a rule that adds one to all its fixes.
+pub(super) fn edits_for_apicheck(facts: &Facts, script: &ScriptFacts) -> Fix {
+    replacing_edits(facts, script).unwrap_or_else(|| SEE_INIT.into())
+}
+
 fn replacement(facts: &Facts, script: &ScriptFacts) -> Option<Fix> {
+    Some(replacing_edits(facts, script)?.then(fixes::reload(facts)))
+}
+
+fn replacing_edits(facts: &Facts, script: &ScriptFacts) -> Option<Fix> {
     let plan = fixes::working_check(facts).filter(|plan| may_read_files(script, plan))?;
     let command = command_for(script, &plan);
     let mut fix = Fix::new();
     if !plan.preparations.is_empty() {
         fix = fix.say("first prepare what apicheck needs here:");
     }
-    fix = fix
-        .then(fixes::run_all(&plan.preparations))
-        .then(script.set_command(&command));
-    if let Some(block) = script.block()
-        && script.limit <= DEADLINE
-        && !command.contains(" --timeout")
-    {
-        fix = fix.then(allow_more_than(block, DEADLINE));
-    }
-    Some(fix.then(fixes::reload(facts)))
+    fix = fix.then(fixes::run_all(&plan.preparations));
+    let set = script.set_command(&command);
+    let is_hasty = script.limit <= DEADLINE && !command.contains(" --timeout");
+    Some(match script.block().filter(|_| is_hasty) {
+        // A new `script` line goes to the top of the block, and moves the lines below it.
+        Some(block) if block.command.is_none() => {
+            fix.then(allow_more_than(block, DEADLINE)).then(set)
+        }
+        Some(block) => fix.then(set).then(allow_more_than(block, DEADLINE)),
+        None => fix.then(set),
+    })
 }
 
 /// The plan's command. A check that is apicheck already keeps its other options.

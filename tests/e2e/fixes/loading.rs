@@ -6,8 +6,10 @@ use super::Scene;
 
 rows! {
     "config-syntax" => outage(track_script_is_misspelt),
+    "config-syntax" => fix(a_line_is_in_the_wrong_block),
     "script-not-tracked" => outage(the_tracked_name_is_misspelt),
     "script-missing" => outage(the_scripts_path_is_misspelt),
+    "script-missing: has no command" => outage(the_script_line_was_deleted),
     "script-insecure" => outage(anyone_may_write_the_scripts_directory),
     "script-user" => outage(the_scripts_user_does_not_exist),
     "script-exec-fails" => outage(the_script_has_dos_line_ends),
@@ -52,6 +54,10 @@ fn track_script_is_misspelt() -> Scene {
     draining_holder(|node| node.edit(KEEPALIVED_CONF, "track_script", "track_scripts"))
 }
 
+fn a_line_is_in_the_wrong_block() -> Scene {
+    running_with("    weight -20", "    weight -20\n    garp_master_delay 5")
+}
+
 fn the_tracked_name_is_misspelt() -> Scene {
     draining_holder(|node| node.edit(KEEPALIVED_CONF, "        chk", "        check"))
 }
@@ -62,6 +68,14 @@ fn the_scripts_path_is_misspelt() -> Scene {
         node.edit(KEEPALIVED_CONF, "check.sh", "chek.sh");
     });
     scene.options(&["--run"])
+}
+
+fn the_script_line_was_deleted() -> Scene {
+    draining_holder(|node| {
+        node.sh(&format!(
+            "sed -i -e '/^ *script \"/d' -e '/^ *timeout /d' {KEEPALIVED_CONF}"
+        ));
+    })
 }
 
 fn anyone_may_write_the_scripts_directory() -> Scene {

@@ -5,7 +5,7 @@ mod remedies;
 use std::path::Path;
 
 use super::config_syntax::CONFIG_SYNTAX;
-use super::script_fixes::use_apicheck;
+use super::script_fixes::edits_for_apicheck;
 use super::script_shell_syntax::through_shell;
 use super::scripts::judged;
 use super::{Rule, fixes};
@@ -173,7 +173,7 @@ impl Case<'_> {
         Some(match &self.defect.fault {
             Fault::NoCommand => self
                 .headline(SCRIPT_MISSING, format!("{name} has no command"))
-                .fix(use_apicheck(self.facts, self.script)),
+                .fix(edits_for_apicheck(self.facts, self.script)),
             Fault::OpenQuote => self
                 .headline(CONFIG_SYNTAX, "a quote inside the command is never closed")
                 .fix("close it, or move the command into a script file"),
