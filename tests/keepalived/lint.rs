@@ -136,6 +136,22 @@ fn one_file_with_ids_is_judged_for_each() {
 }
 
 #[test]
+fn one_nodes_warning_does_not_hide_anothers_error() {
+    for (idle, tracking) in [("cp1", "cp2"), ("cp2", "cp1")] {
+        let text = config(&format!("{APICHECK} --no-such-flag"), "").replace(
+            "priority 101",
+            &format!("@{idle} priority 100\n@{tracking} priority 101"),
+        );
+        let (top, tracked) = text.split_once("track_script {").unwrap();
+        let text = format!("{top}track_script {{\n@{tracking} {}", tracked.trim_start());
+        let report = Repository::with(&[("a.conf", &text)])
+            .run("lint --config a.conf")
+            .report();
+        assert_eq!(report.exit, 65, "{text}{report}");
+    }
+}
+
+#[test]
 fn the_files_may_come_through_pipes() {
     let repository = Repository::with(&[("a.conf", &node(101)), ("b.conf", &node(100))]);
     for (line, exit) in [

@@ -224,8 +224,13 @@ impl Judgement {
     /// Takes in what `other` says of lines and matters that this does not cover yet.
     pub(crate) fn add_new(&mut self, other: Self) {
         for finding in other.found {
+            let is_same =
+                |known: &Finding| known.kind == finding.kind && known.place == finding.place;
             let mut known = self.found.iter().flat_map(Finding::with_effects);
-            if !known.any(|known| known.kind == finding.kind && known.place == finding.place) {
+            // What is a warning on one node may be an error on another.
+            if !known.any(|known| is_same(known) && known.gravest() <= finding.gravest()) {
+                self.found
+                    .retain(|milder| !is_same(milder) || !milder.effects.is_empty());
                 self.found.push(finding);
             }
         }
