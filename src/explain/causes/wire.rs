@@ -2,7 +2,7 @@
 
 use crate::explain::facts::Facts;
 use crate::explain::findings::{Finding, Subject};
-use crate::keepalived::config::Instance;
+use crate::keepalived::config::{Instance, is_word_edge};
 
 /// Whether both are about instances on one interface, which is reported only once.
 pub(super) fn share_interface(cause: &Finding, effect: &Finding, facts: &Facts) -> bool {
@@ -39,7 +39,7 @@ pub(super) fn is_at_its_address(cause: &Finding, effect: &Finding, _: &Facts) ->
     place
         .source
         .as_ref()
-        .is_some_and(|source| source.contains(&vip))
+        .is_some_and(|source| source.split(is_word_edge).any(|word| word == vip))
         && place.mark.as_ref().is_none_or(|mark| *mark == vip)
 }
 

@@ -9,7 +9,7 @@ use crate::explain::observe::wire::holders::{Holder, Sign};
 use crate::explain::observe::wire::picture::{Master, Picture, Vip};
 use crate::explain::observe::wire::terms::Difference;
 use crate::format::time::millis;
-use crate::keepalived::config::{Instance, Line};
+use crate::keepalived::config::{Instance, Line, is_word_edge};
 use crate::keepalived::log::{Entry, Event, Refusal, State};
 
 pub(super) fn instances(facts: &Facts) -> impl Iterator<Item = &Instance> {
@@ -160,10 +160,10 @@ pub(super) fn restart(facts: &Facts) -> Fix {
 /// A line with one whole word, or the address before a mask, exchanged; `None` if it is not there.
 pub(super) fn with_word(line: &Line, old: &str, new: &str) -> Option<String> {
     let text = line.text.trim();
-    let is_edge = |c: char| c.is_whitespace() || "/\"{}".contains(c);
     let (start, _) = text.match_indices(old).find(|(start, _)| {
         let (before, after) = (&text[..*start], &text[start + old.len()..]);
-        before.chars().next_back().is_none_or(is_edge) && after.chars().next().is_none_or(is_edge)
+        before.chars().next_back().is_none_or(is_word_edge)
+            && after.chars().next().is_none_or(is_word_edge)
     })?;
     Some(format!(
         "{}{new}{}",

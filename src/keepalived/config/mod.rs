@@ -103,3 +103,8 @@ pub fn split_arguments(operand: &OsStr, version: Version) -> Option<Vec<OsString
     let words = quoted_words(operand.as_bytes(), Escapes::second_pass(version))?;
     Some(words.into_iter().map(OsString::from_vec).collect())
 }
+
+/// What ends a word of the config, or the address before a mask.
+pub(crate) fn is_word_edge(c: char) -> bool {
+    c.is_whitespace() || "/\"{}".contains(c)
+}
