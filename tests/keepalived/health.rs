@@ -176,6 +176,8 @@ fn a_deadline_must_be_below_keepaliveds() {
         &["deadline of 5s"],
     );
     bundle.finds_nothing(config(&format!("/usr/bin/timeout 2 {curl}"), ""));
+    let nested = format!("/usr/bin/timeout 2 /usr/bin/timeout 10 {curl}");
+    bundle.finds_nothing(config(&nested, ""));
 }
 
 #[test]

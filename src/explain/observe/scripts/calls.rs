@@ -198,7 +198,9 @@ impl Walk<'_, '_> {
         let (options, words) =
             call.words[1..].split_at(call.words[1..].iter().take_while(is_option).count());
         let limit = options.last().and_then(|word| probes::duration(&word.text));
-        let outer = self.cap.replace(limit.unwrap_or(Duration::MAX));
+        let outer = self.cap;
+        let limit = limit.unwrap_or(Duration::MAX);
+        self.cap = Some(outer.map_or(limit, |outer| outer.min(limit)));
         let flow = self.invoke(&Invocation { words, ..*call }, state);
         self.cap = outer;
         flow
