@@ -6,6 +6,7 @@ use std::path::Path;
 use crate::explain::facts::Facts;
 use crate::explain::observe::scripts::probes::Question;
 use crate::explain::observe::scripts::reading::{Origin, Probe, Reading};
+use crate::network::namespace::Namespace;
 use crate::node::hosts::look_up;
 use crate::node::process::Process;
 use crate::probe::{files, listeners};
@@ -44,8 +45,7 @@ fn closed_port(facts: &Facts, probe: &Probe) -> Option<Missing> {
         Some(host) => Some(address_of(facts, host).filter(|&ip| facts.network.is_local(ip))?),
         None => None,
     };
-    let daemon = facts.installation.daemon.as_ref();
-    if daemon.is_some_and(|daemon| !daemon.runner().shares_network()) {
+    if facts.network.namespace != Namespace::Own {
         return None;
     }
     let open = listeners::on_port(port).ok()?;
