@@ -103,10 +103,7 @@ fn is_safe(root: &Root, path: &Path) -> bool {
 }
 
 fn keepalived_pod(root: &Root, inventory: &Inventory) -> Option<Pod> {
-    let places = inventory.manifest_places();
-    let manifests = (places.iter())
-        .flat_map(|place| root.list(place).unwrap_or_default())
-        .filter(|path| !file_name(path).starts_with('.'));
+    let manifests = inventory.manifest_files(root).into_iter();
     for path in manifests.take(MAX_COMPONENTS) {
         let pod = manifest::parse(&Sources::default().read(root, &path).unwrap_or_default());
         let mut container = pod

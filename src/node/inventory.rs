@@ -144,6 +144,13 @@ impl Inventory {
         self.add(role, starter, setup, service.problems);
     }
 
+    /// The files that the kubelet reads as static pods.
+    pub(crate) fn manifest_files(&self, root: &Root) -> Vec<PathBuf> {
+        let places = self.manifest_places();
+        let paths = (places.iter()).flat_map(|place| root.list(place).unwrap_or_default());
+        paths.filter(|path| is_visible(path)).collect()
+    }
+
     fn add_manifests(&mut self, root: &Root) {
         let mut pods: Vec<(String, PathBuf)> = Vec::new();
         for place in self.manifest_places() {
@@ -156,10 +163,7 @@ impl Inventory {
                     continue;
                 }
             };
-            // The kubelet reads every file that is not hidden, an editor's backup included.
-            let visible = paths
-                .iter()
-                .filter(|path| !file_name(path).starts_with('.'));
+            let visible = paths.iter().filter(|path| is_visible(path));
             for path in visible.take(MAX_COMPONENTS) {
                 let Some(pod) = self.read_pod(root, path) else {
                     continue;
@@ -364,4 +368,9 @@ fn traced<'a>(words: impl Iterator<Item = &'a OsString>) -> Vec<Traced> {
     words
         .map(|word| Traced::unplaced(&word.to_string_lossy()))
         .collect()
+}
+
+/// The kubelet reads every file that is not hidden, an editor's backup included.
+fn is_visible(path: &Path) -> bool {
+    !file_name(path).starts_with('.')
 }

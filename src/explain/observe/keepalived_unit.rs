@@ -64,10 +64,11 @@ fn starts_keepalived(unit: &Unit) -> bool {
 }
 
 fn has_static_pod(facts: &Facts) -> bool {
-    let places = facts.control_plane.inventory.manifest_places();
-    let mut manifests = places
-        .iter()
-        .flat_map(|place| facts.root.list(place).unwrap_or_default());
+    let mut manifests = facts
+        .control_plane
+        .inventory
+        .manifest_files(&facts.root)
+        .into_iter();
     manifests.any(|path| crate::node::root::file_name(&path).contains("keepalived"))
 }
 

@@ -15,6 +15,7 @@ const ADMINISTRATOR: &str = "/O=kubeadm:cluster-admins/CN=kubernetes-admin";
 rows! {
     "balancer-down: is not running" => outage(haproxy_is_dead),
     "balancer-down: is frozen" => outage(haproxy_is_frozen),
+    "balancer-down" => outage(haproxy_is_dead_beside_a_parked_manifest),
     "balancer-down: bind the VIP" => outage(haproxy_binds_the_vip_without_nonlocal_bind),
     "balancer-down: haproxy rejects" => outage(haproxys_config_has_a_typo),
     "balancer-down: cannot bind port" => outage(another_program_has_haproxys_port),
@@ -171,6 +172,14 @@ fn the_kubeconfig_has_another_port() -> Scene {
 
 fn haproxy_binds_the_nodes_own_address() -> Scene {
     with_haproxy_edit("bind :8443", "bind 192.0.2.11:8443")
+}
+
+fn haproxy_is_dead_beside_a_parked_manifest() -> Scene {
+    let cluster = Cluster::new(2).behind_haproxy().start();
+    cluster.nodes[0].write("/etc/kubernetes/manifests/.haproxy.yaml", "");
+    cluster.nodes[1].systemctl("stop keepalived");
+    cluster.nodes[0].systemctl("stop haproxy");
+    Scene::in_cluster(cluster, 0)
 }
 
 fn nginx_listens_on_ipv6_alone() -> Scene {

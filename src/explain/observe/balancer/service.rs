@@ -91,10 +91,11 @@ impl Service {
             path: unit.path,
             boot: unit.boot,
         });
-        let places = facts.control_plane.inventory.manifest_places();
-        let mut manifests = places
-            .iter()
-            .flat_map(|place| facts.root.list(place).unwrap_or_default());
+        let mut manifests = facts
+            .control_plane
+            .inventory
+            .manifest_files(&facts.root)
+            .into_iter();
         let manifest = manifests.find(|path| file_name(path).contains(name));
         // A container's paths are not the node's.
         let running = process.filter(|process| !is_in_container(process));
