@@ -107,6 +107,23 @@ fn a_reload_that_kills_keepalived_is_taken_back() {
 }
 
 #[test]
+fn a_reload_that_fails_with_keepalived_down_is_taken_back() {
+    let cluster = Cluster::new(3).start();
+    let fail = format!(
+        "if grep -q 'weight -30' {KEEPALIVED_CONF}; then systemctl stop keepalived; exit 1; fi
+         systemctl try-reload-or-restart keepalived"
+    );
+    let reload = json!({"apicheck_reload_command": ["sh", "-c", fail]});
+    let run = play(
+        &cluster,
+        "weight -20",
+        "weight -30",
+        &["-e", &reload.to_string()],
+    );
+    assert_stopped_at_first(&cluster, &run, "The old files are back");
+}
+
+#[test]
 fn a_reload_that_splits_the_group_is_taken_back() {
     let cluster = Cluster::new(3).start();
     let impatient = ["-e", "apicheck_settle_retries=1"];

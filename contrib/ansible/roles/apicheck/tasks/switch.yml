@@ -34,6 +34,7 @@
     - name: Reload keepalived
       ansible.builtin.command:
         argv: "{{ apicheck_reload_command }}"
+      register: apicheck_reloaded
       changed_when: true
       when: apicheck_reloads
 
@@ -94,7 +95,10 @@
       ansible.builtin.command:
         argv: "{{ apicheck_start_command }}"
       changed_when: true
-      when: apicheck_ran_before and (not apicheck_runs_now or apicheck_alive.rc | default(0) != 0)
+      # After a reload that failed, nothing has looked whether it still runs.
+      when:
+        - apicheck_ran_before
+        - apicheck_reloaded.rc | default(0) != 0 or not apicheck_runs_now or apicheck_alive.rc | default(0) != 0
 
     - name: Give up on the switch
       ansible.builtin.fail:
