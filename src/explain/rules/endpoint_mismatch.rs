@@ -12,6 +12,7 @@ use crate::explain::findings::{Finding, Findings, Fix, Harm, Kind, Place, Severi
 use crate::explain::observe::balancer::BalancerFacts;
 use crate::explain::observe::endpoint::{Alternative, Endpoint, Leads};
 use crate::format::text::shell_word;
+use crate::node::balancer::Family;
 use crate::node::kubeconfigs::Owner;
 use crate::reason::Reason;
 
@@ -146,12 +147,15 @@ fn bound_elsewhere(facts: &Facts, failing: &Failing, balancer: &BalancerFacts) -
                 // A reload cannot bind every address while the old process has one of them.
                 .then(endpoints::restart_balancer(balancer))
         }
-        None if front.is_ipv6_only && stands_alone(line) && line.contains("[::]:") => {
+        None if front.family == Family::V6 && stands_alone(line) && line.contains("[::]:") => {
             let twin = line.replacen("[::]:", "*:", 1).replace(" ipv6only=on", "");
             Fix::new()
                 .say(format!("on every node, have {name} listen on IPv4 too:"))
                 .insert_below(place_of(&front.line), &twin)
                 .then(load_balancer(balancer))
+        }
+        None if front.family == Family::V4 => {
+            format!("on every node, have {name} listen on IPv6 too, at [::]:{port}").into()
         }
         _ => {
             format!("on every node, have {name} bind the VIP too, with ip_nonlocal_bind set").into()

@@ -3,11 +3,13 @@
 use std::path::Path;
 
 use super::{
-    HealthCheck, Layout, Line, Listener, MAX_ENTRIES, MAX_FILES, MAX_WORDS, Pool, Protocol, Server,
-    entries_in, read_text, words,
+    Family, HealthCheck, Layout, Line, Listener, MAX_ENTRIES, MAX_FILES, MAX_WORDS, Pool, Protocol,
+    Server, entries_in, read_text, words,
 };
 use crate::node::root::{Root, file_name};
 
+/// Every section gets a copy of them.
+const MAX_DEFAULT_OPTIONS: usize = 64;
 const OTHER_SECTIONS: [&str; 9] = [
     "global",
     "peers",
@@ -33,6 +35,8 @@ struct Section {
     health_check: HealthCheck,
     listeners: Vec<Listener>,
     servers: Vec<Server>,
+    /// The options that every `server` line below starts with.
+    default_server: Vec<String>,
     /// Whether it opens TLS to its servers itself.
     encrypts: bool,
 }
@@ -100,6 +104,7 @@ impl Section {
             section.backends.extend(defaults.backends.first().cloned());
             section.has_default_backend = defaults.has_default_backend;
             section.health_check.clone_from(&defaults.health_check);
+            section.default_server.clone_from(&defaults.default_server);
         }
         section
     }
@@ -119,16 +124,23 @@ impl Section {
             }
             ["use_backend", name, ..] => self.backends.push((*name).to_owned()),
             ["bind", addresses, options @ ..] => self.bind(addresses, options, line),
-            ["default-server", options @ ..] => self.add_server_options(options),
-            ["server", _, address, options @ ..] => {
-                self.servers.extend(Server::at(address, options, line));
-                self.add_server_options(options);
+            ["default-server", options @ ..] => {
+                self.default_server
+                    .retain(|option| !is_undone(option, options));
+                self.default_server
+                    .extend(options.iter().map(|&option| option.to_owned()));
+                self.default_server.truncate(MAX_DEFAULT_OPTIONS);
             }
+            ["server", _, address, options @ ..] => self.add_server(address, options, line),
             _ => {}
         }
     }
 
-    fn add_server_options(&mut self, options: &[&str]) {
+    fn add_server(&mut self, address: &str, own: &[&str], line: &Line) {
+        let defaults = self.default_server.iter().map(String::as_str);
+        let kept = defaults.filter(|option| !is_undone(option, own));
+        let options: Vec<&str> = kept.chain(own.iter().copied()).collect();
+        self.servers.extend(Server::at(address, &options, line));
         self.encrypts |= options.contains(&"ssl");
         self.health_check.uses_tls |= self.encrypts || options.contains(&"check-ssl");
     }
@@ -140,7 +152,9 @@ impl Section {
                 continue;
             };
             // Linux gives IPv4's connections to a socket on `::` unless it is told not to.
-            listener.is_ipv6_only &= listener.address.is_some() || has("v6only");
+            if listener.family == Family::V6 && listener.address.is_none() && !has("v6only") {
+                listener.family = Family::Both;
+            }
             listener.is_restricted = has("accept-proxy")
                 || has("interface")
                 || options
@@ -161,6 +175,13 @@ impl Section {
             health_check: self.health_check.clone(),
         }
     }
+}
+
+/// Whether a server's later options take back an earlier one.
+fn is_undone(option: &str, later: &[&str]) -> bool {
+    later.iter().any(|word| {
+        word.strip_prefix("no-") == Some(option) || *word == "enabled" && option == "disabled"
+    })
 }
 
 fn lay_out(sections: &[Section], is_wanted: fn(&[Server]) -> bool) -> Layout {

@@ -49,6 +49,15 @@ pub(crate) struct Balancer {
     pub(crate) pools: Vec<Pool>,
 }
 
+/// The kind of addresses that a listener takes connections to.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Family {
+    V4,
+    V6,
+    /// Also for a name, which may stand for either.
+    Both,
+}
+
 /// An address that a balancer listens on.
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub(crate) struct Listener {
@@ -57,7 +66,7 @@ pub(crate) struct Listener {
     /// The host name that stands for the address. `/etc/hosts` may have given `address` for it.
     pub(crate) name: Option<String>,
     pub(crate) port: u16,
-    pub(crate) is_ipv6_only: bool,
+    pub(crate) family: Family,
     pub(crate) protocol: Protocol,
     /// Whether it wants the PROXY protocol, a client certificate, or packets from one interface.
     pub(crate) is_restricted: bool,
@@ -222,7 +231,11 @@ impl Listener {
     pub(crate) fn accepts(&self, ip: IpAddr) -> bool {
         match self.address {
             Some(address) => address == ip,
-            None => ip.is_ipv6() || !self.is_ipv6_only,
+            None => match self.family {
+                Family::V4 => ip.is_ipv4(),
+                Family::V6 => ip.is_ipv6(),
+                Family::Both => true,
+            },
         }
     }
 
@@ -235,7 +248,13 @@ impl Listener {
             address: address.filter(|ip| !ip.is_unspecified()),
             name: is_named.then(|| host.to_owned()),
             port,
-            is_ipv6_only: address.is_some_and(|ip| ip.is_ipv6()),
+            family: match address {
+                Some(IpAddr::V6(_)) => Family::V6,
+                None if is_named || word.starts_with("ipv6@") || word.starts_with("tcp6@") => {
+                    Family::Both
+                }
+                _ => Family::V4,
+            },
             protocol: Protocol::PassedThrough,
             is_restricted: false,
             is_conditional: false,

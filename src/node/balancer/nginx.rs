@@ -4,8 +4,8 @@ use std::mem;
 use std::path::Path;
 
 use super::{
-    HealthCheck, Layout, Line, Listener, MAX_ENTRIES, MAX_FILES, MAX_WORDS, Pool, Protocol, Server,
-    entries_in, read_text, words,
+    Family, HealthCheck, Layout, Line, Listener, MAX_ENTRIES, MAX_FILES, MAX_WORDS, Pool, Protocol,
+    Server, entries_in, read_text, words,
 };
 use crate::node::glob::{Budget, Matches};
 use crate::node::root::Root;
@@ -148,7 +148,9 @@ impl Reader<'_> {
 
 fn listener(address: &str, options: &[&str], line: &Line) -> Option<Listener> {
     let mut listener = Listener::on(address, line)?;
-    listener.is_ipv6_only &= !options.contains(&"ipv6only=off");
+    if listener.family == Family::V6 && options.contains(&"ipv6only=off") {
+        listener.family = Family::Both;
+    }
     listener.is_restricted = options.contains(&"proxy_protocol");
     if options.contains(&"ssl") {
         listener.protocol = Protocol::OwnTls;

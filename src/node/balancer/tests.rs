@@ -2,7 +2,7 @@
 
 use apicheck_support::FakeRoot;
 
-use super::Balancer;
+use super::{Balancer, Protocol};
 use crate::node::root::Root;
 
 fn find(files: &[(&str, &str)]) -> Option<Balancer> {
@@ -58,4 +58,44 @@ fn nginx_includes_are_followed_and_a_loop_of_them_ends() {
     ]);
     let line = &balancer.unwrap().pools[0].servers[1].line;
     assert!(line.file.ends_with("stream.d/api.conf") && line.number == 3);
+}
+
+fn haproxy(defaults: &str, bind: &str, second: &str) -> Balancer {
+    let text = format!(
+        "defaults\n{defaults}\nlisten api\nbind {bind}\nserver a a:6443\nserver b b:6443 {second}\n"
+    );
+    find(&[("/etc/haproxy/haproxy.cfg", &text)]).unwrap()
+}
+
+#[test]
+fn a_wildcard_takes_only_its_own_family() {
+    let vips = ["192.0.2.100", "2001:db8::100"].map(|vip| vip.parse().unwrap());
+    for (bind, takes) in [
+        (":8443", [true, false]),
+        ("*:8443", [true, false]),
+        ("0.0.0.0:8443", [true, false]),
+        (":::8443", [true, true]),
+        ("ipv6@:8443", [true, true]),
+        ("[::]:8443 v6only", [false, true]),
+    ] {
+        let front = &haproxy("", bind, "").listeners[0];
+        assert_eq!(vips.map(|vip| front.accepts(vip)), takes, "{bind}");
+    }
+}
+
+#[test]
+fn default_server_holds_until_a_server_takes_it_back() {
+    for (default, undo) in [
+        ("send-proxy-v2", "no-send-proxy-v2"),
+        ("disabled", "enabled"),
+    ] {
+        let balancer = haproxy(&format!("default-server {default}"), ":8443", undo);
+        let servers = &balancer.pools[0].servers;
+        assert!(
+            servers[0].is_indirect && !servers[1].is_indirect,
+            "{default}"
+        );
+    }
+    let encrypting = haproxy("default-server ssl verify none", ":8443", "");
+    assert_eq!(encrypting.listeners[0].protocol, Protocol::PlainHttp);
 }

@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use super::identity::{CLIENT_CERTIFICATE, CLIENT_KEY, TOKEN};
 use super::{CaState, PROGRAM_HOME, Profile};
 use crate::format::text::shell_word;
-use crate::node::balancer::{Balancer, Listener, Protocol};
+use crate::node::balancer::{Balancer, Family, Listener, Protocol};
 use crate::probe::Target;
 use crate::reason::Reason;
 
@@ -232,7 +232,7 @@ fn target(listener: &Listener) -> Option<Target> {
     let authority = match (listener.address, &listener.name) {
         (Some(ip), _) => socket(ip),
         (None, Some(name)) => format!("{name}:{}", listener.port),
-        (None, None) if listener.is_ipv6_only => socket(Ipv6Addr::LOCALHOST.into()),
+        (None, None) if listener.family == Family::V6 => socket(Ipv6Addr::LOCALHOST.into()),
         (None, None) => socket(Ipv4Addr::LOCALHOST.into()),
     };
     let scheme = match listener.protocol {

@@ -14,7 +14,7 @@ use super::dial::{self, Answer, Dial};
 use super::scripts::probes::Question;
 use crate::explain::facts::{Facts, Scope};
 use crate::keepalived::config::Config;
-use crate::node::balancer::{Balancer, Listener, Pool, Protocol, Server};
+use crate::node::balancer::{Balancer, Family, Listener, Pool, Protocol, Server};
 use crate::node::ports;
 use crate::node::profile::Profile;
 use crate::node::systemd::units::Boot;
@@ -162,7 +162,7 @@ impl BalancerFacts {
         let front = &self.front;
         let address = match front.address {
             Some(address) => address,
-            None if front.is_ipv6_only => Ipv6Addr::LOCALHOST.into(),
+            None if front.family == Family::V6 => Ipv6Addr::LOCALHOST.into(),
             None => Ipv4Addr::LOCALHOST.into(),
         };
         let is_here = address.is_loopback() || facts.network.interfaces.as_ref()?.is_local(address);
