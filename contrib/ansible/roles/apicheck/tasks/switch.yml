@@ -91,14 +91,21 @@
       changed_when: true
       when: apicheck_reloads and apicheck_before[apicheck_keepalived_config].exists
 
+    - name: See whether keepalived outlived a reload that failed
+      ansible.builtin.command:
+        argv: [test, -d, "/proc/{{ apicheck_report_now.keepalived.pid }}"]
+      register: apicheck_survivor
+      changed_when: false
+      failed_when: false
+      when: apicheck_ran_before and apicheck_reloaded.rc | default(0) != 0
+
     - name: Start a keepalived that the switch killed
       ansible.builtin.command:
         argv: "{{ apicheck_start_command }}"
       changed_when: true
-      # After a reload that failed, nothing has looked whether it still runs.
       when:
         - apicheck_ran_before
-        - apicheck_reloaded.rc | default(0) != 0 or not apicheck_runs_now or apicheck_alive.rc | default(0) != 0
+        - apicheck_survivor.rc | default(0) != 0 or not apicheck_runs_now or apicheck_alive.rc | default(0) != 0
 
     - name: Give up on the switch
       ansible.builtin.fail:
