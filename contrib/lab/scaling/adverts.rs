@@ -2,7 +2,7 @@
 
 use std::net::{Ipv4Addr, SocketAddrV4};
 use std::os::fd::AsRawFd;
-use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::mpsc::{self, RecvTimeoutError};
 use std::thread;
 use std::time::{Duration, Instant};
 
@@ -85,26 +85,24 @@ fn while_flooding<T>(sender: &Node, rate: u64, work: impl FnOnce() -> T) -> T {
         )
     };
     let raw = sender.in_network(open).expect("a raw socket");
-    let is_done = AtomicBool::new(false);
     thread::scope(|scope| {
-        scope.spawn(|| {
+        // Dropped when `work` ends, by a panic too.
+        let (_working, ended) = mpsc::channel::<()>();
+        scope.spawn(move || {
             let (start, group) = (
                 Instant::now(),
                 SockaddrIn::from(SocketAddrV4::new(VRRP_GROUP, 0)),
             );
             let mut sent = 0;
-            while !is_done.load(Ordering::Relaxed) {
+            while ended.recv_timeout(Duration::from_millis(1)) == Err(RecvTimeoutError::Timeout) {
                 while sent < start.elapsed().as_millis() as u64 * rate / 1000 {
                     sendto(raw.as_raw_fd(), &advert(sent), &group, MsgFlags::empty())
                         .expect("an advert");
                     sent += 1;
                 }
-                thread::sleep(Duration::from_millis(1));
             }
         });
-        let result = work();
-        is_done.store(true, Ordering::Relaxed);
-        result
+        work()
     })
 }
 

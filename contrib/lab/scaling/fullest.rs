@@ -32,7 +32,11 @@ pub const INPUTS: &[(&str, Filler, &str)] = &[
     ),
     ("Units of 40,000 words", wordy_units, "kube0.service"),
     ("64 manifests of 16 containers", many_pods, "etcd0.yaml"),
-    ("haproxy.cfg with 4,000 servers", many_servers, "s0"),
+    (
+        "haproxy.cfg with 4,000 servers",
+        many_servers,
+        "wrong-layer",
+    ),
     (
         "Scripts, logs, units, pods and haproxy at once",
         everything,
@@ -187,6 +191,8 @@ fn many_pods(site: &Site) {
 
 fn many_servers(site: &Site) {
     small_config(site);
+    // Asking the apiserver is the wrong layer only once haproxy's file has been read.
+    site.write_script("check", CURL);
     site.write(
         "etc/haproxy/haproxy.cfg",
         &format!(
