@@ -53,12 +53,19 @@ fn imports_run_one_way_and_only_sys_is_unsafe() {
     }
 }
 
+/// The text, and then `std::a` and `std::b` for each `use std::{a, b};` in it.
+fn with_std_spelt_out(text: &str) -> String {
+    let groups = text.split("use std::{").skip(1);
+    let names = groups.flat_map(|rest| rest.split(';').next().unwrap_or_default().split(','));
+    names.fold(text.to_owned(), |all, name| all + "\nstd::" + name.trim())
+}
+
 /// Asserts that no file in this directory of `src/explain` has any of these words.
 fn assert_none_has(directory: &str, words: &[&str]) {
     let files = files(&Path::new(ROOT).join("src/explain").join(directory));
     assert!(files.len() > 1, "{directory} is empty");
     for file in files {
-        let text = fs::read_to_string(&file).unwrap();
+        let text = with_std_spelt_out(&fs::read_to_string(&file).unwrap());
         for word in words {
             assert!(!text.contains(word), "{} has {word}", file.display());
         }

@@ -147,7 +147,7 @@ fn one_nodes_warning_does_not_hide_anothers_error() {
         let report = Repository::with(&[("a.conf", &text)])
             .run("lint --config a.conf")
             .report();
-        assert_eq!(report.exit, 65, "{text}{report}");
+        report.assert_errors(&["check-fails", "script-not-tracked"]);
     }
 }
 
