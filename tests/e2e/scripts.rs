@@ -187,9 +187,7 @@ fn a_directory_that_not_even_root_can_make_is_named() {
         ("/etc/passwd/a/b/api.prom", "/etc/passwd is not a directory"),
     ] {
         let check = [APICHECK, "--insecure", "--metrics-file", file];
-        let report = node
-            .apicheck(&[&["explain", "--json", "--"], &check[..]].concat())
-            .report();
+        let report = node.explain(&[&["--"], &check[..]].concat());
         report.find("metrics-unwritable").says(&[why]);
     }
 }

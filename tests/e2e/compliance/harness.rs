@@ -35,8 +35,7 @@ pub fn explain(node: &Node, arguments: &[&str]) -> Report {
     } else {
         &["--listen=0"]
     };
-    let arguments = [&["explain", "--json"], listen, arguments].concat();
-    node.apicheck(&arguments).report()
+    node.explain(&[listen, arguments].concat())
 }
 
 /// Whether a report is about a version whose behaviour the cases spell out.

@@ -13,8 +13,7 @@ fn start_broken_and_fix(node: &Node, typo: Typo, name: &str, first: &[&str]) -> 
     println!("{:?} for {:?}", typo.wrong, typo.right);
     node.write(typo.file.path, typo.text());
     let command = unit_command(node, name, first);
-    let output = node.apicheck(&["explain", "--json", "--root", "/"]);
-    let report = output.report();
+    let report = node.explain(&["--root", "/"]);
     node.write(
         typo.file.path,
         report.find_saying(typo.finding).corrected(&typo.text()),

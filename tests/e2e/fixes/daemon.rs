@@ -141,8 +141,7 @@ fn copied_to(link: &str) -> Scene {
 
 fn a_backup_answers_for_a_copy_on_lo() -> Scene {
     copied_to("lo").on_every_node().afterwards(|scene| {
-        let master = scene.cluster().nodes[0].apicheck(&["explain", "--json"]);
-        master.report().assert_errors(&[]);
+        scene.cluster().nodes[0].explain(&[]).assert_errors(&[]);
     })
 }
 

@@ -152,8 +152,7 @@ fn the_script_echoes_1_and_an_apiserver_drains() -> Scene {
 fn an_excluded_check_is_misspelt() -> Scene {
     let cluster = Cluster::with_apiservers(1, &[]);
     cluster.edit_configs("--timeout 9s", "--timeout 9s --exclude etcd");
-    let explain = ["explain", "--json", "--listen", "0"];
-    let report = cluster.nodes[0].apicheck(&explain).report();
+    let report = cluster.nodes[0].explain(&["--listen", "0"]);
     report
         .find("exclude-ineffective")
         .says(&["still checks etcd-readiness"]);
