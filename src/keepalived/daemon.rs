@@ -139,7 +139,7 @@ impl Daemon {
     pub(crate) fn logged_pids(&self) -> Vec<u32> {
         let mut pids = Vec::new();
         for process in self.children.iter().chain([&self.parent]) {
-            let nested = status(process, "NSpid").unwrap_or_default();
+            let nested = process.status("NSpid").unwrap_or_default();
             pids.extend(nested.split_whitespace().flat_map(str::parse::<u32>));
             pids.push(process.pid);
         }
@@ -147,16 +147,8 @@ impl Daemon {
     }
 
     fn status(&self, field: &str) -> Option<String> {
-        status(self.runner(), field)
+        self.runner().status(field)
     }
-}
-
-pub(crate) fn status(process: &Process, field: &str) -> Option<String> {
-    let text = fs::read_to_string(process.entry("status")).ok()?;
-    let value = text
-        .lines()
-        .find_map(|line| line.strip_prefix(field)?.strip_prefix(':'))?;
-    Some(value.trim().to_owned())
 }
 
 /// By its executable where we may look, since `process_names` renames the processes.

@@ -102,6 +102,10 @@ impl Process {
             .map(str::to_owned)
     }
 
+    pub(crate) fn status(&self, field: &str) -> Option<String> {
+        status_field(&self.entry("status"), field)
+    }
+
     /// When it started, to a hundredth of a second.
     pub(crate) fn started(&self) -> Option<SystemTime> {
         let uptime = fs::read_to_string("/proc/uptime").ok()?;
@@ -117,6 +121,15 @@ impl Process {
             |word: &[u8]| OsString::from_vec(word.strip_suffix(&[0]).unwrap_or(word).to_vec());
         Ok(words.map(word).collect())
     }
+}
+
+/// A value in a process's `status` file.
+pub(crate) fn status_field(file: &Path, field: &str) -> Option<String> {
+    let text = fs::read_to_string(file).ok()?;
+    let value = text
+        .lines()
+        .find_map(|line| line.strip_prefix(field)?.strip_prefix(':'))?;
+    Some(value.trim().to_owned())
 }
 
 #[cfg(test)]

@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 
 use crate::explain::facts::Facts;
 use crate::explain::findings::Place;
-use crate::node::process::Process;
+use crate::node::process::{Process, status_field};
 use crate::node::root::Root;
 use crate::node::source::Sources;
 use crate::node::systemd::lines::Section;
@@ -82,7 +82,7 @@ pub(super) fn observe(facts: &Facts) -> SandboxFacts {
         let directories = CGROUP_ROOTS.map(|root| PathBuf::from(format!("{root}{cgroup}")));
         observed.limits.cgroup = directories.into_iter().find(|directory| directory.is_dir());
     }
-    observed.has_seccomp = has_more(runner, "Seccomp:");
+    observed.has_seccomp = has_more(runner, "Seccomp");
     observed
 }
 
@@ -93,14 +93,14 @@ pub(super) fn is_container(runner: &Process) -> bool {
 }
 
 fn limits(runner: &Process, has_own_files: bool) -> Sandbox {
-    let bounding = |file: &Path| status_number(file, "CapBnd:", 16);
+    let bounding = |file: &Path| status_number(file, "CapBnd", 16);
     let ours = bounding(Path::new("/proc/self/status")).unwrap_or_default();
     let namespaces = NAMESPACES.iter();
     Sandbox {
         namespaces: (namespaces.filter_map(|kind| foreign_namespace(runner, kind))).collect(),
         root: has_own_files.then(|| runner.entry("root")),
         withheld: ours & !bounding(&runner.entry("status")).unwrap_or(ours),
-        no_new_privileges: has_more(runner, "NoNewPrivs:"),
+        no_new_privileges: has_more(runner, "NoNewPrivs"),
         cgroup: None,
         apparmor: enforced_profile(&runner.entry(""))
             .filter(|profile| Some(profile) != enforced_profile(Path::new("/proc/self")).as_ref()),
@@ -171,7 +171,5 @@ pub(super) fn foreign_namespace(process: &Process, kind: &str) -> Option<PathBuf
 
 /// A number in a process's `status` file.
 pub(super) fn status_number(file: &Path, field: &str, radix: u32) -> Option<u64> {
-    let text = fs::read_to_string(file).ok()?;
-    let value = text.lines().find_map(|line| line.strip_prefix(field))?;
-    u64::from_str_radix(value.trim(), radix).ok()
+    u64::from_str_radix(&status_field(file, field)?, radix).ok()
 }

@@ -7,8 +7,8 @@ use std::time::Duration;
 use super::BalancerFacts;
 use crate::explain::render::mask;
 use crate::format::text::{base_name, clip, decode};
-use crate::keepalived::daemon::status;
 use crate::keepalived::vet::changeable_part;
+use crate::node::process::Process;
 use crate::node::root::Root;
 use crate::probe::files::MAX_FILE;
 use crate::sys::identity;
@@ -58,7 +58,11 @@ pub(super) fn rejection(seen: &BalancerFacts) -> Option<Rejection> {
         return None;
     }
     // Any user can call a process haproxy, and give it variables that load code.
-    let is_roots = |process| status(process, "Uid").is_some_and(|ids| ids.starts_with("0\t"));
+    let is_roots = |process: &Process| {
+        process
+            .status("Uid")
+            .is_some_and(|ids| ids.starts_with("0\t"))
+    };
     let environment = match &seen.running {
         Some(running) if service.program == "haproxy" && is_roots(&running.oldest) => {
             running.oldest.environment().ok()?

@@ -145,7 +145,7 @@ impl Contexts {
 
 fn shell(ids: Option<Ids>) -> Context {
     let word = |(name, value): (OsString, OsString)| [name, value].join(OsStr::new("="));
-    let umask = status_number(Path::new("/proc/self/status"), "Umask:", 8);
+    let umask = status_number(Path::new("/proc/self/status"), "Umask", 8);
     Context {
         ids,
         environment: env::vars_os().map(word).collect(),
