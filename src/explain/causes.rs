@@ -10,7 +10,7 @@ use self::links::{Fold, LINKS};
 use super::facts::Facts;
 use super::findings::{Basis, Finding, Harm, Severity};
 
-/// The root causes with their effects under them: the gravest first, then what is broken now.
+/// The root causes with their effects under them.
 pub(super) fn fold(found: Vec<Finding>, facts: &Facts) -> Vec<Finding> {
     let mut parents = vec![None; found.len()];
     for effect in 0..found.len() {
@@ -18,13 +18,12 @@ pub(super) fn fold(found: Vec<Finding>, facts: &Facts) -> Vec<Finding> {
     }
     let mut left: Vec<_> = found.into_iter().map(Some).collect();
     let roots = (0..left.len()).filter(|&index| parents[index].is_none());
-    let mut roots: Vec<_> = roots
-        .filter_map(|root| gather(root, &mut left, &parents))
-        .collect();
-    sort(&mut roots);
     roots
+        .filter_map(|root| gather(root, &mut left, &parents))
+        .collect()
 }
 
+/// The gravest first, then what is broken now.
 pub(super) fn sort(roots: &mut [Finding]) {
     roots.sort_by_cached_key(|root| (root.gravest(), soonest(root), root.effects.is_empty()));
 }

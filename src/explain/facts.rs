@@ -128,6 +128,10 @@ impl Facts {
         }
     }
 
+    pub(crate) fn vips(&self) -> Vec<IpAddr> {
+        self.config().map(Config::vips).unwrap_or_default()
+    }
+
     /// The severity of a fault in the running node. It must not bar a candidate that may cure it.
     pub(crate) fn node_severity(&self) -> Severity {
         Severity::error_if(self.scope() != Scope::Candidate)

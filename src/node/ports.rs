@@ -1,5 +1,6 @@
 //! Which process listens on a TCP port of this network namespace.
 
+use std::cell::LazyCell;
 use std::fs;
 use std::path::PathBuf;
 
@@ -19,10 +20,10 @@ pub(crate) struct Holder {
 
 /// The listeners on `port`; none if the kernel would not say.
 pub(crate) fn on_port(port: u16) -> Vec<Holder> {
-    let mut holders = Vec::new();
+    let (mut holders, processes) = (Vec::new(), LazyCell::new(Process::all));
     for listener in listeners::on_port(port).unwrap_or_default() {
         let socket = PathBuf::from(format!("socket:[{}]", listener.inode));
-        let process = Process::all().into_iter().find(|process| {
+        let process = processes.iter().find(|process| {
             let descriptors = fs::read_dir(process.entry("fd"))
                 .into_iter()
                 .flatten()
@@ -32,7 +33,10 @@ pub(crate) fn on_port(port: u16) -> Vec<Holder> {
                 .flat_map(|entry| fs::read_link(entry.path()));
             targets.any(|target| target == socket)
         });
-        holders.push(Holder { listener, process });
+        holders.push(Holder {
+            listener,
+            process: process.cloned(),
+        });
     }
     holders
 }

@@ -5,7 +5,7 @@ use std::path::Path;
 use super::fixes;
 use crate::explain::facts::{Facts, Scope};
 use crate::explain::findings::{Fix, Place, Severity, Subject};
-use crate::explain::observe::balancer::{BalancerFacts, Port};
+use crate::explain::observe::balancer::BalancerFacts;
 use crate::explain::observe::dial::Answer;
 use crate::explain::observe::endpoint::{Alternative, Endpoint, Leads, Source};
 use crate::format::text::shell_word;
@@ -176,6 +176,10 @@ pub(super) fn place_of(line: &Line) -> Place {
 
 /// What makes a balancer run with its config as it now is, and keeps its connections if it can.
 pub(super) fn load_balancer(balancer: &BalancerFacts) -> Fix {
+    bring_up(balancer, balancer.is_listening())
+}
+
+fn bring_up(balancer: &BalancerFacts, can_reload: bool) -> Fix {
     let (service, fix) = (&balancer.service, Fix::new());
     let name = shell_word(&service.name);
     let is_contained = (balancer.running.as_ref()).is_some_and(|running| running.is_in_container);
@@ -187,9 +191,7 @@ pub(super) fn load_balancer(balancer: &BalancerFacts) -> Fix {
         (None, _) => fix.say(format!(
             "start {name} afresh, in the way that this node starts it"
         )),
-        (Some(_), Some(_)) if balancer.is_listening() => {
-            fix.run(format!("systemctl reload {name}"))
-        }
+        (Some(_), Some(_)) if can_reload => fix.run(format!("systemctl reload {name}")),
         (Some(_), Some(_)) => fix.run(format!("systemctl restart {name}")),
         (Some(unit), None) => match unit.boot {
             Boot::Masked => fix
@@ -205,10 +207,7 @@ pub(super) fn load_balancer(balancer: &BalancerFacts) -> Fix {
 
 /// Like [`load_balancer`], for a change that a running process cannot take in.
 pub(super) fn restart_balancer(balancer: &BalancerFacts) -> Fix {
-    load_balancer(&BalancerFacts {
-        port: Port::Nobody,
-        ..balancer.clone()
-    })
+    bring_up(balancer, false)
 }
 
 /// What makes the kubelet read its kubeconfig again.

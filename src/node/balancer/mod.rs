@@ -177,16 +177,11 @@ impl Balancer {
         pools.retain(|pool| is_wanted(&pool.servers));
         if let Some(port) = port {
             listeners.retain(|listener| listener.port == port || listener.pool.is_none());
-            let is_fronted = |name| {
+            pools.retain(|pool| {
                 listeners
                     .iter()
-                    .any(|front| front.pool.as_ref() == Some(name))
-            };
-            pools = pools
-                .iter()
-                .filter(|pool| is_fronted(&pool.name))
-                .cloned()
-                .collect();
+                    .any(|front| front.pool.as_ref() == Some(&pool.name))
+            });
         }
         pools.truncate(MAX_POOLS);
         for listener in &mut listeners {

@@ -13,7 +13,6 @@ use super::control_plane::taken::TakenPort;
 use super::dial::{self, Answer, Dial};
 use super::scripts::probes::Question;
 use crate::explain::facts::{Facts, Scope};
-use crate::keepalived::config::Config;
 use crate::node::balancer::{Balancer, Family, Listener, Pool, Protocol, Server};
 use crate::node::ports;
 use crate::node::profile::Profile;
@@ -116,6 +115,10 @@ impl BalancerFacts {
     fn look(&mut self, facts: &Facts) {
         self.running = self.service.running(facts);
         self.port = self.port_holder(facts);
+        self.ask(facts);
+    }
+
+    fn ask(&mut self, facts: &Facts) {
         let front = self.front_dial(facts);
         let backends = self.backends.iter().map(|backend| backend.dial());
         let dials: Vec<Dial> = backends.flatten().chain(front.clone()).collect();
@@ -196,7 +199,7 @@ pub(super) fn observe(facts: &Facts) -> Option<BalancerFacts> {
     if !matches!(facts.scope(), Scope::Node | Scope::Candidate) {
         return None;
     }
-    let vips = facts.config().map(Config::vips).unwrap_or_default();
+    let vips = facts.vips();
     let at_vip = facts
         .endpoint
         .of_clients()
@@ -262,7 +265,7 @@ fn examine(
             answer: None,
         })
         .collect();
-    seen.look(facts);
+    seen.ask(facts);
     Some(seen)
 }
 

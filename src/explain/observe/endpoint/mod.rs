@@ -8,7 +8,6 @@ use std::time::{Duration, Instant};
 use super::control_plane::ask::side_by_side;
 use super::dial::{self, Answer, Ca, Dial};
 use crate::explain::facts::{Facts, Scope};
-use crate::keepalived::config::Config;
 use crate::node::kubeconfigs::ClientConfig;
 use crate::probe::{self, Target};
 use crate::reason::Reason;
@@ -198,7 +197,7 @@ fn named_by(config: &ClientConfig, index: usize) -> Endpoint {
 }
 
 fn leads(facts: &Facts, addresses: &[IpAddr]) -> Leads {
-    let vips = facts.config().map(Config::vips).unwrap_or_default();
+    let vips = facts.vips();
     let is_own = |ip: &IpAddr| facts.network.is_local(*ip);
     match addresses.iter().find(|ip| vips.contains(ip)) {
         Some(vip) => Leads::ToVip(*vip),

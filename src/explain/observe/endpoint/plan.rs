@@ -6,7 +6,6 @@ use super::{Endpoint, Leads, Source};
 use crate::explain::facts::Facts;
 use crate::explain::observe::dial::{Ca, Dial, https};
 use crate::explain::observe::scripts::probes::Question;
-use crate::keepalived::config::Config;
 use crate::network::interfaces::is_link_local;
 use crate::network::namespace::Namespace;
 use crate::node::balancer::{APISERVER_PORTS, Protocol};
@@ -178,7 +177,7 @@ fn checked_api_ports(facts: &Facts) -> Vec<u16> {
 }
 
 fn vips(facts: &Facts) -> Vec<IpAddr> {
-    let mut vips = facts.config().map(Config::vips).unwrap_or_default();
+    let mut vips = facts.vips();
     vips.retain(|vip| !is_link_local(*vip));
     vips.truncate(MAX_TRIED);
     vips

@@ -1,7 +1,7 @@
 //! The row for keepalived itself.
 
 use super::{Checklist, Mark};
-use crate::explain::facts::{Facts, Scope};
+use crate::explain::facts::Facts;
 use crate::explain::findings::Subject;
 use crate::keepalived::installation::VersionSource;
 
@@ -20,8 +20,6 @@ pub(super) fn rows(facts: &Facts, checklist: &mut Checklist) {
         if !installation.root.is_host() {
             detail += " with its own file system";
         }
-    } else if facts.scope() == Scope::Node {
-        detail += ", not running; systemd's environment is assumed";
     } else if facts.is_live() {
         detail += ", not running";
         if facts.settings.keepalived.config.is_some() {
