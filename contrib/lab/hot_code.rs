@@ -1,7 +1,8 @@
 //! `make hot-code`: lists the functions that a check runs, for the linker to put side by side.
 //!
 //! The kernel maps a program 64 KiB at a time, so functions that lie apart make every run map, and
-//! then unmap, most of the file.
+//! then unmap, most of the file. They are listed in the order of their first calls, so that a line
+//! or a page that the processor has fetched also holds what runs next.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::fs::{self, File};
@@ -48,8 +49,7 @@ pub fn run(map: &str) -> bool {
             assert_eq!(exit, Some(code), "{said}");
             entered(&argv, &functions)
         });
-        let patterns: BTreeSet<String> = entered.into_iter().map(pattern).collect();
-        for pattern in patterns {
+        for pattern in entered.into_iter().map(pattern) {
             if listed.insert(pattern.clone()) {
                 text += &(pattern + "\n");
             }
