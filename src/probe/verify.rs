@@ -49,7 +49,7 @@ impl Verifier {
                     root: parsed[0].issuer.clone(),
                     trusted: Vec::new(),
                     origin: None,
-                    other_key: false,
+                    namesake: None,
                 });
             }
             (Trust::Cas(cas), _) => cas,

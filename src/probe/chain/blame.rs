@@ -4,7 +4,7 @@ use webpki::Error;
 
 use super::{Cas, issuer_flaw};
 use crate::format::x509::{Certificate, Constraints, SignatureKind};
-use crate::probe::failure::{Flaw, Position, TlsFault};
+use crate::probe::failure::{Flaw, Namesake, Position, TlsFault};
 
 /// A certificate that is linked to the server's by names, whatever the signatures say.
 struct Suspect<'a> {
@@ -33,14 +33,16 @@ pub(super) fn blame(error: &Error, served: &[Certificate], cas: &Cas, now: u64) 
     let names_reach_a_ca = suspects
         .iter()
         .any(|suspect| suspect.position == Position::Ca);
-    let mut other_key = false;
-    if names_reach_a_ca && *error != Error::UnknownIssuer {
+    let mut namesake = None;
+    if names_reach_a_ca && *error == Error::UnknownIssuer {
+        namesake = Some(Namesake::OtherBytes);
+    } else if names_reach_a_ca {
         for suspect in &suspects {
             if let Some(flaw) = flaw(error, suspect) {
                 return TlsFault::flawed(suspect.certificate, suspect.position, flaw);
             }
         }
-        other_key = matches!(
+        let other_key = matches!(
             error,
             Error::InvalidSignatureForPublicKey
                 | Error::UnsupportedSignatureAlgorithmForPublicKeyContext(_)
@@ -48,6 +50,7 @@ pub(super) fn blame(error: &Error, served: &[Certificate], cas: &Cas, now: u64) 
         if !other_key {
             return TlsFault::flawed(&served[0], Position::Server, Flaw::Other(error.clone()));
         }
+        namesake = Some(Namesake::OtherKey);
     }
     let top = suspects
         .iter()
@@ -61,7 +64,7 @@ pub(super) fn blame(error: &Error, served: &[Certificate], cas: &Cas, now: u64) 
             .map(|ca| ca.subject.clone())
             .collect(),
         origin: Some(cas.origin.clone()),
-        other_key,
+        namesake,
     }
 }
 

@@ -16,7 +16,7 @@ pub(crate) use self::flaw::{Flaw, Position};
 pub(crate) use self::network::NetworkFault;
 pub(crate) use self::reply::{Check, ReplyFault};
 pub(crate) use self::sent::Sent;
-pub(crate) use self::tls::TlsFault;
+pub(crate) use self::tls::{Namesake, TlsFault};
 use super::{Phase, Target, Trace};
 use crate::format::time::millis;
 use crate::reason::Reason;

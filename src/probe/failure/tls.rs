@@ -20,8 +20,8 @@ pub enum TlsFault {
         root: Name,
         trusted: Vec<Name>,
         origin: Option<Origin>,
-        /// Whether the names lead to a trusted CA, and a signature on the way failed.
-        other_key: bool,
+        /// Why there is no path, if the names seem to lead to a trusted CA.
+        namesake: Option<Namesake>,
     },
     Name {
         certificate: Certificate,
@@ -56,6 +56,16 @@ pub enum TlsFault {
         alert: String,
         sent: Sent,
     },
+}
+
+/// Why a CA with the right name is not the issuer.
+#[derive(Debug, Clone, Copy)]
+pub enum Namesake {
+    /// A signature on the way to it failed.
+    OtherKey,
+    /// Clients compare names byte by byte. kubeadm writes a name as a PrintableString and openssl
+    /// as a UTF8String, so a CA that is made anew with its old key may no longer match.
+    OtherBytes,
 }
 
 impl TlsFault {
@@ -101,7 +111,7 @@ impl TlsFault {
                 root,
                 trusted,
                 origin,
-                other_key,
+                namesake,
             } => {
                 let Certificate {
                     subject, issuer, ..
@@ -114,9 +124,13 @@ impl TlsFault {
                     Some(origin) => format!(", but {origin} holds {}", list(trusted, 4)),
                     None => ", but we have no CA".into(),
                 };
-                if *other_key {
-                    message += ", which has the same name but another key";
-                }
+                message += match namesake {
+                    Some(Namesake::OtherKey) => ", which has the same name but another key",
+                    Some(Namesake::OtherBytes) => {
+                        "; the names read alike, but differ in their encoding or in a part not shown"
+                    }
+                    None => "",
+                };
                 say(
                     message,
                     "--ca must be the CA that clients trust (kubeadm: /etc/kubernetes/pki/ca.crt); if it is, \

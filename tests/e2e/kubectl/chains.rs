@@ -231,6 +231,7 @@ fn rotations_bundles_and_self_signed_servers() {
     let renewed = ca("root").key_of(&old).self_signed();
     let (of_new, of_old) = (server().signed_by(&new), server().signed_by(&old));
     let other = ca("other").self_signed();
+    let recoded = ca("root").key_of(&new).printable().self_signed();
     let not_ca = ca("root")
         .key_of(&new)
         .with("basicConstraints=CA:FALSE")
@@ -238,6 +239,7 @@ fn rotations_bundles_and_self_signed_servers() {
         .self_signed();
     let middle = ca("middle").signed_by(&new);
     let stale_middle = ca("middle").key_of(&middle).days(PAST).signed_by(&new);
+    let recoded_middle = ca("middle").key_of(&middle).printable().signed_by(&new);
     let of_middle = server().signed_by(&middle);
     let crossed = ca("root").key_of(&old).signed_by(&other);
     let own = server().self_signed();
@@ -261,6 +263,8 @@ fn rotations_bundles_and_self_signed_servers() {
         ("the server sends the expired copy", &[&of_old, &old], &[&renewed], BothPass),
         ("the expired CA is cross-signed", &[&of_old, &crossed], &[&old, &other], BothPass),
         ("a namesake only", &[&of_old], &[&new], BothFail(30, "same name but another key")),
+        ("the CA's name is encoded anew", &[&of_new], &[&recoded], BothFail(30, "differ in their encoding")),
+        ("the intermediate's is", &[&of_middle, &recoded_middle], &[&new], BothFail(30, "differ in their encoding")),
         ("another CA only", &[&of_new], &[&other], BothFail(30, "holds CN=other")),
         ("the server sends its untrusted root", &[&of_new, &new], &[&other], BothFail(30, "holds CN=other")),
         ("a flawed copy beside the CA", &[&of_new], &[&not_ca, &new], BothPass),

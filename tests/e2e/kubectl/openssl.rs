@@ -13,13 +13,14 @@ pub const P384: &str = "ec -pkeyopt ec_paramgen_curve:P-384";
 pub const P521: &str = "ec -pkeyopt ec_paramgen_curve:P-521";
 
 const CONFIG: &str = "[ca]\ndefault_ca=own\n[own]\ndatabase=index\nnew_certs_dir=.\nrand_serial=yes\n\
-                      policy=any\n[any]\ncommonName=supplied\n[req]\ndistinguished_name=any\n\
-                      [directory]\nO=example\n";
+                      policy=any\n[any]\ncommonName=supplied\n[directory]\nO=example\n\
+                      [req]\ndistinguished_name=any\n";
 
 /// A certificate to be made.
 #[derive(Clone)]
 pub struct Template {
     name: String,
+    string_mask: &'static str,
     algorithm: &'static str,
     key: Option<String>,
     signing: &'static str,
@@ -53,6 +54,7 @@ impl Template {
     pub fn new(name: &str) -> Self {
         Self {
             name: name.into(),
+            string_mask: "utf8only",
             algorithm: P256,
             key: None,
             signing: "-md sha256",
@@ -72,6 +74,14 @@ impl Template {
         self.extensions
             .retain(|extension| !extension.starts_with(name));
         self
+    }
+
+    /// With its name as a PrintableString, as Go writes one.
+    pub fn printable(self) -> Self {
+        Self {
+            string_mask: "nombstr",
+            ..self
+        }
     }
 
     /// Valid over these days from now.
@@ -111,7 +121,11 @@ impl Template {
         let openssl = |arguments: String| run(&directory, &format!("{arguments} -config config"));
         write(
             "config",
-            &format!("{CONFIG}[wanted]\n{}\n", self.extensions.join("\n")),
+            &format!(
+                "{CONFIG}string_mask={}\n[wanted]\n{}\n",
+                self.string_mask,
+                self.extensions.join("\n")
+            ),
         );
         write("index", "");
         let key = match &self.key {
