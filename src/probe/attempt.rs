@@ -91,11 +91,14 @@ impl Attempt {
             get.send(&self.tracer)
         };
         let result = send(self.target.without_excludes());
+        if !self.tracer.edit().excludes_withheld {
+            return result;
+        }
         let excludes_may_help = match &result {
             Ok(reply) => readyz::checks(&reply.body).any(|check| !check.passed),
             Err(failure) => matches!(failure, Failure::Reply(ReplyFault::Timeout { .. })),
         };
-        if excludes_may_help && self.tracer.edit().excludes_withheld {
+        if excludes_may_help {
             return send(None);
         }
         result

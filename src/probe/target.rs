@@ -225,7 +225,7 @@ impl Target {
     /// The shortest `--url` value that gives this target, less its query.
     pub fn option_value(&self) -> String {
         if self.tls && self.path == "/readyz" {
-            return format!("https://{}", self.authority());
+            return self.origin();
         }
         self.to_string()
     }

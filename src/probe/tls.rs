@@ -110,9 +110,7 @@ pub(super) fn classify(
         (_, Some(leaf)) if !leaf.key.is_supported() => {
             TlsFault::flawed(leaf, Position::Server, Flaw::Key)
         }
-        (Error::InvalidCertificate(CertificateError::BadSignature), Some(leaf))
-            if trace.chain_verified =>
-        {
+        (Error::InvalidCertificate(CertificateError::BadSignature), Some(leaf)) => {
             TlsFault::KeyNotHeld {
                 certificate: leaf.clone(),
             }

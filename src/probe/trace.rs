@@ -53,8 +53,6 @@ pub(crate) struct Trace {
     pub(crate) chain: Vec<Certificate>,
     /// The certificates whose signatures lead to one of our CAs.
     pub(super) path: Option<Path>,
-    /// Whether the chain and the name passed verification.
-    pub(super) chain_verified: bool,
     /// Whether the server asked for a client certificate.
     pub(crate) certificate_requested: bool,
     /// Whether the parameters of `--exclude` were left out of the request.

@@ -64,9 +64,9 @@ impl Verifier {
             return Some(TlsFault::Malformed);
         };
         let has = |name: &ServerName<'_>| verify_server_name(&leaf, name).is_ok();
-        if has(name)
-            || (self.on_loopback
-                && ServerName::try_from(LOOPBACK_NAME).is_ok_and(|other| has(&other)))
+        // A miss makes webpki format every name in the certificate, so the likelier goes first.
+        if (self.on_loopback && ServerName::try_from(LOOPBACK_NAME).is_ok_and(|other| has(&other)))
+            || has(name)
         {
             return None;
         }
@@ -109,10 +109,8 @@ impl ServerCertVerifier for Verifier {
             name,
             now,
         );
-        let mut trace = self.tracer.edit();
-        trace.chain = parsed;
+        self.tracer.edit().chain = parsed;
         let Some(fault) = fault else {
-            trace.chain_verified = true;
             return Ok(ServerCertVerified::assertion());
         };
         // This picks the alert that the server gets, and so the line in its log.
