@@ -21,7 +21,7 @@ rows! {
 const ROUTER_ID: &str = "virtual_router_id 51";
 
 /// One node on which keepalived exits at its start, because of this edit.
-fn rejected(old: &str, new: &str) -> Scene {
+pub(super) fn rejected(old: &str, new: &str) -> Scene {
     let cluster = Cluster::new(1);
     cluster.edit_configs(old, new);
     cluster.systemctl("start keepalived");

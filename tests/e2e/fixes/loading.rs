@@ -34,7 +34,7 @@ pub(super) fn draining_holder(fault: impl FnOnce(&Node)) -> Scene {
 }
 
 /// One node whose config has `new` for `old`.
-fn running_with(old: &str, new: &str) -> Scene {
+pub(super) fn running_with(old: &str, new: &str) -> Scene {
     let cluster = Cluster::new(1);
     cluster.edit_configs(old, new);
     Scene::in_cluster(cluster.start(), 0)

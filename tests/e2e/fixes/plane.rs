@@ -35,7 +35,6 @@ fn an_etcd_url_has_three_slashes() -> Scene {
 
 /// A node on which only files are judged, so that a restart has nothing to do.
 fn files_of(node: Node) -> Scene {
-    node.install_systemctl();
     node.define_service("etcd", "exit");
     Scene::on_node(node).options(&["--root", "/"])
 }
@@ -108,7 +107,6 @@ fn install_service(node: &Node, name: &str, command: &Command) {
             words.join(" ")
         ),
     );
-    node.install_systemctl();
     node.define_service(name, &format!("exec $(sed -n 's/^ExecStart=//p' {path})"));
     node.systemctl(&format!("enable {name}"));
 }

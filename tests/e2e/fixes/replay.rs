@@ -1,8 +1,9 @@
 //! What a replay of the check shows.
 
-use apicheck_lab::{APICHECK, Cluster, KEEPALIVED_CONF, Node, VIP};
+use apicheck_lab::{APICHECK, Node, VIP};
 
 use super::Scene;
+use super::loading::running_with;
 
 rows! {
     "differs-env: without HOME" => fix(only_the_shell_has_a_variable),
@@ -93,10 +94,7 @@ fn the_script_makes_a_directory() -> Scene {
 }
 
 fn with_option(option: &str) -> Scene {
-    let cluster = Cluster::new(1);
-    let node = &cluster.nodes[0];
-    node.edit(KEEPALIVED_CONF, APICHECK, &format!("{APICHECK} {option}"));
-    Scene::in_cluster(cluster.start(), 0)
+    running_with(APICHECK, &format!("{APICHECK} {option}"))
 }
 
 fn is_written(file: &'static str) -> impl Fn(&Scene) {

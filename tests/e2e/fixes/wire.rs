@@ -3,6 +3,7 @@
 use apicheck_lab::{Cluster, KEEPALIVED_CONF, Node, VIP};
 
 use super::Scene;
+use super::config::rejected;
 
 rows! {
     "interface-unusable: no interface" => outage(the_interface_is_mistyped),
@@ -63,11 +64,7 @@ fn a_queue_drops_all_that_the_master_sends() -> Scene {
 }
 
 fn the_interface_is_mistyped() -> Scene {
-    let cluster = Cluster::new(1);
-    cluster.edit_configs("interface eth0", "interface ens192");
-    cluster.systemctl("start keepalived");
-    cluster.nodes[0].wait_for_syslog("permanent error");
-    Scene::in_cluster(cluster, 0)
+    rejected("interface eth0", "interface ens192")
 }
 
 fn the_link_is_down() -> Scene {

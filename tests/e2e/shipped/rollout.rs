@@ -176,9 +176,7 @@ fn a_vip_that_is_mistyped_on_every_node_is_repaired_and_a_stopped_keepalived_sta
 fn a_split_brain_that_the_role_cannot_repair_fails_the_play_at_its_end() {
     let cluster = Cluster::new(2).start();
     let deaf = &cluster.nodes[1];
-    deaf.sh("nft 'add table ip site
-                  add chain ip site input { type filter hook input priority 0; }
-                  add rule ip site input ip protocol 112 drop'");
+    deaf.drop_packets("input", "ip protocol 112");
     deaf.wait_for("two holders", || cluster.holders().len() == 2);
     play(&cluster, "weight -20", "weight -30", &["--check"]).success();
 

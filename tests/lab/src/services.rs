@@ -23,13 +23,18 @@ impl Node {
         self.install(SYSTEMCTL, 0o755, include_str!("systemctl.sh"));
         let keepalived = self.keepalived_command();
         let keepalived = keepalived.get_program().display();
-        self.define_service("keepalived", &format!("exec {keepalived} --dont-fork"));
+        self.write_service("keepalived", &format!("exec {keepalived} --dont-fork"));
         let haproxy = "exec haproxy -W -db -f /etc/haproxy/haproxy.cfg";
-        self.define_service("haproxy", haproxy);
+        self.write_service("haproxy", haproxy);
     }
 
     /// Has `systemctl start NAME` run this shell script, which should end in `exec`.
     pub fn define_service(&self, name: &str, script: &str) {
+        self.install_systemctl();
+        self.write_service(name, script);
+    }
+
+    fn write_service(&self, name: &str, script: &str) {
         self.write(&format!("{UNITS}/{name}"), script);
     }
 

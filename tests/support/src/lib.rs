@@ -3,6 +3,7 @@
 //! Nothing here needs root or a real server. `apicheck-lab` adds those.
 
 pub mod binary_install;
+mod config;
 pub mod documented;
 mod fix;
 mod output;
@@ -14,6 +15,7 @@ mod server;
 pub mod spelling;
 mod state;
 
+pub use self::config::config;
 pub use self::fix::{Host, Step};
 pub use self::output::{Output, apicheck, binary};
 pub use self::pki::{Authority, Pair};
