@@ -87,6 +87,14 @@ pub(crate) struct Neighbour {
     pub(crate) mac: Mac,
 }
 
+/// Whether this thread's namespace has a default route. An unreadable table counts as having one.
+pub(crate) fn has_default_route() -> bool {
+    let routes = netlink::ROUTES.read(Route::parse);
+    routes.map_or(true, |routes| {
+        routes.iter().any(|route| route.destination.prefix == 0)
+    })
+}
+
 impl Interfaces {
     /// Reads the calling thread's namespace; see `Namespace::enter` for another.
     pub(crate) fn read() -> io::Result<Self> {

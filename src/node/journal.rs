@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use super::root::{Root, file_name};
-use crate::sys::spawn::{self, Context, End, Program, Sandbox};
+use crate::sys::spawn::{self, Context, End, Program};
 
 /// How much of the end of a file is read.
 const LOG_TAIL: u64 = 256 << 10;
@@ -33,16 +33,7 @@ pub(crate) fn run_tool(name: &str, arguments: &[&str]) -> Option<Vec<u8>> {
         path: Some(path),
         argv: argv.collect(),
     };
-    let context = Context {
-        ids: None,
-        environment: Vec::new(),
-        cwd: "/".into(),
-        umask: 0o077,
-        terminal: false,
-        network: None,
-        sandbox: Sandbox::default(),
-    };
-    let run = spawn::run(&program, &context, PATIENCE).ok()?;
+    let run = spawn::run(&program, &Context::bare(), PATIENCE).ok()?;
     (run.end == End::Exit(0)).then_some(run.output)
 }
 

@@ -13,7 +13,6 @@ pub(crate) mod kubeconfigs;
 pub(crate) mod launch;
 pub mod manifest;
 pub(crate) mod named_files;
-pub(crate) mod network;
 pub(crate) mod ports;
 pub mod problem;
 pub(crate) mod process;

@@ -9,7 +9,7 @@ use std::path::{Component, Path, PathBuf};
 use crate::format::text::read_capped;
 
 /// The kernel's own limit on symbolic links in one path.
-const MAX_LINKS: usize = 40;
+pub(crate) const MAX_LINKS: usize = 40;
 
 /// A directory that stands for `/`. No path or symbolic link leads out of it.
 #[derive(Debug, Clone, PartialEq, Eq)]

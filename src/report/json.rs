@@ -82,6 +82,12 @@ pub(crate) struct Certificate {
 }
 
 impl Verdict {
+    /// The HTTP status from the last target that was asked, if it replied.
+    #[cfg(feature = "diagnose")]
+    pub(crate) fn status(&self) -> Option<u16> {
+        self.targets.last()?.status
+    }
+
     pub(crate) fn new(
         outcome: &Outcome,
         description: Option<&Description>,
@@ -119,8 +125,8 @@ impl From<&Exchange> for Target {
             phase,
         });
         let checks = readyz::checks(reply.map_or("", |reply| &reply.body)).map(|check| Check {
-            detail: check.detail.to_owned(),
-            name: check.name.to_owned(),
+            detail: check.detail,
+            name: check.name,
             ok: check.passed,
         });
         let failure = exchange.failure.as_ref();

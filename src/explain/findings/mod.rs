@@ -179,6 +179,12 @@ impl Finding {
         self
     }
 
+    /// Goes on with more steps, if it has a fix.
+    pub(crate) fn then(mut self, more: Fix) -> Self {
+        self.fix = self.fix.take().map(|fix| fix.then(more));
+        self
+    }
+
     /// Whether it points at this line of keepalived's config.
     pub(crate) fn is_at(&self, line: &Line) -> bool {
         let place = self.place.as_ref();

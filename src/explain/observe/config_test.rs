@@ -10,7 +10,7 @@ use crate::keepalived::config::is_stream;
 use crate::keepalived::version::Version;
 use crate::keepalived::vet::changeable_part;
 use crate::network::namespace::Namespace;
-use crate::sys::spawn::{self, Context, End, Program, Sandbox};
+use crate::sys::spawn::{self, Context, End, Program};
 
 /// It takes some milliseconds.
 const LIMIT: Duration = Duration::from_secs(3);
@@ -47,17 +47,12 @@ pub(super) fn observe(facts: &Facts) -> Option<ConfigTest> {
         argv.extend(["-i".into(), id.into()]);
     }
     let context = Context {
-        ids: None,
-        environment: Vec::new(),
-        cwd: "/".into(),
-        umask: 0o77,
-        terminal: false,
         // It does not enter a `net_namespace` by itself, and would miss the interfaces there.
         network: match &facts.network.namespace {
             Namespace::Own => None,
             Namespace::At(path) => Some(path.clone()),
         },
-        sandbox: Sandbox::default(),
+        ..Context::bare()
     };
     let program = Program {
         path: Some(program),

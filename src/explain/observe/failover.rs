@@ -31,9 +31,11 @@ pub(super) fn observe(facts: &Facts) -> FailoverFacts {
         let peer = std::mem::replace(&mut others[index], config);
         predict(peer, &Conditions::default(), &others)
     };
+    // A lint judges a failure on a peer in that peer's own view.
+    let judged_here = if facts.settings.lint { 0 } else { peers.len() };
     FailoverFacts {
         predictions: predict(config, &conditions(facts, config), &peers),
-        on_peers: (0..peers.len()).map(on_peer).collect(),
+        on_peers: (0..judged_here).map(on_peer).collect(),
     }
 }
 

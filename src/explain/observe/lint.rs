@@ -107,8 +107,7 @@ fn view(facts: &Facts, nodes: &[Node], index: usize) -> Result<Facts, String> {
     };
     view.scripts = scripts::observe(&view)?;
     view.failover = failover::observe(&view);
-    // A failure on a peer is judged in that peer's own view, and disagreements in the first.
-    view.failover.on_peers.clear();
+    // Disagreements are judged in the first view alone.
     if index == 0 {
         view.config.disagreements = peers::observe(&view);
     }

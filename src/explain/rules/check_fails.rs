@@ -124,10 +124,7 @@ fn apicheck_fails(facts: &Facts, check: &Check, replay: &Replay, trace: &Verdict
     );
     found.evidence.extend(trace.message.clone());
     let script = facts.scripts.named(check.name());
-    let has_status = trace
-        .targets
-        .last()
-        .is_some_and(|target| target.status.is_some());
+    let has_status = trace.status().is_some();
     let is_for_other_server =
         facts.profile.is_none() && script.is_some_and(|script| !asks_apiserver(facts, script));
     let mut fix = if has_status && is_for_other_server {

@@ -123,7 +123,7 @@ fn finding(facts: &Facts, config: &Config, rejection: &Rejection) -> Finding {
 }
 
 /// The same instance in the peers' files.
-fn counterparts<'a>(
+pub(super) fn counterparts<'a>(
     facts: &'a Facts,
     instance: &'a Instance,
 ) -> impl Iterator<Item = &'a Instance> {

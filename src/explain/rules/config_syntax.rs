@@ -90,8 +90,9 @@ fn judge_unread(facts: &Facts, error: &ReadError, findings: &mut Findings) {
 }
 
 fn finding(facts: &Facts, problem: &Problem) -> Finding {
-    let mut finding = describe(facts, problem).at(place(problem));
-    finding.fix = finding.fix.take().map(|fix| fix.then(fixes::reload(facts)));
+    let finding = describe(facts, problem)
+        .at(place(problem))
+        .then(fixes::reload(facts));
     if problem.fatal {
         return finding.evidence("keepalived gives up or crashes over this, so it holds no VIP");
     }

@@ -60,12 +60,8 @@ pub(crate) fn subject(prediction: &Prediction) -> Subject {
 }
 
 fn on_this_node(facts: &Facts, config: &Config, prediction: &Prediction) -> Option<Finding> {
-    let mut finding = stuck(facts, config, prediction)?;
-    finding.fix = finding.fix.take().map(|fix| {
-        fix.then(fixes::reload(facts))
-            .say("do the same on every node")
-    });
-    Some(finding)
+    let finding = stuck(facts, config, prediction)?;
+    Some(finding.then(fixes::reload(facts).say("do the same on every node")))
 }
 
 /// The node that sticks is the one with the highest priority, which need not be this one.
@@ -85,11 +81,7 @@ fn on_peer(facts: &Facts, peer: &Config, predictions: &[Prediction]) -> Option<F
             peer.files.first()?.display()
         ),
     );
-    finding.fix = finding
-        .fix
-        .take()
-        .map(|fix| fix.say("do the same on every node, and reload keepalived there"));
-    Some(finding)
+    Some(finding.then("do the same on every node, and reload keepalived there".into()))
 }
 
 /// A backup hears the holder's priority. Only in a pair is there no silent node that could take over.

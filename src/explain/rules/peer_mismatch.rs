@@ -39,7 +39,7 @@ fn finding(facts: &Facts, disagreement: &Disagreement) -> Finding {
     let new =
         |message: String| Finding::new(PEER_MISMATCH, Subject::Config, severity, message).at(line);
     let name = &odd.instance.name;
-    let mut finding = match &disagreement.kind {
+    let finding = match &disagreement.kind {
         agreement::Kind::Setting {
             has,
             expected,
@@ -109,17 +109,14 @@ fn finding(facts: &Facts, disagreement: &Disagreement) -> Finding {
                 .fix("give each node its own address here, and the other nodes' in unicast_peer")
         }
     };
-    finding.fix = finding.fix.take().map(|fix| {
-        if odd.is_own {
-            return fix.then(fixes::reload(facts));
-        }
-        if facts.settings.lint {
-            fix
-        } else {
-            fix.say("do that on the node that this file is from, and reload keepalived there")
-        }
-    });
-    finding
+    if odd.is_own {
+        finding.then(fixes::reload(facts))
+    } else if facts.settings.lint {
+        finding
+    } else {
+        finding
+            .then("do that on the node that this file is from, and reload keepalived there".into())
+    }
 }
 
 fn keyword(setting: &Shared) -> &'static str {

@@ -82,11 +82,10 @@ fn asked(answer: &Answer, result: &str) -> String {
 fn is_turned_away(answer: &Answer) -> bool {
     let request = answer.request.as_ref();
     request.is_some_and(|request| request.access.has_other_identity)
-        && matches!(answer.verdict.as_ref().and_then(status), Some(401 | 403))
-}
-
-fn status(verdict: &Verdict) -> Option<u16> {
-    verdict.targets.last()?.status
+        && matches!(
+            answer.verdict.as_ref().and_then(Verdict::status),
+            Some(401 | 403)
+        )
 }
 
 fn at_apiserver(
@@ -123,7 +122,7 @@ fn is_misdirected(facts: &Facts, answer: &Answer, verdict: &Verdict) -> bool {
     let is_wrong = matches!(
         verdict.reason,
         TlsUntrusted | TlsName | Unauthorized | Forbidden
-    ) || matches!(status(verdict), Some(400 | 404));
+    ) || matches!(verdict.status(), Some(400 | 404));
     let profile = facts.profile.as_ref();
     let direct =
         profile.filter(|profile| profile.has_apiserver && !fixes::is_behind_balancer(facts));
@@ -144,9 +143,11 @@ fn at_other_server(
     verdict: &Verdict,
 ) -> Finding {
     found.message = format!("{} gets no good answer", script.name());
-    let got = status(verdict).map_or(verdict.reason.id().to_owned(), |code| {
-        format!("status {code}")
-    });
+    let got = verdict
+        .status()
+        .map_or(verdict.reason.id().to_owned(), |code| {
+            format!("status {code}")
+        });
     let fix = advice_on_other_server(verdict);
     let got = asked(answer, &format!("got {got}"));
     found.at_origin(&answer.line).evidence(got).fix(fix)
@@ -154,7 +155,7 @@ fn at_other_server(
 
 pub(super) fn advice_on_other_server(verdict: &Verdict) -> &'static str {
     use Reason::{TlsExpired, TlsName, TlsUntrusted};
-    match (verdict.reason, status(verdict)) {
+    match (verdict.reason, verdict.status()) {
         (_, Some(401 | 403)) => "send a credential, or ask a path that needs none",
         (_, Some(400..500)) => "correct the URL that the check asks",
         (TlsUntrusted, _) => "give the request the CA that signed the server's certificate",

@@ -126,11 +126,7 @@ fn discarded(
 
 /// Lowers the priority from 255, and keeps it above the peers'.
 fn stop_owning(facts: &Facts, instance: &Instance) -> Fix {
-    let peers = facts
-        .config
-        .peers
-        .iter()
-        .filter_map(|peer| peer.counterpart_of(instance));
+    let peers = super::config_rejected::counterparts(facts, instance);
     let highest = peers.map(|theirs| theirs.priority.value).max();
     let usual = if instance.priority.line.is_some() {
         OWNER_PRIORITY

@@ -3,10 +3,7 @@
 use std::path::{Path, PathBuf};
 
 use super::tree::Entry;
-use crate::node::root::Root;
-
-/// The kernel's own limit on symbolic links in one path.
-const MAX_LINKS: usize = 40;
+use crate::node::root::{MAX_LINKS, Root};
 
 impl Entry {
     /// Whether a user other than root can replace this entry's content.

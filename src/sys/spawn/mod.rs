@@ -54,6 +54,21 @@ pub(crate) struct Context {
     pub(crate) sandbox: Sandbox,
 }
 
+impl Context {
+    /// For a tool of the system: our own ids, and nothing else of ours.
+    pub(crate) fn bare() -> Self {
+        Self {
+            ids: None,
+            environment: Vec::new(),
+            cwd: "/".into(),
+            umask: 0o077,
+            terminal: false,
+            network: None,
+            sandbox: Sandbox::default(),
+        }
+    }
+}
+
 /// What a container, a unit or a security module takes away. The default takes nothing.
 #[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub(crate) struct Sandbox {

@@ -74,16 +74,12 @@ pub(super) fn rejection(seen: &BalancerFacts) -> Option<Rejection> {
             .collect(),
     };
     let mut context = Context {
-        ids: None,
         environment: environment.into_iter().filter(is_setting).collect(),
-        cwd: "/".into(),
-        umask: 0o077,
-        terminal: false,
-        network: None,
         sandbox: Sandbox {
             no_new_privileges: true,
             ..Sandbox::default()
         },
+        ..Context::bare()
     };
     let mut argv: Vec<OsString> = vec![service.program.into()];
     if service.program == "haproxy" {

@@ -1,12 +1,10 @@
 //! Reads the credential files of an apicheck command.
 
-use std::path::Path;
-
 use super::Uses;
 use crate::explain::facts::Facts;
 use crate::format::x509::Certificate;
-use crate::probe::failure::FileFault;
-use crate::probe::{self, Credentials, Target, files};
+use crate::node::view::View;
+use crate::probe::{self, Target};
 
 /// The certificates in a check's own files. No key or token is kept.
 #[derive(Debug)]
@@ -16,13 +14,8 @@ pub(crate) struct Certificates {
 }
 
 pub(super) fn observe(facts: &Facts, probe: &probe::Settings) -> Option<Certificates> {
-    let read = |path: &Path| {
-        let bytes = facts.installation.root.read(path, files::MAX_FILE);
-        bytes.map_err(|error| FileFault::Unreadable {
-            error: error.to_string(),
-        })
-    };
-    let credentials = Credentials::load(&probe.credentials, &read).ok()?;
+    let view = View::whole(&facts.installation.root, "/");
+    let credentials = view.credentials(&probe.credentials).ok()?;
     Some(Certificates {
         client: credentials.client().cloned(),
         cas: credentials.cas().to_vec(),

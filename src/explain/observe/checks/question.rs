@@ -65,10 +65,7 @@ impl Answer {
     /// The verdict, if it is a failure that the script's own command would have too.
     pub(crate) fn failure(&self) -> Option<&Verdict> {
         let verdict = self.verdict.as_ref().filter(|verdict| verdict.exit != 0)?;
-        let has_reply = verdict
-            .targets
-            .last()
-            .is_some_and(|target| target.status.is_some());
+        let has_reply = verdict.status().is_some();
         let is_about_identity = matches!(
             verdict.reason,
             Reason::Unauthorized | Reason::Forbidden | Reason::ClientCertRejected
@@ -77,11 +74,7 @@ impl Answer {
             .request
             .as_ref()
             .is_some_and(|request| request.access.has_other_identity);
-        let is_redirect = verdict
-            .targets
-            .last()
-            .and_then(|target| target.status)
-            .is_some_and(|status| status < 400);
+        let is_redirect = verdict.status().is_some_and(|status| status < 400);
         (!(self.is_lenient && has_reply || is_about_identity && has_other_identity || is_redirect))
             .then_some(verdict)
     }

@@ -19,11 +19,11 @@ pub(crate) use self::need::Need;
 use self::requests::Requests;
 use self::taken::TakenPort;
 use crate::explain::facts::{Facts, Scope};
+use crate::network::interfaces;
 use crate::node::component::Component;
 use crate::node::distribution::ApiServer;
 use crate::node::inventory::Inventory;
 use crate::node::named_files::Omitted;
-use crate::node::network;
 use crate::node::process::Process;
 use crate::node::role::Role;
 use crate::probe::listeners;
@@ -126,7 +126,7 @@ pub(super) fn observe(facts: &Facts) -> ControlPlane {
         plane.omitted = Omitted::among(&plane.inventory.components);
         return plane;
     }
-    plane.has_default_route = network::has_default_route();
+    plane.has_default_route = interfaces::has_default_route();
     look_at_stopped(facts, &mut plane, failing.is_some());
     if let Some(apiserver) = plane.find(Role::ApiServer)
         && apiserver.state.need == Need::Needed

@@ -82,8 +82,7 @@ impl EndpointFacts {
 
     /// The address that this node's clients connect to, its name resolved.
     pub(crate) fn client_address(&self) -> Option<IpAddr> {
-        let endpoint = self.of_clients().next()?;
-        endpoint.vip().or(endpoint.addresses.first().copied())
+        self.of_clients().next()?.address()
     }
 
     pub(crate) fn at_vip(&self, vip: IpAddr) -> Option<&Endpoint> {
@@ -102,6 +101,11 @@ impl EndpointFacts {
 }
 
 impl Endpoint {
+    /// The VIP that it leads to, or else its first address.
+    fn address(&self) -> Option<IpAddr> {
+        self.vip().or(self.addresses.first().copied())
+    }
+
     fn new(source: Source, dial: Dial, leads: Leads) -> Self {
         Self {
             addresses: dial.target.ip().into_iter().collect(),

@@ -107,7 +107,7 @@ fn of_apiserver(facts: &Facts) -> Option<Endpoint> {
 
 /// The request for an endpoint. keepalived's own network may have no way to a resolver.
 pub(super) fn dial_of(facts: &Facts, endpoint: &Endpoint) -> Dial {
-    let address = endpoint.vip().or(endpoint.addresses.first().copied());
+    let address = endpoint.address();
     // A name with several addresses could pass through one that is not the VIP.
     let must_pin = facts.network.namespace != Namespace::Own
         || endpoint.vip().is_some() && endpoint.addresses.len() > 1;

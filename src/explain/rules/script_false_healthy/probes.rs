@@ -120,7 +120,7 @@ fn judge_request(
     }
     // With -f, a path that the server lacks or guards would fail for good.
     let verdict = answer(facts, script, probe).and_then(|answer| answer.verdict.as_ref());
-    let status = verdict.and_then(|verdict| verdict.targets.last()?.status);
+    let status = verdict.and_then(|verdict| verdict.status());
     let reports_health = request.path.len() > 1 && request.asks_for_health();
     if is_lenient && reports_health && !is_api && !is_balanced {
         let fix = match (status, request.reply) {

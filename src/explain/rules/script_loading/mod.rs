@@ -128,12 +128,8 @@ impl Case<'_> {
                 self.script.name()
             ));
         }
-        finding = finding.evidence(self.consequence());
-        finding.fix = finding
-            .fix
-            .take()
-            .map(|fix| fix.then(fixes::reload(self.facts)));
-        Some(finding)
+        let finding = finding.evidence(self.consequence());
+        Some(finding.then(fixes::reload(self.facts)))
     }
 
     fn consequence(&self) -> String {
