@@ -1,5 +1,7 @@
 //! A local haproxy or nginx that works, is not in use, or will fail later.
 
+use std::process::Command;
+
 use apicheck_lab::{Cluster, VIP};
 
 use super::{HAPROXY_CFG, NGINX_CONF, behind_nginx, check_by_process, explain};
@@ -44,6 +46,38 @@ fn a_running_haproxy_that_could_not_start_again_is_warned_about() {
         .assert_errors(&[])
         .find("balancer-down")
         .says(&["rejects its config", "retries"]);
+}
+
+#[test]
+fn only_haproxy_itself_lends_its_variables_to_the_test_of_its_config() {
+    let cluster = Cluster::new(1).behind_haproxy().start();
+    let node = &cluster.nodes[0];
+    node.systemctl("stop haproxy");
+    node.edit(HAPROXY_CFG, "retries 2", "retries \"$TRIES\"");
+    let with_variable = |program: &str, arguments: &[&str]| {
+        let mut command = Command::new(program);
+        command.args(arguments).env("TRIES", "2");
+        let mut daemon = node.spawn(command);
+        daemon.wait_until("it to run", || !node.sh("pgrep -x haproxy || :").is_empty());
+        daemon
+    };
+
+    let real = with_variable("haproxy", &["-W", "-db", "-f", HAPROXY_CFG]);
+    let report = explain(node);
+    assert!(
+        !report.to_string().contains("rejects its config"),
+        "{report}"
+    );
+    drop(real);
+    node.wait_for("haproxy to end", || {
+        node.sh("pgrep -x haproxy || :").is_empty()
+    });
+
+    node.sh("ln -s /bin/sleep /run/haproxy");
+    let _namesake = with_variable("/run/haproxy", &["600"]);
+    explain(node)
+        .find("balancer-down")
+        .says(&["rejects its config"]);
 }
 
 #[test]

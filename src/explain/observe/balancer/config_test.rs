@@ -57,14 +57,15 @@ pub(super) fn rejection(seen: &BalancerFacts) -> Option<Rejection> {
     if is_changeable(&path) || service.files.iter().any(is_changeable) {
         return None;
     }
-    // Any user can call a process haproxy, and give it variables that load code.
-    let is_roots = |process: &Process| {
-        process
-            .status("Uid")
-            .is_some_and(|ids| ids.starts_with("0\t"))
+    // Any user can call a process haproxy, a setuid one too, and give it variables that load code.
+    let is_genuine = |process: &Process| {
+        let replaced = PathBuf::from(format!("{} (deleted)", path.display()));
+        let program = process.entry("exe").read_link();
+        program.is_ok_and(|program| program == path || program == replaced)
+            && (process.status("Uid")).is_some_and(|ids| ids.starts_with("0\t"))
     };
     let environment = match &seen.running {
-        Some(running) if service.program == "haproxy" && is_roots(&running.oldest) => {
+        Some(running) if service.program == "haproxy" && is_genuine(&running.oldest) => {
             running.oldest.environment().ok()?
         }
         _ => service
