@@ -42,6 +42,21 @@ fn a_bad_endpoint_beside_a_good_one_is_a_warning() {
 }
 
 #[test]
+fn a_member_without_a_url_is_not_taken_for_a_comma_too_many() {
+    let root = FakeRoot::binary_install();
+    for members in [
+        "=cp1=,cp2=https://cp2:2380",
+        "=cp1=https://127.0.0.1:2380,cp2=",
+    ] {
+        let unit = ETCD_UNIT.with("=cp1=https://127.0.0.1:2380", members);
+        root.write(ETCD_UNIT.path, unit);
+        root.report()
+            .find_saying("flag-invalid: has an empty URL")
+            .says(&["://ADDRESS:2380"]);
+    }
+}
+
+#[test]
 fn bare_member_names_matter_less_once_etcd_has_data() {
     let root = FakeRoot::binary_install();
     root.write(

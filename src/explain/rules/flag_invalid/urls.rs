@@ -55,7 +55,7 @@ pub(super) fn check(
     {
         let complaint = Complaint::new("lacks a comma", "needs commas between its URLs");
         faults.misspelled(impact, flag, gap, complaint, ",");
-    } else if url.is_empty() {
+    } else if url.is_empty() && !flag.value[..flag.value.offset(url)].ends_with('=') {
         let comma = &flag.value[flag.value.offset(url).saturating_sub(1)..][..1];
         faults.misspelled(
             impact,
