@@ -39,6 +39,21 @@ fn a_dead_keepalived_is_an_error_only_once_it_has_run_and_never_for_a_candidate(
 }
 
 #[test]
+fn an_absent_interface_that_keepalived_waits_for_is_not_why_it_is_down() {
+    let cluster = Cluster::new(1);
+    cluster.edit_configs("global_defs {", "global_defs {\n    dynamic_interfaces");
+    cluster.edit_configs("interface eth0", "interface ens192");
+    cluster.systemctl("start keepalived");
+    let node = &cluster.nodes[0];
+    node.wait_for_syslog("FAULT");
+    node.systemctl("stop keepalived");
+    let report = node.explain(&[]);
+    let down = report.find("keepalived-down");
+    assert!(down.caused_by.is_none(), "{report}");
+    down.says(&["systemctl start keepalived"]);
+}
+
+#[test]
 fn flapping_is_named_with_each_move_and_is_history_after_a_restart() {
     let cluster = Cluster::new(2);
     cluster.edit_configs("interval 2", "interval 1");

@@ -65,11 +65,13 @@ pub(super) fn was_not_started(cause: &Finding, effect: &Finding, facts: &Facts) 
         && (is_masked || !unit.has_failed)
 }
 
-/// keepalived exits over an interface that does not exist, and over no other fault of one.
+/// keepalived exits over an interface that does not exist, unless told to wait for it, and over no
+/// other fault of one.
 pub(super) fn lacks_interface(cause: &Finding, _: &Finding, facts: &Facts) -> bool {
     let name = instance(cause, facts).and_then(Instance::interface_name);
     let interfaces = facts.network.interfaces.as_ref();
     facts.daemon_has_run()
+        && (facts.config()).is_some_and(|config| config.dynamic_interfaces.is_none())
         && name
             .zip(interfaces)
             .is_some_and(|(name, interfaces)| interfaces.named(name).is_none())
