@@ -61,7 +61,8 @@ impl Log {
             let pids = daemon.logged_pids();
             let since = daemon.runner().started().map_or(u64::MAX, seconds);
             log.entries.retain(|entry| {
-                entry.time <= since + CLOCK_SLACK || entry.pid.is_none_or(|pid| pids.contains(&pid))
+                entry.time <= since.saturating_add(CLOCK_SLACK)
+                    || entry.pid.is_none_or(|pid| pids.contains(&pid))
             });
         }
         log.put_births_first();

@@ -1,6 +1,6 @@
 //! The moves of each VIP to and from this node, with what preceded each.
 
-use std::collections::HashSet;
+use std::collections::BTreeSet;
 use std::net::IpAddr;
 
 use super::Entry;
@@ -61,8 +61,8 @@ pub(crate) enum Cause {
 
 /// `tracks(instance, name)` says whether a script, link, file or process can move an instance.
 pub(super) fn find(entries: &[Entry], tracks: &dyn Fn(&str, &str) -> bool) -> Vec<Move> {
-    let mut masters = HashSet::new();
-    let mut known = HashSet::new();
+    let mut masters = BTreeSet::new();
+    let mut known = BTreeSet::new();
     let mut moves = Vec::new();
     for (index, entry) in entries.iter().enumerate() {
         let mut record = |instance: &str, is_gain, cause| {
@@ -215,6 +215,11 @@ mod tests {
     use super::*;
 
     fn causes(lines: &[(u64, &str)]) -> Vec<(bool, Cause)> {
+        let moves = moves(lines).into_iter();
+        moves.map(|moved| (moved.is_gain, moved.cause)).collect()
+    }
+
+    fn moves(lines: &[(u64, &str)]) -> Vec<Move> {
         let entry = |&(time, text): &(u64, &str)| Entry {
             time,
             pid: None,
@@ -222,11 +227,17 @@ mod tests {
             text: text.to_owned(),
         };
         let entries: Vec<_> = lines.iter().map(entry).collect();
-        let moves = find(&entries, &|_, script| script != "other");
-        moves
-            .into_iter()
-            .map(|moved| (moved.is_gain, moved.cause))
-            .collect()
+        find(&entries, &|_, script| script != "other")
+    }
+
+    #[test]
+    fn a_stop_lists_its_losses_by_name() {
+        let names = ["a", "b", "c", "d", "e", "f", "g", "h"];
+        let gains = names.map(|name| format!("({name}) Entering MASTER STATE"));
+        let mut lines: Vec<_> = gains.iter().rev().map(|text| (0, text.as_str())).collect();
+        lines.push((9, "Stopping"));
+        let losses = moves(&lines).into_iter().filter(|moved| !moved.is_gain);
+        assert_eq!(Vec::from_iter(losses.map(|moved| moved.instance)), names);
     }
 
     #[test]
