@@ -115,6 +115,12 @@ fn nothing_is_advised_that_would_break_a_working_node() {
     );
     node.edit(KEEPALIVED_CONF, "interface eth0", "interface ens192");
     explain().find("reload-needed").says(&["do not reload"]);
+    // keepalived would now accept the config, and give the VIP up while it waits.
+    let waiting = "global_defs {\n    dynamic_interfaces";
+    node.edit(KEEPALIVED_CONF, "global_defs {", waiting);
+    explain().find("reload-needed").says(&["do not reload"]);
+    node.sh("ip link add ens192 type veth peer name ens193");
+    explain().find("reload-needed").says(&["do not reload"]);
 }
 
 #[test]

@@ -3,14 +3,13 @@
 use std::path::Path;
 use std::time::SystemTime;
 
-use super::{Rule, fixes};
+use super::{Rule, fixes, interface_unusable};
 use crate::explain::facts::Facts;
 use crate::explain::findings::{Finding, Findings, Harm, Kind, Place, Severity, Subject};
 use crate::explain::observe::daemon::{Edit, mode_changed_at};
 use crate::explain::observe::scripts::ScriptFacts;
 use crate::format::time::{seconds, timestamp};
 use crate::keepalived::acceptance::rejections;
-use crate::keepalived::config::Instance;
 use crate::keepalived::vet::{Defect, Fault, Outcome};
 
 pub(crate) const RELOAD_NEEDED: &Kind = &Kind {
@@ -71,31 +70,24 @@ fn edited_config(facts: &Facts, edit: &Edit, loaded_at: SystemTime) -> Finding {
         .inferred()
     };
     let fix = if would_break_on_reload(facts) {
-        "do not reload until the config's errors are fixed: the VIP would be lost".into()
+        "do not reload until the errors are fixed: this node would not hold the VIP".into()
     } else {
         fixes::reload(facts)
     };
     finding.at(Place::file(&edit.file)).fix(fix)
 }
 
-/// Whether keepalived would exit, or drop an instance, if it loaded the config as it is now.
+/// Whether keepalived would exit, or lose an instance, if it loaded the config as it is now.
 fn would_break_on_reload(facts: &Facts) -> bool {
     let Some(config) = facts.loadable_config() else {
         return true;
     };
-    let lacks_interface =
-        |instance: &Instance| match (&instance.interface, &facts.network.interfaces) {
-            (Some(name), Some(interfaces)) => interfaces.named(&name.value).is_none(),
-            _ => false,
-        };
-    match &facts.config.test {
+    let is_rejected = match &facts.config.test {
         Some(test) if test.refusal.is_some() => true,
         Some(test) if test.is_clean => false,
-        _ => {
-            !rejections(config, facts.installation.version()).is_empty()
-                || config.instances.iter().any(lacks_interface)
-        }
-    }
+        _ => !rejections(config, facts.installation.version()).is_empty(),
+    };
+    is_rejected || interface_unusable::disables_an_instance(facts)
 }
 
 /// keepalived vets a script only at load, so one that it dropped stays dropped after a `chmod`.

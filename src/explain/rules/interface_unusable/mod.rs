@@ -57,7 +57,18 @@ fn judge(facts: &Facts, findings: &mut Findings) {
         return;
     };
     findings.extend(cut_off::find(facts));
-    let mut reported = Vec::new();
+    findings.extend(misfits(facts, interfaces));
+}
+
+/// Whether the config names an interface or a source address with which an instance cannot work.
+pub(super) fn disables_an_instance(facts: &Facts) -> bool {
+    let is_error = |finding: &Finding| finding.severity == Severity::Error;
+    (facts.network.interfaces.as_ref())
+        .is_some_and(|interfaces| misfits(facts, interfaces).iter().any(is_error))
+}
+
+fn misfits(facts: &Facts, interfaces: &Interfaces) -> Vec<Finding> {
+    let (mut findings, mut reported) = (Vec::new(), Vec::new());
     for instance in heard::instances(facts) {
         let placement = Placement {
             facts,
@@ -71,7 +82,7 @@ fn judge(facts: &Facts, findings: &mut Findings) {
             };
             is_usable = false;
             if !reported.contains(&name.value) {
-                findings.add(placement.finding(&name, fault));
+                findings.push(placement.finding(&name, fault));
                 reported.push(name.value);
             }
         }
@@ -79,6 +90,7 @@ fn judge(facts: &Facts, findings: &mut Findings) {
             findings.extend(placement.foreign_source());
         }
     }
+    findings
 }
 
 /// Whether every IPv4 address of an instance's interface is one that keepalived takes away.
