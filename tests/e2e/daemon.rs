@@ -39,6 +39,20 @@ fn a_dead_keepalived_is_an_error_only_once_it_has_run_and_never_for_a_candidate(
 }
 
 #[test]
+fn a_vip_is_seen_to_be_unheld_when_only_the_state_file_shows_that_keepalived_ran() {
+    let cluster = Cluster::new(1);
+    cluster.edit_configs("--timeout 9s", "--timeout 9s --state-file /run/chk.state");
+    let cluster = cluster.start();
+    let node = &cluster.nodes[0];
+    node.wait_for("a state file", || node.path("/run/chk.state").exists());
+    node.systemctl("stop keepalived");
+    node.sh("rm /var/log/syslog");
+    let report = node.explain(&[]);
+    assert_eq!(report.json["scope"], "node", "{report}");
+    report.find("vip-unheld").says(&["nobody holds"]);
+}
+
+#[test]
 fn an_absent_interface_that_keepalived_waits_for_is_not_why_it_is_down() {
     let cluster = Cluster::new(1);
     cluster.edit_configs("global_defs {", "global_defs {\n    dynamic_interfaces");

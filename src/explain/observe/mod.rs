@@ -134,7 +134,7 @@ pub(super) fn observe(facts: &SharedFacts, watchdog: &Watchdog) -> Result<(), St
         "the adverts",
         wire::limit(&facts.read()).saturating_add(READING),
     );
-    let wire = listening.finish();
+    let wire = listening.finish(&facts.read());
     facts.write().wire = wire;
 
     watchdog.stage("the tracked files", READING);

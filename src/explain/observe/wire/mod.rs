@@ -51,7 +51,7 @@ pub(crate) enum Deaf {
 
 /// Listening that is under way.
 pub(super) enum Listening {
-    Running(JoinHandle<io::Result<WireFacts>>),
+    Running(JoinHandle<io::Result<WireFacts>>, Expectation),
     NotStarted(Option<Deaf>),
 }
 
@@ -73,6 +73,10 @@ pub(super) fn limit(facts: &Facts) -> Duration {
 }
 
 pub(super) fn start(facts: &Facts) -> Listening {
+    start_for(facts, limit(facts))
+}
+
+fn start_for(facts: &Facts, limit: Duration) -> Listening {
     let (Scope::Node | Scope::Candidate, Some(config), Some(interfaces)) =
         (facts.scope(), facts.config(), &facts.network.interfaces)
     else {
@@ -81,24 +85,25 @@ pub(super) fn start(facts: &Facts) -> Listening {
     if config.instances.is_empty() {
         return Listening::NotStarted(None);
     }
-    if limit(facts).is_zero() {
+    if limit.is_zero() {
         return Listening::NotStarted(Some(Deaf::NotAsked));
     }
     let in_peer_files = facts.config.peers.iter().flat_map(|peer| &peer.instances);
+    let expectation = expectation(facts);
     let plan = Plan {
         instances: config.instances.clone(),
         known_peers: in_peer_files
             .flat_map(|instance| instance.source.iter().chain(&instance.unicast_peers))
             .map(|address| address.value)
             .collect(),
-        expectation: expectation(facts),
+        expectation,
         elections_begin: elections_begin(facts, config),
-        limit: limit(facts),
+        limit,
     };
     let (namespace, interfaces) = (facts.network.namespace.clone(), interfaces.clone());
     let listen = move || namespace.enter(|| Session::open(plan, interfaces)?.run());
     match thread::Builder::new().spawn(listen) {
-        Ok(thread) => Listening::Running(thread),
+        Ok(thread) => Listening::Running(thread, expectation),
         Err(error) => Listening::NotStarted(Some(Deaf::Failed(error))),
     }
 }
@@ -146,10 +151,24 @@ fn elections_begin(facts: &Facts, config: &Config) -> Duration {
 }
 
 impl Listening {
-    pub(super) fn finish(self) -> WireFacts {
+    /// Listens anew, for the time that is left, if `facts` have since shown that silence is a fault.
+    pub(super) fn finish(self, facts: &Facts) -> WireFacts {
+        let expected = expectation(facts);
+        let is_outdated = matches!(self, Self::Running(_, began_with) if began_with != expected);
+        let heard = self.join();
+        let left = limit(facts).saturating_sub(heard.listened);
+        let is_clear = |picture: &Picture| picture.is_clear(expected);
+        if is_outdated && !left.is_zero() && !heard.pictures.iter().all(is_clear) {
+            start_for(facts, left).join()
+        } else {
+            heard
+        }
+    }
+
+    fn join(self) -> WireFacts {
         let deaf = match self {
             Self::NotStarted(deaf) => deaf,
-            Self::Running(thread) => match thread.join() {
+            Self::Running(thread, _) => match thread.join() {
                 Ok(Ok(facts)) => return facts,
                 Ok(Err(error)) => Some(Deaf::Failed(error)),
                 Err(cause) => panic::resume_unwind(cause),

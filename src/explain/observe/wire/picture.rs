@@ -23,7 +23,7 @@ pub(super) const SHORTEST_FAULT: Duration = Duration::from_millis(1750);
 
 /// What the other facts lead one to expect, which decides how long to listen.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub(super) enum Expectation {
+pub(crate) enum Expectation {
     /// keepalived has not started yet, so silence is no fault.
     Anything,
     OneMaster,
