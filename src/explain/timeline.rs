@@ -1,10 +1,9 @@
 //! The moves of each VIP, and their causes in words.
 
 use std::net::IpAddr;
-use std::path::Path;
 
 use crate::explain::facts::Facts;
-use crate::keepalived::command::is_apicheck;
+use crate::keepalived::command::{Command, is_apicheck};
 use crate::keepalived::log::{Cause, Move, ScriptResult};
 use crate::reason::Reason;
 
@@ -55,18 +54,9 @@ pub(crate) fn script_result(facts: &Facts, name: &str, result: ScriptResult) -> 
         ScriptResult::Failed(None) => return "failed".to_owned(),
         ScriptResult::Failed(Some(code)) => code,
     };
-    let mut scripts = facts
-        .config()
-        .into_iter()
-        .flat_map(|config| &config.scripts);
-    let script = scripts.find(|script| script.name == name);
-    let operand = script
-        .and_then(|script| script.command.as_ref())
-        .map(|command| command.value.to_string_lossy());
-    let program = operand
-        .as_deref()
-        .and_then(|operand| operand.split_whitespace().next());
-    let is_apicheck = program.is_some_and(|program| is_apicheck(Path::new(program)));
+    let command = (facts.config()).and_then(|config| config.script(name)?.command.as_ref());
+    let is_apicheck =
+        command.is_some_and(|command| is_apicheck(&Command::Shell(command.value.clone()).file()));
     match Reason::find(&code.to_string()) {
         Some(reason) if is_apicheck => format!("failed with {} (exit {code})", reason.id()),
         _ => format!("failed (exit {code})"),

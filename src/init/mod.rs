@@ -48,7 +48,7 @@ pub fn run(options: &Options) -> u8 {
 }
 
 fn compose(options: &Options, remarks: &mut Remarks) -> Result<String, Refusal> {
-    let root = node_root(options)?;
+    let root = Root::from_option(options.root.as_deref()).map_err(Refusal::Usage)?;
     let keepalived = Installation::discover(&installation::Request {
         root: options.root.clone(),
         ..Default::default()
@@ -93,19 +93,6 @@ fn compose(options: &Options, remarks: &mut Remarks) -> Result<String, Refusal> 
          apicheck explain",
     );
     block(&program, &plan, weight)
-}
-
-fn node_root(options: &Options) -> Result<Root, Refusal> {
-    let Some(directory) = &options.root else {
-        return Ok(Root::host());
-    };
-    match std::fs::read_dir(directory) {
-        Ok(_) => Ok(Root::at(directory)),
-        Err(error) => Err(Refusal::Usage(format!(
-            "--root {}: {error}",
-            directory.display()
-        ))),
-    }
 }
 
 fn block(program: &str, plan: &CheckPlan, weight: i32) -> Result<String, Refusal> {

@@ -1,7 +1,6 @@
 //! The running keepalived.
 
 use std::fs;
-use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 use std::time::SystemTime;
 
@@ -74,11 +73,9 @@ impl Daemon {
 
     /// The file system that it sees, or ours if we may not look.
     pub(crate) fn root(&self) -> Root {
-        let inode = |dir: &Path| fs::metadata(dir).map(|dir| (dir.dev(), dir.ino())).ok();
-        let own = self.runner().root();
-        let is_elsewhere = inode(own.dir()).is_some_and(|own| Some(own) != inode(Path::new("/")));
-        if is_elsewhere || self.runner().shares_namespace("mnt") == Some(false) {
-            own
+        let runner = self.runner();
+        if runner.has_own("/") || runner.shares_namespace("mnt") == Some(false) {
+            runner.root()
         } else {
             Root::host()
         }
@@ -86,13 +83,9 @@ impl Daemon {
 
     /// The systemd service of keepalived's own that it runs in, if any.
     pub(crate) fn unit(&self) -> Option<String> {
-        let groups = fs::read_to_string(self.parent.entry("cgroup")).ok()?;
-        let mut names = groups
-            .lines()
-            .filter_map(|line| line.rsplit('/').next()?.strip_suffix(".service"));
-        names
-            .find(|name| name.starts_with("keepalived"))
-            .map(str::to_owned)
+        let unit = self.parent.unit()?;
+        let name = unit.strip_suffix(".service")?;
+        name.starts_with("keepalived").then(|| name.to_owned())
     }
 
     /// Its working directory, as seen inside [`Daemon::root`].

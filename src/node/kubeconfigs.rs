@@ -2,7 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
-use super::distribution::{ApiServer, Distribution};
+use super::distribution::Distribution;
 use super::inventory::Inventory;
 use super::role::Role;
 use super::root::Root;
@@ -72,13 +72,17 @@ pub(crate) struct ClientConfig {
 
 impl ClientConfig {
     /// Those that can be read: the installers' own, and those that the components' options name.
-    pub(crate) fn all(root: &Root, inventory: &Inventory) -> Vec<Self> {
+    pub(crate) fn all(
+        root: &Root,
+        inventory: &Inventory,
+        distribution: Option<Distribution>,
+    ) -> Vec<Self> {
         let mut paths = USUAL
             .map(|(path, owner)| (PathBuf::from(path), owner))
             .to_vec();
         // A distribution that was tried and removed leaves its files behind.
-        if let Some(server) = ApiServer::find(root, inventory) {
-            paths.retain(|(path, _)| is_written_by(server.distribution, path));
+        if let Some(distribution) = distribution {
+            paths.retain(|(path, _)| is_written_by(distribution, path));
         }
         for component in inventory
             .components

@@ -89,6 +89,13 @@ impl Process {
         inode(&self.entry("net/dev")) == inode(Path::new("/proc/self/net/dev"))
     }
 
+    /// Whether it sees another directory at this path than we do. False if we may not look.
+    pub(crate) fn has_own(&self, directory: &str) -> bool {
+        let identity = |path: &Path| fs::metadata(path).map(|dir| (dir.dev(), dir.ino())).ok();
+        identity(&self.entry(&format!("root{directory}")))
+            .is_some_and(|theirs| Some(theirs) != identity(Path::new(directory)))
+    }
+
     /// The systemd service whose control group the process is in.
     pub(crate) fn unit(&self) -> Option<String> {
         let groups = fs::read_to_string(self.entry("cgroup")).ok()?;

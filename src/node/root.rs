@@ -39,6 +39,15 @@ impl Root {
         Self { dir: dir.into() }
     }
 
+    /// The directory that `--root` names, or else the host; or why it cannot be used.
+    pub(crate) fn from_option(dir: Option<&Path>) -> Result<Self, String> {
+        let Some(dir) = dir else {
+            return Ok(Self::host());
+        };
+        fs::read_dir(dir).map_err(|error| format!("--root {}: {error}", dir.display()))?;
+        Ok(Self::at(dir))
+    }
+
     /// The directory that stands for `/`.
     pub(crate) fn dir(&self) -> &Path {
         &self.dir

@@ -12,6 +12,8 @@ use clap::ArgMatches;
 
 pub(crate) use self::mistake::Mistake;
 pub(crate) use self::options::command;
+#[cfg(feature = "diagnose")]
+pub(crate) use self::settings::DEFAULT_TIMEOUT;
 use crate::probe::Settings;
 use crate::report::Output;
 

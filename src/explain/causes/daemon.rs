@@ -37,13 +37,10 @@ pub(super) fn decides_for_it(cause: &Finding, effect: &Finding, facts: &Facts) -
     let Subject::Instance(name) = &effect.subject else {
         return cause.severity == Severity::Error && cause.subject == effect.subject;
     };
-    let group = config
-        .sync_groups
-        .iter()
-        .find(|group| group.members.contains(name));
-    let mut linked = config.instances.iter().filter(|instance| {
-        instance.name == *name || group.is_some_and(|group| group.members.contains(&instance.name))
-    });
+    let Some(own) = config.instance(name) else {
+        return false;
+    };
+    let mut linked = (config.instances.iter()).filter(|other| config.move_together(own, other));
     let is_fault = effect.kind == INSTANCE_FAULT;
     cause.severity == Severity::Error
         && linked.any(|instance| {

@@ -2,7 +2,7 @@
 
 use crate::explain::facts::{Facts, Scope};
 use crate::format::time::{now, seconds};
-use crate::keepalived::config::{Config, Instance};
+use crate::keepalived::config::Config;
 use crate::keepalived::log::{Log, Move, Run};
 
 #[derive(Debug, Default)]
@@ -60,11 +60,7 @@ fn may_track(config: Option<&Config>, instance: &str, name: &str) -> bool {
     else {
         return true;
     };
-    let group = config.sync_group_of(instance);
-    let moves_it = |user: &Instance| {
-        user.name == instance.name || group.is_some_and(|group| group.members.contains(&user.name))
-    };
     let mut users = config.instances.iter().filter(|user| user.depends_on(name));
     let is_known = config.script(name).is_some() || users.clone().next().is_some();
-    !is_known || users.any(moves_it)
+    !is_known || users.any(|user| config.move_together(instance, user))
 }

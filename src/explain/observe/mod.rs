@@ -47,13 +47,7 @@ impl SharedFacts {
 
 /// Finds the node's files and its keepalived, or says why the request cannot be served.
 pub(super) fn discover(settings: Settings) -> Result<SharedFacts, String> {
-    let root = match &settings.keepalived.root {
-        None => Root::host(),
-        Some(dir) => {
-            std::fs::read_dir(dir).map_err(|error| format!("--root {}: {error}", dir.display()))?;
-            Root::at(dir)
-        }
-    };
+    let root = Root::from_option(settings.keepalived.root.as_deref())?;
     let installation = if settings.lint {
         Installation::for_lint(&settings.keepalived)
     } else {

@@ -1,7 +1,6 @@
 //! Finds what a container, a unit's options or AppArmor take away from keepalived and its scripts.
 
 use std::fs;
-use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 
 use crate::explain::facts::Facts;
@@ -87,9 +86,7 @@ pub(super) fn observe(facts: &Facts) -> SandboxFacts {
 }
 
 pub(super) fn is_container(runner: &Process) -> bool {
-    let inode = |path: &Path| fs::metadata(path).map(|dir| (dir.dev(), dir.ino())).ok();
-    let root = inode(&runner.entry("root"));
-    root.is_some() && root != inode(Path::new("/")) || foreign_namespace(runner, "pid").is_some()
+    runner.has_own("/") || foreign_namespace(runner, "pid").is_some()
 }
 
 fn limits(runner: &Process, has_own_files: bool) -> Sandbox {

@@ -81,16 +81,11 @@ fn other_address(facts: &Facts, failing: &Failing, served: &Alternative) -> Find
 fn renumber(facts: &Facts, vip: IpAddr, used: IpAddr) -> Option<Fix> {
     let mut addresses = heard::instances(facts).flat_map(|instance| &instance.addresses);
     let line = &addresses.find(|address| address.ip == vip)?.line;
-    let text = heard::with_word(line, &vip.to_string(), &used.to_string())?;
+    let edit = heard::replaced(line, vip, used)?;
     let words = format!(
         "if {used} is meant to be the VIP, and is no node's own address, name it on every node"
     );
-    Some(
-        Fix::new()
-            .say(words)
-            .replace(line, &text)
-            .then(fixes::reload(facts)),
-    )
+    Some(Fix::new().say(words).then(edit).then(fixes::reload(facts)))
 }
 
 fn other_port(facts: &Facts, failing: &Failing, served: &Alternative) -> Finding {

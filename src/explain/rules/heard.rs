@@ -172,6 +172,12 @@ pub(super) fn with_word(line: &Line, old: &str, new: &str) -> Option<String> {
     ))
 }
 
+/// The edit that puts one address in place of another on a line.
+pub(super) fn replaced(line: &Line, wrong: IpAddr, right: IpAddr) -> Option<Fix> {
+    let text = with_word(line, &wrong.to_string(), &right.to_string())?;
+    Some(Fix::new().replace(line, &text))
+}
+
 pub(super) fn describe(master: &Master) -> String {
     let advert = &master.stream.packet.advert;
     format!(

@@ -285,12 +285,8 @@ fn file(facts: &Facts, config: &Config, track: &Track) -> Option<Obstacle> {
     let path = &tracked.path.as_ref()?.value;
     let number = i64::from(file_value(facts, tracked)?.value);
     let weight = track.weight.value;
-    let product = number.saturating_mul(weight.amount.into());
-    let is_fault = match (weight.amount, weight.reverse) {
-        (0, reverse) => (number != 0) != reverse,
-        (_, false) => product <= FAULT_PRODUCT,
-        (_, true) => product >= -FAULT_PRODUCT,
-    };
+    let product = number.saturating_mul(weight.signed().into());
+    let is_fault = weight.faults(number == 0) || product <= FAULT_PRODUCT;
     let on_host = fixes::host_path(facts, path);
     is_fault.then(|| Obstacle {
         words: format!("the tracked file {} holds {number}", path.display()),

@@ -1,7 +1,5 @@
 //! Nodes that disagree, as their adverts show it. No peer's file is needed.
 
-use std::net::IpAddr;
-
 use super::peer_mismatch::PEER_MISMATCH;
 use super::{Rule, fixes, heard, peer_mismatch_unicast as unicast};
 use crate::explain::facts::Facts;
@@ -188,7 +186,7 @@ fn disagreement<'a>(
                 .filter(|ip| !instance.has_address(**ip))
                 .collect();
             let edit = match (surplus.as_slice(), missing.as_slice()) {
-                ([wrong], [right]) => replaced(&wrong.line, wrong.ip, **right),
+                ([wrong], [right]) => heard::replaced(&wrong.line, wrong.ip, **right),
                 _ => None,
             };
             Disagreement {
@@ -219,9 +217,4 @@ fn disagreement<'a>(
             }
         }
     }
-}
-
-pub(super) fn replaced(line: &Line, wrong: IpAddr, right: IpAddr) -> Option<Fix> {
-    let text = heard::with_word(line, &wrong.to_string(), &right.to_string())?;
-    Some(Fix::new().replace(line, &text))
 }

@@ -1,7 +1,7 @@
 //! Nodes that disagree, where keepalived's log shows it and the wire does not.
 
+use super::heard::replaced;
 use super::peer_mismatch::PEER_MISMATCH;
-use super::peer_mismatch_heard::replaced;
 use super::{Rule, fixes, heard};
 use crate::explain::facts::Facts;
 use crate::explain::findings::{Finding, Findings, Fix, Harm, Severity};

@@ -2,7 +2,8 @@
 
 use std::net::IpAddr;
 
-use super::peer_mismatch_heard::{mismatch, replaced};
+use super::heard::replaced;
+use super::peer_mismatch_heard::mismatch;
 use super::{fixes, heard};
 use crate::explain::facts::Facts;
 use crate::explain::findings::{Finding, Fix};

@@ -3,6 +3,7 @@
 use std::time::Duration;
 
 use super::fixes;
+use crate::cli::check::DEFAULT_TIMEOUT;
 use crate::explain::facts::Facts;
 use crate::explain::findings::Fix;
 use crate::explain::observe::scripts::ScriptFacts;
@@ -14,8 +15,6 @@ use crate::keepalived::config::{Line, Script};
 use crate::node::hosts::bracketed;
 use crate::node::profile::{CheckPlan, Route};
 
-/// The deadline of the check that `init` prints.
-const DEADLINE: Duration = Duration::from_secs(2);
 /// The check's options that say whom it asks and as whom. Each takes a value.
 const ACCESS_OPTIONS: [&str; 8] = [
     "--url",
@@ -52,13 +51,13 @@ fn replacing_edits(facts: &Facts, script: &ScriptFacts) -> Option<Fix> {
     }
     fix = fix.then(fixes::run_all(&plan.preparations));
     let set = script.set_command(&command);
-    let is_hasty = script.limit <= DEADLINE && !command.contains(" --timeout");
+    let is_hasty = script.limit <= DEFAULT_TIMEOUT && !command.contains(" --timeout");
     Some(match script.block().filter(|_| is_hasty) {
         // A new `script` line goes to the top of the block, and moves the lines below it.
         Some(block) if block.command.is_none() => {
-            fix.then(allow_more_than(block, DEADLINE)).then(set)
+            fix.then(allow_more_than(block, DEFAULT_TIMEOUT)).then(set)
         }
-        Some(block) => fix.then(set).then(allow_more_than(block, DEADLINE)),
+        Some(block) => fix.then(set).then(allow_more_than(block, DEFAULT_TIMEOUT)),
         None => fix.then(set),
     })
 }

@@ -113,7 +113,6 @@ impl Builder {
                     name,
                     line,
                     command: None,
-                    full_command: false,
                     quorum: 1,
                     delay: Duration::ZERO,
                     weight: None,

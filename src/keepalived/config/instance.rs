@@ -53,8 +53,6 @@ pub struct Instance {
     pub(crate) multicast_group: Defaulted<IpAddr>,
     /// `use_vmac` or `use_ipvlan`.
     pub(crate) virtual_link: Option<Setting<VirtualLink>>,
-    /// The line with `vmac_xmit_base`: adverts use `interface`, not the virtual link.
-    pub(crate) adverts_on_base: Option<Line>,
     /// `virtual_ipaddress` and `virtual_ipaddress_excluded`, in the order written.
     pub(crate) addresses: Vec<Address>,
     /// The first entry of `virtual_ipaddress` that keepalived drops.
@@ -96,7 +94,6 @@ impl Instance {
             unicast_peers: Vec::new(),
             multicast_group: Defaulted::unset(MULTICAST_GROUP_4.into()),
             virtual_link: None,
-            adverts_on_base: None,
             addresses: Vec::new(),
             invalid_address: None,
             needs_no_address: false,
@@ -233,8 +230,6 @@ pub(crate) enum AuthType {
 /// An interface that keepalived makes on top of the instance's, to carry the VIPs.
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub(crate) struct VirtualLink {
-    /// Whether it is `use_ipvlan` and not `use_vmac`.
-    pub(crate) is_ipvlan: bool,
     /// The interface's name; `None` if keepalived chooses one, such as `vrrp.51`.
     pub(crate) name: Option<String>,
 }

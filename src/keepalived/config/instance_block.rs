@@ -89,7 +89,6 @@ impl InstanceDraft {
             }
             "no_virtual_ipaddress" => instance.needs_no_address = version >= Version(2, 2, 8),
             keyword if keyword.starts_with("notify") => instance.has_side_effects = true,
-            "vmac_xmit_base" => instance.adverts_on_base = Some(line),
             "dont_track_primary" => instance.dont_track_primary = Some(line),
             "native_ipv6" if !self.has_family => (instance.is_ipv6, self.has_family) = (true, true),
             "unicast_src_ip" | "mcast_src_ip" => {
@@ -221,7 +220,6 @@ fn virtual_link(statement: &Statement) -> VirtualLink {
     };
     let operands = statement.operands.iter();
     VirtualLink {
-        is_ipvlan: statement.keyword == "use_ipvlan",
         name: operands
             .take_while(|word| *word != "group")
             .find(is_name)

@@ -110,6 +110,13 @@ impl Config {
         let mut groups = self.sync_groups.iter();
         groups.find(|group| group.members.contains(&instance.name))
     }
+
+    /// Whether `other` is this instance, or in its sync group.
+    pub(crate) fn move_together(&self, instance: &Instance, other: &Instance) -> bool {
+        let group = self.sync_group_of(instance);
+        other.name == instance.name
+            || group.is_some_and(|group| group.members.contains(&other.name))
+    }
 }
 
 /// The operands of `user` or `script_user`.
@@ -195,8 +202,6 @@ pub(crate) struct TrackedProcess {
     pub(crate) line: Line,
     /// The operands of `process`: a program's name, then any parameters.
     pub(crate) command: Option<Setting<Vec<String>>>,
-    /// `full_command`: the name is compared with `argv[0]`, not with the kernel's short name.
-    pub(crate) full_command: bool,
     /// How many such processes must run.
     pub(crate) quorum: u32,
     /// `delay` or `terminate_delay`: how long keepalived waits for a process to come back.

@@ -131,7 +131,6 @@ pub(crate) fn apply_to_process(
             let millis = milliseconds(statement.operand(0)).unwrap_or(0);
             process.delay = Duration::from_millis(millis.min(u32::MAX.into()));
         }
-        "full_command" => process.full_command = true,
         "quorum" => process.quorum = statement.operand(0).parse().unwrap_or(1),
         "weight" => process.weight = Some(wide_weight(statement, version, problems)),
         _ => {}

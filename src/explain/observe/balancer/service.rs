@@ -1,7 +1,6 @@
 //! How a balancer is started on this node, and from which file.
 
 use std::ffi::OsString;
-use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 
 use crate::explain::facts::Facts;
@@ -151,9 +150,7 @@ fn is_called(process: &Process, name: &str) -> bool {
 
 /// A unit's sandbox has a mount namespace too, but the node's own `/etc`.
 fn is_in_container(process: &Process) -> bool {
-    let identity = |path: &Path| path.metadata().ok().map(|entry| (entry.dev(), entry.ino()));
-    identity(&process.entry("root/etc"))
-        .is_some_and(|theirs| Some(theirs) != identity(Path::new("/etc")))
+    process.has_own("/etc")
 }
 
 /// The values of haproxy's `-f` or nginx's `-c`. nginx rewrites its arguments as one title.

@@ -150,7 +150,12 @@ pub(super) fn find(facts: &Facts) -> EndpointFacts {
     if matches!(facts.scope(), Scope::Lint | Scope::Command) {
         return EndpointFacts::default();
     }
-    let kubeconfigs = ClientConfig::all(&facts.root, &facts.control_plane.inventory);
+    let profile = facts
+        .profile
+        .as_ref()
+        .filter(|profile| profile.has_apiserver);
+    let distribution = profile.map(|profile| profile.server.distribution);
+    let kubeconfigs = ClientConfig::all(&facts.root, &facts.control_plane.inventory, distribution);
     let mut all: Vec<Endpoint> = Vec::new();
     for (index, config) in kubeconfigs.iter().enumerate() {
         match all

@@ -1,12 +1,10 @@
 //! A `unicast_src_ip` that this node does not have.
 
-use std::net::IpAddr;
-
 use super::{INTERFACE_UNUSABLE, Placement};
-use crate::explain::findings::{Finding, Fix, Place, Severity};
+use crate::explain::findings::{Finding, Place, Severity};
 use crate::explain::observe::network::link_of;
 use crate::explain::rules::{fixes, heard};
-use crate::keepalived::config::{Line, Setting};
+use crate::keepalived::config::Setting;
 use crate::network::interfaces::is_link_local;
 
 impl Placement<'_> {
@@ -28,16 +26,12 @@ impl Placement<'_> {
         // A config that was copied from a peer lists this node, and has the peer as its source.
         let mut peers = self.instance.unicast_peers.iter();
         let listed = peers.find(|peer| Some(peer.value) == own);
-        let swapped = |line: &Line, old: IpAddr, new: IpAddr| {
-            heard::with_word(line, &old.to_string(), &new.to_string())
-        };
-        let fix = match own.and_then(|own| swapped(line, *source, own)) {
-            Some(text) => {
-                let mut fix = Fix::new().replace(line, &text);
+        let fix = match own.and_then(|own| heard::replaced(line, *source, own)) {
+            Some(mut fix) => {
                 if let Some(peer) = listed
-                    && let Some(text) = swapped(&peer.line, peer.value, *source)
+                    && let Some(edit) = heard::replaced(&peer.line, peer.value, *source)
                 {
-                    fix = fix.replace(&peer.line, &text);
+                    fix = fix.then(edit);
                 }
                 fix.then(fixes::reload(self.facts))
             }
