@@ -2,7 +2,7 @@
 
 use std::net::TcpListener;
 
-use apicheck_lab::{APICHECK, CA, Cluster, KEEPALIVED_CONF, Node, shipped};
+use apicheck_lab::{APICHECK, Cluster, KEEPALIVED_CONF, Node, shipped};
 use apicheck_support::{Authority, Clients, Output, Server, reply};
 
 const SCRIPT: &str = "/etc/keepalived/check.sh";
@@ -15,7 +15,7 @@ fn run(node: &Node, body: &str, options: &[&str]) -> Output {
 #[test]
 fn a_web_servers_check_gets_a_cause_with_no_word_of_kubernetes() {
     let cluster = Cluster::without_api(1);
-    cluster.edit_configs(&format!("{APICHECK} --ca {CA} --timeout 9s"), SCRIPT);
+    cluster.edit_configs(&Cluster::check_command(), SCRIPT);
     let node = &cluster.nodes[0];
     let port = node
         .in_network(|| Server::http(reply(503, "down")))
@@ -95,9 +95,7 @@ fn a_script_that_only_picks_the_preferred_node_may_fail() {
     cluster.edit_configs("track_script {", "track_script {\nreplica");
     let cluster = cluster.start();
     cluster.nodes[0].wait_for_syslog("VRRP_Script(replica) failed");
-    let report = cluster.nodes[0]
-        .apicheck(&["explain", "--run", "--json", "--listen", "0"])
-        .report();
+    let report = cluster.nodes[0].explain(&["--run", "--listen", "0"]);
     report.find("check-fails").says(&["may be meant"]);
     assert_eq!(report.exit, 0, "{report}");
 }
@@ -126,7 +124,7 @@ fn nothing_is_advised_that_would_break_a_working_node() {
 #[test]
 fn keepaliveds_proxy_comes_before_what_might_break_later() {
     let cluster = Cluster::new(1);
-    cluster.edit_configs(&format!("{APICHECK} --ca {CA} --timeout 9s"), SCRIPT);
+    cluster.edit_configs(&Cluster::check_command(), SCRIPT);
     let node = &cluster.nodes[0];
     node.install(
         SCRIPT,
@@ -154,7 +152,7 @@ fn keepaliveds_proxy_comes_before_what_might_break_later() {
 #[test]
 fn a_templates_variable_that_was_never_filled_in_is_named_without_a_run() {
     let cluster = Cluster::new(1);
-    cluster.edit_configs(&format!("{APICHECK} --ca {CA} --timeout 9s"), SCRIPT);
+    cluster.edit_configs(&Cluster::check_command(), SCRIPT);
     let node = &cluster.nodes[0];
     let body = "#!/bin/sh\ncurl -sfk https://localhost:${API_PORT}/healthz || exit 1\n";
     node.install(SCRIPT, 0o755, body);

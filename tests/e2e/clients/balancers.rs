@@ -141,19 +141,11 @@ fn a_node_that_only_balances_has_its_own_port_dialled() {
     );
     backup.systemctl("stop haproxy");
     explain(backup).assert_chains(&["balancer-down > check-fails"]);
-    let candidate = [
-        "explain",
-        "--json",
-        "--listen",
-        "0",
-        "--config",
-        "/run/new.conf",
-    ];
     backup.write(
         "/run/new.conf",
         Cluster::config(100).replace("--ca /etc/kubernetes/pki/ca.crt", "--insecure"),
     );
-    let report = backup.apicheck(&candidate).report();
+    let report = backup.explain(&["--listen", "0", "--config", "/run/new.conf"]);
     assert!(report.assert_errors(&[]).has("balancer-down"), "{report}");
 }
 

@@ -81,8 +81,7 @@ fn a_dropped_script_got_its_mode_back_and_no_reload() -> Scene {
     node.edit(KEEPALIVED_CONF, APICHECK, "/opt/ha/apicheck");
     let cluster = cluster.start();
     cluster.nodes[0].sh("chmod 755 /opt/ha/apicheck");
-    cluster.set_ready(0, false);
-    Scene::in_cluster(cluster, 0).afterwards(|scene| scene.cluster().set_ready(0, true))
+    Scene::draining(cluster)
 }
 
 fn all_that_init_prints_is_pasted_at_the_end() -> Scene {
@@ -131,11 +130,7 @@ fn one_member_of_a_sync_group_tracks_the_check() -> Scene {
             format!("{text}{}{group}", second_instance(52, priority)),
         );
     }
-    let cluster = cluster.start();
-    cluster.set_ready(0, false);
-    Scene::in_cluster(cluster, 0)
-        .on_every_node()
-        .afterwards(|scene| scene.cluster().set_ready(0, true))
+    Scene::draining(cluster.start()).on_every_node()
 }
 
 fn a_reload_dropped_a_script_above_script_user() -> Scene {
@@ -146,8 +141,7 @@ fn a_reload_dropped_a_script_above_script_user() -> Scene {
     let cluster = cluster.start();
     cluster.nodes[0].systemctl("reload keepalived");
     cluster.nodes[0].wait_for_syslog("Unable to set default user");
-    cluster.set_ready(0, false);
-    Scene::in_cluster(cluster, 0).afterwards(|scene| scene.cluster().set_ready(0, true))
+    Scene::draining(cluster)
 }
 
 fn a_backup_hears_a_holder_that_would_stay() -> Scene {

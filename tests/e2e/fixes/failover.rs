@@ -29,10 +29,7 @@ fn the_backups_have_nopreempt() -> Scene {
     cluster.edit_configs("state BACKUP", "state BACKUP\n    nopreempt");
     cluster.systemctl("reload keepalived");
     cluster.nodes[1].wait_for_syslog("Reloading");
-    cluster.set_ready(0, false);
-    Scene::in_cluster(cluster, 0)
-        .on_every_node()
-        .afterwards(|scene| scene.cluster().set_ready(0, true))
+    Scene::draining(cluster).on_every_node()
 }
 
 fn every_node_fails_with_weight_zero() -> Scene {

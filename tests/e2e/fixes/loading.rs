@@ -1,6 +1,6 @@
 //! Checks that keepalived drops or misreads, so that the VIP stays on a node whose API is down.
 
-use apicheck_lab::{APICHECK, CA, Cluster, KEEPALIVED_CONF, Node};
+use apicheck_lab::{Cluster, KEEPALIVED_CONF, Node};
 
 use super::Scene;
 
@@ -20,17 +20,11 @@ rows! {
 
 const SCRIPT: &str = "/etc/keepalived/check.sh";
 
-fn command() -> String {
-    format!("{APICHECK} --ca {CA} --timeout 9s")
-}
-
 /// Two nodes. The first has this fault and holds the VIP, and then its API drains.
 pub(super) fn draining_holder(fault: impl FnOnce(&Node)) -> Scene {
     let cluster = Cluster::new(2);
     fault(&cluster.nodes[0]);
-    let cluster = cluster.start();
-    cluster.set_ready(0, false);
-    Scene::in_cluster(cluster, 0).afterwards(|scene| scene.cluster().set_ready(0, true))
+    Scene::draining(cluster.start())
 }
 
 /// One node whose config has `new` for `old`.
@@ -45,9 +39,12 @@ fn wrap(node: &Node, line_end: &str) {
     node.install(
         SCRIPT,
         0o755,
-        format!("#!/bin/sh{line_end}exec {}{line_end}", command()),
+        format!(
+            "#!/bin/sh{line_end}exec {}{line_end}",
+            Cluster::check_command()
+        ),
     );
-    node.edit(KEEPALIVED_CONF, &command(), SCRIPT);
+    node.edit(KEEPALIVED_CONF, &Cluster::check_command(), SCRIPT);
 }
 
 fn track_script_is_misspelt() -> Scene {
@@ -97,12 +94,16 @@ fn the_script_has_dos_line_ends() -> Scene {
 }
 
 fn a_second_test_follows_an_ampersand() -> Scene {
-    let both = format!("/usr/bin/true && {}", command());
-    draining_holder(|node| node.edit(KEEPALIVED_CONF, &command(), &both)).options(&["--run"])
+    let both = format!("/usr/bin/true && {}", Cluster::check_command());
+    draining_holder(|node| node.edit(KEEPALIVED_CONF, &Cluster::check_command(), &both))
+        .options(&["--run"])
 }
 
 fn the_command_has_no_quotes() -> Scene {
-    running_with(&format!("\"{}\"", command()), &command())
+    running_with(
+        &format!("\"{}\"", Cluster::check_command()),
+        &Cluster::check_command(),
+    )
 }
 
 fn keepalived_stops_the_check_before_its_deadline() -> Scene {

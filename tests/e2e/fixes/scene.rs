@@ -55,6 +55,12 @@ impl Scene {
         }
     }
 
+    /// The first node's API drains, and is ready again after the fix.
+    pub fn draining(cluster: Cluster) -> Self {
+        cluster.set_ready(0, false);
+        Self::in_cluster(cluster, 0).afterwards(|scene| scene.cluster().set_ready(0, true))
+    }
+
     fn new(site: Site) -> Self {
         Self {
             site,

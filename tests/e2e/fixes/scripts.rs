@@ -3,6 +3,7 @@
 use apicheck_lab::{APICHECK, CA, Cluster, KEEPALIVED_CONF};
 
 use super::Scene;
+use super::loading::draining_holder;
 
 rows! {
     "script-not-executable" => outage(the_check_lost_its_mode_and_an_apiserver_drains),
@@ -24,15 +25,11 @@ rows! {
 const SCRIPT: &str = "/etc/keepalived/check";
 
 fn the_check_lost_its_mode_and_an_apiserver_drains() -> Scene {
-    let cluster = Cluster::new(2);
-    let node = &cluster.nodes[0];
-    node.sh(&format!("install -m 644 {APICHECK} {SCRIPT}"));
-    node.edit(KEEPALIVED_CONF, APICHECK, SCRIPT);
-    let cluster = cluster.start();
-    cluster.set_ready(0, false);
-    Scene::in_cluster(cluster, 0)
-        .options(&["--run"])
-        .afterwards(|scene| scene.cluster().set_ready(0, true))
+    let scene = draining_holder(|node| {
+        node.sh(&format!("install -m 644 {APICHECK} {SCRIPT}"));
+        node.edit(KEEPALIVED_CONF, APICHECK, SCRIPT);
+    });
+    scene.options(&["--run"])
 }
 
 /// Starts keepalived with a shell script for its check.
@@ -40,7 +37,7 @@ fn with_script(cluster: Cluster, body: &str) -> Cluster {
     for node in &cluster.nodes {
         node.install(SCRIPT, 0o755, format!("#!/bin/sh\n{body}\n"));
     }
-    cluster.edit_configs(&format!("{APICHECK} --ca {CA} --timeout 9s"), SCRIPT);
+    cluster.edit_configs(&Cluster::check_command(), SCRIPT);
     cluster.systemctl("start keepalived");
     cluster.nodes[0].wait_for_syslog("VRRP_Script(chk)");
     cluster
@@ -53,10 +50,7 @@ fn passing_afterwards(cluster: Cluster, options: &[&str]) -> Scene {
         .options(&["--listen", "0"])
         .afterwards(|scene| {
             let passes = || {
-                let report = scene
-                    .node()
-                    .apicheck(&["explain", "--run", "--json", "--listen", "0"])
-                    .report();
+                let report = scene.node().explain(&["--run", "--listen", "0"]);
                 report.replay()["passed"] == true
             };
             scene.node().wait_for("the check to pass", passes);
@@ -129,9 +123,7 @@ fn a_bash_script_lacks_its_first_line() -> Scene {
 fn any_reply_passes_and_apicheck_takes_the_scripts_place() -> Scene {
     let body = "[ -n \"$(curl -sk https://localhost:6443/readyz)\" ]";
     let cluster = with_script(Cluster::new(2), body).start();
-    cluster.set_ready(0, false);
-    let scene = Scene::in_cluster(cluster, 0).options(&["--run"]).way(1);
-    scene.afterwards(|scene| scene.cluster().set_ready(0, true))
+    Scene::draining(cluster).options(&["--run"]).way(1)
 }
 
 fn dash_is_given_dev_tcp() -> Scene {
@@ -144,9 +136,7 @@ fn dash_is_given_dev_tcp() -> Scene {
 fn the_script_echoes_1_and_an_apiserver_drains() -> Scene {
     let body = "if curl -sfk https://localhost:6443/readyz; then\n    echo 0\nelse\n    echo 1\nfi";
     let cluster = with_script(Cluster::new(2), body).start();
-    cluster.set_ready(0, false);
-    let scene = Scene::in_cluster(cluster, 0).options(&["--run"]);
-    scene.afterwards(|scene| scene.cluster().set_ready(0, true))
+    Scene::draining(cluster).options(&["--run"])
 }
 
 fn an_excluded_check_is_misspelt() -> Scene {

@@ -89,8 +89,14 @@ impl Cluster {
         }
     }
 
+    /// The command of the check in [`Self::config`].
+    pub fn check_command() -> String {
+        format!("{APICHECK} --ca {CA} --timeout 9s")
+    }
+
     /// A sound config, whose check is patient enough for a starved machine.
     pub fn config(priority: u8) -> String {
+        let command = Self::check_command();
         format!(
             "\
 global_defs {{
@@ -98,7 +104,7 @@ global_defs {{
     script_user root
 }}
 vrrp_script chk {{
-    script \"{APICHECK} --ca {CA} --timeout 9s\"
+    script \"{command}\"
     interval 2
     timeout 10
     weight -20

@@ -26,8 +26,7 @@ impl Authority {
 
     /// A new CA that is valid over these days from now.
     pub fn valid(name: &str, days: Range<i64>) -> Self {
-        let mut params = params(name, &[], days);
-        params.is_ca = IsCa::Ca(BasicConstraints::Unconstrained);
+        let params = ca_params(name, days);
         let issuer = CertifiedIssuer::self_signed(params, KeyPair::generate().unwrap());
         Self {
             issuer: issuer.unwrap(),
@@ -36,8 +35,7 @@ impl Authority {
 
     /// A CA under this one, valid over these days from now.
     pub fn intermediate(&self, name: &str, days: Range<i64>) -> Self {
-        let mut params = params(name, &[], days);
-        params.is_ca = IsCa::Ca(BasicConstraints::Unconstrained);
+        let params = ca_params(name, days);
         let issuer = CertifiedIssuer::signed_by(params, KeyPair::generate().unwrap(), &self.issuer);
         Self {
             issuer: issuer.unwrap(),
@@ -46,8 +44,7 @@ impl Authority {
 
     /// Another self-signed certificate for this CA's key, valid over these days from now.
     pub fn renewed(&self, name: &str, days: Range<i64>) -> String {
-        let mut params = params(name, &[], days);
-        params.is_ca = IsCa::Ca(BasicConstraints::Unconstrained);
+        let params = ca_params(name, days);
         params.self_signed(self.issuer.key()).unwrap().pem()
     }
 
@@ -75,6 +72,12 @@ impl Authority {
             key: key.serialize_pem(),
         }
     }
+}
+
+fn ca_params(name: &str, days: Range<i64>) -> CertificateParams {
+    let mut params = params(name, &[], days);
+    params.is_ca = IsCa::Ca(BasicConstraints::Unconstrained);
+    params
 }
 
 fn params(subject: &str, names: &[&str], days: Range<i64>) -> CertificateParams {
