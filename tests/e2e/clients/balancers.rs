@@ -81,6 +81,47 @@ fn only_haproxy_itself_lends_its_variables_to_the_test_of_its_config() {
 }
 
 #[test]
+fn haproxy_is_not_given_a_config_that_others_can_change_or_that_was_not_read() {
+    let cluster = Cluster::new(1).behind_haproxy().start();
+    let node = &cluster.nodes[0];
+    node.systemctl("stop haproxy");
+    node.sh("mkdir /run/more; : >/run/more/a.cfg");
+    let mut command = Command::new("haproxy");
+    command.args(["-W", "-db", "-f", HAPROXY_CFG, "-f", "/run/more"]);
+    let mut haproxy = node.spawn(command);
+    haproxy.wait_until("it to listen", || node.sh("ss -Hltn").contains(":8443"));
+    node.edit(HAPROXY_CFG, "retries 2", "retries");
+    let is_tested = || explain(node).to_string().contains("rejects its config");
+    for (spoil, undo) in [
+        ("chown nobody a.cfg", "chown root a.cfg"),
+        ("chmod 1777 .", "chmod 755 ."),
+        ("yes '#' | head -c 3M >a.cfg", ": >a.cfg"),
+        ("echo '# lua-load' >a.cfg", ": >a.cfg"),
+    ] {
+        assert!(is_tested(), "before {spoil}");
+        node.sh(&format!("cd /run/more; {spoil}"));
+        assert!(!is_tested(), "after {spoil}");
+        node.sh(&format!("cd /run/more; {undo}"));
+    }
+}
+
+#[test]
+fn a_haproxy_that_binds_a_name_is_not_dialled_on_loopback() {
+    let cluster = Cluster::new(1).behind_haproxy().start();
+    let node = &cluster.nodes[0];
+    node.sh("echo 1 >/proc/sys/net/ipv4/ip_nonlocal_bind");
+    let hosts = node.read("/etc/hosts");
+    node.write("/etc/hosts", format!("{hosts}{VIP} api.example\n"));
+    node.edit(HAPROXY_CFG, "bind :8443", "bind api.example:8443");
+    node.systemctl("restart haproxy");
+    node.wait_for("the VIP to work", || cluster.vip_works());
+    // As if DNS had given haproxy the address.
+    node.write("/etc/hosts", hosts);
+    let report = explain(node);
+    assert!(!report.has("balancer-no-backend"), "{report}");
+}
+
+#[test]
 fn a_haproxy_that_systemd_runs_and_would_not_start_at_boot_is_warned_about() {
     let cluster = Cluster::new(1).behind_haproxy().start();
     let node = &cluster.nodes[0];

@@ -1,6 +1,7 @@
 //! Asks the installed haproxy or nginx whether it accepts its config, in ways that change nothing.
 
 use std::ffi::OsString;
+use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
@@ -84,7 +85,7 @@ pub(super) fn rejection(seen: &BalancerFacts) -> Option<Rejection> {
     };
     let mut argv: Vec<OsString> = vec![service.program.into()];
     if service.program == "haproxy" {
-        if service.files.iter().any(|file| acts_when_read(&root, file)) {
+        if !service.files.iter().all(|file| is_inert(&root, file)) {
             return None;
         }
         argv.push("-c".into());
@@ -163,13 +164,27 @@ fn executable(seen: &BalancerFacts) -> Option<PathBuf> {
     })
 }
 
-fn acts_when_read(root: &Root, path: &Path) -> bool {
-    let files = root.list(path).unwrap_or_else(|_| vec![path.to_owned()]);
-    files.iter().any(|file| {
-        let text = decode(&root.read(file, MAX_FILE).unwrap_or_default());
-        ACTIVE_STATEMENTS
+/// Whether haproxy does nothing when it reads this file, or directory, and only root can change that.
+fn is_inert(root: &Root, path: &Path) -> bool {
+    let files = match root.list(path) {
+        Ok(entries) => {
+            // A sticky directory protects the files that it has, and lets anyone add one.
+            if !root.metadata(path).is_ok_and(|dir| dir.mode() & 0o022 == 0) {
+                return false;
+            }
+            let is_read = |entry: &PathBuf| entry.extension().is_some_and(|end| end == "cfg");
+            entries.into_iter().filter(is_read).collect()
+        }
+        Err(_) => vec![path.to_owned()],
+    };
+    let is_passive = |bytes: Vec<u8>| {
+        let text = decode(&bytes);
+        !ACTIVE_STATEMENTS
             .iter()
             .any(|statement| text.contains(statement))
+    };
+    files.iter().all(|file| {
+        changeable_part(root, file).is_none() && root.read(file, MAX_FILE).is_ok_and(is_passive)
     })
 }
 

@@ -165,6 +165,8 @@ impl BalancerFacts {
         let front = &self.front;
         let address = match front.address {
             Some(address) => address,
+            // Only the balancer knows what the name stood for when it started.
+            None if front.name.is_some() => return None,
             None if front.family == Family::V6 => Ipv6Addr::LOCALHOST.into(),
             None => Ipv4Addr::LOCALHOST.into(),
         };
