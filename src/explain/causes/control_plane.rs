@@ -56,6 +56,14 @@ pub(super) fn serves_endpoint(cause: &Finding, effect: &Finding, facts: &Facts) 
     is_its_etcd && matches!(endpoint.health, Health::Unreachable(_) | Health::Silent(_))
 }
 
+/// Whether the effect is of a request to this node. `lo` is the one interface whose subject is a check.
+pub(super) fn needs_loopback(cause: &Finding, effect: &Finding, facts: &Facts) -> bool {
+    let is_own_etcd =
+        |endpoint: &Endpoint| endpoint.local.is_some() || endpoint.server.is_loopback();
+    matches!(cause.subject, Subject::Script(_))
+        && (cause.subject == effect.subject || endpoint(effect, facts).is_some_and(is_own_etcd))
+}
+
 /// The certificate that one side refuses is out of date in the other's files.
 pub(super) fn spoils_handshake(cause: &Finding, effect: &Finding, facts: &Facts) -> bool {
     let Some(endpoint) = endpoint(effect, facts) else {

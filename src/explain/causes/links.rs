@@ -115,6 +115,12 @@ pub(super) const LINKS: &[Link] = &[
     },
     // The replay.
     Link {
+        causes: &[INTERFACE_UNUSABLE],
+        effects: &[CHECK_FAILS, ETCD_UNHEALTHY],
+        when: control_plane::needs_loopback,
+        fold: Fold::DropFix,
+    },
+    Link {
         causes: &[
             script_arguments_lost::SCRIPT_ARGUMENTS_LOST,
             script_shell_syntax::SCRIPT_SHELL_SYNTAX,

@@ -8,6 +8,7 @@ use super::config::rejected;
 rows! {
     "interface-unusable: no interface" => outage(the_interface_is_mistyped),
     "interface-unusable: is down" => outage(the_link_is_down),
+    "interface-unusable: lo is down" => fix(loopback_is_down),
     "interface-unusable: port of" => outage(a_bridge_took_the_interface),
     "interface-unusable: not an address" => outage(unicast_src_ip_is_another_nodes),
     "interface-unusable: but the VIP" => outage(the_vip_is_the_nodes_only_address),
@@ -71,6 +72,21 @@ fn the_link_is_down() -> Scene {
     let cluster = Cluster::new(1).start();
     cluster.nodes[0].sh("ip link set eth0 down");
     Scene::in_cluster(cluster, 0)
+}
+
+fn loopback_is_down() -> Scene {
+    let cluster = Cluster::with_apiservers(1, &[]);
+    cluster.edit_configs("--timeout 9s", "--timeout 3s");
+    let cluster = cluster.start();
+    let node = &cluster.nodes[0];
+    node.sh("ip link set lo down");
+    let report = node.explain(&["--listen", "0"]);
+    assert_eq!(report.causes().len(), 1, "{report}");
+    assert!(
+        report.find("etcd-unhealthy").caused_by.is_some(),
+        "{report}"
+    );
+    Scene::in_cluster(cluster, 0).afterwards(|scene| scene.node().wait_ready())
 }
 
 fn a_bridge_took_the_interface() -> Scene {

@@ -1,6 +1,7 @@
 //! Interfaces on which an instance cannot advertise, or on which no client would find its VIP.
 
 mod cut_off;
+mod loopback;
 mod source;
 
 use std::net::IpAddr;
@@ -18,7 +19,8 @@ pub(crate) const INTERFACE_UNUSABLE: &Kind = &Kind {
     harm: Harm::Now,
     meaning: "An instance's interface is absent, down, cut off, without an address of its \
         own, or not the one that carries the node's traffic; or `unicast_src_ip` is not an address of this node. \
-        keepalived then exits, stays in FAULT, or puts the VIP where no client finds it.",
+        keepalived then exits, stays in FAULT, or puts the VIP where no client finds it. Or `lo` is \
+        down, and the check cannot reach this node.",
     advice: "Name the interface that `ip -br address` shows on the VIP's subnet, or bring the link \
         up. Names and source addresses often differ from node to node.",
 };
@@ -58,6 +60,7 @@ fn judge(facts: &Facts, findings: &mut Findings) {
     };
     findings.extend(cut_off::find(facts));
     findings.extend(misfits(facts, interfaces));
+    findings.extend(loopback::find(facts, interfaces));
 }
 
 /// Whether the config names an interface or a source address with which an instance cannot work.
