@@ -68,6 +68,17 @@ fn an_absent_interface_that_keepalived_waits_for_is_not_why_it_is_down() {
 }
 
 #[test]
+fn a_config_that_was_emptied_is_blamed_and_not_the_kubeconfigs() {
+    let cluster = Cluster::with_apiservers(1, &[]).start();
+    let node = &cluster.nodes[0];
+    node.write(KEEPALIVED_CONF, "");
+    node.systemctl("reload keepalived");
+    node.wait_for("the VIP to go", || cluster.holders().is_empty());
+    let report = node.explain(&[]);
+    report.find("vip-unreachable").says(&["config has no VIP"]);
+}
+
+#[test]
 fn flapping_is_named_with_each_move_and_is_history_after_a_restart() {
     let cluster = Cluster::new(2);
     cluster.edit_configs("interval 2", "interval 1");

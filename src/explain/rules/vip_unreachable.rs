@@ -118,6 +118,9 @@ fn fix(facts: &Facts, failing: &Failing) -> Fix {
              replaced: give each cluster a VIP of its own, or fetch the kubeconfig again"
                 .into()
         }
+        (_, None) if facts.config().is_some() && facts.vips().is_empty() => {
+            format!("keepalived's config has no VIP: if {host} is meant to be one, restore the config and reload keepalived").into()
+        }
         (_, None) => format!("{host} is not one of keepalived's addresses: see to that host, or have the kubeconfigs name the VIP").into(),
         (Reason::Refused, Some(vip)) if binds_another_address(facts, vip, port) => {
             "the apiserver binds only this node's own address: on every node, remove its \
