@@ -74,11 +74,15 @@ pub(super) fn command_for(script: &ScriptFacts, plan: &CheckPlan) -> String {
         .and_then(Command::apicheck_arguments)
         .unwrap_or_default();
     let mut arguments = arguments.iter().map(|argument| argument.to_string_lossy());
+    // A monitor port has no checks to leave out, and the check refuses to be told to.
+    let asks_monitor = matches!(plan.route, Route::Monitor | Route::MonitorToAdd);
+    let is_dropped =
+        |name: &str| ACCESS_OPTIONS.contains(&name) || asks_monitor && name == "--exclude";
     while let Some(argument) = arguments.next() {
         let name = argument.split('=').next().unwrap_or_default();
-        if ACCESS_OPTIONS.contains(&&*argument) {
+        if is_dropped(&argument) {
             arguments.next();
-        } else if !ACCESS_OPTIONS.contains(&name) && !["check", "--insecure"].contains(&name) {
+        } else if !is_dropped(name) && !["check", "--insecure"].contains(&name) {
             command += &format!(" {}", shell_word(&argument));
         }
     }

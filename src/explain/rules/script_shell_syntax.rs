@@ -9,6 +9,7 @@ use crate::explain::findings::{Finding, Findings, Fix, Harm, Kind, Place, Severi
 use crate::explain::observe::scripts::ScriptFacts;
 use crate::format::text::clip;
 use crate::keepalived::command::Command;
+use crate::keepalived::shell;
 
 pub(crate) const SCRIPT_SHELL_SYNTAX: &Kind = &Kind {
     id: "script-shell-syntax",
@@ -87,10 +88,10 @@ pub(super) fn through_shell(facts: &Facts, script: &ScriptFacts) -> Fix {
         .root
         .resolve(Path::new("/bin"))
         .unwrap_or("/bin".into());
-    // These would be errors in the dash that is /bin/sh on Debian.
-    let needs_bash = ["[[", "/dev/tcp/", "&>"]
-        .iter()
-        .any(|syntax| operand.contains(syntax));
+    // /bin/sh is dash on Debian. The walk also knows commands that it lacks, such as `source`.
+    let walked = script.reading.bashism.as_ref();
+    let needs_bash = shell::parse(&operand).bashism.is_some()
+        || walked.is_some_and(|bashism| bashism.line.as_ref() == script.line());
     let shell = if needs_bash { "bash" } else { "sh" };
     script.set_command(&format!("{}/{shell} -c '{operand}'", bin.display()))
 }

@@ -13,6 +13,7 @@ rows! {
     "script-shell-syntax: DOS line ends" => fix(a_sourced_file_has_dos_line_ends),
     "script-exec-fails" => fix(a_bash_script_lacks_its_first_line),
     "script-shell-syntax: needs bash" => fix(dash_is_given_dev_tcp),
+    "script-shell-syntax" => fix(a_command_without_a_shell_has_a_here_string),
     "check-fails: unauthorized" => fix(curl_is_anonymous_and_anonymous_access_is_off),
     "check-fails: refused" => fix(the_apiserver_binds_another_address),
     "check-fails: forbidden" => fix(curl_asks_a_path_that_is_closed_to_it),
@@ -20,6 +21,7 @@ rows! {
     "check-fails: proxy" => fix(curl_is_sent_to_a_proxy),
     "exclude-ineffective: unknown" => fix(an_excluded_check_is_misspelt),
     "wrong-layer" => fix(the_check_looks_past_haproxy),
+    "wrong-layer" => fix(a_check_that_excludes_etcd_looks_past_haproxy),
 }
 
 const SCRIPT: &str = "/etc/keepalived/check";
@@ -133,6 +135,15 @@ fn dash_is_given_dev_tcp() -> Scene {
     )
 }
 
+fn a_command_without_a_shell_has_a_here_string() -> Scene {
+    let cluster = Cluster::new(1);
+    let command = Cluster::check_command();
+    cluster.edit_configs(&command, &format!("/usr/bin/grep -q a <<< a && {command}"));
+    cluster.systemctl("start keepalived");
+    cluster.nodes[0].wait_for_syslog("VRRP_Script(chk)");
+    passing_afterwards(cluster, &["--run"])
+}
+
 fn the_script_echoes_1_and_an_apiserver_drains() -> Scene {
     let body = "if curl -sfk https://localhost:6443/readyz; then\n    echo 0\nelse\n    echo 1\nfi";
     let cluster = with_script(Cluster::new(2), body).start();
@@ -153,11 +164,18 @@ fn an_excluded_check_is_misspelt() -> Scene {
     })
 }
 
-fn the_check_looks_past_haproxy() -> Scene {
+fn looking_past_haproxy(options: &str) -> Scene {
     let cluster = Cluster::new(2).behind_haproxy();
-    cluster.edit_configs(
-        "--url http://127.0.0.1:8404/apiservers",
-        &format!("--ca {CA}"),
-    );
+    cluster.edit_configs("--url http://127.0.0.1:8404/apiservers", options);
     passing_afterwards(cluster.start(), &[])
+}
+
+fn the_check_looks_past_haproxy() -> Scene {
+    looking_past_haproxy(&format!("--ca {CA}"))
+}
+
+fn a_check_that_excludes_etcd_looks_past_haproxy() -> Scene {
+    looking_past_haproxy(&format!(
+        "--ca {CA} --exclude etcd --exclude=etcd-readiness"
+    ))
 }
