@@ -82,6 +82,7 @@ fn a_status_that_may_follow_the_probe_is_left_alone() {
             "n=0\nfor i in 1 2 3; do {probe} || n=$((n + 1)); done\n[ $n -ge 3 ] && exit 1\nexit 0"
         ),
         format!("n=0\nfor i in 1 2; do {probe} || let n++; done\nexit $n"),
+        format!("end() {{ shift 2; exit $1; }}\n{probe} || end a 0 1"),
         format!("set -o pipefail\n{probe} | tee /run/reply"),
         format!("state() {{ {probe} >/dev/null && echo 0 || echo 1; }}\nexit $(state)"),
         format!("trap 'exit 1' ERR\n{probe}\necho fine"),

@@ -135,7 +135,7 @@ impl Walk<'_, '_> {
                 return None;
             }
             "set" => set_options(&mut state, &texts),
-            "shift" if !self.arguments.is_empty() => drop(self.arguments.remove(0)),
+            "shift" => self.shift(arguments.first()),
             "for" | "read" => {
                 let names = texts.iter().filter(|name| !name.starts_with('-'));
                 names
@@ -164,12 +164,20 @@ impl Walk<'_, '_> {
                 return Some(state.after(Ending::unknown()));
             }
             "[" | "test" if self.is_for_settings(&texts) => {}
-            "shift" => {}
             _ if among(DECLARATIONS, program) => {}
             _ if among(PREFIXES, program) => return self.after_prefix(call, state),
             _ => return self.call(call, &texts, state),
         }
         Some(state.with(Status::Zero))
+    }
+
+    fn shift(&mut self, count: Option<&Value>) {
+        let count = count.map_or(Some(1), Value::number);
+        match count.and_then(|count| usize::try_from(count).ok()) {
+            Some(count) if count <= self.arguments.len() => drop(self.arguments.drain(..count)),
+            Some(_) => {}
+            None => self.arguments.fill(Value::unknown()),
+        }
     }
 
     fn after_prefix(&mut self, call: &Invocation, state: State) -> Flow {
