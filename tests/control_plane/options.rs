@@ -42,6 +42,18 @@ fn a_bad_endpoint_beside_a_good_one_is_a_warning() {
 }
 
 #[test]
+fn a_client_certificate_alone_makes_an_endpoint_without_a_scheme_https() {
+    let root = FakeRoot::empty();
+    root.unit(
+        "kube-apiserver",
+        "ExecStart=/bin/kube-apiserver --etcd-servers=10.0.0.1 --etcd-certfile=/a.crt --etcd-keyfile=/a.key",
+    );
+    root.enable("kube-apiserver");
+    let report = root.report().to_string();
+    assert!(report.contains("https://10.0.0.1:2379"), "{report}");
+}
+
+#[test]
 fn a_member_without_a_url_is_not_taken_for_a_comma_too_many() {
     let root = FakeRoot::binary_install();
     for members in [

@@ -54,13 +54,13 @@ pub(crate) fn servers(flags: &Flags) -> Vec<Server> {
 
 /// What the URLs of this option are taken to have where they lack a scheme or a port.
 pub(crate) fn defaults(flags: &Flags, flag: &Flag) -> Defaults {
-    let (certificate, port) = match &*flag.name {
-        "etcd-servers" | "etcd-servers-overrides" => ("etcd-cafile", 2379),
-        name if name.contains("client") => ("cert-file", 2379),
-        name if name.contains("metrics") => ("", 2381),
-        _ => ("peer-cert-file", 2380),
+    let by_file = |name| flags.get(name).map_or("http", |_| "https");
+    let (scheme, port) = match &*flag.name {
+        "etcd-servers" | "etcd-servers-overrides" => (apiservers_scheme(flags), 2379),
+        name if name.contains("client") => (by_file("cert-file"), 2379),
+        name if name.contains("metrics") => ("http", 2381),
+        _ => (by_file("peer-cert-file"), 2380),
     };
-    let scheme = flags.get(certificate).map_or("http", |_| "https");
     Defaults { scheme, port }
 }
 
@@ -110,14 +110,13 @@ fn items(flag: &Flag) -> impl Iterator<Item = &str> {
 }
 
 /// Without a scheme, the apiserver uses TLS if it has any of the files for it.
+fn apiservers_scheme(flags: &Flags) -> &'static str {
+    let file = flags.get("etcd-cafile").or(flags.get("etcd-certfile"));
+    file.map_or("http", |_| "https")
+}
+
 fn health_target(flags: &Flags, url: &str) -> Option<Target> {
-    let has_files = flags
-        .get("etcd-cafile")
-        .or(flags.get("etcd-certfile"))
-        .is_some();
     let parts = UrlParts::split(url);
-    let scheme = parts
-        .scheme
-        .unwrap_or(if has_files { "https" } else { "http" });
+    let scheme = parts.scheme.unwrap_or(apiservers_scheme(flags));
     Target::parse(&format!("{scheme}://{}/health", parts.authority)).ok()
 }
