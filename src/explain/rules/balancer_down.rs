@@ -2,8 +2,8 @@
 
 use super::Rule;
 use super::component_faults::fit;
-use super::endpoints::{balancer_severity, is_apiservers_port, load_balancer, place_of, with_port};
-use super::port_taken::{BALANCER_PORT, stop_program};
+use super::endpoints::{balancer_severity, is_apiservers_port, load_balancer, place_of};
+use super::port_taken::{BALANCER_PORT, moved_off, stop_program};
 use crate::explain::facts::Facts;
 use crate::explain::findings::{Finding, Findings, Fix, Harm, Kind, Place, Severity, Subject};
 use crate::explain::observe::balancer::config_test::{FileLine, Rejection};
@@ -197,13 +197,8 @@ fn taken(facts: &Facts, balancer: &BalancerFacts, taken: &TakenPort) -> Obstacle
     let port = front.port;
     // k3s and MicroK8s run the apiserver inside a process of another name.
     let is_apiserver = other == "kube-apiserver" || is_apiservers_port(facts, port);
-    let can_move = balancer
-        .config
-        .listeners
-        .iter()
-        .all(|listener| listener.port != BALANCER_PORT);
-    let steps = match with_port(&front.line, port, BALANCER_PORT) {
-        Some(moved) if is_apiserver && can_move => Fix::new()
+    let steps = match moved_off(&balancer.config, &front.line, port) {
+        Some(moved) if is_apiserver => Fix::new()
             .say(format!("move {name} to port {BALANCER_PORT}. Clients reach it once their kubeconfigs name that port"))
             .replace(place_of(&front.line), &moved),
         _ if is_apiserver => Fix::new().say(format!("give {name} another port")),

@@ -12,6 +12,7 @@ use crate::explain::findings::{
 use crate::explain::observe::control_plane::Seen;
 use crate::explain::observe::control_plane::taken::TakenPort;
 use crate::format::text::shell_word;
+use crate::node::balancer::{Balancer, Line};
 use crate::node::component::Starter;
 use crate::node::role::Role;
 
@@ -90,19 +91,8 @@ fn move_balancer(facts: &Facts, seen: Seen, taken: &TakenPort) -> Option<(Place,
     // Otherwise clients of the VIP would find nobody on the port that they know.
     let serves_vip =
         bound.is_none_or(|bound| bound.parse().is_ok_and(|ip: IpAddr| ip.is_unspecified()));
-    let is_free = balancer
-        .listeners
-        .iter()
-        .all(|listener| listener.port != BALANCER_PORT);
-    let is_only_line = balancer
-        .listeners
-        .iter()
-        .all(|listener| listener.port != port || listener.line == *line);
     let program = balancer.program;
-    let (Some(moved), true) = (
-        with_port(line, port, BALANCER_PORT),
-        serves_vip && is_free && is_only_line,
-    ) else {
+    let Some(moved) = moved_off(balancer, line, port).filter(|_| serves_vip) else {
         let advice = format!(
             "give {program} another port; or have it bind only the VIP, with ip_nonlocal_bind set, and the apiserver only this node's address; then restart both"
         );
@@ -114,6 +104,14 @@ fn move_balancer(facts: &Facts, seen: Seen, taken: &TakenPort) -> Option<(Place,
         .say("then run:")
         .run(format!("systemctl restart {}", shell_word(taken.unit.as_deref().filter(|unit| unit.contains(program)).unwrap_or(program))));
     Some((place, fix))
+}
+
+/// The line with [`BALANCER_PORT`] for `port`, if that one edit frees `port` and clashes with nothing.
+pub(super) fn moved_off(balancer: &Balancer, line: &Line, port: u16) -> Option<String> {
+    let is_enough = balancer.listeners.iter().all(|listener| {
+        listener.port != BALANCER_PORT && (listener.port != port || listener.line == *line)
+    });
+    with_port(line, port, BALANCER_PORT).filter(|_| is_enough)
 }
 
 pub(super) fn stop_program(taken: &TakenPort) -> Fix {
