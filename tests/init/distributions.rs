@@ -233,6 +233,10 @@ fn the_ca_is_the_one_that_signed_the_server_and_the_name_one_that_it_has() {
     node.write("/my ssl/servers.crt", servers.pem());
     let expected = "--url 'https://[fd00::5]:6443/readyz' --ca '/my ssl/servers.crt' --server-name api.example";
     assert_eq!(node.init(&[]).options(), expected);
+    // The check skips a damaged block, as kubectl does.
+    let damaged = "-----BEGIN CERTIFICATE-----\n!\n-----END CERTIFICATE-----\n";
+    node.write("/my ssl/servers.crt", format!("{damaged}{}", servers.pem()));
+    assert_eq!(node.init(&[]).options(), expected);
 }
 
 #[test]

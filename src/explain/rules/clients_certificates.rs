@@ -73,8 +73,8 @@ fn trusted_cas(facts: &Facts) -> Vec<Certificate> {
         .endpoint
         .of_clients()
         .filter(|endpoint| endpoint.answer.is_some());
-    let bundles =
-        answered.filter_map(|endpoint| pem::certificates(&endpoint.dial.ca.as_ref()?.pem).ok());
+    let bundles = answered
+        .filter_map(|endpoint| pem::intact_certificates(&endpoint.dial.ca.as_ref()?.pem).ok());
     bundles
         .filter_map(|bundle| {
             bundle

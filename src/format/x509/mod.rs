@@ -5,6 +5,8 @@ mod algorithm;
 use std::fmt;
 use std::net::IpAddr;
 
+use rustls::pki_types::ServerName;
+
 pub(crate) use self::algorithm::{KeyKind, SignatureKind};
 use super::der::{self, Reader};
 use super::time;
@@ -307,6 +309,13 @@ fn read_flag(fields: &mut Reader<'_>) -> bool {
     fields.read(der::BOOLEAN).is_some_and(|flag| flag != [0])
 }
 
+/// The first of a certificate's names that a client can ask for, which a wildcard is not.
+pub(crate) fn first_usable_name(names: &[String]) -> Option<&String> {
+    names
+        .iter()
+        .find(|name| ServerName::try_from(name.as_str()).is_ok())
+}
+
 fn alternative_name((tag, value): (u8, &[u8])) -> Option<String> {
     match (tag, <[u8; 4]>::try_from(value), <[u8; 16]>::try_from(value)) {
         (DNS_NAME, ..) => {
@@ -342,4 +351,16 @@ fn parse_time((tag, text): (u8, &[u8])) -> Option<u64> {
     let date = format!("{}-{}-{}", &digits[..4], part(4), part(6));
     let time = format!("{date}T{}:{}:{}Z", part(8), part(10), part(12));
     humantime::parse_rfc3339(&time).ok().map(time::seconds)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn neither_a_wildcard_nor_an_address_written_as_a_dns_name_can_be_asked_for() {
+        let names = ["*.example", "10.0.0.1", "api.example"]
+            .map(|name| alternative_name((DNS_NAME, name.as_bytes())).unwrap());
+        assert_eq!(first_usable_name(&names).unwrap(), "api.example");
+    }
 }

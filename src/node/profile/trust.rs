@@ -4,7 +4,7 @@ use std::io::ErrorKind;
 use std::path::{Path, PathBuf};
 
 use crate::format::pem;
-use crate::format::x509::Certificate;
+use crate::format::x509::{Certificate, first_usable_name};
 use crate::node::distribution::{ApiServer, Distribution};
 use crate::node::root::{Root, file_name};
 use crate::probe::Target;
@@ -106,8 +106,7 @@ impl Trust {
             let is_loopback = target.ip().is_some_and(|ip| ip.is_loopback());
             return (!is_loopback).then_some(SERVICE_NAME);
         }
-        let mut names = self.names.iter().flatten();
-        names.find(|name| !name.contains('*')).map(String::as_str)
+        first_usable_name(self.names()?).map(String::as_str)
     }
 
     /// The names in the serving certificate, if it could be read.
@@ -167,7 +166,10 @@ fn issuer_file(
     let signs_chain = |ca: &Certificate| {
         (ca.is_ca || ca.version == 1) && chain.iter().any(|link| link.issuer == ca.subject)
     };
-    candidates.find(|path| certificates(root, path).iter().any(signs_chain))
+    candidates.find(|path| {
+        let bundle = pem::intact_certificates(&root.read(path, MAX_FILE).unwrap_or_default());
+        bundle.iter().flatten().any(|(_, ca)| signs_chain(ca))
+    })
 }
 
 /// The certificates in a PEM file; none if it cannot be read.

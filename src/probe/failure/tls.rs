@@ -2,11 +2,9 @@
 
 use std::time::Duration;
 
-use rustls::pki_types::ServerName;
-
 use super::{Flaw, Origin, Position, Sent, Words, list, say};
 use crate::format::time::{self, millis};
-use crate::format::x509::{Certificate, Name};
+use crate::format::x509::{Certificate, Name, first_usable_name};
 use crate::probe::{Phase, Target};
 use crate::reason::Reason;
 
@@ -214,10 +212,7 @@ fn wrong_name(peer: &str, certificate: &Certificate, expected: &str) -> Words {
         format!("the names {}", list(names, 40))
     };
     let usable = names.iter().find(|name| *name == "kubernetes");
-    let hint = match usable.or(names
-        .iter()
-        .find(|name| ServerName::try_from(name.as_str()).is_ok()))
-    {
+    let hint = match usable.or(first_usable_name(names)) {
         Some(name) => format!(
             "reissue the certificate with {expected}; only if no client connects to {expected}, set --server-name {name}"
         ),

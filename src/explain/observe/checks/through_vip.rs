@@ -6,6 +6,7 @@ use super::Check;
 use crate::explain::facts::Facts;
 use crate::explain::observe::dial::{Ca, Dial};
 use crate::explain::observe::replay::Replay;
+use crate::format::x509::first_usable_name;
 use crate::node::kubeconfigs::contents;
 use crate::probe::files::MAX_FILE;
 use crate::probe::kubeconfig::Kubeconfig;
@@ -45,7 +46,7 @@ pub(super) fn observe(
         vips.retain(is_listed);
     } else if !vips.is_empty() {
         other_names = Some(names.clone());
-        server_name = names.iter().find(|name| !name.contains('*')).cloned();
+        server_name = first_usable_name(names).cloned();
     }
     vips.truncate(MAX_VIPS);
     let ca = ca(facts, &probe.credentials);
