@@ -1,6 +1,7 @@
 //! The whole of `explain --root`: every reader of a node's files, the judging and the rendering.
 
 use std::fs;
+use std::path::Path;
 
 use apicheck::cli::explain::{Options, Question, Settings};
 use apicheck::explain;
@@ -41,16 +42,22 @@ fn report_on<'a>(files: impl Iterator<Item = (&'a str, &'a [u8])>) {
         fs::create_dir_all(path.with_file_name("")).expect("a directory");
         fs::write(path, contents).expect("a file");
     }
-    let mut settings = Settings::default();
-    settings.keepalived.root = Some(root.path().into());
     for json in [false, true] {
-        let question = Question::Diagnosis(settings.clone());
-        let (report, code) =
-            explain::answer(Options { question, json }, explain::Screen::default())
-                .expect("a report");
-        assert!(matches!(code, 65 | 66), "exit {code}: {report}");
-        assert!(!report.contains("is a mount hung?"), "{report}");
-        let is_unsafe = |c: char| c.is_control() && c != '\n';
-        assert!(!report.contains(is_unsafe), "{report:?}");
+        report(root.path(), json);
     }
+}
+
+/// The report on a node's files, which must come in time and be safe to print.
+pub(crate) fn report(root: &Path, json: bool) -> String {
+    let mut settings = Settings::default();
+    settings.keepalived.root = Some(root.into());
+    let question = Question::Diagnosis(settings);
+    let (report, code) =
+        explain::answer(Options { question, json }, explain::Screen::default()).expect("a report");
+    assert!(matches!(code, 65 | 66), "exit {code}: {report}");
+    let unwrapped = report.split_whitespace().collect::<Vec<_>>().join(" ");
+    assert!(!unwrapped.contains("is a mount hung?"), "{report}");
+    let is_unsafe = |c: char| c.is_control() && c != '\n';
+    assert!(!report.contains(is_unsafe), "{report:?}");
+    report
 }

@@ -3,10 +3,8 @@
 use std::fs::{self, Permissions};
 use std::os::unix::fs::PermissionsExt;
 
-use apicheck::cli::explain::{Options, Question, Settings};
-use apicheck::explain;
-
 use crate::assert_line_exists;
+use crate::explain::report;
 
 const CONFIG: &str = "vrrp_script chk {\nscript /etc/keepalived/check.sh\nweight -20\n}\n\
     vrrp_instance api {\ninterface eth0\nvirtual_router_id 51\n\
@@ -20,15 +18,7 @@ pub fn shell(input: &[u8]) {
     fs::write(directory.join("keepalived.conf"), CONFIG).expect("a config");
     fs::write(directory.join("check.sh"), input).expect("a script");
     fs::set_permissions(directory.join("check.sh"), Permissions::from_mode(0o755)).expect("a mode");
-    let mut settings = Settings::default();
-    settings.keepalived.root = Some(root.path().into());
-    let options = Options {
-        question: Question::Diagnosis(settings),
-        json: false,
-    };
-    let (report, code) = explain::answer(options, explain::Screen::default()).expect("a report");
-    assert!(matches!(code, 65 | 66), "exit {code}: {report}");
-    assert!(!report.contains("is a mount hung?"), "{report}");
+    let report = report(root.path(), false);
     let places = report
         .lines()
         .filter_map(|line| line.trim().strip_prefix("--> "));
