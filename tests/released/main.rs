@@ -1,7 +1,8 @@
 //! The interface of each release keeps working.
 //!
-//! `0.1.0/` lists what that release showed, a name to a line. Each test observes the same things in
-//! the built binary, and fails if one is gone. A list is never shortened.
+//! A release's directory lists the names that it added, one to a line, and has the configs that it
+//! shipped. Each test observes the same things in the built binary, and fails if one is gone. A list
+//! is never shortened.
 
 mod check;
 #[cfg(feature = "diagnose")]
@@ -16,9 +17,13 @@ use serde_json::Value;
 
 const REPOSITORY: &str = env!("CARGO_MANIFEST_DIR");
 
-/// The lines of one of the release's lists.
+const RELEASES: [&str; 2] = ["0.1.0", "0.2.0"];
+
+/// The lines of one list, from every release that added to it.
 fn released(list: &str) -> Vec<String> {
-    let text = fs::read_to_string(format!("{REPOSITORY}/tests/released/0.1.0/{list}.txt")).unwrap();
+    let read =
+        |release| fs::read_to_string(format!("{REPOSITORY}/tests/released/{release}/{list}.txt"));
+    let text: String = RELEASES.into_iter().flat_map(read).collect();
     assert!(!text.is_empty(), "{list} is empty");
     text.lines().map(str::to_owned).collect()
 }
