@@ -193,10 +193,6 @@ demo: static
 	@contrib/lab/setup.sh demo
 	@$(LAB) demo
 
-outages: root static
-	@contrib/lab/setup.sh test
-	@$(STATIC) cargo test --locked --quiet --test e2e -- --ignored --nocapture fixes::outages
-
 # PREVIOUS_BIN names a static build of the previous release, which saves making one.
 bench: root static
 	@contrib/lab/setup.sh measure
@@ -208,7 +204,7 @@ hot-code: root static-x86_64
 	@contrib/lab/setup.sh test
 	@$(LAB) $@ $(or $(CARGO_TARGET_DIR),target)/static/x86_64.map
 
-faults listening soak scaling: root static
+failover faults listening soak scaling: root static
 	@contrib/lab/setup.sh measure
 	@$(NEED) promtool
 	@$(LAB) $@ $(ARGS)

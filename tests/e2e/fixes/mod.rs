@@ -4,12 +4,14 @@
 //! proven:
 //!
 //! - `fix(f)`: `f` sets up a fault. `explain` must name it. The fix is followed as printed, after
-//!   which the finding must be gone, and no new error may have come.
+//!   which the finding must be gone, and no new error may have come. The fix must not
+//!   widen a mode, an owner or the firewall beyond what a cure can need.
 //! - `outage(f)`: the same, and the VIP must be broken before, and work after, with `explain` sound.
+//!   While it is broken, no run of `explain` may say `sound`, not even the first.
 //! - `judgement("why")`: the fix is a person's decision, for this reason.
 //! - `vm("case")`: that test under `tests/vm` proves it.
 
-mod outages;
+mod exposure;
 mod proof;
 mod scene;
 
@@ -32,13 +34,13 @@ macro_rules! rows {
         super::Row::$kind($id, $text)
     };
     (@row $id:literal $kind:ident $set_up:ident) => {
-        super::Row::$kind($id, stringify!($set_up), $set_up)
+        super::Row::$kind($id, $set_up)
     };
     (@test $id:literal $kind:ident $text:literal) => {};
     (@test $id:literal $kind:ident $set_up:ident) => {
         #[test]
         fn $set_up() {
-            crate::fixes::Row::$kind($id, stringify!($set_up), super::$set_up).run();
+            crate::fixes::Row::$kind($id, super::$set_up).run();
         }
     };
 }
@@ -80,24 +82,21 @@ enum Proof {
 }
 
 struct Fault {
-    name: &'static str,
     set_up: fn() -> Scene,
     is_outage: bool,
 }
 
 impl Row {
-    const fn fix(finding: &'static str, name: &'static str, set_up: fn() -> Scene) -> Self {
+    const fn fix(finding: &'static str, set_up: fn() -> Scene) -> Self {
         let proof = Proof::Fault(Fault {
-            name,
             set_up,
             is_outage: false,
         });
         Self { finding, proof }
     }
 
-    const fn outage(finding: &'static str, name: &'static str, set_up: fn() -> Scene) -> Self {
+    const fn outage(finding: &'static str, set_up: fn() -> Scene) -> Self {
         let proof = Proof::Fault(Fault {
-            name,
             set_up,
             is_outage: true,
         });
@@ -120,7 +119,7 @@ impl Row {
 
     fn run(&self) {
         if let Proof::Fault(fault) = &self.proof {
-            proof::prove(self.finding, fault, &mut proof::Progress::default());
+            proof::prove(self.finding, fault);
         }
     }
 }

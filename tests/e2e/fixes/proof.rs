@@ -3,49 +3,41 @@
 use std::thread;
 use std::time::{Duration, Instant};
 
-use apicheck_lab::program;
 use apicheck_support::{Finding, Report, Severity, Step};
 
+use super::exposure::Exposure;
 use super::{Fault, Scene};
 
 /// Far above what a starved machine needs. It only bounds how long a failure takes.
 const PATIENCE: Duration = Duration::from_secs(90);
 
-/// How far a row got.
-#[derive(Default)]
-pub struct Progress {
-    /// The exit code of `keepalived -t` during the outage.
-    pub config_test: Option<i32>,
-    /// The chain from the root cause to the row's finding.
-    pub named: Option<String>,
-    pub is_fixed: bool,
-}
-
-pub fn prove(wanted: &str, fault: &Fault, progress: &mut Progress) {
+pub fn prove(wanted: &str, fault: &Fault) {
     let scene = (fault.set_up)();
     if fault.is_outage {
         scene
             .node()
             .wait_for("the VIP to break", || !scene.vip_works());
-        let mut test = std::process::Command::new(program("keepalived"));
-        progress.config_test = Some(scene.node().run(test.arg("-t")).code);
     }
 
     let is_named = |report: &Report| report.findings.iter().any(|finding| finding.is(wanted));
-    let before = explain_until(&scene, &format!("to find {wanted}"), is_named);
-    let finding = with_fix(&before, before.find(wanted));
-    progress.named = Some(if finding.is(wanted) {
-        finding.id.clone()
-    } else {
-        format!("{} > {}", finding.id, before.find(wanted).id)
+    let before = explain_until(&scene, &format!("to find {wanted}"), |report| {
+        let hides_outage = fault.is_outage && report.exit == 0;
+        assert!(!hides_outage, "sound while the client fails:\n{report}");
+        is_named(report)
     });
+    let finding = with_fix(&before, before.find(wanted));
     assert_printed(finding, &scene.explain(&[]).stdout);
     if fault.is_outage {
         assert_eq!(before.exit, 65, "the VIP is broken:\n{before}");
         assert!(!scene.vip_works(), "the VIP came back with no fix");
     }
 
+    let exposure = scene.is_live().then(|| Exposure::of(scene.node()));
     follow(finding, &scene);
+    if let (Some(exposure), None) = (exposure, &scene.by_hand) {
+        let excesses = exposure.excesses(&Exposure::of(scene.node()));
+        assert!(excesses.is_empty(), "too wide: {excesses:#?}\n{finding}");
+    }
     if fault.is_outage {
         scene
             .node()
@@ -60,7 +52,6 @@ pub fn prove(wanted: &str, fault: &Fault, progress: &mut Progress) {
     if fault.is_outage && after.exit != 0 {
         explain_until(&scene, "to be sound", |report| report.exit == 0);
     }
-    progress.is_fixed = true;
 }
 
 /// The finding itself, or the nearest cause above it that has the fix.
