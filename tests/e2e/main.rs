@@ -8,6 +8,7 @@ mod daemon;
 mod fixes;
 mod init;
 mod kubectl;
+mod outages;
 mod replay;
 mod scripts;
 mod shipped;

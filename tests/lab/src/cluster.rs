@@ -1,6 +1,6 @@
 //! A ready-made cluster whose VIP works.
 
-use std::net::TcpListener;
+use std::net::{SocketAddr, TcpListener};
 use std::process::Command;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
@@ -8,7 +8,8 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use apicheck_support::{Authority, Clients, Server, reply};
 
 use crate::{
-    APICHECK, CA, Daemon, KEEPALIVED_CONF, Network, Node, VIP, program, shipped, vip_holders,
+    APICHECK, CA, Daemon, Exchange, GATEWAY, KEEPALIVED_CONF, LARGE_BYTES, LARGE_PATH, Network,
+    Node, Router, Traffic, VIP, program, shipped, vip_holders,
 };
 
 /// The number of the host from which the VIP is tried.
@@ -28,6 +29,8 @@ pub struct Cluster {
     pub port: u16,
     /// etcd and then kube-apiserver of each node in turn, if they are real.
     pub servers: Vec<Daemon>,
+    /// The nodes' gateway and a client behind it, after [`Cluster::with_router`].
+    router: Option<Router>,
     /// Whether each stand-in API is ready.
     readiness: Vec<Arc<AtomicBool>>,
 }
@@ -48,10 +51,12 @@ impl Cluster {
             let listener =
                 node.in_network(|| TcpListener::bind("0.0.0.0:6443").expect("port 6443"));
             Server::https_on(listener, &pair, Clients::Any, move |request, stream| {
-                if is_ready.load(Ordering::Relaxed) {
-                    reply(200, "ok")(request, stream);
-                } else {
+                if !is_ready.load(Ordering::Relaxed) {
                     reply(500, "[-]shutdown failed: reason withheld\n")(request, stream);
+                } else if request.head.starts_with(&format!("GET {LARGE_PATH} ")) {
+                    reply(200, &"x".repeat(LARGE_BYTES))(request, stream);
+                } else {
+                    reply(200, "ok")(request, stream);
                 }
             });
         }
@@ -85,6 +90,7 @@ impl Cluster {
             nodes,
             port: 6443,
             servers: Vec::new(),
+            router: None,
             readiness: Vec::new(),
         }
     }
@@ -145,6 +151,27 @@ vrrp_instance api {{
         self
     }
 
+    /// Adds a router, which is every node's default gateway, and a client behind it.
+    pub fn with_router(mut self) -> Self {
+        self.router = Some(self.network.router());
+        for node in self.nodes.iter().chain([&self.client]) {
+            node.sh(&format!("ip route add default via {GATEWAY}"));
+        }
+        self
+    }
+
+    /// What [`Self::with_router`] added.
+    #[track_caller]
+    pub fn router(&self) -> &Router {
+        self.router.as_ref().expect("a cluster with a router")
+    }
+
+    /// Has a host keep trying the VIP. Only a stand-in API answers a large exchange.
+    pub fn traffic(&self, host: &Node, exchange: Exchange) -> Traffic {
+        let server = SocketAddr::new(VIP.parse().expect("an address"), self.port);
+        Traffic::start(host, server, &self.nodes[0].read(CA), exchange)
+    }
+
     /// Replaces the first `old` in keepalived's config on every node, with no reload.
     #[track_caller]
     pub fn edit_configs(&self, old: &str, new: &str) {
@@ -182,10 +209,15 @@ vrrp_instance api {{
     }
 
     /// Whether one node holds the VIP, and curl on the client gets `/readyz` through it, verified.
+    /// With a router, so must the client behind it.
     pub fn vip_works(&self) -> bool {
-        if self.holders().len() != 1 {
-            return false;
-        }
+        let far_client = self.router.as_ref().map(|router| &router.client);
+        let mut clients = [&self.client].into_iter().chain(far_client);
+        self.holders().len() == 1 && clients.all(|client| self.vip_works_from(client))
+    }
+
+    /// Whether curl on this host gets `/readyz` through the VIP, verified.
+    pub fn vip_works_from(&self, client: &Node) -> bool {
         let url = format!("https://{VIP}:{}/readyz", self.port);
         let mut curl = Command::new("sh");
         let script = "PATH=$PATH:/usr/sbin:/sbin; ip neighbour flush all; cat >/run/ca.crt
@@ -195,7 +227,7 @@ vrrp_instance api {{
             .arg(program("curl"))
             .arg(url);
         let ca = self.nodes[0].read(CA);
-        self.client.feed(&mut curl, ca.as_bytes()).code == 0
+        client.feed(&mut curl, ca.as_bytes()).code == 0
     }
 }
 

@@ -1,10 +1,11 @@
 //! A LAN between nodes, with no route to anywhere else.
 
+use std::fs;
 use std::process::Command;
 use std::sync::Arc;
 
 use crate::namespaces::Namespaces;
-use crate::{Node, program};
+use crate::{APICHECK, Node, binary, program};
 
 /// The address that the lab's certificates and the shipped configs give to keepalived.
 pub const VIP: &str = "192.0.2.100";
@@ -28,19 +29,33 @@ impl Network {
 
     /// Adds the node `cpN`, with 192.0.2.(10 + N) on `eth0`. The certificates cover 1 to 3.
     pub fn node(&self, number: u8) -> Node {
-        let node = Node::isolated(number, self.clone());
+        let node = self.host(&format!("cp{number}"), &format!("192.0.2.{}", 10 + number));
+        node.install(APICHECK, 0o755, fs::read(binary()).expect("the binary"));
+        node.install_keepalived_build_options();
+        node
+    }
+
+    /// Adds a host with this address on `eth0`, and without the binary under test.
+    pub fn host(&self, name: &str, address: &str) -> Node {
+        let node = Node::isolated(name, address, self.clone());
+        self.plug_in(&node, "eth0", address);
+        node
+    }
+
+    /// Gives a host an interface on this network. The switch's port has the host's name.
+    ///
+    /// With one segment to a packet, frames have their real size, and an MTU has its real effect.
+    pub(crate) fn plug_in(&self, node: &Node, interface: &str, address: &str) {
         let (name, pid) = (node.name(), node.pid());
         self.ip(&format!(
-            "link add {name} up master br0 type veth peer name eth0 netns {pid}"
+            "link add name {name} up master br0 type veth peer name {interface} netns {pid}"
         ));
         node.sh(&format!(
-            "ip address add {}/24 dev eth0; ip link set eth0 up",
-            node.address()
+            "ip address add {address}/24 dev {interface}; ip link set {interface} gso_max_segs 1 up"
         ));
-        node.wait_for("eth0 to come up", || {
-            node.read("/sys/class/net/eth0/operstate") == "up\n"
+        node.wait_for("the interface to come up", || {
+            node.read(&format!("/sys/class/net/{interface}/operstate")) == "up\n"
         });
-        node
     }
 
     /// Has the switch drop the frames that an nft expression matches, such as `ip protocol 112`.
@@ -66,7 +81,8 @@ impl Network {
         self.ip(&format!("link set {} down", node.name()));
     }
 
-    fn ip(&self, arguments: &str) {
+    /// Runs `ip` on the switch. `link set cp1 mtu 1300` has that node's port lose large frames.
+    pub fn ip(&self, arguments: &str) {
         self.run("ip", arguments);
     }
 

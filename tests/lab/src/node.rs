@@ -7,9 +7,9 @@ use std::sync::Arc;
 use std::thread;
 use std::time::{Duration, Instant};
 
+use crate::Network;
 use crate::namespaces::Namespaces;
 use crate::syslog::Syslog;
-use crate::{APICHECK, Network, binary};
 
 /// Where a node keeps its daemons' output.
 pub(crate) const LOG_DIRECTORY: &str = "/run/lab/log";
@@ -26,7 +26,8 @@ const PATIENCE: Duration = Duration::from_secs(180);
 pub struct Node(Arc<Parts>);
 
 struct Parts {
-    number: u8,
+    name: String,
+    address: String,
     syslog: Syslog,
     namespaces: Namespaces,
     _network: Network,
@@ -39,28 +40,27 @@ impl Node {
         Network::new().node(1)
     }
 
-    pub(crate) fn isolated(number: u8, network: Network) -> Self {
-        let namespaces = Namespaces::new(include_str!("node.sh"), &format!("cp{number}"));
+    /// A machine with no interface yet, and without the binary under test.
+    pub(crate) fn isolated(name: &str, address: &str, network: Network) -> Self {
+        let namespaces = Namespaces::new(include_str!("node.sh"), name);
         let syslog = namespaces.enter(&["mnt", "net"], || Syslog::listen(Path::new("/dev/log")));
-        let node = Self(Arc::new(Parts {
-            number,
+        Self(Arc::new(Parts {
+            name: name.to_owned(),
+            address: address.to_owned(),
             syslog,
             namespaces,
             _network: network,
-        }));
-        node.install(APICHECK, 0o755, fs::read(binary()).expect("the binary"));
-        node.install_keepalived_build_options();
-        node
+        }))
     }
 
     /// The host name.
     pub fn name(&self) -> String {
-        format!("cp{}", self.0.number)
+        self.0.name.clone()
     }
 
     /// The address of `eth0`.
     pub fn address(&self) -> String {
-        format!("192.0.2.{}", 10 + self.0.number)
+        self.0.address.clone()
     }
 
     /// Whether an interface has this IPv4 address now.
@@ -84,8 +84,10 @@ impl Node {
         self.0.namespaces.enter(&kinds, work)
     }
 
+    /// The N of `cpN`.
     pub(crate) fn number(&self) -> u8 {
-        self.0.number
+        let number = self.0.name.trim_start_matches("cp").parse();
+        number.expect("a control-plane node")
     }
 
     pub(crate) fn pid(&self) -> u32 {
@@ -206,7 +208,7 @@ impl Parts {
         let lines: Vec<&str> = text.lines().collect();
         let tail = &lines[lines.len().saturating_sub(count)..];
         let tail: String = tail.iter().map(|line| format!("{line:.400}\n")).collect();
-        format!("--- cp{} {title}\n{tail}", self.number)
+        format!("--- {} {title}\n{tail}", self.name)
     }
 }
 
