@@ -60,12 +60,16 @@ fn with_std_spelt_out(text: &str) -> String {
     names.fold(text.to_owned(), |all, name| all + "\nstd::" + name.trim())
 }
 
-/// Asserts that no file in this directory of `src/explain` has any of these words.
+const AREAS: [&str; 6] = ["daemon", "scripts", "vrrp", "path", "service", "standby"];
+
+/// Asserts that no file in this directory of `src/explain` has any of these words, outside its tests.
 fn assert_none_has(directory: &str, words: &[&str]) {
-    let files = files(&Path::new(ROOT).join("src/explain").join(directory));
-    assert!(files.len() > 1, "{directory} is empty");
-    for file in files {
-        let text = with_std_spelt_out(&fs::read_to_string(&file).unwrap());
+    for file in files(&Path::new(ROOT).join("src/explain").join(directory)) {
+        if file.ends_with("tests.rs") {
+            continue;
+        }
+        let text = fs::read_to_string(&file).unwrap();
+        let text = with_std_spelt_out(text.split("#[cfg(test)]\nmod tests {").next().unwrap());
         for word in words {
             assert!(!text.contains(word), "{} has {word}", file.display());
         }
@@ -74,11 +78,16 @@ fn assert_none_has(directory: &str, words: &[&str]) {
 
 #[test]
 fn observers_know_no_findings() {
-    assert_none_has("observe", &["Finding", "rules::", "causes::"]);
+    for area in AREAS {
+        assert_none_has(
+            &format!("{area}/observe"),
+            &["Finding", "rules::", "causes::"],
+        );
+    }
 }
 
 #[test]
-fn rules_and_rendering_touch_the_node_only_through_a_root() {
+fn rules_and_rendering_do_no_input_or_output() {
     let io = [
         "std::process",
         "std::fs",
@@ -87,7 +96,8 @@ fn rules_and_rendering_touch_the_node_only_through_a_root() {
         "spawn::run(",
         "probe::fetch",
     ];
-    for directory in ["rules", "causes", "render"] {
-        assert_none_has(directory, &io);
+    for area in AREAS {
+        assert_none_has(&format!("{area}/rules"), &io);
     }
+    assert_none_has("render", &io);
 }

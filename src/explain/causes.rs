@@ -1,14 +1,25 @@
 //! The one place that folds effects under their causes, and puts the causes in order.
+//!
+//! A finding goes under the first one, in the order of the areas, that breaks a thing which it needs.
 
-mod clients;
-mod control_plane;
-mod daemon;
-mod links;
-mod wire;
+pub(crate) mod clients;
+pub(crate) mod control_plane;
+pub(crate) mod daemon;
+pub(crate) mod links;
+pub(crate) mod wire;
 
-use self::links::{Fold, LINKS};
+use self::links::{Fold, Link};
 use super::facts::Facts;
 use super::findings::{Basis, Finding, Harm, Severity};
+
+const LINKS: [&[Link]; 6] = [
+    super::daemon::links::LINKS,
+    super::scripts::links::LINKS,
+    super::vrrp::links::LINKS,
+    super::path::links::LINKS,
+    super::service::links::LINKS,
+    super::standby::links::LINKS,
+];
 
 /// The root causes with their effects under them.
 pub(super) fn fold(found: Vec<Finding>, facts: &Facts) -> Vec<Finding> {
@@ -44,8 +55,21 @@ fn cause_of(
         let mut chain = std::iter::successors(Some(cause), |&at| Some(parents[at]?.index));
         chain.any(|at| at == effect)
     };
+    let fold = if found[effect].keeps_fix {
+        Fold::KeepFix
+    } else {
+        Fold::DropFix
+    };
+    for thing in &found[effect].needs {
+        let breaks_it =
+            |&cause: &usize| found[cause].broken.contains(thing) && !closes_circle(cause);
+        if let Some(index) = (0..found.len()).find(breaks_it) {
+            return Some(Parent { index, fold });
+        }
+    }
     let mut links = LINKS
-        .iter()
+        .into_iter()
+        .flatten()
         .filter(|link| link.effects.contains(&found[effect].kind));
     links.find_map(|link| {
         let index = (0..found.len()).find(|&cause| {

@@ -6,7 +6,7 @@ use super::facts::Facts;
 use super::findings::{Judgement, Skipped};
 use super::render::Report;
 use super::watchdog::{Stage, Unfinished, supervise};
-use super::{causes, observe, rules};
+use super::{areas, causes, observe};
 use crate::cli::explain::Settings;
 
 /// The report, or why the request cannot be served. A stage that hangs costs only what follows it.
@@ -45,7 +45,7 @@ pub(super) fn diagnose(settings: Settings) -> Result<Report, String> {
 }
 
 fn judge(facts: &Facts) -> Judgement {
-    let mut judgement = rules::judge(facts).finish();
+    let mut judgement = areas::judge(facts).finish();
     judgement.found = causes::fold(judgement.found, facts);
     for node in &facts.other_nodes {
         judgement.add_new(judge(node));

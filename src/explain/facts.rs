@@ -1,135 +1,46 @@
-//! Everything that was observed. Rules and rendering read nothing else, but for files.
+//! Everything that was observed. Rules and rendering read nothing else.
 
-use std::net::IpAddr;
-use std::time::SystemTime;
+use std::ops::Deref;
+use std::sync::{PoisonError, RwLock, RwLockReadGuard, RwLockWriteGuard};
 
+use super::daemon::observe::DaemonFacts;
 use super::findings::Severity;
-use super::observe::balancer::BalancerFacts;
-use super::observe::checks::Checks;
-use super::observe::config::ConfigFacts;
-use super::observe::control_plane::ControlPlane;
-use super::observe::daemon::DaemonFacts;
-use super::observe::endpoint::EndpointFacts;
-use super::observe::failover::FailoverFacts;
-use super::observe::keepalived_unit::KeepalivedUnit;
-use super::observe::log::LogFacts;
-use super::observe::network::NetworkFacts;
-use super::observe::sandbox::SandboxFacts;
-use super::observe::scripts::Scripts;
-use super::observe::selinux::Policy;
-use super::observe::wire::WireFacts;
-use crate::cli::explain::Settings;
-use crate::keepalived::config::{Config, Instance};
-use crate::keepalived::installation::{Installation, host_name};
-use crate::node::profile::Profile;
-use crate::node::root::Root;
+use super::model::{Node, Scope};
+use super::path::observe::PathFacts;
+use super::scripts::observe::ScriptsFacts;
+use super::service::observe::ServiceFacts;
+use super::standby::observe::StandbyFacts;
+use super::vrrp::observe::VrrpFacts;
 
-/// A field for each observer. One that did not get to run leaves its default.
+/// The node, and a field for each area. An observer that did not get to run leaves its default.
 #[derive(Debug)]
 pub(crate) struct Facts {
-    pub(crate) settings: Settings,
-    /// When the observation began.
-    pub(crate) started: SystemTime,
-    /// `None` for a lint, which is about no machine.
-    pub(crate) host_name: Option<String>,
-    /// The node's own files: the host's, or `--root`. keepalived may see others.
-    pub(crate) root: Root,
-    pub(crate) installation: Installation,
-
-    pub(crate) config: ConfigFacts,
-    pub(crate) scripts: Scripts,
-    pub(crate) failover: FailoverFacts,
+    pub(crate) node: Node,
+    pub(crate) daemon: DaemonFacts,
+    pub(crate) scripts: ScriptsFacts,
+    pub(crate) vrrp: VrrpFacts,
+    pub(crate) path: PathFacts,
+    pub(crate) service: ServiceFacts,
+    pub(crate) standby: StandbyFacts,
     /// Under `--lint`, the facts of every other node that the files describe.
     pub(crate) other_nodes: Vec<Facts>,
-
-    pub(crate) log: LogFacts,
-    pub(crate) daemon: DaemonFacts,
-
-    pub(crate) sandbox: SandboxFacts,
-    /// The policy, if SELinux confines keepalived.
-    pub(crate) selinux: Option<Policy>,
-    pub(crate) checks: Checks,
-
-    pub(crate) network: NetworkFacts,
-    pub(crate) wire: WireFacts,
-
-    pub(crate) endpoint: EndpointFacts,
-    pub(crate) balancer: Option<BalancerFacts>,
-
-    pub(crate) control_plane: ControlPlane,
-    pub(crate) profile: Option<Profile>,
-    pub(crate) keepalived_unit: Option<KeepalivedUnit>,
 }
 
-/// What a verdict is about.
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub(crate) enum Scope {
-    /// This node as it runs.
-    Node,
-    /// A config that keepalived has not loaded yet.
-    Candidate,
-    /// `--lint`: the files alone.
-    Lint,
-    /// The command after `--`.
-    Command,
-    /// `--root`: a node's files, with nothing run or probed.
-    Bundle,
-}
+/// The facts so far. An observer that hangs holds only a read lock, so they can still be judged.
+pub(crate) struct SharedFacts(RwLock<Facts>);
 
 impl Facts {
-    pub(super) fn new(settings: Settings, root: Root, installation: Installation) -> Self {
-        let has_files = settings.keepalived.root.is_some();
+    pub(crate) fn new(node: Node) -> Self {
         Self {
-            host_name: if settings.lint && !has_files {
-                None
-            } else {
-                host_name(&root, has_files)
-            },
-            settings,
-            started: SystemTime::now(),
-            root,
-            installation,
-
-            config: ConfigFacts::default(),
-            scripts: Scripts::default(),
-            failover: FailoverFacts::default(),
-            other_nodes: Vec::new(),
-
-            log: LogFacts::default(),
+            node,
             daemon: DaemonFacts::default(),
-
-            sandbox: SandboxFacts::default(),
-            selinux: None,
-            checks: Checks::default(),
-
-            network: NetworkFacts::default(),
-            wire: WireFacts::default(),
-
-            endpoint: EndpointFacts::default(),
-            balancer: None,
-
-            control_plane: ControlPlane::default(),
-            profile: None,
-            keepalived_unit: None,
+            scripts: ScriptsFacts::default(),
+            vrrp: VrrpFacts::default(),
+            path: PathFacts::default(),
+            service: ServiceFacts::default(),
+            standby: StandbyFacts::default(),
+            other_nodes: Vec::new(),
         }
-    }
-
-    pub(crate) fn scope(&self) -> Scope {
-        if self.settings.lint {
-            Scope::Lint
-        } else if self.installation.offline {
-            Scope::Bundle
-        } else if !self.settings.command.is_empty() {
-            Scope::Command
-        } else if self.daemon_runs_this_config() || self.daemon_has_died() {
-            Scope::Node
-        } else {
-            Scope::Candidate
-        }
-    }
-
-    pub(crate) fn vips(&self) -> Vec<IpAddr> {
-        self.config().map(Config::vips).unwrap_or_default()
     }
 
     /// The severity of a fault in the running node. It must not bar a candidate that may cure it.
@@ -137,22 +48,16 @@ impl Facts {
         Severity::error_if(self.scope() != Scope::Candidate)
     }
 
-    /// Whether keepalived has run here and runs no more, unless another config was asked about.
-    fn daemon_has_died(&self) -> bool {
-        self.settings.keepalived.config.is_none()
-            && self.installation.daemon.is_none()
-            && self.daemon_has_run()
-    }
-
     /// Whether anything shows that keepalived was ever started on this node.
     pub(crate) fn daemon_has_run(&self) -> bool {
         let state_files = self
+            .scripts
             .checks
             .iter()
             .filter_map(|check| check.state_file.as_ref());
         let mut states = state_files.filter_map(|file| file.state.as_ref().ok());
         self.log.whole().is_some()
-            || self.daemon.pid_file.is_some()
+            || self.daemon.process.pid_file.is_some()
             || self
                 .keepalived_unit
                 .as_ref()
@@ -160,42 +65,61 @@ impl Facts {
             || states.any(|state| state.context.parent_name.starts_with("keepalived"))
             || !self.held_vips().is_empty()
     }
+}
 
-    /// The config's addresses that this node has, each with its instance.
-    pub(crate) fn held_vips(&self) -> Vec<(&Instance, IpAddr)> {
-        let mut held = Vec::new();
-        let instances = self
-            .config()
-            .into_iter()
-            .flat_map(|config| &config.instances);
-        // An owner's VIP is the interface's own address.
-        for instance in instances.filter(|instance| !instance.is_owner()) {
-            for vip in instance.addresses.iter().map(|address| address.ip) {
-                if self.network.holds(instance, vip) == Some(true) {
-                    held.push((instance, vip));
-                }
-            }
-        }
-        held
+/// Nearly every rule asks the node something.
+impl Deref for Facts {
+    type Target = Node;
+
+    fn deref(&self) -> &Node {
+        &self.node
+    }
+}
+
+impl SharedFacts {
+    pub(crate) fn new(facts: Facts) -> Self {
+        Self(RwLock::new(facts))
     }
 
-    /// Whether processes, sockets and servers of this machine may be consulted.
-    pub(crate) fn is_live(&self) -> bool {
-        !matches!(self.scope(), Scope::Lint | Scope::Bundle)
+    pub(crate) fn read(&self) -> RwLockReadGuard<'_, Facts> {
+        self.0.read().unwrap_or_else(PoisonError::into_inner)
     }
 
-    /// keepalived's config, if it could be read.
-    pub(crate) fn config(&self) -> Option<&Config> {
-        self.config.own.as_ref()
+    pub(crate) fn write(&self) -> RwLockWriteGuard<'_, Facts> {
+        self.0.write().unwrap_or_else(PoisonError::into_inner)
     }
 
-    /// Whether a daemon runs, and nothing shows that it loaded anything but the config examined.
-    pub(crate) fn daemon_runs_this_config(&self) -> bool {
-        let is_outdated = self
-            .daemon
-            .edit
-            .as_ref()
-            .is_some_and(|edit| edit.is_certain);
-        self.installation.daemon.is_some() && !is_outdated
+    /// Runs an observer on the facts so far, and then stores its result in the field that `slot` picks.
+    pub(crate) fn set<T>(
+        &self,
+        slot: impl FnOnce(&mut Facts) -> &mut T,
+        observe: impl FnOnce(&Facts) -> T,
+    ) {
+        let seen = observe(&self.read());
+        *slot(&mut self.write()) = seen;
+    }
+}
+
+#[cfg(test)]
+impl Facts {
+    /// A live node with this keepalived.conf and nothing else. A test fills in what was seen.
+    pub(crate) fn with_config(text: &str) -> Self {
+        use crate::keepalived::config::Config;
+        use crate::keepalived::installation::{Installation, Request};
+        use crate::node::root::Root;
+
+        let mut installation = Installation::for_lint(&Request::default());
+        installation.offline = false;
+        let config = Config::parse(text.as_bytes(), &installation.dialect).unwrap();
+        let mut node = Node::new(Default::default(), Root::empty(), installation);
+        node.config.own = Some(config);
+        Self::new(node)
+    }
+
+    /// What one rule finds.
+    pub(crate) fn judged_by(&self, rule: &super::rule::Rule) -> Vec<super::findings::Finding> {
+        let mut findings = super::findings::Findings::default();
+        (rule.judge)(self, &mut findings);
+        findings.finish().found
     }
 }

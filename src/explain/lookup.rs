@@ -4,11 +4,11 @@ use std::ops::RangeInclusive;
 
 use serde_json::Value;
 
+use super::areas;
 use super::findings::Kind;
 use super::render::json;
 use super::render::mask::Masker;
 use super::render::wrap::wrap;
-use super::rules;
 use crate::format::json::object;
 use crate::format::suggest;
 use crate::reason::Reason;
@@ -58,7 +58,7 @@ impl Topic {
     pub(crate) fn named(name: &str) -> Result<Self, String> {
         Self::find(name).ok_or_else(|| {
             let reasons = Reason::ALL.iter().map(|reason| reason.id());
-            let mut names = reasons.chain(rules::kinds().map(|kind| kind.id));
+            let mut names = reasons.chain(areas::kinds().map(|kind| kind.id));
             let near = suggest::nearest(name, &mut names.clone())
                 .or_else(|| names.find(|known| known.split('-').any(|word| word == name)));
             let help = match near {
@@ -82,7 +82,7 @@ impl Topic {
         });
         let reason = Reason::find(name).map(Self::Reason);
         reason
-            .or(rules::kinds()
+            .or(areas::kinds()
                 .find(|kind| kind.id == name)
                 .map(Self::Finding))
             .or(other)

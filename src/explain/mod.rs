@@ -1,21 +1,31 @@
 //! `apicheck explain`: gather findings about a node and present them.
 
+mod areas;
 mod causes;
+mod daemon;
 mod diagnose;
 mod facts;
 mod findings;
+mod fixes;
+mod lint;
 mod lookup;
+mod model;
 mod observe;
+mod path;
 mod render;
-mod rules;
+mod rule;
+mod scripts;
+mod service;
+mod standby;
 mod timeline;
+mod vrrp;
 mod watchdog;
 
 use std::io::{self, IsTerminal, Write};
 
+pub use areas::kinds;
 pub use findings::Kind;
 pub use render::Screen;
-pub use rules::kinds;
 
 pub use crate::sys::spawn::launch_if_asked;
 

@@ -2,7 +2,7 @@
 
 use std::net::IpAddr;
 
-use crate::explain::facts::Facts;
+use super::facts::Facts;
 use crate::keepalived::command::{Command, is_apicheck};
 use crate::keepalived::log::{Cause, Move, ScriptResult};
 use crate::reason::Reason;

@@ -4,6 +4,8 @@ mod der;
 pub(crate) mod json;
 pub mod pem;
 pub(crate) mod secret;
+#[cfg(feature = "diagnose")]
+pub mod span;
 pub(crate) mod suggest;
 pub mod text;
 pub mod time;

@@ -5,6 +5,7 @@ use std::ops::{Deref, Range};
 use std::path::{Path, PathBuf};
 
 use super::root::Root;
+use crate::format::span::{Line, Span};
 
 /// The largest unit, environment file, manifest or configuration file that is read.
 pub(crate) const MAX_FILE: usize = 128 << 10;
@@ -33,36 +34,23 @@ struct File {
 
 /// Bytes of [`Sources`]. With no `end` only the place is known; the default is nowhere.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
-pub(crate) struct Span {
+pub(crate) struct Extent {
     start: u32,
     end: u32,
 }
 
-/// A string with a [`Span`] for each byte.
+/// A string with a [`Extent`] for each byte.
 #[derive(Debug, Clone, Default)]
 pub struct Traced {
     text: String,
-    spans: Vec<Span>,
+    spans: Vec<Extent>,
 }
 
 /// A change to a file.
 #[derive(Debug, Clone)]
 pub struct Edit {
-    span: Span,
+    span: Extent,
     with: String,
-}
-
-/// Where some text was written.
-#[derive(Debug, Clone, PartialEq, Eq)]
-pub struct Location<'a> {
-    /// The file, as the node names it.
-    pub(crate) file: &'a Path,
-    /// The line, counted from 1.
-    pub line: usize,
-    /// That whole line.
-    pub text: &'a str,
-    /// The part of it in question; empty if that is not known.
-    pub mark: &'a str,
 }
 
 impl Sources {
@@ -84,7 +72,7 @@ impl Sources {
     pub fn add(&mut self, path: &Path, bytes: &[u8]) -> Traced {
         let text = String::from_utf8_lossy(bytes).into_owned();
         let base = self.end() + 1;
-        let span = |at: usize| Span {
+        let span = |at: usize| Extent {
             start: at as u32,
             end: at as u32 + 1,
         };
@@ -98,19 +86,16 @@ impl Sources {
     }
 
     /// The line on which `text` starts; `None` if it is empty or came from no file.
-    pub fn locate(&self, text: &Traced) -> Option<Location<'_>> {
+    pub fn locate(&self, text: &Traced) -> Option<Span> {
         let first = text.spans.first()?.start as usize;
         let (file, line) = self.line_at(first)?;
         let start = first - file.base;
         let ends = text.spans.iter().map(|span| span.end as usize);
         let here = ends.filter(|end| (first..=file.base + line.end).contains(end));
         let end = here.max().map_or(start, |end| end - file.base);
-        Some(Location {
-            file: &file.path,
-            line: 1 + file.text[..line.start].matches('\n').count(),
-            text: &file.text[line],
-            mark: file.text.get(start..end).unwrap_or(""),
-        })
+        let number = 1 + file.text[..line.start].matches('\n').count();
+        let within = start - line.start..end.saturating_sub(line.start);
+        Some(Line::new(&*file.path, number, &file.text[line]).span(within))
     }
 
     /// The line of `text` with the edits made; `None` unless they all fall in order on that line.
@@ -143,7 +128,7 @@ impl Sources {
     }
 }
 
-impl Span {
+impl Extent {
     /// From the start of this span to the end of a later one.
     pub(crate) fn to(self, last: Self) -> Self {
         Self {
@@ -165,7 +150,7 @@ impl Span {
 
 impl Traced {
     /// Text that stands wholly at one place.
-    pub(crate) fn at(text: &str, span: Span) -> Self {
+    pub(crate) fn at(text: &str, span: Extent) -> Self {
         Self {
             text: text.to_owned(),
             spans: vec![span; text.len()],
@@ -174,11 +159,11 @@ impl Traced {
 
     /// Text that comes from no file.
     pub fn unplaced(text: &str) -> Self {
-        Self::at(text, Span::default())
+        Self::at(text, Extent::default())
     }
 
     /// Appends a character that was written at `span`.
-    pub(crate) fn push(&mut self, c: char, span: Span) {
+    pub(crate) fn push(&mut self, c: char, span: Extent) {
         self.text.push(c);
         self.spans.resize(self.text.len(), span);
     }
@@ -203,19 +188,19 @@ impl Traced {
     }
 
     /// Where a slice of this text was written. An empty one lies just after what precedes it.
-    pub(crate) fn span(&self, part: &str) -> Span {
+    pub(crate) fn span(&self, part: &str) -> Extent {
         let range = self.range_of(part);
         let before = range.start.checked_sub(1).map(|at| self.spans[at]);
         match (&self.spans[range], before, self.spans.first()) {
             ([first, .., last], ..) => first.to(*last),
             ([only], ..) => *only,
             ([], Some(before), _) if before.end == 0 => before,
-            ([], Some(Span { end, .. }), _) => Span { start: end, end },
-            ([], None, Some(first)) => Span {
+            ([], Some(Extent { end, .. }), _) => Extent { start: end, end },
+            ([], None, Some(first)) => Extent {
                 start: first.start,
                 end: first.start.min(first.end),
             },
-            ([], None, None) => Span::default(),
+            ([], None, None) => Extent::default(),
         }
     }
 
@@ -293,11 +278,14 @@ mod tests {
         let mut word = unit.part(&unit[5..]);
         word.append_part(&variables, &variables[10..17]);
         assert_eq!(&*word, "--url=ftp://a");
-        assert_eq!(sources.locate(&word).unwrap().mark, "--url=");
+        assert_eq!(sources.locate(&word).unwrap().text(), "--url=");
 
         let url = word.part(&word[6..]);
         let location = sources.locate(&url).unwrap();
-        assert_eq!((location.file, location.line), (Path::new("/env"), 3));
+        assert_eq!(
+            (&*location.line.file, location.line.number),
+            (Path::new("/env"), 3)
+        );
         let edits = [url.edit(&url[..3], "http"), url.edit_after(&url, ":1")];
         let corrected = sources.corrected(&url, &edits);
         assert_eq!(corrected.as_deref(), Some("URL=\"http://a:1\""));
@@ -309,10 +297,10 @@ mod tests {
         let mut sources = Sources::default();
         let file = sources.add(Path::new("/unit"), b"\n%p");
         let name = Traced::at("etcd", file.span(&file[1..]).roughly());
-        assert_eq!(sources.locate(&name).unwrap().line, 2);
+        assert_eq!(sources.locate(&name).unwrap().line.number, 2);
         for edit in [name.edit(&name, "x"), name.edit_after(&name, "x")] {
             assert_eq!(sources.corrected(&name, &[edit]), None);
         }
-        assert_eq!(sources.locate(&Traced::at("x", Span::default())), None);
+        assert_eq!(sources.locate(&Traced::at("x", Extent::default())), None);
     }
 }

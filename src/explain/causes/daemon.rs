@@ -1,11 +1,11 @@
 //! The conditions of the links that lead to keepalived's own findings.
 
 use super::wire::instance;
+use crate::explain::daemon::rules::instance_fault::INSTANCE_FAULT;
+use crate::explain::daemon::rules::interface_unusable::has_only_vips;
 use crate::explain::facts::Facts;
 use crate::explain::findings::{Finding, Kind, Severity, Subject};
-use crate::explain::rules::instance_fault::INSTANCE_FAULT;
-use crate::explain::rules::interface_unusable::has_only_vips;
-use crate::explain::rules::{
+use crate::explain::scripts::rules::{
     check_fails, check_flaky, differs, differs_sandbox, differs_selinux, differs_unknown,
     script_timeout, selinux_confined,
 };
@@ -13,7 +13,7 @@ use crate::keepalived::config::Instance;
 use crate::node::systemd::units::Boot;
 
 /// The findings that say why a script fails under keepalived.
-pub(super) const SCRIPT_FAILURES: &[&Kind] = &[
+pub(crate) const SCRIPT_FAILURES: &[&Kind] = &[
     check_fails::CHECK_FAILS,
     check_flaky::CHECK_FLAKY,
     differs::DIFFERS_ENV,
@@ -30,7 +30,7 @@ pub(super) const SCRIPT_FAILURES: &[&Kind] = &[
 ];
 
 /// Whether the script of an error is tracked by the effect's instance, or by its sync group.
-pub(super) fn decides_for_it(cause: &Finding, effect: &Finding, facts: &Facts) -> bool {
+pub(crate) fn decides_for_it(cause: &Finding, effect: &Finding, facts: &Facts) -> bool {
     let (Subject::Script(script), Some(config)) = (&cause.subject, facts.config()) else {
         return false;
     };
@@ -52,7 +52,7 @@ pub(super) fn decides_for_it(cause: &Finding, effect: &Finding, facts: &Facts) -
 }
 
 /// A masked unit cannot start. One that is only disabled is down because nothing started it at boot.
-pub(super) fn was_not_started(cause: &Finding, effect: &Finding, facts: &Facts) -> bool {
+pub(crate) fn was_not_started(cause: &Finding, effect: &Finding, facts: &Facts) -> bool {
     let Some(unit) = &facts.keepalived_unit else {
         return false;
     };
@@ -64,7 +64,7 @@ pub(super) fn was_not_started(cause: &Finding, effect: &Finding, facts: &Facts) 
 
 /// keepalived exits over an interface that does not exist, unless told to wait for it, and over no
 /// other fault of one.
-pub(super) fn lacks_interface(cause: &Finding, _: &Finding, facts: &Facts) -> bool {
+pub(crate) fn lacks_interface(cause: &Finding, _: &Finding, facts: &Facts) -> bool {
     let name = instance(cause, facts).and_then(Instance::interface_name);
     let interfaces = facts.network.interfaces.as_ref();
     facts.daemon_has_run()
@@ -75,12 +75,12 @@ pub(super) fn lacks_interface(cause: &Finding, _: &Finding, facts: &Facts) -> bo
 }
 
 /// Starting keepalived, or deleting the VIP, would cut off a node that has no other address.
-pub(super) fn would_lose_its_address(cause: &Finding, _: &Finding, facts: &Facts) -> bool {
+pub(crate) fn would_lose_its_address(cause: &Finding, _: &Finding, facts: &Facts) -> bool {
     instance(cause, facts).is_some_and(|instance| has_only_vips(facts, instance))
 }
 
 /// Whether the effect is about the cause's VIP, or about the instance that has it.
-pub(super) fn is_of_its_vip(cause: &Finding, effect: &Finding, facts: &Facts) -> bool {
+pub(crate) fn is_of_its_vip(cause: &Finding, effect: &Finding, facts: &Facts) -> bool {
     let Subject::Vip(vip) = cause.subject else {
         return false;
     };

@@ -5,7 +5,7 @@ use crate::explain::findings::{Finding, Subject};
 use crate::keepalived::config::{Instance, is_word_edge};
 
 /// Whether both are about instances on one interface, which is reported only once.
-pub(super) fn share_interface(cause: &Finding, effect: &Finding, facts: &Facts) -> bool {
+pub(crate) fn share_interface(cause: &Finding, effect: &Finding, facts: &Facts) -> bool {
     match (instance(cause, facts), instance(effect, facts)) {
         (Some(one), Some(other)) => one.interface_name() == other.interface_name(),
         _ => false,
@@ -13,7 +13,7 @@ pub(super) fn share_interface(cause: &Finding, effect: &Finding, facts: &Facts) 
 }
 
 /// Whether the effect was seen through a VIP of the instance that has the fault.
-pub(super) fn spoils_its_vip(cause: &Finding, effect: &Finding, facts: &Facts) -> bool {
+pub(crate) fn spoils_its_vip(cause: &Finding, effect: &Finding, facts: &Facts) -> bool {
     match effect.subject {
         Subject::Vip(vip) => {
             instance(cause, facts).is_some_and(|instance| instance.has_address(vip))
@@ -22,7 +22,7 @@ pub(super) fn spoils_its_vip(cause: &Finding, effect: &Finding, facts: &Facts) -
             let is_its_vip =
                 |vip| instance(cause, facts).is_some_and(|instance| instance.has_address(vip));
             let mut failing =
-                (facts.endpoint.all.iter()).filter(|endpoint| endpoint.failing().is_some());
+                (facts.service.endpoint.all.iter()).filter(|endpoint| endpoint.failing().is_some());
             cause.severity <= effect.severity
                 && failing.any(|endpoint| endpoint.vip().is_none_or(is_its_vip))
         }
@@ -31,20 +31,21 @@ pub(super) fn spoils_its_vip(cause: &Finding, effect: &Finding, facts: &Facts) -
 }
 
 /// Whether the cause points at the very line that lists the effect's VIP, and not at its mask.
-pub(super) fn is_at_its_address(cause: &Finding, effect: &Finding, _: &Facts) -> bool {
+pub(crate) fn is_at_its_address(cause: &Finding, effect: &Finding, _: &Facts) -> bool {
     let (Some(place), Subject::Vip(vip)) = (&cause.place, &effect.subject) else {
         return false;
     };
     let vip = vip.to_string();
     place
-        .source
-        .as_ref()
-        .is_some_and(|source| source.split(is_word_edge).any(|word| word == vip))
-        && place.mark.as_ref().is_none_or(|mark| *mark == vip)
+        .line
+        .code()
+        .split(is_word_edge)
+        .any(|word| word == vip)
+        && ["", &vip].contains(&place.text())
 }
 
 /// The instance that a finding is about, or that has the VIP that it is about.
-pub(super) fn instance<'a>(finding: &Finding, facts: &'a Facts) -> Option<&'a Instance> {
+pub(crate) fn instance<'a>(finding: &Finding, facts: &'a Facts) -> Option<&'a Instance> {
     let mut instances = facts.config()?.instances.iter();
     instances.find(|instance| match &finding.subject {
         Subject::Instance(name) => instance.name == *name,

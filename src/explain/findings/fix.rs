@@ -1,8 +1,6 @@
 //! What to do about a finding, as steps that a person or a test can follow literally.
 
-use std::path::PathBuf;
-
-use super::Place;
+use crate::format::span::{Change, Edit, Line, Span};
 
 /// Steps, to be followed in order. Line numbers are those of the file when the step is reached, so
 /// edits that add or remove lines go from the bottom of a file to its top.
@@ -19,21 +17,7 @@ pub(crate) enum Step {
     Text(String),
     /// A command for root's shell on this node.
     Run(String),
-    Replace {
-        file: PathBuf,
-        line: usize,
-        text: String,
-    },
-    /// Adds text below a line; below line 0 is the top of the file.
-    Insert {
-        file: PathBuf,
-        line: usize,
-        text: String,
-    },
-    Delete {
-        file: PathBuf,
-        line: usize,
-    },
+    Edit(Edit),
     /// Opens another way to the same end, to be followed in place of the steps before it.
     Or(String),
 }
@@ -64,41 +48,34 @@ impl Fix {
         self.step(Step::Run(command.into()))
     }
 
-    /// Replaces the line at `place`, and keeps its indentation.
-    pub(crate) fn replace(self, place: impl Into<Place>, text: &str) -> Self {
-        let place = place.into();
-        self.step(Step::Replace {
-            text: indented_like(&place, text),
-            line: place.line.unwrap_or(1),
-            file: place.file,
-        })
+    /// Replaces the line of `span`, and keeps its indentation.
+    pub(crate) fn replace(self, span: impl Into<Span>, text: &str) -> Self {
+        let line = span.into().line;
+        let text = indented_like(&line, text);
+        self.edit(line, Change::Replace(text))
     }
 
-    /// Adds text below the line at `place`, or at the top of a file, indented to fit.
-    pub(crate) fn insert_below(self, place: impl Into<Place>, text: &str) -> Self {
-        let place = place.into();
-        let opens_block = place
-            .source
-            .as_ref()
-            .is_some_and(|source| source.trim_end().ends_with('{'));
-        let text = if opens_block {
-            indented("    ", text)
-        } else {
-            text.to_owned()
-        };
-        self.step(Step::Insert {
-            text: indented_like(&place, &text),
-            line: place.line.unwrap_or(0),
-            file: place.file,
-        })
+    /// Puts `new` in place of `span`, and keeps the rest of its line.
+    pub(crate) fn substitute(self, span: &Span, new: &str) -> Self {
+        let text = span.replaced(new).trim_end().to_owned();
+        self.edit(span.line.clone(), Change::Replace(text))
     }
 
-    pub(crate) fn delete(self, place: impl Into<Place>) -> Self {
-        let place = place.into();
-        self.step(Step::Delete {
-            line: place.line.unwrap_or(1),
-            file: place.file,
-        })
+    /// Adds text below the line of `span`, or at the top of a file, indented to fit.
+    pub(crate) fn insert_below(self, span: impl Into<Span>, text: &str) -> Self {
+        let line = span.into().line;
+        let opens_block = line.code().trim_end().ends_with('{');
+        let text = indented(if opens_block { "    " } else { "" }, text);
+        let text = indented_like(&line, &text);
+        self.edit(line, Change::InsertBelow(text))
+    }
+
+    pub(crate) fn delete(self, span: impl Into<Span>) -> Self {
+        self.edit(span.into().line, Change::Delete)
+    }
+
+    pub(crate) fn edit(self, line: Line, change: Change) -> Self {
+        self.step(Step::Edit(Edit { line, change }))
     }
 
     /// Starts an alternative. The words follow "or".
@@ -134,8 +111,8 @@ impl From<String> for Fix {
     }
 }
 
-fn indented_like(place: &Place, text: &str) -> String {
-    let source = place.source.as_deref().unwrap_or_default();
+fn indented_like(line: &Line, text: &str) -> String {
+    let source = &line.text;
     let length = source.len() - source.trim_start_matches([' ', '\t']).len();
     indented(&source[..length], text)
 }

@@ -1,17 +1,18 @@
 //! What `explain` found, as data. Its text is raw: rendering masks and escapes it.
 
 mod fix;
+pub(crate) mod headline;
 mod part;
-mod place;
+mod thing;
 
 use std::net::IpAddr;
-use std::ops::{Deref, DerefMut};
 use std::path::PathBuf;
 
 pub(crate) use self::fix::{Fix, Step};
 pub(crate) use self::part::{Impact, Part, Setting};
-pub(crate) use self::place::Place;
-use crate::keepalived::config::Line;
+pub(crate) use self::thing::Thing;
+use crate::format::span::Line;
+pub(crate) use crate::format::span::Span;
 
 /// A kind of finding. It feeds `apicheck explain ID` and the generated docs.
 #[derive(Debug, PartialEq, Eq)]
@@ -97,12 +98,9 @@ pub(crate) enum Subject {
     ControlPlane(Part),
 }
 
-/// One thing that is wrong or worth knowing. It is boxed, since each step of building it moves it.
+/// One thing that is wrong or worth knowing.
 #[derive(Debug, Clone, PartialEq, Eq)]
-pub(crate) struct Finding(Box<Contents>);
-
-#[derive(Debug, Clone, PartialEq, Eq)]
-pub(crate) struct Contents {
+pub(crate) struct Finding {
     pub(crate) kind: &'static Kind,
     pub(crate) subject: Subject,
     pub(crate) severity: Severity,
@@ -110,26 +108,18 @@ pub(crate) struct Contents {
     pub(crate) basis: Basis,
     /// A short headline that names the fault.
     pub(crate) message: String,
-    pub(crate) place: Option<Place>,
+    pub(crate) place: Option<Span>,
     /// What was seen. Within an item, a line that starts with `> ` is a quotation.
     pub(crate) evidence: Vec<String>,
     pub(crate) fix: Option<Fix>,
+    /// What does not work because of this fault.
+    pub(crate) broken: Vec<Thing>,
+    /// The things whose failure would explain this finding, the likeliest first.
+    pub(crate) needs: Vec<Thing>,
+    /// Whether its fix is still needed once its cause is cured.
+    pub(crate) keeps_fix: bool,
     /// The findings that this one causes. Only `causes.rs` fills it.
     pub(crate) effects: Vec<Finding>,
-}
-
-impl Deref for Finding {
-    type Target = Contents;
-
-    fn deref(&self) -> &Contents {
-        &self.0
-    }
-}
-
-impl DerefMut for Finding {
-    fn deref_mut(&mut self) -> &mut Contents {
-        &mut self.0
-    }
 }
 
 impl Finding {
@@ -140,7 +130,7 @@ impl Finding {
         severity: Severity,
         message: impl Into<String>,
     ) -> Self {
-        Self(Box::new(Contents {
+        Self {
             kind,
             subject,
             severity,
@@ -150,8 +140,11 @@ impl Finding {
             place: None,
             evidence: Vec::new(),
             fix: None,
+            broken: Vec::new(),
+            needs: Vec::new(),
+            keeps_fix: false,
             effects: Vec::new(),
-        }))
+        }
     }
 
     pub(crate) fn inferred(mut self) -> Self {
@@ -164,7 +157,7 @@ impl Finding {
         self
     }
 
-    pub(crate) fn at(mut self, place: impl Into<Place>) -> Self {
+    pub(crate) fn at(mut self, place: impl Into<Span>) -> Self {
         self.place = Some(place.into());
         self
     }
@@ -179,6 +172,24 @@ impl Finding {
         self
     }
 
+    /// Says what does not work because of this fault. A rule says so only if that is so now.
+    pub(crate) fn breaks(mut self, things: impl IntoIterator<Item = Thing>) -> Self {
+        self.broken.extend(things);
+        self
+    }
+
+    /// Says what, if it is broken, could have caused what was seen.
+    pub(crate) fn follows(mut self, things: impl IntoIterator<Item = Thing>) -> Self {
+        self.needs.extend(things);
+        self
+    }
+
+    /// Says that curing its cause does not cure this finding.
+    pub(crate) fn keeps_fix(mut self) -> Self {
+        self.keeps_fix = true;
+        self
+    }
+
     /// Goes on with more steps, if it has a fix.
     pub(crate) fn then(mut self, more: Fix) -> Self {
         self.fix = self.fix.take().map(|fix| fix.then(more));
@@ -188,7 +199,7 @@ impl Finding {
     /// Whether it points at this line of keepalived's config.
     pub(crate) fn is_at(&self, line: &Line) -> bool {
         let place = self.place.as_ref();
-        place.is_some_and(|place| place.file == *line.file && place.line == Some(line.number))
+        place.is_some_and(|place| place.line == *line)
     }
 
     /// This finding and everything that is folded under it.

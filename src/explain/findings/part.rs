@@ -1,6 +1,6 @@
 //! The parts of a control plane that a finding can be about.
 
-use crate::explain::observe::control_plane::requests::Wait;
+use crate::explain::service::observe::control_plane::requests::Wait;
 use crate::node::role::Role;
 
 /// Components and endpoints are named by their places in the facts.

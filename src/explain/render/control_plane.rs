@@ -2,7 +2,7 @@
 
 use crate::explain::facts::Facts;
 use crate::explain::findings::{Finding, Part, Severity, Subject};
-use crate::explain::observe::control_plane::etcd::Health;
+use crate::explain::service::observe::control_plane::etcd::Health;
 use crate::node::component::{Component, Starter};
 
 pub(super) struct Line {
@@ -13,7 +13,7 @@ pub(super) struct Line {
 }
 
 pub(super) fn lines(facts: &Facts, causes: &[Finding]) -> Vec<Line> {
-    let plane = &facts.control_plane;
+    let plane = &facts.service.control_plane;
     let mut lines = Vec::new();
     for seen in plane.needed() {
         lines.push(Line {

@@ -3,6 +3,7 @@
 use super::mask::{Masker, Origin};
 use crate::explain::findings::{Finding, Fix, Step};
 use crate::format::secret::HIDDEN;
+use crate::format::span::{Change, Edit};
 
 /// A line of a printed fix.
 #[derive(Debug, PartialEq, Eq)]
@@ -24,36 +25,10 @@ pub(super) fn lines(fix: &Fix) -> Vec<FixLine> {
             // Or else the command would read as one more line for the file.
             Step::Run(text) if follows_edit => (Some("then run:".to_owned()), text.as_str()),
             Step::Text(text) | Step::Run(text) => (None, text.as_str()),
-            Step::Replace { file, line, text } => (
-                Some(format!("change {}:{line} to:", file.display())),
-                text.as_str(),
-            ),
-            Step::Insert {
-                file,
-                line: 0,
-                text,
-            } => (
-                Some(format!("add at the top of {}:", file.display())),
-                text.as_str(),
-            ),
-            Step::Insert { file, line, text } => (
-                Some(format!("add below {}:{line}:", file.display())),
-                text.as_str(),
-            ),
-            Step::Delete { file, line } if run.len() > 1 => {
-                let first = line + 1 - run.len();
-                (
-                    Some(format!(
-                        "delete lines {first} to {line} of {}",
-                        file.display()
-                    )),
-                    "",
-                )
+            Step::Edit(edit) => {
+                let (words, text) = describe(edit, run.len());
+                (Some(words), text)
             }
-            Step::Delete { file, line } => (
-                Some(format!("delete line {line} of {}", file.display())),
-                "",
-            ),
         };
         follows_edit = !matches!(step, Step::Words(_) | Step::Or(_) | Step::Run(_));
         lines.extend(prose.map(FixLine::Prose));
@@ -66,17 +41,29 @@ pub(super) fn lines(fix: &Fix) -> Vec<FixLine> {
     lines
 }
 
-fn deletes_line_above(step: &Step, next: &Step) -> bool {
-    match (step, next) {
-        (
-            Step::Delete { file, line },
-            Step::Delete {
-                file: other,
-                line: above,
-            },
-        ) => file == other && above + 1 == *line,
-        _ => false,
+/// The words for an edit, and its new text. A deletion also stands for the `count - 1` lines above it.
+fn describe(Edit { line, change }: &Edit, count: usize) -> (String, &str) {
+    let (file, number) = (line.file.display(), line.number);
+    match change {
+        Change::Replace(text) => (format!("change {line} to:"), text),
+        Change::InsertBelow(text) if number == 0 => (format!("add at the top of {file}:"), text),
+        Change::InsertBelow(text) => (format!("add below {line}:"), text),
+        Change::Delete if count == 1 => (format!("delete line {number} of {file}"), ""),
+        Change::Delete => {
+            let first = number + 1 - count;
+            (format!("delete lines {first} to {number} of {file}"), "")
+        }
     }
+}
+
+fn deletes_line_above(step: &Step, next: &Step) -> bool {
+    let (Step::Edit(edit), Step::Edit(next)) = (step, next) else {
+        return false;
+    };
+    edit.change == Change::Delete
+        && next.change == Change::Delete
+        && edit.line.file == next.line.file
+        && edit.line.number == next.line.number + 1
 }
 
 /// The whole fix as one text.

@@ -14,8 +14,9 @@ use serde_json::{Map, Value};
 pub(super) use self::checklist::{Mark, Row};
 use self::mask::Masker;
 pub use self::page::Screen;
-use super::facts::{Facts, Scope};
+use super::facts::Facts;
 use super::findings::{Finding, Judgement, Severity, Skipped};
+use crate::explain::model::Scope;
 use crate::format::time::{now, seconds};
 
 /// The exit code when there is an error finding.
@@ -97,8 +98,9 @@ impl Report {
         for config in facts.config().into_iter().chain(&facts.config.peers) {
             masker.learn_variables(&String::from_utf8_lossy(&config.contents.join(&b'\n')));
         }
-        for script in facts.scripts.iter() {
+        for script in facts.scripts.configured.iter() {
             if facts
+                .scripts
                 .checks
                 .named(script.name())
                 .is_some_and(|check| check.replay.is_ok())

@@ -4,9 +4,9 @@ use super::fix::{self, FixLine};
 use super::mask::{Masker, Origin};
 use super::page::{Page, Screen, without_tabs};
 use super::{Heading, Mark, Report, Row, Verdict};
-use crate::explain::facts::Scope;
-use crate::explain::findings::{Basis, Finding, Fix, Place, Severity};
-use crate::explain::rules::check_fails::CHECK_FAILS;
+use crate::explain::findings::{Basis, Finding, Fix, Severity, Span};
+use crate::explain::model::Scope;
+use crate::explain::scripts::rules::check_fails::CHECK_FAILS;
 use crate::format::time::timestamp;
 
 /// The most characters of a source line that are shown.
@@ -89,7 +89,7 @@ fn finding(page: &mut Page, found: &Finding, depth: usize) {
     } else {
         found.place.as_ref()
     };
-    let number = shown.and_then(|place| place.line);
+    let number = shown.map(|place| place.line.number);
     let digits = number.map_or(1, |number| number.to_string().len());
     let margin = " ".repeat(indent.len() + digits);
     if let Some(shown) = shown {
@@ -126,14 +126,14 @@ fn steps(page: &mut Page, fix: &Fix, margin: &str) {
     }
 }
 
-fn place(page: &mut Page, place: &Place, margin: &str, severity: Severity) {
+fn place(page: &mut Page, place: &Span, margin: &str, severity: Severity) {
     page.paint(BLUE, &format!("{margin}--> "));
-    let Some(number) = place.line else {
-        return page.whole(&place.file.to_string_lossy());
-    };
-    page.whole(&format!("{}:{number}", place.file.display()));
-    let Some(source) = &place.source else { return };
-    let (shown, underline) = excerpt(page.masker, source, place.mark.as_deref());
+    page.whole(&place.line.to_string());
+    let (number, source) = (place.line.number, &place.line.text);
+    if number == 0 || source.is_empty() {
+        return;
+    }
+    let (shown, underline) = excerpt(page.masker, source, Some(place.text()));
     page.paint(BLUE, &format!("{number:>0$} | ", margin.len()));
     page.paint("", &shown);
     page.end_line();

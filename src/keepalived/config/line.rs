@@ -1,35 +1,6 @@
-//! Lines of a configuration, and values that remember theirs.
+//! Values that remember the line that set them.
 
-use std::fmt;
-use std::path::Path;
-use std::sync::Arc;
-
-/// A line of a file, as written.
-#[derive(Debug, Clone, PartialEq, Eq)]
-pub struct Line {
-    /// The path as the node sees it.
-    pub(crate) file: Arc<Path>,
-    /// Counted from 1; 0 stands for the file as a whole.
-    pub number: usize,
-    /// The text before any expansion, without the line ending.
-    pub(crate) text: Arc<str>,
-}
-
-impl Line {
-    /// Whether this line comes before `other` in the same file.
-    pub(crate) fn is_above(&self, other: &Self) -> bool {
-        self.file == other.file && self.number < other.number
-    }
-}
-
-impl fmt::Display for Line {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        match self.number {
-            0 => write!(f, "{}", self.file.display()),
-            number => write!(f, "{}:{number}", self.file.display()),
-        }
-    }
-}
+pub use crate::format::span::Line;
 
 /// A value and the line that set it.
 #[derive(Debug, Clone, PartialEq, Eq)]

@@ -67,11 +67,7 @@ impl<'a> Reader<'a> {
             depth: 0,
             bytes: Budget(MAX_BYTES),
             expansion: Budget(MAX_EXPANSION),
-            current: Line {
-                file: path.into(),
-                number: 0,
-                text: "".into(),
-            },
+            current: Line::new(path, 0, ""),
         };
         let read = reader.main_file(path, bytes, installed);
         let config = read.and_then(|()| reader.grammar.finish());
@@ -111,11 +107,9 @@ impl<'a> Reader<'a> {
             if raw.trim_ascii().is_empty() && self.continued.is_none() {
                 continue;
             }
-            let line = Line {
-                file: file.clone(),
-                number: index + 1,
-                text: text(&raw[..raw.len().min(MAX_LINE)]).into(),
-            };
+            let written = text(&raw[..raw.len().min(MAX_LINE)]);
+            let line = Line::new(file.clone(), index + 1, &written)
+                .with_comment_at(comment_start(&written));
             self.current = line.clone();
             let marked = matches!(
                 raw,
@@ -405,4 +399,14 @@ fn include_operand(content: &[u8], version: Version) -> Option<(u8, &[u8])> {
         ] if version.copies_config() => Some((*letter, pattern.trim_ascii_start())),
         _ => None,
     }
+}
+
+/// A comment starts at the first `#` or `!` outside double quotes.
+fn comment_start(line: &str) -> usize {
+    let mut quoted = false;
+    let start = line.find(|c| {
+        quoted ^= c == '"';
+        !quoted && matches!(c, '#' | '!')
+    });
+    start.unwrap_or(line.len())
 }

@@ -63,7 +63,11 @@ pub(super) fn read(root: &Root, main: &Path, is_wanted: fn(&[Server]) -> bool) -
                 return Layout::default();
             }
             let words: Vec<&str> = words.iter().map(String::as_str).collect();
-            add_statement(&mut sections, &words, &Line::new(file, index, text));
+            add_statement(
+                &mut sections,
+                &words,
+                &Line::new(file.as_path(), index + 1, text),
+            );
         }
     }
     lay_out(&sections, is_wanted)

@@ -11,7 +11,8 @@ use std::path::{Path, PathBuf};
 
 use super::hosts::{bracketed, look_up};
 use super::root::Root;
-use crate::format::text::{clip, decode};
+use crate::format::span::Line;
+use crate::format::text::decode;
 
 const MAX_CONFIG: usize = 1 << 20;
 /// The most files that are read for one balancer.
@@ -117,14 +118,6 @@ pub(crate) struct Server {
     /// Whether a plain request says nothing of it: it is disabled, or expects the PROXY protocol.
     pub(crate) is_indirect: bool,
     pub(crate) line: Line,
-}
-
-/// Where a statement is written.
-#[derive(Debug, Clone, PartialEq, Eq)]
-pub(crate) struct Line {
-    pub(crate) file: PathBuf,
-    pub(crate) number: usize,
-    pub(crate) text: String,
 }
 
 /// All the listeners and pools of a configuration, whatever they are for.
@@ -327,17 +320,5 @@ fn entries_in(statement: &[impl AsRef<str>]) -> usize {
         }
         Some("server" | "upstream" | "use_backend" | "default_backend" | "defaults") => 1,
         _ => 0,
-    }
-}
-
-impl Line {
-    /// nginx's config may be one long line, so no more than the start of each is kept.
-    fn new(file: &Path, index: usize, text: &str) -> Self {
-        let text = clip(text, 512);
-        Self {
-            file: file.to_owned(),
-            number: index + 1,
-            text,
-        }
     }
 }

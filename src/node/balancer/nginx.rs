@@ -65,7 +65,7 @@ impl Reader<'_> {
         let mut statement = Vec::new();
         let text = read_text(self.root, file).unwrap_or_default();
         for (index, text) in text.lines().enumerate() {
-            let line = Line::new(file, index, text);
+            let line = Line::new(file, index + 1, text);
             for word in words(text, &[';', '{', '}']) {
                 if matches!(word.as_str(), ";" | "{") {
                     self.entries += entries_in(&statement);

@@ -38,9 +38,12 @@ fn any_spelling_of_a_command_is_read_back_with_its_lines() {
         );
         for word in &service.argv[1..] {
             let location = sources.locate(word).unwrap();
-            assert_eq!(unit.lines().nth(location.line - 1), Some(location.text));
+            assert_eq!(
+                unit.lines().nth(location.line.number - 1),
+                Some(&*location.line.text)
+            );
             assert!(
-                location.mark.starts_with('x') && location.mark.ends_with('y'),
+                location.text().starts_with('x') && location.text().ends_with('y'),
                 "{unit}"
             );
         }
@@ -70,6 +73,7 @@ fn any_spelling_of_a_variable_is_read_back_with_its_line() {
                 sources
                     .locate(read)
                     .unwrap()
+                    .line
                     .text
                     .trim_start()
                     .starts_with(name),
@@ -97,7 +101,7 @@ fn what_is_underlined_in_a_damaged_unit_is_on_its_line() {
             Ok(Vec::new())
         });
         for location in service.argv.iter().filter_map(|word| sources.locate(word)) {
-            assert!(location.text.contains(location.mark), "seed {seed}");
+            assert!(location.line.text.contains(location.text()), "seed {seed}");
             located += 1;
         }
     }

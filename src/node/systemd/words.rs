@@ -166,10 +166,10 @@ pub(super) fn is_directive(word: &str) -> bool {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::node::source::Span;
+    use crate::node::source::Extent;
 
     fn texts(value: &str, rules: Rules) -> (Vec<String>, bool) {
-        let value = Traced::at(value, Span::default());
+        let value = Traced::at(value, Extent::default());
         let Split { words, stop } = split(&value, rules);
         let words = words.iter().map(|word| word.text.to_string());
         (words.collect(), stop.is_some())

@@ -81,7 +81,7 @@ fn check(sources: &Sources, words: &[Traced], problems: &Problems, input: &[u8])
         .chain(flagged)
         .filter_map(|text| sources.locate(text))
     {
-        assert_line_exists(place.line, input);
-        assert!(place.text.contains(place.mark), "{place:?}");
+        assert_line_exists(place.line.number, input);
+        assert!(place.line.text.contains(place.text()), "{place:?}");
     }
 }

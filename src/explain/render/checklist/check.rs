@@ -3,9 +3,9 @@
 use super::{Checklist, Mark};
 use crate::explain::facts::Facts;
 use crate::explain::findings::{Severity, Subject};
-use crate::explain::observe::checks::CheckFacts;
-use crate::explain::observe::replay::{Conclusion, Replay};
-use crate::explain::rules::replayed::{
+use crate::explain::scripts::observe::checks::CheckFacts;
+use crate::explain::scripts::observe::replay::{Conclusion, Replay};
+use crate::explain::scripts::rules::replayed::{
     ending, last_run, manner, recorded_verdict, said, subject, transcript,
 };
 use crate::format::text::clip;
@@ -24,7 +24,7 @@ const MAX_FAILING: usize = 8;
 /// The recent transitions in each state file, the latest first.
 pub(super) fn opening(facts: &Facts) -> Vec<String> {
     let mut lines = Vec::new();
-    for examined in facts.checks.iter() {
+    for examined in facts.scripts.checks.iter() {
         let Some(file) = &examined.state_file else {
             continue;
         };

@@ -3,13 +3,13 @@
 use super::{Checklist, Mark};
 use crate::explain::facts::Facts;
 use crate::explain::findings::{Severity, Subject};
-use crate::explain::observe::balancer::BalancerFacts;
-use crate::explain::observe::dial::Answer;
-use crate::explain::observe::endpoint::Endpoint;
-use crate::explain::rules::endpoints;
+use crate::explain::service::observe::balancer::BalancerFacts;
+use crate::explain::service::observe::dial::Answer;
+use crate::explain::service::observe::endpoint::Endpoint;
+use crate::explain::service::rules::endpoints;
 
 pub(super) fn rows(facts: &Facts, checklist: &mut Checklist) {
-    if let Some(balancer) = &facts.balancer {
+    if let Some(balancer) = &facts.service.balancer {
         let seen = if balancer.is_serving() {
             Mark::Sound
         } else {
@@ -22,7 +22,7 @@ pub(super) fn rows(facts: &Facts, checklist: &mut Checklist) {
             describe_balancer(balancer),
         );
     }
-    for endpoint in &facts.endpoint.all {
+    for endpoint in &facts.service.endpoint.all {
         let Some(answer) = &endpoint.answer else {
             continue;
         };
@@ -46,7 +46,12 @@ pub(super) fn rows(facts: &Facts, checklist: &mut Checklist) {
 }
 
 fn has_second_holder(facts: &Facts, endpoint: &Endpoint) -> bool {
-    let mut heard = facts.wire.pictures.iter().flat_map(|picture| &picture.vips);
+    let mut heard = facts
+        .vrrp
+        .wire
+        .pictures
+        .iter()
+        .flat_map(|picture| &picture.vips);
     heard.any(|vip| {
         Some(vip.ip) == endpoint.vip() && usize::from(vip.is_here) + vip.others.len() > 1
     })

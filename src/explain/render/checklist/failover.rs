@@ -2,13 +2,13 @@
 
 use super::{Checklist, Mark};
 use crate::explain::facts::Facts;
-use crate::explain::rules::no_failover::subject;
-use crate::explain::rules::slow_failover::whole;
+use crate::explain::standby::rules::no_failover::subject;
+use crate::explain::standby::rules::slow_failover::whole;
 use crate::keepalived::config::Tracked;
 use crate::keepalived::failover::{Obstacle, Prediction, Source};
 
 pub(super) fn rows(facts: &Facts, checklist: &mut Checklist) {
-    for prediction in &facts.failover.predictions {
+    for prediction in &facts.standby.failover.predictions {
         let is_known_to_move = prediction.obstacle.is_none()
             && !prediction.rival_is_assumed()
             && prediction.holder_that_stays().is_none();

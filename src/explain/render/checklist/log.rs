@@ -1,8 +1,9 @@
 //! The recent moves of each VIP, and the row for keepalived's log.
 
 use super::{Checklist, Mark};
-use crate::explain::facts::{Facts, Scope};
+use crate::explain::facts::Facts;
 use crate::explain::findings::Subject;
+use crate::explain::model::Scope;
 use crate::explain::timeline;
 use crate::format::time::timestamp;
 use crate::keepalived::log::ScriptResult;

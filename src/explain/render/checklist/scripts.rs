@@ -3,14 +3,14 @@
 use super::{Checklist, Mark, check};
 use crate::explain::facts::Facts;
 use crate::explain::findings::Severity;
-use crate::explain::observe::scripts::ScriptFacts;
+use crate::explain::scripts::observe::reading::ScriptFacts;
 use crate::format::time::millis;
 use crate::keepalived::config::Script;
 use crate::keepalived::identity::Identity;
 use crate::keepalived::vet::Outcome;
 
 pub(super) fn rows(facts: &Facts, checklist: &mut Checklist) {
-    for script in facts.scripts.iter() {
+    for script in facts.scripts.configured.iter() {
         if let Some(block) = script.block() {
             script_row(script, block, checklist);
         } else if let Some(Identity { user, chosen, .. }) = &script.vetted.identity {
@@ -18,7 +18,7 @@ pub(super) fn rows(facts: &Facts, checklist: &mut Checklist) {
             let detail = format!("runs for at most {limit} as {user}, because {chosen}");
             checklist.stage(&script.subject(), Mark::Neutral, "command", detail);
         }
-        if let Some(examined) = facts.checks.named(script.name()) {
+        if let Some(examined) = facts.scripts.checks.named(script.name()) {
             check::rows(examined, checklist);
         }
     }

@@ -5,8 +5,8 @@ use std::net::IpAddr;
 use super::{Checklist, Mark};
 use crate::explain::facts::Facts;
 use crate::explain::findings::{Severity, Subject};
-use crate::explain::observe::wire::holders::Holder;
-use crate::explain::observe::wire::picture::{Picture, Vip};
+use crate::explain::vrrp::observe::wire::holders::Holder;
+use crate::explain::vrrp::observe::wire::picture::{Picture, Vip};
 use crate::keepalived::config::Instance;
 
 pub(super) fn opening(facts: &Facts) -> Vec<String> {
@@ -20,7 +20,7 @@ pub(super) fn opening(facts: &Facts) -> Vec<String> {
 }
 
 pub(super) fn rows(facts: &Facts, checklist: &mut Checklist) {
-    for picture in &facts.wire.pictures {
+    for picture in &facts.vrrp.wire.pictures {
         let name = &picture.instance.name;
         let vips = picture.vips.iter().map(|vip| Subject::Vip(vip.ip));
         let subjects = vips.chain([Subject::Instance(name.clone())]);
@@ -61,6 +61,7 @@ fn lines(facts: &Facts, instance: &Instance) -> Vec<String> {
     let mut groups: Vec<(String, Vec<String>)> = Vec::new();
     for address in &instance.addresses {
         let heard = facts
+            .vrrp
             .wire
             .vip(instance, address.ip)
             .and_then(place_as_heard);

@@ -4,8 +4,8 @@ use serde_json::{Value, json};
 
 use super::milliseconds;
 use crate::explain::facts::Facts;
-use crate::explain::observe::checks::CheckFacts;
-use crate::explain::observe::selinux::type_of;
+use crate::explain::scripts::observe::checks::CheckFacts;
+use crate::explain::scripts::observe::selinux::type_of;
 use crate::sys::spawn::End;
 
 pub(super) fn replay(facts: &Facts, examined: Option<&CheckFacts>) -> Value {

@@ -4,13 +4,14 @@ use serde_json::{Value, json};
 
 use super::path;
 use crate::explain::facts::Facts;
-use crate::explain::observe::checks::CheckFacts;
-use crate::explain::observe::dial::Answer;
-use crate::explain::observe::endpoint::{Endpoint, Source};
+use crate::explain::scripts::observe::checks::CheckFacts;
+use crate::explain::service::observe::dial::Answer;
+use crate::explain::service::observe::endpoint::{Endpoint, Source};
 
 /// The first endpoint that was dialled, with any further ones as its `others`.
 pub(super) fn endpoint(facts: &Facts) -> Value {
     let dialled = facts
+        .service
         .endpoint
         .all
         .iter()
@@ -24,7 +25,10 @@ pub(super) fn endpoint(facts: &Facts) -> Value {
 }
 
 fn entry(facts: &Facts, endpoint: &Endpoint) -> Value {
-    let (files, answer) = (facts.endpoint.files_of(endpoint), endpoint.answer.as_ref());
+    let (files, answer) = (
+        facts.service.endpoint.files_of(endpoint),
+        endpoint.answer.as_ref(),
+    );
     json!({
         "url": endpoint.dial.target.origin(),
         "known_from": match endpoint.source {
@@ -43,7 +47,7 @@ fn entry(facts: &Facts, endpoint: &Endpoint) -> Value {
 }
 
 pub(super) fn balancer(facts: &Facts) -> Value {
-    let Some(balancer) = &facts.balancer else {
+    let Some(balancer) = &facts.service.balancer else {
         return Value::Null;
     };
     let backends = balancer.backends.iter().map(|backend| {
@@ -67,7 +71,7 @@ pub(super) fn balancer(facts: &Facts) -> Value {
 /// The requests to the VIPs that a check guards.
 pub(super) fn through_vip(facts: &Facts, examined: &CheckFacts) -> Value {
     let endpoints =
-        (examined.through_vip.vips.iter()).filter_map(|vip| facts.endpoint.at_vip(*vip));
+        (examined.through_vip.vips.iter()).filter_map(|vip| facts.service.endpoint.at_vip(*vip));
     let entries = endpoints.filter_map(|endpoint| {
         let trace = &endpoint.answer.as_ref()?.trace;
         Some(json!({ "url": endpoint.dial.target.to_string(), "trace": trace }))

@@ -8,7 +8,13 @@ use crate::format::json::object;
 use crate::keepalived::failover::{Prediction, Source};
 
 pub(super) fn failover(facts: &Facts) -> Value {
-    facts.failover.predictions.iter().map(describe).collect()
+    facts
+        .standby
+        .failover
+        .predictions
+        .iter()
+        .map(describe)
+        .collect()
 }
 
 fn describe(prediction: &Prediction) -> Value {

@@ -6,6 +6,7 @@ use super::path;
 use crate::explain::findings::{Basis, Finding, Skipped, Step};
 use crate::explain::render::fix;
 use crate::format::json::object;
+use crate::format::span::{Change, Edit};
 
 /// Every finding, each after its cause.
 pub(super) fn findings(causes: &[Finding]) -> Value {
@@ -24,7 +25,8 @@ pub(super) fn skipped(skipped: &Skipped) -> Value {
 }
 
 fn flatten(finding: &Finding, cause: Option<usize>, list: &mut Vec<Value>) {
-    let place = finding.place.as_ref();
+    let place = finding.place.as_ref().map(|span| &span.line);
+    let line = place.filter(|line| line.number > 0);
     let basis = match finding.basis {
         Basis::Observed => "observed",
         Basis::Inferred => "inferred",
@@ -38,10 +40,12 @@ fn flatten(finding: &Finding, cause: Option<usize>, list: &mut Vec<Value>) {
         ("basis", basis.into()),
         ("message", finding.message.as_str().into()),
         ("file", place.map(|place| path(&place.file)).into()),
-        ("line", place.and_then(|place| place.line).into()),
+        ("line", line.map(|line| line.number).into()),
         (
             "source",
-            place.and_then(|place| place.source.as_deref()).into(),
+            line.map(|line| &*line.text)
+                .filter(|text| !text.is_empty())
+                .into(),
         ),
         ("evidence", finding.evidence.clone().into()),
         ("fix", finding.fix.as_ref().map(fix::text).into()),
@@ -60,15 +64,16 @@ fn step(step: &Step) -> Value {
         Step::Text(text) => ("text", Some(text), None),
         Step::Run(text) => ("run", Some(text), None),
         Step::Or(text) => ("or", Some(text), None),
-        Step::Replace { file, line, text } => ("replace", Some(text), Some((file, *line))),
-        Step::Insert { file, line, text } => ("insert", Some(text), Some((file, *line))),
-        Step::Delete { file, line } => ("delete", None, Some((file, *line))),
+        Step::Edit(Edit { line, change }) => match change {
+            Change::Replace(text) => ("replace", Some(text), Some(line)),
+            Change::InsertBelow(text) => ("insert", Some(text), Some(line)),
+            Change::Delete => ("delete", None, Some(line)),
+        },
     };
-    let (file, line) = place.unzip();
     object(vec![
         ("action", action.into()),
         ("text", text.cloned().into()),
-        ("file", file.map(|file| path(file)).into()),
-        ("line", line.into()),
+        ("file", place.map(|line| path(&line.file)).into()),
+        ("line", place.map(|line| line.number).into()),
     ])
 }

@@ -16,8 +16,9 @@ use serde_json::{Map, Value};
 
 use super::Report;
 use super::mask::{Masker, Origin};
-use crate::explain::facts::{Facts, Scope};
+use crate::explain::facts::Facts;
 use crate::explain::findings::Finding;
+use crate::explain::model::Scope;
 use crate::format::text::shell_word;
 use crate::format::time::timestamp;
 

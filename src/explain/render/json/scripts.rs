@@ -6,7 +6,7 @@ use serde_json::Value;
 
 use super::{check, milliseconds, path};
 use crate::explain::facts::Facts;
-use crate::explain::observe::scripts::ScriptFacts;
+use crate::explain::scripts::observe::reading::ScriptFacts;
 use crate::format::json::object;
 use crate::keepalived::command::Command;
 use crate::keepalived::installation::RunContext;
@@ -15,6 +15,7 @@ pub(super) fn scripts(facts: &Facts) -> Value {
     let inherited = facts.installation.context(facts.config());
     facts
         .scripts
+        .configured
         .iter()
         .map(|script| describe(facts, script, &inherited))
         .collect()
@@ -35,7 +36,7 @@ fn describe(facts: &Facts, script: &ScriptFacts, inherited: &RunContext) -> Valu
         let word = word.to_string_lossy();
         Value::from(word.split('=').next().unwrap_or_default())
     });
-    let examined = facts.checks.named(script.name());
+    let examined = facts.scripts.checks.named(script.name());
     let mut description = object(vec![
         (
             "name",

@@ -6,7 +6,7 @@ use serde_json::Value;
 
 use super::milliseconds;
 use crate::explain::facts::Facts;
-use crate::explain::observe::wire::holders::Holder;
+use crate::explain::vrrp::observe::wire::holders::Holder;
 use crate::format::json::object;
 use crate::keepalived::config::Instance;
 use crate::network::advert::{Authentication, Packet};
@@ -23,15 +23,15 @@ pub(super) fn vips(facts: &Facts) -> Value {
 
 /// Null where there was no listening, which is not the same as hearing nothing.
 pub(super) fn adverts(facts: &Facts) -> Value {
-    if facts.wire.pictures.is_empty() {
+    if facts.vrrp.wire.pictures.is_empty() {
         return Value::Null;
     }
-    let streams = facts.wire.recording.streams();
+    let streams = facts.vrrp.wire.recording.streams();
     streams.map(|stream| advert(facts, stream)).collect()
 }
 
 fn vip(facts: &Facts, instance: &Instance, ip: IpAddr) -> Value {
-    let heard = facts.wire.vip(instance, ip);
+    let heard = facts.vrrp.wire.vip(instance, ip);
     let held_here = heard
         .map(|vip| vip.is_here)
         .or_else(|| facts.network.holds(instance, ip));
@@ -65,7 +65,7 @@ fn advert(facts: &Facts, stream: &Stream) -> Value {
         ttl,
         advert,
     } = &stream.packet;
-    let link = facts.wire.interfaces.link(stream.link);
+    let link = facts.vrrp.wire.interfaces.link(stream.link);
     let authentication = match advert.authentication {
         Authentication::None => "none",
         Authentication::Password(_) => "PASS",
@@ -77,7 +77,7 @@ fn advert(facts: &Facts, stream: &Stream) -> Value {
     } else {
         (
             "in",
-            Some(facts.wire.recording.last_delivery(stream).is_some()),
+            Some(facts.vrrp.wire.recording.last_delivery(stream).is_some()),
         )
     };
     object(vec![

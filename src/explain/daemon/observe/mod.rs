@@ -1,0 +1,14 @@
+//! The facts of the `daemon` area, and their observers. Nothing here judges or words anything.
+
+pub(crate) mod config_test;
+pub(crate) mod process;
+
+use self::config_test::ConfigTest;
+use self::process::Processes;
+
+#[derive(Debug, Default)]
+pub(crate) struct DaemonFacts {
+    pub(crate) process: Processes,
+    /// What `keepalived -t` said, if it could be asked.
+    pub(crate) config_test: Option<ConfigTest>,
+}

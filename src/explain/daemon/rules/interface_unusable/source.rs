@@ -1,0 +1,56 @@
+//! A `unicast_src_ip` that this node does not have.
+
+use super::{INTERFACE_UNUSABLE, Placement};
+use crate::explain::findings::{Finding, Severity, Span};
+use crate::explain::fixes;
+use crate::explain::model::network::link_of;
+use crate::explain::vrrp::rules::heard;
+use crate::keepalived::config::Setting;
+use crate::network::interfaces::is_link_local;
+
+impl Placement<'_> {
+    pub(super) fn foreign_source(&self) -> Option<Finding> {
+        let Setting {
+            value: source,
+            line,
+        } = self.instance.source.as_ref()?;
+        if self.interfaces.is_local(*source) {
+            return None;
+        }
+        let link = link_of(self.interfaces, self.instance).or_else(|| self.carrier());
+        let own = link.and_then(|link| {
+            let mut own = self.own_addresses(link).map(|subnet| subnet.ip);
+            own.find(|ip| {
+                ip.is_ipv6() == source.is_ipv6() && is_link_local(*ip) == is_link_local(*source)
+            })
+        });
+        // A config that was copied from a peer lists this node, and has the peer as its source.
+        let mut peers = self.instance.unicast_peers.iter();
+        let listed = peers.find(|peer| Some(peer.value) == own);
+        let fix = match own.and_then(|own| heard::replaced(line, *source, own)) {
+            Some(mut fix) => {
+                if let Some(peer) = listed
+                    && let Some(edit) = heard::replaced(&peer.line, peer.value, *source)
+                {
+                    fix = fix.then(edit);
+                }
+                fix.then(fixes::reload(self.facts))
+            }
+            None => "give it this node's own address".into(),
+        };
+        let message = format!("{source} is not an address of this node");
+        let finding = Finding::new(
+            INTERFACE_UNUSABLE,
+            heard::subject(self.instance),
+            Severity::Error,
+            message,
+        );
+        Some(
+            finding
+                .at(Span::marked(line, &source.to_string()))
+                .evidence("adverts cannot be sent from it, and those sent to it go elsewhere")
+                .evidence(self.working_interfaces())
+                .fix(fix),
+        )
+    }
+}

@@ -1,0 +1,74 @@
+//! Looks at the systemd unit that starts keepalived.
+
+use std::path::{Path, PathBuf};
+
+use crate::explain::model::Node;
+use crate::explain::model::Scope;
+use crate::format::text::base_name;
+use crate::node::journal;
+use crate::node::source::Sources;
+use crate::node::systemd::units::{self, Boot, Unit};
+
+/// A bundle without this directory does not show what is enabled.
+const ENABLED_UNITS: &str = "/etc/systemd/system/multi-user.target.wants";
+
+#[derive(Debug)]
+pub(crate) struct KeepalivedUnit {
+    pub(crate) name: String,
+    pub(crate) path: PathBuf,
+    pub(crate) boot: Boot,
+    /// Whether it has the `[Install]` section that `systemctl enable` needs.
+    pub(crate) installable: bool,
+    /// Whether a running systemd says that the unit has failed.
+    pub(crate) has_failed: bool,
+}
+
+/// `None` if there is no unit, or something else starts keepalived: a pod, a supervisor or a person.
+pub(crate) fn observe(node: &Node) -> Option<KeepalivedUnit> {
+    if matches!(node.scope(), Scope::Lint | Scope::Command) {
+        return None;
+    }
+    let mut found = units::load(&node.root, &["keepalived"], &mut Sources::default());
+    found.retain(starts_keepalived);
+    let daemon = node.installation.daemon.as_ref();
+    let running_in = daemon.and_then(|daemon| daemon.parent.unit());
+    let is_running = |unit: &Unit| Some(&unit.name) == running_in.as_ref();
+    let unit = found
+        .into_iter()
+        .max_by_key(|unit| (is_running(unit), unit.boot == Boot::Starts))?;
+    let is_idle = match daemon {
+        Some(_) => {
+            !is_running(&unit) && (unit.boot == Boot::Disabled || !node.installation.root.is_host())
+        }
+        None => unit.boot != Boot::Starts && has_static_pod(node),
+    };
+    let is_unseen = !node.is_live()
+        && unit.boot == Boot::Disabled
+        && !node.root.exists(Path::new(ENABLED_UNITS));
+    if is_idle || is_unseen {
+        return None;
+    }
+    Some(KeepalivedUnit {
+        has_failed: node.is_live() && daemon.is_none() && has_failed(&unit.name),
+        installable: unit.is_installable(),
+        name: unit.name,
+        path: unit.path,
+        boot: unit.boot,
+    })
+}
+
+fn starts_keepalived(unit: &Unit) -> bool {
+    let program = unit.service.argv.first();
+    unit.name == "keepalived.service"
+        || program.is_some_and(|program| base_name(program) == "keepalived")
+}
+
+fn has_static_pod(node: &Node) -> bool {
+    let mut manifests = node.inventory.manifest_files(&node.root).into_iter();
+    manifests.any(|path| crate::node::root::file_name(&path).contains("keepalived"))
+}
+
+fn has_failed(unit: &str) -> bool {
+    let is_booted = Path::new("/run/systemd/system").is_dir();
+    is_booted && journal::run_tool("systemctl", &["is-failed", "--quiet", "--", unit]).is_some()
+}

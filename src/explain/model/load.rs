@@ -1,0 +1,103 @@
+//! Whether the running keepalived has loaded the config that is on disk.
+
+use std::fs::Metadata;
+use std::os::unix::fs::MetadataExt;
+use std::path::{Path, PathBuf};
+use std::time::{Duration, SystemTime, UNIX_EPOCH};
+
+use crate::explain::model::Node;
+use crate::keepalived::config::Config;
+use crate::keepalived::installation::Installation;
+use crate::keepalived::log::Event;
+
+/// A process's start time is known only this well.
+const START_ERROR: Duration = Duration::from_millis(50);
+
+#[derive(Debug, Default)]
+pub(crate) struct Load {
+    /// When the daemon last loaded its config, as far as can be seen.
+    pub(crate) loaded_at: Option<SystemTime>,
+    pub(crate) edit: Option<Edit>,
+}
+
+/// A change to the config after the daemon loaded it.
+#[derive(Debug)]
+pub(crate) struct Edit {
+    pub(crate) file: PathBuf,
+    pub(crate) time: SystemTime,
+    /// Whether the daemon's own copy of the config, or its log, shows that no reload followed.
+    pub(crate) is_certain: bool,
+}
+
+pub(crate) fn observe(node: &Node) -> Load {
+    let installation = &node.installation;
+    let load = installation
+        .daemon
+        .as_ref()
+        .and_then(|daemon| daemon.last_load());
+    let (Some(load), Some(config)) = (load, node.config()) else {
+        return Load::default();
+    };
+    let loaded = load
+        .text
+        .and_then(|text| Config::parse(&text, &installation.dialect).ok());
+    let run = node.log.run();
+    let reload = run
+        .entries
+        .iter()
+        .rfind(|entry| entry.event == Event::Reloading);
+    let loaded_at = match (&loaded, reload) {
+        // The log has whole seconds, so an edit in the second of a reload counts as loaded.
+        (None, Some(reload)) => UNIX_EPOCH + Duration::from_secs(reload.time + 1),
+        _ => load.time,
+    };
+    let mut edit = edit(installation, config, loaded.as_ref(), loaded_at);
+    if let Some(edit) = &mut edit {
+        // `chmod` and `restorecon` leave the daemon with the config that it should have.
+        edit.is_certain |= run.is_whole && mode_changed_at(node, &edit.file, loaded_at).is_none();
+    }
+    Load {
+        loaded_at: Some(loaded_at),
+        edit,
+    }
+}
+
+fn edit(
+    installation: &Installation,
+    config: &Config,
+    loaded: Option<&Config>,
+    loaded_at: SystemTime,
+) -> Option<Edit> {
+    let mut paths: Vec<&Path> = config.files.iter().map(PathBuf::as_path).collect();
+    let since = match loaded {
+        Some(loaded) if loaded.digest == config.digest => return None,
+        Some(_) => {
+            // A file that is gone shows only in its directory's time.
+            paths.extend(config.files.iter().filter_map(|file| file.parent()));
+            loaded_at
+        }
+        None => loaded_at + START_ERROR,
+    };
+    paths.into_iter().find_map(|path| {
+        let time = changed_at(&installation.root.metadata(path).ok()?)?;
+        (time > since).then(|| Edit {
+            file: path.to_owned(),
+            time,
+            is_certain: loaded.is_some(),
+        })
+    })
+}
+
+/// The inode's time, which `mv` and `cp -p` cannot set back.
+fn changed_at(file: &Metadata) -> Option<SystemTime> {
+    let since = Duration::new(file.ctime().try_into().ok()?, file.ctime_nsec() as u32);
+    UNIX_EPOCH.checked_add(since)
+}
+
+/// When a file's inode changed, if that was after `since` and its content is older.
+pub(crate) fn mode_changed_at(node: &Node, file: &Path, since: SystemTime) -> Option<SystemTime> {
+    let metadata = node.installation.root.metadata(file).ok()?;
+    let changed = changed_at(&metadata)?;
+    let is_replaced = metadata.created().is_ok_and(|created| created > since);
+    (changed > since && metadata.modified().ok()? <= since && !is_replaced).then_some(changed)
+}

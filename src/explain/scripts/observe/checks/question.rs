@@ -1,0 +1,316 @@
+//! Asks a script's question with our own check, to learn what the script's server really answers.
+//!
+//! Only health paths and ports of this node or of its VIPs are asked. Any other URL may be a webhook.
+
+use std::ffi::OsString;
+use std::path::Path;
+
+use super::Check;
+use super::missing::{self, Missing, address_of};
+use crate::explain::facts::Facts;
+use crate::explain::scripts::observe::reading::curl::{is_exempt, proxy_variables};
+use crate::explain::scripts::observe::reading::probes::{Client, HttpProbe, Question, Reply};
+use crate::explain::scripts::observe::reading::reading::{Origin, Probe, Reading, probes_in_trace};
+use crate::explain::scripts::observe::replay::{self, Replay};
+use crate::explain::watchdog::{READING, Watchdog};
+use crate::node::balancer::APISERVER_PORTS;
+use crate::node::hosts::bracketed;
+use crate::probe::kubeconfig::Kubeconfig;
+use crate::probe::{Target, UrlParts, files, listeners};
+use crate::reason::Reason;
+use crate::report::json::Verdict;
+
+const MAX_QUESTIONS: usize = 3;
+/// What curl and wget trust unless they are told otherwise.
+const SYSTEM_CAS: [&str; 3] = [
+    "/etc/ssl/certs/ca-certificates.crt",
+    "/etc/pki/tls/certs/ca-bundle.crt",
+    "/etc/ssl/ca-bundle.pem",
+];
+const CURL_CONFIG: &str = "/root/.curlrc";
+
+#[derive(Debug, Default)]
+pub(crate) struct Answers {
+    pub(crate) asked: Vec<Answer>,
+    /// The first thing that the script looks for on this node and that is not there.
+    pub(crate) missing: Option<(Missing, Origin)>,
+    /// The variables in a URL that nothing sets.
+    pub(crate) empty_variables: Vec<String>,
+    /// What sends the script's request to a proxy, with the line of that request.
+    pub(crate) proxy: Option<Proxied>,
+}
+
+#[derive(Debug)]
+pub(crate) struct Answer {
+    pub(crate) target: Target,
+    /// `None` for kubectl, and for a port.
+    pub(crate) request: Option<HttpProbe>,
+    pub(crate) line: Origin,
+    /// The options of our own check.
+    pub(crate) options: Vec<OsString>,
+    /// Whether it asks for less than the script does, such as only for an open port.
+    is_lenient: bool,
+    /// `None` where nothing may be run.
+    pub(crate) verdict: Option<Verdict>,
+}
+
+#[derive(Debug)]
+pub(crate) struct Proxied {
+    pub(crate) by: String,
+    pub(crate) request: HttpProbe,
+    pub(crate) line: Origin,
+}
+
+impl Answer {
+    /// The verdict, if it is a failure that the script's own command would have too.
+    pub(crate) fn failure(&self) -> Option<&Verdict> {
+        let verdict = self.verdict.as_ref().filter(|verdict| verdict.exit != 0)?;
+        let has_reply = verdict.status().is_some();
+        let is_about_identity = matches!(
+            verdict.reason,
+            Reason::Unauthorized | Reason::Forbidden | Reason::ClientCertRejected
+        );
+        let has_other_identity = self
+            .request
+            .as_ref()
+            .is_some_and(|request| request.access.has_other_identity);
+        let is_redirect = verdict.status().is_some_and(|status| status < 400);
+        (!(self.is_lenient && has_reply || is_about_identity && has_other_identity || is_redirect))
+            .then_some(verdict)
+    }
+}
+
+pub(super) fn observe(
+    facts: &Facts,
+    check: &Check,
+    replay: Option<&mut Replay>,
+    watchdog: &Watchdog,
+) -> Answers {
+    let mut answers = Answers::default();
+    let script = facts.scripts.configured.named(check.name());
+    let (Some(script), None) = (script, check.apicheck_options()) else {
+        return answers;
+    };
+    let reading = &script.reading;
+    let mut probes = reading.probes.clone();
+    for probe in &mut probes {
+        if let Question::Http(request) = &mut probe.question {
+            fill_in(facts, reading, request, &mut answers.empty_variables);
+        }
+    }
+    answers.ask(facts, check, &probes, watchdog);
+    let unknown = probes.iter().find(|probe| !is_known(probe));
+    let has_cause = answers
+        .asked
+        .iter()
+        .any(|answer| answer.failure().is_some());
+    if !has_cause
+        && (unknown.is_some() || reading.is_opaque && probes.is_empty())
+        && let Some(trace) = replay.and_then(|replay| replay.run_traced(watchdog))
+    {
+        let line = unknown.map_or(script.line().cloned(), |probe| probe.line.clone());
+        probes.extend(probes_in_trace(&trace, &line));
+        answers.ask(facts, check, &probes, watchdog);
+    }
+    answers.missing = missing::observe(facts, reading, &probes);
+    answers
+}
+
+impl Answers {
+    fn ask(&mut self, facts: &Facts, check: &Check, probes: &[Probe], watchdog: &Watchdog) {
+        for mut answer in probes.iter().filter_map(|probe| plan(facts, probe)) {
+            let mut earlier = self.asked.iter();
+            if earlier.len() >= MAX_QUESTIONS
+                || earlier.any(|earlier| earlier.options == answer.options)
+            {
+                continue;
+            }
+            watchdog.stage(&format!("what {} asks", check.name()), READING);
+            answer.verdict = replay::run_own_check(facts, check, &answer.options);
+            self.proxy = self.proxy.take().or_else(|| proxied(facts, check, &answer));
+            self.asked.push(answer);
+        }
+    }
+}
+
+fn is_known(probe: &Probe) -> bool {
+    match &probe.question {
+        Question::Http(request) => request.is_known(),
+        _ => !probe.host.as_ref().is_some_and(|host| host.contains('$')),
+    }
+}
+
+/// Gives the variables that the script does not set the values that they have under keepalived.
+fn fill_in(facts: &Facts, reading: &Reading, request: &mut HttpProbe, empty: &mut Vec<String>) {
+    let daemon = facts.installation.daemon.as_ref();
+    let Some(environment) = daemon.and_then(|daemon| daemon.runner().environment().ok()) else {
+        return;
+    };
+    let mut pieces = request.url.split('$');
+    let mut url = pieces.next().unwrap_or_default().to_owned();
+    for piece in pieces {
+        let end = piece.find(|c: char| !c.is_ascii_alphanumeric() && c != '_');
+        let (name, rest) = piece.split_at(end.unwrap_or(piece.len()));
+        if !reading.unset.iter().any(|unset| unset == name) {
+            return;
+        }
+        match variable(&environment, name) {
+            Some(value) => url += value,
+            None if empty.iter().any(|known| known == name) => {}
+            None => empty.push(name.to_owned()),
+        }
+        url += rest;
+    }
+    if let Some(filled) = request.with_url(&url) {
+        *request = filled;
+    }
+}
+
+fn variable<'a>(environment: &'a [OsString], name: &str) -> Option<&'a str> {
+    let mut words = environment.iter().filter_map(|word| word.to_str());
+    let value = words.find_map(|word| word.strip_prefix(name)?.strip_prefix('='));
+    value.filter(|value| !value.is_empty())
+}
+
+fn plan(facts: &Facts, probe: &Probe) -> Option<Answer> {
+    let (mut request, mut is_lenient) = (None, false);
+    let (target, access) = match &probe.question {
+        Question::Http(http) if !matches!(http.client, Client::Apicheck(_)) => {
+            is_lenient = http.client == Client::LenientCurl && http.reply == Reply::Ignored;
+            request = Some(http.clone());
+            (target(facts, http)?, access_options(facts, http))
+        }
+        Question::Kubectl(file) => {
+            let bytes = facts.installation.root.read(file, files::MAX_FILE).ok()?;
+            let config = Kubeconfig::parse(&bytes, file, None).ok()?;
+            let server = Target::parse(config.server()?).ok()?;
+            (server, vec!["--kubeconfig".into(), file.into()])
+        }
+        Question::Port(port)
+            if APISERVER_PORTS.contains(port) && facts.scripts.configured.balancer.is_none() =>
+        {
+            is_lenient = true;
+            let mut target = Target::parse(&format!("https://127.0.0.1:{port}")).ok()?;
+            if let Some(host) = &probe.host {
+                target = Target::parse(&format!("https://{}:{port}", bracketed(host))).ok()?;
+            } else if let Ok([listener, ..]) = listeners::on_port(*port).as_deref()
+                && !listener.address.ip().is_unspecified()
+            {
+                target = target.at(listener.address.ip());
+            }
+            (target, vec!["--insecure".into()])
+        }
+        _ => return None,
+    };
+    let options = [vec!["--url".into(), target.url().into()], access].concat();
+    is_ours(facts, target.host()).then(|| Answer {
+        target,
+        request,
+        line: probe.line.clone(),
+        options,
+        is_lenient,
+        verdict: None,
+    })
+}
+
+/// The URL to ask. Of its query, only the checks that it leaves out are kept.
+fn target(facts: &Facts, request: &HttpProbe) -> Option<Target> {
+    let balancers = facts.scripts.configured.balancer.iter();
+    let mut listeners = balancers.flat_map(|balancer| &balancer.listeners);
+    let is_monitor = listeners.any(|listener| listener.monitor.as_deref() == Some(&request.path));
+    if !request.asks_for_health() && !is_monitor || request.access.is_rerouted {
+        return None;
+    }
+    let scheme = if request.tls { "https" } else { "http" };
+    // To the check, a lone slash in an https URL means /readyz.
+    let path = if request.path.len() <= 1 && request.tls {
+        "/."
+    } else {
+        &request.path
+    };
+    let (host, port) = (bracketed(&request.host), request.port?);
+    let mut target = Target::parse(&format!("{scheme}://{host}:{port}{path}")).ok()?;
+    let query = UrlParts::split(&request.url).query.unwrap_or_default();
+    for check in query
+        .split('&')
+        .filter_map(|pair| pair.strip_prefix("exclude="))
+    {
+        target.exclude(check);
+    }
+    Some(target)
+}
+
+fn is_ours(facts: &Facts, host: &str) -> bool {
+    let Some(ip) = address_of(facts, host) else {
+        return facts.host_name.as_deref() == Some(host);
+    };
+    let config = facts.config();
+    facts.network.is_local(ip) || config.is_some_and(|config| config.vips().contains(&ip))
+}
+
+/// The options that give our check the trust and the certificate of the script's request.
+fn access_options(facts: &Facts, request: &HttpProbe) -> Vec<OsString> {
+    let mut options = Vec::new();
+    if !request.tls {
+        return options;
+    }
+    let access = &request.access;
+    let is_known = |file: &&String| file.starts_with('/') && !file.contains('$');
+    let mut system = SYSTEM_CAS.into_iter();
+    let ca = match &access.ca {
+        Some(_) => access.ca.as_ref().filter(is_known).map(String::as_str),
+        None => system.find(|file| facts.installation.root.exists(Path::new(file))),
+    };
+    match ca {
+        Some(ca) if !access.is_insecure => {
+            // Left to itself, the check would take the name `kubernetes` for this node's.
+            options.extend(["--ca", ca, "--server-name", &request.host].map(OsString::from));
+        }
+        _ => options.push("--insecure".into()),
+    }
+    if let Some(cert) = access.cert.as_ref().filter(is_known) {
+        let key = access.key.as_ref().filter(is_known).unwrap_or(cert);
+        options.extend(["--cert".into(), cert.into(), "--key".into(), key.into()]);
+    }
+    options
+}
+
+fn proxied(facts: &Facts, check: &Check, answer: &Answer) -> Option<Proxied> {
+    let request = answer
+        .request
+        .as_ref()
+        .filter(|request| !request.access.avoids_proxy)?;
+    let environment = facts.installation.context(facts.config()).environment;
+    let mut exemptions = ["no_proxy", "NO_PROXY"].into_iter();
+    if exemptions.any(|name| {
+        variable(&environment, name).is_some_and(|hosts| is_exempt(hosts, &request.host))
+    }) {
+        return None;
+    }
+    let mut names = proxy_variables(request).iter();
+    let inherited = names.find(|name| variable(&environment, name).is_some());
+    let in_file = || {
+        let text = facts
+            .installation
+            .root
+            .read(Path::new(CURL_CONFIG), files::MAX_FILE)
+            .ok()?;
+        let text = String::from_utf8_lossy(&text);
+        let mut options = text.lines().map(|line| line.trim().trim_start_matches('-'));
+        (options.any(|line| line.starts_with("proxy") || line.starts_with("x "))
+            && check.identity.uid == 0
+            && request.client != Client::Wget)
+            .then(|| CURL_CONFIG.to_owned())
+    };
+    let by = request
+        .access
+        .proxy
+        .clone()
+        .or(inherited.map(|name| format!("keepalived's {name}")))
+        .or_else(in_file)?;
+    Some(Proxied {
+        by,
+        request: request.clone(),
+        line: answer.line.clone(),
+    })
+}

@@ -1,0 +1,196 @@
+//! Whether apicheck can write its log, state and metrics under keepalived. Nothing is written.
+
+use std::io::ErrorKind;
+use std::os::unix::fs::FileTypeExt;
+use std::os::unix::net::UnixDatagram;
+use std::path::{Path, PathBuf};
+
+use rustix::fs::{StatVfsMountFlags, statvfs};
+
+use super::Check;
+use crate::explain::facts::Facts;
+use crate::explain::scripts::observe::selinux::{Access, Refused};
+use crate::keepalived::identity::Identity;
+use crate::keepalived::vet::{Entry, WRITE};
+use crate::node::root::Root;
+use crate::report::Output;
+
+/// Names for a script's own output, which keepalived discards.
+const DISCARDED: [&str; 5] = [
+    "/dev/null",
+    "/dev/stdout",
+    "/dev/stderr",
+    "/dev/fd",
+    "/proc/self",
+];
+
+/// The sinks that do not work.
+#[derive(Debug, Default)]
+pub(crate) struct Sinks {
+    pub(crate) syslog: Option<Blocked>,
+    pub(crate) log_file: Option<Blocked>,
+    pub(crate) state_file: Option<Blocked>,
+    pub(crate) metrics_file: Option<Blocked>,
+}
+
+#[derive(Debug)]
+pub(crate) struct Blocked {
+    /// The file or directory that the check needs to write, or to make.
+    pub(crate) wanted: PathBuf,
+    /// Where the obstacle is: `wanted`, or the directory that it would be made in.
+    pub(crate) at: PathBuf,
+    pub(crate) obstacle: Obstacle,
+}
+
+#[derive(Debug)]
+pub(crate) enum Obstacle {
+    Missing,
+    NotSocket,
+    NotDirectory,
+    NoListener,
+    /// It is in `/proc` or `/sys`, where not even root can make a file.
+    KernelOnly,
+    /// keepalived connects it to /dev/null.
+    Discarded,
+    /// It is another process's descriptor, which only root may open.
+    RootOnly,
+    /// Its owner and mode exclude the check's user.
+    Mode,
+    ReadOnly,
+    Selinux(Refused),
+}
+
+struct Writer<'a> {
+    root: &'a Root,
+    identity: &'a Identity,
+    selinux: Option<&'a Access>,
+}
+
+pub(super) fn observe(
+    facts: &Facts,
+    check: &Check,
+    output: &Output,
+    selinux: Option<&Access>,
+) -> Sinks {
+    if !facts.is_live() || output.no_record {
+        return Sinks::default();
+    }
+    let writer = Writer {
+        root: &facts.installation.root,
+        identity: &check.identity,
+        selinux,
+    };
+    let socket = output.syslog_socket.as_deref();
+    Sinks {
+        syslog: writer.socket(socket.unwrap_or(Path::new("/dev/log"))),
+        log_file: (output.log_file.as_deref()).and_then(|file| writer.appended(file)),
+        state_file: (output.state_file.as_deref()).and_then(|file| writer.replaced(file)),
+        metrics_file: (output.metrics_file.as_deref()).and_then(|file| writer.replaced(file)),
+    }
+}
+
+impl Writer<'_> {
+    fn socket(&self, path: &Path) -> Option<Blocked> {
+        let metadata = self.root.metadata(path);
+        if metadata.is_ok_and(|file| !file.file_type().is_socket()) {
+            return Some(blocked(path, Obstacle::NotSocket));
+        }
+        let socket = UnixDatagram::unbound();
+        match socket.and_then(|socket| socket.connect(self.root.locate(path)?)) {
+            Err(error) if error.kind() == ErrorKind::ConnectionRefused => {
+                Some(blocked(path, Obstacle::NoListener))
+            }
+            _ => Some(blocked(path, self.obstacle(path)?)),
+        }
+    }
+
+    fn appended(&self, path: &Path) -> Option<Blocked> {
+        if DISCARDED.iter().any(|name| path.starts_with(name)) {
+            return Some(blocked(path, Obstacle::Discarded));
+        }
+        if path.starts_with("/proc") {
+            return (self.identity.uid != 0).then(|| blocked(path, Obstacle::RootOnly));
+        }
+        self.written_or_made(path)
+    }
+
+    /// The check writes a new file beside the old one, and makes the last directory if it must.
+    fn replaced(&self, path: &Path) -> Option<Blocked> {
+        let directory = path.parent()?;
+        let mut ancestors = directory.ancestors();
+        let nearest = ancestors.find(|ancestor| self.root.exists(ancestor))?;
+        let stopped = |obstacle| Blocked {
+            at: nearest.to_owned(),
+            ..blocked(directory, obstacle)
+        };
+        if (self.root.metadata(nearest)).is_ok_and(|found| !found.is_dir()) {
+            return Some(stopped(Obstacle::NotDirectory));
+        }
+        let real = self.root.resolve(nearest).unwrap_or_default();
+        if real.starts_with("/proc") || real.starts_with("/sys") {
+            return Some(stopped(Obstacle::KernelOnly));
+        }
+        self.written_or_made(directory).or_else(|| {
+            let refused = self.selinux?.refusal(self.root, path, &["unlink"])?;
+            Some(blocked(path, Obstacle::Selinux(refused)))
+        })
+    }
+
+    fn written_or_made(&self, path: &Path) -> Option<Blocked> {
+        if self.root.exists(path) {
+            return Some(blocked(path, self.obstacle(path)?));
+        }
+        let parent = path.parent()?;
+        let obstacle = match self.root.metadata(parent) {
+            Ok(found) if !found.is_dir() => Obstacle::NotDirectory,
+            _ => self.obstacle(parent)?,
+        };
+        Some(Blocked {
+            at: parent.to_owned(),
+            ..blocked(path, obstacle)
+        })
+    }
+
+    fn obstacle(&self, path: &Path) -> Option<Obstacle> {
+        let metadata = match self.root.metadata(path) {
+            Ok(metadata) => metadata,
+            Err(error) if error.kind() == ErrorKind::NotFound => return Some(Obstacle::Missing),
+            Err(error) if error.kind() == ErrorKind::NotADirectory => {
+                return Some(Obstacle::Missing);
+            }
+            // What we may not see is not known to be absent.
+            Err(_) => return None,
+        };
+        // Sockets and devices can be written on a read-only mount.
+        let is_stored = metadata.is_dir() || metadata.is_file();
+        if is_stored && is_read_only(self.root, path) {
+            return Some(Obstacle::ReadOnly);
+        }
+        if !Entry::new(path, &metadata).allows(self.identity, WRITE) {
+            return Some(Obstacle::Mode);
+        }
+        let needed: &[&str] = if metadata.is_dir() {
+            &["write", "add_name"]
+        } else if metadata.is_file() {
+            &["append"]
+        } else {
+            return None;
+        };
+        let refused = self.selinux?.refusal(self.root, path, needed);
+        refused.map(Obstacle::Selinux)
+    }
+}
+
+/// Whether `path` is on a mount that is read-only as `root` sees it.
+pub(crate) fn is_read_only(root: &Root, path: &Path) -> bool {
+    let mount = root.locate(path).ok().and_then(|path| statvfs(path).ok());
+    mount.is_some_and(|mount| mount.f_flag.contains(StatVfsMountFlags::RDONLY))
+}
+
+fn blocked(path: &Path, obstacle: Obstacle) -> Blocked {
+    Blocked {
+        wanted: path.to_owned(),
+        at: path.to_owned(),
+        obstacle,
+    }
+}

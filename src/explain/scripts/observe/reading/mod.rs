@@ -1,0 +1,170 @@
+//! Vets each script as keepalived does, and reads what it does. Nothing is run.
+
+mod calls;
+mod command;
+pub(crate) mod curl;
+mod lookers;
+pub(crate) mod probes;
+pub(crate) mod reading;
+mod shells;
+mod state;
+mod utilities;
+mod walk;
+
+use std::time::Duration;
+
+use self::reading::{Files, Reading};
+use crate::explain::findings::Subject;
+use crate::explain::model::Node;
+use crate::keepalived::config::{Instance, Line, Script, Track};
+use crate::keepalived::vet::{self, Vetted};
+use crate::node::balancer::Balancer;
+
+/// Words in a script that asks which role a database has.
+const ROLE_WORDS: [&str; 6] = [
+    "primary",
+    "replica",
+    "slave",
+    "standby",
+    "read_only",
+    "recovery",
+];
+
+#[derive(Debug, Default)]
+pub(crate) struct Scripts {
+    /// Every `vrrp_script`, or else the command after `--` alone.
+    pub(crate) all: Vec<ScriptFacts>,
+    /// The balancer in front of the apiservers, which a script may be meant to check.
+    pub(crate) balancer: Option<Balancer>,
+}
+
+/// A `vrrp_script`, or the command after `--`.
+#[derive(Debug)]
+pub(crate) struct ScriptFacts {
+    pub(crate) vetted: Vetted,
+    /// The time after which keepalived stops it.
+    pub(crate) limit: Duration,
+    pub(crate) reading: Reading,
+    is_chosen: bool,
+}
+
+pub(crate) fn observe(node: &Node) -> Result<Scripts, String> {
+    let installation = &node.installation;
+    let configured = node.config().map(|config| vet::vet(installation, config));
+    let configured = configured.unwrap_or_default();
+    let mut files = Files::new(&installation.root);
+    let mut read = |vetted: Vetted, limit| ScriptFacts {
+        reading: Reading::of(&vetted, &mut files),
+        is_chosen: vetted
+            .script
+            .as_ref()
+            .is_none_or(|script| node.covers(&script.name)),
+        limit,
+        vetted,
+    };
+    let mut all = Vec::new();
+    if node.settings.command.is_empty() {
+        for vetted in configured {
+            let limit = vetted.script.as_ref().map(Script::time_limit);
+            all.push(read(vetted, limit.unwrap_or_default()));
+        }
+    } else {
+        let (vetted, limit) = command::vet(node, &configured)?;
+        all.push(read(vetted, limit));
+    }
+    if let Some(name) = &node.settings.script
+        && node.config().is_some()
+        && !all.iter().any(|script| script.is_chosen)
+    {
+        return Err(no_such_script(name, &all));
+    }
+    // A balancer is on the host even when keepalived is in a container.
+    let mut roots = vec![&installation.root, &node.root];
+    roots.dedup();
+    let balancer = roots.into_iter().find_map(Balancer::find);
+    Ok(Scripts { all, balancer })
+}
+
+fn no_such_script(name: &str, all: &[ScriptFacts]) -> String {
+    let mut names: Vec<_> = all.iter().map(ScriptFacts::name).collect();
+    if names.is_empty() {
+        names.push("none");
+    }
+    let names = names.join(", ");
+    format!("--script {name}: no such vrrp_script; the config has {names}")
+}
+
+impl Scripts {
+    /// The scripts that the report is about: all, or the one that `--script` names.
+    pub(crate) fn iter(&self) -> impl Iterator<Item = &ScriptFacts> + Clone {
+        self.all.iter().filter(|script| script.is_chosen)
+    }
+
+    pub(crate) fn named(&self, name: &str) -> Option<&ScriptFacts> {
+        self.all.iter().find(|script| script.name() == name)
+    }
+}
+
+impl ScriptFacts {
+    /// What messages call it.
+    pub(crate) fn name(&self) -> &str {
+        self.block().map_or("the command", |block| &block.name)
+    }
+
+    pub(crate) fn subject(&self) -> Subject {
+        Subject::Script(self.name().to_owned())
+    }
+
+    /// The `vrrp_script` block; `None` for the command after `--`.
+    pub(crate) fn block(&self) -> Option<&Script> {
+        self.vetted.script.as_ref()
+    }
+
+    /// The `script` line.
+    pub(crate) fn line(&self) -> Option<&Line> {
+        self.block().map(Script::command_line)
+    }
+
+    /// Whether keepalived lets this script decide for that instance.
+    pub(crate) fn guards(&self, instance: &Instance) -> bool {
+        self.block()
+            .is_some_and(|block| instance.is_guarded_by(&block.name))
+    }
+
+    /// Whether it only picks the preferred node, and so need not move the VIP.
+    ///
+    /// That is so with `reverse`, and with a positive weight beside another check, unless the script
+    /// visibly asks after a server's health.
+    pub(crate) fn is_bonus(&self, node: &Node) -> bool {
+        self.only_prefers(node, false)
+    }
+
+    /// Whether a healthy node may fail it by design: it is a bonus, or has a positive weight and
+    /// looks at a file or at the server's role.
+    pub(crate) fn may_fail(&self, node: &Node) -> bool {
+        let text = format!("{} {}", self.name(), self.reading.code).to_ascii_lowercase();
+        let names_role = ROLE_WORDS.iter().any(|word| text.contains(word));
+        self.only_prefers(node, names_role || self.reading.asks_nothing())
+    }
+
+    fn only_prefers(&self, node: &Node, may_be_alone: bool) -> bool {
+        let is_ours = |track: &Track| *track.name == *self.name();
+        let only_prefers = |instance: &Instance| {
+            let has_other = instance.has_other_checks() || !instance.active_scripts().all(is_ours);
+            let may_prefer = (has_other || may_be_alone) && !self.reading.asks_for_health();
+            let mut tracks = instance.active_scripts().filter(|track| is_ours(track));
+            tracks.all(|track| {
+                let weight = track.weight.value;
+                weight.reverse || weight.amount > 0 && may_prefer
+            })
+        };
+        let instances = node
+            .config()
+            .into_iter()
+            .flat_map(|config| &config.instances);
+        let mut guarded = instances
+            .filter(|instance| self.guards(instance))
+            .peekable();
+        guarded.peek().is_some() && guarded.all(only_prefers)
+    }
+}

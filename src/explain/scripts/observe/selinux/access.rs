@@ -1,0 +1,156 @@
+//! What the policy lets one check do, found without running it.
+
+use std::os::unix::fs::MetadataExt;
+use std::path::{Path, PathBuf};
+
+use super::{Policy, kernel, type_of};
+use crate::explain::scripts::observe::checks::Check;
+use crate::node::root::Root;
+use crate::sys::label;
+
+/// Where the usual policy lets a program leave the domain, and the type that it goes by.
+pub(crate) const UNCONFINED_DIRECTORY: &str = "/usr/libexec/keepalived";
+const UNCONFINED_TYPE: &str = "keepalived_unconfined_script_exec_t";
+/// The ports that the usual policy always opens to the domain: `http_port_t`.
+const OPEN_PORTS: [u16; 8] = [80, 81, 443, 488, 8008, 8009, 8443, 9000];
+/// The most ports, and the most paths, that are asked about for one check.
+const MAX_QUESTIONS: usize = 32;
+
+#[derive(Debug)]
+pub(crate) struct Access {
+    /// The file that keepalived starts, without links.
+    pub(crate) file: PathBuf,
+    /// The type in that file's label.
+    pub(crate) file_type: Option<String>,
+    pub(crate) start: Start,
+    /// The first port that the check uses and may not.
+    pub(crate) closed_port: Option<u16>,
+    /// The first file that the check uses and may not.
+    pub(crate) closed_file: Option<Refused>,
+    /// The domain's context, if the kernel answers. Otherwise all of this is inferred.
+    context: Option<String>,
+}
+
+/// What happens when keepalived starts the check's file.
+#[derive(Debug, PartialEq, Eq)]
+pub(crate) enum Start {
+    /// It stays in keepalived's domain.
+    Confined,
+    /// It gets another domain.
+    Leaves,
+    Refused(Refused),
+}
+
+/// A permission that the domain lacks on a file or directory.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub(crate) struct Refused {
+    pub(crate) path: PathBuf,
+    pub(crate) file_type: String,
+    pub(crate) permission: &'static str,
+}
+
+impl Access {
+    pub(crate) fn of(policy: &Policy, root: &Root, check: &Check) -> Self {
+        let file = check.command.file();
+        let file = root.resolve(&file).unwrap_or(file);
+        let label = label_of(root, &file);
+        let mut access = Self {
+            file_type: label.as_deref().and_then(type_of).map(str::to_owned),
+            file,
+            start: Start::Confined,
+            closed_port: None,
+            closed_file: None,
+            context: policy
+                .entrance
+                .as_ref()
+                .map(|domain| domain.context.clone()),
+        };
+        access.start = access.start_of(root, &access.file);
+        let mut paths = check.uses.paths.iter().take(MAX_QUESTIONS);
+        // What a wrapper hands to a program that leaves the domain is not the domain's affair.
+        let hands_over = (paths.clone().filter(|path| is_program(root, path)))
+            .filter(|path| !check.is_own_file(path))
+            .any(|path| access.start_of(root, path) == Start::Leaves);
+        if access.start != Start::Confined || hands_over {
+            return access;
+        }
+        let mut ports = check.uses.ports.iter().copied().take(MAX_QUESTIONS);
+        access.closed_port = ports.find(|port| !access.may_connect(policy, *port));
+        access.closed_file = paths.find_map(|path| access.unreadable(root, path));
+        access
+    }
+
+    /// Whether the kernel gave these answers.
+    pub(crate) fn is_from_kernel(&self) -> bool {
+        self.context.is_some()
+    }
+
+    /// The first of these permissions that a check which stays in the domain lacks on `path`.
+    pub(crate) fn refusal(
+        &self,
+        root: &Root,
+        path: &Path,
+        permissions: &[&'static str],
+    ) -> Option<Refused> {
+        if self.start != Start::Confined {
+            return None;
+        }
+        let context = self.context.as_deref()?;
+        let path = root.resolve(path).ok()?;
+        let lacks = |path: &Path, permission: &'static str| {
+            let is_directory = root.metadata(path).ok()?.is_dir();
+            let class = if is_directory { "dir" } else { "file" };
+            let label = label_of(root, path)?;
+            let refused = Refused {
+                path: path.to_owned(),
+                file_type: type_of(&label)?.to_owned(),
+                permission,
+            };
+            (!kernel::allows(context, &label, class, permission)?).then_some(refused)
+        };
+        let directories: Vec<_> = path.ancestors().skip(1).collect();
+        let closed = (directories.iter().rev()).find_map(|directory| lacks(directory, "search"));
+        closed.or_else(|| (permissions.iter()).find_map(|permission| lacks(&path, permission)))
+    }
+
+    fn start_of(&self, root: &Root, file: &Path) -> Start {
+        let file = root.resolve(file).unwrap_or_else(|_| file.to_owned());
+        let label = label_of(root, &file);
+        let after = (self.context.as_ref().zip(label.as_ref()))
+            .and_then(|(context, label)| kernel::context_after_exec(context, label));
+        let leaves = match (&after, &label) {
+            (Some(after), _) => Some(after) != self.context.as_ref(),
+            (None, Some(label)) => type_of(label) == Some(UNCONFINED_TYPE),
+            (None, None) => file.starts_with(UNCONFINED_DIRECTORY),
+        };
+        let needed = ["getattr", "execute", "read", "open", "execute_no_trans"];
+        let needed = if leaves { &needed[..2] } else { &needed };
+        match self.refusal(root, &file, needed) {
+            Some(refused) => Start::Refused(refused),
+            None if leaves => Start::Leaves,
+            None => Start::Confined,
+        }
+    }
+
+    fn may_connect(&self, policy: &Policy, port: u16) -> bool {
+        let context = self.context.as_deref();
+        let answer = context.and_then(|context| kernel::may_connect(context, port));
+        answer.unwrap_or(policy.connects_anywhere == Some(true) || OPEN_PORTS.contains(&port))
+    }
+
+    /// Only for a file that is there and is no program: anything else may never be opened.
+    fn unreadable(&self, root: &Root, path: &Path) -> Option<Refused> {
+        if !root.metadata(path).ok()?.is_file() || is_program(root, path) {
+            return None;
+        }
+        self.refusal(root, path, &["read", "open"])
+    }
+}
+
+fn is_program(root: &Root, path: &Path) -> bool {
+    (root.metadata(path)).is_ok_and(|file| file.is_file() && file.mode() & 0o111 != 0)
+}
+
+fn label_of(root: &Root, path: &Path) -> Option<String> {
+    label::of_file(&root.locate(path).ok()?)
+}

@@ -1,0 +1,152 @@
+//! Finds whether SELinux confines keepalived, and what that leaves a check.
+//!
+//! The kernel is asked. Labels and the usual policy stand in only where it does not answer.
+
+mod access;
+mod kernel;
+
+use std::path::Path;
+use std::{fs, io};
+
+pub(crate) use self::access::{Access, Refused, Start, UNCONFINED_DIRECTORY};
+use super::denials::{self, Denial};
+use crate::explain::facts::Facts;
+use crate::explain::model::Scope;
+use crate::explain::model::sandbox::is_container;
+use crate::format::text::decode;
+use crate::format::time;
+use crate::keepalived::daemon::Daemon;
+use crate::node::root::Root;
+use crate::sys::label;
+use crate::sys::spawn::Domain;
+
+/// The domain that Fedora's policy and its relatives give keepalived.
+const USUAL_DOMAIN: &str = "keepalived_t";
+const INSTALLED: [&str; 2] = ["/usr/sbin/keepalived", "/usr/local/sbin/keepalived"];
+pub(crate) const BOOLEAN: &str = "keepalived_connect_any";
+/// A check runs every few seconds, so an older denial has been fixed.
+const RECENT: u64 = 600;
+
+/// An enforcing policy that confines keepalived.
+#[derive(Debug)]
+pub(crate) struct Policy {
+    /// The type that keepalived runs as.
+    pub(crate) domain: String,
+    pub(crate) known_from: KnownFrom,
+    /// The way into the domain. It is there if the kernel answers our questions.
+    pub(crate) entrance: Option<Domain>,
+    /// Whether [`BOOLEAN`] is on, if that can be seen.
+    pub(crate) connects_anywhere: Option<bool>,
+    /// The last thing that the audit log shows the domain was refused of late.
+    pub(crate) last_denial: io::Result<Option<Denial>>,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub(crate) enum KnownFrom {
+    /// The kernel enforces, and the daemon runs in the domain.
+    Daemon,
+    /// The kernel enforces, and systemd would start the daemon in the domain.
+    Kernel,
+    /// /etc/selinux/config says that the kernel enforces.
+    ConfigFile,
+}
+
+pub(crate) fn observe(facts: &Facts) -> Option<Policy> {
+    // A candidate is meant for the keepalived that runs now. A container's domain is not keepalived's.
+    let daemon = facts.installation.daemon.as_ref();
+    let runner = daemon
+        .or(facts.daemon.process.other.as_ref())
+        .map(Daemon::runner);
+    if facts.scope() == Scope::Lint || runner.is_some_and(is_container) {
+        return None;
+    }
+    let root = &facts.root;
+    let mut known_from = match read(root, "/sys/fs/selinux/enforce") {
+        Some(mode) => (mode.trim() == "1").then_some(KnownFrom::Kernel)?,
+        None if facts.is_live() => return None,
+        None => has_line(&read(root, "/etc/selinux/config")?, "SELINUX=enforcing")
+            .then_some(KnownFrom::ConfigFile)?,
+    };
+    let running = runner.and_then(|runner| context_of(&runner.entry("")));
+    if running.is_some() {
+        known_from = KnownFrom::Daemon;
+    }
+    let mut entrance = None;
+    if facts.is_live() {
+        let executable = runner.map(|runner| runner.entry("exe"));
+        entrance = find_entrance(running.as_deref(), executable.as_deref());
+    }
+    let context = (entrance.as_ref().map(|domain| &domain.context)).or(running.as_ref());
+    let domain = context.map_or(Some(USUAL_DOMAIN), |context| type_of(context))?;
+    if !is_confined(domain) || entrance.is_none() && domain != USUAL_DOMAIN {
+        return None;
+    }
+    Some(Policy {
+        domain: domain.to_owned(),
+        known_from,
+        connects_anywhere: boolean(root),
+        last_denial: last_denial(facts, domain),
+        entrance,
+    })
+}
+
+/// The type in `user:role:type:level`.
+pub(crate) fn type_of(context: &str) -> Option<&str> {
+    context.split(':').nth(2)
+}
+
+fn is_confined(domain: &str) -> bool {
+    !domain.contains("unconfined") && !["init_t", "initrc_t", "spc_t"].contains(&domain)
+}
+
+/// The domain of the running daemon, or the one that systemd would give the installed file.
+fn find_entrance(running: Option<&str>, executable: Option<&Path>) -> Option<Domain> {
+    let mut files = executable.into_iter().chain(INSTALLED.map(Path::new));
+    let entry_label = files.find_map(label::of_file)?;
+    let context = match running {
+        Some(context) => context.to_owned(),
+        None => kernel::context_after_exec(&context_of(Path::new("/proc/1"))?, &entry_label)?,
+    };
+    kernel::allows(&context, &entry_label, "file", "entrypoint")?;
+    Some(Domain {
+        context,
+        entry_label,
+    })
+}
+
+fn context_of(process: &Path) -> Option<String> {
+    let context = fs::read_to_string(process.join("attr/current")).ok()?;
+    let context = context.trim_end_matches(['\0', '\n']);
+    type_of(context).and(Some(context.to_owned()))
+}
+
+fn boolean(root: &Root) -> Option<bool> {
+    if let Some(now) = read(root, &format!("/sys/fs/selinux/booleans/{BOOLEAN}")) {
+        return Some(now.starts_with('1'));
+    }
+    let saved = |top| {
+        read(
+            root,
+            &format!("{top}/selinux/targeted/active/booleans.local"),
+        )
+    };
+    let saved = saved("/var/lib").or_else(|| saved("/etc"))?;
+    Some(has_line(&saved, &format!("{BOOLEAN}=1")))
+}
+
+fn last_denial(facts: &Facts, domain: &str) -> io::Result<Option<Denial>> {
+    let is_recent = |denial: &Denial| !facts.is_live() || denial.time >= time::now() - RECENT;
+    let mut denials = denials::logged(&facts.root)?.into_iter();
+    Ok(denials.rfind(|denial| {
+        denial.domain == domain && denial.program != kernel::ASKER && is_recent(denial)
+    }))
+}
+
+fn read(root: &Root, path: &str) -> Option<String> {
+    let bytes = root.read(Path::new(path), 1 << 20).ok()?;
+    Some(decode(&bytes))
+}
+
+fn has_line(text: &str, wanted: &str) -> bool {
+    text.lines().any(|line| line.trim() == wanted)
+}

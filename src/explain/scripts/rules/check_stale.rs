@@ -1,0 +1,95 @@
+//! State files that a check which keepalived should be running has not written lately.
+
+use std::io::ErrorKind;
+
+use super::replayed::{finding, last_run, script_line, sink, subject};
+use crate::explain::facts::Facts;
+use crate::explain::findings::{Finding, Findings, Fix, Harm, Kind, Severity};
+use crate::explain::fixes;
+use crate::explain::model::Scope;
+use crate::explain::rule::Rule;
+use crate::explain::scripts::observe::checks::CheckFacts;
+use crate::explain::scripts::observe::checks::state_file::StateFile;
+use crate::format::time::{millis, seconds};
+
+pub(crate) const CHECK_STALE: &Kind = &Kind {
+    id: "check-stale",
+    harm: Harm::Now,
+    meaning: "The check's state file has not been written for several intervals, so keepalived is \
+        not running the check, or the check cannot write the file.",
+    advice: "Look in keepalived's log for a dropped script, make sure that the script's user can \
+        write the state file's directory, and reload keepalived.",
+};
+
+pub(crate) const RULE: Rule = Rule {
+    kinds: &[CHECK_STALE],
+    judge,
+};
+
+fn judge(facts: &Facts, findings: &mut Findings) {
+    for examined in facts.scripts.checks.iter() {
+        let Some(file) = &examined.state_file else {
+            continue;
+        };
+        if let Err(error) = &file.state
+            && error.kind() != ErrorKind::NotFound
+        {
+            let what = format!("the state file {}", file.path.display());
+            findings.skip(what, error.to_string());
+        }
+        if facts.is_live() {
+            findings.extend(stale(facts, examined, file).map(Finding::inferred));
+        }
+    }
+}
+
+fn stale(facts: &Facts, examined: &CheckFacts, file: &StateFile) -> Option<Finding> {
+    let (check, path) = (&examined.check, file.path.display());
+    let is_old = |time: u64| file.read_at.saturating_sub(time) > check.stale_after();
+    let is_running = facts.installation.daemon.is_some();
+    let is_shut_out = is_running && examined.sinks.state_file.is_some() && file.passes.is_none();
+    let seen = match &file.state {
+        Ok(state) if is_old(state.last_run) || is_shut_out => {
+            format!("{path}: {}", last_run(state, Some(file.read_at)))
+        }
+        Err(error) if error.kind() == ErrorKind::NotFound && is_running => {
+            format!("{path} does not exist")
+        }
+        _ => return None,
+    };
+    let warning = |predicate| finding(check, CHECK_STALE, Severity::Warning, predicate);
+    if !is_running {
+        // Nothing is expected to run a candidate, and keepalived may be running another config.
+        if facts.scope() == Scope::Candidate && facts.settings.keepalived.config.is_some() {
+            return None;
+        }
+        let finding = warning("is not run by any keepalived");
+        return Some(finding.evidence(seen).fix(fixes::start(facts)));
+    }
+    if let Some(blocked) = &examined.sinks.state_file {
+        let finding = warning("cannot write its state file").harm(Harm::Later);
+        let finding = finding.evidence(sink::obstacle(facts, examined, blocked));
+        let fix = sink::make_writable(facts, examined, blocked, "--state-file");
+        return Some(finding.evidence(seen).fix(fix));
+    }
+    if !facts.load.loaded_at.map(seconds).is_none_or(is_old) {
+        return None;
+    }
+    let every = millis(check.script.as_ref()?.period());
+    let message = format!("keepalived is not running {}", check.name());
+    let seen = format!("it is due every {every}, and {seen}");
+    // The daemon is not expected to run a config that it has not loaded.
+    let severity = Severity::error_if(facts.load.edit.is_none());
+    let finding =
+        Finding::new(CHECK_STALE, subject(check), severity, message).at(script_line(check)?);
+    Some(
+        finding
+            .evidence(seen)
+            .fix(Fix::from_advice(CHECK_STALE.advice)),
+    )
+}
+
+/// Whether a finding of this kind says that the check is not run, and not that it cannot write.
+pub(crate) fn is_not_run(finding: &Finding) -> bool {
+    finding.harm == Harm::Now
+}

@@ -1,0 +1,95 @@
+//! Instances that track no check.
+
+use crate::explain::facts::Facts;
+use crate::explain::findings::{Finding, Findings, Fix, Harm, Kind, Severity, Subject};
+use crate::explain::fixes;
+use crate::explain::rule::Rule;
+use crate::keepalived::config::{Config, DEFAULT_PRIORITY, Instance};
+use crate::keepalived::priority::weight_to_bridge;
+use crate::node::profile::TRACKING;
+
+pub(crate) const INSTANCE_UNGUARDED: &Kind = &Kind {
+    id: "instance-unguarded",
+    harm: Harm::Later,
+    meaning: "The instance tracks no check, so its VIP stays on a node whose service is down.",
+    advice: "Add a `vrrp_script` and list it in `track_script`. For an apiserver, `apicheck init` prints both.",
+};
+
+pub(crate) const RULE: Rule = Rule {
+    kinds: &[INSTANCE_UNGUARDED],
+    judge,
+};
+
+fn judge(facts: &Facts, findings: &mut Findings) {
+    let Some(config) = facts.loadable_config() else {
+        return;
+    };
+    if config.instances.is_empty() {
+        findings.skip(
+            "failover",
+            "keepalived finds no vrrp_instance in the config",
+        );
+    }
+    if facts.settings.script.is_none() && config.left_out.is_empty() {
+        let unguarded = config
+            .instances
+            .iter()
+            .filter(|instance| instance.is_unguarded());
+        findings.extend(unguarded.map(|instance| finding(facts, config, instance)));
+    }
+}
+
+fn finding(facts: &Facts, config: &Config, instance: &Instance) -> Finding {
+    let (subject, message) = (
+        Subject::Instance(instance.name.clone()),
+        format!("{} tracks no check", instance.name),
+    );
+    let finding =
+        Finding::new(INSTANCE_UNGUARDED, subject, Severity::Warning, message).at(&instance.line);
+    let mut servers = config.virtual_servers.iter();
+    let server = servers.find(|server| {
+        server
+            .address
+            .is_none_or(|address| instance.has_address(address))
+    });
+    let finding = finding.evidence(match server {
+        Some(server) => format!("the checks of the virtual_server at {} choose among its real servers, and never move the VIP", server.line),
+        None => "its VIP stays on a node whose service is down".to_owned(),
+    });
+    let fix = if let Some(fix) = add_working_check(facts, config, instance) {
+        fix
+    } else if facts.service.control_plane.has_kubernetes() {
+        Fix::new()
+            .say("this prints a vrrp_script, and the lines that track it:")
+            .text("apicheck init")
+    } else {
+        "add a vrrp_script that tests the service, and list it in `track_script`".into()
+    };
+    finding.fix(fix.then(fixes::reload(facts)))
+}
+
+/// The block that `init` prints, where the VIP is surely the API's and a weight can move it.
+fn add_working_check(facts: &Facts, config: &Config, instance: &Instance) -> Option<Fix> {
+    let (profile, plan) = (facts.profile.as_ref()?, fixes::working_check(facts)?);
+    let mut vips = instance
+        .addresses
+        .iter()
+        .map(|address| address.ip.to_string());
+    let is_for_api = vips.any(|vip| profile.trust.lists(&vip));
+    let ignores_weights = instance.is_owner()
+        || instance.nopreempt.is_some()
+        || config.sync_group_of(instance).is_some();
+    let is_name_taken = config
+        .scripts
+        .iter()
+        .any(|script| script.name == "apicheck");
+    // Lines can go above the instance only if it starts its own line.
+    let starts_line = instance.line.text.trim_start().starts_with("vrrp_instance");
+    if !is_for_api || ignores_weights || is_name_taken || !starts_line {
+        return None;
+    }
+    let weight = -weight_to_bridge(instance.priority.value.max(DEFAULT_PRIORITY).into(), 0);
+    let above = instance.line.numbered(instance.line.number - 1);
+    let fix = fixes::run_all(&plan.preparations).then(fixes::add_to_instance(instance, TRACKING));
+    Some(fix.insert_below(above, &plan.block(&plan.command(), weight)))
+}

@@ -1,0 +1,256 @@
+//! What the rules about a replayed check share: its findings' place, and the words for a run.
+
+pub(crate) mod selinux;
+pub(crate) mod sink;
+pub(crate) mod unit;
+
+use std::io;
+use std::path::Path;
+
+use crate::explain::findings::{Finding, Kind, Severity, Span, Subject};
+use crate::explain::scripts::observe::checks::{Check, CheckFacts};
+use crate::explain::scripts::observe::denials::Denial;
+use crate::explain::scripts::observe::replay::difference::Difference;
+use crate::explain::scripts::observe::replay::{Attempt, Conclusion, Cure, Replay};
+use crate::format::text::clip;
+use crate::format::time::{millis, span, timestamp};
+use crate::report::json::Verdict;
+use crate::report::state::{State, Transition};
+use crate::sys::spawn::End;
+
+/// How many of a script's last lines are shown.
+const OUTPUT_LINES: usize = 8;
+const OUTPUT_WIDTH: usize = 300;
+/// How many of one run's denials are shown.
+const DENIALS: usize = 4;
+
+pub(crate) fn subject(check: &Check) -> Subject {
+    Subject::Script(check.name().to_owned())
+}
+
+/// A finding at a check's `script` line. The headline is its name and then `predicate`.
+pub(crate) fn finding(
+    check: &Check,
+    kind: &'static Kind,
+    severity: Severity,
+    predicate: &str,
+) -> Finding {
+    let message = format!("{} {predicate}", check.name());
+    let mut finding = Finding::new(kind, subject(check), severity, message);
+    finding.place = script_line(check);
+    finding
+}
+
+pub(crate) fn script_line(check: &Check) -> Option<Span> {
+    Some(check.script.as_ref()?.command_line().into())
+}
+
+/// An error that a replay showed. If that was not run as keepalived runs it, it is only inferred.
+pub(crate) fn failure(
+    check: &Check,
+    replay: &Replay,
+    kind: &'static Kind,
+    predicate: &str,
+) -> Finding {
+    let mut error = finding(check, kind, Severity::Error, predicate);
+    if check.is_bonus && matches!(replay.conclusion, Conclusion::Fails(_)) {
+        error.severity = Severity::Warning;
+        error = error.evidence("its weight only picks the preferred node, so this may be meant");
+    }
+    if replay.contexts.is_faithful() {
+        return error;
+    }
+    // A script that needs its own user's rights fails for anyone else.
+    let is_certain = replay.trace.is_some() || matches!(replay.conclusion, Conclusion::Differs(_));
+    error.severity = error.severity.max(Severity::error_if(is_certain));
+    error.inferred()
+}
+
+/// A check that passed with something from the caller's context.
+#[derive(Clone, Copy)]
+pub(crate) struct Cured<'a> {
+    pub(crate) check: &'a Check,
+    pub(crate) replay: &'a Replay,
+    pub(crate) cure: &'a Cure,
+}
+
+impl<'a> Cured<'a> {
+    pub(crate) fn of(facts: &'a CheckFacts) -> Option<Self> {
+        let (check, replay) = (&facts.check, facts.replay.as_ref().ok()?);
+        let Conclusion::Differs(cure) = &replay.conclusion else {
+            return None;
+        };
+        Some(Self {
+            check,
+            replay,
+            cure,
+        })
+    }
+
+    pub(crate) fn needs(self, difference: &Difference) -> bool {
+        self.cure.needs.contains(difference)
+    }
+
+    /// The finding for the differences of one kind.
+    ///
+    /// `manner` follows "fails" in the headline, and `remedy` follows "it passes".
+    pub(crate) fn finding(
+        self,
+        kind: &'static Kind,
+        manner: &str,
+        remedy: &str,
+        count: usize,
+    ) -> Finding {
+        let predicate = format!("fails {manner}");
+        let mut finding = failure(self.check, self.replay, kind, &predicate);
+        let (runs, is_all) = (self.replay.runs, count == self.cure.needs.len());
+        let mut proof = match (self.cure.is_proven, is_all) {
+            (true, true) if self.cure.only_as_root => format!("it passes {remedy} ({runs} runs)"),
+            (true, true) => format!("it passes {remedy} and nothing else changed ({runs} runs)"),
+            (true, false) => format!("it passes only {remedy}, among other changes ({runs} runs)"),
+            (false, _) => {
+                finding = finding.inferred();
+                format!("it passed {remedy}; {runs} runs could not narrow or confirm that")
+            }
+        };
+        if self.cure.only_as_root {
+            proof += ". Your secrets go only to root on the host, so that is how it was tried";
+        }
+        finding.evidence(first_run(self.replay)).evidence(proof)
+    }
+
+    /// What SELinux or AppArmor refused the first run, in this domain or profile.
+    pub(crate) fn denials(self, domain: &str) -> Vec<String> {
+        let denials = self.replay.denials.iter();
+        let own = denials
+            .filter(|denial| denial.domain == domain)
+            .take(DENIALS);
+        own.map(|denial| format!("this run had {}", denied(denial)))
+            .collect()
+    }
+}
+
+/// `"curl" denied name_connect on 6443 (unreserved_port_t)`.
+pub(crate) fn denied(denial: &Denial) -> String {
+    let Denial {
+        program,
+        action,
+        object,
+        ..
+    } = denial;
+    let detail = denial.detail.as_ref().map(|detail| format!(" ({detail})"));
+    format!(
+        "\"{program}\" denied {action} on {object}{}",
+        detail.unwrap_or_default()
+    )
+}
+
+pub(crate) fn manner(replay: &Replay) -> &'static str {
+    if replay.contexts.is_faithful() {
+        "as keepalived runs it"
+    } else {
+        "as keepalived runs it, but as you"
+    }
+}
+
+/// The run in keepalived's context, as evidence.
+pub(crate) fn first_run(replay: &Replay) -> String {
+    match &replay.trace {
+        Some(trace) => format!("{}: {}", manner(replay), said(trace)),
+        None => transcript(manner(replay), &replay.first),
+    }
+}
+
+/// `refused (exit 21): nothing listens on 127.0.0.1:6443`.
+pub(crate) fn said(trace: &Verdict) -> String {
+    let (id, code) = (trace.reason.id(), trace.reason.code());
+    let message = trace.message.as_deref().unwrap_or_default();
+    format!("{id} (exit {code}): {message}")
+}
+
+/// `exit 1 after 14ms`.
+pub(crate) fn ending(attempt: &Attempt) -> String {
+    let time = millis(attempt.run.elapsed);
+    match attempt.run.end {
+        End::NotStarted(errno) => {
+            format!(
+                "could not be started: {}",
+                io::Error::from_raw_os_error(errno)
+            )
+        }
+        _ if attempt.run.timed_out => format!("timed out and was stopped after {time}"),
+        End::Exit(code) => format!("exit {code} after {time}"),
+        End::Signal(signal) => format!("killed by signal {signal} after {time}"),
+    }
+}
+
+/// How a run ended, and below that the end of its output.
+pub(crate) fn transcript(label: &str, attempt: &Attempt) -> String {
+    let lines: Vec<_> = attempt.output.trim().lines().collect();
+    let hidden = lines.len().saturating_sub(OUTPUT_LINES);
+    let mut text = format!("{label}: {}", ending(attempt));
+    if hidden > 0 {
+        text += "\n> ...";
+    }
+    for line in &lines[hidden..] {
+        text += &format!("\n> {}", clip(line, OUTPUT_WIDTH));
+    }
+    text
+}
+
+/// `refused (exit 21)`, from a state file, whose text is untrusted.
+pub(crate) fn recorded_verdict(transition: &Transition) -> String {
+    let reason = clip(&transition.reason, 40).replace('\n', " ");
+    match transition.exit {
+        0 => reason,
+        code => format!("{reason} (exit {code})"),
+    }
+}
+
+/// `last run 1s ago by keepalived, as uid 0 gid 0`. Without `now`, the time is given in full.
+pub(crate) fn last_run(state: &State, now: Option<u64>) -> String {
+    let when = match now.and_then(|now| now.checked_sub(state.last_run)) {
+        Some(age) => format!("{} ago", span(age)),
+        None => format!("at {}", timestamp(state.last_run)),
+    };
+    let (parent, real) = (
+        clip(&state.context.parent_name, 20),
+        &state.context.identity,
+    );
+    let mut text = format!(
+        "last run {when} by {parent}, as uid {} gid {}",
+        real.uid, real.gid
+    );
+    if let Some(label) = &real.selinux {
+        text += &format!(" in {}", clip(label, 100));
+    }
+    text.replace('\n', " ")
+}
+
+/// What keepalived's own runs show, if they fail.
+pub(crate) fn real_failure(facts: &CheckFacts) -> Option<String> {
+    if facts.passes_under_keepalived() != Some(false) {
+        return None;
+    }
+    let file = facts
+        .state_file
+        .as_ref()
+        .filter(|file| file.passes.is_some());
+    let Some(Ok(state)) = file.map(|file| &file.state) else {
+        return Some(format!(
+            "keepalived's log says:\n{}",
+            facts.logged.as_ref()?.entry.quoted()
+        ));
+    };
+    let last = state.transitions.last()?;
+    let (verdict, message) = (recorded_verdict(last), clip(&last.message, 300));
+    Some(format!("its state file says {verdict}: {message}"))
+}
+
+/// Whether a file is a shell, curl or the like. To free one from confinement would serve any intruder.
+pub(crate) fn is_system_program(file: &Path) -> bool {
+    let directories = ["/bin", "/sbin", "/usr/bin", "/usr/sbin"];
+    directories
+        .iter()
+        .any(|directory| file.starts_with(directory))
+}

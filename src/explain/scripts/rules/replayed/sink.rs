@@ -1,0 +1,105 @@
+//! The words and the fix for a file that apicheck cannot write under keepalived.
+
+use std::path::Path;
+
+use super::{selinux, unit};
+use crate::explain::facts::Facts;
+use crate::explain::findings::Fix;
+use crate::explain::scripts::observe::checks::CheckFacts;
+use crate::explain::scripts::observe::checks::sinks::{Blocked, Obstacle};
+use crate::format::text::{shell_path, shell_word};
+use crate::node::root::file_name;
+
+/// `/run/apicheck cannot be made, as /run cannot be written by probe`.
+pub(crate) fn obstacle(facts: &Facts, check: &CheckFacts, blocked: &Blocked) -> String {
+    let user = &check.check.identity.user;
+    let predicate = match &blocked.obstacle {
+        Obstacle::Missing => "does not exist".to_owned(),
+        Obstacle::NotSocket => "is not a socket".to_owned(),
+        Obstacle::NotDirectory => "is not a directory".to_owned(),
+        Obstacle::NoListener => "has no listener".to_owned(),
+        Obstacle::KernelOnly => "holds only the kernel's own files".to_owned(),
+        Obstacle::Discarded => "is /dev/null under keepalived".to_owned(),
+        Obstacle::RootOnly => format!("is closed to {user}"),
+        Obstacle::Mode => format!("cannot be written by {user}"),
+        Obstacle::ReadOnly => match unit::option_over(&facts.sandbox, &blocked.at) {
+            Some(option) => format!("is read-only under {}", unit::located(option)),
+            None => "is on a read-only mount".to_owned(),
+        },
+        Obstacle::Selinux(refused) => format!(
+            "is labelled {}, on which SELinux refuses `{}`",
+            refused.file_type, refused.permission
+        ),
+    };
+    let (wanted, at) = (blocked.wanted.display(), blocked.at.display());
+    if blocked.wanted == blocked.at {
+        format!("{at} {predicate}")
+    } else {
+        format!("{wanted} cannot be made, as {at} {predicate}")
+    }
+}
+
+/// Lets the check replace the file that `option` names.
+pub(crate) fn make_writable(
+    facts: &Facts,
+    check: &CheckFacts,
+    blocked: &Blocked,
+    option: &str,
+) -> Fix {
+    let (wanted, user) = (&blocked.wanted, &check.check.identity.user);
+    let elsewhere = format!("give {option} a file in a directory that {user} can write");
+    let is_absent = *wanted != blocked.at;
+    match (&blocked.obstacle, &check.selinux) {
+        _ if facts.sandbox.is_container => Fix::new().say(format!(
+            "mount a directory that {user} can write at {}",
+            wanted.display()
+        )),
+        (Obstacle::ReadOnly, _) if unit::option_over(&facts.sandbox, &blocked.at).is_some() => {
+            // With the dash, a missing directory does not keep keepalived from starting.
+            let line = format!("ReadWritePaths=-{}", wanted.display());
+            let before = if is_absent || wanted.starts_with("/run") && is_ours(wanted) {
+                make_directory(wanted, user)
+            } else {
+                Fix::new()
+            };
+            before.then(unit::amend(&facts.sandbox, &[line]))
+        }
+        (Obstacle::Selinux(refused), _) if refused.permission == "unlink" => Fix::new()
+            .say("remove the file, and the check makes one with a label of its own:")
+            .run(format!("rm {}", shell_path(wanted))),
+        (Obstacle::Selinux(_), Some(access)) => {
+            selinux::unconfine(facts, &check.check, access, false)
+        }
+        (Obstacle::Missing | Obstacle::Mode, _) if is_absent || is_ours(wanted) => {
+            make_directory(wanted, user)
+        }
+        _ => elsewhere.into(),
+    }
+}
+
+/// Whether a directory may be given to the check's user without taking it from another program.
+fn is_ours(directory: &Path) -> bool {
+    file_name(directory).contains("apicheck")
+}
+
+fn make_directory(directory: &Path, user: &str) -> Fix {
+    let make = format!(
+        "install -d -o {} {}",
+        shell_word(user),
+        shell_path(directory)
+    );
+    if !directory.starts_with("/run") && !directory.starts_with("/var/run") {
+        return Fix::new().say("make the directory:").run(make);
+    }
+    // A file of the package's own name takes the place of the package's.
+    let name = match file_name(directory) {
+        "apicheck" => "apicheck.conf".to_owned(),
+        other => format!("apicheck-{other}.conf"),
+    };
+    let line = shell_word(&format!("d {} 0755 {user} - -", directory.display()));
+    let file = shell_path(Path::new("/etc/tmpfiles.d").join(name));
+    Fix::new()
+        .say("make the directory now, and at every boot:")
+        .run(make)
+        .run(format!("mkdir -p /etc/tmpfiles.d && echo {line} >{file}"))
+}

@@ -1,0 +1,156 @@
+//! Scripts whose exit status does not follow their probe.
+
+use super::{SCRIPT_FALSE_HEALTHY, Weakness, guarded};
+use crate::explain::facts::Facts;
+use crate::explain::findings::{Finding, Fix, Severity};
+use crate::explain::fixes;
+use crate::explain::scripts::observe::reading::ScriptFacts;
+use crate::explain::scripts::observe::reading::probes::Outage;
+use crate::explain::scripts::observe::reading::reading::Origin;
+use crate::explain::scripts::rules::replayed::said;
+use crate::explain::scripts::rules::script_fixes::{edit_line, use_apicheck};
+use crate::explain::scripts::rules::script_shell_syntax::has_literal_operator;
+use crate::explain::scripts::rules::scripts::asks_apiserver;
+use crate::keepalived::config::Instance;
+use crate::keepalived::vet::Outcome;
+use crate::reason::Reason;
+
+/// Why a script is certain to pass when its server is dead.
+pub(super) fn blind(facts: &Facts, script: &ScriptFacts) -> Option<Weakness> {
+    let spot = script.reading.blind_spot.as_ref()?;
+    if spot.outage != Outage::Dead || may_write_tracked_file(facts) {
+        return None;
+    }
+    let is_grave = !spot.runs_unknown || asks_apiserver(facts, script);
+    Some(match &spot.finds_itself {
+        Some(line) => Weakness {
+            line: line.clone(),
+            why: "this search always finds the check itself: its grep, or a script whose name \
+                holds the same word"
+                .to_owned(),
+            fix: "search with `pgrep -x` and the whole name of the process".into(),
+            is_grave,
+        },
+        None => Weakness {
+            line: spot.line.clone(),
+            why: "when its probe fails it ends with this line, and its status is 0".to_owned(),
+            fix: fail_with_probe(facts, script, &spot.line),
+            is_grave,
+        },
+    })
+}
+
+/// Such a script has another way to move the VIP than its status.
+fn may_write_tracked_file(facts: &Facts) -> bool {
+    let config = facts.config();
+    config.is_some_and(|config| !config.tracked_files.is_empty())
+}
+
+/// An instance's only check, if it exits 0 before it has asked anything.
+pub(super) fn asks_nothing(facts: &Facts, script: &ScriptFacts) -> Option<Finding> {
+    let last = script.reading.empty_pass.as_ref()?;
+    let is_only_check = |instance: &Instance| {
+        !instance.has_other_checks() && instance.active_scripts().count() == 1
+    };
+    if script.vetted.outcome != Outcome::Runs
+        || !script.vetted.defects.is_empty()
+        || !guarded(facts, script).any(is_only_check)
+        || may_write_tracked_file(facts)
+        || has_literal_operator(facts, script)
+    {
+        return None;
+    }
+    // Whoever writes `true` in the config knows what it does.
+    let severity = if script.reading.files.is_empty() {
+        Severity::Note
+    } else {
+        Severity::Warning
+    };
+    let words = Fix::new().say("have it test what the VIP is for");
+    let has_api = facts
+        .profile
+        .as_ref()
+        .is_some_and(|profile| profile.has_apiserver);
+    let fix = if has_api && fixes::working_check(facts).is_some() {
+        words
+            .say("if that is the API:")
+            .then(use_apicheck(facts, script))
+    } else {
+        words
+    };
+    let message = format!("{} cannot fail", script.name());
+    let finding = script.finding(SCRIPT_FALSE_HEALTHY, severity, message);
+    let why =
+        "it asks nothing and exits 0, so the VIP moves only when this node or keepalived stops";
+    Some(finding.at_origin(last).evidence(why).fix(fix))
+}
+
+/// What shows that the script has just passed while every server that it asks was down.
+pub(super) fn passes_while_down(facts: &Facts, script: &ScriptFacts) -> Option<String> {
+    use Reason::{ConnectTimeout, EtcdUnavailable, NotReady, Refused, ShuttingDown};
+    let examined = facts.scripts.checks.named(script.name())?;
+    let is_down = |reason| {
+        matches!(
+            reason,
+            Refused | ConnectTimeout | NotReady | ShuttingDown | EtcdUnavailable
+        )
+    };
+    let mut verdicts = examined
+        .answers
+        .asked
+        .iter()
+        .map(|answer| answer.verdict.as_ref());
+    let first = verdicts.clone().next()??;
+    let all_down = verdicts.all(|verdict| verdict.is_some_and(|verdict| is_down(verdict.reason)));
+    // A script that has other checks may pass by design, and so may one that stops keepalived.
+    let is_plain = !script.reading.is_opaque
+        && !script.reading.stops_keepalived
+        && !script.reading.is_inverted
+        && !may_write_tracked_file(facts)
+        && examined.answers.asked.len() == script.reading.probes.len();
+    let got = if asks_apiserver(facts, script) {
+        said(first)
+    } else {
+        first.reason.id().to_owned()
+    };
+    (examined.replay_passed() && all_down && is_plain)
+        .then(|| format!("it passed just now, while apicheck asked the same and got {got}"))
+}
+
+pub(super) fn unexplained(facts: &Facts, script: &ScriptFacts) -> Weakness {
+    Weakness {
+        line: script.line().cloned(),
+        why: "its exit status does not follow its probe".to_owned(),
+        fix: fail_with_probe(facts, script, &None),
+        is_grave: true,
+    }
+}
+
+/// Makes a script that has found its server down say so.
+fn fail_with_probe(facts: &Facts, script: &ScriptFacts, last: &Origin) -> Fix {
+    let edit = last.as_ref().and_then(|line| {
+        let text = line.text.trim();
+        let corrections = [
+            ("echo 1", "exit 1"),
+            ("echo \"1\"", "exit 1"),
+            (" || true", ""),
+            (" || :", ""),
+            ("|| exit 0", "|| exit 1"),
+        ];
+        let (old, new) = corrections.into_iter().find(|(old, _)| {
+            let after = text.split_once(old).map(|(_, after)| after);
+            after.is_some_and(|after| after.is_empty() || after.starts_with(['\'', '"', ';']))
+        })?;
+        // A bare `|| true` is the whole fault only where the line is the whole script.
+        let is_enough = !new.is_empty() || script.line() == Some(line);
+        is_enough.then(|| edit_line(facts, script, line, &text.replacen(old, new, 1)))
+    });
+    edit.unwrap_or_else(|| {
+        if asks_apiserver(facts, script) && fixes::working_check(facts).is_some() {
+            return Fix::new()
+                .say("make it `exit 1` when the probe fails, or let apicheck do the check:")
+                .then(use_apicheck(facts, script));
+        }
+        "make it `exit 1` when the probe fails".into()
+    })
+}

@@ -1,0 +1,318 @@
+//! Scripts that no instance runs.
+
+use crate::explain::facts::Facts;
+use crate::explain::findings::{Finding, Findings, Fix, Harm, Kind, Severity, Span, Subject};
+use crate::explain::fixes;
+use crate::explain::rule::Rule;
+use crate::format::suggest::nearest;
+use crate::keepalived::config::{
+    Config, DEFAULT_PRIORITY, Ignored, Instance, Line, OWNER_PRIORITY, Problem, ProblemKind,
+    Script, Track,
+};
+
+pub(crate) const SCRIPT_NOT_TRACKED: &Kind = &Kind {
+    id: "script-not-tracked",
+    harm: Harm::Later,
+    meaning: "The script never runs. Nothing tracks it, it is defined below the instance that \
+        tracks it, or it has a weight where weights are ignored: at priority 255 or in a \
+        sync group.",
+    advice: "Define the `vrrp_script` above the instance and list its exact name in \
+        `track_script`. At priority 255 or in a sync group, use `weight 0`.",
+};
+
+pub(crate) const RULE: Rule = Rule {
+    kinds: &[SCRIPT_NOT_TRACKED],
+    judge,
+};
+
+/// Beyond this many discarded entries, the rest would only repeat them.
+const MAX_ENTRIES: usize = 50;
+
+fn judge(facts: &Facts, findings: &mut Findings) {
+    let Some(config) = facts.loadable_config() else {
+        return;
+    };
+    let tracks = config.instances.iter().flat_map(Instance::script_tracks);
+    let is_idle = |script: &&Script| !tracks.clone().any(|track| *track.name == script.name);
+    let mut idle: Vec<&Script> = config.scripts.iter().filter(is_idle).collect();
+    let mut reported: Vec<&Track> = Vec::new();
+    for instance in &config.instances {
+        for track in instance
+            .script_tracks()
+            .filter(|track| track.ignored.is_some())
+        {
+            let is_repeat = |known: &&Track| known.line == track.line && known.name == track.name;
+            if reported.len() >= MAX_ENTRIES || reported.iter().any(is_repeat) {
+                continue;
+            }
+            reported.push(track);
+            let meant = meant(config, track, &idle);
+            idle.retain(|script| Some(script.name.as_str()) != meant);
+            let may_be_elsewhere =
+                !config.left_out.is_empty() && config.script(&track.name).is_none();
+            if facts.covers(meant.unwrap_or(&track.name)) && !may_be_elsewhere {
+                findings.add(discarded(facts, config, instance, track, meant));
+            }
+        }
+    }
+    if !config.left_out.is_empty() {
+        return;
+    }
+    for script in idle.iter().filter(|script| facts.covers(&script.name)) {
+        findings.add(never_named(facts, config, script));
+    }
+}
+
+/// The script that an entry with an unknown name was meant to track.
+fn meant<'a>(config: &'a Config, track: &Track, idle: &[&'a Script]) -> Option<&'a str> {
+    if config.script(&track.name).is_some() {
+        return None;
+    }
+    let mut names = config.scripts.iter().map(|script| script.name.as_str());
+    nearest(&track.name, &mut names).or(match idle {
+        [only] => Some(&only.name),
+        _ => None,
+    })
+}
+
+fn discarded(
+    facts: &Facts,
+    config: &Config,
+    instance: &Instance,
+    track: &Track,
+    meant: Option<&str>,
+) -> Finding {
+    let (name, weight) = (&*track.name, track.weight.value.amount);
+    let (why, fix) = match (track.ignored, config.script(name), meant) {
+        (Some(Ignored::Owner), ..) => (
+            format!("it has weight {weight}, and weights do not apply at priority 255"),
+            stop_owning(facts, instance),
+        ),
+        (Some(Ignored::EveryScript), ..) if instance.is_owner() => (
+            "keepalived 2.1 runs no script at priority 255".to_owned(),
+            stop_owning(facts, instance),
+        ),
+        (Some(Ignored::EveryScript), ..) => (
+            "keepalived 2.1 runs no script of a sync group's member".to_owned(),
+            "add `sync_group_tracking_weight` to the sync group".into(),
+        ),
+        (Some(Ignored::SyncGroup), ..) => (
+            format!("it has weight {weight}, and weights do not apply in a sync group"),
+            fixes::set_entry_weight(track, 0),
+        ),
+        (Some(Ignored::BadOption), ..) => (
+            "only `weight N` may follow the name".to_owned(),
+            "put each script on a line of its own".into(),
+        ),
+        (_, Some(script), _) => (
+            format!("it is defined only later, at {}", script.line),
+            move_above(facts, script, &instance.line),
+        ),
+        (_, _, Some(meant)) => (
+            format!("no vrrp_script has that name; there is one named {meant}"),
+            fixes::substitute(&track.line, name, meant),
+        ),
+        _ => (
+            "no vrrp_script has that name".to_owned(),
+            format!("define `vrrp_script {name}` above {}", instance.line).into(),
+        ),
+    };
+    let subject = Subject::Script(meant.unwrap_or(name).to_owned());
+    let message = format!("{} does not track {name}", instance.name);
+    Finding::new(SCRIPT_NOT_TRACKED, subject, Severity::Error, message)
+        .at(Span::marked(&track.line, name))
+        .evidence(why)
+        .fix(fix.then(fixes::reload(facts)))
+}
+
+/// Lowers the priority from 255, and keeps it above the peers'.
+fn stop_owning(facts: &Facts, instance: &Instance) -> Fix {
+    let peers = crate::explain::daemon::rules::config_rejected::counterparts(facts, instance);
+    let highest = peers.map(|theirs| theirs.priority.value).max();
+    let usual = if instance.priority.line.is_some() {
+        OWNER_PRIORITY
+    } else {
+        DEFAULT_PRIORITY
+    };
+    let priority = highest
+        .unwrap_or(usual)
+        .saturating_add(1)
+        .min(OWNER_PRIORITY - 1);
+    let fix = fixes::set_in_instance(
+        instance,
+        instance.priority.line.as_ref(),
+        "priority",
+        &priority.to_string(),
+    );
+    if instance.priority.line.is_some() {
+        return fix;
+    }
+    Fix::new()
+        .say("`state MASTER` with no `priority` means 255")
+        .then(fix)
+}
+
+fn never_named(facts: &Facts, config: &Config, script: &Script) -> Finding {
+    let (name, instances) = (&script.name, &config.instances);
+    // With no instance guarded, an idle script is surely the guard that was meant.
+    let is_needed = instances.iter().any(Instance::is_unguarded)
+        && instances
+            .iter()
+            .all(|instance| instance.active_scripts().next().is_none());
+    let message = format!("no instance tracks {name}");
+    Finding::new(
+        SCRIPT_NOT_TRACKED,
+        Subject::Script(name.clone()),
+        Severity::error_if(is_needed),
+        message,
+    )
+    .at(Span::marked(&script.line, name))
+    .evidence("keepalived never runs a script that no `track_script` lists")
+    .fix(start_tracking(facts, config, script).then(fixes::reload(facts)))
+}
+
+/// The edits that have every unguarded instance, or the only one, track a script.
+fn start_tracking(facts: &Facts, config: &Config, script: &Script) -> Fix {
+    let is_meant = |instance: &&Instance| instance.is_unguarded() || config.instances.len() == 1;
+    track_in(
+        facts,
+        &config.instances.iter().filter(is_meant).collect::<Vec<_>>(),
+        script,
+    )
+}
+
+fn track_in(facts: &Facts, instances: &[&Instance], script: &Script) -> Fix {
+    let list = format!("track_script {{\n    {}\n}}", script.name);
+    let Some(first) = instances.first() else {
+        return Fix::new()
+            .say("add to each vrrp_instance that it should guard:")
+            .text(list);
+    };
+    let additions = instances
+        .iter()
+        .rev()
+        .map(|instance| fixes::add_to_instance(instance, &list));
+    let additions = additions.fold(Fix::new(), Fix::then);
+    if !first.line.is_above(&script.line) {
+        return additions;
+    }
+    match lift(facts, script, &first.line) {
+        Some(lift)
+            if instances
+                .iter()
+                .all(|instance| instance.line.is_above(&script.line)) =>
+        {
+            lift.removal.then(additions).then(lift.insertion)
+        }
+        _ => additions.then(move_in_words(script, &first.line)),
+    }
+}
+
+/// The edits for a `track_script` at the top level, as when all that `init` prints is pasted in one place.
+pub(crate) fn move_into_instances(facts: &Facts, stray: &Line) -> Option<Fix> {
+    let config = facts.config()?;
+    let text = config.text_of(&stray.file)?;
+    let mut lines = text.lines().skip(stray.number).map(str::trim);
+    let script = config.script(lines.next()?)?;
+    if lines.next()? != "}" || !script.line.is_above(stray) {
+        return None;
+    }
+    let end = stray.numbered(stray.number + 2);
+    let removal = fixes::delete_lines(stray, &end);
+    let instances: Vec<_> = config
+        .instances
+        .iter()
+        .filter(|instance| !instance.is_guarded_by(&script.name))
+        .collect();
+    if instances.is_empty() {
+        Some(removal)
+    } else if instances
+        .iter()
+        .all(|instance| instance.line.is_above(stray))
+    {
+        Some(removal.then(track_in(facts, &instances, script)))
+    } else if instances
+        .iter()
+        .all(|instance| stray.is_above(&instance.line))
+    {
+        Some(track_in(facts, &instances, script).then(removal))
+    } else {
+        None
+    }
+}
+
+fn move_above(facts: &Facts, script: &Script, target: &Line) -> Fix {
+    match lift(facts, script, target) {
+        Some(lift) => lift.removal.then(lift.insertion),
+        None => move_in_words(script, target),
+    }
+}
+
+fn move_in_words(script: &Script, target: &Line) -> Fix {
+    format!(
+        "move the block `vrrp_script {}` above {target}",
+        script.name
+    )
+    .into()
+}
+
+/// The two halves of moving a block up in its file.
+struct Lift {
+    removal: Fix,
+    insertion: Fix,
+}
+
+/// `None` if the block cannot be moved line by line.
+fn lift(facts: &Facts, script: &Script, target: &Line) -> Option<Lift> {
+    let end = script
+        .end
+        .as_ref()
+        .filter(|end| target.is_above(end) && end.file == script.line.file)?;
+    // Above `script_user`, the script would lose its user at the reload.
+    let global_user = facts.config()?.script_user.as_ref();
+    if script.user.is_none() && global_user.is_some_and(|user| target.is_above(&user.line)) {
+        return None;
+    }
+    let text = facts.config()?.text_of(&end.file)?;
+    let lines: Vec<&str> = text.lines().collect();
+    let block = lines.get(script.line.number - 1..end.number)?.join("\n");
+    if !block.trim_start().starts_with("vrrp_script") || !block.trim_end().ends_with('}') {
+        return None;
+    }
+    let above_target = target.numbered(target.number - 1);
+    Some(Lift {
+        removal: fixes::delete_lines(&script.line, end),
+        insertion: Fix::new().insert_below(above_target, &block),
+    })
+}
+
+/// Whether a misread line lost the keyword for want of which the script is not tracked.
+pub(crate) fn lost_by_syntax(cause: &Finding, effect: &Finding, facts: &Facts) -> bool {
+    let Some(config) = facts.config() else {
+        return false;
+    };
+    let mut tracks = config.instances.iter().flat_map(Instance::script_tracks);
+    let keyword = match tracks.find(|track| effect.is_at(&track.line)) {
+        Some(track) if config.script(&track.name).is_some() => return false,
+        Some(_) => "vrrp_script",
+        None => "track_script",
+    };
+    let has_lost = |problem: &Problem| match problem.kind {
+        ProblemKind::MissingInclude(_) | ProblemKind::SkippedFile(_) => true,
+        ProblemKind::MissingBrace => problem.line.text.trim_start().starts_with(keyword),
+        _ => problem.lost.contains(&keyword),
+    };
+    config
+        .problems
+        .iter()
+        .any(|problem| cause.is_at(&problem.line) && has_lost(problem))
+}
+
+/// Whether the cause is a script that no instance names, and so the missing guard.
+pub(crate) fn is_idle(cause: &Finding, _: &Finding, facts: &Facts) -> bool {
+    let mut scripts = facts
+        .config()
+        .into_iter()
+        .flat_map(|config| &config.scripts);
+    scripts.any(|script| cause.is_at(&script.line))
+}

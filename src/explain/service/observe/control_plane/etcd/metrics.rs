@@ -1,0 +1,55 @@
+//! What etcd's `/metrics` tell of its state.
+
+use std::time::Duration;
+
+use crate::explain::service::observe::control_plane::ask::Question;
+use crate::format::json;
+
+/// The default is what is known of an etcd that gave no metrics.
+#[derive(Debug, Default)]
+pub(crate) struct Metrics {
+    /// This member's id.
+    pub(crate) id: Option<u64>,
+    pub(crate) has_leader: Option<bool>,
+    pub(crate) is_learner: bool,
+    /// The database's size and its limit, in bytes.
+    pub(crate) size: u64,
+    pub(crate) quota: u64,
+    /// The ids of the members that this one has a connection to.
+    pub(crate) connected: Vec<u64>,
+}
+
+impl Metrics {
+    pub(super) fn ask(server: &Question, limit: Duration) -> Self {
+        match server.about("/metrics").map(|metrics| metrics.ask(limit)) {
+            Some(Ok(reply)) => Self::parse(&reply.body),
+            _ => Self::default(),
+        }
+    }
+
+    pub(super) fn parse(text: &str) -> Self {
+        let mut metrics = Self::default();
+        for (series, value) in text.lines().filter_map(|line| line.rsplit_once(' ')) {
+            // Prometheus writes a large value as `2.097152e+06`.
+            let value = json::parse::<f64>(value).unwrap_or(0.0) as u64;
+            let (name, labels) = series.split_once('{').unwrap_or((series, ""));
+            match name {
+                "etcd_server_id" => metrics.id = member_id(labels, "server_id=\""),
+                "etcd_server_has_leader" => metrics.has_leader = Some(value > 0),
+                "etcd_server_is_learner" => metrics.is_learner = value > 0,
+                "etcd_mvcc_db_total_size_in_bytes" => metrics.size = value,
+                "etcd_server_quota_backend_bytes" => metrics.quota = value,
+                "etcd_network_active_peers" if value > 0 => {
+                    metrics.connected.extend(member_id(labels, "Remote=\""))
+                }
+                _ => {}
+            }
+        }
+        metrics
+    }
+}
+
+fn member_id(labels: &str, opening: &str) -> Option<u64> {
+    let (_, rest) = labels.split_once(opening)?;
+    u64::from_str_radix(rest.split('"').next()?, 16).ok()
+}

@@ -1,0 +1,209 @@
+//! Looks at the control plane: its units, manifests, processes and ports, etcd, and the apiserver.
+
+mod apiserver;
+pub(crate) mod ask;
+pub(crate) mod etcd;
+pub(crate) mod last_words;
+pub(crate) mod missing;
+mod need;
+pub(crate) mod requests;
+pub(crate) mod taken;
+
+use std::sync::Arc;
+use std::time::Duration;
+
+pub(crate) use self::apiserver::FailingCheck;
+use self::etcd::Etcd;
+use self::last_words::LastWords;
+use self::missing::MissingPod;
+pub(crate) use self::need::Need;
+use self::requests::Requests;
+use self::taken::TakenPort;
+use crate::explain::facts::Facts;
+use crate::explain::model::Scope;
+use crate::network::interfaces;
+use crate::node::component::Component;
+use crate::node::distribution::ApiServer;
+use crate::node::inventory::Inventory;
+use crate::node::named_files::Omitted;
+use crate::node::process::Process;
+use crate::node::role::Role;
+use crate::probe::listeners;
+
+/// Far above the sum of the waits for servers and for the journal.
+pub(crate) const TIME: Duration = Duration::from_secs(60);
+
+/// A host without a control plane has the default.
+#[derive(Debug, Default)]
+pub(crate) struct ControlPlane {
+    pub(crate) inventory: Arc<Inventory>,
+    /// What was seen of each component of the inventory, in the same order.
+    pub(crate) states: Vec<State>,
+    /// Whether a component without a process can be called down.
+    pub(crate) sees_processes: bool,
+    pub(crate) has_default_route: bool,
+    /// The kinds of file that a copy of a node lacks altogether.
+    pub(crate) omitted: Omitted,
+    pub(crate) missing_pods: Vec<MissingPod>,
+    pub(crate) etcd: Etcd,
+    /// The checks that the apiserver fails, if they could be why keepalived's check does.
+    pub(crate) failing_checks: Vec<FailingCheck>,
+    /// The cluster's certificate requests, if the check may list them.
+    pub(crate) requests: Option<Requests>,
+    /// Whether a distribution that has no separate apiserver process is installed.
+    has_distribution: bool,
+}
+
+/// What was seen of one component.
+#[derive(Debug)]
+pub(crate) struct State {
+    pub(crate) need: Need,
+    /// Whether it is needed, and is seen to have no process.
+    pub(crate) is_stopped: bool,
+    /// Read only for a stopped component.
+    pub(crate) last_words: LastWords,
+    pub(crate) taken_port: Option<TakenPort>,
+}
+
+/// A component, with its place in the inventory and what was seen of it.
+#[derive(Debug, Clone, Copy)]
+pub(crate) struct Seen<'a> {
+    pub(crate) index: usize,
+    pub(crate) component: &'a Component,
+    pub(crate) state: &'a State,
+}
+
+impl ControlPlane {
+    pub(crate) fn seen(&self, index: usize) -> Seen<'_> {
+        Seen {
+            index,
+            component: &self.inventory.components[index],
+            state: &self.states[index],
+        }
+    }
+
+    /// The components whose files are judged.
+    pub(crate) fn in_use(&self) -> impl Iterator<Item = Seen<'_>> {
+        let all = (0..self.states.len()).map(|index| self.seen(index));
+        all.filter(|seen| seen.state.need != Need::Unused)
+    }
+
+    /// The components that should run.
+    pub(crate) fn needed(&self) -> impl Iterator<Item = Seen<'_>> {
+        self.in_use().filter(|seen| seen.state.need == Need::Needed)
+    }
+
+    /// The component in this role that runs, or else the likeliest to.
+    pub(crate) fn find(&self, role: Role) -> Option<Seen<'_>> {
+        Some(self.seen(self.inventory.position(role)?))
+    }
+
+    /// Whether any part of Kubernetes is set up here. etcd alone may serve a database.
+    pub(crate) fn has_kubernetes(&self) -> bool {
+        self.has_distribution
+            || !self.missing_pods.is_empty()
+            || self.needed().any(|seen| seen.component.role != Role::Etcd)
+    }
+}
+
+pub(crate) fn observe(facts: &Facts) -> ControlPlane {
+    let failing = facts
+        .scripts
+        .checks
+        .iter()
+        .find(|check| check.fails_at_server());
+    if facts.scope() == Scope::Lint || (!facts.settings.command.is_empty() && failing.is_none()) {
+        return ControlPlane::default();
+    }
+    let inventory = Arc::clone(&facts.inventory);
+    let mut plane = ControlPlane {
+        states: inventory
+            .components
+            .iter()
+            .map(|component| State::new(component, &inventory))
+            .collect(),
+        has_distribution: inventory.find(Role::ApiServer).is_none()
+            && ApiServer::find(&facts.root, &inventory).is_some(),
+        missing_pods: missing::find(&facts.root, &inventory, facts.is_live()),
+        inventory,
+        ..ControlPlane::default()
+    };
+    if !facts.is_live() {
+        plane.omitted = Omitted::among(&plane.inventory.components);
+        return plane;
+    }
+    plane.has_default_route = interfaces::has_default_route();
+    look_at_stopped(facts, &mut plane, failing.is_some());
+    if let Some(apiserver) = plane.find(Role::ApiServer)
+        && apiserver.state.need == Need::Needed
+    {
+        plane.etcd = etcd::observe(apiserver.component.effective(), &plane.inventory.components);
+    }
+    let check = failing.or_else(|| {
+        facts
+            .scripts
+            .checks
+            .iter()
+            .find(|check| check.probe.is_some())
+    });
+    let settings = check.and_then(|check| check.probe.as_ref());
+    if let Some(server) = apiserver::question(facts, &plane, settings) {
+        if failing.is_some_and(|check| apiserver::may_list_checks(check.reason())) {
+            plane.failing_checks = apiserver::failing_checks(&server);
+        }
+        if plane.find(Role::ApiServer).is_some() && !plane.etcd.is_out(None) {
+            plane.requests = requests::list(&server);
+        }
+    }
+    plane
+}
+
+impl State {
+    fn new(component: &Component, inventory: &Inventory) -> Self {
+        Self {
+            need: Need::of(component, inventory),
+            is_stopped: false,
+            last_words: LastWords::default(),
+            taken_port: None,
+        }
+    }
+}
+
+/// Finds out which needed components have no process, and what each has left behind.
+fn look_at_stopped(facts: &Facts, plane: &mut ControlPlane, check_fails: bool) {
+    let is_absent = |component: &Component, state: &State| {
+        state.need == Need::Needed && component.process.is_none()
+    };
+    for (component, state) in plane.inventory.components.iter().zip(&mut plane.states) {
+        if is_absent(component, state) {
+            state.taken_port = taken::find(component);
+        }
+    }
+    // /proc may hide other users' processes, and a container has only its own.
+    plane.sees_processes =
+        Process::with_pid(1).is_some() && (check_fails || !has_unseen_apiserver(plane));
+    if !plane.sees_processes {
+        plane.missing_pods.clear();
+        return;
+    }
+    for (component, state) in plane.inventory.components.iter().zip(&mut plane.states) {
+        if is_absent(component, state) {
+            state.is_stopped = true;
+            state.last_words = LastWords::read(&facts.root, component);
+        }
+    }
+}
+
+/// Whether the apiserver's port is open although neither it nor another holder can be seen.
+fn has_unseen_apiserver(plane: &ControlPlane) -> bool {
+    let target = match plane.find(Role::ApiServer) {
+        Some(seen) if seen.component.process.is_some() || seen.state.taken_port.is_some() => None,
+        Some(seen) => seen.component.configured.flags.apiserver_target(),
+        None => None,
+    };
+    target.is_some_and(|target| {
+        let listeners = listeners::on_port(target.port()).unwrap_or_default();
+        let mut addresses = listeners.iter().map(|listener| listener.address.ip());
+        addresses.any(|ip| ip.is_unspecified() || Some(ip) == target.ip())
+    })
+}

@@ -1,0 +1,191 @@
+//! What to dial beside the kubeconfigs' own endpoints. Nothing here opens a socket.
+
+use std::net::{IpAddr, SocketAddr};
+
+use super::{Endpoint, Leads, Source};
+use crate::explain::facts::Facts;
+use crate::explain::scripts::observe::reading::probes::Question;
+use crate::explain::service::observe::dial::{Ca, Dial, https};
+use crate::network::interfaces::is_link_local;
+use crate::network::namespace::Namespace;
+use crate::node::balancer::{APISERVER_PORTS, Protocol};
+use crate::probe::Target;
+use crate::probe::files::MAX_FILE;
+
+/// The most VIPs, and the most ports of each, that are tried.
+const MAX_TRIED: usize = 4;
+
+/// Whether keepalived may be here for the API. On a worker it is not, whatever the kubelet dials.
+pub(super) fn is_for_api(facts: &Facts) -> bool {
+    (facts.profile.as_ref()).is_some_and(|profile| profile.has_apiserver)
+        || facts.service.balancer.is_some()
+        || !checked_api_ports(facts).is_empty()
+}
+
+/// The endpoints at VIPs that no kubeconfig here names, as on k3s or on a node that only balances.
+pub(super) fn unnamed_endpoints(facts: &Facts) -> Vec<Endpoint> {
+    let mut found: Vec<Endpoint> = Vec::new();
+    let candidates = of_balancer(facts)
+        .into_iter()
+        .chain(of_checks(facts))
+        .chain(of_apiserver(facts));
+    for endpoint in candidates {
+        let mut known = facts.service.endpoint.all.iter().chain(&found);
+        if !known.any(|known| known.leads == endpoint.leads) && found.len() < MAX_TRIED {
+            found.push(endpoint);
+        }
+    }
+    found
+}
+
+fn of_balancer(facts: &Facts) -> Option<Endpoint> {
+    let balancer = facts
+        .service
+        .balancer
+        .as_ref()
+        .filter(|balancer| balancer.is_relied_on)?;
+    let front = &balancer.front;
+    if front.is_restricted
+        || facts
+            .service
+            .endpoint
+            .of_clients()
+            .any(|named| named.vip().is_some())
+    {
+        return None;
+    }
+    let vip = vips(facts).into_iter().find(|vip| front.accepts(*vip))?;
+    let target =
+        https(SocketAddr::new(vip, front.port))?.with_tls(front.protocol != Protocol::PlainHttp);
+    Some(Endpoint::new(
+        Source::Balancer,
+        Dial::unverified(target),
+        Leads::ToVip(vip),
+    ))
+}
+
+fn of_checks(facts: &Facts) -> Vec<Endpoint> {
+    let mut found = Vec::new();
+    for through in facts.scripts.checks.iter().map(|check| &check.through_vip) {
+        let Some(dial) = &through.dial else { continue };
+        let is_named = through
+            .vips
+            .iter()
+            .any(|vip| facts.service.endpoint.at_vip(*vip).is_some());
+        // Where the certificate lists none, no more than one can be told to be the server's.
+        let count = match through.other_names {
+            Some(_) => usize::from(!is_named),
+            None => MAX_TRIED,
+        };
+        for &vip in through.vips.iter().take(count) {
+            let dial = Dial {
+                target: dial.target.at(vip),
+                ..dial.clone()
+            };
+            found.push(Endpoint::new(Source::Assumed, dial, Leads::ToVip(vip)));
+        }
+    }
+    found
+}
+
+/// A VIP in the apiserver's certificate is meant to lead to it.
+fn of_apiserver(facts: &Facts) -> Option<Endpoint> {
+    let profile = facts.profile.as_ref()?;
+    let vip = vips(facts)
+        .into_iter()
+        .find(|vip| profile.trust.lists(&vip.to_string()))?;
+    let file = profile.trust.ca.clone();
+    let dial = Dial {
+        target: profile.readyz.as_ref()?.at(vip),
+        ca: facts
+            .root
+            .read(&file, MAX_FILE)
+            .ok()
+            .map(|pem| Ca { file, pem }),
+        server_name: None,
+    };
+    Some(Endpoint::new(Source::Assumed, dial, Leads::ToVip(vip)))
+}
+
+/// The request for an endpoint. keepalived's own network may have no way to a resolver.
+pub(super) fn dial_of(facts: &Facts, endpoint: &Endpoint) -> Dial {
+    let address = endpoint.address();
+    // A name with several addresses could pass through one that is not the VIP.
+    let must_pin = facts.network.namespace != Namespace::Own
+        || endpoint.vip().is_some() && endpoint.addresses.len() > 1;
+    match address {
+        Some(address) if must_pin => moved(&endpoint.dial, endpoint.dial.target.at(address)),
+        _ => endpoint.dial.clone(),
+    }
+}
+
+/// The places at which a VIP may serve what an endpoint does not, the likeliest first.
+pub(super) fn alternatives(facts: &Facts, endpoint: &Endpoint) -> Vec<Dial> {
+    let own_port = endpoint.dial.target.port();
+    let front = facts
+        .service
+        .balancer
+        .as_ref()
+        .map(|balancer| balancer.front.port);
+    let apiserver =
+        (facts.profile.as_ref()).and_then(|profile| Some(profile.readyz.as_ref()?.port()));
+    let mut ports = vec![own_port];
+    for port in front
+        .into_iter()
+        .chain(checked_api_ports(facts))
+        .chain(apiserver)
+    {
+        if !ports.contains(&port) {
+            ports.push(port);
+        }
+    }
+    let mut dials = Vec::new();
+    for vip in endpoint.vip().map_or_else(|| vips(facts), |vip| vec![vip]) {
+        for &port in ports.iter().take(MAX_TRIED) {
+            if endpoint.vip().is_none() || port != own_port {
+                dials.extend(
+                    https(SocketAddr::new(vip, port)).map(|target| moved(&endpoint.dial, target)),
+                );
+            }
+        }
+    }
+    dials
+}
+
+/// The same request to an address. If it was sent to a name, that name is still verified.
+fn moved(dial: &Dial, target: Target) -> Dial {
+    let name = dial
+        .target
+        .ip()
+        .is_none()
+        .then(|| dial.target.host().to_owned());
+    Dial {
+        target,
+        ca: dial.ca.clone(),
+        server_name: dial.server_name.clone().or(name),
+    }
+}
+
+fn checked_api_ports(facts: &Facts) -> Vec<u16> {
+    let probes = facts
+        .scripts
+        .configured
+        .iter()
+        .flat_map(|script| &script.reading.probes);
+    let port_of = |question: &Question| match question {
+        Question::Http(request) if request.tls => request.port.filter(|port| {
+            APISERVER_PORTS.contains(port) || ["/readyz", "/livez"].contains(&&*request.path)
+        }),
+        _ => None,
+    };
+    probes
+        .filter_map(|probe| port_of(&probe.question))
+        .collect()
+}
+
+fn vips(facts: &Facts) -> Vec<IpAddr> {
+    let mut vips = facts.vips();
+    vips.retain(|vip| !is_link_local(*vip));
+    vips.truncate(MAX_TRIED);
+    vips
+}

@@ -1,0 +1,210 @@
+//! A local balancer that is dead, cannot bind, or has a config that it rejects.
+
+use super::component_faults::fit;
+use super::endpoints::{balancer_severity, is_apiservers_port, load_balancer};
+use super::port_taken::{BALANCER_PORT, moved_off, stop_program};
+use crate::explain::facts::Facts;
+use crate::explain::findings::{Finding, Findings, Fix, Harm, Kind, Severity, Span, Subject};
+use crate::explain::rule::Rule;
+use crate::explain::service::observe::balancer::config_test::{FileLine, Rejection};
+use crate::explain::service::observe::balancer::{BalancerFacts, Port, nonlocal_bind};
+use crate::explain::service::observe::control_plane::taken::TakenPort;
+use crate::format::text::decode;
+use crate::node::balancer::Listener;
+use crate::node::systemd::units::Boot;
+use crate::probe::files::MAX_FILE;
+
+pub(crate) const BALANCER_DOWN: &Kind = &Kind {
+    id: "balancer-down",
+    harm: Harm::Now,
+    meaning: "The haproxy or nginx to which the VIP leads is not running, cannot bind its address \
+        or rejects its config. It is a warning if it still runs and would fail to restart.",
+    advice: "Fix the cause that is quoted, and start it. One that binds the VIP needs \
+        `net.ipv4.ip_nonlocal_bind=1`.",
+};
+
+pub(crate) const RULE: Rule = Rule {
+    kinds: &[BALANCER_DOWN],
+    judge,
+};
+
+/// One reason why a balancer cannot start, with the steps that remove it.
+struct Obstacle {
+    headline: String,
+    place: Span,
+    evidence: String,
+    steps: Fix,
+}
+
+fn judge(facts: &Facts, findings: &mut Findings) {
+    let Some(balancer) = &facts.service.balancer else {
+        return;
+    };
+    let mut obstacles = Vec::new();
+    obstacles.extend(
+        balancer
+            .rejection
+            .as_ref()
+            .map(|rejection| rejected(facts, balancer, rejection)),
+    );
+    obstacles.extend(
+        balancer
+            .unbindable
+            .as_ref()
+            .and_then(|listener| unbindable(facts, balancer, listener)),
+    );
+    if let Port::Other(port) = &balancer.port {
+        obstacles.push(taken(facts, balancer, port));
+    }
+    if balancer.is_listening() {
+        findings.extend(
+            obstacles
+                .into_iter()
+                .map(|obstacle| latent(balancer, obstacle)),
+        );
+    } else if let Some(running) = &balancer.running
+        && balancer.is_frozen()
+    {
+        findings.add(frozen(facts, balancer, &running.frozen));
+    } else {
+        findings.add(down(facts, balancer, obstacles));
+    }
+}
+
+fn latent(balancer: &BalancerFacts, obstacle: Obstacle) -> Finding {
+    let name = &balancer.service.name;
+    Finding::new(
+        BALANCER_DOWN,
+        Subject::Balancer,
+        Severity::Warning,
+        obstacle.headline,
+    )
+    .harm(Harm::Later)
+    .at(obstacle.place)
+    .evidence(obstacle.evidence)
+    .evidence(format!("{name} runs now, and may not survive a restart"))
+    .fix(obstacle.steps)
+}
+
+fn frozen(facts: &Facts, balancer: &BalancerFacts, pids: &[u32]) -> Finding {
+    let pids: Vec<String> = pids.iter().map(u32::to_string).collect();
+    let headline = format!("{} is frozen", balancer.service.name);
+    let severity = balancer_severity(facts, balancer);
+    let thaw = format!("kill -CONT {}", pids.join(" "));
+    Finding::new(BALANCER_DOWN, Subject::Balancer, severity, headline)
+        .evidence(format!("a signal has stopped process {}", pids.join(", ")))
+        .fix(Fix::new().say("let it go on:").run(thaw))
+}
+
+fn down(facts: &Facts, balancer: &BalancerFacts, obstacles: Vec<Obstacle>) -> Finding {
+    let (name, port) = (&balancer.service.name, balancer.front.port);
+    let (headline, state) = match &balancer.running {
+        Some(running) => (
+            format!("{name} does not listen on port {port}"),
+            format!(
+                "process {} runs, and has not bound what {} names",
+                running.oldest.pid,
+                balancer.config.file.display()
+            ),
+        ),
+        None => (format!("{name} is not running"), not_running(balancer)),
+    };
+    let severity = balancer_severity(facts, balancer);
+    let mut finding = Finding::new(BALANCER_DOWN, Subject::Balancer, severity, headline);
+    let mut fix = Fix::new();
+    for obstacle in obstacles {
+        if finding.place.is_none() {
+            finding.message = obstacle.headline;
+            finding.place = Some(obstacle.place);
+        }
+        finding.evidence.push(obstacle.evidence);
+        fix = fix.then(obstacle.steps);
+    }
+    finding
+        .evidence(state)
+        .fix(fix.then(load_balancer(balancer)))
+}
+
+fn not_running(balancer: &BalancerFacts) -> String {
+    let (name, port) = (&balancer.service.name, balancer.front.port);
+    let boot = match balancer.service.unit.as_ref().map(|unit| unit.boot) {
+        _ if balancer.service.manifest.is_some() => "",
+        Some(Boot::Disabled) => "; its unit is not enabled",
+        Some(Boot::Masked) => "; its unit is masked",
+        _ => "",
+    };
+    format!("there is no {name} process to serve port {port}{boot}")
+}
+
+fn rejected(facts: &Facts, balancer: &BalancerFacts, rejection: &Rejection) -> Obstacle {
+    let mut place = match &rejection.line {
+        Some(line) => quoted(facts, line),
+        None => Span::file(&balancer.config.file),
+    };
+    let source = place.line.text.clone();
+    let steps = match rejection.typo.as_ref().filter(|typo| source.contains(&typo.written)) {
+        Some(typo) => {
+            place = Span::marked(&place.line, &typo.written);
+            Fix::new().replace(place.clone(), &source.trim().replacen(&typo.written, &typo.meant, 1))
+        }
+        None if source.trim_start().starts_with("stream") => Fix::new().say(
+            "put `stream` outside `http`, and install its module: libnginx-mod-stream on Debian, nginx-mod-stream on Red Hat",
+        ),
+        None => Fix::new().say("correct what it complains of"),
+    };
+    Obstacle {
+        headline: format!("{} rejects its config", balancer.service.name),
+        evidence: format!("it says:\n> {}", rejection.complaint),
+        place,
+        steps,
+    }
+}
+
+fn quoted(facts: &Facts, line: &FileLine) -> Span {
+    let text = decode(&facts.root.read(&line.file, MAX_FILE).unwrap_or_default());
+    let written = text.lines().nth(line.number.saturating_sub(1));
+    crate::format::span::Line::new(&*line.file, line.number, written.unwrap_or_default()).into()
+}
+
+fn unbindable(facts: &Facts, balancer: &BalancerFacts, listener: &Listener) -> Option<Obstacle> {
+    let (name, vip) = (&balancer.service.name, listener.address?);
+    let setting = nonlocal_bind(vip);
+    Some(Obstacle {
+        headline: format!("{name} can bind the VIP only while this node holds it"),
+        place: Span::from(&listener.line),
+        evidence: format!("{setting} is 0, so only the holder may bind {vip}"),
+        steps: Fix::new()
+            .say("on every node, allow it, now and at each boot:")
+            .run(format!(
+                "echo {setting}=1 >>/etc/sysctl.d/99-nonlocal-bind.conf"
+            ))
+            .run(format!(
+                "{} -w {setting}=1",
+                facts.network.command("sysctl")
+            )),
+    })
+}
+
+fn taken(facts: &Facts, balancer: &BalancerFacts, taken: &TakenPort) -> Obstacle {
+    let process = &taken.process;
+    let (name, front, other) = (&balancer.service.name, &balancer.front, &process.name);
+    let port = front.port;
+    // k3s and MicroK8s run the apiserver inside a process of another name.
+    let is_apiserver = other == "kube-apiserver" || is_apiservers_port(facts, port);
+    let steps = match moved_off(&balancer.config, &front.line, port) {
+        Some(moved) if is_apiserver => Fix::new()
+            .say(format!("move {name} to port {BALANCER_PORT}. Clients reach it once their kubeconfigs name that port"))
+            .replace(Span::from(&front.line), &moved),
+        _ if is_apiserver => Fix::new().say(format!("give {name} another port")),
+        _ => stop_program(taken),
+    };
+    Obstacle {
+        headline: fit([
+            format!("{name} cannot bind port {port}: {other} has it"),
+            format!("{name} cannot bind port {port}"),
+        ]),
+        place: Span::from(&front.line),
+        evidence: format!("process {}, {other}, listens on port {port}", process.pid),
+        steps,
+    }
+}

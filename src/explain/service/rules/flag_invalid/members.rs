@@ -1,0 +1,154 @@
+//! etcd's list of members.
+
+use std::collections::HashSet;
+use std::path::Path;
+
+use super::urls::{self, items};
+use crate::explain::findings::Impact;
+use crate::explain::service::rules::component_faults::{Complaint, Faults, Remedy, quote};
+use crate::node::component::Setup;
+use crate::node::etcd::url::{Defaults, Reader};
+use crate::node::etcd::{MAX_ITEMS, defaults};
+use crate::node::flags::{Flag, Flags};
+use crate::node::source::Traced;
+use crate::probe::{Target, UrlParts};
+
+/// `--initial-cluster`, which etcd reads only while it has no data.
+pub(super) fn check(faults: &mut Faults, setup: &Setup, flag: &Flag, intact: bool) {
+    let (flags, before) = (&setup.flags, faults.found.len());
+    let has_data = has_data(setup);
+    let impact = if has_data { Impact::Odd } else { Impact::Stops };
+    let (mut is_sound, mut own_urls) = (flag.value.is_known(), Vec::new());
+    let name = flags.value("name").unwrap_or("default");
+    if items(&flag.value).any(|item| !item.is_empty() && !item.contains('=')) {
+        unnamed_members(faults, impact, flags, flag);
+        is_sound = false;
+    } else {
+        for (member, url) in items(&flag.value).filter_map(|item| item.split_once('=')) {
+            is_sound &= urls::check(faults, impact, flags, flag, url, Reader::Member);
+            own_urls.extend((member == name).then_some(url));
+        }
+    }
+    let knows_name =
+        !flags.is_partial && flags.get("name").is_none_or(|name| name.value.is_known());
+    if is_sound && let Some(url) = repeated_url(&flag.value) {
+        let what = format!("lists the URL {url} twice");
+        let remedy = Remedy::advice("give each member its own address");
+        faults.in_value(
+            impact,
+            flag,
+            url,
+            Complaint::new("lists a URL twice", &what),
+            remedy,
+        );
+    } else if is_sound && intact && knows_name {
+        own_member(faults, impact, flags, flag, &own_urls);
+    }
+    if !has_data {
+        return;
+    }
+    for fault in faults.found.iter_mut().skip(before) {
+        let note =
+            "etcd ignores the list while it has data, so this will bite when the member is rebuilt";
+        fault.finding.evidence.push(note.to_owned());
+    }
+}
+
+fn repeated_url(members: &Traced) -> Option<&str> {
+    let mut seen = HashSet::new();
+    let mut urls = items(members)
+        .filter_map(|item| item.split_once('='))
+        .map(|(_, url)| url);
+    urls.find(|url| !seen.insert(*url))
+}
+
+fn unnamed_members(faults: &mut Faults, impact: Impact, flags: &Flags, flag: &Flag) {
+    let Defaults { scheme, port } = defaults(flags, flag);
+    let name = flags.value("name").unwrap_or("default");
+    let own = flags
+        .value("initial-advertise-peer-urls")
+        .filter(|urls| !urls.contains(','));
+    let mut meant = Vec::new();
+    for item in flag
+        .value
+        .split(',')
+        .take(MAX_ITEMS)
+        .filter(|item| !item.is_empty())
+    {
+        meant.push(match own {
+            _ if item.contains('=') => item.to_owned(),
+            Some(own) if item == name || item == own => format!("{name}={own}"),
+            _ if item.contains("://") => format!("{}={item}", UrlParts::split(item).bare_host()),
+            _ => format!("{item}={scheme}://{item}:{port}"),
+        });
+    }
+    let what = format!(
+        "is {}, but each member is written NAME=URL",
+        quote(&flag.value)
+    );
+    let fault = faults.misspelled(
+        impact,
+        flag,
+        &flag.value,
+        Complaint::new("is not a list of NAME=URL", &what),
+        &meant.join(","),
+    );
+    let note =
+        "each other member needs the --name and --initial-advertise-peer-urls that it has itself";
+    fault.finding.evidence.push(note.to_owned());
+}
+
+/// This member must be in the list, under its name and with the URLs that it advertises.
+fn own_member(faults: &mut Faults, impact: Impact, flags: &Flags, flag: &Flag, own_urls: &[&str]) {
+    let name = flags.value("name").unwrap_or("default");
+    let advertised = flags.value("initial-advertise-peer-urls").unwrap_or("");
+    // etcd resolves names before it compares, so only addresses can be told apart here.
+    let is_address = |url: &str| {
+        !url.ends_with('/') && Target::parse(url).is_ok_and(|target| target.ip().is_some())
+    };
+    match own_urls {
+        [] => {
+            let what = format!("has no member {}, which is this etcd's name", quote(name));
+            let complaint = Complaint::new("lacks this member", &what);
+            let mut members = flag
+                .value
+                .split(',')
+                .filter_map(|item| item.split_once('='));
+            match members.find(|(_, url)| *url == advertised) {
+                Some((other, _)) => faults.misspelled(impact, flag, other, complaint, name),
+                None => {
+                    let remedy = Remedy::advice("set --name to this member's name in the list");
+                    faults.in_value(impact, flag, &flag.value, complaint, remedy)
+                }
+            };
+        }
+        [url] if *url != advertised && is_address(url) && is_address(advertised) => {
+            let what = format!("gives {name} the URL {url}, but it advertises {advertised}");
+            faults.misspelled(
+                impact,
+                flag,
+                url,
+                Complaint::new("has the wrong URL", &what),
+                advertised,
+            );
+        }
+        _ => {}
+    }
+}
+
+fn has_data(setup: &Setup) -> bool {
+    let flags = &setup.flags;
+    let default = format!("{}.etcd", flags.value("name").unwrap_or("default"));
+    let data = Path::new(flags.value("data-dir").unwrap_or(&default));
+    let log = flags
+        .value("wal-dir")
+        .map_or(data.join("member/wal"), Into::into);
+    let listed = setup
+        .view
+        .outside(&log)
+        .and_then(|log| setup.view.root.list(&log));
+    match listed {
+        Ok(files) => !files.is_empty(),
+        Err(error) => error.kind() != std::io::ErrorKind::NotFound,
+    }
+}

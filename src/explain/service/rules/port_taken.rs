@@ -1,0 +1,128 @@
+//! Another program on the port of a component that is not running.
+
+use std::net::IpAddr;
+
+use super::component_faults::fit;
+use super::endpoints::with_port;
+use crate::explain::facts::Facts;
+use crate::explain::findings::{Finding, Findings, Fix, Harm, Kind, Part, Severity, Span, Subject};
+use crate::explain::rule::Rule;
+use crate::explain::service::observe::control_plane::Seen;
+use crate::explain::service::observe::control_plane::taken::TakenPort;
+use crate::format::span::Line;
+use crate::format::text::shell_word;
+use crate::node::balancer::Balancer;
+use crate::node::component::Starter;
+use crate::node::role::Role;
+
+pub(crate) const PORT_TAKEN: &Kind = &Kind {
+    id: "port-taken",
+    harm: Harm::Now,
+    meaning: "Another program listens on the port of a control-plane component, so the component \
+        cannot start.",
+    advice: "Move that program to another port, or stop it. A balancer on a control-plane node \
+        needs a port of its own, such as 8443.",
+};
+
+pub(crate) const RULE: Rule = Rule {
+    kinds: &[PORT_TAKEN],
+    judge,
+};
+
+/// The port that kubeadm's guide gives a balancer on a control-plane node.
+pub(crate) const BALANCER_PORT: u16 = 8443;
+
+fn judge(facts: &Facts, findings: &mut Findings) {
+    for seen in facts.service.control_plane.needed() {
+        if let Some(taken) = &seen.state.taken_port {
+            findings.add(finding(facts, seen, taken));
+        }
+    }
+}
+
+fn finding(facts: &Facts, seen: Seen, taken: &TakenPort) -> Finding {
+    let (name, program, port) = (
+        seen.component.role.name(),
+        &taken.process.name,
+        taken.address.port(),
+    );
+    let headline = fit([
+        format!("{program} holds port {port}, which {name} needs"),
+        format!("{program} holds port {port}"),
+    ]);
+    let subject = Subject::ControlPlane(Part::Component(seen.index));
+    let service = taken
+        .unit
+        .as_ref()
+        .map(|unit| format!(", of {unit},"))
+        .unwrap_or_default();
+    let evidence = format!(
+        "process {}{service} listens on {}, so {name} cannot",
+        taken.process.pid, taken.address
+    );
+    let mut finding =
+        Finding::new(PORT_TAKEN, subject, Severity::Error, headline).evidence(evidence);
+    let (place, mut fix) = match move_balancer(facts, seen, taken) {
+        Some((line, fix)) => (Some(line), fix),
+        None => (None, stop_program(taken)),
+    };
+    finding.place = place;
+    if let Starter::Unit { name, .. } = &seen.component.starter {
+        fix = fix.run(format!("systemctl restart {}", shell_word(name)));
+    }
+    finding.fix(fix)
+}
+
+/// The line on which the local balancer takes the apiserver's port, and what moves it off.
+fn move_balancer(facts: &Facts, seen: Seen, taken: &TakenPort) -> Option<(Span, Fix)> {
+    let balancer = facts.profile.as_ref()?.balancer.as_ref()?;
+    if seen.component.role != Role::ApiServer || balancer.program != taken.process.name {
+        return None;
+    }
+    let port = taken.address.port();
+    let line = &balancer
+        .listeners
+        .iter()
+        .find(|listener| listener.port == port)?
+        .line;
+    let place = Span::from(line);
+    let bound = seen.component.configured.flags.value("bind-address");
+    // Otherwise clients of the VIP would find nobody on the port that they know.
+    let serves_vip =
+        bound.is_none_or(|bound| bound.parse().is_ok_and(|ip: IpAddr| ip.is_unspecified()));
+    let program = balancer.program;
+    let Some(moved) = moved_off(balancer, line, port).filter(|_| serves_vip) else {
+        let advice = format!(
+            "give {program} another port; or have it bind only the VIP, with ip_nonlocal_bind set, and the apiserver only this node's address; then restart both"
+        );
+        return Some((place, advice.into()));
+    };
+    let fix = Fix::new()
+        .say(format!("move {program} to port {BALANCER_PORT}. Clients of port {port} then reach the apiserver of the VIP's holder, until their kubeconfigs name the new port"))
+        .replace(place.clone(), &moved)
+        .say("then run:")
+        .run(format!("systemctl restart {}", shell_word(taken.unit.as_deref().filter(|unit| unit.contains(program)).unwrap_or(program))));
+    Some((place, fix))
+}
+
+/// The line with [`BALANCER_PORT`] for `port`, if that one edit frees `port` and clashes with nothing.
+pub(crate) fn moved_off(balancer: &Balancer, line: &Line, port: u16) -> Option<String> {
+    let is_enough = balancer.listeners.iter().all(|listener| {
+        listener.port != BALANCER_PORT && (listener.port != port || listener.line == *line)
+    });
+    with_port(line, port, BALANCER_PORT).filter(|_| is_enough)
+}
+
+pub(crate) fn stop_program(taken: &TakenPort) -> Fix {
+    let program = &taken.process.name;
+    let fix = Fix::new().say(format!(
+        "give {program} another port; or, if nothing needs it, stop it:"
+    ));
+    match &taken.unit {
+        // A process may only have been started from a service, such as cron or sshd.
+        Some(unit) if unit.starts_with(program) => {
+            fix.run(format!("systemctl disable --now {}", shell_word(unit)))
+        }
+        _ => fix.run(format!("kill {}", taken.process.pid)),
+    }
+}

@@ -1,0 +1,19 @@
+//! The claim: a failover would work.
+
+pub(crate) mod links;
+pub(crate) mod observe;
+pub(crate) mod rules;
+
+use self::observe::failover::{self, FailoverFacts};
+use super::facts::{Facts, SharedFacts};
+use super::watchdog::{READING, Watchdog};
+
+/// What each failing check would do to the VIP. Nothing is run or probed.
+pub(super) fn predict(facts: &Facts) -> FailoverFacts {
+    failover::observe(facts)
+}
+
+pub(super) fn observe(shared: &SharedFacts, watchdog: &Watchdog) {
+    watchdog.stage("the tracked files", READING);
+    shared.set(|facts| &mut facts.standby.failover, predict);
+}

@@ -1,0 +1,28 @@
+//! The claim: one node holds the VIP.
+
+pub(crate) mod links;
+pub(crate) mod observe;
+pub(crate) mod rules;
+
+use self::observe::peers;
+use self::observe::wire::{self, Listening};
+use super::facts::SharedFacts;
+use super::watchdog::{READING, Watchdog};
+
+/// Starts to listen, beside the other observers.
+pub(super) fn start(shared: &SharedFacts) -> Listening {
+    shared.set(
+        |facts| &mut facts.vrrp.disagreements,
+        |facts| peers::observe(facts),
+    );
+    wire::start(&shared.read())
+}
+
+pub(super) fn finish(listening: Listening, shared: &SharedFacts, watchdog: &Watchdog) {
+    let limit = wire::limit(&shared.read());
+    watchdog.stage("the adverts", limit.saturating_add(READING));
+    shared.set(
+        |facts| &mut facts.vrrp.wire,
+        |facts| listening.finish(facts),
+    );
+}

@@ -1,0 +1,183 @@
+//! Listens for adverts and asks who answers for each VIP, beside the other observers.
+
+mod evidence;
+pub(crate) mod holders;
+pub(crate) mod picture;
+mod questions;
+mod session;
+pub(crate) mod terms;
+#[cfg(test)]
+mod tests;
+
+use std::net::IpAddr;
+use std::thread::{self, JoinHandle};
+use std::time::Duration;
+use std::{io, panic};
+
+use self::picture::{Expectation, Picture, Vip};
+use self::session::{Plan, Session};
+use crate::explain::model::Node;
+use crate::explain::model::Scope;
+use crate::keepalived::config::{Config, Instance, Script};
+use crate::keepalived::log::{Event, Refusal};
+use crate::network::firewall::Firewall;
+use crate::network::interfaces::Interfaces;
+use crate::network::recording::Recording;
+
+/// The longest time to listen, unless `--listen` says otherwise.
+const DEFAULT_LIMIT: Duration = Duration::from_secs(15);
+/// For how many seconds a complaint in the log is a reason to listen longer.
+const RECENT: u64 = 30;
+
+#[derive(Debug, Default)]
+pub(crate) struct WireFacts {
+    /// Why nothing was heard, where there was something to listen for.
+    pub(crate) deaf: Option<Deaf>,
+    pub(crate) listened: Duration,
+    /// One for each instance whose interface is up.
+    pub(crate) pictures: Vec<Picture>,
+    pub(crate) recording: Recording,
+    /// The interfaces when listening ended.
+    pub(crate) interfaces: Interfaces,
+    /// Read only if adverts seem to be dropped on this node, or it has a copy of a VIP.
+    pub(crate) firewall: Firewall,
+}
+
+#[derive(Debug)]
+pub(crate) enum Deaf {
+    /// `--listen 0`.
+    NotAsked,
+    Failed(io::Error),
+}
+
+/// Listening that is under way.
+pub(crate) enum Listening {
+    Running(JoinHandle<io::Result<WireFacts>>, Expectation),
+    NotStarted(Option<Deaf>),
+}
+
+impl WireFacts {
+    pub(crate) fn of(&self, instance: &Instance) -> Option<&Picture> {
+        let mut pictures = self.pictures.iter();
+        pictures.find(|picture| {
+            picture.instance.line == instance.line && picture.instance.name == instance.name
+        })
+    }
+
+    pub(crate) fn vip(&self, instance: &Instance, ip: IpAddr) -> Option<&Vip> {
+        self.of(instance)?.vips.iter().find(|vip| vip.ip == ip)
+    }
+}
+
+pub(crate) fn limit(node: &Node) -> Duration {
+    node.settings.listen.unwrap_or(DEFAULT_LIMIT)
+}
+
+pub(crate) fn start(node: &Node) -> Listening {
+    start_for(node, limit(node))
+}
+
+fn start_for(node: &Node, limit: Duration) -> Listening {
+    let (Scope::Node | Scope::Candidate, Some(config), Some(interfaces)) =
+        (node.scope(), node.config(), &node.network.interfaces)
+    else {
+        return Listening::NotStarted(None);
+    };
+    if config.instances.is_empty() {
+        return Listening::NotStarted(None);
+    }
+    if limit.is_zero() {
+        return Listening::NotStarted(Some(Deaf::NotAsked));
+    }
+    let in_peer_files = node.config.peers.iter().flat_map(|peer| &peer.instances);
+    let expectation = expectation(node);
+    let plan = Plan {
+        instances: config.instances.clone(),
+        known_peers: in_peer_files
+            .flat_map(|instance| instance.source.iter().chain(&instance.unicast_peers))
+            .map(|address| address.value)
+            .collect(),
+        expectation,
+        elections_begin: elections_begin(node, config),
+        limit,
+    };
+    let (namespace, interfaces) = (node.network.namespace.clone(), interfaces.clone());
+    let listen = move || namespace.enter(|| Session::open(plan, interfaces)?.run());
+    match thread::Builder::new().spawn(listen) {
+        Ok(thread) => Listening::Running(thread, expectation),
+        Err(error) => Listening::NotStarted(Some(Deaf::Failed(error))),
+    }
+}
+
+fn expectation(node: &Node) -> Expectation {
+    let latest_first = node.log.run().since_load().iter().rev();
+    let mut recent = latest_first.take_while(|entry| entry.time + RECENT >= node.log.now);
+    if node.installation.daemon.is_none() && node.scope() == Scope::Candidate {
+        Expectation::Anything
+    } else if recent.any(|entry| {
+        matches!(
+            entry.event,
+            Event::AdvertRefused {
+                why: Refusal::Addresses,
+                ..
+            }
+        )
+    }) {
+        Expectation::SecondMaster
+    } else {
+        Expectation::OneMaster
+    }
+}
+
+/// A keepalived that has just started waits out its delay, and for each script's first result.
+fn elections_begin(node: &Node, config: &Config) -> Duration {
+    let started = node
+        .installation
+        .daemon
+        .as_ref()
+        .and_then(|daemon| daemon.runner().started());
+    let Some(age) = started.and_then(|time| time.elapsed().ok()) else {
+        return Duration::ZERO;
+    };
+    let run = node.log.run();
+    let awaited = config
+        .scripts
+        .iter()
+        .filter(|script| run.verdict(script).is_none());
+    let first_results = awaited.map(Script::time_limit).max().unwrap_or_default();
+    config
+        .startup_delay
+        .saturating_add(first_results)
+        .saturating_sub(age)
+}
+
+impl Listening {
+    /// Listens anew, for the time that is left, if `facts` have since shown that silence is a fault.
+    pub(crate) fn finish(self, node: &Node) -> WireFacts {
+        let expected = expectation(node);
+        let is_outdated = matches!(self, Self::Running(_, began_with) if began_with != expected);
+        let heard = self.join();
+        let left = limit(node).saturating_sub(heard.listened);
+        let is_clear = |picture: &Picture| picture.is_clear(expected);
+        if is_outdated && !left.is_zero() && !heard.pictures.iter().all(is_clear) {
+            start_for(node, left).join()
+        } else {
+            heard
+        }
+    }
+
+    fn join(self) -> WireFacts {
+        let deaf = match self {
+            Self::NotStarted(deaf) => deaf,
+            Self::Running(thread, _) => match thread.join() {
+                Ok(Ok(node)) => return node,
+                Ok(Err(error)) => Some(Deaf::Failed(error)),
+                Err(cause) => panic::resume_unwind(cause),
+            },
+        };
+        WireFacts {
+            deaf,
+            ..WireFacts::default()
+        }
+    }
+}

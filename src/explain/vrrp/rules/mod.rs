@@ -1,0 +1,31 @@
+//! The rules of the `vrrp` area: a file for each id, or for a family of ids.
+
+pub(crate) mod adverts_blocked;
+pub(crate) mod heard;
+pub(crate) mod peer_mismatch;
+pub(crate) mod peer_mismatch_heard;
+pub(crate) mod peer_mismatch_logged;
+pub(crate) mod peer_mismatch_unicast;
+pub(crate) mod split_brain;
+pub(crate) mod vip_conflict;
+pub(crate) mod vip_flapping;
+pub(crate) mod vip_leftover;
+pub(crate) mod vip_unheld;
+pub(crate) mod vrid_collision;
+pub(crate) mod wire_unseen;
+
+use crate::explain::rule::Rule;
+
+pub(crate) const RULES: &[Rule] = &[
+    vip_leftover::RULE,
+    vip_flapping::RULE,
+    peer_mismatch::RULE,
+    peer_mismatch_heard::RULE,
+    peer_mismatch_logged::RULE,
+    adverts_blocked::RULE,
+    split_brain::RULE,
+    vrid_collision::RULE,
+    vip_conflict::RULE,
+    vip_unheld::RULE,
+    wire_unseen::RULE,
+];

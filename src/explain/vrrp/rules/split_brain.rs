@@ -1,0 +1,88 @@
+//! VIPs that two nodes hold at once.
+
+use super::heard;
+use crate::explain::facts::Facts;
+use crate::explain::findings::{Finding, Findings, Harm, Kind};
+use crate::explain::rule::Rule;
+use crate::explain::vrrp::observe::wire::holders::{Holder, Sign};
+use crate::explain::vrrp::observe::wire::picture::{Picture, Vip};
+use crate::keepalived::config::Instance;
+use crate::keepalived::log::Event;
+
+pub(crate) const SPLIT_BRAIN: &Kind = &Kind {
+    id: "split-brain",
+    harm: Harm::Now,
+    meaning: "Two nodes hold the VIP at once, for longer than an election takes. Each client \
+        reaches whichever answered it last, and connections break as that changes.",
+    advice: "One node does not get the other's adverts, or discards them. Run `apicheck explain` \
+        on both: it names the cause where that shows on the node.",
+};
+
+pub(crate) const RULE: Rule = Rule {
+    kinds: &[SPLIT_BRAIN],
+    judge,
+};
+
+fn judge(facts: &Facts, findings: &mut Findings) {
+    for picture in heard::lasting(facts) {
+        let mut vips = picture.vips.iter();
+        findings.extend(vips.find_map(|vip| on_the_wire(facts, picture, vip)));
+    }
+    for instance in heard::instances(facts) {
+        if facts.vrrp.wire.of(instance).is_none() {
+            findings.extend(in_the_log(facts, instance));
+        }
+    }
+}
+
+fn on_the_wire(facts: &Facts, picture: &Picture, vip: &Vip) -> Option<Finding> {
+    let mut nodes: Vec<&Holder> = vip.others.iter().collect();
+    nodes.retain(|holder| heard::is_node(picture, vip, holder));
+    let count = nodes.len() + usize::from(vip.is_here);
+    if count < 2 {
+        return None;
+    }
+    let message = format!("{count} nodes hold {}", vip.ip);
+    let subject = heard::subject(&picture.instance);
+    let mut finding = Finding::new(SPLIT_BRAIN, subject, facts.node_severity(), message);
+    if vip.is_here {
+        finding = finding.evidence(match picture.own_priority() {
+            Some(priority) => format!("this node has it, and advertises priority {priority}"),
+            None => "this node has it".to_owned(),
+        });
+    }
+    for holder in &nodes {
+        finding = finding.evidence(heard::describe_holder(holder, vip.ip));
+    }
+    if nodes
+        .iter()
+        .all(|holder| holder.sign == Sign::SecondAddress)
+    {
+        finding = finding.inferred();
+    }
+    let names: Vec<String> = nodes.iter().map(|holder| holder.name()).collect();
+    Some(finding.fix(format!(
+        "run `apicheck explain` on {}",
+        names.join(" and on ")
+    )))
+}
+
+fn in_the_log(facts: &Facts, instance: &Instance) -> Option<Finding> {
+    let is_rival = |event: &Event| matches!(event, Event::RivalMaster { instance: name, .. } if *name == instance.name);
+    let entry = heard::ongoing(facts, instance, is_rival)?;
+    let message = "another node is master too";
+    let finding = Finding::new(
+        SPLIT_BRAIN,
+        heard::subject(instance),
+        facts.node_severity(),
+        message,
+    );
+    Some(
+        finding
+            .evidence(format!(
+                "keepalived logs this at every advert:\n{}",
+                entry.quoted()
+            ))
+            .fix("run `apicheck explain` on that node, which does not hear this one"),
+    )
+}

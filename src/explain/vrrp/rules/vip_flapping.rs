@@ -1,0 +1,149 @@
+//! A VIP, or a check, that has changed state again and again of late.
+
+use crate::explain::facts::Facts;
+use crate::explain::findings::{Finding, Findings, Harm, Kind, Severity, Subject};
+use crate::explain::model::Scope;
+use crate::explain::rule::Rule;
+use crate::explain::timeline::{describe, script_result};
+use crate::format::time::{span, timestamp};
+use crate::keepalived::config::{Instance, Script};
+use crate::keepalived::log::{Cause, Entry, Event, Move, ScriptResult};
+
+pub(crate) const VIP_FLAPPING: &Kind = &Kind {
+    id: "vip-flapping",
+    harm: Harm::Now,
+    meaning: "The VIP, or a check, changed state at least three times each way in the last 15 \
+        minutes. Every move cuts the clients' connections. It is an error while the VIP has moved \
+        in the last two minutes.",
+    advice: "Fix what precedes the moves. Raise `fall` to ride out short failures, and `rise` or \
+        `preempt_delay` to keep the VIP from returning to a node that is not yet steady.",
+};
+
+pub(crate) const RULE: Rule = Rule {
+    kinds: &[VIP_FLAPPING],
+    judge,
+};
+
+/// How far back changes count, in seconds.
+const WINDOW: u64 = 15 * 60;
+/// A move this recent, in seconds, shows that it has not stopped.
+const ONGOING: u64 = 2 * 60;
+/// This many gains, losses or failures are flapping. Two may be an upgrade and its rollback.
+const REPEATS: usize = 3;
+/// The most changes that are listed.
+const LISTED: usize = 12;
+
+fn judge(facts: &Facts, findings: &mut Findings) {
+    let run = facts.log.run();
+    let is_running =
+        facts.installation.daemon.is_some() || facts.scope() == Scope::Bundle && !run.has_ended();
+    let Some(config) = facts.config() else { return };
+    if !is_running || facts.scope() == Scope::Command {
+        return;
+    }
+    // What happened under an earlier config is history.
+    let entries = run.since_load();
+    let Some(load) = entries.first() else { return };
+    let since = load.time.max(facts.log.now.saturating_sub(WINDOW));
+    let mut moved: Vec<&Instance> = Vec::new();
+    for instance in &config.instances {
+        if let Some(finding) = moving(facts, instance, since) {
+            findings.add(finding);
+            moved.push(instance);
+        }
+    }
+    for script in &config.scripts {
+        if !moved
+            .iter()
+            .any(|instance| instance.is_guarded_by(&script.name))
+        {
+            findings.extend(wavering(facts, script, entries, since));
+        }
+    }
+}
+
+fn moving(facts: &Facts, instance: &Instance, since: u64) -> Option<Finding> {
+    let counts = |moved: &&Move| {
+        moved.instance == instance.name && moved.time > since && moved.cause != Cause::Started
+    };
+    let moves: Vec<&Move> = facts.log.moves.iter().filter(counts).collect();
+    let gains = moves.iter().filter(|moved| moved.is_gain).count();
+    if gains.max(moves.len() - gains) < REPEATS {
+        return None;
+    }
+    let (first, last) = (moves.first()?, moves.last()?);
+    let is_ongoing = facts.scope() == Scope::Node && last.time + ONGOING >= facts.log.now;
+    let message = format!(
+        "the VIP of {} moved {} times in {}",
+        instance.name,
+        moves.len(),
+        span(last.time.saturating_sub(first.time))
+    );
+    let subject = Subject::Instance(instance.name.clone());
+    let mut finding = Finding::new(
+        VIP_FLAPPING,
+        subject,
+        Severity::error_if(is_ongoing),
+        message,
+    );
+    for moved in &moves[moves.len().saturating_sub(LISTED)..] {
+        finding = finding.evidence(format!(
+            "{} {}",
+            timestamp(moved.time),
+            describe(facts, moved)
+        ));
+    }
+    let mut causes = moves.iter().map(|moved| &moved.cause);
+    let advice = causes.find_map(|cause| match cause {
+        Cause::Script { name, .. } => Some(steady(name)),
+        Cause::Link { interface, .. } => Some(format!(
+            "find out why the link of {interface} keeps going down"
+        )),
+        Cause::Tracker { name, .. } => {
+            Some(format!("find out why the tracker {name} keeps failing"))
+        }
+        Cause::AddressRemoved => {
+            Some("stop the network manager from removing addresses that it did not add".to_owned())
+        }
+        _ => None,
+    });
+    let elsewhere = "nothing failed on this node: run `apicheck explain` on the other, and look for lost adverts or a stalled machine";
+    Some(finding.fix(advice.as_deref().unwrap_or(elsewhere)))
+}
+
+fn wavering(facts: &Facts, script: &Script, entries: &[Entry], since: u64) -> Option<Finding> {
+    let mut failures = Vec::new();
+    let mut is_failing = false;
+    for entry in entries {
+        if let Event::Script { name, result } = &entry.event
+            && *name == script.name
+        {
+            let was_failing = std::mem::replace(&mut is_failing, *result != ScriptResult::Passed);
+            if is_failing && !was_failing && entry.time >= since {
+                failures.push(format!(
+                    "{} it {}",
+                    timestamp(entry.time),
+                    script_result(facts, name, *result)
+                ));
+            }
+        }
+    }
+    if failures.len() < REPEATS {
+        return None;
+    }
+    let message = format!(
+        "{} began to fail {} times of late",
+        script.name,
+        failures.len()
+    );
+    let subject = Subject::Script(script.name.clone());
+    let mut finding = Finding::new(VIP_FLAPPING, subject, Severity::Warning, message);
+    finding.evidence = failures.split_off(failures.len().saturating_sub(LISTED));
+    Some(finding.fix(steady(&script.name)))
+}
+
+fn steady(script: &str) -> String {
+    format!(
+        "fix what makes {script} fail; if failures this short are to be ridden out, raise its `fall` and `rise`"
+    )
+}

@@ -1,0 +1,180 @@
+//! A VIP that stays on a node whose keepalived does not claim it.
+
+use std::net::IpAddr;
+
+use crate::explain::daemon::observe::process::VrrpProcess;
+use crate::explain::facts::Facts;
+use crate::explain::findings::{Finding, Findings, Fix, Harm, Kind, Severity, Subject};
+use crate::explain::model::Scope;
+use crate::explain::model::network::{KUBE_PROXY_LINK, keeps_copies};
+use crate::explain::rule::Rule;
+use crate::explain::vrrp::observe::wire::holders::Sign;
+use crate::explain::vrrp::observe::wire::picture::Vip;
+use crate::format::text::shell_word;
+use crate::format::time::{seconds, timestamp};
+use crate::keepalived::config::Instance;
+use crate::keepalived::log::State;
+
+pub(crate) const VIP_LEFTOVER: &Kind = &Kind {
+    id: "vip-leftover",
+    harm: Harm::Now,
+    meaning: "This node has the VIP while its keepalived is dead, a backup or in FAULT, or has \
+        a copy on `lo` or `kube-ipvs0`. It answers for the address beside the real master, and no failure will move it.",
+    advice: "Start keepalived, or delete the address. If it comes back, take it out of the node's \
+        own network configuration.",
+};
+
+pub(crate) const RULE: Rule = Rule {
+    kinds: &[VIP_LEFTOVER],
+    judge,
+};
+
+fn judge(facts: &Facts, findings: &mut Findings) {
+    if !matches!(facts.scope(), Scope::Node | Scope::Candidate)
+        || facts.daemon.process.other.is_some()
+    {
+        return;
+    }
+    for (instance, vip) in facts.held_vips() {
+        let Some(why) = disclaimer(facts, instance) else {
+            continue;
+        };
+        let message = format!("{vip} is left on this node");
+        let mut finding = Finding::new(
+            VIP_LEFTOVER,
+            Subject::Vip(vip),
+            facts.node_severity(),
+            message,
+        )
+        .evidence(format!("{why}, so no failure will take the address away"));
+        finding.fix = delete(facts, vip);
+        findings.add(finding);
+    }
+    for vip in facts
+        .vrrp
+        .wire
+        .pictures
+        .iter()
+        .flat_map(|picture| &picture.vips)
+    {
+        findings.extend(copy(facts, vip));
+    }
+}
+
+/// A copy on a dummy or loopback interface is harmless only while the node keeps quiet about it.
+fn copy(facts: &Facts, vip: &Vip) -> Option<Finding> {
+    let (ip, link) = (vip.ip, vip.copy_on.as_deref()?);
+    let is_of_service = link == KUBE_PROXY_LINK;
+    let mut others = vip.others.iter();
+    let is_answered = ip.is_ipv4()
+        && facts
+            .vrrp
+            .wire
+            .firewall
+            .answer_for_others
+            .contains(&vip.segment?)
+        && (!vip.is_here || others.any(|holder| holder.sign != Sign::Advertises));
+    let traps_clients = is_of_service && facts.service.endpoint.client_address() == Some(ip);
+    if !is_answered && !traps_clients {
+        return None;
+    }
+    let message = format!("{ip} is on {link} too");
+    let mut finding = Finding::new(VIP_LEFTOVER, Subject::Vip(ip), Severity::Warning, message);
+    if is_answered {
+        finding.severity = facts.node_severity();
+        finding =
+            finding.evidence("with arp_ignore 0, a node answers ARP for it there, master or not");
+    }
+    Some(if is_of_service {
+        finding
+            .evidence("kube-proxy puts a Service's addresses on every node, whose connections to the VIP then never leave it")
+            .fix(format!(
+                "give another address to the Service that `kubectl get services -A | grep -wF {ip}` shows"
+            ))
+    } else {
+        let sysctl = facts.network.command("sysctl");
+        finding.fix(
+            Fix::new()
+                .say("on every node that has the copy, now and in /etc/sysctl.d:")
+                .run(format!("{sysctl} -w net.ipv4.conf.all.arp_ignore=1")),
+        )
+    })
+}
+
+/// Why keepalived is not what holds the instance's addresses here.
+fn disclaimer(facts: &Facts, instance: &Instance) -> Option<String> {
+    if facts.installation.daemon.is_none() {
+        return Some("keepalived is not running".to_owned());
+    }
+    if facts.daemon.process.vrrp? != VrrpProcess::Running {
+        return Some("keepalived's VRRP process is not running".to_owned());
+    }
+    // An edit may have given the instance an address that another one holds today.
+    if !facts.daemon_runs_this_config() {
+        return None;
+    }
+    let Some((state, entry)) = facts.log.run().state(&instance.name) else {
+        return outranked(facts, instance);
+    };
+    let state = match state {
+        State::Master => return None,
+        State::Backup => "BACKUP",
+        State::Fault => "FAULT",
+    };
+    // The addresses were read after the start of the observation, and a log may lag or lose lines.
+    let is_settled = entry.time + 1 < seconds(facts.started);
+    let advertises = facts
+        .vrrp
+        .wire
+        .of(instance)
+        .is_some_and(|picture| picture.sends());
+    (is_settled && !advertises).then(|| {
+        format!(
+            "{} has been in {state} since {}",
+            instance.name,
+            timestamp(entry.time)
+        )
+    })
+}
+
+/// With no log, a node that is silent while it hears a better master is a backup.
+fn outranked(facts: &Facts, instance: &Instance) -> Option<String> {
+    let picture = facts.vrrp.wire.of(instance)?;
+    let [master] = picture.masters.as_slice() else {
+        return None;
+    };
+    let is_obeyed = master.is_delivered
+        && master.differences.is_empty()
+        && master.priority() >= instance.priority.value;
+    let mut streams = facts.vrrp.wire.recording.streams();
+    let has_sent = streams.any(|stream| {
+        stream.is_outgoing && Some(stream.packet.advert.router_id) == instance.vrid()
+    });
+    (is_obeyed && picture.has_lasted() && !has_sent).then(|| {
+        format!(
+            "{} is master, and this node sends no advert",
+            master.source()
+        )
+    })
+}
+
+fn delete(facts: &Facts, vip: IpAddr) -> Option<Fix> {
+    let interfaces = facts.network.interfaces.as_ref()?;
+    let link = interfaces
+        .links_with(vip)
+        .min_by_key(|link| keeps_copies(link))?;
+    let address = interfaces
+        .addresses_of(link.index)
+        .find(|address| address.subnet.ip == vip)?;
+    let command = format!(
+        "{} address delete {} dev {}",
+        facts.network.command("ip"),
+        address.subnet,
+        shell_word(&link.name)
+    );
+    Some(
+        Fix::new()
+            .run(command)
+            .say("if it comes back at boot, take it out of the node's network configuration"),
+    )
+}
