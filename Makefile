@@ -4,7 +4,7 @@ export PATH := $(or $(XDG_CACHE_HOME),$(HOME)/.cache)/apicheck/bin:$(PATH):/usr/
 
 NEED := contrib/build/setup.sh
 ARCH := $(shell uname -m)
-STATIC := APICHECK_BIN="$(CURDIR)/dist/apicheck-$(ARCH)-unknown-linux-musl"
+STATIC := APICHECK_BIN="$(abspath $(or $(APICHECK_BIN),dist/apicheck-$(ARCH)-unknown-linux-musl))"
 LAB := $(STATIC) cargo bench --locked --quiet --package apicheck-lab --profile dev --bench lab --
 
 # /usr, because SELinux leaves a script unconfined only in /usr/libexec/keepalived.
@@ -192,6 +192,11 @@ audit:
 demo: static
 	@contrib/lab/setup.sh demo
 	@$(LAB) demo
+
+# APICHECK_BIN names a binary to judge in place of this tree's.
+outages: root $(if $(APICHECK_BIN),,static)
+	@contrib/lab/setup.sh test
+	@$(LAB) $@ $(ARGS)
 
 # PREVIOUS_BIN names a static build of the previous release, which saves making one.
 bench: root static

@@ -7,6 +7,7 @@ mod faults;
 mod hot_code;
 mod listening;
 mod measure;
+mod outages;
 mod scaling;
 mod soak;
 mod trace;
@@ -23,7 +24,7 @@ type Release = fn(&Node, &[&str]) -> Command;
 const RELEASES: [Release; 2] = [Node::apiserver_command, Node::old_apiserver_command];
 
 const USAGE: &str = "\
-usage: make demo | bench | faults | listening | soak | scaling [ARGS='...']
+usage: make demo | bench | faults | listening | outages | soak | scaling [ARGS='...']
 
   demo                          the check against real servers, healthy and not
   bench [--runs N] [BINARY...]  CPU, wall time and memory beside the previous release and the
@@ -31,6 +32,8 @@ usage: make demo | bench | faults | listening | soak | scaling [ARGS='...']
   faults [WORD...]              each real fault beside a curl script and pgrep; with words, only
                                 the faults whose names have one
   listening [--runs N]          the time that explain takes on a master, a backup and a split brain
+  outages [--runs N | SEED...]  explain's scores on N new random changes, or on those of these seeds,
+                                written as 17 or 100-159
   soak [--runs N]               N healthy runs, N/10 killed at random moments, and some that hang
   scaling [--runs N]            large inputs, and inputs past the limits
 
@@ -57,6 +60,14 @@ fn main() -> ExitCode {
         ("hot-code", None, [map]) => hot_code::run(map),
         ("faults", None, words) => faults::run(words),
         ("listening", _, []) => listening::run(runs.unwrap_or(5)),
+        ("outages", _, words) => match outages::seeds(words, runs.unwrap_or(100)) {
+            Some(seeds) => outages::run(&seeds),
+            None => return usage("a seed is a number, or a range such as 100-159"),
+        },
+        // `outages` runs this on its nodes.
+        ("stand-in", None, [address, stem, state]) => {
+            outages::stand_in::serve(address, stem, state == "ready")
+        }
         ("soak", _, []) => soak::run(runs.unwrap_or(10_000)),
         ("scaling", _, []) => scaling::run(runs.unwrap_or(15)),
         _ => return usage("unknown command or argument"),

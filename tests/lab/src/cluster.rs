@@ -1,11 +1,12 @@
 //! A ready-made cluster whose VIP works.
 
+use std::io::Write;
 use std::net::{SocketAddr, TcpListener};
 use std::process::Command;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 
-use apicheck_support::{Authority, Clients, Server, reply};
+use apicheck_support::{Authority, Clients, Request, Server, reply};
 
 use crate::{
     APICHECK, CA, Daemon, Exchange, GATEWAY, KEEPALIVED_CONF, LARGE_BYTES, LARGE_PATH, Network,
@@ -43,21 +44,14 @@ impl Cluster {
         let ca = Authority::new("kubernetes");
         let names = ["kubernetes", VIP, "192.0.2.11", "192.0.2.12", "192.0.2.13"];
         let pair = ca.issue("kube-apiserver", &names, -1..365);
+        cluster.trust(&ca);
         for node in &cluster.nodes {
-            node.write(CA, ca.pem());
-            node.write("/etc/kubernetes/admin.conf", kubeconfig());
             let is_ready = Arc::new(AtomicBool::new(true));
             cluster.readiness.push(is_ready.clone());
             let listener =
                 node.in_network(|| TcpListener::bind("0.0.0.0:6443").expect("port 6443"));
             Server::https_on(listener, &pair, Clients::Any, move |request, stream| {
-                if !is_ready.load(Ordering::Relaxed) {
-                    reply(500, "[-]shutdown failed: reason withheld\n")(request, stream);
-                } else if request.head.starts_with(&format!("GET {LARGE_PATH} ")) {
-                    reply(200, &"x".repeat(LARGE_BYTES))(request, stream);
-                } else {
-                    reply(200, "ok")(request, stream);
-                }
+                answer_as_api(is_ready.load(Ordering::Relaxed), request, stream);
             });
         }
         cluster
@@ -92,6 +86,14 @@ impl Cluster {
             servers: Vec::new(),
             router: None,
             readiness: Vec::new(),
+        }
+    }
+
+    /// Gives each node this CA's certificate, and a kubeconfig that names the VIP.
+    pub fn trust(&self, ca: &Authority) {
+        for node in &self.nodes {
+            node.write(CA, ca.pem());
+            node.write("/etc/kubernetes/admin.conf", kubeconfig());
         }
     }
 
@@ -228,6 +230,17 @@ vrrp_instance api {{
             .arg(url);
         let ca = self.nodes[0].read(CA);
         client.feed(&mut curl, ca.as_bytes()).code == 0
+    }
+}
+
+/// Answers as a stand-in API does. One that is not ready answers as a draining apiserver.
+pub fn answer_as_api(is_ready: bool, request: &Request, stream: &mut dyn Write) {
+    if !is_ready {
+        reply(500, "[-]shutdown failed: reason withheld\n")(request, stream);
+    } else if request.head.starts_with(&format!("GET {LARGE_PATH} ")) {
+        reply(200, &"x".repeat(LARGE_BYTES))(request, stream);
+    } else {
+        reply(200, "ok")(request, stream);
     }
 }
 

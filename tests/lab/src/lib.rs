@@ -35,7 +35,7 @@ pub mod table;
 mod traffic;
 
 pub use apicheck_support::{APICHECK, Host, KEEPALIVED_CONF, Output, binary};
-pub use cluster::Cluster;
+pub use cluster::{Cluster, answer_as_api};
 pub use daemon::Daemon;
 pub use machine::{Machine, ScriptResult};
 pub use network::{Network, VIP, vip_holders, wait_for_vip};
