@@ -12,6 +12,8 @@ use crate::node::role::Role;
 pub(crate) enum Thing {
     /// What a line of a file was meant to do. Broken: it is misread or ignored.
     Line(Line),
+    /// A keyword of keepalived.conf, such as `track_script`. Broken: a misread line loses it.
+    Keyword(&'static str),
     /// Broken: keepalived exits, or cannot be started.
     Startup,
     /// Broken: keepalived, which has run here, is not at work.

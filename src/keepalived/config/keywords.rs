@@ -23,7 +23,7 @@ pub(crate) const OTHER_BLOCKS: &str = "virtual_server virtual_server_group SSL s
 pub(crate) const OTHER_LISTS: &str = "notification_email auth_hmac";
 
 /// Keywords whose loss changes whether a check runs or the VIP moves.
-const DECISIVE: &str = "vrrp_script vrrp_instance vrrp_sync_group track_script script script_user \
+pub(super) const DECISIVE: &str = "vrrp_script vrrp_instance vrrp_sync_group track_script script script_user \
     enable_script_security user weight interval timeout rise fall priority virtual_ipaddress \
     virtual_router_id interface";
 

@@ -3,6 +3,7 @@
 use std::io;
 use std::path::PathBuf;
 
+use super::keywords::{DECISIVE, decisive};
 use super::limits::MAX_PROBLEMS;
 use super::line::Line;
 use crate::keepalived::version::Version;
@@ -86,6 +87,21 @@ impl Problem {
             fatal: false,
             lost: Vec::new(),
         }
+    }
+
+    /// The keywords that are lost, and those that a part which was not read may have held.
+    pub(crate) fn may_have_lost(&self) -> Vec<&'static str> {
+        let mut lost = self.lost.clone();
+        match self.kind {
+            ProblemKind::MissingInclude(_) | ProblemKind::SkippedFile(_) => {
+                lost.extend(DECISIVE.split(' '));
+            }
+            ProblemKind::MissingBrace | ProblemKind::Undefined(_) => {
+                lost.extend(self.line.code().split_whitespace().find_map(decisive));
+            }
+            _ => {}
+        }
+        lost
     }
 
     pub(super) fn fatal_if(mut self, fatal: bool) -> Self {

@@ -2,7 +2,9 @@
 
 use crate::explain::daemon::observe::config_test::ConfigTest;
 use crate::explain::facts::Facts;
-use crate::explain::findings::{Finding, Findings, Fix, Harm, Kind, Severity, Span, Subject};
+use crate::explain::findings::{
+    Finding, Findings, Fix, Harm, Kind, Severity, Span, Subject, Thing,
+};
 use crate::explain::fixes;
 use crate::explain::rule::Rule;
 use crate::keepalived::acceptance::{Reason, Refusal, Rejection, rejections};
@@ -57,6 +59,7 @@ fn judge(facts: &Facts, findings: &mut Findings) {
         let message = "keepalived would exit over this config";
         let finding = Finding::new(CONFIG_REJECTED, Subject::Config, Severity::Error, message)
             .at(Span::file(&facts.installation.config_path))
+            .breaks([Thing::Startup])
             .evidence(quote(test));
         findings.add(finding.fix(and_load("correct what `keepalived -t` names".into(), facts)));
     }
@@ -82,6 +85,8 @@ fn finding(facts: &Facts, config: &Config, rejection: &Rejection) -> Finding {
             message,
         )
         .at(rejection.line())
+        .breaks([Thing::Instance(name.clone()), Thing::Adverts(name.clone())])
+        .breaks(rejection.is_fatal.then_some(Thing::Startup))
     };
     let load = |fix: Fix| and_load(fix, facts);
     let finding = match rejection.reason {

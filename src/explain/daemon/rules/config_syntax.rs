@@ -3,7 +3,9 @@
 use std::io::ErrorKind;
 
 use crate::explain::facts::Facts;
-use crate::explain::findings::{Finding, Findings, Fix, Harm, Kind, Severity, Span, Subject};
+use crate::explain::findings::{
+    Finding, Findings, Fix, Harm, Kind, Severity, Span, Subject, Thing,
+};
 use crate::explain::fixes;
 use crate::explain::rule::Rule;
 use crate::explain::scripts::rules::script_not_tracked::move_into_instances;
@@ -93,6 +95,9 @@ fn judge_unread(facts: &Facts, error: &ReadError, findings: &mut Findings) {
 fn finding(facts: &Facts, problem: &Problem) -> Finding {
     let finding = describe(facts, problem)
         .at(place(problem))
+        .breaks([Thing::Line(problem.line.clone())])
+        .breaks(problem.may_have_lost().into_iter().map(Thing::Keyword))
+        .breaks(problem.fatal.then_some(Thing::Startup))
         .then(fixes::reload(facts));
     if problem.fatal {
         return finding.evidence("keepalived gives up or crashes over this, so it holds no VIP");

@@ -2,7 +2,9 @@
 
 use crate::explain::daemon::observe::process::VrrpProcess;
 use crate::explain::facts::Facts;
-use crate::explain::findings::{Finding, Findings, Fix, Harm, Kind, Severity, Span, Subject};
+use crate::explain::findings::{
+    Finding, Findings, Fix, Harm, Kind, Severity, Span, Subject, Thing,
+};
 use crate::explain::fixes;
 use crate::explain::model::Scope;
 use crate::explain::model::network::link_of;
@@ -61,7 +63,7 @@ fn judge(facts: &Facts, findings: &mut Findings) {
             && obstacles.iter().any(|obstacle| obstacle.is_in_config);
         let mut finding = match present {
             _ if is_foreseen => fault(instance, Severity::Error, "would enter FAULT").inferred(),
-            Some(finding) => finding,
+            Some(finding) => finding.breaks([Thing::Instance(instance.name.clone())]),
             None => continue,
         };
         finding.place = Some(

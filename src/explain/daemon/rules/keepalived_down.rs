@@ -2,7 +2,7 @@
 
 use crate::explain::daemon::observe::process::VrrpProcess;
 use crate::explain::facts::Facts;
-use crate::explain::findings::{Finding, Findings, Fix, Harm, Kind, Severity, Subject};
+use crate::explain::findings::{Finding, Findings, Fix, Harm, Kind, Severity, Subject, Thing};
 use crate::explain::fixes::start;
 use crate::explain::model::Scope;
 use crate::explain::rule::Rule;
@@ -38,14 +38,15 @@ fn judge(facts: &Facts, findings: &mut Findings) {
         (_, None) if facts.daemon.process.other.is_some() => None,
         (_, None) if facts.daemon_has_run() => Some(dead(facts)),
         (_, None) => {
-            let never = down(Severity::Warning, "keepalived has not been started yet");
+            let message = "keepalived has not been started yet";
+            let never = Finding::new(KEEPALIVED_DOWN, Subject::Daemon, Severity::Warning, message);
             Some(never.harm(Harm::Later).fix(start(facts)))
         }
     });
 }
 
 fn down(severity: Severity, message: &str) -> Finding {
-    Finding::new(KEEPALIVED_DOWN, Subject::Daemon, severity, message)
+    Finding::new(KEEPALIVED_DOWN, Subject::Daemon, severity, message).breaks([Thing::Daemon])
 }
 
 fn dead(facts: &Facts) -> Finding {

@@ -5,7 +5,7 @@ use std::time::SystemTime;
 
 use super::interface_unusable;
 use crate::explain::facts::Facts;
-use crate::explain::findings::{Finding, Findings, Harm, Kind, Severity, Span, Subject};
+use crate::explain::findings::{Finding, Findings, Harm, Kind, Severity, Span, Subject, Thing};
 use crate::explain::fixes;
 use crate::explain::model::load::{Edit, mode_changed_at};
 use crate::explain::rule::Rule;
@@ -77,7 +77,10 @@ fn edited_config(facts: &Facts, edit: &Edit, loaded_at: SystemTime) -> Finding {
     } else {
         fixes::reload(facts)
     };
-    finding.at(Span::file(&edit.file)).fix(fix)
+    finding
+        .at(Span::file(&edit.file))
+        .breaks([Thing::Load])
+        .fix(fix)
 }
 
 /// Whether keepalived would exit, or lose an instance, if it loaded the config as it is now.
@@ -110,7 +113,7 @@ fn still_dropped(facts: &Facts, script: &ScriptFacts, loaded_at: SystemTime) -> 
             .evidence(
                 "the fault is gone, but keepalived vets a script only when it loads the config",
             );
-        return Some(finding.fix(fixes::reload(facts)));
+        return Some(finding.breaks([Thing::Load]).fix(fixes::reload(facts)));
     }
     if run.is_whole {
         return None;
@@ -128,5 +131,10 @@ fn still_dropped(facts: &Facts, script: &ScriptFacts, loaded_at: SystemTime) -> 
         .evidence(format!(
             "keepalived vets a script only when it loads the config, as at {loaded}"
         ));
-    Some(finding.inferred().fix(fixes::reload(facts)))
+    Some(
+        finding
+            .inferred()
+            .breaks([Thing::Load])
+            .fix(fixes::reload(facts)),
+    )
 }

@@ -2,7 +2,7 @@
 
 use super::INTERFACE_UNUSABLE;
 use crate::explain::facts::Facts;
-use crate::explain::findings::Finding;
+use crate::explain::findings::{Finding, Thing};
 use crate::explain::vrrp::rules::heard;
 
 pub(super) fn find(facts: &Facts) -> Option<Finding> {
@@ -20,6 +20,7 @@ pub(super) fn find(facts: &Facts) -> Option<Finding> {
     Some(
         finding
             .inferred()
+.breaks([Thing::Interface(link.clone())]).breaks(super::stranded(facts, link))
             .evidence(format!(
                 "no host was heard, and neither the gateway {gateway} nor the addresses next to this node's answer"
             ))

@@ -2,7 +2,7 @@
 
 use super::INTERFACE_UNUSABLE;
 use crate::explain::facts::Facts;
-use crate::explain::findings::{Finding, Fix, Subject};
+use crate::explain::findings::{Finding, Fix, Subject, Thing};
 use crate::explain::scripts::observe::checks::CheckFacts;
 use crate::network::interfaces::{Interfaces, LinkState};
 use crate::reason::Reason;
@@ -21,6 +21,10 @@ pub(super) fn find(facts: &Facts, interfaces: &Interfaces) -> Option<Finding> {
             facts.node_severity(),
             "lo is down",
         )
+        .breaks([
+            Thing::Interface("lo".to_owned()),
+            Thing::Check(failing.check.name().to_owned()),
+        ])
         .evidence("no program can connect to an address of this node")
         .fix(Fix::new().run(format!("{ip} link set lo up"))),
     )

@@ -7,7 +7,7 @@ mod source;
 use std::net::IpAddr;
 
 use crate::explain::facts::Facts;
-use crate::explain::findings::{Finding, Findings, Fix, Harm, Kind, Severity, Span};
+use crate::explain::findings::{Finding, Findings, Fix, Harm, Kind, Severity, Span, Thing};
 use crate::explain::fixes;
 use crate::explain::model::network::link_of;
 use crate::explain::rule::Rule;
@@ -121,6 +121,22 @@ pub(crate) fn has_only_vips(facts: &Facts, instance: &Instance) -> bool {
         && !advertises
         && !own.is_empty()
         && own.iter().all(floats)
+}
+
+/// What cannot work without the interface of this name.
+fn stranded(facts: &Facts, interface: &str) -> Vec<Thing> {
+    let users = heard::instances(facts).filter(|user| user.interface_name() == Some(interface));
+    users.flat_map(work_of).collect()
+}
+
+fn work_of(instance: &Instance) -> Vec<Thing> {
+    let name = || instance.name.clone();
+    let vips = instance
+        .addresses
+        .iter()
+        .map(|address| Thing::Vip(address.ip));
+    vips.chain([Thing::Instance(name()), Thing::Adverts(name())])
+        .collect()
 }
 
 /// Every interface that an instance names, its own first.
@@ -251,6 +267,8 @@ impl<'a> Placement<'a> {
 
     fn finding(&self, name: &Setting<String>, fault: Fault) -> Finding {
         let Setting { value: name, line } = name;
+        let waits = (self.facts.config()).is_some_and(|config| config.dynamic_interfaces.is_some());
+        let stops_keepalived = fault == Fault::OnlyTheVip || fault == Fault::Absent && !waits;
         let (message, consequence) = match fault {
             Fault::Absent => (
                 format!("this node has no interface {name}"),
@@ -303,6 +321,9 @@ impl<'a> Placement<'a> {
             message,
         )
         .at(Span::marked(line, name))
+        .breaks([Thing::Interface(name.clone())])
+        .breaks(stranded(self.facts, name))
+        .breaks(stops_keepalived.then_some(Thing::Startup))
         .evidence(consequence)
         .evidence(self.working_interfaces())
         .fix(self.fix(name, fault))

@@ -48,6 +48,7 @@ impl Placement<'_> {
         Some(
             finding
                 .at(Span::marked(line, &source.to_string()))
+                .breaks(super::work_of(self.instance))
                 .evidence("adverts cannot be sent from it, and those sent to it go elsewhere")
                 .evidence(self.working_interfaces())
                 .fix(fix),
