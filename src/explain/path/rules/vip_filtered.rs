@@ -2,7 +2,7 @@
 
 use super::vip_unreachable::VIP_UNREACHABLE;
 use crate::explain::facts::Facts;
-use crate::explain::findings::{Finding, Findings, Fix, Severity};
+use crate::explain::findings::{Finding, Findings, Fix, Severity, Thing};
 use crate::explain::fixes;
 use crate::explain::rule::Rule;
 use crate::explain::vrrp::observe::wire::picture::Picture;
@@ -47,6 +47,7 @@ fn by_keepalived(facts: &Facts, instance: &Instance) -> Option<Finding> {
     Some(
         Finding::new(VIP_UNREACHABLE, heard::subject(instance), Severity::Error, message)
             .at(line)
+            .breaks(instance.addresses.iter().map(|address| Thing::Vip(address.ip)))
             .evidence(format!(
                 "the master adds a firewall rule against packets for {vip}, as suits a router that only forwards"
             ))
@@ -79,6 +80,7 @@ fn by_the_network(facts: &Facts, picture: &Picture) -> Option<Finding> {
             facts.node_severity(),
             message,
         )
+        .breaks([Thing::Vip(ip)])
         .evidence(heard::describe(master))
         .evidence(format!(
             "it answers {protocol} for its own address, and nothing answers for {ip}"

@@ -1,7 +1,9 @@
 //! VIPs that are on the wrong subnet, or have the wrong mask.
 
 use crate::explain::facts::Facts;
-use crate::explain::findings::{Finding, Findings, Fix, Harm, Kind, Severity, Span, Subject};
+use crate::explain::findings::{
+    Finding, Findings, Fix, Harm, Kind, Severity, Span, Subject, Thing,
+};
 use crate::explain::fixes;
 use crate::explain::model::Scope;
 use crate::explain::model::network::link_of_vip;
@@ -105,6 +107,11 @@ impl Neighbourhood<'_> {
         Some(
             Finding::new(VIP_MISPLACED, Subject::Vip(*vip), Severity::Error, message)
                 .at(Span::marked(line, &vip.to_string()))
+                .breaks([
+                    Thing::Vip(*vip),
+                    Thing::ClientAddress,
+                    Thing::Line(line.clone()),
+                ])
                 .evidence(format!(
                     "{} has {subnet}, and this node's kubeconfig connects to {used}",
                     self.link

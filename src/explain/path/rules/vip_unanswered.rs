@@ -2,7 +2,7 @@
 
 use super::vip_unreachable::VIP_UNREACHABLE;
 use crate::explain::facts::Facts;
-use crate::explain::findings::{Finding, Findings, Fix, Subject};
+use crate::explain::findings::{Finding, Findings, Fix, Subject, Thing};
 use crate::explain::path::observe::silent::SilentVip;
 use crate::explain::rule::Rule;
 use crate::format::text::shell_word;
@@ -74,6 +74,7 @@ fn unanswered(facts: &Facts, silent: &SilentVip) -> Finding {
     };
     let subject = Subject::Instance(silent.instance.clone());
     let finding = Finding::new(VIP_UNREACHABLE, subject, facts.node_severity(), headline)
+        .breaks([Thing::Vip(*vip)])
         .evidence(evidence)
         .evidence("requests from this node itself do not leave it, and so still work")
         .fix(fix);
