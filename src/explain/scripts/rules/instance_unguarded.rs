@@ -1,7 +1,7 @@
 //! Instances that track no check.
 
 use crate::explain::facts::Facts;
-use crate::explain::findings::{Finding, Findings, Fix, Harm, Kind, Severity, Subject};
+use crate::explain::findings::{Finding, Findings, Fix, Harm, Kind, Severity, Subject, Thing};
 use crate::explain::fixes;
 use crate::explain::rule::Rule;
 use crate::keepalived::config::{Config, DEFAULT_PRIORITY, Instance};
@@ -44,8 +44,9 @@ fn finding(facts: &Facts, config: &Config, instance: &Instance) -> Finding {
         Subject::Instance(instance.name.clone()),
         format!("{} tracks no check", instance.name),
     );
-    let finding =
-        Finding::new(INSTANCE_UNGUARDED, subject, Severity::Warning, message).at(&instance.line);
+    let finding = Finding::new(INSTANCE_UNGUARDED, subject, Severity::Warning, message)
+        .at(&instance.line)
+        .breaks([Thing::Guard(instance.name.clone())]);
     let mut servers = config.virtual_servers.iter();
     let server = servers.find(|server| {
         server

@@ -3,7 +3,7 @@
 use super::script_loading::modes;
 use super::scripts::judged;
 use crate::explain::facts::Facts;
-use crate::explain::findings::{Finding, Findings, Fix, Harm, Kind, Severity};
+use crate::explain::findings::{Finding, Findings, Fix, Harm, Kind, Severity, Thing};
 use crate::explain::fixes;
 use crate::explain::rule::Rule;
 use crate::explain::scripts::observe::reading::ScriptFacts;
@@ -99,7 +99,12 @@ fn finding(facts: &Facts, script: &ScriptFacts, defect: &Defect) -> Option<Findi
         .finding(SCRIPT_EXEC_FAILS, Severity::Error, message)
         .evidence(why)
         .evidence(consequence(script, defect))
-        .fix(fix);
+        .fix(fix)
+        .breaks(if script.vetted.always_passes() {
+            super::replayed::guards(facts, script.name())
+        } else {
+            vec![Thing::Check(script.name().to_owned())]
+        });
     // An ACL may allow what the mode does not.
     if defect.outcome == Outcome::Unknown || matches!(fault, ExecFault::Unreadable(_)) {
         return Some(finding.inferred());

@@ -1,7 +1,9 @@
 //! Scripts that no instance runs.
 
 use crate::explain::facts::Facts;
-use crate::explain::findings::{Finding, Findings, Fix, Harm, Kind, Severity, Span, Subject};
+use crate::explain::findings::{
+    Finding, Findings, Fix, Harm, Kind, Severity, Span, Subject, Thing,
+};
 use crate::explain::fixes;
 use crate::explain::rule::Rule;
 use crate::format::suggest::nearest;
@@ -122,6 +124,7 @@ fn discarded(
     Finding::new(SCRIPT_NOT_TRACKED, subject, Severity::Error, message)
         .at(Span::marked(&track.line, name))
         .evidence(why)
+        .breaks([Thing::Guard(instance.name.clone())])
         .fix(fix.then(fixes::reload(facts)))
 }
 
@@ -159,6 +162,7 @@ fn never_named(facts: &Facts, config: &Config, script: &Script) -> Finding {
         && instances
             .iter()
             .all(|instance| instance.active_scripts().next().is_none());
+    let unguarded = instances.iter().filter(|instance| instance.is_unguarded());
     let message = format!("no instance tracks {name}");
     Finding::new(
         SCRIPT_NOT_TRACKED,
@@ -167,6 +171,7 @@ fn never_named(facts: &Facts, config: &Config, script: &Script) -> Finding {
         message,
     )
     .at(Span::marked(&script.line, name))
+    .breaks(unguarded.map(|instance| Thing::Guard(instance.name.clone())))
     .evidence("keepalived never runs a script that no `track_script` lists")
     .fix(start_tracking(facts, config, script).then(fixes::reload(facts)))
 }

@@ -82,7 +82,9 @@ fn never_runs(
             .then(reload(facts))
     };
     let predicate = "never runs, as SELinux forbids its file";
-    finding(check, SELINUX_CONFINED, Severity::Error, predicate)
+    let mut error = finding(check, SELINUX_CONFINED, Severity::Error, predicate);
+    error.broken = super::replayed::guards(facts, check.name());
+    error
         .evidence(refusal(policy, refused))
         .evidence("so its failure cannot move the VIP")
         .fix(fix)

@@ -7,7 +7,8 @@ pub(crate) mod unit;
 use std::io;
 use std::path::Path;
 
-use crate::explain::findings::{Finding, Kind, Severity, Span, Subject};
+use crate::explain::facts::Facts;
+use crate::explain::findings::{Finding, Kind, Severity, Span, Subject, Thing};
 use crate::explain::scripts::observe::checks::{Check, CheckFacts};
 use crate::explain::scripts::observe::denials::Denial;
 use crate::explain::scripts::observe::replay::difference::Difference;
@@ -29,6 +30,8 @@ pub(crate) fn subject(check: &Check) -> Subject {
 }
 
 /// A finding at a check's `script` line. The headline is its name and then `predicate`.
+///
+/// An error says that the check fails under keepalived.
 pub(crate) fn finding(
     check: &Check,
     kind: &'static Kind,
@@ -38,7 +41,7 @@ pub(crate) fn finding(
     let message = format!("{} {predicate}", check.name());
     let mut finding = Finding::new(kind, subject(check), severity, message);
     finding.place = script_line(check);
-    finding
+    finding.breaks((severity == Severity::Error).then(|| Thing::Check(check.name().to_owned())))
 }
 
 pub(crate) fn script_line(check: &Check) -> Option<Span> {
@@ -52,18 +55,32 @@ pub(crate) fn failure(
     kind: &'static Kind,
     predicate: &str,
 ) -> Finding {
-    let mut error = finding(check, kind, Severity::Error, predicate);
-    if check.is_bonus && matches!(replay.conclusion, Conclusion::Fails(_)) {
-        error.severity = Severity::Warning;
-        error = error.evidence("its weight only picks the preferred node, so this may be meant");
-    }
-    if replay.contexts.is_faithful() {
-        return error;
-    }
+    let is_meant = check.is_bonus && matches!(replay.conclusion, Conclusion::Fails(_));
+    let is_faithful = replay.contexts.is_faithful();
     // A script that needs its own user's rights fails for anyone else.
-    let is_certain = replay.trace.is_some() || matches!(replay.conclusion, Conclusion::Differs(_));
-    error.severity = error.severity.max(Severity::error_if(is_certain));
-    error.inferred()
+    let is_certain = is_faithful
+        || replay.trace.is_some()
+        || matches!(replay.conclusion, Conclusion::Differs(_));
+    let mut found = finding(
+        check,
+        kind,
+        Severity::error_if(is_certain && !is_meant),
+        predicate,
+    );
+    if is_meant {
+        found =
+            found.evidence("its weight only picks the preferred node, so it may be meant to fail");
+    }
+    if is_faithful { found } else { found.inferred() }
+}
+
+/// The guards of the instances that track this script.
+pub(crate) fn guards(facts: &Facts, script: &str) -> Vec<Thing> {
+    let instances = facts.instances().iter();
+    let guarded = instances.filter(|instance| instance.is_guarded_by(script));
+    guarded
+        .map(|instance| Thing::Guard(instance.name.clone()))
+        .collect()
 }
 
 /// A check that passed with something from the caller's context.

@@ -129,6 +129,9 @@ impl Case<'_> {
                 self.script.name()
             ));
         }
+        if self.defect.outcome == Outcome::Dropped || self.script.vetted.always_passes() {
+            finding = finding.breaks(super::replayed::guards(self.facts, self.script.name()));
+        }
         let finding = finding.evidence(self.consequence());
         Some(finding.then(fixes::reload(self.facts)))
     }
