@@ -8,11 +8,12 @@ use super::script_fixes::use_apicheck;
 use super::script_loading::{SCRIPT_MISSING, SCRIPT_NOT_EXECUTABLE};
 use super::scripts::asks_apiserver;
 use crate::explain::facts::Facts;
-use crate::explain::findings::{Finding, Findings, Fix, Harm, Kind, Severity};
+use crate::explain::findings::{Finding, Findings, Fix, Harm, Kind, Severity, Thing};
 use crate::explain::fixes;
 use crate::explain::rule::Rule;
 use crate::explain::scripts::observe::checks::{Check, CheckFacts};
 use crate::explain::scripts::observe::replay::{Attempt, Conclusion, Replay};
+use crate::node::role::Role;
 use crate::reason::Reason;
 use crate::report::json::Verdict;
 use crate::sys::spawn::End;
@@ -46,8 +47,41 @@ fn judge(facts: &Facts, findings: &mut Findings) {
                 .evidence
                 .extend(readyz_reasons::evidence(facts, findings));
         }
-        findings.add(finding);
+        if finding.severity == Severity::Error {
+            finding = finding.breaks([Thing::Check(check.name().to_owned())]);
+        }
+        findings.add(finding.follows(needs(facts, examined)));
     }
+}
+
+/// The things whose failure would make a check fail in the way that this one does.
+pub(crate) fn needs(facts: &Facts, examined: &CheckFacts) -> Vec<Thing> {
+    use Reason::{Closed, EtcdUnavailable, Killed, NotReady, Refused, ResponseTimeout, TlsTimeout};
+    let name = examined.check.name();
+    let mut needs = vec![Thing::Check(name.to_owned())];
+    let script = facts.scripts.configured.named(name);
+    let mut probes = script.iter().flat_map(|script| &script.reading.probes);
+    if let Some(balancer) = &facts.service.balancer
+        && probes.any(|probe| balancer.is_asked_by(&probe.question))
+    {
+        needs.push(Thing::Balancer);
+    }
+    let server = [Thing::Component(Role::ApiServer), Thing::Storage];
+    match examined.reason() {
+        Some(Reason::TlsExpired) => needs.push(Thing::ServingCertificate),
+        Some(Reason::Unauthorized | Reason::ClientCertRejected) => {
+            let probe = examined.probe.as_ref();
+            let kubeconfig = probe.and_then(|probe| probe.credentials.kubeconfig.clone());
+            needs.extend(kubeconfig.map(Thing::Certificate));
+        }
+        _ if !examined.fails_at_server() => {}
+        Some(
+            Refused | Closed | TlsTimeout | NotReady | EtcdUnavailable | ResponseTimeout | Killed,
+        ) => needs.extend(server),
+        None => needs.extend(server.into_iter().chain([Thing::ServingCertificate])),
+        Some(_) => {}
+    }
+    needs
 }
 
 fn failing(facts: &Facts, examined: &CheckFacts) -> Option<Finding> {

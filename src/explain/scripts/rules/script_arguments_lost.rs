@@ -3,7 +3,7 @@
 use super::script_shell_syntax::through_shell;
 use super::scripts::judged;
 use crate::explain::facts::Facts;
-use crate::explain::findings::{Finding, Findings, Fix, Harm, Kind, Severity, Span};
+use crate::explain::findings::{Finding, Findings, Fix, Harm, Kind, Severity, Span, Thing};
 use crate::explain::fixes;
 use crate::explain::rule::Rule;
 use crate::explain::scripts::observe::reading::ScriptFacts;
@@ -48,6 +48,7 @@ fn lost_words(facts: &Facts, script: &ScriptFacts) -> Option<Finding> {
     let finding = script
         .finding(SCRIPT_ARGUMENTS_LOST, Severity::Error, message)
         .at(Span::marked(line, lost))
+        .breaks([Thing::Line(line.clone())])
         .evidence(format!(
             "keepalived runs only `{operand}`, and drops the words after it"
         ));

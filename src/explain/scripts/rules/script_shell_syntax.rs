@@ -4,7 +4,7 @@ use std::path::Path;
 
 use super::scripts::judged;
 use crate::explain::facts::Facts;
-use crate::explain::findings::{Finding, Findings, Fix, Harm, Kind, Severity, Span};
+use crate::explain::findings::{Finding, Findings, Fix, Harm, Kind, Severity, Span, Thing};
 use crate::explain::fixes;
 use crate::explain::rule::Rule;
 use crate::explain::scripts::observe::reading::ScriptFacts;
@@ -74,6 +74,7 @@ fn literal_operator(facts: &Facts, script: &ScriptFacts) -> Option<Finding> {
         return Some(finding);
     }
     let program = operand.split_whitespace().next()?;
+    finding = finding.breaks(script.line().cloned().map(Thing::Line));
     Some(finding.evidence(format!("only the exit status of {program} counts")))
 }
 

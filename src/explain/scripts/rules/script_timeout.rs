@@ -5,7 +5,7 @@ use super::replayed::{failure, first_run};
 use super::script_fixes::allow_more_than;
 use super::scripts::judged;
 use crate::explain::facts::Facts;
-use crate::explain::findings::{Finding, Findings, Fix, Harm, Kind, Severity};
+use crate::explain::findings::{Finding, Findings, Fix, Harm, Kind, Severity, Thing};
 use crate::explain::fixes;
 use crate::explain::rule::Rule;
 use crate::explain::scripts::observe::reading::ScriptFacts;
@@ -35,6 +35,7 @@ fn judge(facts: &Facts, findings: &mut Findings) {
                 (Some(mut read), Some(mut seen)) => {
                     read.evidence.append(&mut seen.evidence);
                     read.severity = read.severity.min(seen.severity);
+                    read.broken = seen.broken;
                     (read.basis, read.harm) = (seen.basis, seen.harm);
                     Some(read)
                 }
@@ -55,6 +56,7 @@ fn stopped(facts: &Facts, script: &ScriptFacts) -> Option<Finding> {
     let predicate = format!("outlasts keepalived's timeout of {}", millis(script.limit));
     let mut finding = failure(&examined.check, replay, SCRIPT_TIMEOUT, &predicate)
         .harm(Harm::Now)
+        .breaks([Thing::Check(script.name().to_owned())])
         .evidence(first_run(replay));
     if replay.first.run.end == End::Exit(0) {
         finding = finding

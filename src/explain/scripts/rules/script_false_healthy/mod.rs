@@ -7,7 +7,7 @@ use self::probes::{Verdict, judge_probe};
 use super::script_fixes::use_apicheck;
 use super::scripts::{asks_apiserver, judged};
 use crate::explain::facts::Facts;
-use crate::explain::findings::{Finding, Findings, Fix, Harm, Kind, Severity};
+use crate::explain::findings::{Finding, Findings, Fix, Harm, Kind, Severity, Thing};
 use crate::explain::rule::Rule;
 use crate::explain::scripts::observe::reading::ScriptFacts;
 use crate::explain::scripts::observe::reading::probes::Question;
@@ -69,6 +69,7 @@ fn judge(facts: &Facts, findings: &mut Findings) {
                     message,
                 )
                 .at_origin(&weakness.line)
+                .breaks(guarded(facts, script).map(|instance| Thing::Guard(instance.name.clone())))
                 .evidence(weakness.why)
                 .fix(weakness.fix);
             if let Some(seen) = seen {
