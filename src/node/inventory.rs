@@ -36,6 +36,8 @@ pub(crate) struct Inventory {
     pub(crate) sources: Sources,
     /// The release of systemd that reads the units.
     pub(crate) systemd: Version,
+    /// When the node started, in seconds since 1970; 0 if that is not known.
+    pub(crate) booted: u64,
     /// The files that could not be examined.
     pub(crate) unread: Vec<Unread>,
 }
@@ -45,6 +47,10 @@ impl Inventory {
     pub(crate) fn read(root: &Root, live: bool) -> Self {
         let mut inventory = Self {
             systemd: Version::installed(root),
+            booted: Process::with_pid(1)
+                .filter(|_| live)
+                .and_then(|init| init.started())
+                .map_or(0, crate::format::time::seconds),
             ..Self::default()
         };
         let mut processes = if live { running() } else { Vec::new() };

@@ -41,7 +41,11 @@ pub(crate) enum Thing {
     Balancer,
     /// Broken: this node's component does not run, or does not serve. For etcd, see also `Storage`.
     Component(Role),
-    /// Broken: etcd, as a whole, does not serve the apiserver.
+    /// Broken: this node's component exits, or nothing starts it.
+    ComponentStart(Role),
+    /// Broken: the component has a setting that some of its releases refuse.
+    ComponentSettings(Role),
+    /// Broken: etcd does not serve the apiserver, or fails some of its requests.
     Storage,
     /// Broken: the certificate that the apiserver presents has expired.
     ServingCertificate,

@@ -4,7 +4,9 @@ use super::component_faults::fit;
 use super::endpoints::{balancer_severity, is_apiservers_port, load_balancer};
 use super::port_taken::{BALANCER_PORT, moved_off, stop_program};
 use crate::explain::facts::Facts;
-use crate::explain::findings::{Finding, Findings, Fix, Harm, Kind, Severity, Span, Subject};
+use crate::explain::findings::{
+    Finding, Findings, Fix, Harm, Kind, Severity, Span, Subject, Thing,
+};
 use crate::explain::rule::Rule;
 use crate::explain::service::observe::balancer::config_test::{FileLine, Rejection};
 use crate::explain::service::observe::balancer::{BalancerFacts, Port, nonlocal_bind};
@@ -92,6 +94,7 @@ fn frozen(facts: &Facts, balancer: &BalancerFacts, pids: &[u32]) -> Finding {
     let severity = balancer_severity(facts, balancer);
     let thaw = format!("kill -CONT {}", pids.join(" "));
     Finding::new(BALANCER_DOWN, Subject::Balancer, severity, headline)
+        .breaks([Thing::Balancer])
         .evidence(format!("a signal has stopped process {}", pids.join(", ")))
         .fix(Fix::new().say("let it go on:").run(thaw))
 }
@@ -121,6 +124,7 @@ fn down(facts: &Facts, balancer: &BalancerFacts, obstacles: Vec<Obstacle>) -> Fi
         fix = fix.then(obstacle.steps);
     }
     finding
+        .breaks([Thing::Balancer])
         .evidence(state)
         .fix(fix.then(load_balancer(balancer)))
 }

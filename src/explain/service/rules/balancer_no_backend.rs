@@ -2,7 +2,9 @@
 
 use super::endpoints::{balancer_severity, load_balancer};
 use crate::explain::facts::Facts;
-use crate::explain::findings::{Finding, Findings, Fix, Harm, Kind, Severity, Span, Subject};
+use crate::explain::findings::{
+    Finding, Findings, Fix, Harm, Kind, Severity, Span, Subject, Thing,
+};
 use crate::explain::rule::Rule;
 use crate::explain::service::observe::balancer::{Backend, BalancerFacts};
 use crate::explain::service::observe::dial::Answer;
@@ -38,7 +40,7 @@ fn judge(facts: &Facts, findings: &mut Findings) {
     if balancer.is_serving() {
         findings.extend(some_unreached(facts, balancer));
     } else {
-        findings.add(none_reached(facts, balancer));
+        findings.add(none_reached(facts, balancer).breaks([Thing::Balancer]));
     }
 }
 

@@ -4,7 +4,7 @@ use std::path::Path;
 
 use super::endpoints::{self, file_names};
 use crate::explain::facts::Facts;
-use crate::explain::findings::{Finding, Findings, Fix, Harm, Severity, Span, Subject};
+use crate::explain::findings::{Finding, Findings, Fix, Harm, Severity, Span, Subject, Thing};
 use crate::explain::rule::Rule;
 use crate::explain::scripts::rules::cert_expiring::{CERT_EXPIRING, headline};
 use crate::explain::service::observe::dial::Answer;
@@ -164,6 +164,7 @@ fn served(facts: &Facts, met: &Met, now: u64) -> Finding {
         now,
         met.severity_if_expired,
     )
+    .breaks((*not_after < now).then_some(Thing::ServingCertificate))
     .evidence(format!("{subject}: {}", met.place))
     .fix(fix)
 }
@@ -275,6 +276,12 @@ fn own(facts: &Facts, configs: &[&ClientConfig], now: u64) -> Option<Finding> {
     };
     let paths = configs.iter().map(|config| config.path.clone()).collect();
     let mut finding = expiring(Subject::Kubeconfigs(paths), message, end, now, severity)
+        .breaks(
+            named
+                .iter()
+                .filter(|_| end < now)
+                .map(|config| Thing::Certificate(config.path.clone())),
+        )
         .at(Span::file(&first.path));
     finding.evidence = (configs.iter())
         .map(|config| {

@@ -2,7 +2,9 @@
 
 use super::component_faults::whole_file;
 use crate::explain::facts::Facts;
-use crate::explain::findings::{Finding, Findings, Fix, Harm, Kind, Part, Severity, Span, Subject};
+use crate::explain::findings::{
+    Finding, Findings, Fix, Harm, Kind, Part, Severity, Span, Subject, Thing,
+};
 use crate::explain::rule::Rule;
 use crate::explain::service::observe::control_plane::Seen;
 use crate::explain::service::observe::control_plane::last_words::EndingKind;
@@ -24,9 +26,18 @@ pub(crate) const RULE: Rule = Rule {
 
 fn judge(facts: &Facts, findings: &mut Findings) {
     let plane = &facts.service.control_plane;
-    findings.extend(plane.missing_pods.iter().map(missing));
+    findings.extend(
+        plane
+            .missing_pods
+            .iter()
+            .map(|pod| missing(pod).breaks([Thing::Component(pod.role)])),
+    );
     if plane.sees_processes {
-        findings.extend(plane.needed().filter_map(down));
+        findings.extend(
+            plane.needed().filter_map(|seen| {
+                Some(down(seen)?.breaks([Thing::Component(seen.component.role)]))
+            }),
+        );
     } else if plane.needed().next().is_some() {
         let what = if plane.has_kubernetes() {
             "whether the control plane runs"

@@ -5,7 +5,9 @@ use std::net::{IpAddr, SocketAddr};
 use super::component_faults::fit;
 use super::endpoints::{self, Failing, Trouble, is_apiservers_port, load_balancer, with_port};
 use crate::explain::facts::Facts;
-use crate::explain::findings::{Finding, Findings, Fix, Harm, Kind, Severity, Span, Subject};
+use crate::explain::findings::{
+    Finding, Findings, Fix, Harm, Kind, Severity, Span, Subject, Thing,
+};
 use crate::explain::fixes;
 use crate::explain::rule::Rule;
 use crate::explain::service::observe::balancer::BalancerFacts;
@@ -34,7 +36,9 @@ pub(crate) const RULE: Rule = Rule {
 fn judge(facts: &Facts, findings: &mut Findings) {
     for failing in endpoints::failing(facts) {
         findings.extend(match failing.trouble {
-            Trouble::OtherAddress(served) => Some(other_address(facts, &failing, served)),
+            Trouble::OtherAddress(served) => {
+                Some(other_address(facts, &failing, served).breaks([Thing::ClientAddress]))
+            }
             Trouble::OtherPort(served) => Some(other_port(facts, &failing, served)),
             Trouble::BoundElsewhere(balancer) => Some(bound_elsewhere(facts, &failing, balancer)),
             Trouble::Unlisted | Trouble::Expired | Trouble::Unreachable => None,

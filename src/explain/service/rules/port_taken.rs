@@ -5,7 +5,9 @@ use std::net::IpAddr;
 use super::component_faults::fit;
 use super::endpoints::with_port;
 use crate::explain::facts::Facts;
-use crate::explain::findings::{Finding, Findings, Fix, Harm, Kind, Part, Severity, Span, Subject};
+use crate::explain::findings::{
+    Finding, Findings, Fix, Harm, Kind, Part, Severity, Span, Subject, Thing,
+};
 use crate::explain::rule::Rule;
 use crate::explain::service::observe::control_plane::Seen;
 use crate::explain::service::observe::control_plane::taken::TakenPort;
@@ -70,7 +72,9 @@ fn finding(facts: &Facts, seen: Seen, taken: &TakenPort) -> Finding {
     if let Starter::Unit { name, .. } = &seen.component.starter {
         fix = fix.run(format!("systemctl restart {}", shell_word(name)));
     }
-    finding.fix(fix)
+    finding
+        .breaks([Thing::ComponentStart(seen.component.role)])
+        .fix(fix)
 }
 
 /// The line on which the local balancer takes the apiserver's port, and what moves it off.

@@ -3,7 +3,9 @@
 use std::path::Path;
 
 use crate::explain::facts::Facts;
-use crate::explain::findings::{Finding, Findings, Fix, Harm, Kind, Part, Severity, Span, Subject};
+use crate::explain::findings::{
+    Finding, Findings, Fix, Harm, Kind, Part, Severity, Span, Subject, Thing,
+};
 use crate::explain::fixes;
 use crate::explain::rule::Rule;
 use crate::explain::vrrp::rules::heard;
@@ -29,13 +31,16 @@ const MAX_NAME: usize = 32;
 
 fn judge(facts: &Facts, findings: &mut Findings) {
     if let Some(unit) = &facts.keepalived_unit {
-        findings.extend(finding(
+        let is_cause = facts.installation.daemon.is_none()
+            && (unit.boot == Boot::Masked || !keepalived_ran_since_boot(facts));
+        let found = finding(
             Subject::Daemon,
             &unit.name,
             &unit.path,
             unit.boot,
             unit.installable,
-        ));
+        );
+        findings.extend(found.map(|found| found.breaks(is_cause.then_some(Thing::Startup))));
     }
     // A notify script may start the balancer on the holder alone.
     let may_notify = heard::instances(facts).any(|instance| instance.has_side_effects);
@@ -66,9 +71,25 @@ fn judge(facts: &Facts, findings: &mut Findings) {
         } = &seen.component.starter
         {
             let subject = Subject::ControlPlane(Part::Component(seen.index));
-            findings.extend(finding(subject, name, path, *boot, *installable));
+            let is_cause = seen.state.is_stopped
+                && (*boot == Boot::Masked || !seen.state.last_words.ran_since_boot);
+            let broken = is_cause.then_some(Thing::ComponentStart(seen.component.role));
+            let found = finding(subject, name, path, *boot, *installable);
+            findings.extend(found.map(|found| found.breaks(broken)));
         }
     }
+}
+
+/// A disabled unit does not stop a daemon that runs, so it explains only one that never started.
+fn keepalived_ran_since_boot(facts: &Facts) -> bool {
+    let has_logged = (facts.log.whole()).is_some_and(|log| log.end() >= facts.inventory.booted);
+    has_logged
+        || facts.daemon.process.pid_file.is_some()
+        || facts
+            .keepalived_unit
+            .as_ref()
+            .is_some_and(|unit| unit.has_failed)
+        || !facts.held_vips().is_empty()
 }
 
 fn finding(

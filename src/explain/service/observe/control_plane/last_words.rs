@@ -36,6 +36,8 @@ pub(crate) struct LastWords {
     pub(crate) ending: Option<Ending>,
     /// The log of the component's pod, where there is one.
     pub(crate) file: Option<PathBuf>,
+    /// Whether the journal has a line of its unit from this boot.
+    pub(crate) ran_since_boot: bool,
 }
 
 /// The line that tells of a component's end.
@@ -65,10 +67,7 @@ impl LastWords {
     /// Reads the log of a component of this host.
     pub(crate) fn read(root: &Root, component: &Component) -> Self {
         match &component.starter {
-            Starter::Unit { name, .. } => Self {
-                ending: in_journal(name, component.role.name()),
-                file: None,
-            },
+            Starter::Unit { name, .. } => in_journal(name, component.role.name()),
             Starter::Manifest { pod, container, .. } => {
                 let file = journal::pod_log(root, pod, container);
                 let log = file
@@ -76,7 +75,11 @@ impl LastWords {
                     .and_then(|path| journal::tail(root.open(path).ok()?));
                 let log = log.unwrap_or_default();
                 let ending = ending(&String::from_utf8_lossy(&log), "");
-                Self { ending, file }
+                Self {
+                    ending,
+                    file,
+                    ran_since_boot: false,
+                }
             }
             Starter::Unknown => Self::default(),
         }
@@ -89,7 +92,7 @@ impl LastWords {
     }
 }
 
-fn in_journal(unit: &str, program: &str) -> Option<Ending> {
+fn in_journal(unit: &str, program: &str) -> LastWords {
     // journald loses the unit of a line whose writer has already exited, but not its name.
     let matches =
         format!("_SYSTEMD_UNIT={unit} + _PID=1 UNIT={unit} + SYSLOG_IDENTIFIER={program}");
@@ -97,10 +100,14 @@ fn in_journal(unit: &str, program: &str) -> Option<Ending> {
         let arguments: Vec<&str> = options.iter().copied().chain(matches.split(' ')).collect();
         Some(String::from_utf8_lossy(&journal::read(&arguments)?).into_owned())
     };
-    let log = read(&[JOURNAL_LINES])?;
+    let log = read(&[JOURNAL_LINES, "--boot"]).unwrap_or_default();
     // etcd 3.4 writes to the journal itself, where only the priority marks its fatal line.
     let critical = read(&["--lines=1", "--priority=crit"]).unwrap_or_default();
-    ending(&log, critical.lines().next().unwrap_or(""))
+    LastWords {
+        ending: ending(&log, critical.lines().next().unwrap_or("")),
+        file: None,
+        ran_since_boot: !log.trim().is_empty(),
+    }
 }
 
 /// The last run's fatal line, or failing that systemd's word on its end.

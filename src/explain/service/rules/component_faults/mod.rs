@@ -5,12 +5,13 @@ mod wording;
 
 pub(crate) use crate::explain::findings::headline::{fit, quote};
 use crate::explain::findings::{
-    Finding, Fix, Harm, Impact, Kind, Part, Setting, Severity, Span, Subject,
+    Finding, Fix, Harm, Impact, Kind, Part, Setting, Severity, Span, Subject, Thing,
 };
 use crate::explain::service::observe::control_plane::{ControlPlane, Seen};
 use crate::format::text::shell_word;
 use crate::node::component::{Component, Starter};
 use crate::node::flags::Flag;
+use crate::node::role::Role;
 use crate::node::source::{Edit, Sources, Traced};
 
 /// The most findings of one id that are reported for one component.
@@ -107,6 +108,11 @@ impl<'a> Faults<'a> {
             Finding::new(self.kind, subject, Severity::error_if(is_harmful), headline)
                 .harm(if is_harmful { Harm::Now } else { Harm::Later })
                 .fix(remedy.steps(self.sources, at).then(restart(component)));
+        finding.broken.extend(match impact {
+            Impact::Stops => Some(Thing::ComponentStart(component.role)),
+            Impact::MayStop => Some(Thing::ComponentSettings(component.role)),
+            Impact::Harms | Impact::Odd => None,
+        });
         finding.place = self.sources.locate(at).or(whole_file(component));
         let setting = Setting {
             component: self.seen.index,
@@ -161,6 +167,13 @@ impl<'a> Faults<'a> {
             fault.finding.evidence.push(detail);
         }
         fault.setting.option.clone_from(&flag.name);
+        if name == Role::ApiServer.name() {
+            fault.finding.broken.extend(match (&*flag.name, impact) {
+                ("etcd-servers", Impact::Stops) => Some(Thing::Storage),
+                ("tls-cert-file", Impact::Harms) => Some(Thing::ServingCertificate),
+                _ => None,
+            });
+        }
         fault
     }
 
@@ -197,6 +210,7 @@ impl Fault {
     /// Says that the fault is in the files, and not in the running process.
     pub(crate) fn postpone(&mut self, pid: u32) {
         self.setting.is_in_effect = false;
+        self.finding.broken.clear();
         self.finding.harm = Harm::Later;
         let note =
             format!("process {pid} was started with other options; this bites at the next restart");
@@ -221,6 +235,7 @@ pub(crate) fn into_findings(faults: Vec<Fault>) -> Vec<Finding> {
                 .first()
                 .unwrap_or(&other.finding.message);
             finding.evidence.push(format!("likewise, {said}"));
+            finding.broken.extend(other.finding.broken);
             settings.push(other.setting);
         }
         finding.subject = Subject::ControlPlane(Part::Settings(settings));

@@ -3,7 +3,7 @@
 use std::path::Path;
 
 use super::ETCD_UNHEALTHY;
-use crate::explain::findings::{Finding, Fix, Part, Severity, Subject};
+use crate::explain::findings::{Finding, Fix, Part, Severity, Subject, Thing};
 use crate::explain::service::observe::control_plane::ControlPlane;
 use crate::explain::service::observe::control_plane::etcd::{Alarm, Endpoint, Health};
 use crate::explain::service::rules::component_faults::{Remedy, fit, restart};
@@ -39,6 +39,10 @@ impl Ailing<'_> {
             Severity::error_if(is_harmful),
             headline,
         );
+        let is_partitioned = matches!(self.first.health, Health::NoQuorum(_));
+        if self.plane.etcd.is_out(resource) || is_partitioned {
+            finding = finding.breaks([Thing::Storage]);
+        }
         let mut evidence = vec![full];
         evidence.extend(
             resource.map(|resource| format!("--etcd-servers-overrides keeps {resource} there")),
