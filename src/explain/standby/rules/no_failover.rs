@@ -3,7 +3,7 @@
 use std::path::Path;
 
 use crate::explain::facts::Facts;
-use crate::explain::findings::{Finding, Findings, Fix, Harm, Kind, Severity, Subject};
+use crate::explain::findings::{Finding, Findings, Fix, Harm, Kind, Severity, Subject, Thing};
 use crate::explain::fixes;
 use crate::explain::rule::Rule;
 use crate::keepalived::config::{Config, Line};
@@ -147,6 +147,8 @@ fn stuck(facts: &Facts, config: &Config, prediction: &Prediction) -> Option<Find
     if script.is_some_and(|script| script.reading.stops_keepalived) {
         finding.severity = Severity::Note;
         finding = finding.evidence("the script may stop keepalived, which does move it");
+    } else {
+        finding = finding.breaks([Thing::Guard(instance.name.clone())]);
     }
     Some(finding)
 }

@@ -3,7 +3,7 @@
 use std::net::IpAddr;
 
 use crate::explain::facts::Facts;
-use crate::explain::findings::{Fix, Subject};
+use crate::explain::findings::{Fix, Subject, Thing};
 use crate::explain::fixes;
 use crate::explain::model::Scope;
 use crate::explain::vrrp::observe::wire::holders::{Holder, Sign};
@@ -32,6 +32,14 @@ pub(crate) fn lasting(facts: &Facts) -> impl Iterator<Item = &Picture> {
 
 pub(crate) fn subject(instance: &Instance) -> Subject {
     Subject::Instance(instance.name.clone())
+}
+
+/// The VIPs of an instance, as things that a fault breaks.
+pub(crate) fn vips(instance: &Instance) -> impl Iterator<Item = Thing> {
+    instance
+        .addresses
+        .iter()
+        .map(|address| Thing::Vip(address.ip))
 }
 
 /// Whether a master belongs to our group, and not to another that has the same router id.

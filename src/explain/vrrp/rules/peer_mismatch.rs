@@ -5,11 +5,11 @@ use std::net::IpAddr;
 
 use super::heard;
 use crate::explain::facts::Facts;
-use crate::explain::findings::{Finding, Findings, Fix, Harm, Kind, Severity, Subject};
+use crate::explain::findings::{Finding, Findings, Fix, Harm, Kind, Severity, Subject, Thing};
 use crate::explain::fixes;
 use crate::explain::rule::Rule;
 use crate::keepalived::agreement::{self, Disagreement, Member, Shared};
-use crate::keepalived::config::{Address, AuthType, Line};
+use crate::keepalived::config::{Address, AuthType, Instance, Line};
 
 pub(crate) const PEER_MISMATCH: &Kind = &Kind {
     id: "peer-mismatch",
@@ -111,6 +111,7 @@ fn finding(facts: &Facts, disagreement: &Disagreement) -> Finding {
                 .fix("give each node its own address here, and the other nodes' in unicast_peer")
         }
     };
+    let finding = with_address_fault(facts, finding, &odd.instance);
     if odd.is_own {
         finding.then(fixes::reload(facts))
     } else if facts.settings.lint {
@@ -119,6 +120,18 @@ fn finding(facts: &Facts, disagreement: &Disagreement) -> Finding {
         finding
             .then("do that on the node that this file is from, and reload keepalived there".into())
     }
+}
+
+/// A mismatch at the line of a VIP may be why the clients' address is no VIP.
+pub(super) fn with_address_fault(facts: &Facts, finding: Finding, instance: &Instance) -> Finding {
+    let mut lines = instance.addresses.iter().map(|address| &address.line);
+    let line = lines.find(|line| finding.is_at(line));
+    let mut named = facts.service.endpoint.of_clients();
+    let is_missed = finding.severity == Severity::Error
+        && named.any(|endpoint| endpoint.vip().is_none() && endpoint.failing().is_some());
+    finding
+        .breaks(line.cloned().map(Thing::Line))
+        .breaks(is_missed.then_some(Thing::ClientAddress))
 }
 
 fn keyword(setting: &Shared) -> &'static str {

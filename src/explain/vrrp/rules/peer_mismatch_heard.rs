@@ -1,6 +1,6 @@
 //! Nodes that disagree, as their adverts show it. No peer's file is needed.
 
-use super::peer_mismatch::PEER_MISMATCH;
+use super::peer_mismatch::{PEER_MISMATCH, with_address_fault};
 use super::{heard, peer_mismatch_unicast as unicast};
 use crate::explain::facts::Facts;
 use crate::explain::findings::{Finding, Findings, Fix, Harm, Severity};
@@ -38,7 +38,11 @@ fn on_the_wire(facts: &Facts, picture: &Picture) -> Vec<Finding> {
         if master.differences.is_empty() {
             found.extend(unicast::astray(facts, picture, master));
         } else {
-            found.push(disagreeing(facts, picture, master));
+            found.push(with_address_fault(
+                facts,
+                disagreeing(facts, picture, master),
+                &picture.instance,
+            ));
         }
     }
     let mut holders = picture.vips.iter().flat_map(|vip| &vip.others);

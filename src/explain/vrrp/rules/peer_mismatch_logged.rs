@@ -2,7 +2,7 @@
 
 use super::heard;
 use super::heard::replaced;
-use super::peer_mismatch::PEER_MISMATCH;
+use super::peer_mismatch::{PEER_MISMATCH, with_address_fault};
 use crate::explain::facts::Facts;
 use crate::explain::findings::{Finding, Findings, Fix, Harm, Severity};
 use crate::explain::fixes;
@@ -42,7 +42,11 @@ fn beside(facts: &Facts, picture: &Picture) -> Option<Finding> {
         let is_refusal = |event: &_| heard::refusal(instance, event).is_some();
         heard::ongoing(facts, instance, is_refusal).map(|_| finding)
     } else if heard::refusal(instance, &entry.event) == Some(Refusal::Addresses) {
-        Some(other_addresses(facts, instance, finding))
+        Some(with_address_fault(
+            facts,
+            other_addresses(facts, instance, finding),
+            instance,
+        ))
     } else {
         None
     }

@@ -44,7 +44,8 @@ fn on_the_wire(facts: &Facts, picture: &Picture, vip: &Vip) -> Option<Finding> {
     }
     let message = format!("{count} nodes hold {}", vip.ip);
     let subject = heard::subject(&picture.instance);
-    let mut finding = Finding::new(SPLIT_BRAIN, subject, facts.node_severity(), message);
+    let mut finding = Finding::new(SPLIT_BRAIN, subject, facts.node_severity(), message)
+        .breaks(heard::vips(&picture.instance));
     if vip.is_here {
         finding = finding.evidence(match picture.own_priority() {
             Some(priority) => format!("this node has it, and advertises priority {priority}"),
@@ -79,6 +80,7 @@ fn in_the_log(facts: &Facts, instance: &Instance) -> Option<Finding> {
     );
     Some(
         finding
+            .breaks(heard::vips(instance))
             .evidence(format!(
                 "keepalived logs this at every advert:\n{}",
                 entry.quoted()

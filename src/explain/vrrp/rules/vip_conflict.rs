@@ -2,7 +2,7 @@
 
 use super::heard;
 use crate::explain::facts::Facts;
-use crate::explain::findings::{Finding, Findings, Harm, Kind, Subject};
+use crate::explain::findings::{Finding, Findings, Harm, Kind, Subject, Thing};
 use crate::explain::rule::Rule;
 use crate::explain::vrrp::observe::wire::holders::{Holder, Sign};
 use crate::explain::vrrp::observe::wire::picture::Vip;
@@ -41,6 +41,7 @@ fn conflict(facts: &Facts, vip: &Vip, stranger: &Holder) -> Finding {
         facts.node_severity(),
         message,
     )
+    .breaks([Thing::Vip(vip.ip)])
     .evidence(format!("{seen}, and sends no adverts"));
     let master = vip
         .others

@@ -46,7 +46,8 @@ fn unheld(facts: &Facts, picture: &Picture) -> Option<Finding> {
         heard::subject(&picture.instance),
         Severity::Error,
         message,
-    );
+    )
+    .breaks(heard::vips(&picture.instance));
     finding = if vip.asked > 0 {
         finding.evidence(format!(
             "in {listened} on {link}, no other host advertised it or answered for it"

@@ -58,6 +58,7 @@ fn collision(facts: &Facts, picture: &Picture, stranger: &Master) -> Option<Find
     let subject = heard::subject(&picture.instance);
     Some(
         Finding::new(VRID_COLLISION, subject, facts.node_severity(), message)
+            .breaks(heard::vips(&picture.instance))
             .at(Span::marked(&id.line, &id.value.to_string()))
             .evidence(heard::describe(stranger))
             .evidence("if that is one of your nodes, it is its virtual_ipaddress that is wrong")
