@@ -5,7 +5,7 @@ use crate::explain::facts::Facts;
 use crate::explain::findings::{Finding, Findings, Fix, Severity, Thing};
 use crate::explain::fixes;
 use crate::explain::rule::Rule;
-use crate::explain::vrrp::observe::wire::picture::Picture;
+use crate::explain::vrrp::observe::wire::group::HeardGroup;
 use crate::explain::vrrp::rules::heard;
 use crate::keepalived::config::Instance;
 
@@ -22,8 +22,8 @@ fn judge(facts: &Facts, findings: &mut Findings) {
             reported.push(&instance.drops_traffic);
         }
     }
-    for picture in heard::lasting(facts) {
-        findings.extend(by_the_network(facts, picture));
+    for group in heard::lasting(facts) {
+        findings.extend(by_the_network(facts, group));
     }
 }
 
@@ -55,11 +55,11 @@ fn by_keepalived(facts: &Facts, instance: &Instance) -> Option<Finding> {
     )
 }
 
-fn by_the_network(facts: &Facts, picture: &Picture) -> Option<Finding> {
-    let [master] = picture.masters.as_slice() else {
+fn by_the_network(facts: &Facts, group: &HeardGroup) -> Option<Finding> {
+    let [master] = group.masters.as_slice() else {
         return None;
     };
-    let vip = picture.vips.iter().find(|vip| {
+    let vip = group.vips.iter().find(|vip| {
         let is_silent = matches!(vip.others.as_slice(), [holder] if !holder.answers);
         is_silent && !vip.is_here && vip.is_on_segment && vip.asked >= ATTEMPTS
     })?;
@@ -76,7 +76,7 @@ fn by_the_network(facts: &Facts, picture: &Picture) -> Option<Finding> {
     Some(
         Finding::new(
             VIP_UNREACHABLE,
-            heard::subject(&picture.instance),
+            heard::subject(&group.instance),
             facts.node_severity(),
             message,
         )

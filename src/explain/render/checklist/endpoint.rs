@@ -46,12 +46,7 @@ pub(super) fn rows(facts: &Facts, checklist: &mut Checklist) {
 }
 
 fn has_second_holder(facts: &Facts, endpoint: &Endpoint) -> bool {
-    let mut heard = facts
-        .vrrp
-        .wire
-        .pictures
-        .iter()
-        .flat_map(|picture| &picture.vips);
+    let mut heard = facts.vrrp.wire.groups.iter().flat_map(|group| &group.vips);
     heard.any(|vip| {
         Some(vip.ip) == endpoint.vip() && usize::from(vip.is_here) + vip.others.len() > 1
     })

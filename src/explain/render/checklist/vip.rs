@@ -5,8 +5,8 @@ use std::net::IpAddr;
 use super::{Checklist, Mark};
 use crate::explain::facts::Facts;
 use crate::explain::findings::{Severity, Subject};
+use crate::explain::vrrp::observe::wire::group::{HeardGroup, Vip};
 use crate::explain::vrrp::observe::wire::holders::Holder;
-use crate::explain::vrrp::observe::wire::picture::{Picture, Vip};
 use crate::keepalived::config::Instance;
 
 pub(super) fn opening(facts: &Facts) -> Vec<String> {
@@ -20,34 +20,34 @@ pub(super) fn opening(facts: &Facts) -> Vec<String> {
 }
 
 pub(super) fn rows(facts: &Facts, checklist: &mut Checklist) {
-    for picture in &facts.vrrp.wire.pictures {
-        let name = &picture.instance.name;
-        let vips = picture.vips.iter().map(|vip| Subject::Vip(vip.ip));
+    for group in &facts.vrrp.wire.groups {
+        let name = &group.instance.name;
+        let vips = group.vips.iter().map(|vip| Subject::Vip(vip.ip));
         let subjects = vips.chain([Subject::Instance(name.clone())]);
         let gravity = |subject: &Subject| checklist.worst(subject).unwrap_or(Severity::Note);
         let Some(subject) = subjects.min_by_key(gravity) else {
             continue;
         };
-        let seen = if picture.is_healthy() {
+        let seen = if group.is_healthy() {
             Mark::Sound
         } else {
             Mark::Neutral
         };
-        let detail = format!("{name} on {}: {}", picture.link.name, adverts(picture));
+        let detail = format!("{name} on {}: {}", group.link.name, adverts(group));
         checklist.summary(&subject, seen, "adverts", detail);
     }
 }
 
-fn adverts(picture: &Picture) -> String {
-    let ours = picture
+fn adverts(group: &HeardGroup) -> String {
+    let ours = group
         .own_priority()
         .map(|priority| format!("this node (priority {priority})"));
-    let theirs = picture.masters.iter().take(4);
+    let theirs = group.masters.iter().take(4);
     let theirs =
         theirs.map(|master| format!("{} (priority {})", master.source(), master.priority()));
     let senders: Vec<String> = ours.into_iter().chain(theirs).collect();
     match senders.as_slice() {
-        [] if picture.holds() && picture.has_no_listener() => {
+        [] if group.holds() && group.has_no_listener() => {
             "none sent: no unicast peer is up".to_owned()
         }
         [] => "none heard".to_owned(),

@@ -23,7 +23,7 @@ pub(super) fn vips(facts: &Facts) -> Value {
 
 /// Null where there was no listening, which is not the same as hearing nothing.
 pub(super) fn adverts(facts: &Facts) -> Value {
-    if facts.vrrp.wire.pictures.is_empty() {
+    if facts.vrrp.wire.groups.is_empty() {
         return Value::Null;
     }
     let streams = facts.vrrp.wire.recording.streams();

@@ -200,9 +200,9 @@ fn is_another_node(facts: &Facts, address: IpAddr) -> bool {
     let mut masters = facts
         .vrrp
         .wire
-        .pictures
+        .groups
         .iter()
-        .flat_map(|picture| &picture.masters);
+        .flat_map(|group| &group.masters);
     let mut backends = facts
         .service
         .balancer

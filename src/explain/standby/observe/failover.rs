@@ -59,7 +59,7 @@ fn conditions(facts: &Facts, config: &Config) -> Conditions {
             .wire
             .of(instance)
             .into_iter()
-            .flat_map(|picture| &picture.masters);
+            .flat_map(|group| &group.masters);
         let peers = masters.filter(|master| master.differences.is_empty());
         conditions.heard.extend(peers.map(|master| Heard {
             instance: instance.name.clone(),

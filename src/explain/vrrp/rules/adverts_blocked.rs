@@ -9,8 +9,8 @@ use crate::explain::daemon::observe::process::VrrpProcess;
 use crate::explain::facts::Facts;
 use crate::explain::findings::{Finding, Findings, Fix, Harm, Kind, Severity};
 use crate::explain::rule::Rule;
+use crate::explain::vrrp::observe::wire::group::{HeardGroup, Master};
 use crate::explain::vrrp::observe::wire::holders::Sign;
-use crate::explain::vrrp::observe::wire::picture::{Master, Picture};
 use crate::format::text::shell_word;
 use crate::keepalived::config::{AuthType, Instance};
 use crate::keepalived::log::{Event, State};
@@ -33,41 +33,41 @@ pub(crate) const RULE: Rule = Rule {
 };
 
 fn judge(facts: &Facts, findings: &mut Findings) {
-    for picture in heard::lasting(facts) {
-        let (input, output) = (on_input(facts, picture), on_output(facts, picture));
+    for group in heard::lasting(facts) {
+        let (input, output) = (on_input(facts, group), on_output(facts, group));
         if input.is_none() && output.is_none() {
-            findings.extend(ours_lost(facts, picture).or_else(|| theirs_lost(facts, picture)));
+            findings.extend(ours_lost(facts, group).or_else(|| theirs_lost(facts, group)));
         }
         findings.extend(input.into_iter().chain(output));
     }
 }
 
-fn blocked(facts: &Facts, picture: &Picture, message: impl Into<String>) -> Finding {
+fn blocked(facts: &Facts, group: &HeardGroup, message: impl Into<String>) -> Finding {
     Finding::new(
         ADVERTS_BLOCKED,
-        heard::subject(&picture.instance),
+        heard::subject(&group.instance),
         facts.node_severity(),
         message,
     )
 }
 
-fn peers<'a>(facts: &'a Facts, picture: &'a Picture) -> impl Iterator<Item = &'a Master> {
-    let masters = picture.masters.iter();
-    masters.filter(|master| heard::is_peer(facts, &picture.instance, master))
+fn peers<'a>(facts: &'a Facts, group: &'a HeardGroup) -> impl Iterator<Item = &'a Master> {
+    let masters = group.masters.iter();
+    masters.filter(|master| heard::is_peer(facts, &group.instance, master))
 }
 
-fn on_input(facts: &Facts, picture: &Picture) -> Option<Finding> {
+fn on_input(facts: &Facts, group: &HeardGroup) -> Option<Finding> {
     // Adverts of another kind than ours need not be let in.
-    let master = peers(facts, picture)
-        .find(|master| !master.is_delivered && master.differences.is_empty())?;
-    let (source, link) = (master.source(), &picture.link.name);
-    if picture.sent.iter().any(|ours| ours.packet.source == source) {
-        return Some(twin(facts, picture, master));
+    let master =
+        peers(facts, group).find(|master| !master.is_delivered && master.differences.is_empty())?;
+    let (source, link) = (master.source(), &group.link.name);
+    if group.sent.iter().any(|ours| ours.packet.source == source) {
+        return Some(twin(facts, group, master));
     }
-    let mut finding = blocked(facts, picture, "this node's input filter drops adverts").evidence(
+    let mut finding = blocked(facts, group, "this node's input filter drops adverts").evidence(
         format!("adverts from {source} arrive on {link}, and none reaches keepalived's socket"),
     );
-    if !picture.holds() {
+    if !group.holds() {
         finding.severity = Severity::Warning;
         finding = finding
             .harm(Harm::Later)
@@ -75,13 +75,13 @@ fn on_input(facts: &Facts, picture: &Picture) -> Option<Finding> {
     }
     let route = facts.vrrp.wire.interfaces.route_to(source);
     let is_routed_back =
-        route.is_some_and(|route| route.link.is_none_or(|link| link == picture.link.index));
+        route.is_some_and(|route| route.link.is_none_or(|link| link == group.link.index));
     let is_strict = facts
         .vrrp
         .wire
         .firewall
         .strict_reverse_path
-        .contains(&picture.link.index);
+        .contains(&group.link.index);
     if source.is_ipv4() && is_strict && !is_routed_back {
         let ip = facts.network.command("ip");
         let fix = Fix::new()
@@ -90,27 +90,27 @@ fn on_input(facts: &Facts, picture: &Picture) -> Option<Finding> {
         let why = format!("rp_filter drops them, since {source} is not routed through {link}");
         return Some(finding.evidence(why).fix(fix));
     }
-    Some(finding.fix(allow(facts, picture, Hook::Input, Hook::Prerouting)))
+    Some(finding.fix(allow(facts, group, Hook::Input, Hook::Prerouting)))
 }
 
 /// The kernel drops packets that come from one of its own addresses.
-fn twin(facts: &Facts, picture: &Picture, master: &Master) -> Finding {
+fn twin(facts: &Facts, group: &HeardGroup, master: &Master) -> Finding {
     let source = master.source();
     let host = master
         .stream
         .mac
         .map_or("it".to_owned(), |mac| mac.to_string());
-    blocked(facts, picture, format!("another node sends from {source} too"))
+    blocked(facts, group, format!("another node sends from {source} too"))
         .evidence(format!(
             "that is this node's address, so the kernel drops the adverts of {host}"
         ))
         .fix("give each node an address of its own, in its network settings and in any unicast_src_ip or mcast_src_ip")
 }
 
-fn on_output(facts: &Facts, picture: &Picture) -> Option<Finding> {
-    let instance = &picture.instance;
+fn on_output(facts: &Facts, group: &HeardGroup) -> Option<Finding> {
+    let instance = &group.instance;
     let is_running = facts.daemon.process.vrrp == Some(VrrpProcess::Running);
-    if !is_running || !picture.holds() || picture.sends() || picture.has_no_listener() {
+    if !is_running || !group.holds() || group.sends() || group.has_no_listener() {
         return None;
     }
     let has_failed = |event: &Event| matches!(event, Event::SendFailed { instance: name } if *name == instance.name);
@@ -125,12 +125,12 @@ fn on_output(facts: &Facts, picture: &Picture) -> Option<Finding> {
         Some((state, _)) => state == State::Master,
         None => {
             logged.is_some()
-                || peers(facts, picture).any(|master| master.priority() < instance.priority.value)
+                || peers(facts, group).any(|master| master.priority() < instance.priority.value)
                     && !instance.is_owner()
                     && instance.nopreempt.is_none()
         }
     };
-    let is_silenced = picture.has_disagreement()
+    let is_silenced = group.has_disagreement()
         || heard::ongoing(facts, instance, |event| {
             heard::refusal(instance, event).is_some()
         })
@@ -138,12 +138,12 @@ fn on_output(facts: &Facts, picture: &Picture) -> Option<Finding> {
     if !is_master || logged.is_none() && (is_silenced || !facts.daemon_runs_this_config()) {
         return None;
     }
-    let mut finding = blocked(facts, picture, "this node's output filter drops adverts")
+    let mut finding = blocked(facts, group, "this node's output filter drops adverts")
         .evidence(format!(
             "this node is master, and no advert leaves {}",
-            picture.link.name
+            group.link.name
         ))
-        .fix(allow(facts, picture, Hook::Output, Hook::Postrouting));
+        .fix(allow(facts, group, Hook::Output, Hook::Postrouting));
     finding = match logged {
         Some(entry) => finding.evidence(format!("keepalived logs:\n{}", entry.quoted())),
         None => finding.inferred(),
@@ -152,43 +152,43 @@ fn on_output(facts: &Facts, picture: &Picture) -> Option<Finding> {
 }
 
 /// A peer that we hear and outrank stays master, so it does not hear us.
-fn ours_lost(facts: &Facts, picture: &Picture) -> Option<Finding> {
-    let ours = &picture.sent.first()?.packet;
-    let rival = peers(facts, picture).find(|master| {
-        heard::is_rival(picture, master)
+fn ours_lost(facts: &Facts, group: &HeardGroup) -> Option<Finding> {
+    let ours = &group.sent.first()?.packet;
+    let rival = peers(facts, group).find(|master| {
+        heard::is_rival(group, master)
             && master.differences.is_empty()
-            && !is_unlisted(&picture.instance, master)
-            && !is_misaddressed(facts, picture, master)
+            && !is_unlisted(&group.instance, master)
+            && !is_misaddressed(facts, group, master)
             && (master.priority(), master.source()) < (ours.advert.priority, ours.source)
     })?;
     let source = rival.source();
     Some(
-        blocked(facts, picture, format!("{source} does not hear this node"))
+        blocked(facts, group, format!("{source} does not hear this node"))
             .evidence(format!(
                 "our adverts leave {} with priority {}, and {source} stays master with {}",
-                picture.link.name,
+                group.link.name,
                 ours.advert.priority,
                 rival.priority(),
             ))
             .evidence("they are lost beyond this node: on the way, in that node's input filter, or its keepalived discards them")
-            .fix(beyond(&picture.instance, &source.to_string())),
+            .fix(beyond(&group.instance, &source.to_string())),
     )
 }
 
 /// A node has the VIP, and no advert of its own arrives.
-fn theirs_lost(facts: &Facts, picture: &Picture) -> Option<Finding> {
-    let (vip, holder) = heard::silent_rival(picture)?;
-    if picture.has_disagreement()
-        || heard::refusal_as_master(facts, &picture.instance).is_some()
-        || wrong_address_at(facts, picture, holder).is_some()
+fn theirs_lost(facts: &Facts, group: &HeardGroup) -> Option<Finding> {
+    let (vip, holder) = heard::silent_rival(group)?;
+    if group.has_disagreement()
+        || heard::refusal_as_master(facts, &group.instance).is_some()
+        || wrong_address_at(facts, group, holder).is_some()
     {
         return None;
     }
     let name = holder
         .address
         .map_or("the other nodes".to_owned(), |address| address.to_string());
-    let link = &picture.link.name;
-    let mut finding = blocked(facts, picture, "adverts are lost beyond this node")
+    let link = &group.link.name;
+    let mut finding = blocked(facts, group, "adverts are lost beyond this node")
         .inferred()
         .evidence(format!(
             "{}, and no advert of its own arrives on {link}",
@@ -196,7 +196,7 @@ fn theirs_lost(facts: &Facts, picture: &Picture) -> Option<Finding> {
         ))
         .evidence(format!(
             "the network drops them, or that node's output filter does{}",
-            if picture.sends() {
+            if group.sends() {
                 "; ours do leave"
             } else {
                 ""
@@ -207,8 +207,8 @@ fn theirs_lost(facts: &Facts, picture: &Picture) -> Option<Finding> {
         finding =
             finding.evidence("if it is none of your nodes, see `apicheck explain vip-conflict`");
     }
-    let mut fix = Fix::new().say(beyond(&picture.instance, &name));
-    if !picture.instance.is_unicast() {
+    let mut fix = Fix::new().say(beyond(&group.instance, &name));
+    if !group.instance.is_unicast() {
         fix = fix.or("where the network carries no multicast, use `unicast_peer` on every node");
     }
     Some(finding.fix(fix))
@@ -230,11 +230,11 @@ fn protocol(instance: &Instance) -> u8 {
 }
 
 /// Accepts adverts at the top of each chain on `hook`, or else on the rarer hook beside it.
-fn allow(facts: &Facts, picture: &Picture, hook: Hook, rarer: Hook) -> Fix {
-    let protocol = protocol(&picture.instance);
-    let (mut first, mut second) = (accept(facts, picture, hook), accept(facts, picture, rarer));
+fn allow(facts: &Facts, group: &HeardGroup, hook: Hook, rarer: Hook) -> Fix {
+    let protocol = protocol(&group.instance);
+    let (mut first, mut second) = (accept(facts, group, hook), accept(facts, group, rarer));
     let firewall = &facts.vrrp.wire.firewall;
-    let (iptables, has_legacy) = if picture.instance.is_ipv6 {
+    let (iptables, has_legacy) = if group.instance.is_ipv6 {
         ("ip6tables", firewall.has_legacy_v6)
     } else {
         ("iptables", firewall.has_legacy_v4)
@@ -256,7 +256,7 @@ fn allow(facts: &Facts, picture: &Picture, hook: Hook, rarer: Hook) -> Fix {
     if first.is_empty() {
         first = mem::take(&mut second);
     }
-    let queue = mend_queue(facts, picture);
+    let queue = mend_queue(facts, group);
     if first.is_empty() {
         return format!(
             "no filter chain was seen on their way, so {queue}. If there is none, allow IP \
@@ -276,17 +276,17 @@ fn allow(facts: &Facts, picture: &Picture, hook: Hook, rarer: Hook) -> Fix {
 }
 
 /// Traffic control drops packets outside the firewall, and looks the same from here.
-fn mend_queue(facts: &Facts, picture: &Picture) -> String {
+fn mend_queue(facts: &Facts, group: &HeardGroup) -> String {
     format!(
         "remove the queue or tc filter that drops them: see `{} -s qdisc show dev {}`",
         facts.network.command("tc"),
-        shell_word(&picture.link.name)
+        shell_word(&group.link.name)
     )
 }
 
 /// The commands for each of nftables' chains on a hook.
-fn accept(facts: &Facts, picture: &Picture, hook: Hook) -> Vec<String> {
-    let instance = &picture.instance;
+fn accept(facts: &Facts, group: &HeardGroup, hook: Hook) -> Vec<String> {
+    let instance = &group.instance;
     let protocol = protocol(instance);
     let (family, iptables) = if instance.is_ipv6 {
         ("ip6", facts.network.command("ip6tables"))
@@ -310,7 +310,7 @@ fn accept(facts: &Facts, picture: &Picture, hook: Hook) -> Vec<String> {
             "firewalld" if hook == Hook::Input => {
                 let zone = format!(
                     "--zone=\"$(firewall-cmd --get-zone-of-interface={} || firewall-cmd --get-default-zone)\"",
-                    shell_word(&picture.link.name)
+                    shell_word(&group.link.name)
                 );
                 commands.push(format!("firewall-cmd {zone} --add-protocol={protocol}"));
                 commands.push(format!(

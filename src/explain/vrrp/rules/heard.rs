@@ -6,8 +6,8 @@ use crate::explain::facts::Facts;
 use crate::explain::findings::{Fix, Subject, Thing};
 use crate::explain::fixes;
 use crate::explain::model::Scope;
+use crate::explain::vrrp::observe::wire::group::{HeardGroup, Master, Vip};
 use crate::explain::vrrp::observe::wire::holders::{Holder, Sign};
-use crate::explain::vrrp::observe::wire::picture::{Master, Picture, Vip};
 use crate::explain::vrrp::observe::wire::terms::Difference;
 use crate::format::time::millis;
 use crate::keepalived::config::{Instance, Line, is_word_edge};
@@ -20,14 +20,14 @@ pub(crate) fn instances(facts: &Facts) -> impl Iterator<Item = &Instance> {
         .flat_map(|config| &config.instances)
 }
 
-/// The pictures that lasted too long to be a failover in progress.
-pub(crate) fn lasting(facts: &Facts) -> impl Iterator<Item = &Picture> {
+/// The groups that lasted too long to be a failover in progress.
+pub(crate) fn lasting(facts: &Facts) -> impl Iterator<Item = &HeardGroup> {
     facts
         .vrrp
         .wire
-        .pictures
+        .groups
         .iter()
-        .filter(|picture| picture.has_lasted())
+        .filter(|group| group.has_lasted())
 }
 
 pub(crate) fn subject(instance: &Instance) -> Subject {
@@ -74,12 +74,12 @@ pub(crate) fn is_typo(one: IpAddr, other: IpAddr) -> bool {
 }
 
 /// Whether another holder of a VIP seems to be a node that runs keepalived.
-pub(crate) fn is_node(picture: &Picture, vip: &Vip, holder: &Holder) -> bool {
+pub(crate) fn is_node(group: &HeardGroup, vip: &Vip, holder: &Holder) -> bool {
     match holder.sign {
         Sign::Advertises | Sign::KnownPeer | Sign::ActsAsMaster => true,
         // Where one master's adverts do arrive, the network would carry a second's as well.
         Sign::SecondAddress => {
-            picture.instance.is_unicast()
+            group.instance.is_unicast()
                 || vip
                     .others
                     .iter()
@@ -90,8 +90,8 @@ pub(crate) fn is_node(picture: &Picture, vip: &Vip, holder: &Holder) -> bool {
 }
 
 /// Whether this node and `master` both act as master.
-pub(crate) fn is_rival(picture: &Picture, master: &Master) -> bool {
-    picture
+pub(crate) fn is_rival(group: &HeardGroup, master: &Master) -> bool {
+    group
         .vips
         .iter()
         .any(|vip| vip.is_here && master.has(vip.ip))
@@ -141,8 +141,8 @@ pub(crate) fn refusal_as_master<'a>(facts: &'a Facts, instance: &Instance) -> Op
 }
 
 /// A VIP that has a second holder which seems to be a node and sends no adverts.
-pub(crate) fn silent_rival(picture: &Picture) -> Option<(&Vip, &Holder)> {
-    let mut contested = picture
+pub(crate) fn silent_rival(group: &HeardGroup) -> Option<(&Vip, &Holder)> {
+    let mut contested = group
         .vips
         .iter()
         .filter(|vip| vip.is_here || vip.others.len() > 1);
@@ -151,7 +151,7 @@ pub(crate) fn silent_rival(picture: &Picture) -> Option<(&Vip, &Holder)> {
             .others
             .iter()
             .filter(|holder| holder.sign != Sign::Advertises);
-        Some((vip, silent.find(|holder| is_node(picture, vip, holder))?))
+        Some((vip, silent.find(|holder| is_node(group, vip, holder))?))
     })
 }
 

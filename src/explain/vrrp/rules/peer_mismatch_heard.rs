@@ -6,7 +6,7 @@ use crate::explain::facts::Facts;
 use crate::explain::findings::{Finding, Findings, Fix, Harm, Severity};
 use crate::explain::fixes;
 use crate::explain::rule::Rule;
-use crate::explain::vrrp::observe::wire::picture::{Master, Picture};
+use crate::explain::vrrp::observe::wire::group::{HeardGroup, Master};
 use crate::explain::vrrp::observe::wire::terms::Difference;
 use crate::keepalived::config::{AuthType, Instance, Line};
 use crate::network::advert::Authentication;
@@ -24,44 +24,44 @@ struct Disagreement<'a> {
 }
 
 fn judge(facts: &Facts, findings: &mut Findings) {
-    for picture in heard::lasting(facts) {
-        findings.extend(on_the_wire(facts, picture));
+    for group in heard::lasting(facts) {
+        findings.extend(on_the_wire(facts, group));
     }
 }
 
-fn on_the_wire(facts: &Facts, picture: &Picture) -> Vec<Finding> {
+fn on_the_wire(facts: &Facts, group: &HeardGroup) -> Vec<Finding> {
     let mut found = Vec::new();
-    for master in &picture.masters {
-        if !heard::is_peer(facts, &picture.instance, master) {
+    for master in &group.masters {
+        if !heard::is_peer(facts, &group.instance, master) {
             continue;
         }
         if master.differences.is_empty() {
-            found.extend(unicast::astray(facts, picture, master));
+            found.extend(unicast::astray(facts, group, master));
         } else {
             found.push(with_address_fault(
                 facts,
-                disagreeing(facts, picture, master),
-                &picture.instance,
+                disagreeing(facts, group, master),
+                &group.instance,
             ));
         }
     }
-    let mut holders = picture.vips.iter().flat_map(|vip| &vip.others);
-    found.extend(holders.find_map(|holder| unicast::sent_elsewhere(facts, picture, holder)));
+    let mut holders = group.vips.iter().flat_map(|vip| &vip.others);
+    found.extend(holders.find_map(|holder| unicast::sent_elsewhere(facts, group, holder)));
     found
 }
 
 /// A disagreement harms nothing while only one node is in a state to be master.
-pub(crate) fn mismatch(facts: &Facts, picture: &Picture, message: String) -> Finding {
-    let subject = heard::subject(&picture.instance);
-    if picture.holds() || picture.masters.len() > 1 {
+pub(crate) fn mismatch(facts: &Facts, group: &HeardGroup, message: String) -> Finding {
+    let subject = heard::subject(&group.instance);
+    if group.holds() || group.masters.len() > 1 {
         Finding::new(PEER_MISMATCH, subject, facts.node_severity(), message).harm(Harm::Now)
     } else {
         Finding::new(PEER_MISMATCH, subject, Severity::Warning, message).harm(Harm::Later)
     }
 }
 
-fn disagreeing(facts: &Facts, picture: &Picture, master: &Master) -> Finding {
-    let (instance, source) = (&picture.instance, master.source());
+fn disagreeing(facts: &Facts, group: &HeardGroup, master: &Master) -> Finding {
+    let (instance, source) = (&group.instance, master.source());
     let differences = master.differences.iter();
     let all: Vec<Disagreement> = differences
         .map(|difference| disagreement(instance, master, *difference))
@@ -70,7 +70,7 @@ fn disagreeing(facts: &Facts, picture: &Picture, master: &Master) -> Finding {
     let keywords = keywords.join(" and ");
     let mut finding = mismatch(
         facts,
-        picture,
+        group,
         format!("{source} has another {}", all[0].keyword),
     )
     .at(all[0].line.unwrap_or(&instance.line));
@@ -84,7 +84,7 @@ fn disagreeing(facts: &Facts, picture: &Picture, master: &Master) -> Finding {
     let endpoint = facts.service.endpoint.client_address();
     let lacks_endpoint =
         endpoint.is_some_and(|ip| instance.has_address(ip) && !addresses.contains(&ip));
-    let ally = picture
+    let ally = group
         .masters
         .iter()
         .find(|other| other.differences.is_empty());

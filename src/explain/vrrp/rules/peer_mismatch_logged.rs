@@ -7,7 +7,7 @@ use crate::explain::facts::Facts;
 use crate::explain::findings::{Finding, Findings, Fix, Harm, Severity};
 use crate::explain::fixes;
 use crate::explain::rule::Rule;
-use crate::explain::vrrp::observe::wire::picture::Picture;
+use crate::explain::vrrp::observe::wire::group::HeardGroup;
 use crate::keepalived::config::Instance;
 use crate::keepalived::log::{Entry, Refusal};
 
@@ -19,26 +19,26 @@ fn judge(facts: &Facts, findings: &mut Findings) {
         let ongoing = heard::ongoing(facts, instance, is_refusal);
         findings.extend(match facts.vrrp.wire.of(instance) {
             None => ongoing.and_then(|entry| discarded(facts, instance, entry)),
-            Some(picture) if picture.has_disagreement() => None,
-            Some(picture) => beside(facts, picture),
+            Some(group) if group.has_disagreement() => None,
+            Some(group) => beside(facts, group),
         });
     }
 }
 
 /// The log has more to say of adverts that look right, and of a master that ours keep silent.
-fn beside(facts: &Facts, picture: &Picture) -> Option<Finding> {
-    let instance = &picture.instance;
+fn beside(facts: &Facts, group: &HeardGroup) -> Option<Finding> {
+    let instance = &group.instance;
     let entry = heard::refusal_as_master(facts, instance)?;
     let finding = discarded(facts, instance, entry)?;
-    let mut masters = picture.masters.iter();
-    if !picture.has_lasted() {
+    let mut masters = group.masters.iter();
+    if !group.has_lasted() {
         None
-    } else if let Some((vip, holder)) = heard::silent_rival(picture) {
+    } else if let Some((vip, holder)) = heard::silent_rival(group) {
         let holder = heard::describe_holder(holder, vip.ip);
         Some(finding.evidence(format!(
             "{holder}; our adverts keep it from sending more of its own"
         )))
-    } else if masters.any(|master| heard::is_rival(picture, master)) {
+    } else if masters.any(|master| heard::is_rival(group, master)) {
         let is_refusal = |event: &_| heard::refusal(instance, event).is_some();
         heard::ongoing(facts, instance, is_refusal).map(|_| finding)
     } else if heard::refusal(instance, &entry.event) == Some(Refusal::Addresses) {

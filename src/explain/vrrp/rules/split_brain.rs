@@ -4,8 +4,8 @@ use super::heard;
 use crate::explain::facts::Facts;
 use crate::explain::findings::{Finding, Findings, Harm, Kind};
 use crate::explain::rule::Rule;
+use crate::explain::vrrp::observe::wire::group::{HeardGroup, Vip};
 use crate::explain::vrrp::observe::wire::holders::{Holder, Sign};
-use crate::explain::vrrp::observe::wire::picture::{Picture, Vip};
 use crate::keepalived::config::Instance;
 use crate::keepalived::log::Event;
 
@@ -24,9 +24,9 @@ pub(crate) const RULE: Rule = Rule {
 };
 
 fn judge(facts: &Facts, findings: &mut Findings) {
-    for picture in heard::lasting(facts) {
-        let mut vips = picture.vips.iter();
-        findings.extend(vips.find_map(|vip| on_the_wire(facts, picture, vip)));
+    for group in heard::lasting(facts) {
+        let mut vips = group.vips.iter();
+        findings.extend(vips.find_map(|vip| on_the_wire(facts, group, vip)));
     }
     for instance in heard::instances(facts) {
         if facts.vrrp.wire.of(instance).is_none() {
@@ -35,19 +35,19 @@ fn judge(facts: &Facts, findings: &mut Findings) {
     }
 }
 
-fn on_the_wire(facts: &Facts, picture: &Picture, vip: &Vip) -> Option<Finding> {
+fn on_the_wire(facts: &Facts, group: &HeardGroup, vip: &Vip) -> Option<Finding> {
     let mut nodes: Vec<&Holder> = vip.others.iter().collect();
-    nodes.retain(|holder| heard::is_node(picture, vip, holder));
+    nodes.retain(|holder| heard::is_node(group, vip, holder));
     let count = nodes.len() + usize::from(vip.is_here);
     if count < 2 {
         return None;
     }
     let message = format!("{count} nodes hold {}", vip.ip);
-    let subject = heard::subject(&picture.instance);
+    let subject = heard::subject(&group.instance);
     let mut finding = Finding::new(SPLIT_BRAIN, subject, facts.node_severity(), message)
-        .breaks(heard::vips(&picture.instance));
+        .breaks(heard::vips(&group.instance));
     if vip.is_here {
-        finding = finding.evidence(match picture.own_priority() {
+        finding = finding.evidence(match group.own_priority() {
             Some(priority) => format!("this node has it, and advertises priority {priority}"),
             None => "this node has it".to_owned(),
         });

@@ -4,8 +4,8 @@ use super::heard;
 use crate::explain::facts::Facts;
 use crate::explain::findings::{Finding, Findings, Harm, Kind, Subject, Thing};
 use crate::explain::rule::Rule;
+use crate::explain::vrrp::observe::wire::group::Vip;
 use crate::explain::vrrp::observe::wire::holders::{Holder, Sign};
-use crate::explain::vrrp::observe::wire::picture::Vip;
 
 pub(crate) const VIP_CONFLICT: &Kind = &Kind {
     id: "vip-conflict",
@@ -22,10 +22,10 @@ pub(crate) const RULE: Rule = Rule {
 };
 
 fn judge(facts: &Facts, findings: &mut Findings) {
-    for picture in heard::lasting(facts) {
-        for vip in &picture.vips {
+    for group in heard::lasting(facts) {
+        for vip in &group.vips {
             let mut others = vip.others.iter();
-            if let Some(stranger) = others.find(|holder| !heard::is_node(picture, vip, holder)) {
+            if let Some(stranger) = others.find(|holder| !heard::is_node(group, vip, holder)) {
                 findings.add(conflict(facts, vip, stranger));
             }
         }

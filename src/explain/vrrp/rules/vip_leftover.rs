@@ -8,8 +8,8 @@ use crate::explain::findings::{Finding, Findings, Fix, Harm, Kind, Severity, Sub
 use crate::explain::model::Scope;
 use crate::explain::model::network::{KUBE_PROXY_LINK, keeps_copies};
 use crate::explain::rule::Rule;
+use crate::explain::vrrp::observe::wire::group::Vip;
 use crate::explain::vrrp::observe::wire::holders::Sign;
-use crate::explain::vrrp::observe::wire::picture::Vip;
 use crate::format::text::shell_word;
 use crate::format::time::{seconds, timestamp};
 use crate::keepalived::config::Instance;
@@ -50,13 +50,7 @@ fn judge(facts: &Facts, findings: &mut Findings) {
         finding.fix = delete(facts, vip);
         findings.add(finding);
     }
-    for vip in facts
-        .vrrp
-        .wire
-        .pictures
-        .iter()
-        .flat_map(|picture| &picture.vips)
-    {
+    for vip in facts.vrrp.wire.groups.iter().flat_map(|group| &group.vips) {
         findings.extend(copy(facts, vip));
     }
 }
@@ -127,7 +121,7 @@ fn disclaimer(facts: &Facts, instance: &Instance) -> Option<String> {
         .vrrp
         .wire
         .of(instance)
-        .is_some_and(|picture| picture.sends());
+        .is_some_and(|group| group.sends());
     (is_settled && !advertises).then(|| {
         format!(
             "{} has been in {state} since {}",
@@ -139,8 +133,8 @@ fn disclaimer(facts: &Facts, instance: &Instance) -> Option<String> {
 
 /// With no log, a node that is silent while it hears a better master is a backup.
 fn outranked(facts: &Facts, instance: &Instance) -> Option<String> {
-    let picture = facts.vrrp.wire.of(instance)?;
-    let [master] = picture.masters.as_slice() else {
+    let group = facts.vrrp.wire.of(instance)?;
+    let [master] = group.masters.as_slice() else {
         return None;
     };
     let is_obeyed = master.is_delivered
@@ -150,7 +144,7 @@ fn outranked(facts: &Facts, instance: &Instance) -> Option<String> {
     let has_sent = streams.any(|stream| {
         stream.is_outgoing && Some(stream.packet.advert.router_id) == instance.vrid()
     });
-    (is_obeyed && picture.has_lasted() && !has_sent).then(|| {
+    (is_obeyed && group.has_lasted() && !has_sent).then(|| {
         format!(
             "{} is master, and this node sends no advert",
             master.source()

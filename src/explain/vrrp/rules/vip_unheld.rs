@@ -5,7 +5,7 @@ use crate::explain::facts::Facts;
 use crate::explain::findings::{Finding, Findings, Fix, Harm, Kind, Severity};
 use crate::explain::model::Scope;
 use crate::explain::rule::Rule;
-use crate::explain::vrrp::observe::wire::picture::Picture;
+use crate::explain::vrrp::observe::wire::group::HeardGroup;
 use crate::format::time::span;
 use crate::keepalived::log::{Entry, Event};
 
@@ -28,26 +28,26 @@ fn judge(facts: &Facts, findings: &mut Findings) {
     if facts.scope() != Scope::Node {
         return;
     }
-    let pictures = facts.vrrp.wire.pictures.iter();
-    for picture in pictures.filter(|picture| picture.has_outlasted_an_election()) {
-        findings.extend(unheld(facts, picture));
+    let groups = facts.vrrp.wire.groups.iter();
+    for group in groups.filter(|group| group.has_outlasted_an_election()) {
+        findings.extend(unheld(facts, group));
     }
 }
 
-fn unheld(facts: &Facts, picture: &Picture) -> Option<Finding> {
-    let vip = picture
+fn unheld(facts: &Facts, group: &HeardGroup) -> Option<Finding> {
+    let vip = group
         .vips
         .iter()
         .find(|vip| !vip.is_here && vip.others.is_empty())?;
-    let (link, listened) = (&picture.link.name, span(facts.vrrp.wire.listened.as_secs()));
+    let (link, listened) = (&group.link.name, span(facts.vrrp.wire.listened.as_secs()));
     let message = format!("nobody holds {}", vip.ip);
     let mut finding = Finding::new(
         VIP_UNHELD,
-        heard::subject(&picture.instance),
+        heard::subject(&group.instance),
         Severity::Error,
         message,
     )
-    .breaks(heard::vips(&picture.instance));
+    .breaks(heard::vips(&group.instance));
     finding = if vip.asked > 0 {
         finding.evidence(format!(
             "in {listened} on {link}, no other host advertised it or answered for it"
@@ -59,7 +59,7 @@ fn unheld(facts: &Facts, picture: &Picture) -> Option<Finding> {
             ))
             .inferred()
     };
-    Some(if let Some(entry) = refusal(facts, picture) {
+    Some(if let Some(entry) = refusal(facts, group) {
         finding
             .evidence(format!(
                 "this node is master, and the kernel refused the address:\n{}",
@@ -68,7 +68,7 @@ fn unheld(facts: &Facts, picture: &Picture) -> Option<Finding> {
             .fix(Fix::new()
                 .say("see that keepalived has NET_ADMIN in this network and, for IPv6, that disable_ipv6 is 0, then:")
                 .then(heard::restart(facts)))
-    } else if picture.sends() {
+    } else if group.sends() {
         finding
             .evidence("this node advertises as master, so something else took the address away")
             .fix(Fix::new()
@@ -80,10 +80,10 @@ fn unheld(facts: &Facts, picture: &Picture) -> Option<Finding> {
 }
 
 /// The kernel's refusal of an address, since this node last became master.
-fn refusal<'a>(facts: &'a Facts, picture: &Picture) -> Option<&'a Entry> {
+fn refusal<'a>(facts: &'a Facts, group: &HeardGroup) -> Option<&'a Entry> {
     let run = facts.log.run();
-    let (_, elected) = run.state(&picture.instance.name)?;
+    let (_, elected) = run.state(&group.instance.name)?;
     let mut entries = run.entries.iter();
     let last = entries.rfind(|entry| entry.event == Event::AddressRefused)?;
-    (picture.sends() && last.time >= elected.time).then_some(last)
+    (group.sends() && last.time >= elected.time).then_some(last)
 }

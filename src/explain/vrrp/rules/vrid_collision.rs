@@ -5,7 +5,7 @@ use crate::explain::facts::Facts;
 use crate::explain::findings::{Finding, Findings, Fix, Harm, Kind, Span};
 use crate::explain::fixes;
 use crate::explain::rule::Rule;
-use crate::explain::vrrp::observe::wire::picture::{Master, Picture};
+use crate::explain::vrrp::observe::wire::group::{HeardGroup, Master};
 
 pub(crate) const VRID_COLLISION: &Kind = &Kind {
     id: "vrid-collision",
@@ -22,21 +22,21 @@ pub(crate) const RULE: Rule = Rule {
 };
 
 fn judge(facts: &Facts, findings: &mut Findings) {
-    for picture in heard::lasting(facts) {
-        let mut masters = picture.masters.iter();
+    for group in heard::lasting(facts) {
+        let mut masters = group.masters.iter();
         if let Some(stranger) =
-            masters.find(|master| !heard::is_peer(facts, &picture.instance, master))
+            masters.find(|master| !heard::is_peer(facts, &group.instance, master))
         {
-            findings.extend(collision(facts, picture, stranger));
+            findings.extend(collision(facts, group, stranger));
         }
     }
 }
 
-fn collision(facts: &Facts, picture: &Picture, stranger: &Master) -> Option<Finding> {
-    let id = picture.instance.router_id.as_ref()?;
+fn collision(facts: &Facts, group: &HeardGroup, stranger: &Master) -> Option<Finding> {
+    let id = group.instance.router_id.as_ref()?;
     let message = format!(
         "another group on {} uses router id {}",
-        picture.link.name, id.value
+        group.link.name, id.value
     );
     let is_taken = |id: u8| {
         let mut streams = facts.vrrp.wire.recording.streams();
@@ -55,10 +55,10 @@ fn collision(facts: &Facts, picture: &Picture, stranger: &Master) -> Option<Find
             "virtual_router_id",
             &free.to_string(),
         ));
-    let subject = heard::subject(&picture.instance);
+    let subject = heard::subject(&group.instance);
     Some(
         Finding::new(VRID_COLLISION, subject, facts.node_severity(), message)
-            .breaks(heard::vips(&picture.instance))
+            .breaks(heard::vips(&group.instance))
             .at(Span::marked(&id.line, &id.value.to_string()))
             .evidence(heard::describe(stranger))
             .evidence("if that is one of your nodes, it is its virtual_ipaddress that is wrong")

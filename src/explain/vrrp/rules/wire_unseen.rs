@@ -7,8 +7,8 @@ use crate::explain::facts::Facts;
 use crate::explain::findings::Findings;
 use crate::explain::model::Scope;
 use crate::explain::rule::Rule;
-use crate::explain::vrrp::observe::wire::Deaf;
-use crate::explain::vrrp::observe::wire::picture::Picture;
+use crate::explain::vrrp::observe::wire::NotListening;
+use crate::explain::vrrp::observe::wire::group::HeardGroup;
 use crate::format::time::{span, timestamp};
 use crate::keepalived::log::Cause;
 
@@ -34,9 +34,9 @@ fn judge(facts: &Facts, findings: &mut Findings) {
         );
         doubt = Some("keepalived's network could not be seen");
     }
-    match &facts.vrrp.wire.deaf {
-        Some(Deaf::NotAsked) => findings.skip(ADVERTS, "--listen 0"),
-        Some(Deaf::Failed(error)) => {
+    match &facts.vrrp.wire.not_listening {
+        Some(NotListening::NotAsked) => findings.skip(ADVERTS, "--listen 0"),
+        Some(NotListening::Failed(error)) => {
             let why = match error.kind() {
                 ErrorKind::PermissionDenied => {
                     "listening takes CAP_NET_RAW; run this with sudo".to_owned()
@@ -51,11 +51,11 @@ fn judge(facts: &Facts, findings: &mut Findings) {
     if facts.vrrp.wire.recording.is_partial {
         findings.skip("some adverts", "too many hosts send them");
     }
-    for picture in &facts.vrrp.wire.pictures {
-        gaps(facts, picture, findings);
-        if !has_one_holder(picture) {
+    for group in &facts.vrrp.wire.groups {
+        gaps(facts, group, findings);
+        if !has_one_holder(group) {
             doubt = Some("one holder of the VIP was not seen");
-        } else if picture.holds() && !picture.sends() && !picture.has_no_listener() {
+        } else if group.holds() && !group.sends() && !group.has_no_listener() {
             doubt = Some("this node has the VIP and sent no advert");
         }
     }
@@ -65,30 +65,30 @@ fn judge(facts: &Facts, findings: &mut Findings) {
     }
 }
 
-fn has_one_holder(picture: &Picture) -> bool {
-    let mut vips = picture.vips.iter();
+fn has_one_holder(group: &HeardGroup) -> bool {
+    let mut vips = group.vips.iter();
     vips.all(|vip| vip.others.len() + usize::from(vip.is_here) == 1)
 }
 
-fn gaps(facts: &Facts, picture: &Picture, findings: &mut Findings) {
+fn gaps(facts: &Facts, group: &HeardGroup, findings: &mut Findings) {
     let is_running = facts.installation.daemon.is_some();
-    if !picture.is_healthy()
-        && !picture.has_outlasted_an_election()
-        && (is_running || !picture.masters.is_empty())
+    if !group.is_healthy()
+        && !group.has_outlasted_an_election()
+        && (is_running || !group.masters.is_empty())
     {
         let listened = span(facts.vrrp.wire.listened.as_secs());
         findings.skip(
-            format!("the election of {}", picture.instance.name),
+            format!("the election of {}", group.instance.name),
             format!("it did not settle in {listened}; give a longer --listen"),
         );
     }
-    if picture.sends() && picture.holds() {
+    if group.sends() && group.holds() {
         findings.skip(
             "whether other hosts reach the VIP",
             "that cannot be seen from its holder; run this on a backup too",
         );
     }
-    if let Some(until) = stood_in_until(facts, picture) {
+    if let Some(until) = stood_in_until(facts, group) {
         findings.skip(
             "whether clients still send the VIP's packets here",
             format!(
@@ -98,7 +98,7 @@ fn gaps(facts: &Facts, picture: &Picture, findings: &mut Findings) {
             ),
         );
     }
-    let unasked = picture
+    let unasked = group
         .vips
         .iter()
         .filter(|vip| vip.asked == 0)
@@ -112,9 +112,9 @@ fn gaps(facts: &Facts, picture: &Picture, findings: &mut Findings) {
 }
 
 /// When this node last gave the VIP back to a master that it had only missed for a moment.
-fn stood_in_until(facts: &Facts, picture: &Picture) -> Option<u64> {
+fn stood_in_until(facts: &Facts, group: &HeardGroup) -> Option<u64> {
     let moves = facts.log.moves.iter().rev();
-    let mut moves = moves.filter(|moved| moved.instance == picture.instance.name);
+    let mut moves = moves.filter(|moved| moved.instance == group.instance.name);
     let (loss, gain) = (moves.next()?, moves.next()?);
     let stood_in = matches!(loss.cause, Cause::Outranked { .. })
         && gain.cause == Cause::Unlogged

@@ -6,14 +6,13 @@ use crate::explain::findings::{Finding, Thing};
 use crate::explain::vrrp::rules::heard;
 
 pub(super) fn find(facts: &Facts) -> Option<Finding> {
-    let pictures = facts.vrrp.wire.pictures.iter();
-    let mut lasting = pictures.filter(|picture| picture.has_outlasted_an_election());
-    let (picture, gateway) =
-        lasting.find_map(|picture| Some((picture, picture.silent_gateway?)))?;
-    let link = &picture.link.name;
+    let groups = facts.vrrp.wire.groups.iter();
+    let mut lasting = groups.filter(|group| group.has_outlasted_an_election());
+    let (group, gateway) = lasting.find_map(|group| Some((group, group.silent_gateway?)))?;
+    let link = &group.link.name;
     let finding = Finding::new(
         INTERFACE_UNUSABLE,
-        heard::subject(&picture.instance),
+        heard::subject(&group.instance),
         facts.node_severity(),
         format!("nothing answers on {link}"),
     );

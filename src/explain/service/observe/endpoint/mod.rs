@@ -138,12 +138,7 @@ impl Endpoint {
     /// Whether this node holds its VIP, so that a request to it never leaves the node.
     pub(crate) fn is_held_here(&self, facts: &Facts) -> bool {
         let Some(vip) = self.vip() else { return false };
-        let mut heard = facts
-            .vrrp
-            .wire
-            .pictures
-            .iter()
-            .flat_map(|picture| &picture.vips);
+        let mut heard = facts.vrrp.wire.groups.iter().flat_map(|group| &group.vips);
         match heard.find(|heard| heard.ip == vip) {
             Some(heard) => heard.is_here,
             None => (facts.network.interfaces.as_ref()).is_some_and(|all| all.is_local(vip)),
@@ -296,7 +291,7 @@ fn ask(facts: &Facts, all: &mut [Endpoint], is_wanted: impl Fn(&Endpoint) -> boo
 
 /// As long as a failover takes, if another node's fault could be what is seen and be about to end.
 fn patience(facts: &Facts, endpoint: &Endpoint) -> Duration {
-    let mut pictures = facts.vrrp.wire.pictures.iter();
+    let mut groups = facts.vrrp.wire.groups.iter();
     let is_settled = facts.installation.daemon.is_none()
         || endpoint.vip().is_none()
         || endpoint.is_held_here(facts)
@@ -307,7 +302,7 @@ fn patience(facts: &Facts, endpoint: &Endpoint) -> Duration {
             .iter()
             .any(|check| check.fails_at_server())
         || (facts.service.balancer.as_ref()).is_some_and(|balancer| !balancer.is_serving())
-        || pictures.any(|picture| !picture.is_healthy() && picture.has_outlasted_an_election());
+        || groups.any(|group| !group.is_healthy() && group.has_outlasted_an_election());
     if is_settled {
         return SHORT_PATIENCE;
     }

@@ -3,14 +3,14 @@
 use std::net::IpAddr;
 use std::time::Duration;
 
-use super::picture::SHORTEST_FAULT;
+use super::group::SHORTEST_FAULT;
 use super::questions::Questions;
 use super::terms::differences;
 use crate::keepalived::config::Instance;
 use crate::network::interfaces::Interfaces;
 use crate::network::recording::{Recording, Stream};
 
-/// Everything that a picture is drawn from.
+/// Everything that a group is drawn from.
 pub(super) struct Evidence<'a> {
     pub(super) instances: &'a [Instance],
     pub(super) known_peers: &'a [IpAddr],

@@ -4,7 +4,7 @@ use std::net::IpAddr;
 use std::time::Duration;
 
 use super::evidence::Evidence;
-use super::picture::Master;
+use super::group::Master;
 use crate::keepalived::config::Instance;
 use crate::network::Mac;
 use crate::network::recording::Claimant;

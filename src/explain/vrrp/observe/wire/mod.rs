@@ -1,8 +1,8 @@
 //! Listens for adverts and asks who answers for each VIP, beside the other observers.
 
 mod evidence;
+pub(crate) mod group;
 pub(crate) mod holders;
-pub(crate) mod picture;
 mod questions;
 mod session;
 pub(crate) mod terms;
@@ -14,7 +14,7 @@ use std::thread::{self, JoinHandle};
 use std::time::Duration;
 use std::{io, panic};
 
-use self::picture::{Expectation, Picture, Vip};
+use self::group::{Expectation, HeardGroup, Vip};
 use self::session::{Plan, Session};
 use crate::explain::model::Node;
 use crate::explain::model::Scope;
@@ -32,10 +32,10 @@ const RECENT: u64 = 30;
 #[derive(Debug, Default)]
 pub(crate) struct WireFacts {
     /// Why nothing was heard, where there was something to listen for.
-    pub(crate) deaf: Option<Deaf>,
+    pub(crate) not_listening: Option<NotListening>,
     pub(crate) listened: Duration,
     /// One for each instance whose interface is up.
-    pub(crate) pictures: Vec<Picture>,
+    pub(crate) groups: Vec<HeardGroup>,
     pub(crate) recording: Recording,
     /// The interfaces when listening ended.
     pub(crate) interfaces: Interfaces,
@@ -44,7 +44,7 @@ pub(crate) struct WireFacts {
 }
 
 #[derive(Debug)]
-pub(crate) enum Deaf {
+pub(crate) enum NotListening {
     /// `--listen 0`.
     NotAsked,
     Failed(io::Error),
@@ -53,14 +53,14 @@ pub(crate) enum Deaf {
 /// Listening that is under way.
 pub(crate) enum Listening {
     Running(JoinHandle<io::Result<WireFacts>>, Expectation),
-    NotStarted(Option<Deaf>),
+    NotStarted(Option<NotListening>),
 }
 
 impl WireFacts {
-    pub(crate) fn of(&self, instance: &Instance) -> Option<&Picture> {
-        let mut pictures = self.pictures.iter();
-        pictures.find(|picture| {
-            picture.instance.line == instance.line && picture.instance.name == instance.name
+    pub(crate) fn of(&self, instance: &Instance) -> Option<&HeardGroup> {
+        let mut groups = self.groups.iter();
+        groups.find(|group| {
+            group.instance.line == instance.line && group.instance.name == instance.name
         })
     }
 
@@ -87,7 +87,7 @@ fn start_for(node: &Node, limit: Duration) -> Listening {
         return Listening::NotStarted(None);
     }
     if limit.is_zero() {
-        return Listening::NotStarted(Some(Deaf::NotAsked));
+        return Listening::NotStarted(Some(NotListening::NotAsked));
     }
     let in_peer_files = node.config.peers.iter().flat_map(|peer| &peer.instances);
     let expectation = expectation(node);
@@ -105,7 +105,7 @@ fn start_for(node: &Node, limit: Duration) -> Listening {
     let listen = move || namespace.enter(|| Session::open(plan, interfaces)?.run());
     match thread::Builder::new().spawn(listen) {
         Ok(thread) => Listening::Running(thread, expectation),
-        Err(error) => Listening::NotStarted(Some(Deaf::Failed(error))),
+        Err(error) => Listening::NotStarted(Some(NotListening::Failed(error))),
     }
 }
 
@@ -158,8 +158,8 @@ impl Listening {
         let is_outdated = matches!(self, Self::Running(_, began_with) if began_with != expected);
         let heard = self.join();
         let left = limit(node).saturating_sub(heard.listened);
-        let is_clear = |picture: &Picture| picture.is_clear(expected);
-        if is_outdated && !left.is_zero() && !heard.pictures.iter().all(is_clear) {
+        let is_clear = |group: &HeardGroup| group.is_clear(expected);
+        if is_outdated && !left.is_zero() && !heard.groups.iter().all(is_clear) {
             start_for(node, left).join()
         } else {
             heard
@@ -167,16 +167,16 @@ impl Listening {
     }
 
     fn join(self) -> WireFacts {
-        let deaf = match self {
-            Self::NotStarted(deaf) => deaf,
+        let not_listening = match self {
+            Self::NotStarted(not_listening) => not_listening,
             Self::Running(thread, _) => match thread.join() {
                 Ok(Ok(node)) => return node,
-                Ok(Err(error)) => Some(Deaf::Failed(error)),
+                Ok(Err(error)) => Some(NotListening::Failed(error)),
                 Err(cause) => panic::resume_unwind(cause),
             },
         };
         WireFacts {
-            deaf,
+            not_listening,
             ..WireFacts::default()
         }
     }

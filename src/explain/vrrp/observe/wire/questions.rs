@@ -5,8 +5,8 @@ use std::net::{IpAddr, Ipv4Addr, Ipv6Addr};
 use std::time::Duration;
 
 use super::evidence::Evidence;
+use super::group::HeardGroup;
 use super::holders::Sign;
-use super::picture::Picture;
 use crate::network::Mac;
 use crate::network::interfaces::{Interfaces, is_link_local};
 use crate::network::listener::Listener;
@@ -39,10 +39,10 @@ pub(super) struct Questions {
 }
 
 /// What is worth asking now, the most important first.
-pub(super) fn wanted(pictures: &[Picture], evidence: &Evidence) -> Vec<Topic> {
-    let mut topics = vips(pictures);
-    for picture in pictures {
-        let mut details = hosts(picture, evidence);
+pub(super) fn wanted(groups: &[HeardGroup], evidence: &Evidence) -> Vec<Topic> {
+    let mut topics = vips(groups);
+    for group in groups {
+        let mut details = hosts(group, evidence);
         details.retain(|topic| evidence.questions.times(*topic).len() < ATTEMPTS);
         topics.append(&mut details);
     }
@@ -50,10 +50,10 @@ pub(super) fn wanted(pictures: &[Picture], evidence: &Evidence) -> Vec<Topic> {
 }
 
 /// The first VIP of every instance comes before the second of any.
-fn vips(pictures: &[Picture]) -> Vec<Topic> {
+fn vips(groups: &[HeardGroup]) -> Vec<Topic> {
     let mut ranked: Vec<(usize, Topic)> = Vec::new();
-    for picture in pictures {
-        let vips = picture.vips.iter();
+    for group in groups {
+        let vips = group.vips.iter();
         let topics = vips.filter_map(|vip| Some(Topic::everyone(vip.segment?, vip.ip)));
         ranked.extend(topics.enumerate());
     }
@@ -68,25 +68,25 @@ fn vips(pictures: &[Picture]) -> Vec<Topic> {
 }
 
 /// The questions that tell whose a hardware address is.
-fn hosts(picture: &Picture, evidence: &Evidence) -> Vec<Topic> {
-    let (link, interfaces) = (picture.link.index, evidence.interfaces);
-    let masters = picture.masters.iter().map(|master| master.source());
-    let listed = picture.instance.unicast_peers.iter().map(|peer| peer.value);
+fn hosts(group: &HeardGroup, evidence: &Evidence) -> Vec<Topic> {
+    let (link, interfaces) = (group.link.index, evidence.interfaces);
+    let masters = group.masters.iter().map(|master| master.source());
+    let listed = group.instance.unicast_peers.iter().map(|peer| peer.value);
     let mut addresses: Vec<IpAddr> = masters.chain(listed).collect();
     let mut topics = Vec::new();
-    let holders = picture.vips.iter().flat_map(|vip| &vip.others);
+    let holders = group.vips.iter().flat_map(|vip| &vip.others);
     for holder in holders.filter(|holder| holder.sign != Sign::Advertises) {
         // Whoever answers for our own address answers for others too, and is a proxy.
-        addresses.extend(picture.own_address);
+        addresses.extend(group.own_address);
         addresses.extend(evidence.known_peers);
         addresses.extend(interfaces.gateways(link));
-        if let (Sign::OnlyTheVip, Some(IpAddr::V4(own))) = (holder.sign, picture.own_address) {
+        if let (Sign::OnlyTheVip, Some(IpAddr::V4(own))) = (holder.sign, group.own_address) {
             let host = holder.mac;
             topics.extend(nearby(own).map(|ip| Topic { link, ip, host }));
         }
     }
     if let (Some(gateway), Some(IpAddr::V4(own))) =
-        (evidence.unheard_gateway(link), picture.own_address)
+        (evidence.unheard_gateway(link), group.own_address)
     {
         addresses.push(gateway);
         addresses.extend(nearby(own));

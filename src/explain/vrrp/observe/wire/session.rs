@@ -6,7 +6,7 @@ use std::time::{Duration, Instant};
 
 use super::WireFacts;
 use super::evidence::Evidence;
-use super::picture::{Expectation, Picture};
+use super::group::{Expectation, HeardGroup};
 use super::questions::{self, Questions};
 use crate::explain::model::network::{link_of, link_of_vip};
 use crate::explain::remark;
@@ -76,12 +76,12 @@ impl Session {
     }
 
     pub(super) fn run(mut self) -> io::Result<WireFacts> {
-        let mut pictures = self.look(&[]);
+        let mut groups = self.look(&[]);
         let (mut read_at, mut is_announced) = (Duration::ZERO, false);
         loop {
             let now = self.started.elapsed();
-            let is_clear = |picture: &Picture| picture.is_clear(self.plan.expectation);
-            if now >= self.plan.limit || pictures.iter().all(is_clear) {
+            let is_clear = |group: &HeardGroup| group.is_clear(self.plan.expectation);
+            if now >= self.plan.limit || groups.iter().all(is_clear) {
                 break;
             }
             if now >= SHORT_WAIT && !is_announced {
@@ -91,7 +91,7 @@ impl Session {
                 ));
                 is_announced = true;
             }
-            let wanted = questions::wanted(&pictures, &self.evidence());
+            let wanted = questions::wanted(&groups, &self.evidence());
             self.questions
                 .ask(&wanted, &self.listener, &self.interfaces, now);
             self.record_until(self.plan.limit.min(now + TICK));
@@ -99,18 +99,18 @@ impl Session {
                 self.interfaces = Interfaces::read_with_routes_of(&self.interfaces)?;
                 read_at = now;
             }
-            pictures = self.look(&pictures);
+            groups = self.look(&groups);
         }
-        let needs_firewall = pictures.iter().any(Picture::needs_firewall);
+        let needs_firewall = groups.iter().any(HeardGroup::needs_firewall);
         Ok(WireFacts {
-            deaf: None,
+            not_listening: None,
             listened: self.started.elapsed(),
             firewall: if needs_firewall {
                 Firewall::read(&self.interfaces)
             } else {
                 Firewall::default()
             },
-            pictures,
+            groups,
             recording: self.recording,
             interfaces: self.interfaces,
         })
@@ -129,17 +129,17 @@ impl Session {
         }
     }
 
-    fn look(&self, earlier: &[Picture]) -> Vec<Picture> {
+    fn look(&self, earlier: &[HeardGroup]) -> Vec<HeardGroup> {
         let evidence = self.evidence();
         let instances = self.plan.instances.iter();
-        let mut pictures: Vec<Picture> = instances
-            .filter_map(|instance| Picture::of(instance, &evidence))
-            .filter(|picture| self.listener.is_watching(picture.link.index))
+        let mut groups: Vec<HeardGroup> = instances
+            .filter_map(|instance| HeardGroup::of(instance, &evidence))
+            .filter(|group| self.listener.is_watching(group.link.index))
             .collect();
-        for (picture, earlier) in pictures.iter_mut().zip(earlier) {
-            picture.follow(earlier);
+        for (group, earlier) in groups.iter_mut().zip(earlier) {
+            group.follow(earlier);
         }
-        pictures
+        groups
     }
 
     fn evidence(&self) -> Evidence<'_> {

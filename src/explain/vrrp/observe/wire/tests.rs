@@ -4,7 +4,7 @@ use std::net::IpAddr;
 use std::time::Duration;
 
 use super::evidence::Evidence;
-use super::picture::Picture;
+use super::group::HeardGroup;
 use super::questions::Questions;
 use crate::keepalived::config::{Config, Dialect};
 use crate::keepalived::version::Version;
@@ -64,8 +64,8 @@ fn claimed(mac: Mac, host: u8) -> Event {
     Event::Claimed { link: LINK, claim }
 }
 
-/// The holder's picture after each tenth of a second, for eight seconds.
-fn play(events: impl Fn(u64) -> Vec<Event>) -> Vec<Picture> {
+/// The holder's group after each tenth of a second, for eight seconds.
+fn play(events: impl Fn(u64) -> Vec<Event>) -> Vec<HeardGroup> {
     let dialect = Dialect {
         version: Version::NEWEST,
         config_id: None,
@@ -97,7 +97,7 @@ fn play(events: impl Fn(u64) -> Vec<Event>) -> Vec<Picture> {
         addresses: vec![address(OWN), address(VIP)],
         ..Interfaces::default()
     };
-    let (mut recording, mut pictures) = (Recording::default(), Vec::new());
+    let (mut recording, mut groups) = (Recording::default(), Vec::new());
     for tick in 0..80 {
         let now = Duration::from_millis(tick * 100);
         for event in events(tick) {
@@ -112,44 +112,44 @@ fn play(events: impl Fn(u64) -> Vec<Event>) -> Vec<Picture> {
             elections_begin: Duration::ZERO,
             now,
         };
-        let mut picture = Picture::of(&instances[0], &evidence).unwrap();
-        if let Some(earlier) = pictures.last() {
-            picture.follow(earlier);
+        let mut group = HeardGroup::of(&instances[0], &evidence).unwrap();
+        if let Some(earlier) = groups.last() {
+            group.follow(earlier);
         }
-        pictures.push(picture);
+        groups.push(group);
     }
-    pictures
+    groups
 }
 
-fn shows_a_fault(picture: &Picture) -> bool {
-    picture.has_lasted() && !picture.is_healthy()
+fn shows_a_fault(group: &HeardGroup) -> bool {
+    group.has_lasted() && !group.is_healthy()
 }
 
 #[test]
 fn a_rival_that_yields_never_shows_as_a_fault() {
-    let pictures = play(|tick| match tick {
+    let groups = play(|tick| match tick {
         3 => vec![arrived(12, 1), claimed(Mac([12; 6]), VIP)],
         _ if tick % 10 == 0 => vec![sent()],
         _ => Vec::new(),
     });
-    assert!(!pictures.iter().any(shows_a_fault));
-    assert!(pictures[79].is_healthy());
+    assert!(!groups.iter().any(shows_a_fault));
+    assert!(groups[79].is_healthy());
 }
 
 #[test]
 fn a_rival_that_stays_shows_even_if_its_adverts_are_late() {
-    let pictures = play(|tick| match tick {
+    let groups = play(|tick| match tick {
         3 | 22 | 41 | 60 | 79 => vec![arrived(12, 1)],
         _ if tick % 10 == 0 => vec![sent()],
         _ => Vec::new(),
     });
-    assert!(pictures[25..].iter().all(shows_a_fault));
-    assert!(pictures[60].has_outlasted_an_election());
+    assert!(groups[25..].iter().all(shows_a_fault));
+    assert!(groups[60].has_outlasted_an_election());
 }
 
 #[test]
 fn two_holders_show_even_if_each_falls_silent_by_turns() {
-    let pictures = play(|tick| {
+    let groups = play(|tick| {
         let mut events = vec![claimed(Mac([12; 6]), VIP)];
         match tick {
             0 | 10 | 70 => events.push(sent()),
@@ -158,25 +158,25 @@ fn two_holders_show_even_if_each_falls_silent_by_turns() {
         }
         events
     });
-    assert!(pictures[25..].iter().all(shows_a_fault));
+    assert!(groups[25..].iter().all(shows_a_fault));
 }
 
 #[test]
 fn a_rival_that_disagrees_counts_for_as_long_as_it_answers() {
-    let pictures = play(|tick| match tick {
+    let groups = play(|tick| match tick {
         3 => vec![arrived(12, 0)],
         _ if tick % 10 == 0 => vec![sent()],
         ..60 => vec![claimed(Mac([12; 6]), VIP)],
         _ => Vec::new(),
     });
-    assert!(pictures[59].has_outlasted_an_election());
-    assert_eq!(pictures[59].masters.len(), 1);
-    assert!(pictures[79].is_healthy());
+    assert!(groups[59].has_outlasted_an_election());
+    assert_eq!(groups[59].masters.len(), 1);
+    assert!(groups[79].is_healthy());
 }
 
 #[test]
 fn our_other_interface_and_a_proxy_are_no_holders() {
-    let pictures = play(|_| {
+    let groups = play(|_| {
         let proxy = Mac([1; 6]);
         vec![
             sent(),
@@ -185,19 +185,19 @@ fn our_other_interface_and_a_proxy_are_no_holders() {
             claimed(proxy, OWN),
         ]
     });
-    assert!(pictures.iter().all(Picture::is_healthy));
+    assert!(groups.iter().all(HeardGroup::is_healthy));
 }
 
 #[test]
 fn a_host_that_answers_on_two_interfaces_is_one_holder() {
-    let pictures = play(|_| {
+    let groups = play(|_| {
         let macs = [Mac([12; 6]), Mac([13; 6])];
         macs.iter()
             .flat_map(|mac| [claimed(*mac, VIP), claimed(*mac, 12)])
             .collect()
     });
-    let [holder] = pictures[0].vips[0].others.as_slice() else {
-        panic!("{:?}", pictures[0].vips);
+    let [holder] = groups[0].vips[0].others.as_slice() else {
+        panic!("{:?}", groups[0].vips);
     };
     assert_eq!(holder.address, Some(ip(12)));
 }

@@ -15,7 +15,7 @@ use crate::network::recording::Stream;
 
 /// Room for a late advert, and for a question and its answer.
 const MARGIN: Duration = Duration::from_millis(500);
-/// A healthy picture is watched for two intervals, in case a second master speaks, within these.
+/// A healthy group is watched for two intervals, in case a second master speaks, within these.
 const SHORTEST_WATCH: Duration = Duration::from_secs(1);
 const LONGEST_WATCH: Duration = Duration::from_millis(2500);
 /// The least time for which a fault must show. An answer from a former holder counts for less.
@@ -32,7 +32,7 @@ pub(crate) enum Expectation {
 }
 
 #[derive(Debug, Clone)]
-pub(crate) struct Picture {
+pub(crate) struct HeardGroup {
     pub(crate) instance: Instance,
     pub(crate) link: Link,
     /// The interface's first address that is no VIP.
@@ -81,8 +81,8 @@ pub(crate) struct Vip {
     pub(crate) is_on_segment: bool,
 }
 
-impl Picture {
-    /// There is no picture of an instance whose interface is absent or down.
+impl HeardGroup {
+    /// There is no group of an instance whose interface is absent or down.
     pub(super) fn of(instance: &Instance, evidence: &Evidence) -> Option<Self> {
         let Evidence {
             interfaces,
@@ -148,11 +148,10 @@ impl Picture {
         })
     }
 
-    /// Takes over the age of the picture before, if nothing has moved since.
+    /// Takes over the age of the group before, if nothing has moved since.
     pub(super) fn follow(&mut self, earlier: &Self) {
-        let sources = |picture: &Self| -> Vec<IpAddr> {
-            picture.masters.iter().map(Master::source).collect()
-        };
+        let sources =
+            |group: &Self| -> Vec<IpAddr> { group.masters.iter().map(Master::source).collect() };
         let is_in_same_place = |(vip, earlier): (&Vip, &Vip)| {
             vip.is_here == earlier.is_here && vip.others.len() == earlier.others.len()
         };
