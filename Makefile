@@ -15,14 +15,12 @@ BINARY ?= $(firstword $(shell ls -t $(BUILT) dist/apicheck-$(ARCH)-unknown-linux
 # The binaries that `test-reproducible` builds a second time.
 REBUILD ?= $(ARCH)
 
+# Always the whole workspace, so that every kind of test shares one build of the crate.
+CARGO_TEST := cargo test --locked --workspace
 # Most end-to-end tests wait for keepalived's timers, so more run at once than there are cores.
-E2E := cargo test --locked --test e2e -- --test-threads=6
+E2E := $(CARGO_TEST) --test e2e -- --test-threads=6
 
-# `test` has two stages: PREPARE beside UNIT, then RELEASE beside the tests that need servers.
-PREPARE := dist previous-packages
-UNIT := test-cargo test-check-only
-RELEASE := lint test-size test-alerts test-manual test-packages test-reproducible test-offline test-install
-SIDE_BY_SIDE := $(MAKE) --no-print-directory --keep-going --jobs=3
+SIDE_BY_SIDE := $(MAKE) --no-print-directory --keep-going --jobs=2
 IN_TURN := env MAKEFLAGS= $(MAKE) --no-print-directory --keep-going
 ALREADY_BUILT := $(addprefix --assume-old=,dist package-x86_64 static-x86_64 static-aarch64)
 
@@ -66,34 +64,43 @@ c-compiler:
 # A part that fails, perhaps for want of a tool, does not keep the others from running.
 test: root c-compiler
 	@failed=; \
-	$(SIDE_BY_SIDE) stage-prepare stage-unit || failed=1; \
-	$(SIDE_BY_SIDE) stage-servers stage-release || failed=1; \
+	$(SIDE_BY_SIDE) stage-package stage-unit || failed=1; \
+	$(SIDE_BY_SIDE) stage-servers stage-lint || failed=1; \
 	test -z "$$failed"
 	@echo "Every test passed."
 
-stage-prepare: tools static-x86_64
-	@$(IN_TURN) $(PREPARE)
+stage-package:
+	@$(IN_TURN) test-tools package-x86_64
 
 stage-unit:
-	@$(IN_TURN) $(UNIT)
+	@$(IN_TURN) test-cargo test-servers-build test-check-only
 
 stage-servers:
 	@failed=; \
 	$(IN_TURN) $(ALREADY_BUILT) test-e2e || failed=1; \
-	$(IN_TURN) $(ALREADY_BUILT) --jobs=2 test-vm test-compliance || failed=1; \
+	$(IN_TURN) $(ALREADY_BUILT) --jobs=3 test-vm test-compliance || failed=1; \
 	test -z "$$failed"
 
 # These only compile and compare, so they take what the servers leave of the processors.
-stage-release:
-	@nice -n 19 $(IN_TURN) $(ALREADY_BUILT) $(RELEASE)
+stage-lint:
+	@nice -n 19 $(IN_TURN) $(ALREADY_BUILT) lint test-size test-alerts test-manual
 
-# A clone without that release's commit skips the tests of an upgrade.
-previous-packages:
-	@contrib/build/previous.sh packages >/dev/null || test $$? = 3
+# What only a release needs: the other architecture, the packages and the ways to install.
+test-release: root dist
+	@$(SIDE_BY_SIDE) stage-release-files stage-release-sources
+	@echo "Every test of the release passed."
 
-tools: root
-	@$(NEED) zig ansible python-linters shellcheck promtool qemu-aarch64-static qemu-x86_64-static busybox rpm \
-		groff fish zsh actionlint cargo-deny
+stage-release-files:
+	@$(IN_TURN) $(ALREADY_BUILT) test-dist test-packages test-reproducible
+
+stage-release-sources:
+	@$(IN_TURN) test-offline test-install test-fuzzers
+
+tools: test-tools
+	@$(NEED) zig qemu-aarch64-static qemu-x86_64-static busybox
+
+test-tools: root
+	@$(NEED) ansible python-linters shellcheck promtool rpm groff fish zsh actionlint cargo-deny
 	@contrib/lab/setup.sh test
 	@tests/vm/guest/build.sh >/dev/null
 
@@ -107,9 +114,8 @@ lint-format:
 
 lint-clippy: c-compiler
 	cargo clippy --locked --workspace --all-targets -- -D warnings
-	cargo clippy --locked --test e2e --test vm -- -D warnings
+	cargo clippy --locked --workspace --test e2e --test vm -- -D warnings
 	cargo clippy --locked --no-default-features --all-targets -- -D warnings
-	tests/fuzz/run.sh check
 
 lint-shell:
 	@$(NEED) shellcheck
@@ -134,18 +140,22 @@ lint-workflows:
 	actionlint .github/workflows/*.yml
 
 test-cargo: c-compiler
-	cargo test --locked --workspace
+	$(CARGO_TEST)
+
+# Ahead of time, so that no compiler takes the processors from a test that waits for a timer.
+test-servers-build: c-compiler
+	$(CARGO_TEST) --test e2e --test vm --no-run
 
 # The check alone, without `explain` and `init`.
 test-check-only: c-compiler
 	cargo test --locked --no-default-features
 
-test-size: static-x86_64 static-aarch64
-	contrib/build/check-static.sh dist/*-linux-musl
+test-size: static-x86_64
+	contrib/build/check-static.sh dist/apicheck-x86_64-unknown-linux-musl
 
-test-e2e: root static-x86_64 static-aarch64
+test-e2e: root static-x86_64
 	@contrib/lab/setup.sh test
-	@$(NEED) ansible promtool qemu-aarch64-static
+	@$(NEED) ansible promtool
 	$(STATIC) $(E2E) $(ARGS)
 
 # test-e2e has run the suite against the system's keepalived.
@@ -157,7 +167,14 @@ test-keepalived-%: root static-x86_64
 
 test-vm: root package-x86_64
 	APICHECK_DEB="$$(ls -t "$(CURDIR)"/dist/*_amd64.deb | head -n 1)" $(STATIC) \
-		cargo test --locked --test vm -- --test-threads=3 $(ARGS)
+		$(CARGO_TEST) --test vm -- --test-threads=3 $(ARGS)
+
+# The end-to-end tests that need the aarch64 binary or the previous release.
+test-dist: root dist
+	contrib/build/check-static.sh dist/*-linux-musl
+	@contrib/lab/setup.sh test
+	@$(NEED) qemu-aarch64-static rpm
+	$(STATIC) $(E2E) --ignored shipped::
 
 test-packages: root dist
 	tests/release/packages.sh
@@ -178,6 +195,9 @@ test-alerts:
 	@$(NEED) promtool
 	promtool check rules contrib/prometheus/alerts.yml
 	promtool test rules contrib/prometheus/alerts.test.yml
+
+test-fuzzers:
+	tests/fuzz/run.sh check
 
 fuzz:
 	tests/fuzz/run.sh $(or $(FUZZ_SECONDS),180) $(ARGS)

@@ -25,7 +25,7 @@ jobs:
     env:
       # A release takes no other version of a tool, and builds both of its binaries twice.
       PINNED: ${{ inputs.rust }}
-      REBUILD: ${{ inputs.rust && 'x86_64 aarch64' || 'x86_64' }}
+      REBUILD: x86_64 aarch64
     steps:
       - uses: actions/checkout@v4
         with:
@@ -38,7 +38,11 @@ jobs:
       - run: rustup component add clippy rustfmt
       - run: git config --global --add safe.directory "$PWD"
       - run: .ci/run
+      # Only the release workflow names a Rust.
+      - run: make test-release
+        if: inputs.rust
       - uses: actions/upload-artifact@v4
+        if: inputs.rust
         with:
           name: dist
           path: dist

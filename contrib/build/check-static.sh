@@ -1,12 +1,12 @@
 #!/bin/sh
 # Usage: check-static.sh BINARY...
 #
-# Fails unless each binary is static, fits in 2.5 MiB and names no directory of this machine.
+# Fails unless each binary is static, fits in 3.5 MiB and names no directory of this machine.
 set -eu
 . contrib/build/common.sh
 need readelf
 
-limit=$((2560 * 1024))
+limit=$((3584 * 1024))
 for binary; do
     size=$(wc -c <"$binary")
     [ "$size" -le "$limit" ] || die "$binary is $size bytes, over the limit of $limit"

@@ -6,8 +6,8 @@
 # build. Exits 3 if the clone lacks that commit.
 set -eu
 . contrib/build/common.sh
-version=0.1.0
-commit=fa13b2c2f80c0d1c865dea4476c87d24934ec957
+version=0.2.0
+commit=fe72810f6d78124122d311094e115272aa5120a5
 
 arch=$(uname -m)
 tree=$(realpath -m "${CARGO_TARGET_DIR:-target}/previous-$version")

@@ -89,8 +89,6 @@ have cc || need cc
 cargo fetch --locked --target "$target"
 unset CARGO_ENCODED_RUSTFLAGS
 flags -Crelocation-model=static -Cforce-unwind-tables=no -Csymbol-mangling-version=v0
-# Inlining a function with a large frame makes every access to its caller's stack longer.
-flags -Cllvm-args=-inline-max-stacksize=256
 # Panic messages name source files; keep this machine's directories out of them.
 for registry in "${CARGO_HOME:-$HOME/.cargo}"/registry/src/*/; do
     flags "--remap-path-prefix=$registry="
@@ -102,7 +100,6 @@ if [ "$musl" = rustup ] && from_rustup "$sysroot/lib/rustlib/$target" target add
     flags -Clinker=rust-lld -Clink-arg=--no-eh-frame-hdr -Clink-arg=--icf=all -Clink-arg=-O2
     # `make hot-code` reads the map.
     set -- "-Clink-arg=-T$(layout | save_script)" "-Clink-arg=-Map=$out/$arch${2:+-$2}.map"
-    set -- "$@" "-Cllvm-args=$(sed '/^#/d' contrib/build/llvm-options.txt | xargs)"
     if [ "$(uname -sm)" = "Linux $arch" ]; then
         # ring's C code needs next to nothing from a libc, so the host's compiler will do.
         # When gcc builds for size, it inlines none of the key exchange's arithmetic.
@@ -121,8 +118,6 @@ set -- --no-default-features --features "$features" -- "$@"
 set -- --locked --release --bin apicheck --target "$target" --target-dir "$out" "$@"
 if [ "$std" = source ] && find_std_source; then
     flags "--remap-path-prefix=$library=library"
-    # Calls need no table, and nothing follows one that never returns. A panic names only its file.
-    flags -Zplt=yes -Ztrap-unreachable=no -Zlocation-detail=file
     export RUSTC_BOOTSTRAP=1
     set -- -Zbuild-std=std,panic_abort -Zbuild-std-features=optimize_for_size,backtrace-trace-only "$@"
 elif [ "$musl" = rustup ]; then

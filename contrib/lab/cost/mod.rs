@@ -51,7 +51,7 @@ struct Cost {
     rss_mib: f64,
 }
 
-/// Prints the figures. Returns whether the targets were met.
+/// Prints the figures. Returns whether a check costs little more than the previous release's.
 pub fn run(runs: usize, others: &[PathBuf]) -> bool {
     let built =
         |name| in_tree(&env::var(name).unwrap_or_else(|_| panic!("`make bench` sets ${name}")));

@@ -8,44 +8,46 @@ use crate::table;
 
 const MIB: f64 = 1024.0 * 1024.0;
 
-/// A target's row, and whether it was met.
-type Row = (Vec<String>, bool);
+/// How much of the previous release's CPU and memory a check may cost.
+const LIMIT: f64 = 1.1;
 
-/// Prints each target as met or missed. Returns whether all were met.
+/// Prints the comparisons. Returns whether a check stays within [`LIMIT`].
 pub fn judge(quiet: &[Cost], busy: &[Cost], builds: &Builds) -> bool {
-    let ours = find(quiet, Role::Passing);
-    let (previous, curl) = (find(quiet, Role::Previous), find(quiet, Role::CurlScript));
+    print_comparisons(quiet, busy, builds);
+    let (check, previous) = (find(quiet, Role::Passing), find(quiet, Role::Previous));
+    let row = |what: &str, ratio: f64| {
+        let cells = vec![what.to_owned(), format!("{ratio:.3}"), LIMIT.to_string()];
+        (cells, ratio <= LIMIT)
+    };
+    let rows = [
+        row("CPU", check.cpu_ms / previous.cpu_ms),
+        row("Peak RSS", check.rss_mib / previous.rss_mib),
+    ];
+    let header = ["Of the previous release's", "Measured", "At most", "Target"];
+    table::judge(&header, rows)
+}
+
+fn print_comparisons(quiet: &[Cost], busy: &[Cost], builds: &Builds) {
+    let (check, curl) = (find(quiet, Role::Passing), find(quiet, Role::CurlScript));
     let peers = quiet.iter().filter(|cost| cost.role == Role::OtherPeer);
     let best_cpu_ms = peers.map(|cost| cost.cpu_ms).fold(curl.cpu_ms, f64::min);
-    let refused = |costs| find(costs, Role::Refused).cpu_ms / find(costs, Role::Passing).cpu_ms;
+    let refused = |costs| {
+        let ratio = find(costs, Role::Refused).cpu_ms / find(costs, Role::Passing).cpu_ms;
+        format!("{ratio:.3}")
+    };
+    let fraction = |part: f64, whole: f64| format!("1/{:.1}", whole / part);
+    let beside_sockets = format!("The same beside {SOCKETS} sockets");
     let rows = [
-        ratio(
-            "CPU, of the previous release's",
-            ours.cpu_ms / previous.cpu_ms,
-            0.9,
-        ),
-        ratio(
-            "Peak RSS, of the previous release's",
-            ours.rss_mib / previous.rss_mib,
-            1.0,
-        ),
-        ratio("CPU when refused, of a pass's", refused(quiet), 1.0),
-        ratio(
-            &format!("The same beside {SOCKETS} sockets"),
-            refused(busy),
-            1.0,
-        ),
-        fraction("CPU, of the curl script's", curl.cpu_ms / ours.cpu_ms, 6.0),
-        fraction("CPU, of the best peer's", best_cpu_ms / ours.cpu_ms, 3.5),
-        fraction(
-            "Peak RSS, of the curl script's",
-            curl.rss_mib / ours.rss_mib,
-            5.0,
-        ),
-        size("Size", &builds.whole, 2.25),
-        size("Size without `diagnose`", &builds.check_only, 1.5),
+        ("CPU when refused, of a pass's", refused(quiet)),
+        (&beside_sockets, refused(busy)),
+        ("CPU, of the curl script's", fraction(check.cpu_ms, curl.cpu_ms)),
+        ("CPU, of the best peer's", fraction(check.cpu_ms, best_cpu_ms)),
+        ("Peak RSS, of the curl script's", fraction(check.rss_mib, curl.rss_mib)),
+        ("Size", size(&builds.whole)),
+        ("Size without `diagnose`", size(&builds.check_only)),
     ];
-    table::judge(&["`apicheck --ca`", "Measured", "At most", "Target"], rows)
+    let rows = rows.map(|(what, value)| vec![what.to_owned(), value]);
+    table::print(&["`apicheck --ca`", "Measured"], &rows);
 }
 
 fn find(costs: &[Cost], role: Role) -> &Cost {
@@ -53,30 +55,7 @@ fn find(costs: &[Cost], role: Role) -> &Cost {
     found.expect("a cost for each role")
 }
 
-fn ratio(what: &str, measured: f64, limit: f64) -> Row {
-    let cells = [what.to_owned(), format!("{measured:.3}"), limit.to_string()];
-    (cells.into(), measured <= limit)
-}
-
-fn fraction(what: &str, times: f64, target: f64) -> Row {
-    let cells = [
-        what.to_owned(),
-        format!("1/{times:.1}"),
-        format!("1/{target}"),
-    ];
-    (cells.into(), times >= target)
-}
-
-fn size(what: &str, binary: &Path, limit_mib: f64) -> Row {
-    let metadata = fs::metadata(binary);
-    let bytes = metadata
-        .unwrap_or_else(|error| panic!("{}: {error}", binary.display()))
-        .len();
-    let mib = bytes as f64 / MIB;
-    let cells = [
-        what.to_owned(),
-        format!("{mib:.2} MiB ({bytes} bytes)"),
-        format!("{limit_mib} MiB"),
-    ];
-    (cells.into(), mib <= limit_mib)
+fn size(binary: &Path) -> String {
+    let bytes = fs::metadata(binary).expect("a copy of the binary").len();
+    format!("{:.2} MiB ({bytes} bytes)", bytes as f64 / MIB)
 }

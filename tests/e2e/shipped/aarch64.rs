@@ -7,6 +7,7 @@ use apicheck_lab::{CA, Node, program};
 use super::in_tree;
 
 #[test]
+#[ignore = "needs the aarch64 binary; `make test-release` runs it"]
 fn the_aarch64_binary_verifies_authenticates_and_says_why_it_failed() {
     let node = Node::new();
     let _etcd = node.etcd(&[]);
