@@ -88,6 +88,32 @@ fn a_config_that_would_kill_keepalived_is_never_loaded() {
 }
 
 #[test]
+fn a_check_of_another_user_keeps_its_directory_and_the_reload_suits_systemd_219() {
+    let cluster = Cluster::new(1).start();
+    let node = &cluster.nodes[0];
+    node.add_user("probe", 900, &[]);
+    node.sh("install -d -m 750 -o probe -g probe /run/apicheck
+             echo 'd /run/apicheck 0755 root root -' >/etc/tmpfiles.d/apicheck.conf");
+    let as_probe = "9s --state-file /run/apicheck/api.state\"\n    user probe";
+    let calls = node.systemctl_calls().len();
+    play(&cluster, "9s\"", as_probe, &[]).success();
+
+    assert_eq!(
+        node.sh("stat -c '%a %U %G' /run/apicheck"),
+        "750 probe probe\n"
+    );
+    assert_eq!(
+        node.read("/etc/tmpfiles.d/apicheck.conf"),
+        "d /run/apicheck 0750 probe probe -\n"
+    );
+    node.wait_for("the check to write its state", || {
+        node.path("/run/apicheck/api.state").exists()
+    });
+    let reload = "reload-or-try-restart keepalived".to_owned();
+    assert!(node.systemctl_calls()[calls..].contains(&reload));
+}
+
+#[test]
 fn a_reload_that_kills_keepalived_is_taken_back() {
     let cluster = Cluster::new(3).start();
     // The file is spoilt after it was proven, as by a fault that no proof could foresee.

@@ -73,7 +73,7 @@ for name in $names; do
     restart) stop; start ;;
     try-restart) if is_active; then stop; start; fi ;;
     reload-or-restart) if is_active; then reload; else start; fi ;;
-    try-reload-or-restart) if is_active; then reload; fi ;;
+    reload-or-try-restart | try-reload-or-restart) if is_active; then reload; fi ;;
     is-active) if is_active; then echo active; else echo inactive; exit 3; fi ;;
     reset-failed) ;;
     enable | unmask | is-enabled) /bin/systemctl --root=/ "$verb" "$name"; if $now; then start; fi ;;

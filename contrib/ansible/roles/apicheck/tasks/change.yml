@@ -5,7 +5,7 @@
       ansible.builtin.file:
         path: "{{ item }}"
         state: directory
-        owner: "{{ apicheck_state_owner if item == apicheck_state_directory else 'root' }}"
+        owner: "{{ apicheck_state_user if item == apicheck_state_directory else 'root' }}"
         mode: "0755"
       loop: "{{ apicheck_new_directories }}"
 

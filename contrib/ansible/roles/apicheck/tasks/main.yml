@@ -64,8 +64,8 @@
   ansible.builtin.file:
     path: "{{ apicheck_state_directory }}"
     state: directory
-    owner: "{{ apicheck_state_owner }}"
-    mode: "0755"
+    owner: "{{ apicheck_state_user }}"
+    mode: "{{ apicheck_state_mode }}"
 
 - name: Create the directory for tmpfiles.d entries # noqa: risky-file-permissions
   ansible.builtin.file:
@@ -74,9 +74,11 @@
 
 - name: Create the state directory at each boot
   ansible.builtin.copy:
-    content: "d {{ apicheck_state_directory }} 0755 {{ apicheck_state_owner }} root -\n"
+    content: "d {{ apicheck_state_directory }} {{ apicheck_state_mode }} {{ apicheck_state_user }} {{ apicheck_state_group }} -\n"
     dest: "{{ apicheck_tmpfiles }}"
     mode: "0644"
+    # An entry that is there may name a user for the next boot, so root does not replace it unasked.
+    force: "{{ apicheck_state_owner | length > 0 or apicheck_state_user != 'root' }}"
 
 - name: Put apicheck on PATH
   ansible.builtin.file:

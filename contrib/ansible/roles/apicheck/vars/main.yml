@@ -8,6 +8,13 @@ apicheck_source: "{{ apicheck_dist }}/apicheck-{{ ansible_facts.architecture }}-
 apicheck_before: >-
   {{ dict(apicheck_stats.results | map(attribute='item') | zip(apicheck_stats.results | map(attribute='stat'))) }}
 
+# The state directory keeps what it has, so that a check which runs as another user can still write.
+apicheck_state_before: "{{ apicheck_before[apicheck_state_directory] }}"
+apicheck_state_user: >-
+  {{ apicheck_state_owner or apicheck_state_before.pw_name | default(apicheck_state_before.uid | default('root')) }}
+apicheck_state_group: "{{ apicheck_state_before.gr_name | default(apicheck_state_before.gid | default('root')) }}"
+apicheck_state_mode: "{{ apicheck_state_before.mode | default('0755') }}"
+
 # A config that is a symbolic link stays one.
 apicheck_config_file: "{{ apicheck_before[apicheck_keepalived_config].lnk_source | default(apicheck_keepalived_config) }}"
 
