@@ -1,10 +1,11 @@
-//! Upgrading from the previous release's packages under a running keepalived.
+//! Upgrading from the previous release: its packages under a running keepalived, its configs and
+//! its state files.
 
 use std::fs;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
-use apicheck_lab::{APICHECK, Node, binary};
+use apicheck_lab::{APICHECK, Cluster, KEEPALIVED_CONF, Node, binary};
 use apicheck_support::State;
 
 use super::in_tree;
@@ -16,12 +17,13 @@ const MONITOR: &str = "frontend m\n mode http\n bind 127.0.0.1:8404\n monitor-ur
 const NO_HISTORY: i32 = 3;
 
 #[test]
+#[ignore = "builds the previous release; `make test-release` runs it"]
 fn an_upgrade_misses_no_check_and_keeps_the_history() {
     let scratch = tempfile::tempdir().unwrap();
     let new = pack(env!("CARGO_PKG_VERSION"), scratch.path().join("new"));
     let old = previous_packages().unwrap_or_else(|| {
-        eprintln!("no history: this build, packed as 0.1.0, stands in for that release");
-        pack("0.1.0", scratch.path().join("old"))
+        eprintln!("no history: this build, packed as 0.2.0, stands in for that release");
+        pack("0.2.0", scratch.path().join("old"))
     });
     upgrade(&old, &new, "deb", "dpkg --install");
     // The node's /bin/sh belongs to no rpm.
@@ -31,6 +33,55 @@ fn an_upgrade_misses_no_check_and_keeps_the_history() {
         "rpm",
         "rpm --dbpath /run/rpm --upgrade --nodeps",
     );
+}
+
+#[test]
+fn the_previous_direct_config_and_its_state_file_work_unchanged() {
+    let cluster = start_as_released(Cluster::new(2), "direct", "apiserver.state");
+    cluster.set_ready(0, false);
+    wait_for_failover(&cluster);
+}
+
+#[test]
+fn the_previous_haproxy_configs_and_their_state_file_work_unchanged() {
+    let cluster = Cluster::new(3).behind_haproxy();
+    for node in &cluster.nodes {
+        node.write("/etc/haproxy/haproxy.cfg", released("haproxy/haproxy.cfg"));
+    }
+    cluster.systemctl("restart haproxy");
+    let cluster = start_as_released(cluster, "haproxy", "haproxy.state");
+    cluster.nodes[0].systemctl("stop haproxy");
+    wait_for_failover(&cluster);
+}
+
+/// Starts keepalived on the release's config, with a state file in which that release recorded a
+/// failure. The check must carry that history on, and `explain` must find no error.
+fn start_as_released(cluster: Cluster, kind: &str, state_file: &str) -> Cluster {
+    let path = format!("/run/apicheck/{state_file}");
+    let config = released(&format!("{kind}/keepalived.conf"));
+    for (node, priority) in cluster.nodes.iter().zip(["103", "102", "101"]) {
+        let config = config.replace("priority 103", &format!("priority {priority}"));
+        node.write(KEEPALIVED_CONF, config);
+        node.write(&path, released(&format!("{kind}/{state_file}")));
+    }
+    let node = cluster.nodes[0].clone();
+    let history = State::read(&node.path(&path)).transitions;
+    let cluster = cluster.start();
+    node.wait_for_syslog("RECOVERED");
+    let transitions = State::read(&node.path(&path)).transitions;
+    assert!(transitions.starts_with(&history), "{transitions:?}");
+    node.wait_for("explain to be sound", || node.explain(&[]).exit == 0);
+    cluster
+}
+
+fn wait_for_failover(cluster: &Cluster) {
+    cluster.nodes[1].wait_for("the VIP to work on cp2", || {
+        cluster.holders() == ["cp2"] && cluster.vip_works()
+    });
+}
+
+fn released(file: &str) -> String {
+    fs::read_to_string(in_tree(&format!("tests/released/0.2.0/{file}"))).unwrap()
 }
 
 fn upgrade(old: &Path, new: &Path, format: &str, install: &str) {
