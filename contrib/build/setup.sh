@@ -36,6 +36,7 @@ provide() {
     groff) have "$1" || debian groff-base ;;
     readelf) have "$1" || debian binutils ;;
     rpmbuild) have "$1" || debian rpm ;;
+    systemctl) have "$1" || debian systemd ;;
     fish | git | rpm | shellcheck | zsh) have "$1" || debian "$1" ;;
     *) die "no recipe for $1" ;;
     esac

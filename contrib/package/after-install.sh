@@ -7,3 +7,6 @@ if [ ! -d /run/apicheck ]; then
     fi
     [ -d /run/apicheck ] || mkdir -m 755 /run/apicheck
 fi
+if [ -d /run/systemd/system ]; then
+    systemctl daemon-reload || true
+fi

@@ -3,6 +3,11 @@
 set -e
 case $1 in
 remove | 0)
+    rm -f /etc/systemd/system/timers.target.wants/apicheck-explain.timer
+    if [ -d /run/systemd/system ]; then
+        systemctl stop apicheck-explain.timer 2>/dev/null || true
+        systemctl daemon-reload || true
+    fi
     rm -rf /run/apicheck
     if grep -rqs '^[^#!]*script.*/apicheck' /etc/keepalived; then
         echo "warning: /etc/keepalived still runs apicheck, and keepalived counts a missing script" >&2

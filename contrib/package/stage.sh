@@ -14,6 +14,8 @@ mv -f "$program.new" "$program"
 mkdir -p "$prefix/bin" "$share/man/man1" "$doc/docs"
 ln -sf ../libexec/keepalived/apicheck "$prefix/bin/apicheck"
 install -D -m 644 contrib/package/tmpfiles.conf "$prefix/lib/tmpfiles.d/apicheck.conf"
+install -D -m 644 -t "$prefix/lib/systemd/system" contrib/package/apicheck-explain.*
+install -D -m 644 contrib/package/apicheck.preset "$prefix/lib/systemd/system-preset/90-apicheck.preset"
 gzip -9n <docs/apicheck.1 >"$share/man/man1/apicheck.1.gz"
 install -D -m 644 contrib/completions/apicheck.bash "$share/bash-completion/completions/apicheck"
 install -D -m 644 contrib/completions/_apicheck "$share/zsh/${3:-site-functions}/_apicheck"

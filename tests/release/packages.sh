@@ -4,7 +4,7 @@
 set -eu
 . contrib/build/common.sh
 is_root || die "this test uses chroot, so it needs root"
-need busybox dpkg-deb rpm qemu-aarch64-static qemu-x86_64-static
+need busybox dpkg-deb rpm systemctl qemu-aarch64-static qemu-x86_64-static
 make_scratch
 version=$(manifest version)
 package_version=$(echo "$version" | tr - '~')
@@ -53,6 +53,10 @@ check_installed() {
     cmp "$root"/usr/share/zsh/*/_apicheck contrib/completions/_apicheck
     cmp "$root/usr/share/fish/vendor_completions.d/apicheck.fish" contrib/completions/apicheck.fish
     cmp "$root/usr/lib/tmpfiles.d/apicheck.conf" contrib/package/tmpfiles.conf
+    cmp "$root/usr/lib/systemd/system/apicheck-explain.service" contrib/package/apicheck-explain.service
+    cmp "$root/usr/lib/systemd/system/apicheck-explain.timer" contrib/package/apicheck-explain.timer
+    systemctl --quiet --root "$root" preset apicheck-explain.timer
+    expect "the timer" "$(systemctl --root "$root" is-enabled apicheck-explain.timer)" disabled
     diff -r "$root/usr/share/doc/apicheck/examples/keepalived" keepalived
     expect "ring's licence count" "$(zgrep -c '^======== ring ' "$root/usr/share/doc/apicheck/LICENSE-crates.gz")" 1
     expect "what others can write" "$(find "$root/usr" ! -type l \( -perm /022 -o ! -user 0 \))" ''
@@ -74,6 +78,7 @@ life_cycle() {
     expect "the state" "$(cat "$root/run/apicheck/state")" kept
     expect "the state's owner" "$(stat -c %u "$root/run/apicheck")" 997
 
+    systemctl --quiet --root "$root" enable apicheck-explain.timer
     "${format}_remove" 2>"$scratch/removal"
     expect "the count of warnings" "$(grep -c 'VIP is unguarded' "$scratch/removal")" 1
     expect "what is left" "$(find "$root" -path "$root/var" -prune -o -name '*apicheck*' -print)" ''

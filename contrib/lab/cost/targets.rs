@@ -40,9 +40,18 @@ fn print_comparisons(quiet: &[Cost], busy: &[Cost], builds: &Builds) {
     let rows = [
         ("CPU when refused, of a pass's", refused(quiet)),
         (&beside_sockets, refused(busy)),
-        ("CPU, of the curl script's", fraction(check.cpu_ms, curl.cpu_ms)),
-        ("CPU, of the best peer's", fraction(check.cpu_ms, best_cpu_ms)),
-        ("Peak RSS, of the curl script's", fraction(check.rss_mib, curl.rss_mib)),
+        (
+            "CPU, of the curl script's",
+            fraction(check.cpu_ms, curl.cpu_ms),
+        ),
+        (
+            "CPU, of the best peer's",
+            fraction(check.cpu_ms, best_cpu_ms),
+        ),
+        (
+            "Peak RSS, of the curl script's",
+            fraction(check.rss_mib, curl.rss_mib),
+        ),
         ("Size", size(&builds.whole)),
         ("Size without `diagnose`", size(&builds.check_only)),
     ];

@@ -18,7 +18,8 @@ fn metrics_pass_promtool_and_have_all_that_the_alerts_use() {
     let healthy = checked_metrics(&node, 0);
     let rules = fs::read_to_string(in_tree("contrib/prometheus/alerts.yml")).unwrap();
     let words = rules.split(|c: char| !c.is_ascii_lowercase() && c != '_');
-    let used: Vec<&str> = words.filter(|word| word.starts_with("apicheck_")).collect();
+    let is_of_check = |word: &&str| word.starts_with("apicheck_") && !word.contains("_explain_");
+    let used: Vec<&str> = words.filter(is_of_check).collect();
     assert!(used.contains(&"apicheck_up"));
     for name in used {
         assert!(

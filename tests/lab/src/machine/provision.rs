@@ -48,12 +48,27 @@ fn install_package(guest: &mut Qemu) {
         return;
     }
     install(guest, APICHECK, 0o755, &stripped_binary());
-    let tmpfiles = include_bytes!("../../../../contrib/package/tmpfiles.conf");
-    install(guest, "/usr/lib/tmpfiles.d/apicheck.conf", 0o644, tmpfiles);
+    let packaged = |name| {
+        let path = format!(
+            "{}/../../contrib/package/{name}",
+            env!("CARGO_MANIFEST_DIR")
+        );
+        fs::read_to_string(path).expect(name)
+    };
+    let tmpfiles = packaged("tmpfiles.conf");
+    install(
+        guest,
+        "/usr/lib/tmpfiles.d/apicheck.conf",
+        0o644,
+        tmpfiles.as_bytes(),
+    );
+    for unit in ["apicheck-explain.service", "apicheck-explain.timer"] {
+        let path = format!("/usr/lib/systemd/system/{unit}");
+        install(guest, &path, 0o644, packaged(unit).as_bytes());
+    }
     let link = "ln -s ../libexec/keepalived/apicheck /usr/bin/apicheck";
     guest.run(link, &[]).success();
-    let after_install = include_str!("../../../../contrib/package/after-install.sh");
-    guest.run(after_install, &[]).success();
+    guest.run(&packaged("after-install.sh"), &[]).success();
 }
 
 fn stripped_binary() -> Vec<u8> {
