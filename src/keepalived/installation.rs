@@ -186,7 +186,14 @@ impl Installation {
 
     /// Reads this node's configuration.
     pub(crate) fn read_config(&self) -> Result<Config, ReadError> {
-        Config::read(&self.root, &self.config_path, &self.dialect)
+        let daemon = self.daemon.as_ref();
+        let environment = daemon.and_then(|daemon| daemon.parent.environment().ok());
+        Config::read(
+            &self.root,
+            &self.config_path,
+            &self.dialect,
+            environment.as_deref(),
+        )
     }
 
     /// Reads another node's configuration from a path that the user gave.

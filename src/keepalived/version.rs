@@ -92,6 +92,11 @@ impl Version {
         }
     }
 
+    /// Whether each reason for discarding adverts is logged only once, until the state changes.
+    pub(crate) fn logs_refusals_once(self) -> bool {
+        self >= Self(2, 3, 3)
+    }
+
     /// Whether a script with gid 0 keeps the daemon's supplementary groups.
     pub(crate) fn keeps_root_groups(self) -> bool {
         self < Self(2, 2, 5)

@@ -2,10 +2,13 @@
 
 use std::time::Duration;
 
-use super::instance::{Instance, Tracked};
+use super::hmac::Hmac;
+use super::hook::{self, Hook, HookOwner};
+use super::instance::{DEFAULT_PRIORITY, Instance, Tracked};
 use super::instance_block::InstanceDraft;
 use super::keywords::{Block, listed};
 use super::limits::{Entries, Limit, MAX_COMMAND_WORDS, room_for_name};
+use super::line::Line;
 use super::model::{Config, Script, TrackedFile, TrackedProcess, VirtualServer};
 use super::problem::{Problem, ProblemKind, Problems};
 use super::settle::{self, Globals, GroupDraft};
@@ -25,6 +28,7 @@ pub(crate) enum List {
     ExcludedAddresses,
     UnicastPeers,
     Authentication,
+    Hmac,
     Tracks(Tracked),
     Members,
     ProcessSettings,
@@ -144,12 +148,52 @@ impl Builder {
         }
     }
 
+    pub(crate) fn open_list(&mut self, list: List, line: &Line) {
+        if let (List::Hmac, Some(draft)) = (list, self.instances.last_mut()) {
+            draft.instance.hmac.get_or_insert(Hmac::new(line.clone()));
+        }
+    }
+
+    /// Takes a statement of an instance whose value is not known.
+    pub(crate) fn unknown_value(&mut self, statement: &Statement) {
+        let Some(InstanceDraft { instance, .. }) = self.instances.last_mut() else {
+            return;
+        };
+        instance.has_unknown_value = true;
+        if statement.keyword == "priority" {
+            // With no priority at all, `state MASTER` would mean 255.
+            instance.priority = statement.setting(DEFAULT_PRIORITY).into();
+        }
+    }
+
+    fn add_hook(&mut self, block: Block, statement: &Statement) {
+        let owner = match (block, self.instances.last(), self.groups.last()) {
+            (Block::Instance, Some(draft), _) => HookOwner::Instance(draft.instance.name.clone()),
+            (Block::Group, _, Some(draft)) => HookOwner::SyncGroup(draft.group.name.clone()),
+            _ => HookOwner::Global,
+        };
+        let hooks = &mut self.config.hooks;
+        // Of two lines with the same keyword, keepalived takes the first.
+        let is_taken = |hook: &Hook| hook.owner == owner && hook.script.name == statement.keyword;
+        if room_for_name(hooks.len()).is_ok() && !hooks.iter().any(is_taken) {
+            hooks.extend(Hook::read(
+                owner,
+                statement,
+                self.version,
+                &mut self.problems,
+            ));
+        }
+    }
+
     /// Applies a keyword that opens no block.
     pub(crate) fn setting(&mut self, block: Block, statement: &Statement) {
         if statement.operands.is_empty() && listed(NEED_OPERAND, statement.keyword).is_some() {
             return self
                 .problems
                 .report(statement.missing_value().fatal_if(true));
+        }
+        if listed(hook::KEYWORDS, statement.keyword).is_some() {
+            self.add_hook(block, statement);
         }
         match block {
             Block::Top | Block::Global => self.global_setting(statement),
@@ -176,6 +220,7 @@ impl Builder {
     fn global_setting(&mut self, statement: &Statement) {
         let (config, globals) = (&mut self.config, &mut self.globals);
         let (word, line) = (statement.operand(0), statement.line.clone());
+        let delay = || Duration::from_millis(super::milliseconds(word).unwrap_or(0));
         let address = || Some(statement.setting(word.parse().ok()?));
         match statement.keyword {
             "net_namespace" if !word.is_empty() => {
@@ -185,10 +230,10 @@ impl Builder {
             "enable_script_security" => config.script_security = Some(line),
             "umask" => config.umask = umask(&statement.operands.concat()),
             "use_symlink_paths" => config.keeps_links = statement.enables(),
-            "vrrp_startup_delay" => {
-                config.startup_delay =
-                    Duration::from_millis(super::milliseconds(word).unwrap_or(0));
-            }
+            "instance" if !word.is_empty() => config.daemon_name = Some(word.to_owned()),
+            "vrrp_startup_delay" => config.startup_delay = delay(),
+            "vrrp_delay_after_boot" => config.boot_delay = delay(),
+            "v3_checksum_as_v2" => globals.has_v2_checksum = Some(statement.setting(true)),
             "dynamic_interfaces" => config.dynamic_interfaces = Some(line),
             "vrrp_version" => {
                 globals.version = Some(statement.setting(if word == "3" { 3 } else { 2 }))
@@ -224,7 +269,13 @@ impl Builder {
                 self.entries.add(1)?;
                 draft.add_peer(statement, problems);
             }
-            (List::Authentication, Some(draft)) => draft.authenticate(statement),
+            (List::Authentication, Some(draft)) => draft.authenticate(statement, problems),
+            (List::Hmac, Some(draft)) => {
+                self.entries.add(1)?;
+                if let Some(hmac) = &mut draft.instance.hmac {
+                    hmac.apply(statement, problems);
+                }
+            }
             (List::Routes, Some(draft)) => draft.instance.has_side_effects = true,
             (List::Members, _) => {
                 self.entries.add(1 + statement.operands.len())?;

@@ -48,6 +48,7 @@ impl ConfigCopy {
         let includes = Includes {
             absolute: node,
             relative: (!self.is_piped).then_some(&host),
+            environment: None,
         };
         Reader::read(includes, dialect, &self.path, &self.bytes, None)
     }

@@ -1,21 +1,46 @@
 //! `$NAME` definitions and the `~SEQ` and `~LST` repetitions.
 
 use std::collections::HashMap;
+use std::ffi::OsString;
 use std::ops::Range;
 
 use super::limits::{Limit, room_for_name};
-use super::words::{c_integer, text};
+use super::words::{UNKNOWN, c_integer, text};
+use crate::keepalived::version::Version;
 
 /// The definitions so far, by name. A value of several lines has `\n` between them.
-#[derive(Debug, Default)]
-pub(crate) struct Definitions(HashMap<Vec<u8>, Vec<u8>>);
+#[derive(Debug)]
+pub(crate) struct Definitions<'a> {
+    values: HashMap<Vec<u8>, Vec<u8>>,
+    version: Version,
+    environment: Option<&'a [OsString]>,
+}
 
-impl Definitions {
-    pub(crate) fn set(&mut self, name: &[u8], value: &[u8]) -> Result<(), Limit> {
-        if !self.0.contains_key(name) {
-            room_for_name(self.0.len())?;
+impl<'a> Definitions<'a> {
+    pub(crate) fn new(version: Version, environment: Option<&'a [OsString]>) -> Self {
+        let values = HashMap::new();
+        Self {
+            values,
+            version,
+            environment,
         }
-        self.0.insert(name.to_vec(), value.to_vec());
+    }
+
+    /// What `${_ENV NAME}` stands for.
+    fn variable(&self, name: &[u8]) -> Vec<u8> {
+        let Some(environment) = self.environment else {
+            return UNKNOWN.into();
+        };
+        let mut words = environment.iter().map(|word| word.as_encoded_bytes());
+        let value = words.find_map(|word| word.strip_prefix(name)?.strip_prefix(b"="));
+        value.unwrap_or_default().to_vec()
+    }
+
+    pub(crate) fn set(&mut self, name: &[u8], value: &[u8]) -> Result<(), Limit> {
+        if !self.values.contains_key(name) {
+            room_for_name(self.values.len())?;
+        }
+        self.values.insert(name.to_vec(), value.to_vec());
         Ok(())
     }
 
@@ -39,10 +64,17 @@ impl Definitions {
                 let least = rest[..end].trim_ascii().split(|&b| b == b' ').next()?;
                 return Some((name.len() + end + 2, least.to_vec()));
             }
+            (Some(_), _) if name == b"_ENV" && self.version >= Version(2, 4, 0) => {
+                let end = rest.iter().position(|&byte| byte == b'}')?;
+                return Some((
+                    name.len() + end + 2,
+                    self.variable(rest[..end].trim_ascii()),
+                ));
+            }
             (None, [] | [b' ' | b'\t' | b',' | b')', ..]) => rest,
             _ => return None,
         };
-        let value = self.0.get(name)?;
+        let value = self.values.get(name)?;
         let usable = rest.is_empty() || !is_multiline(value);
         usable.then(|| (after_dollar.len() - rest.len(), value.clone()))
     }

@@ -2,13 +2,13 @@
 
 use super::builder::{Builder, List};
 use super::instance::Tracked;
-use super::keywords::{Block, OTHER_BLOCKS, OTHER_LISTS, decisive, listed, opens_top_block};
+use super::keywords::{Block, OTHER_BLOCKS, decisive, listed, opens_top_block};
 use super::limits::Limit;
 use super::line::Line;
 use super::model::Config;
 use super::problem::{Problem, ProblemKind};
 use super::statement::Statement;
-use super::words::{PlainWords, first_statement, plain_words, text};
+use super::words::{PlainWords, UNKNOWN, first_statement, in_ascii, plain_words, text};
 use crate::keepalived::version::Version;
 
 /// Before this, a brace counts only as a word of its own at the start or end of a line.
@@ -71,7 +71,12 @@ impl Grammar {
     fn undefined(&mut self, braced: &str, line: &Line) {
         if let (Some(end), Kind::Block(_) | Kind::List(_)) = (braced.find('}'), self.kind()) {
             let reference = format!("${}", &braced[..=end]);
-            self.complain(Problem::new(line, ProblemKind::Undefined(reference)));
+            let kind = if reference.starts_with("${_ENV ") {
+                ProblemKind::TooNew("`${_ENV NAME}`".to_owned(), Version(2, 4, 0))
+            } else {
+                ProblemKind::Undefined(reference)
+            };
+            self.complain(Problem::new(line, kind));
             self.builder.problems.derailed = true;
         }
     }
@@ -146,10 +151,28 @@ impl Grammar {
             (Kind::List(_), _) if decisive(keyword).is_some() && keyword.contains('_') => {
                 self.unclosed(decisive(keyword));
             }
+            (Kind::List(List::Hmac), _) => {
+                self.builder.entry(self.block(), List::Hmac, &statement)?
+            }
+            (kind, _)
+                if words.iter().any(|word| word.contains(UNKNOWN)) && !opens_top_block(keyword) =>
+            {
+                self.unknown_value(kind, &statement);
+            }
             (Kind::List(list), _) => self.builder.entry(self.block(), list, &statement)?,
             (Kind::Block(block), _) => self.keyword(block, &statement)?,
         }
         Ok(())
+    }
+
+    /// A script that cannot be known is passed over, and any other value keeps its default.
+    fn unknown_value(&mut self, kind: Kind, statement: &Statement) {
+        if let (Kind::Block(Block::Script), Some(frame)) = (kind, self.frames.last_mut()) {
+            frame.kind = Kind::Skipped(0);
+            self.builder.config.scripts.pop();
+        } else if self.block() == Block::Instance {
+            self.builder.unknown_value(statement);
+        }
     }
 
     fn keyword(&mut self, block: Block, statement: &Statement) -> Result<(), Limit> {
@@ -164,7 +187,7 @@ impl Grammar {
             return Ok(());
         }
         if statement.open_quote && keyword != "script" && !keyword.starts_with("notify") {
-            self.report(Problem::new(line, ProblemKind::OpenQuote));
+            self.report(statement.open_quote());
         }
         self.builder.problems.derailed &= block != Block::Top;
         let opened = match (block, keyword) {
@@ -178,7 +201,10 @@ impl Grammar {
                 opened.map_or(Kind::Skipped(0), Kind::List)
             }
             _ => match list_opened_by(keyword) {
-                Some(list) => Kind::List(list),
+                Some(list) => {
+                    self.builder.open_list(list, line);
+                    Kind::List(list)
+                }
                 None => {
                     self.builder.setting(block, statement);
                     return Ok(());
@@ -203,10 +229,13 @@ impl Grammar {
             self.after_unknown = true;
             return self.unclosed(decisive(keyword));
         }
-        let unmarked = keyword.trim_start_matches('\u{feff}');
+        let plain = in_ascii(keyword);
         let quiet = self.builder.problems.derailed || self.builder.problems.is_full();
-        let name = unmarked.split('=').next().unwrap_or(unmarked);
-        let meant = if quiet { None } else { block.nearest(name) };
+        let meant = if quiet {
+            None
+        } else {
+            block.meant(plain.trim())
+        };
         let expansion = match keyword.as_bytes() {
             [b'$', ..] => Some(Version(1, 4, 0)),
             [b'~', b'S', b'E', b'Q', ..] => Some(Version(2, 0, 9)),
@@ -218,10 +247,11 @@ impl Grammar {
             None => ProblemKind::UnknownKeyword {
                 word: keyword.to_owned(),
                 block: block.keyword(),
-                meant,
+                meant: meant
+                    .map(|(keyword, value)| format!("{keyword} {value}").trim_end().to_owned()),
             },
         };
-        let lost = decisive(unmarked).or(meant.and_then(decisive));
+        let lost = decisive(&plain).or_else(|| decisive(meant?.0));
         self.unknown(Problem::new(line, kind), lost);
         // A keyword of a block at the top level: a brace has closed that block too early.
         self.builder.problems.derailed |= block == Block::Top && Block::Instance.knows(keyword);
@@ -302,7 +332,8 @@ fn list_opened_by(keyword: &str) -> Option<List> {
         "track_process" => List::Tracks(Tracked::Process),
         "track_file" => List::Tracks(Tracked::File),
         "track_bfd" => List::Tracks(Tracked::Bfd),
-        _ if listed(OTHER_LISTS, keyword).is_some() => List::Other,
+        "auth_hmac" => List::Hmac,
+        "notification_email" => List::Other,
         _ => return None,
     })
 }
@@ -311,6 +342,11 @@ fn list_opened_by(keyword: &str) -> Option<List> {
 fn introduced(block: Block, keyword: &str) -> Option<Version> {
     match (block, keyword) {
         (Block::Global, "umask") => Some(Version(2, 0, 9)),
+        (Block::Instance, "unicast_fault_no_peer") => Some(Version(2, 2, 5)),
+        (Block::Global | Block::Instance, "v3_checksum_as_v2") => Some(Version(2, 2, 8)),
+        (Block::Global, "vrrp_delay_after_boot") | (Block::Instance, "auth_hmac") => {
+            Some(Version(2, 4, 0))
+        }
         (Block::Global, "use_symlink_paths") => Some(Version(2, 3, 0)),
         (Block::Group, "track_script" | "sync_group_tracking_weight")
         | (Block::Group | Block::Instance, "track_file") => Some(Version(2, 0, 0)),

@@ -4,6 +4,7 @@ use std::net::{IpAddr, Ipv4Addr, Ipv6Addr};
 use std::sync::Arc;
 use std::time::Duration;
 
+use super::hmac::Hmac;
 use super::line::{Defaulted, Line, Setting};
 pub(crate) use crate::network::Password;
 
@@ -45,6 +46,14 @@ pub struct Instance {
     pub(crate) missed_adverts: u32,
     /// `authentication`, if keepalived honours it. VRRP 3 and strict mode have none.
     pub(crate) authentication: Option<Authentication>,
+    /// `auth_hmac`, if keepalived honours it. It takes the place of `authentication`.
+    pub(crate) hmac: Option<Hmac>,
+    /// Whether VRRP 3 over IPv4 has VRRP 2's checksum, by `v3_checksum_as_v2` here or in `global_defs`.
+    pub(crate) has_v2_checksum: Defaulted<bool>,
+    /// The line with `unicast_fault_no_peer`.
+    pub(crate) faults_without_peer: Option<Line>,
+    /// Whether a value comes from an environment that was not seen. A default stands in for it.
+    pub(crate) has_unknown_value: bool,
     /// `unicast_src_ip` or `mcast_src_ip`.
     pub(crate) source: Option<Setting<IpAddr>>,
     /// `unicast_peer`. With none, adverts go to [`Instance::multicast_group`].
@@ -90,6 +99,10 @@ impl Instance {
             advert_int: Defaulted::unset(Duration::from_secs(1)),
             missed_adverts: 3,
             authentication: None,
+            hmac: None,
+            has_v2_checksum: Defaulted::unset(false),
+            faults_without_peer: None,
+            has_unknown_value: false,
             source: None,
             unicast_peers: Vec::new(),
             multicast_group: Defaulted::unset(MULTICAST_GROUP_4.into()),
@@ -205,6 +218,10 @@ pub(crate) struct Address {
     pub(crate) device: Option<String>,
     /// Whether it is in `virtual_ipaddress_excluded`, and so left out of adverts.
     pub(crate) excluded: bool,
+    /// `no_track`: its loss, or that of its `dev`, is no fault of the instance.
+    pub(crate) no_track: bool,
+    /// `noprefixroute`: the kernel adds no route for its subnet.
+    pub(crate) no_prefix_route: bool,
     /// The line that lists the address.
     pub(crate) line: Line,
 }

@@ -92,18 +92,22 @@ impl InstanceDraft {
             "dont_track_primary" => instance.dont_track_primary = Some(line),
             "native_ipv6" if !self.has_family => (instance.is_ipv6, self.has_family) = (true, true),
             "unicast_src_ip" | "mcast_src_ip" => {
-                if let Some(ip) = self.address_of_our_family(word, statement, problems) {
+                if let Some(ip) = self.address_of_our_family(unmasked(word), statement, problems) {
                     self.instance.source = Some(statement.setting(ip));
                 }
             }
             "mcast_dst_ip" => {
-                let group = self.address_of_our_family(word, statement, problems);
+                let group = self.address_of_our_family(unmasked(word), statement, problems);
                 self.multicast_group = group.map(|ip| statement.setting(ip));
             }
             "version" => self.version = Some(statement.setting(if word == "3" { 3 } else { 2 })),
             "strict_mode" => self.strict = Some(statement.setting(statement.enables())),
             "accept" => self.accept = Some(statement.setting(true)),
             "no_accept" => self.accept = Some(statement.setting(false)),
+            "v3_checksum_as_v2" => {
+                instance.has_v2_checksum = statement.setting(statement.enables()).into()
+            }
+            "unicast_fault_no_peer" => instance.faults_without_peer = Some(line),
             "down_timer_adverts" => self.missed_adverts = word.parse().ok(),
             _ => {}
         }
@@ -131,27 +135,33 @@ impl InstanceDraft {
             return;
         };
         let longest = if ip.is_ipv6() { 128 } else { 32 };
+        let has_option = |option| entry.operands.iter().any(|word| word == option);
         let mut options = entry.operands.iter().skip_while(|word| *word != "dev");
         self.instance.addresses.push(Address {
             ip,
             prefix: prefix.parse().unwrap_or(longest).min(longest),
             device: options.nth(1).cloned(),
             excluded,
+            no_track: has_option("no_track"),
+            no_prefix_route: has_option("noprefixroute"),
             line: entry.line.clone(),
         });
     }
 
     pub(crate) fn add_peer(&mut self, entry: &Statement, problems: &mut Problems) {
-        if let Some(ip) = self.address_of_our_family(entry.keyword, entry, problems) {
+        if let Some(ip) = self.address_of_our_family(unmasked(entry.keyword), entry, problems) {
             self.instance.unicast_peers.push(entry.setting(ip));
         }
     }
 
     /// Takes a line of `authentication`.
-    pub(crate) fn authenticate(&mut self, statement: &Statement) {
+    pub(crate) fn authenticate(&mut self, statement: &Statement, problems: &mut Problems) {
         match (statement.keyword, statement.operand(0)) {
             ("auth_type", "PASS") => self.auth_type = Some(statement.setting(AuthType::Pass)),
             ("auth_type", "AH") => self.auth_type = Some(statement.setting(AuthType::Ah)),
+            ("auth_type", _) => {
+                problems.report_unless_derailed(statement.bad_value(0, "PASS or AH", None))
+            }
             ("auth_pass", _) => {
                 let words = plain_words(statement.raw).words;
                 self.password = words
@@ -184,6 +194,11 @@ impl InstanceDraft {
         problems.report(dropped_address(word, expected, statement));
         None
     }
+}
+
+/// keepalived passes over a mask or a range after the address of a peer, a source or a group.
+fn unmasked(word: &str) -> &str {
+    word.split(['/', '-']).next().unwrap_or(word)
 }
 
 fn address(word: &str, statement: &Statement, problems: &mut Problems) -> Option<IpAddr> {

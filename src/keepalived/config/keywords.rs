@@ -19,13 +19,10 @@ pub(crate) const OTHER_BLOCKS: &str = "virtual_server virtual_server_group SSL s
     static_routes static_rules garp_group track_group track_file vrrp_track_file \
     vrrp_track_process bfd_instance linkbeat_interfaces interface_up_down_delays";
 
-/// Blocks inside other blocks that we pass over.
-pub(crate) const OTHER_LISTS: &str = "notification_email auth_hmac";
-
 /// Keywords whose loss changes whether a check runs or the VIP moves.
-pub(super) const DECISIVE: &str = "vrrp_script vrrp_instance vrrp_sync_group track_script script script_user \
-    enable_script_security user weight interval timeout rise fall priority virtual_ipaddress \
-    virtual_router_id interface";
+pub(super) const DECISIVE: &str = "vrrp_script vrrp_instance vrrp_sync_group track_script script \
+    script_user enable_script_security user weight interval timeout rise fall priority virtual_ipaddress \
+    virtual_router_id interface auth_hmac";
 
 const TOP: &str = "global_defs vrrp_script vrrp_instance vrrp_sync_group net_namespace \
     net_namespace_ipvs namespace_with_ipsets instance use_pid_dir linkbeat_use_polling \
@@ -84,9 +81,23 @@ impl Block {
             || self == Self::Global && in_family() && !opens_top_block(word)
     }
 
-    /// The keyword of this block that `word` may be a typo for.
-    pub(crate) fn nearest(self, word: &str) -> Option<&'static str> {
-        nearest(word, &mut self.keywords())
+    /// The keyword of this block that `word` was meant to be, and a value that sticks to it.
+    pub(crate) fn meant(self, word: &str) -> Option<(&'static str, &str)> {
+        if (self, word) == (Self::Script, "script_user") {
+            return Some(("user", ""));
+        }
+        let is_in_name = |c: char| c.is_ascii_alphabetic() || c == '_';
+        let (name, value) = match word.split_once(['=', ':', ' ']) {
+            Some(parts) => parts,
+            None => word.split_at(word.find(|c| !is_in_name(c)).unwrap_or(word.len())),
+        };
+        let keyword = match self.keywords().find(|keyword| *keyword == name) {
+            None if !word.contains(['=', ':', ' ']) => {
+                return Some((nearest(word, &mut self.keywords())?, ""));
+            }
+            exact => exact.or_else(|| nearest(name, &mut self.keywords()))?,
+        };
+        Some((keyword, value.trim()))
     }
 
     fn keywords(self) -> impl Iterator<Item = &'static str> {

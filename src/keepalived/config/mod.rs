@@ -7,6 +7,8 @@ mod builder;
 mod copy;
 mod expand;
 mod grammar;
+mod hmac;
+mod hook;
 mod instance;
 mod instance_block;
 mod keywords;
@@ -29,6 +31,8 @@ use std::path::{Path, PathBuf};
 use std::{fmt, io};
 
 pub(crate) use copy::{ConfigCopy, is_stream};
+pub(crate) use hmac::Hmac;
+pub(crate) use hook::{Hook, HookOwner};
 pub use instance::*;
 use limits::{Limit, MAX_BYTES};
 pub(crate) use line::{Line, Setting};
@@ -36,7 +40,7 @@ pub use model::*;
 pub(crate) use problem::{Problem, ProblemKind};
 use reader::{Includes, Reader};
 use words::{Escapes, quoted_words};
-pub(crate) use words::{milliseconds, umask};
+pub(crate) use words::{in_ascii, milliseconds, umask};
 
 use super::version::Version;
 use crate::node::root::Root;
@@ -69,13 +73,19 @@ impl fmt::Display for ReadError {
 }
 
 impl Config {
-    /// Reads the file at `path` and all that it includes.
-    pub(crate) fn read(root: &Root, path: &Path, dialect: &Dialect) -> Result<Self, ReadError> {
+    /// Reads the file at `path` and all that it includes. `environment` is keepalived's, if known.
+    pub(crate) fn read(
+        root: &Root,
+        path: &Path,
+        dialect: &Dialect,
+        environment: Option<&[OsString]>,
+    ) -> Result<Self, ReadError> {
         let bytes = root.read(path, MAX_BYTES);
         let bytes = bytes.map_err(|error| ReadError::Unreadable(path.to_owned(), error))?;
         let includes = Includes {
             absolute: Some(root),
             relative: Some(root),
+            environment,
         };
         Reader::read(
             includes,

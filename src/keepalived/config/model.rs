@@ -6,6 +6,7 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::Duration;
 
+use super::hook::Hook;
 use super::instance::{Instance, Weight};
 use super::line::{Line, Setting};
 use super::problem::Problem;
@@ -29,6 +30,12 @@ pub struct Config {
     pub(crate) dynamic_interfaces: Option<Line>,
     /// `vrrp_startup_delay`: how long after its start keepalived begins to elect.
     pub(crate) startup_delay: Duration,
+    /// `vrrp_delay_after_boot`: how long after the machine's start it begins to elect, at the earliest.
+    pub(crate) boot_delay: Duration,
+    /// `instance`, which becomes a part of the names of keepalived's log tag and pid files.
+    pub(crate) daemon_name: Option<String>,
+    /// Every `notify` line and its like, in order.
+    pub(crate) hooks: Vec<Hook>,
     /// The `vrrp_script` blocks, in order.
     pub scripts: Vec<Script>,
     /// The `vrrp_track_process` blocks, in order.
@@ -45,8 +52,11 @@ pub struct Config {
     pub(crate) keeps_links: bool,
     /// The ids that `@id` lines mention.
     pub(crate) ids: Vec<String>,
-    /// The `include` lines whose files are on another machine, and were not read.
+    /// The lines whose meaning is not known here: includes of files on another machine, and
+    /// `unknown_values`. What the config seems to lack may come from them.
     pub(crate) left_out: Vec<Line>,
+    /// The lines with an `${_ENV NAME}` of a keepalived whose environment was not seen.
+    pub(crate) unknown_values: Vec<Line>,
     /// The lines that keepalived would misread, in order.
     pub problems: Vec<Problem>,
     /// A hash of the text, blind to comments, blanks and the division into files.

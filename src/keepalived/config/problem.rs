@@ -6,6 +6,7 @@ use std::path::PathBuf;
 use super::keywords::{DECISIVE, decisive};
 use super::limits::MAX_PROBLEMS;
 use super::line::Line;
+use super::words::{in_ascii, look_alike};
 use crate::keepalived::version::Version;
 
 /// A line that keepalived misreads.
@@ -36,9 +37,11 @@ pub(crate) enum ProblemKind {
         word: String,
         /// The block that keepalived is reading; `None` is the top level.
         block: Option<&'static str>,
-        /// The keyword that it resembles.
-        meant: Option<&'static str>,
+        /// What to write in its place: the keyword that it resembles, and any value that stuck to it.
+        meant: Option<String>,
     },
+    /// The line has this character, which only looks like one that keepalived knows.
+    LookAlike(char),
     /// This syntax came with a later version.
     TooNew(String, Version),
     /// The block that opens here is not closed.
@@ -51,6 +54,8 @@ pub(crate) enum ProblemKind {
     MissingValue(String),
     /// An operand is not read as it is written.
     BadValue {
+        /// The statement's first word.
+        keyword: String,
         /// The operand.
         word: String,
         /// What would be valid.
@@ -96,8 +101,12 @@ impl Problem {
             ProblemKind::MissingInclude(_) | ProblemKind::SkippedFile(_) => {
                 lost.extend(DECISIVE.split(' '));
             }
-            ProblemKind::MissingBrace | ProblemKind::Undefined(_) => {
-                lost.extend(self.line.code().split_whitespace().find_map(decisive));
+            ProblemKind::MissingBrace | ProblemKind::Undefined(_) | ProblemKind::LookAlike(_) => {
+                lost.extend(
+                    in_ascii(self.line.code())
+                        .split_whitespace()
+                        .find_map(decisive),
+                );
             }
             _ => {}
         }
@@ -135,7 +144,18 @@ pub(super) struct Problems {
 
 impl Problems {
     /// Records a problem. A line gets only its first, made fatal if a later one is.
-    pub(crate) fn report(&mut self, problem: Problem) {
+    pub(crate) fn report(&mut self, mut problem: Problem) {
+        if let ProblemKind::UnknownKeyword { .. }
+        | ProblemKind::BadAddress { .. }
+        | ProblemKind::MissingValue(_) = problem.kind
+            && let Some(odd) = problem
+                .line
+                .code()
+                .chars()
+                .find(|&c| look_alike(c).is_some())
+        {
+            problem.kind = ProblemKind::LookAlike(odd);
+        }
         let is_first_fatal = problem.fatal && !self.list.iter().any(|known| known.fatal);
         let on_same_line = |known: &&mut Problem| {
             known.line.number == problem.line.number && known.line.file == problem.line.file

@@ -1,6 +1,6 @@
 //! From files to statements: lines, comments, `@id`, expansions and includes.
 
-use std::ffi::OsStr;
+use std::ffi::{OsStr, OsString};
 use std::fs::Metadata;
 use std::io;
 use std::os::unix::ffi::OsStrExt;
@@ -14,7 +14,9 @@ use super::limits::*;
 use super::line::Line;
 use super::model::Config;
 use super::problem::{Problem, ProblemKind};
-use super::words::{before_nul, is_space, plain_words, strip_comment, text};
+use super::words::{
+    UNKNOWN, before_nul, is_space, plain_words, split_comment, strip_comment, text,
+};
 use super::{Dialect, ReadError};
 use crate::keepalived::version::Version;
 use crate::node::glob::{self, Budget, Matches};
@@ -24,19 +26,21 @@ use crate::node::root::Root;
 const LINE_COST: usize = 32;
 const FNV_PRIME: u64 = 0x100_0000_01b3;
 
-/// The trees that included files come from. An include that has none is left out.
+/// Where included files and `${_ENV NAME}` come from. A line that lacks its source is left out.
 #[derive(Debug, Clone, Copy, Default)]
 pub(crate) struct Includes<'a> {
     pub(crate) absolute: Option<&'a Root>,
     /// The tree that holds the file which is being read.
     pub(crate) relative: Option<&'a Root>,
+    /// keepalived's environment, as `NAME=value` words.
+    pub(crate) environment: Option<&'a [OsString]>,
 }
 
 pub(crate) struct Reader<'a> {
     includes: Includes<'a>,
     dialect: &'a Dialect,
     grammar: Grammar,
-    definitions: Definitions,
+    definitions: Definitions<'a>,
     /// The name and value of a definition whose last line ended in a backslash.
     continued: Option<(Vec<u8>, Vec<u8>)>,
     /// Device and inode of each file being read, outermost first.
@@ -61,7 +65,7 @@ impl<'a> Reader<'a> {
             includes,
             dialect,
             grammar: Grammar::new(dialect.version),
-            definitions: Definitions::default(),
+            definitions: Definitions::new(dialect.version, includes.environment),
             continued: None,
             open: Vec::new(),
             depth: 0,
@@ -109,7 +113,7 @@ impl<'a> Reader<'a> {
             }
             let written = text(&raw[..raw.len().min(MAX_LINE)]);
             let line = Line::new(file.clone(), index + 1, &written)
-                .with_comment_at(comment_start(&written));
+                .with_comment_at(split_comment(written.as_bytes(), self.version()).1);
             self.current = line.clone();
             let marked = matches!(
                 raw,
@@ -195,7 +199,16 @@ impl<'a> Reader<'a> {
                 content = strip_comment(&content, version);
             }
         }
+        let is_unknown = content
+            .windows(UNKNOWN.len())
+            .any(|part| part == UNKNOWN.as_bytes());
+        let config = &mut self.grammar.builder.config;
+        if is_unknown && config.unknown_values.len() < MAX_PROBLEMS {
+            config.unknown_values.push(line.clone());
+            config.left_out.push(line.clone());
+        }
         match include_operand(&content, version) {
+            Some(_) if is_unknown => Ok(()),
             Some((strictness, pattern)) => self.include(strictness, pattern, line),
             None => self.grammar.line(&content, line),
         }
@@ -399,14 +412,4 @@ fn include_operand(content: &[u8], version: Version) -> Option<(u8, &[u8])> {
         ] if version.copies_config() => Some((*letter, pattern.trim_ascii_start())),
         _ => None,
     }
-}
-
-/// A comment starts at the first `#` or `!` outside double quotes.
-fn comment_start(line: &str) -> usize {
-    let mut quoted = false;
-    let start = line.find(|c| {
-        quoted ^= c == '"';
-        !quoted && matches!(c, '#' | '!')
-    });
-    start.unwrap_or(line.len())
 }

@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use super::line::Setting;
 use super::model::Script;
-use super::problem::{Problem, ProblemKind, Problems};
+use super::problem::Problems;
 use super::statement::Statement;
 use super::tracking::block_weight;
 use super::words::{Escapes, leading_integer, milliseconds, plain_words, quoted_words, text};
@@ -45,24 +45,30 @@ fn set_command(
     version: Version,
     problems: &mut Problems,
 ) {
+    let Some((command, rest)) = command_words(statement, version) else {
+        let mut problem = statement.open_quote();
+        problem.lose(Some("script"));
+        return problems.report(problem.fatal_if(true));
+    };
+    script.command = command.map(|command| statement.setting(command));
+    // One string, since a line can hold hundreds of words.
+    let lost: Vec<String> = rest.iter().map(|word| requote(&text(word))).collect();
+    script.lost_words = (!lost.is_empty()).then(|| lost.join(" "));
+}
+
+/// The first quoting pass: the command, and the words after it. `None` if a quote is left open.
+pub(super) fn command_words(
+    statement: &Statement,
+    version: Version,
+) -> Option<(Option<OsString>, Vec<Vec<u8>>)> {
     let words = if version.splits_with_quotes() {
         quoted_words(statement.raw, Escapes::first_pass(version))
     } else {
         let words = plain_words(statement.raw).words.into_iter();
         (!statement.open_quote).then(|| words.map(<[u8]>::to_vec).collect())
     };
-    let Some(words) = words else {
-        let mut problem = Problem::new(statement.line, ProblemKind::OpenQuote);
-        problem.lose(Some("script"));
-        return problems.report(problem.fatal_if(true));
-    };
-    let mut words = words.into_iter().skip(1);
-    script.command = words
-        .next()
-        .map(|word| statement.setting(OsString::from_vec(word)));
-    // One string, since a line can hold hundreds of words.
-    let lost: Vec<String> = words.map(|word| requote(&text(&word))).collect();
-    script.lost_words = (!lost.is_empty()).then(|| lost.join(" "));
+    let mut words = words?.into_iter().skip(1);
+    Some((words.next().map(OsString::from_vec), words.collect()))
 }
 
 /// A word as it must stand inside `script "..."` to stay one argument.

@@ -21,6 +21,7 @@ pub(crate) struct Globals {
     pub(crate) missed_adverts: Option<u32>,
     pub(crate) multicast_group_4: Option<Setting<IpAddr>>,
     pub(crate) multicast_group_6: Option<Setting<IpAddr>>,
+    pub(crate) has_v2_checksum: Option<Setting<bool>>,
     /// Whether keepalived is told to add no firewall rule.
     pub(crate) has_no_firewall: bool,
 }
@@ -75,7 +76,16 @@ pub(crate) fn instance(draft: InstanceDraft, globals: &Globals, version: Version
         let nearest = (instance.advert_int.value + Duration::from_millis(500)).as_secs();
         instance.advert_int.value = Duration::from_secs(nearest.max(1));
     }
-    if let (Some(kind), Some(password), 2, None) = (
+    if let (None, Some(global)) = (&instance.has_v2_checksum.line, &globals.has_v2_checksum) {
+        instance.has_v2_checksum = global.clone().into();
+    }
+    instance.has_v2_checksum.value &= instance.version.value == 3 && !instance.is_ipv6;
+    if let Some(hmac) = &mut instance.hmac {
+        if instance.strict.is_some() {
+            (hmac.signs, hmac.accepts_unsigned) = (true, false);
+        }
+        instance.hmac.take_if(|hmac| hmac.signing_key().is_none());
+    } else if let (Some(kind), Some(password), 2, None) = (
         draft.auth_type,
         draft.password,
         instance.version.value,

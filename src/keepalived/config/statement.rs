@@ -45,11 +45,17 @@ impl Statement<'_> {
         used: Option<i64>,
     ) -> Problem {
         let kind = ProblemKind::BadValue {
+            keyword: self.keyword.to_owned(),
             word: self.operand(index).to_owned(),
             expected,
             used,
         };
         Problem::new(self.line, kind)
+    }
+
+    /// The problem that a quote is never closed.
+    pub(crate) fn open_quote(&self) -> Problem {
+        Problem::new(self.line, ProblemKind::OpenQuote)
     }
 
     /// The problem that the keyword has no operand.

@@ -2,6 +2,32 @@
 
 use crate::keepalived::version::Version;
 
+/// What stands in a line for a value that is not known.
+pub(crate) const UNKNOWN: &str = "<unknown>";
+
+/// What a character was meant to be that a web page or an input method puts in place of ASCII.
+pub(crate) fn look_alike(c: char) -> Option<&'static str> {
+    Some(match c {
+        '\u{200b}'..='\u{200d}' | '\u{2060}' | '\u{feff}' => "",
+        '\u{2010}'..='\u{2014}' | '\u{2212}' | '\u{ff0d}' => "-",
+        '\u{201c}' | '\u{201d}' | '\u{ff02}' => "\"",
+        '\u{3002}' | '\u{ff0e}' => ".",
+        '\u{ff01}' => "!",
+        '\u{ff03}' => "#",
+        '\u{ff0f}' => "/",
+        '\u{ff5b}' => "{",
+        '\u{ff5d}' => "}",
+        _ if c.is_whitespace() && !c.is_ascii() => " ",
+        _ => return None,
+    })
+}
+
+/// The text with each [`look_alike`] replaced.
+pub(crate) fn in_ascii(text: &str) -> String {
+    let plain = |c: char| look_alike(c).map_or_else(|| c.to_string(), str::to_owned);
+    text.chars().map(plain).collect()
+}
+
 /// Bytes of a configuration as text for people.
 pub(crate) fn text(bytes: &[u8]) -> String {
     String::from_utf8_lossy(bytes).into_owned()
@@ -16,20 +42,25 @@ pub(crate) fn is_space(byte: u8) -> bool {
 ///
 /// A backslash at the very end survives even a comment, since it may continue a definition.
 pub(crate) fn strip_comment(line: &[u8], version: Version) -> Vec<u8> {
+    split_comment(line, version).0
+}
+
+/// The same, and the byte at which the comment starts, or else the length of the line.
+pub(crate) fn split_comment(line: &[u8], version: Version) -> (Vec<u8>, usize) {
     let escapes = version.splits_with_quotes();
     let mut kept = Vec::with_capacity(line.len());
-    let (mut quoted, mut comment, mut continued) = (false, false, false);
+    let (mut quoted, mut comment, mut continued) = (false, None, false);
     let mut bytes = line.trim_ascii_start().iter().copied();
     while let Some(byte) = bytes.next() {
         match byte {
             b'\\' if escapes => match bytes.next() {
                 None => continued = true,
-                Some(_) if comment => {}
+                Some(_) if comment.is_some() => {}
                 Some(mark @ (b'#' | b'!')) if !quoted => kept.push(mark),
                 Some(other) => kept.extend([byte, other]),
             },
-            _ if comment => {}
-            b'#' | b'!' if !quoted => comment = true,
+            _ if comment.is_some() => {}
+            b'#' | b'!' if !quoted => comment = Some(line.len() - bytes.len() - 1),
             _ => {
                 quoted ^= byte == b'"';
                 kept.push(byte);
@@ -38,7 +69,7 @@ pub(crate) fn strip_comment(line: &[u8], version: Version) -> Vec<u8> {
     }
     kept.truncate(kept.trim_ascii_end().len());
     kept.extend(continued.then_some(b'\\'));
-    kept
+    (kept, comment.unwrap_or(line.len()))
 }
 
 /// Cuts the first statement off a line: a brace, or all that comes before one outside quotes.

@@ -119,7 +119,14 @@ pub(crate) enum Refusal {
     UnicastSource,
 }
 
-const REFUSALS: [(&str, Refusal); 12] = [
+const REFUSALS: &[(&str, Refusal)] = &[
+    ("invalid authentication HMAC", Refusal::Password),
+    ("unknown authentication key", Refusal::Password),
+    ("missing authentication trailer", Refusal::AuthType),
+    (" auth from ", Refusal::AuthType),
+    ("AH header but", Refusal::AuthType),
+    ("Invalid auth type", Refusal::AuthType),
+    (" VIPs but received", Refusal::Addresses),
     ("invalid passwd", Refusal::Password),
     ("invalid IPSEC HMAC", Refusal::Password),
     (" auth, expecting ", Refusal::AuthType),

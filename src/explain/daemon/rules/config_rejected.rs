@@ -1,5 +1,6 @@
 //! Configs that keepalived would exit over, and instances that it would run to no purpose.
 
+use super::config_syntax;
 use crate::explain::daemon::observe::config_test::ConfigTest;
 use crate::explain::facts::Facts;
 use crate::explain::findings::{
@@ -8,7 +9,7 @@ use crate::explain::findings::{
 use crate::explain::fixes;
 use crate::explain::rule::Rule;
 use crate::keepalived::acceptance::{Reason, Refusal, Rejection, rejections};
-use crate::keepalived::config::{Config, Instance, Problem, ProblemKind};
+use crate::keepalived::config::{Config, Instance, ProblemKind};
 
 pub(crate) const CONFIG_REJECTED: &Kind = &Kind {
     id: "config-rejected",
@@ -36,37 +37,83 @@ fn judge(facts: &Facts, findings: &mut Findings) {
     let Some(config) = facts.loadable_config() else {
         return;
     };
-    let test = facts.daemon.config_test.as_ref();
-    let may_have_more_lines = !config.left_out.is_empty()
-        || facts.matches_no_config_id() && facts.installation.daemon.is_none();
-    let mut rejected = rejections(config, facts.installation.version());
-    rejected.retain(|rejection| !(may_have_more_lines && rejection.is_for_want_of_a_line()));
-    // A vendor's build may allow what we expect it to refuse.
-    if test.is_some_and(|test| test.is_clean) {
-        rejected.clear();
-    }
-    let refusing = test.filter(|test| test.refusal.is_some());
+    findings.extend(empty(facts, config));
+    let rejected = rejected(facts);
+    let refusing = facts.daemon.config_test.as_ref();
+    let refusing = refusing.filter(|test| test.refusal.is_some());
     for rejection in rejected.iter().take(MAX_REJECTIONS) {
         let mut finding = finding(facts, config, rejection);
-        if let ([_], Some(test)) = (rejected.as_slice(), refusing) {
-            finding = finding.evidence(quote(test));
-        }
-        findings.add(finding);
+        let quoted = refusing.filter(|_| rejected.len() == 1);
+        finding.evidence.extend(quoted.map(quote));
+        findings.add(finding.then(fixes::reload(facts)));
     }
-    if let Some(test) = refusing
-        && !rejected.iter().any(|rejection| rejection.is_fatal)
-    {
+    let Some(test) = refusing else { return };
+    // `interface-unusable` names an interface that this node lacks.
+    let is_named = rejected.iter().any(|rejection| rejection.is_fatal)
+        || test.refusal == Some(Refusal::Interface) && super::interface_unusable::lacks_one(facts);
+    if !is_named {
         let message = "keepalived would exit over this config";
         let finding = Finding::new(CONFIG_REJECTED, Subject::Config, Severity::Error, message)
             .at(Span::file(&facts.installation.config_path))
             .breaks([Thing::Startup])
-            .evidence(quote(test));
-        findings.add(finding.fix(and_load("correct what `keepalived -t` names".into(), facts)));
+            .follows(["virtual_router_id", "virtual_ipaddress", "interface"].map(Thing::Keyword))
+            .evidence(quote(test))
+            .fix("correct what `keepalived -t` names");
+        findings.add(finding.then(fixes::reload(facts)));
     }
 }
 
-fn and_load(fix: Fix, facts: &Facts) -> Fix {
-    fix.then(fixes::reload(facts))
+/// The instances that keepalived turns down, as far as that is certain.
+pub(super) fn rejected(facts: &Facts) -> Vec<Rejection<'_>> {
+    // A vendor's build may allow what the upstream release refuses.
+    let is_accepted = facts
+        .daemon
+        .config_test
+        .as_ref()
+        .is_some_and(|test| test.is_clean);
+    let Some(config) = facts.loadable_config().filter(|_| !is_accepted) else {
+        return Vec::new();
+    };
+    let mut rejected = rejections(config, facts.installation.version());
+    if may_have_more_lines(facts, config) {
+        rejected.retain(|rejection| !rejection.is_for_want_of_a_line());
+    }
+    rejected
+}
+
+fn may_have_more_lines(facts: &Facts, config: &Config) -> bool {
+    !config.left_out.is_empty()
+        || facts.matches_no_config_id() && facts.installation.daemon.is_none()
+}
+
+/// A config with nothing for keepalived to do, as after a template failed or a disk filled up.
+fn empty(facts: &Facts, config: &Config) -> Option<Finding> {
+    let has_work = !config.instances.is_empty() || !config.virtual_servers.is_empty();
+    // Other rules report a script that nothing tracks, and the lines that lose an instance.
+    let is_explained = !config.scripts.is_empty()
+        || config
+            .problems
+            .iter()
+            .any(|problem| matches!(problem.kind, ProblemKind::Unreadable(..)));
+    if has_work || is_explained || may_have_more_lines(facts, config) {
+        return None;
+    }
+    let file = config.files.first()?;
+    let message = "the config has no vrrp_instance";
+    let finding = Finding::new(CONFIG_REJECTED, Subject::Config, Severity::Error, message)
+        .at(Span::file(file))
+        .breaks([Thing::Startup, Thing::ClientAddress])
+        .follows([Thing::Keyword("vrrp_instance")])
+        .evidence("keepalived has nothing to do, so this node holds no VIP");
+    let text = config.text_of(file).unwrap_or_default();
+    Some(if text.contains('\r') && !text.trim_end().contains('\n') {
+        let fix = fixes::rewrite(&fixes::host_path(facts, file), "tr '\\r' '\\n' <");
+        finding
+            .evidence("its lines end in a carriage return alone, so keepalived reads them as one")
+            .fix(fix.then(fixes::reload(facts)))
+    } else {
+        finding.fix("restore the config from a backup, or copy it from another node and change its priority")
+    })
 }
 
 fn quote(test: &ConfigTest) -> String {
@@ -77,50 +124,74 @@ fn quote(test: &ConfigTest) -> String {
 
 fn finding(facts: &Facts, config: &Config, rejection: &Rejection) -> Finding {
     let (instance, name) = (rejection.instance, &rejection.instance.name);
-    let new = |message: String| {
-        Finding::new(
-            CONFIG_REJECTED,
-            Subject::Instance(name.clone()),
-            Severity::Error,
-            message,
-        )
+    let router_id = || set_router_id(facts, config, instance);
+    let (message, lacking, fix) = match rejection.reason {
+        Reason::NoRouterId if instance.written_router_id.is_some() => (
+            format!("the router id of `{name}` is not from 1 to 255"),
+            None,
+            router_id(),
+        ),
+        Reason::NoRouterId => (
+            format!("`{name}` has no virtual_router_id"),
+            Some("virtual_router_id"),
+            router_id(),
+        ),
+        Reason::SharedRouterId(first) => (
+            format!("`{name}` has the router id of `{}`", first.name),
+            None,
+            router_id(),
+        ),
+        Reason::NoInterface => (
+            format!("`{name}` has no interface"),
+            Some("interface"),
+            set_interface(facts, instance),
+        ),
+        Reason::Loopback => (
+            format!("`{name}` is on the loopback interface"),
+            None,
+            set_interface(facts, instance),
+        ),
+        Reason::NoAddress => (
+            format!("`{name}` has no valid address"),
+            Some("virtual_ipaddress"),
+            set_address(facts, instance),
+        ),
+        Reason::StrictUnicast(line) => {
+            let fix = match line.find("vrrp_strict") {
+                Some(_) => fixes::add_to_instance(instance, "strict_mode off"),
+                None => fixes::set_value(line, "strict_mode", "off"),
+            };
+            (
+                format!("strict mode forbids the unicast peers of `{name}`"),
+                None,
+                fix,
+            )
+        }
+    };
+    let subject = Subject::Instance(name.clone());
+    let mut finding = Finding::new(CONFIG_REJECTED, subject, Severity::Error, message)
         .at(rejection.line())
         .breaks([Thing::Instance(name.clone()), Thing::Adverts(name.clone())])
+        .breaks([Thing::Line(rejection.line().clone())])
         .breaks(rejection.is_fatal.then_some(Thing::Startup))
-    };
-    let load = |fix: Fix| and_load(fix, facts);
-    let finding = match rejection.reason {
-        Reason::NoRouterId if instance.written_router_id.is_some() => {
-            new(format!("the router id of {name} is not from 1 to 255"))
-                .fix(set_router_id(facts, config, instance))
+        .follows(
+            lacking
+                .filter(|_| rejection.is_for_want_of_a_line())
+                .map(Thing::Keyword),
+        )
+        .fix(fix);
+    if let Some(problem) = config
+        .problems
+        .iter()
+        .find(|problem| problem.line == *rejection.line())
+    {
+        let misread = config_syntax::describe(facts, problem);
+        finding.evidence.push(misread.message);
+        finding.evidence.extend(misread.evidence);
+        if matches!(problem.kind, ProblemKind::LookAlike(_)) {
+            finding.fix = misread.fix;
         }
-        Reason::NoRouterId => new(format!("{name} has no virtual_router_id"))
-            .fix(set_router_id(facts, config, instance)),
-        Reason::SharedRouterId(first) => new(format!("{name} has the router id of {}", first.name))
-            .evidence(format!(
-                "{} is at {}, on the same interface",
-                first.name, first.line
-            ))
-            .fix(set_router_id(facts, config, instance)),
-        Reason::NoInterface => {
-            new(format!("{name} has no interface")).fix(load(set_interface(facts, instance)))
-        }
-        Reason::Loopback => new(format!("{name} is on the loopback interface"))
-            .fix(load(set_interface(facts, instance))),
-        Reason::NoAddress => {
-            new(format!("{name} has no valid address")).fix(load(set_address(facts, instance)))
-        }
-        Reason::StrictUnicast(line) => {
-            let keyword = if line.text.contains("strict_mode") {
-                "strict_mode"
-            } else {
-                "vrrp_strict"
-            };
-            new("strict mode forbids unicast peers".to_owned())
-                .evidence(format!("{name} has unicast_peer"))
-                .fix(load(fixes::remove(line, keyword)))
-        }
-    };
+    }
     finding.evidence(if rejection.is_fatal {
         "keepalived exits over this, at its start or at a reload"
     } else {
@@ -157,12 +228,7 @@ fn set_router_id(facts: &Facts, config: &Config, instance: &Instance) -> Fix {
                 .all(|other| other.vrid() != Some(*id))
     };
     let line = instance.written_router_id.as_ref().map(|id| &id.line);
-    let set = |id: u8| {
-        and_load(
-            fixes::set_in_instance(instance, line, "virtual_router_id", &id.to_string()),
-            facts,
-        )
-    };
+    let set = |id: u8| fixes::set_in_instance(instance, line, "virtual_router_id", &id.to_string());
     if let Some(id) = heard
         .chain(counterparts(facts, instance).filter_map(Instance::vrid))
         .find(is_free)
@@ -206,46 +272,9 @@ fn set_address(facts: &Facts, instance: &Instance) -> Fix {
     };
     let entry = format!("{}/{}", theirs.ip, theirs.prefix);
     match &instance.invalid_address {
-        Some(line) if !line.text.contains(['{', '}']) => Fix::new().replace(line, &entry),
+        Some(line) if !line.code().contains(['{', '}']) => Fix::new().replace(line, &entry),
         _ => fixes::add_to_instance(instance, &format!("virtual_ipaddress {{\n    {entry}\n}}")),
     }
-}
-
-/// Whether a misread line lost what the instance lacks.
-pub(crate) fn lost_by_syntax(cause: &Finding, effect: &Finding, facts: &Facts) -> bool {
-    let Some(config) = facts.config() else {
-        return false;
-    };
-    let has_lost = |problem: &Problem| {
-        let is_needed = |keyword: &&str| {
-            ["virtual_router_id", "virtual_ipaddress", "interface"].contains(keyword)
-        };
-        let may_lose_any = matches!(
-            problem.kind,
-            ProblemKind::MissingInclude(_)
-                | ProblemKind::SkippedFile(_)
-                | ProblemKind::MissingBrace
-                | ProblemKind::Undefined(_)
-        );
-        may_lose_any || problem.lost.iter().any(is_needed)
-    };
-    let lacks_a_line = config
-        .instances
-        .iter()
-        .any(|instance| effect.is_at(&instance.line));
-    let is_unexplained = effect.subject == Subject::Config;
-    (lacks_a_line || is_unexplained)
-        && config
-            .problems
-            .iter()
-            .any(|problem| cause.is_at(&problem.line) && has_lost(problem))
-}
-
-/// Whether the effect is only `keepalived -t`'s word that an interface is not there.
-pub(crate) fn is_for_an_interface(_: &Finding, effect: &Finding, facts: &Facts) -> bool {
-    let test = facts.daemon.config_test.as_ref();
-    effect.subject == Subject::Config
-        && test.is_some_and(|test| test.refusal == Some(Refusal::Interface))
 }
 
 /// Whether the effect is about the rejected instance, and so may go when that is put right.
@@ -260,21 +289,4 @@ pub(crate) fn is_about_its_instance(cause: &Finding, effect: &Finding, facts: &F
         disagreement.instance == *name && has_none && effect.is_at(&disagreement.line)
     });
     lacks_addresses || effect.subject == cause.subject
-}
-
-/// Whether the config makes keepalived exit, and not merely run an idle instance.
-pub(crate) fn is_fatal(_: &Finding, _: &Finding, facts: &Facts) -> bool {
-    let is_refused = facts
-        .daemon
-        .config_test
-        .as_ref()
-        .is_some_and(|test| test.refusal.is_some());
-    let rejected = facts
-        .config()
-        .map(|config| rejections(config, facts.installation.version()));
-    is_refused
-        || rejected
-            .iter()
-            .flatten()
-            .any(|rejection| rejection.is_fatal)
 }

@@ -11,16 +11,15 @@ use crate::explain::rule::Rule;
 use crate::explain::scripts::rules::script_not_tracked::move_into_instances;
 use crate::format::text::{clip, shell_path};
 use crate::keepalived::config::limits::{MAX_LINE, MAX_PROBLEMS};
-use crate::keepalived::config::{Line, Problem, ProblemKind, ReadError};
+use crate::keepalived::config::{Config, Line, Problem, ProblemKind, ReadError, in_ascii};
 
 pub(crate) const CONFIG_SYNTAX: &Kind = &Kind {
     id: "config-syntax",
     harm: Harm::Now,
-    meaning: "keepalived would misread its configuration: an unknown keyword, a byte-order mark, \
-        an open quote or brace, or an include that matches nothing. It mostly carries on \
-        without that part.",
-    advice: "Correct the line and reload keepalived. `keepalived -t` lets several of these \
-        through.",
+    meaning: "keepalived would misread its configuration. It may have an unknown keyword, a byte \
+        order mark, a quote or brace that is not closed, or an include that matches no file. \
+        keepalived usually runs without that part.",
+    advice: "Correct the line and reload keepalived. `keepalived -t` does not find all of these.",
 };
 
 pub(crate) const RULE: Rule = Rule {
@@ -38,19 +37,30 @@ fn judge(facts: &Facts, findings: &mut Findings) {
     let Some(config) = facts.examined_config() else {
         return;
     };
+    let rejected = super::config_rejected::rejected(facts);
     for problem in &config.problems {
         if let ProblemKind::Unreadable(path, error) = &problem.kind {
             let what = format!("{}, included at {}", path.display(), problem.line);
             findings.skip(what, format!("{error}; run this with sudo"));
-        } else {
+        } else if !rejected
+            .iter()
+            .any(|rejection| *rejection.line() == problem.line)
+        {
             findings.add(finding(facts, problem));
         }
     }
+    note_unread_parts(facts, config, findings);
+}
+
+fn note_unread_parts(facts: &Facts, config: &Config, findings: &mut Findings) {
     for line in &config.left_out {
-        findings.skip(
-            format!("the files included at {line}"),
-            "they are not beside the config; name the node's files with --root",
-        );
+        if config.unknown_values.contains(line) {
+            let why = "it comes from keepalived's environment, which root can read only while keepalived runs";
+            findings.skip(format!("the value at {line}"), why);
+        } else {
+            let why = "they are not beside the config; name the node's files with --root";
+            findings.skip(format!("the files included at {line}"), why);
+        }
     }
     if config.problems.len() >= MAX_PROBLEMS {
         let why = format!("only the first {MAX_PROBLEMS} are shown");
@@ -58,12 +68,8 @@ fn judge(facts: &Facts, findings: &mut Findings) {
     }
     if facts.matches_no_config_id() {
         let what = format!("the lines for @{}", clip(&config.ids.join(", @"), 200));
-        let id = facts
-            .installation
-            .dialect
-            .config_id
-            .as_deref()
-            .unwrap_or("unknown");
+        let id = facts.installation.dialect.config_id.as_deref();
+        let id = id.unwrap_or("unknown");
         findings.skip(
             what,
             format!("this node's id, from -i or its host name, is {id}"),
@@ -72,12 +78,8 @@ fn judge(facts: &Facts, findings: &mut Findings) {
 }
 
 fn judge_unread(facts: &Facts, error: &ReadError, findings: &mut Findings) {
-    let refusal = Finding::new(
-        CONFIG_SYNTAX,
-        Subject::Config,
-        Severity::Error,
-        "the config passes a limit, and was not read",
-    );
+    let message = "the config passes a limit, and was not read";
+    let refusal = Finding::new(CONFIG_SYNTAX, Subject::Config, Severity::Error, message);
     match error {
         ReadError::Refused(line, limit) => {
             findings.add(refusal.at(line).evidence(limit.to_string()))
@@ -106,7 +108,7 @@ fn finding(facts: &Facts, problem: &Problem) -> Finding {
         return finding;
     }
     finding.evidence(format!(
-        "it carries on without `{}`",
+        "keepalived runs without `{}`",
         problem.lost.join("`, `")
     ))
 }
@@ -123,183 +125,175 @@ fn place(problem: &Problem) -> Span {
     }
 }
 
-/// Whether it changes what runs or where the VIP goes, as far as we can tell.
+/// Whether it changes what runs or where the VIP goes.
 fn is_harmful(problem: &Problem) -> bool {
-    let text = problem.line.text.trim_start_matches('\u{feff}').trim();
     let is_misread = match &problem.kind {
+        // The script still runs, as the default user. If that user cannot run it, that is an error.
+        ProblemKind::UnknownKeyword { block: Some(_), .. } if problem.lost == ["script_user"] => {
+            return false;
+        }
         ProblemKind::ByteOrderMark | ProblemKind::LongLine => {
-            !text.is_empty() && !text.starts_with(['#', '!'])
+            !in_ascii(problem.line.code()).trim().is_empty()
         }
         ProblemKind::MissingInclude(_)
         | ProblemKind::SkippedFile(_)
         | ProblemKind::BadAddress { .. } => true,
-        ProblemKind::BadValue { used, .. } => {
-            text.starts_with("priority") || text.contains("weight") && *used == Some(0)
-        }
+        ProblemKind::BadValue { keyword, used, .. } => keyword == "priority" || *used == Some(0),
         _ => false,
     };
     is_misread || problem.fatal || !problem.lost.is_empty()
 }
 
-/// The headline, the first evidence and the fix.
-fn describe(facts: &Facts, problem: &Problem) -> Finding {
-    let (line, text) = (&problem.line, problem.line.text.trim());
-    let severity = Severity::error_if(is_harmful(problem));
-    let new = |message: &str| Finding::new(CONFIG_SYNTAX, Subject::Config, severity, message);
+/// What keepalived does with the line, in a headline.
+pub(super) fn headline(facts: &Facts, problem: &Problem) -> String {
     match &problem.kind {
-        ProblemKind::ByteOrderMark => new("the file starts with a byte order mark")
-            .evidence("keepalived takes it for a part of the first word")
-            .fix(drop_byte_order_mark(facts, line)),
-        ProblemKind::LongLine => new(&format!("keepalived cuts this line after {MAX_LINE} bytes"))
-            .fix("shorten it; a long command can go into a script file"),
-        ProblemKind::OpenQuote => {
-            new("a quote on this line is never closed").fix(close_quote(line))
+        ProblemKind::ByteOrderMark => "the file starts with a byte order mark".into(),
+        ProblemKind::LongLine => format!("keepalived cuts this line after {MAX_LINE} bytes"),
+        ProblemKind::OpenQuote => "a quote on this line is never closed".into(),
+        ProblemKind::LookAlike(odd) => {
+            format!(
+                "this line has U+{:04X}, which is not ASCII",
+                u32::from(*odd)
+            )
         }
-        ProblemKind::UnknownKeyword {
-            word, block: None, ..
-        } if word == "track_script" => {
-            let fix = move_into_instances(facts, line).unwrap_or_else(|| {
-                "move the list into each vrrp_instance, below the vrrp_script that it names".into()
-            });
-            new("this `track_script` is outside every instance").fix(fix)
-        }
-        ProblemKind::UnknownKeyword { word, block, meant } => {
-            let place = block.map_or("at the top level".to_owned(), |block| format!("in {block}"));
-            new(&format!(
-                "unknown keyword `{}` {place}",
+        ProblemKind::UnknownKeyword { word, block, .. } => match block {
+            None if word == "track_script" => {
+                "this `track_script` is outside every instance".into()
+            }
+            None => format!(
+                "unknown keyword `{}` at the top level",
                 clip(word, MAX_WORD)
-            ))
-            .fix(correct_keyword(facts, problem, word, *block, *meant))
-        }
-        ProblemKind::TooNew(feature, since) => {
+            ),
+            Some(block) => format!("unknown keyword `{}` in {block}", clip(word, MAX_WORD)),
+        },
+        ProblemKind::TooNew(_, since) => {
             let version = facts.installation.version();
-            new(&format!(
-                "this line needs keepalived {since}, and this is {version}"
-            ))
-            .evidence(format!("{version} does not know {feature}"))
-            .fix(format!(
-                "write it without that, or upgrade keepalived to {since} or later"
-            ))
+            format!("this line needs keepalived {since}, and this is {version}")
         }
-        ProblemKind::Unclosed => {
-            new("this block is never closed").fix("add `}` after its last line")
-        }
-        ProblemKind::MissingBrace => new("no `{` opens this block").fix(add_brace(line)),
-        ProblemKind::StrayBrace if text.len() == 1 => {
-            new("this brace belongs to no block").fix(Fix::new().delete(line))
-        }
-        ProblemKind::StrayBrace => new("a brace on this line belongs to no block").fix("remove it"),
-        ProblemKind::MissingValue(keyword) => new(&format!("`{keyword}` has no value"))
-            .fix(format!("put the value after `{keyword}`, on the same line")),
+        ProblemKind::Unclosed => "this block is never closed".into(),
+        ProblemKind::MissingBrace => "no `{` opens this block".into(),
+        ProblemKind::StrayBrace => "a brace on this line belongs to no block".into(),
+        ProblemKind::MissingValue(keyword) => format!("`{keyword}` has no value"),
         ProblemKind::BadValue {
             word,
-            expected,
-            used,
+            used: Some(used),
+            ..
         } => {
-            let shown = clip(word, MAX_WORD);
-            let message = match used {
-                Some(used) => format!("keepalived uses {used} for `{shown}`"),
-                None => format!("keepalived ignores `{shown}`"),
-            };
-            new(&message)
-                .evidence(format!("it is not {expected}"))
-                .fix(correct_value(line, word, expected))
+            format!("keepalived uses {used} for `{}`", clip(word, MAX_WORD))
         }
-        ProblemKind::BadAddress { word, expected } => {
-            new(&format!("keepalived ignores `{}`", clip(word, MAX_WORD)))
-                .evidence(format!("it is not {expected}"))
-                .fix(format!("write {expected}"))
+        ProblemKind::BadValue { word, .. } | ProblemKind::BadAddress { word, .. } => {
+            format!("keepalived ignores `{}`", clip(word, MAX_WORD))
         }
-        ProblemKind::Duplicate(first) => new("this name is taken, so keepalived skips this block")
-            .evidence(format!("the first is at {first}"))
+        ProblemKind::Duplicate(_) => "this name is taken, so keepalived skips this block".into(),
+        ProblemKind::Undefined(reference) => format!("{} is not defined", clip(reference, 36)),
+        ProblemKind::BadRepetition => "keepalived cannot expand this repetition".into(),
+        ProblemKind::MissingInclude(_) => "this include finds no file".into(),
+        ProblemKind::SkippedFile(_) | ProblemKind::Unreadable(..) => {
+            "keepalived skips a file of the config".into()
+        }
+    }
+}
+
+/// The headline, the first evidence and the fix.
+pub(super) fn describe(facts: &Facts, problem: &Problem) -> Finding {
+    let (line, code) = (&problem.line, problem.line.code().trim());
+    let severity = Severity::error_if(is_harmful(problem));
+    let new = Finding::new(
+        CONFIG_SYNTAX,
+        Subject::Config,
+        severity,
+        headline(facts, problem),
+    );
+    match &problem.kind {
+        ProblemKind::ByteOrderMark => new
+            .evidence("keepalived takes the mark for a part of the first word")
+            .fix(drop_byte_order_mark(facts, line)),
+        ProblemKind::LongLine => new.fix("shorten the line; a long command can go into a script file"),
+        ProblemKind::OpenQuote if code.matches('"').count() % 2 == 1 && !code.contains(['#', '!']) => {
+            new.fix(fixes::substitute(line, code, &format!("{code}\"")))
+        }
+        ProblemKind::OpenQuote => new.fix("close the quote; outside double quotes, # and ! start a comment"),
+        ProblemKind::LookAlike(_) => new
+            .evidence("it only looks like a space or a punctuation mark; keepalived takes it for a letter")
+            .fix(fixes::substitute(line, line.code(), &in_ascii(line.code()))),
+        ProblemKind::UnknownKeyword { word, block: None, .. } if word == "track_script" => {
+            new.fix(move_into_instances(facts, line).unwrap_or_else(|| {
+                "move the list into each vrrp_instance, below the vrrp_script that it names".into()
+            }))
+        }
+        ProblemKind::UnknownKeyword { word, meant: Some(meant), .. } => {
+            new.fix(fixes::substitute(line, word, meant))
+        }
+        ProblemKind::UnknownKeyword { block: None, .. } => {
+            new.fix("remove the line, or the `}` above that closes its block")
+        }
+        ProblemKind::UnknownKeyword { .. } => {
+            new.fix("correct its spelling, move it into the block that it belongs to, or remove it")
+        }
+        ProblemKind::TooNew(feature, since) => new
+            .evidence(format!("this release does not know {feature}"))
+            .fix(format!("write the config without that, or upgrade keepalived to {since} or later")),
+        ProblemKind::Unclosed => new.fix("add `}` after the last line of the block"),
+        ProblemKind::MissingBrace => new.fix(add_brace(line)),
+        ProblemKind::StrayBrace if code.len() == 1 => new.fix(Fix::new().delete(line)),
+        ProblemKind::StrayBrace => new.fix("remove the brace"),
+        ProblemKind::MissingValue(keyword) => {
+            new.fix(format!("put the value after `{keyword}`, on the same line"))
+        }
+        ProblemKind::BadValue { word, expected, .. } => new
+            .evidence(format!("it is not {expected}"))
+            .fix(correct_value(line, word, expected)),
+        ProblemKind::BadAddress { expected, .. } => new
+            .evidence(format!("it is not {expected}"))
+            .fix(format!("write {expected}")),
+        ProblemKind::Duplicate(first) => new
+            .evidence(format!("the first block of this name is at {first}"))
             .fix("rename or remove one of the two"),
-        ProblemKind::Undefined(reference) => {
-            new(&format!("{} is not defined", clip(reference, 36)))
-                .evidence("keepalived reads its braces as those of a block")
-                .fix("write the value here; keepalived does not look in the environment")
-        }
-        ProblemKind::BadRepetition => new("keepalived cannot expand this repetition")
-            .fix("write ~SEQ(NAME, FIRST, STEP, LAST) or ~LST(NAME, A, B)"),
-        ProblemKind::MissingInclude(pattern) if pattern.contains('"') => {
-            new("keepalived takes the quotes for a part of the name")
-                .evidence(format!("no file matches {pattern}"))
-                .fix(Fix::new().replace(line, &text.replace('"', "")))
-        }
-        ProblemKind::MissingInclude(pattern) => new("this include finds no file")
+        ProblemKind::Undefined(_) => new
+            .evidence("keepalived reads its braces as those of a block")
+            .fix("write the value here; keepalived does not look for this name in the environment"),
+        ProblemKind::BadRepetition => new.fix("write ~SEQ(NAME, FIRST, STEP, LAST) or ~LST(NAME, A, B)"),
+        ProblemKind::MissingInclude(pattern) if pattern.contains('"') => new
+            .evidence(format!("keepalived takes the quotes for a part of the name {pattern}"))
+            .fix(fixes::substitute(line, code, &code.replace('"', ""))),
+        ProblemKind::MissingInclude(pattern) => new
             .evidence(format!("no file matches {pattern}"))
-            .fix("correct the path, which starts at this file's directory"),
-        ProblemKind::SkippedFile(path) | ProblemKind::Unreadable(path, _) => {
-            let shown = shell_path(path);
-            new("keepalived skips a file of the config")
-                .evidence(format!("{shown} is executable, or no regular file"))
-                .fix(Fix::new().run(format!("chmod a-x {}", fixes::host_path(facts, path))))
-        }
+            .fix("correct the path; a relative one starts at the directory of this file"),
+        ProblemKind::SkippedFile(path) | ProblemKind::Unreadable(path, _) => new
+            .evidence(format!("{} is executable, or is not a regular file", shell_path(path)))
+            // Without `x`, nobody could enter a directory.
+            .fix(Fix::new().run(format!("test -d {0} || chmod a-x {0}", fixes::host_path(facts, path)))),
     }
 }
 
 fn drop_byte_order_mark(facts: &Facts, line: &Line) -> Fix {
     let file = fixes::host_path(facts, &line.file);
-    if line.text.starts_with('\u{feff}') {
+    if line.code().starts_with('\u{feff}') {
         return fixes::rewrite(&file, "tail -c +4");
     }
     fixes::rewrite(&file, "iconv -f UTF-16 -t UTF-8")
 }
 
-fn close_quote(line: &Line) -> Fix {
-    let text = line.text.trim();
-    if text.matches('"').count() % 2 == 1 && !text.contains(['#', '!']) {
-        return Fix::new().replace(line, &format!("{text}\""));
-    }
-    "close the quote; outside double quotes, # and ! start a comment".into()
-}
-
-fn correct_keyword(
-    facts: &Facts,
-    problem: &Problem,
-    word: &str,
-    block: Option<&str>,
-    meant: Option<&str>,
-) -> Fix {
-    let line = &problem.line;
-    match (meant, word.split_once('='), block) {
-        (Some(meant), Some((_, "")), _) | (Some(meant), None, _) => {
-            fixes::substitute(line, word, meant)
-        }
-        (Some(meant), Some((_, value)), _) => {
-            fixes::substitute(line, word, &format!("{meant} {value}"))
-        }
-        (None, _, Some(_)) if !problem.lost.is_empty() => {
-            "move it into the block that it belongs to".into()
-        }
-        (None, _, Some(_)) if !line.text.contains(['{', '}']) => Fix::new()
-            .delete(line)
-            .then(fixes::reload(facts))
-            .or("move it into the block that it belongs to"),
-        (None, _, Some(_)) => "remove this block, or move it to where it belongs".into(),
-        (None, _, None) => "remove the line, or the `}` above that closes its block".into(),
-    }
-}
-
 fn add_brace(line: &Line) -> Fix {
-    let text = line.text.trim();
-    let code = text.split(['#', '!']).next().unwrap_or(text).trim_end();
+    let code = line.code().trim();
     let is_list = code.starts_with("track_") || code.starts_with("virtual_ipaddress");
-    let braced = match code.split_once([' ', '\t']) {
-        Some((keyword, entry)) if is_list => format!("{keyword} {{\n    {}\n}}", entry.trim()),
-        _ => format!("{code} {{"),
-    };
-    Fix::new().replace(line, &braced)
+    match code.split_once([' ', '\t']) {
+        Some((keyword, entry)) if is_list => {
+            Fix::new().replace(line, &format!("{keyword} {{\n    {}\n}}", entry.trim()))
+        }
+        _ => fixes::substitute(line, code, &format!("{code} {{")),
+    }
 }
 
 /// A typographic dash, or a unit of seconds after the number, leaves no doubt about what was meant.
 fn correct_value(line: &Line, word: &str, expected: &str) -> Fix {
-    let plain = word.replace(
-        ['\u{2010}', '\u{2011}', '\u{2013}', '\u{2014}', '\u{2212}'],
-        "-",
-    );
-    let plain = plain.trim_end_matches(['s', ';', ',']);
-    if plain != word && plain.parse::<i16>().is_ok() {
+    if word.ends_with(';') && !line.code().trim_end().ends_with(word) {
+        return "put each statement on a line of its own, with no semicolon".into();
+    }
+    let plain = in_ascii(word);
+    let plain = plain.trim().trim_end_matches(['s', ';', ',']);
+    if plain != word && (plain.parse::<i16>().is_ok() || matches!(plain, "PASS" | "AH")) {
         return fixes::substitute(line, word, plain);
     }
-    format!("write {expected}, in plain ASCII and with no unit").into()
+    format!("write {expected}").into()
 }

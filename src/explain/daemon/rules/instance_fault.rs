@@ -79,7 +79,14 @@ fn judge(facts: &Facts, findings: &mut Findings) {
         if fix.steps.is_empty() {
             fix = unexplained(facts, config, instance);
         }
-        findings.add(finding.fix(fix));
+        let decisive = instance
+            .active_scripts()
+            .filter(|track| track.weight.value.faults(false));
+        let checks = decisive.map(|track| Thing::Check(track.name.to_string()));
+        let interface = instance
+            .interface_name()
+            .map(|name| Thing::Interface(name.to_owned()));
+        findings.add(finding.follows(interface).follows(checks).fix(fix));
     }
 }
 
@@ -217,7 +224,7 @@ fn device(facts: &Facts, instance: &Instance, address: &Address) -> Option<Obsta
     let mut tracks = instance.tracks.iter();
     if instance.interface_name() == Some(name)
         || link.parent.is_some() && instance.virtual_link.is_some()
-        || address.line.text.contains("no_track")
+        || address.no_track
         || tracks.any(|track| track.kind == Tracked::Interface && *track.name == *name)
     {
         return None;

@@ -40,7 +40,12 @@ fn judge(facts: &Facts, findings: &mut Findings) {
         (_, None) => {
             let message = "keepalived has not been started yet";
             let never = Finding::new(KEEPALIVED_DOWN, Subject::Daemon, Severity::Warning, message);
-            Some(never.harm(Harm::Later).fix(start(facts)))
+            Some(
+                never
+                    .follows([Thing::Startup])
+                    .harm(Harm::Later)
+                    .fix(start(facts)),
+            )
         }
     });
 }
@@ -50,7 +55,8 @@ fn down(severity: Severity, message: &str) -> Finding {
 }
 
 fn dead(facts: &Facts) -> Finding {
-    let mut finding = down(facts.node_severity(), "keepalived is not running");
+    let mut finding =
+        down(facts.node_severity(), "keepalived is not running").follows([Thing::Startup]);
     if let Some(log) = facts.log.whole() {
         finding = finding.evidence(last_words(log));
     } else {
@@ -93,6 +99,7 @@ fn gave_up(log: &Log) -> Option<Finding> {
         let finding = down(Severity::Error, "keepalived's log ends with it giving up");
         finding
             .inferred()
+            .follows([Thing::Startup])
             .evidence(last_words(log))
             .fix("fix what it complains of, and start it")
     })

@@ -79,7 +79,13 @@ fn includes_are_globbed_from_the_including_file() {
     bundle.write("/etc/keepalived/conf.d/b.conf~", block("backup"));
     bundle.write("/etc/keepalived/c", block("c"));
     let root = Root::at(bundle.path("/"));
-    let config = Config::read(&root, KEEPALIVED_CONF.as_ref(), &dialect(Version(2, 2, 7))).unwrap();
+    let config = Config::read(
+        &root,
+        KEEPALIVED_CONF.as_ref(),
+        &dialect(Version(2, 2, 7)),
+        None,
+    )
+    .unwrap();
     assert_eq!(commands(&config), ["/b", "/c", "/a"]);
     let place = config.scripts[2].line.to_string();
     assert_eq!(place, "/etc/keepalived/conf.d/a.conf:2");

@@ -72,6 +72,14 @@ pub(crate) fn disables_an_instance(facts: &Facts) -> bool {
         .is_some_and(|interfaces| misfits(facts, interfaces).iter().any(is_error))
 }
 
+/// Whether the config names an interface that this node does not have.
+pub(super) fn lacks_one(facts: &Facts) -> bool {
+    let lacks = |name: Setting<String>| {
+        (facts.network.interfaces.as_ref()).is_some_and(|all| all.named(&name.value).is_none())
+    };
+    heard::instances(facts).flat_map(names).any(lacks)
+}
+
 fn misfits(facts: &Facts, interfaces: &Interfaces) -> Vec<Finding> {
     let (mut findings, mut reported) = (Vec::new(), Vec::new());
     for instance in heard::instances(facts) {
