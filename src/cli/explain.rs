@@ -12,13 +12,21 @@ use crate::keepalived::installation;
 use crate::keepalived::version::Version;
 
 const AFTER_HELP: &str = "\
-Without --run or a COMMAND, only apicheck itself is replayed, and nothing on the node changes.
+Examples:
+  apicheck explain                      Judge this node as it runs
+  apicheck explain --run                Also run scripts, and trace the firewall
+  apicheck explain --config new.conf    Test a config before keepalived loads it
+  apicheck explain -- /etc/check.sh     Run a command as keepalived would
+  apicheck explain 21                   Say what an exit code means
 
-Exit codes: 0 sound, 65 an error was found, 66 no error was found but something that matters \
-could not be tried or seen, 64 usage, 70 a bug in apicheck, 74 the answer could not be written.";
+Without --run or a COMMAND, no script but apicheck itself is run, and nothing on the node changes.
+
+Exit codes: 0 sound; 65 faulty; 66 unproven, because something that matters could not be seen; \
+64 wrong arguments; 70 a bug in apicheck; 74 the report or the metrics could not be written.";
 
 /// The arguments that are of no use in looking up a code, a reason or a finding.
-const DIAGNOSING: [&str; 11] = [
+const DIAGNOSING: [&str; 12] = [
+    "metrics-file",
     "config",
     "script",
     "peer",
@@ -74,6 +82,8 @@ pub struct Settings {
     pub(crate) lint: bool,
     /// The longest time to listen for adverts; `None` is what the question needs.
     pub(crate) listen: Option<Duration>,
+    /// Where to write the verdict as metrics.
+    pub(crate) metrics_file: Option<PathBuf>,
     /// Make the rules panic, to test what follows.
     pub(crate) panics: bool,
 }
@@ -90,7 +100,7 @@ pub(crate) fn command() -> Command {
                 .value_parser(value_parser!(OsString))
                 .conflicts_with_all(DIAGNOSING),
         )
-        .arg(path("config", "FILE").help("keepalived's config [default: the running daemon's, else the installed one]"))
+        .arg(path("config", "FILE").help("Judge this config as a candidate, unless keepalived has loaded it [default: judge the node as it runs]"))
         .arg(option("script", "NAME").help("Examine this vrrp_script alone"))
         .arg(
             path("peer", "FILE")
@@ -99,16 +109,16 @@ pub(crate) fn command() -> Command {
         )
         .arg(
             switch("run")
-                .help("Also replay scripts other than apicheck, with whatever they do when they fail")
+                .help("Also run scripts other than apicheck, with their side effects, and trace dropped packets")
                 .conflicts_with("root"),
         )
         .arg(path("root", "DIR").help("Read a node's files under DIR; run and probe nothing"))
         .arg(
             option("keepalived-version", "VERSION")
-                .help("Whose rules apply [default: the running or installed one, else the newest]")
+                .help("Apply the rules of this keepalived release [default: the running or installed one, else the newest]")
                 .value_parser(version),
         )
-        .arg(for_command("user", "NAME").help("Who runs COMMAND [default: whom keepalived would pick]"))
+        .arg(for_command("user", "NAME").help("Run COMMAND as this user [default: the user that keepalived would pick]"))
         .arg(
             for_command("timeout", "DURATION")
                 .help("keepalived's timeout for COMMAND [default: that of its vrrp_script, else 10s]")
@@ -126,6 +136,7 @@ pub(crate) fn command() -> Command {
                 .value_parser(duration)
                 .conflicts_with("root"),
         )
+.arg(path("metrics-file", "FILE").help("Also write the verdict, the findings, the holders and the certificates as Prometheus metrics"))
         .arg(switch("test-panic").hide(true))
         .arg(switch("json").help("Print JSON"))
         .arg(
@@ -167,6 +178,7 @@ fn settings(matches: &ArgMatches) -> Settings {
         timeout: matches.get_one("timeout").copied(),
         lint: matches.get_flag("lint"),
         listen: matches.get_one("listen").copied(),
+        metrics_file: path("metrics-file"),
         panics: matches.get_flag("test-panic"),
     }
 }

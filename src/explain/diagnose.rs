@@ -5,8 +5,8 @@ use std::sync::Arc;
 use super::facts::Facts;
 use super::findings::{Judgement, Skipped};
 use super::render::Report;
-use super::watchdog::{Stage, Unfinished, supervise};
-use super::{areas, causes, observe};
+use super::watchdog::{Unfinished, supervise};
+use super::{areas, causes, observe, recheck, unloaded};
 use crate::cli::explain::Settings;
 
 /// The report, or why the request cannot be served. A stage that hangs costs only what follows it.
@@ -15,31 +15,36 @@ pub(super) fn diagnose(settings: Settings) -> Result<Report, String> {
         Ok(discovered) => Arc::new(discovered?),
         Err(unfinished) => {
             let mut judgement = Judgement::default();
-            note_overrun(&mut judgement, &overrun(unfinished)?);
+            note_unfinished(&mut judgement, &unfinished);
             return Ok(Report::without_facts(judgement));
         }
     };
 
     let observed = Arc::clone(&facts);
-    let mut overruns = Vec::new();
+    let mut unfinished_work = Vec::new();
     match supervise("the node", move |watchdog| {
         observe::observe(&observed, watchdog)
     }) {
         Ok(result) => result?,
-        Err(unfinished) => overruns.push(overrun(unfinished)?),
+        Err(unfinished) => unfinished_work.push(unfinished),
     }
 
     let judged = Arc::clone(&facts);
-    let judging = supervise("judging the node's files", move |_| judge(&judged.read()));
+    let judging = supervise("judging the node's files", move |watchdog| {
+        let facts = judged.read();
+        let mut judgement = judge(&facts);
+        recheck::withhold_bad_edits(&mut judgement.found, &facts, watchdog);
+        judgement
+    });
     let mut judgement = match judging {
         Ok(judgement) => judgement,
         Err(unfinished) => {
-            overruns.push(overrun(unfinished)?);
+            unfinished_work.push(unfinished);
             Judgement::default()
         }
     };
-    for stage in &overruns {
-        note_overrun(&mut judgement, stage);
+    for stage in &unfinished_work {
+        note_unfinished(&mut judgement, stage);
     }
     Ok(Report::new(&facts.read(), judgement))
 }
@@ -50,21 +55,27 @@ fn judge(facts: &Facts) -> Judgement {
     for node in &facts.other_nodes {
         judgement.add_new(judge(node));
     }
+    if let Some(edited) = &facts.edited {
+        unloaded::merge(&mut judgement, judge(edited), edited.config());
+    }
     causes::sort(&mut judgement.found);
     judgement
 }
 
-fn overrun(unfinished: Unfinished) -> Result<Stage, String> {
-    match unfinished {
-        Unfinished::Overran(stage) => Ok(stage),
-        Unfinished::NoThread(error) => Err(format!("cannot start a thread: {error}")),
-    }
-}
-
-fn note_overrun(judgement: &mut Judgement, stage: &Stage) {
-    judgement.skipped.push(Skipped {
-        what: format!("{} and all after it", stage.what),
-        why: format!("no answer in {}s; is a mount hung?", stage.limit.as_secs()),
-    });
+fn note_unfinished(judgement: &mut Judgement, unfinished: &Unfinished) {
+    let (what, why) = match unfinished {
+        Unfinished::Overran(stage) => (
+            format!("{} and everything after it", stage.what),
+            format!(
+                "there was no answer in {}s. A mount may be hung",
+                stage.limit.as_secs()
+            ),
+        ),
+        Unfinished::NoThread(error) => (
+            "the node".to_owned(),
+            format!("no thread could be started: {error}"),
+        ),
+    };
+    judgement.skipped.push(Skipped { what, why });
     judgement.doubt = Some("the examination was cut short".to_owned());
 }

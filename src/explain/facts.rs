@@ -24,6 +24,8 @@ pub(crate) struct Facts {
     pub(crate) standby: StandbyFacts,
     /// Under `--lint`, the facts of every other node that the files describe.
     pub(crate) other_nodes: Vec<Facts>,
+    /// The facts of the config on disk, where the node is judged by an older one that is loaded.
+    pub(crate) edited: Option<Box<Facts>>,
 }
 
 /// The facts so far. An observer that hangs holds only a read lock, so they can still be judged.
@@ -40,6 +42,7 @@ impl Facts {
             service: ServiceFacts::default(),
             standby: StandbyFacts::default(),
             other_nodes: Vec::new(),
+            edited: None,
         }
     }
 
@@ -79,6 +82,10 @@ impl Deref for Facts {
 impl SharedFacts {
     pub(crate) fn new(facts: Facts) -> Self {
         Self(RwLock::new(facts))
+    }
+
+    pub(crate) fn into_inner(self) -> Facts {
+        self.0.into_inner().unwrap_or_else(PoisonError::into_inner)
     }
 
     pub(crate) fn read(&self) -> RwLockReadGuard<'_, Facts> {

@@ -59,7 +59,7 @@ fn read(
     known: &[Member],
 ) -> Result<Vec<Member>, ReadError> {
     let installation = &facts.installation;
-    let copy = ConfigCopy::read(&installation.find_copy(path))?;
+    let copy = ConfigCopy::read(&installation.host, &installation.find_copy(path))?;
     let root = Some(&installation.root).filter(|root| !root.is_empty());
     let parse = |config_id: Option<&String>| {
         let dialect = Dialect {

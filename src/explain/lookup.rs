@@ -2,14 +2,13 @@
 
 use std::ops::RangeInclusive;
 
-use serde_json::Value;
+use serde_json::json;
 
 use super::areas;
 use super::findings::Kind;
 use super::render::json;
 use super::render::mask::Masker;
 use super::render::wrap::wrap;
-use crate::format::json::object;
 use crate::format::suggest;
 use crate::reason::Reason;
 
@@ -112,13 +111,9 @@ impl Topic {
             }
         };
         if as_json {
-            let entry = object(vec![
-                ("kind", kind.into()),
-                ("id", id.into()),
-                ("code", code.map_or(Value::Null, Value::from)),
-                ("meaning", meaning.into()),
-                ("advice", advice.into()),
-            ]);
+            let entry = json!({
+                "kind": kind, "id": id, "code": code, "meaning": meaning, "advice": advice,
+            });
             return json::finish(entry, &Masker::default());
         }
         let title = match (id, code) {

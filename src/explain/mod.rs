@@ -12,16 +12,19 @@ mod lookup;
 mod model;
 mod observe;
 mod path;
+mod recheck;
 mod render;
 mod rule;
 mod scripts;
 mod service;
 mod standby;
 mod timeline;
+mod unloaded;
 mod vrrp;
 mod watchdog;
 
 use std::io::{self, IsTerminal, Write};
+use std::time::{Duration, Instant};
 
 pub use areas::kinds;
 pub use findings::Kind;
@@ -32,9 +35,13 @@ pub use crate::sys::spawn::launch_if_asked;
 use self::lookup::Topic;
 use self::render::wrap::DEFAULT_WIDTH;
 use crate::cli::explain::{Options, Question};
-use crate::cli::print_answer;
+use crate::cli::{EXIT_UNWRITTEN, print_answer};
 use crate::reason::Reason;
+use crate::report::metrics;
 use crate::sys::signal;
+
+/// How long to wait for another run that is writing the same metrics.
+const LOCK_WAIT: Duration = Duration::from_secs(2);
 
 /// Answers on stdout and returns the exit code.
 pub fn run(request: Options) -> u8 {
@@ -60,12 +67,23 @@ pub fn answer(request: Options, screen: Screen) -> Result<(String, u8), String> 
         }
         Question::Diagnosis(settings) => settings,
     };
+    let metrics_file = settings.metrics_file.clone();
     let report = diagnose::diagnose(settings)?;
     let text = if request.json {
         render::json::render(&report)
     } else {
         render::text::render(&report, screen)
     };
+    if let Some(path) = metrics_file {
+        let deadline = Instant::now() + LOCK_WAIT;
+        if let Err(error) = metrics::replace(&path, &render::metrics::render(&report), deadline) {
+            remark(&format!(
+                "error: cannot write --metrics-file {}: {error}",
+                path.display()
+            ));
+            return Ok((text, EXIT_UNWRITTEN));
+        }
+    }
     Ok((text, report.exit_code()))
 }
 

@@ -3,10 +3,12 @@
 use std::sync::Arc;
 
 use super::facts::{Facts, SharedFacts};
-use super::model::{self, Node};
+use super::model::{self, Node, Scope};
+use super::unloaded::LOADED_COPY;
 use super::watchdog::{READING, Watchdog};
 use super::{daemon, lint, path, scripts, service, standby, vrrp};
 use crate::cli::explain::Settings;
+use crate::keepalived::config::Config;
 use crate::keepalived::installation::Installation;
 use crate::node::inventory::Inventory;
 use crate::node::root::Root;
@@ -25,18 +27,17 @@ pub(super) fn discover(settings: Settings) -> Result<SharedFacts, String> {
 
 /// Runs every observer, or says why the request cannot be served.
 pub(super) fn observe(shared: &SharedFacts, watchdog: &Watchdog) -> Result<(), String> {
-    watchdog.stage("keepalived's config", READING);
     if shared.read().settings.lint {
-        let linted = lint::observe(&shared.read())?;
-        *shared.write() = linted;
-        return Ok(());
+        return lint(shared);
     }
-    let config = model::config::observe(&shared.read())?;
-    shared.write().node.config = config;
-    watchdog.stage("keepalived's scripts", READING);
-    let configured = scripts::read(&shared.read())?;
-    shared.write().scripts.configured = configured;
-    read_node(shared, watchdog);
+    read_config(shared, watchdog)?;
+    read_log(shared, watchdog);
+    shared.set(
+        |facts| &mut facts.node.load,
+        |facts| model::load::observe(facts),
+    );
+    let is_edited = take_loaded_copy(&mut shared.write().node);
+    read_node(shared, watchdog)?;
 
     let listening = vrrp::start(shared);
     watchdog.stage("the apiserver's CA and access", READING);
@@ -56,15 +57,63 @@ pub(super) fn observe(shared: &SharedFacts, watchdog: &Watchdog) -> Result<(), S
     if shared.read().installation.daemon.is_some() {
         read_log(shared, watchdog);
     }
+    if is_edited {
+        let edited = SharedFacts::new(Facts::new(shared.read().as_candidate()));
+        // A file that is gone is no candidate.
+        if observe(&edited, watchdog).is_ok() {
+            shared.write().edited = Some(Box::new(edited.into_inner()));
+        }
+    }
     Ok(())
 }
 
-fn read_node(shared: &SharedFacts, watchdog: &Watchdog) {
-    read_log(shared, watchdog);
-    shared.set(
-        |facts| &mut facts.node.load,
-        |facts| model::load::observe(facts),
-    );
+/// Observes what the files of a node that is not live show, but for its logs.
+pub(super) fn observe_files(shared: &SharedFacts, watchdog: &Watchdog) -> Result<(), String> {
+    if shared.read().settings.lint {
+        return lint(shared);
+    }
+    read_config(shared, watchdog)?;
+    read_node(shared, watchdog)?;
+    vrrp::finish(vrrp::start(shared), shared, watchdog);
+    service::observe(shared, watchdog);
+    standby::observe(shared, watchdog);
+    Ok(())
+}
+
+fn lint(shared: &SharedFacts) -> Result<(), String> {
+    let linted = lint::observe(&shared.read())?;
+    *shared.write() = linted;
+    Ok(())
+}
+
+fn read_config(shared: &SharedFacts, watchdog: &Watchdog) -> Result<(), String> {
+    watchdog.stage("keepalived's config", READING);
+    let config = model::config::observe(&shared.read())?;
+    shared.write().node.config = config;
+    Ok(())
+}
+
+/// Has the running node judged by what the daemon loaded, if the file on disk says something else.
+fn take_loaded_copy(node: &mut Node) -> bool {
+    let text = node
+        .load
+        .outdated
+        .as_ref()
+        .filter(|_| node.scope() == Scope::Node);
+    let loaded = text.map(|text| Config::parse_as(LOADED_COPY, text, &node.installation.dialect));
+    let Some(Ok(loaded)) = loaded else {
+        return false;
+    };
+    node.config.own = Some(loaded);
+    node.config.is_loaded_copy = true;
+    node.load.edit = None;
+    true
+}
+
+fn read_node(shared: &SharedFacts, watchdog: &Watchdog) -> Result<(), String> {
+    watchdog.stage("keepalived's scripts", READING);
+    let configured = scripts::read(&shared.read())?;
+    shared.write().scripts.configured = configured;
     watchdog.stage("the interfaces", READING);
     shared.set(
         |facts| &mut facts.node.network,
@@ -84,6 +133,7 @@ fn read_node(shared: &SharedFacts, watchdog: &Watchdog) {
         |facts| &mut facts.node.keepalived_unit,
         |facts| model::keepalived_unit::observe(facts),
     );
+    Ok(())
 }
 
 fn read_log(shared: &SharedFacts, watchdog: &Watchdog) {

@@ -76,6 +76,11 @@ impl Line {
         self.file == other.file && self.number < other.number
     }
 
+    /// Whether both have the same file and number, whatever their text.
+    pub(crate) fn is_same_place(&self, other: &Self) -> bool {
+        self.file == other.file && self.number == other.number
+    }
+
     /// These bytes of the line, or else the line as a whole.
     pub(crate) fn span(&self, range: Range<usize>) -> Span {
         let is_valid = self.text.get(range.clone()).is_some();
@@ -123,6 +128,26 @@ impl Span {
     }
 }
 
+/// The file after the edit; `None` if the file does not have the edit's line as it was read.
+pub(crate) fn apply(Edit { line, change }: &Edit, file: &[u8]) -> Option<Vec<u8>> {
+    let mut lines: Vec<&[u8]> = file.split(|&byte| byte == b'\n').collect();
+    let index = line.number.checked_sub(1);
+    if let Some(index) = index {
+        // Some readers drop a byte-order mark.
+        let bare = |text: &str| text.trim_start_matches('\u{feff}').trim().to_owned();
+        let written = String::from_utf8_lossy(lines.get(index)?);
+        if !line.text.is_empty() && bare(&written) != bare(&line.text) {
+            return None;
+        }
+    }
+    match change {
+        Change::Replace(text) => lines[index?] = text.as_bytes(),
+        Change::InsertBelow(text) => lines.insert(line.number, text.as_bytes()),
+        Change::Delete => drop(lines.remove(index?)),
+    }
+    Some(lines.join(&b'\n'))
+}
+
 impl From<&Line> for Span {
     fn from(line: &Line) -> Self {
         line.span(0..0)
@@ -147,6 +172,26 @@ impl fmt::Display for Line {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn an_edit_applies_only_to_the_line_that_it_was_made_for() {
+        let edited = |number, text, change| {
+            let line = Line::new(Path::new("/f"), number, text);
+            apply(&Edit { line, change }, b"a\r\nb and more\n")
+                .map(|file| String::from_utf8(file).unwrap())
+        };
+        assert_eq!(edited(1, "a", Change::Delete).unwrap(), "b and more\n");
+        assert_eq!(
+            edited(0, "", Change::InsertBelow("c".into())).unwrap(),
+            "c\na\r\nb and more\n"
+        );
+        assert_eq!(
+            edited(2, "b and more", Change::Replace("c".into())).unwrap(),
+            "a\r\nc\n"
+        );
+        assert_eq!(edited(2, "b and...", Change::Replace("c".into())), None);
+        assert_eq!(edited(9, "", Change::Delete), None);
+    }
 
     #[test]
     fn a_word_is_found_whole_and_never_in_a_comment() {

@@ -46,6 +46,8 @@ pub(crate) enum VersionSource {
 pub(crate) struct Installation {
     /// The file system that keepalived sees: the host's, its container's, or `--root`.
     pub(crate) root: Root,
+    /// The file system of this machine, where the files are that the user names.
+    pub(crate) host: Root,
     /// Whether this is `--root`, where nothing may be run or probed.
     pub(crate) offline: bool,
     /// The running daemon.
@@ -148,6 +150,7 @@ impl Installation {
             None => executable::default_config(executable.as_ref(), &root).into(),
         };
         Self {
+            host: Root::host(),
             offline,
             dialect: Dialect {
                 version,
@@ -200,7 +203,7 @@ impl Installation {
     ///
     /// `@id` lines are read for the id that the path names, or else for the first but our own.
     pub(crate) fn read_peer(&self, path: &Path) -> Result<Config, ReadError> {
-        let copy = ConfigCopy::read(&self.find_copy(path))?;
+        let copy = ConfigCopy::read(&self.host, &self.find_copy(path))?;
         let mut dialect = self.dialect.clone();
         let ours = dialect.config_id.take();
         let config = copy.parse(&dialect, None)?;

@@ -1,20 +1,26 @@
 //! A file system seen from its own `/`: this host, a container or a support bundle.
 
+use std::collections::BTreeMap;
 use std::ffi::OsString;
 use std::fs::{self, Metadata, OpenOptions};
 use std::io;
 use std::os::unix::fs::OpenOptionsExt;
 use std::path::{Component, Path, PathBuf};
+use std::sync::Arc;
 
 use crate::format::text::read_capped;
 
 /// The kernel's own limit on symbolic links in one path.
 pub(crate) const MAX_LINKS: usize = 40;
 
+/// Contents that are read in place of those of some files.
+pub(crate) type Overlay = BTreeMap<PathBuf, Vec<u8>>;
+
 /// A directory that stands for `/`. No path or symbolic link leads out of it.
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct Root {
     dir: PathBuf,
+    overlay: Arc<Overlay>,
 }
 
 impl Root {
@@ -31,12 +37,28 @@ impl Root {
 
     /// Whether this is [`Root::empty`].
     pub(crate) fn is_empty(&self) -> bool {
-        *self == Self::empty()
+        self.dir == Self::empty().dir
     }
 
     /// The tree under `dir`.
     pub fn at(dir: impl Into<PathBuf>) -> Self {
-        Self { dir: dir.into() }
+        Self {
+            dir: dir.into(),
+            overlay: Arc::default(),
+        }
+    }
+
+    /// The same tree, in which [`Root::read`] gives these contents.
+    pub(crate) fn with_overlay(&self, overlay: &Arc<Overlay>) -> Self {
+        Self {
+            dir: self.dir.clone(),
+            overlay: Arc::clone(overlay),
+        }
+    }
+
+    /// The contents that stand in for a file's own.
+    pub(crate) fn overlaid(&self, path: &Path) -> Option<&[u8]> {
+        self.overlay.get(path).map(Vec::as_slice)
     }
 
     /// The directory that `--root` names, or else the host; or why it cannot be used.
@@ -118,7 +140,10 @@ impl Root {
 
     /// A regular file of at most `limit` bytes. Pipes and devices are refused unopened.
     pub(crate) fn read(&self, path: &Path, limit: usize) -> io::Result<Vec<u8>> {
-        read_capped(self.open(path)?, limit)
+        match self.overlaid(path) {
+            Some(bytes) => read_capped(bytes, limit),
+            None => read_capped(self.open(path)?, limit),
+        }
     }
 
     /// Opens a regular file for reading.

@@ -22,17 +22,18 @@ pub(crate) fn write(
     tag: &str,
     deadline: Instant,
 ) -> io::Result<()> {
+    replace(path, &render(report, tag), deadline)
+}
+
+/// Replaces a file of metrics whole, so that the collector never reads half of it.
+pub(crate) fn replace(path: &Path, text: &str, deadline: Instant) -> io::Result<()> {
     let (replacement, _) = Replacement::begin(path, &KIND, deadline)?;
-    replacement.commit(&render(report, tag))
+    replacement.commit(text)
 }
 
 fn render(report: &Report<'_>, tag: &str) -> String {
     let outcome = &report.outcome;
-    let mut page = Page {
-        text: String::new(),
-        tag,
-        name: "",
-    };
+    let mut page = Page::new(Some(tag));
     page.gauge("up", "Whether the check passed.");
     page.sample(&[], &u8::from(outcome.exit_code() == 0));
     page.gauge("exit_code", "The check's exit code.");
@@ -66,17 +67,31 @@ fn render(report: &Report<'_>, tag: &str) -> String {
     }
     page.gauge("last_run_timestamp_seconds", "When the check last ran.");
     page.sample(&[], &report.now);
-    page.text
+    page.finish()
 }
 
-struct Page<'a> {
+/// A file of gauges under construction.
+pub(crate) struct Page<'a> {
     text: String,
-    tag: &'a str,
+    /// The label `tag` of every series.
+    tag: Option<&'a str>,
     name: &'static str,
 }
 
-impl Page<'_> {
-    fn gauge(&mut self, name: &'static str, help: &str) {
+impl<'a> Page<'a> {
+    pub(crate) fn new(tag: Option<&'a str>) -> Self {
+        Self {
+            text: String::new(),
+            tag,
+            name: "",
+        }
+    }
+
+    pub(crate) fn finish(self) -> String {
+        self.text
+    }
+
+    pub(crate) fn gauge(&mut self, name: &'static str, help: &str) {
         self.name = name;
         let _ = writeln!(
             self.text,
@@ -85,14 +100,19 @@ impl Page<'_> {
     }
 
     /// Adds a series, unless it is there: the collector drops a whole file for one duplicate.
-    fn sample(&mut self, labels: &[(&str, &str)], value: &dyn Display) {
-        let mut series = format!("apicheck_{}{{tag=\"{}\"", self.name, self.tag);
-        for (key, value) in labels {
+    pub(crate) fn sample(&mut self, labels: &[(&str, &str)], value: &dyn Display) {
+        let tag = self.tag.map(|tag| ("tag", tag));
+        let quoted = tag.iter().chain(labels).map(|(key, value)| {
             let value = escape(&clip(value, 256));
-            let value = value.replace('\\', r"\\").replace('"', "\\\"");
-            let _ = write!(series, ",{key}=\"{value}\"");
-        }
-        series += "} ";
+            format!(
+                "{key}=\"{}\"",
+                value.replace('\\', r"\\").replace('"', "\\\"")
+            )
+        });
+        let series = match quoted.collect::<Vec<_>>().join(",") {
+            labels if labels.is_empty() => format!("apicheck_{} ", self.name),
+            labels => format!("apicheck_{}{{{labels}}} ", self.name),
+        };
         if !self.text.lines().any(|line| line.starts_with(&series)) {
             let _ = writeln!(self.text, "{series}{value}");
         }

@@ -3,7 +3,7 @@
 mod journald;
 pub(crate) mod json;
 mod line;
-mod metrics;
+pub(crate) mod metrics;
 mod replace;
 mod sinks;
 pub mod state;

@@ -12,4 +12,5 @@ mod outages;
 mod replay;
 mod scripts;
 mod shipped;
+mod unloaded;
 mod wire;

@@ -4,6 +4,7 @@ mod bundle;
 mod command;
 mod log;
 mod lookup;
+mod metrics;
 mod output;
 mod usage;
 

@@ -22,6 +22,15 @@ pub(crate) enum Step {
     Or(String),
 }
 
+impl Step {
+    pub(crate) fn edit(&self) -> Option<&Edit> {
+        match self {
+            Self::Edit(edit) => Some(edit),
+            _ => None,
+        }
+    }
+}
+
 impl Fix {
     pub(crate) fn new() -> Self {
         Self::default()

@@ -8,6 +8,8 @@ use crate::keepalived::config::{Config, ConfigCopy, ReadError, is_stream};
 #[derive(Debug, Default)]
 pub(crate) struct ConfigFacts {
     pub(crate) own: Option<Config>,
+    /// Whether `own` is the daemon's copy of what it loaded, since the file has been edited.
+    pub(crate) is_loaded_copy: bool,
     /// Why there is no config of our own.
     pub(crate) error: Option<ReadError>,
     pub(crate) peers: Vec<Config>,
@@ -66,16 +68,15 @@ pub(crate) fn observe(node: &Node) -> Result<ConfigFacts, String> {
     Ok(ConfigFacts {
         own: Some(own),
         peers,
-        error: None,
+        ..ConfigFacts::default()
     })
 }
 
 fn read_own(node: &Node) -> Result<Config, ReadError> {
     let installation = &node.installation;
     match &node.settings.keepalived.config {
-        Some(path) if is_stream(path) => {
-            ConfigCopy::read(path)?.parse(&installation.dialect, Some(&installation.root))
-        }
+        Some(path) if is_stream(path) => ConfigCopy::read(&installation.host, path)?
+            .parse(&installation.dialect, Some(&installation.root)),
         _ => installation.read_config(),
     }
 }

@@ -18,6 +18,8 @@ pub(crate) struct Load {
     /// When the daemon last loaded its config, as far as can be seen.
     pub(crate) loaded_at: Option<SystemTime>,
     pub(crate) edit: Option<Edit>,
+    /// The daemon's own copy of what it loaded, if the file on disk says something else.
+    pub(crate) outdated: Option<Vec<u8>>,
 }
 
 /// A change to the config after the daemon loaded it.
@@ -35,12 +37,19 @@ pub(crate) fn observe(node: &Node) -> Load {
         .daemon
         .as_ref()
         .and_then(|daemon| daemon.last_load());
-    let (Some(load), Some(config)) = (load, node.config()) else {
+    let Some(load) = load else {
         return Load::default();
+    };
+    let Some(config) = node.config() else {
+        return Load {
+            outdated: load.text,
+            ..Load::default()
+        };
     };
     let loaded = load
         .text
-        .and_then(|text| Config::parse(&text, &installation.dialect).ok());
+        .as_ref()
+        .and_then(|text| Config::parse(text, &installation.dialect).ok());
     let run = node.log.run();
     let reload = run
         .entries
@@ -58,6 +67,7 @@ pub(crate) fn observe(node: &Node) -> Load {
     }
     Load {
         loaded_at: Some(loaded_at),
+        outdated: load.text.filter(|_| edit.is_some()),
         edit,
     }
 }

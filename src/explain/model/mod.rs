@@ -12,7 +12,7 @@ pub(crate) mod sandbox;
 
 use std::net::IpAddr;
 use std::sync::Arc;
-use std::time::SystemTime;
+use std::time::{Duration, SystemTime};
 
 use self::config::ConfigFacts;
 use self::keepalived_unit::KeepalivedUnit;
@@ -25,7 +25,7 @@ use crate::keepalived::config::{Config, Instance};
 use crate::keepalived::installation::{Installation, host_name};
 use crate::node::inventory::Inventory;
 use crate::node::profile::Profile;
-use crate::node::root::Root;
+use crate::node::root::{Overlay, Root};
 
 /// A part that could not be read in time keeps its default.
 #[derive(Debug)]
@@ -85,6 +85,30 @@ impl Node {
             profile: None,
             keepalived_unit: None,
         }
+    }
+
+    /// The same node, still unread, for a verdict on its config on disk. Nothing listens again.
+    pub(crate) fn as_candidate(&self) -> Self {
+        let mut settings = self.settings.clone();
+        settings.keepalived.config = Some(self.installation.config_path.clone());
+        settings.listen = Some(Duration::ZERO);
+        Self::new(settings, self.root.clone(), self.installation.clone())
+    }
+
+    /// The same node, still unread, as files alone, with other contents for some of them.
+    pub(crate) fn as_files(&self, overlay: Overlay) -> Self {
+        let overlay = Arc::new(overlay);
+        let mut installation = self.installation.clone();
+        installation.offline = true;
+        installation.daemon = None;
+        installation.root = installation.root.with_overlay(&overlay);
+        installation.host = installation.host.with_overlay(&overlay);
+        // Many edits are to be made on every node, so the peers' files are no measure of them.
+        let settings = Settings {
+            peers: Vec::new(),
+            ..self.settings.clone()
+        };
+        Self::new(settings, self.root.with_overlay(&overlay), installation)
     }
 
     /// It follows from the arguments and from what keepalived has loaded, and from nothing observed.

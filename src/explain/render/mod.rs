@@ -5,6 +5,7 @@ mod control_plane;
 mod fix;
 pub(crate) mod json;
 pub(crate) mod mask;
+pub(crate) mod metrics;
 mod page;
 pub(crate) mod text;
 pub(crate) mod wrap;
@@ -95,8 +96,14 @@ impl Report {
         for row in &self.checklist {
             masker.learn(&row.detail);
         }
-        for config in facts.config().into_iter().chain(&facts.config.peers) {
-            masker.learn_variables(&String::from_utf8_lossy(&config.contents.join(&b'\n')));
+        let edited = facts.edited.as_ref().and_then(|edited| edited.config());
+        for config in facts
+            .config()
+            .into_iter()
+            .chain(edited)
+            .chain(&facts.config.peers)
+        {
+            masker.learn(&String::from_utf8_lossy(&config.contents.join(&b'\n')));
         }
         for script in facts.scripts.configured.iter() {
             if facts

@@ -20,6 +20,14 @@ const BLUE: &str = "1;34";
 pub(crate) fn render(report: &Report, screen: Screen) -> String {
     let mut page = Page::new(&report.masker, screen);
     page.prose(DIM, "  ", &title(&report.heading));
+    // What is broken comes before the rows that pass.
+    let is_error = |cause: &&Finding| cause.gravest() == Severity::Error;
+    let (errors, others): (Vec<_>, Vec<_>) = report.causes.iter().partition(is_error);
+    for cause in errors {
+        page.gap();
+        finding(&mut page, cause, 0);
+        page.gap();
+    }
     for line in &report.opening {
         // An entry of a list is indented itself, and what wraps must not look like the next one.
         let indent = if line.starts_with(' ') { "    " } else { "  " };
@@ -30,7 +38,7 @@ pub(crate) fn render(report: &Report, screen: Screen) -> String {
     for each in &report.checklist {
         row(&mut page, each, width.unwrap_or_default());
     }
-    for cause in &report.causes {
+    for cause in others {
         page.gap();
         finding(&mut page, cause, 0);
     }
@@ -46,13 +54,15 @@ pub(crate) fn render(report: &Report, screen: Screen) -> String {
 
 fn title(heading: &Heading) -> String {
     let time = timestamp(heading.time);
-    match (&heading.host, heading.scope) {
-        (Some(host), Scope::Bundle | Scope::Lint) => {
-            format!("apicheck explain, on the files of {host}, at {time}")
-        }
-        (Some(host), _) => format!("apicheck explain, on {host}, at {time}"),
-        (None, _) => format!("apicheck explain, at {time}"),
-    }
+    let place = match (&heading.host, heading.scope) {
+        (Some(host), Scope::Bundle | Scope::Lint) => format!(", on the files of {host}"),
+        (Some(host), _) => format!(", on {host}"),
+        (None, _) => String::new(),
+    };
+    format!(
+        "apicheck {} explain{place}, at {time}",
+        env!("CARGO_PKG_VERSION")
+    )
 }
 
 fn row(page: &mut Page, row: &Row, width: usize) {

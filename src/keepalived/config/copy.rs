@@ -17,22 +17,25 @@ pub(crate) struct ConfigCopy {
     path: PathBuf,
     bytes: Arc<[u8]>,
     is_piped: bool,
+    host: Root,
 }
 
 impl ConfigCopy {
-    pub(crate) fn read(path: &Path) -> Result<Self, ReadError> {
+    /// `host` is the file system of this machine.
+    pub(crate) fn read(host: &Root, path: &Path) -> Result<Self, ReadError> {
         let is_piped = is_stream(path);
         let path = std::path::absolute(path).unwrap_or_else(|_| path.to_owned());
-        let file = if is_piped {
-            File::open(&path)
+        let bytes = if is_piped && host.overlaid(&path).is_none() {
+            File::open(&path).and_then(|file| read_capped(file, MAX_BYTES))
         } else {
-            Root::host().open(&path)
+            host.read(&path, MAX_BYTES)
         };
-        match file.and_then(|file| read_capped(file, MAX_BYTES)) {
+        match bytes {
             Ok(bytes) => Ok(Self {
                 path,
                 bytes: bytes.into(),
                 is_piped,
+                host: host.clone(),
             }),
             Err(error) => Err(ReadError::Unreadable(path, error)),
         }
@@ -44,10 +47,9 @@ impl ConfigCopy {
         dialect: &Dialect,
         node: Option<&Root>,
     ) -> Result<Config, ReadError> {
-        let host = Root::host();
         let includes = Includes {
             absolute: node,
-            relative: (!self.is_piped).then_some(&host),
+            relative: (!self.is_piped).then_some(&self.host),
             environment: None,
         };
         Reader::read(includes, dialect, &self.path, &self.bytes, None)

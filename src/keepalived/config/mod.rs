@@ -98,10 +98,15 @@ impl Config {
 
     /// Reads a configuration from memory. It touches no file: every `include` is left out.
     pub fn parse(bytes: &[u8], dialect: &Dialect) -> Result<Self, ReadError> {
+        Self::parse_as("keepalived.conf", bytes, dialect)
+    }
+
+    /// The same, with the name that its lines are to have.
+    pub(crate) fn parse_as(name: &str, bytes: &[u8], dialect: &Dialect) -> Result<Self, ReadError> {
         Reader::read(
             Includes::default(),
             dialect,
-            Path::new("keepalived.conf"),
+            Path::new(name),
             &bytes.into(),
             None,
         )

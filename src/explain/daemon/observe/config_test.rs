@@ -32,6 +32,7 @@ pub(crate) fn observe(node: &Node) -> Option<ConfigTest> {
     node.loadable_config()?;
     if !node.is_live()
         || node.sandbox.is_container
+        || node.config.is_loaded_copy
         || is_stream(&installation.config_path)
         || installation.version() < Version(2, 0, 4)
     {

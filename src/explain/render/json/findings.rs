@@ -1,11 +1,10 @@
 //! The members `findings` and `skipped`.
 
-use serde_json::Value;
+use serde_json::{Value, json};
 
 use super::path;
 use crate::explain::findings::{Basis, Finding, Skipped, Step};
 use crate::explain::render::fix;
-use crate::format::json::object;
 use crate::format::span::{Change, Edit};
 
 /// Every finding, each after its cause.
@@ -18,41 +17,41 @@ pub(super) fn findings(causes: &[Finding]) -> Value {
 }
 
 pub(super) fn skipped(skipped: &Skipped) -> Value {
-    object(vec![
-        ("what", skipped.what.as_str().into()),
-        ("why", skipped.why.as_str().into()),
-    ])
+    json!({ "what": skipped.what, "why": skipped.why })
 }
 
 fn flatten(finding: &Finding, cause: Option<usize>, list: &mut Vec<Value>) {
     let place = finding.place.as_ref().map(|span| &span.line);
     let line = place.filter(|line| line.number > 0);
-    let basis = match finding.basis {
-        Basis::Observed => "observed",
-        Basis::Inferred => "inferred",
-    };
-    let effects = finding.effects.iter().map(|effect| effect.kind.id);
-    let steps = finding.fix.iter().flat_map(|fix| &fix.steps);
+    let effects: Vec<_> = finding
+        .effects
+        .iter()
+        .map(|effect| effect.kind.id)
+        .collect();
+    let steps: Vec<_> = finding
+        .fix
+        .iter()
+        .flat_map(|fix| &fix.steps)
+        .map(step)
+        .collect();
     let index = list.len();
-    list.push(object(vec![
-        ("id", finding.kind.id.into()),
-        ("severity", finding.severity.name().into()),
-        ("basis", basis.into()),
-        ("message", finding.message.as_str().into()),
-        ("file", place.map(|place| path(&place.file)).into()),
-        ("line", line.map(|line| line.number).into()),
-        (
-            "source",
-            line.map(|line| &*line.text)
-                .filter(|text| !text.is_empty())
-                .into(),
-        ),
-        ("evidence", finding.evidence.clone().into()),
-        ("fix", finding.fix.as_ref().map(fix::text).into()),
-        ("fix_steps", steps.map(step).collect()),
-        ("caused_by", cause.into()),
-        ("effects", effects.collect()),
-    ]));
+    list.push(json!({
+        "id": finding.kind.id,
+        "severity": finding.severity.name(),
+        "basis": match finding.basis {
+            Basis::Observed => "observed",
+            Basis::Inferred => "inferred",
+        },
+        "message": finding.message,
+        "file": place.map(|line| path(&line.file)),
+        "line": line.map(|line| line.number),
+        "source": line.map(|line| &*line.text).filter(|text| !text.is_empty()),
+        "evidence": finding.evidence,
+        "fix": finding.fix.as_ref().map(fix::text),
+        "fix_steps": steps,
+        "caused_by": cause,
+        "effects": effects,
+    }));
     for effect in &finding.effects {
         flatten(effect, Some(index), list);
     }
@@ -70,10 +69,10 @@ fn step(step: &Step) -> Value {
             Change::Delete => ("delete", None, Some(line)),
         },
     };
-    object(vec![
-        ("action", action.into()),
-        ("text", text.cloned().into()),
-        ("file", place.map(|line| path(&line.file)).into()),
-        ("line", place.map(|line| line.number).into()),
-    ])
+    json!({
+        "action": action,
+        "text": text,
+        "file": place.map(|line| path(&line.file)),
+        "line": place.map(|line| line.number),
+    })
 }

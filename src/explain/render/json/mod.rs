@@ -49,8 +49,15 @@ pub(crate) fn render(report: &Report) -> String {
     finish(document(report), &report.masker)
 }
 
+pub(super) fn masked(report: &Report) -> Value {
+    let mut document = document(report);
+    clean(&mut document, &report.masker, Origin::Report);
+    document
+}
+
 pub(super) fn document(report: &Report) -> Value {
     let mut document = Value::Object(report.members.clone());
+    document["version"] = env!("CARGO_PKG_VERSION").into();
     document["host"] = report.heading.host.clone().into();
     document["time"] = timestamp(report.heading.time).into();
     document["scope"] = match report.heading.scope {

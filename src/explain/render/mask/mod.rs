@@ -66,7 +66,10 @@ impl Masker {
         let parts = value
             .split('&')
             .filter_map(|pair| Some(pair.split_once([':', '='])?.1));
-        for value in parts.chain([value]) {
+        let words = value
+            .split([' ', '\t'])
+            .filter(|word| !is_ordinary_word(word));
+        for value in parts.chain(words).chain([value]) {
             let is_value =
                 value.len() > 1 && !value.starts_with(['$', '/']) && !value.contains(HIDDEN);
             let is_new = !self.values.iter().any(|known| known == value);

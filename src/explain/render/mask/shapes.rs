@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use crate::format::secret::{looks_secret, secrets_in_url};
+use crate::format::secret::secrets_in_url;
 
 /// How the name of an option, variable or field ends when its value is a secret.
 const SECRET_ENDINGS: [&str; 15] = [
@@ -22,6 +22,10 @@ const SECRET_ENDINGS: [&str; 15] = [
     "access_key",
     "secret_key",
 ];
+/// The request headers whose values are no secret. Any other may carry a credential.
+const PUBLIC_HEADERS: [&str; 5] = ["host", "accept", "content-type", "user-agent", "connection"];
+/// What follows an option's name in the check's own messages and help.
+const PROSE_AFTER_OPTION: [&str; 8] = ["is ", "and ", "or ", "needs ", "cannot ", "FILE", "<", "-"];
 /// A run of base64 this long is key material, not a word or a path.
 const SHORTEST_BLOB: usize = 60;
 
@@ -167,9 +171,32 @@ fn secret_after(
             .unwrap_or(span(rest, is_bare));
         (gap > 0 && length > 0).then_some(gap..gap + length)
     };
-    if is_auth_pass(word) || matches!(client, Some(PasswordOption::After(option)) if option == word)
+    // keepalived ignores the words after the first, and they are a password all the same.
+    let is_hmac_key =
+        word == "key" && before.trim().is_empty() && rest.starts_with(|c: char| c.is_ascii_digit());
+    if is_auth_pass(word) || is_hmac_key {
+        let statement = rest[..span(rest, |c| !"}`".contains(c))].trim_end();
+        let words = statement.trim_end_matches(['"', '\'']);
+        return value().map(|first| first.start..first.end.max(gap + words.len()));
+    }
+    let is_curl = before.contains("curl");
+    let sends_value = is_curl && is_short && word.ends_with(['b', 'd', 'F'])
+        || ["--data", "--form", "--json", "--post-data"]
+            .iter()
+            .any(|option| {
+                word.starts_with(option) && before.contains("curl") | before.contains("wget")
+            });
+    if sends_value && !rest.starts_with(['/', '@', '-'])
+        || matches!(client, Some(PasswordOption::After(option)) if option == word)
     {
         return value();
+    }
+    if is_curl && is_short && word.ends_with('H') || matches!(word, "--header" | "--proxy-header") {
+        let header = value()?;
+        let (name, content) = after[header.clone()].split_once(':')?;
+        let name = name.to_ascii_lowercase();
+        let is_secret = !PUBLIC_HEADERS.contains(&&*name) && !name.ends_with("authorization");
+        return is_secret.then(|| header.end - content.trim_start().len()..header.end);
     }
     if name.ends_with("authorization") && separator.starts_with(':') {
         let scheme = &rest[..span(rest, is_bare)];
@@ -186,9 +213,11 @@ fn secret_after(
         let value = value()?;
         return Some(value.start + after[value.clone()].find(':')? + 1..value.end);
     }
+    // A token that was given in place of its file's path may look like anything.
     if word == "--token-file" {
-        return value()
-            .filter(|value| !rest.starts_with('/') && looks_secret(&after[value.clone()]));
+        let is_prose =
+            separator == " " && PROSE_AFTER_OPTION.iter().any(|word| rest.starts_with(word));
+        return value().filter(|_| !rest.starts_with('/') && !is_prose);
     }
     // Prose has "bearer token" and "the token: it expired", which hide nothing.
     let is_scheme = matches!(word, "Bearer" | "Basic") && !rest.starts_with("token");
@@ -211,7 +240,7 @@ fn secret_after(
 fn is_auth_pass(word: &str) -> bool {
     let name = word.to_ascii_lowercase();
     name.starts_with("auth") && name.contains("pas")
-        || word.starts_with("auth_") && word != "auth_type"
+        || word.starts_with("auth_") && !["auth_type", "auth_hmac"].contains(&word)
 }
 
 /// Whether `name` and what follows set a variable to a secret, and not to a file, flag or switch.
@@ -280,6 +309,18 @@ mod tests {
         for (raw, masked) in [
             ("  auth_pass s3cr3t", "  auth_pass ***"),
             ("{ auth_pass \"two words\" }", "{ auth_pass \"***\" }"),
+            ("auth_pass abc SECRET # old", "auth_pass ***"),
+            ("  key 1 hex:00ff", "  key ***"),
+            ("curl -b session=SECRET url", "curl -b *** url"),
+            (
+                "curl -sd 'a=b c' --data-raw x url",
+                "curl -sd '***' --data-raw *** url",
+            ),
+            (
+                "curl -H 'X-Id: a; b' -H 'Host: a'",
+                "curl -H 'X-Id: ***' -H 'Host: a'",
+            ),
+            ("--token-file hunter2 --ca /a", "--token-file *** --ca /a"),
             ("auth_pas s3cr3t", "auth_pas ***"),
             ("kubectl --token=abc get", "kubectl --token=*** get"),
             ("kubectl --token abc get", "kubectl --token *** get"),
