@@ -5,40 +5,16 @@ use std::path::{Path, PathBuf};
 
 use super::daemon::Daemon;
 use crate::node::root::Root;
+use crate::sys::spawn::mounts::{self, Mount};
 
 const MAX_TABLE: usize = 8 << 20;
-
-/// A line of `mountinfo`.
-#[derive(Debug)]
-pub(super) struct Mount {
-    device: String,
-    /// The directory of the file system that is mounted.
-    source: PathBuf,
-    pub(super) point: PathBuf,
-    pub(super) is_noexec: bool,
-}
 
 /// The mounts that a daemon sees, or else our own.
 pub(super) fn table(daemon: Option<&Daemon>) -> Vec<Mount> {
     let file = daemon.map_or("/proc/self/mountinfo".into(), |daemon| {
         daemon.runner().entry("mountinfo")
     });
-    let bytes = Root::host().read(&file, MAX_TABLE).unwrap_or_default();
-    String::from_utf8_lossy(&bytes)
-        .lines()
-        .filter_map(mount)
-        .collect()
-}
-
-fn mount(line: &str) -> Option<Mount> {
-    let path = |field: &str| PathBuf::from(field.replace("\\040", " "));
-    let mut fields = line.split(' ').skip(2);
-    Some(Mount {
-        device: fields.next()?.to_owned(),
-        source: path(fields.next()?),
-        point: path(fields.next()?),
-        is_noexec: fields.next()?.split(',').any(|option| option == "noexec"),
-    })
+    mounts::parse(&Root::host().read(&file, MAX_TABLE).unwrap_or_default())
 }
 
 /// The mount that holds `file`.

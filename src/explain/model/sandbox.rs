@@ -21,6 +21,37 @@ pub(crate) const CGROUP_FILTERS: [&str; 4] = [
     "IPEgressFilterPath",
     "IPIngressFilterPath",
 ];
+/// The options that change what a path leads to.
+pub(crate) const MOUNT_OPTIONS: [&str; 17] = [
+    "InaccessiblePaths",
+    "InaccessibleDirectories",
+    "TemporaryFileSystem",
+    "ReadOnlyPaths",
+    "ReadOnlyDirectories",
+    "NoExecPaths",
+    "ProtectHome",
+    "PrivateTmp",
+    "PrivateDevices",
+    "ProtectKernelTunables",
+    "ProtectControlGroups",
+    "ProtectProc",
+    "ProcSubset",
+    "PrivateUsers",
+    "PrivateIPC",
+    "ProtectHostname",
+    "ProtectSystem",
+];
+/// The options that systemd enforces with a system call filter.
+pub(crate) const SECCOMP_OPTIONS: [&str; 8] = [
+    "RestrictAddressFamilies",
+    "SystemCallFilter",
+    "SystemCallArchitectures",
+    "MemoryDenyWriteExecute",
+    "RestrictNamespaces",
+    "RestrictSUIDSGID",
+    "RestrictRealtime",
+    "LockPersonality",
+];
 /// Where the unified hierarchy is mounted, with version 1 beside it or alone.
 const CGROUP_ROOTS: [&str; 2] = ["/sys/fs/cgroup/unified", "/sys/fs/cgroup"];
 
@@ -52,6 +83,47 @@ impl SandboxFacts {
         options
             .filter(|option| keys.contains(&&*option.key))
             .collect()
+    }
+
+    /// The option that hides `path` or makes it read-only, the most particular first.
+    pub(crate) fn option_over(&self, path: &Path) -> Option<&UnitOption> {
+        MOUNT_OPTIONS.iter().find_map(|key| {
+            let mut options = self.options_among(&[key]).into_iter();
+            options.rfind(|option| covers(option, path))
+        })
+    }
+
+    /// Whether the unit's options take `path` out of keepalived's sight.
+    pub(crate) fn hides(&self, path: &Path) -> bool {
+        let hides = |option: &UnitOption| match &*option.key {
+            "ProtectHome" => option.value != "read-only",
+            key => {
+                key.starts_with("Inaccessible")
+                    || ["TemporaryFileSystem", "PrivateTmp"].contains(&key)
+            }
+        };
+        (self.options.iter()).any(|option| hides(option) && covers(option, path))
+    }
+}
+
+fn covers(option: &UnitOption, path: &Path) -> bool {
+    let is_under = |tops: &[&str]| tops.iter().any(|top| path.starts_with(top));
+    match (&*option.key, &*option.value) {
+        ("ProtectHome", _) => is_under(&["/home", "/root", "/run/user"]),
+        ("PrivateTmp", _) => is_under(&["/tmp", "/var/tmp"]),
+        ("PrivateDevices", _) => is_under(&["/dev"]),
+        ("ProtectControlGroups", _) => is_under(&["/sys/fs/cgroup"]),
+        ("ProtectKernelTunables", _) => is_under(&["/proc/sys", "/sys"]),
+        ("ProtectSystem", "strict") => !is_under(&["/dev", "/proc", "/sys"]),
+        ("ProtectSystem", "full") => is_under(&["/usr", "/boot", "/efi", "/etc"]),
+        ("ProtectSystem", _) => is_under(&["/usr", "/boot", "/efi"]),
+        (_, list) => list.split_whitespace().any(|item| {
+            let top = item
+                .trim_start_matches(['-', '+', '"'])
+                .split([':', '"'])
+                .next();
+            top.is_some_and(|top| top.starts_with('/') && path.starts_with(top))
+        }),
     }
 }
 

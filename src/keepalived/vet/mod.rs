@@ -13,10 +13,10 @@ use std::ffi::{OsStr, OsString};
 use std::path::PathBuf;
 
 pub(crate) use exec::ExecFault;
-pub(crate) use ownership::changeable_part;
+pub(crate) use ownership::{changeable_part, closed_parts};
 pub(crate) use shebang::Shebang;
 use tree::Tree;
-pub(crate) use tree::{Entry, WRITE};
+pub(crate) use tree::{Entry, READ, WRITE};
 
 use super::command::Command;
 use super::config::{Config, Ignored, Instance, Line, Script};

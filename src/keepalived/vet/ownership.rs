@@ -1,8 +1,9 @@
-//! Whether only root can change what a path leads to.
+//! Who can change, and who can reach, what a path leads to.
 
 use std::path::{Path, PathBuf};
 
-use super::tree::Entry;
+use super::tree::{EXECUTE, Entry};
+use crate::keepalived::identity::Identity;
 use crate::node::root::{MAX_LINKS, Root};
 
 impl Entry {
@@ -17,6 +18,21 @@ impl Entry {
         let is_sticky = self.is(libc::S_IFDIR) && self.mode & 0o1000 != 0;
         is_writable && !is_sticky && !self.is(libc::S_IFLNK)
     }
+}
+
+/// The directories that `who` may not enter on the way to `path`, and then the file, if its mode
+/// denies `access`.
+pub(crate) fn closed_parts(root: &Root, path: &Path, who: &Identity, access: u32) -> Vec<Entry> {
+    let real = root.resolve(path).unwrap_or_else(|_| path.to_owned());
+    let mut parts: Vec<_> = path.ancestors().skip(1).chain(real.ancestors()).collect();
+    parts.sort();
+    parts.dedup();
+    let closed = parts.into_iter().filter_map(|part| {
+        let entry = Entry::new(part, &root.metadata(part).ok()?);
+        let needed = if part == real { access } else { EXECUTE };
+        (!entry.allows(who, needed)).then_some(entry)
+    });
+    closed.collect()
 }
 
 /// The first file, link or directory through which another user could change what `path` leads to.

@@ -4,42 +4,23 @@ use std::fs::File;
 use std::io::{self, Write};
 use std::os::fd::AsRawFd;
 
-use rustix::fs::{Mode, OFlags, StatVfsMountFlags, fchmod, fstatvfs, openat};
+use rustix::fs::{Mode, OFlags, openat};
 
-use super::Domain;
+use super::{Domain, image};
 use crate::sys::label;
-
-/// Where a nameless file may be made. A sandbox can leave any of them read-only.
-const DIRECTORIES: [&str; 6] = ["/usr/sbin", "/var/tmp", "/etc", "/tmp", "/run", "/dev/shm"];
 
 /// Returns a file that enters `domain` when this process executes it.
 ///
 /// A policy admits only files of one label to a domain, and none from a memfd or a nosuid mount.
-/// So this is a copy of `image` with that label, which never has a name and ends with the process.
-pub(super) fn prepare(domain: &Domain, mut image: &File, own_entry: &File) -> io::Result<File> {
-    let mut copy = nameless_file()?;
-    io::copy(&mut image, &mut copy)?;
-    fchmod(&copy, Mode::from_raw_mode(0o555))?;
+/// So this is a copy of `own_image` with that label, which never has a name and ends with the process.
+pub(super) fn prepare(domain: &Domain, own_image: &File, own_entry: &File) -> io::Result<File> {
+    let copy = image::copy_on_disk(own_image)?;
     label::set(&copy, &domain.entry_label)?;
     // A file that is open for writing cannot be executed.
     let reopened = format!("fd/{}", copy.as_raw_fd());
     let entry_point = open_in(own_entry, &reopened, OFlags::RDONLY)?;
     open_in(own_entry, "attr/exec", OFlags::WRONLY)?.write_all(domain.context.as_bytes())?;
     Ok(entry_point)
-}
-
-fn nameless_file() -> io::Result<File> {
-    // With EXCL, nobody can give the file a name later.
-    let flags = OFlags::TMPFILE | OFlags::EXCL | OFlags::WRONLY | OFlags::CLOEXEC;
-    let unfit = StatVfsMountFlags::NOSUID | StatVfsMountFlags::NOEXEC;
-    for directory in DIRECTORIES {
-        if let Ok(file) = rustix::fs::open(directory, flags, Mode::RWXU)
-            && !fstatvfs(&file)?.f_flag.intersects(unfit)
-        {
-            return Ok(file.into());
-        }
-    }
-    Err(io::Error::from_raw_os_error(libc::EROFS))
 }
 
 /// An AppArmor profile that this process is ready to enter, even after it has given up root.

@@ -19,7 +19,7 @@ use rustix::stdio;
 use rustix::thread::{self, CapabilitySet};
 use serde::{Deserialize, Serialize};
 
-use super::{Context, Ids, Plan, domain, image};
+use super::{Context, Ids, Isolation, Plan, domain, guard, image, isolation};
 use crate::format::json;
 
 /// The `argv[0]` that makes apicheck the launcher.
@@ -56,6 +56,8 @@ pub fn launch_if_asked(arguments: &[OsString]) -> Option<u8> {
         let _ = status.write_all(&serde_json::to_vec(&failure).ok()?);
     } else if name == RELAY {
         relay(arguments);
+    } else if name == guard::NAME {
+        guard::serve();
     } else {
         return None;
     }
@@ -80,6 +82,12 @@ fn launch(status: &File) -> Result<Infallible, Failure> {
     let own_entry = File::open("/proc/self")?;
     connect_streams(context.terminal)?;
     enter(&context)?;
+    if matches!(
+        context.isolation,
+        Isolation::Full | Isolation::FullWithInterfaces
+    ) {
+        isolation::enter(context.isolation, status)?;
+    }
     let entry_point = (sandbox.selinux.as_ref())
         .map(|domain| domain::prepare(domain, &own_image, &own_entry))
         .transpose()
@@ -158,7 +166,12 @@ fn connect_streams(is_terminal: bool) -> io::Result<()> {
 /// Joins the control group, the namespaces and the root directory.
 fn enter(context: &Context) -> io::Result<()> {
     let sandbox = &context.sandbox;
-    let namespaces = context.network.iter().chain(&sandbox.namespaces);
+    let has_network = context.isolation != Isolation::NoNetwork;
+    if !has_network {
+        isolation::leave_network()?;
+    }
+    let network = context.network.iter().filter(|_| has_network);
+    let namespaces = network.chain(&sandbox.namespaces);
     let namespaces = namespaces.map(File::open).collect::<io::Result<Vec<_>>>()?;
     let root = sandbox.root.as_ref().map(File::open).transpose()?;
     if !sandbox.namespaces.is_empty() {
@@ -204,7 +217,7 @@ fn give_up_rights(context: &Context) -> io::Result<()> {
 
 /// What is set last: entering a domain would undo the one, and be refused under the other.
 fn limit_program(no_new_privileges: bool) -> io::Result<()> {
-    process::set_parent_process_death_signal(Some(Signal::TERM))?;
+    process::set_parent_process_death_signal(Some(Signal::KILL))?;
     if no_new_privileges {
         thread::set_no_new_privs(true)?;
     }

@@ -4,26 +4,31 @@
 //! step and then becomes the program.
 
 mod domain;
+mod guard;
 mod image;
 mod interrupt;
+mod isolation;
 mod launcher;
+pub(crate) mod mounts;
+mod seccomp;
 mod supervise;
 
 use std::ffi::OsString;
 use std::fs::{self, File, Permissions};
-use std::io::{self, Seek, Write};
+use std::io::{self, Write};
 use std::os::fd::{AsFd, OwnedFd};
 use std::os::unix::fs::PermissionsExt;
 use std::os::unix::process::CommandExt;
 use std::path::PathBuf;
-use std::process::{Child, Command};
+use std::process::{Child, Command, Stdio};
 use std::time::Duration;
 
-use rustix::fs::{MemfdFlags, Mode, OFlags};
+use rustix::fs::{Mode, OFlags};
 use rustix::pty::{self, OpenptFlags};
 use rustix::thread::{LinkNameSpaceType, move_into_link_name_space};
 use serde::{Deserialize, Serialize};
 
+use self::guard::Guard;
 pub use self::launcher::launch_if_asked;
 pub(crate) use self::supervise::OVERRUN;
 
@@ -52,6 +57,20 @@ pub(crate) struct Context {
     /// The file of a network namespace to join.
     pub(crate) network: Option<PathBuf>,
     pub(crate) sandbox: Sandbox,
+    pub(crate) isolation: Isolation,
+}
+
+/// What a program is kept from. Where the kernel cannot enforce it, the program is not run.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+pub(crate) enum Isolation {
+    None,
+    /// It can send nothing: its network has no interface that is up.
+    NoNetwork,
+    /// It can read every file that we can, and change nothing. It reaches no process, socket, device
+    /// or host, and so no name service either.
+    Full,
+    /// The same, but it can list the interfaces, addresses and routes of its network.
+    FullWithInterfaces,
 }
 
 impl Context {
@@ -65,6 +84,15 @@ impl Context {
             terminal: false,
             network: None,
             sandbox: Sandbox::default(),
+            isolation: Isolation::None,
+        }
+    }
+
+    /// For a program that is to judge a file, and might act on what that file says.
+    pub(crate) fn isolated(isolation: Isolation) -> Self {
+        Self {
+            isolation,
+            ..Self::bare()
         }
     }
 }
@@ -153,6 +181,7 @@ struct Started {
     output: File,
     /// Holds the launcher's failure, or ends once the program has started. Reading never blocks.
     status: File,
+    _guard: Guard,
 }
 
 /// Runs `program` in a session of its own, and leaves nothing of that session behind.
@@ -178,9 +207,11 @@ fn start(program: &Program, context: &Context) -> io::Result<Started> {
     // Another user must be able to reopen it as /dev/stderr, as it could keepalived's /dev/null.
     writer.set_permissions(Permissions::from_mode(0o666))?;
     let (status, status_writer) = pipe()?;
-    let mut command = Command::new(image::for_launcher(program, &context.sandbox)?);
+    let mut guard = Guard::start()?;
+    let copy = image::for_launcher(program, &context.sandbox)?;
+    let mut command = Command::new(copy.as_ref().map_or(image::OWN.to_owned(), image::path_of));
     command.arg0(launcher::NAME).env_clear();
-    command.stdin(plan_file(program, context)?);
+    command.stdin(Stdio::piped());
     command.stdout(writer).stderr(status_writer);
     // SAFETY: setsid is one system call, which may be made between fork and exec.
     unsafe { command.pre_exec(|| Ok(rustix::process::setsid().map(drop)?)) };
@@ -191,10 +222,22 @@ fn start(program: &Program, context: &Context) -> io::Result<Started> {
             move_into_link_name_space(File::open(namespace)?.as_fd(), kind)?;
         }
     }
+    // The plan holds the environment, so it goes neither in arguments nor in the launcher's own.
+    let plan = serde_json::to_vec(&Plan {
+        path: program.path.clone().map(OsString::from),
+        argv: program.argv.clone(),
+        context: context.clone(),
+    })?;
+    let mut child = command.spawn()?;
+    // The launcher waits for its plan, so nothing runs unguarded. Without one, it fails and says so.
+    if let Some(mut pipe) = child.stdin.take() {
+        let _ = guard.watch(&child).and_then(|()| pipe.write_all(&plan));
+    }
     Ok(Started {
-        child: command.spawn()?,
+        child,
         output,
         status,
+        _guard: guard,
     })
 }
 
@@ -207,19 +250,6 @@ fn keep_descriptors_from_children() -> io::Result<()> {
         }
     }
     Ok(())
-}
-
-/// The plan holds the environment, so it goes neither in arguments nor in the launcher's own.
-fn plan_file(program: &Program, context: &Context) -> io::Result<File> {
-    let plan = Plan {
-        path: program.path.clone().map(OsString::from),
-        argv: program.argv.clone(),
-        context: context.clone(),
-    };
-    let mut file = File::from(rustix::fs::memfd_create("plan", MemfdFlags::CLOEXEC)?);
-    file.write_all(&serde_json::to_vec(&plan)?)?;
-    file.rewind()?;
-    Ok(file)
 }
 
 /// A pipe: the reading end, which never blocks, and the writing end.

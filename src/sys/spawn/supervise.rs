@@ -20,6 +20,8 @@ const GRACE: Duration = Duration::from_secs(2);
 const LAUNCH: Duration = Duration::from_secs(10);
 /// How much longer than its limit a run may take: the launch, the pause, and as long for SIGKILL.
 pub(crate) const OVERRUN: Duration = LAUNCH.saturating_add(GRACE.saturating_mul(2));
+/// These errors come from the caller's limits, and say nothing about the program.
+const SHORTAGES: [i32; 4] = [libc::EAGAIN, libc::EMFILE, libc::ENFILE, libc::ENOMEM];
 const TICK: Duration = Duration::from_millis(2);
 
 pub(super) fn supervise(mut started: Started, limit: Duration) -> Result<Run, Error> {
@@ -50,8 +52,10 @@ pub(super) fn supervise(mut started: Started, limit: Duration) -> Result<Run, Er
     }
     let status = started.child.try_wait()?;
     let end = match launched? {
-        Some(Failure::Exec(errno)) => End::NotStarted(errno),
-        Some(Failure::Setup(errno)) => return Err(io::Error::from_raw_os_error(errno).into()),
+        Some(Failure::Exec(errno)) if !SHORTAGES.contains(&errno) => End::NotStarted(errno),
+        Some(Failure::Setup(errno) | Failure::Exec(errno)) => {
+            return Err(io::Error::from_raw_os_error(errno).into());
+        }
         Some(Failure::SecurityModule(errno)) => {
             return Err(Error::SecurityModule(io::Error::from_raw_os_error(errno)));
         }
@@ -99,7 +103,7 @@ fn has_ended(leader: Pid) -> bool {
 /// Kills every process group of the session: `timeout` and job control make groups of their own.
 ///
 /// A daemon that the script starts has left the session, and is meant to stay.
-fn kill_session(leader: Pid) {
+pub(super) fn kill_session(leader: Pid) {
     let _ = kill_process_group(leader, Signal::KILL);
     for entry in fs::read_dir("/proc").into_iter().flatten().flatten() {
         let Ok(pid @ 1..) = entry.file_name().to_string_lossy().parse() else {

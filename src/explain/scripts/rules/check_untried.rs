@@ -1,6 +1,6 @@
 //! Says which checks were not tried as keepalived runs them, and why. It has no finding of its own.
 
-use super::replayed::{said, unit};
+use super::replayed::said;
 use crate::explain::facts::Facts;
 use crate::explain::findings::Findings;
 use crate::explain::model::Scope;
@@ -13,6 +13,8 @@ use crate::format::time::millis;
 pub(crate) const RULE: Rule = Rule { kinds: &[], judge };
 
 const NEEDS_ROOT: &str = "that takes root; run this with sudo";
+const EXCEEDS_RIGHTS: &str =
+    "that would use rights which keepalived does not give the check; add --run to allow it";
 
 fn judge(facts: &Facts, findings: &mut Findings) {
     if facts.scope() == Scope::Lint {
@@ -49,8 +51,8 @@ fn judge(facts: &Facts, findings: &mut Findings) {
 /// Only a running daemon has a sandbox to join.
 fn skip_sandbox(facts: &Facts, findings: &mut Findings) {
     let keys = [
-        &unit::MOUNT_OPTIONS[..],
-        &unit::SECCOMP_OPTIONS,
+        &crate::explain::model::sandbox::MOUNT_OPTIONS[..],
+        &crate::explain::model::sandbox::SECCOMP_OPTIONS,
         &CGROUP_FILTERS,
     ]
     .concat();
@@ -72,7 +74,17 @@ fn skip_replay(facts: &CheckFacts, findings: &mut Findings) {
             if let Some(refusal) = &replay.refusal {
                 findings.skip(format!("replay of {name} as you"), refused(refusal));
             }
+            if !replay.untried.is_empty() {
+                let what = format!(
+                    "whether keepalived's network or sandbox keeps `{name}` from connecting"
+                );
+                findings.skip(what, EXCEEDS_RIGHTS);
+            }
             return;
+        }
+        Err(NotReplayed::WouldExceedRights(gaps)) => {
+            skip_gaps(check, gaps, findings);
+            EXCEEDS_RIGHTS.to_owned()
         }
         Err(NotReplayed::Forbidden) => return,
         Err(NotReplayed::Offline) => "--root runs and probes nothing".to_owned(),

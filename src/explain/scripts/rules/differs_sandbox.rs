@@ -59,7 +59,10 @@ fn judge(facts: &Facts, findings: &mut Findings) {
 
 /// Whether an option of the unit can be why keepalived has namespaces of its own.
 pub(crate) fn has_mount_options(facts: &Facts) -> bool {
-    !facts.sandbox.options_among(&unit::MOUNT_OPTIONS).is_empty()
+    !facts
+        .sandbox
+        .options_among(&crate::explain::model::sandbox::MOUNT_OPTIONS)
+        .is_empty()
 }
 
 fn blame(cured: Cured, key: &str, remedy: &str, options: &[&UnitOption]) -> Finding {
@@ -141,7 +144,7 @@ fn mounts(facts: &Facts, cured: Cured) -> Option<Finding> {
     let read_only = paths
         .iter()
         .filter(|path| is_made_read_only(&facts.root, inside, path));
-    let covered = |path| Some((path, unit::option_over(sandbox, path)?));
+    let covered = |path| Some((path, sandbox.option_over(path)?));
     let hiding = (hidden.map(PathBuf::as_path).filter_map(covered))
         .find(|(_, option)| option.key != "ProtectSystem");
     if let Some((path, option)) = hiding {
@@ -159,7 +162,7 @@ fn mounts(facts: &Facts, cured: Cured) -> Option<Finding> {
         let line = format!("ReadWritePaths=-{}", path.parent()?.display());
         return Some(error.fix(unit::amend(sandbox, &[line])));
     }
-    let options = sandbox.options_among(&unit::MOUNT_OPTIONS);
+    let options = sandbox.options_among(&crate::explain::model::sandbox::MOUNT_OPTIONS);
     let lines: Vec<_> = options.iter().map(|option| unit::undone(option)).collect();
     let error = blame(cured, &options.first()?.key, REMEDY, &options);
     let error = error.fix(unit::amend(sandbox, &lines));

@@ -121,8 +121,12 @@ fn unreproduced_sandbox(facts: &Facts, examined: &CheckFacts) -> Option<Finding>
     if !sandbox.has_seccomp {
         return None;
     }
-    let mut options = sandbox.options_among(&unit::SECCOMP_OPTIONS);
-    let rank = |key: &str| unit::SECCOMP_OPTIONS.iter().position(|known| *known == key);
+    let mut options = sandbox.options_among(&crate::explain::model::sandbox::SECCOMP_OPTIONS);
+    let rank = |key: &str| {
+        crate::explain::model::sandbox::SECCOMP_OPTIONS
+            .iter()
+            .position(|known| *known == key)
+    };
     options.sort_by_key(|option| rank(&option.key));
     let likeliest = options.first()?;
     let mut suspicion = error(&format!("with {}=", likeliest.key));

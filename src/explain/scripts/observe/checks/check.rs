@@ -4,7 +4,7 @@ use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
-use crate::explain::facts::Facts;
+use crate::explain::model::Node;
 use crate::explain::scripts::observe::reading::ScriptFacts;
 use crate::explain::scripts::observe::reading::reading::Reading;
 use crate::keepalived::command::Command;
@@ -36,6 +36,8 @@ pub(crate) struct Check {
     pub(crate) is_bonus: bool,
     /// Whether it visibly asks only things that are no apiserver.
     pub(crate) asks_another_server: bool,
+    /// Whether it stays in keepalived's SELinux domain.
+    pub(crate) is_confined: bool,
     pub(crate) uses: Uses,
 }
 
@@ -76,7 +78,7 @@ impl Uses {
 
 impl Check {
     /// `None` if the script's command or user is unknown.
-    pub(super) fn of(facts: &Facts, script: &ScriptFacts) -> Option<Self> {
+    pub(super) fn of(node: &Node, script: &ScriptFacts) -> Option<Self> {
         let vetted = &script.vetted;
         let mut check = Self {
             script: script.block().cloned(),
@@ -88,11 +90,12 @@ impl Check {
                 .defects
                 .iter()
                 .any(|found| matches!(found.fault, Fault::Exec(_))),
-            is_bonus: script.may_fail(facts),
+            is_bonus: script.may_fail(node),
             asks_another_server: script.reading.asks_another_server(),
+            is_confined: false,
             uses: Uses::default(),
         };
-        check.uses = Uses::read(&facts.installation.root, &check, &script.reading);
+        check.uses = Uses::read(&node.installation.root, &check, &script.reading);
         Some(check)
     }
 

@@ -4,7 +4,7 @@ use std::thread;
 use std::time::{Duration, Instant};
 
 use super::{Check, PATIENCE, announce_wait};
-use crate::explain::facts::Facts;
+use crate::explain::model::Node;
 use crate::keepalived::config::Script;
 use crate::keepalived::log::{Entry, Log, Run, ScriptResult};
 
@@ -19,12 +19,12 @@ pub(crate) struct Logged {
 }
 
 /// With `awaits_recovery`, a failure may have just ended, so keepalived is given `rise` more runs.
-pub(super) fn observe(facts: &Facts, check: &Check, awaits_recovery: bool) -> Option<Logged> {
+pub(super) fn observe(node: &Node, check: &Check, awaits_recovery: bool) -> Option<Logged> {
     let script = check.script.as_ref()?;
-    if !check.is_scheduled || !facts.daemon_runs_this_config() {
+    if !check.is_scheduled || !node.daemon_runs_this_config() {
         return None;
     }
-    let mut logged = verdict(facts.log.run(), script)?;
+    let mut logged = verdict(node.log.run(), script)?;
     let recovery = script.period() * (script.rise + 1) + POLL;
     let started = Instant::now();
     if awaits_recovery && !logged.passes {
@@ -32,7 +32,7 @@ pub(super) fn observe(facts: &Facts, check: &Check, awaits_recovery: bool) -> Op
     }
     while awaits_recovery && !logged.passes && !logged.is_settled && started.elapsed() < PATIENCE {
         let is_last_look = started.elapsed() >= recovery;
-        let log = Log::read(&facts.root, &facts.installation)?;
+        let log = Log::read(&node.root, &node.installation)?;
         logged = verdict(log.last_run(None), script)?;
         logged.is_settled = is_last_look;
         if !logged.passes && !is_last_look {

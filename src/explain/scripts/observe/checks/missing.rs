@@ -3,7 +3,7 @@
 use std::net::{IpAddr, Ipv4Addr, SocketAddr};
 use std::path::Path;
 
-use crate::explain::facts::Facts;
+use crate::explain::model::Node;
 use crate::explain::scripts::observe::reading::probes::Question;
 use crate::explain::scripts::observe::reading::reading::{Origin, Probe, Reading};
 use crate::network::namespace::Namespace;
@@ -20,20 +20,20 @@ pub(crate) enum Missing {
 }
 
 pub(super) fn observe(
-    facts: &Facts,
+    node: &Node,
     reading: &Reading,
     probes: &[Probe],
 ) -> Option<(Missing, Origin)> {
-    if !facts.is_live() || reading.is_inverted {
+    if !node.is_live() || reading.is_inverted {
         return None;
     }
     let mut probes = probes.iter();
-    let closed = probes.find_map(|probe| Some((closed_port(facts, probe)?, probe.line.clone())));
+    let closed = probes.find_map(|probe| Some((closed_port(node, probe)?, probe.line.clone())));
     closed.or_else(|| missing_process(reading))
 }
 
 /// Looks at the listeners, and sends nothing.
-fn closed_port(facts: &Facts, probe: &Probe) -> Option<Missing> {
+fn closed_port(node: &Node, probe: &Probe) -> Option<Missing> {
     let (host, port) = match &probe.question {
         Question::Port(port) => (probe.host.as_deref(), *port),
         Question::Http(request) if !request.access.is_rerouted => {
@@ -42,10 +42,10 @@ fn closed_port(facts: &Facts, probe: &Probe) -> Option<Missing> {
         _ => return None,
     };
     let ip = match host {
-        Some(host) => Some(address_of(facts, host).filter(|&ip| facts.network.is_local(ip))?),
+        Some(host) => Some(address_of(node, host).filter(|&ip| node.network.is_local(ip))?),
         None => None,
     };
-    if facts.network.namespace != Namespace::Own {
+    if node.network.namespace != Namespace::Own {
         return None;
     }
     let open = listeners::on_port(port).ok()?;
@@ -69,12 +69,12 @@ fn missing_process(reading: &Reading) -> Option<(Missing, Origin)> {
 }
 
 /// The address of a host, as far as it can be told without asking DNS.
-pub(crate) fn address_of(facts: &Facts, host: &str) -> Option<IpAddr> {
+pub(crate) fn address_of(node: &Node, host: &str) -> Option<IpAddr> {
     if host == "localhost" {
         return Some(Ipv4Addr::LOCALHOST.into());
     }
     host.parse().ok().or_else(|| {
-        let root = &facts.installation.root;
+        let root = &node.installation.root;
         let hosts = root.read(Path::new("/etc/hosts"), files::MAX_FILE).ok()?;
         look_up(&String::from_utf8_lossy(&hosts), host)
     })

@@ -18,11 +18,10 @@ use self::question::{Answer, Answers};
 use self::sinks::Sinks;
 use self::state_file::StateFile;
 use self::through_vip::ThroughVip;
+use super::reading::Scripts;
 use super::replay::{self, Conclusion, NotReplayed, Replay};
-use super::selinux::Access;
-use crate::explain::facts::Facts;
-use crate::explain::facts::SharedFacts;
-use crate::explain::model::Scope;
+use super::selinux::{Access, Policy, Start};
+use crate::explain::model::{Node, Scope};
 use crate::explain::remark;
 use crate::explain::watchdog::{READING, Watchdog};
 use crate::keepalived::vet::Outcome;
@@ -137,7 +136,9 @@ impl CheckFacts {
     pub(crate) fn fails_untried(&self) -> bool {
         matches!(
             self.replay,
-            Err(NotReplayed::NotAllowed | NotReplayed::Refused(_))
+            Err(NotReplayed::NotAllowed
+                | NotReplayed::Refused(_)
+                | NotReplayed::WouldExceedRights(_))
         ) && self.passes_under_keepalived() == Some(false)
     }
 
@@ -177,63 +178,39 @@ impl CheckFacts {
     }
 }
 
-/// Stores each check's facts at once, so that one that hangs does not cost the others'.
-pub(crate) fn observe(shared: &SharedFacts, watchdog: &Watchdog) {
-    let planned = plan(&shared.read());
-    for (index, check) in planned.into_iter().enumerate() {
-        match check {
-            _ if index >= MAX_CHECKS => {
-                return shared
-                    .write()
-                    .scripts
-                    .checks
-                    .left_out
-                    .push(LeftOut::TooMany);
-            }
-            Err(left_out) => shared.write().scripts.checks.left_out.push(left_out),
-            Ok(check) => {
-                let examined = examine(&shared.read(), check, watchdog);
-                store(&mut shared.write(), examined);
-            }
-        }
-    }
-}
-
-fn plan(facts: &Facts) -> Vec<Result<Check, LeftOut>> {
-    if facts.scope() == Scope::Lint {
-        return Vec::new();
-    }
-    let wanted = facts
-        .scripts
-        .configured
+/// The checks to examine, and the scripts that are left out.
+pub(crate) fn plan(node: &Node, configured: &Scripts) -> (Vec<Check>, Vec<LeftOut>) {
+    let (mut checks, mut left_out) = (Vec::new(), Vec::new());
+    let wanted = configured
         .iter()
         .filter(|script| match script.vetted.outcome {
+            _ if node.scope() == Scope::Lint => false,
             Outcome::Runs | Outcome::Unknown => true,
-            Outcome::Untracked => facts.settings.script.is_some(),
+            Outcome::Untracked => node.settings.script.is_some(),
             Outcome::Dropped | Outcome::ExecFails => false,
         });
-    let planned = wanted.map(|script| {
+    for (index, script) in wanted.enumerate() {
         let name = script.name().to_owned();
-        if script.vetted.is_mistaken() {
-            return Err(LeftOut::Mistaken(name));
+        if index == MAX_CHECKS {
+            left_out.push(LeftOut::TooMany);
+            break;
         }
-        Check::of(facts, script).ok_or(LeftOut::Unknown(name))
-    });
-    planned.collect()
-}
-
-/// keepalived cannot use a script that SELinux forbids, and the failover's sums must know that.
-fn store(facts: &mut Facts, examined: CheckFacts) {
-    if matches!(examined.replay, Err(NotReplayed::Forbidden)) {
-        let mut scripts = facts.scripts.configured.all.iter_mut();
-        if let Some(script) = scripts.find(|script| script.name() == examined.check.name()) {
-            script.vetted.outcome = Outcome::Dropped;
+        match Check::of(node, script) {
+            _ if script.vetted.is_mistaken() => left_out.push(LeftOut::Mistaken(name)),
+            Some(check) => checks.push(check),
+            None => left_out.push(LeftOut::Unknown(name)),
         }
     }
-    facts.scripts.checks.examined.push(examined);
+    (checks, left_out)
 }
 
-fn examine(facts: &Facts, mut check: Check, watchdog: &Watchdog) -> CheckFacts {
+pub(crate) fn examine(
+    node: &Node,
+    configured: &Scripts,
+    policy: Option<&Policy>,
+    mut check: Check,
+    watchdog: &Watchdog,
+) -> CheckFacts {
     let files_stage = format!("the files of {}", check.name());
     watchdog.stage(&files_stage, READING);
     let options = check.apicheck_options();
@@ -243,15 +220,15 @@ fn examine(facts: &Facts, mut check: Check, watchdog: &Watchdog) -> CheckFacts {
     if let Some(probe) = &probe {
         check.uses = credentials::uses(probe);
     }
-    let policy = facts.scripts.selinux.as_ref();
-    let selinux = policy.map(|policy| Access::of(policy, &facts.installation.root, &check));
-    let mut replay = replay::observe(facts, &check, selinux.as_ref(), watchdog);
+    let selinux = policy.map(|policy| Access::of(policy, &node.installation.root, &check));
+    check.is_confined = (selinux.as_ref()).is_some_and(|access| access.start == Start::Confined);
+    let mut replay = replay::observe(node, &check, policy.zip(selinux.as_ref()), watchdog);
     let passed = replay.as_ref().ok().filter(|replay| replay.first.passed());
     let through_vip = match (passed, &probe) {
-        (Some(replay), Some(probe)) => through_vip::observe(facts, &check, probe, replay),
+        (Some(replay), Some(probe)) => through_vip::observe(node, &check, probe, replay),
         _ => ThroughVip::default(),
     };
-    let answers = question::observe(facts, &check, replay.as_mut().ok(), watchdog);
+    let answers = question::observe(node, configured, &check, replay.as_mut().ok(), watchdog);
     let passed = replay.as_ref().ok().filter(|replay| replay.first.passed());
     let asked = answers
         .asked
@@ -259,18 +236,18 @@ fn examine(facts: &Facts, mut check: Check, watchdog: &Watchdog) -> CheckFacts {
         .find_map(|answer| cli::check::parse(&answer.options)?.settings.ok());
     watchdog.stage(&files_stage, READING * 2);
     let state_file = (output.as_ref())
-        .and_then(|output| state_file::observe(facts, &check, output, passed.is_some()));
+        .and_then(|output| state_file::observe(node, &check, output, passed.is_some()));
     let is_recorded = state_file
         .as_ref()
         .is_some_and(|file| file.passes.is_some());
-    let logged = logged::observe(facts, &check, passed.is_some() && !is_recorded);
+    let logged = logged::observe(node, &check, passed.is_some() && !is_recorded);
     let sinks =
-        (output.as_ref()).map(|output| sinks::observe(facts, &check, output, selinux.as_ref()));
+        (output.as_ref()).map(|output| sinks::observe(node, &check, output, selinux.as_ref()));
     CheckFacts {
         credentials: probe
             .as_ref()
             .or(asked.as_ref())
-            .and_then(|probe| credentials::observe(facts, probe)),
+            .and_then(|probe| credentials::observe(node, probe)),
         sinks: sinks.unwrap_or_default(),
         check,
         probe,

@@ -7,7 +7,8 @@ use std::path::Path;
 
 use super::Check;
 use super::missing::{self, Missing, address_of};
-use crate::explain::facts::Facts;
+use crate::explain::model::Node;
+use crate::explain::scripts::observe::reading::Scripts;
 use crate::explain::scripts::observe::reading::curl::{is_exempt, proxy_variables};
 use crate::explain::scripts::observe::reading::probes::{Client, HttpProbe, Question, Reply};
 use crate::explain::scripts::observe::reading::reading::{Origin, Probe, Reading, probes_in_trace};
@@ -81,13 +82,14 @@ impl Answer {
 }
 
 pub(super) fn observe(
-    facts: &Facts,
+    node: &Node,
+    configured: &Scripts,
     check: &Check,
     replay: Option<&mut Replay>,
     watchdog: &Watchdog,
 ) -> Answers {
     let mut answers = Answers::default();
-    let script = facts.scripts.configured.named(check.name());
+    let script = configured.named(check.name());
     let (Some(script), None) = (script, check.apicheck_options()) else {
         return answers;
     };
@@ -95,10 +97,10 @@ pub(super) fn observe(
     let mut probes = reading.probes.clone();
     for probe in &mut probes {
         if let Question::Http(request) = &mut probe.question {
-            fill_in(facts, reading, request, &mut answers.empty_variables);
+            fill_in(node, reading, request, &mut answers.empty_variables);
         }
     }
-    answers.ask(facts, check, &probes, watchdog);
+    answers.ask(node, configured, check, &probes, watchdog);
     let unknown = probes.iter().find(|probe| !is_known(probe));
     let has_cause = answers
         .asked
@@ -110,15 +112,25 @@ pub(super) fn observe(
     {
         let line = unknown.map_or(script.line().cloned(), |probe| probe.line.clone());
         probes.extend(probes_in_trace(&trace, &line));
-        answers.ask(facts, check, &probes, watchdog);
+        answers.ask(node, configured, check, &probes, watchdog);
     }
-    answers.missing = missing::observe(facts, reading, &probes);
+    answers.missing = missing::observe(node, reading, &probes);
     answers
 }
 
 impl Answers {
-    fn ask(&mut self, facts: &Facts, check: &Check, probes: &[Probe], watchdog: &Watchdog) {
-        for mut answer in probes.iter().filter_map(|probe| plan(facts, probe)) {
+    fn ask(
+        &mut self,
+        node: &Node,
+        configured: &Scripts,
+        check: &Check,
+        probes: &[Probe],
+        watchdog: &Watchdog,
+    ) {
+        for mut answer in probes
+            .iter()
+            .filter_map(|probe| plan(node, configured, probe))
+        {
             let mut earlier = self.asked.iter();
             if earlier.len() >= MAX_QUESTIONS
                 || earlier.any(|earlier| earlier.options == answer.options)
@@ -126,8 +138,8 @@ impl Answers {
                 continue;
             }
             watchdog.stage(&format!("what {} asks", check.name()), READING);
-            answer.verdict = replay::run_own_check(facts, check, &answer.options);
-            self.proxy = self.proxy.take().or_else(|| proxied(facts, check, &answer));
+            answer.verdict = replay::run_own_check(node, check, &answer.options);
+            self.proxy = self.proxy.take().or_else(|| proxied(node, check, &answer));
             self.asked.push(answer);
         }
     }
@@ -141,8 +153,8 @@ fn is_known(probe: &Probe) -> bool {
 }
 
 /// Gives the variables that the script does not set the values that they have under keepalived.
-fn fill_in(facts: &Facts, reading: &Reading, request: &mut HttpProbe, empty: &mut Vec<String>) {
-    let daemon = facts.installation.daemon.as_ref();
+fn fill_in(node: &Node, reading: &Reading, request: &mut HttpProbe, empty: &mut Vec<String>) {
+    let daemon = node.installation.daemon.as_ref();
     let Some(environment) = daemon.and_then(|daemon| daemon.runner().environment().ok()) else {
         return;
     };
@@ -172,23 +184,21 @@ fn variable<'a>(environment: &'a [OsString], name: &str) -> Option<&'a str> {
     value.filter(|value| !value.is_empty())
 }
 
-fn plan(facts: &Facts, probe: &Probe) -> Option<Answer> {
+fn plan(node: &Node, configured: &Scripts, probe: &Probe) -> Option<Answer> {
     let (mut request, mut is_lenient) = (None, false);
     let (target, access) = match &probe.question {
         Question::Http(http) if !matches!(http.client, Client::Apicheck(_)) => {
             is_lenient = http.client == Client::LenientCurl && http.reply == Reply::Ignored;
             request = Some(http.clone());
-            (target(facts, http)?, access_options(facts, http))
+            (target(configured, http)?, access_options(node, http))
         }
         Question::Kubectl(file) => {
-            let bytes = facts.installation.root.read(file, files::MAX_FILE).ok()?;
+            let bytes = node.installation.root.read(file, files::MAX_FILE).ok()?;
             let config = Kubeconfig::parse(&bytes, file, None).ok()?;
             let server = Target::parse(config.server()?).ok()?;
             (server, vec!["--kubeconfig".into(), file.into()])
         }
-        Question::Port(port)
-            if APISERVER_PORTS.contains(port) && facts.scripts.configured.balancer.is_none() =>
-        {
+        Question::Port(port) if APISERVER_PORTS.contains(port) && configured.balancer.is_none() => {
             is_lenient = true;
             let mut target = Target::parse(&format!("https://127.0.0.1:{port}")).ok()?;
             if let Some(host) = &probe.host {
@@ -203,7 +213,7 @@ fn plan(facts: &Facts, probe: &Probe) -> Option<Answer> {
         _ => return None,
     };
     let options = [vec!["--url".into(), target.url().into()], access].concat();
-    is_ours(facts, target.host()).then(|| Answer {
+    is_ours(node, target.host()).then(|| Answer {
         target,
         request,
         line: probe.line.clone(),
@@ -214,8 +224,8 @@ fn plan(facts: &Facts, probe: &Probe) -> Option<Answer> {
 }
 
 /// The URL to ask. Of its query, only the checks that it leaves out are kept.
-fn target(facts: &Facts, request: &HttpProbe) -> Option<Target> {
-    let balancers = facts.scripts.configured.balancer.iter();
+fn target(configured: &Scripts, request: &HttpProbe) -> Option<Target> {
+    let balancers = configured.balancer.iter();
     let mut listeners = balancers.flat_map(|balancer| &balancer.listeners);
     let is_monitor = listeners.any(|listener| listener.monitor.as_deref() == Some(&request.path));
     if !request.asks_for_health() && !is_monitor || request.access.is_rerouted {
@@ -240,16 +250,16 @@ fn target(facts: &Facts, request: &HttpProbe) -> Option<Target> {
     Some(target)
 }
 
-fn is_ours(facts: &Facts, host: &str) -> bool {
-    let Some(ip) = address_of(facts, host) else {
-        return facts.host_name.as_deref() == Some(host);
+fn is_ours(node: &Node, host: &str) -> bool {
+    let Some(ip) = address_of(node, host) else {
+        return node.host_name.as_deref() == Some(host);
     };
-    let config = facts.config();
-    facts.network.is_local(ip) || config.is_some_and(|config| config.vips().contains(&ip))
+    let config = node.config();
+    node.network.is_local(ip) || config.is_some_and(|config| config.vips().contains(&ip))
 }
 
 /// The options that give our check the trust and the certificate of the script's request.
-fn access_options(facts: &Facts, request: &HttpProbe) -> Vec<OsString> {
+fn access_options(node: &Node, request: &HttpProbe) -> Vec<OsString> {
     let mut options = Vec::new();
     if !request.tls {
         return options;
@@ -259,7 +269,7 @@ fn access_options(facts: &Facts, request: &HttpProbe) -> Vec<OsString> {
     let mut system = SYSTEM_CAS.into_iter();
     let ca = match &access.ca {
         Some(_) => access.ca.as_ref().filter(is_known).map(String::as_str),
-        None => system.find(|file| facts.installation.root.exists(Path::new(file))),
+        None => system.find(|file| node.installation.root.exists(Path::new(file))),
     };
     match ca {
         Some(ca) if !access.is_insecure => {
@@ -275,12 +285,12 @@ fn access_options(facts: &Facts, request: &HttpProbe) -> Vec<OsString> {
     options
 }
 
-fn proxied(facts: &Facts, check: &Check, answer: &Answer) -> Option<Proxied> {
+fn proxied(node: &Node, check: &Check, answer: &Answer) -> Option<Proxied> {
     let request = answer
         .request
         .as_ref()
         .filter(|request| !request.access.avoids_proxy)?;
-    let environment = facts.installation.context(facts.config()).environment;
+    let environment = node.installation.context(node.config()).environment;
     let mut exemptions = ["no_proxy", "NO_PROXY"].into_iter();
     if exemptions.any(|name| {
         variable(&environment, name).is_some_and(|hosts| is_exempt(hosts, &request.host))
@@ -290,7 +300,7 @@ fn proxied(facts: &Facts, check: &Check, answer: &Answer) -> Option<Proxied> {
     let mut names = proxy_variables(request).iter();
     let inherited = names.find(|name| variable(&environment, name).is_some());
     let in_file = || {
-        let text = facts
+        let text = node
             .installation
             .root
             .read(Path::new(CURL_CONFIG), files::MAX_FILE)

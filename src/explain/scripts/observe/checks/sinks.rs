@@ -8,7 +8,7 @@ use std::path::{Path, PathBuf};
 use rustix::fs::{StatVfsMountFlags, statvfs};
 
 use super::Check;
-use crate::explain::facts::Facts;
+use crate::explain::model::Node;
 use crate::explain::scripts::observe::selinux::{Access, Refused};
 use crate::keepalived::identity::Identity;
 use crate::keepalived::vet::{Entry, WRITE};
@@ -67,16 +67,16 @@ struct Writer<'a> {
 }
 
 pub(super) fn observe(
-    facts: &Facts,
+    node: &Node,
     check: &Check,
     output: &Output,
     selinux: Option<&Access>,
 ) -> Sinks {
-    if !facts.is_live() || output.no_record {
+    if !node.is_live() || output.no_record {
         return Sinks::default();
     }
     let writer = Writer {
-        root: &facts.installation.root,
+        root: &node.installation.root,
         identity: &check.identity,
         selinux,
     };

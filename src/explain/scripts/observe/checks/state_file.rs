@@ -8,7 +8,7 @@ use std::thread;
 use std::time::{Duration, Instant};
 
 use super::{Check, PATIENCE, announce_wait};
-use crate::explain::facts::Facts;
+use crate::explain::model::Node;
 use crate::format::text::read_capped;
 use crate::format::time;
 use crate::keepalived::installation::Installation;
@@ -29,7 +29,7 @@ pub(crate) struct StateFile {
 
 /// After a replay that passed, a failure in the file may have just ended, so the next run is awaited.
 pub(super) fn observe(
-    facts: &Facts,
+    node: &Node,
     check: &Check,
     output: &Output,
     replay_passed: bool,
@@ -41,7 +41,7 @@ pub(super) fn observe(
     let (started, since) = (Instant::now(), time::now());
     let announcement = Once::new();
     loop {
-        let mut file = read(&facts.installation, check, path);
+        let mut file = read(&node.installation, check, path);
         file.is_settled = (file.state.as_ref()).is_ok_and(|state| state.last_run > since);
         let may_be_outdated = replay_passed && file.passes == Some(false) && !file.is_settled;
         if !may_be_outdated || started.elapsed() > PATIENCE {

@@ -3,7 +3,7 @@
 use std::net::IpAddr;
 
 use super::Check;
-use crate::explain::facts::Facts;
+use crate::explain::model::Node;
 use crate::explain::scripts::observe::replay::Replay;
 use crate::explain::service::observe::dial::{Ca, Dial};
 use crate::format::x509::first_usable_name;
@@ -26,7 +26,7 @@ pub(crate) struct ThroughVip {
 }
 
 pub(super) fn observe(
-    facts: &Facts,
+    node: &Node,
     check: &Check,
     probe: &probe::Settings,
     replay: &Replay,
@@ -38,7 +38,7 @@ pub(super) fn observe(
     let Some((target, names)) = served else {
         return ThroughVip::default();
     };
-    let mut vips = guarded_vips(facts, check);
+    let mut vips = guarded_vips(node, check);
     // Beside the apiserver's VIP, an instance may carry others that have nothing to do with it.
     let is_listed = |vip: &IpAddr| names.iter().any(|name| name.parse() == Ok(*vip));
     let (mut other_names, mut server_name) = (None, probe.credentials.server_name.clone());
@@ -49,7 +49,7 @@ pub(super) fn observe(
         server_name = first_usable_name(names).cloned();
     }
     vips.truncate(MAX_VIPS);
-    let ca = ca(facts, &probe.credentials);
+    let ca = ca(node, &probe.credentials);
     let dial = Some(Dial {
         target: target.clone(),
         ca,
@@ -62,8 +62,8 @@ pub(super) fn observe(
     }
 }
 
-fn guarded_vips(facts: &Facts, check: &Check) -> Vec<IpAddr> {
-    let (Some(config), Some(script)) = (facts.config(), &check.script) else {
+fn guarded_vips(node: &Node, check: &Check) -> Vec<IpAddr> {
+    let (Some(config), Some(script)) = (node.config(), &check.script) else {
         return Vec::new();
     };
     let guarded = (config.instances.iter()).filter(|instance| instance.is_guarded_by(&script.name));
@@ -71,11 +71,11 @@ fn guarded_vips(facts: &Facts, check: &Check) -> Vec<IpAddr> {
     addresses.map(|address| address.ip).collect()
 }
 
-fn ca(facts: &Facts, options: &CredentialOptions) -> Option<Ca> {
+fn ca(node: &Node, options: &CredentialOptions) -> Option<Ca> {
     if options.insecure {
         return None;
     }
-    let root = &facts.installation.root;
+    let root = &node.installation.root;
     let file = options.ca.as_ref().or(options.kubeconfig.as_ref())?;
     let mut pem = root.read(file, MAX_FILE).ok()?;
     if options.ca.is_none() {

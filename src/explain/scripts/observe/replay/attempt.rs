@@ -1,5 +1,6 @@
 //! One run of a check in one context.
 
+use std::ffi::OsString;
 use std::io;
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
@@ -7,15 +8,18 @@ use std::time::Duration;
 
 use super::difference::search_path;
 use super::safety;
-use crate::explain::render::mask;
+use crate::format::json;
 use crate::node::root::Root;
+use crate::report::json::Verdict;
 use crate::sys::identity;
 use crate::sys::spawn::{self, Context, End, Program};
 
 #[derive(Debug, Clone)]
 pub(crate) struct Attempt {
     pub(crate) run: spawn::Run,
-    /// The run's output, without the values of its environment.
+    /// The environment that it had, whose values are secret.
+    pub(crate) environment: Vec<OsString>,
+    /// The run's output as it may be shown. It is empty until it has been masked.
     pub(crate) output: String,
 }
 
@@ -26,7 +30,7 @@ pub(crate) enum Refusal {
     Writable(PathBuf),
     /// The kernel refused the SELinux domain or the AppArmor profile.
     SecurityModule(io::Error),
-    /// The user, directory or namespaces could not be taken on.
+    /// The user, directory or namespaces could not be taken on, or no process could be started.
     Context(io::Error),
 }
 
@@ -34,6 +38,12 @@ impl Attempt {
     /// Whether it exited 0 in time, which keepalived counts as a pass.
     pub(crate) fn passed(&self) -> bool {
         self.run.end == End::Exit(0) && !self.run.timed_out
+    }
+
+    /// What it printed, if it is a run of apicheck.
+    pub(super) fn verdict(&self) -> Option<Verdict> {
+        let output = String::from_utf8_lossy(&self.run.output);
+        (output.lines()).find_map(|line| json::parse(line).ok())
     }
 }
 
@@ -62,8 +72,11 @@ pub(super) fn run(
         spawn::Error::SecurityModule(error) => Refusal::SecurityModule(error),
         spawn::Error::Other(error) => Refusal::Context(error),
     })?;
-    let output = mask::script_output(&run.output, &context.environment);
-    Ok(Attempt { run, output })
+    Ok(Attempt {
+        run,
+        environment: context.environment.clone(),
+        output: String::new(),
+    })
 }
 
 /// The file system that a context sees.

@@ -2,11 +2,11 @@
 
 use std::time::{Duration, Instant};
 
-use super::Replay;
 use super::attempt::{self, Attempt, Refusal};
 use super::bisect::{self, Narrowed};
 use super::difference::Difference;
-use crate::sys::spawn::End;
+use super::{Replay, lacks_file};
+use crate::sys::spawn::{End, Isolation};
 
 /// The most times that one check is run.
 pub(super) const MAX_RUNS: usize = 48;
@@ -35,15 +35,34 @@ pub(crate) struct Cure {
     /// Whether it needs a secret that could be tried only as root on the host. Who and where it
     /// runs may then matter too, and are not among `needs`.
     pub(crate) only_as_root: bool,
+    pub(crate) goal: Goal,
+}
+
+/// What a rerun must achieve.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Goal {
+    Pass,
+    /// apicheck reads its files. It has no network then, so what it reads goes nowhere.
+    ReadFiles,
+}
+
+impl Goal {
+    fn is_met_by(self, attempt: &Attempt) -> bool {
+        match self {
+            Self::Pass => attempt.passed(),
+            Self::ReadFiles => (attempt.verdict()).is_some_and(|verdict| !lacks_file(&verdict)),
+        }
+    }
 }
 
 pub(super) fn compare(
     replay: &mut Replay,
     mut differences: Vec<Difference>,
+    goal: Goal,
     started: Instant,
 ) -> Conclusion {
-    let in_shell = run_in_shell(replay, &mut differences);
-    if !in_shell.as_ref().is_some_and(Attempt::passed) {
+    let in_shell = run_in_shell(replay, &mut differences, goal);
+    if !in_shell.as_ref().is_some_and(|run| goal.is_met_by(run)) {
         return Conclusion::Fails(in_shell);
     }
     let chosen = |set: &[usize]| -> Vec<_> {
@@ -55,8 +74,8 @@ pub(super) fn compare(
             return None;
         }
         replay.runs += 1;
-        let attempt = run_with(replay, &chosen(set));
-        Some(attempt.is_ok_and(|attempt| attempt.passed()))
+        let attempt = run_with(replay, &chosen(set), goal);
+        Some(attempt.is_ok_and(|attempt| goal.is_met_by(&attempt)))
     };
     let (mut needs, is_proven) = match bisect::narrow(differences.len(), &mut passes_with) {
         Narrowed::Needs(set) => (chosen(&set), true),
@@ -73,14 +92,19 @@ pub(super) fn compare(
         needs,
         is_proven,
         only_as_root,
+        goal,
     })
 }
 
 /// Runs it with all of `differences`, less those that turn out to be unsafe or in the way.
-fn run_in_shell(replay: &mut Replay, differences: &mut Vec<Difference>) -> Option<Attempt> {
+fn run_in_shell(
+    replay: &mut Replay,
+    differences: &mut Vec<Difference>,
+    goal: Goal,
+) -> Option<Attempt> {
     use Difference::{Container, Namespaces, Terminal, User};
     while !differences.is_empty() {
-        let result = run_with(replay, differences);
+        let result = run_with(replay, differences, goal);
         replay.runs += usize::from(result.is_ok());
         let mut remove_one_of = |unwanted: &[Difference]| {
             let position = |unwanted| differences.iter().position(|other| other == unwanted);
@@ -113,7 +137,11 @@ fn run_in_shell(replay: &mut Replay, differences: &mut Vec<Difference>) -> Optio
     None
 }
 
-fn run_with(replay: &Replay, differences: &[Difference]) -> Result<Attempt, Refusal> {
-    let context = replay.contexts.with(differences);
-    attempt::run(&replay.program, &context, replay.limit)
+fn run_with(replay: &Replay, differences: &[Difference], goal: Goal) -> Result<Attempt, Refusal> {
+    let (mut program, mut context) = (replay.program.clone(), replay.contexts.with(differences));
+    if goal == Goal::ReadFiles {
+        context.isolation = Isolation::NoNetwork;
+        program.argv.retain(|word| word != "--retry");
+    }
+    attempt::run(&program, &context, replay.limit)
 }

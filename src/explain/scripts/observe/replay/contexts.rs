@@ -6,11 +6,13 @@ use std::{env, io};
 
 use super::attempt::root_of;
 use super::difference::Difference;
-use crate::explain::facts::Facts;
+use crate::explain::model::Node;
 use crate::explain::model::sandbox::{foreign_namespace, status_number};
+use crate::explain::scripts::observe::checks::Check;
+use crate::explain::scripts::observe::selinux::type_of;
 use crate::keepalived::identity::Identity;
 use crate::sys;
-use crate::sys::spawn::{Context, Ids, Sandbox};
+use crate::sys::spawn::{Context, Domain, Ids, Isolation, Sandbox};
 
 /// keepalived's context, as nearly as we may reproduce it, and the caller's.
 #[derive(Debug)]
@@ -38,12 +40,23 @@ pub(crate) enum Gap {
     OtherExecutable { profile: String },
 }
 
+impl Gap {
+    /// Whether a replay of `check` may read or reach more than the check itself because of it.
+    pub(super) fn gives_rights(&self, check: &Check) -> bool {
+        match self {
+            // A file that the domain only starts is not confined under keepalived either.
+            Self::Refused { name, .. } if type_of(name).is_some() => check.is_confined,
+            _ => true,
+        }
+    }
+}
+
 impl Contexts {
-    pub(super) fn new(facts: &Facts, identity: &Identity) -> Self {
-        let inherited = facts.installation.context(facts.config());
+    pub(super) fn new(node: &Node, identity: &Identity, domain: Option<Domain>) -> Self {
+        let inherited = node.installation.context(node.config());
         let caller = sys::identity::Identity::current();
         let is_root = caller.uid == 0;
-        let runner = (facts.installation.daemon.as_ref()).map(|daemon| daemon.runner());
+        let runner = (node.installation.daemon.as_ref()).map(|daemon| daemon.runner());
         let mut keepalived = Context {
             ids: is_root.then(|| Ids {
                 uid: identity.uid,
@@ -59,10 +72,10 @@ impl Contexts {
                 None => (inherited.net_namespace).map(|name| Path::new("/run/netns").join(name)),
             },
             sandbox: Sandbox {
-                selinux: (facts.scripts.selinux.as_ref())
-                    .and_then(|policy| policy.entrance.clone()),
-                ..facts.sandbox.limits.clone()
+                selinux: domain,
+                ..node.sandbox.limits.clone()
             },
+            isolation: Isolation::None,
         };
         let mut gaps = Vec::new();
         if !is_root {
@@ -86,7 +99,7 @@ impl Contexts {
             keepalived,
             shell,
             gaps,
-            is_container: facts.sandbox.is_container,
+            is_container: node.sandbox.is_container,
         }
     }
 
@@ -104,8 +117,8 @@ impl Contexts {
     }
 
     /// All that can be taken from the caller's context, or from a login of the script's own user.
-    pub(super) fn differences(&self, facts: &Facts, identity: &Identity) -> Vec<Difference> {
-        let accounts = &facts.installation.accounts;
+    pub(super) fn differences(&self, node: &Node, identity: &Identity) -> Vec<Difference> {
+        let accounts = &node.installation.accounts;
         let groups = accounts.supplementary_groups(&identity.user);
         let mut groups: Vec<_> = groups.iter().map(|group| group.gid).collect();
         groups.extend(accounts.user(&identity.user).map(|user| user.gid));
@@ -154,7 +167,6 @@ fn shell(ids: Option<Ids>) -> Context {
         umask: umask.map_or(0o22, |umask| umask as u32),
         // Even if we were started without one: the shell that the script was tested in had one.
         terminal: true,
-        network: None,
-        sandbox: Sandbox::default(),
+        ..Context::bare()
     }
 }

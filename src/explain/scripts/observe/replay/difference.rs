@@ -113,6 +113,14 @@ impl Difference {
         !matches!(self, Umask | Terminal | PathEntry(_) | Variable(_) | Cwd)
     }
 
+    /// Whether it can decide where a connection leads, or whether one is allowed.
+    pub(super) fn affects_connections(&self) -> bool {
+        matches!(
+            self,
+            Self::Network | Self::Cgroup | Self::AppArmor | Self::Selinux
+        )
+    }
+
     /// Whether it brings a variable of the caller's that may hold a secret.
     pub(crate) fn is_secret(&self, shell: &Context) -> bool {
         let Self::Variable(name) = self else {
@@ -202,7 +210,7 @@ fn name_of(word: &OsStr) -> &OsStr {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::sys::spawn::{Ids, Sandbox};
+    use crate::sys::spawn::Ids;
 
     fn context(uid: u32, environment: &[&str]) -> Context {
         Context {
@@ -212,11 +220,7 @@ mod tests {
                 groups: vec![uid],
             }),
             environment: environment.iter().map(OsString::from).collect(),
-            cwd: "/".into(),
-            umask: 0o22,
-            terminal: false,
-            network: None,
-            sandbox: Sandbox::default(),
+            ..Context::bare()
         }
     }
 

@@ -1,4 +1,7 @@
 //! Runs a check as keepalived would and as the caller would, and finds what separates the two.
+//!
+//! Without `--run`, only apicheck's own check is run. It then sends nothing that it could not send
+//! under keepalived: a run that has more rights has no network.
 
 mod attempt;
 mod bisect;
@@ -14,16 +17,16 @@ use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
 
 pub(crate) use self::attempt::{Attempt, Refusal};
-pub(crate) use self::compare::{Conclusion, Cure};
+pub(crate) use self::compare::{Conclusion, Cure, Goal};
 pub(crate) use self::contexts::{Contexts, Gap};
+use self::difference::Difference;
 use super::checks::Check;
 use super::denials::{Denial, Listener};
-use super::selinux::{Access, Start};
+use super::selinux::{Access, Policy, Start};
 use crate::cli;
-use crate::explain::facts::Facts;
+use crate::explain::model::Node;
 use crate::explain::remark;
 use crate::explain::watchdog::{READING, Watchdog};
-use crate::format::json;
 use crate::reason::Reason;
 use crate::report::json::Verdict;
 use crate::sys::spawn::{self, Program};
@@ -49,6 +52,8 @@ pub(crate) struct Replay {
     pub(crate) runs: usize,
     /// Why the caller's user or files were left out of the comparison, if they were.
     pub(crate) refusal: Option<Refusal>,
+    /// The differences that could be why apicheck cannot connect, and that only `--run` may try.
+    pub(crate) untried: Vec<Difference>,
     program: Program,
 }
 
@@ -63,6 +68,8 @@ pub(crate) enum NotReplayed {
     /// SELinux does not let keepalived start it.
     Forbidden,
     Refused(Refusal),
+    /// It would send a credential, and keepalived's limits on it cannot all be reproduced.
+    WouldExceedRights(Vec<Gap>),
     /// It was still running after this long, which is short of keepalived's timeout.
     TooLong(Duration),
     /// It failed on a file, and was not run as its own user or in its own file system.
@@ -72,55 +79,98 @@ pub(crate) enum NotReplayed {
     },
 }
 
-/// Runs our own check with these options where keepalived runs `check`, but unconfined.
-pub(crate) fn run_own_check(facts: &Facts, check: &Check, options: &[OsString]) -> Option<Verdict> {
-    if !facts.is_live() {
+impl Replay {
+    /// Every run whose output may be shown.
+    pub(crate) fn attempts_mut(&mut self) -> impl Iterator<Item = &mut Attempt> {
+        let in_shell = match &mut self.conclusion {
+            Conclusion::Fails(in_shell) => in_shell.as_mut(),
+            _ => None,
+        };
+        std::iter::once(&mut self.first).chain(in_shell)
+    }
+}
+
+/// Runs apicheck's check with these options where keepalived runs `check`, but unconfined.
+pub(crate) fn run_own_check(node: &Node, check: &Check, options: &[OsString]) -> Option<Verdict> {
+    let mut contexts = Contexts::new(node, &check.identity, None);
+    let has_profile = contexts.keepalived.sandbox.apparmor.take().is_some();
+    let has_more = has_profile || check.is_confined || !contexts.gaps.is_empty();
+    if !node.is_live() || !may_send(node, options, has_more) {
         return None;
     }
-    let mut context = Contexts::new(facts, &check.identity).keepalived;
-    (context.sandbox.selinux, context.sandbox.apparmor) = (None, None);
     let program = Program {
         path: None,
         argv: own_check(options),
     };
-    trace(&attempt::run(&program, &context, OWN_RUN).ok()?)
+    attempt::run(&program, &contexts.keepalived, OWN_RUN)
+        .ok()?
+        .verdict()
+}
+
+/// Whether apicheck may be run with these options, perhaps with more rights than keepalived gives.
+fn may_send(node: &Node, options: &[OsString], has_more_rights: bool) -> bool {
+    let Some(Ok(settings)) = cli::check::parse(options).map(|parsed| parsed.settings) else {
+        return true;
+    };
+    let files = &settings.credentials;
+    let secrets = [
+        &files.key,
+        &files.cert,
+        &files.token_file,
+        &files.kubeconfig,
+    ];
+    // The mounts of a unit can be joined only while it runs this config.
+    let is_hidden = |file: &Path| node.installation.daemon.is_none() && node.sandbox.hides(file);
+    let mut secrets = secrets.into_iter().flatten();
+    node.settings.run || !secrets.any(|file| has_more_rights || is_hidden(file))
+}
+
+/// Whether apicheck failed because it could not open one of its files.
+fn lacks_file(verdict: &Verdict) -> bool {
+    matches!(verdict.reason, Reason::FileMissing | Reason::FileDenied)
 }
 
 pub(crate) fn observe(
-    facts: &Facts,
+    node: &Node,
     check: &Check,
-    selinux: Option<&Access>,
+    selinux: Option<(&Policy, &Access)>,
     watchdog: &Watchdog,
 ) -> Result<Replay, NotReplayed> {
-    permit(facts, check, selinux)?;
+    let (policy, access) = selinux.unzip();
+    permit(node, check, access)?;
     let (started, name) = (Instant::now(), check.name());
     let limit = check.limit.min(LONGEST_RUN);
     // The first run twice, three in the caller's context, and one that starts at the last moment.
     let longest = compare::MAX_TIME + (limit + spawn::OVERRUN) * 6;
     watchdog.stage(&format!("replay of {name}"), longest + READING);
-    let mut contexts = Contexts::new(facts, &check.identity);
-    let program = program(facts, check, selinux, &mut contexts);
-    let sandbox = &contexts.keepalived.sandbox;
-    let is_confined = sandbox.selinux.is_some() || sandbox.apparmor.is_some();
-    let mut listener = is_confined.then(Listener::start);
-    let first = match attempt::run(&program, &contexts.keepalived, limit) {
-        Err(Refusal::SecurityModule(error)) => {
-            listener = None;
-            contexts.leave_security_module(error);
-            attempt::run(&program, &contexts.keepalived, limit)
+    let domain = policy.and_then(|policy| policy.entrance.clone());
+    let mut contexts = Contexts::new(node, &check.identity, domain);
+    let program = program(node, check, access, &mut contexts);
+    let options = check.apicheck_options();
+    let (first, window) = loop {
+        let sandbox = &contexts.keepalived.sandbox;
+        let has_more = check.is_confined && sandbox.selinux.is_none()
+            || contexts.gaps.iter().any(|gap| gap.gives_rights(check));
+        if (options.as_ref()).is_some_and(|options| !may_send(node, options, has_more)) {
+            return Err(NotReplayed::WouldExceedRights(contexts.gaps));
         }
-        result => result,
+        let is_confined = sandbox.selinux.is_some() || sandbox.apparmor.is_some();
+        let listener = is_confined.then(Listener::start);
+        match attempt::run(&program, &contexts.keepalived, limit) {
+            Err(Refusal::SecurityModule(error)) if is_confined => {
+                contexts.leave_security_module(error);
+            }
+            Err(refusal) => return Err(NotReplayed::Refused(refusal)),
+            Ok(first) => break (first, listener.map(Listener::stop)),
+        }
     };
-    let first = first.map_err(NotReplayed::Refused)?;
-    let window = listener.map(Listener::stop);
     if first.run.timed_out && limit < check.limit {
         return Err(NotReplayed::TooLong(limit));
     }
-    let is_apicheck = check.apicheck_options().is_some();
-    let trace = if is_apicheck { trace(&first) } else { None };
+    let trace = options.as_ref().and_then(|_| first.verdict());
     if let Some(trace) = &trace
         && !contexts.is_faithful()
-        && matches!(trace.reason, Reason::FileMissing | Reason::FileDenied)
+        && lacks_file(trace)
     {
         let (gaps, trace) = (contexts.gaps, Box::new(trace.clone()));
         return Err(NotReplayed::NeedsRoot { gaps, trace });
@@ -134,33 +184,43 @@ pub(crate) fn observe(
         conclusion: Conclusion::Passes,
         runs: 1,
         refusal: None,
+        untried: Vec::new(),
         program,
     };
     if replay.first.passed() {
         return Ok(replay);
     }
-    let mut differences = replay.contexts.differences(facts, &check.identity);
-    if is_apicheck {
-        differences.retain(difference::Difference::affects_apicheck);
+    let mut differences = replay.contexts.differences(node, &check.identity);
+    let mut goal = Goal::Pass;
+    if options.is_some() {
+        differences.retain(Difference::affects_apicheck);
+        if replay.trace.as_ref().is_some_and(lacks_file) {
+            goal = Goal::ReadFiles;
+        } else if !node.settings.run {
+            let targets = replay.trace.iter().flat_map(|trace| &trace.targets);
+            let is_cut_off = targets.into_iter().any(|target| target.address.is_none());
+            differences.retain(|difference| is_cut_off && difference.affects_connections());
+            replay.untried.append(&mut differences);
+        }
     }
     if !differences.is_empty() {
         let more = compare::MAX_RUNS - 1;
         remark(&format!(
-            "{name} failed as keepalived runs it; running it at most {more} more times to find out why"
+            "`{name}` failed as keepalived runs it. To find out why, it is run at most {more} more times"
         ));
     }
-    replay.conclusion = compare::compare(&mut replay, differences, started);
+    replay.conclusion = compare::compare(&mut replay, differences, goal, started);
     if let Some(window) = window {
-        replay.denials = window.denials(&facts.root);
+        replay.denials = window.denials(&node.root);
     }
     Ok(replay)
 }
 
-fn permit(facts: &Facts, check: &Check, selinux: Option<&Access>) -> Result<(), NotReplayed> {
-    let is_asked_for = facts.settings.run || check.script.is_none();
+fn permit(node: &Node, check: &Check, selinux: Option<&Access>) -> Result<(), NotReplayed> {
+    let is_asked_for = node.settings.run || check.script.is_none();
     let arguments = check.command.apicheck_arguments();
     let first = arguments.as_deref().and_then(<[_]>::first);
-    if !facts.is_live() {
+    if !node.is_live() {
         Err(NotReplayed::Offline)
     } else if selinux.is_some_and(|access| matches!(access.start, Start::Refused(_))) {
         Err(NotReplayed::Forbidden)
@@ -178,7 +238,7 @@ fn permit(facts: &Facts, check: &Check, selinux: Option<&Access>) -> Result<(), 
 /// A security module goes by the file, though. So the named file runs if it is a copy of ours, and
 /// otherwise ours is put where the module would put that file, as far as the module says.
 fn program(
-    facts: &Facts,
+    node: &Node,
     check: &Check,
     selinux: Option<&Access>,
     contexts: &mut Contexts,
@@ -192,15 +252,15 @@ fn program(
     let sandbox = &mut contexts.keepalived.sandbox;
     let is_confined = sandbox.selinux.is_some() || sandbox.apparmor.is_some();
     let mut path = None;
-    if is_confined && !facts.sandbox.is_container {
-        path = copy_of_ourselves(facts, &check.command.file());
+    if is_confined && !node.sandbox.is_container {
+        path = copy_of_ourselves(node, &check.command.file());
     }
     if path.is_none() {
         if selinux.is_some_and(|access| access.start != Start::Confined) {
             sandbox.selinux = None;
         }
         if let Some(profile) = sandbox.apparmor.take()
-            && !facts.sandbox.is_container
+            && !node.sandbox.is_container
         {
             contexts.gaps.push(Gap::OtherExecutable { profile });
         }
@@ -209,8 +269,8 @@ fn program(
     Program { path, argv }
 }
 
-fn copy_of_ourselves(facts: &Facts, file: &Path) -> Option<PathBuf> {
-    let root = &facts.installation.root;
+fn copy_of_ourselves(node: &Node, file: &Path) -> Option<PathBuf> {
+    let root = &node.installation.root;
     if !file.is_absolute() || safety::writable_part(root, Path::new("/"), file, &[]).is_some() {
         return None;
     }
@@ -224,9 +284,4 @@ fn copy_of_ourselves(facts: &Facts, file: &Path) -> Option<PathBuf> {
 fn own_check(options: &[OsString]) -> Vec<OsString> {
     let head = ["apicheck", "check", "--json", "--no-record"].map(OsString::from);
     [&head, options].concat()
-}
-
-fn trace(attempt: &Attempt) -> Option<Verdict> {
-    let output = String::from_utf8_lossy(&attempt.run.output);
-    (output.lines()).find_map(|line| json::parse(line).ok())
 }

@@ -10,9 +10,8 @@ use std::{fs, io};
 
 pub(crate) use self::access::{Access, Refused, Start, UNCONFINED_DIRECTORY};
 use super::denials::{self, Denial};
-use crate::explain::facts::Facts;
-use crate::explain::model::Scope;
 use crate::explain::model::sandbox::is_container;
+use crate::explain::model::{Node, Scope};
 use crate::format::text::decode;
 use crate::format::time;
 use crate::keepalived::daemon::Daemon;
@@ -51,19 +50,18 @@ pub(crate) enum KnownFrom {
     ConfigFile,
 }
 
-pub(crate) fn observe(facts: &Facts) -> Option<Policy> {
+/// `other` is a daemon that runs another config than the one that is examined.
+pub(crate) fn observe(node: &Node, other: Option<&Daemon>) -> Option<Policy> {
     // A candidate is meant for the keepalived that runs now. A container's domain is not keepalived's.
-    let daemon = facts.installation.daemon.as_ref();
-    let runner = daemon
-        .or(facts.daemon.process.other.as_ref())
-        .map(Daemon::runner);
-    if facts.scope() == Scope::Lint || runner.is_some_and(is_container) {
+    let daemon = node.installation.daemon.as_ref();
+    let runner = daemon.or(other).map(Daemon::runner);
+    if node.scope() == Scope::Lint || runner.is_some_and(is_container) {
         return None;
     }
-    let root = &facts.root;
+    let root = &node.root;
     let mut known_from = match read(root, "/sys/fs/selinux/enforce") {
         Some(mode) => (mode.trim() == "1").then_some(KnownFrom::Kernel)?,
-        None if facts.is_live() => return None,
+        None if node.is_live() => return None,
         None => has_line(&read(root, "/etc/selinux/config")?, "SELINUX=enforcing")
             .then_some(KnownFrom::ConfigFile)?,
     };
@@ -72,7 +70,7 @@ pub(crate) fn observe(facts: &Facts) -> Option<Policy> {
         known_from = KnownFrom::Daemon;
     }
     let mut entrance = None;
-    if facts.is_live() {
+    if node.is_live() {
         let executable = runner.map(|runner| runner.entry("exe"));
         entrance = find_entrance(running.as_deref(), executable.as_deref());
     }
@@ -85,7 +83,7 @@ pub(crate) fn observe(facts: &Facts) -> Option<Policy> {
         domain: domain.to_owned(),
         known_from,
         connects_anywhere: boolean(root),
-        last_denial: last_denial(facts, domain),
+        last_denial: last_denial(node, domain),
         entrance,
     })
 }
@@ -134,9 +132,9 @@ fn boolean(root: &Root) -> Option<bool> {
     Some(has_line(&saved, &format!("{BOOLEAN}=1")))
 }
 
-fn last_denial(facts: &Facts, domain: &str) -> io::Result<Option<Denial>> {
-    let is_recent = |denial: &Denial| !facts.is_live() || denial.time >= time::now() - RECENT;
-    let mut denials = denials::logged(&facts.root)?.into_iter();
+fn last_denial(node: &Node, domain: &str) -> io::Result<Option<Denial>> {
+    let is_recent = |denial: &Denial| !node.is_live() || denial.time >= time::now() - RECENT;
+    let mut denials = denials::logged(&node.root)?.into_iter();
     Ok(denials.rfind(|denial| {
         denial.domain == domain && denial.program != kernel::ASKER && is_recent(denial)
     }))

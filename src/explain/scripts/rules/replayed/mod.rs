@@ -12,7 +12,7 @@ use crate::explain::findings::{Finding, Kind, Severity, Span, Subject, Thing};
 use crate::explain::scripts::observe::checks::{Check, CheckFacts};
 use crate::explain::scripts::observe::denials::Denial;
 use crate::explain::scripts::observe::replay::difference::Difference;
-use crate::explain::scripts::observe::replay::{Attempt, Conclusion, Cure, Replay};
+use crate::explain::scripts::observe::replay::{Attempt, Conclusion, Cure, Goal, Replay};
 use crate::format::text::clip;
 use crate::format::time::{millis, span, timestamp};
 use crate::report::json::Verdict;
@@ -122,6 +122,9 @@ impl<'a> Cured<'a> {
         let mut finding = failure(self.check, self.replay, kind, &predicate);
         let (runs, is_all) = (self.replay.runs, count == self.cure.needs.len());
         let mut proof = match (self.cure.is_proven, is_all) {
+            (true, _) if self.cure.goal == Goal::ReadFiles => {
+                format!("it can read its files {remedy} ({runs} runs, which sent nothing)")
+            }
             (true, true) if self.cure.only_as_root => format!("it passes {remedy} ({runs} runs)"),
             (true, true) => format!("it passes {remedy} and nothing else changed ({runs} runs)"),
             (true, false) => format!("it passes only {remedy}, among other changes ({runs} runs)"),

@@ -22,7 +22,7 @@ pub(crate) fn obstacle(facts: &Facts, check: &CheckFacts, blocked: &Blocked) -> 
         Obstacle::Discarded => "is /dev/null under keepalived".to_owned(),
         Obstacle::RootOnly => format!("is closed to {user}"),
         Obstacle::Mode => format!("cannot be written by {user}"),
-        Obstacle::ReadOnly => match unit::option_over(&facts.sandbox, &blocked.at) {
+        Obstacle::ReadOnly => match facts.sandbox.option_over(&blocked.at) {
             Some(option) => format!("is read-only under {}", unit::located(option)),
             None => "is on a read-only mount".to_owned(),
         },
@@ -54,7 +54,7 @@ pub(crate) fn make_writable(
             "mount a directory that {user} can write at {}",
             wanted.display()
         )),
-        (Obstacle::ReadOnly, _) if unit::option_over(&facts.sandbox, &blocked.at).is_some() => {
+        (Obstacle::ReadOnly, _) if facts.sandbox.option_over(&blocked.at).is_some() => {
             // With the dash, a missing directory does not keep keepalived from starting.
             let line = format!("ReadWritePaths=-{}", wanted.display());
             let before = if is_absent || wanted.starts_with("/run") && is_ours(wanted) {

@@ -6,10 +6,11 @@ use std::time::Duration;
 use super::ControlPlane;
 use super::ask::{self, Question};
 use crate::explain::facts::Facts;
+use crate::explain::scripts::observe::checks::CheckFacts;
 use crate::format::text::clip;
 use crate::node::role::Role;
 use crate::node::view::View;
-use crate::probe::{CredentialOptions, Settings, readyz};
+use crate::probe::{CredentialOptions, readyz};
 use crate::reason::Reason;
 
 /// The most failing checks that are asked about.
@@ -32,31 +33,27 @@ pub(crate) struct FailingCheck {
 pub(super) fn question(
     facts: &Facts,
     plane: &ControlPlane,
-    check: Option<&Settings>,
+    check: Option<&CheckFacts>,
 ) -> Option<Question> {
     let local = plane.find(Role::ApiServer);
     if local.is_some_and(|seen| seen.state.is_stopped || seen.component.is_frozen()) {
         return None;
     }
-    let checked =
-        check.and_then(|check| Some((check.targets.iter().find(|target| target.is_tls())?, check)));
-    let (target, options) = match checked {
-        Some((target, check)) => (target.clone(), check.credentials.clone()),
+    let (target, credentials) = match check.and_then(|check| check.access(facts)) {
+        Some(access) => access,
         None => {
             let running = local.filter(|seen| seen.component.process.is_some())?;
             let nobody = CredentialOptions {
                 insecure: true,
                 ..CredentialOptions::default()
             };
+            let target = running.component.effective().flags.apiserver_target()?;
             (
-                running.component.effective().flags.apiserver_target()?,
-                nobody,
+                target,
+                View::whole(&facts.root, "/").credentials(&nobody).ok()?,
             )
         }
     };
-    let credentials = View::whole(&facts.installation.root, "/")
-        .credentials(&options)
-        .ok()?;
     Some(Question {
         target,
         credentials: Arc::new(credentials),

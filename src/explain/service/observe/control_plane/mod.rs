@@ -146,8 +146,7 @@ pub(crate) fn observe(facts: &Facts) -> ControlPlane {
             .iter()
             .find(|check| check.probe.is_some())
     });
-    let settings = check.and_then(|check| check.probe.as_ref());
-    if let Some(server) = apiserver::question(facts, &plane, settings) {
+    if let Some(server) = apiserver::question(facts, &plane, check) {
         if failing.is_some_and(|check| apiserver::may_list_checks(check.reason())) {
             plane.failing_checks = apiserver::failing_checks(&server);
         }
