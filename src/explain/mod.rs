@@ -6,6 +6,7 @@ mod daemon;
 mod diagnose;
 mod facts;
 mod findings;
+mod firewall;
 mod fixes;
 mod lint;
 mod lookup;

@@ -43,19 +43,19 @@ pub(super) const PROGRAM: [Instruction; 20] = [
     /* 19 */ keep(0),
 ];
 
-const fn load(size: u32, offset: u32) -> Instruction {
+pub(super) const fn load(size: u32, offset: u32) -> Instruction {
     instruction(BPF_LD | size | BPF_ABS, offset, 0, 0)
 }
 
-const fn jump(test: u32, value: u32, if_so: u8, if_not: u8) -> Instruction {
+pub(super) const fn jump(test: u32, value: u32, if_so: u8, if_not: u8) -> Instruction {
     instruction(BPF_JMP | test, value, if_so, if_not)
 }
 
-const fn keep(bytes: u32) -> Instruction {
+pub(super) const fn keep(bytes: u32) -> Instruction {
     instruction(BPF_RET, bytes, 0, 0)
 }
 
-const fn instruction(code: u32, k: u32, jt: u8, jf: u8) -> Instruction {
+pub(super) const fn instruction(code: u32, k: u32, jt: u8, jf: u8) -> Instruction {
     let code = code as u16;
     Instruction { code, jt, jf, k }
 }

@@ -10,10 +10,20 @@ pub mod neighbour;
 mod netlink;
 pub(crate) mod reach;
 pub(crate) mod recording;
+pub(crate) mod trace;
 
 use std::fmt;
+use std::net::IpAddr;
 
 use crate::probe::netlink::field;
+
+/// An address as packets carry it.
+fn octets(ip: IpAddr) -> Vec<u8> {
+    match ip {
+        IpAddr::V4(ip) => ip.octets().to_vec(),
+        IpAddr::V6(ip) => ip.octets().to_vec(),
+    }
+}
 
 /// An Ethernet address.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]

@@ -115,7 +115,7 @@ impl Question {
 }
 
 /// The Internet checksum (RFC 1071) of an even number of bytes.
-fn checksum(bytes: &[u8]) -> u16 {
+pub(super) fn checksum(bytes: &[u8]) -> u16 {
     let (pairs, _) = bytes.as_chunks::<2>();
     let sum = pairs.iter().fold(0, |sum: u16, pair| {
         let (sum, carried) = sum.overflowing_add(u16::from_be_bytes(*pair));

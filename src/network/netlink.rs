@@ -69,9 +69,7 @@ impl Table {
             })?;
             is_done = read_part(&buffer[..length], &mut |body| {
                 seen += 1;
-                if let Some((fixed, attributes)) = body.split_at_checked(self.fixed) {
-                    entries.extend(parse(&Entry { fixed, attributes }));
-                }
+                entries.extend(Entry::new(body, self.fixed).and_then(|entry| parse(&entry)));
             })?;
         }
         Ok(entries)
@@ -87,7 +85,13 @@ pub(super) fn direct_link(from: IpAddr, to: IpAddr) -> io::Result<Option<u32>> {
     Ok(entry.number(libc::RTA_OIF).filter(|_| is_direct))
 }
 
-impl Entry<'_> {
+impl<'a> Entry<'a> {
+    /// Splits a message whose fixed part has this size.
+    pub(super) fn new(message: &'a [u8], fixed: usize) -> Option<Self> {
+        let (fixed, attributes) = message.split_at_checked(fixed)?;
+        Some(Self { fixed, attributes })
+    }
+
     /// A byte of the fixed part.
     pub(super) fn byte(&self, offset: usize) -> Option<u8> {
         self.fixed.get(offset).copied()
@@ -129,5 +133,34 @@ impl Entry<'_> {
         let v4 = <[u8; 4]>::try_from(bytes).map(IpAddr::from);
         v4.or_else(|_| <[u8; 16]>::try_from(bytes).map(IpAddr::from))
             .ok()
+    }
+}
+
+/// The attributes of a request.
+pub(super) struct Attributes(pub(super) Vec<u8>);
+
+impl Attributes {
+    pub(super) fn new() -> Self {
+        Self(Vec::new())
+    }
+
+    pub(super) fn bytes(mut self, kind: u16, value: &[u8]) -> Self {
+        self.0.extend((4 + value.len() as u16).to_ne_bytes());
+        self.0.extend(kind.to_ne_bytes());
+        self.0.extend(value);
+        self.0.resize(self.0.len().next_multiple_of(4), 0);
+        self
+    }
+
+    pub(super) fn big_endian(self, kind: u16, value: u32) -> Self {
+        self.bytes(kind, &value.to_be_bytes())
+    }
+
+    pub(super) fn text(self, kind: u16, value: &str) -> Self {
+        self.bytes(kind, &[value.as_bytes(), &[0]].concat())
+    }
+
+    pub(super) fn nested(self, kind: u16, inner: Self) -> Self {
+        self.bytes(kind | libc::NLA_F_NESTED as u16, &inner.0)
     }
 }

@@ -1,0 +1,172 @@
+//! Names the firewall rule that stops some traffic, and writes the narrowest way past it.
+
+use std::io;
+use std::net::IpAddr;
+use std::time::Duration;
+
+use super::findings::Fix;
+use super::model::Node;
+use crate::format::text::shell_word;
+use crate::network::namespace::Namespace;
+use crate::network::trace::{self, Culprit, Traffic};
+use crate::node::journal::run_tool;
+
+/// The traffic that a fix lets through.
+pub(crate) struct Opening<'a> {
+    pub(crate) protocol: u8,
+    /// The TCP port on this node.
+    pub(crate) port: Option<u16>,
+    /// The address on this node.
+    pub(crate) local: Option<IpAddr>,
+    /// The addresses at the other end; any if it is empty.
+    pub(crate) peers: &'a [IpAddr],
+    /// The interface, which decides firewalld's zone.
+    pub(crate) link: &'a str,
+}
+
+/// Traces some traffic for at most `limit`. It adds a table meanwhile, so it is only for `--run`.
+pub(crate) fn find_rule(
+    namespace: &Namespace,
+    traffic: &Traffic,
+    limit: Duration,
+) -> io::Result<Option<Culprit>> {
+    namespace.enter(|| {
+        let culprit = trace::watch(traffic, limit)?;
+        Ok(culprit.map(|culprit| Culprit {
+            text: rule_text(&culprit),
+            ..culprit
+        }))
+    })
+}
+
+fn rule_text(culprit: &Culprit) -> Option<String> {
+    let end = format!(" # handle {}", culprit.handle?);
+    let (family, table, chain) = (culprit.family, &culprit.table, &culprit.chain);
+    let listing = run_tool("nft", &["--handle", "list", "chain", family, table, chain])?;
+    let listing = String::from_utf8_lossy(&listing);
+    let rule = listing.lines().find_map(|line| line.strip_suffix(&end))?;
+    Some(rule.trim().to_owned())
+}
+
+/// A line of evidence.
+pub(crate) fn describe(culprit: &Culprit) -> String {
+    let Culprit {
+        family,
+        table,
+        chain,
+        ..
+    } = culprit;
+    let verb = if culprit.redirects {
+        "redirects"
+    } else {
+        "drops"
+    };
+    let what = match culprit.handle {
+        Some(handle) => format!("the rule with handle {handle} in"),
+        None => "the policy of".to_owned(),
+    };
+    let quoted = culprit.text.as_ref().map(|text| format!(":\n> {text}"));
+    format!(
+        "the kernel's trace shows that {what} chain `{chain}` of table `{family} {table}` {verb} them{}",
+        quoted.unwrap_or_default()
+    )
+}
+
+/// Accepts the traffic just before the place that stops it.
+pub(crate) fn allow(node: &Node, culprit: &Culprit, opening: &Opening) -> Fix {
+    let mut peers: Vec<_> = opening.peers.iter().copied().map(Some).collect();
+    if peers.is_empty() {
+        peers.push(None);
+    }
+    let is_of_iptables = matches!(culprit.family, "ip" | "ip6")
+        && ["filter", "nat", "mangle", "raw"].contains(&culprit.table.as_str())
+        && (culprit.chain.bytes().any(|byte| byte.is_ascii_uppercase())
+            || culprit.chain.starts_with("ufw"));
+    let mut fix =
+        Fix::new().say("let them pass now, and in the firewall's saved rules on every node");
+    for peer in peers {
+        fix = if culprit.table == "firewalld" && culprit.is_incoming && !culprit.redirects {
+            let command = firewalld(opening, peer);
+            fix.run(&command).run(command + " --permanent")
+        } else if is_of_iptables {
+            fix.run(iptables(node, culprit, opening, peer))
+        } else {
+            fix.run(nft(node, culprit, opening, peer))
+        };
+    }
+    fix
+}
+
+/// The letters that stand for the other end and for this node: `s`ource and `d`estination.
+fn ends(culprit: &Culprit) -> (char, char) {
+    if culprit.is_incoming {
+        ('s', 'd')
+    } else {
+        ('d', 's')
+    }
+}
+
+fn nft(node: &Node, culprit: &Culprit, opening: &Opening, peer: Option<IpAddr>) -> String {
+    let (there, here) = ends(culprit);
+    let (table, chain) = (shell_word(&culprit.table), shell_word(&culprit.chain));
+    let place = format!("{} {table} {chain}", culprit.family);
+    let mut words = vec![node.network.command("nft")];
+    words.push(match culprit.handle {
+        Some(handle) => format!("insert rule {place} position {handle}"),
+        None => format!("add rule {place}"),
+    });
+    for (end, ip) in [(there, peer), (here, opening.local)] {
+        let family = |ip: IpAddr| if ip.is_ipv4() { "ip" } else { "ip6" };
+        words.extend(ip.map(|ip| format!("{} {end}addr {ip}", family(ip))));
+    }
+    words.push(match opening.port {
+        Some(port) => format!("tcp {here}port {port}"),
+        None => format!("meta l4proto {}", opening.protocol),
+    });
+    words.join(" ") + " accept"
+}
+
+fn iptables(node: &Node, culprit: &Culprit, opening: &Opening, peer: Option<IpAddr>) -> String {
+    let (there, here) = ends(culprit);
+    let program = if culprit.family == "ip" {
+        "iptables"
+    } else {
+        "ip6tables"
+    };
+    let (table, chain) = (&culprit.table, shell_word(&culprit.chain));
+    let mut words = vec![
+        node.network.command(program),
+        format!("-t {table} -I {chain}"),
+    ];
+    for (end, ip) in [(there, peer), (here, opening.local)] {
+        words.extend(ip.map(|ip| format!("-{end} {ip}")));
+    }
+    words.push(match opening.port {
+        Some(port) => format!("-p tcp --{here}port {port}"),
+        None => format!("-p {}", opening.protocol),
+    });
+    words.join(" ") + " -j ACCEPT"
+}
+
+fn firewalld(opening: &Opening, peer: Option<IpAddr>) -> String {
+    let mut words = vec!["rule".to_owned()];
+    let family = |ip: IpAddr| {
+        if ip.is_ipv4() {
+            "family=ipv4"
+        } else {
+            "family=ipv6"
+        }
+    };
+    words.extend(peer.or(opening.local).map(|ip| family(ip).to_owned()));
+    words.extend(peer.map(|ip| format!("source address={ip}")));
+    words.extend(opening.local.map(|ip| format!("destination address={ip}")));
+    words.push(match opening.port {
+        Some(port) => format!("port port={port} protocol=tcp"),
+        None => format!("protocol value={}", opening.protocol),
+    });
+    format!(
+        "firewall-cmd --zone=\"$(firewall-cmd --get-zone-of-interface={} || firewall-cmd --get-default-zone)\" --add-rich-rule='{} accept'",
+        shell_word(opening.link),
+        words.join(" ")
+    )
+}

@@ -1,0 +1,290 @@
+//! Finds the nftables rule that drops or redirects some traffic, by the kernel's own trace.
+//!
+//! The table that switches the trace on accepts every packet. It belongs to a socket, so the kernel
+//! removes it when this process ends, however that happens. That needs Linux 5.12.
+
+use std::collections::HashMap;
+use std::io;
+use std::net::IpAddr;
+use std::os::fd::OwnedFd;
+use std::time::{Duration, Instant};
+
+use rustix::net::netlink::{NETFILTER, SocketAddrNetlink};
+use rustix::net::sockopt::{Timeout, set_socket_timeout};
+use rustix::net::{self, AddressFamily, RecvFlags, SendFlags, SocketFlags, SocketType};
+
+use super::netlink::{Attributes, Entry};
+use super::{field, octets};
+use crate::probe::netlink::read_part;
+
+const NFT_TABLE_F_OWNER: u32 = 2;
+const NFNLGRP_NFTRACE: u32 = 9;
+const NFTA_TRACE_TABLE: u16 = 1;
+const NFTA_TRACE_CHAIN: u16 = 2;
+const NFTA_TRACE_RULE_HANDLE: u16 = 3;
+const NFTA_TRACE_VERDICT: u16 = 5;
+const NFTA_TRACE_ID: u16 = 6;
+const NFTA_TRACE_NETWORK_HEADER: u16 = 8;
+const NFTA_TRACE_TRANSPORT_HEADER: u16 = 9;
+const NFTA_TRACE_IIF: u16 = 10;
+const NFTA_TRACE_POLICY: u16 = 16;
+const NFTA_VERDICT_CODE: u16 = 1;
+
+/// The chains of the table, by name, hook and priority. Destination NAT runs between the last two.
+const CHAINS: [(&str, i32, i32); 4] = [
+    ("in", libc::NF_INET_PRE_ROUTING, i32::MIN + 1),
+    ("out", libc::NF_INET_LOCAL_OUT, i32::MIN + 1),
+    (BEFORE_NAT, libc::NF_INET_PRE_ROUTING, -101),
+    (AFTER_NAT, libc::NF_INET_PRE_ROUTING, -99),
+];
+const BEFORE_NAT: &str = "before-nat";
+const AFTER_NAT: &str = "after-nat";
+/// The most packets that are followed at once.
+const MAX_PACKETS: usize = 1024;
+
+/// The packets from and to one address.
+#[derive(Debug, Clone, Copy)]
+pub(crate) struct Traffic {
+    pub(crate) protocol: u8,
+    pub(crate) peer: IpAddr,
+    /// The port on this node.
+    pub(crate) port: Option<u16>,
+}
+
+/// The place at which a packet met its end.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub(crate) struct Culprit {
+    /// `ip`, `ip6`, `inet`, `bridge` or `netdev`.
+    pub(crate) family: &'static str,
+    pub(crate) table: String,
+    pub(crate) chain: String,
+    /// `None` for the chain's policy.
+    pub(crate) handle: Option<u64>,
+    /// The rule as `nft` prints it, for a caller that asks `nft`.
+    pub(crate) text: Option<String>,
+    pub(crate) is_incoming: bool,
+    /// Whether it gave the packet another destination, and did not drop it.
+    pub(crate) redirects: bool,
+}
+
+/// Traces until a packet is dropped or redirected, or for `limit`, in the calling thread's namespace.
+pub(crate) fn watch(traffic: &Traffic, limit: Duration) -> io::Result<Option<Culprit>> {
+    let table = format!("apicheck-trace-{}-{}", std::process::id(), traffic.protocol);
+    let events = open(1 << (NFNLGRP_NFTRACE - 1))?;
+    let _owner = install(&table, traffic)?;
+    let mut packets = Packets {
+        table,
+        followed: HashMap::new(),
+    };
+    let (deadline, mut buffer) = (Instant::now() + limit, vec![0; 16 << 10]);
+    let mut culprit = None;
+    while culprit.is_none() && Instant::now() < deadline {
+        // A timeout or an overflow only costs some packets, and more will come.
+        if let Ok((length, _)) = net::recv(&events, &mut buffer[..], RecvFlags::empty()) {
+            read_part(&buffer[..length], &mut |body| {
+                culprit = culprit
+                    .take()
+                    .or_else(|| packets.follow(&Entry::new(body, 4)?));
+            })?;
+        }
+    }
+    Ok(culprit)
+}
+
+fn open(groups: u32) -> io::Result<OwnedFd> {
+    let (family, flags) = (AddressFamily::NETLINK, SocketFlags::CLOEXEC);
+    let socket = net::socket_with(family, SocketType::RAW, flags, Some(NETFILTER))?;
+    net::bind(&socket, &SocketAddrNetlink::new(0, groups))?;
+    set_socket_timeout(&socket, Timeout::Recv, Some(Duration::from_millis(100)))?;
+    Ok(socket)
+}
+
+/// Adds the table, and gives the socket that owns it. The numbers are those of `nf_tables.h`.
+fn install(table: &str, traffic: &Traffic) -> io::Result<OwnedFd> {
+    let in_table = || Attributes::new().text(1, table);
+    let add = |kind: i32, attributes: Attributes| {
+        let kind = libc::NFNL_SUBSYS_NFTABLES << 8 | kind;
+        message(kind, libc::NLM_F_CREATE, libc::NFPROTO_INET, attributes)
+    };
+    let edge = |kind| message(kind, 0, libc::AF_UNSPEC, Attributes::new());
+    let owned = in_table().big_endian(2, NFT_TABLE_F_OWNER);
+    let mut batch = edge(libc::NFNL_MSG_BATCH_BEGIN);
+    batch.extend(add(libc::NFT_MSG_NEWTABLE, owned));
+    for (name, hook, priority) in CHAINS {
+        let hook = Attributes::new().big_endian(1, hook.cast_unsigned());
+        let hook = hook.big_endian(2, priority.cast_unsigned());
+        let chain = in_table().text(3, name).nested(4, hook).text(7, "filter");
+        batch.extend(add(libc::NFT_MSG_NEWCHAIN, chain));
+    }
+    for (chain, is_incoming) in [("in", true), ("out", false)] {
+        let expressions = start_trace(traffic, is_incoming);
+        let rule = in_table().text(2, chain).nested(4, expressions);
+        batch.extend(add(libc::NFT_MSG_NEWRULE, rule));
+    }
+    batch.extend(edge(libc::NFNL_MSG_BATCH_END));
+
+    let socket = open(0)?;
+    net::send(&socket, &batch, SendFlags::empty())?;
+    // The kernel has done the work within `send`, and answers only if it failed.
+    let mut answer = [0; 4096];
+    if let Ok((length, _)) = net::recv(&socket, &mut answer[..], RecvFlags::DONTWAIT) {
+        read_part(&answer[..length], &mut |_| ())?;
+    }
+    Ok(socket)
+}
+
+fn message(kind: i32, flags: i32, family: i32, Attributes(attributes): Attributes) -> Vec<u8> {
+    let mut message = (20 + attributes.len() as u32).to_ne_bytes().to_vec();
+    message.extend((kind as u16).to_ne_bytes());
+    message.extend(((libc::NLM_F_REQUEST | flags) as u16).to_ne_bytes());
+    message.resize(16, 0);
+    message.extend([family as u8, 0, 0, libc::NFNL_SUBSYS_NFTABLES as u8]);
+    message.extend(attributes);
+    message
+}
+
+/// `meta l4proto PROTOCOL ip saddr PEER th dport PORT meta nftrace set 1`, or its mirror image.
+fn start_trace(traffic: &Traffic, is_incoming: bool) -> Attributes {
+    let numbers = |pairs: &[(u16, i32)]| {
+        let add = |all: Attributes, &(kind, value): &(u16, i32)| all.big_endian(kind, value as u32);
+        pairs.iter().fold(Attributes::new(), add)
+    };
+    let register = libc::NFT_REG_1;
+    let value = |bytes: &[u8]| Attributes::new().bytes(1, bytes);
+    let meta = |key| ("meta", numbers(&[(1, register), (2, key)]));
+    let payload = |header, offset, length| {
+        let pairs = [(1, register), (2, header), (3, offset), (4, length)];
+        ("payload", numbers(&pairs))
+    };
+    let equals = |bytes: &[u8]| {
+        let test = numbers(&[(1, register), (2, libc::NFT_CMP_EQ)]);
+        ("cmp", test.nested(3, value(bytes)))
+    };
+    let (family, source, length) = match traffic.peer {
+        IpAddr::V4(_) => (libc::NFPROTO_IPV4, 12, 4),
+        IpAddr::V6(_) => (libc::NFPROTO_IPV6, 8, 16),
+    };
+    let (address, port) = if is_incoming {
+        (source, 2)
+    } else {
+        (source + length, 0)
+    };
+    let mut steps = vec![
+        meta(libc::NFT_META_NFPROTO),
+        equals(&[family as u8]),
+        meta(libc::NFT_META_L4PROTO),
+        equals(&[traffic.protocol]),
+        payload(libc::NFT_PAYLOAD_NETWORK_HEADER, address, length),
+        equals(&octets(traffic.peer)),
+    ];
+    if let Some(number) = traffic.port {
+        steps.push(payload(libc::NFT_PAYLOAD_TRANSPORT_HEADER, port, 2));
+        steps.push(equals(&number.to_be_bytes()));
+    }
+    let one = numbers(&[(1, register)]).nested(2, value(&[1]));
+    steps.push(("immediate", one));
+    steps.push((
+        "meta",
+        numbers(&[(2, libc::NFT_META_NFTRACE), (3, register)]),
+    ));
+    steps.into_iter().fold(Attributes::new(), |all, step| {
+        all.nested(1, Attributes::new().text(1, step.0).nested(2, step.1))
+    })
+}
+
+/// The packets that the table has marked. Another program's trace may report others.
+struct Packets {
+    table: String,
+    followed: HashMap<u32, Followed>,
+}
+
+#[derive(Default)]
+struct Followed {
+    is_incoming: bool,
+    /// The address and port that it was for before NAT.
+    destination: Option<Vec<u8>>,
+    /// The last rule that matched since then.
+    last_rule: Option<Culprit>,
+}
+
+impl Packets {
+    /// Takes in one step of one packet.
+    fn follow(&mut self, event: &Entry) -> Option<Culprit> {
+        let id = event.number(NFTA_TRACE_ID)?;
+        let table = event.text(NFTA_TRACE_TABLE)?;
+        let chain = event.text(NFTA_TRACE_CHAIN)?;
+        let handle = event.attribute(NFTA_TRACE_RULE_HANDLE);
+        let handle = handle.and_then(|bytes| field(bytes, 0).map(u64::from_be_bytes));
+        if table == self.table {
+            return self.pass_own_chain(id, &chain, handle.is_some(), event);
+        }
+        let packet = self.followed.get_mut(&id)?;
+        let place = Culprit {
+            family: family_name(event.byte(0)?)?,
+            table,
+            chain,
+            handle,
+            text: None,
+            is_incoming: packet.is_incoming,
+            redirects: false,
+        };
+        let verdict = event.nested(NFTA_TRACE_VERDICT);
+        let code = verdict.and_then(|verdict| verdict.number(NFTA_VERDICT_CODE));
+        let code = code.or(event.number(NFTA_TRACE_POLICY)).map(u32::from_be);
+        if code == Some(libc::NF_DROP.cast_unsigned()) {
+            return Some(place);
+        }
+        if handle.is_some() {
+            packet.last_rule = Some(place);
+        }
+        None
+    }
+
+    fn pass_own_chain(
+        &mut self,
+        id: u32,
+        chain: &str,
+        is_start: bool,
+        event: &Entry,
+    ) -> Option<Culprit> {
+        if is_start {
+            if self.followed.len() >= MAX_PACKETS {
+                self.followed.clear();
+            }
+            let packet = Followed {
+                is_incoming: event.attribute(NFTA_TRACE_IIF).is_some(),
+                ..Followed::default()
+            };
+            self.followed.insert(id, packet);
+        }
+        let (packet, now) = (self.followed.get_mut(&id)?, destination(event)?);
+        if chain == BEFORE_NAT {
+            (packet.destination, packet.last_rule) = (Some(now), None);
+        } else if chain == AFTER_NAT && packet.destination.take()? != now {
+            let mut rule = packet.last_rule.take()?;
+            rule.redirects = true;
+            return Some(rule);
+        }
+        None
+    }
+}
+
+fn destination(event: &Entry) -> Option<Vec<u8>> {
+    let header = event.attribute(NFTA_TRACE_NETWORK_HEADER)?;
+    let is_ipv4 = header.first()? >> 4 == 4;
+    let address = header.get(if is_ipv4 { 16..20 } else { 24..40 })?;
+    let transport = event.attribute(NFTA_TRACE_TRANSPORT_HEADER);
+    let port = transport.and_then(|header| header.get(2..4));
+    Some([address, port.unwrap_or_default()].concat())
+}
+
+fn family_name(family: u8) -> Option<&'static str> {
+    match i32::from(family) {
+        libc::NFPROTO_IPV4 => Some("ip"),
+        libc::NFPROTO_IPV6 => Some("ip6"),
+        libc::NFPROTO_INET => Some("inet"),
+        libc::NFPROTO_BRIDGE => Some("bridge"),
+        libc::NFPROTO_NETDEV => Some("netdev"),
+        _ => None,
+    }
+}
