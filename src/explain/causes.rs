@@ -10,7 +10,7 @@ pub(crate) mod wire;
 
 use self::links::{Fold, Link};
 use super::facts::Facts;
-use super::findings::{Basis, Finding, Harm, Severity};
+use super::findings::{Basis, Finding, Harm, Severity, Subject};
 
 const LINKS: [&[Link]; 6] = [
     super::daemon::links::LINKS,
@@ -55,11 +55,18 @@ fn cause_of(
         let mut chain = std::iter::successors(Some(cause), |&at| Some(parents[at]?.index));
         chain.any(|at| at == effect)
     };
-    let fold = if found[effect].keeps_fix {
+    let fold = if found[effect].is_quotation {
+        Fold::Merge
+    } else if found[effect].keeps_fix {
         Fold::KeepFix
     } else {
         Fold::DropFix
     };
+    let explains =
+        |&cause: &usize| explains(&found[cause], &found[effect]) && !closes_circle(cause);
+    if let Some(index) = (0..found.len()).find(explains) {
+        return Some(Parent { index, fold });
+    }
     for thing in &found[effect].needs {
         let breaks_it =
             |&cause: &usize| found[cause].broken.contains(thing) && !closes_circle(cause);
@@ -80,6 +87,14 @@ fn cause_of(
         let fold = link.fold;
         Some(Parent { index, fold })
     })
+}
+
+/// Whether a finding is about the very line or script that a quotation names.
+fn explains(finding: &Finding, quotation: &Finding) -> bool {
+    let place = quotation.place.as_ref();
+    let is_same = place.is_some_and(|place| place.line.number > 0 && finding.is_at(&place.line))
+        || matches!(quotation.subject, Subject::Script(_)) && finding.subject == quotation.subject;
+    quotation.is_quotation && !finding.is_quotation && is_same
 }
 
 /// Takes a finding out of `left`, with all that it causes.

@@ -17,6 +17,7 @@ pub(crate) mod ports;
 pub mod problem;
 pub(crate) mod process;
 pub(crate) mod profile;
+pub(crate) mod repeats;
 pub(crate) mod role;
 pub mod root;
 pub(crate) mod settings;

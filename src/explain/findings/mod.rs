@@ -118,6 +118,8 @@ pub(crate) struct Finding {
     pub(crate) needs: Vec<Thing>,
     /// Whether its fix is still needed once its cause is cured.
     pub(crate) keeps_fix: bool,
+    /// Whether it only quotes a program. Where another finding explains it, its evidence goes there.
+    pub(crate) is_quotation: bool,
     /// The findings that this one causes. Only `causes.rs` fills it.
     pub(crate) effects: Vec<Finding>,
 }
@@ -143,6 +145,7 @@ impl Finding {
             broken: Vec::new(),
             needs: Vec::new(),
             keeps_fix: false,
+            is_quotation: false,
             effects: Vec::new(),
         }
     }
@@ -187,6 +190,13 @@ impl Finding {
     /// Says that curing its cause does not cure this finding.
     pub(crate) fn keeps_fix(mut self) -> Self {
         self.keeps_fix = true;
+        self
+    }
+
+    /// Says that its evidence joins the finding that it follows from, or that is about the same
+    /// line or script. It stands by itself only if there is none.
+    pub(crate) fn quotation(mut self) -> Self {
+        self.is_quotation = true;
         self
     }
 

@@ -2,6 +2,7 @@
 
 pub(crate) mod config_rejected;
 pub(crate) mod config_syntax;
+pub(crate) mod daemon_complains;
 pub(crate) mod instance_fault;
 pub(crate) mod interface_unusable;
 pub(crate) mod keepalived_down;
