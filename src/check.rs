@@ -9,10 +9,10 @@ use std::thread;
 use std::time::{Duration, Instant};
 
 use crate::cli::check::{Invocation, Mistake};
-use crate::probe::{Failure, Outcome, Phase, Probe, spawn};
+use crate::probe::{Failure, Outcome, Phase, Tries, spawn};
 use crate::reason::Reason;
 use crate::report::{Output, PATIENCE, Report};
-use crate::sys::{self, signal};
+use crate::sys::signal;
 
 /// How far past the deadline a stuck or starved report may run.
 const GRACE: Duration = Duration::from_millis(50);
@@ -21,7 +21,7 @@ const GRACE: Duration = Duration::from_millis(50);
 const AFTER_STOP: Duration = PATIENCE.saturating_mul(2);
 
 struct Run {
-    probe: Result<Probe, Mistake>,
+    tries: Result<Tries, Mistake>,
     output: Output,
     started: Instant,
     timeout: Duration,
@@ -31,22 +31,18 @@ struct Run {
 pub fn run(invocation: Invocation, started: Instant) -> ! {
     signal::shield();
     let run: &Run = Box::leak(Box::new(Run {
-        probe: invocation.settings.map(Probe::new),
+        tries: invocation.settings.map(Tries::new),
         output: invocation.output,
         started,
         timeout: invocation.timeout,
     }));
     panic::set_hook(Box::new(move |panic| run.conclude(panicked(panic))));
-    let watchdog = Box::leak(Box::new(move || run.watch()));
-    if sys::thread::start(watchdog).is_err() {
+    if spawn(|| run.watch()).is_none() {
         signal::exit_after(run.end().saturating_duration_since(Instant::now()));
     }
     assert!(!invocation.panics, "a test asked for this");
-    run.conclude(match &run.probe {
-        Ok(probe) => {
-            probe.run(run.end() - run.reserve());
-            probe.outcome()
-        }
+    run.conclude(match &run.tries {
+        Ok(tries) => tries.run(run.end() - run.reserve()),
         Err(mistake) => mistake.outcome(),
     })
 }
@@ -62,11 +58,12 @@ impl Run {
     }
 
     fn watch(&'static self) -> ! {
-        let stop = signal::wait_for_stop(self.end() - self.reserve() / 2);
+        let stop = self.ask_afresh_when_late();
+        let stop = stop.or_else(|| signal::wait_for_stop(self.end() - self.reserve() / 2));
         let left = self.end().saturating_duration_since(Instant::now());
         let left = AFTER_STOP.min(left + GRACE);
         let conclude = move || self.conclude(self.interrupted(stop));
-        if signal::latched().is_none() && spawn(Box::new(conclude)).is_none() {
+        if signal::latched().is_none() && spawn(conclude).is_none() {
             signal::exit_after(left);
             conclude();
         }
@@ -75,10 +72,25 @@ impl Run {
         signal::exit(signal::latched().unwrap_or(undecided.code()))
     }
 
+    /// With `--retry`, waits for two thirds of the time, and then starts a second probe beside the
+    /// first. Gives the name of a signal that came before that.
+    fn ask_afresh_when_late(&'static self) -> Option<&'static str> {
+        let tries = self.tries.as_ref().ok().filter(|tries| tries.retries())?;
+        let stop = signal::wait_for_stop(self.started + self.timeout * 2 / 3);
+        if stop.is_none() && signal::latched().is_none() {
+            spawn(|| {
+                if let Some(healthy) = tries.passes_afresh(self.end() - self.reserve()) {
+                    self.conclude(healthy);
+                }
+            });
+        }
+        stop
+    }
+
     /// The verdict of a run that is cut off, by this signal or else by the clock.
     fn interrupted(&self, stop: Option<&'static str>) -> Outcome {
-        let outcome = match &self.probe {
-            Ok(probe) => probe.outcome(),
+        let outcome = match &self.tries {
+            Ok(tries) => tries.cut_short(),
             Err(_) => Outcome::early(Failure::Deadline { file: None }, false),
         };
         let Some(signal) = stop else { return outcome };
@@ -96,7 +108,7 @@ impl Run {
     fn conclude(&self, outcome: Outcome) -> ! {
         let code = outcome.exit_code();
         if signal::latch(code) {
-            let targets = self.probe.as_ref().map_or(&[][..], Probe::targets);
+            let targets = self.tries.as_ref().map_or(&[][..], Tries::targets);
             Report::new(outcome, targets, self.started.elapsed()).deliver(&self.output, self.end());
             signal::exit(code);
         }

@@ -15,6 +15,7 @@ pub mod keepalived;
 pub mod network;
 #[cfg(feature = "diagnose")]
 pub mod node;
+pub mod notify;
 pub mod probe;
 pub mod reason;
 pub mod report;

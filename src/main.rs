@@ -3,8 +3,8 @@
 use std::process::ExitCode;
 use std::time::Instant;
 
-use apicheck::check;
 use apicheck::cli::{self, Action};
+use apicheck::{check, notify};
 
 /// musl's allocator maps and unmaps memory some forty times in one check; this one, twice.
 #[global_allocator]
@@ -19,6 +19,7 @@ fn main() -> ExitCode {
     }
     ExitCode::from(match cli::parse(arguments) {
         Action::Check(invocation) => check::run(*invocation, started),
+        Action::Notify(invocation) => notify::run(&invocation, started),
         #[cfg(feature = "diagnose")]
         Action::Explain(options) => apicheck::explain::run(options),
         #[cfg(feature = "diagnose")]

@@ -5,6 +5,7 @@ pub mod check;
 pub mod explain;
 #[cfg(feature = "diagnose")]
 pub(crate) mod init;
+pub mod notify;
 
 use std::ffi::OsString;
 use std::io::{self, Write};
@@ -14,8 +15,8 @@ use clap::{ArgMatches, Command};
 use crate::format::text::escape;
 use crate::reason::Reason;
 
-/// The subcommands that people run. Any other command line is the check's, mistakes included.
-pub(crate) const INTERACTIVE: [&str; 3] = ["explain", "init", "help"];
+/// The subcommands that check nothing. Any other command line is the check's, mistakes included.
+pub(crate) const INTERACTIVE: [&str; 4] = ["explain", "init", "notify", "help"];
 
 /// The exit code in place of 0 when an answer could not be written.
 pub(crate) const EXIT_UNWRITTEN: u8 = 74;
@@ -25,6 +26,8 @@ pub(crate) const EXIT_UNWRITTEN: u8 = 74;
 pub enum Action {
     /// Run the check, or log why it cannot be run.
     Check(Box<check::Invocation>),
+    /// End the connections to a VIP that has left.
+    Notify(Box<notify::Invocation>),
     /// Diagnose the node, or say what a name means.
     #[cfg(feature = "diagnose")]
     Explain(explain::Options),
@@ -50,6 +53,12 @@ pub fn parse(arguments: Vec<OsString>) -> Action {
         && let Some(invocation) = check::parse(rest)
     {
         return Action::Check(Box::new(invocation));
+    }
+    if let [first, options @ ..] = rest
+        && first == "notify"
+        && let Some(invocation) = notify::parse(options)
+    {
+        return Action::Notify(Box::new(invocation));
     }
     match command().try_get_matches_from(arguments) {
         Ok(matches) => subcommand(&matches).unwrap_or_else(|problem| {
@@ -87,11 +96,16 @@ pub fn command() -> Command {
         .about(env!("CARGO_PKG_DESCRIPTION"))
         .after_help(
             "With no command, apicheck runs the check. Every FILE is an absolute path.\n\
-             On a kubeadm node: apicheck --ca /etc/kubernetes/pki/ca.crt\n\
-             What an exit code means: apicheck explain CODE",
+             \n\
+             Examples:\n  \
+             apicheck --ca /etc/kubernetes/pki/ca.crt   Check the apiserver of a kubeadm node\n  \
+             apicheck init                              Print the lines for keepalived.conf\n  \
+             apicheck explain                           Find out why the VIP does not work\n  \
+             apicheck explain 21                        Say what an exit code means",
         )
         .args_conflicts_with_subcommands(true)
         .subcommand(check::command().display_name("apicheck"))
+        .subcommand(notify::command())
         .subcommands(diagnosing_commands())
 }
 

@@ -117,7 +117,7 @@ impl Attempt {
                 let _ = attempt.second.set((reply, started.elapsed()));
             }
         };
-        Some(Box::new(move || drop(spawn(Box::new(ask_without_etcd)))))
+        Some(Box::new(move || drop(spawn(ask_without_etcd))))
     }
 
     fn ask_for_list(&self, credentials: &Arc<Credentials>, deadline: Instant) {

@@ -116,7 +116,7 @@ pub(crate) fn resolve(
         slot.get_or_init(|| look_up(&host));
         waiter.unpark();
     };
-    if spawn(Box::new(lookup.clone())).is_none() {
+    if spawn(lookup.clone()).is_none() {
         lookup();
     }
     loop {

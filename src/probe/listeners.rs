@@ -5,15 +5,8 @@
 use std::io;
 use std::net::{IpAddr, Ipv4Addr, Ipv6Addr, SocketAddr};
 
-use rustix::net::netlink::SOCK_DIAG;
-
-use super::netlink::{self, Question, attribute, field};
-
-const IPV4: u8 = libc::AF_INET as u8;
-const IPV6: u8 = libc::AF_INET6 as u8;
-const SOCK_DIAG_BY_FAMILY: u16 = 20;
-const TCP_LISTEN: u32 = 10;
-const INET_DIAG_SKV6ONLY: u16 = 11;
+use super::netlink;
+use super::sockets::{self, States};
 
 /// A listening TCP socket.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -36,39 +29,17 @@ impl Listener {
             bound => bound == ip,
         }
     }
-
-    /// Reads a `struct inet_diag_msg` and the attributes after it.
-    fn parse(message: &[u8]) -> Option<Self> {
-        let ip = match *message.first()? {
-            IPV4 => IpAddr::from(field::<4>(message, 8)?),
-            _ => IpAddr::from(field::<16>(message, 8)?).to_canonical(),
-        };
-        Some(Self {
-            address: SocketAddr::new(ip, u16::from_be_bytes(field(message, 4)?)),
-            inode: u32::from_ne_bytes(field(message, 68)?).into(),
-            ipv6_only: attribute(message.get(72..)?, INET_DIAG_SKV6ONLY) == Some(&[1]),
-        })
-    }
 }
 
 /// The listeners on `port`, or on any port for 0. An error means that the kernel would not say.
 pub(crate) fn on_port(port: u16) -> io::Result<Vec<Listener>> {
-    let mut found = Vec::new();
-    for family in [IPV4, IPV6] {
-        // A `struct inet_diag_req_v2`: family, protocol, wanted states and local port.
-        let mut request = [0; 56];
-        request[..2].copy_from_slice(&[family, libc::IPPROTO_TCP as u8]);
-        request[4..8].copy_from_slice(&(1_u32 << TCP_LISTEN).to_ne_bytes());
-        request[8..10].copy_from_slice(&port.to_be_bytes());
-        let question = Question {
-            protocol: Some(SOCK_DIAG),
-            kind: SOCK_DIAG_BY_FAMILY,
-            dump: true,
-            payload: &request,
-        };
-        question.ask(&mut |message| found.extend(Listener::parse(message)))?;
-    }
-    Ok(found)
+    let found = sockets::list(States::LISTENING, port)?.into_iter();
+    let listeners = found.map(|socket| Listener {
+        address: SocketAddr::new(socket.local.ip(), socket.local.port()),
+        inode: socket.inode,
+        ipv6_only: socket.ipv6_only,
+    });
+    Ok(listeners.collect())
 }
 
 /// Whether the kernel delivers connections to `ip` on this node.

@@ -15,6 +15,8 @@ pub(crate) mod listeners;
 pub(crate) mod netlink;
 mod outcome;
 pub mod readyz;
+mod retry;
+pub(crate) mod sockets;
 mod target;
 mod threads;
 mod tls;
@@ -33,6 +35,7 @@ pub(crate) use self::failure::Failure;
 pub(crate) use self::fetch::{fetch, resolve};
 pub use self::http::{MAX_BODY, Reply};
 pub(crate) use self::outcome::Outcome;
+pub(crate) use self::retry::Tries;
 #[cfg(feature = "diagnose")]
 pub(crate) use self::target::ETCD_CHECKS;
 pub use self::target::{Target, UrlParts, UrlProblem};
@@ -51,6 +54,8 @@ pub struct Settings {
     pub(crate) credentials: CredentialOptions,
     /// Reasons that do not fail the check.
     pub(crate) tolerate: Vec<Reason>,
+    /// Whether to ask again after a failure that may pass by itself.
+    pub(crate) retry: bool,
 }
 
 /// One run over all targets. Another thread may ask for its outcome while it is stuck.
@@ -74,11 +79,6 @@ impl Probe {
         }
     }
 
-    /// Its targets, in argument order.
-    pub(crate) fn targets(&self) -> &[Target] {
-        &self.settings.targets
-    }
-
     /// Runs until the verdict is known. The network stops at `deadline`; a file may block for ever.
     pub(crate) fn run(&self, deadline: Instant) {
         let Ok(credentials) = self.credentials.get_or_init(|| self.load()) else {
@@ -87,7 +87,7 @@ impl Probe {
         let mut threads = vec![None];
         for attempt in self.attempts.iter().skip(1) {
             let (attempt, credentials) = (attempt.clone(), credentials.clone());
-            threads.push(spawn(Box::new(move || attempt.run(&credentials, deadline))));
+            threads.push(spawn(move || attempt.run(&credentials, deadline)));
         }
         for (attempt, thread) in self.attempts.iter().zip(threads) {
             match thread {

@@ -24,7 +24,7 @@ pub(crate) struct Question<'a> {
 impl Question<'_> {
     /// Gives the payload of each answer to `visit`. The kernel answers within our own system
     /// calls, so nothing here waits.
-    pub(super) fn ask(&self, visit: &mut dyn FnMut(&[u8])) -> io::Result<()> {
+    pub(crate) fn ask(&self, visit: &mut dyn FnMut(&[u8])) -> io::Result<()> {
         let socket = net::socket_with(
             AddressFamily::NETLINK,
             SocketType::DGRAM,

@@ -4,7 +4,7 @@ use std::sync::{Mutex, MutexGuard, PoisonError};
 use std::thread;
 
 /// Starts a thread; `None` if the system has none to give.
-pub(crate) fn spawn(job: Box<dyn FnOnce() + Send>) -> Option<thread::JoinHandle<()>> {
+pub(crate) fn spawn(job: impl FnOnce() + Send + 'static) -> Option<thread::JoinHandle<()>> {
     thread().spawn(job).ok()
 }
 

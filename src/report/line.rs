@@ -115,7 +115,7 @@ impl Line {
         Self::opening(Level::Warn, "cert-expiring", report).saying(&message, hint, &tail.fields)
     }
 
-    fn empty(level: Level) -> Self {
+    pub(crate) fn empty(level: Level) -> Self {
         let fields = String::new();
         Self { level, fields }
     }
@@ -127,8 +127,12 @@ impl Line {
         line
     }
 
-    fn saying(mut self, message: &str, hint: &str, tail: &str) -> Self {
-        let rest = field("hint", hint, MAX_HINT) + tail;
+    /// With the message, the hint if there is one, and the fields in `tail`.
+    pub(crate) fn saying(mut self, message: &str, hint: &str, tail: &str) -> Self {
+        let rest = match hint {
+            "" => tail.to_owned(),
+            hint => field("hint", hint, MAX_HINT) + tail,
+        };
         let room = MAX_LINE - RESERVED - self.fields.len() - rest.len() - "FAIL".len();
         self.fields += &field("msg", message, room);
         self.fields += &rest;
@@ -150,7 +154,7 @@ impl Line {
         self
     }
 
-    fn add(&mut self, key: &str, value: &dyn Display) {
+    pub(crate) fn add(&mut self, key: &str, value: &dyn Display) {
         self.fields += &field(key, &value.to_string(), MAX_URL);
     }
 }

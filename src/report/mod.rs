@@ -17,7 +17,7 @@ use std::time::{Duration, Instant};
 
 use self::journald::Journal;
 use self::json::Verdict;
-use self::line::{Level, Line};
+pub(crate) use self::line::{Level, Line};
 use self::state::{News, Store};
 use crate::format::{self, time};
 use crate::probe::failure::Description;
@@ -192,6 +192,18 @@ impl<'a> Report<'a> {
         }
         Ok(())
     }
+}
+
+/// Logs and prints a line that is no verdict of the check.
+pub(crate) fn say(line: &Line, output: &Output, deadline: Instant) {
+    let journal = Journal::default();
+    let print = || match line.level {
+        Level::Ok => sinks::stdout(&format!("{line}\n")),
+        _ => sinks::stderr(line),
+    };
+    let log = || _ = sinks::log(line, output, time::now(), &journal);
+    together(&[Some(&print), Some(&log)]);
+    journal.wait(soon(deadline));
 }
 
 /// A time that leaves at least half of what is left before `deadline`.

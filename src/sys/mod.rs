@@ -10,4 +10,5 @@ pub(crate) mod packet;
 pub(crate) mod signal;
 #[cfg(feature = "diagnose")]
 pub(crate) mod spawn;
+#[cfg(feature = "diagnose")]
 pub(crate) mod thread;

@@ -43,11 +43,11 @@ impl Mistake {
         Outcome::early(failure, tolerated)
     }
 
-    pub(super) fn usage(problem: &str, hint: &str) -> Self {
+    pub(crate) fn usage(problem: &str, hint: &str) -> Self {
         Self::Usage(Failure::usage(problem, hint))
     }
 
-    pub(super) fn value(option: &str, value: &OsStr, problem: &str, hint: &str) -> Self {
+    pub(crate) fn value(option: &str, value: &OsStr, problem: &str, hint: &str) -> Self {
         let value = quote(&value.to_string_lossy());
         Self::usage(&format!("{option} {value} {problem}"), hint)
     }
@@ -100,6 +100,14 @@ impl Mistake {
         };
         let hint = format!("write {option} /ABSOLUTE/PATH");
         Self::usage(&format!("{option} {problem}"), &hint)
+    }
+
+    /// The same problem with another hint.
+    pub(crate) fn with_hint(self, hint: &str) -> Self {
+        match self {
+            Self::Usage(Failure::Usage { problem, .. }) => Self::usage(&problem, hint),
+            other => other,
+        }
     }
 
     pub(super) fn under(mut self, tolerate: &[Reason]) -> Self {
@@ -179,7 +187,7 @@ fn instead_of(argument: &str, similar: Option<String>) -> Option<String> {
             return is_ours.then(|| format!("did you mean {option}?"));
         }
         _ => {
-            let command = nearest(argument, &mut ["check", "explain", "init"].into_iter())?;
+            let command = nearest(argument, &mut ["check", "explain", "init", "notify"].into_iter())?;
             return Some(format!("a command comes first: apicheck {command} ..."));
         }
     };

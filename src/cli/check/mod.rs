@@ -11,9 +11,10 @@ use std::time::Duration;
 use clap::ArgMatches;
 
 pub(crate) use self::mistake::Mistake;
-pub(crate) use self::options::command;
+pub(crate) use self::options::{command, options_named};
 #[cfg(feature = "diagnose")]
 pub(crate) use self::settings::DEFAULT_TIMEOUT;
+pub(crate) use self::settings::output as log_output;
 use crate::probe::Settings;
 use crate::report::Output;
 
@@ -75,7 +76,7 @@ fn relative_path(arguments: &Arguments<'_>) -> Option<Mistake> {
 }
 
 /// The options that were given.
-enum Arguments<'a> {
+pub(crate) enum Arguments<'a> {
     Parsed(&'a ArgMatches),
     /// clap refused them, but they may still say where to log that.
     Raw(&'a [OsString]),

@@ -25,6 +25,7 @@ const OPTIONS: &[(&str, Takes, &str)] = &[
     ("server-name", One("NAME"), "Name to verify [default: the URL's host; on loopback also kubernetes]"),
     ("insecure", Nothing, "Do not verify the server's certificate"),
     ("timeout", One("DURATION"), "Deadline for the whole process, from 10ms to 60s [default: 2s]"),
+    ("retry", Nothing, "Until the deadline, ask again after a failure that may pass by itself"),
     ("exclude", Many("CHECK"), "Leave this check out of /readyz; may be repeated"),
     ("tolerate", Many("REASON"), "Log this reason as WARN and exit 0; may be repeated"),
     ("log-file", One("FILE"), "Append log lines here as well as to syslog"),
@@ -44,6 +45,12 @@ pub(crate) fn command() -> Command {
         .args(OPTIONS.iter().map(argument).map(with_rules));
     // Nothing else can make a sound build panic, and the released binary must exit 70 then.
     command.arg(argument(&("test-panic", Nothing, "")).hide(true))
+}
+
+/// Some of the check's options, for another command to share.
+pub(crate) fn options_named(names: &[&str]) -> impl Iterator<Item = Arg> {
+    let named = OPTIONS.iter().filter(|(name, ..)| names.contains(name));
+    named.map(argument)
 }
 
 /// Whether the check has an option of this name.

@@ -95,6 +95,7 @@ pub(crate) fn probe(arguments: &Arguments<'_>) -> Result<Settings, Mistake> {
         targets,
         credentials,
         tolerate,
+        retry: arguments.has("retry"),
     })
 }
 

@@ -188,6 +188,28 @@ impl Failure {
         matches!(self, Self::Tls { fault, .. } if fault.is_our_limit())
     }
 
+    /// Whether a server that works may fail like this for a moment, so that `--retry` asks again.
+    pub(super) fn may_pass(&self) -> bool {
+        match self {
+            Self::Network { fault, .. } => !matches!(
+                **fault,
+                NetworkFault::Refused { .. }
+                    | NetworkFault::Unreachable { .. }
+                    | NetworkFault::Denied { .. }
+            ),
+            Self::Reply(ReplyFault::CutShort { .. }) => true,
+            _ => matches!(
+                self.reason(),
+                Reason::TlsTimeout
+                    | Reason::NotReady
+                    | Reason::EtcdUnavailable
+                    | Reason::Overloaded
+                    | Reason::ResponseTimeout
+                    | Reason::Deadline
+            ),
+        }
+    }
+
     /// Its entry in the catalogue.
     pub fn reason(&self) -> Reason {
         match self {

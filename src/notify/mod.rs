@@ -1,0 +1,160 @@
+//! `apicheck notify`: ends the connections that clients still have to a VIP that has left.
+//!
+//! An idle client never learns that the VIP has moved, and this node's kernel cannot tell it,
+//! having no route from an address that is gone. So each client is prompted to send a packet (see
+//! [`prompt`]), which the new holder answers with a reset. Then the sockets here are destroyed.
+//! No address, route or rule is added, so nothing is left to undo, however the process ends.
+
+mod holding;
+mod prompt;
+mod words;
+
+use std::io;
+use std::net::IpAddr;
+use std::thread;
+use std::time::{Duration, Instant};
+
+use crate::cli::notify::{Invocation, Request};
+use crate::probe::sockets::{self, Socket, States};
+use crate::probe::spawn;
+use crate::reason::Reason;
+use crate::report;
+use crate::sys::signal;
+
+/// When clients are prompted. A prompt works only once the new holder has announced the VIP, and
+/// Linux answers one in 500 ms. The first leaves that announcement a moment to arrive.
+const FIRST_PROMPT: Duration = Duration::from_millis(50);
+/// For a holder that gave the VIP up unasked. keepalived kills `notify_stop` after a second.
+const SECOND_PROMPT: Duration = Duration::from_millis(750);
+/// For keepalived 1, whose new master adds the VIP one advert later.
+const LAST_PROMPT: Duration = Duration::from_millis(1500);
+const DEADLINE: Duration = Duration::from_secs(3);
+/// How many sockets are destroyed before looking again whether the VIP has come back.
+const BATCH: usize = 64;
+/// Where Linux's default range of ports for outgoing connections starts.
+const FIRST_OUTGOING_PORT: u16 = 32768;
+/// The exit code when the kernel refused something, so that clients may still hang.
+const EXIT_REFUSED: u8 = 71;
+
+/// What was done.
+#[derive(Debug)]
+enum Outcome {
+    /// This node holds every VIP, or is about to.
+    Holding,
+    /// The kernel would not list its addresses or sockets.
+    Blind(io::Error),
+    /// The VIP had left, and this many connections were still here.
+    Left {
+        connections: usize,
+        /// Why some client could not be prompted.
+        unprompted: Option<io::Error>,
+        /// Why the sockets could not be destroyed.
+        undestroyed: Option<io::Error>,
+    },
+}
+
+/// Does the work, logs one line and exits. A request to stop waits, since keepalived's own stop is
+/// one of the times when the work is needed.
+pub fn run(invocation: &Invocation, started: Instant) -> ! {
+    signal::shield();
+    let end = started + DEADLINE;
+    let watchdog = move || {
+        sleep_until(end);
+        signal::exit(signal::latched().unwrap_or(Reason::Deadline.code()))
+    };
+    if spawn(watchdog).is_none() {
+        signal::exit_after(DEADLINE);
+    }
+    let mut connections = Vec::new();
+    let (code, line) = match &invocation.request {
+        Ok(request) => {
+            let outcome = end_connections(request, &mut connections, started);
+            let outcome = outcome.unwrap_or_else(Outcome::Blind);
+            (outcome.exit_code(), words::line(&outcome, &request.vips))
+        }
+        Err(mistake) => (Reason::Usage.code(), words::mistake(mistake)),
+    };
+    signal::latch(code);
+    report::say(&line, &invocation.output, end);
+    if !connections.is_empty() {
+        sleep_until(started + LAST_PROMPT);
+        // The line has reported whatever keeps prompts from being sent.
+        let _ = prompt::send(&connections);
+    }
+    signal::exit(code)
+}
+
+/// Leaves the connections that were ended in `ended`.
+fn end_connections(
+    request: &Request,
+    ended: &mut Vec<Socket>,
+    started: Instant,
+) -> io::Result<Outcome> {
+    let lost = holding::lost(&request.vips)?;
+    if request.is_master || lost.is_empty() {
+        return Ok(Outcome::Holding);
+    }
+    let listeners = sockets::list(States::LISTENING, 0)?;
+    let mut connections = sockets::list(States::CONNECTED, 0)?;
+    connections.retain(|socket| leads_to(socket, &lost, &listeners));
+
+    let mut unprompted = None;
+    for time in [FIRST_PROMPT, SECOND_PROMPT] {
+        if connections.is_empty() {
+            break;
+        }
+        sleep_until(started + time);
+        connections = still_lost(&connections, &lost)?;
+        if connections.is_empty() {
+            return Ok(Outcome::Holding);
+        }
+        unprompted = prompt::send(&connections).err();
+    }
+    let mut undestroyed = None;
+    for batch in connections.chunks(BATCH) {
+        for socket in still_lost(batch, &lost)? {
+            undestroyed = socket.destroy().err().or(undestroyed);
+            ended.push(socket);
+        }
+    }
+    Ok(Outcome::Left {
+        connections: ended.len(),
+        unprompted,
+        undestroyed,
+    })
+}
+
+/// Whether the socket is this node's end of a connection to one of `vips`.
+///
+/// A connection that this node opened from a VIP to another address is not. The kernel does not
+/// record who opened one, and a server that is shutting down has closed its listener.
+fn leads_to(socket: &Socket, vips: &[IpAddr], listeners: &[Socket]) -> bool {
+    let port = socket.local.port();
+    let is_accepted =
+        || port < FIRST_OUTGOING_PORT || listeners.iter().any(|other| other.local.port() == port);
+    vips.contains(&socket.local.ip()) && (socket.peer.ip() == socket.local.ip() || is_accepted())
+}
+
+/// Those of the connections whose VIP has not come back.
+fn still_lost(connections: &[Socket], vips: &[IpAddr]) -> io::Result<Vec<Socket>> {
+    let lost = holding::lost(vips)?;
+    let is_lost = |socket: &&Socket| lost.contains(&socket.local.ip());
+    Ok(connections.iter().filter(is_lost).copied().collect())
+}
+
+fn sleep_until(time: Instant) {
+    thread::sleep(time.saturating_duration_since(Instant::now()));
+}
+
+impl Outcome {
+    fn exit_code(&self) -> u8 {
+        match self {
+            Self::Blind(_)
+            | Self::Left {
+                unprompted: Some(_),
+                ..
+            } => EXIT_REFUSED,
+            Self::Holding | Self::Left { .. } => Reason::Ok.code(),
+        }
+    }
+}
