@@ -21,8 +21,8 @@ spec:
       securityContext:
         capabilities:
           # Keep the runtime's SETGID and SETUID too. Without them keepalived cannot start the
-          # check, and counts that as a pass.
-          add: [NET_ADMIN, NET_BROADCAST, NET_RAW]
+          # check, and counts that as a pass. SYS_NICE is for vrrp_priority.
+          add: [NET_ADMIN, NET_BROADCAST, NET_RAW, SYS_NICE]
       volumeMounts:
         - name: config
           mountPath: /etc/keepalived

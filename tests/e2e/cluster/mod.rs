@@ -5,6 +5,7 @@ mod identity;
 mod isolation;
 mod logging;
 mod network;
+mod notify;
 pub mod pod;
 mod servers;
 

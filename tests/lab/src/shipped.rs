@@ -12,14 +12,17 @@ pub fn shipped(path: &str) -> String {
 
 impl Node {
     /// Does what `keepalived/KIND/keepalived.conf` asks of the operator, and returns it with this
-    /// node's priority. Its other values are the lab's already.
+    /// node's priority and addresses. Its other values are the lab's already.
     pub fn adopt_shipped_config(&self, kind: &str) -> String {
         self.sh("install -d /run/apicheck");
         let config = shipped(&format!("{kind}/keepalived.conf"));
         assert!(config.contains("priority 103\n"), "{config}");
-        config.replace(
-            "priority 103\n",
-            &format!("priority {}\n", 104 - self.number()),
-        )
+        let priority = format!("priority {}\n", 104 - self.number());
+        let own = self.address();
+        // In the unicast config, this node and the first change places.
+        config
+            .replace("priority 103\n", &priority)
+            .replace(&format!("        {own}\n"), "        192.0.2.11\n")
+            .replace("src_ip 192.0.2.11\n", &format!("src_ip {own}\n"))
     }
 }
