@@ -6,6 +6,9 @@
 //!
 //! A bare ACK would do as much, but connection tracking calls one with a wrong number invalid, and
 //! firewalld drops it. It lets a SYN-ACK through, as a late copy of the handshake's.
+//!
+//! An IPv4 client on the new holder itself is out of reach: its kernel drops a packet that comes
+//! from outside with one of its own addresses.
 
 use std::io;
 use std::net::{IpAddr, SocketAddr};

@@ -61,7 +61,7 @@ impl Line {
     }
 
     /// The line for news other than a failure.
-    pub(crate) fn news(report: &Report<'_>, news: &News) -> Option<Self> {
+    pub(super) fn news(report: &Report<'_>, news: &News) -> Option<Self> {
         match news {
             News::Failure | News::Reminder(_) => None,
             News::Recovered { was, outage } => {
@@ -79,7 +79,7 @@ impl Line {
     }
 
     /// With the length of the outage so far, and the number of runs in it.
-    pub(crate) fn with_count(&self, outage: &Outage) -> Self {
+    pub(super) fn with_count(&self, outage: &Outage) -> Self {
         let mut line = self.clone();
         line.add("outage", &time::span(outage.seconds));
         line.add("count", &outage.runs);

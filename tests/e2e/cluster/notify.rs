@@ -133,7 +133,7 @@ fn a_failing_check_resets_idle_clients_behind_firewalls() {
             node.sh(FIREWALL);
         }
         let _keepaliveds = scene.keepaliveds(kind, vip);
-        let mut connections = [&scene.client, &scene.new].map(|from| scene.connect(from, vip));
+        let mut connections = [(); 3].map(|()| scene.connect(&scene.client, vip));
         let mut local = scene.connect(&scene.old, vip);
 
         scene.old.write("/run/unready", "");
