@@ -2,6 +2,7 @@
 
 mod cost;
 mod demo;
+mod failover;
 mod faults;
 #[cfg(target_arch = "x86_64")]
 mod hot_code;
@@ -24,11 +25,16 @@ type Release = fn(&Node, &[&str]) -> Command;
 const RELEASES: [Release; 2] = [Node::apiserver_command, Node::old_apiserver_command];
 
 const USAGE: &str = "\
-usage: make demo | bench | faults | listening | outages | soak | scaling [ARGS='...']
+usage: make demo | bench | failover | faults | listening | outages | soak | scaling [ARGS='...']
 
   demo                          the check against real servers, healthy and not
   bench [--runs N] [BINARY...]  CPU, wall time and memory beside the previous release and the
                                 peers; the binaries given are measured too
+  failover [--runs N] [WORD...] what clients lose in each event, N times for each recipe. Words pick
+                                recipes: kubeadm, 0.2.0-direct, 0.2.0-haproxy, direct, unicast,
+                                haproxy; and events: drain, return, crash, restart, freeze,
+                                etcd-dies, etcd-cut-off, power, stall, etcd-stall, election,
+                                reload, busy
   faults [WORD...]              each real fault beside a curl script and pgrep; with words, only
                                 the faults whose names have one
   listening [--runs N]          the time that explain takes on a master, a backup and a split brain
@@ -58,6 +64,10 @@ fn main() -> ExitCode {
         }
         #[cfg(target_arch = "x86_64")]
         ("hot-code", None, [map]) => hot_code::run(map),
+        ("failover", _, words) => match failover::run(runs.unwrap_or(5), words) {
+            Some(all_met) => all_met,
+            None => return usage("no recipe or event has that name"),
+        },
         ("faults", None, words) => faults::run(words),
         ("listening", _, []) => listening::run(runs.unwrap_or(5)),
         ("outages", _, words) => match outages::seeds(words, runs.unwrap_or(100)) {

@@ -12,8 +12,7 @@ use crate::report::Output;
 
 /// The check's options that `notify` has too.
 const LOG_OPTIONS: [&str; 3] = ["log-file", "syslog-socket", "tag"];
-const EXAMPLE: &str =
-    "write notify_backup \"/usr/libexec/keepalived/apicheck notify --vip ADDRESS\", with the quotes";
+const EXAMPLE: &str = "write notify_backup \"/usr/libexec/keepalived/apicheck notify --vip ADDRESS\", with the quotes";
 
 const AFTER_HELP: &str = "\
 When the VIP moves, an idle client such as a watch is not told, and hangs for half a minute. This
@@ -73,7 +72,12 @@ pub(crate) fn parse(words: &[OsString]) -> Option<Invocation> {
     let mut mistakes = Vec::new();
     let output = check::log_output(&Arguments::Raw(options), &mut mistakes);
     let vips = match &parsed {
-        Ok(matches) => matches.get_raw("vip").into_iter().flatten().map(vip).collect(),
+        Ok(matches) => matches
+            .get_raw("vip")
+            .into_iter()
+            .flatten()
+            .map(vip)
+            .collect(),
         Err(error) if !error.use_stderr() => return None,
         Err(error) if error.kind() == ErrorKind::MissingRequiredArgument => {
             Err(Mistake::usage("notify needs --vip", EXAMPLE))
@@ -118,7 +122,10 @@ mod tests {
     #[test]
     fn addresses_may_be_listed_or_repeated_before_keepaliveds_arguments() {
         let expected = Request {
-            vips: vec!["192.0.2.100".parse().unwrap(), "2001:db8::1".parse().unwrap()],
+            vips: vec![
+                "192.0.2.100".parse().unwrap(),
+                "2001:db8::1".parse().unwrap(),
+            ],
             is_master: false,
         };
         for line in [

@@ -64,7 +64,8 @@ impl Sender {
             Some(socket) => socket,
             none => {
                 let flags = SocketFlags::CLOEXEC | SocketFlags::NONBLOCK;
-                let opened = net::socket_with(self.family, SocketType::RAW, flags, Some(ipproto::RAW));
+                let opened =
+                    net::socket_with(self.family, SocketType::RAW, flags, Some(ipproto::RAW));
                 none.insert(opened?)
             }
         };

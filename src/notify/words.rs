@@ -109,7 +109,10 @@ mod tests {
             };
             let line = line(&outcome, &["192.0.2.100".parse().unwrap()]).to_string();
             assert!(line.starts_with("WARN action=notify exit=0 vip=192.0.2.100 ended=3 "));
-            assert!(line.contains("This kernel cannot destroy sockets"), "{line}");
+            assert!(
+                line.contains("This kernel cannot destroy sockets"),
+                "{line}"
+            );
         }
     }
 }

@@ -38,7 +38,10 @@ fn a_mistake_is_logged_with_its_cause() {
         ("--vip api.example", "is not an IP address"),
         ("--vip 0.0.0.0", "cannot be a VIP"),
         ("--vip ::1", "cannot be a VIP"),
-        ("--vip 203.0.113.77 --port 1", "unexpected argument '--port'"),
+        (
+            "--vip 203.0.113.77 --port 1",
+            "unexpected argument '--port'",
+        ),
         ("--vip 203.0.113.77 --log-file log", "--log-file"),
     ] {
         let run = notify(words);

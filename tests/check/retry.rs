@@ -19,7 +19,10 @@ fn counting(answer: impl Fn(usize, &mut dyn Write) + Send + Sync + 'static) -> S
 
 fn send(stream: &mut dyn Write, status: u16, body: &str) {
     let length = body.len();
-    let _ = write!(stream, "HTTP/1.1 {status} X\r\ncontent-length: {length}\r\n\r\n{body}");
+    let _ = write!(
+        stream,
+        "HTTP/1.1 {status} X\r\ncontent-length: {length}\r\n\r\n{body}"
+    );
 }
 
 fn retry(server: &Server, more: &[&str]) -> Run {

@@ -37,7 +37,9 @@ impl Scene {
         let network = Network::new();
         let [old, new, client] = [1, 2, 9].map(|number| {
             let node = network.node(number);
-            node.sh(&format!("ip address add 2001:db8::{number}/64 dev eth0 nodad"));
+            node.sh(&format!(
+                "ip address add 2001:db8::{number}/64 dev eth0 nodad"
+            ));
             node
         });
         let listener = old.in_network(|| TcpListener::bind(("::", PORT)).unwrap());
@@ -77,14 +79,18 @@ impl Scene {
     fn keepaliveds(&self, kind: &str, vip: &str) -> [Daemon; 2] {
         let daemons = [&self.old, &self.new].map(|node| {
             let config = node.adopt_shipped_config(kind);
-            let script = config.lines().find(|line| line.contains(" script \"")).unwrap();
+            let script = config
+                .lines()
+                .find(|line| line.contains(" script \""))
+                .unwrap();
             let config = config.replace(script, "    script \"/usr/bin/test ! -e /run/unready\"");
             let prefix = if vip == VIP6 { 64 } else { 24 };
             let config = config.replace(&format!("{VIP}/24"), &format!("{VIP}/{prefix}"));
             node.keepalived(&config.replace(VIP, vip))
         });
         let holds = |node: &Node| node.sh("ip address").contains(&format!(" {vip}/"));
-        self.old.wait_for("the VIP", || holds(&self.old) && !holds(&self.new));
+        self.old
+            .wait_for("the VIP", || holds(&self.old) && !holds(&self.new));
         self.new.wait_for_syslog("VRRP_Script(apicheck) succeeded");
         daemons
     }
@@ -162,13 +168,22 @@ fn only_connections_to_a_lost_vip_are_touched() {
     let scene = Scene::by_hand();
     let addresses = [VIP, VIP6, "192.0.2.11", "2001:db8::1"];
     let mut connections = addresses.map(|address| scene.connect(&scene.client, address));
-    let elsewhere = scene.client.in_network(|| TcpListener::bind("0.0.0.0:2379").unwrap());
-    scene.old.sh(&format!("ip route add 192.0.2.19 dev eth0 src {VIP}"));
-    let outgoing = scene.old.in_network(|| TcpStream::connect("192.0.2.19:2379").unwrap());
+    let elsewhere = scene
+        .client
+        .in_network(|| TcpListener::bind("0.0.0.0:2379").unwrap());
+    scene
+        .old
+        .sh(&format!("ip route add 192.0.2.19 dev eth0 src {VIP}"));
+    let outgoing = scene
+        .old
+        .in_network(|| TcpStream::connect("192.0.2.19:2379").unwrap());
     assert_eq!(elsewhere.accept().unwrap().1.ip().to_string(), VIP);
 
     let line = scene.old.run(&mut hook(&[])).success();
-    assert!(line.contains("ended=0 msg=\"this node holds the VIP"), "{line}");
+    assert!(
+        line.contains("ended=0 msg=\"this node holds the VIP"),
+        "{line}"
+    );
     connections.iter_mut().for_each(Connection::assert_works);
 
     scene.move_by_hand();
@@ -205,7 +220,9 @@ fn it_changes_nothing_on_the_node_and_never_claims_the_vip_even_when_killed() {
     scene.client.sh("ip neighbour flush all");
     let killed = scene.old.spawn(hook(&[]));
     let neighbour = || scene.client.sh(&format!("ip neighbour show {VIP}"));
-    scene.client.wait_for("the client to ask", || !neighbour().is_empty());
+    scene
+        .client
+        .wait_for("the client to ask", || !neighbour().is_empty());
     assert_eq!(scene.old.sh(settings), before);
     killed.signal(Signal::SIGKILL);
     assert_eq!(scene.old.sh(settings), before);
@@ -223,11 +240,18 @@ fn clients_are_reset_even_where_sockets_cannot_be_destroyed() {
     scene.client.sh(FIREWALL);
     let mut connections = [VIP, VIP6].map(|vip| scene.connect(&scene.client, vip));
     scene.move_by_hand();
-    let output = scene.old.run(&mut hook(&["setpriv", "--bounding-set=-net_admin"]));
+    let output = scene
+        .old
+        .run(&mut hook(&["setpriv", "--bounding-set=-net_admin"]));
     assert_eq!(output.code, 0, "{output}");
     assert!(output.stderr.starts_with("WARN action=notify"), "{output}");
-    assert!(output.stderr.contains("stay until they time out"), "{output}");
-    connections.iter_mut().for_each(Connection::assert_client_is_reset);
+    assert!(
+        output.stderr.contains("stay until they time out"),
+        "{output}"
+    );
+    connections
+        .iter_mut()
+        .for_each(Connection::assert_client_is_reset);
 }
 
 #[test]
@@ -235,7 +259,9 @@ fn without_the_right_to_send_it_fails_and_says_what_it_needs() {
     let scene = Scene::by_hand();
     let _connection = scene.connect(&scene.client, VIP);
     scene.move_by_hand();
-    let output = scene.old.run(&mut hook(&["setpriv", "--bounding-set=-all"]));
+    let output = scene
+        .old
+        .run(&mut hook(&["setpriv", "--bounding-set=-all"]));
     assert_eq!(output.code, 71, "{output}");
     let line = scene.old.wait_for_syslog("FAIL action=notify exit=71");
     assert!(line.contains("NET_RAW"), "{line}");
@@ -260,7 +286,9 @@ fn tied_backups_end_with_one_holder_which_the_client_reaches() {
         let holders: Vec<_> = nodes.iter().filter(|node| node.holds(VIP)).collect();
         let [holder] = holders[..] else { return false };
         let hardware = holder.read("/sys/class/net/eth0/address");
-        client.sh(&format!("ip neighbour show {VIP}")).contains(hardware.trim())
+        client
+            .sh(&format!("ip neighbour show {VIP}"))
+            .contains(hardware.trim())
     });
     assert!(connects());
 }

@@ -14,8 +14,12 @@ impl Node {
     /// Does what `keepalived/KIND/keepalived.conf` asks of the operator, and returns it with this
     /// node's priority and addresses. Its other values are the lab's already.
     pub fn adopt_shipped_config(&self, kind: &str) -> String {
+        self.adopt_config(&shipped(&format!("{kind}/keepalived.conf")))
+    }
+
+    /// [`Self::adopt_shipped_config`] for the text of such a config.
+    pub fn adopt_config(&self, config: &str) -> String {
         self.sh("install -d /run/apicheck");
-        let config = shipped(&format!("{kind}/keepalived.conf"));
         assert!(config.contains("priority 103\n"), "{config}");
         let priority = format!("priority {}\n", 104 - self.number());
         let own = self.address();
