@@ -4,7 +4,6 @@
 
 pub(crate) mod clients;
 pub(crate) mod control_plane;
-pub(crate) mod daemon;
 pub(crate) mod links;
 pub(crate) mod wire;
 
@@ -12,13 +11,11 @@ use self::links::{Fold, Link};
 use super::facts::Facts;
 use super::findings::{Basis, Finding, Harm, Severity, Subject};
 
-const LINKS: [&[Link]; 6] = [
+const LINKS: [&[Link]; 4] = [
     super::daemon::links::LINKS,
     super::scripts::links::LINKS,
-    super::vrrp::links::LINKS,
     super::path::links::LINKS,
     super::service::links::LINKS,
-    super::standby::links::LINKS,
 ];
 
 /// The root causes with their effects under them.

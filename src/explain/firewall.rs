@@ -7,6 +7,7 @@ use std::time::Duration;
 use super::findings::Fix;
 use super::model::Node;
 use crate::format::text::shell_word;
+use crate::network::firewall::{Firewall, Hook};
 use crate::network::namespace::Namespace;
 use crate::network::trace::{self, Culprit, Traffic};
 use crate::node::journal::run_tool;
@@ -74,6 +75,81 @@ pub(crate) fn describe(culprit: &Culprit) -> String {
 
 /// Accepts the traffic just before the place that stops it.
 pub(crate) fn allow(node: &Node, culprit: &Culprit, opening: &Opening) -> Fix {
+    let verb = if culprit.handle.is_some() {
+        "insert"
+    } else {
+        "add"
+    };
+    let fix = Fix::new().say("let them pass now, and in the firewall's saved rules on every node");
+    commands(node, culprit, opening, verb)
+        .into_iter()
+        .fold(fix, Fix::run)
+}
+
+/// With no trace, accepts traffic with `opening.peers` at the top of each nftables chain on a hook.
+pub(crate) fn chain_commands(
+    node: &Node,
+    known: &Firewall,
+    hook: Hook,
+    opening: &Opening,
+) -> Vec<String> {
+    let families = ["inet", family_of(opening)];
+    let chains = known.chains.iter();
+    let chains = chains.filter(|chain| chain.hook == hook && families.contains(&chain.family));
+    let places = chains.map(|chain| top_of(chain.family, &chain.table, &chain.name, hook));
+    places
+        .flat_map(|place| commands(node, &place, opening, "insert"))
+        .collect()
+}
+
+/// The same for legacy iptables, which no trace sees. Plain `iptables` may be the other kind.
+pub(crate) fn legacy_commands(
+    node: &Node,
+    known: &Firewall,
+    hook: Hook,
+    opening: &Opening,
+) -> Vec<String> {
+    let family = family_of(opening);
+    let is_loaded = if family == "ip" {
+        known.has_legacy_v4
+    } else {
+        known.has_legacy_v6
+    };
+    let chain = if hook == Hook::Input {
+        "INPUT"
+    } else {
+        "OUTPUT"
+    };
+    let place = top_of(family, "filter", chain, hook);
+    let program = format!("\"$(command -v {family}tables-legacy || echo {family}tables)\"");
+    let peers = opening.peers.iter().filter(|_| is_loaded);
+    peers
+        .map(|peer| iptables(node, &program, &place, opening, Some(*peer)))
+        .collect()
+}
+
+fn family_of(opening: &Opening) -> &'static str {
+    if opening.peers.iter().any(IpAddr::is_ipv6) {
+        "ip6"
+    } else {
+        "ip"
+    }
+}
+
+fn top_of(family: &'static str, table: &str, chain: &str, hook: Hook) -> Culprit {
+    Culprit {
+        family,
+        table: table.to_owned(),
+        chain: chain.to_owned(),
+        handle: None,
+        text: None,
+        is_incoming: hook == Hook::Input,
+        redirects: false,
+    }
+}
+
+/// `verb` is what `nft` does with the new rule: `insert` or `add`.
+fn commands(node: &Node, culprit: &Culprit, opening: &Opening, verb: &str) -> Vec<String> {
     let mut peers: Vec<_> = opening.peers.iter().copied().map(Some).collect();
     if peers.is_empty() {
         peers.push(None);
@@ -82,19 +158,18 @@ pub(crate) fn allow(node: &Node, culprit: &Culprit, opening: &Opening) -> Fix {
         && ["filter", "nat", "mangle", "raw"].contains(&culprit.table.as_str())
         && (culprit.chain.bytes().any(|byte| byte.is_ascii_uppercase())
             || culprit.chain.starts_with("ufw"));
-    let mut fix =
-        Fix::new().say("let them pass now, and in the firewall's saved rules on every node");
-    for peer in peers {
-        fix = if culprit.table == "firewalld" && culprit.is_incoming && !culprit.redirects {
+    let for_peer = |peer| {
+        if culprit.table == "firewalld" && culprit.is_incoming && !culprit.redirects {
             let command = firewalld(opening, peer);
-            fix.run(&command).run(command + " --permanent")
+            vec![command.clone(), command + " --permanent"]
         } else if is_of_iptables {
-            fix.run(iptables(node, culprit, opening, peer))
+            let program = format!("{}tables", culprit.family);
+            vec![iptables(node, &program, culprit, opening, peer)]
         } else {
-            fix.run(nft(node, culprit, opening, peer))
-        };
-    }
-    fix
+            vec![nft(node, verb, culprit, opening, peer)]
+        }
+    };
+    peers.into_iter().flat_map(for_peer).collect()
 }
 
 /// The letters that stand for the other end and for this node: `s`ource and `d`estination.
@@ -106,14 +181,20 @@ fn ends(culprit: &Culprit) -> (char, char) {
     }
 }
 
-fn nft(node: &Node, culprit: &Culprit, opening: &Opening, peer: Option<IpAddr>) -> String {
+fn nft(
+    node: &Node,
+    verb: &str,
+    culprit: &Culprit,
+    opening: &Opening,
+    peer: Option<IpAddr>,
+) -> String {
     let (there, here) = ends(culprit);
     let (table, chain) = (shell_word(&culprit.table), shell_word(&culprit.chain));
     let place = format!("{} {table} {chain}", culprit.family);
     let mut words = vec![node.network.command("nft")];
     words.push(match culprit.handle {
-        Some(handle) => format!("insert rule {place} position {handle}"),
-        None => format!("add rule {place}"),
+        Some(handle) => format!("{verb} rule {place} position {handle}"),
+        None => format!("{verb} rule {place}"),
     });
     for (end, ip) in [(there, peer), (here, opening.local)] {
         let family = |ip: IpAddr| if ip.is_ipv4() { "ip" } else { "ip6" };
@@ -126,13 +207,14 @@ fn nft(node: &Node, culprit: &Culprit, opening: &Opening, peer: Option<IpAddr>) 
     words.join(" ") + " accept"
 }
 
-fn iptables(node: &Node, culprit: &Culprit, opening: &Opening, peer: Option<IpAddr>) -> String {
+fn iptables(
+    node: &Node,
+    program: &str,
+    culprit: &Culprit,
+    opening: &Opening,
+    peer: Option<IpAddr>,
+) -> String {
     let (there, here) = ends(culprit);
-    let program = if culprit.family == "ip" {
-        "iptables"
-    } else {
-        "ip6tables"
-    };
     let (table, chain) = (&culprit.table, shell_word(&culprit.chain));
     let mut words = vec![
         node.network.command(program),

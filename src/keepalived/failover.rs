@@ -15,6 +15,8 @@ pub(crate) struct Conditions {
     pub(crate) dropped: Vec<String>,
     /// The scripts that keepalived counts as passing whatever happens.
     pub(crate) always_passing: Vec<String>,
+    /// The scripts that are certain to end by themselves, and when.
+    pub(crate) deadlines: Vec<(String, Duration)>,
     pub(crate) files: Vec<FileValue>,
     pub(crate) heard: Vec<Heard>,
 }
@@ -45,9 +47,15 @@ pub(crate) struct Prediction {
     /// The priority while this check fails; `None` is the FAULT state.
     pub(crate) failing_priority: Option<u8>,
     /// Why the VIP stays; `None` if it goes to `rival`.
-    pub(crate) obstacle: Option<Obstacle>,
+    pub(crate) stays: Option<WhyItStays>,
     /// The node that takes the VIP, or that comes nearest to doing so.
     pub(crate) rival: Option<Rival>,
+    /// The lowest node that would not take the VIP from this one. It matters once `rival` fails too.
+    pub(crate) left_behind: Option<Rival>,
+    /// The priority that two backups share. They take over at the same moment.
+    pub(crate) tied_backups: Option<u8>,
+    /// Whether every other node is known. Backups are silent, so adverts show only one.
+    pub(crate) knows_every_node: bool,
     /// The longest time from the fault to the failure that counts.
     pub(crate) detection: Duration,
     /// The longest time from then until `rival` holds the VIP, if it takes it at all.
@@ -58,7 +66,7 @@ pub(crate) struct Prediction {
 
 /// Why a failure leaves the VIP in place.
 #[derive(Debug, Clone, PartialEq, Eq)]
-pub(crate) enum Obstacle {
+pub(crate) enum WhyItStays {
     /// keepalived never sees the script fail.
     NeverFails,
     /// `reverse` makes the failure count in this node's favour.
@@ -76,10 +84,10 @@ pub(crate) enum Obstacle {
 /// Another node's instance of the same virtual router, while its checks pass.
 #[derive(Debug, Clone)]
 pub(crate) struct Rival {
-    pub(crate) source: Source,
+    pub(crate) known_by: KnownBy,
     /// The priority, weights included.
     pub(crate) priority: u8,
-    preempts: bool,
+    pub(crate) preempts: bool,
     preempt_delay: Duration,
     missed_adverts: u32,
     /// Whether it stays out of FAULT when the same check fails there.
@@ -88,7 +96,7 @@ pub(crate) struct Rival {
 
 /// How a rival is known.
 #[derive(Debug, Clone, PartialEq, Eq)]
-pub(crate) enum Source {
+pub(crate) enum KnownBy {
     /// By its config, in this file.
     File(PathBuf),
     /// By its adverts, from this address.
@@ -99,7 +107,7 @@ pub(crate) enum Source {
 
 /// Another node that holds the VIP, and is taken to have this node's weights.
 #[derive(Debug, Clone, Copy)]
-pub(crate) struct Holder {
+pub(crate) struct HeardHolder {
     pub(crate) address: IpAddr,
     pub(crate) priority: u8,
     pub(crate) failing_priority: u8,
@@ -114,21 +122,30 @@ impl Prediction {
     pub(crate) fn rival_is_assumed(&self) -> bool {
         self.rival
             .as_ref()
-            .is_some_and(|rival| rival.source == Source::Assumed)
+            .is_some_and(|rival| rival.known_by == KnownBy::Assumed)
+    }
+
+    /// Whether the VIP is known to go to one healthy node, whichever other nodes fail.
+    pub(crate) fn is_certain(&self) -> bool {
+        self.stays.is_none()
+            && self.knows_every_node
+            && self.left_behind.is_none()
+            && self.tied_backups.is_none()
+            && self.holder_that_stays().is_none()
     }
 
     /// The priority that a peer must exceed, when that is unknown and is all that matters.
     pub(crate) fn needs_peer_above(&self) -> Option<u8> {
-        if self.rival_is_assumed() && matches!(self.obstacle, None | Some(Obstacle::Priority)) {
+        if self.rival_is_assumed() && matches!(self.stays, None | Some(WhyItStays::Priority)) {
             return self.failing_priority;
         }
         None
     }
 
     /// The holder that was heard, if it would stay ahead of this node when the same check fails there.
-    pub(crate) fn holder_that_stays(&self) -> Option<Holder> {
+    pub(crate) fn holder_that_stays(&self) -> Option<HeardHolder> {
         let Rival {
-            source: Source::Heard(sender),
+            known_by: KnownBy::Heard(sender),
             priority,
             ..
         } = self.rival.as_ref()?
@@ -138,10 +155,12 @@ impl Prediction {
         let weight = self.track.weight.value;
         let failing_priority =
             priority::clamp(i32::from(*priority) + weight.effect(false) - weight.effect(true));
-        let stays = self.obstacle.is_none()
+        // A tracked file may have lowered this node on purpose.
+        let stays = self.stays.is_none()
             && !weight.faults(false)
+            && self.healthy_priority >= self.instance.priority.value
             && failing_priority >= self.healthy_priority;
-        stays.then_some(Holder {
+        stays.then_some(HeardHolder {
             address: *sender,
             priority: *priority,
             failing_priority,
@@ -150,7 +169,7 @@ impl Prediction {
 
     /// The longest time from the fault to the move, unless the VIP is known to stay.
     pub(crate) fn after(&self) -> Option<Duration> {
-        let may_move = self.obstacle.is_none() || self.needs_peer_above().is_some();
+        let may_move = self.stays.is_none() || self.needs_peer_above().is_some();
         may_move.then(|| self.detection + self.election)
     }
 }
@@ -164,20 +183,23 @@ pub(crate) fn predict(
     let sides: Vec<_> = config
         .instances
         .iter()
-        .map(|instance| Side::new(instance, conditions, peers))
+        .filter(|instance| !instance.has_unknown_value)
+        .map(|instance| Contender::new(instance, conditions, peers))
         .collect();
     let mut predictions = Vec::new();
     for side in &sides {
         let members = config
             .sync_group_of(&side.instance)
             .map_or(&[][..], |group| &group.members);
-        let is_partner = |other: &&Side| {
+        let is_partner = |other: &&Contender| {
             other.instance.name != side.instance.name && members.contains(&other.instance.name)
         };
         let partners: Vec<_> = sides.iter().filter(is_partner).collect();
         for track in side.instance.active_tracks() {
             let detection = match track.kind {
-                Tracked::Script => config.script(&track.name).map(detection),
+                Tracked::Script => config
+                    .script(&track.name)
+                    .map(|script| detection(script, conditions)),
                 Tracked::Process => config.process(&track.name).map(|process| process.delay),
                 _ => None,
             };
@@ -189,33 +211,44 @@ pub(crate) fn predict(
 }
 
 /// The longest time from a fault to the failure that counts: the fault comes just after a run has
-/// passed, and every run hangs until its timeout.
-fn detection(script: &Script) -> Duration {
-    let (period, limit) = (script.period(), script.time_limit());
+/// passed, and every run hangs until its timeout or its own deadline.
+fn detection(script: &Script, conditions: &Conditions) -> Duration {
+    let deadlines = conditions
+        .deadlines
+        .iter()
+        .filter(|(name, _)| *name == script.name);
+    let limit = deadlines.fold(script.time_limit(), |limit, (_, own)| limit.min(*own));
+    let period = script.period();
     let periods_per_run = limit.as_millis().div_ceil(period.as_millis().max(1));
     period + period * periods_per_run as u32 * (script.fall - 1) + limit
 }
 
 /// One of our instances, with what it is up against.
-struct Side<'a> {
+struct Contender<'a> {
     instance: Arc<Instance>,
     conditions: &'a Conditions,
     /// What its checks add while they pass.
     bonus: i32,
     /// `None` if no peer's config was given.
-    twins: Option<Vec<Twin<'a>>>,
+    peers: Option<Vec<PeerInstance<'a>>>,
 }
 
 /// A peer's instance of the same virtual router.
-struct Twin<'a> {
+struct PeerInstance<'a> {
     file: &'a PathBuf,
     instance: &'a Instance,
     healthy_priority: u8,
 }
 
-impl<'a> Side<'a> {
+impl<'a> Contender<'a> {
     fn new(instance: &Instance, conditions: &'a Conditions, peers: &[&'a Config]) -> Self {
-        let twins = peers.iter().filter_map(|peer| Twin::find(instance, peer));
+        let found = peers
+            .iter()
+            .filter_map(|peer| PeerInstance::find(instance, peer));
+        let mut counterparts = peers
+            .iter()
+            .filter_map(|peer| peer.counterpart_of(instance));
+        let are_known = !peers.is_empty() && !counterparts.any(|twin| twin.has_unknown_value);
         let effects = instance
             .active_tracks()
             .map(|track| conditions.effect(track));
@@ -223,7 +256,7 @@ impl<'a> Side<'a> {
             instance: Arc::new(instance.clone()),
             conditions,
             bonus: effects.sum(),
-            twins: (!peers.is_empty()).then(|| twins.collect()),
+            peers: are_known.then(|| found.collect()),
         }
     }
 
@@ -234,22 +267,45 @@ impl<'a> Side<'a> {
             .iter()
             .max_by_key(|rival| (rival.beats(failing), rival.priority));
         let holds_back = |partner: &&&Self| failing.is_some() && partner.stays_ahead(track);
-        let obstacle = match (rival, partners.iter().find(holds_back)) {
-            _ if !self.conditions.can_fail(track) => Some(Obstacle::NeverFails),
-            _ if track.weight.value.reverse => Some(Obstacle::Reversed),
-            (None, _) => Some(Obstacle::NoPeer),
-            (_, Some(partner)) => Some(Obstacle::SyncGroup(partner.instance.name.clone())),
+        let stays = match (rival, partners.iter().find(holds_back)) {
+            _ if !self.conditions.can_fail(track) => Some(WhyItStays::NeverFails),
+            _ if track.weight.value.reverse => Some(WhyItStays::Reversed),
+            (None, _) => Some(WhyItStays::NoPeer),
+            (_, Some(partner)) => Some(WhyItStays::SyncGroup(partner.instance.name.clone())),
             (Some(rival), _) if rival.beats(failing) => None,
-            (Some(rival), _) if !rival.preempts => Some(Obstacle::NoPreempt),
-            (Some(_), _) => Some(Obstacle::Priority),
+            (Some(rival), _) if !rival.preempts => Some(WhyItStays::NoPreempt),
+            (Some(_), _) => Some(WhyItStays::Priority),
         };
         let election = rival.map(|rival| rival.election(&self.instance, failing.is_none()));
+        let healthy_priority = priority::with_bonus(&self.instance, self.bonus);
+        let losers = rivals.iter().filter(|rival| !rival.beats(failing));
+        let mut priorities: Vec<u8> = rivals.iter().map(|rival| rival.priority).collect();
+        priorities.push(healthy_priority);
+        priorities.sort_unstable();
+        priorities.pop();
+        let mut backups = priorities.chunk_by(u8::eq);
+        let own_address = self.instance.source.as_ref().map(|source| source.value);
+        let listed = self.instance.unicast_peers.iter();
+        let listed = listed
+            .filter(|peer| Some(peer.value) != own_address)
+            .count();
         Prediction {
+            left_behind: losers.min_by_key(|rival| rival.priority).cloned(),
+            tied_backups: backups.find(|tied| tied.len() > 1).map(|tied| tied[0]),
+            knows_every_node: match &self.peers {
+                Some(peers) => peers.len() >= listed,
+                None => {
+                    listed == 1
+                        && rivals
+                            .iter()
+                            .all(|rival| rival.known_by != KnownBy::Assumed)
+                }
+            },
             instance: self.instance.clone(),
             track: track.clone(),
-            healthy_priority: priority::with_bonus(&self.instance, self.bonus),
+            healthy_priority,
             failing_priority: failing,
-            obstacle,
+            stays,
             rival: rival.cloned(),
             detection,
             election: election.unwrap_or_default(),
@@ -276,7 +332,7 @@ impl<'a> Side<'a> {
 
     /// Whether no peer would claim this instance when that check fails.
     fn stays_ahead(&self, track: &Track) -> bool {
-        if self.twins.is_none() {
+        if self.peers.is_none() {
             // It holds the VIP by its priority, and only a check of its own can lower that.
             return !self
                 .instance
@@ -291,13 +347,13 @@ impl<'a> Side<'a> {
     }
 
     fn rivals(&self, track: &Track, failing: Option<u8>) -> Vec<Rival> {
-        if let Some(twins) = &self.twins {
-            return twins.iter().map(|twin| twin.rival(track)).collect();
+        if let Some(peers) = &self.peers {
+            return peers.iter().map(|twin| twin.rival(track)).collect();
         }
         let ours = &self.instance;
         let usual = DEFAULT_PRIORITY.min(ours.priority.value - 1);
         let assumed = Rival {
-            source: Source::Assumed,
+            known_by: KnownBy::Assumed,
             priority: priority::clamp(i32::from(usual) + self.bonus),
             preempts: ours.nopreempt.is_none(),
             preempt_delay: ours.preempt_delay.value,
@@ -311,7 +367,7 @@ impl<'a> Side<'a> {
             .iter()
             .filter(|heard| heard.instance == ours.name);
         let heard = heard.map(|heard| Rival {
-            source: Source::Heard(heard.sender),
+            known_by: KnownBy::Heard(heard.sender),
             priority: heard.priority,
             ..assumed.clone()
         });
@@ -346,7 +402,7 @@ impl Conditions {
     }
 }
 
-impl<'a> Twin<'a> {
+impl<'a> PeerInstance<'a> {
     fn find(ours: &Instance, peer: &'a Config) -> Option<Self> {
         let instance = peer
             .counterpart_of(ours)
@@ -364,7 +420,7 @@ impl<'a> Twin<'a> {
         let same = twin.active_tracks().find(|track| track.names_same(ours));
         let failing = same.or_else(|| twin.active_scripts().next());
         Rival {
-            source: Source::File(self.file.clone()),
+            known_by: KnownBy::File(self.file.clone()),
             priority: self.healthy_priority,
             preempts: twin.nopreempt.is_none(),
             preempt_delay: twin.preempt_delay.value,
@@ -383,7 +439,12 @@ impl Rival {
     /// The longest time that it takes to claim the VIP once `holder` has taken in its failure.
     fn election(&self, holder: &Instance, resigns: bool) -> Duration {
         let advert = holder.advert_int.value;
-        let skew = advert * (256 - u32::from(self.priority)) / 256;
+        let unit = if holder.version.value == 3 {
+            advert
+        } else {
+            Duration::from_secs(1)
+        };
+        let skew = unit * (256 - u32::from(self.priority)) / 256;
         if resigns {
             return advert + skew;
         }

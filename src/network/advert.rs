@@ -3,6 +3,7 @@
 use std::net::IpAddr;
 use std::time::Duration;
 
+use super::neighbour::checksum;
 use super::{Password, field};
 
 /// The IP protocol number of VRRP.
@@ -12,6 +13,9 @@ pub(crate) const AH: u8 = 51;
 pub(super) const IPV6_HEADER: usize = 40;
 const VRRP_HEADER: usize = 8;
 const TYPE_ADVERT: u8 = 1;
+/// The length and the type of what keepalived's `auth_hmac` appends to an advert.
+const HMAC_TRAILER: usize = 28;
+const HMAC_SHA256: u8 = 1;
 
 /// An advert and the IP header that it came in.
 #[derive(Debug, Clone, PartialEq, Eq)]
@@ -19,6 +23,8 @@ pub struct Packet {
     pub(crate) source: IpAddr,
     pub(crate) destination: IpAddr,
     pub(crate) ttl: u8,
+    /// Whether the checksum leaves the IP addresses out, as `v3_checksum_as_v2` has it.
+    pub(crate) has_v2_checksum: bool,
     /// The VRRP message.
     pub advert: Advert,
 }
@@ -36,6 +42,8 @@ pub struct Advert {
     /// At most 255.
     pub addresses: Vec<IpAddr>,
     pub(crate) authentication: Authentication,
+    /// The id of the key with which `auth_hmac` signed it.
+    pub(crate) hmac_key: Option<u8>,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -71,11 +79,18 @@ impl Packet {
             (AH, [VRRP, words, ..]) => payload.get((usize::from(*words) + 2) * 4..)?,
             _ => return None,
         };
+        let advert = Advert::parse::<4>(message)?;
+        let covered = &message[..VRRP_HEADER + advert.addresses.len() * 4];
+        let length = (covered.len() as u16).to_be_bytes();
+        let with_addresses = [&header[12..], &[0, VRRP], &length, covered].concat();
         Some(Self {
+            has_v2_checksum: advert.version == 3
+                && checksum(covered) == 0
+                && checksum(&with_addresses) != 0,
             source: field::<4>(&header, 12)?.into(),
             destination: field::<4>(&header, 16)?.into(),
             ttl: header[8],
-            advert: Advert::parse::<4>(message)?,
+            advert,
         })
     }
 
@@ -89,6 +104,7 @@ impl Packet {
             source: field::<16>(&header, 8)?.into(),
             destination: field::<16>(&header, 24)?.into(),
             ttl: header[7],
+            has_v2_checksum: false,
             advert: Advert::parse::<16>(packet.get(IPV6_HEADER..IPV6_HEADER + length)?)?,
         })
     }
@@ -123,7 +139,15 @@ impl Advert {
             }
             _ => return None,
         };
+        // VRRP 2 ends with room for a password.
+        let trailer = message.get(if version == 2 { end + 8 } else { end }..);
         Some(Self {
+            hmac_key: match trailer {
+                Some(trailer @ [HMAC_SHA256, key, ..]) if trailer.len() == HMAC_TRAILER => {
+                    Some(*key)
+                }
+                _ => None,
+            },
             version,
             router_id,
             priority,
@@ -155,6 +179,7 @@ mod tests {
             source: ip("192.0.2.11"),
             destination: ip("224.0.0.18"),
             ttl: 255,
+            has_v2_checksum: false,
             advert: Advert {
                 version: 2,
                 router_id: 51,
@@ -162,6 +187,7 @@ mod tests {
                 interval: Duration::from_secs(1),
                 addresses: vec![ip("192.0.2.100"), ip("192.0.2.101")],
                 authentication: Authentication::Password(Password::new(b"longpassword")),
+                hmac_key: None,
             },
         };
         assert_eq!(packet, expected);
@@ -182,6 +208,22 @@ mod tests {
         assert_eq!(packet.destination, ip("192.0.2.12"));
         assert_eq!(packet.advert.version, 3);
         assert_eq!(packet.advert.interval, Duration::from_millis(250));
+    }
+
+    #[test]
+    fn the_kind_of_checksum_and_a_signature_are_told() {
+        let plain = Packet::parse(UNICAST).unwrap();
+        assert!(!plain.has_v2_checksum && plain.advert.hmac_key.is_none());
+
+        let mut bytes = UNICAST.to_vec();
+        bytes[26..28].fill(0);
+        let sum = checksum(&bytes[20..]);
+        bytes[26..28].copy_from_slice(&sum.to_be_bytes());
+        bytes.extend([HMAC_SHA256, 7].iter().chain(&[0xaa; HMAC_TRAILER - 2]));
+        bytes[3] += HMAC_TRAILER as u8;
+        let signed = Packet::parse(&bytes).unwrap();
+        assert!(signed.has_v2_checksum);
+        assert_eq!(signed.advert.hmac_key, Some(7));
     }
 
     #[test]

@@ -34,6 +34,8 @@ pub(crate) enum Thing {
     Adverts(String),
     /// Broken: not exactly one host has this VIP, or other hosts do not reach it.
     Vip(IpAddr),
+    /// Broken: this node keeps a VIP that keepalived does not claim.
+    Release(IpAddr),
     /// Broken: the address in the kubeconfigs is not one that keepalived holds.
     ClientAddress,
 

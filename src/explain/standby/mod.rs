@@ -1,6 +1,5 @@
 //! The claim: a failover would work.
 
-pub(crate) mod links;
 pub(crate) mod observe;
 pub(crate) mod rules;
 
@@ -10,7 +9,7 @@ use super::watchdog::{READING, Watchdog};
 
 /// What each failing check would do to the VIP. Nothing is run or probed.
 pub(super) fn predict(facts: &Facts) -> FailoverFacts {
-    failover::observe(facts)
+    failover::observe(facts, &facts.scripts.configured, &facts.vrrp.wire)
 }
 
 pub(super) fn observe(shared: &SharedFacts, watchdog: &Watchdog) {

@@ -1,11 +1,10 @@
 //! The claim: one node holds the VIP.
 
-pub(crate) mod links;
 pub(crate) mod observe;
 pub(crate) mod rules;
 
-use self::observe::peers;
 use self::observe::wire::{self, Listening};
+use self::observe::{peers, trace};
 use super::facts::SharedFacts;
 use super::watchdog::{READING, Watchdog};
 
@@ -21,8 +20,10 @@ pub(super) fn start(shared: &SharedFacts) -> Listening {
 pub(super) fn finish(listening: Listening, shared: &SharedFacts, watchdog: &Watchdog) {
     let limit = wire::limit(&shared.read());
     watchdog.stage("the adverts", limit.saturating_add(READING));
+    shared.set(|facts| &mut facts.vrrp.wire, |_| listening.finish());
+    watchdog.stage("the firewall's trace", trace::LIMIT + READING);
     shared.set(
-        |facts| &mut facts.vrrp.wire,
-        |facts| listening.finish(facts),
+        |facts| &mut facts.vrrp.traces,
+        |facts| trace::observe(facts, &facts.vrrp.wire),
     );
 }

@@ -31,7 +31,7 @@ use std::path::{Path, PathBuf};
 use std::{fmt, io};
 
 pub(crate) use copy::{ConfigCopy, is_stream};
-pub(crate) use hmac::Hmac;
+pub(crate) use hmac::HmacKey;
 pub(crate) use hook::{Hook, HookOwner};
 pub use instance::*;
 use limits::{Limit, MAX_BYTES};

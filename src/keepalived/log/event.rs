@@ -2,6 +2,8 @@
 
 use std::net::IpAddr;
 
+use crate::keepalived::agreement::Term;
+
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub(crate) enum Event {
     Started,
@@ -71,7 +73,7 @@ pub(crate) enum Event {
     /// `instance` is empty where the message does not name one.
     AdvertRefused {
         instance: String,
-        why: Refusal,
+        why: Term,
     },
     SendFailed {
         instance: String,
@@ -106,39 +108,29 @@ pub(crate) enum State {
     Fault,
 }
 
-/// Why keepalived discarded an advert.
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub(crate) enum Refusal {
-    Password,
-    AuthType,
-    Interval,
-    Version,
-    Addresses,
-    Ttl,
-    Checksum,
-    UnicastSource,
-}
-
-const REFUSALS: &[(&str, Refusal)] = &[
-    ("invalid authentication HMAC", Refusal::Password),
-    ("unknown authentication key", Refusal::Password),
-    ("missing authentication trailer", Refusal::AuthType),
-    (" auth from ", Refusal::AuthType),
-    ("AH header but", Refusal::AuthType),
-    ("Invalid auth type", Refusal::AuthType),
-    (" VIPs but received", Refusal::Addresses),
-    ("invalid passwd", Refusal::Password),
-    ("invalid IPSEC HMAC", Refusal::Password),
-    (" auth, expecting ", Refusal::AuthType),
-    ("interval mismatch", Refusal::Interval),
-    ("wrong version", Refusal::Version),
-    ("wrong VRRP version", Refusal::Version),
-    ("not present in MASTER advert", Refusal::Addresses),
-    ("ip number count", Refusal::Addresses),
-    ("invalid TTL", Refusal::Ttl),
-    ("invalid ttl", Refusal::Ttl),
-    (" checksum", Refusal::Checksum),
-    ("not a unicast peer", Refusal::UnicastSource),
+/// The words with which keepalived objects to an advert.
+const REFUSALS: &[(&str, Term)] = &[
+    ("invalid authentication HMAC", Term::Hmac),
+    ("unknown authentication key", Term::Hmac),
+    ("missing authentication trailer", Term::Hmac),
+    ("not present in advert", Term::Addresses),
+    ("icast packet but received", Term::Destination),
+    (" auth from ", Term::AuthType),
+    ("AH header but", Term::AuthType),
+    ("Invalid auth type", Term::AuthType),
+    (" VIPs but received", Term::Addresses),
+    ("invalid passwd", Term::Password),
+    ("invalid IPSEC HMAC", Term::Password),
+    (" auth, expecting ", Term::AuthType),
+    ("interval mismatch", Term::AdvertInt),
+    ("wrong version", Term::Version),
+    ("wrong VRRP version", Term::Version),
+    ("not present in MASTER advert", Term::Addresses),
+    ("ip number count", Term::Addresses),
+    ("invalid TTL", Term::Ttl),
+    ("invalid ttl", Term::Ttl),
+    (" checksum", Term::Checksum),
+    ("not a unicast peer", Term::UnicastSource),
 ];
 
 const FATAL: [&str; 10] = [
@@ -332,7 +324,7 @@ fn daemon_event(message: &str) -> Option<Event> {
     })
 }
 
-fn refusal(text: &str) -> Option<Refusal> {
+fn refusal(text: &str) -> Option<Term> {
     let found = REFUSALS.iter().find(|(words, _)| text.contains(words));
     found.map(|&(_, why)| why)
 }
@@ -423,11 +415,11 @@ mod tests {
             ),
             (
                 "(api): received an invalid passwd!",
-                refused(Refusal::Password),
+                refused(Term::Password),
             ),
             (
                 "(api) wrong VRRP version from 192.0.2.12. Received 3 and expect 2",
-                refused(Refusal::Version),
+                refused(Term::Version),
             ),
             (
                 "(api): send advert error 1 (Operation not permitted)",

@@ -8,7 +8,7 @@ mod sources;
 use std::fmt;
 use std::path::{Path, PathBuf};
 
-pub(crate) use self::event::{Event, Refusal, ScriptResult, State};
+pub(crate) use self::event::{Event, ScriptResult, State};
 pub(crate) use self::moves::{Cause, Move};
 use super::config::Script;
 use super::installation::Installation;

@@ -13,6 +13,10 @@ pub struct Report {
     pub exit: i32,
     /// Every finding, each cause before its effects.
     pub findings: Vec<Finding>,
+    /// The note about a config with no `apicheck notify` hook. Few of the tests' configs have
+    /// one, so it is kept out of `findings`.
+    #[serde(skip)]
+    pub hook_note: Option<Finding>,
     pub skipped: Vec<Skipped>,
     /// The whole document, for the other members.
     #[serde(skip)]
@@ -69,10 +73,25 @@ impl Report {
             Ok(report) => Self {
                 json,
                 stderr,
-                ..report
+                ..report.with_hook_note_apart()
             },
             Err(error) => panic!("{error}: {json:#}"),
         }
+    }
+
+    fn with_hook_note_apart(mut self) -> Self {
+        let is_it = |finding: &Finding| finding.is("slow-failover: watches hang");
+        if let Some(index) = self.findings.iter().position(is_it) {
+            self.hook_note = Some(self.findings.remove(index));
+            let causes = self
+                .findings
+                .iter_mut()
+                .flat_map(|finding| &mut finding.caused_by);
+            causes
+                .filter(|cause| **cause > index)
+                .for_each(|cause| *cause -= 1);
+        }
+        self
     }
 
     /// The id of every finding, in order.

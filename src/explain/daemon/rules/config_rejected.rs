@@ -276,17 +276,3 @@ fn set_address(facts: &Facts, instance: &Instance) -> Fix {
         _ => fixes::add_to_instance(instance, &format!("virtual_ipaddress {{\n    {entry}\n}}")),
     }
 }
-
-/// Whether the effect is about the rejected instance, and so may go when that is put right.
-pub(crate) fn is_about_its_instance(cause: &Finding, effect: &Finding, facts: &Facts) -> bool {
-    let Subject::Instance(name) = &cause.subject else {
-        return false;
-    };
-    // An instance with no address differs from its peers for that very reason.
-    let mut disagreements = facts.vrrp.disagreements.iter();
-    let lacks_addresses = disagreements.any(|disagreement| {
-        let has_none = disagreement.odd.instance.advertised().next().is_none();
-        disagreement.instance == *name && has_none && effect.is_at(&disagreement.line)
-    });
-    lacks_addresses || effect.subject == cause.subject
-}

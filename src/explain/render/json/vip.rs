@@ -2,12 +2,11 @@
 
 use std::net::IpAddr;
 
-use serde_json::Value;
+use serde_json::{Value, json};
 
 use super::milliseconds;
 use crate::explain::facts::Facts;
 use crate::explain::vrrp::observe::wire::holders::Holder;
-use crate::format::json::object;
 use crate::keepalived::config::Instance;
 use crate::network::advert::{Authentication, Packet};
 use crate::network::recording::Stream;
@@ -41,21 +40,21 @@ fn vip(facts: &Facts, instance: &Instance, ip: IpAddr) -> Value {
         (None, _) => None,
     };
     let others = heard.map(|vip| vip.others.iter().map(holder).collect::<Value>());
-    object(vec![
-        ("instance", instance.name.as_str().into()),
-        ("address", text(ip)),
-        ("held_here", held_here.into()),
-        ("seen_on", seen_on.map(text).into()),
-        ("other_holders", others.into()),
-    ])
+    json!({
+        "instance": instance.name.as_str(),
+        "address": text(ip),
+        "held_here": held_here,
+        "seen_on": seen_on.map(text),
+        "other_holders": others,
+    })
 }
 
 fn holder(holder: &Holder) -> Value {
-    object(vec![
-        ("address", holder.address.map(text).into()),
-        ("mac", holder.mac.map(text).into()),
-        ("answers", holder.answers.into()),
-    ])
+    json!({
+        "address": holder.address.map(text),
+        "mac": holder.mac.map(text),
+        "answers": holder.answers,
+    })
 }
 
 fn advert(facts: &Facts, stream: &Stream) -> Value {
@@ -64,6 +63,7 @@ fn advert(facts: &Facts, stream: &Stream) -> Value {
         destination,
         ttl,
         advert,
+        ..
     } = &stream.packet;
     let link = facts.vrrp.wire.interfaces.link(stream.link);
     let authentication = match advert.authentication {
@@ -80,22 +80,22 @@ fn advert(facts: &Facts, stream: &Stream) -> Value {
             Some(facts.vrrp.wire.recording.last_delivery(stream).is_some()),
         )
     };
-    object(vec![
-        ("interface", link.map(|link| link.name.as_str()).into()),
-        ("direction", direction.into()),
-        ("delivered", delivered.into()),
-        ("count", stream.count.into()),
-        ("source", text(source)),
-        ("mac", stream.mac.map(text).into()),
-        ("destination", text(destination)),
-        ("ttl", (*ttl).into()),
-        ("version", advert.version.into()),
-        ("router_id", advert.router_id.into()),
-        ("priority", advert.priority.into()),
-        ("interval_ms", milliseconds(advert.interval)),
-        ("auth_type", authentication.into()),
-        ("addresses", advert.addresses.iter().map(text).collect()),
-    ])
+    json!({
+        "interface": link.map(|link| link.name.as_str()),
+        "direction": direction,
+        "delivered": delivered,
+        "count": stream.count,
+        "source": text(source),
+        "mac": stream.mac.map(text),
+        "destination": text(destination),
+        "ttl": ttl,
+        "version": advert.version,
+        "router_id": advert.router_id,
+        "priority": advert.priority,
+        "interval_ms": milliseconds(advert.interval),
+        "auth_type": authentication,
+        "addresses": advert.addresses.iter().map(text).collect::<Value>(),
+    })
 }
 
 fn text(value: impl ToString) -> Value {

@@ -1,6 +1,9 @@
 //! Works out what each failing check would do to the VIP, from all that is known by now.
 
-use crate::explain::facts::Facts;
+use crate::explain::model::Node;
+use crate::explain::scripts::observe::reading::Scripts;
+use crate::explain::scripts::observe::reading::reading::WaitKind;
+use crate::explain::vrrp::observe::wire::WireFacts;
 use crate::keepalived::config::{Config, TrackedFile};
 use crate::keepalived::failover::{self, Conditions, FileValue, Heard, Prediction};
 use crate::keepalived::vet::Outcome;
@@ -16,32 +19,44 @@ pub(crate) struct FailoverFacts {
     pub(crate) on_peers: Vec<Vec<Prediction>>,
 }
 
-pub(crate) fn observe(facts: &Facts) -> FailoverFacts {
-    let Some(config) = facts.examined_config() else {
+pub(crate) fn observe(node: &Node, scripts: &Scripts, wire: &WireFacts) -> FailoverFacts {
+    let Some(config) = node.examined_config() else {
         return FailoverFacts::default();
     };
-    let predict = |node: &Config, conditions: &Conditions, others: &[&Config]| {
-        let mut predictions = failover::predict(node, conditions, others);
-        predictions.retain(|prediction| facts.covers(prediction.check()));
+    let predict = |own: &Config, conditions: &Conditions, others: &[&Config]| {
+        let mut predictions = failover::predict(own, conditions, others);
+        predictions.retain(|prediction| node.covers(prediction.check()));
         predictions
     };
-    let peers: Vec<&Config> = facts.config.peers.iter().collect();
+    let peers: Vec<&Config> = node.config.peers.iter().collect();
     let on_peer = |index: usize| {
         let mut others = peers.clone();
         let peer = std::mem::replace(&mut others[index], config);
         predict(peer, &Conditions::default(), &others)
     };
     // A lint judges a failure on a peer in that peer's own view.
-    let judged_here = if facts.settings.lint { 0 } else { peers.len() };
+    let judged_here = if node.settings.lint { 0 } else { peers.len() };
     FailoverFacts {
-        predictions: predict(config, &conditions(facts, config), &peers),
+        predictions: predict(config, &conditions(node, config, scripts, wire), &peers),
         on_peers: (0..judged_here).map(on_peer).collect(),
     }
 }
 
-fn conditions(facts: &Facts, config: &Config) -> Conditions {
+fn conditions(node: &Node, config: &Config, scripts: &Scripts, wire: &WireFacts) -> Conditions {
     let mut conditions = Conditions::default();
-    for script in &facts.scripts.configured.all {
+    for script in &scripts.all {
+        let waits = script.reading.wait.as_ref();
+        if let Some(wait) = waits.filter(|wait| wait.kind == WaitKind::Apicheck)
+            && script
+                .vetted
+                .command
+                .as_ref()
+                .is_some_and(|command| command.apicheck_arguments().is_some())
+        {
+            conditions
+                .deadlines
+                .push((script.name().to_owned(), wait.time));
+        }
         if script.vetted.outcome == Outcome::Dropped {
             conditions.dropped.push(script.name().to_owned());
         } else if script.vetted.always_passes() {
@@ -51,12 +66,10 @@ fn conditions(facts: &Facts, config: &Config) -> Conditions {
     let values = config
         .tracked_files
         .iter()
-        .filter_map(|file| file_value(facts, file));
+        .filter_map(|file| file_value(node, file));
     conditions.files = values.collect();
     for instance in &config.instances {
-        let masters = facts
-            .vrrp
-            .wire
+        let masters = wire
             .of(instance)
             .into_iter()
             .flat_map(|group| &group.masters);
@@ -70,9 +83,9 @@ fn conditions(facts: &Facts, config: &Config) -> Conditions {
     conditions
 }
 
-pub(crate) fn file_value(facts: &Facts, file: &TrackedFile) -> Option<FileValue> {
+pub(crate) fn file_value(node: &Node, file: &TrackedFile) -> Option<FileValue> {
     let path = &file.path.as_ref()?.value;
-    let bytes = facts.installation.root.read(path, MAX_TRACKED_FILE).ok()?;
+    let bytes = node.installation.root.read(path, MAX_TRACKED_FILE).ok()?;
     Some(FileValue {
         name: file.name.clone(),
         value: String::from_utf8_lossy(&bytes)

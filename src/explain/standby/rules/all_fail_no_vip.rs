@@ -6,7 +6,7 @@ use crate::explain::findings::{Finding, Findings, Fix, Harm, Kind, Severity};
 use crate::explain::fixes;
 use crate::explain::rule::Rule;
 use crate::explain::scripts::rules::scripts::asks_apiserver;
-use crate::keepalived::config::{Config, DEFAULT_PRIORITY, Line, Tracked};
+use crate::keepalived::config::{Config, DEFAULT_PRIORITY, Tracked};
 use crate::keepalived::failover::Prediction;
 use crate::keepalived::priority::weight_to_bridge;
 
@@ -31,17 +31,12 @@ fn judge(facts: &Facts, findings: &mut Findings) {
     let Some(config) = facts.loadable_config() else {
         return;
     };
-    let mut reported: Vec<&Line> = Vec::new();
-    for prediction in &facts.standby.failover.predictions {
-        let line = &prediction.track.weight.line;
-        if !prediction.held_when_all_fail
-            && fails_everywhere_at_once(facts, prediction)
-            && !reported.contains(&line)
-        {
-            reported.push(line);
-            findings.add(finding(facts, config, prediction));
-        }
-    }
+    // However many instances track a check, the cure is the same.
+    let mut predictions = facts.standby.failover.predictions.iter();
+    let first = predictions.find(|prediction| {
+        !prediction.held_when_all_fail && fails_everywhere_at_once(facts, prediction)
+    });
+    findings.extend(first.map(|prediction| finding(facts, config, prediction)));
 }
 
 /// Whether the check is of an apiserver, which fails on every node when etcd does.
@@ -54,7 +49,7 @@ pub(crate) fn fails_everywhere_at_once(facts: &Facts, prediction: &Prediction) -
 }
 
 fn finding(facts: &Facts, config: &Config, prediction: &Prediction) -> Finding {
-    let message = format!("no VIP if {} fails on every node", prediction.check());
+    let message = format!("no VIP if `{}` fails on every node", prediction.check());
     Finding::new(
         ALL_FAIL_NO_VIP,
         subject(prediction),

@@ -1,5 +1,6 @@
 //! Failovers that keep clients waiting.
 
+use std::cmp::Reverse;
 use std::time::Duration;
 
 use super::no_failover::subject;
@@ -7,16 +8,21 @@ use crate::explain::facts::Facts;
 use crate::explain::findings::{Finding, Findings, Fix, Harm, Kind, Severity};
 use crate::explain::fixes;
 use crate::explain::rule::Rule;
+use crate::explain::scripts::rules::scripts::is_api_request;
 use crate::format::time::{millis, span};
-use crate::keepalived::config::{Script, Tracked};
+use crate::keepalived::command::is_apicheck;
+use crate::keepalived::config::{Config, Hook, HookOwner, Instance, Script, Tracked};
 use crate::keepalived::failover::Prediction;
+use crate::node::profile::PROGRAM_HOME;
 
 pub(crate) const SLOW_FAILOVER: &Kind = &Kind {
     id: "slow-failover",
     harm: Harm::Later,
-    meaning: "The VIP does move, but clients wait a long time: `interval` times `fall`, plus the \
-        election.",
-    advice: "Lower `interval` or `fall`, unless the delay is meant to ride out restarts.",
+    meaning: "The VIP does move, but clients wait a long time: `interval` times `fall` plus the \
+        election, which is a warning from one minute. Or no `apicheck notify` hook tells idle \
+        clients that it has moved, so each watch hangs for half a minute.",
+    advice: "Lower `interval` or `fall`, unless the VIP is meant to stay during restarts. Run \
+        `apicheck notify` from `notify_backup`, `notify_fault` and `notify_stop`.",
 };
 
 pub(crate) const RULE: Rule = Rule {
@@ -26,6 +32,8 @@ pub(crate) const RULE: Rule = Rule {
 
 /// A failover that can take longer than this gets a note.
 const SLOW: Duration = Duration::from_secs(30);
+/// One that can take longer than this is a warning.
+const TOO_SLOW: Duration = Duration::from_secs(60);
 /// What is suggested for `interval` and `timeout`.
 const BRISK: Duration = Duration::from_secs(3);
 
@@ -33,13 +41,69 @@ fn judge(facts: &Facts, findings: &mut Findings) {
     let Some(config) = facts.loadable_config() else {
         return;
     };
-    for script in &config.scripts {
-        let is_about = |prediction: &&Prediction| {
-            prediction.track.kind == Tracked::Script && prediction.check() == script.name
-        };
-        let mut predictions = facts.standby.failover.predictions.iter().filter(is_about);
-        findings.extend(predictions.find_map(|prediction| slow(facts, prediction, script)));
+    let predictions = || facts.standby.failover.predictions.iter();
+    let of_scripts = predictions().filter(|prediction| prediction.track.kind == Tracked::Script);
+    let slowest = of_scripts.min_by_key(|prediction| Reverse(prediction.after()));
+    findings
+        .extend(slowest.and_then(|slowest| slow(facts, slowest, config.script(slowest.check())?)));
+    findings.extend(predictions().find_map(|prediction| hanging(facts, config, prediction)));
+}
+
+/// A client that only listens, as a watch does, is not told that the VIP has left.
+fn hanging(facts: &Facts, config: &Config, prediction: &Prediction) -> Option<Finding> {
+    let instance = &prediction.instance;
+    let script = facts.scripts.configured.named(prediction.check())?;
+    let serves_api = script
+        .reading
+        .probes
+        .iter()
+        .any(|probe| is_api_request(script, probe));
+    let is_told = config
+        .hooks
+        .iter()
+        .any(|hook| tells_clients(config, instance, hook));
+    if !serves_api || is_told || !config.left_out.is_empty() {
+        return None;
     }
+    let vips: Vec<String> = instance
+        .addresses
+        .iter()
+        .map(|vip| vip.ip.to_string())
+        .collect();
+    let command = format!("\"{PROGRAM_HOME} notify --vip {}\" root", vips.join(" "));
+    let lines = ["backup", "fault", "stop"].map(|state| format!("notify_{state} {command}"));
+    let fix = Fix::new()
+        .say(format!(
+            "on every node, add these lines to `{}`, and reload keepalived:",
+            instance.name
+        ))
+        .text(lines.join("\n"));
+    let message = "watches hang for 30s when the VIP moves";
+    let finding = Finding::new(SLOW_FAILOVER, subject(prediction), Severity::Note, message)
+        .inferred()
+        .at(&instance.line)
+        .evidence("no hook runs `apicheck notify`, which makes idle clients connect again at once");
+    (!vips.is_empty()).then(|| finding.fix(fix))
+}
+
+/// Whether a hook runs `apicheck notify` when the instance becomes a backup.
+fn tells_clients(config: &Config, instance: &Instance, hook: &Hook) -> bool {
+    let is_its_own = match &hook.owner {
+        HookOwner::Instance(name) => *name == instance.name,
+        HookOwner::SyncGroup(name) => config
+            .sync_group_of(instance)
+            .is_some_and(|group| group.name == *name),
+        HookOwner::Global => false,
+    };
+    let command = hook
+        .script
+        .command
+        .iter()
+        .flat_map(|command| command.value.to_str());
+    let words: Vec<&str> = command.flat_map(str::split_whitespace).collect();
+    is_its_own
+        && ["notify", "notify_backup"].contains(&hook.script.name.as_str())
+        && matches!(words[..], [program, "notify", ..] if is_apicheck(program.as_ref()))
 }
 
 /// A time in whole seconds, rounded up.
@@ -56,11 +120,16 @@ fn slow(facts: &Facts, prediction: &Prediction, script: &Script) -> Option<Findi
         "lower preempt_delay or advert_int on every node".into()
     };
     let message = format!(
-        "the VIP takes up to {} to leave if {} fails",
+        "the VIP takes up to {} to leave if `{}` fails",
         whole(after),
         script.name
     );
-    let finding = Finding::new(SLOW_FAILOVER, subject(prediction), Severity::Note, message)
+    let severity = if after > TOO_SLOW {
+        Severity::Warning
+    } else {
+        Severity::Note
+    };
+    let finding = Finding::new(SLOW_FAILOVER, subject(prediction), severity, message)
         .at(script
             .interval
             .as_ref()

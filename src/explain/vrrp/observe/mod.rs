@@ -1,8 +1,10 @@
 //! The facts of the `vrrp` area, and their observers. Nothing here judges or words anything.
 
 pub(crate) mod peers;
+pub(crate) mod trace;
 pub(crate) mod wire;
 
+use self::trace::AdvertTrace;
 use self::wire::WireFacts;
 use crate::keepalived::agreement::Disagreement;
 
@@ -11,4 +13,5 @@ pub(crate) struct VrrpFacts {
     /// Where this node's config and the peers' files differ.
     pub(crate) disagreements: Vec<Disagreement>,
     pub(crate) wire: WireFacts,
+    pub(crate) traces: Vec<AdvertTrace>,
 }

@@ -1,30 +1,27 @@
 //! Adverts that do not get through, and where they are lost.
 
-use std::mem;
-use std::path::Path;
+use std::net::IpAddr;
 
-use super::heard;
-use super::peer_mismatch_unicast::{is_misaddressed, is_unlisted, wrong_address_at};
+use super::{heard, logged, peer_mismatch};
 use crate::explain::daemon::observe::process::VrrpProcess;
 use crate::explain::facts::Facts;
-use crate::explain::findings::{Finding, Findings, Fix, Harm, Kind, Severity};
+use crate::explain::findings::{Finding, Findings, Fix, Harm, Kind, Severity, Step, Thing};
+use crate::explain::firewall::{self, Opening};
 use crate::explain::rule::Rule;
-use crate::explain::vrrp::observe::wire::group::{HeardGroup, Master};
+use crate::explain::vrrp::observe::wire::group::HeardGroup;
 use crate::explain::vrrp::observe::wire::holders::Sign;
 use crate::format::text::shell_word;
-use crate::keepalived::config::{AuthType, Instance};
 use crate::keepalived::log::{Event, State};
-use crate::network::advert::{AH, VRRP};
-use crate::network::firewall::{Chain, Hook};
+use crate::network::firewall::Hook;
 
 pub(crate) const ADVERTS_BLOCKED: &Kind = &Kind {
     id: "adverts-blocked",
     harm: Harm::Now,
     meaning: "VRRP adverts are lost: in this node's input filter, in its output filter, or beyond \
         it. A node that hears no master becomes one, so two nodes hold the VIP.",
-    advice: "VRRP is IP protocol 112 (51 with `auth_type AH`), not a port. Allow it in both \
-        directions on every node, and in the security group or switch between them. Where the \
-        network carries no multicast, list the other nodes in `unicast_peer`.",
+    advice: "VRRP is IP protocol 112 (51 with `auth_type AH`), not a port. Allow it between the \
+        nodes, in their firewalls and in the security group or switch. `--run` names the rule that \
+        drops it. Where the network carries no multicast, list the other nodes in `unicast_peer`.",
 };
 
 pub(crate) const RULE: Rule = Rule {
@@ -33,307 +30,280 @@ pub(crate) const RULE: Rule = Rule {
 };
 
 fn judge(facts: &Facts, findings: &mut Findings) {
+    let mut found: Vec<Finding> = Vec::new();
     for group in heard::lasting(facts) {
-        let (input, output) = (on_input(facts, group), on_output(facts, group));
-        if input.is_none() && output.is_none() {
-            findings.extend(ours_lost(facts, group).or_else(|| theirs_lost(facts, group)));
+        let mut own: Vec<Finding> = on_input(facts, group).into_iter().collect();
+        own.extend(on_output(facts, group));
+        if own.is_empty() {
+            own.extend(ours_lost(facts, group).or_else(|| theirs_lost(facts, group)));
         }
-        findings.extend(input.into_iter().chain(output));
+        for finding in own {
+            match found
+                .iter_mut()
+                .find(|known| known.message == finding.message)
+            {
+                Some(known) => merge(known, finding),
+                None => found.push(finding),
+            }
+        }
+    }
+    findings.extend(found);
+    for error in (facts.vrrp.traces.iter()).filter_map(|trace| trace.culprit.as_ref().err()) {
+        let why = format!("the kernel cannot trace packets: {error}");
+        findings.skip("the rule that drops adverts", why);
+    }
+}
+
+/// One filter drops the adverts of every instance, but each may need a command of its own.
+fn merge(known: &mut Finding, other: Finding) {
+    known.severity = known.severity.min(other.severity);
+    known.harm = known.harm.min(other.harm);
+    known.broken.extend(other.broken);
+    let Some(Fix { steps }) = &mut known.fix else {
+        return;
+    };
+    let is_command = |step: &Step| matches!(step, Step::Run(_));
+    for command in other
+        .fix
+        .into_iter()
+        .flat_map(|fix| fix.steps)
+        .filter(is_command)
+    {
+        if !steps.contains(&command) {
+            let last = steps.iter().rposition(is_command);
+            steps.insert(last.map_or(steps.len(), |last| last + 1), command);
+        }
     }
 }
 
 fn blocked(facts: &Facts, group: &HeardGroup, message: impl Into<String>) -> Finding {
+    let instance = &group.instance;
     Finding::new(
         ADVERTS_BLOCKED,
-        heard::subject(&group.instance),
+        heard::subject(instance),
         facts.node_severity(),
         message,
     )
+    .breaks([Thing::Adverts(instance.name.clone())])
+    .follows(heard::interface(instance))
 }
 
-fn peers<'a>(facts: &'a Facts, group: &'a HeardGroup) -> impl Iterator<Item = &'a Master> {
-    let masters = group.masters.iter();
-    masters.filter(|master| heard::is_peer(facts, &group.instance, master))
+/// A loss that is concluded from silence, which other faults cause too.
+fn concluded(finding: Finding, group: &HeardGroup) -> Finding {
+    finding
+        .inferred()
+        .follows(heard::releases(&group.instance))
+        .follows([Thing::Adverts(group.instance.name.clone()), Thing::Daemon])
 }
 
 fn on_input(facts: &Facts, group: &HeardGroup) -> Option<Finding> {
-    // Adverts of another kind than ours need not be let in.
-    let master =
-        peers(facts, group).find(|master| !master.is_delivered && master.differences.is_empty())?;
-    let (source, link) = (master.source(), &group.link.name);
+    // Adverts of another kind than this node's need not be let in.
+    let mut masters = group.masters.iter();
+    let master = masters.find(|master| !master.is_delivered && master.differences.is_empty())?;
+    let (wire, source, link) = (&facts.vrrp.wire, master.source(), &group.link);
     if group.sent.iter().any(|ours| ours.packet.source == source) {
-        return Some(twin(facts, group, master));
+        let host = master
+            .stream
+            .mac
+            .map_or("that node".to_owned(), |mac| mac.to_string());
+        let finding = blocked(
+            facts,
+            group,
+            format!("another node sends from {source} too"),
+        )
+        .evidence(format!(
+            "that is this node's address, so the kernel drops the adverts of {host}"
+        ));
+        return Some(finding.fix(
+            "give each node an address of its own, in its network settings and in any unicast_src_ip or mcast_src_ip",
+        ));
     }
-    let mut finding = blocked(facts, group, "this node's input filter drops adverts").evidence(
-        format!("adverts from {source} arrive on {link}, and none reaches keepalived's socket"),
-    );
+    let mut finding =
+        blocked(facts, group, "this node's input filter drops adverts").evidence(format!(
+            "adverts from {source} arrive on {}, and none reaches keepalived's socket",
+            link.name
+        ));
     if !group.holds() {
         finding.severity = Severity::Warning;
         finding = finding
             .harm(Harm::Later)
             .evidence("this node will take the VIP too as soon as it may");
     }
-    let route = facts.vrrp.wire.interfaces.route_to(source);
-    let is_routed_back =
-        route.is_some_and(|route| route.link.is_none_or(|link| link == group.link.index));
-    let is_strict = facts
-        .vrrp
-        .wire
-        .firewall
-        .strict_reverse_path
-        .contains(&group.link.index);
-    if source.is_ipv4() && is_strict && !is_routed_back {
-        let ip = facts.network.command("ip");
+    let route = wire.interfaces.route_to(source);
+    let is_routed_back = route.is_some_and(|route| route.link.is_none_or(|out| out == link.index));
+    if source.is_ipv4()
+        && wire.firewall.strict_reverse_path.contains(&link.index)
+        && !is_routed_back
+    {
+        let (ip, name) = (facts.network.command("ip"), &link.name);
         let fix = Fix::new()
             .say("add the route that is missing, here and in the node's network settings")
-            .run(format!("{ip} route add {source} dev {}", shell_word(link)));
-        let why = format!("rp_filter drops them, since {source} is not routed through {link}");
+            .run(format!("{ip} route add {source} dev {}", shell_word(name)));
+        let why = format!("rp_filter drops them, since {source} is not routed through {name}");
         return Some(finding.evidence(why).fix(fix));
     }
-    Some(finding.fix(allow(facts, group, Hook::Input, Hook::Prerouting)))
-}
-
-/// The kernel drops packets that come from one of its own addresses.
-fn twin(facts: &Facts, group: &HeardGroup, master: &Master) -> Finding {
-    let source = master.source();
-    let host = master
-        .stream
-        .mac
-        .map_or("it".to_owned(), |mac| mac.to_string());
-    blocked(facts, group, format!("another node sends from {source} too"))
-        .evidence(format!(
-            "that is this node's address, so the kernel drops the adverts of {host}"
-        ))
-        .fix("give each node an address of its own, in its network settings and in any unicast_src_ip or mcast_src_ip")
+    Some(with_opening(facts, group, finding, Hook::Input, &[source]))
 }
 
 fn on_output(facts: &Facts, group: &HeardGroup) -> Option<Finding> {
-    let instance = &group.instance;
-    let is_running = facts.daemon.process.vrrp == Some(VrrpProcess::Running);
-    if !is_running || !group.holds() || group.sends() || group.has_no_listener() {
+    let (instance, run) = (&group.instance, facts.log.run());
+    if facts.daemon.process.vrrp != Some(VrrpProcess::Running) || !group.is_mute() {
         return None;
     }
     let has_failed = |event: &Event| matches!(event, Event::SendFailed { instance: name } if *name == instance.name);
-    let logged = facts
-        .log
-        .run()
-        .entries
-        .iter()
-        .rfind(|entry| has_failed(&entry.event));
+    let failure = run.entries.iter().rfind(|entry| has_failed(&entry.event));
     // An address that was left on a backup looks the same, but for the master's better priority.
-    let is_master = match facts.log.run().state(&instance.name) {
+    let would_win = !instance.is_owner()
+        && instance.nopreempt.is_none()
+        && heard::peers(facts, group).any(|peer| peer.priority() < instance.priority.value);
+    let is_master = match run.state(&instance.name) {
         Some((state, _)) => state == State::Master,
-        None => {
-            logged.is_some()
-                || peers(facts, group).any(|master| master.priority() < instance.priority.value)
-                    && !instance.is_owner()
-                    && instance.nopreempt.is_none()
-        }
+        None => failure.is_some() || would_win,
     };
-    let is_silenced = group.has_disagreement()
-        || heard::ongoing(facts, instance, |event| {
-            heard::refusal(instance, event).is_some()
-        })
-        .is_some();
-    if !is_master || logged.is_none() && (is_silenced || !facts.daemon_runs_this_config()) {
+    let is_silenced =
+        group.has_disagreement() || logged::ongoing_refusal(facts, instance).is_some();
+    let is_certain =
+        !is_silenced && facts.daemon_runs_this_config() && group.has_outlasted_an_election();
+    if !is_master || failure.is_none() && !is_certain {
         return None;
     }
-    let mut finding = blocked(facts, group, "this node's output filter drops adverts")
-        .evidence(format!(
+    let finding =
+        blocked(facts, group, "this node's output filter drops adverts").evidence(format!(
             "this node is master, and no advert leaves {}",
             group.link.name
-        ))
-        .fix(allow(facts, group, Hook::Output, Hook::Postrouting));
-    finding = match logged {
+        ));
+    let finding = match failure {
         Some(entry) => finding.evidence(format!("keepalived logs:\n{}", entry.quoted())),
-        None => finding.inferred(),
+        None => concluded(finding, group),
     };
-    Some(finding)
+    Some(with_opening(
+        facts,
+        group,
+        finding,
+        Hook::Output,
+        &group.destinations(),
+    ))
 }
 
-/// A peer that we hear and outrank stays master, so it does not hear us.
-fn ours_lost(facts: &Facts, group: &HeardGroup) -> Option<Finding> {
-    let ours = &group.sent.first()?.packet;
-    let rival = peers(facts, group).find(|master| {
-        heard::is_rival(group, master)
-            && master.differences.is_empty()
-            && !is_unlisted(&group.instance, master)
-            && !is_misaddressed(facts, group, master)
-            && (master.priority(), master.source()) < (ours.advert.priority, ours.source)
-    })?;
-    let source = rival.source();
-    Some(
-        blocked(facts, group, format!("{source} does not hear this node"))
-            .evidence(format!(
-                "our adverts leave {} with priority {}, and {source} stays master with {}",
-                group.link.name,
-                ours.advert.priority,
-                rival.priority(),
-            ))
-            .evidence("they are lost beyond this node: on the way, in that node's input filter, or its keepalived discards them")
-            .fix(beyond(&group.instance, &source.to_string())),
+/// Adds the fix that lets the adverts from or to `peers` pass, and no others.
+fn with_opening(
+    facts: &Facts,
+    group: &HeardGroup,
+    finding: Finding,
+    hook: Hook,
+    peers: &[IpAddr],
+) -> Finding {
+    let (protocol, link) = (group.protocol(), group.link.name.as_str());
+    let opening = Opening {
+        protocol,
+        port: None,
+        local: None,
+        peers,
+        link,
+    };
+    let mut traces = facts.vrrp.traces.iter();
+    let trace = traces.find(|trace| trace.protocol == protocol && peers.contains(&trace.peer));
+    let traced = trace.and_then(|trace| trace.culprit.as_ref().ok());
+    if let Some(Some(culprit)) = traced
+        && culprit.is_incoming == (hook == Hook::Input)
+    {
+        let fix = firewall::allow(facts, culprit, &opening).say(what_else(facts, hook));
+        return finding.evidence(firewall::describe(culprit)).fix(fix);
+    }
+
+    let known = &facts.vrrp.wire.firewall;
+    let mut commands = firewall::legacy_commands(facts, known, hook, &opening);
+    if traced != Some(&None) {
+        commands.extend(firewall::chain_commands(facts, known, hook, &opening));
+    }
+    let queue = format!(
+        "a queue or a tc filter may drop them: see `{} -s qdisc show dev {}`",
+        facts.network.command("tc"),
+        shell_word(link)
+    );
+    let next = match trace {
+        Some(_) => queue,
+        None => format!(
+            "`apicheck explain --run` names the rule that drops them. If it finds none, {queue}"
+        ),
+    };
+    if commands.is_empty() {
+        return finding.fix(next);
+    }
+    let words = format!("allow IP protocol {protocol} now, and in the firewall's saved rules");
+    let fix = commands.into_iter().fold(Fix::new().say(words), Fix::run);
+    finding.fix(
+        fix.say(what_else(facts, hook))
+            .or(format!("if they are still lost, {next}")),
     )
 }
 
-/// A node has the VIP, and no advert of its own arrives.
+/// A firewall that drops adverts often drops all that it was not told about.
+fn what_else(facts: &Facts, hook: Hook) -> String {
+    let port = match facts.service.endpoint.of_clients().next() {
+        Some(endpoint) => format!("TCP port {}", endpoint.dial.target.port()),
+        None => "the service's port (6443 for an apiserver)".to_owned(),
+    };
+    let direction = if hook == Hook::Input { "from" } else { "to" };
+    format!(
+        "each node must allow adverts {direction} each of the others. If this firewall drops by \
+         default, clients need {port} too. Run `apicheck explain` again to see that"
+    )
+}
+
+/// Finds a lower-priority peer that is still master, which means that our adverts do not reach it.
+fn ours_lost(facts: &Facts, group: &HeardGroup) -> Option<Finding> {
+    let ours = &group.sent.first()?.packet;
+    let rival = group.masters.iter().find(|master| {
+        heard::is_rival(group, master)
+            && master.differences.is_empty()
+            && !peer_mismatch::is_astray(facts, group, master)
+            && (master.priority(), master.source()) < (ours.advert.priority, ours.source)
+    })?;
+    let source = rival.source();
+    let finding = blocked(facts, group, format!("{source} does not hear this node"))
+        .follows([Thing::Adverts(group.instance.name.clone())])
+        .evidence(format!(
+            "this node's adverts leave {} with priority {}, and {source} stays master with {}",
+            group.link.name,
+            ours.advert.priority,
+            rival.priority(),
+        ))
+        .evidence(
+            "the network or that node's input filter drops them, or its keepalived discards them",
+        );
+    Some(finding.fix(beyond(group, &source.to_string())))
+}
+
+/// Finds a node that has the VIP, and from which no advert arrives.
 fn theirs_lost(facts: &Facts, group: &HeardGroup) -> Option<Finding> {
     let (vip, holder) = heard::silent_rival(group)?;
-    if group.has_disagreement()
-        || heard::refusal_as_master(facts, &group.instance).is_some()
-        || wrong_address_at(facts, group, holder).is_some()
-    {
+    if group.has_disagreement() {
         return None;
+    }
+    let (seen, link) = (heard::describe_holder(holder, vip.ip), &group.link.name);
+    let mut finding = concluded(blocked(facts, group, "adverts are lost beyond this node"), group)
+        .evidence(format!("{seen}, and no advert from it arrives on {link}"))
+        .evidence("the network drops them, or that node's output filter does")
+        .evidence("or it has the address and is not master: keepalived died there, or something else added it");
+    if holder.sign == Sign::SecondAddress {
+        finding = finding
+            .evidence("if it is no node of this cluster, see `apicheck explain vip-conflict`");
     }
     let name = holder
         .address
         .map_or("the other nodes".to_owned(), |address| address.to_string());
-    let link = &group.link.name;
-    let mut finding = blocked(facts, group, "adverts are lost beyond this node")
-        .inferred()
-        .evidence(format!(
-            "{}, and no advert of its own arrives on {link}",
-            heard::describe_holder(holder, vip.ip)
-        ))
-        .evidence(format!(
-            "the network drops them, or that node's output filter does{}",
-            if group.sends() {
-                "; ours do leave"
-            } else {
-                ""
-            },
-        ))
-        .evidence("or it has the address and is not master: keepalived died there, or something else added it");
-    if holder.sign == Sign::SecondAddress {
-        finding =
-            finding.evidence("if it is none of your nodes, see `apicheck explain vip-conflict`");
-    }
-    let mut fix = Fix::new().say(beyond(&group.instance, &name));
+    let mut fix = Fix::new().say(beyond(group, &name));
     if !group.instance.is_unicast() {
         fix = fix.or("where the network carries no multicast, use `unicast_peer` on every node");
     }
     Some(finding.fix(fix))
 }
 
-fn beyond(instance: &Instance, other: &str) -> String {
-    let protocol = protocol(instance);
+fn beyond(group: &HeardGroup, other: &str) -> String {
     format!(
         "run `apicheck explain` on {other}. If no filter there drops adverts, have \
-         the switch or the security group allow IP protocol {protocol}"
+         the switch or the security group allow IP protocol {} between the nodes",
+        group.protocol()
     )
-}
-
-fn protocol(instance: &Instance) -> u8 {
-    match &instance.authentication {
-        Some(authentication) if authentication.kind.value == AuthType::Ah => AH,
-        _ => VRRP,
-    }
-}
-
-/// Accepts adverts at the top of each chain on `hook`, or else on the rarer hook beside it.
-fn allow(facts: &Facts, group: &HeardGroup, hook: Hook, rarer: Hook) -> Fix {
-    let protocol = protocol(&group.instance);
-    let (mut first, mut second) = (accept(facts, group, hook), accept(facts, group, rarer));
-    let firewall = &facts.vrrp.wire.firewall;
-    let (iptables, has_legacy) = if group.instance.is_ipv6 {
-        ("ip6tables", firewall.has_legacy_v6)
-    } else {
-        ("iptables", firewall.has_legacy_v4)
-    };
-    if has_legacy {
-        // Where both kinds are installed, plain `iptables` may be the other one.
-        let legacy = format!("{iptables}-legacy");
-        let has_both = facts.root.exists(&Path::new("/usr/sbin").join(&legacy));
-        let program = facts
-            .network
-            .command(if has_both { &legacy } else { iptables });
-        let chain = if hook == Hook::Input {
-            "INPUT"
-        } else {
-            "OUTPUT"
-        };
-        first.push(format!("{program} -I {chain} -p {protocol} -j ACCEPT"));
-    }
-    if first.is_empty() {
-        first = mem::take(&mut second);
-    }
-    let queue = mend_queue(facts, group);
-    if first.is_empty() {
-        return format!(
-            "no filter chain was seen on their way, so {queue}. If there is none, allow IP \
-             protocol {protocol} in whatever else filters here"
-        )
-        .into();
-    }
-    let words = format!(
-        "allow IP protocol {protocol} now, and in the firewall's saved rules on every node"
-    );
-    let mut fix = first.into_iter().fold(Fix::new().say(words), Fix::run);
-    if !second.is_empty() {
-        fix = fix.or("if they are still lost, allow it in the other chains that they pass:");
-        fix = second.into_iter().fold(fix, Fix::run);
-    }
-    fix.or(format!("if no chain drops them, {queue}"))
-}
-
-/// Traffic control drops packets outside the firewall, and looks the same from here.
-fn mend_queue(facts: &Facts, group: &HeardGroup) -> String {
-    format!(
-        "remove the queue or tc filter that drops them: see `{} -s qdisc show dev {}`",
-        facts.network.command("tc"),
-        shell_word(&group.link.name)
-    )
-}
-
-/// The commands for each of nftables' chains on a hook.
-fn accept(facts: &Facts, group: &HeardGroup, hook: Hook) -> Vec<String> {
-    let instance = &group.instance;
-    let protocol = protocol(instance);
-    let (family, iptables) = if instance.is_ipv6 {
-        ("ip6", facts.network.command("ip6tables"))
-    } else {
-        ("ip", facts.network.command("iptables"))
-    };
-    let chains = facts.vrrp.wire.firewall.chains.iter();
-    let chains =
-        chains.filter(|chain| chain.hook == hook && ["inet", family].contains(&chain.family));
-    let mut commands = Vec::new();
-    for Chain {
-        family,
-        table,
-        name,
-        ..
-    } in chains
-    {
-        let is_of_iptables =
-            *family != "inet" && name.bytes().all(|byte| byte.is_ascii_uppercase());
-        match table.as_str() {
-            "firewalld" if hook == Hook::Input => {
-                let zone = format!(
-                    "--zone=\"$(firewall-cmd --get-zone-of-interface={} || firewall-cmd --get-default-zone)\"",
-                    shell_word(&group.link.name)
-                );
-                commands.push(format!("firewall-cmd {zone} --add-protocol={protocol}"));
-                commands.push(format!(
-                    "firewall-cmd {zone} --add-protocol={protocol} --permanent"
-                ));
-            }
-            "firewalld" => {}
-            _ if is_of_iptables => commands.push(format!(
-                "{iptables} -t {} -I {name} -p {protocol} -j ACCEPT",
-                shell_word(table)
-            )),
-            _ => commands.push(format!(
-                "{} insert rule {family} {} {} {} {protocol} accept",
-                facts.network.command("nft"),
-                shell_word(table),
-                shell_word(name),
-                if instance.is_ipv6 {
-                    "ip6 nexthdr"
-                } else {
-                    "ip protocol"
-                },
-            )),
-        }
-    }
-    commands
 }

@@ -8,10 +8,8 @@ use crate::explain::fixes;
 use crate::explain::model::Scope;
 use crate::explain::vrrp::observe::wire::group::{HeardGroup, Master, Vip};
 use crate::explain::vrrp::observe::wire::holders::{Holder, Sign};
-use crate::explain::vrrp::observe::wire::terms::Difference;
 use crate::format::time::millis;
 use crate::keepalived::config::{Instance, Line, is_word_edge};
-use crate::keepalived::log::{Entry, Event, Refusal, State};
 
 pub(crate) fn instances(facts: &Facts) -> impl Iterator<Item = &Instance> {
     facts
@@ -42,28 +40,46 @@ pub(crate) fn vips(instance: &Instance) -> impl Iterator<Item = Thing> {
         .map(|address| Thing::Vip(address.ip))
 }
 
-/// Whether a master belongs to our group, and not to another that has the same router id.
-pub(crate) fn is_peer(facts: &Facts, instance: &Instance, master: &Master) -> bool {
-    let packet = &master.stream.packet;
-    let theirs = &packet.advert.addresses;
-    let has_theirs = |instance: &Instance| theirs.iter().any(|ip| instance.has_address(*ip));
-    let endpoint = facts.service.endpoint.client_address();
-    if has_theirs(instance)
-        || !packet.destination.is_multicast()
-        || endpoint.is_some_and(|ip| theirs.contains(&ip) && !is_any_vip(facts, ip))
-    {
-        return true;
-    }
-    if !facts.config.peers.is_empty() {
-        return facts
-            .config
-            .peers
-            .iter()
-            .any(|peer| peer.instances.iter().any(has_theirs));
-    }
-    let ours = || instance.advertised().map(|address| address.ip);
-    master.differences == [Difference::Addresses]
-        && theirs.iter().all(|ip| ours().any(|vip| is_typo(vip, *ip)))
+/// The interface on which an instance advertises, as a thing that a finding follows from.
+pub(super) fn interface(instance: &Instance) -> Option<Thing> {
+    Some(Thing::Interface(instance.interface_name()?.to_owned()))
+}
+
+/// What is broken where this node keeps a VIP of the instance that keepalived does not claim.
+pub(super) fn releases(instance: &Instance) -> impl Iterator<Item = Thing> {
+    instance
+        .addresses
+        .iter()
+        .map(|address| Thing::Release(address.ip))
+}
+
+/// The other masters that are known to be nodes of this cluster.
+pub(super) fn peers<'a>(
+    facts: &'a Facts,
+    group: &'a HeardGroup,
+) -> impl Iterator<Item = &'a Master> {
+    let masters = group.masters.iter();
+    masters.filter(|master| is_peer(facts, &group.instance, master))
+}
+
+/// Whether something more than its router id shows that a master is a node of this cluster.
+pub(super) fn is_peer(facts: &Facts, instance: &Instance, master: &Master) -> bool {
+    let theirs = &master.stream.packet.advert.addresses;
+    let is_its_config = |config: &Instance| theirs.iter().any(|ip| config.has_address(*ip));
+    let files = facts.config.peers.iter();
+    let mut counterparts = files.filter_map(|peer| peer.counterpart_of(instance));
+    let is_mistyped_here = facts.service.endpoint.client_address().is_some_and(|used| {
+        theirs.contains(&used) && !is_any_vip(facts, used) && is_near_a_vip(instance, used)
+    });
+    master.differences.is_empty()
+        || is_its_config(instance)
+        || instance.sends_to(master.source())
+        || counterparts.any(is_its_config)
+        || is_mistyped_here
+}
+
+pub(super) fn is_near_a_vip(instance: &Instance, ip: IpAddr) -> bool {
+    instance.advertised().any(|vip| is_typo(vip.ip, ip))
 }
 
 /// One wrong key. Addresses such as .100 and .200, whose last numbers begin otherwise, are chosen.
@@ -95,49 +111,6 @@ pub(crate) fn is_rival(group: &HeardGroup, master: &Master) -> bool {
         .vips
         .iter()
         .any(|vip| vip.is_here && master.has(vip.ip))
-}
-
-/// The latest line of a kind that keepalived keeps logging about an instance, advert after advert.
-pub(crate) fn ongoing<'a>(
-    facts: &'a Facts,
-    instance: &Instance,
-    is_wanted: impl Fn(&Event) -> bool,
-) -> Option<&'a Entry> {
-    let run = facts.log.run();
-    let window = 3 * instance.advert_int.value.as_secs().max(1) + 1;
-    let recent = run.since_load().iter().rev();
-    let mut recent = recent
-        .take_while(|entry| entry.time + window >= facts.log.now)
-        .filter(|entry| is_wanted(&entry.event));
-    let latest = recent.next()?;
-    let is_repeated = recent.any(|entry| entry.time + 2 <= latest.time);
-    (is_repeated && !run.has_ended()).then_some(latest)
-}
-
-/// Why keepalived discarded an advert of this instance, if the event says that it did.
-pub(crate) fn refusal(instance: &Instance, event: &Event) -> Option<Refusal> {
-    match event {
-        Event::AdvertRefused {
-            instance: name,
-            why,
-        } if name.is_empty() || *name == instance.name => Some(*why),
-        _ => None,
-    }
-}
-
-/// The last advert that keepalived discarded as master, or in the election that made it one.
-///
-/// Our adverts may have kept the sender silent ever since, by restarting its timer.
-pub(crate) fn refusal_as_master<'a>(facts: &'a Facts, instance: &Instance) -> Option<&'a Entry> {
-    let run = facts.log.run();
-    let (State::Master, elected) = run.state(&instance.name)? else {
-        return None;
-    };
-    let election =
-        (u64::from(instance.missed_adverts) + 1) * instance.advert_int.value.as_secs().max(1);
-    let mut entries = run.since_load().iter();
-    let last = entries.rfind(|entry| refusal(instance, &entry.event).is_some())?;
-    (last.time + election >= elected.time).then_some(last)
 }
 
 /// A VIP that has a second holder which seems to be a node and sends no adverts.

@@ -2,10 +2,8 @@
 
 pub(crate) mod adverts_blocked;
 pub(crate) mod heard;
+mod logged;
 pub(crate) mod peer_mismatch;
-pub(crate) mod peer_mismatch_heard;
-pub(crate) mod peer_mismatch_logged;
-pub(crate) mod peer_mismatch_unicast;
 pub(crate) mod split_brain;
 pub(crate) mod vip_conflict;
 pub(crate) mod vip_flapping;
@@ -20,8 +18,6 @@ pub(crate) const RULES: &[Rule] = &[
     vip_leftover::RULE,
     vip_flapping::RULE,
     peer_mismatch::RULE,
-    peer_mismatch_heard::RULE,
-    peer_mismatch_logged::RULE,
     adverts_blocked::RULE,
     split_brain::RULE,
     vrid_collision::RULE,

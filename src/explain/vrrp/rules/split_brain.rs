@@ -1,13 +1,12 @@
 //! VIPs that two nodes hold at once.
 
-use super::heard;
+use super::{heard, logged};
 use crate::explain::facts::Facts;
-use crate::explain::findings::{Finding, Findings, Harm, Kind};
+use crate::explain::findings::{Finding, Findings, Harm, Kind, Thing};
 use crate::explain::rule::Rule;
 use crate::explain::vrrp::observe::wire::group::{HeardGroup, Vip};
 use crate::explain::vrrp::observe::wire::holders::{Holder, Sign};
 use crate::keepalived::config::Instance;
-use crate::keepalived::log::Event;
 
 pub(crate) const SPLIT_BRAIN: &Kind = &Kind {
     id: "split-brain",
@@ -43,9 +42,7 @@ fn on_the_wire(facts: &Facts, group: &HeardGroup, vip: &Vip) -> Option<Finding> 
         return None;
     }
     let message = format!("{count} nodes hold {}", vip.ip);
-    let subject = heard::subject(&group.instance);
-    let mut finding = Finding::new(SPLIT_BRAIN, subject, facts.node_severity(), message)
-        .breaks(heard::vips(&group.instance));
+    let mut finding = split(facts, &group.instance, message);
     if vip.is_here {
         finding = finding.evidence(match group.own_priority() {
             Some(priority) => format!("this node has it, and advertises priority {priority}"),
@@ -69,22 +66,20 @@ fn on_the_wire(facts: &Facts, group: &HeardGroup, vip: &Vip) -> Option<Finding> 
 }
 
 fn in_the_log(facts: &Facts, instance: &Instance) -> Option<Finding> {
-    let is_rival = |event: &Event| matches!(event, Event::RivalMaster { instance: name, .. } if *name == instance.name);
-    let entry = heard::ongoing(facts, instance, is_rival)?;
-    let message = "another node is master too";
-    let finding = Finding::new(
+    let quoted = logged::ongoing_rival(facts, instance)?.quoted();
+    let finding = split(facts, instance, "another node is master too".to_owned())
+        .evidence(format!("keepalived logs this at every advert:\n{quoted}"));
+    Some(finding.fix("run `apicheck explain` on that node, which does not hear this one"))
+}
+
+fn split(facts: &Facts, instance: &Instance, message: String) -> Finding {
+    Finding::new(
         SPLIT_BRAIN,
         heard::subject(instance),
         facts.node_severity(),
         message,
-    );
-    Some(
-        finding
-            .breaks(heard::vips(instance))
-            .evidence(format!(
-                "keepalived logs this at every advert:\n{}",
-                entry.quoted()
-            ))
-            .fix("run `apicheck explain` on that node, which does not hear this one"),
     )
+    .breaks(heard::vips(instance))
+    .follows(heard::releases(instance))
+    .follows([Thing::Adverts(instance.name.clone())])
 }

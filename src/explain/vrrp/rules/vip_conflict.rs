@@ -42,6 +42,7 @@ fn conflict(facts: &Facts, vip: &Vip, stranger: &Holder) -> Finding {
         message,
     )
     .breaks([Thing::Vip(vip.ip)])
+    .follows([Thing::Release(vip.ip)])
     .evidence(format!("{seen}, and sends no adverts"));
     let master = vip
         .others
@@ -53,7 +54,7 @@ fn conflict(facts: &Facts, vip: &Vip, stranger: &Holder) -> Finding {
         finding = finding.evidence("it is none of this instance's peers");
     } else {
         finding = finding.inferred().evidence(
-            "it was not seen to have any other address. If it is one of your nodes after all, \
+            "it was not seen to have any other address. If it is a node of this cluster, \
              its adverts do not get here: see `apicheck explain adverts-blocked`",
         );
     }

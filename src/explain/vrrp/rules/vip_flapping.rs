@@ -1,7 +1,7 @@
 //! A VIP, or a check, that has changed state again and again of late.
 
 use crate::explain::facts::Facts;
-use crate::explain::findings::{Finding, Findings, Harm, Kind, Severity, Subject};
+use crate::explain::findings::{Finding, Findings, Harm, Kind, Severity, Subject, Thing};
 use crate::explain::model::Scope;
 use crate::explain::rule::Rule;
 use crate::explain::timeline::{describe, script_result};
@@ -11,11 +11,12 @@ use crate::keepalived::log::{Cause, Entry, Event, Move, ScriptResult};
 
 pub(crate) const VIP_FLAPPING: &Kind = &Kind {
     id: "vip-flapping",
-    harm: Harm::Now,
+    // The moves are over, so an outage that goes on comes first.
+    harm: Harm::Later,
     meaning: "The VIP, or a check, changed state at least three times each way in the last 15 \
         minutes. Every move cuts the clients' connections. It is an error while the VIP has moved \
         in the last two minutes.",
-    advice: "Fix what precedes the moves. Raise `fall` to ride out short failures, and `rise` or \
+    advice: "Repair what comes before the moves. Raise `fall` to keep the VIP through short failures, and `rise` or \
         `preempt_delay` to keep the VIP from returning to a node that is not yet steady.",
 };
 
@@ -46,11 +47,17 @@ fn judge(facts: &Facts, findings: &mut Findings) {
     let Some(load) = entries.first() else { return };
     let since = load.time.max(facts.log.now.saturating_sub(WINDOW));
     let mut moved: Vec<&Instance> = Vec::new();
+    let mut advised = Vec::new();
     for instance in &config.instances {
-        if let Some(finding) = moving(facts, instance, since) {
+        let Some(finding) = moving(facts, instance, since) else {
+            continue;
+        };
+        // Instances that move for one reason are reported once.
+        if !advised.contains(&finding.fix) {
+            advised.push(finding.fix.clone());
             findings.add(finding);
-            moved.push(instance);
         }
+        moved.push(instance);
     }
     for script in &config.scripts {
         if !moved
@@ -74,7 +81,7 @@ fn moving(facts: &Facts, instance: &Instance, since: u64) -> Option<Finding> {
     let (first, last) = (moves.first()?, moves.last()?);
     let is_ongoing = facts.scope() == Scope::Node && last.time + ONGOING >= facts.log.now;
     let message = format!(
-        "the VIP of {} moved {} times in {}",
+        "the VIP of `{}` moved {} times in {}",
         instance.name,
         moves.len(),
         span(last.time.saturating_sub(first.time))
@@ -86,6 +93,11 @@ fn moving(facts: &Facts, instance: &Instance, since: u64) -> Option<Finding> {
         Severity::error_if(is_ongoing),
         message,
     );
+    for moved in &moves {
+        if let Cause::Script { name, .. } = &moved.cause {
+            finding = finding.follows([Thing::Check(name.clone())]);
+        }
+    }
     for moved in &moves[moves.len().saturating_sub(LISTED)..] {
         finding = finding.evidence(format!(
             "{} {}",
@@ -100,14 +112,14 @@ fn moving(facts: &Facts, instance: &Instance, since: u64) -> Option<Finding> {
             "find out why the link of {interface} keeps going down"
         )),
         Cause::Tracker { name, .. } => {
-            Some(format!("find out why the tracker {name} keeps failing"))
+            Some(format!("find out why the tracker `{name}` keeps failing"))
         }
         Cause::AddressRemoved => {
             Some("stop the network manager from removing addresses that it did not add".to_owned())
         }
         _ => None,
     });
-    let elsewhere = "nothing failed on this node: run `apicheck explain` on the other, and look for lost adverts or a stalled machine";
+    let elsewhere = "nothing failed on this node. Run `apicheck explain` on the other nodes, and look for lost adverts or a stalled machine";
     Some(finding.fix(advice.as_deref().unwrap_or(elsewhere)))
 }
 
@@ -132,18 +144,19 @@ fn wavering(facts: &Facts, script: &Script, entries: &[Entry], since: u64) -> Op
         return None;
     }
     let message = format!(
-        "{} began to fail {} times of late",
+        "`{}` began to fail {} times recently",
         script.name,
         failures.len()
     );
     let subject = Subject::Script(script.name.clone());
     let mut finding = Finding::new(VIP_FLAPPING, subject, Severity::Warning, message);
     finding.evidence = failures.split_off(failures.len().saturating_sub(LISTED));
+    let finding = finding.follows([Thing::Check(script.name.clone())]);
     Some(finding.fix(steady(&script.name)))
 }
 
 fn steady(script: &str) -> String {
     format!(
-        "fix what makes {script} fail; if failures this short are to be ridden out, raise its `fall` and `rise`"
+        "repair what makes `{script}` fail. To keep the VIP through such short failures, raise its `fall` and `rise`"
     )
 }

@@ -2,9 +2,10 @@
 
 use std::net::IpAddr;
 
+use super::heard;
 use crate::explain::daemon::observe::process::VrrpProcess;
 use crate::explain::facts::Facts;
-use crate::explain::findings::{Finding, Findings, Fix, Harm, Kind, Severity, Subject};
+use crate::explain::findings::{Finding, Findings, Fix, Harm, Kind, Severity, Subject, Thing};
 use crate::explain::model::Scope;
 use crate::explain::model::network::{KUBE_PROXY_LINK, keeps_copies};
 use crate::explain::rule::Rule;
@@ -48,6 +49,17 @@ fn judge(facts: &Facts, findings: &mut Findings) {
         )
         .evidence(format!("{why}, so no failure will take the address away"));
         finding.fix = delete(facts, vip);
+        // Deleting the VIP would cut off a node that has no other address there.
+        let group = facts.vrrp.wire.of(instance);
+        let is_only_address = group.is_none_or(|group| {
+            group
+                .own_address
+                .is_none_or(|own| own.is_ipv4() != vip.is_ipv4())
+        });
+        finding = finding
+            .breaks([Thing::Release(vip)])
+            .follows(heard::interface(instance).filter(|_| is_only_address))
+            .follows([Thing::Daemon]);
         findings.add(finding);
     }
     for vip in facts.vrrp.wire.groups.iter().flat_map(|group| &group.vips) {
@@ -76,8 +88,9 @@ fn copy(facts: &Facts, vip: &Vip) -> Option<Finding> {
     let mut finding = Finding::new(VIP_LEFTOVER, Subject::Vip(ip), Severity::Warning, message);
     if is_answered {
         finding.severity = facts.node_severity();
-        finding =
-            finding.evidence("with arp_ignore 0, a node answers ARP for it there, master or not");
+        finding = finding
+            .breaks([Thing::Release(ip)])
+            .evidence("with arp_ignore 0, every node that has the copy answers ARP for it");
     }
     Some(if is_of_service {
         finding
@@ -110,21 +123,21 @@ fn disclaimer(facts: &Facts, instance: &Instance) -> Option<String> {
     let Some((state, entry)) = facts.log.run().state(&instance.name) else {
         return outranked(facts, instance);
     };
-    let state = match state {
+    let state_name = match state {
         State::Master => return None,
         State::Backup => "BACKUP",
         State::Fault => "FAULT",
     };
     // The addresses were read after the start of the observation, and a log may lag or lose lines.
     let is_settled = entry.time + 1 < seconds(facts.started);
-    let advertises = facts
-        .vrrp
-        .wire
-        .of(instance)
-        .is_some_and(|group| group.sends());
-    (is_settled && !advertises).then(|| {
+    // The wire outweighs the log: a master advertises, and a backup has a master.
+    let is_disproved =
+        facts.vrrp.wire.of(instance).is_some_and(|group| {
+            group.sends() || state == State::Backup && group.masters.is_empty()
+        });
+    (is_settled && !is_disproved).then(|| {
         format!(
-            "{} has been in {state} since {}",
+            "`{}` has been in {state_name} since {}",
             instance.name,
             timestamp(entry.time)
         )

@@ -2,7 +2,7 @@
 
 use super::heard;
 use crate::explain::facts::Facts;
-use crate::explain::findings::{Finding, Findings, Fix, Harm, Kind, Severity};
+use crate::explain::findings::{Finding, Findings, Fix, Harm, Kind, Severity, Thing};
 use crate::explain::model::Scope;
 use crate::explain::rule::Rule;
 use crate::explain::vrrp::observe::wire::group::HeardGroup;
@@ -15,7 +15,7 @@ pub(crate) const VIP_UNHELD: &Kind = &Kind {
     meaning: "This node does not hold the VIP, and for longer than an election takes no other \
         host advertised it or answered for it.",
     advice: "On every node keepalived is stopped, or the instance is in FAULT. Run `apicheck \
-        explain` on each, and fix one of them.",
+        explain` on each, and repair one of them.",
 };
 
 pub(crate) const RULE: Rule = Rule {
@@ -39,44 +39,50 @@ fn unheld(facts: &Facts, group: &HeardGroup) -> Option<Finding> {
         .vips
         .iter()
         .find(|vip| !vip.is_here && vip.others.is_empty())?;
-    let (link, listened) = (&group.link.name, span(facts.vrrp.wire.listened.as_secs()));
+    let (instance, link) = (&group.instance, &group.link.name);
+    let (name, listened) = (&instance.name, span(facts.vrrp.wire.listened.as_secs()));
     let message = format!("nobody holds {}", vip.ip);
     let mut finding = Finding::new(
         VIP_UNHELD,
-        heard::subject(&group.instance),
+        heard::subject(instance),
         Severity::Error,
         message,
     )
-    .breaks(heard::vips(&group.instance));
-    finding = if vip.asked > 0 {
-        finding.evidence(format!(
-            "in {listened} on {link}, no other host advertised it or answered for it"
-        ))
-    } else {
-        finding
-            .evidence(format!(
-                "in {listened} on {link}, no other host advertised it"
-            ))
-            .inferred()
+    .breaks(heard::vips(instance));
+    let seen = format!("in {listened} on {link}, no other host advertised it");
+    finding = match vip.asked {
+        0 => finding.evidence(seen).inferred(),
+        _ => finding.evidence(seen + " or answered for it"),
     };
-    Some(if let Some(entry) = refusal(facts, group) {
-        finding
-            .evidence(format!(
-                "this node is master, and the kernel refused the address:\n{}",
-                entry.quoted()
-            ))
-            .fix(Fix::new()
-                .say("see that keepalived has NET_ADMIN in this network and, for IPv6, that disable_ipv6 is 0, then:")
-                .then(heard::restart(facts)))
-    } else if group.sends() {
-        finding
-            .evidence("this node advertises as master, so something else took the address away")
-            .fix(Fix::new()
-                .say("keep the network manager from removing it, and have keepalived put it back")
-                .then(heard::restart(facts)))
-    } else {
-        finding.fix("run `apicheck explain` on the other nodes too: none of them is master")
-    })
+    let restart = |words: &str| Fix::new().say(words).then(heard::restart(facts));
+    if group.sends() {
+        let finding = match refusal(facts, group) {
+            Some(entry) => finding
+                .evidence(format!("this node is master, and the kernel refused the address:\n{}", entry.quoted()))
+                .fix(restart("give keepalived CAP_NET_ADMIN in this network. For IPv6, set disable_ipv6 to 0. Then:")),
+            None => finding
+                .evidence("this node advertises as master, so something else took the address away")
+                .fix(restart("stop the network manager from removing it, and have keepalived put it back")),
+        };
+        return Some(finding.follows(heard::interface(instance)));
+    }
+    finding = finding
+        .follows([Thing::Daemon, Thing::Instance(name.clone())])
+        .follows(heard::interface(instance));
+    let Some(master) = group.masters.first() else {
+        return Some(
+            finding.fix("run `apicheck explain` on the other nodes too: none of them is master"),
+        );
+    };
+    if facts.installation.version().logs_refusals_once() {
+        finding = finding.evidence(
+            "this keepalived accepts adverts that list other addresses, so it stays a backup",
+        );
+    }
+    let finding = finding
+        .evidence(heard::describe(master))
+        .follows([Thing::Adverts(name.clone())]);
+    Some(finding.fix(format!("run `apicheck explain` on {}", master.source())))
 }
 
 /// The kernel's refusal of an address, since this node last became master.
@@ -85,5 +91,5 @@ fn refusal<'a>(facts: &'a Facts, group: &HeardGroup) -> Option<&'a Entry> {
     let (_, elected) = run.state(&group.instance.name)?;
     let mut entries = run.entries.iter();
     let last = entries.rfind(|entry| entry.event == Event::AddressRefused)?;
-    (group.sends() && last.time >= elected.time).then_some(last)
+    (last.time >= elected.time).then_some(last)
 }

@@ -1,19 +1,21 @@
-//! Other groups on the segment that use our router id.
+//! Other groups on the segment that use the router id of an instance.
 
 use super::heard;
 use crate::explain::facts::Facts;
-use crate::explain::findings::{Finding, Findings, Fix, Harm, Kind, Span};
+use crate::explain::findings::{Finding, Findings, Fix, Harm, Kind, Span, Thing};
 use crate::explain::fixes;
 use crate::explain::rule::Rule;
 use crate::explain::vrrp::observe::wire::group::{HeardGroup, Master};
+use crate::keepalived::agreement::Term;
 
 pub(crate) const VRID_COLLISION: &Kind = &Kind {
     id: "vrid-collision",
     harm: Harm::Now,
-    meaning: "Another group on this segment advertises other addresses under our \
-        `virtual_router_id`. Each of them delays our master's next advert, so a backup may take \
-        the VIP too, and with `use_vmac` both groups share one hardware address.",
-    advice: "Give this instance a router id that is free on the segment, on every node at once.",
+    meaning: "A host on this segment advertises other addresses with this instance's \
+        `virtual_router_id`. Before keepalived 2.3.3 that delays the master's adverts, so a backup \
+        may take the VIP too. Later releases obey such adverts, so the VIP may have no holder.",
+    advice: "Give this instance a router id that is free on the segment, on every node at once. \
+        If the host is a node of this cluster, correct its `virtual_ipaddress` instead.",
 };
 
 pub(crate) const RULE: Rule = Rule {
@@ -24,44 +26,48 @@ pub(crate) const RULE: Rule = Rule {
 fn judge(facts: &Facts, findings: &mut Findings) {
     for group in heard::lasting(facts) {
         let mut masters = group.masters.iter();
-        if let Some(stranger) =
-            masters.find(|master| !heard::is_peer(facts, &group.instance, master))
-        {
-            findings.extend(collision(facts, group, stranger));
-        }
+        let stranger = masters.find(|master| !heard::is_peer(facts, &group.instance, master));
+        findings.extend(stranger.and_then(|stranger| collision(facts, group, stranger)));
     }
 }
 
 fn collision(facts: &Facts, group: &HeardGroup, stranger: &Master) -> Option<Finding> {
-    let id = group.instance.router_id.as_ref()?;
-    let message = format!(
-        "another group on {} uses router id {}",
-        group.link.name, id.value
-    );
+    let (instance, source) = (&group.instance, stranger.source());
+    let id = instance.router_id.as_ref()?;
     let is_taken = |id: u8| {
         let mut streams = facts.vrrp.wire.recording.streams();
         streams.any(|stream| stream.packet.advert.router_id == id)
             || heard::instances(facts).any(|instance| instance.vrid() == Some(id))
     };
-    let free = (id.value..=u8::MAX)
-        .chain(1..id.value)
-        .find(|id| !is_taken(*id))?;
-    let fix = Fix::new()
-        .say(format!(
-            "on every node at once, move to an id that nobody was heard to use, such as {free}"
-        ))
-        .then(fixes::set_value(
-            &id.line,
-            "virtual_router_id",
-            &free.to_string(),
-        ));
-    let subject = heard::subject(&group.instance);
-    Some(
-        Finding::new(VRID_COLLISION, subject, facts.node_severity(), message)
-            .breaks(heard::vips(&group.instance))
-            .at(Span::marked(&id.line, &id.value.to_string()))
-            .evidence(heard::describe(stranger))
-            .evidence("if that is one of your nodes, it is its virtual_ipaddress that is wrong")
-            .fix(fix.then(fixes::reload(facts))),
+    let mut ids = (id.value..=u8::MAX).chain(1..id.value);
+    let free = ids.find(|id| !is_taken(*id))?;
+
+    let message = format!("{source} uses router id {} for other VIPs", id.value);
+    let finding = Finding::new(
+        VRID_COLLISION,
+        heard::subject(instance),
+        facts.node_severity(),
+        message,
     )
+    .at(Span::marked(&id.line, &id.value.to_string()))
+    .breaks(heard::vips(instance).chain([Thing::Adverts(instance.name.clone())]))
+    .evidence(heard::describe(stranger));
+    let change_id = format!("move every node of this cluster to a free router id, such as {free}");
+    if may_be_a_mistyped_peer(facts, group, stranger) {
+        return Some(finding.fix(Fix::new()
+            .say(format!("if {source} belongs to another group, {change_id}"))
+            .or("if it is a node of this cluster, a VIP is mistyped on one of the two: correct that virtual_ipaddress")));
+    }
+    let edit = fixes::set_value(&id.line, "virtual_router_id", &free.to_string());
+    let fix = Fix::new().say(format!("{change_id}, all at once"));
+    Some(finding.fix(fix.then(edit).then(fixes::reload(facts))))
+}
+
+/// Whether all but its addresses agree, and they are nearly this node's or are what clients use.
+fn may_be_a_mistyped_peer(facts: &Facts, group: &HeardGroup, master: &Master) -> bool {
+    let theirs = &master.stream.packet.advert.addresses;
+    let used = facts.service.endpoint.client_address();
+    facts.config.peers.is_empty()
+        && master.differences == [Term::Addresses]
+        && (theirs.iter()).all(|ip| Some(*ip) == used || heard::is_near_a_vip(&group.instance, *ip))
 }

@@ -39,7 +39,7 @@ fn judge(facts: &Facts, findings: &mut Findings) {
         Some(NotListening::Failed(error)) => {
             let why = match error.kind() {
                 ErrorKind::PermissionDenied => {
-                    "listening takes CAP_NET_RAW; run this with sudo".to_owned()
+                    "listening needs CAP_NET_RAW; run this with sudo".to_owned()
                 }
                 _ => format!("cannot listen: {error}"),
             };
@@ -55,7 +55,7 @@ fn judge(facts: &Facts, findings: &mut Findings) {
         gaps(facts, group, findings);
         if !has_one_holder(group) {
             doubt = Some("one holder of the VIP was not seen");
-        } else if group.holds() && !group.sends() && !group.has_no_listener() {
+        } else if group.is_mute() {
             doubt = Some("this node has the VIP and sent no advert");
         }
     }

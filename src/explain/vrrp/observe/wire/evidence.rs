@@ -5,12 +5,12 @@ use std::time::Duration;
 
 use super::group::SHORTEST_FAULT;
 use super::questions::Questions;
-use super::terms::differences;
+use crate::keepalived::agreement::Term;
 use crate::keepalived::config::Instance;
 use crate::network::interfaces::Interfaces;
 use crate::network::recording::{Recording, Stream};
 
-/// Everything that a group is drawn from.
+/// Everything that is known of the groups.
 pub(super) struct Evidence<'a> {
     pub(super) instances: &'a [Instance],
     pub(super) known_peers: &'a [IpAddr],
@@ -54,7 +54,7 @@ impl Evidence<'_> {
             claimants.any(|claimant| claimant.last + SHORTEST_FAULT >= self.now)
         };
         !stream.is_outgoing
-            && !differences(instance, &stream.packet).is_empty()
+            && !Term::differences(instance, &stream.packet).is_empty()
             && (shared.clone().next().is_none() || shared.any(is_answered))
     }
 

@@ -7,9 +7,10 @@ use std::time::Duration;
 use super::evidence::Evidence;
 use super::holders::{Holder, Search};
 use super::questions::lasting_address;
-use super::terms::{Difference, differences};
 use crate::explain::model::network::{holds, keeps_copies, link_of, link_of_vip};
-use crate::keepalived::config::Instance;
+use crate::keepalived::agreement::Term;
+use crate::keepalived::config::{AuthType, Instance};
+use crate::network::advert::{AH, VRRP};
 use crate::network::interfaces::{Link, LinkState};
 use crate::network::recording::Stream;
 
@@ -21,6 +22,9 @@ const LONGEST_WATCH: Duration = Duration::from_millis(2500);
 /// The least time for which a fault must show. An answer from a former holder counts for less.
 pub(super) const SHORTEST_FAULT: Duration = Duration::from_millis(1750);
 
+/// The least time that an election is given, however short `advert_int` is. A busy node is slow.
+const SHORTEST_ELECTION: Duration = Duration::from_secs(2);
+
 /// What the other facts lead one to expect, which decides how long to listen.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub(crate) enum Expectation {
@@ -31,6 +35,7 @@ pub(crate) enum Expectation {
     SecondMaster,
 }
 
+/// An instance, with the other nodes of its group as far as they can be heard.
 #[derive(Debug, Clone)]
 pub(crate) struct HeardGroup {
     pub(crate) instance: Instance,
@@ -42,8 +47,8 @@ pub(crate) struct HeardGroup {
     /// The others that advertise our router id or one of our addresses.
     pub(crate) masters: Vec<Master>,
     pub(crate) vips: Vec<Vip>,
-    /// How many unicast peers are listed, apart from this node itself.
-    listed_peers: usize,
+    /// The unicast peers, apart from this node itself.
+    listed_peers: Vec<IpAddr>,
     /// The unicast peers on this segment that were asked for and did not answer.
     pub(crate) absent_peers: Vec<IpAddr>,
     /// The router, if it was asked for and neither it nor any other host was heard.
@@ -63,7 +68,7 @@ pub(crate) struct Master {
     pub(crate) is_delivered: bool,
     /// Whether it answers when asked for its own address, which shows that asking works.
     pub(crate) answers: bool,
-    pub(crate) differences: Vec<Difference>,
+    pub(crate) differences: Vec<Term>,
 }
 
 #[derive(Debug, Clone)]
@@ -82,7 +87,7 @@ pub(crate) struct Vip {
 }
 
 impl HeardGroup {
-    /// There is no group of an instance whose interface is absent or down.
+    /// `None` for an instance whose interface is absent or down.
     pub(super) fn of(instance: &Instance, evidence: &Evidence) -> Option<Self> {
         let Evidence {
             interfaces,
@@ -109,7 +114,7 @@ impl HeardGroup {
                 stream: stream.clone(),
                 is_delivered: delivery.is_some_and(|time| evidence.is_recent(stream, time)),
                 answers: evidence.has_answered(link.index, stream.packet.source),
-                differences: differences(instance, &stream.packet),
+                differences: Term::differences(instance, &stream.packet),
             });
         }
         // A node that was reloaded with other settings is what its latest advert says.
@@ -133,7 +138,7 @@ impl HeardGroup {
             masters,
             listed_peers: (peers.clone())
                 .filter(|peer| !interfaces.is_local(*peer))
-                .count(),
+                .collect(),
             absent_peers: peers
                 .filter(|peer| questions.answerable(link.index, *peer, now).len() >= 2)
                 .filter(|peer| {
@@ -148,7 +153,7 @@ impl HeardGroup {
         })
     }
 
-    /// Takes over the age of the group before, if nothing has moved since.
+    /// Takes over the age of the last look, if nothing has moved since.
     pub(super) fn follow(&mut self, earlier: &Self) {
         let sources =
             |group: &Self| -> Vec<IpAddr> { group.masters.iter().map(Master::source).collect() };
@@ -194,7 +199,30 @@ impl HeardGroup {
 
     /// Whether adverts cannot leave only because no unicast peer is there to be sent to.
     pub(crate) fn has_no_listener(&self) -> bool {
-        self.instance.is_unicast() && self.absent_peers.len() == self.listed_peers
+        self.instance.is_unicast() && self.absent_peers.len() == self.listed_peers.len()
+    }
+
+    /// Whether this node has a VIP and sends no advert, although there is someone to send to.
+    pub(crate) fn is_mute(&self) -> bool {
+        self.holds() && !self.sends() && !self.has_no_listener()
+    }
+
+    /// The IP protocol of the instance's adverts.
+    pub(crate) fn protocol(&self) -> u8 {
+        match &self.instance.authentication {
+            Some(authentication) if authentication.kind.value == AuthType::Ah => AH,
+            _ => VRRP,
+        }
+    }
+
+    /// Where this node's adverts go, with the unicast peers that are absent last.
+    pub(crate) fn destinations(&self) -> Vec<IpAddr> {
+        if !self.instance.is_unicast() {
+            return vec![self.instance.multicast_group.value];
+        }
+        let mut peers = self.listed_peers.clone();
+        peers.sort_by_key(|peer| self.absent_peers.contains(peer));
+        peers
     }
 
     /// Whether it is no moment of a failover: every master has advertised again since it formed.
@@ -211,9 +239,8 @@ impl HeardGroup {
     /// Whether it has lasted longer than backups wait before one of them takes over.
     pub(crate) fn has_outlasted_an_election(&self) -> bool {
         let intervals = self.instance.missed_adverts.saturating_add(1);
-        self.has_lasted()
-            && self.now - self.since
-                > self.instance.advert_int.value.saturating_mul(intervals) + MARGIN * 2
+        let election = self.instance.advert_int.value.saturating_mul(intervals);
+        self.has_lasted() && self.now - self.since > election.max(SHORTEST_ELECTION) + MARGIN * 2
     }
 
     pub(super) fn needs_firewall(&self) -> bool {
@@ -270,7 +297,7 @@ impl Master {
     /// Whether it has one of our VIPs. If it agrees with us, it has those that adverts leave out.
     pub(crate) fn has(&self, vip: IpAddr) -> bool {
         self.stream.packet.advert.addresses.contains(&vip)
-            || !self.differences.contains(&Difference::Addresses)
+            || !self.differences.contains(&Term::Addresses)
     }
 }
 

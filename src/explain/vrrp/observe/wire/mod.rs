@@ -5,7 +5,6 @@ pub(crate) mod group;
 pub(crate) mod holders;
 mod questions;
 mod session;
-pub(crate) mod terms;
 #[cfg(test)]
 mod tests;
 
@@ -14,12 +13,15 @@ use std::thread::{self, JoinHandle};
 use std::time::Duration;
 use std::{io, panic};
 
+use rustix::time::{ClockId, clock_gettime};
+
 use self::group::{Expectation, HeardGroup, Vip};
 use self::session::{Plan, Session};
 use crate::explain::model::Node;
 use crate::explain::model::Scope;
+use crate::keepalived::agreement::Term;
 use crate::keepalived::config::{Config, Instance, Script};
-use crate::keepalived::log::{Event, Refusal};
+use crate::keepalived::log::Event;
 use crate::network::firewall::Firewall;
 use crate::network::interfaces::Interfaces;
 use crate::network::recording::Recording;
@@ -52,7 +54,7 @@ pub(crate) enum NotListening {
 
 /// Listening that is under way.
 pub(crate) enum Listening {
-    Running(JoinHandle<io::Result<WireFacts>>, Expectation),
+    Running(JoinHandle<io::Result<WireFacts>>),
     NotStarted(Option<NotListening>),
 }
 
@@ -74,10 +76,7 @@ pub(crate) fn limit(node: &Node) -> Duration {
 }
 
 pub(crate) fn start(node: &Node) -> Listening {
-    start_for(node, limit(node))
-}
-
-fn start_for(node: &Node, limit: Duration) -> Listening {
+    let limit = limit(node);
     let (Scope::Node | Scope::Candidate, Some(config), Some(interfaces)) =
         (node.scope(), node.config(), &node.network.interfaces)
     else {
@@ -90,21 +89,20 @@ fn start_for(node: &Node, limit: Duration) -> Listening {
         return Listening::NotStarted(Some(NotListening::NotAsked));
     }
     let in_peer_files = node.config.peers.iter().flat_map(|peer| &peer.instances);
-    let expectation = expectation(node);
     let plan = Plan {
         instances: config.instances.clone(),
         known_peers: in_peer_files
             .flat_map(|instance| instance.source.iter().chain(&instance.unicast_peers))
             .map(|address| address.value)
             .collect(),
-        expectation,
+        expectation: expectation(node),
         elections_begin: elections_begin(node, config),
         limit,
     };
     let (namespace, interfaces) = (node.network.namespace.clone(), interfaces.clone());
     let listen = move || namespace.enter(|| Session::open(plan, interfaces)?.run());
     match thread::Builder::new().spawn(listen) {
-        Ok(thread) => Listening::Running(thread, expectation),
+        Ok(thread) => Listening::Running(thread),
         Err(error) => Listening::NotStarted(Some(NotListening::Failed(error))),
     }
 }
@@ -114,15 +112,17 @@ fn expectation(node: &Node) -> Expectation {
     let mut recent = latest_first.take_while(|entry| entry.time + RECENT >= node.log.now);
     if node.installation.daemon.is_none() && node.scope() == Scope::Candidate {
         Expectation::Anything
-    } else if recent.any(|entry| {
-        matches!(
-            entry.event,
-            Event::AdvertRefused {
-                why: Refusal::Addresses,
-                ..
-            }
-        )
-    }) {
+    } else if !node.installation.version().logs_refusals_once()
+        && recent.any(|entry| {
+            matches!(
+                entry.event,
+                Event::AdvertRefused {
+                    why: Term::Addresses,
+                    ..
+                }
+            )
+        })
+    {
         Expectation::SecondMaster
     } else {
         Expectation::OneMaster
@@ -145,32 +145,25 @@ fn elections_begin(node: &Node, config: &Config) -> Duration {
         .iter()
         .filter(|script| run.verdict(script).is_none());
     let first_results = awaited.map(Script::time_limit).max().unwrap_or_default();
-    config
-        .startup_delay
-        .saturating_add(first_results)
-        .saturating_sub(age)
+    let after_start = config.startup_delay.saturating_sub(age);
+    let after_boot = config.boot_delay.saturating_sub(uptime());
+    after_start
+        .max(after_boot)
+        .saturating_add(first_results.saturating_sub(age))
+}
+
+fn uptime() -> Duration {
+    clock_gettime(ClockId::Boottime)
+        .try_into()
+        .unwrap_or_default()
 }
 
 impl Listening {
-    /// Listens anew, for the time that is left, if `facts` have since shown that silence is a fault.
-    pub(crate) fn finish(self, node: &Node) -> WireFacts {
-        let expected = expectation(node);
-        let is_outdated = matches!(self, Self::Running(_, began_with) if began_with != expected);
-        let heard = self.join();
-        let left = limit(node).saturating_sub(heard.listened);
-        let is_clear = |group: &HeardGroup| group.is_clear(expected);
-        if is_outdated && !left.is_zero() && !heard.groups.iter().all(is_clear) {
-            start_for(node, left).join()
-        } else {
-            heard
-        }
-    }
-
-    fn join(self) -> WireFacts {
+    pub(crate) fn finish(self) -> WireFacts {
         let not_listening = match self {
             Self::NotStarted(not_listening) => not_listening,
-            Self::Running(thread, _) => match thread.join() {
-                Ok(Ok(node)) => return node,
+            Self::Running(thread) => match thread.join() {
+                Ok(Ok(heard)) => return heard,
                 Ok(Err(error)) => Some(NotListening::Failed(error)),
                 Err(cause) => panic::resume_unwind(cause),
             },

@@ -30,6 +30,7 @@ fn packet(from: u8, seconds: u64) -> Packet {
         source: ip(from),
         destination: [224, 0, 0, 18].into(),
         ttl: 255,
+        has_v2_checksum: false,
         advert: Advert {
             version: 2,
             router_id: 51,
@@ -37,6 +38,7 @@ fn packet(from: u8, seconds: u64) -> Packet {
             interval: Duration::from_secs(seconds),
             addresses: vec![ip(VIP)],
             authentication: Authentication::None,
+            hmac_key: None,
         },
     }
 }

@@ -1,21 +1,22 @@
 //! Failures that leave the VIP where it is.
 
-use std::path::Path;
+mod remote;
 
 use crate::explain::facts::Facts;
 use crate::explain::findings::{Finding, Findings, Fix, Harm, Kind, Severity, Subject, Thing};
 use crate::explain::fixes;
 use crate::explain::rule::Rule;
 use crate::keepalived::config::{Config, Line};
-use crate::keepalived::failover::{Obstacle, Prediction, Source};
+use crate::keepalived::failover::{KnownBy, Prediction, Rival, WhyItStays};
 use crate::keepalived::priority::weight_to_bridge;
 
 pub(crate) const NO_FAILOVER: &Kind = &Kind {
     id: "no-failover",
     harm: Harm::Later,
     meaning: "A failing check would leave the VIP where it is: the lowered priority is still not \
-        below the next node's, `nopreempt` stops that node from taking over, or another \
-        member of the sync group holds it back.",
+        below the next node's, `nopreempt` stops that node from taking over, another \
+        member of the sync group holds it back, or the check asks another node. It is a warning \
+        where it takes a failure on another node, or a second failure.",
     advice: "Make the weight larger than the gap between the priorities, or use `weight 0` with \
         `nopreempt`. Pass each other node's config with `--peer` for exact sums.",
 };
@@ -32,29 +33,36 @@ fn judge(facts: &Facts, findings: &mut Findings) {
     let Some(config) = facts.loadable_config() else {
         return;
     };
+    let failover = &facts.standby.failover;
+    let here = || failover.predictions.iter();
     let mut found: Vec<Finding> = Vec::new();
-    for prediction in &facts.standby.failover.predictions {
-        let Some(finding) = on_this_node(facts, config, prediction) else {
-            continue;
-        };
+    for finding in here().filter_map(|prediction| stuck(facts, config, prediction)) {
         // Several instances may share the line that is at fault.
         if !found.iter().any(|known| known.place == finding.place) {
             found.push(finding);
         }
     }
     if found.is_empty() {
-        let mut peers = facts
-            .config
-            .peers
-            .iter()
-            .zip(&facts.standby.failover.on_peers);
-        found.extend(peers.find_map(|(peer, predictions)| on_peer(facts, peer, predictions)));
+        let mut peers = facts.config.peers.iter().zip(&failover.on_peers);
+        findings.extend(
+            peers
+                .find_map(|(peer, predictions)| on_peer(facts, peer, predictions))
+                .or_else(|| {
+                    let all = here().chain(failover.on_peers.iter().flatten());
+                    let mut decisive =
+                        all.filter(|prediction| is_moved_by_weight(facts, prediction));
+                    let finding =
+                        decisive.find_map(|it| on_holder(it).or_else(|| second_failure(it)))?;
+                    Some(on_every_node(facts, finding))
+                }),
+        );
     }
-    if found.is_empty() {
-        let mut predictions = facts.standby.failover.predictions.iter();
-        found.extend(predictions.find_map(|prediction| on_holder(facts, prediction)));
-    }
-    findings.extend(found);
+    findings.extend(
+        found
+            .into_iter()
+            .map(|finding| on_every_node(facts, finding)),
+    );
+    findings.extend(here().find_map(|prediction| remote::asks_another_node(facts, prediction)));
 }
 
 pub(crate) fn subject(prediction: &Prediction) -> Subject {
@@ -64,9 +72,24 @@ pub(crate) fn subject(prediction: &Prediction) -> Subject {
     }
 }
 
-fn on_this_node(facts: &Facts, config: &Config, prediction: &Prediction) -> Option<Finding> {
-    let finding = stuck(facts, config, prediction)?;
-    Some(finding.then(fixes::reload(facts).say("do the same on every node")))
+fn on_every_node(facts: &Facts, finding: Finding) -> Finding {
+    finding.then(fixes::reload(facts).say("do the same on every node"))
+}
+
+/// Whether the weight of a check is meant to move the VIP, and nothing else does.
+fn is_moved_by_weight(facts: &Facts, prediction: &Prediction) -> bool {
+    let script = facts.scripts.configured.named(prediction.check());
+    script.is_none_or(|script| !script.is_bonus(facts) && !script.reading.stops_keepalived)
+}
+
+/// The edit after which a node that fails to `failing` is below `rival`.
+fn heavier(prediction: &Prediction, failing: u8, rival: u8) -> Fix {
+    let weight = prediction.track.weight.value.amount;
+    let gap = i32::from(failing) - i32::from(rival) + weight.abs();
+    fixes::set_weight(
+        &prediction.track,
+        weight_to_bridge(gap, MARGIN) * weight.signum(),
+    )
 }
 
 /// The node that sticks is the one with the highest priority, which need not be this one.
@@ -77,8 +100,8 @@ fn on_peer(facts: &Facts, peer: &Config, predictions: &[Prediction]) -> Option<F
     let (prediction, mut finding) =
         shared.find_map(|prediction| Some((prediction, stuck(facts, peer, prediction)?)))?;
     finding.severity = finding.severity.max(Severity::Warning);
-    finding.subject = Subject::Instance(prediction.instance.name.clone());
-    finding.message = format!("the VIP stays on a peer if {} fails", prediction.check());
+    finding.broken.clear();
+    finding.message = format!("the VIP stays on a peer if `{}` fails", prediction.check());
     finding.evidence.insert(
         0,
         format!(
@@ -89,33 +112,54 @@ fn on_peer(facts: &Facts, peer: &Config, predictions: &[Prediction]) -> Option<F
     Some(finding.then("do the same on every node, and reload keepalived there".into()))
 }
 
-/// A backup hears the holder's priority. Only in a pair is there no silent node that could take over.
-fn on_holder(facts: &Facts, prediction: &Prediction) -> Option<Finding> {
-    let holder = prediction.holder_that_stays()?;
-    let script = facts.scripts.configured.named(prediction.check());
-    if prediction.instance.unicast_peers.len() != 1
-        || script.is_some_and(|script| script.is_bonus(facts) || script.reading.stops_keepalived)
-    {
-        return None;
-    }
-    let (track, ours) = (&prediction.track, prediction.healthy_priority);
-    let weight = track.weight.value.amount;
-    let gap = i32::from(holder.failing_priority) - i32::from(ours) + weight.abs();
+/// A backup hears the holder's priority, and can tell whether it would take over itself.
+fn on_holder(prediction: &Prediction) -> Option<Finding> {
+    let (holder, ours) = (prediction.holder_that_stays()?, prediction.healthy_priority);
     let message = format!(
-        "the VIP stays on {} if {} fails",
+        "the VIP stays on {} if `{}` fails",
         holder.address,
         prediction.check()
     );
-    let fix = fixes::set_weight(track, weight_to_bridge(gap, MARGIN) * weight.signum())
-        .then(fixes::reload(facts));
-    let finding = Finding::new(NO_FAILOVER, subject(prediction), Severity::Warning, message)
+    let mut finding = Finding::new(NO_FAILOVER, subject(prediction), Severity::Warning, message)
         .inferred()
-        .at(&track.weight.line)
+        .at(&prediction.track.weight.line)
         .evidence(format!(
             "it advertises {}; with this weight it falls to {}, against {ours} here",
             holder.priority, holder.failing_priority
         ));
-    Some(finding.fix(fix.say("do the same on every node")))
+    if !prediction.knows_every_node {
+        finding = finding.evidence(
+            "another backup may take over, but if that one fails too, this node still cannot",
+        );
+    }
+    Some(finding.fix(heavier(prediction, holder.failing_priority, ours)))
+}
+
+/// The best backup takes over, but the last one would not take over from a node that still fails.
+fn second_failure(prediction: &Prediction) -> Option<Finding> {
+    let last = prediction
+        .left_behind
+        .as_ref()
+        .filter(|_| prediction.stays.is_none());
+    let (last, failing) = (last?, prediction.failing_priority?);
+    let message = format!(
+        "the VIP stays if `{}` fails on two nodes",
+        prediction.check()
+    );
+    let finding = Finding::new(NO_FAILOVER, subject(prediction), Severity::Warning, message)
+        .at(&prediction.track.weight.line);
+    let name = name_of(Some(last));
+    if !last.preempts {
+        let finding = finding.evidence(format!(
+            "with `nopreempt`, {name} does not take over from a failing node"
+        ));
+        return Some(finding.fix(format!("remove `nopreempt` from {name}")));
+    }
+    let (healthy, lowest) = (prediction.healthy_priority, last.priority);
+    let finding = finding.evidence(format!(
+        "a failing node falls from {healthy} to {failing}, and the {lowest} of {name} is not above that"
+    ));
+    Some(finding.fix(heavier(prediction, failing, lowest)))
 }
 
 fn stuck(facts: &Facts, config: &Config, prediction: &Prediction) -> Option<Finding> {
@@ -126,23 +170,24 @@ fn stuck(facts: &Facts, config: &Config, prediction: &Prediction) -> Option<Find
     {
         return None;
     }
-    let message = format!("the VIP of {} stays when {check} fails", instance.name);
+    let message = format!("the VIP of `{}` stays when `{check}` fails", instance.name);
     let finding = Finding::new(NO_FAILOVER, subject(prediction), Severity::Error, message)
         .at(&prediction.track.weight.line);
-    let mut finding = match prediction.obstacle.as_ref()? {
+    let mut finding = match prediction.stays.as_ref()? {
         // Other rules say why a script cannot fail, and `reverse` is meant to work this way.
-        Obstacle::NeverFails | Obstacle::Reversed => return None,
-        Obstacle::NoPeer if may_have_a_peer(facts, prediction) => return None,
-        Obstacle::NoPeer => finding
+        WhyItStays::NeverFails | WhyItStays::Reversed => return None,
+        WhyItStays::NoPeer if may_have_a_peer(facts, prediction) => return None,
+        WhyItStays::NoPeer => finding
             .at(&instance.line)
+            .follows([Thing::Adverts(instance.name.clone())])
             .evidence(format!(
                 "no peer has virtual_router_id {}",
                 instance.vrid()?
             ))
             .fix("give the other nodes this instance"),
-        Obstacle::NoPreempt => no_preempt(facts, prediction, finding),
-        Obstacle::Priority => too_light(prediction, finding)?,
-        Obstacle::SyncGroup(member) => held_by_group(config, prediction, member, finding)?,
+        WhyItStays::NoPreempt => no_preempt(facts, prediction, finding),
+        WhyItStays::Priority => too_light(prediction, finding)?,
+        WhyItStays::SyncGroup(member) => held_by_group(config, prediction, member, finding)?,
     };
     if script.is_some_and(|script| script.reading.stops_keepalived) {
         finding.severity = Severity::Note;
@@ -163,7 +208,7 @@ fn may_have_a_peer(facts: &Facts, prediction: &Prediction) -> bool {
 }
 
 fn no_preempt(facts: &Facts, prediction: &Prediction, mut finding: Finding) -> Finding {
-    let (instance, peer) = (&prediction.instance, rival_name(prediction));
+    let (instance, peer) = (&prediction.instance, name_of(prediction.rival.as_ref()));
     finding = finding.evidence(format!(
         "with `nopreempt`, {peer} does not take over from a lower priority"
     ));
@@ -189,7 +234,7 @@ fn no_preempt(facts: &Facts, prediction: &Prediction, mut finding: Finding) -> F
 
 /// The `nopreempt` line that keeps the rival back. For an assumed rival, it is our own.
 fn rival_nopreempt<'a>(facts: &'a Facts, prediction: &'a Prediction) -> Option<&'a Line> {
-    let Some(file) = rival_file(prediction) else {
+    let KnownBy::File(file) = &prediction.rival.as_ref()?.known_by else {
         return prediction.instance.nopreempt.as_ref();
     };
     let mut nodes = facts.config.peers.iter().chain(facts.config());
@@ -202,10 +247,11 @@ fn rival_nopreempt<'a>(facts: &'a Facts, prediction: &'a Prediction) -> Option<&
 
 fn too_light(prediction: &Prediction, finding: Finding) -> Option<Finding> {
     let (healthy, failing) = (prediction.healthy_priority, prediction.failing_priority?);
-    let (rival, peer) = (prediction.rival.as_ref()?.priority, rival_name(prediction));
-    let weight = prediction.track.weight.value.amount;
+    let (rival, peer) = (
+        prediction.rival.as_ref()?.priority,
+        name_of(prediction.rival.as_ref()),
+    );
     let change = i32::from(healthy) - i32::from(failing);
-    let gap = i32::from(failing) - i32::from(rival) + weight.abs();
     let why = if failing == rival {
         format!("{failing} is a tie, and the holder wins a tie")
     } else {
@@ -216,8 +262,12 @@ fn too_light(prediction: &Prediction, finding: Finding) -> Option<Finding> {
             "here: {healthy} - {change} = {failing}; {peer}: {rival}"
         ))
         .evidence(why);
-    let needed = weight_to_bridge(gap, MARGIN) * weight.signum();
-    Some(finding.fix(fixes::set_weight(&prediction.track, needed)))
+    // One weight must take a failing node below every other, so that a second failure is covered.
+    let lowest = prediction
+        .left_behind
+        .as_ref()
+        .map_or(rival, |last| last.priority);
+    Some(finding.fix(heavier(prediction, failing, lowest)))
 }
 
 fn held_by_group(
@@ -232,13 +282,14 @@ fn held_by_group(
     );
     let (track, name) = (&prediction.track, &member.name);
     let finding = finding.evidence(format!(
-        "every member of the sync group {} must want to move",
+        "every member of the sync group `{}` must want to move",
         group.name
     ));
     if let Some(own) = member.active_tracks().find(|own| own.names_same(track)) {
         let needed = -weight_to_bridge(member.priority.value.into(), 0);
-        let finding =
-            finding.evidence(format!("{name} still has a higher priority than its peers"));
+        let finding = finding.evidence(format!(
+            "`{name}` still has a higher priority than its peers"
+        ));
         return Some(
             finding
                 .at(&own.weight.line)
@@ -251,7 +302,7 @@ fn held_by_group(
     }
     let list = format!("{} {{\n    {entry}\n}}", track.kind.keyword());
     let finding = finding.evidence(format!(
-        "{name} does not track {}, so its priority does not fall",
+        "`{name}` does not track `{}`, so its priority does not fall",
         track.name
     ));
     Some(
@@ -261,15 +312,9 @@ fn held_by_group(
     )
 }
 
-fn rival_file(prediction: &Prediction) -> Option<&Path> {
-    match &prediction.rival.as_ref()?.source {
-        Source::File(file) => Some(file),
-        Source::Heard(_) | Source::Assumed => None,
+fn name_of(rival: Option<&Rival>) -> String {
+    match rival.map(|rival| &rival.known_by) {
+        Some(KnownBy::File(file)) => file.display().to_string(),
+        _ => "the next node".to_owned(),
     }
-}
-
-fn rival_name(prediction: &Prediction) -> String {
-    rival_file(prediction).map_or("the next node".to_owned(), |file| {
-        file.display().to_string()
-    })
 }

@@ -1,0 +1,248 @@
+//! Nodes that disagree on a setting, as their files, their adverts or keepalived's log show.
+
+mod unicast;
+mod wording;
+
+pub(super) use self::unicast::is_astray;
+use self::wording::{Mismatch, WhoIsRight};
+use super::{heard, logged};
+use crate::explain::facts::Facts;
+use crate::explain::findings::{Finding, Findings, Harm, Kind, Severity, Step, Subject, Thing};
+use crate::explain::fixes;
+use crate::explain::rule::Rule;
+use crate::explain::vrrp::observe::wire::group::{HeardGroup, Master};
+use crate::keepalived::agreement::{Disagreement, Dispute, Term};
+use crate::keepalived::config::Instance;
+use crate::keepalived::log::Entry;
+
+pub(crate) const PEER_MISMATCH: &Kind = &Kind {
+    id: "peer-mismatch",
+    harm: Harm::Now,
+    meaning: "The nodes disagree on the router id, the version, the checksum, authentication, \
+        `advert_int`, the addresses or the unicast lists. Each ignores the other's adverts and \
+        becomes master.",
+    advice: "Make the node that differs agree with the rest. Pass the other nodes' files with \
+        `--peer` to see which node that is.",
+};
+
+pub(crate) const RULE: Rule = Rule {
+    kinds: &[PEER_MISMATCH],
+    judge,
+};
+
+/// For how many seconds a refusal that keepalived logs only once is taken to go on.
+const FRESH: u64 = 15 * 60;
+
+/// Files say most, then adverts, then the log. The first that shows a mismatch is reported.
+fn judge(facts: &Facts, findings: &mut Findings) {
+    for instance in heard::instances(facts) {
+        let disagreements = facts.vrrp.disagreements.iter();
+        let own = disagreements.filter(|found| found.instance == instance.name);
+        let mut found: Vec<Finding> = own.map(|found| in_files(facts, found)).collect();
+        if found.iter().all(|finding| finding.harm == Harm::Later) {
+            match facts.vrrp.wire.of(instance) {
+                Some(group) if group.has_lasted() => found.extend(on_the_wire(facts, group)),
+                Some(_) => {}
+                None => found.extend(in_the_log_alone(facts, instance, findings)),
+            }
+        }
+        let with_causes = |finding| with_causes(facts, instance, finding);
+        findings.extend(found.into_iter().map(with_causes));
+    }
+}
+
+fn with_causes(facts: &Facts, instance: &Instance, finding: Finding) -> Finding {
+    let adverts = Thing::Adverts(instance.name.clone());
+    let mut lines = instance.addresses.iter().map(|address| &address.line);
+    let vip_line = lines.find(|line| finding.is_at(line));
+    let client_address = facts.service.endpoint.client_address();
+    let misses_clients = vip_line.is_some()
+        && finding.severity == Severity::Error
+        && client_address.is_some_and(|ip| !heard::is_any_vip(facts, ip));
+    // An instance that keepalived refuses for its addresses differs for that very reason.
+    let is_rejected = instance.invalid_address.is_some() || instance.advertised().next().is_none();
+    let (is_now, is_heard) = (
+        finding.harm == Harm::Now,
+        finding.subject != Subject::Config,
+    );
+    finding
+        .breaks(is_now.then(|| adverts.clone()))
+        .breaks(vip_line.cloned().map(Thing::Line))
+        .breaks(misses_clients.then_some(Thing::ClientAddress))
+        .follows(is_rejected.then_some(adverts))
+        .follows(heard::interface(instance).filter(|_| is_heard))
+}
+
+fn in_files(facts: &Facts, Disagreement { odd, about, .. }: &Disagreement) -> Finding {
+    // Another node's fault must not bar a candidate that is right.
+    let severity = Severity::error_if(odd.is_own).min(facts.node_severity());
+    let blank = Finding::new(PEER_MISMATCH, Subject::Config, severity, "");
+    let finding = match about {
+        Dispute::Unicast(line, fault) => unicast::in_files(blank, &odd.instance, line, fault),
+        Dispute::Setting {
+            term,
+            model,
+            is_majority,
+        } => {
+            let mismatch = Mismatch {
+                term: *term,
+                instance: &odd.instance,
+                node: odd.file.display().to_string(),
+                other: model.file.display().to_string(),
+                theirs: term.in_config(&model.instance),
+                right: if *is_majority {
+                    WhoIsRight::Other
+                } else {
+                    WhoIsRight::Unknown
+                },
+            };
+            mismatch.word(blank)
+        }
+    };
+    if odd.is_own {
+        reloaded(facts, finding)
+    } else if facts.settings.lint {
+        finding
+    } else {
+        finding.then("do that on the node that has this file, and reload keepalived there".into())
+    }
+}
+
+/// Adds the reload to a fix that edits this node's config.
+fn reloaded(facts: &Facts, finding: Finding) -> Finding {
+    let mut steps = finding.fix.iter().flat_map(|fix| &fix.steps);
+    if steps.any(|step| matches!(step, Step::Edit(_))) {
+        return finding.then(fixes::reload(facts));
+    }
+    finding
+}
+
+fn on_the_wire(facts: &Facts, group: &HeardGroup) -> Vec<Finding> {
+    let mut peers = heard::peers(facts, group);
+    if let Some(peer) = peers.find(|peer| !peer.differences.is_empty()) {
+        let differences = peer.differences.iter();
+        return differences
+            .map(|term| in_advert(facts, group, peer, *term))
+            .collect();
+    }
+    let found = unicast::on_the_wire(facts, group).or_else(|| beside_the_wire(facts, group));
+    found.into_iter().collect()
+}
+
+/// A finding with no words yet. A mismatch harms nothing while one node alone can be master.
+fn blank_for(facts: &Facts, group: &HeardGroup) -> Finding {
+    let subject = heard::subject(&group.instance);
+    let is_unheld = group.vips.iter().any(|vip| vip.others.is_empty());
+    if group.holds() || group.masters.len() > 1 || is_unheld {
+        return Finding::new(PEER_MISMATCH, subject, facts.node_severity(), "");
+    }
+    Finding::new(PEER_MISMATCH, subject, Severity::Warning, "").harm(Harm::Later)
+}
+
+fn in_advert(facts: &Facts, group: &HeardGroup, peer: &Master, term: Term) -> Finding {
+    let (instance, packet) = (&group.instance, &peer.stream.packet);
+    let ally = group.masters.iter().find(|any| any.differences.is_empty());
+    let used = facts.service.endpoint.client_address();
+    let has_used = used.map(|ip| {
+        (
+            instance.has_address(ip),
+            packet.advert.addresses.contains(&ip),
+        )
+    });
+    let mismatch = Mismatch {
+        term,
+        instance,
+        node: "this node".to_owned(),
+        other: peer.source().to_string(),
+        theirs: term.in_advert(packet),
+        right: match (term, has_used) {
+            _ if ally.is_some() => WhoIsRight::This,
+            (Term::Addresses, Some((true, false))) => WhoIsRight::This,
+            (Term::Addresses, Some((false, true))) => WhoIsRight::Other,
+            _ => WhoIsRight::Unknown,
+        },
+    };
+    let mut finding = mismatch.word(blank_for(facts, group));
+    if let Some(ally) = ally {
+        finding = finding.evidence(format!("{} agrees with this node", ally.source()));
+    }
+    reloaded(facts, finding)
+}
+
+/// The log has more to say of adverts that look right, and of a master that sends none.
+fn beside_the_wire(facts: &Facts, group: &HeardGroup) -> Option<Finding> {
+    let instance = &group.instance;
+    let (term, entry) = logged::refusal_in_this_state(facts, instance)?;
+    if !group.holds() || group.has_disagreement() {
+        return None;
+    }
+    let logs_once = facts.installation.version().logs_refusals_once();
+    let finding = refused(facts, instance, term, entry);
+    if let Some((vip, holder)) = heard::silent_rival(group) {
+        let holder = heard::describe_holder(holder, vip.ip);
+        let why = "this node's adverts keep it from sending its own";
+        return Some(finding.evidence(format!("{holder}; {why}")));
+    }
+    if group
+        .masters
+        .iter()
+        .any(|peer| heard::is_rival(group, peer))
+    {
+        return (logs_once || logged::ongoing_refusal(facts, instance).is_some())
+            .then_some(finding);
+    }
+    (term == Term::Addresses && !logs_once).then(|| silenced(facts, instance, finding))
+}
+
+/// A silenced master with other addresses leaves no sign at all, so it may have been fixed since.
+fn silenced(facts: &Facts, instance: &Instance, mut finding: Finding) -> Finding {
+    let used = facts.service.endpoint.client_address();
+    let used = used.filter(|used| !heard::is_any_vip(facts, *used));
+    let mut addresses = instance.advertised();
+    let typo = used.and_then(|used| addresses.find(|vip| heard::is_typo(vip.ip, used)));
+    let (Some(used), Some(wrong)) = (used, typo) else {
+        finding.severity = Severity::Note;
+        return finding.harm(Harm::Later).evidence(
+            "unless that has been fixed, the sender is master too, and this node keeps it silent",
+        );
+    };
+    let edit = fixes::substitute(&wrong.line, &wrong.ip.to_string(), &used.to_string());
+    finding
+        .at(&wrong.line)
+        .evidence(format!("this node's kubeconfig connects to {used}"))
+        .fix(edit.then(fixes::reload(facts)))
+}
+
+fn in_the_log_alone(facts: &Facts, instance: &Instance, all: &mut Findings) -> Option<Finding> {
+    if !facts.installation.version().logs_refusals_once() {
+        let (term, entry) = logged::ongoing_refusal(facts, instance)?;
+        return Some(refused(facts, instance, term, entry));
+    }
+    let (term, entry) = logged::refusal_in_this_state(facts, instance)?;
+    let mut finding = refused(facts, instance, term, entry).inferred().evidence(
+        "this release logs that only once. Let `apicheck explain` listen to see whether it goes on",
+    );
+    if entry.time + FRESH < facts.log.now {
+        finding.severity = Severity::Warning;
+        all.doubt("a peer may still differ from this node");
+    }
+    Some(finding)
+}
+
+fn refused(facts: &Facts, instance: &Instance, term: Term, entry: &Entry) -> Finding {
+    let mismatch = Mismatch {
+        term,
+        instance,
+        node: "this node".to_owned(),
+        other: "the sender".to_owned(),
+        theirs: None,
+        right: WhoIsRight::Unknown,
+    };
+    let subject = heard::subject(instance);
+    let blank = Finding::new(PEER_MISMATCH, subject, facts.node_severity(), "");
+    let quoted = format!(
+        "keepalived logged this about an advert:\n{}",
+        entry.quoted()
+    );
+    mismatch.word(blank).evidence(quoted)
+}

@@ -1,0 +1,186 @@
+//! Unicast adverts that go to an address at which no keepalived listens.
+
+use std::net::IpAddr;
+
+use super::wording::add_entry;
+use super::{blank_for, reloaded};
+use crate::explain::facts::Facts;
+use crate::explain::findings::{Finding, Fix};
+use crate::explain::fixes;
+use crate::explain::vrrp::observe::wire::group::{HeardGroup, Master};
+use crate::explain::vrrp::observe::wire::holders::{Holder, Sign};
+use crate::explain::vrrp::rules::{heard, logged};
+use crate::keepalived::agreement::{UnicastFault, are_alike};
+use crate::keepalived::config::{Instance, Line};
+
+const LISTENS: &str = "keepalived hears unicast adverts only at the address that it sends from";
+
+pub(super) fn in_files(
+    blank: Finding,
+    instance: &Instance,
+    line: &Line,
+    fault: &UnicastFault,
+) -> Finding {
+    let name = &instance.name;
+    let titled = |message| Finding { message, ..blank }.at(line);
+    match fault {
+        UnicastFault::Unlisted { node, typo } => {
+            let (source, file) = (node.sources[0], node.file.display());
+            titled(format!("unicast_peer of `{name}` lacks {source}"))
+                .evidence(format!(
+                    "that is the node of {file}, which gets no adverts from this one"
+                ))
+                .fix(list_peer(line, *typo, source))
+        }
+        UnicastFault::TooFewPeers(count) => {
+            titled(format!("unicast_peer of `{name}` leaves a node out"))
+                .evidence(format!("there are {count} other nodes"))
+                .fix("list the address of every other node, and reload keepalived")
+        }
+        UnicastFault::TooManyAddresses(rare) => {
+            let rare = heard::list(rare.iter().copied());
+            titled(format!("a unicast_peer of `{name}` is no node's address"))
+                .inferred()
+                .evidence("together the lists have more addresses than there are nodes")
+                .evidence(format!("each of these is in only one list: {rare}"))
+                .fix("correct the one that is mistyped. With `unicast_src_ip` in every file, this report can name it")
+        }
+        UnicastFault::SameSource(other) => {
+            titled(format!("two nodes have one unicast_src_ip in `{name}`"))
+                .evidence(format!("{} has it too", other.file.display()))
+                .fix(
+                    "give each node its own address here, and list the other nodes in unicast_peer",
+                )
+        }
+    }
+}
+
+fn list_peer(line: &Line, typo: Option<IpAddr>, peer: IpAddr) -> Fix {
+    match typo {
+        Some(typo) => fixes::substitute(line, &typo.to_string(), &peer.to_string()),
+        None => add_entry(line, peer),
+    }
+}
+
+pub(super) fn on_the_wire(facts: &Facts, group: &HeardGroup) -> Option<Finding> {
+    let from_adverts = heard::peers(facts, group).find_map(|peer| {
+        listens_elsewhere(facts, group, peer).or_else(|| unlisted(facts, group, peer))
+    });
+    let mut holders = group.vips.iter().flat_map(|vip| &vip.others);
+    from_adverts.or_else(|| holders.find_map(|holder| sent_elsewhere(facts, group, holder)))
+}
+
+fn titled(facts: &Facts, group: &HeardGroup, message: String) -> Finding {
+    let blank = blank_for(facts, group);
+    Finding { message, ..blank }
+}
+
+/// Whether the addresses in the configs explain why this node and a peer do not hear each other.
+pub(crate) fn is_astray(facts: &Facts, group: &HeardGroup, peer: &Master) -> bool {
+    is_unlisted(&group.instance, peer) || address_in_vain(facts, group, peer).is_some()
+}
+
+fn is_unlisted(instance: &Instance, peer: &Master) -> bool {
+    instance.is_unicast() && !instance.sends_to(peer.source())
+}
+
+/// The address of this node to which a second master sends, and the one at which keepalived listens.
+fn address_in_vain(facts: &Facts, group: &HeardGroup, peer: &Master) -> Option<(IpAddr, IpAddr)> {
+    let (instance, used) = (&group.instance, peer.stream.packet.destination);
+    let own = match &instance.source {
+        Some(source) => source.value,
+        None => group.sent.first()?.packet.source,
+    };
+    let is_unheard =
+        heard::is_rival(group, peer) && logged::ongoing_rival(facts, instance).is_none();
+    (instance.is_unicast() && own != used && is_unheard).then_some((used, own))
+}
+
+fn listens_elsewhere(facts: &Facts, group: &HeardGroup, peer: &Master) -> Option<Finding> {
+    let (instance, (used, own)) = (&group.instance, address_in_vain(facts, group, peer)?);
+    let line = instance.source.as_ref().map(|source| &source.line);
+    let edit = match line {
+        Some(line) => fixes::substitute(line, &own.to_string(), &used.to_string()),
+        None => fixes::add_to_instance(instance, &format!("unicast_src_ip {used}")),
+    };
+    let words = "on each node, unicast_src_ip must be the address that the others list. Here:";
+    let finding = titled(
+        facts,
+        group,
+        format!("keepalived does not listen at {used}"),
+    )
+    .inferred()
+    .at(line.unwrap_or(&instance.line))
+    .evidence(format!("{} sends its adverts there", peer.source()))
+    .evidence(format!("{LISTENS}, which is {own}"));
+    Some(finding.fix(Fix::new().say(words).then(edit).then(heard::restart(facts))))
+}
+
+/// A master that sends to this node, from an address to which this node sends nothing.
+fn unlisted(facts: &Facts, group: &HeardGroup, peer: &Master) -> Option<Finding> {
+    let (wire, source) = (&facts.vrrp.wire, peer.source());
+    let (listed, is_rival) = (&group.instance.unicast_peers, heard::is_rival(group, peer));
+    if !is_unlisted(&group.instance, peer) {
+        return None;
+    }
+    let same_host = listed.iter().map(|entry| entry.value).find(|ip| {
+        let mut claimants = wire.recording.claimants_of(group.link.index, *ip);
+        is_rival && claimants.any(|claimant| Some(claimant.mac) == peer.stream.mac)
+    });
+    if let Some(ip) = same_host {
+        let finding = titled(facts, group, format!("{ip} sends from another address"))
+            .inferred()
+            .evidence(format!("{LISTENS}, and there that is {source}"));
+        return Some(finding.fix(format!(
+            "on {ip}, set `unicast_src_ip {ip}` and restart keepalived"
+        )));
+    }
+
+    let mut entries = listed.iter();
+    let absent = entries.find(|entry| group.absent_peers.contains(&entry.value));
+    let lists_only_itself = listed
+        .iter()
+        .all(|entry| wire.interfaces.is_local(entry.value));
+    if !is_rival && absent.is_none() && !lists_only_itself {
+        return None;
+    }
+    let mut finding = titled(facts, group, format!("unicast_peer lacks {source}")).evidence(
+        format!("{}, and is sent nothing in return", heard::describe(peer)),
+    );
+    if let Some(absent) = absent {
+        let (link, ip) = (&group.link.name, absent.value);
+        finding = finding.evidence(format!("nothing on {link} answers for {ip}"));
+    }
+    // In a longer list, the address that does not answer may be a node that is off.
+    let typo = absent
+        .filter(|_| listed.len() == 1)
+        .map(|entry| entry.value);
+    let line = &absent.or(listed.last())?.line;
+    Some(reloaded(
+        facts,
+        finding.at(line).fix(list_peer(line, typo, source)),
+    ))
+}
+
+/// An address like this node's that a silent peer keeps asking for, and that is no node's.
+fn wrong_address_at(facts: &Facts, group: &HeardGroup, holder: &Holder) -> Option<IpAddr> {
+    if holder.sign != Sign::KnownPeer || !group.instance.is_unicast() {
+        return None;
+    }
+    let own = group.sent.first()?.packet.source;
+    let mut sought = facts.vrrp.wire.recording.sought_in_vain(holder.mac?);
+    sought.find(|ip| !group.instance.sends_to(*ip) && are_alike(*ip, own))
+}
+
+fn sent_elsewhere(facts: &Facts, group: &HeardGroup, holder: &Holder) -> Option<Finding> {
+    let wrong = wrong_address_at(facts, group, holder)?;
+    let (peer, own) = (holder.name(), group.sent.first()?.packet.source);
+    let finding = titled(facts, group, format!("{peer} sends its adverts elsewhere"))
+        .inferred()
+        .evidence(format!(
+            "none arrives here, and it keeps asking who has {wrong}"
+        ));
+    Some(finding.fix(format!(
+        "on {peer}, check that unicast_peer has {own} and not {wrong}"
+    )))
+}
