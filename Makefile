@@ -5,7 +5,9 @@ export PATH := $(or $(XDG_CACHE_HOME),$(HOME)/.cache)/apicheck/bin:$(PATH):/usr/
 NEED := contrib/build/setup.sh
 ARCH := $(shell uname -m)
 STATIC := APICHECK_BIN="$(abspath $(or $(APICHECK_BIN),dist/apicheck-$(ARCH)-unknown-linux-musl))"
-LAB := $(STATIC) cargo bench --locked --quiet --package apicheck-lab --profile dev --bench lab --
+# Unoptimised, the cryptography of the lab's clients and stand-ins would take most of its time.
+LAB := $(STATIC) cargo bench --locked --quiet --package apicheck-lab --profile dev \
+	--config profile.dev.package.ring.opt-level=2 --bench lab --
 
 # /usr, because SELinux leaves a script unconfined only in /usr/libexec/keepalived.
 PREFIX ?= /usr

@@ -15,6 +15,9 @@ pub const API_SETTINGS: &str = "/etc/default/api";
 /// The values of `CERTIFICATE` other than the one in use at first.
 pub const SPARE_CERTIFICATES: [&str; 4] = ["renewed", "expired", "without-vip", "other-ca"];
 
+/// The copy of the binary that runs `explain`. A change may spoil the one that keepalived runs.
+pub const EXPLAIN: &str = "/usr/local/bin/apicheck";
+
 const CERTIFICATE_DIRECTORY: &str = "/etc/api";
 
 /// The choices that real clusters differ in.
@@ -114,7 +117,9 @@ vrrp_instance api {{
         }
         for (index, node) in cluster.nodes.iter().enumerate() {
             node.write(KEEPALIVED_CONF, self.config(index));
-            node.sh("install -d /run/apicheck");
+            node.sh(&format!(
+                "install -d /run/apicheck; cp {APICHECK} {EXPLAIN}"
+            ));
         }
         cluster.start()
     }

@@ -1,5 +1,6 @@
 //! One trial: a healthy cluster, a change, `explain` on every node, and then forced failovers.
 
+use std::process::Command;
 use std::time::{Duration, Instant};
 use std::{fmt, thread};
 
@@ -9,7 +10,7 @@ use fastrand::Rng;
 
 use super::changes::Change;
 use super::clients::{Clients, Service};
-use super::site::Site;
+use super::site::{EXPLAIN, Site};
 
 /// Longer than a hung check takes to fail twice.
 const SETTLING: Duration = Duration::from_secs(10);
@@ -99,7 +100,12 @@ fn forget_neighbours(cluster: &Cluster) {
 fn explain_everywhere(cluster: &Cluster) -> Vec<Report> {
     thread::scope(|scope| {
         let runs: Vec<_> = (cluster.nodes.iter())
-            .map(|node| scope.spawn(|| node.explain(&[])))
+            .map(|node| {
+                scope.spawn(|| {
+                    node.run(Command::new(EXPLAIN).args(["explain", "--json"]))
+                        .report()
+                })
+            })
             .collect();
         let reports = runs.into_iter().map(|run| run.join().expect("a report"));
         reports.collect()

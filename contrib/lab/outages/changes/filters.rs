@@ -26,21 +26,14 @@ pub(super) fn filter(draw: &mut Draw<'_>) -> Action {
 type Table = (&'static str, String, String);
 
 fn one_rule(draw: &mut Draw<'_>) -> Table {
-    let hook = draw.pick(&[
-        "prerouting",
-        "input",
-        "input",
-        "forward",
-        "output",
-        "postrouting",
-    ]);
+    let hook = draw.pick(&["prerouting", "input", "input", "output", "postrouting"]);
     let matching = match hook.as_str() {
         "output" | "postrouting" => leaving(draw),
         _ => arriving(draw),
     };
     let verdict = match hook.as_str() {
-        "input" | "output" => draw.pick(&["drop", "drop", "reject", "counter accept"]),
-        _ => draw.pick(&["drop", "drop", "meta mark set 0x4000"]),
+        "input" | "output" => draw.pick(&["drop", "drop", "reject"]),
+        _ => draw.pick(&["drop", "drop", "drop", "meta mark set 0x4000"]),
     };
     let chain = format!("filter hook {hook} priority 0");
     ("inet", chain, format!("{matching} {verdict}"))
@@ -55,7 +48,7 @@ fn deny_by_default(draw: &mut Draw<'_>) -> Table {
         "ip protocol 112",
         "tcp dport { 6443, 8443 }",
     ] {
-        match draw.random.u8(..6) {
+        match draw.random.u8(..5) {
             0 => {}
             1 if opening != "iif lo" => {
                 rules.push(format!("ip saddr 192.0.2.0/24 {opening} accept"))
@@ -102,7 +95,7 @@ pub(super) fn leaving(draw: &mut Draw<'_>) -> String {
 fn packets(draw: &mut Draw<'_>, [local, remote, local_port]: [&str; 3]) -> String {
     let hosts = draw.pick(&[
         "",
-        "",
+        &format!("ip {local} {VIP} "),
         &format!("ip {local} {VIP} "),
         &format!("ip {remote} {FAR_SUBNET} "),
         &format!("ip {remote} {NEAR_CLIENT} "),
@@ -116,7 +109,7 @@ fn packets(draw: &mut Draw<'_>, [local, remote, local_port]: [&str; 3]) -> Strin
         &format!("tcp {local_port} 22"),
         "ip protocol 112",
         "ip protocol icmp",
-        "ip protocol udp",
+        "ip protocol tcp",
         "ip length > 1200",
         "ip version 4",
     ]);

@@ -6,7 +6,7 @@ mod filters;
 mod network;
 mod processes;
 
-use std::fmt;
+use std::{fmt, iter};
 
 use apicheck_lab::{Cluster, Node};
 use apicheck_support::Host;
@@ -23,17 +23,19 @@ const UNUSED: &str = "192.0.2.77";
 /// Makes a second interface, `side0`, which leads nowhere.
 const ADD_SIDE: &str = "ip link add side0 up type veth peer name side1; ip link set side1 up";
 
-type Class = (&'static str, fn(&mut Draw<'_>) -> Action);
+/// A name, how many times it is in the draw, and what makes a change.
+type Class = (&'static str, usize, fn(&mut Draw<'_>) -> Action);
 
+/// Most faults of a listener or a process only move the VIP. Outages come from the network.
 const CLASSES: [Class; 8] = [
-    ("link", network::link),
-    ("address", network::address),
-    ("route", network::route),
-    ("sysctl", network::sysctl),
-    ("filter", filters::filter),
-    ("listener", processes::listener),
-    ("config", config::line),
-    ("process", processes::process),
+    ("link", 3, network::link),
+    ("address", 2, network::address),
+    ("route", 4, network::route),
+    ("sysctl", 1, network::sysctl),
+    ("filter", 5, filters::filter),
+    ("listener", 1, processes::listener),
+    ("config", 2, config::line),
+    ("process", 1, processes::process),
 ];
 
 pub struct Change {
@@ -84,9 +86,13 @@ impl Draw<'_> {
 
 impl Change {
     pub fn draw(random: &mut Rng, site: Site) -> Self {
-        let (class, generate) = CLASSES[random.usize(..CLASSES.len())];
+        let entries = CLASSES
+            .iter()
+            .flat_map(|class| iter::repeat_n(class, class.1));
+        let entries: Vec<_> = entries.collect();
+        let &(class, _, generate) = entries[random.usize(..entries.len())];
         // Only a change to the holder is likely to be an outage, so it gets more of them.
-        let node = usize::from(random.u8(..3) == 0);
+        let node = usize::from(random.u8(..4) == 0);
         let action = generate(&mut Draw { random, site, node });
         Self {
             class,

@@ -131,6 +131,8 @@ pub(super) fn route(draw: &mut Draw<'_>) -> Action {
     let (own, peer) = (draw.own_address(), draw.peer_address());
     let destination = draw.pick(&[
         "default",
+        "default",
+        FAR_SUBNET,
         FAR_SUBNET,
         "198.51.0.0/16",
         "198.51.100.128/25",
@@ -145,7 +147,7 @@ pub(super) fn route(draw: &mut Draw<'_>) -> Action {
         0 => format!("{} {destination}", draw.pick(&["blackhole", "unreachable"])),
         1 => format!("{destination} dev {}", draw.pick(&["eth0", "side0"])),
         _ => {
-            let hop = draw.pick(&[GATEWAY, UNUSED, peer]);
+            let hop = draw.pick(&[GATEWAY, UNUSED, UNUSED, peer]);
             let option = draw.pick(&["", "", " metric 100", " mtu 1200"]);
             format!("{destination} via {hop}{option}")
         }
