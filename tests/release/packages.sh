@@ -57,6 +57,7 @@ check_installed() {
     cmp "$root/usr/lib/systemd/system/apicheck-explain.timer" contrib/package/apicheck-explain.timer
     systemctl --quiet --root "$root" preset apicheck-explain.timer
     expect "the timer" "$(systemctl --root "$root" is-enabled apicheck-explain.timer)" disabled
+    cmp "$root/usr/share/doc/apicheck/CHANGELOG.md" CHANGELOG.md
     diff -r "$root/usr/share/doc/apicheck/examples/keepalived" keepalived
     expect "ring's licence count" "$(zgrep -c '^======== ring ' "$root/usr/share/doc/apicheck/LICENSE-crates.gz")" 1
     expect "what others can write" "$(find "$root/usr" ! -type l \( -perm /022 -o ! -user 0 \))" ''

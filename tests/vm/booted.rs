@@ -18,6 +18,25 @@ fn the_package_runs_the_shipped_config_under_either_security_module() {
 }
 
 #[test]
+fn the_timer_is_off_until_enabled_and_then_writes_the_verdict() {
+    let machine = Machine::apparmor();
+    let state = machine.run("systemctl is-enabled apicheck-explain.timer");
+    assert_eq!(state.stdout, "disabled\n");
+    machine.write(KEEPALIVED_CONF, shipped("direct/keepalived.conf"));
+    let setting = "METRICS_FILE=/run/explain.prom\n";
+    machine.write("/etc/default/apicheck", setting);
+    // The guest has only just booted, and the timer would wait.
+    let no_wait = "/run/systemd/system/apicheck-explain.timer.d/now.conf";
+    machine.write(no_wait, "[Timer]\nOnActiveSec=0\n");
+    machine.sh("systemctl daemon-reload; systemctl enable --now apicheck-explain.timer");
+
+    // keepalived is not running, which is a verdict and no failure of the service.
+    machine.wait_for_journal("Finished apicheck-explain.service");
+    let metrics = machine.read("/run/explain.prom");
+    assert!(metrics.contains("{verdict=\"faulty\"} 1\n"), "{metrics}");
+}
+
+#[test]
 fn the_guest_has_no_network_device_and_forgets_each_case() {
     for _ in 0..2 {
         let machine = Machine::selinux();

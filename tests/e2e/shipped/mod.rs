@@ -1,6 +1,7 @@
 //! What is shipped beside the x86_64 binary, each piece run against a real kube-apiserver.
 
 mod aarch64;
+mod alerts;
 mod ansible;
 mod migrating;
 mod panics;
