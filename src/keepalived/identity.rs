@@ -49,7 +49,7 @@ impl fmt::Display for Chosen {
             Self::ScriptUser(line) => set("script_user", line),
             Self::DefaultAccount => write!(
                 f,
-                "no `user` or `script_user` is set and the account {DEFAULT_USER} exists"
+                "no `user` or `script_user` is set and the account `{DEFAULT_USER}` exists"
             ),
             Self::Root => f.write_str("no `user` or `script_user` is set"),
             Self::Asked => f.write_str("--user says so"),

@@ -4,6 +4,7 @@ use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 
 use super::daemon::Daemon;
+use super::installation::Installation;
 use crate::node::root::Root;
 use crate::sys::spawn::mounts::{self, Mount};
 
@@ -21,6 +22,12 @@ pub(super) fn table(daemon: Option<&Daemon>) -> Vec<Mount> {
 pub(super) fn holding<'a>(table: &'a [Mount], file: &Path) -> Option<&'a Mount> {
     let above = table.iter().filter(|mount| file.starts_with(&mount.point));
     above.max_by_key(|mount| mount.point.as_os_str().len())
+}
+
+/// The name by which a shell on the host reaches the file that keepalived sees at `path`.
+pub(crate) fn on_host(installation: &Installation, path: &Path) -> PathBuf {
+    let daemon = installation.daemon.as_ref();
+    daemon.map_or(path.to_owned(), |daemon| host_path(daemon, path))
 }
 
 /// The name by which a shell on the host reaches the file that `daemon` sees at `path`.

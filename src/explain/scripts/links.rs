@@ -3,14 +3,11 @@
 use crate::explain::causes::links::{Fold, Link};
 use crate::explain::causes::{clients, control_plane};
 use crate::explain::daemon::rules::interface_unusable::INTERFACE_UNUSABLE;
-use crate::explain::daemon::rules::keepalived_down::KEEPALIVED_DOWN;
-use crate::explain::daemon::rules::{config_syntax, reload_needed};
 use crate::explain::findings::Severity;
 use crate::explain::scripts::rules::cert_expiring::CERT_EXPIRING;
 use crate::explain::scripts::rules::check_fails::CHECK_FAILS;
 use crate::explain::scripts::rules::{
-    check_fails, check_stale, instance_unguarded, script_arguments_lost, script_loading,
-    script_not_tracked, script_shell_syntax, selinux_confined,
+    check_fails, script_arguments_lost, script_shell_syntax, selinux_confined,
 };
 use crate::explain::service::rules::balancer_down::BALANCER_DOWN;
 use crate::explain::service::rules::balancer_no_backend::BALANCER_NO_BACKEND;
@@ -19,29 +16,6 @@ use crate::explain::service::rules::etcd_unhealthy::ETCD_UNHEALTHY;
 use crate::explain::service::rules::flag_invalid::FLAG_INVALID;
 
 pub(crate) const LINKS: &[Link] = &[
-    Link {
-        causes: &[config_syntax::CONFIG_SYNTAX],
-        effects: &[script_not_tracked::SCRIPT_NOT_TRACKED],
-        when: script_not_tracked::lost_by_syntax,
-        fold: Fold::DropFix,
-    },
-    Link {
-        causes: &[script_not_tracked::SCRIPT_NOT_TRACKED],
-        effects: &[instance_unguarded::INSTANCE_UNGUARDED],
-        when: script_not_tracked::is_idle,
-        fold: Fold::DropFix,
-    },
-    Link {
-        causes: &[
-            script_shell_syntax::SCRIPT_SHELL_SYNTAX,
-            script_arguments_lost::SCRIPT_ARGUMENTS_LOST,
-        ],
-        effects: &[script_loading::SCRIPT_MISSING],
-        when: |cause, effect, _| {
-            cause.subject == effect.subject && cause.severity == Severity::Error
-        },
-        fold: Fold::KeepFix,
-    },
     Link {
         causes: &[INTERFACE_UNUSABLE],
         effects: &[CHECK_FAILS],
@@ -65,18 +39,6 @@ pub(crate) const LINKS: &[Link] = &[
         when: |cause, effect, _| {
             cause.subject == effect.subject && cause.severity == Severity::Error
         },
-        fold: Fold::DropFix,
-    },
-    Link {
-        causes: &[reload_needed::RELOAD_NEEDED],
-        effects: &[check_stale::CHECK_STALE],
-        when: |_, effect, _| check_stale::is_not_run(effect),
-        fold: Fold::DropFix,
-    },
-    Link {
-        causes: &[KEEPALIVED_DOWN],
-        effects: &[check_stale::CHECK_STALE],
-        when: |_, _, facts| facts.daemon_has_run() || facts.installation.daemon.is_some(),
         fold: Fold::DropFix,
     },
     Link {

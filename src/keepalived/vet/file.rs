@@ -8,6 +8,7 @@ use std::path::{Path, PathBuf};
 use super::exec::{self, Start};
 use super::tree::{EXECUTE, Entry, Tree};
 use super::{Defect, Fault, Outcome, Vetted};
+use crate::format::suggest::nearest;
 use crate::format::text::shell_path;
 use crate::keepalived::command::Command;
 use crate::keepalived::config::split_arguments;
@@ -75,10 +76,10 @@ impl Vetted {
         if SHELLS.contains(&file_name(&written))
             && let Some(operand) = argv.get(1).map(Path::new)
             && operand.is_absolute()
-            && let Err(Fault::Missing { path, .. }) = find(tree, operand)
+            && let Err(Fault::Missing { path, similar, .. }) = find(tree, operand)
             && shell_path(&path) == path.to_string_lossy()
         {
-            self.fault(Fault::MissingOperand(path), Outcome::Runs);
+            self.fault(Fault::MissingOperand { path, similar }, Outcome::Runs);
         }
     }
 
@@ -202,11 +203,23 @@ fn find(tree: &Tree, path: &Path) -> Result<Entry, Fault> {
             return Fault::UnseenFile(path.to_owned());
         }
         let absent = (path.ancestors()).take_while(|part| !tree.node.root.exists(part));
+        let absent = absent.last().unwrap_or(path).to_owned();
         Fault::Missing {
             path: path.to_owned(),
-            absent: absent.last().unwrap_or(path).to_owned(),
+            is_link: tree.node.root.read_link(&absent).is_ok(),
+            absent,
+            similar: similar_file(tree, path),
         }
     })
+}
+
+fn similar_file(tree: &Tree, path: &Path) -> Option<PathBuf> {
+    // Among programs, a short name is always near some other.
+    let extension = path.extension()?;
+    let neighbours = tree.node.root.list(path.parent()?).ok()?;
+    let alike = (neighbours.iter()).filter(|other| other.extension() == Some(extension));
+    let meant = nearest(file_name(path), &mut alike.map(|other| file_name(other)))?;
+    (meant != file_name(path)).then(|| path.with_file_name(meant))
 }
 
 /// The name under which keepalived knows a file after loading.
@@ -246,8 +259,9 @@ fn insecurity(tree: &Tree, name: &Path, file: &Entry) -> Option<Defect> {
     if tree.node.version().resolves_links() {
         let mut directories = parts.iter().filter(|part| part.path != name);
         if let Some(link) = directories.find(|directory| directory.is(libc::S_IFLNK)) {
+            let (link, target) = (link.path.clone(), tree.node.root.resolve(&link.path).ok()?);
             return defect(
-                Fault::LinkedDirectory(link.path.clone()),
+                Fault::LinkedDirectory { link, target },
                 dropped_if_sure(tree),
             );
         }

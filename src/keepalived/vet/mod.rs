@@ -8,20 +8,25 @@ mod file;
 mod ownership;
 mod shebang;
 mod tree;
+mod user;
 
 use std::ffi::{OsStr, OsString};
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 pub(crate) use exec::ExecFault;
-pub(crate) use ownership::{changeable_part, closed_parts};
+pub(crate) use ownership::{changeable_part, closed_parts, free_name};
 pub(crate) use shebang::Shebang;
 use tree::Tree;
 pub(crate) use tree::{Entry, READ, WRITE};
 
 use super::command::Command;
-use super::config::{Config, Ignored, Instance, Line, Script};
-use super::identity::{Chosen, DEFAULT_USER, Identity, UnknownAccount};
+use super::config::{Config, HookOwner, Ignored, Instance, Line, Script};
+use super::identity::{Identity, UnknownAccount};
 use super::installation::Installation;
+use super::mounts;
+
+/// Where a script may be moved to, the first choice first.
+const SCRIPT_DIRECTORIES: [&str; 2] = ["/etc/keepalived", "/usr/libexec/keepalived"];
 
 /// What becomes of a script when keepalived loads the configuration.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -76,7 +81,10 @@ pub(crate) enum Fault {
     /// The program is named without this, its path, and its user is one that the search fails for.
     Unsearchable(PathBuf),
     /// The file that this shell is told to run is not there.
-    MissingOperand(PathBuf),
+    MissingOperand {
+        path: PathBuf,
+        similar: Option<PathBuf>,
+    },
     /// This link is started under its target's name, which makes it another program.
     NameLost(PathBuf),
     /// The file is not there.
@@ -85,6 +93,10 @@ pub(crate) enum Fault {
         path: PathBuf,
         /// Its first component that is absent, or is a link to nothing.
         absent: PathBuf,
+        /// Whether that component is such a link.
+        is_link: bool,
+        /// A file beside it that has nearly its name.
+        similar: Option<PathBuf>,
     },
     /// The script's user may not search this directory.
     Unreachable(Entry),
@@ -93,7 +105,7 @@ pub(crate) enum Fault {
     /// Someone other than root can change these parts of the path.
     Insecure(Vec<Entry>),
     /// This directory of the path is a link, which 2.3 and later refuse for root.
-    LinkedDirectory(PathBuf),
+    LinkedDirectory { link: PathBuf, target: PathBuf },
     /// keepalived accepts the file, and it cannot be started.
     Exec(ExecFault),
     /// This file may be fine, and is out of our sight.
@@ -124,6 +136,25 @@ pub(crate) struct Vetted {
     /// The file that the command starts, without links, if it was found.
     pub(crate) file: Option<PathBuf>,
     pub(crate) defects: Vec<Defect>,
+    /// For a file with a defect: a free name in a directory that is fit for scripts.
+    pub(crate) safe_place: Option<PathBuf>,
+    /// For a file with a defect: the host's name for each part of its path, where that is another.
+    host_paths: Vec<(PathBuf, PathBuf)>,
+}
+
+/// A notify script, or another hook.
+#[derive(Debug, Clone)]
+pub(crate) struct VettedHook {
+    pub(crate) owner: HookOwner,
+    /// Its script's name is the hook's keyword.
+    pub(crate) vetted: Vetted,
+}
+
+/// A script's name in backticks, or words for the command after `--`.
+pub(crate) fn label(script: Option<&Script>) -> String {
+    script.map_or("the command".to_owned(), |script| {
+        format!("`{}`", script.name)
+    })
 }
 
 /// Vets every script of a configuration, in order.
@@ -137,20 +168,27 @@ pub(crate) fn vet(installation: &Installation, config: &Config) -> Vec<Vetted> {
         Some(why) => starts_idle && why == Ignored::Owner,
     });
     let vet_one = |script: &Script| {
-        let operand = script.command.as_ref().map(|command| command.value.clone());
-        let mut vetted = Vetted::new(Some(script.clone()), operand.unwrap_or_default());
-        vetted.identity = vetted.choose_identity(script, installation, config);
-        vetted.find_command(&tree);
+        let mut vetted = Vetted::of(script, &tree, config);
         vetted.outcome = if config.fatal_problem().is_some() {
             Outcome::Dropped
         } else if !tracks.clone().any(|track| *track.name == script.name) {
             Outcome::Untracked
         } else {
-            vetted.gravest_outcome()
+            vetted.outcome
         };
         vetted
     };
     config.scripts.iter().map(vet_one).collect()
+}
+
+/// Vets every hook of a configuration, in order.
+pub(crate) fn vet_hooks(installation: &Installation, config: &Config) -> Vec<VettedHook> {
+    let tree = Tree::new(installation, Some(config));
+    let hooks = config.hooks.iter().map(|hook| VettedHook {
+        owner: hook.owner.clone(),
+        vetted: Vetted::of(&hook.script, &tree, config),
+    });
+    hooks.collect()
 }
 
 /// Vets a command that is about to be tried as `identity`.
@@ -186,6 +224,7 @@ pub(crate) fn vet_command(
             Fault::Exec(_) | Fault::NameLost(_) | Fault::Unsearchable(_)
         )
     });
+    vetted.prepare_remedies(installation);
     vetted
 }
 
@@ -199,7 +238,58 @@ impl Vetted {
             identity: None,
             file: None,
             defects: Vec::new(),
+            safe_place: None,
+            host_paths: Vec::new(),
         }
+    }
+
+    fn of(script: &Script, tree: &Tree, config: &Config) -> Self {
+        let operand = script.command.as_ref().map(|command| command.value.clone());
+        let mut vetted = Self::new(Some(script.clone()), operand.unwrap_or_default());
+        vetted.identity = vetted.choose_identity(script, tree.node, config);
+        vetted.find_command(tree);
+        vetted.outcome = vetted.gravest_outcome();
+        vetted.prepare_remedies(tree.node);
+        vetted
+    }
+
+    /// Finds what a fix must know about the file.
+    fn prepare_remedies(&mut self, node: &Installation) {
+        let (Some(file), Some(who), Some(command)) = (&self.file, &self.identity, &self.command)
+        else {
+            return;
+        };
+        if self.defects.is_empty() {
+            return;
+        }
+        if node.daemon.is_none() || node.root.is_host() {
+            let is_fit = |place: &PathBuf| {
+                !place.starts_with(file.parent().unwrap_or(file))
+                    && closed_parts(&node.root, place, who, READ).is_empty()
+                    && (node.offline || changeable_part(&node.root, place).is_none())
+            };
+            let places = SCRIPT_DIRECTORIES
+                .iter()
+                .filter_map(|directory| free_name(&node.root, directory, file));
+            self.safe_place = places.into_iter().find(is_fit);
+            return;
+        }
+        let written = command.file();
+        let parts = file.ancestors().chain(written.ancestors());
+        self.host_paths = parts
+            .map(|part| (part.to_owned(), mounts::on_host(node, part)))
+            .collect();
+    }
+
+    /// The name by which a shell on the host reaches the file, or a directory above it.
+    pub(crate) fn on_host<'a>(&'a self, path: &'a Path) -> &'a Path {
+        let known = self.host_paths.iter().find(|(inside, _)| inside == path);
+        known.map_or(path, |(_, on_host)| on_host)
+    }
+
+    /// What messages call it.
+    pub(crate) fn label(&self) -> String {
+        label(self.script.as_ref())
     }
 
     /// Whether keepalived cannot start it and takes that for success. A shell would report it.
@@ -225,72 +315,6 @@ impl Vetted {
             .into_iter()
             .find(is_brought)
             .unwrap_or(Outcome::Runs)
-    }
-
-    fn choose_identity(
-        &mut self,
-        script: &Script,
-        node: &Installation,
-        config: &Config,
-    ) -> Option<Identity> {
-        let insists = node.version().insists_on_user();
-        let mut candidates = Vec::new();
-        if let Some(user) = &script.user {
-            if !insists && user.line.is_above(script.command_line()) {
-                self.fault(Fault::UserForgotten(user.line.clone()), Outcome::Runs);
-            } else {
-                candidates.push((user, Chosen::User(user.line.clone())));
-            }
-        }
-        if let Some(user) = &config.script_user
-            && (insists || !script.line.is_above(&user.line))
-        {
-            let needs_it = candidates.is_empty()
-                && config.script_security.is_some()
-                && node.accounts.users_known()
-                && node.accounts.user(DEFAULT_USER).is_none();
-            if needs_it
-                && script.line.is_above(&user.line)
-                && node.version().forgets_user_at_reload()
-            {
-                self.fault(Fault::UserSetBelow(user.line.clone()), Outcome::Runs);
-            }
-            candidates.push((user, Chosen::ScriptUser(user.line.clone())));
-        }
-        let accounts = &node.accounts;
-        for (setting, chosen) in candidates {
-            let unknown = match Identity::of(node, &setting.value, chosen) {
-                Ok(identity) => return Some(identity),
-                Err(unknown) => unknown,
-            };
-            let (name, is_listed) = match &unknown {
-                UnknownAccount::User(name) => (name, accounts.users_known()),
-                UnknownAccount::Group(name) => (name, accounts.groups_known()),
-            };
-            if !is_listed || accounts.has_directory {
-                self.fault(Fault::UnseenAccount(name.clone()), Outcome::Unknown);
-                return None;
-            }
-            let fault = Fault::NoAccount(setting.line.clone(), unknown);
-            if insists {
-                self.fault(fault, Outcome::Dropped);
-                return None;
-            }
-            self.fault(fault, Outcome::Runs);
-        }
-        let identity = Identity::unconfigured(node);
-        if identity.chosen != Chosen::Root || !insists || config.script_security.is_none() {
-            return Some(identity);
-        }
-        if accounts.users_known() {
-            self.fault(Fault::NoDefaultUser, Outcome::Dropped);
-        } else {
-            self.fault(
-                Fault::UnseenAccount(DEFAULT_USER.to_owned()),
-                Outcome::Unknown,
-            );
-        }
-        None
     }
 
     fn fault(&mut self, fault: Fault, outcome: Outcome) {

@@ -58,3 +58,12 @@ fn walk(root: &Root, path: &Path, links: &mut usize) -> Option<PathBuf> {
         walk(root, &target, links)
     })
 }
+
+/// A name in `directory` for a copy of `file`, which no file has yet.
+pub(crate) fn free_name(root: &Root, directory: &str, file: &Path) -> Option<PathBuf> {
+    let name = file.file_name()?.to_str()?;
+    let numbered = (2..10).map(|number| format!("{number}-{name}"));
+    let names = std::iter::once(name.to_owned()).chain(numbered);
+    let mut paths = names.map(|name| Path::new(directory).join(name));
+    paths.find(|path| root.symlink_metadata(path).is_err())
+}

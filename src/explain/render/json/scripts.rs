@@ -2,12 +2,11 @@
 
 use std::path::Path;
 
-use serde_json::Value;
+use serde_json::{Value, json};
 
 use super::{check, milliseconds, path};
 use crate::explain::facts::Facts;
 use crate::explain::scripts::observe::reading::ScriptFacts;
-use crate::format::json::object;
 use crate::keepalived::command::Command;
 use crate::keepalived::installation::RunContext;
 
@@ -37,33 +36,21 @@ fn describe(facts: &Facts, script: &ScriptFacts, inherited: &RunContext) -> Valu
         Value::from(word.split('=').next().unwrap_or_default())
     });
     let examined = facts.scripts.checks.named(script.name());
-    let mut description = object(vec![
-        (
-            "name",
-            script.block().map(|block| block.name.as_str()).into(),
-        ),
-        (
-            "program",
-            command.map(|command| path(command.program())).into(),
-        ),
-        ("argv", argv.into()),
-        (
-            "user",
-            identity.map(|identity| identity.user.as_str()).into(),
-        ),
-        ("uid", identity.map(|identity| identity.uid).into()),
-        ("gid", identity.map(|identity| identity.gid).into()),
-        (
-            "groups",
-            identity.map(|identity| identity.groups.clone()).into(),
-        ),
-        ("cwd", path(&inherited.cwd)),
-        ("umask", format!("{:04o}", inherited.umask).into()),
-        ("variables", variables.collect()),
-        ("timeout_ms", milliseconds(script.limit)),
-        ("replay", check::replay(facts, examined)),
-        ("state", check::state(examined)),
-    ]);
+    let mut description = json!({
+        "name": script.block().map(|block| &block.name),
+        "program": command.map(|command| path(command.program())),
+        "argv": argv,
+        "user": identity.map(|identity| &identity.user),
+        "uid": identity.map(|identity| identity.uid),
+        "gid": identity.map(|identity| identity.gid),
+        "groups": identity.map(|identity| &identity.groups),
+        "cwd": path(&inherited.cwd),
+        "umask": format!("{:04o}", inherited.umask),
+        "variables": variables.collect::<Value>(),
+        "timeout_ms": milliseconds(script.limit),
+        "replay": check::replay(facts, examined),
+        "state": check::state(examined),
+    });
     if let Some(block) = script.block() {
         description["fate"] = script.vetted.outcome.id().into();
         description["interval_ms"] = milliseconds(block.period());

@@ -44,20 +44,20 @@ pub(crate) struct Denial {
 }
 
 /// Collects the denials of the processes that start from now on.
-pub(crate) struct Listener {
+pub(crate) struct DenialWatch {
     socket: Option<OwnedFd>,
     since: u64,
     last_pid: u32,
 }
 
-/// The processes that started while a [`Listener`] was on.
+/// The processes that started while a [`DenialWatch`] was on.
 pub(crate) struct Window {
-    listener: Listener,
+    listener: DenialWatch,
     last_pid: u32,
     closed: Instant,
 }
 
-impl Listener {
+impl DenialWatch {
     pub(crate) fn start() -> Self {
         Self {
             socket: subscribe().ok(),

@@ -3,8 +3,8 @@
 use super::readyz_reasons;
 use super::replayed::{ending, failure, finding, first_run, real_failure, subject, transcript};
 use super::script_cause::{advice, advice_on_other_server, with_cause};
-use super::script_exec_fails::SCRIPT_EXEC_FAILS;
 use super::script_fixes::use_apicheck;
+use super::script_loading::SCRIPT_EXEC_FAILS;
 use super::script_loading::{SCRIPT_MISSING, SCRIPT_NOT_EXECUTABLE};
 use super::scripts::asks_apiserver;
 use crate::explain::facts::Facts;

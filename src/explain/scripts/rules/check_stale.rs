@@ -2,9 +2,9 @@
 
 use std::io::ErrorKind;
 
-use super::replayed::{finding, last_run, script_line, sink, subject};
+use super::replayed::{finding, last_run, sink};
 use crate::explain::facts::Facts;
-use crate::explain::findings::{Finding, Findings, Fix, Harm, Kind, Severity};
+use crate::explain::findings::{Finding, Findings, Fix, Harm, Kind, Severity, Thing};
 use crate::explain::fixes;
 use crate::explain::model::Scope;
 use crate::explain::rule::Rule;
@@ -37,9 +37,13 @@ fn judge(facts: &Facts, findings: &mut Findings) {
             let what = format!("the state file {}", file.path.display());
             findings.skip(what, error.to_string());
         }
-        if facts.is_live() {
-            findings.extend(stale(facts, examined, file).map(Finding::inferred));
+        let Some(finding) = stale(facts, examined, file).filter(|_| facts.is_live()) else {
+            continue;
+        };
+        if finding.harm == Harm::Now {
+            findings.doubt("keepalived may not be running the check");
         }
+        findings.add(finding.inferred());
     }
 }
 
@@ -60,10 +64,10 @@ fn stale(facts: &Facts, examined: &CheckFacts, file: &StateFile) -> Option<Findi
     let warning = |predicate| finding(check, CHECK_STALE, Severity::Warning, predicate);
     if !is_running {
         // Nothing is expected to run a candidate, and keepalived may be running another config.
-        if facts.scope() == Scope::Candidate && facts.settings.keepalived.config.is_some() {
+        if facts.scope() == Scope::Candidate {
             return None;
         }
-        let finding = warning("is not run by any keepalived");
+        let finding = warning("is not run by any keepalived").follows([Thing::Daemon]);
         return Some(finding.evidence(seen).fix(fixes::start(facts)));
     }
     if let Some(blocked) = &examined.sinks.state_file {
@@ -76,20 +80,8 @@ fn stale(facts: &Facts, examined: &CheckFacts, file: &StateFile) -> Option<Findi
         return None;
     }
     let every = millis(check.script.as_ref()?.period());
-    let message = format!("keepalived is not running {}", check.name());
-    let seen = format!("it is due every {every}, and {seen}");
-    // The daemon is not expected to run a config that it has not loaded.
-    let severity = Severity::error_if(facts.load.edit.is_none());
-    let finding =
-        Finding::new(CHECK_STALE, subject(check), severity, message).at(script_line(check)?);
-    Some(
-        finding
-            .evidence(seen)
-            .fix(Fix::from_advice(CHECK_STALE.advice)),
-    )
-}
-
-/// Whether a finding of this kind says that the check is not run, and not that it cannot write.
-pub(crate) fn is_not_run(finding: &Finding) -> bool {
-    finding.harm == Harm::Now
+    let finding = warning("does not seem to be run by keepalived")
+        .evidence(format!("it is due every {every}, and {seen}"))
+        .follows([Thing::Daemon, Thing::Load]);
+    Some(finding.fix(Fix::from_advice(CHECK_STALE.advice)))
 }

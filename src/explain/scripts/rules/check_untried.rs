@@ -4,10 +4,10 @@ use super::replayed::said;
 use crate::explain::facts::Facts;
 use crate::explain::findings::Findings;
 use crate::explain::model::Scope;
-use crate::explain::model::sandbox::CGROUP_FILTERS;
+use crate::explain::model::sandbox::{CGROUP_FILTERS, MOUNT_OPTIONS, SECCOMP_OPTIONS};
 use crate::explain::rule::Rule;
 use crate::explain::scripts::observe::checks::{Check, CheckFacts, LeftOut, MAX_CHECKS};
-use crate::explain::scripts::observe::replay::{Gap, NotReplayed, Refusal};
+use crate::explain::scripts::observe::replay::{Gap, NotReplayed, NotRun};
 use crate::format::time::millis;
 
 pub(crate) const RULE: Rule = Rule { kinds: &[], judge };
@@ -30,11 +30,11 @@ fn judge(facts: &Facts, findings: &mut Findings) {
                 "name one with --script",
             ),
             LeftOut::Mistaken(name) => (
-                format!("replay of {name}"),
+                format!("replay of `{name}`"),
                 "it would start a program that nobody meant",
             ),
             LeftOut::Unknown(name) => (
-                format!("replay of {name}"),
+                format!("replay of `{name}`"),
                 "its user or its command is unknown",
             ),
         };
@@ -50,34 +50,31 @@ fn judge(facts: &Facts, findings: &mut Findings) {
 
 /// Only a running daemon has a sandbox to join.
 fn skip_sandbox(facts: &Facts, findings: &mut Findings) {
-    let keys = [
-        &crate::explain::model::sandbox::MOUNT_OPTIONS[..],
-        &crate::explain::model::sandbox::SECCOMP_OPTIONS,
-        &CGROUP_FILTERS,
-    ]
-    .concat();
+    let keys = [&MOUNT_OPTIONS[..], &SECCOMP_OPTIONS, &CGROUP_FILTERS].concat();
     if facts.installation.daemon.is_none()
         && facts.scripts.checks.iter().any(CheckFacts::replay_passed)
         && let Some(option) = facts.sandbox.options_among(&keys).first()
     {
         let what = format!("replay in the sandbox of {}", facts.sandbox.unit);
-        let why = format!("{}= takes a keepalived that runs this config", option.key);
+        let why = format!(
+            "{}= can be tried only while keepalived runs this config",
+            option.key
+        );
         findings.skip(what, why);
     }
 }
 
 fn skip_replay(facts: &CheckFacts, findings: &mut Findings) {
-    let (check, name) = (&facts.check, facts.check.name());
+    let (check, name) = (&facts.check, facts.check.label());
     let why = match &facts.replay {
         Ok(replay) => {
             skip_gaps(check, &replay.contexts.gaps, findings);
             if let Some(refusal) = &replay.refusal {
-                findings.skip(format!("replay of {name} as you"), refused(refusal));
+                findings.skip(format!("replay of {name} in your shell"), refused(refusal));
             }
             if !replay.untried.is_empty() {
-                let what = format!(
-                    "whether keepalived's network or sandbox keeps `{name}` from connecting"
-                );
+                let what =
+                    format!("whether keepalived's network or sandbox keeps {name} from connecting");
                 findings.skip(what, EXCEEDS_RIGHTS);
             }
             return;
@@ -101,7 +98,7 @@ fn skip_replay(facts: &CheckFacts, findings: &mut Findings) {
         }
         Err(NotReplayed::NeedsRoot { gaps, trace }) => {
             skip_gaps(check, gaps, findings);
-            format!("as you, it ends with {}", said(trace))
+            format!("as your own user, it ends with {}", said(trace))
         }
     };
     findings.skip(format!("replay of {name}"), why);
@@ -110,7 +107,10 @@ fn skip_replay(facts: &CheckFacts, findings: &mut Findings) {
 fn skip_gaps(check: &Check, gaps: &[Gap], findings: &mut Findings) {
     for gap in gaps {
         match gap {
-            Gap::User => findings.skip(format!("replay as {}", check.identity.user), NEEDS_ROOT),
+            Gap::User => findings.skip(
+                format!("replay as user `{}`", check.identity.user),
+                NEEDS_ROOT,
+            ),
             Gap::Groups => findings.skip("replay without your supplementary groups", NEEDS_ROOT),
             Gap::Namespaces => {
                 findings.skip(
@@ -135,16 +135,16 @@ fn skip_gaps(check: &Check, gaps: &[Gap], findings: &mut Findings) {
     }
 }
 
-fn refused(refusal: &Refusal) -> String {
+fn refused(refusal: &NotRun) -> String {
     match refusal {
-        Refusal::Writable(path) => format!(
-            "a user other than root can change {}, so it is not run as root; give it to root, or \
+        NotRun::Writable(path) => format!(
+            "a user other than root can change {}, so it is not run as root; move the script, or \
              have another user run it",
             path.display()
         ),
-        Refusal::SecurityModule(error) => format!("cannot enter its security domain: {error}"),
-        Refusal::Context(error) => {
-            format!("cannot take on its user, directory and namespaces: {error}")
+        NotRun::SecurityModule(error) => format!("cannot enter its security domain: {error}"),
+        NotRun::Context(error) => {
+            format!("it could not be started with its user, directory and namespaces: {error}")
         }
     }
 }

@@ -42,11 +42,15 @@ fn judge(facts: &Facts, findings: &mut Findings) {
 fn finding(facts: &Facts, config: &Config, instance: &Instance) -> Finding {
     let (subject, message) = (
         Subject::Instance(instance.name.clone()),
-        format!("{} tracks no check", instance.name),
+        format!("`{}` tracks no check", instance.name),
     );
     let finding = Finding::new(INSTANCE_UNGUARDED, subject, Severity::Warning, message)
         .at(&instance.line)
-        .breaks([Thing::Guard(instance.name.clone())]);
+        .breaks([Thing::Guard(instance.name.clone())])
+        .follows([
+            Thing::Guard(instance.name.clone()),
+            Thing::Keyword("track_script"),
+        ]);
     let mut servers = config.virtual_servers.iter();
     let server = servers.find(|server| {
         server
@@ -85,7 +89,11 @@ fn add_working_check(facts: &Facts, config: &Config, instance: &Instance) -> Opt
         .iter()
         .any(|script| script.name == "apicheck");
     // Lines can go above the instance only if it starts its own line.
-    let starts_line = instance.line.text.trim_start().starts_with("vrrp_instance");
+    let starts_line = instance
+        .line
+        .code()
+        .trim_start()
+        .starts_with("vrrp_instance");
     if !is_for_api || ignores_weights || is_name_taken || !starts_line {
         return None;
     }

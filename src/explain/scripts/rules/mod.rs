@@ -8,10 +8,8 @@ pub(crate) mod check_stale;
 pub(crate) mod check_untried;
 pub(crate) mod credential_overprivileged;
 pub(crate) mod differs;
-pub(crate) mod differs_sandbox;
-pub(crate) mod differs_selinux;
-pub(crate) mod differs_unknown;
 pub(crate) mod exclude_ineffective;
+mod file_access;
 pub(crate) mod instance_unguarded;
 pub(crate) mod log_unreachable;
 pub(crate) mod metrics_unwritable;
@@ -19,7 +17,6 @@ pub(crate) mod readyz_reasons;
 pub(crate) mod replayed;
 pub(crate) mod script_arguments_lost;
 pub(crate) mod script_cause;
-pub(crate) mod script_exec_fails;
 pub(crate) mod script_false_healthy;
 pub(crate) mod script_fixes;
 pub(crate) mod script_loading;
@@ -36,7 +33,6 @@ use crate::explain::rule::Rule;
 pub(crate) const RULES: &[Rule] = &[
     script_not_tracked::RULE,
     script_loading::RULE,
-    script_exec_fails::RULE,
     script_arguments_lost::RULE,
     script_shell_syntax::RULE,
     script_needs_bash::RULE,
@@ -49,9 +45,6 @@ pub(crate) const RULES: &[Rule] = &[
     selinux_confined::RULE,
     credential_overprivileged::RULE,
     differs::RULE,
-    differs_selinux::RULE,
-    differs_sandbox::RULE,
-    differs_unknown::RULE,
     check_untried::RULE,
     check_fails::RULE,
     check_arguments::RULE,

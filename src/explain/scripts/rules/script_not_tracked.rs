@@ -8,8 +8,7 @@ use crate::explain::fixes;
 use crate::explain::rule::Rule;
 use crate::format::suggest::nearest;
 use crate::keepalived::config::{
-    Config, DEFAULT_PRIORITY, Ignored, Instance, Line, OWNER_PRIORITY, Problem, ProblemKind,
-    Script, Track,
+    Config, DEFAULT_PRIORITY, Ignored, Instance, Line, OWNER_PRIORITY, Script, Track,
 };
 
 pub(crate) const SCRIPT_NOT_TRACKED: &Kind = &Kind {
@@ -111,7 +110,7 @@ fn discarded(
             move_above(facts, script, &instance.line),
         ),
         (_, _, Some(meant)) => (
-            format!("no vrrp_script has that name; there is one named {meant}"),
+            format!("no vrrp_script has that name; there is one named `{meant}`"),
             fixes::substitute(&track.line, name, meant),
         ),
         _ => (
@@ -120,17 +119,23 @@ fn discarded(
         ),
     };
     let subject = Subject::Script(meant.unwrap_or(name).to_owned());
-    let message = format!("{} does not track {name}", instance.name);
+    let message = format!("`{}` does not track `{name}`", instance.name);
     Finding::new(SCRIPT_NOT_TRACKED, subject, Severity::Error, message)
         .at(Span::marked(&track.line, name))
         .evidence(why)
         .breaks([Thing::Guard(instance.name.clone())])
+        .follows(
+            config
+                .script(name)
+                .is_none()
+                .then_some(Thing::Keyword("vrrp_script")),
+        )
         .fix(fix.then(fixes::reload(facts)))
 }
 
 /// Lowers the priority from 255, and keeps it above the peers'.
 fn stop_owning(facts: &Facts, instance: &Instance) -> Fix {
-    let peers = crate::explain::daemon::rules::config_rejected::counterparts(facts, instance);
+    let peers = (facts.config.peers.iter()).filter_map(|peer| peer.counterpart_of(instance));
     let highest = peers.map(|theirs| theirs.priority.value).max();
     let usual = if instance.priority.line.is_some() {
         OWNER_PRIORITY
@@ -163,7 +168,7 @@ fn never_named(facts: &Facts, config: &Config, script: &Script) -> Finding {
             .iter()
             .all(|instance| instance.active_scripts().next().is_none());
     let unguarded = instances.iter().filter(|instance| instance.is_unguarded());
-    let message = format!("no instance tracks {name}");
+    let message = format!("no instance tracks `{name}`");
     Finding::new(
         SCRIPT_NOT_TRACKED,
         Subject::Script(name.clone()),
@@ -172,6 +177,7 @@ fn never_named(facts: &Facts, config: &Config, script: &Script) -> Finding {
     )
     .at(Span::marked(&script.line, name))
     .breaks(unguarded.map(|instance| Thing::Guard(instance.name.clone())))
+    .follows([Thing::Keyword("track_script")])
     .evidence("keepalived never runs a script that no `track_script` lists")
     .fix(start_tracking(facts, config, script).then(fixes::reload(facts)))
 }
@@ -289,35 +295,4 @@ fn lift(facts: &Facts, script: &Script, target: &Line) -> Option<Lift> {
         removal: fixes::delete_lines(&script.line, end),
         insertion: Fix::new().insert_below(above_target, &block),
     })
-}
-
-/// Whether a misread line lost the keyword for want of which the script is not tracked.
-pub(crate) fn lost_by_syntax(cause: &Finding, effect: &Finding, facts: &Facts) -> bool {
-    let Some(config) = facts.config() else {
-        return false;
-    };
-    let mut tracks = config.instances.iter().flat_map(Instance::script_tracks);
-    let keyword = match tracks.find(|track| effect.is_at(&track.line)) {
-        Some(track) if config.script(&track.name).is_some() => return false,
-        Some(_) => "vrrp_script",
-        None => "track_script",
-    };
-    let has_lost = |problem: &Problem| match problem.kind {
-        ProblemKind::MissingInclude(_) | ProblemKind::SkippedFile(_) => true,
-        ProblemKind::MissingBrace => problem.line.text.trim_start().starts_with(keyword),
-        _ => problem.lost.contains(&keyword),
-    };
-    config
-        .problems
-        .iter()
-        .any(|problem| cause.is_at(&problem.line) && has_lost(problem))
-}
-
-/// Whether the cause is a script that no instance names, and so the missing guard.
-pub(crate) fn is_idle(cause: &Finding, _: &Finding, facts: &Facts) -> bool {
-    let mut scripts = facts
-        .config()
-        .into_iter()
-        .flat_map(|config| &config.scripts);
-    scripts.any(|script| cause.is_at(&script.line))
 }

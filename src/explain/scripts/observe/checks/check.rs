@@ -10,9 +10,9 @@ use crate::explain::scripts::observe::reading::reading::Reading;
 use crate::keepalived::command::Command;
 use crate::keepalived::config::Script;
 use crate::keepalived::identity::Identity;
-use crate::keepalived::shell;
+use crate::keepalived::installation::Installation;
 use crate::keepalived::vet::{Fault, Outcome, Shebang};
-use crate::node::root::Root;
+use crate::keepalived::{mounts, shell, vet};
 
 /// Seconds that a loaded node may be late by, on top of three intervals and a timeout.
 const SLACK: u64 = 5;
@@ -49,12 +49,12 @@ pub(crate) struct Uses {
     pub(crate) paths: Vec<PathBuf>,
     /// The shell script that the command starts, directly or through a shell.
     pub(crate) shell_script: Option<PathBuf>,
-    /// Whether that script starts with `#!`.
-    pub(crate) has_shebang: bool,
+    /// The host's name for that script, if it starts with `#!`, below which a line can be added.
+    pub(crate) editable_script: Option<PathBuf>,
 }
 
 impl Uses {
-    fn read(root: &Root, check: &Check, reading: &Reading) -> Self {
+    fn read(installation: &Installation, check: &Check, reading: &Reading) -> Self {
         let words = (reading.code).split(|c: char| c.is_whitespace() || "=\"'".contains(c));
         let mut paths: Vec<PathBuf> = Vec::new();
         for path in words.filter(|word| word.starts_with('/')).map(Path::new) {
@@ -66,11 +66,13 @@ impl Uses {
         let is_started =
             |file: &&PathBuf| words.iter().take(2).any(|word| Path::new(word) == *file);
         let shell_script = reading.files.first().filter(is_started).cloned();
+        let root = &installation.root;
+        let editable = (shell_script.as_ref()).filter(|file| Shebang::read(root, file).is_some());
+        let editable = editable.and_then(|file| root.resolve(file).ok());
         Self {
             ports: reading.ports.clone(),
             paths,
-            has_shebang: (shell_script.as_ref())
-                .is_some_and(|file| Shebang::read(root, file).is_some()),
+            editable_script: editable.map(|file| mounts::on_host(installation, &file)),
             shell_script,
         }
     }
@@ -95,11 +97,15 @@ impl Check {
             is_confined: false,
             uses: Uses::default(),
         };
-        check.uses = Uses::read(&node.installation.root, &check, &script.reading);
+        check.uses = Uses::read(&node.installation, &check, &script.reading);
         Some(check)
     }
 
     /// What messages call it.
+    pub(crate) fn label(&self) -> String {
+        vet::label(self.script.as_ref())
+    }
+
     pub(crate) fn name(&self) -> &str {
         (self.script.as_ref()).map_or("the command", |script| &script.name)
     }

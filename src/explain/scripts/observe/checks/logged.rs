@@ -6,7 +6,7 @@ use std::time::{Duration, Instant};
 use super::{Check, PATIENCE, announce_wait};
 use crate::explain::model::Node;
 use crate::keepalived::config::Script;
-use crate::keepalived::log::{Entry, Log, Run, ScriptResult};
+use crate::keepalived::log::{Entry, Event, Log, Run, ScriptResult};
 
 const POLL: Duration = Duration::from_secs(1);
 
@@ -16,6 +16,8 @@ pub(crate) struct Logged {
     pub(crate) entry: Entry,
     /// Whether keepalived has had the time since the replay to change its mind.
     pub(crate) is_settled: bool,
+    /// The time of each result that keepalived has logged, oldest first, and whether it is a pass.
+    pub(crate) results: Vec<(u64, bool)>,
 }
 
 /// With `awaits_recovery`, a failure may have just ended, so keepalived is given `rise` more runs.
@@ -48,5 +50,21 @@ fn verdict(run: Run, script: &Script) -> Option<Logged> {
         passes: result == ScriptResult::Passed,
         entry: entry.clone(),
         is_settled: false,
+        results: (run.entries.iter())
+            .filter_map(|entry| Some((entry.time, passes(entry, script)?)))
+            .collect(),
     })
+}
+
+/// From 2.0, keepalived logs each change of the exit code, even one that changes no verdict.
+fn passes(entry: &Entry, script: &Script) -> Option<bool> {
+    if let Event::Script { name, result } = &entry.event {
+        return (*name == script.name).then_some(*result == ScriptResult::Passed);
+    }
+    let (name, code) = entry
+        .text
+        .split_once("Script `")?
+        .1
+        .split_once("` now returning ")?;
+    (name == script.name).then_some(code == "0")
 }

@@ -28,6 +28,7 @@ use crate::keepalived::vet::Outcome;
 use crate::reason::Reason;
 use crate::report::Output;
 use crate::report::json::Verdict;
+use crate::report::state::State;
 use crate::sys::spawn::End;
 use crate::{cli, probe};
 
@@ -103,6 +104,33 @@ impl CheckFacts {
     pub(crate) fn was_replayed_confined(&self) -> bool {
         (self.replay.as_ref())
             .is_ok_and(|replay| replay.contexts.keepalived.sandbox.selinux.is_some())
+    }
+
+    /// Whether keepalived confines it, and it has passed only where it was not confined.
+    pub(crate) fn passed_outside_domain(&self) -> bool {
+        self.check.is_confined && self.replay_passed() && !self.was_replayed_confined()
+    }
+
+    /// Whether the policy closes something that it uses, and no run has settled the matter.
+    ///
+    /// A check that fails outside the domain too shows nothing about the domain.
+    pub(crate) fn is_stopped_by_selinux(&self) -> bool {
+        let is_closed = (self.selinux.as_ref())
+            .is_some_and(|access| !access.closed_ports.is_empty() || access.closed_file.is_some());
+        let has_no_cure = (self.replay.as_ref())
+            .is_ok_and(|replay| matches!(replay.conclusion, Conclusion::Fails(_)));
+        is_closed
+            && self.passes_under_keepalived() != Some(true)
+            && (!self.was_replayed_confined() || has_no_cure)
+    }
+
+    /// Its state file, if keepalived's own runs have written that of late.
+    pub(crate) fn trusted_state(&self) -> Option<&State> {
+        let file = self
+            .state_file
+            .as_ref()
+            .filter(|file| file.passes.is_some());
+        file?.state.as_ref().ok()
     }
 
     /// What a replayed apicheck printed.
@@ -262,7 +290,7 @@ pub(crate) fn examine(
 }
 
 fn announce_wait(check: &Check) {
-    let (limit, name) = (PATIENCE.as_secs(), check.name());
+    let (limit, name) = (PATIENCE.as_secs(), check.label());
     remark(&format!(
         "waiting up to {limit}s for keepalived to run {name} again"
     ));

@@ -1,7 +1,7 @@
 //! Whether apicheck can write its log, state and metrics under keepalived. Nothing is written.
 
 use std::io::ErrorKind;
-use std::os::unix::fs::FileTypeExt;
+use std::os::unix::fs::{FileTypeExt, MetadataExt};
 use std::os::unix::net::UnixDatagram;
 use std::path::{Path, PathBuf};
 
@@ -10,6 +10,7 @@ use rustix::fs::{StatVfsMountFlags, statvfs};
 use super::Check;
 use crate::explain::model::Node;
 use crate::explain::scripts::observe::selinux::{Access, Refused};
+use crate::format::time;
 use crate::keepalived::identity::Identity;
 use crate::keepalived::vet::{Entry, WRITE};
 use crate::node::root::Root;
@@ -39,11 +40,11 @@ pub(crate) struct Blocked {
     pub(crate) wanted: PathBuf,
     /// Where the obstacle is: `wanted`, or the directory that it would be made in.
     pub(crate) at: PathBuf,
-    pub(crate) obstacle: Obstacle,
+    pub(crate) obstacle: WriteFault,
 }
 
 #[derive(Debug)]
-pub(crate) enum Obstacle {
+pub(crate) enum WriteFault {
     Missing,
     NotSocket,
     NotDirectory,
@@ -55,8 +56,12 @@ pub(crate) enum Obstacle {
     /// It is another process's descriptor, which only root may open.
     RootOnly,
     /// Its owner and mode exclude the check's user.
-    Mode,
+    Mode {
+        owner: u32,
+    },
     ReadOnly,
+    /// The file system at this mount point has no room for another file.
+    Full(PathBuf),
     Selinux(Refused),
 }
 
@@ -85,7 +90,9 @@ pub(super) fn observe(
         syslog: writer.socket(socket.unwrap_or(Path::new("/dev/log"))),
         log_file: (output.log_file.as_deref()).and_then(|file| writer.appended(file)),
         state_file: (output.state_file.as_deref()).and_then(|file| writer.replaced(file)),
-        metrics_file: (output.metrics_file.as_deref()).and_then(|file| writer.replaced(file)),
+        metrics_file: (output.metrics_file.as_deref())
+            .filter(|file| !writer.has_written(file, check.stale_after()))
+            .and_then(|file| writer.replaced(file)),
     }
 }
 
@@ -93,12 +100,12 @@ impl Writer<'_> {
     fn socket(&self, path: &Path) -> Option<Blocked> {
         let metadata = self.root.metadata(path);
         if metadata.is_ok_and(|file| !file.file_type().is_socket()) {
-            return Some(blocked(path, Obstacle::NotSocket));
+            return Some(blocked(path, WriteFault::NotSocket));
         }
         let socket = UnixDatagram::unbound();
         match socket.and_then(|socket| socket.connect(self.root.locate(path)?)) {
             Err(error) if error.kind() == ErrorKind::ConnectionRefused => {
-                Some(blocked(path, Obstacle::NoListener))
+                Some(blocked(path, WriteFault::NoListener))
             }
             _ => Some(blocked(path, self.obstacle(path)?)),
         }
@@ -106,10 +113,10 @@ impl Writer<'_> {
 
     fn appended(&self, path: &Path) -> Option<Blocked> {
         if DISCARDED.iter().any(|name| path.starts_with(name)) {
-            return Some(blocked(path, Obstacle::Discarded));
+            return Some(blocked(path, WriteFault::Discarded));
         }
         if path.starts_with("/proc") {
-            return (self.identity.uid != 0).then(|| blocked(path, Obstacle::RootOnly));
+            return (self.identity.uid != 0).then(|| blocked(path, WriteFault::RootOnly));
         }
         self.written_or_made(path)
     }
@@ -124,15 +131,15 @@ impl Writer<'_> {
             ..blocked(directory, obstacle)
         };
         if (self.root.metadata(nearest)).is_ok_and(|found| !found.is_dir()) {
-            return Some(stopped(Obstacle::NotDirectory));
+            return Some(stopped(WriteFault::NotDirectory));
         }
         let real = self.root.resolve(nearest).unwrap_or_default();
         if real.starts_with("/proc") || real.starts_with("/sys") {
-            return Some(stopped(Obstacle::KernelOnly));
+            return Some(stopped(WriteFault::KernelOnly));
         }
         self.written_or_made(directory).or_else(|| {
             let refused = self.selinux?.refusal(self.root, path, &["unlink"])?;
-            Some(blocked(path, Obstacle::Selinux(refused)))
+            Some(blocked(path, WriteFault::Selinux(refused)))
         })
     }
 
@@ -142,7 +149,7 @@ impl Writer<'_> {
         }
         let parent = path.parent()?;
         let obstacle = match self.root.metadata(parent) {
-            Ok(found) if !found.is_dir() => Obstacle::NotDirectory,
+            Ok(found) if !found.is_dir() => WriteFault::NotDirectory,
             _ => self.obstacle(parent)?,
         };
         Some(Blocked {
@@ -151,12 +158,35 @@ impl Writer<'_> {
         })
     }
 
-    fn obstacle(&self, path: &Path) -> Option<Obstacle> {
+    fn full_mount(&self, path: &Path) -> Option<PathBuf> {
+        let real = self.root.resolve(path).ok()?;
+        let disk = statvfs(self.root.locate(&real).ok()?).ok()?;
+        let free = if self.identity.uid == 0 {
+            disk.f_bfree
+        } else {
+            disk.f_bavail
+        };
+        let is_full = disk.f_blocks > 0 && free == 0 || disk.f_files > 0 && disk.f_ffree == 0;
+        let device = |path: &Path| self.root.metadata(path).map(|file| file.dev()).ok();
+        let same_disk =
+            (real.ancestors()).take_while(|part| is_full && device(part) == device(&real));
+        same_disk.last().map(Path::to_owned)
+    }
+
+    /// Whether the check's user has just written the file after all, as an ACL may let it.
+    fn has_written(&self, path: &Path, within: u64) -> bool {
+        self.root.metadata(path).is_ok_and(|file| {
+            let age = time::now().saturating_add_signed(-file.mtime());
+            file.uid() == self.identity.uid && age <= within
+        })
+    }
+
+    fn obstacle(&self, path: &Path) -> Option<WriteFault> {
         let metadata = match self.root.metadata(path) {
             Ok(metadata) => metadata,
-            Err(error) if error.kind() == ErrorKind::NotFound => return Some(Obstacle::Missing),
+            Err(error) if error.kind() == ErrorKind::NotFound => return Some(WriteFault::Missing),
             Err(error) if error.kind() == ErrorKind::NotADirectory => {
-                return Some(Obstacle::Missing);
+                return Some(WriteFault::Missing);
             }
             // What we may not see is not known to be absent.
             Err(_) => return None,
@@ -164,10 +194,15 @@ impl Writer<'_> {
         // Sockets and devices can be written on a read-only mount.
         let is_stored = metadata.is_dir() || metadata.is_file();
         if is_stored && is_read_only(self.root, path) {
-            return Some(Obstacle::ReadOnly);
+            return Some(WriteFault::ReadOnly);
         }
         if !Entry::new(path, &metadata).allows(self.identity, WRITE) {
-            return Some(Obstacle::Mode);
+            return Some(WriteFault::Mode {
+                owner: metadata.uid(),
+            });
+        }
+        if is_stored && let Some(point) = self.full_mount(path) {
+            return Some(WriteFault::Full(point));
         }
         let needed: &[&str] = if metadata.is_dir() {
             &["write", "add_name"]
@@ -177,7 +212,7 @@ impl Writer<'_> {
             return None;
         };
         let refused = self.selinux?.refusal(self.root, path, needed);
-        refused.map(Obstacle::Selinux)
+        refused.map(WriteFault::Selinux)
     }
 }
 
@@ -187,7 +222,7 @@ pub(crate) fn is_read_only(root: &Root, path: &Path) -> bool {
     mount.is_some_and(|mount| mount.f_flag.contains(StatVfsMountFlags::RDONLY))
 }
 
-fn blocked(path: &Path, obstacle: Obstacle) -> Blocked {
+fn blocked(path: &Path, obstacle: WriteFault) -> Blocked {
     Blocked {
         wanted: path.to_owned(),
         at: path.to_owned(),

@@ -34,6 +34,8 @@ const ROLE_WORDS: [&str; 6] = [
 pub(crate) struct Scripts {
     /// Every `vrrp_script`, or else the command after `--` alone.
     pub(crate) all: Vec<ScriptFacts>,
+    /// The notify scripts, unless the report is about one check. They are never run.
+    pub(crate) hooks: Vec<vet::VettedHook>,
     /// The balancer in front of the apiservers, which a script may be meant to check.
     pub(crate) balancer: Option<Balancer>,
 }
@@ -82,7 +84,14 @@ pub(crate) fn observe(node: &Node) -> Result<Scripts, String> {
     let mut roots = vec![&installation.root, &node.root];
     roots.dedup();
     let balancer = roots.into_iter().find_map(Balancer::find);
-    Ok(Scripts { all, balancer })
+    let is_whole = node.settings.command.is_empty() && node.settings.script.is_none();
+    let config = node.config().filter(|_| is_whole);
+    let hooks = config.map_or(Vec::new(), |config| vet::vet_hooks(installation, config));
+    Ok(Scripts {
+        hooks,
+        all,
+        balancer,
+    })
 }
 
 fn no_such_script(name: &str, all: &[ScriptFacts]) -> String {

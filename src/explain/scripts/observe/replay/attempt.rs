@@ -25,7 +25,7 @@ pub(crate) struct Attempt {
 
 /// Why a run did not take place.
 #[derive(Debug)]
-pub(crate) enum Refusal {
+pub(crate) enum NotRun {
     /// It would run as root, and another user can change this path.
     Writable(PathBuf),
     /// The kernel refused the SELinux domain or the AppArmor profile.
@@ -52,7 +52,7 @@ pub(super) fn run(
     program: &Program,
     context: &Context,
     limit: Duration,
-) -> Result<Attempt, Refusal> {
+) -> Result<Attempt, NotRun> {
     let root = root_of(context);
     let mut program = program.clone();
     if let Some(path) = &mut program.path {
@@ -65,12 +65,12 @@ pub(super) fn run(
             && !path.as_os_str().is_empty()
             && let Some(part) = safety::writable_part(&root, &context.cwd, path, &program.argv)
         {
-            return Err(Refusal::Writable(part));
+            return Err(NotRun::Writable(part));
         }
     }
     let run = spawn::run(&program, context, limit).map_err(|error| match error {
-        spawn::Error::SecurityModule(error) => Refusal::SecurityModule(error),
-        spawn::Error::Other(error) => Refusal::Context(error),
+        spawn::Error::SecurityModule(error) => NotRun::SecurityModule(error),
+        spawn::Error::Other(error) => NotRun::Context(error),
     })?;
     Ok(Attempt {
         run,

@@ -2,9 +2,10 @@
 
 use std::time::{Duration, Instant};
 
-use super::attempt::{self, Attempt, Refusal};
+use super::attempt::{self, Attempt, NotRun};
 use super::bisect::{self, Narrowed};
 use super::difference::Difference;
+use super::paths::UsedPath;
 use super::{Replay, lacks_file};
 use crate::sys::spawn::{End, Isolation};
 
@@ -36,6 +37,8 @@ pub(crate) struct Cure {
     /// runs may then matter too, and are not among `needs`.
     pub(crate) only_as_root: bool,
     pub(crate) goal: Goal,
+    /// The files that the check uses.
+    pub(crate) paths: Vec<UsedPath>,
 }
 
 /// What a rerun must achieve.
@@ -93,6 +96,7 @@ pub(super) fn compare(
         is_proven,
         only_as_root,
         goal,
+        paths: Vec::new(),
     })
 }
 
@@ -123,7 +127,7 @@ fn run_in_shell(
                     return Some(attempt);
                 }
             }
-            Err(Refusal::Context(_)) if remove_one_of(&[Terminal]) => {}
+            Err(NotRun::Context(_)) if remove_one_of(&[Terminal]) => {}
             Err(refusal) => {
                 replay.refusal = Some(refusal);
                 if !remove_one_of(&[User, Container, Namespaces]) {
@@ -137,7 +141,7 @@ fn run_in_shell(
     None
 }
 
-fn run_with(replay: &Replay, differences: &[Difference], goal: Goal) -> Result<Attempt, Refusal> {
+fn run_with(replay: &Replay, differences: &[Difference], goal: Goal) -> Result<Attempt, NotRun> {
     let (mut program, mut context) = (replay.program.clone(), replay.contexts.with(differences));
     if goal == Goal::ReadFiles {
         context.isolation = Isolation::NoNetwork;

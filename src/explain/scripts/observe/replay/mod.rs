@@ -8,6 +8,7 @@ mod bisect;
 mod compare;
 mod contexts;
 pub(crate) mod difference;
+pub(crate) mod paths;
 mod safety;
 mod traced;
 
@@ -16,12 +17,12 @@ use std::fs;
 use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
 
-pub(crate) use self::attempt::{Attempt, Refusal};
+pub(crate) use self::attempt::{Attempt, NotRun};
 pub(crate) use self::compare::{Conclusion, Cure, Goal};
 pub(crate) use self::contexts::{Contexts, Gap};
 use self::difference::Difference;
 use super::checks::Check;
-use super::denials::{Denial, Listener};
+use super::denials::{Denial, DenialWatch};
 use super::selinux::{Access, Policy, Start};
 use crate::cli;
 use crate::explain::model::Node;
@@ -51,7 +52,7 @@ pub(crate) struct Replay {
     pub(crate) conclusion: Conclusion,
     pub(crate) runs: usize,
     /// Why the caller's user or files were left out of the comparison, if they were.
-    pub(crate) refusal: Option<Refusal>,
+    pub(crate) refusal: Option<NotRun>,
     /// The differences that could be why apicheck cannot connect, and that only `--run` may try.
     pub(crate) untried: Vec<Difference>,
     program: Program,
@@ -67,7 +68,7 @@ pub(crate) enum NotReplayed {
     NotACheck,
     /// SELinux does not let keepalived start it.
     Forbidden,
-    Refused(Refusal),
+    Refused(NotRun),
     /// It would send a credential, and keepalived's limits on it cannot all be reproduced.
     WouldExceedRights(Vec<Gap>),
     /// It was still running after this long, which is short of keepalived's timeout.
@@ -138,7 +139,7 @@ pub(crate) fn observe(
 ) -> Result<Replay, NotReplayed> {
     let (policy, access) = selinux.unzip();
     permit(node, check, access)?;
-    let (started, name) = (Instant::now(), check.name());
+    let (started, name) = (Instant::now(), check.label());
     let limit = check.limit.min(LONGEST_RUN);
     // The first run twice, three in the caller's context, and one that starts at the last moment.
     let longest = compare::MAX_TIME + (limit + spawn::OVERRUN) * 6;
@@ -155,13 +156,13 @@ pub(crate) fn observe(
             return Err(NotReplayed::WouldExceedRights(contexts.gaps));
         }
         let is_confined = sandbox.selinux.is_some() || sandbox.apparmor.is_some();
-        let listener = is_confined.then(Listener::start);
+        let listener = is_confined.then(DenialWatch::start);
         match attempt::run(&program, &contexts.keepalived, limit) {
-            Err(Refusal::SecurityModule(error)) if is_confined => {
+            Err(NotRun::SecurityModule(error)) if is_confined => {
                 contexts.leave_security_module(error);
             }
             Err(refusal) => return Err(NotReplayed::Refused(refusal)),
-            Ok(first) => break (first, listener.map(Listener::stop)),
+            Ok(first) => break (first, listener.map(DenialWatch::stop)),
         }
     };
     if first.run.timed_out && limit < check.limit {
@@ -206,10 +207,13 @@ pub(crate) fn observe(
     if !differences.is_empty() {
         let more = compare::MAX_RUNS - 1;
         remark(&format!(
-            "`{name}` failed as keepalived runs it. To find out why, it is run at most {more} more times"
+            "{name} failed as keepalived runs it. To find out why, it is run at most {more} more times"
         ));
     }
     replay.conclusion = compare::compare(&mut replay, differences, goal, started);
+    if let Conclusion::Differs(cure) = &mut replay.conclusion {
+        cure.paths = paths::observe(node, check, &replay.first.run.output);
+    }
     if let Some(window) = window {
         replay.denials = window.denials(&node.root);
     }

@@ -5,11 +5,14 @@ use std::path::{Path, PathBuf};
 
 use super::{Policy, kernel, type_of};
 use crate::explain::scripts::observe::checks::Check;
+use crate::keepalived::command::is_apicheck;
+use crate::keepalived::vet::free_name;
 use crate::node::root::Root;
 use crate::sys::label;
 
 /// Where the usual policy lets a program leave the domain, and the type that it goes by.
 pub(crate) const UNCONFINED_DIRECTORY: &str = "/usr/libexec/keepalived";
+const PACKAGED: &str = "/usr/libexec/keepalived/apicheck";
 const UNCONFINED_TYPE: &str = "keepalived_unconfined_script_exec_t";
 /// The ports that the usual policy always opens to the domain: `http_port_t`.
 const OPEN_PORTS: [u16; 8] = [80, 81, 443, 488, 8008, 8009, 8443, 9000];
@@ -23,12 +26,16 @@ pub(crate) struct Access {
     /// The type in that file's label.
     pub(crate) file_type: Option<String>,
     pub(crate) start: Start,
-    /// The first port that the check uses and may not.
-    pub(crate) closed_port: Option<u16>,
+    /// The ports that the check uses and may not.
+    pub(crate) closed_ports: Vec<u16>,
     /// The first file that the check uses and may not.
     pub(crate) closed_file: Option<Refused>,
     /// The domain's context, if the kernel answers. Otherwise all of this is inferred.
     context: Option<String>,
+    /// Where each file of the check could run unconfined. `None` stands for a new wrapper.
+    places: Vec<(Option<PathBuf>, PathBuf)>,
+    /// Whether the package's own apicheck is installed.
+    has_package: bool,
 }
 
 /// What happens when keepalived starts the check's file.
@@ -58,13 +65,32 @@ impl Access {
             file_type: label.as_deref().and_then(type_of).map(str::to_owned),
             file,
             start: Start::Confined,
-            closed_port: None,
+            closed_ports: Vec::new(),
+            places: Vec::new(),
+            has_package: root.exists(Path::new(PACKAGED)),
             closed_file: None,
             context: policy
                 .entrance
                 .as_ref()
                 .map(|domain| domain.context.clone()),
         };
+        let name = check
+            .name()
+            .replace(|c: char| !c.is_ascii_alphanumeric() && c != '-', "_");
+        let wrapper = PathBuf::from(format!("{name}.sh"));
+        for source in [
+            Some(access.file.clone()),
+            check.uses.shell_script.clone(),
+            None,
+        ] {
+            let place = match source.as_ref().unwrap_or(&wrapper) {
+                file if file.starts_with(UNCONFINED_DIRECTORY) && is_program(root, file) => {
+                    Some(file.clone())
+                }
+                file => free_name(root, UNCONFINED_DIRECTORY, file),
+            };
+            access.places.extend(place.map(|place| (source, place)));
+        }
         access.start = access.start_of(root, &access.file);
         let mut paths = check.uses.paths.iter().take(MAX_QUESTIONS);
         // What a wrapper hands to a program that leaves the domain is not the domain's affair.
@@ -74,10 +100,24 @@ impl Access {
         if access.start != Start::Confined || hands_over {
             return access;
         }
-        let mut ports = check.uses.ports.iter().copied().take(MAX_QUESTIONS);
-        access.closed_port = ports.find(|port| !access.may_connect(policy, *port));
+        let ports = check.uses.ports.iter().copied().take(MAX_QUESTIONS);
+        access.closed_ports = ports
+            .filter(|port| !access.may_connect(policy, *port))
+            .collect();
         access.closed_file = paths.find_map(|path| access.unreadable(root, path));
         access
+    }
+
+    /// Where `source`, or else a wrapper, can run unconfined, and whether it is there already.
+    pub(crate) fn unconfined_place(&self, source: Option<&Path>) -> Option<(&Path, bool)> {
+        if self.has_package && source.is_some_and(is_apicheck) {
+            return Some((Path::new(PACKAGED), true));
+        }
+        let (_, place) = self
+            .places
+            .iter()
+            .find(|(file, _)| file.as_deref() == source)?;
+        Some((place, Some(&**place) == source))
     }
 
     /// Whether the kernel gave these answers.

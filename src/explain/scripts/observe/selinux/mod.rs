@@ -20,7 +20,7 @@ use crate::sys::label;
 use crate::sys::spawn::Domain;
 
 /// The domain that Fedora's policy and its relatives give keepalived.
-const USUAL_DOMAIN: &str = "keepalived_t";
+pub(crate) const USUAL_DOMAIN: &str = "keepalived_t";
 const INSTALLED: [&str; 2] = ["/usr/sbin/keepalived", "/usr/local/sbin/keepalived"];
 pub(crate) const BOOLEAN: &str = "keepalived_connect_any";
 /// A check runs every few seconds, so an older denial has been fixed.

@@ -1,12 +1,16 @@
 //! Scripts that pass in a shell and fail in keepalived's context.
 
-mod blame;
+mod context;
+mod sandbox;
+mod selinux;
+mod unknown;
 
-use self::blame::Blame;
-use super::replayed::Cured;
+use super::replayed::{denied, failure, first_run};
 use crate::explain::facts::Facts;
 use crate::explain::findings::{Finding, Findings, Fix, Harm, Kind};
 use crate::explain::rule::Rule;
+use crate::explain::scripts::observe::checks::{Check, CheckFacts};
+use crate::explain::scripts::observe::replay::{Conclusion, Cure, Goal, Replay};
 
 pub(crate) const DIFFERS_ENV: &Kind = &Kind {
     id: "differs-env",
@@ -22,8 +26,8 @@ pub(crate) const DIFFERS_USER: &Kind = &Kind {
     harm: Harm::Now,
     meaning: "The script passes in your shell and fails under keepalived, because of who runs it. \
         keepalived may pick another user, and it drops all supplementary groups.",
-    advice: "Set `user NAME GROUP` in the `vrrp_script` block, or let that user read what the \
-        script needs. `usermod -aG` has no effect.",
+    advice: "Let that user read what the script needs, or set `user NAME GROUP` in the \
+        `vrrp_script` block. `usermod -aG` has no effect.",
 };
 
 pub(crate) const DIFFERS_CWD: &Kind = &Kind {
@@ -61,6 +65,37 @@ pub(crate) const DIFFERS_NAMESPACE: &Kind = &Kind {
         network.",
 };
 
+pub(crate) const DIFFERS_SELINUX: &Kind = &Kind {
+    id: "differs-selinux",
+    harm: Harm::Now,
+    meaning: "The script passes in your shell and fails in keepalived's SELinux domain. The \
+        finding shows what the replay was denied there. Where the kernel does not let `explain` enter the domain, \
+        it is inferred.",
+    advice: "Allow the denied access with `semanage port` or a local policy module. Or put the \
+        real file in `/usr/libexec/keepalived/` and run `restorecon` on it, so that it runs \
+        unconfined.",
+};
+
+pub(crate) const DIFFERS_SANDBOX: &Kind = &Kind {
+    id: "differs-sandbox",
+    harm: Harm::Now,
+    meaning: "The script passes in your shell and fails under keepalived, because of an \
+        option of keepalived's unit, such as `NoNewPrivileges=`, `ProtectHome=` or \
+        `IPAddressDeny=`, or because of its AppArmor profile.",
+    advice: "Loosen the named option in a drop-in and restart keepalived, or allow what is \
+        denied in the profile and load it with `apparmor_parser -r`.",
+};
+
+pub(crate) const DIFFERS_UNKNOWN: &Kind = &Kind {
+    id: "differs-unknown",
+    harm: Harm::Now,
+    meaning: "keepalived's log or the state file says that the check fails, while it passes \
+        when replayed, and no known difference explains that.",
+    advice: "Find out what the real runs see: put `exec >>/run/check.log 2>&1` at the top \
+        of the script, or read apicheck's own line with `journalctl -t apicheck`. \
+        Resource limits and the parent process are not replayed.",
+};
+
 pub(crate) const RULE: Rule = Rule {
     kinds: &[
         DIFFERS_ENV,
@@ -69,44 +104,141 @@ pub(crate) const RULE: Rule = Rule {
         DIFFERS_TTY,
         DIFFERS_UMASK,
         DIFFERS_NAMESPACE,
+        DIFFERS_SELINUX,
+        DIFFERS_SANDBOX,
+        DIFFERS_UNKNOWN,
     ],
     judge,
 };
 
+/// How many of one run's denials are shown.
+const DENIALS: usize = 4;
+
+/// A check that passed with something from the caller's context.
+#[derive(Clone, Copy)]
+struct Cured<'a> {
+    facts: &'a Facts,
+    examined: &'a CheckFacts,
+    replay: &'a Replay,
+    cure: &'a Cure,
+}
+
+/// What to say of one difference that the check needs.
+struct Blame {
+    kind: &'static Kind,
+    /// Follows "fails under keepalived" in the headline.
+    manner: String,
+    /// Follows "it passes".
+    remedy: String,
+    evidence: Vec<String>,
+    fix: Fix,
+}
+
 fn judge(facts: &Facts, findings: &mut Findings) {
-    for cured in facts.scripts.checks.iter().filter_map(Cured::of) {
-        let needs = cured.cure.needs.iter();
-        let blames: Vec<_> = needs
-            .filter_map(|need| Blame::of(facts, cured, need))
-            .collect();
-        for kind in RULE.kinds {
-            let same: Vec<_> = blames.iter().filter(|blame| blame.kind == *kind).collect();
-            findings.extend(finding(cured, &same));
+    for examined in facts.scripts.checks.iter() {
+        if let Ok(replay) = &examined.replay
+            && let Conclusion::Differs(cure) = &replay.conclusion
+        {
+            let cured = Cured {
+                facts,
+                examined,
+                replay,
+                cure,
+            };
+            let blames: Vec<_> = (cure.needs.iter())
+                .filter_map(|need| cured.blame(need))
+                .collect();
+            for kind in RULE.kinds {
+                let same: Vec<_> = blames.iter().filter(|blame| blame.kind == *kind).collect();
+                findings.extend(cured.finding(&same));
+            }
         }
+        if examined.passed_outside_domain() {
+            selinux::untried(facts, examined, findings);
+        }
+        unknown::judge(facts, examined, findings);
     }
 }
 
-/// One finding for the differences of one kind.
-fn finding(cured: Cured, blames: &[&Blame]) -> Option<Finding> {
-    let first = blames.first()?;
-    let joined = |part: fn(&Blame) -> &str| {
-        let parts: Vec<_> = blames.iter().map(|blame| part(blame)).collect();
-        parts.join(" and ")
-    };
-    let remedy = format!("with {}", joined(|blame| &blame.remedy));
-    // Where the search was cut short, most of the suspects are innocent.
-    if !cured.cure.is_proven && cured.cure.needs.len() > 1 {
-        let suspicion = cured.finding(first.kind, "only under keepalived", &remedy, blames.len());
-        return Some(suspicion.fix(Fix::from_advice(first.kind.advice)));
+impl Blame {
+    fn new(
+        kind: &'static Kind,
+        manner: impl Into<String>,
+        remedy: impl Into<String>,
+        fix: Fix,
+    ) -> Self {
+        Self {
+            kind,
+            manner: manner.into(),
+            remedy: remedy.into(),
+            evidence: Vec::new(),
+            fix,
+        }
     }
-    let manner = format!("under keepalived {}", first.manner);
-    let mut error = cured.finding(first.kind, &manner, &remedy, blames.len());
-    let clauses = format!("under keepalived, {}", joined(|blame| &blame.clause));
-    error.evidence.insert(0, clauses);
-    let mut fix = Fix::new();
-    for blame in blames {
-        error.evidence.extend(blame.note.clone());
-        fix = fix.then(blame.fix.clone());
+
+    fn because(mut self, line: impl Into<String>) -> Self {
+        self.evidence.push(line.into());
+        self
     }
-    Some(error.fix(fix))
+}
+
+impl<'a> Cured<'a> {
+    fn check(self) -> &'a Check {
+        &self.examined.check
+    }
+
+    /// One finding for the differences of one kind.
+    fn finding(self, blames: &[&Blame]) -> Option<Finding> {
+        let (first, cure) = (blames.first()?, self.cure);
+        // Where the search was cut short, most of the suspects are innocent.
+        let is_vague = !cure.is_proven && cure.needs.len() > 1;
+        let predicate = if is_vague {
+            "fails only under keepalived".to_owned()
+        } else {
+            format!("fails under keepalived {}", first.manner)
+        };
+        let mut error = failure(self.check(), self.replay, first.kind, &predicate);
+        let mut fix = Fix::from_advice(first.kind.advice);
+        if !is_vague {
+            error
+                .evidence
+                .extend(blames.iter().flat_map(|blame| blame.evidence.clone()));
+            fix = (blames.iter()).fold(Fix::new(), |fix, blame| fix.then(blame.fix.clone()));
+        }
+        let error = error
+            .evidence(first_run(self.replay))
+            .evidence(self.proof(blames))
+            .fix(fix);
+        Some(if cure.is_proven {
+            error
+        } else {
+            error.inferred()
+        })
+    }
+
+    fn proof(self, blames: &[&Blame]) -> String {
+        let remedies: Vec<_> = blames.iter().map(|blame| blame.remedy.as_str()).collect();
+        let (remedy, runs, cure) = (remedies.join(" and "), self.replay.runs, self.cure);
+        if !cure.is_proven {
+            format!("it passed {remedy}, but {runs} runs could not narrow or confirm that")
+        } else if cure.goal == Goal::ReadFiles {
+            format!("it can read its files {remedy} ({runs} runs, which sent nothing)")
+        } else if cure.only_as_root {
+            format!(
+                "it passes {remedy} ({runs} runs). It was tried as root on the host, because no other user is given your secrets"
+            )
+        } else if blames.len() == cure.needs.len() {
+            format!("it passes {remedy}, with nothing else changed ({runs} runs)")
+        } else {
+            format!("it passes only {remedy}, among other changes ({runs} runs)")
+        }
+    }
+
+    /// What SELinux or AppArmor refused the first run, in this domain or profile.
+    fn denials(self, domain: &str) -> Vec<String> {
+        let own = (self.replay.denials.iter()).filter(|denial| denial.domain == domain);
+        own.take(DENIALS)
+            .map(|denial| format!("this run had {}", denied(denial)))
+            .collect()
+    }
 }

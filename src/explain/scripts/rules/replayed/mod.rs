@@ -5,14 +5,12 @@ pub(crate) mod sink;
 pub(crate) mod unit;
 
 use std::io;
-use std::path::Path;
 
 use crate::explain::facts::Facts;
-use crate::explain::findings::{Finding, Kind, Severity, Span, Subject, Thing};
+use crate::explain::findings::{Finding, Kind, Severity, Subject, Thing};
 use crate::explain::scripts::observe::checks::{Check, CheckFacts};
 use crate::explain::scripts::observe::denials::Denial;
-use crate::explain::scripts::observe::replay::difference::Difference;
-use crate::explain::scripts::observe::replay::{Attempt, Conclusion, Cure, Goal, Replay};
+use crate::explain::scripts::observe::replay::{Attempt, Conclusion, Replay};
 use crate::format::text::clip;
 use crate::format::time::{millis, span, timestamp};
 use crate::report::json::Verdict;
@@ -22,8 +20,6 @@ use crate::sys::spawn::End;
 /// How many of a script's last lines are shown.
 const OUTPUT_LINES: usize = 8;
 const OUTPUT_WIDTH: usize = 300;
-/// How many of one run's denials are shown.
-const DENIALS: usize = 4;
 
 pub(crate) fn subject(check: &Check) -> Subject {
     Subject::Script(check.name().to_owned())
@@ -38,14 +34,10 @@ pub(crate) fn finding(
     severity: Severity,
     predicate: &str,
 ) -> Finding {
-    let message = format!("{} {predicate}", check.name());
+    let message = format!("{} {predicate}", check.label());
     let mut finding = Finding::new(kind, subject(check), severity, message);
-    finding.place = script_line(check);
+    finding.place = (check.script.as_ref()).map(|script| script.command_line().into());
     finding.breaks((severity == Severity::Error).then(|| Thing::Check(check.name().to_owned())))
-}
-
-pub(crate) fn script_line(check: &Check) -> Option<Span> {
-    Some(check.script.as_ref()?.command_line().into())
 }
 
 /// An error that a replay showed. If that was not run as keepalived runs it, it is only inferred.
@@ -83,73 +75,6 @@ pub(crate) fn guards(facts: &Facts, script: &str) -> Vec<Thing> {
         .collect()
 }
 
-/// A check that passed with something from the caller's context.
-#[derive(Clone, Copy)]
-pub(crate) struct Cured<'a> {
-    pub(crate) check: &'a Check,
-    pub(crate) replay: &'a Replay,
-    pub(crate) cure: &'a Cure,
-}
-
-impl<'a> Cured<'a> {
-    pub(crate) fn of(facts: &'a CheckFacts) -> Option<Self> {
-        let (check, replay) = (&facts.check, facts.replay.as_ref().ok()?);
-        let Conclusion::Differs(cure) = &replay.conclusion else {
-            return None;
-        };
-        Some(Self {
-            check,
-            replay,
-            cure,
-        })
-    }
-
-    pub(crate) fn needs(self, difference: &Difference) -> bool {
-        self.cure.needs.contains(difference)
-    }
-
-    /// The finding for the differences of one kind.
-    ///
-    /// `manner` follows "fails" in the headline, and `remedy` follows "it passes".
-    pub(crate) fn finding(
-        self,
-        kind: &'static Kind,
-        manner: &str,
-        remedy: &str,
-        count: usize,
-    ) -> Finding {
-        let predicate = format!("fails {manner}");
-        let mut finding = failure(self.check, self.replay, kind, &predicate);
-        let (runs, is_all) = (self.replay.runs, count == self.cure.needs.len());
-        let mut proof = match (self.cure.is_proven, is_all) {
-            (true, _) if self.cure.goal == Goal::ReadFiles => {
-                format!("it can read its files {remedy} ({runs} runs, which sent nothing)")
-            }
-            (true, true) if self.cure.only_as_root => format!("it passes {remedy} ({runs} runs)"),
-            (true, true) => format!("it passes {remedy} and nothing else changed ({runs} runs)"),
-            (true, false) => format!("it passes only {remedy}, among other changes ({runs} runs)"),
-            (false, _) => {
-                finding = finding.inferred();
-                format!("it passed {remedy}; {runs} runs could not narrow or confirm that")
-            }
-        };
-        if self.cure.only_as_root {
-            proof += ". Your secrets go only to root on the host, so that is how it was tried";
-        }
-        finding.evidence(first_run(self.replay)).evidence(proof)
-    }
-
-    /// What SELinux or AppArmor refused the first run, in this domain or profile.
-    pub(crate) fn denials(self, domain: &str) -> Vec<String> {
-        let denials = self.replay.denials.iter();
-        let own = denials
-            .filter(|denial| denial.domain == domain)
-            .take(DENIALS);
-        own.map(|denial| format!("this run had {}", denied(denial)))
-            .collect()
-    }
-}
-
 /// `"curl" denied name_connect on 6443 (unreserved_port_t)`.
 pub(crate) fn denied(denial: &Denial) -> String {
     let Denial {
@@ -169,7 +94,7 @@ pub(crate) fn manner(replay: &Replay) -> &'static str {
     if replay.contexts.is_faithful() {
         "as keepalived runs it"
     } else {
-        "as keepalived runs it, but as you"
+        "as keepalived runs it, but as your own user"
     }
 }
 
@@ -252,11 +177,7 @@ pub(crate) fn real_failure(facts: &CheckFacts) -> Option<String> {
     if facts.passes_under_keepalived() != Some(false) {
         return None;
     }
-    let file = facts
-        .state_file
-        .as_ref()
-        .filter(|file| file.passes.is_some());
-    let Some(Ok(state)) = file.map(|file| &file.state) else {
+    let Some(state) = facts.trusted_state() else {
         return Some(format!(
             "keepalived's log says:\n{}",
             facts.logged.as_ref()?.entry.quoted()
@@ -265,12 +186,4 @@ pub(crate) fn real_failure(facts: &CheckFacts) -> Option<String> {
     let last = state.transitions.last()?;
     let (verdict, message) = (recorded_verdict(last), clip(&last.message, 300));
     Some(format!("its state file says {verdict}: {message}"))
-}
-
-/// Whether a file is a shell, curl or the like. To free one from confinement would serve any intruder.
-pub(crate) fn is_system_program(file: &Path) -> bool {
-    let directories = ["/bin", "/sbin", "/usr/bin", "/usr/sbin"];
-    directories
-        .iter()
-        .any(|directory| file.starts_with(directory))
 }

@@ -6,27 +6,30 @@ use super::{selinux, unit};
 use crate::explain::facts::Facts;
 use crate::explain::findings::Fix;
 use crate::explain::scripts::observe::checks::CheckFacts;
-use crate::explain::scripts::observe::checks::sinks::{Blocked, Obstacle};
+use crate::explain::scripts::observe::checks::sinks::{Blocked, WriteFault};
 use crate::format::text::{shell_path, shell_word};
 use crate::node::root::file_name;
 
-/// `/run/apicheck cannot be made, as /run cannot be written by probe`.
+/// `/run/apicheck cannot be made, as /run cannot be written by user probe`.
 pub(crate) fn obstacle(facts: &Facts, check: &CheckFacts, blocked: &Blocked) -> String {
     let user = &check.check.identity.user;
     let predicate = match &blocked.obstacle {
-        Obstacle::Missing => "does not exist".to_owned(),
-        Obstacle::NotSocket => "is not a socket".to_owned(),
-        Obstacle::NotDirectory => "is not a directory".to_owned(),
-        Obstacle::NoListener => "has no listener".to_owned(),
-        Obstacle::KernelOnly => "holds only the kernel's own files".to_owned(),
-        Obstacle::Discarded => "is /dev/null under keepalived".to_owned(),
-        Obstacle::RootOnly => format!("is closed to {user}"),
-        Obstacle::Mode => format!("cannot be written by {user}"),
-        Obstacle::ReadOnly => match facts.sandbox.option_over(&blocked.at) {
+        WriteFault::Missing => "does not exist".to_owned(),
+        WriteFault::NotSocket => "is not a socket".to_owned(),
+        WriteFault::NotDirectory => "is not a directory".to_owned(),
+        WriteFault::NoListener => "has no listener".to_owned(),
+        WriteFault::KernelOnly => "holds only the kernel's own files".to_owned(),
+        WriteFault::Discarded => "is /dev/null under keepalived".to_owned(),
+        WriteFault::RootOnly => format!("is closed to user `{user}`"),
+        WriteFault::Mode { .. } => format!("cannot be written by user `{user}`"),
+        WriteFault::Full(point) => {
+            format!("is on the file system {}, which is full", point.display())
+        }
+        WriteFault::ReadOnly => match facts.sandbox.option_over(&blocked.at) {
             Some(option) => format!("is read-only under {}", unit::located(option)),
             None => "is on a read-only mount".to_owned(),
         },
-        Obstacle::Selinux(refused) => format!(
+        WriteFault::Selinux(refused) => format!(
             "is labelled {}, on which SELinux refuses `{}`",
             refused.file_type, refused.permission
         ),
@@ -35,7 +38,7 @@ pub(crate) fn obstacle(facts: &Facts, check: &CheckFacts, blocked: &Blocked) -> 
     if blocked.wanted == blocked.at {
         format!("{at} {predicate}")
     } else {
-        format!("{wanted} cannot be made, as {at} {predicate}")
+        format!("{wanted} cannot be made, because {at} {predicate}")
     }
 }
 
@@ -47,14 +50,17 @@ pub(crate) fn make_writable(
     option: &str,
 ) -> Fix {
     let (wanted, user) = (&blocked.wanted, &check.check.identity.user);
-    let elsewhere = format!("give {option} a file in a directory that {user} can write");
+    let elsewhere = format!("give {option} a file in a directory that user `{user}` can write");
     let is_absent = *wanted != blocked.at;
     match (&blocked.obstacle, &check.selinux) {
+        (WriteFault::Full(point), _) => {
+            format!("free some space or some inodes in {}", point.display()).into()
+        }
         _ if facts.sandbox.is_container => Fix::new().say(format!(
-            "mount a directory that {user} can write at {}",
+            "mount a directory that user `{user}` can write at {}",
             wanted.display()
         )),
-        (Obstacle::ReadOnly, _) if facts.sandbox.option_over(&blocked.at).is_some() => {
+        (WriteFault::ReadOnly, _) if facts.sandbox.option_over(&blocked.at).is_some() => {
             // With the dash, a missing directory does not keep keepalived from starting.
             let line = format!("ReadWritePaths=-{}", wanted.display());
             let before = if is_absent || wanted.starts_with("/run") && is_ours(wanted) {
@@ -64,13 +70,15 @@ pub(crate) fn make_writable(
             };
             before.then(unit::amend(&facts.sandbox, &[line]))
         }
-        (Obstacle::Selinux(refused), _) if refused.permission == "unlink" => Fix::new()
+        (WriteFault::Selinux(refused), _) if refused.permission == "unlink" => Fix::new()
             .say("remove the file, and the check makes one with a label of its own:")
             .run(format!("rm {}", shell_path(wanted))),
-        (Obstacle::Selinux(_), Some(access)) => {
-            selinux::unconfine(facts, &check.check, access, false)
+        (WriteFault::Selinux(_), Some(access)) => selinux::permit(facts, &check.check, access, &[]),
+        (WriteFault::Missing | WriteFault::Mode { .. }, _) if is_absent => {
+            make_directory(wanted, user)
         }
-        (Obstacle::Missing | Obstacle::Mode, _) if is_absent || is_ours(wanted) => {
+        // A directory of another user may be another check's.
+        (WriteFault::Missing | WriteFault::Mode { owner: 0 }, _) if is_ours(wanted) => {
             make_directory(wanted, user)
         }
         _ => elsewhere.into(),

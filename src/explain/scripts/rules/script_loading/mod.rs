@@ -1,29 +1,27 @@
-//! Scripts that keepalived drops when it loads them.
+//! Checks and notify scripts that keepalived drops when it loads them, or cannot start.
 
-mod remedies;
+mod hook;
+mod load;
+mod start;
 
-use std::path::Path;
-
-use super::script_fixes::edits_for_apicheck;
-use super::script_shell_syntax::through_shell;
+use super::replayed::guards;
 use super::scripts::judged;
-use crate::explain::daemon::rules::config_syntax::CONFIG_SYNTAX;
 use crate::explain::facts::Facts;
-use crate::explain::findings::{Finding, Findings, Fix, Harm, Kind, Severity};
+use crate::explain::findings::{
+    Finding, Findings, Fix, Harm, Kind, Severity, Span, Subject, Thing,
+};
 use crate::explain::fixes;
 use crate::explain::rule::Rule;
 use crate::explain::scripts::observe::reading::ScriptFacts;
 use crate::format::text::shell_path;
-use crate::keepalived::config::Line;
-use crate::keepalived::identity::{DEFAULT_USER, Identity};
-use crate::keepalived::shell::assignment;
-use crate::keepalived::vet::{Defect, Entry, Fault, Outcome};
+use crate::keepalived::config::{Line, Script};
+use crate::keepalived::vet::{Defect, ExecFault, Fault, Outcome, Vetted};
 
 pub(crate) const SCRIPT_MISSING: &Kind = &Kind {
     id: "script-missing",
     harm: Harm::Now,
-    meaning: "keepalived cannot reach the script's file, so it drops the script at load and \
-        nothing guards the VIP.",
+    meaning: "keepalived cannot reach the script's file, so it drops the script at load. A \
+        dropped check does not guard the VIP, and a dropped notify script never runs.",
     advice: "Use an absolute path that the script's user can reach, inside the container if \
         keepalived runs in one, and reload keepalived.",
 };
@@ -33,7 +31,8 @@ pub(crate) const SCRIPT_NOT_EXECUTABLE: &Kind = &Kind {
     harm: Harm::Now,
     meaning: "The file's mode does not let the script's user execute it, so keepalived drops the \
         script at load. ACLs and supplementary groups do not count.",
-    advice: "Run `chmod 755` on the file and reload keepalived.",
+    advice: "Let the script's user read and execute the file, as its owner or through its own \
+        group, and reload keepalived. Do not open a file that holds a password to other users.",
 };
 
 pub(crate) const SCRIPT_INSECURE: &Kind = &Kind {
@@ -41,8 +40,8 @@ pub(crate) const SCRIPT_INSECURE: &Kind = &Kind {
     harm: Harm::Now,
     meaning: "The script runs as root, and another user can change it or a directory above it. \
         With `enable_script_security`, keepalived drops the script at load.",
-    advice: "Make root the only owner and writer of every part of the path, or set `user` to an \
-        account without privileges.",
+    advice: "Move the script to a directory that only root can change, and give the file to root. \
+        Or set `user` to an account without privileges.",
 };
 
 pub(crate) const SCRIPT_USER: &Kind = &Kind {
@@ -53,36 +52,56 @@ pub(crate) const SCRIPT_USER: &Kind = &Kind {
     advice: "Name an existing account with `user`, on a line after `script`.",
 };
 
+pub(crate) const SCRIPT_EXEC_FAILS: &Kind = &Kind {
+    id: "script-exec-fails",
+    harm: Harm::Now,
+    meaning: "The script cannot be started: its `#!` line is absent, ends in a carriage return or \
+        names no interpreter that exists. keepalived 2.x counts that as success. It is also \
+        reported for wrong arguments of `apicheck notify`.",
+    advice: "Start the file with a `#!` line that names an installed interpreter, and save it \
+        with Unix line ends.",
+};
+
 pub(crate) const RULE: Rule = Rule {
     kinds: &[
         SCRIPT_MISSING,
         SCRIPT_NOT_EXECUTABLE,
         SCRIPT_INSECURE,
         SCRIPT_USER,
+        SCRIPT_EXEC_FAILS,
     ],
     judge,
 };
 
 fn judge(facts: &Facts, findings: &mut Findings) {
-    for script in judged(facts) {
-        for defect in &script.vetted.defects {
-            if let Some(why) = out_of_sight(facts, &defect.fault) {
+    let hooks = facts.scripts.configured.hooks.iter();
+    let hooks = hooks.filter(|_| facts.loadable_config().is_some());
+    let checks = judged(facts).map(|check| (&check.vetted, Some(check)));
+    for (vetted, check) in checks.chain(hooks.clone().map(|hook| (&hook.vetted, None))) {
+        let label = match (check, &vetted.script) {
+            (None, Some(hook)) => format!("the `{}` script", hook.name),
+            _ => vetted.label(),
+        };
+        for defect in &vetted.defects {
+            let label = label.clone();
+            match out_of_sight(facts, &defect.fault) {
                 // Without --root, a lint is not meant to look at files or accounts.
-                if !facts.installation.root.is_empty() {
-                    findings.skip(format!("whether {} is loaded", script.name()), why);
-                }
-            } else {
-                findings.extend(
+                Some(_) if facts.installation.root.is_empty() => {}
+                Some(why) => findings.skip(format!("whether {label} is loaded"), why),
+                None => findings.extend(
                     Case {
                         facts,
-                        script,
+                        vetted,
+                        check,
+                        label,
                         defect,
                     }
                     .finding(),
-                );
+                ),
             }
         }
     }
+    findings.extend(hooks.filter_map(|hook| hook::mistake(facts, hook)));
 }
 
 /// Why it cannot be told whether there is a fault at all.
@@ -110,249 +129,132 @@ fn out_of_sight(facts: &Facts, fault: &Fault) -> Option<String> {
 /// One defect of one script.
 struct Case<'a> {
     facts: &'a Facts,
-    script: &'a ScriptFacts,
+    vetted: &'a Vetted,
+    /// `None` for a notify script.
+    check: Option<&'a ScriptFacts>,
+    /// What messages call the script.
+    label: String,
     defect: &'a Defect,
 }
 
 impl Case<'_> {
     fn finding(&self) -> Option<Finding> {
-        let fault = &self.defect.fault;
-        let mut finding = self.describe()?;
-        if let (
-            Fault::Unreachable(_) | Fault::NotExecutable(_) | Fault::Unsearchable(_),
-            Some(who),
-        ) = (fault, &self.script.vetted.identity)
+        use Fault::{Exec, NoAccount, NoDefaultUser, NotExecutable, Unreachable, Unsearchable};
+        let (fault, mut finding) = (&self.defect.fault, self.describe()?);
+        if let (Unreachable(_) | NotExecutable(_) | Unsearchable(_), Some(who)) =
+            (fault, &self.vetted.identity)
         {
-            let Identity { user, chosen, .. } = who;
             finding = finding.evidence(format!(
-                "{} runs as {user}, because {chosen}",
-                self.script.name()
+                "it runs as {}, because {}",
+                self.user(),
+                who.chosen
             ));
         }
-        if self.defect.outcome == Outcome::Dropped || self.script.vetted.always_passes() {
-            finding = finding.breaks(super::replayed::guards(self.facts, self.script.name()));
+        finding = finding.evidence(self.consequence());
+        let line = self.line().cloned().map(Thing::Line);
+        let is_lost = self.defect.outcome == Outcome::Dropped || self.vetted.always_passes();
+        finding = match self.check {
+            None => finding.breaks(line.clone()),
+            Some(check) if is_lost => finding.breaks(guards(self.facts, check.name())),
+            Some(check) if matches!(fault, Exec(_)) => {
+                finding.breaks([Thing::Check(check.name().to_owned())])
+            }
+            Some(_) => finding,
+        };
+        if finding.kind == SCRIPT_MISSING && self.check.is_some() {
+            finding = finding.follows(line).keeps_fix();
+        } else if matches!(fault, NoDefaultUser | NoAccount(..)) {
+            finding = finding.follows([Thing::Keyword("script_user")]);
         }
-        let finding = finding.evidence(self.consequence());
+        // Each run reads the file afresh, so a change to its content needs no reload.
+        if matches!(fault, Exec(fault) if !matches!(fault, ExecFault::NoExecMount(_))) {
+            return Some(finding);
+        }
         Some(finding.then(fixes::reload(self.facts)))
     }
 
     fn consequence(&self) -> String {
-        let name = self.script.name();
+        let (name, is_check) = (&self.label, self.check.is_some());
         match (self.defect.outcome, &self.defect.fault) {
-            (Outcome::Dropped, _) => {
+            (Outcome::Dropped, _) if is_check => {
                 format!("keepalived drops {name}, which can then never move the VIP")
             }
-            (Outcome::ExecFails, _) | (_, Fault::MissingOperand(_)) => {
-                super::script_exec_fails::consequence(self.script, self.defect)
+            (Outcome::Dropped, _) => format!("keepalived drops {name}, which then never runs"),
+            (Outcome::ExecFails, _) if is_check && self.vetted.always_passes() => {
+                format!("keepalived counts that as success, so {name} always passes")
             }
-            (_, Fault::LinkedDirectory(_) | Fault::Unsearchable(_)) => {
-                "earlier versions run it; say which with --keepalived-version".into()
+            (Outcome::Unknown, _) if is_check => {
+                "keepalived counts that as success, unless it was \
+                built with libmagic and hands the file to a shell"
+                    .into()
+            }
+            (Outcome::Unknown, _) => "it runs only if keepalived was built with libmagic".into(),
+            (Outcome::ExecFails, _) | (_, Fault::Exec(_) | Fault::MissingOperand { .. }) => {
+                format!("so {name} fails on every run")
+            }
+            (_, Fault::LinkedDirectory { .. } | Fault::Unsearchable(_)) => {
+                "earlier versions run it; name yours with --keepalived-version".into()
             }
             (_, Fault::UserSetBelow(_)) => {
                 format!("keepalived runs {name} from its start, and drops it at every reload")
             }
             (_, Fault::Insecure(_)) => {
-                "keepalived runs it only for want of `enable_script_security`".into()
+                "keepalived runs it only because `enable_script_security` is not set".into()
             }
             _ => format!("keepalived runs {name} as {}", self.user()),
         }
     }
 
-    /// The headline, the first evidence and the fix; `None` for a fault that another rule words.
-    fn describe(&self) -> Option<Finding> {
-        let (facts, script) = (self.facts, self.script);
-        let (name, user) = (script.name(), self.user());
-        let operand = script.vetted.operand.to_string_lossy();
-        let first = operand.split_whitespace().next().unwrap_or_default();
-        let not_found = || {
-            self.headline(
-                SCRIPT_MISSING,
-                format!("the program of {name} is not found"),
-            )
-        };
-        Some(match &self.defect.fault {
-            Fault::NoCommand => self
-                .headline(SCRIPT_MISSING, format!("{name} has no command"))
-                .fix(edits_for_apicheck(self.facts, self.script)),
-            Fault::OpenQuote => self
-                .headline(CONFIG_SYNTAX, "a quote inside the command is never closed")
-                .fix("close it, or move the command into a script file"),
-            Fault::NoAccount(line, unknown) => self
-                .headline(SCRIPT_USER, format!("the account of {name} does not exist"))
-                .at(line)
-                .evidence(unknown.to_string())
-                .fix(self.add_account(line, unknown)),
-            Fault::NoDefaultUser => self
-                .headline(SCRIPT_USER, format!("nothing says who runs {name}"))
-                .evidence(format!(
-                    "script security is on, no user is set, and there is no account {DEFAULT_USER}"
-                ))
-                .fix(fixes::set_in_script(script.block()?, None, "user", "root")),
-            Fault::UserForgotten(line) => self
-                .headline(SCRIPT_USER, "keepalived forgets this `user`")
-                .at(line)
-                .evidence(format!(
-                    "in {}, `script` resets a `user` above it",
-                    facts.installation.version()
-                ))
-                .fix(
-                    Fix::new()
-                        .insert_below(script.line()?, line.text.trim())
-                        .delete(line),
-                ),
-            Fault::UserSetBelow(line) => self.lost_at_reload(line)?,
-            Fault::NotInPath { .. } | Fault::Missing { .. } if assignment(first).is_some() => {
-                not_found()
-                    .evidence(format!(
-                        "keepalived takes the assignment `{first}` for the program's name"
-                    ))
-                    .fix(through_shell(facts, script))
-            }
-            Fault::Unsearchable(path) => not_found()
-                .evidence(format!(
-                    "from 2.2.5, keepalived finds `{first}` in PATH for no user but root"
-                ))
-                .fix(script.set_command(&operand.replacen(first, &shell_path(path), 1))),
-            Fault::NotInPath { name, path } => not_found()
-                .evidence(format!(
-                    "`{name}` is in no directory of keepalived's PATH{}: {path}",
-                    self.inside()
-                ))
-                .fix("install the program, and name it by its absolute path"),
-            Fault::Missing { path, absent } => not_found()
-                .evidence(self.absence(path, absent))
-                .fix(self.misspelt(path).unwrap_or_else(|| self.supply(first))),
-            Fault::MissingOperand(path) => self
-                .headline(SCRIPT_MISSING, format!("the file of {name} is not found"))
-                .evidence(format!(
-                    "{}, which {first} is to run, does not exist{}",
-                    shell_path(path),
-                    self.inside()
-                ))
-                .fix(
-                    self.misspelt(path)
-                        .unwrap_or_else(|| "install the file or correct the path".into()),
-                ),
-            Fault::Unreachable(directory) => self
-                .headline(
-                    SCRIPT_MISSING,
-                    format!("{user} cannot reach the file of {name}"),
-                )
-                .evidence(format!("{user} may not enter {}", modes(facts, directory)))
-                .fix(self.change("chmod o+x", directory)),
-            Fault::NotExecutable(file) if !file.is(libc::S_IFREG) => self
-                .headline(SCRIPT_NOT_EXECUTABLE, format!("{name} names no program"))
-                .evidence(format!("{} is not a regular file", shell_path(&file.path)))
-                .fix("name the program itself"),
-            Fault::NotExecutable(file) => self
-                .headline(SCRIPT_NOT_EXECUTABLE, format!("{name} is not executable"))
-                .evidence(format!("{user} may not execute {}", modes(facts, file)))
-                .fix(self.change("chmod 755", file)),
-            Fault::Insecure(parts) => {
-                let mut finding = self.headline(
-                    SCRIPT_INSECURE,
-                    format!("others can change {name}, which root runs"),
-                );
-                let mut fix = Fix::new();
-                for part in parts {
-                    finding = finding.evidence(format!("others can change {}", modes(facts, part)));
-                    fix = fix.then(self.secure(part));
-                }
-                finding.fix(fix)
-            }
-            Fault::LinkedDirectory(link) => {
-                let (real, link) = (
-                    shell_path(&facts.installation.root.resolve(link).ok()?),
-                    shell_path(link),
-                );
-                self.headline(
-                    SCRIPT_INSECURE,
-                    format!("the path of {name} leads through a link"),
-                )
-                .evidence(format!(
-                    "{link} is a link, and from 2.3 keepalived runs nothing under one as root"
-                ))
-                .fix(script.edit_command(&format!("{link}/"), &format!("{real}/")))
-            }
-            Fault::Exec(_)
-            | Fault::NameLost(_)
-            | Fault::UnseenFile(_)
-            | Fault::UnseenAccount(_) => return None,
-        })
-    }
-
+    /// A finding at the script's line. A check that nothing tracks does no harm yet.
     fn headline(&self, kind: &'static Kind, message: impl Into<String>) -> Finding {
         let Defect { fault, outcome } = self.defect;
-        let is_harmful = *outcome != Outcome::Runs || matches!(fault, Fault::MissingOperand(_));
-        self.script
-            .finding(kind, Severity::error_if(is_harmful), message)
-    }
-
-    fn lost_at_reload(&self, line: &Line) -> Option<Finding> {
-        let (facts, name) = (self.facts, self.script.name());
-        let account = &facts.config()?.script_user.as_ref()?.value;
-        let operands = format!(
-            "{} {}",
-            account.user,
-            account.group.as_deref().unwrap_or_default()
-        );
-        let mut finding = self
-            .headline(SCRIPT_USER, format!("a reload drops {name}"))
-            .harm(Harm::Later)
-            .evidence(format!(
-                "it has no `user`, and `script_user` comes only later, at {line}"
-            ))
-            .fix(fixes::set_in_script(
-                self.script.block()?,
-                None,
-                "user",
-                operands.trim_end(),
-            ));
-        let Some(entry) = facts.log.run().dropped(self.script.name(), None) else {
-            return Some(finding);
+        let fails = matches!(fault, Fault::MissingOperand { .. } | Fault::Exec(_));
+        let is_harmful =
+            (*outcome != Outcome::Runs || fails) && self.vetted.outcome != Outcome::Untracked;
+        let subject = match (self.check, &self.vetted.script) {
+            (Some(check), _) => check.subject(),
+            (None, hook) => Subject::Script(hook.iter().map(|hook| &*hook.name).collect()),
         };
-        finding.severity = Severity::Error;
-        let logged = format!("keepalived's log says:\n{}", entry.quoted());
-        Some(finding.harm(Harm::Now).evidence(logged))
-    }
-
-    fn user(&self) -> &str {
-        let identity = self.script.vetted.identity.as_ref();
-        identity.map_or("its user", |identity| &identity.user)
-    }
-
-    fn is_in_container(&self) -> bool {
-        let node = &self.facts.installation;
-        node.daemon.is_some() && !node.root.is_host()
-    }
-
-    fn inside(&self) -> &'static str {
-        if self.is_in_container() {
-            " in keepalived's file system"
+        let mut finding = Finding::new(kind, subject, Severity::error_if(is_harmful), message);
+        finding.place = self.line().map(Span::from);
+        if self.check.is_some() {
+            finding
         } else {
-            ""
+            finding.harm(Harm::Later)
         }
     }
 
-    fn absence(&self, path: &Path, absent: &Path) -> String {
-        let missing = format!("{} does not exist{}", shell_path(path), self.inside());
-        if self.facts.installation.root.read_link(absent).is_ok() {
-            format!("{missing}: {} is a link to nothing", shell_path(absent))
-        } else if absent != path {
-            format!("{missing}: there is no {}", shell_path(absent))
-        } else {
-            missing
+    fn user(&self) -> String {
+        let identity = self.vetted.identity.as_ref();
+        identity.map_or("its user".to_owned(), |who| format!("user `{}`", who.user))
+    }
+
+    fn line(&self) -> Option<&Line> {
+        self.vetted.script.as_ref().map(Script::command_line)
+    }
+
+    fn set_command(&self, command: &str) -> Fix {
+        match (self.check, &self.vetted.script) {
+            (Some(check), _) => check.set_command(command),
+            (None, Some(hook)) => {
+                fixes::set_value(&hook.line, &hook.name, &format!("\"{command}\""))
+            }
+            (None, None) => Fix::new(),
         }
     }
-}
 
-/// `/etc/x (owner root:kube, mode 0750)`.
-pub(crate) fn modes(facts: &Facts, entry: &Entry) -> String {
-    let accounts = &facts.installation.accounts;
-    let user = accounts.user_with_uid(entry.uid).map(|user| user.name);
-    let group = accounts.group_with_gid(entry.gid).map(|group| group.name);
-    let user = user.unwrap_or_else(|| entry.uid.to_string());
-    let group = group.unwrap_or_else(|| entry.gid.to_string());
-    let (path, mode) = (shell_path(&entry.path), entry.mode & 0o7777);
-    format!("{path} (owner {user}:{group}, mode {mode:04o})")
+    fn replace_in_command(&self, old: &str, new: &str) -> Fix {
+        match self.line() {
+            Some(line) => fixes::substitute(line, old, new),
+            None => self.set_command(&self.vetted.operand.to_string_lossy().replacen(old, new, 1)),
+        }
+    }
+
+    fn set_user(&self, account: &str) -> Option<Fix> {
+        let script = self.vetted.script.as_ref()?;
+        Some(match self.check {
+            Some(_) => fixes::set_in_script(script, None, "user", account),
+            None => format!("name its user after the closing quote, such as `{account}`").into(),
+        })
+    }
 }

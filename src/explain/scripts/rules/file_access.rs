@@ -1,0 +1,75 @@
+//! The least that lets a script's user read or run a file.
+
+use std::path::Path;
+
+use crate::explain::facts::Facts;
+use crate::explain::findings::Fix;
+use crate::format::text::{shell_path, shell_word};
+use crate::keepalived::identity::Identity;
+use crate::keepalived::vet::Entry;
+
+/// `/etc/x (owner root:kube, mode 0750)`.
+pub(super) fn modes(facts: &Facts, entry: &Entry) -> String {
+    let user = facts.installation.accounts.user_with_uid(entry.uid);
+    let user = user.map_or_else(|| entry.uid.to_string(), |user| user.name);
+    let (path, group) = (shell_path(&entry.path), group_name(facts, entry.gid));
+    format!(
+        "{path} (owner {user}:{group}, mode {:04o})",
+        entry.mode & 0o7777
+    )
+}
+
+pub(super) fn group_name(facts: &Facts, gid: u32) -> String {
+    let group = facts.installation.accounts.group_with_gid(gid);
+    group.map_or_else(|| gid.to_string(), |group| group.name)
+}
+
+/// The group as a word for the host's shell, which does not know a container's names.
+fn group_word(facts: &Facts, gid: u32) -> String {
+    if facts.sandbox.is_container {
+        return gid.to_string();
+    }
+    shell_word(&group_name(facts, gid))
+}
+
+/// Gives `who` these rights, `r` or `rx`, to a file that the host has at `on_host`.
+///
+/// Nobody outside the user's own group learns what the file holds, and nobody loses access.
+pub(super) fn grant(
+    facts: &Facts,
+    who: &Identity,
+    file: &Entry,
+    on_host: &Path,
+    rights: &str,
+) -> Fix {
+    let (path, group) = (shell_path(on_host), group_word(facts, who.gid));
+    let command = if who.uid == 0 || who.uid == file.uid {
+        format!("chmod u+{rights} {path}")
+    } else if who.gid == file.gid {
+        format!("chmod g+{rights} {path}")
+    } else if file.mode & 0o004 != 0 {
+        format!("chmod o+{rights} {path}")
+    } else if file.gid == 0 || file.mode & 0o070 == 0 {
+        format!("chmod g={rights} {path} && chgrp {group} {path}")
+    } else {
+        let (user, theirs) = (&who.user, group_name(facts, file.gid));
+        return format!(
+            "the group `{theirs}` uses {path} too. Give user `{user}` a copy of its own, or run the script with the group `{theirs}`"
+        )
+        .into();
+    };
+    Fix::new().run(command)
+}
+
+/// The command that installs a copy which only root can change, and only `who` can read and run.
+pub(super) fn install(facts: &Facts, who: &Identity, source: &Path, copy: &Path) -> String {
+    let access = match who.uid {
+        0 => "-m 700".to_owned(),
+        _ => format!("-m 750 -g {}", group_word(facts, who.gid)),
+    };
+    format!(
+        "install -D {access} {} {}",
+        shell_path(source),
+        shell_path(copy)
+    )
+}

@@ -1,0 +1,78 @@
+//! Mistakes in a line that runs `apicheck notify`. Such a line is read, and never run.
+
+use super::{SCRIPT_EXEC_FAILS, SCRIPT_USER};
+use crate::cli;
+use crate::explain::facts::Facts;
+use crate::explain::findings::{Finding, Fix, Harm, Kind, Severity, Subject};
+use crate::explain::fixes;
+use crate::keepalived::config::HookOwner;
+use crate::keepalived::vet::VettedHook;
+
+pub(super) fn mistake(facts: &Facts, hook: &VettedHook) -> Option<Finding> {
+    let (script, who) = (hook.vetted.script.as_ref()?, hook.vetted.identity.as_ref()?);
+    let arguments = hook.vetted.command.as_ref()?.apicheck_arguments()?;
+    let (_, options) = arguments
+        .split_first()
+        .filter(|(first, _)| *first == "notify")?;
+    let (keyword, line) = (&script.name, script.command_line());
+    let finding = |kind: &'static Kind, severity, predicate: &str| {
+        let message = format!("the `{keyword}` script {predicate}");
+        Finding::new(kind, Subject::Script(keyword.clone()), severity, message)
+            .harm(Harm::Later)
+            .at(line)
+    };
+    let effect = "so clients that are connected to this node hang when the VIP leaves it";
+    let request = match cli::notify::parse(options)?.request {
+        Ok(request) => request,
+        Err(mistake) => {
+            let failure = mistake.outcome().failure?.describe();
+            let error = finding(SCRIPT_EXEC_FAILS, Severity::Error, "has wrong arguments");
+            return Some(
+                error
+                    .evidence(failure.message)
+                    .evidence(effect)
+                    .fix(failure.hint),
+            );
+        }
+    };
+    if keyword == "notify" && facts.installation.version().uses_shell() {
+        let why =
+            "before 2.0, keepalived takes the whole of a `notify` line for the name of a file";
+        let fix = "write the same command on three lines: `notify_backup`, `notify_fault` and `notify_stop`";
+        let error = finding(SCRIPT_EXEC_FAILS, Severity::Error, "cannot be started");
+        return Some(error.evidence(why).evidence(effect).fix(fix));
+    }
+    let known = facts.vips();
+    if let Some(stranger) = request.vips.iter().find(|vip| !known.contains(vip)) {
+        let instance = match &hook.owner {
+            HookOwner::Instance(name) => facts.config()?.instance(name),
+            _ => None,
+        };
+        let fix = match instance.map(|instance| &instance.addresses[..]) {
+            Some([only]) if request.vips.len() == 1 => {
+                fixes::substitute(line, &stranger.to_string(), &only.ip.to_string())
+                    .then(fixes::reload(facts))
+            }
+            _ => Fix::from("give --vip the addresses that the instance holds"),
+        };
+        let warning = finding(
+            SCRIPT_EXEC_FAILS,
+            Severity::Warning,
+            "names the wrong address",
+        );
+        return Some(
+            warning
+                .evidence(format!("no instance has {stranger}, {effect}"))
+                .fix(fix),
+        );
+    }
+    (who.uid != 0).then(|| {
+        finding(SCRIPT_USER, Severity::Warning, "does not run as root")
+            .evidence(format!(
+                "it runs as user `{}`, because {}",
+                who.user, who.chosen
+            ))
+            .evidence(format!("only root can end connections, {effect}"))
+            .fix("name the user `root` at the end of the line, after the closing quote")
+    })
+}
