@@ -49,7 +49,8 @@ catalogue! {
 
     FileDenied = 11, "file-denied",
     "The user that runs the check may not read one of its files.",
-    "The log line names the directory or file that blocks, with its owner and mode. keepalived drops \
+    "The log line names the directory or file that denies access, with its owner and mode. \
+     keepalived drops \
      supplementary groups, so set `user NAME GROUP` in the vrrp_script block or use a copy that this \
      user can read. If the modes allow it, suspect SELinux.";
 
@@ -64,7 +65,7 @@ catalogue! {
      Write the absolute path; the log line suggests one.";
 
     ClientCertExpired = 14, "client-cert-expired",
-    "The server rejected us, and our client certificate has expired or is not yet valid.",
+    "The server rejected the check, whose client certificate has expired or is not yet valid.",
     "Renew the certificate, or correct this node's clock. The apiserver does not fall back to \
      anonymous access, so it may well be healthy.";
 
@@ -79,7 +80,7 @@ catalogue! {
      clients go there too. If it listens nowhere, `apicheck explain` looks for the cause.";
 
     Unreachable = 22, "unreachable",
-    "The kernel has no way to reach the target's address, or no port or descriptor to do it with.",
+    "This node has no route to the target's address, or has run out of ports or file descriptors.",
     "Check the address, and the route to it in keepalived's network namespace. The log line says if \
      this node has run out of something.";
 
@@ -91,16 +92,16 @@ catalogue! {
 
     ConnectTimeout = 24, "connect-timeout",
     "The TCP connection got no answer in time.",
-    "A firewall drops the packets, the address is not on this network, or the server has long \
-     stopped accepting connections. Look at the firewall rules for that port.";
+    "A firewall drops the packets, the address is not on this network, or the server has stopped \
+     accepting connections. Look at the firewall rules for that port.";
 
     TlsUntrusted = 30, "tls-untrusted",
-    "The server's certificate was not signed by a CA that we trust and that may sign it.",
+    "The server's certificate was not signed by a CA that the check trusts and that may sign it.",
     "Give `--ca` the cluster's CA (kubeadm: /etc/kubernetes/pki/ca.crt), not etcd's or the front \
      proxy's. Every kubeadm CA is named `kubernetes`, so equal names do not mean the same CA.";
 
     TlsName = 31, "tls-name",
-    "The server's certificate is trusted, but is not for the name that we asked for.",
+    "The server's certificate is trusted, but is not for the name that the check asked for.",
     "Reissue the certificate with the missing name. If no client connects by that name, pass one \
      from the log line as `--server-name`.";
 
@@ -110,8 +111,8 @@ catalogue! {
      and restart the apiserver. Every other client is failing in the same way.";
 
     TlsProtocol = 33, "tls-protocol",
-    "The peer does not speak TLS, sent a fatal alert, or has a kind of certificate that we cannot \
-     verify.",
+    "The peer does not speak TLS, sent a fatal alert, or has a kind of certificate that apicheck \
+     cannot verify.",
     "The log line names the feature. apicheck speaks TLS 1.2 and 1.3, and verifies X.509 v3 \
      certificates with RSA keys of 2,048 bits or more, P-256, P-384 or Ed25519. A balancer's plain \
      monitor port needs an http:// URL.";
@@ -122,23 +123,23 @@ catalogue! {
      after about 20 s. If it lasts, run `apicheck explain`.";
 
     Closed = 35, "closed",
-    "The peer accepted the connection and hung up without answering.",
+    "The peer accepted the connection and closed it without answering.",
     "A TCP balancer does this when none of its backends is up, and so does a server that is exiting. \
      Look at the apiservers behind that port.";
 
     ClientCertRejected = 36, "client-cert-rejected",
-    "The server sent a TLS alert about our client certificate, or about the lack of one.",
+    "The server sent a TLS alert about the check's client certificate, or about the lack of one.",
     "Pass `--cert` and `--key` signed by a CA that this server trusts. kube-apiserver answers 401 \
      instead, so the peer is probably etcd or a proxy.";
 
     Unauthorized = 40, "unauthorized",
-    "401: the server is up but did not accept our identity, so its health is unknown.",
+    "401: the server is up but did not accept the check's identity, so its health is unknown.",
     "With anonymous access off, pass a client certificate signed by the cluster's client CA; it needs \
      no groups. `apicheck init` prints how to make one. The apiserver's log says why it refused a \
      certificate or token.";
 
     Forbidden = 41, "forbidden",
-    "403: the server knows who we are and does not let us read this path.",
+    "403: the server does not let the check's user read this path.",
     "This is normal for a few seconds while the apiserver starts. If it lasts, probe exactly /readyz, \
      and pass a client certificate or restore the system:public-info-viewer ClusterRoleBinding.";
 
@@ -149,7 +150,7 @@ catalogue! {
 
     ShuttingDown = 43, "shutting-down",
     "The apiserver was told to stop and is draining its connections.",
-    "The VIP should move now, before the port closes. If nobody meant to stop it, look for a changed \
+    "The VIP should move now, before the port closes. If the stop was not planned, look for a changed \
      manifest or a failing liveness probe in the kubelet's log.";
 
     EtcdUnavailable = 44, "etcd-unavailable",
@@ -159,12 +160,12 @@ catalogue! {
 
     Overloaded = 45, "overloaded",
     "429: the server is turning requests away under load.",
-    "Find the source of the load. `--tolerate overloaded` keeps the VIP in place, while clients are \
-     still turned away. With API Priority and Fairness on, health probes are exempt.";
+    "Find the source of the load. `--tolerate overloaded` keeps the VIP in place, but does not \
+     help the clients. With API Priority and Fairness on, health probes are exempt.";
 
     ResponseTimeout = 46, "response-timeout",
     "The request was sent, but the whole reply did not arrive in time.",
-    "The server is starved of CPU, memory or disk, or is stuck. If it is only slow, raise `--timeout`, \
+    "The server is short of CPU, memory or disk, or is stuck. If it is only slow, raise `--timeout`, \
      keeping it below keepalived's `timeout`.";
 
     HttpStatus = 47, "http-status",
@@ -177,8 +178,8 @@ catalogue! {
 
     Killed = 50, "killed",
     "A signal, normally keepalived's SIGTERM, arrived before the verdict.",
-    "keepalived's `timeout`, which defaults to `interval`, is shorter than `--timeout`. Raise the one \
-     or lower the other, so that apicheck has time to name the cause.";
+    "keepalived's `timeout`, which defaults to `interval`, is shorter than `--timeout`. Raise \
+     `timeout` or lower `--timeout`, so that apicheck has time to name the cause.";
 
     Deadline = 51, "deadline",
     "Time ran out outside the network: a file blocked, or this node did not run the check in time.",

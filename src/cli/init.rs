@@ -1,12 +1,18 @@
 //! The arguments of `apicheck init`.
 
 use std::ffi::OsString;
+use std::net::IpAddr;
 use std::path::PathBuf;
 
 use clap::{Arg, ArgAction, ArgMatches, Command, value_parser};
 
 const AFTER_HELP: &str = "\
-The block goes to stdout and remarks to stderr. Nothing on the node changes.
+The lines for keepalived.conf go to stdout, and notes go to stderr. Nothing on the node changes.
+
+Examples:
+  apicheck init                    On a node that has a keepalived.conf
+  apicheck init --vip 192.0.2.100  For a new group
+  apicheck init --peer cp2.conf    To join the group that another node runs
 
 Exit codes: 0 printed, 65 no block would work on this node, 64 usage.";
 
@@ -28,6 +34,8 @@ pub struct Options {
     pub(crate) root: Option<PathBuf>,
     /// Each `--peer`.
     pub(crate) peers: Vec<PathBuf>,
+    /// Each `--vip`.
+    pub(crate) vips: Vec<IpAddr>,
 }
 
 /// The subcommand.
@@ -37,7 +45,7 @@ pub(crate) fn command() -> Command {
         arg.value_name(value).value_parser(value_parser!(OsString))
     };
     Command::new("init")
-        .about("Print a vrrp_script block that suits this node")
+        .about("Print the lines of keepalived.conf that suit this node")
         .after_help(AFTER_HELP)
         .arg(
             Arg::new("target")
@@ -47,7 +55,15 @@ pub(crate) fn command() -> Command {
                 .help("What to check [default: a local balancer if the VIP leads to one, else the apiserver]"),
         )
         .arg(path("root", "DIR", "Read a node's files under DIR; probe nothing"))
-        .arg(path("peer", "FILE", "Another node's config, to fit the weight to its priority; repeatable").action(ArgAction::Append))
+        .arg(path("peer", "FILE", "Another node's config, to fit the lines to its priority and protocol; may be repeated").action(ArgAction::Append))
+        .arg(
+            Arg::new("vip")
+                .long("vip")
+                .value_name("ADDRESS")
+                .value_parser(value_parser!(IpAddr))
+                .action(ArgAction::Append)
+                .help("The VIP, if no keepalived.conf names it yet; may be repeated"),
+        )
 }
 
 /// What the arguments ask for.
@@ -69,5 +85,6 @@ pub(crate) fn parse(matches: &ArgMatches) -> Options {
         layer,
         root: paths("root").next(),
         peers: paths("peer").collect(),
+        vips: matches.get_many("vip").into_iter().flatten().copied().collect(),
     }
 }

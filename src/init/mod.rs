@@ -1,5 +1,7 @@
-//! `apicheck init`: the `vrrp_script` block that suits this node. It edits nothing.
+//! `apicheck init`: the lines of keepalived.conf that suit this node. It edits nothing.
 
+mod firewall;
+mod instance;
 mod placement;
 mod remarks;
 mod weight;
@@ -8,11 +10,11 @@ use std::io::{self, Write};
 
 use self::remarks::Remarks;
 use crate::cli::init::{Layer, Options};
-use crate::format::text::escape;
+use crate::format::text::{escape, shell_word};
 use crate::keepalived::config::Config;
 use crate::keepalived::installation::{self, Installation};
 use crate::node::inventory::Inventory;
-use crate::node::profile::{CheckPlan, Profile, TRACKING};
+use crate::node::profile::{CheckPlan, Profile};
 use crate::node::root::Root;
 use crate::reason::Reason;
 
@@ -69,7 +71,8 @@ fn compose(options: &Options, remarks: &mut Remarks) -> Result<String, Refusal> 
             unread.why
         ));
     }
-    let vips = config.as_ref().map(Config::vips).unwrap_or_default();
+    let mut vips = config.as_ref().map(Config::vips).unwrap_or_default();
+    vips.extend(&options.vips);
     let mut profile = Profile::read(&root, &inventory, &vips);
     if is_live {
         profile.confirm();
@@ -81,18 +84,33 @@ fn compose(options: &Options, remarks: &mut Remarks) -> Result<String, Refusal> 
     };
     let Some(mut plan) = plan else {
         let why =
-            "the apiserver's --bind-address or --secure-port is not valid; see apicheck explain";
+            "the apiserver's --bind-address or --secure-port is not valid. Run `apicheck explain`";
         return Err(Refusal::Unfit(why.to_owned()));
     };
     remarks.about_check(&profile, &plan);
 
+    plan.make_fast();
     let program = placement::choose(&root, &inventory, &profile.program, &mut plan, remarks);
     let weight = weight::choose(config.as_ref(), &peers, remarks);
+    let script = block(&program, &plan, weight)?;
+    let mut notify = format!("{} notify", shell_word(&program));
+    if plan.options.iter().any(|option| option == placement::POD_LOG) {
+        notify += &format!(" --log-file {}", placement::POD_LOG);
+    }
+    let setting = instance::Setting {
+        config: config.as_ref(),
+        peers: &peers,
+        version: keepalived.version(),
+        vips: &options.vips,
+        notify,
+    };
+    let parts = setting.parts(remarks);
+    remarks.add(firewall::openings(setting.instances(), &profile, plan.route));
     remarks.add(
-        "put the block above the vrrp_instance, and prove it before you reload keepalived: \
-         apicheck explain",
+        "Put the vrrp_script block above the vrrp_instance. Before you reload keepalived, test the \
+         file with `apicheck explain --config FILE`.",
     );
-    block(&program, &plan, weight)
+    Ok(format!("{script}\n\n{parts}"))
 }
 
 fn block(program: &str, plan: &CheckPlan, weight: i32) -> Result<String, Refusal> {
@@ -101,17 +119,16 @@ fn block(program: &str, plan: &CheckPlan, weight: i32) -> Result<String, Refusal
     let mut words = plan.options.iter().map(String::as_str).chain([program]);
     if let Some(word) = words.find(|word| !word.chars().all(is_plain)) {
         return Err(Refusal::Unfit(format!(
-            "keepalived cannot be trusted to pass on `{word}`; give it a plainer name"
+            "some releases of keepalived would misread `{word}`. Use a name with only letters, \
+             digits, dots, dashes and underscores"
         )));
     }
     let command = plan.command_at(program);
     if command.len() > MAX_COMMAND {
         return Err(Refusal::Unfit(format!(
-            "the command would be over {MAX_COMMAND} bytes; give its files shorter paths"
+            "the command would be over {MAX_COMMAND} bytes, and keepalived cuts long lines. \
+             Give its files shorter paths"
         )));
     }
-    let script = plan.block(&command, weight);
-    Ok(format!(
-        "{script}\n\n# This part goes inside each instance.\n{TRACKING}\n"
-    ))
+    Ok(plan.block(&command, weight))
 }

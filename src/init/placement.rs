@@ -15,6 +15,14 @@ const STATE: &str = "/run/apicheck";
 /// The files that make [`STATE`] at boot.
 const PACKAGED_TMPFILES: &str = "/usr/lib/tmpfiles.d/apicheck.conf";
 const LOCAL_TMPFILES: &str = "/etc/tmpfiles.d/apicheck.conf";
+/// A container has no /dev/log, so its log is the standard error of its first process.
+pub(super) const POD_LOG: &str = "/proc/1/fd/2";
+/// Where the packages and Ansible roles of node_exporter put its textfile directory.
+const TEXTFILE_DIRECTORIES: [&str; 3] = [
+    "/var/lib/prometheus/node-exporter",
+    "/var/lib/node_exporter/textfile_collector",
+    "/var/lib/node_exporter",
+];
 
 /// The static pod that runs keepalived.
 struct Pod {
@@ -52,19 +60,24 @@ pub(super) fn choose(
         plan.add("--state-file", &format!("{STATE}/{name}.state"));
     } else {
         remarks.add_with(
-            &format!("every failure will be logged. For a dozen lines an outage, make {STATE} and run init again"),
+            &format!("Every failed check will be logged. To log only changes and reminders, create {STATE} and run init again"),
             &format!("echo 'd {STATE} 0755 root root -' >{LOCAL_TMPFILES}; systemd-tmpfiles --create apicheck.conf"),
         );
     }
+    let mut directories = TEXTFILE_DIRECTORIES.into_iter().map(Path::new);
+    let textfiles = directories.find(|directory| root.exists(directory));
+    if let Some(directory) = textfiles {
+        plan.add("--metrics-file", &format!("{}/apicheck.prom", directory.display()));
+    }
     if let Some(pod) = pod {
-        // A container has no /dev/log.
-        plan.add("--log-file", "/proc/1/fd/2");
-        remarks.add(missing_mounts(&pod, &program, &plan.files));
+        plan.add("--log-file", POD_LOG);
+        remarks.add(missing_mounts(&pod, &program, &plan.files, textfiles));
     } else {
         let files = [&program].into_iter().chain(&plan.files);
         let files: Vec<String> = files.map(|file| file.display().to_string()).collect();
         remarks.add(format!(
-            "if keepalived is to be a static pod, add --log-file /proc/1/fd/2 and mount {}",
+            "If keepalived will run as a static pod, add --log-file {POD_LOG} to each command, and \
+             mount these files in the pod: {}",
             files.join(", ")
         ));
     }
@@ -85,13 +98,14 @@ fn program_path(
         && !is_for_pod
     {
         let remark = format!(
-            "SELinux, where it is enforced, confines {}; there, install it and run init again",
+            "If SELinux is enforcing on this node, it will not let {} connect. In that case, install \
+             the program with this command and run init again",
             other.display()
         );
         remarks.add_with(&remark, &program.install_command());
         return other.clone();
     }
-    remarks.add_with("install the program first", &program.install_command());
+    remarks.add_with("First install the program", &program.install_command());
     PROGRAM_HOME.into()
 }
 
@@ -125,7 +139,7 @@ fn keepalived_pod(root: &Root, inventory: &Inventory) -> Option<Pod> {
 }
 
 /// A remark with the mounts that the pod lacks. Files are mounted singly: their directory has CA keys.
-fn missing_mounts(pod: &Pod, program: &Path, files: &[PathBuf]) -> String {
+fn missing_mounts(pod: &Pod, program: &Path, files: &[PathBuf], textfiles: Option<&Path>) -> String {
     let state = Path::new(STATE);
     let directory = program.parent().unwrap_or(program);
     let mut needed = vec![Mount {
@@ -138,16 +152,17 @@ fn missing_mounts(pod: &Pod, program: &Path, files: &[PathBuf]) -> String {
         kind: "File",
         used: file,
     }));
-    needed.push(Mount {
-        path: state,
+    let written: Vec<&Path> = [state].into_iter().chain(textfiles).collect();
+    needed.extend(written.iter().map(|directory| Mount {
+        path: directory,
         kind: "DirectoryOrCreate",
-        used: state,
-    });
+        used: directory,
+    }));
 
     let (mut mounts, mut volumes) = (String::new(), String::new());
     for (index, Mount { path, kind, used }) in needed.into_iter().enumerate() {
         if pod.view.see(used) != Sight::At(used.to_owned()) {
-            let (is_read_only, path) = (path != state, path.display());
+            let (is_read_only, path) = (!written.contains(&path), path.display());
             let entry = format!("\n    - {{name: apicheck-{index}");
             mounts += &format!("{entry}, mountPath: \"{path}\", readOnly: {is_read_only}}}");
             volumes += &format!("{entry}, hostPath: {{path: \"{path}\", type: {kind}}}}}");
@@ -156,7 +171,7 @@ fn missing_mounts(pod: &Pod, program: &Path, files: &[PathBuf]) -> String {
     let manifest = pod.manifest.display();
     if mounts.is_empty() {
         return format!(
-            "keepalived is a static pod, and {manifest} mounts all that the check needs"
+            "keepalived is a static pod, and {manifest} mounts all that the check needs."
         );
     }
     format!(

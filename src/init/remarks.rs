@@ -37,8 +37,8 @@ impl Remarks {
         }
         let Some(balancer) = &profile.balancer else {
             return self.add_with(
-                "found no balancer over apiservers, so this is for a haproxy that has a backend \
-                 named `apiservers` and this section",
+                "No balancer in front of the apiservers was found. The check expects a haproxy \
+                 with a backend named `apiservers`, and with this section",
                 &monitor_section(None),
             );
         };
@@ -47,8 +47,8 @@ impl Remarks {
             self.about_ca(profile);
         } else if plan.options.iter().any(|option| option == "--insecure") {
             self.add(
-                "the probe sends no secret, and no CA is known for what answers it. To verify \
-                 that, put --ca FILE for --insecure",
+                "The check uses --insecure because the balancer's CA is not known. It sends no \
+                 secret. To verify the balancer, replace --insecure with --ca FILE.",
             );
         }
     }
@@ -58,10 +58,12 @@ impl Remarks {
         let name = server.distribution.name();
         self.add(match (profile.has_apiserver, &server.source) {
             (false, _) => {
-                "found no apiserver, so this is for the one that kubeadm will set up".to_owned()
+                "No apiserver was found, so the check is for the one that kubeadm will set \
+                 up.".to_owned()
             }
-            (true, Some(source)) => format!("found {name}, and read its settings from {source}"),
-            (true, None) => format!("found {name}, and assumed its default settings"),
+            (true, Some(source)) => format!("This node runs {name}. Its settings were read from \
+             {source}."),
+            (true, None) => format!("This node runs {name}. Its default settings were assumed."),
         });
         let is_unknown = |name| {
             server
@@ -71,7 +73,8 @@ impl Remarks {
         };
         if server.flags.is_partial || is_unknown("bind-address") || is_unknown("secure-port") {
             self.add(
-                "some of its settings could not be read; run this again as root while it is up",
+                "Some of the apiserver's settings could not be read. Run init again as root while \
+                 the apiserver is running.",
             );
         }
         if let Some(readyz) = &profile.readyz {
@@ -80,7 +83,7 @@ impl Remarks {
         if let Some(supervisor) = &profile.supervisor {
             let port = supervisor.port();
             self.add(format!(
-                "nodes join RKE2 through port {port} of the VIP, so that is checked too"
+                "Nodes join RKE2 through port {port} of the VIP, so that port is checked too."
             ));
         }
     }
@@ -90,8 +93,8 @@ impl Remarks {
             return;
         }
         self.add(format!(
-            "the apiserver binds only {}, so each node needs a block of its own. It does not answer \
-             on the VIP: that takes a balancer, or --bind-address=0.0.0.0",
+            "The apiserver listens only on {}, so run init on each node. It does not answer on \
+             the VIP unless you add a balancer or set --bind-address=0.0.0.0.",
             readyz.host()
         ));
         let mut listeners = balancer.iter().flat_map(|balancer| &balancer.listeners);
@@ -99,8 +102,8 @@ impl Remarks {
             listener.port == readyz.port() && listener.address.is_some_and(|ip| ip.is_loopback())
         }) {
             self.add(
-                "the same port on loopback is a balancer over all the apiservers, which would hide \
-                 a dead one here",
+                "The check avoids loopback. A balancer listens there, and would answer even when \
+                 this node's apiserver is down.",
             );
         }
     }
@@ -110,13 +113,14 @@ impl Remarks {
         match &profile.trust.state {
             CaState::Present => {}
             CaState::NotYetMade => self.add(format!(
-                "{ca} does not exist yet: until it does the check fails, and some node still holds the VIP"
+                "{ca} does not exist yet. The check fails until it does, but one node will still \
+                 hold the VIP."
             )),
             CaState::Unreadable { error } => {
-                self.add(format!("{ca} cannot be looked at: {error}; run this again as root"));
+                self.add(format!("{ca} cannot be read: {error}. Run init again as root."));
             }
             CaState::ToBeCopied { issuer, served } => self.add(format!(
-                "the certificate of {issuer}, which signed {}, is not on this node: copy it to {ca}",
+                "The certificate of {issuer}, which signed {}, is not on this node: copy it to {ca}",
                 served.display()
             )),
         }
@@ -128,12 +132,13 @@ impl Remarks {
             return;
         };
         let needs = format!(
-            "the apiserver does not answer anonymous probes ({}), so the check needs",
+            "The apiserver does not answer anonymous probes ({}), so the check needs",
             need.cause()
         );
         let Some(signer) = &identity.signer else {
             return self.add(format!(
-                "{needs} a token, as it takes no certificates: put one that is bound to no role in {TOKEN}"
+                "{needs} a token, because the apiserver takes no client certificates. Put a token \
+                 that is bound to no role in {TOKEN}"
             ));
         };
         let Some(fault) = identity.fault else {
@@ -155,7 +160,7 @@ impl Remarks {
         let place = if signer.has_key {
             ""
         } else {
-            ", where and when the CA's key exists"
+            ", on a node that has the CA's key"
         };
         self.add_with(
             &format!("{needs} a certificate{present}. Make one with no groups, as root{place}"),
@@ -163,8 +168,8 @@ impl Remarks {
         );
         if identity.allows_all {
             self.add(
-                "with AlwaysAllow every certificate may do everything, so guard its key like an \
-                 administrator's",
+                "With AlwaysAllow every certificate may do everything, so protect this key like \
+                 an administrator's.",
             );
         }
     }
@@ -172,18 +177,20 @@ impl Remarks {
     fn about_balancer(&mut self, balancer: &Balancer, route: Route) {
         let (program, file) = (balancer.program, balancer.file.display());
         self.add(format!(
-            "found {program} in front of the apiservers, in {file}; this checks it, and \
-             --target apiserver would check the local apiserver"
+            "{file} puts {program} in front of the apiservers, so the check asks {program}. To \
+             check the local apiserver instead, give --target apiserver."
         ));
         let (remark, advice) = match route {
             Route::ApiServer | Route::Monitor => return,
             Route::ThroughBalancer => (
                 format!(
-                    "the probe goes through {program} to any apiserver. Any answer passes, so one \
-                     that drains does not move the VIP; one that hangs can"
+                    "The check goes through {program} to any apiserver, and any answer passes. An \
+                     apiserver that hangs on another node can still move the VIP, so the check \
+                     waits 12 s before it does"
                 ),
                 format!(
-                    "A monitor is better; add this to {file}, reload {program} and run init again"
+                    "A monitor is better and faster. Add this to {file}, reload {program} and run \
+                     init again"
                 ),
             ),
             Route::MonitorToAdd => (

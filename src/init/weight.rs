@@ -24,12 +24,12 @@ pub(super) fn choose(config: Option<&Config>, peers: &[Config], remarks: &mut Re
         let name = &instance.name;
         if group.iter().any(|member| member.nopreempt.is_some()) {
             remarks.add(format!(
-                "delete nopreempt from {name} on every node, or no weight will move its VIP"
+                "Delete `nopreempt` from `{name}` on every node. With it, a failing node keeps the VIP."
             ));
         }
         if instance.is_owner() {
             remarks.add(format!(
-                "lower the priority of {name} from 255, at which keepalived ignores weights"
+                "Lower the priority of `{name}` from 255. At 255 keepalived ignores the check's weight."
             ));
         }
     }
@@ -44,13 +44,13 @@ pub(super) fn choose(config: Option<&Config>, peers: &[Config], remarks: &mut Re
     amount = amount.min(MAX_WEIGHT);
     if ours.is_empty() {
         remarks.add(format!(
-            "found no vrrp_instance here; the weight moves the VIP if priorities are less than \
-             {amount} apart"
+            "This node has no vrrp_instance yet. Keep the nodes' priorities less than {amount} \
+             apart, or a failing node will keep the VIP."
         ));
     } else if is_blind {
         remarks.add(
-            "the weight takes a failing node to the lowest priority, since the other nodes' are \
-             not known; --peer FILE fits it to them",
+            "The other nodes' priorities are not known, so the weight takes a failing node to the \
+             lowest priority. Give --peer FILE to fit the weight to them.",
         );
     }
     -amount

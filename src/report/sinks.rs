@@ -37,7 +37,7 @@ pub(crate) fn stderr(line: &Line) {
 pub(crate) fn complain(option: &str, path: &Path, error: &dyn Display) {
     stderr(&Line::complaint(
         &format!("{option} {} was not written: {error}", path.display()),
-        "the verdict stands; name a place that the check's user may write to",
+        "the result is not affected; give a path that the check's user may write to",
     ));
 }
 

@@ -68,7 +68,7 @@ fn a_stop_signal_gives_50_and_a_line() {
         started.signal("USR1");
         started.signal(signal);
         let arrived = format!("SIG{signal} arrived in phase response after");
-        let evidence = [&arrived, "timeout is shorter than ours", "set 'timeout 31'"];
+        let evidence = [&arrived, "timeout is shorter than that", "set 'timeout 31'"];
         started.finish().fails(50, "killed", &evidence);
     }
 }

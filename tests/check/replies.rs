@@ -21,7 +21,7 @@ fn real_answers_get_their_reason() {
     let rbac = "failing checks: poststarthook/rbac/bootstrap-roles";
     #[rustfmt::skip]
     let cases = [
-        ("1.34.3-anonoff", 401, 40, "unauthorized", "we sent no certificate and no token"),
+        ("1.34.3-anonoff", 401, 40, "unauthorized", "the check sent no certificate and no token"),
         ("1.34.3-starting-403", 403, 41, "forbidden", "User \"system:anonymous\""),
         ("1.34.3-starting-500", 500, 42, "not-ready", rbac),
         ("1.18.8-starting-500", 500, 42, "not-ready", rbac),

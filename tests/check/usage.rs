@@ -17,7 +17,7 @@ fn each_mistake_is_logged_with_the_bad_argument() {
         ("-Verbose", "-V takes no value"),
         ("--cacert /a", "did you mean --ca?"),
         ("http://127.0.0.1:1", "put --url before it"),
-        ("|| exit 1", "keepalived runs no shell"),
+        ("|| exit 1", "keepalived does not use a shell"),
         ("explain", "a command comes first"),
         ("--ca", "--ca needs a value"),
         ("--ca=", "--ca is given an empty path"),

@@ -19,19 +19,25 @@ fn manifest(flags: &[&str]) -> String {
 
 #[test]
 fn a_node_before_kubeadm_gets_the_block_that_will_work_after_it() {
-    let printed = Node::new().init(&[]);
+    let printed = Node::new().init(&["--vip", "192.0.2.100"]);
     let expected = "\
 vrrp_script apicheck {
-    script \"/usr/libexec/keepalived/apicheck --url https://127.0.0.1:6443/readyz --ca /etc/kubernetes/pki/ca.crt\"
+    script \"/usr/libexec/keepalived/apicheck --url https://127.0.0.1:6443/readyz --ca /etc/kubernetes/pki/ca.crt --retry --timeout 3500ms\"
     user root
-    interval 3
-    timeout 3
-    fall 2
-    rise 2
+    interval 1
+    timeout 4
+    fall 1
+    rise 5
     weight -100
 }
 
-# This part goes inside each instance.
+# This part goes inside the vrrp_instance.
+version 3
+advert_int 0.3
+higher_prio_send_advert true
+notify_backup \"/usr/libexec/keepalived/apicheck notify --vip 192.0.2.100\" root
+notify_fault \"/usr/libexec/keepalived/apicheck notify --vip 192.0.2.100\" root
+notify_stop \"/usr/libexec/keepalived/apicheck notify --vip 192.0.2.100\" root
 track_script {
     apicheck
 }
@@ -57,7 +63,7 @@ fn kubeadms_manifest_decides_port_ca_and_identity() {
             "/etc/kubernetes/manifests/kube-apiserver.yaml",
             manifest(&flags),
         );
-        node.init(&[]).options().to_owned()
+        node.init(&[]).options()
     };
     let anonymous = format!("{LOOPBACK} --ca /etc/kubernetes/pki/ca.crt");
     let identified = format!("{anonymous} {IDENTITY}");
@@ -91,7 +97,7 @@ fn k3s_is_asked_on_its_own_port_with_its_server_ca() {
         "k3s",
         "/usr/local/bin/k3s server\nEnvironment=K3S_DATA_DIR=/env",
     );
-    let options = node.init(&[]).options().to_owned();
+    let options = node.init(&[]).options();
     assert!(options.contains("--ca /env/server/tls/"), "{options}");
 
     node.write(
@@ -116,7 +122,7 @@ fn rke2_is_known_before_and_after_it_writes_its_manifest() {
     node.write("/etc/rancher/rke2/config.yaml", "token: hunter2\n");
     let printed = node.init(&[]);
     assert_eq!(printed.options(), expected);
-    assert!(printed.remarks.contains("found RKE2") && !printed.remarks.contains("hunter2"));
+    assert!(printed.remarks.contains("runs RKE2") && !printed.remarks.contains("hunter2"));
 
     let flags = [
         &*format!("--client-ca-file={tls}/client-ca.crt"),
@@ -197,7 +203,7 @@ fn kubeasz_is_asked_on_the_nodes_address_and_not_through_its_balancer() {
         format!("--url https://10.0.0.5:6443/readyz --ca /ssl/ca.pem {IDENTITY}")
     );
     assert!(
-        printed.remarks.contains("would hide a dead one"),
+        printed.remarks.contains("avoids loopback"),
         "{}",
         printed.remarks
     );
@@ -309,7 +315,7 @@ fn a_variable_names_the_config_and_only_k3s_binds_its_address() {
             "/etc/cluster.yaml",
             "bind-address: 10.0.0.5\ndata-dir: /data\n",
         );
-        let options = node.init(&[]).options().to_owned();
+        let options = node.init(&[]).options();
         assert!(
             options.starts_with(url) && options.contains("--ca /data/server/tls/"),
             "{options}"

@@ -2,6 +2,7 @@
 
 mod balancers;
 mod distributions;
+mod instances;
 mod node;
 mod placement;
 mod printed;

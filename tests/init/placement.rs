@@ -17,6 +17,17 @@ fn state_is_kept_only_where_its_directory_is_provided() {
 }
 
 #[test]
+fn metrics_are_written_only_where_node_exporter_has_its_directory() {
+    for directory in ["prometheus/node-exporter", "node_exporter/textfile_collector"] {
+        let node = Node::new();
+        assert!(!node.init(&[]).options().contains("--metrics-file"));
+        node.write(&format!("/var/lib/{directory}/apt.prom"), "");
+        let expected = format!("--metrics-file /var/lib/{directory}/apicheck.prom");
+        assert!(node.init(&[]).options().ends_with(&expected));
+    }
+}
+
+#[test]
 fn a_program_that_is_not_installed_gets_the_command_for_that() {
     let node = Node::new();
     node.remove(PROGRAM);

@@ -28,9 +28,10 @@ impl Printed {
         lines.map(|line| format!("{line}\n")).collect()
     }
 
-    /// The options of the check.
-    pub fn options(&self) -> &str {
+    /// The options of the check, less those for its speed.
+    pub fn options(&self) -> String {
         let command = self.block.split('"').nth(1).unwrap();
-        command.split_once(' ').unwrap().1
+        let options = command.split_once(' ').unwrap().1;
+        options.replace(" --retry --timeout 3500ms", "")
     }
 }

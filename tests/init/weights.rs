@@ -46,7 +46,7 @@ fn what_would_defeat_any_weight_is_pointed_out() {
     assert!(
         node.print(&[])
             .remarks
-            .contains("delete nopreempt from api")
+            .contains("Delete `nopreempt` from `api`")
     );
     node.write(CONFIG, any.config(255));
     assert!(node.print(&[]).remarks.contains("from 255"));

@@ -81,7 +81,7 @@ impl Mistake {
             let is_alone = word == flag && words.get(index + 1).is_none_or(is_option);
             (!is_alone).then(|| {
                 Self::usage(
-                    &format!("{flag} takes no value, and no other option starts so"),
+                    &format!("{flag} takes no value, and no other option starts with {flag}"),
                     &format!("the host goes in --url; {HELP}"),
                 )
             })
@@ -179,7 +179,8 @@ fn instead_of(argument: &str, similar: Option<String>) -> Option<String> {
         }
         _ if argument.contains("://") => return Some("put --url before it".into()),
         _ if argument.starts_with(['|', '&', '>', ';']) || argument.starts_with("2>") => {
-            return Some("keepalived runs no shell; remove it and what follows".into());
+            return Some("keepalived does not use a shell, so remove this argument and those after \
+             it".into());
         }
         _ if argument.starts_with('-') => {
             let option = similar?;

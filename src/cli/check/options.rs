@@ -16,11 +16,11 @@ use Takes::{Many, Nothing, One};
 #[rustfmt::skip]
 const OPTIONS: &[(&str, Takes, &str)] = &[
     ("url", Many("URL"), "What to probe; may be repeated [default: https://127.0.0.1:6443/readyz]"),
-    ("ca", One("FILE"), "Trust only this PEM bundle"),
+    ("ca", One("FILE"), "Trust only the CA certificates in this PEM file"),
     ("cert", One("FILE"), "Client certificate"),
     ("key", One("FILE"), "Its private key [default: in the certificate's file]"),
     ("token-file", One("FILE"), "Bearer token, which is sent only over verified TLS"),
-    ("kubeconfig", One("FILE"), "Take trust and identity from a kubeconfig, but never the target"),
+    ("kubeconfig", One("FILE"), "Take the CA and credentials from a kubeconfig, but not its server"),
     ("context", One("NAME"), "The kubeconfig's context [default: its current one]"),
     ("server-name", One("NAME"), "Name to verify [default: the URL's host; on loopback also kubernetes]"),
     ("insecure", Nothing, "Do not verify the server's certificate"),

@@ -105,7 +105,7 @@ fn tolerable(value: &OsStr) -> Result<Reason, Mistake> {
         Some(reason) if reason.is_tolerable() => return Ok(reason),
         Some(_) => (
             "cannot be tolerated",
-            "only reasons with codes from 10 to 48 can be".to_owned(),
+            "--tolerate takes only reasons with codes from 10 to 48".to_owned(),
         ),
         None => (
             "is not a reason",
@@ -171,7 +171,7 @@ fn agree(options: &CredentialOptions, targets: &[Target]) -> Result<(), Mistake>
     if let Some(name) = &options.server_name
         && ServerName::try_from(name.as_str()).is_err()
     {
-        let (problem, hint) = ("is no host name or address", "leave out any scheme or port");
+        let (problem, hint) = ("is not a host name or address", "leave out any scheme or port");
         return Err(Mistake::value(
             "--server-name",
             name.as_ref(),
@@ -188,7 +188,8 @@ fn agree(options: &CredentialOptions, targets: &[Target]) -> Result<(), Mistake>
     match targets.iter().find(|target| target.is_tls() && !trusts) {
         Some(target) => Err(Mistake::usage(
             &format!("{target} needs --ca, --kubeconfig or --insecure: no system CA is trusted"),
-            "with kubeadm, add --ca /etc/kubernetes/pki/ca.crt; apicheck init finds others",
+            "with kubeadm, add --ca /etc/kubernetes/pki/ca.crt; on other distributions, run \
+             apicheck init",
         )),
         None => Ok(()),
     }

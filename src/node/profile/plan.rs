@@ -14,6 +14,7 @@ use crate::reason::Reason;
 pub(crate) const MONITOR_URL: &str = "http://127.0.0.1:8404/apiservers";
 /// What makes an instance track [`CheckPlan::block`].
 pub(crate) const TRACKING: &str = "track_script {\n    apicheck\n}";
+const RETRY: &str = "--retry";
 /// What one apiserver may answer through a balancer that works.
 const ANSWERS: [Reason; 6] = [
     Reason::Unauthorized,
@@ -167,13 +168,23 @@ impl CheckPlan {
         words.join(" ")
     }
 
-    /// How many failures in a row should count, at three seconds apart.
-    fn fall(&self) -> u8 {
-        // By default haproxy sends connections to a server for 6 seconds after it has gone.
-        if self.route == Route::ThroughBalancer {
-            4
-        } else {
-            2
+    /// Has the check wait out a stall by itself, so that one failure may move the VIP.
+    ///
+    /// A probe through a balancer stays slow: it fails for another node's fault for some seconds.
+    pub(crate) fn make_fast(&mut self) {
+        if self.route != Route::ThroughBalancer {
+            self.options.push(RETRY.to_owned());
+            self.add("--timeout", "3500ms");
+        }
+    }
+
+    /// The block's `interval`, `timeout`, `fall` and `rise`.
+    fn timers(&self) -> [u8; 4] {
+        match self.route {
+            _ if self.options.iter().any(|option| option == RETRY) => [1, 4, 1, 5],
+            // By default haproxy sends connections to a server for 6 seconds after it has gone.
+            Route::ThroughBalancer => [3, 3, 4, 2],
+            _ => [3, 3, 2, 2],
         }
     }
 
@@ -181,18 +192,18 @@ impl CheckPlan {
     ///
     /// `user` follows `script`, since keepalived 1.3.5 loses one that comes first.
     pub(crate) fn block(&self, command: &str, weight: i32) -> String {
+        let [interval, timeout, fall, rise] = self.timers();
         format!(
             "\
 vrrp_script apicheck {{
     script \"{command}\"
     user root
-    interval 3
-    timeout 3
-    fall {}
-    rise 2
+    interval {interval}
+    timeout {timeout}
+    fall {fall}
+    rise {rise}
     weight {weight}
-}}",
-            self.fall()
+}}"
         )
     }
 

@@ -125,7 +125,8 @@ impl FileFault {
                     meant.display()
                 ),
                 &format!(
-                    "keepalived has its own working directory and expands nothing; write {} {}",
+                    "keepalived runs the check in another directory, and does not expand ~ or \
+                     variables; write {} {}",
                     origin.name,
                     meant.display()
                 ),
@@ -145,10 +146,11 @@ impl FileFault {
             Self::Denied { obstacle, identity } => denied(origin, obstacle.as_ref(), identity),
             Self::Unreadable { error } => invalid(
                 &format_args!("cannot be read: {error}"),
-                "name the credential's own, regular file",
+                "give the path of a regular file",
             ),
             Self::Exhausted { error } => say(
-                format!("this node lacks the means to open {origin}: {error}"),
+                format!("this node has too little memory or too many open files to open {origin}: \
+                 {error}"),
                 super::EXHAUSTED,
             ),
             Self::Pem(problem) => invalid(problem, &pem_hint(problem, origin)),
@@ -167,7 +169,8 @@ impl FileFault {
             ),
             Self::UnsupportedKey { certified } => invalid(
                 &format_args!(
-                    "holds a private key that we cannot sign with; its certificate is for {certified}"
+                    "holds a private key that apicheck cannot sign with; its certificate is for \
+                     {certified}"
                 ),
                 "use a key of RSA with 2048 to 4096 bits and exponent 65537, P-256, P-384 or Ed25519",
             ),
@@ -205,8 +208,8 @@ fn denied(origin: &Origin, obstacle: Option<&Obstacle>, identity: &Identity) -> 
     } else {
         format!("groups {}", list(&identity.groups, 16))
     };
-    let we = format!(
-        "we are uid {} gid {} with {groups}",
+    let runs_as = format!(
+        "the check runs as uid {} gid {} with {groups}",
         identity.uid, identity.gid
     );
     let Some(Obstacle {
@@ -220,14 +223,14 @@ fn denied(origin: &Origin, obstacle: Option<&Obstacle>, identity: &Identity) -> 
         return say(
             format!(
                 "{origin} is denied though its modes allow it, so SELinux, an ACL or a dropped \
-                 capability forbids it; {we}, SELinux context {context}"
+                 capability forbids it; {runs_as}, SELinux context {context}"
             ),
             "under SELinux, install apicheck as /usr/libexec/keepalived/apicheck and run restorecon on it",
         );
     };
     say(
         format!(
-            "{origin} is denied: {} has owner {owner}:{group} and mode {mode:04o}; {we}",
+            "{origin} is denied: {} has owner {owner}:{group} and mode {mode:04o}; {runs_as}",
             path.display()
         ),
         "set 'user NAME GROUP' in the vrrp_script block (keepalived drops supplementary groups), \
@@ -249,7 +252,7 @@ fn pem_hint(problem: &pem::Problem, origin: &Origin) -> String {
         pem::Problem::Base64 => format!("decode it: base64 -d {path}"),
         pem::Problem::Kubeconfig => format!("pass it as --kubeconfig {path}"),
         pem::Problem::EncryptedKey => {
-            format!("nobody can type a passphrase; decrypt it: openssl pkey -in {path}")
+            format!("the check cannot ask for a passphrase; decrypt it: openssl pkey -in {path}")
         }
         pem::Problem::Commented => "remove the # from each line of the block".into(),
         pem::Problem::Other { label, .. } if !is_key && label.ends_with(" CERTIFICATE") => {

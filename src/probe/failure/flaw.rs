@@ -72,7 +72,7 @@ impl Flaw {
     /// The rest of a sentence that starts with `certificate`.
     pub(super) fn describe(&self, certificate: &Certificate) -> String {
         match self {
-            Self::NotCa => "is no CA: it lacks CA:TRUE in its basic constraints".into(),
+            Self::NotCa => "is not a CA: it lacks CA:TRUE in its basic constraints".into(),
             Self::NoCertSign => "lacks keyCertSign in its key usage".into(),
             Self::PathLength { most } => {
                 format!("has a path length of {most}, and more intermediates than that under it")
@@ -113,7 +113,8 @@ impl Flaw {
             return format!("current releases of kubectl refuse this too; {cure}");
         }
         if self.is_our_limit(certificate) {
-            return format!("our TLS library cannot verify this, though other clients may; {cure}");
+            return format!("apicheck's TLS library cannot verify this, though other clients may; \
+             {cure}");
         }
         format!("kubectl refuses this too; {cure}")
     }

@@ -246,11 +246,12 @@ impl Failure {
                 used,
                 timeout,
             } => {
-                let (phase, used, ours) = (phase.id(), millis(*used), millis(*timeout));
+                let (phase, used, deadline) = (phase.id(), millis(*used), millis(*timeout));
                 say(
                     format!(
-                        "{signal} arrived in phase {phase} after {used}, before our deadline of {ours}: \
-                         if keepalived sent it, its timeout is shorter than ours, or it is stopping"
+                        "{signal} arrived in phase {phase} after {used}, before the check's \
+                         deadline of {deadline}. Either keepalived's timeout is shorter than \
+                         that, or keepalived is stopping"
                     ),
                     &format!(
                         "set 'timeout {}' in the vrrp_script block, or lower --timeout",
@@ -264,7 +265,7 @@ impl Failure {
             ),
             Self::Deadline { file: None } => say(
                 "time ran out before the first connection was tried".into(),
-                "the node is starved of CPU or memory, or --timeout is too short",
+                "this node is short of CPU or memory, or --timeout is too short",
             ),
             Self::Suspended { phase, overrun } => say(
                 format!(
@@ -272,7 +273,8 @@ impl Failure {
                     phase.id(),
                     millis(*overrun)
                 ),
-                "this says nothing about the server; the process was stopped or frozen, or this node is starved of CPU or memory",
+                "this says nothing about the server; the process was stopped or frozen, or this \
+                 node is short of CPU or memory",
             ),
             Self::Usage { problem, hint } => say(problem.clone(), hint),
             Self::Internal(panic) => say(

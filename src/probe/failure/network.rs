@@ -63,8 +63,8 @@ impl NetworkFault {
     }
 
     pub(super) fn words(&self, target: &Target) -> Words {
-        const DNS: &str = "check the name and this node's resolver; this node's own server needs no DNS: \
-                           put its address in --url and the name in --server-name";
+        const DNS: &str = "check the name and this node's resolver. To do without DNS, put the \
+         server's address in --url and the name in --server-name";
         const BLOCKERS: &str = "look for a prohibit route, a firewall rule on output, or IPAddressDeny in keepalived's unit";
         let (host, peer) = (target.host(), target.authority());
         match self {
@@ -82,8 +82,8 @@ impl NetworkFault {
             },
             Self::Unreachable { error } => say(
                 format!("cannot reach {peer}: {error}"),
-                "check the address, the route to it in keepalived's network namespace, and that its host \
-                 is up; a firewall can give this answer too",
+                "check the address, the route to it in keepalived's network namespace, and that \
+                 its host is up. A firewall can also cause this error",
             ),
             Self::NoSocket { error } => say(
                 format!("this node cannot open a socket, so {peer} was not asked: {error}"),
@@ -104,7 +104,8 @@ impl NetworkFault {
             }
             Self::Denied { error, selinux } => say(
                 format!(
-                    "this node forbids connecting to {peer}: {error}; our SELinux context: {}",
+                    "this node forbids connecting to {peer}: {error}; the check's SELinux context \
+                     is {}",
                     selinux.as_deref().unwrap_or("none")
                 ),
                 &match selinux {
@@ -141,7 +142,7 @@ fn closed(target: &Target, phase: Phase, reset: bool) -> Words {
     };
     say(
         format!("{peer} accepted the connection, then {how} it {when}"),
-        &format!("a balancer with no live backend does this, as does {other_cause}"),
+        &format!("the cause is a balancer with no live backend, or {other_cause}"),
     )
 }
 
@@ -163,8 +164,8 @@ fn refused_here(target: &Target, address: SocketAddr, listeners: &[Listener]) ->
     }
     let hint = if bound.is_empty() {
         format!(
-            "port {port} listens nowhere in this network namespace: the server is down, or runs in \
-             another; run apicheck explain to see why"
+            "port {port} listens nowhere in this network namespace: the server is down, or runs \
+             in another namespace; run apicheck explain to see why"
         )
     } else {
         format!("{listens}; {}", bound_elsewhere(target, ip, &bound))
@@ -185,7 +186,7 @@ fn bound_elsewhere(target: &Target, ip: IpAddr, bound: &[IpAddr]) -> String {
             url(Ipv4Addr::LOCALHOST.into())
         ),
         (Some(IpAddr::V6(Ipv6Addr::UNSPECIFIED)), _) => format!(
-            "that socket turns IPv4 away; if clients use only IPv6, set --url {}",
+            "that socket does not accept IPv4; if clients use only IPv6, set --url {}",
             url(Ipv6Addr::LOCALHOST.into())
         ),
         (Some(&address), _) => format!(

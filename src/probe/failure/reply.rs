@@ -100,15 +100,17 @@ impl ReplyFault {
             Self::Forbidden { says, lists_checks } => say(
                 answer(403, says),
                 if *lists_checks {
-                    "normal for a few seconds of an apiserver's start-up; if it lasts, restore the \
+                    "this is normal for a few seconds while an apiserver starts; if it lasts, \
+                     restore the \
                          ClusterRoleBinding system:public-info-viewer, or pass --cert and --key"
                 } else {
-                    "an apiserver opens only its health paths, spelt exactly, to everyone; for one, use /readyz in --url"
+                    "an apiserver lets everyone read only its exact health paths; use /readyz in --url"
                 },
             ),
             Self::Overloaded { says } => say(
                 answer(429, says),
-                "the server is shedding load; find the clients that cause it, or raise its limits on requests in flight",
+                "the server is overloaded and turns requests away; find the clients that cause \
+                 the load, or raise its --max-requests-inflight",
             ),
             Self::ChecksFail { status, failing } => checks_fail(
                 failing,
@@ -116,7 +118,8 @@ impl ReplyFault {
             ),
             Self::ServerError { status, says } => say(
                 answer(*status, says),
-                "the reply lists no checks; from a balancer it means that no backend is up, so look at those",
+                "the reply lists no checks. From a balancer it means that no backend is up, so \
+                 check the apiservers behind it",
             ),
             Self::Status {
                 status,
@@ -135,7 +138,8 @@ impl ReplyFault {
                         )
                     }
                     (404, _) => {
-                        "check the port and path in --url: an apiserver has /readyz from Kubernetes 1.16 on, haproxy its monitor-uri".into()
+                        "check the port and path in --url: an apiserver has /readyz from \
+                         Kubernetes 1.16 on, and haproxy answers only on its monitor-uri".into()
                     }
                     _ => WRONG_SERVICE.into(),
                 };
@@ -147,7 +151,8 @@ impl ReplyFault {
                 failing,
             } => {
                 let mut message = format!(
-                    "etcd is not answering the apiserver: no reply in {}, but one in {} without the etcd checks",
+                    "etcd is not answering the apiserver: there was no reply in {}, but a request \
+                     without the etcd checks was answered in {}",
                     millis(*waited),
                     millis(*took)
                 );
@@ -167,7 +172,8 @@ impl ReplyFault {
                         millis(*waited)
                     ),
                 },
-                "the server is starved or stuck, or packets are being lost; if it is only slow, raise --timeout and keepalived's timeout",
+                "the server is overloaded or stuck, or packets are being lost; if it is only \
+                 slow, raise --timeout and keepalived's timeout",
             ),
             Self::NotHttp { error, opening } => say(
                 format!("the reply is not valid HTTP ({error}); it starts: {opening}"),
@@ -175,7 +181,8 @@ impl ReplyFault {
             ),
             Self::CutShort { received } => say(
                 format!("the reply was cut short: the connection closed after {received} bytes"),
-                "the server, or a proxy before it, hung up while answering; if this repeats, read its log",
+                "the server, or a proxy in front of it, closed the connection while answering; if \
+                 this repeats, read its log",
             ),
             Self::TooLarge { part, limit } => say(
                 format!("the reply's {part} is over the limit of {}", size(*limit)),
@@ -207,13 +214,16 @@ fn reason_of_checks(failing: &[Check]) -> Reason {
 fn checks_fail(failing: &[Check], message: String) -> Words {
     let hint = match reason_of_checks(failing) {
         Reason::ShuttingDown => {
-            "the apiserver was told to stop and is draining; if nobody meant that, read the log of what runs it"
+            "the apiserver was told to stop and is draining; if that was not planned, read the \
+             log of the kubelet or of its service"
         }
         Reason::EtcdUnavailable => {
-            "check that etcd runs and has a quorum; on the server's node, apicheck explain asks each endpoint"
+            "check that etcd runs and has a quorum; run apicheck explain on the server's node to \
+             test each etcd member"
         }
         _ => {
-            "normal for some seconds after a start; if it lasts, run apicheck explain on the server's node"
+            "this is normal for some seconds after a start; if it lasts, run apicheck explain on \
+             the server's node"
         }
     };
     say(message, hint)

@@ -36,7 +36,8 @@ impl Sent {
             (Some((origin, certificate)), _) if !certificate.is_valid_at(self.now) => {
                 return say(
                     format!(
-                        "{rejection}: our certificate {} from {origin} {}; this node's clock says {}",
+                        "{rejection}: the check's certificate {} from {origin} {}; this node's \
+                         clock says {}",
                         certificate.subject,
                         certificate.validity_at(self.now),
                         time::timestamp(self.now)
@@ -61,7 +62,7 @@ impl Sent {
                  a pair with no privileges)"
             }
         };
-        say(format!("{rejection}; we sent {self}"), hint)
+        say(format!("{rejection}; the check sent {self}"), hint)
     }
 }
 

@@ -101,7 +101,8 @@ impl TlsFault {
     }
 
     pub(super) fn words(&self, target: &Target) -> Words {
-        const TLS_VERSIONS: &str = "check what listens on this port; we speak TLS 1.2 and 1.3 with ECDHE and AES-GCM or ChaCha20";
+        const TLS_VERSIONS: &str = "check what listens on this port; apicheck supports TLS 1.2 \
+         and 1.3 with ECDHE and AES-GCM or ChaCha20";
         let peer = target.authority();
         match self {
             Self::Untrusted {
@@ -120,12 +121,12 @@ impl TlsFault {
                 }
                 message += &match origin {
                     Some(origin) => format!(", but {origin} holds {}", list(trusted, 4)),
-                    None => ", but we have no CA".into(),
+                    None => ", but the check was given no CA".into(),
                 };
                 message += match namesake {
                     Some(Namesake::OtherKey) => ", which has the same name but another key",
                     Some(Namesake::OtherBytes) => {
-                        "; the names read alike, but differ in their encoding or in a part not shown"
+                        "; the names look the same, but differ in their encoding or in a part not shown"
                     }
                     None => "",
                 };
@@ -198,7 +199,7 @@ impl TlsFault {
             ),
             Self::ClientRejected { alert, sent } => sent.rejected(
                 Phase::Tls,
-                &format!("{peer} rejected us with the TLS alert {alert}"),
+                &format!("{peer} rejected the check with the TLS alert {alert}"),
             ),
         }
     }
@@ -230,17 +231,20 @@ fn expiry_hint(certificate: &Certificate, position: Position, now: u64) -> &'sta
     }
     match position {
         Position::Server if certificate.subject == certificate.issuer => {
-            "if the clock is right, replace the serving certificate, which is self-signed, with one that clients trust, and restart the server"
+            "if the clock is right, replace the serving certificate, which is self-signed, with \
+             one that clients trust, and restart the server"
         }
         Position::Server => {
-            "if the clock is right, renew it (kubeadm: kubeadm certs renew apiserver) and restart the server"
+            "if the clock is right, renew it (kubeadm: kubeadm certs renew apiserver) and restart \
+             the server"
         }
         Position::Intermediate => {
             "if the clock is right, put a renewed intermediate in the server's certificate file, and restart the server"
         }
         Position::Ca => {
-            "if the clock is right, rotate it: the server needs a certificate from a valid CA, and clients \
-             need that CA before the check does; kubeadm certs renew does not renew a CA"
+            "if the clock is right, replace the CA: give the new CA to the clients first, then \
+             give the server a certificate from it, and change --ca last; kubeadm certs renew \
+             does not renew a CA"
         }
     }
 }

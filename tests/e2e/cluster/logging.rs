@@ -50,11 +50,10 @@ fn rsyslog_parses_the_facility_the_tag_and_the_message() {
 fn an_outage_under_keepalived_is_one_line_and_its_end_another() {
     let node = Node::new();
     let config = node.adopt_shipped_config("haproxy");
-    // Frequent runs, with deadlines that a busy machine cannot miss.
+    // Deadlines that a busy machine cannot miss.
     let config = config
-        .replace("interval 3", "interval 1")
-        .replace("timeout 3", "timeout 55")
-        .replace("--state-file", "--timeout 50s --state-file");
+        .replace("timeout 4", "timeout 55")
+        .replace("--timeout 3500ms", "--timeout 50s");
     let _keepalived = node.keepalived(&config);
     node.wait_for_syslog(&verdict("refused"));
     node.wait_for("six failures", || state(&node).failures >= 6);
@@ -67,7 +66,7 @@ fn an_outage_under_keepalived_is_one_line_and_its_end_another() {
     node.wait_for("more runs", || state(&node).last_run > recovered + 2);
 
     let mut ours = node.syslog();
-    ours.retain(|line| line.contains(">apicheck["));
+    ours.retain(|line| line.contains(">apicheck[") && !line.contains("action=notify"));
     assert_eq!(ours.pop(), Some(recovery), "{ours:#?}");
     // A starved run does not wait for its memory, and says so.
     ours.retain(|line| !line.contains("slow or stuck"));

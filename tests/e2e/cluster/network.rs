@@ -87,7 +87,7 @@ fn a_socket_for_ipv6_alone_is_told_from_a_firewall() {
     let node = Node::new();
     node.sh("echo 1 >/proc/sys/net/ipv6/bindv6only");
     let _listener = node.in_network(|| TcpListener::bind("[::]:6443").unwrap());
-    let evidence = ["nothing listens on 127.0.0.1:6443", "turns IPv4 away"];
+    let evidence = ["nothing listens on 127.0.0.1:6443", "does not accept IPv4"];
     assert_fails(&node, check(&["--insecure"]), "refused", &evidence);
 }
 

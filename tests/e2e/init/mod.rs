@@ -179,7 +179,7 @@ fn a_layout_with_two_cas_in_a_private_directory_works_as_k3s_has_it() {
         ],
     );
     let printed = init(&node);
-    assert!(printed.remarks.contains("found k3s"), "{}", printed.remarks);
+    assert!(printed.remarks.contains("runs k3s"), "{}", printed.remarks);
     node.wait_for("the check to pass", || passes(&node, &printed));
     round_trip(
         &network,
