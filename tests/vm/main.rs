@@ -2,6 +2,7 @@
 
 mod booted;
 mod journal;
+mod notify;
 mod pod;
 mod role;
 mod sandbox;

@@ -89,7 +89,8 @@ fn passes_only_in_the_shell(node: &Node) {
     let command = config.split('"').nth(1).expect("a quoted command");
     let config = config
         .replace(command, SCRIPT)
-        .replace("apicheck", "check_apiserver");
+        .replace(" apicheck {", " check_apiserver {")
+        .replace(" apicheck\n", " check_apiserver\n");
     node.clear_syslog();
     let _keepalived = node.keepalived(&config);
 

@@ -87,7 +87,9 @@ fn try_release(release: Release, faults: &[&'static Fault]) -> (String, Vec<Obse
 
 /// The shipped config, with its script and instance repeated for each check.
 fn config(node: &Node, instead: Option<&str>) -> String {
-    let shipped = node.adopt_shipped_config("direct");
+    // That of 0.2.0, whose timers suit a check that does not retry.
+    let released = include_str!("../../../tests/released/0.2.0/direct/keepalived.conf");
+    let shipped = node.adopt_config(released);
     let (globals, blocks) = shipped.split_at(shipped.find("vrrp_script").expect("a script"));
     let command = blocks.split('"').nth(1).expect("a quoted command");
     let mut config = globals.to_owned();

@@ -7,8 +7,7 @@ use super::{config, explain, text};
 /// The shipped config, with deadlines that a busy machine cannot miss.
 fn patient_config(node: &Node) -> String {
     let config = node.adopt_shipped_config("direct");
-    (config.replace("timeout 3\n", "timeout 9\n"))
-        .replace("apicheck --ca", "apicheck --timeout 8 --ca")
+    (config.replace("timeout 4\n", "timeout 9\n")).replace("--retry --timeout 3500ms", "--timeout 8")
 }
 
 #[test]

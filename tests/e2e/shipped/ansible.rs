@@ -86,7 +86,7 @@ fn the_role_changes_a_node_only_to_something_proven() {
 
     // A failure after the switch brings the old config back, and keepalived loads it.
     offer_binary(&node, &fs::read(binary()).unwrap());
-    node.write(TEMPLATE, good.replace("rise 2", "rise 3"));
+    node.write(TEMPLATE, good.replace("rise 5", "rise 3"));
     node.write("/run/fail-reload", "");
     assert_failed(&play(&node, &["first"]), "The old files are back");
     assert_eq!(snapshot(&node), installed);
