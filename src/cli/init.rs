@@ -85,6 +85,11 @@ pub(crate) fn parse(matches: &ArgMatches) -> Options {
         layer,
         root: paths("root").next(),
         peers: paths("peer").collect(),
-        vips: matches.get_many("vip").into_iter().flatten().copied().collect(),
+        vips: matches
+            .get_many("vip")
+            .into_iter()
+            .flatten()
+            .copied()
+            .collect(),
     }
 }

@@ -12,11 +12,18 @@ pub(super) fn openings(instances: &[Instance], profile: &Profile, route: Route) 
              VIP to {MULTICAST_GROUP_6}"
         ));
     }
-    let own_ports = profile.readyz.iter().chain(&profile.supervisor).map(|target| target.port());
+    let own_ports = profile
+        .readyz
+        .iter()
+        .chain(&profile.supervisor)
+        .map(|target| target.port());
     if route == Route::ApiServer {
         openings.extend(own_ports.map(|port| format!("TCP port {port} from clients")));
     } else {
-        let listeners = profile.balancer.iter().flat_map(|balancer| &balancer.listeners);
+        let listeners = profile
+            .balancer
+            .iter()
+            .flat_map(|balancer| &balancer.listeners);
         let fronts = listeners.filter(|listener| {
             listener.pool.is_some() && !listener.address.is_some_and(|ip| ip.is_loopback())
         });
@@ -36,9 +43,16 @@ fn adverts(instance: &Instance) -> String {
         _ => "VRRP (IP protocol 112)",
     };
     if instance.is_unicast() {
-        let peers: Vec<String> = instance.unicast_peers.iter().map(|peer| peer.value.to_string()).collect();
+        let peers: Vec<String> = instance
+            .unicast_peers
+            .iter()
+            .map(|peer| peer.value.to_string())
+            .collect();
         format!("{protocol} from {}", peers.join(" and "))
     } else {
-        format!("{protocol} from the other nodes to {}", instance.multicast_group.value)
+        format!(
+            "{protocol} from the other nodes to {}",
+            instance.multicast_group.value
+        )
     }
 }

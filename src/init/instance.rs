@@ -51,7 +51,10 @@ impl Setting<'_> {
             ];
             return part(&lines);
         }
-        let parts = self.instances().iter().map(|instance| self.part_for(instance, remarks));
+        let parts = self
+            .instances()
+            .iter()
+            .map(|instance| self.part_for(instance, remarks));
         parts.collect::<Vec<_>>().join("\n")
     }
 
@@ -62,12 +65,18 @@ impl Setting<'_> {
         } else {
             ask_for_priority(remarks);
         }
-        let mut vips: Vec<IpAddr> = instance.addresses.iter().map(|address| address.ip).collect();
+        let mut vips: Vec<IpAddr> = instance
+            .addresses
+            .iter()
+            .map(|address| address.ip)
+            .collect();
         if vips.is_empty() {
             vips = self.vips.to_vec();
         }
         let lines = [
-            format!("# This part goes inside the vrrp_instance {name}, in place of any such lines."),
+            format!(
+                "# This part goes inside the vrrp_instance {name}, in place of any such lines."
+            ),
             adverts(instance.version.value, interval),
             self.tie_breaker(Some(instance)),
             self.hooks(&vips, &self.taken_hooks(name), remarks),
@@ -88,11 +97,15 @@ impl Setting<'_> {
     fn taken_hooks(&self, instance: &str) -> Vec<&str> {
         let owner = HookOwner::Instance(instance.to_owned());
         let hooks = self.config.iter().flat_map(|config| &config.hooks);
-        let scripts = hooks.filter(|hook| hook.owner == owner).map(|hook| &hook.script);
+        let scripts = hooks
+            .filter(|hook| hook.owner == owner)
+            .map(|hook| &hook.script);
         scripts
             .filter(|script| {
                 let command = script.command.as_ref();
-                command.is_none_or(|command| !command.value.to_string_lossy().contains("apicheck notify"))
+                command.is_none_or(|command| {
+                    !command.value.to_string_lossy().contains("apicheck notify")
+                })
             })
             .map(|script| script.name.as_str())
             .collect()
@@ -124,7 +137,9 @@ impl Setting<'_> {
                 &format!("{command} &"),
             );
         }
-        let lines = free.iter().map(|hook| format!("{mark}{hook} \"{command}\" root"));
+        let lines = free
+            .iter()
+            .map(|hook| format!("{mark}{hook} \"{command}\" root"));
         lines.collect::<Vec<_>>().join("\n")
     }
 }

@@ -94,7 +94,11 @@ fn compose(options: &Options, remarks: &mut Remarks) -> Result<String, Refusal> 
     let weight = weight::choose(config.as_ref(), &peers, remarks);
     let script = block(&program, &plan, weight)?;
     let mut notify = format!("{} notify", shell_word(&program));
-    if plan.options.iter().any(|option| option == placement::POD_LOG) {
+    if plan
+        .options
+        .iter()
+        .any(|option| option == placement::POD_LOG)
+    {
         notify += &format!(" --log-file {}", placement::POD_LOG);
     }
     let setting = instance::Setting {
@@ -105,7 +109,11 @@ fn compose(options: &Options, remarks: &mut Remarks) -> Result<String, Refusal> 
         notify,
     };
     let parts = setting.parts(remarks);
-    remarks.add(firewall::openings(setting.instances(), &profile, plan.route));
+    remarks.add(firewall::openings(
+        setting.instances(),
+        &profile,
+        plan.route,
+    ));
     remarks.add(
         "Put the vrrp_script block above the vrrp_instance. Before you reload keepalived, test the \
          file with `apicheck explain --config FILE`.",

@@ -67,7 +67,10 @@ pub(super) fn choose(
     let mut directories = TEXTFILE_DIRECTORIES.into_iter().map(Path::new);
     let textfiles = directories.find(|directory| root.exists(directory));
     if let Some(directory) = textfiles {
-        plan.add("--metrics-file", &format!("{}/apicheck.prom", directory.display()));
+        plan.add(
+            "--metrics-file",
+            &format!("{}/apicheck.prom", directory.display()),
+        );
     }
     if let Some(pod) = pod {
         plan.add("--log-file", POD_LOG);
@@ -139,7 +142,12 @@ fn keepalived_pod(root: &Root, inventory: &Inventory) -> Option<Pod> {
 }
 
 /// A remark with the mounts that the pod lacks. Files are mounted singly: their directory has CA keys.
-fn missing_mounts(pod: &Pod, program: &Path, files: &[PathBuf], textfiles: Option<&Path>) -> String {
+fn missing_mounts(
+    pod: &Pod,
+    program: &Path,
+    files: &[PathBuf],
+    textfiles: Option<&Path>,
+) -> String {
     let state = Path::new(STATE);
     let directory = program.parent().unwrap_or(program);
     let mut needed = vec![Mount {

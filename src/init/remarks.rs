@@ -59,10 +59,13 @@ impl Remarks {
         self.add(match (profile.has_apiserver, &server.source) {
             (false, _) => {
                 "No apiserver was found, so the check is for the one that kubeadm will set \
-                 up.".to_owned()
+                 up."
+                .to_owned()
             }
-            (true, Some(source)) => format!("This node runs {name}. Its settings were read from \
-             {source}."),
+            (true, Some(source)) => format!(
+                "This node runs {name}. Its settings were read from \
+             {source}."
+            ),
             (true, None) => format!("This node runs {name}. Its default settings were assumed."),
         });
         let is_unknown = |name| {

@@ -56,7 +56,10 @@ fn a_denied_file_names_what_blocks_it() {
         let run = cluster.start(command.uid(user)).finish();
         fs::set_permissions(&obstacle, Permissions::from_mode(0o700)).unwrap();
         let blocks = format!("denied: {obstacle} has owner {owner}:");
-        let (mode, we) = (format!("mode {mode:04o}"), format!("runs as uid {user} gid"));
+        let (mode, we) = (
+            format!("mode {mode:04o}"),
+            format!("runs as uid {user} gid"),
+        );
         run.fails(11, "file-denied", &[&blocks, &mode, &we, " groups"]);
     }
 }

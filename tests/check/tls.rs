@@ -73,7 +73,10 @@ fn a_certificate_out_of_date_shows_the_clock() {
 #[test]
 fn a_ca_out_of_date_fails_as_it_does_for_every_other_client() {
     let cluster = Cluster::new();
-    for (days, fix) in [(-9..-1, "replace the CA"), (1..9, "correct this node's clock")] {
+    for (days, fix) in [
+        (-9..-1, "replace the CA"),
+        (1..9, "correct this node's clock"),
+    ] {
         let old = Authority::valid("kubernetes", days);
         cluster.file("ca.crt", old.pem());
         let run = cluster.probe(&healthy(&old.server()), &[]);
@@ -215,7 +218,11 @@ fn a_rejected_client_certificate_names_the_alert() {
         check(theirs.client("probe")).fails(36, "client-cert-rejected", &evidence);
         check(ours.issue("probe", &[], -9..-1)).fails(14, "client-cert-expired", &["expired"]);
         let run = cluster.probe(&server, &[]);
-        run.fails(36, "client-cert-rejected", &["the check sent no certificate"]);
+        run.fails(
+            36,
+            "client-cert-rejected",
+            &["the check sent no certificate"],
+        );
     }
 }
 

@@ -33,7 +33,7 @@ fn each_mistake_is_logged_with_the_bad_argument() {
         ("--insecure --ca /a", "contradict"),
         ("--key /a", "without --cert"),
         ("--context a", "without --kubeconfig"),
-        ("--server-name a:6443", "'a:6443' is no host name"),
+        ("--server-name a:6443", "'a:6443' is not a host name"),
         ("--token-file /a", "over http"),
         ("--exclude a,b", "repeat --exclude"),
         ("--exclude etcd", "would do nothing"),

@@ -256,7 +256,7 @@ fn settings_that_no_block_could_hold_are_refused() {
         ),
         (
             "--tls-cert-file=/a#b\\x1b",
-            "`/a#b\\u001b`; give it a plainer name",
+            "`/a#b\\u001b`. Use a name with only letters",
         ),
         (&long, "shorter paths"),
     ] {

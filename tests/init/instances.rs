@@ -22,12 +22,20 @@ fn a_running_group_keeps_its_protocol_and_is_told_the_cost() {
     let joining = node.print(&["--peer", peer.to_str().unwrap()]);
     node.write(CONFIG, running("advert_int 2"));
     for printed in [joining, node.print(&[])] {
-        assert!(printed.block.contains("\nversion 2\nadvert_int 2\n"), "{}", printed.block);
+        assert!(
+            printed.block.contains("\nversion 2\nadvert_int 2\n"),
+            "{}",
+            printed.block
+        );
         assert!(printed.block.contains("--retry") && printed.block.contains("fall 1\n"));
         for keyword in ["notify_backup", "notify_fault", "notify_stop"] {
             assert!(printed.block.contains(&hook(keyword)), "{}", printed.block);
         }
-        for part in ["up to 7.2 s", "would need 1.1 s", "stop keepalived on the backups"] {
+        for part in [
+            "up to 7.2 s",
+            "would need 1.1 s",
+            "stop keepalived on the backups",
+        ] {
             assert!(printed.remarks.contains(part), "{}", printed.remarks);
         }
     }
@@ -55,7 +63,11 @@ fn another_programs_hook_is_never_displaced() {
     let printed = node.print(&[]);
     assert!(printed.block.contains(&hook("notify_stop")));
     assert!(!printed.block.contains("notify_backup") && !printed.block.contains("\nnotify "));
-    assert!(printed.to_paste("have one: notify_backup").contains("notify --vip 192.0.2.100"));
+    assert!(
+        printed
+            .to_paste("have one: notify_backup")
+            .contains("notify --vip 192.0.2.100")
+    );
 
     node.write(CONFIG, running(&hook("notify_backup")));
     assert!(node.print(&[]).block.contains(&hook("notify_backup")));
@@ -72,15 +84,27 @@ fn strict_mode_gets_no_line_that_it_forbids() {
 fn the_firewall_openings_follow_the_config() {
     let node = Node::new();
     for (lines, opening) in [
-        ("", "(IP protocol 112) from the other nodes to 224.0.0.18; TCP port 6443 from clients"),
-        ("unicast_peer {\n192.0.2.12\n192.0.2.13\n}", "112) from 192.0.2.12 and 192.0.2.13;"),
-        ("authentication {\nauth_type AH\nauth_pass x\n}", "(IP protocol 51)"),
+        (
+            "",
+            "(IP protocol 112) from the other nodes to 224.0.0.18; TCP port 6443 from clients",
+        ),
+        (
+            "unicast_peer {\n192.0.2.12\n192.0.2.13\n}",
+            "112) from 192.0.2.12 and 192.0.2.13;",
+        ),
+        (
+            "authentication {\nauth_type AH\nauth_pass x\n}",
+            "(IP protocol 51)",
+        ),
     ] {
         node.write(CONFIG, running(lines));
         let remarks = node.print(&[]).remarks;
         assert!(remarks.contains(opening), "{remarks}");
     }
-    node.write("/etc/haproxy/haproxy.cfg", include_str!("../../keepalived/haproxy/haproxy.cfg"));
+    node.write(
+        "/etc/haproxy/haproxy.cfg",
+        include_str!("../../keepalived/haproxy/haproxy.cfg"),
+    );
     let remarks = node.print(&["--target", "balancer"]).remarks;
     assert!(remarks.contains("TCP port 8443 from clients") && !remarks.contains("port 8404"));
 }

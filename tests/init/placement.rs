@@ -18,7 +18,10 @@ fn state_is_kept_only_where_its_directory_is_provided() {
 
 #[test]
 fn metrics_are_written_only_where_node_exporter_has_its_directory() {
-    for directory in ["prometheus/node-exporter", "node_exporter/textfile_collector"] {
+    for directory in [
+        "prometheus/node-exporter",
+        "node_exporter/textfile_collector",
+    ] {
         let node = Node::new();
         assert!(!node.init(&[]).options().contains("--metrics-file"));
         node.write(&format!("/var/lib/{directory}/apt.prom"), "");

@@ -23,7 +23,10 @@ fn stopping_keepalived_resets_an_idle_client_under_selinux() {
     machine.restart_keepalived();
     machine.wait_for("the VIP", || machine.holds_vip());
 
-    machine.write("/run/idle.sh", format!("exec 3<>/dev/tcp/{VIP}/6443; cat <&3"));
+    machine.write(
+        "/run/idle.sh",
+        format!("exec 3<>/dev/tcp/{VIP}/6443; cat <&3"),
+    );
     machine.sh("ip netns exec client setsid -f bash /run/idle.sh >/run/idle.log 2>&1 </dev/null");
     let connections = || machine.sh(&format!("ss -Htn state established src {VIP}"));
     machine.wait_for("the connection", || !connections().is_empty());
@@ -35,7 +38,9 @@ fn stopping_keepalived_resets_an_idle_client_under_selinux() {
              lladdr $(ip -n heir -brief link show eth0 | awk '{{ print $3 }}')
          systemctl stop keepalived"
     ));
-    machine.wait_for("the reset", || machine.read("/run/idle.log").contains("reset by peer"));
+    machine.wait_for("the reset", || {
+        machine.read("/run/idle.log").contains("reset by peer")
+    });
     let line = machine.wait_for_journal("ended=1 ");
     assert!(line.contains("OK action=notify exit=0"), "{line}");
     assert_eq!(connections(), "");

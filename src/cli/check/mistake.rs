@@ -179,8 +179,11 @@ fn instead_of(argument: &str, similar: Option<String>) -> Option<String> {
         }
         _ if argument.contains("://") => return Some("put --url before it".into()),
         _ if argument.starts_with(['|', '&', '>', ';']) || argument.starts_with("2>") => {
-            return Some("keepalived does not use a shell, so remove this argument and those after \
-             it".into());
+            return Some(
+                "keepalived does not use a shell, so remove this argument and those after \
+             it"
+                .into(),
+            );
         }
         _ if argument.starts_with('-') => {
             let option = similar?;

@@ -171,7 +171,10 @@ fn agree(options: &CredentialOptions, targets: &[Target]) -> Result<(), Mistake>
     if let Some(name) = &options.server_name
         && ServerName::try_from(name.as_str()).is_err()
     {
-        let (problem, hint) = ("is not a host name or address", "leave out any scheme or port");
+        let (problem, hint) = (
+            "is not a host name or address",
+            "leave out any scheme or port",
+        );
         return Err(Mistake::value(
             "--server-name",
             name.as_ref(),

@@ -149,8 +149,10 @@ impl FileFault {
                 "give the path of a regular file",
             ),
             Self::Exhausted { error } => say(
-                format!("this node has too little memory or too many open files to open {origin}: \
-                 {error}"),
+                format!(
+                    "this node has too little memory or too many open files to open {origin}: \
+                 {error}"
+                ),
                 super::EXHAUSTED,
             ),
             Self::Pem(problem) => invalid(problem, &pem_hint(problem, origin)),

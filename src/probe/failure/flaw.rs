@@ -113,8 +113,10 @@ impl Flaw {
             return format!("current releases of kubectl refuse this too; {cure}");
         }
         if self.is_our_limit(certificate) {
-            return format!("apicheck's TLS library cannot verify this, though other clients may; \
-             {cure}");
+            return format!(
+                "apicheck's TLS library cannot verify this, though other clients may; \
+             {cure}"
+            );
         }
         format!("kubectl refuses this too; {cure}")
     }

@@ -137,10 +137,9 @@ impl ReplyFault {
                             target.with_tls(true).option_value()
                         )
                     }
-                    (404, _) => {
-                        "check the port and path in --url: an apiserver has /readyz from \
-                         Kubernetes 1.16 on, and haproxy answers only on its monitor-uri".into()
-                    }
+                    (404, _) => "check the port and path in --url: an apiserver has /readyz from \
+                         Kubernetes 1.16 on, and haproxy answers only on its monitor-uri"
+                        .into(),
                     _ => WRONG_SERVICE.into(),
                 };
                 say(answer(*status, says), &hint)

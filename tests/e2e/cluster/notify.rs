@@ -3,6 +3,7 @@
 use std::io::{ErrorKind, Read, Write};
 use std::net::{IpAddr, TcpListener, TcpStream};
 use std::process::Command;
+use std::thread;
 use std::time::Duration;
 
 use apicheck_lab::{APICHECK, Daemon, Network, Node, Signal, VIP};
@@ -291,4 +292,43 @@ fn tied_backups_end_with_one_holder_which_the_client_reaches() {
             .contains(hardware.trim())
     });
     assert!(connects());
+}
+
+#[test]
+fn draining_a_backup_leaves_the_holder_and_its_clients_alone() {
+    for kind in ["direct", "unicast"] {
+        let scene = Scene::new();
+        let [_holder, mut backup] = scene.keepaliveds(kind, VIP);
+        let mut connection = scene.connect(&scene.client, VIP);
+        scene.new.clear_syslog();
+        scene.new.write("/run/unready", "");
+        scene.new.wait_for_syslog("VRRP_Script(apicheck) failed");
+        backup.stop();
+        scene.new.sh("rm /run/unready");
+        backup.restart();
+        scene.new.wait_for_syslog("VRRP_Script(apicheck) succeeded");
+        // Longer than a backup waits for an advert.
+        thread::sleep(Duration::from_millis(1500));
+        let log = scene.new.syslog().join("\n");
+        assert!(!log.contains("Entering MASTER"), "{log}");
+        connection.assert_works();
+    }
+}
+
+#[test]
+fn hundreds_of_clients_are_all_reset() {
+    let scene = Scene::by_hand();
+    let connect = |_| {
+        let client = TcpStream::connect((VIP, PORT)).unwrap();
+        let server = scene.listener.accept().unwrap().0;
+        Connection { client, server }
+    };
+    let mut connections: Vec<_> = scene.client.in_network(|| (0..300).map(connect).collect());
+    scene.move_by_hand();
+    let line = scene.old.run(&mut hook(&[])).success();
+    assert!(line.contains("ended=300 "), "{line}");
+    connections
+        .iter_mut()
+        .for_each(Connection::assert_client_is_reset);
+    assert_eq!(scene.old.sh(&format!("ss -Htn src {VIP}")), "");
 }

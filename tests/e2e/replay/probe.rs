@@ -7,7 +7,8 @@ use super::{config, explain, text};
 /// The shipped config, with deadlines that a busy machine cannot miss.
 fn patient_config(node: &Node) -> String {
     let config = node.adopt_shipped_config("direct");
-    (config.replace("timeout 4\n", "timeout 9\n")).replace("--retry --timeout 3500ms", "--timeout 8")
+    (config.replace("timeout 4\n", "timeout 9\n"))
+        .replace("--retry --timeout 3500ms", "--timeout 8")
 }
 
 #[test]
