@@ -27,7 +27,7 @@ fn a_web_servers_check_gets_a_cause_with_no_word_of_kubernetes() {
             "nothing on this node listens on port 80",
         ),
         (
-            "mysql -h127.0.0.1 -P 3307 -e 'select 1' 2>/dev/null",
+            "mysql -h 127.0.0.1 -P 3307 -e 'select 1' 2>/dev/null",
             "finds port 3307 closed",
         ),
         (
@@ -57,6 +57,100 @@ fn a_web_servers_check_gets_a_cause_with_no_word_of_kubernetes() {
         assert!(
             !words.iter().any(|word| output.stdout.contains(word)),
             "{output}"
+        );
+    }
+}
+
+#[test]
+fn the_line_that_failed_is_blamed() {
+    let node = Node::new();
+    let curl = "curl -sf http://localhost/health";
+    for shell in ["dash", "bash"] {
+        for (body, line, words) in [
+            (
+                format!("set -e\ntest -e /absent\n{curl}"),
+                3,
+                "the line that fails",
+            ),
+            (
+                format!("set -e\n{curl} || true\nls /absent | grep -q x"),
+                4,
+                "the line that fails",
+            ),
+            (
+                format!("die() {{\necho $1\nexit 1\n}}\n[ -e /absent ] || die no\n{curl}"),
+                6,
+                "the line that fails",
+            ),
+            (
+                format!("test -e /etc\nf() {{\n{curl}\n}}\nf 2>/dev/null || exit 1"),
+                4,
+                "port 80",
+            ),
+            (format!("{curl}\nrc=$?\nls /\n[ $rc = 0 ]"), 2, "port 80"),
+        ] {
+            node.install(SCRIPT, 0o755, format!("#!/bin/{shell}\n{body}\n"));
+            let report = node.explain(&["--", SCRIPT]);
+            assert_eq!(
+                report.outline(),
+                [format!("error check-fails:{line}")],
+                "{shell}: {report}"
+            );
+            report.find("check-fails").says(&[words]);
+        }
+    }
+}
+
+/// A node whose only check is this script, with weight 0, once keepalived has seen it fail.
+fn failing(body: &str, in_instance: &str) -> Cluster {
+    let cluster = Cluster::without_api(1);
+    cluster.edit_configs(&Cluster::check_command(), SCRIPT);
+    cluster.edit_configs("weight -20", "weight 0");
+    cluster.edit_configs("track_script {", &format!("{in_instance}\ntrack_script {{"));
+    cluster.nodes[0].install(SCRIPT, 0o755, format!("#!/bin/sh\n{body}\n"));
+    cluster.systemctl("start keepalived");
+    cluster.nodes[0].wait_for_syslog("VRRP_Script(chk) failed");
+    cluster
+}
+
+#[test]
+fn a_check_that_needs_its_own_vip_is_named() {
+    let body = "VIP=192.0.2.100\ntest -e /etc || exit 1\nip addr | grep -q $VIP || exit 1\nls /";
+    let report = failing(body, "").nodes[0].explain(&["--run", "--listen", "0"]);
+    assert_eq!(
+        report.causes()[0].outline(),
+        "error check-fails:4",
+        "{report}"
+    );
+    report.find("check-fails").says(&["needs the VIP"]);
+}
+
+#[test]
+fn a_check_that_needs_what_a_notify_script_stops_is_named() {
+    let cluster = failing(
+        "test -e /etc\npgrep -x nginx",
+        "notify /etc/keepalived/notify.sh",
+    );
+    let notify = "#!/bin/sh\ncase $3 in\nMASTER) nginx;;\n*) pkill -x nginx;;\nesac\n";
+    cluster.nodes[0].install("/etc/keepalived/notify.sh", 0o755, notify);
+    let report = cluster.nodes[0].explain(&["--run", "--listen", "0"]);
+    report
+        .find("check-fails")
+        .says(&["/etc/keepalived/notify.sh:4 stops `nginx`"]);
+}
+
+#[test]
+fn an_only_check_of_a_dead_process_is_an_error_with_a_positive_weight_too() {
+    let cluster = failing("kill -0 $(cat /run/haproxy.pid)", "");
+    let node = &cluster.nodes[0];
+    node.edit(KEEPALIVED_CONF, "weight 0", "weight 2");
+    node.systemctl("restart keepalived");
+    node.wait_for_syslog("Entering MASTER STATE");
+    for options in [&["--listen", "0"][..], &["--run", "--listen", "0"]] {
+        let report = node.explain(options);
+        assert!(
+            report.find("check-fails").outline().starts_with("error"),
+            "{report}"
         );
     }
 }

@@ -159,9 +159,57 @@ fn retries_outlast_the_interval() {
 }
 
 #[test]
+fn a_long_sleep_is_removed_and_a_short_one_is_given_time() {
+    let fixed = |body: &str| {
+        let bundle = with_script(&format!("{body}\ncurl -fk https://localhost:6443/readyz"));
+        let report = bundle.examine(config(CHECK, ""));
+        report.find("script-timeout").fix().to_owned()
+    };
+    for body in ["sleep 3600", "sleep 1h", "if [ -e /x ]; then\nsleep 60\nfi"] {
+        let fix = fixed(body);
+        assert!(
+            fix.contains("remove the sleep") && !fix.contains("timeout"),
+            "{fix}"
+        );
+        assert_eq!(fix.contains("delete"), !body.starts_with("if"), "{fix}");
+    }
+    assert!(fixed("sleep 5").contains("timeout 6"));
+}
+
+#[test]
+fn an_edit_keeps_the_whole_of_a_long_line() {
+    let rest = format!("|| echo 1 # {}", "x".repeat(600));
+    let bundle = with_script(&format!(
+        "[ -n \"{}\" ] && curl -fk https://localhost:6443/readyz {}",
+        "y".repeat(600),
+        rest.replace(" #", "; #")
+    ));
+    let finding = bundle.finds(config(CHECK, ""), FALSE_HEALTHY, &[]);
+    let wanted = bundle.read(CHECK).replace("echo 1", "exit 1");
+    assert_eq!(finding.corrected(&bundle.read(CHECK)), wanted);
+}
+
+#[test]
+fn a_log_of_failures_is_a_finding_in_a_copy_of_the_files() {
+    let bundle = Bundle::new();
+    let line = |text: &str| {
+        format!("2026-03-01T10:00:00+00:00 a Keepalived_vrrp[7]: VRRP_Script(check_api) {text}\n")
+    };
+    let failed = line("failed (exited with status 1)");
+    bundle.write("/var/log/syslog", &failed);
+    bundle.finds(
+        config(CHECK, ""),
+        "error check-fails:2",
+        &["exited with status 1"],
+    );
+    bundle.write("/var/log/syslog", failed + &line("succeeded"));
+    bundle.finds_nothing(config(CHECK, ""));
+}
+
+#[test]
 fn a_deadline_must_be_below_keepaliveds() {
     let bundle = Bundle::new();
-    let words = ["deadline of 2s", "`interval` at", "interval 3"];
+    let words = ["deadline of 2s", "`interval` at", "timeout 3"];
     bundle.finds(
         apicheck("--insecure", "interval 2"),
         "error script-timeout:2",
@@ -169,6 +217,8 @@ fn a_deadline_must_be_below_keepaliveds() {
     );
     bundle.finds_nothing(apicheck("--insecure --timeout 1900ms", "interval 2"));
     bundle.finds_nothing(apicheck("--insecure", "interval 1\ntimeout 3"));
+    let retrying = "--insecure --retry --timeout 3500ms";
+    bundle.finds_nothing(apicheck(retrying, "interval 1\ntimeout 4\nfall 1"));
     let curl = "/usr/bin/curl -fkm5 https://localhost:6443/readyz";
     bundle.finds(
         config(curl, ""),

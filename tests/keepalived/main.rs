@@ -3,6 +3,7 @@
 //! `tests/e2e/compliance` holds the model behind it against the real daemon.
 
 mod bundle;
+mod differential;
 mod discovery;
 mod failover;
 mod health;

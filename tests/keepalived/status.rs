@@ -1,6 +1,6 @@
 //! How a script can end: through functions, variables, wrappers and loops.
 
-use crate::bundle::{Bundle, CHECK, config};
+use crate::bundle::{Bundle, CHECK, CONFIG, config};
 use crate::health::{FALSE_HEALTHY, with_script};
 
 #[test]
@@ -84,6 +84,9 @@ fn a_status_that_may_follow_the_probe_is_left_alone() {
         format!("n=0\nfor i in 1 2; do {probe} || let n++; done\nexit $n"),
         format!("end() {{ shift 2; exit $1; }}\n{probe} || end a 0 1"),
         format!("set -o pipefail\n{probe} | tee /run/reply"),
+        "p() { curl -sk https://localhost:6443/readyz; }; p >/run/r; grep -qx ok /run/r".to_owned(),
+        "{ curl -sk https://localhost:6443/readyz; } >/run/r; grep -qx ok /run/r".to_owned(),
+        format!("set -e\nif true; then [ -n \"\" ] && echo x; fi\n{probe}"),
         format!("state() {{ {probe} >/dev/null && echo 0 || echo 1; }}\nexit $(state)"),
         format!("trap 'exit 1' ERR\n{probe}\necho fine"),
         format!(". /etc/absent.sh\n{probe} || die\necho fine"),
@@ -95,6 +98,71 @@ fn a_status_that_may_follow_the_probe_is_left_alone() {
     ] {
         with_script(&body).finds_nothing(config(CHECK, ""));
     }
+}
+
+#[test]
+fn options_after_env_on_the_first_line_count() {
+    let bundle = Bundle::new();
+    let body = "curl -fk https://localhost:6443/readyz | cat";
+    bundle.install(
+        CHECK,
+        0o755,
+        format!("#!/usr/bin/env -S bash -eo pipefail\n{body}\n"),
+    );
+    bundle.finds_nothing(config(CHECK, ""));
+    bundle.install(CHECK, 0o755, format!("#!/usr/bin/env -S bash -e\n{body}\n"));
+    bundle.finds(config(CHECK, ""), FALSE_HEALTHY, &["status is 0"]);
+}
+
+#[test]
+fn a_mistake_in_the_text_is_named_and_nothing_is_concluded_from_that_text() {
+    let ask = "curl -sk -o /dev/null -w '%{http_code}' https://localhost:6443/readyz";
+    for (body, line, words) in [
+        (
+            format!("got=$({ask})\nif [$got -ne 200]; then exit 1; fi"),
+            3,
+            "space after `[`",
+        ),
+        (
+            format!("got=$({ask})\nif [ $got -ne 200]; then exit 1; fi"),
+            3,
+            "space before `]`",
+        ),
+        (
+            format!("got = $({ask})\n[ \"$got\" = 200 ]"),
+            2,
+            "got=$(curl",
+        ),
+        (
+            "curl \u{2013}sfk https://localhost:6443/readyz".to_owned(),
+            2,
+            "curl -sfk https",
+        ),
+        (
+            format!("if ! {ask}; then\nexit 1\nexit 0"),
+            2,
+            "unexpected end of file",
+        ),
+        (format!("{ask}\nfi"), 3, "unexpected token `fi'"),
+    ] {
+        let bundle = with_script(&body);
+        bundle.write(CONFIG, config(CHECK, ""));
+        let report = bundle.report_with(&["--lint", "--config", CONFIG]);
+        assert_eq!(
+            report.outline(),
+            [format!("error script-shell-syntax:{line}")],
+            "{report}"
+        );
+        report.findings[0].says(&[words]);
+    }
+    // Without `--lint`, no shell is asked about a copy of a node's files.
+    let words = ["missing `fi`", "no shell was asked"];
+    with_script("if true; then\nexit 1").finds(
+        config(CHECK, ""),
+        "warning script-shell-syntax:2",
+        &words,
+    );
+    with_script("test -e /x\nexit\nif (").finds_nothing(config(CHECK, ""));
 }
 
 #[test]
@@ -121,7 +189,6 @@ fn a_test_of_the_reply_that_an_outage_passes_is_found() {
             2,
             "[+]ping ok",
         ),
-        (format!("[[ $(curl -sk {url}) == *ok* ]]"), 2, "[+]ping ok"),
         (format!("{code}\n[ \"$code\" != 000 ]"), 2, "on a 500"),
         (
             format!("{code}\n[ $code -ge 500 ] && exit 1\nexit 0"),

@@ -13,8 +13,15 @@ pub(crate) struct Text {
     pub(crate) list: List,
     /// The first piece of syntax that only bash and its like know, with its line.
     pub(crate) bashism: Option<(usize, &'static str)>,
-    /// Whether some of the text made no sense, so that the tree may be wrong.
-    pub(crate) is_damaged: bool,
+    /// The first place where the text made no sense, so that the tree may be wrong.
+    pub(crate) damage: Option<Damage>,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Damage {
+    /// A word such as `fi`, or a quote, is missing for what starts on this line.
+    Lacks(&'static str, usize),
+    Other,
 }
 
 pub(crate) type List = Vec<Pipeline>;
@@ -61,7 +68,9 @@ pub(crate) enum Command {
         name: String,
         body: Rc<Command>,
     },
-    /// `((...))`.
+    /// A compound command with redirections.
+    Redirected(Box<Command>, Vec<Redirect>),
+    /// `((...))`, which may change any variable.
     Arithmetic,
 }
 
@@ -75,9 +84,17 @@ pub(crate) struct Simple {
 
 #[derive(Debug)]
 pub(crate) struct Redirect {
-    /// Whether it is standard output that goes to the file.
-    pub(crate) takes_output: bool,
+    pub(crate) stream: Stream,
+    /// A file, a descriptor's number, or the delimiter of a here-document.
     pub(crate) file: Word,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Stream {
+    Input,
+    Output,
+    /// Standard error, or a higher descriptor.
+    Other,
 }
 
 pub(crate) type Word = Vec<Part>;
@@ -93,8 +110,13 @@ pub(crate) enum Part {
         keeps_default: bool,
         is_quoted: bool,
     },
-    Substitution(List),
-    /// Arithmetic, an array or an edit of a variable's value.
+    Substitution {
+        list: List,
+        is_quoted: bool,
+    },
+    /// A `*` outside quotes.
+    Star,
+    /// An array, `$'...'` or an edit of a variable's value.
     Computed,
 }
 
@@ -123,13 +145,15 @@ pub(crate) fn plain_words(line: &str) -> Option<Vec<String>> {
     plain_commands(line).pop()
 }
 
-fn spelling(word: &Word) -> String {
+/// A word without its quotes, and with nothing expanded.
+pub(crate) fn spelling(word: &Word) -> String {
     let mut text = String::new();
     for part in word {
         match part {
             Part::Text(literal) => text += literal,
             Part::Variable { name, .. } => text.extend(["$", name]),
-            Part::Substitution(_) | Part::Computed => text += "$()",
+            Part::Star => text += "*",
+            Part::Substitution { .. } | Part::Computed => text += "$()",
         }
     }
     text
@@ -159,7 +183,7 @@ mod tests {
             &["h", "$()", "$()"],
         ];
         assert_eq!(plain_commands(text), commands);
-        assert!(!parse(text).is_damaged);
+        assert_eq!(parse(text).damage, None);
     }
 
     #[test]
@@ -167,8 +191,19 @@ mod tests {
         let text = "f() { a; }\nfunction g {\n b\n}\nif [[ $a =~ (x|y) && -n $b ]]; then :; elif c; then :; else :; fi\n\
                     case $1 in (a|b) c;; *) d; esac\nfor ((i=0;i<3;i++)); do ((n++)); done >x\nlist=(a b)";
         let parsed = parse(text);
-        assert_eq!((parsed.list.len(), parsed.is_damaged), (6, false));
+        assert_eq!((parsed.list.len(), parsed.damage), (6, None));
         assert_eq!(parsed.bashism, Some((2, "function")));
+    }
+
+    #[test]
+    fn what_is_left_open_is_named_with_its_first_line() {
+        for (text, closer) in [
+            ("a\nif b; then\n c\nelse\n d\n", "fi"),
+            ("f() {\n while b; do\n c\n}\n", "done"),
+            ("a\necho \"b\nc\n", "\""),
+        ] {
+            assert_eq!(parse(text).damage, Some(Damage::Lacks(closer, 2)));
+        }
     }
 
     #[test]
@@ -186,7 +221,9 @@ mod tests {
             "elif a; then ",
         ] {
             assert!(
-                parse(&format!("if a; then {}", piece.repeat(50_000))).is_damaged,
+                parse(&format!("if a; then {}", piece.repeat(50_000)))
+                    .damage
+                    .is_some(),
                 "{piece}"
             );
         }

@@ -2,7 +2,8 @@
 
 use std::rc::Rc;
 
-use super::{Command, List, Part, Pipeline, Redirect, Runs, Simple, Text, in_name, spelling};
+use super::{Command, Damage, List, Part, Pipeline, Redirect, Runs, Simple, Stream, Text};
+use super::{in_name, spelling};
 
 /// Text that is nested deeper than this is given up on.
 const MAX_DEPTH: usize = 40;
@@ -11,7 +12,9 @@ const CLOSERS: [&str; 8] = ["then", "elif", "else", "fi", "do", "done", "esac", 
 
 pub(super) struct Parser<'a> {
     pub(super) rest: &'a str,
-    line: usize,
+    pub(super) line: usize,
+    /// The line on which the innermost command starts.
+    opened: usize,
     depth: usize,
     /// Whether a backquote ends the present list.
     pub(super) is_in_backquotes: bool,
@@ -25,6 +28,7 @@ impl<'a> Parser<'a> {
         Self {
             rest: text,
             line: 1,
+            opened: 1,
             depth: 0,
             is_in_backquotes: false,
             documents: Vec::new(),
@@ -39,7 +43,7 @@ impl<'a> Parser<'a> {
             if self.next().is_none() {
                 return self.read;
             }
-            self.read.is_damaged = true;
+            self.note_damage(Damage::Other);
         }
     }
 
@@ -61,7 +65,7 @@ impl<'a> Parser<'a> {
             }
             if self.rest.len() == before {
                 self.next();
-                self.read.is_damaged = true;
+                self.note_damage(Damage::Other);
             }
             list.push(pipeline);
         }
@@ -96,11 +100,13 @@ impl<'a> Parser<'a> {
     pub(super) fn nested<T>(&mut self, read: impl FnOnce(&mut Self) -> T) -> Option<T> {
         if self.depth >= MAX_DEPTH {
             self.rest = "";
-            self.read.is_damaged = true;
+            self.note_damage(Damage::Other);
             return None;
         }
         self.depth += 1;
+        let outer = std::mem::replace(&mut self.opened, self.line);
         let result = read(self);
+        self.opened = outer;
         self.depth -= 1;
         Some(result)
     }
@@ -137,13 +143,18 @@ impl<'a> Parser<'a> {
             return Command::Simple(self.simple());
         };
         self.skip_blanks();
-        while self.redirect().is_some() {}
-        command
+        let redirects: Vec<_> = std::iter::from_fn(|| self.redirect()).collect();
+        if redirects.is_empty() {
+            return command;
+        }
+        Command::Redirected(Box::new(command), redirects)
     }
 
-    pub(super) fn list_until(&mut self, closer: &str) -> List {
+    pub(super) fn list_until(&mut self, closer: &'static str) -> List {
         let list = self.list();
-        self.read.is_damaged |= !self.eat(closer);
+        if !self.eat(closer) {
+            self.note_damage(Damage::Lacks(closer, self.opened));
+        }
         list
     }
 
@@ -188,7 +199,7 @@ impl<'a> Parser<'a> {
                 self.eat("&");
             }
         }
-        self.read.is_damaged |= !self.keyword("esac");
+        self.list_until("esac");
         Command::Case { subject, arms }
     }
 
@@ -263,8 +274,16 @@ impl<'a> Parser<'a> {
             _ if spelling(&file).starts_with("/dev/tcp/") => self.note_bashism("/dev/tcp"),
             _ => {}
         }
-        let takes_output = !operator.starts_with('<') && matches!(number, "" | "1");
-        Some(Redirect { takes_output, file })
+        let stream = match (operator.starts_with('<'), number) {
+            (true, _) => Stream::Input,
+            (false, "" | "1") => Stream::Output,
+            (false, _) => Stream::Other,
+        };
+        Some(Redirect { stream, file })
+    }
+
+    pub(super) fn note_damage(&mut self, damage: Damage) {
+        self.read.damage.get_or_insert(damage);
     }
 
     pub(super) fn note_bashism(&mut self, syntax: &'static str) {
@@ -332,7 +351,7 @@ impl<'a> Parser<'a> {
     }
 }
 
-fn alone(command: Option<Command>) -> List {
+pub(super) fn alone(command: Option<Command>) -> List {
     vec![Pipeline {
         runs: Runs::Always,
         is_negated: false,

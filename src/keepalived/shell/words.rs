@@ -1,14 +1,14 @@
 //! Reads one word of shell text: its quotes, variables and substitutions.
 
-use super::parse::Parser;
-use super::{Part, Word, in_name};
+use super::parse::{Parser, alone};
+use super::{Command, Damage, Part, Word, in_name};
 
 impl Parser<'_> {
     /// Empty if no word starts here.
     pub(super) fn word(&mut self) -> Word {
         if self.eat("<(") || self.eat(">(") {
             self.note_bashism("<(");
-            return vec![self.substitution(")")];
+            return vec![self.substitution(")", true), Part::Computed];
         }
         let mut word = self.parts(|parser, c| parser.ends_word(c));
         if self.rest.starts_with('(')
@@ -26,7 +26,7 @@ impl Parser<'_> {
     }
 
     fn parts(&mut self, is_end: fn(&Self, char) -> bool) -> Word {
-        let (mut word, mut quote) = (Word::new(), None);
+        let (mut word, mut quote, line) = (Word::new(), None, self.line);
         while let Some(c) = self.rest.chars().next() {
             if quote.is_none() && is_end(self, c) {
                 break;
@@ -41,44 +41,56 @@ impl Parser<'_> {
                         append(&mut word, None);
                     }
                 }
+                '\\' if quote.is_some() && !self.rest.starts_with(['$', '`', '"', '\\', '\n']) => {
+                    append(&mut word, Some(c));
+                }
+                '*' if quote.is_none() => word.push(Part::Star),
                 '\\' => append(&mut word, self.next().filter(|&c| c != '\n')),
-                '`' => word.push(self.substitution("`")),
+                '`' => word.push(self.substitution("`", quote.is_some())),
                 '$' => word.push(self.expansion(quote.is_some())),
                 _ => append(&mut word, Some(c)),
             }
         }
+        if let Some(quote) = quote {
+            self.note_damage(Damage::Lacks(if quote == '"' { "\"" } else { "'" }, line));
+        }
         word
     }
 
-    fn substitution(&mut self, closer: &str) -> Part {
+    fn substitution(&mut self, closer: &'static str, is_quoted: bool) -> Part {
         let outer = std::mem::replace(&mut self.is_in_backquotes, closer == "`");
         let list = self.nested(|parser| parser.list_until(closer));
         self.is_in_backquotes = outer;
-        Part::Substitution(list.unwrap_or_default())
+        let list = list.unwrap_or_default();
+        Part::Substitution { list, is_quoted }
     }
 
     /// What follows a `$`.
     fn expansion(&mut self, is_quoted: bool) -> Part {
         if self.rest.starts_with("((") {
             self.skip_parentheses();
-            return Part::Computed;
+            let list = alone(Some(Command::Arithmetic));
+            return Part::Substitution { list, is_quoted };
         }
         if self.eat("(") {
-            return self.substitution(")");
+            return self.substitution(")", is_quoted);
+        }
+        if !is_quoted && self.eat("'") {
+            while self.eat("\\\\") || self.eat("\\'") || self.next().is_some_and(|c| c != '\'') {}
+            return Part::Computed;
         }
         let is_braced = self.eat("{");
         let length = match self.rest.chars().next() {
             Some('?' | '@' | '*' | '#' | '$' | '!') => 1,
+            Some('0'..='9') if !is_braced => 1,
             _ => self.rest.find(|c| !in_name(c)).unwrap_or(self.rest.len()),
         };
         let name = self.rest[..length].to_owned();
         self.eat(&name);
         let mut default = None;
-        let keeps_default = is_braced && self.rest.trim_start_matches(':').starts_with('=');
+        let keeps_default = is_braced && self.rest.starts_with(":=");
         if is_braced && !self.eat("}") {
-            let has_default = [":-", ":=", "-", "="]
-                .iter()
-                .any(|operator| self.eat(operator));
+            let has_default = self.eat(":-") || self.eat(":=");
             default = self.nested(|parser| parser.parts(|_, c| c == '}'));
             self.eat("}");
             if !has_default {

@@ -108,7 +108,7 @@ fn rename(facts: &Facts, examined: &CheckFacts, old: &str, new: &str) -> Fix {
     let joined = format!("--exclude={old}");
     let is_joined = script
         .line()
-        .is_some_and(|line| line.text.contains(&joined));
+        .is_some_and(|line| line.find(&joined).is_some());
     let old = if is_joined {
         joined
     } else {

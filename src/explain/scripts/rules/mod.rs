@@ -1,7 +1,6 @@
 //! The rules of the `scripts` area: a file for each id, or for a family of ids.
 
 pub(crate) mod cert_expiring;
-pub(crate) mod check_arguments;
 pub(crate) mod check_fails;
 pub(crate) mod check_flaky;
 pub(crate) mod check_stale;
@@ -13,14 +12,11 @@ mod file_access;
 pub(crate) mod instance_unguarded;
 pub(crate) mod log_unreachable;
 pub(crate) mod metrics_unwritable;
-pub(crate) mod readyz_reasons;
 pub(crate) mod replayed;
 pub(crate) mod script_arguments_lost;
-pub(crate) mod script_cause;
 pub(crate) mod script_false_healthy;
 pub(crate) mod script_fixes;
 pub(crate) mod script_loading;
-pub(crate) mod script_needs_bash;
 pub(crate) mod script_not_tracked;
 pub(crate) mod script_shell_syntax;
 pub(crate) mod script_timeout;
@@ -35,7 +31,6 @@ pub(crate) const RULES: &[Rule] = &[
     script_loading::RULE,
     script_arguments_lost::RULE,
     script_shell_syntax::RULE,
-    script_needs_bash::RULE,
     script_timeout::RULE,
     script_false_healthy::RULE,
     exclude_ineffective::RULE,
@@ -47,7 +42,6 @@ pub(crate) const RULES: &[Rule] = &[
     differs::RULE,
     check_untried::RULE,
     check_fails::RULE,
-    check_arguments::RULE,
     check_flaky::RULE,
     check_stale::RULE,
     metrics_unwritable::RULE,

@@ -1,5 +1,6 @@
 //! Commands that lose their arguments or their name.
 
+use super::check_fails::fails_on_its_way;
 use super::script_shell_syntax::through_shell;
 use super::scripts::judged;
 use crate::explain::facts::Facts;
@@ -26,8 +27,13 @@ pub(crate) const RULE: Rule = Rule {
 
 fn judge(facts: &Facts, findings: &mut Findings) {
     for script in judged(facts) {
-        findings.extend(lost_words(facts, script));
-        findings.extend(lost_name(facts, script));
+        for found in lost_words(facts, script)
+            .into_iter()
+            .chain(lost_name(facts, script))
+        {
+            let line = script.line().cloned().map(Thing::Line);
+            findings.add(found.breaks(line).breaks(fails_on_its_way(facts, script)));
+        }
     }
 }
 
@@ -38,17 +44,17 @@ fn lost_words(facts: &Facts, script: &ScriptFacts) -> Option<Finding> {
         "script \"{}\"",
         format!("{operand} {lost}").replace('"', "\\\"")
     );
-    let fix =
-        if line.text.trim_start().starts_with("script") && !line.text.trim_end().ends_with('}') {
-            Fix::new().replace(line, &whole)
-        } else {
-            Fix::new().say(format!("make {line} say:")).text(whole)
-        };
-    let message = format!("{} runs without its arguments", script.name());
+    let fix = if line.code().trim_start().starts_with("script")
+        && !line.code().trim_end().ends_with('}')
+    {
+        Fix::new().replace(line, &whole)
+    } else {
+        Fix::new().say(format!("make {line} say:")).text(whole)
+    };
+    let message = format!("{} runs without its arguments", script.label());
     let finding = script
         .finding(SCRIPT_ARGUMENTS_LOST, Severity::Error, message)
         .at(Span::marked(line, lost))
-        .breaks([Thing::Line(line.clone())])
         .evidence(format!(
             "keepalived runs only `{operand}`, and drops the words after it"
         ));
@@ -68,12 +74,12 @@ fn lost_name(facts: &Facts, script: &ScriptFacts) -> Option<Finding> {
         script.vetted.file.as_ref()?.display(),
         facts.installation.version(),
     );
-    let message = format!("{} starts another program", script.name());
+    let message = format!("{} starts another program", script.label());
     let finding = script
         .finding(SCRIPT_ARGUMENTS_LOST, Severity::Error, message)
         .evidence(format!(
             "{link} is a link, and keepalived {version} starts it as {target}"
         ))
-        .evidence("that file acts by the name that it is started under");
+        .evidence("what that program does depends on the name under which it is started");
     Some(finding.fix(through_shell(facts, script).then(fixes::reload(facts))))
 }

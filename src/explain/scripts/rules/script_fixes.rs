@@ -1,16 +1,15 @@
 //! Fixes that make a script ask the right question, from what `init` knows of this node.
 
+use std::ffi::OsString;
 use std::time::Duration;
 
-use crate::cli::check::DEFAULT_TIMEOUT;
 use crate::explain::facts::Facts;
-use crate::explain::findings::Fix;
+use crate::explain::findings::{Fix, Span};
 use crate::explain::fixes;
+use crate::explain::scripts::observe::reading::Origin;
 use crate::explain::scripts::observe::reading::ScriptFacts;
 use crate::explain::scripts::observe::reading::probes::{Client, HttpProbe, Question, Reply};
-use crate::explain::scripts::observe::reading::reading::Origin;
 use crate::format::text::shell_word;
-use crate::keepalived::command::Command;
 use crate::keepalived::config::{Line, Script};
 use crate::node::hosts::bracketed;
 use crate::node::profile::{CheckPlan, Route};
@@ -26,6 +25,9 @@ const ACCESS_OPTIONS: [&str; 8] = [
     "--kubeconfig",
     "--context",
 ];
+/// What the shipped configs give the check: it waits out a short stall, and fails at once on a crash.
+const RETRY: &str = "--retry --timeout 3500ms";
+const RETRY_DEADLINE: Duration = Duration::from_millis(3500);
 const SEE_INIT: &str = "use the check that `apicheck init` prints for this node";
 
 /// Puts apicheck in the script's place.
@@ -44,35 +46,39 @@ fn replacement(facts: &Facts, script: &ScriptFacts) -> Option<Fix> {
 
 fn replacing_edits(facts: &Facts, script: &ScriptFacts) -> Option<Fix> {
     let plan = fixes::working_check(facts).filter(|plan| may_read_files(script, plan))?;
-    let command = command_for(script, &plan);
     let mut fix = Fix::new();
     if !plan.preparations.is_empty() {
         fix = fix.say("first prepare what apicheck needs here:");
     }
     fix = fix.then(fixes::run_all(&plan.preparations));
+    let command = command_for(script, &plan);
     let set = script.set_command(&command);
-    let is_hasty = script.limit <= DEFAULT_TIMEOUT && !command.contains(" --timeout");
-    Some(match script.block().filter(|_| is_hasty) {
-        // A new `script` line goes to the top of the block, and moves the lines below it.
-        Some(block) if block.command.is_none() => {
-            fix.then(allow_more_than(block, DEFAULT_TIMEOUT)).then(set)
-        }
-        Some(block) => fix.then(set).then(allow_more_than(block, DEFAULT_TIMEOUT)),
-        None => fix.then(set),
-    })
+    let Some(block) = script.block().filter(|_| own_options(script).is_none()) else {
+        return Some(fix.then(set));
+    };
+    // With `--retry`, one failed run is enough.
+    if let Some(line) = block.fall_line.as_ref().filter(|_| block.fall > 1) {
+        fix = fix.then(fixes::set_value(line, "fall", "1"));
+    }
+    if script.limit <= RETRY_DEADLINE {
+        fix = fix.then(allow_more_than(block, RETRY_DEADLINE));
+    }
+    Some(fix.then(set))
+}
+
+/// The options of a check that is apicheck already, and asks a server.
+fn own_options(script: &ScriptFacts) -> Option<Vec<OsString>> {
+    let mut probes = script.reading.probes.iter();
+    probes.find(|probe| matches!(probe.question, Question::Http(_)))?;
+    script.vetted.command.as_ref()?.apicheck_arguments()
 }
 
 /// The plan's command. A check that is apicheck already keeps its other options.
 pub(crate) fn command_for(script: &ScriptFacts, plan: &CheckPlan) -> String {
     let mut command = plan.command();
-    let mut probes = script.reading.probes.iter();
-    if !probes.any(|probe| matches!(probe.question, Question::Http(_))) {
-        return command;
-    }
-    let arguments = script.vetted.command.as_ref();
-    let arguments = arguments
-        .and_then(Command::apicheck_arguments)
-        .unwrap_or_default();
+    let Some(arguments) = own_options(script) else {
+        return format!("{command} {RETRY}");
+    };
     let mut arguments = arguments.iter().map(|argument| argument.to_string_lossy());
     // A monitor port has no checks to leave out, and the check refuses to be told to.
     let asks_monitor = matches!(plan.route, Route::Monitor | Route::MonitorToAdd);
@@ -154,13 +160,18 @@ fn edit_curl(facts: &Facts, script: &ScriptFacts, request: &HttpProbe, line: &Li
             fix = fix.then(fixes::run_all(&profile.identity.certificate_commands()));
         }
     }
-    let readyz = profile.readyz.as_ref()?.url();
-    let text = with_url(line.text.trim(), request, &readyz)?;
+    let url = written_url(line, request)?;
+    let edited = Line::new(
+        line.file.clone(),
+        line.number,
+        &url.replaced(&profile.readyz.as_ref()?.url()),
+    );
+    let text = program_on(&edited)?.replaced(format!("curl {}", options.join(" ")).trim_end());
     Some(fix.then(edit_line(
         facts,
         script,
-        line,
-        &with_options(&text, &options.join(" "))?,
+        &line.span(0..line.text.len()),
+        &text,
     )))
 }
 
@@ -174,8 +185,9 @@ fn has_other_strict_request(script: &ScriptFacts, line: &Line) -> bool {
     })
 }
 
-/// The line with another URL, which may be written with variables.
-fn with_url(text: &str, request: &HttpProbe, url: &str) -> Option<String> {
+/// The URL of the only request on a line, which may be written with variables.
+fn written_url(line: &Line, request: &HttpProbe) -> Option<Span> {
+    let text = line.code();
     let mut words = text.split([' ', '\t', '"', '\'', ')', ';', '`', '|', '>']);
     let written =
         words.find(|word| *word == request.url || word.contains("://") && word.contains('$'))?;
@@ -184,21 +196,17 @@ fn with_url(text: &str, request: &HttpProbe, url: &str) -> Option<String> {
     let is_whole = !written.contains('(') && next.is_none_or(|c| " \t);|>".contains(c));
     // What follows the command may be a message that repeats the URL.
     let rest_of_command = after.split(['|', '&', ';']).next()?;
-    let is_only_request = before.matches("curl ").count() == 1
-        && !after.contains("curl ")
-        && !rest_of_command.contains("://");
-    (is_whole && is_only_request).then(|| format!("{before}{url}{after}"))
+    let is_only_url = before.contains("curl ") && !rest_of_command.contains("://");
+    (is_whole && is_only_url).then(|| line.span(before.len()..before.len() + written.len()))
 }
 
-fn with_options(text: &str, options: &str) -> Option<String> {
-    let program = ["curl ", "wget "]
+/// The name of the only curl or wget on a line.
+fn program_on(line: &Line) -> Option<Span> {
+    let mut found = ["curl ", "wget "]
         .into_iter()
-        .find(|name| text.contains(name))?;
-    Some(if options.is_empty() {
-        text.to_owned()
-    } else {
-        text.replacen(program, &format!("{program}{options} "), 1)
-    })
+        .flat_map(|name| line.code().match_indices(name));
+    let (start, name) = found.next().filter(|_| found.next().is_none())?;
+    Some(line.span(start..start + name.trim_end().len()))
 }
 
 /// Gives the curl or wget on a line further options.
@@ -208,26 +216,28 @@ pub(crate) fn add_options(
     origin: &Origin,
     options: &str,
 ) -> Fix {
-    let edit = |line: &Line| {
-        Some(edit_line(
-            facts,
-            script,
-            line,
-            &with_options(line.text.trim(), options)?,
-        ))
-    };
-    origin
-        .as_ref()
-        .and_then(edit)
-        .unwrap_or_else(|| format!("add the option `{options}` to the request").into())
+    match origin.as_ref().and_then(program_on) {
+        Some(span) => edit_line(facts, script, &span, &format!("{} {options}", span.text())),
+        None => format!("add the option `{options}` to the request").into(),
+    }
 }
 
-/// Rewrites a line of the config or of a script. Only the config needs a reload.
-pub(crate) fn edit_line(facts: &Facts, script: &ScriptFacts, line: &Line, text: &str) -> Fix {
-    if script.line() == Some(line) {
-        return Fix::new().replace(line, text).then(fixes::reload(facts));
+/// Replaces a part of a line of the config or of a script. Only the config needs a reload.
+pub(crate) fn edit_line(facts: &Facts, script: &ScriptFacts, span: &Span, new: &str) -> Fix {
+    let edit = Fix::new().substitute(span, new);
+    if span.line.code().contains(char::REPLACEMENT_CHARACTER) {
+        // The edit would spoil the bytes that are not UTF-8.
+        format!(
+            "at {}, write `{new}` in place of `{}`",
+            span.line,
+            span.text()
+        )
+        .into()
+    } else if script.line() == Some(&span.line) {
+        edit.then(fixes::reload(facts))
+    } else {
+        edit
     }
-    Fix::new().replace(line, text)
 }
 
 /// Where this node's apiserver is not known, a line to paste could break a check that works.
@@ -248,17 +258,8 @@ fn value_of<'a>(plan: &'a CheckPlan, option: &str) -> Option<&'a str> {
     from_option.nth(1).map(String::as_str)
 }
 
-/// The edits that let a run of the script take longer than `time`.
+/// Lets a run of the script take longer than `time`. `interval` may stay shorter.
 pub(crate) fn allow_more_than(block: &Script, time: Duration) -> Fix {
-    let enough = Duration::from_secs(time.as_secs() + 1);
-    let seconds = enough.as_secs().to_string();
-    let mut fix = Fix::new();
-    if let Some(timeout) = &block.timeout {
-        fix = fixes::set_value(&timeout.line, "timeout", &seconds);
-    }
-    if block.period() < enough {
-        let line = block.interval.as_ref().map(|interval| &interval.line);
-        fix = fix.then(fixes::set_in_script(block, line, "interval", &seconds));
-    }
-    fix
+    let line = block.timeout.as_ref().map(|timeout| &timeout.line);
+    fixes::set_in_script(block, line, "timeout", &(time.as_secs() + 1).to_string())
 }

@@ -1,5 +1,7 @@
 //! Checks that outlast keepalived's timeout.
 
+use std::time::Duration;
+
 use super::check_fails::shell_run;
 use super::replayed::{failure, first_run};
 use super::script_fixes::allow_more_than;
@@ -8,10 +10,12 @@ use crate::explain::facts::Facts;
 use crate::explain::findings::{Finding, Findings, Fix, Harm, Kind, Severity, Thing};
 use crate::explain::fixes;
 use crate::explain::rule::Rule;
-use crate::explain::scripts::observe::reading::ScriptFacts;
-use crate::explain::scripts::observe::reading::reading::{Wait, WaitKind};
+use crate::explain::scripts::observe::reading::{ScriptFacts, Wait, WaitKind};
 use crate::explain::scripts::observe::replay::Conclusion;
+use crate::format::span::Line;
 use crate::format::time::millis;
+use crate::keepalived::log::ScriptResult;
+use crate::keepalived::shell;
 use crate::sys::spawn::End;
 
 pub(crate) const SCRIPT_TIMEOUT: &Kind = &Kind {
@@ -20,7 +24,8 @@ pub(crate) const SCRIPT_TIMEOUT: &Kind = &Kind {
     meaning: "The check's own deadline, or the time that it took, is not below keepalived's \
         `timeout`, which defaults to `interval`. keepalived kills it before it can say what \
         is wrong.",
-    advice: "Try once per run, with a deadline below `timeout`, and leave retries to `fall`.",
+    advice: "Give the check a deadline below `timeout`. Leave retries to `fall`, or to apicheck's \
+        `--retry`. `interval` may be shorter than the deadline.",
 };
 
 pub(crate) const RULE: Rule = Rule {
@@ -28,20 +33,23 @@ pub(crate) const RULE: Rule = Rule {
     judge,
 };
 
+/// A longer wait makes every failover too slow, so keepalived's timeout is not raised to fit it.
+const LONGEST_WAIT: Duration = Duration::from_secs(15);
+
 fn judge(facts: &Facts, findings: &mut Findings) {
     for script in judged(facts) {
-        findings.extend(
-            match (overlong_wait(facts, script), stopped(facts, script)) {
-                (Some(mut read), Some(mut seen)) => {
-                    read.evidence.append(&mut seen.evidence);
-                    read.severity = read.severity.min(seen.severity);
-                    read.broken = seen.broken;
-                    (read.basis, read.harm) = (seen.basis, seen.harm);
-                    Some(read)
-                }
-                (read, seen) => read.or(seen),
-            },
-        );
+        let found = match (overlong_wait(facts, script), stopped(facts, script)) {
+            (Some(read), Some(seen)) => Some(Finding {
+                severity: read.severity.min(seen.severity),
+                evidence: [read.evidence, seen.evidence].concat(),
+                message: read.message,
+                place: read.place,
+                fix: read.fix,
+                ..seen
+            }),
+            (read, seen) => read.or(seen),
+        };
+        findings.extend(found);
     }
 }
 
@@ -74,15 +82,30 @@ fn overlong_wait(facts: &Facts, script: &ScriptFacts) -> Option<Finding> {
     let block = script.block()?;
     let wait = script.reading.wait.as_ref();
     let Wait { time, kind, line } = wait.filter(|wait| wait.time >= script.limit)?;
-    let (name, long) = (&block.name, millis(*time));
-    let raise = allow_more_than(block, *time).then(fixes::reload(facts));
-    let (what, fix) = match kind {
-        WaitKind::Apicheck | WaitKind::Deadline => (format!("has a deadline of {long}"), raise),
-        WaitKind::Sleep => (format!("sleeps for {long}"), raise),
-        WaitKind::Retries(rounds) => (
-            format!("tries {rounds} times, for {long} in all"),
-            format!("remove the loop and its sleep, and leave retries to `fall` in {name}").into(),
-        ),
+    let (label, long, limit) = (script.label(), millis(*time), millis(script.limit));
+    let fix = match kind {
+        WaitKind::Retries(_) => "remove the loop and its sleep, and leave retries to `fall`".into(),
+        _ if *time <= LONGEST_WAIT => allow_more_than(block, *time).then(fixes::reload(facts)),
+        WaitKind::Apicheck | WaitKind::Deadline => {
+            format!("make the deadline shorter than {limit}").into()
+        }
+        WaitKind::Sleep { is_removable } => {
+            let is_only_sleep = |line: &&Line| {
+                shell::plain_words(line.code())
+                    .is_some_and(|words| words.len() == 2 && words[0] == "sleep")
+            };
+            let words = Fix::new().say(
+                "remove the sleep. keepalived itself runs the check again after each `interval`",
+            );
+            line.iter()
+                .filter(|line| *is_removable && is_only_sleep(line))
+                .fold(words, Fix::delete)
+        }
+    };
+    let what = match kind {
+        WaitKind::Apicheck | WaitKind::Deadline => format!("has a deadline of {long}"),
+        WaitKind::Sleep { .. } => format!("sleeps for {long}"),
+        WaitKind::Retries(rounds) => format!("tries {rounds} times, for {long} in all"),
     };
     let source = match (&block.timeout, &block.interval) {
         (Some(timeout), _) => format!("that limit is `timeout` at {}", timeout.line),
@@ -93,19 +116,24 @@ fn overlong_wait(facts: &Facts, script: &ScriptFacts) -> Option<Finding> {
         (None, None) => "that limit is the default, with no `timeout` or `interval`".to_owned(),
     };
     let is_harmful = matches!(kind, WaitKind::Apicheck | WaitKind::Retries(_));
-    let message = format!("keepalived kills {name} after {}", millis(script.limit));
+    let is_logged = (facts.log.run().verdict(block))
+        .is_some_and(|(result, _)| result == ScriptResult::TimedOut);
+    // apicheck's deadline passes only when its server does not answer, which is then the cause.
+    let is_cause = is_logged && matches!(kind, WaitKind::Sleep { .. });
+    let message = format!("keepalived kills {label} after {limit}");
     let finding = script
         .finding(SCRIPT_TIMEOUT, Severity::error_if(is_harmful), message)
         .at_origin(line)
+        .breaks(is_cause.then(|| Thing::Check(block.name.clone())))
         .evidence(source)
-        .evidence(format!("{name} {what}"))
+        .evidence(format!("{label} {what}"))
         .fix(fix);
     Some(match kind {
         WaitKind::Apicheck => {
             finding.evidence("a slow server is then logged as `killed`, with no cause")
         }
         WaitKind::Deadline => finding,
-        WaitKind::Sleep | WaitKind::Retries(_) => finding
+        WaitKind::Sleep { .. } | WaitKind::Retries(_) => finding
             .evidence("a killed run counts as failed, and the rest of the script is not run")
             .inferred(),
     })

@@ -5,7 +5,7 @@ use crate::explain::findings::{Finding, Fix, Kind, Severity, Span};
 use crate::explain::fixes;
 use crate::explain::scripts::observe::reading::ScriptFacts;
 use crate::explain::scripts::observe::reading::probes::{Client, HttpProbe, Question};
-use crate::explain::scripts::observe::reading::reading::{Origin, Probe};
+use crate::explain::scripts::observe::reading::{Origin, Probe};
 use crate::keepalived::vet::Outcome;
 use crate::node::balancer::APISERVER_PORTS;
 use crate::node::root::file_name;

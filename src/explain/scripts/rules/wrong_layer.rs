@@ -76,7 +76,7 @@ fn misdirected(facts: &Facts, instance: &Instance, balancer: &Balancer) -> Optio
     }
     let (script, probe) = of_apiserver?;
     let (program, file) = (&balancer.program, balancer.file.display());
-    let message = format!("{} checks the apiserver, not {program}", script.name());
+    let message = format!("{} checks the apiserver, not {program}", script.label());
     let finding = script
         .finding(WRONG_LAYER, Severity::Warning, message)
         .inferred()

@@ -2,7 +2,7 @@
 
 use crate::explain::model::Node;
 use crate::explain::scripts::observe::reading::Scripts;
-use crate::explain::scripts::observe::reading::reading::WaitKind;
+use crate::explain::scripts::observe::reading::WaitKind;
 use crate::explain::vrrp::observe::wire::WireFacts;
 use crate::keepalived::config::{Config, TrackedFile};
 use crate::keepalived::failover::{self, Conditions, FileValue, Heard, Prediction};

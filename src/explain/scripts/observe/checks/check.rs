@@ -5,8 +5,8 @@ use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use crate::explain::model::Node;
+use crate::explain::scripts::observe::reading::Reading;
 use crate::explain::scripts::observe::reading::ScriptFacts;
-use crate::explain::scripts::observe::reading::reading::Reading;
 use crate::keepalived::command::Command;
 use crate::keepalived::config::Script;
 use crate::keepalived::identity::Identity;

@@ -5,7 +5,7 @@ use std::path::Path;
 
 use crate::explain::model::Node;
 use crate::explain::scripts::observe::reading::probes::Question;
-use crate::explain::scripts::observe::reading::reading::{Origin, Probe, Reading};
+use crate::explain::scripts::observe::reading::{Origin, Probe};
 use crate::network::namespace::Namespace;
 use crate::node::hosts::look_up;
 use crate::node::process::Process;
@@ -21,15 +21,12 @@ pub(crate) enum Missing {
 
 pub(super) fn observe(
     node: &Node,
-    reading: &Reading,
     probes: &[Probe],
+    processes: &[(String, Origin)],
 ) -> Option<(Missing, Origin)> {
-    if !node.is_live() || reading.is_inverted {
-        return None;
-    }
     let mut probes = probes.iter();
     let closed = probes.find_map(|probe| Some((closed_port(node, probe)?, probe.line.clone())));
-    closed.or_else(|| missing_process(reading))
+    closed.or_else(|| missing_process(processes))
 }
 
 /// Looks at the listeners, and sends nothing.
@@ -61,10 +58,11 @@ fn closed_port(node: &Node, probe: &Probe) -> Option<Missing> {
     (!open.iter().any(may_accept)).then_some(Missing::Address(first.address))
 }
 
-fn missing_process(reading: &Reading) -> Option<(Missing, Origin)> {
-    let (name, line) = reading.process.as_ref()?;
-    let processes = Process::all();
-    let is_there = processes.iter().any(|process| process.name.contains(name));
+fn missing_process(wanted: &[(String, Origin)]) -> Option<(Missing, Origin)> {
+    let (name, line) = wanted.first()?;
+    let is_there = Process::all()
+        .iter()
+        .any(|process| process.name.contains(name));
     (!is_there).then(|| (Missing::Process(name.clone()), line.clone()))
 }
 

@@ -1,4 +1,4 @@
-//! Asks a script's question with our own check, to learn what the script's server really answers.
+//! Asks a script's question with apicheck, to learn what the script's server really answers.
 //!
 //! Only health paths and ports of this node or of its VIPs are asked. Any other URL may be a webhook.
 
@@ -8,10 +8,9 @@ use std::path::Path;
 use super::Check;
 use super::missing::{self, Missing, address_of};
 use crate::explain::model::Node;
-use crate::explain::scripts::observe::reading::Scripts;
-use crate::explain::scripts::observe::reading::curl::{is_exempt, proxy_variables};
 use crate::explain::scripts::observe::reading::probes::{Client, HttpProbe, Question, Reply};
-use crate::explain::scripts::observe::reading::reading::{Origin, Probe, Reading, probes_in_trace};
+use crate::explain::scripts::observe::reading::trace::{LastLine, Trace};
+use crate::explain::scripts::observe::reading::{Origin, Probe, Scripts, traced_probes};
 use crate::explain::scripts::observe::replay::{self, Replay};
 use crate::explain::watchdog::{READING, Watchdog};
 use crate::node::balancer::APISERVER_PORTS;
@@ -28,17 +27,14 @@ const SYSTEM_CAS: [&str; 3] = [
     "/etc/pki/tls/certs/ca-bundle.crt",
     "/etc/ssl/ca-bundle.pem",
 ];
-const CURL_CONFIG: &str = "/root/.curlrc";
 
 #[derive(Debug, Default)]
 pub(crate) struct Answers {
     pub(crate) asked: Vec<Answer>,
     /// The first thing that the script looks for on this node and that is not there.
     pub(crate) missing: Option<(Missing, Origin)>,
-    /// The variables in a URL that nothing sets.
-    pub(crate) empty_variables: Vec<String>,
-    /// What sends the script's request to a proxy, with the line of that request.
-    pub(crate) proxy: Option<Proxied>,
+    /// Where the script ends if it fails.
+    pub(crate) last_line: Option<LastLine>,
 }
 
 #[derive(Debug)]
@@ -47,19 +43,12 @@ pub(crate) struct Answer {
     /// `None` for kubectl, and for a port.
     pub(crate) request: Option<HttpProbe>,
     pub(crate) line: Origin,
-    /// The options of our own check.
+    /// The options of apicheck.
     pub(crate) options: Vec<OsString>,
     /// Whether it asks for less than the script does, such as only for an open port.
     is_lenient: bool,
     /// `None` where nothing may be run.
     pub(crate) verdict: Option<Verdict>,
-}
-
-#[derive(Debug)]
-pub(crate) struct Proxied {
-    pub(crate) by: String,
-    pub(crate) request: HttpProbe,
-    pub(crate) line: Origin,
 }
 
 impl Answer {
@@ -94,55 +83,44 @@ pub(super) fn observe(
         return answers;
     };
     let reading = &script.reading;
-    let mut probes = reading.probes.clone();
-    for probe in &mut probes {
-        if let Question::Http(request) = &mut probe.question {
-            fill_in(node, reading, request, &mut answers.empty_variables);
-        }
-    }
-    answers.ask(node, configured, check, &probes, watchdog);
-    let unknown = probes.iter().find(|probe| !is_known(probe));
-    let has_cause = answers
-        .asked
-        .iter()
-        .any(|answer| answer.failure().is_some());
-    if !has_cause
-        && (unknown.is_some() || reading.is_opaque && probes.is_empty())
-        && let Some(trace) = replay.and_then(|replay| replay.run_traced(watchdog))
-    {
-        let line = unknown.map_or(script.line().cloned(), |probe| probe.line.clone());
-        probes.extend(probes_in_trace(&trace, &line));
-        answers.ask(node, configured, check, &probes, watchdog);
-    }
-    answers.missing = missing::observe(node, reading, &probes);
-    answers
-}
-
-impl Answers {
-    fn ask(
-        &mut self,
-        node: &Node,
-        configured: &Scripts,
-        check: &Check,
-        probes: &[Probe],
-        watchdog: &Watchdog,
-    ) {
-        for mut answer in probes
+    let (mut probes, mut processes) = (reading.probes.clone(), reading.processes.clone());
+    let output = replay.and_then(|replay| replay.run_traced(watchdog));
+    let trace = output.map(|output| Trace::new(reading, &output));
+    if let Some(trace) = &trace {
+        // The trace has the URLs that are built as the script runs.
+        let known: Vec<_> = probes
             .iter()
-            .filter_map(|probe| plan(node, configured, probe))
+            .filter(|probe| is_known(probe))
+            .map(|probe| probe.line.clone())
+            .collect();
+        let unread = trace
+            .ran
+            .iter()
+            .filter(|(line, _)| line.is_none() || !known.contains(line));
+        probes.extend(unread.flat_map(|(line, text)| traced_probes(node, text, line)));
+        probes.retain(|probe| trace.may_blame(&probe.line));
+        processes.retain(|(_, line)| trace.may_blame(line));
+    }
+    answers.last_line = trace
+        .or_else(|| Trace::of_one_line(reading))
+        .and_then(|trace| trace.last);
+    for mut answer in probes
+        .iter()
+        .filter_map(|probe| plan(node, configured, probe))
+    {
+        let mut earlier = answers.asked.iter();
+        if earlier.len() < MAX_QUESTIONS
+            && !earlier.any(|earlier| earlier.options == answer.options)
         {
-            let mut earlier = self.asked.iter();
-            if earlier.len() >= MAX_QUESTIONS
-                || earlier.any(|earlier| earlier.options == answer.options)
-            {
-                continue;
-            }
             watchdog.stage(&format!("what {} asks", check.name()), READING);
             answer.verdict = replay::run_own_check(node, check, &answer.options);
-            self.proxy = self.proxy.take().or_else(|| proxied(node, check, &answer));
-            self.asked.push(answer);
+            answers.asked.push(answer);
         }
     }
+    if node.is_live() && !reading.is_inverted {
+        answers.missing = missing::observe(node, &probes, &processes);
+    }
+    answers
 }
 
 fn is_known(probe: &Probe) -> bool {
@@ -150,38 +128,6 @@ fn is_known(probe: &Probe) -> bool {
         Question::Http(request) => request.is_known(),
         _ => !probe.host.as_ref().is_some_and(|host| host.contains('$')),
     }
-}
-
-/// Gives the variables that the script does not set the values that they have under keepalived.
-fn fill_in(node: &Node, reading: &Reading, request: &mut HttpProbe, empty: &mut Vec<String>) {
-    let daemon = node.installation.daemon.as_ref();
-    let Some(environment) = daemon.and_then(|daemon| daemon.runner().environment().ok()) else {
-        return;
-    };
-    let mut pieces = request.url.split('$');
-    let mut url = pieces.next().unwrap_or_default().to_owned();
-    for piece in pieces {
-        let end = piece.find(|c: char| !c.is_ascii_alphanumeric() && c != '_');
-        let (name, rest) = piece.split_at(end.unwrap_or(piece.len()));
-        if !reading.unset.iter().any(|unset| unset == name) {
-            return;
-        }
-        match variable(&environment, name) {
-            Some(value) => url += value,
-            None if empty.iter().any(|known| known == name) => {}
-            None => empty.push(name.to_owned()),
-        }
-        url += rest;
-    }
-    if let Some(filled) = request.with_url(&url) {
-        *request = filled;
-    }
-}
-
-fn variable<'a>(environment: &'a [OsString], name: &str) -> Option<&'a str> {
-    let mut words = environment.iter().filter_map(|word| word.to_str());
-    let value = words.find_map(|word| word.strip_prefix(name)?.strip_prefix('='));
-    value.filter(|value| !value.is_empty())
 }
 
 fn plan(node: &Node, configured: &Scripts, probe: &Probe) -> Option<Answer> {
@@ -213,7 +159,7 @@ fn plan(node: &Node, configured: &Scripts, probe: &Probe) -> Option<Answer> {
         _ => return None,
     };
     let options = [vec!["--url".into(), target.url().into()], access].concat();
-    is_ours(node, target.host()).then(|| Answer {
+    is_own_address(node, target.host()).then(|| Answer {
         target,
         request,
         line: probe.line.clone(),
@@ -250,7 +196,7 @@ fn target(configured: &Scripts, request: &HttpProbe) -> Option<Target> {
     Some(target)
 }
 
-fn is_ours(node: &Node, host: &str) -> bool {
+fn is_own_address(node: &Node, host: &str) -> bool {
     let Some(ip) = address_of(node, host) else {
         return node.host_name.as_deref() == Some(host);
     };
@@ -258,7 +204,7 @@ fn is_ours(node: &Node, host: &str) -> bool {
     node.network.is_local(ip) || config.is_some_and(|config| config.vips().contains(&ip))
 }
 
-/// The options that give our check the trust and the certificate of the script's request.
+/// The options that give apicheck the trust and the certificate of the script's request.
 fn access_options(node: &Node, request: &HttpProbe) -> Vec<OsString> {
     let mut options = Vec::new();
     if !request.tls {
@@ -283,44 +229,4 @@ fn access_options(node: &Node, request: &HttpProbe) -> Vec<OsString> {
         options.extend(["--cert".into(), cert.into(), "--key".into(), key.into()]);
     }
     options
-}
-
-fn proxied(node: &Node, check: &Check, answer: &Answer) -> Option<Proxied> {
-    let request = answer
-        .request
-        .as_ref()
-        .filter(|request| !request.access.avoids_proxy)?;
-    let environment = node.installation.context(node.config()).environment;
-    let mut exemptions = ["no_proxy", "NO_PROXY"].into_iter();
-    if exemptions.any(|name| {
-        variable(&environment, name).is_some_and(|hosts| is_exempt(hosts, &request.host))
-    }) {
-        return None;
-    }
-    let mut names = proxy_variables(request).iter();
-    let inherited = names.find(|name| variable(&environment, name).is_some());
-    let in_file = || {
-        let text = node
-            .installation
-            .root
-            .read(Path::new(CURL_CONFIG), files::MAX_FILE)
-            .ok()?;
-        let text = String::from_utf8_lossy(&text);
-        let mut options = text.lines().map(|line| line.trim().trim_start_matches('-'));
-        (options.any(|line| line.starts_with("proxy") || line.starts_with("x "))
-            && check.identity.uid == 0
-            && request.client != Client::Wget)
-            .then(|| CURL_CONFIG.to_owned())
-    };
-    let by = request
-        .access
-        .proxy
-        .clone()
-        .or(inherited.map(|name| format!("keepalived's {name}")))
-        .or_else(in_file)?;
-    Some(Proxied {
-        by,
-        request: request.clone(),
-        line: answer.line.clone(),
-    })
 }

@@ -1,303 +1,310 @@
-//! One simple command of a walk: a builtin, a function, another script, a probe or anything else.
+//! One simple command of a walk: a builtin, a function, a probe or anything else.
 
 use std::mem::replace;
 use std::time::Duration;
 
-use super::lookers;
-use super::probes::{self, Call, World, among};
-use super::reading::{Origin, WaitKind};
-use super::shells::set_options;
-use super::state::{Flow, Known, State, Status, Value, join};
-use super::utilities::{self, Ending};
-use super::walk::Walk;
+use super::probes::{self, Call, among};
+use super::summary::{Origin, Step, WaitKind};
+use super::syntax::Slip;
+use super::utilities::{self, Ending, Known, Value};
+use super::walk::{Flow, Leave, Walk};
+use super::{searches, shells};
 use crate::format::text::base_name;
 use crate::keepalived::shell::{self, Part, Simple, Word};
 
 /// Words that lead up to a command, and pass its status on.
-const PREFIXES: &str = "time command env sudo nice nohup exec";
+const PREFIXES: &str = "time command env sudo nice nohup exec timeout";
 const DECLARATIONS: &str = "local export readonly declare typeset";
-
-/// A command whose words are expanded.
-pub(super) struct Invocation<'a> {
-    pub(super) words: &'a [Value],
-    /// What a pipe gives it.
-    pub(super) input: Option<&'a Value>,
-    /// Whether its output goes to a file that can be read later.
-    pub(super) is_kept: bool,
-    pub(super) line: &'a Origin,
-}
+/// Builtins that change the shell in ways that are not followed.
+const UNFOLLOWED: &str = "trap eval getopts let shopt alias mapfile readarray break continue";
 
 impl Walk<'_, '_> {
-    pub(super) fn simple(
-        &mut self,
-        simple: &Simple,
-        mut state: State,
-        input: Option<&Value>,
-    ) -> Flow {
-        let line = self.source.origin(simple.line);
-        let before = state.status;
-        let mut words: Vec<Value> = Vec::new();
+    pub(super) fn simple(&mut self, simple: &Simple) -> Flow {
+        let line = self.shell.source.origin(simple.line);
+        let spelled: Vec<_> = simple.words.iter().map(shell::spelling).collect();
+        let before = self.shell.status;
+        let (mut words, mut assigned) = (Vec::<Value>::new(), Vec::new());
+        let mut substituted = Some(0);
+        self.unset.clear();
         for word in &simple.words {
-            let is_declared = words
-                .first()
-                .is_none_or(|first| among(DECLARATIONS, &first.text) || *first.text == *"env");
-            if words.first().is_some_and(|first| *first.text == *"[[") {
-                words.push(self.expand(word, &mut state));
-            } else if !(is_declared && self.assign(word, &mut state)) {
-                words.extend(self.fields(word, &mut state));
+            let first = words.first().map(|first| first.text.clone());
+            match first.as_deref() {
+                Some("[[") => words.push(self.expand(word)),
+                Some(first) if !among(DECLARATIONS, first) && first != "env" => {
+                    words.extend(self.fields(word));
+                }
+                _ => match self.assign(word) {
+                    Some(name) => assigned.push(name),
+                    None => words.extend(self.fields(word)),
+                },
             }
-        }
-        let has_substitution = simple
-            .words
-            .iter()
-            .flatten()
-            .any(|part| matches!(part, Part::Substitution(_)));
-        state.status = match (words.is_empty(), has_substitution) {
-            (true, true) => state.status,
-            (true, false) => Status::Zero,
-            (false, _) => before,
-        };
-        let (mut is_kept, mut is_redirected) = (false, false);
-        for redirect in &simple.redirects {
-            let file = self.expand(&redirect.file, &mut state).text;
-            self.note_words([&*file]);
-            is_redirected |= redirect.takes_output;
-            is_kept |= redirect.takes_output && probes::is_kept(&file);
-            if let Some(socket) = lookers::socket(&file) {
-                let status = socket.ending(self.world).status;
-                self.reading.add(socket, &line);
-                // A command whose redirection fails is not run.
-                return Some(state.with(status));
-            }
-        }
-        self.note_words(words.iter().map(|word| &*word.text));
-        self.last_line.clone_from(&line);
-        let printed = state.output.clone();
-        let mut state = self.invoke(
-            &Invocation {
-                words: &words,
-                input,
-                is_kept,
-                line: &line,
-            },
-            state,
-        )?;
-        if is_redirected {
-            state.output = printed;
-        }
-        Some(state)
-    }
-
-    fn assign(&mut self, word: &Word, state: &mut State) -> bool {
-        let Some((Part::Text(first), rest)) = word.split_first() else {
-            return false;
-        };
-        let Some((name, start)) = shell::assignment(first) else {
-            return false;
-        };
-        let value = Value::exact(start).followed_by(&self.expand(rest, state));
-        self.note_words([format!("{name}={}", value.text).as_str()]);
-        state.set(name, value);
-        true
-    }
-
-    pub(super) fn note_words<'w>(&mut self, words: impl IntoIterator<Item = &'w str>) {
-        let words: Vec<_> = words.into_iter().collect();
-        self.has_daemon_pid |= words
-            .iter()
-            .any(|word| word.contains("keepalived") && word.ends_with(".pid"));
-        if self.world == World::Any {
-            self.reading.note_code(&words.join(" "), self.files);
-        }
-    }
-
-    pub(super) fn invoke(&mut self, call: &Invocation, mut state: State) -> Flow {
-        let Some((first, arguments)) = call.words.split_first() else {
-            return Some(state);
-        };
-        let program = base_name(&first.text);
-        let texts: Vec<String> = arguments.iter().map(|word| word.text.to_string()).collect();
-        self.count = probes::count(program, &texts).or(self.count);
-        self.note_stop(program, &texts);
-        if among("[ test", program) && texts.iter().any(|word| word == "==") {
-            self.note_bashism("==", call.line.clone());
-        }
-        let given = || arguments.first().map_or(state.status, Value::as_status);
-        match program {
-            "exit" => {
-                let status = given();
-                self.exit(Some(state.with(status)));
-                return None;
-            }
-            "return" => {
-                let status = given();
-                self.returned = join(self.returned.take(), Some(state.with(status)));
-                return None;
-            }
-            "set" => set_options(&mut state, &texts),
-            "shift" => self.shift(arguments.first()),
-            "for" | "read" => {
-                let names = texts.iter().filter(|name| !name.starts_with('-'));
-                names
-                    .take_while(|name| *name != "in")
-                    .for_each(|name| state.set(name, Value::unknown()));
-                return Some(state.with(Status::Either));
-            }
-            "let" => {
-                state.forget_numbers();
-                return Some(state.with(Status::Either));
-            }
-            "trap" | "eval" | "getopts" => {
-                self.is_incomplete = true;
-                self.reading.is_opaque |= program == "eval";
-            }
-            "." | "source" => return self.source_file(call, state),
-            "timeout" => return self.with_timeout(call, state),
-            "break" | "continue" => {
-                self.left_loop = join(self.left_loop.take(), Some(state));
-                return None;
-            }
-            "unset" => texts
+            if word
                 .iter()
-                .for_each(|name| state.set(name, Value::exact(""))),
-            "command" if texts.first().is_some_and(|option| option == "-v") => {
-                return Some(state.after(Ending::unknown()));
+                .any(|part| matches!(part, Part::Substitution { .. }))
+            {
+                substituted = replace(&mut self.shell.status, before);
             }
-            "[" | "test" if self.is_for_settings(&texts) => {}
-            _ if among(DECLARATIONS, program) => {}
-            _ if among(PREFIXES, program) => return self.after_prefix(call, state),
-            _ => return self.call(call, &texts, state),
         }
-        Some(state.with(Status::Zero))
-    }
-
-    fn shift(&mut self, count: Option<&Value>) {
-        let count = count.map_or(Some(1), Value::number);
-        match count.and_then(|count| usize::try_from(count).ok()) {
-            Some(count) if count <= self.arguments.len() => drop(self.arguments.drain(..count)),
-            Some(_) => {}
-            None => self.arguments.fill(Value::unknown()),
+        let first = words.first().map_or("", |first| &first.text);
+        if first == "local" {
+            self.locals
+                .extend(assigned.iter().chain(&spelled[1..]).cloned());
         }
-    }
-
-    fn after_prefix(&mut self, call: &Invocation, state: State) -> Flow {
-        let options = call.words[1..]
+        if words.is_empty() || among(DECLARATIONS, first) {
+            self.shell.status = if words.is_empty() {
+                substituted
+            } else {
+                Some(0)
+            };
+            return self.redirected(&simple.redirects, &line, |_| Ok(()));
+        }
+        let is_function = self.shell.functions.contains_key(first);
+        if let Some(slip) = Slip::in_command(&spelled).filter(|_| !is_function) {
+            self.reading.slip.get_or_insert((slip, line.clone()));
+        }
+        let redirects_shell = first == "exec" && words.len() == 1;
+        let flow = self.redirected(&simple.redirects, &line, |walk| walk.step(&words, &line));
+        if redirects_shell {
+            (self.shell.is_read, self.output) = (true, Value::unknown());
+        }
+        // What stands before a command is set for that command alone.
+        assigned
             .iter()
-            .take_while(|word| word.text.starts_with('-'))
-            .count();
-        if options > 0 {
-            // An option may take the next word, or turn the command into a question about it.
-            self.note_unknown(call);
-            return Some(state.after(Ending::unknown()));
-        }
-        let words = &call.words[1..];
-        let flow = self.invoke(&Invocation { words, ..*call }, state);
-        if *call.words[0].text != *"exec" || words.is_empty() {
-            return flow;
-        }
-        self.exit(flow);
-        None
-    }
-
-    fn with_timeout(&mut self, call: &Invocation, state: State) -> Flow {
-        let is_option = |word: &&Value| {
-            word.text.starts_with(['-', '$']) || probes::duration(&word.text).is_some()
-        };
-        let (options, words) =
-            call.words[1..].split_at(call.words[1..].iter().take_while(is_option).count());
-        let limit = options.last().and_then(|word| probes::duration(&word.text));
-        let outer = self.cap;
-        let limit = limit.unwrap_or(Duration::MAX);
-        self.cap = Some(outer.map_or(limit, |outer| outer.min(limit)));
-        let flow = self.invoke(&Invocation { words, ..*call }, state);
-        self.cap = outer;
+            .for_each(|name| self.set(name, Value::unknown()));
         flow
     }
 
-    fn call(&mut self, call: &Invocation, texts: &[String], state: State) -> Flow {
-        let (name, arguments) = (&*call.words[0].text, &call.words[1..]);
-        if let Some(function) = self
-            .process
-            .functions
-            .iter()
-            .rfind(|function| function.name == name)
-            .cloned()
-        {
-            let outer = (
-                replace(&mut self.source, function.source),
-                replace(&mut self.arguments, arguments.to_vec()),
-            );
-            let returned = self.returned.take();
-            let flow = self.command(&function.body, state, call.input);
-            (self.source, self.arguments) = outer;
-            return join(flow, replace(&mut self.returned, returned));
+    /// Gives the name, if the word is an assignment.
+    fn assign(&mut self, word: &Word) -> Option<String> {
+        let (Part::Text(first), rest) = word.split_first()? else {
+            return None;
+        };
+        let (name, start) = shell::assignment(first)?;
+        let value = Value::exact(start).followed_by(&self.expand(rest));
+        self.note_code(&format!("{name}={}", value.text));
+        self.is_unsure |= name == "IFS";
+        self.set(name, value);
+        Some(name.to_owned())
+    }
+
+    fn note_code(&mut self, code: &str) {
+        if self.health.is_none() {
+            self.reading.note_code(code, self.files);
         }
-        let program = base_name(name);
-        if program == "sleep"
-            && let Some(pause) = texts.first().and_then(|word| probes::duration(word))
-        {
-            let kind = self.rounds.map_or(WaitKind::Sleep, WaitKind::Retries);
-            self.reading.note_wait(
-                pause.saturating_mul(self.rounds.unwrap_or(1)),
-                kind,
-                self.cap,
-                call.line,
+    }
+
+    /// Runs a command, and records it for a trace to be matched against.
+    pub(super) fn step(&mut self, words: &[Value], line: &Origin) -> Flow {
+        let texts: Vec<_> = words.iter().map(|word| &*word.text).collect();
+        self.note_code(&texts.join(" "));
+        self.last_line.clone_from(line);
+        let index = self.reading.steps.len();
+        self.reading.steps.push(Step {
+            line: line.clone(),
+            words: texts
+                .iter()
+                .take(Step::MAX_WORDS)
+                .map(|word| (*word).into())
+                .collect(),
+            inner: 0..0,
+        });
+        let flow = self.invoke(words, line);
+        self.reading.steps[index].inner = index + 1..self.reading.steps.len();
+        flow
+    }
+
+    /// Whether a redirection is bash's way to connect, whose outcome is then the command's.
+    pub(super) fn opens_socket(&mut self, file: &str, line: &Origin) -> bool {
+        self.note_code(file);
+        let Some((host, port)) = file
+            .strip_prefix("/dev/tcp/")
+            .and_then(|rest| rest.split_once('/'))
+        else {
+            return false;
+        };
+        let asked = searches::connection(host, port, self.health);
+        self.shell.status = asked.ending.status;
+        self.reading.add(asked, line);
+        true
+    }
+
+    fn invoke(&mut self, words: &[Value], line: &Origin) -> Flow {
+        let Some((first, arguments)) = words.split_first() else {
+            self.shell.status = Some(0);
+            return Ok(());
+        };
+        if let Some((body, source)) = self.shell.functions.get(&first.text).cloned() {
+            let source = replace(&mut self.shell.source, source);
+            let outer = self.shell.arguments.replace(arguments.into());
+            let locals = self.locals.len();
+            let flow = self.command(&body);
+            for name in self.locals.split_off(locals) {
+                self.set(&name, Value::unknown());
+            }
+            (self.shell.source, self.shell.arguments) = (source, outer);
+            return flow.or_else(Leave::unless_return);
+        }
+        let texts: Vec<&str> = arguments.iter().map(|word| &*word.text).collect();
+        let program = base_name(&first.text);
+        self.count = probes::count(program, &texts).or(self.count);
+        match (program, &texts[..]) {
+            ("exit" | "return", _) => {
+                if let Some(given) = arguments.first() {
+                    self.shell.status = given.exactly().and_then(|text| text.parse().ok());
+                }
+                return Err(if program == "exit" {
+                    Leave::Exit
+                } else {
+                    Leave::Return
+                });
+            }
+            ("." | "source", _) => return self.source_file(program, texts.first().copied(), line),
+            ("set", options) => self.is_unsure |= !shells::set_options(&mut self.shell, options),
+            ("shift", _) => self.shell.arguments = None,
+            ("for" | "read" | "unset", names) => {
+                let names = names.iter().take_while(|name| **name != "in");
+                names.for_each(|name| self.set(name, Value::unknown()));
+                self.shell.input = None;
+                self.end(Ending::silent(None));
+                return Ok(());
+            }
+            ("[" | "test", [option, file, ..]) if self.sets_variables(option, file) => {}
+            ("command", ["-v", ..]) => {
+                self.end(Ending::default());
+                return Ok(());
+            }
+            _ if among(UNFOLLOWED, program)
+                || texts.first() == Some(&"-v") && program == "printf" =>
+            {
+                self.reading.is_opaque |= program == "eval";
+                self.lose_track();
+                return Ok(());
+            }
+            _ if among(PREFIXES, program) => return self.after_prefix(program, arguments, line),
+            _ => {
+                let ending = self.program(words, &texts, line);
+                self.end(ending);
+                return Ok(());
+            }
+        }
+        self.shell.status = Some(0);
+        Ok(())
+    }
+
+    fn after_prefix(&mut self, prefix: &str, arguments: &[Value], line: &Origin) -> Flow {
+        let is_option = |word: &&Value| {
+            word.text.starts_with('-')
+                || prefix == "timeout"
+                    && (word.text.starts_with('$') || probes::duration(&word.text).is_some())
+        };
+        let (options, words) = arguments.split_at(arguments.iter().take_while(is_option).count());
+        let outer = self.shell.cap;
+        if prefix == "timeout" {
+            let limit = options.last().and_then(|word| probes::duration(&word.text));
+            self.shell.cap = limit.into_iter().chain(outer).min();
+        } else if !options.is_empty() {
+            // An option may take the next word, or turn the command into a question about it.
+            let ending = self.unknown_program(arguments, line);
+            self.end(ending);
+            return Ok(());
+        }
+        let flow = self.invoke(words, line);
+        self.shell.cap = outer;
+        if prefix == "exec" && !words.is_empty() {
+            return Err(Leave::Exit);
+        }
+        flow
+    }
+
+    fn program(&mut self, words: &[Value], arguments: &[&str], line: &Origin) -> Ending {
+        let program = base_name(&words[0].text);
+        if among("[ test", program) && arguments.contains(&"==") {
+            self.note_bashism("==", line.clone());
+        }
+        if let ("sleep", Some(pause)) = (
+            program,
+            arguments.first().and_then(|word| probes::duration(word)),
+        ) {
+            let rounds = self.shell.rounds;
+            let kind = rounds.map_or(
+                WaitKind::Sleep {
+                    is_removable: self.is_removable,
+                },
+                WaitKind::Retries,
             );
+            let time = pause.saturating_mul(rounds.unwrap_or(1));
+            self.note_wait(time, kind, line);
         }
         self.lists_sockets |= among("ss netstat lsof", program);
-        let probe = Call {
-            name,
-            arguments: texts,
-            is_read: self.is_captured || call.is_kept,
-            state: &state,
+        self.pid_owner = searches::pid_owner(program, arguments).or(self.pid_owner.take());
+        let variable = |name: &str| self.variable(name).map(|value| value.text.to_string());
+        let call = Call {
+            name: &words[0].text,
+            arguments,
+            health: self.health,
+            is_read: self.shell.is_read,
+            variable: &variable,
             running: &self.running,
             lists_sockets: self.lists_sockets,
+            pid_owner: self.pid_owner.as_deref(),
         };
-        let mut ending = utilities::run(program, arguments, call.input);
-        if let Some(asked) = probes::asked(&probe) {
+        let (asked, stopped) = (probes::asked(&call), searches::stopped(&call));
+        self.reading.note_stops(stopped, line);
+        let input = self
+            .shell
+            .input
+            .as_mut()
+            .map(|input| replace(input, Value::unknown()));
+        let reads_processes = input
+            .as_ref()
+            .is_some_and(|list| list.known == Known::SomeLines);
+        let mut ending = utilities::run(program, &words[1..], input);
+        if reads_processes && program.ends_with("grep") {
+            let finds = ending
+                .as_ref()
+                .is_some_and(|ending| ending.status == Some(0));
+            self.finds_itself = finds.then(|| self.finds_itself.take().unwrap_or(line.clone()));
+        }
+        if let Some(asked) = asked {
             if let Some((time, kind)) = asked.deadline {
-                self.reading.note_wait(time, kind, self.cap, call.line);
+                self.note_wait(time, kind, line);
             }
-            ending = ending.or_else(|| Some(asked.ending(self.world)));
-            if program == "pgrep" {
-                self.finds_itself = asked.always.is_some().then(|| call.line.clone());
+            if asked.finds_itself {
+                self.finds_itself = Some(line.clone());
             }
-            self.reading.add(asked, call.line);
+            if asked.is_check {
+                self.reading.unset.append(&mut self.unset);
+                ending = None;
+            }
+            ending.get_or_insert(asked.ending.clone());
+            self.reading.add(asked, line);
         }
-        let Some(ending) = ending.or_else(|| self.script(call, texts, &state)) else {
-            self.note_unknown(call);
-            return Some(state.after(Ending::unknown()));
-        };
-        if program.ends_with("grep") && call.input.is_some_and(|list| list.known == Known::Lines) {
-            self.finds_itself = (ending.status == Status::Zero).then(|| call.line.clone());
-        }
-        Some(state.after(ending))
+        let ending = ending.or_else(|| self.script(words, line));
+        ending.unwrap_or_else(|| self.unknown_program(words, line))
     }
 
-    fn note_unknown(&mut self, call: &Invocation) {
-        (self.runs_unknown, self.reading.is_opaque) = (true, true);
-        let words: Vec<_> = call.words.iter().map(|word| &*word.text).collect();
-        let asked = lookers::mentioned(&words.join(" "));
-        self.reading.add(asked, call.line);
+    fn note_wait(&mut self, time: Duration, kind: WaitKind, line: &Origin) {
+        match self.shell.cap {
+            Some(cap) if cap < time => self.reading.note_wait(cap, WaitKind::Deadline, line),
+            _ => self.reading.note_wait(time, kind, line),
+        }
     }
 
-    /// Notes a command that ends keepalived.
-    fn note_stop(&mut self, program: &str, arguments: &[String]) {
-        let says = |part: &str| arguments.iter().any(|word| word.contains(part));
-        self.has_daemon_pid |= among("pidof pgrep grep", program) && says("keepalived");
-        let kills = !arguments
-            .iter()
-            .any(|word| among("-0 -1 -HUP -SIGHUP HUP -USR1 -USR2", word));
-        self.reading.stops_keepalived |= match program {
-            "killall" | "pkill" => kills && says("keepalived"),
-            "kill" => kills && (says("$PPID") || self.has_daemon_pid),
-            "xargs" => kills && says("kill") && self.has_daemon_pid,
-            "echo" | "logger" | "printf" => false,
-            "reboot" | "poweroff" | "shutdown" | "ifdown" => true,
-            "ip" | "ifconfig" => says("down"),
-            _ => {
-                (says("stop") || says("restart")) && (says("keepalived") || program == "keepalived")
-            }
-        };
+    fn unknown_program(&mut self, words: &[Value], line: &Origin) -> Ending {
+        let words: Vec<_> = words.iter().map(|word| &*word.text).collect();
+        (self.reading.is_opaque, self.reading.runs_unknown) = (true, true);
+        self.reading
+            .add(searches::mentioned(&words.join(" ")), line);
+        Ending::default()
+    }
+}
+
+impl Leave {
+    /// What is left of it outside the function, or the sourced file, in which it arose.
+    pub(super) fn unless_return(self) -> Flow {
+        match self {
+            Self::Exit => Err(self),
+            Self::Return => Ok(()),
+        }
     }
 }

@@ -3,11 +3,10 @@
 use std::time::Duration;
 
 use super::probes::{
-    Access, Asked, Call, Client, HttpProbe, Question, Reply, among, duration, is_kept,
+    Access, Asked, Call, Client, Health, HttpProbe, Question, Reply, among, duration,
 };
-use super::reading::WaitKind;
-use super::state::{Known, Status, Value};
-use super::utilities::Ending;
+use super::summary::WaitKind;
+use super::utilities::{Ending, Value};
 use crate::probe::UrlParts;
 
 /// The options that take a value: curl's letters, and the long ones that checks use.
@@ -18,15 +17,16 @@ const VALUED_LONG: &str = "--cacert --capath --cert --key --header --output --ma
     --user-agent";
 const VALUED_WGET: &str =
     "--ca-certificate --certificate --private-key --header --user --http-user --password";
-/// A line that the apiserver's lists of checks have when they fail.
-const IN_FAILED_LIST: &str = "[+]ping ok";
+/// What an apiserver without etcd answers when it is asked for one of its lists of checks.
+const FAILED_LIST: &str =
+    "[+]ping ok\n[+]log ok\n[-]etcd failed: reason withheld\nreadyz check failed\n";
 
 #[derive(Debug, Default)]
 struct Transfer<'a> {
     urls: Vec<&'a str>,
     access: Access,
     deadline: Option<Duration>,
-    /// Whether an error status fails it; `None` if an option may be hidden from us.
+    /// Whether an error status fails it; `None` if an option may be hidden.
     fails_on_status: Option<bool>,
     /// The file that the body goes to, in place of standard output.
     body_file: Option<&'a str>,
@@ -34,22 +34,7 @@ struct Transfer<'a> {
     also_prints: Option<&'a str>,
     /// Whether it sends data or another method than GET, as a webhook does and a check does not.
     sends: bool,
-}
-
-/// The variables that send such a request to a proxy.
-pub(crate) fn proxy_variables(request: &HttpProbe) -> &'static [&'static str] {
-    match (request.client, request.tls) {
-        (Client::Wget, true) => &["https_proxy"],
-        (Client::Wget, false) => &["http_proxy"],
-        (_, true) => &["https_proxy", "HTTPS_PROXY", "all_proxy", "ALL_PROXY"],
-        (_, false) => &["http_proxy", "all_proxy", "ALL_PROXY"],
-    }
-}
-
-/// Whether a value of `no_proxy` has, or may have, this host.
-pub(crate) fn is_exempt(hosts: &str, host: &str) -> bool {
-    let mut hosts = hosts.split(',').map(str::trim);
-    hosts.any(|entry| entry == host || entry.contains(['*', '$', '/']))
+    avoids_proxy: bool,
 }
 
 pub(super) fn curl(call: &Call) -> Asked {
@@ -57,7 +42,7 @@ pub(super) fn curl(call: &Call) -> Asked {
         fails_on_status: Some(false),
         ..Transfer::default()
     };
-    let mut words = call.arguments.iter().map(String::as_str);
+    let mut words = call.arguments.iter().copied();
     while let Some(word) = words.next() {
         if word.starts_with("--") {
             let value = if among(VALUED_LONG, word) || word.starts_with("--data") {
@@ -100,7 +85,7 @@ pub(super) fn wget(call: &Call) -> Asked {
         also_prints: Some(""),
         ..Transfer::default()
     };
-    let mut words = call.arguments.iter().map(String::as_str);
+    let mut words = call.arguments.iter().copied();
     while let Some(word) = words.next() {
         let (option, value) = match word.split_once('=') {
             Some(pair) => pair,
@@ -123,7 +108,7 @@ pub(super) fn wget(call: &Call) -> Asked {
 }
 
 impl<'a> Transfer<'a> {
-    fn take(&mut self, option: &str, value: &'a str) {
+    fn take(&mut self, option: &'a str, value: &'a str) {
         let access = &mut self.access;
         match option {
             "f" | "--fail" | "--fail-with-body" => self.fails_on_status = Some(true),
@@ -138,15 +123,16 @@ impl<'a> Transfer<'a> {
             "H" | "--header" => {
                 access.has_other_identity |= value.to_ascii_lowercase().starts_with("auth")
             }
-            "x" | "--proxy" if !value.is_empty() => {
-                access.proxy = Some("curl's --proxy".to_owned())
-            }
-            "x" | "--proxy" | "--noproxy" => access.avoids_proxy = true,
+            "x" | "--proxy" if !value.is_empty() => access.proxy = Some("--proxy"),
+            "x" | "--proxy" | "--noproxy" => self.avoids_proxy = true,
             "--resolve" | "--connect-to" | "--unix-socket" => access.is_rerouted = true,
             "m" | "--max-time" => self.deadline = duration(value),
             "o" | "--output" if value != "-" => self.body_file = Some(value),
             "w" | "--write-out" => self.also_prints = Some(value),
-            "i" | "I" | "D" | "v" | "--include" | "--head" => self.also_prints = Some(""),
+            "i" | "I" | "v" | "--include" | "--head" | "--verbose" => self.also_prints = Some(""),
+            "D" | "O" | "--dump-header" | "--remote-name" | "--trace" | "--trace-ascii" => {
+                (self.body_file, self.also_prints) = (Some(option), Some(""));
+            }
             "d" | "F" | "T" | "--json" | "--form" => self.sends = true,
             _ if option.starts_with("--data") => self.sends = true,
             "X" | "--request" => self.sends |= !among("GET HEAD", value),
@@ -154,6 +140,7 @@ impl<'a> Transfer<'a> {
             // A config file, or an unknown variable, may hold any option.
             "K" | "--config" => {
                 self.fails_on_status = self.fails_on_status.filter(|&fails| fails);
+                self.also_prints = Some("");
                 (access.has_other_identity, access.is_insecure) = (true, true);
             }
             _ => {}
@@ -168,63 +155,91 @@ impl<'a> Transfer<'a> {
         let requests: Vec<_> = requests
             .filter_map(|url| self.request(url, client, call))
             .collect();
-        let body = if requests.iter().any(HttpProbe::lists_checks) {
-            Value::lines(IN_FAILED_LIST)
-        } else {
-            Value::only(Known::NonEmpty)
-        };
-        let when_erring = match self.fails_on_status {
-            Some(true) => Some(Ending::new(Status::NonZero, Value::unknown())),
-            Some(false) => Some(Ending::new(Status::Zero, self.printed(body, "500"))),
-            None => None,
-        };
-        let ports = self.urls.iter();
+        let ports = self.urls.iter().map(|url| UrlParts::split(url).port);
         Asked {
+            ending: call
+                .health
+                .map(|health| self.ending(health, &requests, client))
+                .unwrap_or_default(),
             questions: requests.into_iter().map(Question::Http).collect(),
-            ports: ports
-                .filter_map(|url| UrlParts::split(url).port?.parse().ok())
-                .collect(),
+            ports: ports.filter_map(|port| port?.parse().ok()).collect(),
             deadline: self.deadline.map(|time| (time, WaitKind::Deadline)),
             is_check: true,
-            when_up: Some(Ending::new(Status::Zero, Value::unknown())),
-            when_dead: Some(Ending::new(
-                Status::NonZero,
-                self.printed(Value::exact(""), "000"),
-            )),
-            when_erring,
             ..Asked::default()
         }
     }
 
-    /// Its output, given the reply's body and status.
-    fn printed(&self, body: Value, status: &str) -> Value {
-        match (self.body_file, self.also_prints) {
+    fn ending(&self, health: Health, requests: &[HttpProbe], client: Client) -> Ending {
+        let is_list =
+            matches!(requests, [one] if one.tls && one.lists_checks() && !one.url.contains('?'));
+        let list = |text| {
+            if is_list {
+                Value::exact(text)
+            } else {
+                Value::unknown()
+            }
+        };
+        let (refused, http_error) = if client == Client::Wget {
+            (4, 8)
+        } else {
+            (7, 22)
+        };
+        let (status, body, code) = match (health, self.fails_on_status) {
+            (Health::Up, _) => (0, list("ok"), "200"),
+            (Health::Erring, Some(false)) => (0, list(FAILED_LIST), "500"),
+            (Health::Erring, Some(true)) => (http_error, Value::unknown(), "500"),
+            (Health::Erring, None) => return Ending::default(),
+            (Health::Dead, _) => (refused, Value::exact(""), "000"),
+        };
+        let output = match (self.body_file, self.also_prints) {
+            _ if self.urls.len() != 1 => Value::unknown(),
             (None, None) => body,
-            (Some(_), Some("%{http_code}" | "%{http_code}\\n")) => Value::exact(status),
+            (Some(_), Some("%{http_code}")) => Value::exact(code),
+            (Some(_), Some("%{http_code}\\n")) => Value::exact(&format!("{code}\n")),
             _ => Value::unknown(),
-        }
+        };
+        Ending::new(status, output)
     }
 
     fn request(&self, url: &str, client: Client, call: &Call) -> Option<HttpProbe> {
         let mut request = HttpProbe::new(url, client)?;
         request.reply = match (self.body_file, self.also_prints) {
-            (Some(file), _) if is_kept(file) => Reply::Other,
+            (Some(file), _) if file != "/dev/null" => Reply::Other,
+            (Some(_), None) => Reply::Ignored,
             _ if !call.is_read => Reply::Ignored,
             (None, None) => Reply::Body,
             _ => Reply::Other,
         };
-        let mut access = self.access.clone();
-        let value = |name: &str| call.state.get(name).map(|value| &*value.text);
-        let names = proxy_variables(&request);
-        let mut exemptions = ["no_proxy", "NO_PROXY"].into_iter().filter_map(value);
-        access.avoids_proxy |=
-            value(names[0]) == Some("") || exemptions.any(|hosts| is_exempt(hosts, &request.host));
-        let mut names = names.iter();
-        let set = names.find(|name| value(name).is_some_and(|value| !value.is_empty()));
-        access.proxy = access
-            .proxy
-            .or(set.map(|name| format!("the script's {name}")));
-        access.ca = access.ca.or(value("CURL_CA_BUNDLE").map(str::to_owned));
-        Some(HttpProbe { access, ..request })
+        request.access = self.access.clone();
+        request.access.ca = request
+            .access
+            .ca
+            .take()
+            .or((call.variable)("CURL_CA_BUNDLE"));
+        request.access.proxy = self.proxy(&request, call);
+        Some(request)
+    }
+
+    fn proxy(&self, request: &HttpProbe, call: &Call) -> Option<&'static str> {
+        let names: &[&str] = match (request.client, request.tls) {
+            (Client::Wget, true) => &["https_proxy"],
+            (Client::Wget, false) => &["http_proxy"],
+            (_, true) => &["https_proxy", "HTTPS_PROXY", "all_proxy", "ALL_PROXY"],
+            (_, false) => &["http_proxy", "all_proxy", "ALL_PROXY"],
+        };
+        let may_exempt = |host: &str| host.trim() == request.host || host.contains(['*', '$', '/']);
+        let mut exemptions = ["no_proxy", "NO_PROXY"]
+            .into_iter()
+            .filter_map(call.variable);
+        if self.avoids_proxy || exemptions.any(|hosts| hosts.split(',').any(may_exempt)) {
+            return None;
+        }
+        let mut set = names
+            .iter()
+            .filter_map(|name| Some((*name, (call.variable)(name)?)));
+        let first = set
+            .next()
+            .filter(|(_, value)| !value.is_empty() && !value.starts_with('$'));
+        self.access.proxy.or(first.map(|(name, _)| name))
     }
 }

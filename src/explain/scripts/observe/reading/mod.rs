@@ -1,19 +1,22 @@
-//! Vets each script as keepalived does, and reads what it does. Nothing is run.
+//! Vets each script as keepalived does, and reads what it does. No command of a script is run.
 
 mod calls;
 mod command;
-pub(crate) mod curl;
-mod lookers;
+mod curl;
 pub(crate) mod probes;
-pub(crate) mod reading;
+mod searches;
 mod shells;
-mod state;
+mod summary;
+pub(crate) mod syntax;
+pub(crate) mod trace;
 mod utilities;
 mod walk;
 
+use std::path::{Path, PathBuf};
 use std::time::Duration;
 
-use self::reading::{Files, Reading};
+use self::summary::Files;
+pub(crate) use self::summary::{Origin, Probe, Reading, Wait, WaitKind, traced_probes};
 use crate::explain::findings::Subject;
 use crate::explain::model::Node;
 use crate::keepalived::config::{Instance, Line, Script, Track};
@@ -38,6 +41,10 @@ pub(crate) struct Scripts {
     pub(crate) hooks: Vec<vet::VettedHook>,
     /// The balancer in front of the apiservers, which a script may be meant to check.
     pub(crate) balancer: Option<Balancer>,
+    /// The services that notify scripts may stop, each with the line that does it.
+    pub(crate) stopped_by_notify: Vec<(String, Origin)>,
+    /// Where the shells are. From 2.3, keepalived refuses `/bin` where that is a link.
+    pub(crate) bin: PathBuf,
 }
 
 /// A `vrrp_script`, or the command after `--`.
@@ -54,9 +61,17 @@ pub(crate) fn observe(node: &Node) -> Result<Scripts, String> {
     let installation = &node.installation;
     let configured = node.config().map(|config| vet::vet(installation, config));
     let configured = configured.unwrap_or_default();
-    let mut files = Files::new(&installation.root);
+    let mut files = Files::new(node);
     let mut read = |vetted: Vetted, limit| ScriptFacts {
-        reading: Reading::of(&vetted, &mut files),
+        reading: Reading::of(
+            &vetted,
+            &vetted
+                .script
+                .as_ref()
+                .map(|script| script.command_line().clone()),
+            limit,
+            &mut files,
+        ),
         is_chosen: vetted
             .script
             .as_ref()
@@ -84,13 +99,23 @@ pub(crate) fn observe(node: &Node) -> Result<Scripts, String> {
     let mut roots = vec![&installation.root, &node.root];
     roots.dedup();
     let balancer = roots.into_iter().find_map(Balancer::find);
+    let hooks = node.config().into_iter().flat_map(|config| &config.hooks);
+    let stopped_by_notify = hooks
+        .flat_map(|hook| summary::stopped_by(&hook.script, &mut files))
+        .collect();
+    let bin = installation
+        .root
+        .resolve(Path::new("/bin"))
+        .unwrap_or("/bin".into());
     let is_whole = node.settings.command.is_empty() && node.settings.script.is_none();
     let config = node.config().filter(|_| is_whole);
     let hooks = config.map_or(Vec::new(), |config| vet::vet_hooks(installation, config));
     Ok(Scripts {
-        hooks,
         all,
+        hooks,
         balancer,
+        stopped_by_notify,
+        bin,
     })
 }
 
@@ -118,6 +143,13 @@ impl ScriptFacts {
     /// What messages call it.
     pub(crate) fn name(&self) -> &str {
         self.block().map_or("the command", |block| &block.name)
+    }
+
+    /// Its name as a message shows it.
+    pub(crate) fn label(&self) -> String {
+        let name = self.name();
+        self.block()
+            .map_or(name.to_owned(), |_| format!("`{name}`"))
     }
 
     pub(crate) fn subject(&self) -> Subject {

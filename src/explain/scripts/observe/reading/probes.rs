@@ -5,10 +5,10 @@ use std::net::IpAddr;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
-use super::reading::WaitKind;
-use super::state::{State, Status, Value};
-use super::utilities::Ending;
-use super::{curl, lookers};
+use super::curl;
+use super::searches::{self, Running};
+use super::summary::WaitKind;
+use super::utilities::{Ending, Value};
 use crate::cli;
 use crate::format::text::base_name;
 use crate::keepalived::command::is_apicheck;
@@ -67,7 +67,7 @@ pub(crate) enum Client {
     LenientCurl,
     Curl,
     Wget,
-    /// A program that we do not know, whose text has the URL.
+    /// An unknown program, whose text has the URL.
     Other,
 }
 
@@ -88,48 +88,36 @@ pub(crate) struct Access {
     pub(crate) key: Option<String>,
     /// Whether it sends a token or a password, or may.
     pub(crate) has_other_identity: bool,
-    /// What in the script sends it to a proxy.
-    pub(crate) proxy: Option<String>,
-    pub(crate) avoids_proxy: bool,
+    /// The option or variable that sends it to a proxy.
+    pub(crate) proxy: Option<&'static str>,
     /// Whether it connects to something else than its URL says.
     pub(crate) is_rerouted: bool,
 }
 
-/// A way in which what a script checks can be down.
+/// The state of what a script checks.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub(crate) enum Outage {
-    /// The process is gone, and its port is closed.
-    Dead,
+pub(crate) enum Health {
+    Up,
     /// The server answers every request with an error.
     Erring,
-}
-
-/// What the probes of a walk find.
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub(super) enum World {
-    Any,
-    Up,
-    Down(Outage),
-}
-
-/// A script that is in the list of processes.
-pub(super) struct Running {
-    pub(super) path: PathBuf,
-    /// Whether its process has the file's name, and not the shell's.
-    pub(super) names_process: bool,
+    /// The process is gone, and its port is closed.
+    Dead,
 }
 
 /// A command that may be a probe.
 pub(super) struct Call<'a> {
     pub(super) name: &'a str,
-    pub(super) arguments: &'a [String],
+    pub(super) arguments: &'a [&'a str],
+    pub(super) health: Option<Health>,
     /// Whether anything can read its output.
     pub(super) is_read: bool,
-    pub(super) state: &'a State,
+    pub(super) variable: &'a dyn Fn(&str) -> Option<String>,
     /// The scripts that lead to it.
     pub(super) running: &'a [Running],
     /// Whether sockets have been listed, so that a number in a pattern may be a port.
     pub(super) lists_sockets: bool,
+    /// The program whose process id was last looked up.
+    pub(super) pid_owner: Option<&'a str>,
 }
 
 /// What a command asks, and how it ends.
@@ -146,53 +134,33 @@ pub(super) struct Asked {
     pub(super) is_check: bool,
     /// Whether it may ask more than `questions` says.
     pub(super) is_opaque: bool,
-    /// How it ends whatever becomes of the server.
-    pub(super) always: Option<Ending>,
-    pub(super) when_up: Option<Ending>,
-    pub(super) when_dead: Option<Ending>,
-    pub(super) when_erring: Option<Ending>,
+    /// Whether the check's own process is among those that it looks for.
+    pub(super) finds_itself: bool,
+    pub(super) ending: Ending,
 }
 
-impl Asked {
-    pub(super) fn ending(&self, world: World) -> Ending {
-        let ending = match world {
-            World::Any => &None,
-            World::Up => &self.when_up,
-            World::Down(Outage::Dead) => &self.when_dead,
-            World::Down(Outage::Erring) => &self.when_erring,
-        };
-        let ending = self.always.as_ref().or(ending.as_ref());
-        ending.cloned().unwrap_or_else(Ending::unknown)
-    }
-}
-
-/// `None` if we do not know what this program does.
+/// `None` if it is not known what this program does.
 pub(super) fn asked(call: &Call) -> Option<Asked> {
     let program = base_name(call.name);
     match program {
         "curl" => Some(curl::curl(call)),
         "wget" => Some(curl::wget(call)),
-        _ if is_apicheck(Path::new(call.name)) => apicheck(call.arguments),
+        _ if is_apicheck(Path::new(call.name)) => apicheck(call),
         _ if among(CLIENTS, program) => Some(client(program, call)),
-        _ => lookers::asked(program, call),
+        _ => searches::asked(program, call),
     }
 }
 
 /// `None` if the arguments are wrong, which a replay reports.
-fn apicheck(arguments: &[String]) -> Option<Asked> {
-    let words: Vec<OsString> = arguments.iter().map(Into::into).collect();
-    let is_interactive = arguments
-        .first()
-        .is_some_and(|first| cli::INTERACTIVE.contains(&first.as_str()));
-    let parsed = if is_interactive {
-        None
-    } else {
-        cli::check::parse(&words)
-    };
-    let Some(invocation) = parsed else {
-        let is_cause = |word: &&String| is_interactive || among("--help --version -h -V", word);
+fn apicheck(call: &Call) -> Option<Asked> {
+    let words: Vec<OsString> = call.arguments.iter().map(Into::into).collect();
+    let is_interactive =
+        (call.arguments.first()).is_some_and(|first| cli::INTERACTIVE.contains(first));
+    let Some(invocation) = cli::check::parse(&words).filter(|_| !is_interactive) else {
+        let is_cause = |word: &&&str| is_interactive || among("--help --version -h -V", word);
+        let word = call.arguments.iter().find(is_cause)?;
         return Some(Asked {
-            questions: vec![Question::Nothing(arguments.iter().find(is_cause)?.clone())],
+            questions: vec![Question::Nothing((*word).to_owned())],
             ..Asked::default()
         });
     };
@@ -201,6 +169,11 @@ fn apicheck(arguments: &[String]) -> Option<Asked> {
         .into_iter()
         .find(|reason| settings.tolerate.contains(reason));
     let probe = |target: &Target| HttpProbe::new(&target.url(), Client::Apicheck(tolerated));
+    let status = match call.health {
+        Some(Health::Up) => Some(0),
+        Some(Health::Dead) if tolerated.is_none() => Some(Reason::Refused.code()),
+        _ => None,
+    };
     Some(Asked {
         questions: settings
             .targets
@@ -211,35 +184,35 @@ fn apicheck(arguments: &[String]) -> Option<Asked> {
         ports: settings.targets.iter().map(Target::port).collect(),
         deadline: Some((invocation.timeout, WaitKind::Apicheck)),
         is_check: true,
-        when_up: Some(Ending::silent(Status::Zero)),
-        when_dead: Some(Ending::silent(Status::NonZero)),
+        ending: Ending {
+            status,
+            output: Value::unknown(),
+        },
         ..Asked::default()
     })
 }
 
 fn client(program: &str, call: &Call) -> Asked {
-    let mut asked = lookers::database(program, call.arguments)
-        .unwrap_or_else(|| lookers::mentioned(&call.arguments.join(" ")));
-    asked.is_opaque = true;
+    let mut asked = searches::mentioned(&call.arguments.join(" "));
+    (asked.is_check, asked.is_opaque) = (true, true);
     if program == "kubectl" && asked.ports.is_empty() {
         asked.ports.push(APISERVER_PORTS[0]);
-        let words = call.arguments.iter().flat_map(|word| word.split('='));
-        let mut from_option = words.clone().skip_while(|word| *word != "--kubeconfig");
-        let variable = call.state.get("KUBECONFIG").and_then(Value::exactly);
-        if let Some(file) = from_option.nth(1).or(variable)
-            && !words
-                .clone()
-                .any(|word| among("-s --server --context", word))
+        let mut words = call.arguments.iter().flat_map(|word| word.split('='));
+        let given = words
+            .clone()
+            .skip_while(|word| *word != "--kubeconfig")
+            .nth(1);
+        if let Some(file) = given.map(str::to_owned).or((call.variable)("KUBECONFIG"))
+            && !words.any(|word| among("-s --server --context", word))
         {
             asked.questions.push(Question::Kubectl(file.into()));
             asked.is_opaque = false;
         }
     }
-    Asked {
-        is_check: true,
-        when_dead: Some(Ending::new(Status::NonZero, Value::unknown())),
-        ..asked
+    if call.health == Some(Health::Dead) && program != "pg_isready" {
+        asked.ending.status = Some(1);
     }
+    asked
 }
 
 impl HttpProbe {
@@ -266,15 +239,6 @@ impl HttpProbe {
         })
     }
 
-    /// The same request to another URL.
-    pub(crate) fn with_url(&self, url: &str) -> Option<Self> {
-        Some(Self {
-            reply: self.reply,
-            access: self.access.clone(),
-            ..Self::new(url, self.client)?
-        })
-    }
-
     /// Whether reading the script has shown the whole URL.
     pub(crate) fn is_known(&self) -> bool {
         self.port.is_some() && !self.host.contains('$') && !self.path.contains('$')
@@ -296,25 +260,22 @@ impl HttpProbe {
     }
 }
 
-/// Whether output that goes to this file can be read later.
-pub(super) fn is_kept(file: &str) -> bool {
-    !among("/dev/null 1 2 -", file)
-}
-
-/// `2`, `0.5` or `2s`, as `sleep`, `timeout` and curl take them.
+/// `2`, `0.5`, `2s`, `5m` or `1h`, as `sleep`, `timeout` and curl take them.
 pub(super) fn duration(word: &str) -> Option<Duration> {
-    let millis = milliseconds(word.strip_suffix('s').unwrap_or(word))?;
+    let mut units = [('s', 1), ('m', 60), ('h', 3600)].into_iter();
+    let suffixed = units.find_map(|(suffix, seconds)| Some((word.strip_suffix(suffix)?, seconds)));
+    let (number, seconds) = suffixed.unwrap_or((word, 1));
+    let millis = milliseconds(number)?.saturating_mul(seconds);
     Some(Duration::from_millis(millis.min(u32::MAX.into())))
 }
 
 /// The rounds that a command in the head of a loop stands for.
-pub(super) fn count(program: &str, arguments: &[String]) -> Option<u32> {
-    let words: Vec<&str> = arguments.iter().map(String::as_str).collect();
+pub(super) fn count(program: &str, words: &[&str]) -> Option<u32> {
     let between = |first: &str, last: &str| {
         let gap = last.parse::<u16>().ok()?.checked_sub(first.parse().ok()?)?;
         Some(u32::from(gap) + 1)
     };
-    match (program, &words[..]) {
+    match (program, words) {
         ("seq", [last]) | ("[" | "[[" | "test", [_, "-lt" | "-le", last, ..]) => between("1", last),
         ("seq", [first, last]) => between(first, last),
         ("for", [_, "in", one]) => {

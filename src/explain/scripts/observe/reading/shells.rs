@@ -4,12 +4,12 @@ use std::mem::replace;
 use std::path::Path;
 use std::rc::Rc;
 
-use super::calls::Invocation;
-use super::probes::{Running, among};
-use super::reading::{Bashism, Origin};
-use super::state::{Flow, State, Status, Value, join};
-use super::utilities::Ending;
-use super::walk::{Process, Source, Walk};
+use super::probes::among;
+use super::searches::Running;
+use super::summary::{Bashism, Origin, Source};
+use super::syntax::ShellText;
+use super::utilities::{Ending, Known, Value};
+use super::walk::{Flow, Leave, Shell, Walk};
 use crate::format::text::base_name;
 use crate::keepalived::shell::{self, SHELLS};
 use crate::keepalived::vet::Shebang;
@@ -21,196 +21,184 @@ const PROFILES: &str = "profile .profile .bash_profile bashrc .bashrc functions 
 
 impl Walk<'_, '_> {
     /// Goes on into `sh -c TEXT`, `sh FILE` or a shell script; `None` if it is none of these.
-    pub(super) fn script(
-        &mut self,
-        call: &Invocation,
-        texts: &[String],
-        state: &State,
-    ) -> Option<Ending> {
-        let name = &*call.words[0].text;
-        let (options, _) = texts.split_at(
-            texts
-                .iter()
-                .take_while(|word| word.starts_with('-'))
-                .count(),
+    pub(super) fn script(&mut self, words: &[Value], line: &Origin) -> Option<Ending> {
+        let (name, arguments) = (&*words[0].text, &words[1..]);
+        if SHELLS.contains(&base_name(name)) {
+            return self.start_shell(words, line, false);
+        }
+        let is_interpreter = among(
+            "python perl ruby",
+            base_name(name).trim_end_matches(['2', '3']),
         );
-        let operands = &call.words[1 + options.len()..];
-        let mut start = state.clone();
-        (start.exits_on_failure, start.pipes_fail) = (false, false);
-        if !SHELLS.contains(&base_name(name)) {
-            if among(
-                "python perl ruby",
-                base_name(name).trim_end_matches(['2', '3']),
-            ) {
-                let text = self.files.text(Path::new(&*operands.first()?.text))?;
-                self.reading.skim(&text, self.files);
-                return None;
-            }
-            let mut paths = LOCAL_PROGRAMS.iter().map(|bin| Path::new(bin).join(name));
-            let (source, text) = paths.find_map(|path| self.open(&path))?;
-            let shebang = Shebang::parse(text.as_bytes());
-            let shell = shebang.as_ref().map_or("sh", Shebang::program);
-            if !SHELLS.contains(&shell) {
-                self.reading.files.pop();
-                self.reading.skim(&text, self.files);
-                return None;
-            }
-            set_options(
-                &mut start,
-                shebang
-                    .as_ref()
-                    .map(|line| line.argument.clone())
-                    .as_slice(),
-            );
-            // `env` starts another program, whose name the process then has.
-            let names_process = shebang
-                .as_ref()
-                .is_some_and(|line| !line.interpreter.ends_with("env"));
-            self.begin(names_process);
-            let ending = self.new_shell(shell, source, &text, &call.words[1..], &start);
-            self.running.pop();
-            return Some(ending);
+        let file = if is_interpreter {
+            &arguments.first()?.text
+        } else {
+            name
+        };
+        let mut paths = LOCAL_PROGRAMS.iter().map(|bin| Path::new(bin).join(file));
+        let (path, text) =
+            paths.find_map(|path| Some((path.clone(), self.files.read(&path)?.text)))?;
+        let shebang = Shebang::parse(text.as_bytes());
+        let shell = shebang.as_ref().map_or("sh", Shebang::program);
+        if is_interpreter || !SHELLS.contains(&shell) {
+            self.reading.skim(&text, self.files);
+            return None;
         }
-        set_options(&mut start, options);
-        let (first, rest) = operands.split_first()?;
-        if options
+        // `env` starts another program, whose name the process then has.
+        let is_direct = (shebang.as_ref()).is_some_and(|line| !line.interpreter.ends_with("env"));
+        let options = shebang
             .iter()
-            .any(|option| !option.starts_with("--") && option.contains('c'))
+            .flat_map(|line| line.argument.split_whitespace());
+        let options = options.skip_while(|word| !is_direct && base_name(word) != shell);
+        let head = [shell]
+            .into_iter()
+            .chain(options.skip(usize::from(!is_direct)));
+        let head = head.chain([path.to_str()?]).map(Value::exact);
+        let words: Vec<_> = head.chain(arguments.iter().cloned()).collect();
+        self.start_shell(&words, line, is_direct)
+    }
+
+    fn start_shell(
+        &mut self,
+        words: &[Value],
+        line: &Origin,
+        names_process: bool,
+    ) -> Option<Ending> {
+        let texts = words[1..].iter().map(|word| &*word.text);
+        let is_option =
+            |word: &&str| word.starts_with('-') || among("errexit nounset pipefail", word);
+        let options: Vec<_> = texts.take_while(is_option).collect();
+        let (operand, mut arguments) = words[1 + options.len()..].split_first()?;
+        let depth = self.running.len();
+        let (source, text) = if options
+            .iter()
+            .any(|word| !word.starts_with("--") && word.contains('c'))
         {
-            let source = Source::Inline(call.line.clone());
-            return Some(self.new_shell(
-                base_name(name),
-                source,
-                &first.text,
-                rest.get(1..).unwrap_or_default(),
-                &start,
-            ));
-        }
-        let (source, text) = self.open(Path::new(&*first.text))?;
-        self.begin(false);
-        let ending = self.new_shell(base_name(name), source, &text, rest, &start);
-        self.running.pop();
+            self.is_unsure |= operand.known != Known::Exactly;
+            arguments = arguments.get(1..).unwrap_or_default();
+            (Source::Inline(line.clone()), operand.text.clone())
+        } else {
+            let opened = self.open(&operand.text)?;
+            let path = (*operand.text).into();
+            self.running.push(Running {
+                path,
+                names_process,
+            });
+            opened
+        };
+        let ending = self.subshell(|walk| {
+            let mut shell = Shell {
+                variables: std::mem::take(&mut walk.shell.variables),
+                arguments: Some(arguments.into()),
+                status: Some(0),
+                name: match base_name(&words[0].text) {
+                    "sh" => walk.files.sh.clone(),
+                    name => name.into(),
+                },
+                is_read: walk.shell.is_read,
+                cap: walk.shell.cap,
+                ..Shell::default()
+            };
+            // Which of them are exported is not followed.
+            shell
+                .variables
+                .values_mut()
+                .for_each(|value| value.known = Known::No);
+            walk.is_unsure |= !set_options(&mut shell, &options) || among("ksh zsh", &shell.name);
+            walk.shell = shell;
+            let flow = walk.text(source, &text, operand.known == Known::Exactly);
+            // Shells differ in what `return` does outside a function.
+            walk.is_unsure |= matches!(flow, Err(Leave::Return));
+            flow
+        });
+        self.running.truncate(depth);
         Some(ending)
     }
 
-    /// Notes that the file which was opened last is running.
-    fn begin(&mut self, names_process: bool) {
-        self.running.push(Running {
-            path: self.reading.files.last().cloned().unwrap_or_default(),
-            names_process,
-        });
-    }
-
     /// Whether a test asks for a file that is there and sets variables, as in `[ -f F ] && . F`.
-    pub(super) fn is_for_settings(&mut self, words: &[String]) -> bool {
-        let ([option, file] | [option, file, _]) = words else {
-            return false;
-        };
-        if !among("-e -f -r -s", option) || !file.starts_with("/etc/") {
-            return false;
-        }
+    pub(super) fn sets_variables(&mut self, option: &str, file: &str) -> bool {
         let sets = |line: &str| shell::assignment(line.trim_start_matches("export ")).is_some();
-        let text = self.files.text(Path::new(file));
-        text.is_some_and(|text| text.lines().any(sets))
+        among("-e -f -r -s", option)
+            && file.starts_with("/etc/")
+            && (self.files.read(Path::new(file))).is_some_and(|file| file.text.lines().any(sets))
     }
 
-    fn open(&mut self, path: &Path) -> Option<(Source, Rc<str>)> {
-        if !path.is_absolute() {
-            return None;
+    fn open(&mut self, path: &str) -> Option<(Source, Rc<str>)> {
+        let file = self.files.read(Path::new(path))?;
+        self.reading.files.push(path.into());
+        self.reading.first_lines.extend(file.lines.first().cloned());
+        let mut lines = file.text.split('\n');
+        if lines.any(|line| line.ends_with('\r') && !line.starts_with('#')) {
+            self.reading.dos_file.get_or_insert(path.into());
         }
-        let text = self.files.text(path).filter(|text| !text.is_empty())?;
-        self.reading.files.push(path.to_owned());
-        Some((
-            Source::File {
-                path: path.into(),
-                text: text.clone(),
-            },
-            text,
-        ))
+        Some((Source::File(file.lines), file.text))
     }
 
-    pub(super) fn new_shell(
-        &mut self,
-        shell: &str,
-        source: Source,
-        text: &str,
-        arguments: &[Value],
-        state: &State,
-    ) -> Ending {
-        let process = Process {
-            is_plain_sh: matches!(shell, "sh" | "dash"),
-            ..Process::default()
-        };
-        let outer = (
-            replace(&mut self.process, process),
-            replace(&mut self.arguments, arguments.to_vec()),
-            replace(&mut self.is_tested, false),
-        );
-        let ending = self.subshell(state, false, &mut |walk, state| {
-            walk.text(source.clone(), text, state)
-        });
-        (self.process, self.arguments, self.is_tested) = outer;
-        ending
-    }
-
-    pub(super) fn source_file(&mut self, call: &Invocation, state: State) -> Flow {
-        if *call.words[0].text == *"source" {
-            self.note_bashism("source", call.line.clone());
+    pub(super) fn source_file(&mut self, builtin: &str, file: Option<&str>, line: &Origin) -> Flow {
+        if builtin == "source" {
+            self.note_bashism("source", line.clone());
         }
-        let file = call.words.get(1).map_or("", |file| &file.text);
+        let file = file.unwrap_or_default();
         if among(PROFILES, base_name(file)) && !file.starts_with("/etc/keepalived/") {
             self.misses_variables = true;
-            return Some(state.with(Status::Zero));
+            self.end(Ending::default());
+        } else if let Some((source, text)) = self.open(file) {
+            return self.text(source, &text, true).or_else(Leave::unless_return);
+        } else {
+            self.reading.is_opaque = true;
+            self.lose_track();
         }
-        let Some((source, text)) = self.open(Path::new(file)) else {
-            (self.is_incomplete, self.reading.is_opaque) = (true, true);
-            return Some(state.with(Status::Either));
-        };
-        let returned = self.returned.take();
-        let flow = self.text(source, &text, state);
-        join(flow, replace(&mut self.returned, returned))
+        Ok(())
     }
 
-    fn text(&mut self, source: Source, text: &str, state: State) -> Flow {
+    /// `is_exact` says that no variable of unknown value is a part of the text.
+    fn text(&mut self, source: Source, text: &str, is_exact: bool) -> Flow {
         let parsed = shell::parse(text);
-        self.is_incomplete |= parsed.is_damaged;
-        let mut lines = text.split('\n');
-        if let Source::File { path, .. } = &source
-            && lines.any(|line| line.ends_with('\r') && !line.starts_with('#'))
-        {
-            self.reading.dos_file.get_or_insert(path.to_path_buf());
-        }
-        let outer = replace(&mut self.source, source);
+        self.is_unsure |= parsed.damage.is_some();
         if let Some((number, syntax)) = parsed.bashism {
-            self.note_bashism(syntax, self.source.origin(number));
+            self.note_bashism(syntax, source.origin(number));
         }
-        let flow = self.list(&parsed.list, Some(state));
-        self.source = outer;
+        if self.health.is_none() && is_exact {
+            self.texts
+                .extend(ShellText::new(&self.shell.name, &source, text, &parsed));
+        }
+        let outer = replace(&mut self.shell.source, source);
+        let flow = self.list(&parsed.list);
+        self.shell.source = outer;
         flow
     }
 
     pub(super) fn note_bashism(&mut self, syntax: &'static str, line: Origin) {
-        if self.process.is_plain_sh {
-            self.reading.bashism.get_or_insert(Bashism { syntax, line });
+        let name = &*self.shell.name;
+        self.is_unsure |= name != "bash";
+        if among("sh dash", name) {
+            let is_dash = name == "dash";
+            self.reading.bashism.get_or_insert(Bashism {
+                syntax,
+                line,
+                is_dash,
+            });
         }
     }
 }
 
-/// Takes the options of `set`, of a `#!` line or of a shell's command line.
-pub(super) fn set_options(state: &mut State, options: &[String]) {
+/// Takes the options of `set` or of a shell's command line, and says whether all were understood.
+pub(super) fn set_options(shell: &mut Shell, options: &[&str]) -> bool {
     // The sign of `-o` or `+o` holds for the name that follows it.
     let mut is_on = true;
-    for option in options {
-        match option.as_str() {
-            "errexit" => state.exits_on_failure = is_on,
-            "pipefail" => state.pipes_fail = is_on,
-            letters if letters.starts_with(['-', '+']) && !letters.starts_with("--") => {
-                is_on = letters.starts_with('-');
+    for &option in options {
+        match (option, option.strip_prefix(['-', '+'])) {
+            ("errexit", _) => shell.exits_on_failure = is_on,
+            ("pipefail", _) if *shell.name == *"bash" => shell.pipes_fail = is_on,
+            ("nounset" | "xtrace", _) => {}
+            (_, Some(letters)) if letters.chars().all(|letter| "ceEoux".contains(letter)) => {
+                is_on = option.starts_with('-');
                 if letters.contains('e') {
-                    state.exits_on_failure = is_on;
+                    shell.exits_on_failure = is_on;
                 }
             }
-            _ => {}
+            _ => return false,
         }
     }
+    true
 }

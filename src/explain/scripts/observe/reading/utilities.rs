@@ -1,198 +1,246 @@
-//! How the commands between a probe and the exit behave: tests, filters and printing.
+//! Values, and what the few commands between a probe and the exit do with them.
+
+use std::rc::Rc;
 
 use super::probes::among;
-use super::state::{Known, Status, Value};
+use crate::format::text::clip;
 
-/// Commands that only print. They succeed whatever they are given.
-const PRINTERS: &str = "true : logger date hostname sleep seq umask";
-/// Filters that succeed whatever they read, and print nothing when they read nothing.
-const FILTERS: &str = "head tail cut tr tee sort uniq sed cat";
+/// Longer values are taken as unknown.
+const MAX_VALUE: usize = 1024;
+/// Commands that only print or wait. They succeed whatever they are given.
+pub(super) const PRINTERS: &str = "echo printf true : logger date hostname sleep seq umask";
+/// Filters that succeed whatever they read.
+const FILTERS: &str = "head tail cut tr tee sort uniq cat wc";
 /// Commands that tell nothing of a server's health.
-const BYSTANDERS: &str = "expr awk jq bc base64 touch rm mkdir mktemp mv cp ls stat chmod ip ifconfig kill cd pwd wait \
-    xargs dirname basename readlink realpath which type id uname mail wall";
+const BYSTANDERS: &str = "expr awk sed jq bc base64 touch rm mkdir mktemp mv cp ls stat chmod ip \
+    ifconfig kill cd pwd wait xargs dirname basename readlink realpath which type id uname mail wall";
 /// Stands, in a list of processes, for the line of the grep that reads the list.
 pub(super) const OWN_GREP: &str = "grep";
 
-/// How a command ends, and what it prints.
+/// A word or an output.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub(super) struct Value {
+    /// Each piece that is not known is written as a `$` and a name.
+    pub(super) text: Rc<str>,
+    pub(super) known: Known,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub(super) enum Known {
+    Exactly,
+    /// A number above 0, or a list of process ids.
+    Positive,
+    /// It has the lines of `text`, and may have others.
+    SomeLines,
+    No,
+}
+
+/// How a command ends, if that is known, and what it prints.
 #[derive(Clone)]
 pub(super) struct Ending {
-    pub(super) status: Status,
+    pub(super) status: Option<u8>,
     pub(super) output: Value,
 }
 
-impl Ending {
-    pub(super) fn new(status: Status, output: Value) -> Self {
-        Self { status, output }
+impl Value {
+    pub(super) fn new(text: &str, known: Known) -> Self {
+        let text = text.into();
+        Self { text, known }
     }
 
-    pub(super) fn silent(status: Status) -> Self {
-        Self::new(status, Value::exact(""))
+    pub(super) fn exact(text: &str) -> Self {
+        Self::new(text, Known::Exactly)
+    }
+
+    pub(super) fn positive() -> Self {
+        Self::new("$()", Known::Positive)
     }
 
     pub(super) fn unknown() -> Self {
-        Self::new(Status::Either, Value::unknown())
+        Self::new("$()", Known::No)
+    }
+
+    pub(super) fn exactly(&self) -> Option<&str> {
+        (self.known == Known::Exactly).then_some(&self.text)
+    }
+
+    pub(super) fn followed_by(&self, other: &Self) -> Self {
+        let text = [&*self.text, &other.text].concat();
+        match (self.exactly(), other.exactly()) {
+            (Some(""), _) => other.clone(),
+            (_, Some("")) => self.clone(),
+            (Some(_), Some(_)) if text.len() <= MAX_VALUE => Self::exact(&text),
+            _ => Self::new(&clip(&text, MAX_VALUE), Known::No),
+        }
+    }
+}
+
+impl Ending {
+    pub(super) fn new(status: u8, output: Value) -> Self {
+        let status = Some(status);
+        Self { status, output }
+    }
+
+    pub(super) fn silent(status: Option<u8>) -> Self {
+        let output = Value::exact("");
+        Self { status, output }
+    }
+}
+
+impl Default for Ending {
+    fn default() -> Self {
+        let (status, output) = (None, Value::unknown());
+        Self { status, output }
     }
 }
 
 /// `None` for a program that is none of these. `input` is what a pipe gives it.
-pub(super) fn run(program: &str, arguments: &[Value], input: Option<&Value>) -> Option<Ending> {
-    let has = |option: &str| arguments.iter().any(|word| *word.text == *option);
-    let is_input_empty = input.and_then(Value::is_empty);
-    Some(match program {
-        "false" => Ending::silent(Status::NonZero),
-        "echo" => {
-            let is_plain = arguments.len() == 1 && !arguments[0].text.starts_with('-');
-            Ending::new(
-                Status::Zero,
-                if is_plain {
-                    arguments[0].clone()
-                } else {
-                    Value::unknown()
-                },
-            )
-        }
-        "[" => Ending::silent(Status::of(
-            arguments.split_last().and_then(|(_, words)| test(words)),
-        )),
-        "[[" | "test" => Ending::silent(Status::of(test(arguments))),
-        "wc" if has("-l") && input.is_some() => Ending::new(Status::Zero, count(is_input_empty)),
-        "grep" | "egrep" => grep(arguments, input),
-        "dirname" if arguments.len() == 1 && arguments[0].known == Known::Exactly => {
-            let (directory, _) = arguments[0].text.rsplit_once('/').unwrap_or((".", ""));
-            Ending::new(Status::Zero, Value::exact(directory))
-        }
-        "true" | ":" => Ending::silent(Status::Zero),
-        _ if among(FILTERS, program) && is_input_empty == Some(true) => {
-            Ending::silent(Status::Zero)
-        }
-        // sed can be told to quit with a status, and a filter with no pipe reads a file.
-        _ if among(FILTERS, program) && input.is_some() && program != "sed" => {
-            Ending::new(Status::Zero, Value::unknown())
-        }
-        _ if among(PRINTERS, program) || program == "printf" => {
-            Ending::new(Status::Zero, Value::unknown())
-        }
-        _ if among(FILTERS, program) || among(BYSTANDERS, program) || program == "wc" => {
-            Ending::unknown()
-        }
-        _ => return None,
-    })
-}
-
-fn count(is_empty: Option<bool>) -> Value {
-    match is_empty {
-        Some(true) => Value::exact("0"),
-        Some(false) => Value::only(Known::NonZero),
-        None => Value::unknown(),
-    }
-}
-
-fn grep(arguments: &[Value], input: Option<&Value>) -> Ending {
-    let (options, operands): (Vec<_>, Vec<_>) = arguments
-        .iter()
-        .partition(|word| word.text.starts_with('-'));
-    let has = |letter| {
-        options
-            .iter()
-            .any(|option| !option.text.starts_with("--") && option.text.contains(letter))
-    };
-    let (Some(input), [pattern]) = (input, &operands[..]) else {
-        return Ending::unknown();
-    };
-    let lines = match (input.known, pattern.exactly()) {
-        _ if input.is_empty() == Some(true) => input.clone(),
-        (Known::Lines, Some(pattern)) if !has('x') => {
-            let mut kept = String::new();
-            for line in input.text.lines() {
-                let own = format!("grep {pattern}");
-                let line = if line == OWN_GREP { &own } else { line };
-                // Only a part of each line is known, and the rest may hold any other pattern.
-                let is_certain = !has('v') || pattern == OWN_GREP;
-                if is_certain && matches(line, pattern, has('i'), has('w')) != has('v') {
-                    kept.extend([line, "\n"]);
-                }
-            }
-            if kept.is_empty() {
-                Value::unknown()
-            } else {
-                Value::lines(&kept)
-            }
-        }
-        _ => Value::unknown(),
-    };
-    let is_empty = lines.is_empty();
-    let output = if has('c') {
-        count(is_empty)
-    } else if has('q') {
-        Value::exact("")
-    } else {
-        lines
-    };
-    Ending::new(Status::of(is_empty.map(|is_empty| !is_empty)), output)
-}
-
-/// Whether a line is certain to match. Of regular expressions, only `[n]ginx` is understood.
-fn matches(line: &str, pattern: &str, ignores_case: bool, is_word: bool) -> bool {
-    let mut plain = pattern.to_owned();
-    if pattern.starts_with('[') && pattern.find(']') == Some(2) {
-        plain = pattern.replacen(['[', ']'], "", 2);
-    }
-    if plain.contains(|c| "[]\\^$*|+?(){}".contains(c)) {
-        return false;
-    }
-    let (line, plain) = if ignores_case {
-        (line.to_ascii_lowercase(), plain.to_ascii_lowercase())
-    } else {
-        (line.to_owned(), plain)
-    };
-    let mut words = line.split(|c: char| !c.is_ascii_alphanumeric() && c != '_');
-    line.contains(&plain) && (!is_word || words.any(|word| word == plain))
-}
-
-fn test(words: &[Value]) -> Option<bool> {
-    match words {
-        [] => Some(false),
-        [word] => Some(!word.is_empty()?),
-        [first, rest @ ..] if first.exactly() == Some("!") => Some(!test(rest)?),
-        [operator, word] => match operator.exactly()? {
-            "-n" => Some(!word.is_empty()?),
-            "-z" => word.is_empty(),
-            _ => None,
-        },
-        [left, operator, right] => compare(left, operator.exactly()?, right),
-        _ => None,
-    }
-}
-
-fn compare(left: &Value, operator: &str, right: &Value) -> Option<bool> {
-    if left.known == Known::Lines {
-        let part = match operator {
-            "=~" => right.exactly()?,
-            "==" => right.exactly()?.strip_prefix('*')?.strip_suffix('*')?,
-            _ => return None,
-        };
-        return left.text.contains(part).then_some(true);
-    }
-    let order = match (left.number(), right.number()) {
-        (Some(left), Some(right)) => left.cmp(&right),
-        (None, Some(0)) if left.known == Known::NonZero => std::cmp::Ordering::Greater,
-        (Some(0), None) if right.known == Known::NonZero => std::cmp::Ordering::Less,
-        _ if left.is_empty()? != right.is_empty()?
-            && !operator.starts_with('-')
-            && !right.text.contains('*') =>
+pub(super) fn run(program: &str, arguments: &[Value], input: Option<Value>) -> Option<Ending> {
+    let exact: Option<Vec<&str>> = arguments.iter().map(Value::exactly).collect();
+    Some(match (program, exact.as_deref(), input) {
+        ("true" | ":", ..) => Ending::silent(Some(0)),
+        ("false", ..) => Ending::silent(Some(1)),
+        ("[" | "[[" | "test", ..) => Ending::silent(test(program, arguments)),
+        ("echo", Some(words), _)
+            if !words.concat().contains('\\') && !words.concat().starts_with('-') =>
         {
-            std::cmp::Ordering::Less
+            Ending::new(0, Value::exact(&(words.join(" ") + "\n")))
         }
-        _ if operator.starts_with('-') || right.text.contains(['*', '?', '[']) => return None,
-        _ => left.exactly()?.cmp(right.exactly()?),
-    };
-    Some(match operator {
-        "=" | "==" | "-eq" => order.is_eq(),
-        "!=" | "-ne" => order.is_ne(),
-        "-gt" => order.is_gt(),
-        "-ge" => order.is_ge(),
-        "-lt" => order.is_lt(),
-        "-le" => order.is_le(),
+        ("dirname", Some([path]), _) if path.starts_with('/') => {
+            Ending::new(0, Value::exact(path.rsplit_once('/')?.0))
+        }
+        ("wc", Some(["-l"]), Some(input)) => Ending::new(0, count_lines(&input)),
+        ("grep" | "egrep", words, input) => (words.zip(input))
+            .and_then(|(words, input)| grep(words, &input))
+            .unwrap_or_default(),
+        (.., input) if among(PRINTERS, program) || among(FILTERS, program) && input.is_some() => {
+            Ending::new(0, Value::unknown())
+        }
+        _ if among(FILTERS, program) || among(BYSTANDERS, program) => Ending::default(),
         _ => return None,
     })
+}
+
+fn count_lines(lines: &Value) -> Value {
+    match lines.known {
+        Known::Exactly => Value::exact(&format!("{}\n", lines.text.matches('\n').count())),
+        Known::SomeLines | Known::Positive => Value::positive(),
+        Known::No => Value::unknown(),
+    }
+}
+
+/// Only a plain word is understood as a pattern, and `[n]ginx`.
+fn grep(words: &[&str], input: &Value) -> Option<Ending> {
+    let (pattern, options) = words.split_last()?;
+    let options = options.iter().map(|word| word.strip_prefix('-'));
+    let options: String = options.collect::<Option<_>>()?;
+    let has = |letter| options.contains(letter);
+    let plain = match pattern.strip_prefix('[') {
+        Some(rest) if rest.find(']') == Some(1) => rest.replacen(']', "", 1),
+        _ => (*pattern).to_owned(),
+    };
+    let is_partial = input.known == Known::SomeLines;
+    let is_understood = options.chars().all(|letter| "qcvxwi".contains(letter))
+        && plain.starts_with(char::is_alphanumeric)
+        && (plain.chars()).all(|c| c.is_ascii_alphanumeric() || " :-_/".contains(c))
+        // The rest of a line that is only partly known may hold any other pattern.
+        && (input.known == Known::Exactly || is_partial && (!has('v') || plain == OWN_GREP));
+    if !is_understood || has('w') && !plain.chars().all(char::is_alphanumeric) {
+        return None;
+    }
+    let fold = |text: &str| {
+        if has('i') {
+            text.to_lowercase()
+        } else {
+            text.to_owned()
+        }
+    };
+    let matches = |line: &str| {
+        let (line, plain) = (fold(line), fold(&plain));
+        let mut words = line.split(|c: char| !c.is_alphanumeric() && c != '_');
+        line.contains(&plain)
+            && (!has('x') || line == plain)
+            && (!has('w') || words.any(|word| word == plain))
+    };
+    let own = format!("grep {pattern}");
+    let lines = input.text.lines();
+    let lines = lines.map(|line| {
+        if is_partial && line == OWN_GREP {
+            &own
+        } else {
+            line
+        }
+    });
+    let kept = lines.filter(|line| matches(line) != has('v'));
+    let kept = Value::new(
+        &String::from_iter(kept.flat_map(|line| [line, "\n"])),
+        input.known,
+    );
+    let status = u8::from(kept.text.is_empty());
+    let output = match (has('q'), has('c')) {
+        _ if is_partial && status != 0 => return None,
+        (true, _) => Value::exact(""),
+        (false, true) => count_lines(&kept),
+        (false, false) => kept,
+    };
+    Some(Ending::new(status, output))
+}
+
+/// A number that is only known to be positive must give the same answer whatever it is.
+fn test(program: &str, arguments: &[Value]) -> Option<u8> {
+    let arguments = match arguments.split_last() {
+        Some((last, rest)) if program == "[" => (last.exactly()? == "]").then_some(rest)?,
+        _ => arguments,
+    };
+    let with = |number| {
+        let words = arguments.iter().map(|word| match word.known {
+            Known::Positive => Some(number),
+            _ => word.exactly(),
+        });
+        evaluate(&words.collect::<Option<Vec<_>>>()?, program == "[[")
+    };
+    let first = with("1")?;
+    let mut others = ["2", "3", "4", "99999"].into_iter();
+    others
+        .all(|number| with(number) == Some(first))
+        .then_some(first)
+}
+
+/// The status of a test. 2 is the shell's complaint about it.
+fn evaluate(words: &[&str], is_double: bool) -> Option<u8> {
+    let holds = match *words {
+        [] => false,
+        [word] | ["-n", word] => !word.is_empty(),
+        ["-z", word] => word.is_empty(),
+        [
+            "=" | "!=" | "-eq" | "-ne" | "-gt" | "-ge" | "-lt" | "-le",
+            _,
+        ] => return Some(2),
+        [_, _, pattern] if is_double && pattern.contains(['*', '?', '[', '(']) => return None,
+        [left, "=" | "==", right] => left == right,
+        [left, "!=", right] => left != right,
+        // `[[` takes such a number for an octal one.
+        [left, _, _] if is_double && left.starts_with('0') && left.contains(|c| c != '0') => {
+            return None;
+        }
+        [
+            left,
+            operator @ ("-eq" | "-ne" | "-gt" | "-ge" | "-lt" | "-le"),
+            right,
+        ] => {
+            let (Ok(left), Ok(right)) = (left.parse::<u32>(), right.parse::<u32>()) else {
+                return (!is_double && left.is_empty()).then_some(2);
+            };
+            match operator {
+                "-eq" => left == right,
+                "-ne" => left != right,
+                "-gt" => left > right,
+                "-ge" => left >= right,
+                "-lt" => left < right,
+                _ => left <= right,
+            }
+        }
+        _ => return None,
+    };
+    Some(u8::from(!holds))
 }

@@ -1,344 +1,398 @@
-//! Follows every way through shell text, with its variables and functions.
+//! Follows shell text as a shell would, with the servers in one given state. Nothing is run.
 //!
-//! Whatever is not known is taken to go both ways, so a status that comes out certain is certain.
+//! Where the way on depends on something unknown, it looks into every branch to list what is there,
+//! and from then on claims nothing about the exit status.
 
-use std::path::Path;
+use std::collections::HashMap;
+use std::mem::replace;
 use std::rc::Rc;
-use std::sync::Arc;
 use std::time::Duration;
 
-use super::probes::{Running, World};
-use super::reading::{Files, Origin, Reading};
-use super::state::{Flow, Known, State, Status, Value, join};
-use super::utilities::Ending;
-use crate::format::text::clip;
-use crate::keepalived::config::Line;
-use crate::keepalived::shell::{Command, List, Part, Pipeline, Runs, Word};
+use super::probes::{Health, among};
+use super::searches::Running;
+use super::summary::{Files, Origin, Reading, Source};
+use super::syntax::ShellText;
+use super::utilities::{Ending, Known, Value};
+use crate::keepalived::shell::{Command, List, Part, Pipeline, Redirect, Runs, Stream, Word};
 
 /// The most commands that one walk visits.
 const MAX_STEPS: usize = 4000;
 /// Functions, scripts and substitutions inside each other.
 const MAX_DEPTH: usize = 48;
-/// The longest line of a script that is quoted.
-const MAX_QUOTED: usize = 512;
+/// The most variables, and the most functions, that are kept.
+const MAX_NAMES: usize = 128;
+/// Variables that a shell sets by itself.
+const BUILT_IN: &str = "HOSTNAME RANDOM UID EUID PPID PWD SECONDS LINENO IFS PATH SHELL REPLY \
+    BASH_SOURCE BASHPID PIPESTATUS FUNCNAME OSTYPE $ ! @ *";
 
-/// A text that is being walked.
-#[derive(Clone)]
-pub(super) enum Source {
-    File {
-        path: Arc<Path>,
-        text: Rc<str>,
-    },
-    /// All of it stands on one line, of the config or of a script.
-    Inline(Origin),
+/// What ends a list of commands early.
+pub(super) enum Leave {
+    Exit,
+    Return,
 }
+
+pub(super) type Flow = Result<(), Leave>;
 
 /// What belongs to one shell process.
-#[derive(Default)]
-pub(super) struct Process {
-    pub(super) functions: Vec<Function>,
-    /// Where it has exited.
-    pub(super) exited: Flow,
-    /// Whether `/bin/sh` reads it, which may not be bash.
-    pub(super) is_plain_sh: bool,
-}
-
-#[derive(Clone)]
-pub(super) struct Function {
-    pub(super) name: String,
-    pub(super) body: Rc<Command>,
+#[derive(Clone, Default)]
+pub(super) struct Shell {
     pub(super) source: Source,
+    pub(super) variables: HashMap<Rc<str>, Value>,
+    pub(super) functions: HashMap<Rc<str>, (Rc<Command>, Source)>,
+    /// `$1` and on; `None` if they are not known.
+    pub(super) arguments: Option<Rc<[Value]>>,
+    /// That of the last command, if it is known.
+    pub(super) status: Option<u8>,
+    /// The file name of the shell's program.
+    pub(super) name: Rc<str>,
+    /// `set -e`.
+    pub(super) exits_on_failure: bool,
+    /// `set -o pipefail`.
+    pub(super) pipes_fail: bool,
+    /// Whether `if`, `!`, `&&` or `||` looks at the status, which suspends `set -e`.
+    pub(super) is_tested: bool,
+    /// Shells differ in what `set -e` does inside `$(...)`.
+    pub(super) is_substitution: bool,
+    /// Whether a pipe, a substitution or a file keeps the output.
+    pub(super) is_read: bool,
+    /// What a pipe gives it.
+    pub(super) input: Option<Value>,
+    /// The deadline of an enclosing `timeout`.
+    pub(super) cap: Option<Duration>,
+    /// The rounds of the loop that is open.
+    pub(super) rounds: Option<u32>,
 }
 
 pub(super) struct Walk<'a, 'root> {
     pub(super) files: &'a mut Files<'root>,
-    /// What the probes find.
-    pub(super) world: World,
+    /// The state of all that the script asks; `None` if it is left open.
+    pub(super) health: Option<Health>,
     pub(super) reading: Reading,
-    /// Whether something was passed over that may end the script.
-    pub(super) is_incomplete: bool,
-    /// Whether it runs a program whose effects we do not know.
-    pub(super) runs_unknown: bool,
-    /// Whether a file that sets variables was not read.
+    pub(super) shell: Shell,
+    /// What has been printed, for a pipe or a substitution to read.
+    pub(super) output: Value,
+    /// Whether a shell might have gone another way than this walk did.
+    pub(super) is_unsure: bool,
+    /// Whether something may have set variables unseen.
     pub(super) misses_variables: bool,
-    /// Whether sockets have been listed, so that a number in a pattern may be a port.
-    pub(super) lists_sockets: bool,
-    /// The line of the last search among processes, if it is certain to find itself or the script.
-    pub(super) finds_itself: Option<Origin>,
+    /// The variables that the present command uses and that nothing sets.
+    pub(super) unset: Vec<String>,
+    /// The variables that the open functions have made their own.
+    pub(super) locals: Vec<String>,
     /// The scripts that are running, the outermost first.
     pub(super) running: Vec<Running>,
-    /// Where `break` or `continue` has left the body of the present loop.
-    pub(super) left_loop: Flow,
-    pub(super) source: Source,
-    pub(super) process: Process,
-    /// `$1` and on.
-    pub(super) arguments: Vec<Value>,
-    /// Where the present function has returned.
-    pub(super) returned: Flow,
-    /// Whether `if`, `while`, `!`, `&&` or `||` looks at the status, which suspends `set -e`.
-    pub(super) is_tested: bool,
-    /// Whether a pipe or a substitution reads the output.
-    pub(super) is_captured: bool,
-    /// The last count seen in the head of a loop, and the rounds of the loop that is open.
+    /// Whether sockets have been listed, so that a number in a pattern may be a port.
+    pub(super) lists_sockets: bool,
+    /// The program whose process id was last looked up, which a later `kill` is about.
+    pub(super) pid_owner: Option<String>,
+    /// The line of the last search among processes, if it is certain to find the check itself.
+    pub(super) finds_itself: Option<Origin>,
+    /// The last count seen in the head of a loop.
     pub(super) count: Option<u32>,
-    pub(super) rounds: Option<u32>,
-    /// The deadline of an enclosing `timeout`.
-    pub(super) cap: Option<Duration>,
-    pub(super) has_daemon_pid: bool,
-    /// The line of the command that ran last.
     pub(super) last_line: Origin,
+    /// Whether the text would still be valid without the present command.
+    pub(super) is_removable: bool,
+    /// The shell text that was entered.
+    pub(super) texts: Vec<ShellText>,
     steps: usize,
     depth: usize,
 }
 
-impl Source {
-    pub(super) fn origin(&self, number: usize) -> Origin {
-        match self {
-            Self::Inline(origin) => origin.clone(),
-            Self::File { path, text } => Some(Line::new(
-                path.clone(),
-                number,
-                &clip(text.lines().nth(number.saturating_sub(1))?, MAX_QUOTED),
-            )),
-        }
-    }
-}
-
 impl<'a, 'root> Walk<'a, 'root> {
-    pub(super) fn new(files: &'a mut Files<'root>, world: World, line: Origin) -> Self {
+    pub(super) fn new(files: &'a mut Files<'root>, health: Option<Health>) -> Self {
         Self {
             files,
-            world,
-            runs_unknown: false,
-            misses_variables: false,
-            lists_sockets: false,
-            finds_itself: None,
-            running: Vec::new(),
-            left_loop: None,
+            health,
             reading: Reading::default(),
-            is_incomplete: false,
-            source: Source::Inline(line),
-            process: Process::default(),
-            arguments: Vec::new(),
-            returned: None,
-            is_tested: false,
-            is_captured: false,
+            shell: Shell::default(),
+            output: Value::exact(""),
+            is_unsure: false,
+            misses_variables: false,
+            unset: Vec::new(),
+            locals: Vec::new(),
+            running: Vec::new(),
+            lists_sockets: false,
+            pid_owner: None,
+            finds_itself: None,
             count: None,
-            rounds: None,
-            cap: None,
-            has_daemon_pid: false,
             last_line: None,
+            is_removable: false,
+            texts: Vec::new(),
             steps: 0,
             depth: 0,
         }
     }
 
-    pub(super) fn list(&mut self, list: &List, mut flow: Flow) -> Flow {
+    pub(super) fn list(&mut self, list: &List) -> Flow {
         for (index, pipeline) in list.iter().enumerate() {
-            let state = flow?;
-            let (taken, skipped) = match pipeline.runs {
-                Runs::Always => (Some(state), None),
-                Runs::OnSuccess => (state.when(Status::Zero), state.when(Status::NonZero)),
-                Runs::OnFailure => (state.when(Status::NonZero), state.when(Status::Zero)),
+            let next = list.get(index + 1);
+            let is_tested =
+                pipeline.is_negated || next.is_some_and(|next| next.runs != Runs::Always);
+            self.is_removable = list.len() > 1 && pipeline.runs == Runs::Always && !is_tested;
+            let runs = match pipeline.runs {
+                Runs::Always => Some(true),
+                Runs::OnSuccess => self.shell.status.map(|status| status == 0),
+                Runs::OnFailure => self.shell.status.map(|status| status != 0),
             };
-            let is_tested = pipeline.is_negated
-                || list
-                    .get(index + 1)
-                    .is_some_and(|next| next.runs != Runs::Always);
-            let ran = taken
-                .and_then(|state| self.tested(is_tested, |walk| walk.pipeline(pipeline, state)));
-            flow = join(ran, skipped);
-        }
-        flow
-    }
-
-    fn tested(&mut self, is_tested: bool, walk: impl FnOnce(&mut Self) -> Flow) -> Flow {
-        let outer = self.is_tested;
-        self.is_tested |= is_tested;
-        let flow = walk(self);
-        self.is_tested = outer;
-        flow
-    }
-
-    fn pipeline(&mut self, pipeline: &Pipeline, mut state: State) -> Flow {
-        if let ([command], false) = (&pipeline.commands[..], pipeline.is_in_background) {
-            state = self.command(command, state, None)?;
-        } else {
-            let mut last = Ending::silent(Status::Zero);
-            let mut worst = Status::Zero;
-            for (index, command) in pipeline.commands.iter().enumerate() {
-                let input = (index > 0).then_some(&last.output);
-                let is_piped = index + 1 < pipeline.commands.len();
-                last = self.subshell(&state, is_piped, &mut |walk, state| {
-                    walk.command(command, state, input)
-                });
-                if worst != Status::NonZero && last.status != Status::Zero {
-                    worst = last.status;
-                }
+            let run = |walk: &mut Self| walk.tested(is_tested, |walk| walk.pipeline(pipeline));
+            match runs {
+                Some(true) => run(self)?,
+                Some(false) => {}
+                None => self.perhaps(run),
             }
-            state.output = state.output.followed_by(&last.output);
-            state.status = if state.pipes_fail { worst } else { last.status };
         }
-        if pipeline.is_in_background {
-            state.status = Status::Zero;
-        } else if pipeline.is_negated {
-            state.status = state.status.negated();
-        }
-        if !state.exits_on_failure || self.is_tested {
-            return Some(state);
-        }
-        self.exit(state.when(Status::NonZero));
-        state.when(Status::Zero)
+        Ok(())
     }
 
-    pub(super) fn exit(&mut self, flow: Flow) {
-        self.process.exited = join(self.process.exited.take(), flow);
+    /// Looks into something that may or may not run. What it changes is unknown afterwards.
+    fn perhaps(&mut self, run: impl FnOnce(&mut Self) -> Flow) {
+        let (variables, arguments) = (self.shell.variables.clone(), self.shell.arguments.clone());
+        self.is_unsure = true;
+        let _ = run(self);
+        for (name, value) in &mut self.shell.variables {
+            if variables.get(name) != Some(value) {
+                *value = Value::new(&format!("${name}"), Known::No);
+            }
+        }
+        self.shell
+            .arguments
+            .take_if(|now| arguments.as_ref() != Some(now));
+        self.end(Ending::default());
     }
 
-    /// Walks something whose `exit` and variables stay inside it.
-    pub(super) fn subshell(
-        &mut self,
-        state: &State,
-        captures: bool,
-        walk: &mut dyn FnMut(&mut Self, State) -> Flow,
-    ) -> Ending {
-        let (exited, returned, was_captured) = (
-            self.process.exited.take(),
-            self.returned.take(),
-            self.is_captured,
+    fn tested(&mut self, is_tested: bool, run: impl FnOnce(&mut Self) -> Flow) -> Flow {
+        let outer = self.shell.is_tested;
+        self.shell.is_tested |= is_tested;
+        let flow = run(self);
+        self.shell.is_tested = outer;
+        flow
+    }
+
+    fn pipeline(&mut self, pipeline: &Pipeline) -> Flow {
+        if let ([command], false) = (&pipeline.commands[..], pipeline.is_in_background) {
+            self.command(command)?;
+        } else {
+            let (mut last, mut failure) = (Ending::default(), Some(0));
+            for (index, command) in pipeline.commands.iter().enumerate() {
+                last = self.subshell(|walk| {
+                    walk.shell.input = (index > 0).then_some(last.output);
+                    walk.shell.is_read |= index + 1 < pipeline.commands.len();
+                    walk.command(command)
+                });
+                failure = if last.status == Some(0) {
+                    failure
+                } else {
+                    last.status
+                };
+            }
+            if pipeline.is_in_background {
+                last = Ending::new(0, Value::unknown());
+            } else if self.shell.pipes_fail {
+                last.status = failure;
+            }
+            self.end(last);
+            self.obey_set_e()?;
+        }
+        if pipeline.is_negated && !pipeline.is_in_background {
+            self.shell.status = self.shell.status.map(|status| u8::from(status == 0));
+        }
+        Ok(())
+    }
+
+    pub(super) fn end(&mut self, ending: Ending) {
+        self.shell.status = ending.status;
+        self.output = self.output.followed_by(&ending.output);
+    }
+
+    fn obey_set_e(&mut self) -> Flow {
+        let shell = &self.shell;
+        if !shell.exits_on_failure || shell.is_tested || shell.status == Some(0) {
+            return Ok(());
+        }
+        if shell.is_substitution || shell.status.is_none() {
+            self.is_unsure = true;
+            return Ok(());
+        }
+        Err(Leave::Exit)
+    }
+
+    /// Walks something whose `exit`, output and variables stay inside it.
+    pub(super) fn subshell(&mut self, run: impl FnOnce(&mut Self) -> Flow) -> Ending {
+        let (outer, printed) = (
+            self.shell.clone(),
+            replace(&mut self.output, Value::exact("")),
         );
-        self.is_captured |= captures;
-        let mut inner = state.clone();
-        inner.output = Value::exact("");
-        let ended = walk(self, inner);
-        let ended = join(ended, std::mem::replace(&mut self.process.exited, exited));
-        let ended = join(ended, std::mem::replace(&mut self.returned, returned));
-        self.is_captured = was_captured;
-        ended.map_or_else(Ending::unknown, |state| {
-            Ending::new(state.status, state.output)
-        })
+        let _ = run(self);
+        let ending = Ending {
+            status: replace(&mut self.shell, outer).status,
+            output: replace(&mut self.output, printed),
+        };
+        // It may have read some of the pipe.
+        self.shell.input = self.shell.input.take().map(|_| Value::unknown());
+        ending
     }
 
-    pub(super) fn command(
-        &mut self,
-        command: &Command,
-        state: State,
-        input: Option<&Value>,
-    ) -> Flow {
+    pub(super) fn command(&mut self, command: &Command) -> Flow {
         self.steps += 1;
         if self.steps > MAX_STEPS || self.depth >= MAX_DEPTH || !self.files.spend_step() {
-            self.is_incomplete = true;
+            self.lose_track();
             self.reading.is_opaque = true;
-            return Some(state.with(Status::Either));
+            return Ok(());
         }
         self.depth += 1;
-        let flow = self.compound(command, state, input);
+        let flow = self.compound(command);
         self.depth -= 1;
         flow
     }
 
-    fn compound(&mut self, command: &Command, mut state: State, input: Option<&Value>) -> Flow {
+    /// Passes over something that may change any variable or end the script.
+    pub(super) fn lose_track(&mut self) {
+        (self.is_unsure, self.misses_variables) = (true, true);
+        self.end(Ending::default());
+    }
+
+    fn compound(&mut self, command: &Command) -> Flow {
         match command {
-            Command::Simple(simple) => self.simple(simple, state, input),
-            Command::Group(list) => self.list(list, Some(state)),
+            Command::Simple(simple) => {
+                self.simple(simple)?;
+                self.obey_set_e()?;
+            }
             Command::Subshell(list) => {
-                let ending = self.subshell(&state, false, &mut |walk, state| {
-                    walk.list(list, Some(state))
-                });
-                Some(state.after(ending))
+                let ending = self.subshell(|walk| walk.list(list));
+                self.end(ending);
+                self.obey_set_e()?;
+            }
+            Command::Group(list) => self.list(list)?,
+            Command::Redirected(command, redirects) => {
+                self.redirected(redirects, &self.last_line.clone(), |walk| {
+                    walk.command(command)
+                })?;
             }
             Command::If {
                 condition,
                 then,
                 otherwise,
             } => {
-                let tested = self.tested(true, |walk| walk.list(condition, Some(state)))?;
-                let taken = self.list(then, tested.when(Status::Zero));
-                let mut skipped = tested.when(Status::NonZero);
-                if otherwise.is_empty() {
-                    skipped = skipped.map(|state| state.with(Status::Zero));
+                self.tested(true, |walk| walk.list(condition))?;
+                match self.shell.status {
+                    Some(0) => self.list(then)?,
+                    Some(_) if otherwise.is_empty() => self.shell.status = Some(0),
+                    Some(_) => self.list(otherwise)?,
+                    None => {
+                        self.perhaps(|walk| walk.list(then));
+                        self.perhaps(|walk| walk.list(otherwise));
+                    }
                 }
-                join(taken, self.list(otherwise, skipped))
             }
-            Command::Loop { head, body } => self.repeat(head, body, state),
+            Command::Loop { head, body } => {
+                let outer = self.shell.rounds;
+                self.count = None;
+                self.perhaps(|walk| walk.tested(true, |walk| walk.list(head)));
+                self.shell.rounds = self.count.take();
+                // A later round sees other numbers than the first.
+                let is_counter = |value: &&mut Value| value.text.parse().is_ok_and(|n: u8| n < 80);
+                let counters = self.shell.variables.values_mut().filter(is_counter);
+                counters.for_each(|value| value.known = Known::No);
+                self.perhaps(|walk| walk.list(body));
+                self.shell.rounds = outer;
+            }
             Command::Case { subject, arms } => {
-                self.expand(subject, &mut state);
-                let unmatched = Some(state.clone().with(Status::Zero));
-                arms.iter().fold(unmatched, |flow, arm| {
-                    join(flow, self.list(arm, Some(state.clone())))
-                })
+                self.expand(subject);
+                arms.iter()
+                    .for_each(|arm| self.perhaps(|walk| walk.list(arm)));
             }
-            Command::Function { name, body } => {
-                self.process.functions.push(Function {
-                    name: name.clone(),
-                    body: body.clone(),
-                    source: self.source.clone(),
-                });
-                Some(state.with(Status::Zero))
+            Command::Function { name, body } if self.shell.functions.len() < MAX_NAMES => {
+                let function = (body.clone(), self.shell.source.clone());
+                self.shell.functions.insert(name.as_str().into(), function);
+                self.shell.status = Some(0);
             }
-            Command::Arithmetic => {
-                state.forget_numbers();
-                Some(state.with(Status::Either))
-            }
+            Command::Function { .. } | Command::Arithmetic => self.lose_track(),
         }
+        Ok(())
     }
 
-    /// Two rounds show which variables a loop changes. It may also run no round at all.
-    fn repeat(&mut self, head: &List, body: &List, state: State) -> Flow {
-        let outer = (self.rounds, self.left_loop.take());
-        let mut flow = Some(state);
-        for _ in 0..2 {
-            self.count = None;
-            let tested = self.tested(true, |walk| walk.list(head, flow));
-            self.rounds = self.count.take();
-            flow = join(tested.clone(), self.list(body, tested));
-            flow = join(flow, self.left_loop.take());
+    pub(super) fn redirected(
+        &mut self,
+        redirects: &[Redirect],
+        line: &Origin,
+        run: impl FnOnce(&mut Self) -> Flow,
+    ) -> Flow {
+        let (was_read, mut printed) = (self.shell.is_read, None);
+        let mut is_kept = false;
+        for redirect in redirects {
+            let file = self.expand(&redirect.file).text;
+            if self.opens_socket(&file, line) {
+                return Ok(());
+            }
+            is_kept |= redirect.stream != Stream::Input && !among("/dev/null 1 2 -", &file);
+            match redirect.stream {
+                Stream::Input => self.shell.input = None,
+                Stream::Output if printed.is_none() => {
+                    printed = Some(self.output.clone());
+                    self.shell.is_read = false;
+                }
+                // Error messages join the output, and their words are not known.
+                Stream::Other if *file == *"1" && printed.is_none() => {
+                    printed = Some(Value::unknown());
+                }
+                Stream::Output | Stream::Other => {}
+            }
         }
-        (self.rounds, self.left_loop) = outer;
-        flow.map(|state| state.with(Status::Either))
+        self.shell.is_read |= is_kept;
+        let flow = run(self);
+        self.shell.is_read = was_read;
+        if let Some(printed) = printed {
+            self.output = printed;
+        }
+        flow
     }
 
-    /// The words that one word becomes. A substitution leaves its status in `state`.
-    pub(super) fn fields(&mut self, word: &Word, state: &mut State) -> Vec<Value> {
-        let [
-            Part::Variable {
-                name, is_quoted, ..
-            },
-        ] = &word[..]
-        else {
-            return vec![self.expand(word, state)];
+    /// The words that one word becomes.
+    pub(super) fn fields(&mut self, word: &Word) -> Vec<Value> {
+        if let [Part::Variable { name, .. }] = &word[..]
+            && let ("@", Some(arguments)) = (name.as_str(), &self.shell.arguments)
+        {
+            return arguments.to_vec();
+        }
+        let is_split = |part: &Part| match part {
+            Part::Variable { is_quoted, .. } | Part::Substitution { is_quoted, .. } => !is_quoted,
+            Part::Text(_) | Part::Star | Part::Computed => false,
         };
-        if name == "@" || name == "*" {
-            return self.arguments.clone();
-        }
-        let value = self.expand(word, state);
+        let value = self.expand(word);
         match value.exactly() {
-            Some(text) if !is_quoted => text.split_whitespace().map(Value::exact).collect(),
+            Some(text) if word.iter().any(is_split) => {
+                self.is_unsure |= word.len() > 1 && text.contains(char::is_whitespace);
+                text.split_whitespace().map(Value::exact).collect()
+            }
             _ => vec![value],
         }
     }
 
-    pub(super) fn expand(&mut self, word: &[Part], state: &mut State) -> Value {
+    pub(super) fn expand(&mut self, word: &[Part]) -> Value {
         let mut value = Value::exact("");
         for part in word {
             value = value.followed_by(&match part {
                 Part::Text(text) => Value::exact(text),
+                Part::Star => Value::new("*", Known::No),
                 Part::Computed => Value::unknown(),
-                Part::Substitution(list) => {
-                    let ending =
-                        self.subshell(state, true, &mut |walk, state| walk.list(list, Some(state)));
-                    state.status = ending.status;
-                    ending.output
-                }
+                Part::Substitution { list, .. } => self.substitute(list),
                 Part::Variable {
                     name,
-                    default,
+                    default: None,
+                    ..
+                } => self.required_variable(name),
+                Part::Variable {
+                    name,
+                    default: Some(default),
                     keeps_default,
                     ..
                 } => {
-                    let value = self.value_of(name, default.as_deref(), state);
+                    let set = self
+                        .variable(name)
+                        .filter(|value| value.exactly() != Some(""));
+                    let value = set.unwrap_or_else(|| self.expand(default));
                     if *keeps_default {
-                        state.set(name, value.clone());
+                        self.set(name, value.clone());
                     }
                     value
                 }
@@ -347,42 +401,57 @@ impl<'a, 'root> Walk<'a, 'root> {
         value
     }
 
-    fn value_of(&mut self, name: &str, default: Option<&[Part]>, state: &mut State) -> Value {
-        match (self.variable(name, state), default) {
-            (Some(value), Some(_)) if value.is_empty() != Some(true) => value,
-            (_, Some(default)) => self.expand(default, state),
-            (Some(value), None) if value.known != Known::Nothing => value,
-            (value, None) => {
-                if value.is_none() {
-                    self.reading.note_unset(name);
-                }
-                Value {
-                    text: format!("${name}").into(),
-                    known: Known::Nothing,
-                }
-            }
+    fn substitute(&mut self, list: &List) -> Value {
+        let Ending { status, output } = self.subshell(|walk| {
+            (walk.shell.is_read, walk.shell.is_substitution) = (true, true);
+            walk.shell.is_tested = false;
+            walk.list(list)
+        });
+        self.shell.status = status;
+        Value::new(output.text.trim_end_matches('\n'), output.known)
+    }
+
+    pub(super) fn set(&mut self, name: &str, value: Value) {
+        let variables = &mut self.shell.variables;
+        if variables.len() < MAX_NAMES || variables.contains_key(name) {
+            variables.insert(name.into(), value);
+        } else {
+            self.lose_track();
         }
     }
 
-    fn variable(&self, name: &str, state: &State) -> Option<Value> {
-        match name.parse::<usize>() {
-            Ok(position @ 1..) => Some(
-                self.arguments
-                    .get(position - 1)
-                    .cloned()
-                    .unwrap_or(Value::exact("")),
-            ),
-            Ok(0) => Some(Value::exact(self.running.last()?.path.to_str()?)),
-            _ if name == "?" => Some(Value::of_status(state.status)),
-            _ if name == "#" => Some(Value::exact(&self.arguments.len().to_string())),
-            _ => state.get(name).cloned(),
+    /// A variable that nothing sets is empty, if keepalived's environment is known.
+    fn required_variable(&mut self, name: &str) -> Value {
+        if let Some(value) = self.variable(name) {
+            return value;
         }
+        if self.misses_variables || self.files.environment.is_none() {
+            return Value::new(&format!("${name}"), Known::No);
+        }
+        // `set -u` would end the script here.
+        self.is_unsure = true;
+        self.unset.push(name.to_owned());
+        Value::exact("")
     }
-}
 
-impl State {
-    pub(super) fn after(mut self, ending: Ending) -> Self {
-        self.output = self.output.followed_by(&ending.output);
-        self.with(ending.status)
+    /// `None` if nothing that was seen sets it.
+    pub(super) fn variable(&self, name: &str) -> Option<Value> {
+        let unknown = || Value::new(&format!("${name}"), Known::No);
+        let exact = |text: Option<String>| text.map_or_else(unknown, |text| Value::exact(&text));
+        let arguments = self.shell.arguments.as_deref();
+        let script = self.running.last();
+        Some(match (name, name.parse::<usize>()) {
+            ("?", _) => exact(self.shell.status.map(|status| status.to_string())),
+            ("#", _) => exact(arguments.map(|all| all.len().to_string())),
+            (_, Ok(0)) => exact(script.map(|script| script.path.display().to_string())),
+            (_, Ok(_)) if arguments.is_none() => unknown(),
+            (_, Ok(position)) => arguments?.get(position - 1)?.clone(),
+            _ => match self.shell.variables.get(name) {
+                Some(value) if *value == Value::unknown() => unknown(),
+                Some(value) => value.clone(),
+                None if among(BUILT_IN, name) => unknown(),
+                None => Value::exact(self.files.environment.as_ref()?.get(name)?),
+            },
+        })
     }
 }

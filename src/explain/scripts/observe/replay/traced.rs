@@ -1,4 +1,4 @@
-//! One more run of a shell script that fails everywhere, under `-x`, to see the commands that it builds.
+//! One more run of a shell script that fails everywhere, under `-x`, to see which line fails.
 //!
 //! The trace may hold any secret that the script reads, so it is never shown.
 
@@ -29,7 +29,9 @@ impl Replay {
         watchdog.stage("the traced replay", self.limit + spawn::OVERRUN + READING);
         let attempt = attempt::run(&program, &context, self.limit).ok()?;
         self.runs += 1;
-        Some(String::from_utf8_lossy(&attempt.run.output).into_owned())
+        // The trace can change what a script reads back, and with that the way that it takes.
+        let is_same = attempt.run.end == self.first.run.end;
+        is_same.then(|| String::from_utf8_lossy(&attempt.run.output).into_owned())
     }
 
     fn traced(&self, root: &Root) -> Option<Program> {

@@ -3,17 +3,18 @@
 mod probes;
 mod status;
 
-use self::probes::{Verdict, judge_probe};
+use self::probes::{Judged, judge_probe};
+use super::check_fails::needed_vip;
 use super::script_fixes::use_apicheck;
 use super::scripts::{asks_apiserver, judged};
 use crate::explain::facts::Facts;
 use crate::explain::findings::{Finding, Findings, Fix, Harm, Kind, Severity, Thing};
 use crate::explain::rule::Rule;
-use crate::explain::scripts::observe::reading::ScriptFacts;
-use crate::explain::scripts::observe::reading::probes::Question;
-use crate::explain::scripts::observe::reading::reading::Origin;
+use crate::explain::scripts::observe::reading::probes::{Question, Reply};
+use crate::explain::scripts::observe::reading::{Origin, ScriptFacts};
 use crate::keepalived::config::Instance;
 use crate::keepalived::vet::Outcome;
+use crate::reason::Reason;
 
 pub(crate) const SCRIPT_FALSE_HEALTHY: &Kind = &Kind {
     id: "script-false-healthy",
@@ -31,53 +32,102 @@ pub(crate) const RULE: Rule = Rule {
 };
 
 /// How a check misses an outage.
-struct Weakness {
+enum Weakness {
+    /// Its search among processes finds the check itself.
+    FindsItself,
+    /// It exits 0 after its probe has failed.
+    IgnoresStatus,
+    /// It asks this VIP.
+    AsksVip(String),
+    /// It asks a balancer at this address, which the VIP does not lead to.
+    AsksBalancer(String),
+    /// With this argument, apicheck probes nothing.
+    OnlyPrints(String),
+    OnlyProcess,
+    OnlyPort,
+    /// It is curl without `-f`, and this is what the script does with the reply.
+    IgnoresHttpError(Reply),
+    Tolerates(Reason),
+    /// This path is answered without etcd.
+    ShallowPath(String),
+    AcceptsRefusal,
+}
+
+/// A weakness, with its place and its fix.
+struct WeakSpot {
+    weakness: Weakness,
     line: Origin,
-    why: String,
     fix: Fix,
-    /// Whether it notices little enough to be an error.
+    /// Whether it is certain, and the check notices little enough, for an error.
     is_grave: bool,
 }
 
-fn judge(facts: &Facts, findings: &mut Findings) {
-    let sound: Vec<_> = facts
-        .scripts
-        .configured
-        .all
-        .iter()
-        .filter(|script| is_sound(facts, script))
-        .collect();
-    let has_sound_check = |instance: &Instance| sound.iter().any(|script| script.guards(instance));
-    for script in judged(facts) {
-        let seen = status::passes_while_down(facts, script);
-        let weakness = weakness(facts, script)
-            .or_else(|| seen.as_ref().map(|_| status::unexplained(facts, script)));
-        if let Some(weakness) = weakness {
-            let is_seen_command = script.block().is_none() && seen.is_some();
-            let is_alone = is_seen_command || !guarded(facts, script).all(has_sound_check);
-            let is_grave = weakness.is_grave || seen.is_some();
-            let what = if asks_apiserver(facts, script) {
-                "the API"
-            } else {
-                "its server"
-            };
-            let message = format!("{} passes while {what} is down", script.name());
-            let mut finding = script
-                .finding(
-                    SCRIPT_FALSE_HEALTHY,
-                    Severity::error_if(is_grave && is_alone),
-                    message,
-                )
-                .at_origin(&weakness.line)
-                .breaks(guarded(facts, script).map(|instance| Thing::Guard(instance.name.clone())))
-                .evidence(weakness.why)
-                .fix(weakness.fix);
-            if let Some(seen) = seen {
-                finding = finding.harm(Harm::Now).evidence(seen);
+impl Weakness {
+    /// The words after the script's name in the headline, and the reason.
+    fn describe(&self, server: &str) -> (String, String) {
+        let down = format!("passes while {server} is down");
+        let unready = format!("passes while {server} is not ready");
+        match self {
+            Self::FindsItself => (down, "this search always finds the check itself: its grep, or a script whose name holds the same word".to_owned()),
+            Self::IgnoresStatus => (down, "when its probe fails, the script goes on to its end, and its status is 0".to_owned()),
+            Self::AsksVip(host) => ("asks the VIP, not this node".to_owned(), format!("{host} is the VIP, and whichever node holds it answers")),
+            Self::AsksBalancer(address) => (down, format!("{address} is a balancer, and any node's apiserver answers")),
+            Self::OnlyPrints(word) => (down, format!("with `{word}`, apicheck only prints")),
+            Self::OnlyProcess => (unready, "a process is there even when it hangs or has lost etcd".to_owned()),
+            Self::OnlyPort => (unready, "the port is open even when the server hangs or has lost etcd".to_owned()),
+            Self::IgnoresHttpError(reply) => {
+                let why = match reply {
+                    Reply::Ignored => "without -f, curl exits 0 on any reply, 403 and 500 included",
+                    Reply::Body => "without -f, curl prints a failing reply too, which can have lines such as `[+]ping ok`",
+                    Reply::Other => "without -f, curl exits 0 on a 500, and so does the script",
+                };
+                ("passes on an HTTP error".to_owned(), why.to_owned())
             }
-            findings.add(finding);
+            Self::Tolerates(reason) => (down, format!("--tolerate {} hides the failure", reason.id())),
+            Self::ShallowPath(path) => (unready, format!("{path} answers 200 even without etcd")),
+            Self::AcceptsRefusal => (unready, "it passes on a refusal of its request, which the server sends even without etcd".to_owned()),
         }
+    }
+}
+
+fn judge(facts: &Facts, findings: &mut Findings) {
+    let all = facts.scripts.configured.all.iter();
+    let sound: Vec<_> = all.filter(|script| is_sound(facts, script)).collect();
+    let has_sound_check = |instance: &Instance| sound.iter().any(|script| script.guards(instance));
+    // `script-shell-syntax` comes first: what such a script does is not what it says.
+    for script in judged(facts).filter(|script| !script.reading.is_miswritten()) {
         findings.extend(status::asks_nothing(facts, script));
+        let seen = status::passes_while_down(facts, script);
+        let unexplained = || seen.as_ref().map(|_| status::unexplained(facts, script));
+        let Some(spot) = weak_spot(facts, script).or_else(unexplained) else {
+            continue;
+        };
+        let is_seen_command = script.block().is_none() && seen.is_some();
+        let is_alone = is_seen_command || !guarded(facts, script).all(has_sound_check);
+        let severity = Severity::error_if((spot.is_grave || seen.is_some()) && is_alone);
+        let server = if asks_apiserver(facts, script) {
+            "the API"
+        } else {
+            "its server"
+        };
+        let (predicate, why) = spot.weakness.describe(server);
+        let waits_for_vip =
+            matches!(spot.weakness, Weakness::AsksVip(_)) && needed_vip(facts, script).is_some();
+        let mut finding = script
+            .finding(
+                SCRIPT_FALSE_HEALTHY,
+                severity,
+                format!("{} {predicate}", script.label()),
+            )
+            .at_origin(&spot.line)
+            .breaks(guarded(facts, script).map(|instance| Thing::Guard(instance.name.clone())))
+            .breaks(waits_for_vip.then(|| Thing::Check(script.name().to_owned())))
+            .evidence(why)
+            .fix(spot.fix);
+        if let Some(seen) = seen {
+            finding = finding.harm(Harm::Now).evidence(seen);
+        }
+        findings.add(finding);
     }
     findings.extend(unchecked_supervisor(facts));
 }
@@ -97,10 +147,7 @@ fn unchecked_supervisor(facts: &Facts) -> Option<Finding> {
 }
 
 fn guarded<'a>(facts: &'a Facts, script: &'a ScriptFacts) -> impl Iterator<Item = &'a Instance> {
-    let instances = facts
-        .config()
-        .into_iter()
-        .flat_map(|config| &config.instances);
+    let instances = facts.instances().iter();
     instances.filter(|instance| script.guards(instance))
 }
 
@@ -110,18 +157,18 @@ fn is_sound(facts: &Facts, script: &ScriptFacts) -> bool {
     let asks_server = probes.any(|probe| matches!(probe.question, Question::Http(_)));
     matches!(script.vetted.outcome, Outcome::Runs | Outcome::Unknown)
         && asks_server
-        && weakness(facts, script).is_none()
+        && weak_spot(facts, script).is_none()
 }
 
 /// Why a check cannot fail, or else the first weak probe of one that has no sound one.
-fn weakness(facts: &Facts, script: &ScriptFacts) -> Option<Weakness> {
+fn weak_spot(facts: &Facts, script: &ScriptFacts) -> Option<WeakSpot> {
     let reading = &script.reading;
     let (mut first, mut has_sound_probe) = (None, reading.is_opaque);
     for probe in &reading.probes {
         match judge_probe(facts, script, probe) {
-            Verdict::Sound => has_sound_probe = true,
-            Verdict::Unrelated => {}
-            Verdict::Weak(weakness) => first = first.or(Some(weakness)),
+            Judged::Sound => has_sound_probe = true,
+            Judged::Unrelated => {}
+            Judged::Weak(spot) => first = first.or(Some(spot)),
         }
     }
     status::blind(facts, script).or(if has_sound_probe { None } else { first })

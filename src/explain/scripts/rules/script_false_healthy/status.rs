@@ -1,42 +1,43 @@
 //! Scripts whose exit status does not follow their probe.
 
-use super::{SCRIPT_FALSE_HEALTHY, Weakness, guarded};
+use super::{SCRIPT_FALSE_HEALTHY, WeakSpot, Weakness, guarded};
 use crate::explain::facts::Facts;
 use crate::explain::findings::{Finding, Fix, Severity};
 use crate::explain::fixes;
-use crate::explain::scripts::observe::reading::ScriptFacts;
-use crate::explain::scripts::observe::reading::probes::Outage;
-use crate::explain::scripts::observe::reading::reading::Origin;
+use crate::explain::scripts::observe::reading::probes::Health;
+use crate::explain::scripts::observe::reading::{Origin, ScriptFacts};
 use crate::explain::scripts::rules::replayed::said;
 use crate::explain::scripts::rules::script_fixes::{edit_line, use_apicheck};
-use crate::explain::scripts::rules::script_shell_syntax::has_literal_operator;
+use crate::explain::scripts::rules::script_shell_syntax::shell_operator;
 use crate::explain::scripts::rules::scripts::asks_apiserver;
 use crate::keepalived::config::Instance;
 use crate::keepalived::vet::Outcome;
 use crate::reason::Reason;
 
 /// Why a script is certain to pass when its server is dead.
-pub(super) fn blind(facts: &Facts, script: &ScriptFacts) -> Option<Weakness> {
+pub(super) fn blind(facts: &Facts, script: &ScriptFacts) -> Option<WeakSpot> {
     let spot = script.reading.blind_spot.as_ref()?;
-    if spot.outage != Outage::Dead || may_write_tracked_file(facts) {
+    if spot.outage != Health::Dead || may_write_tracked_file(facts) {
         return None;
     }
-    let is_grave = !spot.runs_unknown || asks_apiserver(facts, script);
-    Some(match &spot.finds_itself {
-        Some(line) => Weakness {
-            line: line.clone(),
-            why: "this search always finds the check itself: its grep, or a script whose name \
-                holds the same word"
-                .to_owned(),
-            fix: "search with `pgrep -x` and the whole name of the process".into(),
-            is_grave,
-        },
-        None => Weakness {
-            line: spot.line.clone(),
-            why: "when its probe fails it ends with this line, and its status is 0".to_owned(),
-            fix: fail_with_probe(facts, script, &spot.line),
-            is_grave,
-        },
+    let (weakness, line, fix) = match &spot.finds_itself {
+        Some(line) => (
+            Weakness::FindsItself,
+            line,
+            "search with `pgrep -x` and the whole name of the process".into(),
+        ),
+        None => (
+            Weakness::IgnoresStatus,
+            &spot.line,
+            fail_with_probe(facts, script, &spot.line),
+        ),
+    };
+    let (line, is_grave) = (line.clone(), spot.is_certain);
+    Some(WeakSpot {
+        weakness,
+        line,
+        fix,
+        is_grave,
     })
 }
 
@@ -56,7 +57,7 @@ pub(super) fn asks_nothing(facts: &Facts, script: &ScriptFacts) -> Option<Findin
         || !script.vetted.defects.is_empty()
         || !guarded(facts, script).any(is_only_check)
         || may_write_tracked_file(facts)
-        || has_literal_operator(facts, script)
+        || shell_operator(script).is_some()
     {
         return None;
     }
@@ -66,7 +67,7 @@ pub(super) fn asks_nothing(facts: &Facts, script: &ScriptFacts) -> Option<Findin
     } else {
         Severity::Warning
     };
-    let words = Fix::new().say("have it test what the VIP is for");
+    let words = Fix::new().say("make it test the server that the VIP is for");
     let has_api = facts
         .profile
         .as_ref()
@@ -78,7 +79,7 @@ pub(super) fn asks_nothing(facts: &Facts, script: &ScriptFacts) -> Option<Findin
     } else {
         words
     };
-    let message = format!("{} cannot fail", script.name());
+    let message = format!("{} cannot fail", script.label());
     let finding = script.finding(SCRIPT_FALSE_HEALTHY, severity, message);
     let why =
         "it asks nothing and exits 0, so the VIP moves only when this node or keepalived stops";
@@ -117,10 +118,10 @@ pub(super) fn passes_while_down(facts: &Facts, script: &ScriptFacts) -> Option<S
         .then(|| format!("it passed just now, while apicheck asked the same and got {got}"))
 }
 
-pub(super) fn unexplained(facts: &Facts, script: &ScriptFacts) -> Weakness {
-    Weakness {
+pub(super) fn unexplained(facts: &Facts, script: &ScriptFacts) -> WeakSpot {
+    WeakSpot {
         line: script.line().cloned(),
-        why: "its exit status does not follow its probe".to_owned(),
+        weakness: Weakness::IgnoresStatus,
         fix: fail_with_probe(facts, script, &None),
         is_grave: true,
     }
@@ -129,7 +130,6 @@ pub(super) fn unexplained(facts: &Facts, script: &ScriptFacts) -> Weakness {
 /// Makes a script that has found its server down say so.
 fn fail_with_probe(facts: &Facts, script: &ScriptFacts, last: &Origin) -> Fix {
     let edit = last.as_ref().and_then(|line| {
-        let text = line.text.trim();
         let corrections = [
             ("echo 1", "exit 1"),
             ("echo \"1\"", "exit 1"),
@@ -137,13 +137,14 @@ fn fail_with_probe(facts: &Facts, script: &ScriptFacts, last: &Origin) -> Fix {
             (" || :", ""),
             ("|| exit 0", "|| exit 1"),
         ];
-        let (old, new) = corrections.into_iter().find(|(old, _)| {
-            let after = text.split_once(old).map(|(_, after)| after);
-            after.is_some_and(|after| after.is_empty() || after.starts_with(['\'', '"', ';']))
+        let (span, new) = corrections.into_iter().find_map(|(old, new)| {
+            let (before, after) = line.code().split_once(old)?;
+            let is_last = after.trim().is_empty() || after.starts_with(['\'', '"', ';']);
+            is_last.then(|| (line.span(before.len()..before.len() + old.len()), new))
         })?;
         // A bare `|| true` is the whole fault only where the line is the whole script.
         let is_enough = !new.is_empty() || script.line() == Some(line);
-        is_enough.then(|| edit_line(facts, script, line, &text.replacen(old, new, 1)))
+        is_enough.then(|| edit_line(facts, script, &span, new))
     });
     edit.unwrap_or_else(|| {
         if asks_apiserver(facts, script) && fixes::working_check(facts).is_some() {

@@ -1,7 +1,8 @@
-//! Commands that expect a shell and get none.
+//! Commands that expect a shell and get none, and scripts that their shell cannot carry out.
 
-use std::path::Path;
+mod text;
 
+use super::check_fails::fails_on_its_way;
 use super::scripts::judged;
 use crate::explain::facts::Facts;
 use crate::explain::findings::{Finding, Findings, Fix, Harm, Kind, Severity, Span, Thing};
@@ -11,13 +12,14 @@ use crate::explain::scripts::observe::reading::ScriptFacts;
 use crate::format::text::clip;
 use crate::keepalived::command::Command;
 use crate::keepalived::shell;
+use crate::keepalived::vet::Fault;
 
 pub(crate) const SCRIPT_SHELL_SYNTAX: &Kind = &Kind {
     id: "script-shell-syntax",
     harm: Harm::Now,
     meaning: "keepalived 2.x starts scripts without a shell. Pipes, `&&` and redirections reach \
-        the first program as plain arguments, and only its status counts. Or a script has syntax that \
-        its shell does not know, such as bash's under dash, or DOS line ends.",
+        the first program as plain arguments, and only its status counts. Or a script has a mistake \
+        in its text: a syntax error, bash's syntax under dash, or DOS line ends.",
     advice: "Move the command into a script file, or wrap it in `/bin/sh -c '...'`. For \
         bash's syntax, start the script with `#!/bin/bash`.",
 };
@@ -31,14 +33,25 @@ pub(crate) const RULE: Rule = Rule {
 const FILTERS: [&str; 5] = ["grep", "egrep", "wc", "awk", "jq"];
 
 fn judge(facts: &Facts, findings: &mut Findings) {
-    findings.extend(judged(facts).filter_map(|script| literal_operator(facts, script)));
+    for script in judged(facts) {
+        let examined = facts.scripts.checks.named(script.name());
+        // `script-exec-fails` has the fix for such a file.
+        let mut defects = script.vetted.defects.iter();
+        let starts = !defects.any(|defect| matches!(defect.fault, Fault::Exec(_)));
+        let in_text = text::find(facts, script, examined).filter(|_| starts);
+        for found in literal_operator(facts, script).into_iter().chain(in_text) {
+            let place = found
+                .place
+                .as_ref()
+                .filter(|_| found.severity == Severity::Error);
+            let line = place.map(|place| Thing::Line(place.line.clone()));
+            findings.add(found.breaks(line).breaks(fails_on_its_way(facts, script)));
+        }
+    }
 }
 
-pub(crate) fn has_literal_operator(facts: &Facts, script: &ScriptFacts) -> bool {
-    literal_operator(facts, script).is_some()
-}
-
-fn literal_operator(facts: &Facts, script: &ScriptFacts) -> Option<Finding> {
+/// The first word of a command that only a shell would understand.
+pub(crate) fn shell_operator(script: &ScriptFacts) -> Option<String> {
     let Some(Command::Exec { argv, .. }) = &script.vetted.command else {
         return None;
     };
@@ -56,26 +69,27 @@ fn literal_operator(facts: &Facts, script: &ScriptFacts) -> Option<Finding> {
         .clone()
         .take_while(|word| *word != "-exec")
         .find(|word| joins(word));
-    let word = joining.or_else(|| bare.find(|word| redirects(word)))?;
-    let message = format!("`{}` is taken literally", clip(word, 24));
+    joining
+        .or_else(|| bare.find(|word| redirects(word)))
+        .map(str::to_owned)
+}
+
+fn literal_operator(facts: &Facts, script: &ScriptFacts) -> Option<Finding> {
+    let word = shell_operator(script)?;
+    let message = format!("`{}` is taken literally", clip(&word, 24));
+    let version = facts.installation.version();
     let mut finding = script
         .finding(
             SCRIPT_SHELL_SYNTAX,
-            Severity::error_if(joining.is_some()),
+            Severity::error_if(joins(&word)),
             message,
         )
         .evidence(format!(
-            "keepalived {} uses no shell",
-            facts.installation.version()
+            "keepalived {version} uses no shell, so every word is an argument of the first program"
         ))
         .fix(through_shell(facts, script).then(fixes::reload(facts)));
-    finding.place = script.line().map(|line| Span::marked(line, word));
-    if joining.is_none() {
-        return Some(finding);
-    }
-    let program = operand.split_whitespace().next()?;
-    finding = finding.breaks(script.line().cloned().map(Thing::Line));
-    Some(finding.evidence(format!("only the exit status of {program} counts")))
+    finding.place = script.line().map(|line| Span::marked(line, &word));
+    Some(finding)
 }
 
 /// The steps that have a shell run the script's command.
@@ -84,16 +98,11 @@ pub(crate) fn through_shell(facts: &Facts, script: &ScriptFacts) -> Fix {
     if operand.contains(['\'', '"', '\\']) {
         return "move the command into a script file that starts with #!/bin/sh".into();
     }
-    // From 2.3, keepalived refuses /bin where that is a link.
-    let bin = facts
-        .installation
-        .root
-        .resolve(Path::new("/bin"))
-        .unwrap_or("/bin".into());
-    // /bin/sh is dash on Debian. The walk also knows commands that it lacks, such as `source`.
-    let walked = script.reading.bashism.as_ref();
+    // /bin/sh is dash on Debian.
+    let bin = &facts.scripts.configured.bin;
     let needs_bash = shell::parse(&operand).bashism.is_some()
-        || walked.is_some_and(|bashism| bashism.line.as_ref() == script.line());
+        || (script.reading.bashism.as_ref())
+            .is_some_and(|bashism| bashism.line.as_ref() == script.line());
     let shell = if needs_bash { "bash" } else { "sh" };
     script.set_command(&format!("{}/{shell} -c '{operand}'", bin.display()))
 }

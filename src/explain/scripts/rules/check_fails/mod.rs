@@ -1,18 +1,25 @@
 //! Checks that fail in keepalived's context and in the caller's alike.
 
-use super::readyz_reasons;
-use super::replayed::{ending, failure, finding, first_run, real_failure, subject, transcript};
-use super::script_cause::{advice, advice_on_other_server, with_cause};
+mod arguments;
+mod cause;
+
+pub(crate) use self::cause::needed_vip;
+use self::cause::{advice, advice_on_other_server, with_cause};
+use super::replayed::{ending, failure, finding, first_run, real_failure, transcript};
 use super::script_fixes::use_apicheck;
 use super::script_loading::SCRIPT_EXEC_FAILS;
 use super::script_loading::{SCRIPT_MISSING, SCRIPT_NOT_EXECUTABLE};
-use super::scripts::asks_apiserver;
+use super::scripts::{asks_apiserver, judged};
 use crate::explain::facts::Facts;
 use crate::explain::findings::{Finding, Findings, Fix, Harm, Kind, Severity, Thing};
 use crate::explain::fixes;
+use crate::explain::model::Scope;
 use crate::explain::rule::Rule;
 use crate::explain::scripts::observe::checks::{Check, CheckFacts};
+use crate::explain::scripts::observe::reading::ScriptFacts;
 use crate::explain::scripts::observe::replay::{Attempt, Conclusion, Replay};
+use crate::format::text::shell_word;
+use crate::keepalived::log::ScriptResult;
 use crate::node::role::Role;
 use crate::reason::Reason;
 use crate::report::json::Verdict;
@@ -21,7 +28,7 @@ use crate::sys::spawn::End;
 pub(crate) const CHECK_FAILS: &Kind = &Kind {
     id: "check-fails",
     harm: Harm::Now,
-    meaning: "The check fails in keepalived's context, and your shell's does not cure it. The \
+    meaning: "The check fails in keepalived's context, and in your shell's too. The \
         fault is in what it probes or in the check itself.",
     advice: "Fix the cause that is shown above it, or follow the check's own message.",
 };
@@ -32,26 +39,74 @@ pub(crate) const RULE: Rule = Rule {
 };
 
 fn judge(facts: &Facts, findings: &mut Findings) {
-    let followed = facts
-        .scripts
-        .checks
-        .iter()
-        .find(|examined| examined.fails_at_server());
-    for examined in facts.scripts.checks.iter() {
-        let Some(mut finding) = failing(facts, examined) else {
+    // On a running node, the replay shows these.
+    if !facts.is_live() {
+        let found = judged(facts).filter_map(|script| {
+            let mut found = arguments::mistake(script).or_else(|| in_log(facts, script))?;
+            let check = Thing::Check(script.name().to_owned());
+            found
+                .broken
+                .extend((found.severity == Severity::Error).then(|| check.clone()));
+            Some(found.follows([check]))
+        });
+        return findings.extend(found);
+    }
+    let checks = &facts.scripts.checks;
+    let followed = checks.iter().position(CheckFacts::fails_at_server);
+    for (index, examined) in checks.iter().enumerate() {
+        let Some(mut found) = failing(facts, examined) else {
             continue;
         };
-        let check = &examined.check;
-        if followed.is_some_and(|followed| followed.check.name() == check.name()) {
-            finding
-                .evidence
-                .extend(readyz_reasons::evidence(facts, findings));
+        if followed == Some(index) {
+            found.evidence.extend(readyz_reasons(facts, findings));
         }
-        if finding.severity == Severity::Error {
-            finding = finding.breaks([Thing::Check(check.name().to_owned())]);
+        let name = examined.check.name();
+        found
+            .broken
+            .extend((found.severity == Severity::Error).then(|| Thing::Check(name.to_owned())));
+        // A cause that is named already does not come from the server.
+        if found.needs.is_empty() {
+            found = found.follows(needs(facts, examined));
         }
-        findings.add(finding.follows(needs(facts, examined)));
+        findings.add(found);
     }
+}
+
+/// What a copy of a node's files has: keepalived's last verdict on the script.
+fn in_log(facts: &Facts, script: &ScriptFacts) -> Option<Finding> {
+    let (result, entry) = facts.log.run().verdict(script.block()?)?;
+    if facts.scope() != Scope::Bundle || result == ScriptResult::Passed {
+        return None;
+    }
+    let severity = if script.may_fail(facts) {
+        Severity::Note
+    } else {
+        Severity::Error
+    };
+    let message = format!("{} fails under keepalived", script.label());
+    let found = script.finding(CHECK_FAILS, severity, message);
+    let found = found.evidence(format!("keepalived's log says:\n{}", entry.quoted()));
+    Some(found.fix("run `apicheck explain --run` on that node to see why"))
+}
+
+/// The reasons behind the apiserver's failing checks. Those that it withholds are noted as skipped.
+fn readyz_reasons(facts: &Facts, findings: &mut Findings) -> Vec<String> {
+    let (mut lines, mut withheld) = (Vec::new(), Vec::new());
+    for check in &facts.service.control_plane.failing_checks {
+        match &check.reason {
+            Some(reason) => lines.push(format!("{} says: {reason}", check.path)),
+            None => withheld.push(check.path.as_str()),
+        }
+    }
+    if let Some(first) = withheld.first() {
+        lines.push(format!("the apiserver fails {}", withheld.join(", ")));
+        let why = format!(
+            "the check's identity may not read them, as group system:monitoring may; try: kubectl get --raw {}",
+            shell_word(first)
+        );
+        findings.skip("the reasons behind the failing readyz checks", why);
+    }
+    lines
 }
 
 /// The things whose failure would make a check fail in the way that this one does.
@@ -73,6 +128,13 @@ pub(crate) fn needs(facts: &Facts, examined: &CheckFacts) -> Vec<Thing> {
             let probe = examined.probe.as_ref();
             let kubeconfig = probe.and_then(|probe| probe.credentials.kubeconfig.clone());
             needs.extend(kubeconfig.map(Thing::Certificate));
+        }
+        // One bad member of etcd fails only some requests, and apicheck's may have got through.
+        None if script
+            .is_some_and(|script| cause::may_end_at_apiserver(facts, script, examined))
+            && !examined.fails_at_server() =>
+        {
+            needs.push(Thing::Storage)
         }
         _ if !examined.fails_at_server() => {}
         Some(
@@ -121,29 +183,34 @@ fn failing(facts: &Facts, examined: &CheckFacts) -> Option<Finding> {
     }
 }
 
-/// Whether a finding is about a check that, sound or not, could get no good answer from its server.
-pub(crate) fn got_to_server(finding: &Finding, facts: &Facts) -> bool {
-    let mut checks = facts.scripts.checks.iter();
-    let examined = checks.find(|examined| subject(&examined.check) == finding.subject);
-    examined.is_some_and(|examined| match examined.trace() {
-        Some(_) => examined.fails_at_server(),
-        None if needs_bash_to_ask(facts, examined) => false,
-        None => examined.failed_question().is_some() || examined.answers.missing.is_some(),
-    })
-}
-
-fn needs_bash_to_ask(facts: &Facts, examined: &CheckFacts) -> bool {
-    let script = facts.scripts.configured.named(examined.check.name());
-    let bashism = script.and_then(|script| script.reading.bashism.as_ref());
-    bashism.is_some_and(|bashism| bashism.syntax == "/dev/tcp")
+/// The check, if a mistake in its command or text is what fails it, and not its server.
+pub(crate) fn fails_on_its_way(facts: &Facts, script: &ScriptFacts) -> Option<Thing> {
+    let cannot_connect = (script.reading.bashism.as_ref())
+        .is_some_and(|bashism| bashism.is_dash && bashism.syntax == "/dev/tcp");
+    let fails = match facts.scripts.checks.named(script.name()) {
+        Some(examined) if facts.is_live() => {
+            let has_other_cause = match examined.trace() {
+                Some(_) => examined.fails_at_server(),
+                None if cannot_connect || script.reading.is_miswritten() => false,
+                None => examined.failed_question().is_some() || examined.answers.missing.is_some(),
+            };
+            let fails_replay = (examined.replay.as_ref())
+                .is_ok_and(|replay| matches!(replay.conclusion, Conclusion::Fails(_)));
+            (fails_replay || examined.fails_untried()) && !has_other_cause
+        }
+        _ => (facts.log.run().verdict(script.block()?))
+            .is_some_and(|(result, _)| result != ScriptResult::Passed),
+    };
+    fails.then(|| Thing::Check(script.name().to_owned()))
 }
 
 fn not_started(facts: &Facts, check: &Check, replay: &Replay, errno: i32) -> Finding {
     let file = check.command.file();
+    let script = facts.scripts.configured.named(check.name());
     let kind = match errno {
         libc::EACCES => SCRIPT_NOT_EXECUTABLE,
         // The kernel says the same of a missing interpreter.
-        libc::ENOENT if !facts.installation.root.exists(&file) => SCRIPT_MISSING,
+        libc::ENOENT if script.is_none_or(|script| script.vetted.file.is_none()) => SCRIPT_MISSING,
         _ => SCRIPT_EXEC_FAILS,
     };
     let predicate = format!("cannot be started from {}", file.display());
@@ -198,7 +265,7 @@ fn script_fails(check: &Check, replay: &Replay, in_shell: Option<&Attempt>) -> F
     finding
 }
 
-/// The run in the caller's context, with its output only if that is another.
+/// The run in the caller's context, with its output only if that differs.
 pub(crate) fn shell_run(replay: &Replay, attempt: &Attempt) -> String {
     if attempt.output.trim() == replay.first.output.trim() {
         format!("in your shell: {}", ending(attempt))

@@ -1,0 +1,451 @@
+//! What a check does, as far as its command and the shell scripts behind it show.
+//!
+//! This is the one reader of scripts. It leaves comments out, and follows variables, functions and
+//! wrappers.
+
+use std::collections::HashMap;
+use std::ops::Range;
+use std::path::{Path, PathBuf};
+use std::rc::Rc;
+use std::sync::Arc;
+use std::time::Duration;
+
+use super::probes::{Asked, Client, Health, Question, among};
+use super::searches;
+use super::syntax::{Slip, SyntaxError};
+use super::utilities::Value;
+use super::walk::Walk;
+use crate::explain::model::{Node, Scope};
+use crate::format::span::Line;
+use crate::format::text::base_name;
+use crate::keepalived::config::Script;
+use crate::keepalived::vet::Vetted;
+use crate::node::balancer::APISERVER_PORTS;
+use crate::node::root::{Root, file_name};
+
+const MAX_SCRIPT: usize = 64 << 10;
+/// The bytes of text that are read or kept for all checks together.
+const MAX_TOTAL: usize = 4 << 20;
+/// The commands that are visited for all checks together.
+const MAX_TOTAL_STEPS: usize = 100_000;
+/// The most probes, and the most ports, that are kept of one check.
+const MAX_PROBES: usize = 16;
+/// The most texts that a shell is asked about, for all checks together.
+const MAX_PARSED: usize = 16;
+
+#[derive(Debug, Default)]
+pub(crate) struct Reading {
+    pub(crate) probes: Vec<Probe>,
+    /// The TCP ports that it connects to.
+    pub(crate) ports: Vec<u16>,
+    /// Its commands, one on each line, without comments and with known variables filled in.
+    pub(crate) code: String,
+    /// The shell scripts that were followed.
+    pub(crate) files: Vec<PathBuf>,
+    /// The first line of each, which names its shell.
+    pub(crate) first_lines: Vec<Line>,
+    /// Whether it runs an unknown program, which may be a sound check.
+    pub(crate) is_opaque: bool,
+    /// Whether it stops keepalived, which moves the VIP whatever the weight.
+    pub(crate) stops_keepalived: bool,
+    /// The services that it may stop.
+    stops: Vec<(String, Origin)>,
+    /// The mildest outage through which it is certain to exit 0.
+    pub(crate) blind_spot: Option<BlindSpot>,
+    /// Its last line, if it asks nothing and is certain to exit 0.
+    pub(crate) empty_pass: Option<Origin>,
+    /// Whether it is certain to fail when all that it looks for is there.
+    pub(crate) is_inverted: bool,
+    /// The processes that it looks for by name.
+    pub(crate) processes: Vec<(String, Origin)>,
+    /// The variables that its probes use, and that neither it nor keepalived sets.
+    pub(crate) unset: Vec<String>,
+    /// The first of `files` with carriage returns in its commands.
+    pub(crate) dos_file: Option<PathBuf>,
+    /// The longest that it says it will wait.
+    pub(crate) wait: Option<Wait>,
+    pub(crate) bashism: Option<Bashism>,
+    pub(crate) slip: Option<(Slip, Origin)>,
+    pub(crate) syntax_error: Option<SyntaxError>,
+    /// Every command that it may run, in order. Those of a function follow each call of it.
+    pub(crate) steps: Vec<Step>,
+    pub(super) runs_unknown: bool,
+    /// Whether it runs a command that asks after some server or process.
+    checks_something: bool,
+}
+
+/// A line of a script or of the config; `None` is the command after `--`.
+pub(crate) type Origin = Option<Line>;
+
+#[derive(Debug)]
+pub(crate) struct Step {
+    pub(crate) line: Origin,
+    /// Its first words, the program first.
+    pub(crate) words: Vec<String>,
+    /// The steps of the function or script that it starts.
+    pub(crate) inner: Range<usize>,
+}
+
+impl Step {
+    pub(super) const MAX_WORDS: usize = 16;
+}
+
+#[derive(Debug, Clone, PartialEq)]
+pub(crate) struct Probe {
+    pub(crate) question: Question,
+    /// The host of a [`Question::Port`]; `None` if it reads a list of sockets.
+    pub(crate) host: Option<String>,
+    pub(crate) line: Origin,
+}
+
+#[derive(Debug)]
+pub(crate) struct BlindSpot {
+    pub(crate) outage: Health,
+    /// The last command that runs then.
+    pub(crate) line: Origin,
+    /// The search among processes that then finds the check itself.
+    pub(crate) finds_itself: Option<Origin>,
+    /// False if it then runs an unknown program, which may move the VIP, or may be meant to pass.
+    pub(crate) is_certain: bool,
+}
+
+/// Syntax of bash's in a text that `/bin/sh` reads.
+#[derive(Debug)]
+pub(crate) struct Bashism {
+    pub(crate) syntax: &'static str,
+    pub(crate) line: Origin,
+    /// Whether that shell is known to be dash.
+    pub(crate) is_dash: bool,
+}
+
+#[derive(Debug)]
+pub(crate) struct Wait {
+    pub(crate) time: Duration,
+    pub(crate) kind: WaitKind,
+    pub(crate) line: Origin,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub(crate) enum WaitKind {
+    /// apicheck's own deadline.
+    Apicheck,
+    /// Another program's deadline.
+    Deadline,
+    Sleep {
+        /// Whether the script is still valid without it.
+        is_removable: bool,
+    },
+    /// A sleep in a loop of this many rounds.
+    Retries(u32),
+}
+
+/// Where a text that is being walked comes from.
+#[derive(Clone)]
+pub(super) enum Source {
+    File(Rc<[Line]>),
+    /// All of it stands on one line, of the config or of a script.
+    Inline(Origin),
+}
+
+#[derive(Clone)]
+pub(super) struct ScriptFile {
+    pub(super) text: Rc<str>,
+    pub(super) lines: Rc<[Line]>,
+}
+
+/// The scripts that checks name, and what they start with. Each is read once.
+pub(super) struct Files<'a> {
+    root: &'a Root,
+    /// The shell that `/bin/sh` is: `bash`, `dash`, or else `sh`.
+    pub(super) sh: Rc<str>,
+    /// keepalived's variables, if it runs.
+    pub(super) environment: Option<HashMap<String, String>>,
+    known: HashMap<PathBuf, Option<ScriptFile>>,
+    bytes_left: usize,
+    steps_left: usize,
+    /// How many more texts a shell may be asked about.
+    parses_left: usize,
+}
+
+impl Default for Source {
+    fn default() -> Self {
+        Self::Inline(None)
+    }
+}
+
+impl Source {
+    /// A number past the end stands for the last line.
+    pub(super) fn origin(&self, number: usize) -> Origin {
+        match self {
+            Self::Inline(origin) => origin.clone(),
+            Self::File(lines) => lines
+                .get(number.saturating_sub(1))
+                .or(lines.last())
+                .cloned(),
+        }
+    }
+}
+
+impl<'a> Files<'a> {
+    pub(super) fn new(node: &'a Node) -> Self {
+        let root = &node.installation.root;
+        let sh = root.resolve(Path::new("/bin/sh")).unwrap_or_default();
+        let daemon = node.installation.daemon.as_ref();
+        let environment = daemon.and_then(|daemon| daemon.runner().environment().ok());
+        let pair = |word: &std::ffi::OsString| {
+            let (name, value) = word.to_str()?.split_once('=')?;
+            Some((name.to_owned(), value.to_owned()))
+        };
+        Self {
+            root,
+            sh: Some(file_name(&sh))
+                .filter(|name| among("bash dash", name))
+                .unwrap_or("sh")
+                .into(),
+            environment: environment.map(|words| words.iter().filter_map(pair).collect()),
+            known: HashMap::new(),
+            bytes_left: MAX_TOTAL,
+            steps_left: MAX_TOTAL_STEPS,
+            // A copy of another node's files is only read.
+            parses_left: if node.scope() == Scope::Bundle {
+                0
+            } else {
+                MAX_PARSED
+            },
+        }
+    }
+
+    /// `None` for a file that is unreadable, empty, too large or no text.
+    pub(super) fn read(&mut self, path: &Path) -> Option<ScriptFile> {
+        if self.bytes_left == 0 || !path.is_absolute() {
+            return None;
+        }
+        let file = self.known.entry(path.to_owned()).or_insert_with(|| {
+            let bytes = self.root.read(path, MAX_SCRIPT).ok()?;
+            let is_text = bytes.starts_with(b"#!") || !bytes.is_empty() && !bytes.contains(&0);
+            let text: Rc<str> = String::from_utf8_lossy(&bytes)
+                .trim_start_matches('\u{feff}')
+                .into();
+            let path: Arc<Path> = path.into();
+            let lines = (1..)
+                .zip(text.lines())
+                .map(|(number, line)| Line::new(path.clone(), number, line));
+            is_text.then(|| ScriptFile {
+                lines: lines.collect(),
+                text: text.clone(),
+            })
+        });
+        self.bytes_left = self.bytes_left.saturating_sub(file.as_ref()?.text.len());
+        file.clone()
+    }
+
+    pub(super) fn spend_step(&mut self) -> bool {
+        self.steps_left = self.steps_left.saturating_sub(1);
+        self.steps_left > 0
+    }
+}
+
+impl<'a, 'root> Walk<'a, 'root> {
+    fn through(
+        files: &'a mut Files<'root>,
+        health: Option<Health>,
+        words: &[Value],
+        line: &Origin,
+    ) -> Self {
+        let mut walk = Self::new(files, health);
+        let _ = walk.step(words, line);
+        walk
+    }
+
+    /// `None` if it is not certain.
+    fn passes(&self) -> Option<bool> {
+        self.shell
+            .status
+            .filter(|_| !self.is_unsure)
+            .map(|status| status == 0)
+    }
+}
+
+impl Reading {
+    /// `limit` is the time after which keepalived stops the command.
+    pub(super) fn of(vetted: &Vetted, line: &Origin, limit: Duration, files: &mut Files) -> Self {
+        // What is left of a command that lost words is not what its author meant.
+        let is_cut = (vetted.script.as_ref()).is_some_and(|script| script.lost_words.is_some());
+        let (Some(command), false) = (&vetted.command, is_cut) else {
+            return Self {
+                is_opaque: is_cut,
+                ..Self::default()
+            };
+        };
+        let words = command.argv();
+        let words: Vec<_> = words
+            .iter()
+            .map(|word| Value::exact(&word.to_string_lossy()))
+            .collect();
+        let walk = Walk::through(files, None, &words, line);
+        let passes = walk.passes();
+        let Walk {
+            mut reading,
+            texts,
+            last_line,
+            ..
+        } = walk;
+        reading.syntax_error = texts.iter().find_map(|text| {
+            let may_ask = files.parses_left > 0;
+            files.parses_left -= usize::from(may_ask);
+            text.error(may_ask)
+        });
+        if reading.is_miswritten() {
+            return reading;
+        }
+        if !reading.checks_something {
+            let is_idle = passes == Some(true) && !reading.is_opaque && !reading.stops_keepalived;
+            reading.empty_pass = is_idle.then_some(last_line);
+            return reading;
+        }
+        let when_up = Walk::through(files, Some(Health::Up), &words, line).passes();
+        reading.is_inverted = when_up == Some(false);
+        reading.blind_spot = [Health::Dead, Health::Erring]
+            .into_iter()
+            .find_map(|outage| {
+                let walk = Walk::through(files, Some(outage), &words, line);
+                let wait = walk.reading.wait.as_ref();
+                let is_stopped = wait.is_some_and(|wait| {
+                    matches!(wait.kind, WaitKind::Sleep { .. }) && wait.time >= limit
+                });
+                let is_blind = walk.passes()? && !is_stopped && !walk.reading.stops_keepalived;
+                (is_blind && when_up != Some(false)).then_some(BlindSpot {
+                    outage,
+                    line: walk.last_line,
+                    finds_itself: walk.finds_itself,
+                    is_certain: when_up.is_some() && !walk.reading.runs_unknown,
+                })
+            });
+        reading
+    }
+
+    /// Whether a mistake in its text leaves open what it does.
+    pub(crate) fn is_miswritten(&self) -> bool {
+        self.slip.is_some() || self.syntax_error.is_some()
+    }
+
+    /// Whether it visibly asks after a server's health, and not only after its role or a file.
+    pub(super) fn asks_for_health(&self) -> bool {
+        !self.is_inverted
+            && self.probes.iter().any(|probe| match &probe.question {
+                Question::Http(request) => request.asks_for_health(),
+                _ => !self.is_opaque,
+            })
+    }
+
+    /// Whether all that it does is known, and none of it asks a server.
+    pub(super) fn asks_nothing(&self) -> bool {
+        !self.checks_something && !self.is_opaque
+    }
+
+    /// Whether it asks something, and nothing that it asks is or may lead to an apiserver.
+    pub(crate) fn asks_another_server(&self) -> bool {
+        let may_be_api = |probe: &Probe| match &probe.question {
+            Question::Http(request) => {
+                request.tls || !request.is_known() || matches!(request.client, Client::Apicheck(_))
+            }
+            Question::Port(_) | Question::BalancerProcess => false,
+            Question::ApiserverProcess | Question::Kubectl(_) | Question::Nothing(_) => true,
+        };
+        self.checks_something
+            && !self.probes.iter().any(may_be_api)
+            && !self.ports.iter().any(|port| APISERVER_PORTS.contains(port))
+    }
+
+    pub(super) fn add(&mut self, asked: Asked, line: &Origin) {
+        self.checks_something |= asked.is_check;
+        self.is_opaque |= asked.is_opaque;
+        self.processes
+            .extend(asked.process.map(|name| (name, line.clone())));
+        for port in asked.ports {
+            if !self.ports.contains(&port) && self.ports.len() < MAX_PROBES {
+                self.ports.push(port);
+            }
+        }
+        for question in asked.questions {
+            let is_port = matches!(question, Question::Port(_));
+            let probe = Probe {
+                question,
+                host: if is_port { asked.host.clone() } else { None },
+                line: line.clone(),
+            };
+            if !self.probes.contains(&probe) && self.probes.len() < MAX_PROBES {
+                self.probes.push(probe);
+            }
+        }
+    }
+
+    pub(super) fn note_stops(&mut self, names: Vec<String>, line: &Origin) {
+        self.stops_keepalived |= names.iter().any(|name| name.contains("keepalived"));
+        self.stops.extend(
+            names
+                .into_iter()
+                .take(MAX_PROBES)
+                .map(|name| (name, line.clone())),
+        );
+    }
+
+    pub(super) fn note_code(&mut self, line: &str, files: &mut Files) {
+        if self.code.len() < MAX_SCRIPT && line.len() < files.bytes_left {
+            files.bytes_left -= line.len();
+            self.code.extend([line, "\n"]);
+        }
+    }
+
+    /// Takes what can be seen of a script in another language.
+    pub(super) fn skim(&mut self, text: &str, files: &mut Files) {
+        for line in text
+            .lines()
+            .filter(|line| !line.trim_start().starts_with('#'))
+        {
+            self.note_code(line, files);
+            self.add(searches::mentioned(line), &None);
+        }
+    }
+
+    pub(super) fn note_wait(&mut self, time: Duration, kind: WaitKind, line: &Origin) {
+        if self.wait.as_ref().is_none_or(|longest| longest.time < time) {
+            let line = line.clone();
+            self.wait = Some(Wait { time, kind, line });
+        }
+    }
+}
+
+/// The services that a notify command may stop when this node leaves the state MASTER.
+pub(super) fn stopped_by(hook: &Script, files: &mut Files) -> Vec<(String, Origin)> {
+    let runs_then = among("notify notify_backup notify_fault", &hook.name);
+    let Some(command) = hook.command.as_ref().filter(|_| runs_then) else {
+        return Vec::new();
+    };
+    let text = format!("{} \"$@\"", command.value.to_string_lossy());
+    let mut words = Vec::from(["sh", "-c", &text, "sh"].map(Value::exact));
+    if hook.name == "notify" {
+        // The kind and name of the instance, its new state and its priority.
+        words.extend(vec![Value::unknown(); 4]);
+    }
+    Walk::through(files, None, &words, &Some(command.line.clone()))
+        .reading
+        .stops
+}
+
+/// The requests and connections in a command as a shell printed it under `-x`.
+pub(crate) fn traced_probes(node: &Node, traced: &str, line: &Origin) -> Vec<Probe> {
+    let words = traced
+        .split_whitespace()
+        .map(|word| word.trim_matches('\''));
+    let words = words.skip_while(|word| !among("curl wget nc ncat netcat", base_name(word)));
+    let words: Vec<_> = words.map(Value::exact).collect();
+    if words.is_empty() {
+        return Vec::new();
+    }
+    let mut files = Files::new(node);
+    let mut walk = Walk::new(&mut files, None);
+    walk.shell.is_read = true;
+    let _ = walk.step(&words, line);
+    walk.reading.probes
+}

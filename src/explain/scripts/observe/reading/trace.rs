@@ -1,0 +1,173 @@
+//! Matches what a shell printed under `-x` with the lines of the script.
+//!
+//! dash has no line numbers to print, and bash takes no `PS4` from root's environment. So each traced
+//! command is taken for the next command of the reading that looks most like it.
+
+use super::probes::among;
+use super::summary::{Origin, Reading, Step};
+use super::utilities::PRINTERS;
+use crate::format::text::base_name;
+use crate::keepalived::shell::assignment;
+
+/// Only the end of a longer trace is matched.
+const MAX_COMMANDS: usize = 500;
+/// Builtins that ask nothing.
+const BOOKKEEPING: &str = "exit return set shift local export readonly declare unset trap for case";
+/// Commands that judge what an earlier command has found.
+const JUDGES: &str = "[ [[ test grep egrep cat";
+const FILE_TESTS: &str = "-e -f -d -r -w -x -S -L";
+
+/// The way that a failing run took. Its texts may hold any secret of the script, and are never shown.
+#[derive(Debug, Default)]
+pub(crate) struct Trace {
+    /// The lines that ran, or may have, with their commands as the shell expanded them.
+    pub(crate) ran: Vec<(Origin, String)>,
+    pub(crate) last: Option<LastLine>,
+}
+
+/// The last line that did more than print or exit.
+#[derive(Debug, Clone)]
+pub(crate) struct LastLine {
+    pub(crate) line: Origin,
+    pub(crate) text: String,
+    /// Whether it failed by itself, and not because of what an earlier line had found.
+    pub(crate) is_decisive: bool,
+}
+
+impl Trace {
+    pub(crate) fn new(reading: &Reading, output: &str) -> Self {
+        let (steps, commands) = (&reading.steps, commands(output));
+        let mut cursor = 0;
+        let mut matched: Vec<(Option<usize>, &str)> = Vec::new();
+        for text in &commands[commands.len().saturating_sub(MAX_COMMANDS)..] {
+            let onwards = (cursor..steps.len()).chain(0..cursor);
+            let scored =
+                onwards.filter_map(|index| Some((unlikeness(&steps[index], text)?, index)));
+            let index = scored
+                .min_by_key(|(score, _)| *score)
+                .map(|(_, index)| index);
+            cursor = index.map_or(cursor, |index| index + 1);
+            matched.push((index, text));
+        }
+        let mut trace = Self::default();
+        let mut has_ended = false;
+        for (position, &(index, text)) in matched.iter().enumerate() {
+            let Some(step) = index.map(|index| &steps[index]) else {
+                let program = text.split_whitespace().next().unwrap_or_default();
+                if assignment(program).is_none() && !is_idle(program) {
+                    trace.ran.push((None, text.to_owned()));
+                    trace.last = None;
+                }
+                continue;
+            };
+            trace.ran.push((step.line.clone(), text.to_owned()));
+            let mut later = matched[position + 1..]
+                .iter()
+                .filter_map(|(index, _)| *index);
+            if step.inner.is_empty() && !is_idle(&step.words[0]) {
+                (trace.last, has_ended) = (Some(trace.line(step)), false);
+            } else if step.inner.is_empty() {
+                has_ended |= among("exit return", &step.words[0]);
+            } else if !later.next().is_some_and(|next| step.inner.contains(&next)) {
+                // A function or script whose own commands were not traced.
+                let inner = steps[step.inner.clone()].iter();
+                trace
+                    .ran
+                    .extend(inner.map(|step| (step.line.clone(), String::new())));
+                trace.last = None;
+            }
+        }
+        if let Some(last) = &mut trace.last {
+            let mut words = last.text.split_whitespace();
+            let tests_file = words.clone().any(|word| among(FILE_TESTS, word))
+                && words
+                    .next()
+                    .is_some_and(|first| among("[ [[ test", first.trim_matches('\'')));
+            let mut on_line = steps.iter().filter(|step| step.line == last.line);
+            let acts =
+                on_line.any(|step| !is_idle(&step.words[0]) && !among(JUDGES, &step.words[0]));
+            last.is_decisive = tests_file || acts && !has_ended;
+        }
+        trace
+    }
+
+    /// A check that stands on one line needs no run to show which line fails.
+    pub(crate) fn of_one_line(reading: &Reading) -> Option<Self> {
+        let steps = reading.steps.iter();
+        let acting: Vec<_> = steps
+            .filter(|step| step.inner.is_empty() && !is_idle(&step.words[0]))
+            .collect();
+        let first = acting
+            .first()
+            .filter(|first| acting.iter().all(|step| step.line == first.line))?;
+        let ran = acting
+            .iter()
+            .map(|step| (step.line.clone(), step.words.join(" ")));
+        let mut trace = Self {
+            ran: ran.collect(),
+            last: None,
+        };
+        trace.last = Some(trace.line(first));
+        Some(trace)
+    }
+
+    /// Whether what a line asks can be the reason for the failure.
+    pub(crate) fn may_blame(&self, line: &Origin) -> bool {
+        match &self.last {
+            Some(last) if last.is_decisive => last.line == *line,
+            _ => line.is_none() || self.ran.iter().any(|(ran, _)| ran == line),
+        }
+    }
+
+    /// The line of `step`, with all that has just run on it.
+    fn line(&self, step: &Step) -> LastLine {
+        let latest = self
+            .ran
+            .iter()
+            .rev()
+            .take_while(|(line, _)| *line == step.line);
+        LastLine {
+            line: step.line.clone(),
+            text: latest
+                .map(|(_, text)| text.as_str())
+                .collect::<Vec<_>>()
+                .join(" "),
+            is_decisive: false,
+        }
+    }
+}
+
+fn is_idle(program: &str) -> bool {
+    among(BOOKKEEPING, program) || among(PRINTERS, base_name(program))
+}
+
+/// The traced commands. dash mixes the words of a pipeline's commands, which then stay together.
+fn commands(output: &str) -> Vec<String> {
+    let (mut commands, mut open) = (Vec::<String>::new(), 0);
+    for line in output.lines() {
+        if let Some(last) = commands.last_mut().filter(|_| open > 0) {
+            last.extend([" ", line]);
+        } else if let Some((_, command)) = line.split_once("+ ") {
+            commands.push(command.to_owned());
+        }
+        let starts = line.matches("+ ").count();
+        open = (open + starts).saturating_sub(1);
+    }
+    commands
+}
+
+/// How many known words of a step a traced command lacks; `None` if it is another program.
+fn unlikeness(step: &Step, traced: &str) -> Option<usize> {
+    let program = step.words.first()?;
+    let mut words = traced
+        .split_whitespace()
+        .filter(|word| assignment(word).is_none());
+    let is_mixed = traced.contains("+ ");
+    let is_same = words.next()?.trim_matches('\'') == program
+        || is_mixed && program.len() > 1 && traced.contains(program.as_str());
+    let lacking = step
+        .words
+        .iter()
+        .filter(|word| !word.contains('$') && !traced.contains(word.as_str()));
+    is_same.then(|| lacking.count())
+}
