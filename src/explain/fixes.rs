@@ -26,7 +26,7 @@ pub(crate) fn reload(facts: &Facts) -> Fix {
 /// What starts keepalived afresh, whether it is dead or stuck.
 pub(crate) fn start(facts: &Facts) -> Fix {
     let Some(unit) = &facts.keepalived_unit else {
-        return Fix::new().say("start keepalived afresh: no systemd unit runs it here, so restart its pod or supervisor");
+        return Fix::new().say("start keepalived again. No systemd unit runs it here, so restart its pod or supervisor");
     };
     let name = shell_word(unit.name.trim_end_matches(".service"));
     let mut fix = Fix::new();
@@ -40,6 +40,12 @@ pub(crate) fn start(facts: &Facts) -> Fix {
         "start"
     };
     fix.run(format!("systemctl {verb} {name}"))
+}
+
+/// The same, but empty for a config that keepalived has never run.
+pub(crate) fn restart(facts: &Facts) -> Fix {
+    let has_run = facts.installation.daemon.is_some() || facts.scope() == Scope::Node;
+    if has_run { start(facts) } else { Fix::new() }
 }
 
 /// The command that removes the mask at `path` from a unit, whose name is a word for a shell.

@@ -37,11 +37,16 @@ pub(crate) fn cause(facts: &Facts, moved: &Move) -> String {
         Cause::Crashed => "keepalived ended without being asked to".to_owned(),
         Cause::Outranked { by, priority } => format!("{} advertised priority {priority}", peer(by)),
         Cause::MasterWeakened { from, priority } => {
-            format!("{} had only priority {priority}", peer(from))
+            format!(
+                "the master's priority was lower: {} had only priority {priority}",
+                peer(from)
+            )
         }
         Cause::MasterResigned => "the master resigned".to_owned(),
         Cause::AdvertsRefused => "the master's adverts were discarded".to_owned(),
-        Cause::Unlogged if moved.is_gain => "no better advert was heard".to_owned(),
+        Cause::Unlogged if moved.is_gain => {
+            "the master fell silent, or its priority fell".to_owned()
+        }
         Cause::Unlogged => "the log gives no reason".to_owned(),
     }
 }

@@ -1,8 +1,8 @@
 //! The running keepalived.
 
-use std::fs;
 use std::path::{Path, PathBuf};
 use std::time::SystemTime;
+use std::{fs, io};
 
 use super::config::limits::MAX_BYTES;
 use crate::node::process::Process;
@@ -25,6 +25,7 @@ pub(crate) struct Daemon {
     pub(crate) parent: Process,
     /// Its VRRP, checker and BFD processes, the youngest last. Each gives a script the same context.
     pub(crate) children: Vec<Process>,
+    unit: Option<String>,
 }
 
 /// The daemon's last reading of its configuration.
@@ -37,6 +38,12 @@ pub(crate) struct Load {
 }
 
 impl Daemon {
+    /// Why [`Daemon::all`] might miss one: no descriptor is left, or /proc hides root's processes.
+    pub(crate) fn search_error() -> Option<io::Error> {
+        let listing = fs::read_dir("/proc");
+        listing.and_then(|_open| fs::read("/proc/1/stat")).err()
+    }
+
     /// Every keepalived that runs, those that share our network and files first.
     pub(crate) fn all() -> Vec<Self> {
         let mut processes = Process::all();
@@ -50,6 +57,7 @@ impl Daemon {
             let daemon = Self {
                 parent: parent.clone(),
                 children: children.cloned().collect(),
+                unit: parent.unit(),
             };
             let foreign = |kind| usize::from(parent.shares_namespace(kind) == Some(false));
             if daemon.is_credible() {
@@ -83,8 +91,7 @@ impl Daemon {
 
     /// The systemd service of keepalived's own that it runs in, if any.
     pub(crate) fn unit(&self) -> Option<String> {
-        let unit = self.parent.unit()?;
-        let name = unit.strip_suffix(".service")?;
+        let name = self.unit.as_ref()?.strip_suffix(".service")?;
         name.starts_with("keepalived").then(|| name.to_owned())
     }
 
@@ -110,6 +117,27 @@ impl Daemon {
     pub(crate) fn can(&self, capability: u32) -> bool {
         let mask = self.status("CapEff").unwrap_or_default();
         u64::from_str_radix(&mask, 16).is_ok_and(|mask| mask >> capability & 1 == 1)
+    }
+
+    /// How many raw sockets for VRRP or AH its children have; `None` if we may not look.
+    pub(crate) fn vrrp_sockets(&self) -> Option<usize> {
+        let mut open = Vec::new();
+        for child in &self.children {
+            let descriptors = Root::host().list(&child.entry("fd")).ok()?;
+            open.extend(descriptors.iter().flat_map(fs::read_link));
+        }
+        // In a container without SYS_PTRACE the directory can be listed, and no link can be read.
+        open.first()?;
+        let table = |name| fs::read_to_string(self.runner().entry(name));
+        let tables = table("net/raw").ok()? + &table("net/raw6").unwrap_or_default();
+        let is_its_own = |row: &&str| {
+            // In these tables, the port is the protocol.
+            let fields: Vec<&str> = row.split_whitespace().collect();
+            matches!(fields[..], [_, local, _, _, _, _, _, _, _, inode, ..]
+                if (local.ends_with(":0070") || local.ends_with(":0033"))
+                    && open.contains(&format!("socket:[{inode}]").into()))
+        };
+        Some(tables.lines().filter(is_its_own).count())
     }
 
     /// Its last reading of the configuration.
@@ -141,6 +169,18 @@ impl Daemon {
 
     fn status(&self, field: &str) -> Option<String> {
         self.runner().status(field)
+    }
+}
+
+#[cfg(test)]
+impl Daemon {
+    /// A daemon whose parent is this process.
+    pub(crate) fn for_test() -> Self {
+        Self {
+            parent: Process::with_pid(std::process::id()).unwrap(),
+            children: Vec::new(),
+            unit: Some("keepalived.service".to_owned()),
+        }
     }
 }
 

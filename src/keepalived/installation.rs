@@ -64,6 +64,8 @@ pub(crate) struct Installation {
     pub(crate) has_libmagic: Option<bool>,
     /// The ids of further keepalived daemons, when `--config` did not choose among them.
     pub(crate) other_daemons: Vec<u32>,
+    /// Why processes cannot be seen. Only the files are examined then, as with `--root`.
+    pub(crate) process_error: Option<String>,
     options: Options,
 }
 
@@ -97,7 +99,14 @@ impl Installation {
         let pids: Vec<u32> = daemons.iter().map(|daemon| daemon.parent.pid).collect();
         let mut running = (daemons.into_iter())
             .map(|daemon| Self::new(daemon.root(), Some(daemon), false, request));
-        let idle = || Self::new(Root::host(), None, false, request);
+        let idle = || {
+            let process_error = Daemon::search_error().map(|error| error.to_string());
+            Self {
+                offline: process_error.is_some(),
+                process_error,
+                ..Self::new(Root::host(), None, false, request)
+            }
+        };
         let Some(path) = &request.config else {
             let mut found = running.next().unwrap_or_else(idle);
             found.other_daemons = pids.into_iter().skip(1).collect();
@@ -163,6 +172,7 @@ impl Installation {
                 .filter(|found| found.version == version)
                 .map(|found| found.has_libmagic),
             other_daemons: Vec::new(),
+            process_error: None,
             options,
             daemon,
             root,
@@ -180,6 +190,13 @@ impl Installation {
     /// The version whose behaviour applies.
     pub(crate) fn version(&self) -> Version {
         self.dialect.version
+    }
+
+    /// What follows `Keepalived` and `Keepalived_vrrp` in the tag of its log lines.
+    pub(crate) fn log_suffix(&self, config: Option<&Config>) -> String {
+        let name = config.and_then(|config| config.daemon_name.clone());
+        let parts = self.context(config).net_namespace.into_iter().chain(name);
+        parts.map(|part| format!("_{part}")).collect()
     }
 
     /// Whether its command line lets it speak VRRP.

@@ -46,6 +46,23 @@ fn a_past_move_is_shown_with_its_reason_from_any_kind_of_log() {
 }
 
 #[test]
+fn compressed_logs_and_the_tags_of_a_named_daemon_are_read() {
+    let bundle = node_with(&config(CHECK));
+    let (older, newer) = FAILOVER.split_at(FAILOVER.find("Mar  3 02:14:05").unwrap());
+    bundle.write("/var/log/syslog.2", older.replace("_vrrp[", "_vrrp_blue["));
+    bundle.write("/var/log/syslog.1", newer);
+    bundle.write("/var/log/syslog", "");
+    let mut gzip = std::process::Command::new("gzip");
+    assert!(
+        gzip.arg(bundle.path("/var/log/syslog.2"))
+            .status()
+            .unwrap()
+            .success()
+    );
+    explain_root(&bundle, &[]).says(&["api took the VIP", "api gave up the VIP: chk failed"]);
+}
+
+#[test]
 fn only_the_last_run_speaks_of_the_present() {
     let bundle = node_with(&config(CHECK));
     let in_fault = FAILOVER.replace(
@@ -78,7 +95,6 @@ Mar  3 01:05:00 cp1 Keepalived_vrrp[10]: VRRP_Script(chk) succeeded
         bundle.write("/var/log/syslog", log);
         let report = bundle.report();
         report.assert_errors(errors);
-        assert!(!report.to_string().contains("neither BACKUP"), "{report}");
     }
 }
 

@@ -47,7 +47,7 @@ fn a_router_id_may_repeat_only_on_another_interface_or_family() {
             "interface {interface}\nvirtual_router_id 51\nvirtual_ipaddress {{\n{address}\n}}"
         ))
     };
-    let words = ["WEB has the router id of API", "virtual_router_id 52"];
+    let words = ["`WEB` has the router id of `API`", "virtual_router_id 52"];
     bundle.finds(
         second("eth0", "192.0.2.101"),
         "error config-rejected:20",

@@ -210,8 +210,9 @@ fn an_equals_sign_is_fixed_and_the_value_kept() {
 #[test]
 fn a_config_with_nothing_in_it_says_so() {
     let one_comment = format!("! old Mac\n{}", config(CHECK, "")).replace('\n', "\r");
-    for text in ["", &one_comment] {
-        let skipped = Bundle::new().examine(text).skipped;
-        assert!(skipped[0].why.contains("no vrrp_instance"));
+    for (text, fix) in [("", "restore the config"), (&one_comment, "tr '\\r' '\\n'")] {
+        let report = Bundle::new().examine(text);
+        report.assert_errors(&["config-rejected"]);
+        report.findings[0].says(&["no vrrp_instance", fix]);
     }
 }

@@ -4,7 +4,7 @@ pub(crate) mod links;
 pub(crate) mod observe;
 pub(crate) mod rules;
 
-use self::observe::{config_test, process};
+use self::observe::{config_test, process, trackers};
 use super::facts::SharedFacts;
 use super::watchdog::{READING, Watchdog};
 
@@ -13,6 +13,10 @@ pub(super) fn observe(shared: &SharedFacts, watchdog: &Watchdog) {
     shared.set(
         |facts| &mut facts.daemon.process,
         |facts| process::observe(facts),
+    );
+    shared.set(
+        |facts| &mut facts.daemon.trackers,
+        |facts| trackers::observe(facts),
     );
     watchdog.stage("`keepalived -t`", READING);
     shared.set(

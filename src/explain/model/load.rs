@@ -105,7 +105,7 @@ fn changed_at(file: &Metadata) -> Option<SystemTime> {
 }
 
 /// When a file's inode changed, if that was after `since` and its content is older.
-pub(crate) fn mode_changed_at(node: &Node, file: &Path, since: SystemTime) -> Option<SystemTime> {
+fn mode_changed_at(node: &Node, file: &Path, since: SystemTime) -> Option<SystemTime> {
     let metadata = node.installation.root.metadata(file).ok()?;
     let changed = changed_at(&metadata)?;
     let is_replaced = metadata.created().is_ok_and(|created| created > since);

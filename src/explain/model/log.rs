@@ -4,7 +4,7 @@ use crate::explain::model::Node;
 use crate::explain::model::Scope;
 use crate::format::time::{now, seconds};
 use crate::keepalived::config::Config;
-use crate::keepalived::log::{Log, Move, Run};
+use crate::keepalived::log::{Complaint, Log, Move, Run, Search};
 
 #[derive(Debug, Default)]
 pub(crate) struct LogFacts {
@@ -23,6 +23,11 @@ impl LogFacts {
         self.log.as_ref()
     }
 
+    /// What the daemon of [`LogFacts::run`] complains of.
+    pub(crate) fn complaints(&self) -> Vec<Complaint<'_>> {
+        self.run().complaints(self.now)
+    }
+
     /// The lines of the daemon that runs, or else of the one that ran last.
     pub(crate) fn run(&self) -> Run<'_> {
         let log = self.log.as_ref();
@@ -36,13 +41,22 @@ pub(crate) fn observe(node: &Node) -> LogFacts {
         return LogFacts::default();
     }
     let installation = &node.installation;
-    let Some(log) = Log::read(&node.root, installation) else {
+    let daemon = installation.daemon.as_ref();
+    let search = Search {
+        root: &node.root,
+        daemon,
+        journal_suffix: node
+            .is_live()
+            .then(|| installation.log_suffix(node.config())),
+        // A second reading needs only what has been added.
+        with_history: node.log.now == 0,
+    };
+    let Some(log) = Log::find(&search, node.log.whole()) else {
         return LogFacts {
             now: now(),
             ..LogFacts::default()
         };
     };
-    let daemon = installation.daemon.as_ref();
     LogFacts {
         started: daemon
             .and_then(|daemon| daemon.parent.started())
@@ -50,6 +64,21 @@ pub(crate) fn observe(node: &Node) -> LogFacts {
         moves: log.moves(&|instance, name| may_track(node.config(), instance, name)),
         now: if node.is_live() { now() } else { log.end() },
         log: Some(log),
+    }
+}
+
+#[cfg(test)]
+impl LogFacts {
+    /// A log of these messages, each with its time, that is read at `now`.
+    pub(crate) fn of(lines: &[(u64, &str)], now: u64) -> Self {
+        let log = Log::of(lines);
+        let moves = log.moves(&|_, _| true);
+        Self {
+            log: Some(log),
+            started: None,
+            moves,
+            now,
+        }
     }
 }
 

@@ -60,7 +60,7 @@ impl Grammar {
         while !content.is_empty() {
             let (statement, rest) = first_statement(content);
             if statement.ends_with(b"$") && rest.starts_with(b"{") {
-                self.undefined(&text(rest), line);
+                self.undefined(&text(statement), &text(rest), line);
             }
             self.statement(statement, line)?;
             content = rest;
@@ -68,7 +68,8 @@ impl Grammar {
         Ok(())
     }
 
-    fn undefined(&mut self, braced: &str, line: &Line) {
+    /// Reports a `${NAME}` that was not expanded, and that `before` leads up to.
+    fn undefined(&mut self, before: &str, braced: &str, line: &Line) {
         if let (Some(end), Kind::Block(_) | Kind::List(_)) = (braced.find('}'), self.kind()) {
             let reference = format!("${}", &braced[..=end]);
             let kind = if reference.starts_with("${_ENV ") {
@@ -76,7 +77,9 @@ impl Grammar {
             } else {
                 ProblemKind::Undefined(reference)
             };
-            self.complain(Problem::new(line, kind));
+            let mut problem = Problem::new(line, kind);
+            problem.lose(before.split_whitespace().next().and_then(decisive));
+            self.complain(problem);
             self.builder.problems.derailed = true;
         }
     }

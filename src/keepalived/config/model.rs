@@ -10,6 +10,8 @@ use super::hook::Hook;
 use super::instance::{Instance, Weight};
 use super::line::{Line, Setting};
 use super::problem::Problem;
+use super::words::split_comment;
+use crate::keepalived::version::Version;
 
 /// A whole configuration, includes and all.
 #[derive(Debug, Clone, Default)]
@@ -57,6 +59,8 @@ pub struct Config {
     pub(crate) left_out: Vec<Line>,
     /// The lines with an `${_ENV NAME}` of a keepalived whose environment was not seen.
     pub(crate) unknown_values: Vec<Line>,
+    /// Whether any line has `${_ENV NAME}`.
+    pub(crate) reads_environment: bool,
     /// The lines that keepalived would misread, in order.
     pub problems: Vec<Problem>,
     /// A hash of the text, blind to comments, blanks and the division into files.
@@ -77,6 +81,21 @@ impl Config {
     pub(crate) fn text_of(&self, file: &Path) -> Option<&str> {
         let index = self.files.iter().position(|known| known == file)?;
         str::from_utf8(&self.contents[index]).ok()
+    }
+
+    /// Every line of every file that has more than a comment.
+    pub(crate) fn lines(&self, version: Version) -> Vec<Line> {
+        let mut lines = Vec::new();
+        for (file, bytes) in self.files.iter().zip(&self.contents) {
+            let file: Arc<Path> = file.as_path().into();
+            for (index, text) in String::from_utf8_lossy(bytes).lines().enumerate() {
+                let (code, comment) = split_comment(text.as_bytes(), version);
+                if !code.is_empty() {
+                    lines.push(Line::new(file.clone(), index + 1, text).with_comment_at(comment));
+                }
+            }
+        }
+        lines
     }
 
     /// The problem that stops keepalived from running anything, if there is one.

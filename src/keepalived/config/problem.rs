@@ -101,7 +101,7 @@ impl Problem {
             ProblemKind::MissingInclude(_) | ProblemKind::SkippedFile(_) => {
                 lost.extend(DECISIVE.split(' '));
             }
-            ProblemKind::MissingBrace | ProblemKind::Undefined(_) | ProblemKind::LookAlike(_) => {
+            ProblemKind::MissingBrace | ProblemKind::LookAlike(_) => {
                 lost.extend(
                     in_ascii(self.line.code())
                         .split_whitespace()

@@ -146,6 +146,7 @@ impl<'a> Reader<'a> {
             return Ok(());
         }
         if include_operand(&kept, version).is_none() {
+            self.grammar.builder.config.reads_environment |= text(&kept).contains("${_ENV");
             let digest = &mut self.grammar.builder.config.digest;
             for &byte in kept.iter().chain(b"\n") {
                 *digest = (*digest ^ u64::from(byte)).wrapping_mul(FNV_PRIME);

@@ -16,8 +16,6 @@ pub(crate) enum Event {
     Stopped,
     /// A reason for which it gives up.
     Fatal,
-    /// A complaint about a line of the config, or about something that the config needs.
-    ConfigComplaint,
     /// The daemon's verdict on a script, after `rise` or `fall` runs.
     Script {
         name: String,
@@ -90,6 +88,8 @@ pub(crate) enum Event {
     AddressRemoved,
     /// The kernel would not add an address.
     AddressRefused,
+    /// A line of the config as `--dump-conf` prints it.
+    Dump,
     Other,
 }
 
@@ -236,7 +236,7 @@ fn instance_event(name: &str, text: &str) -> Option<Event> {
     let from = word_after(text, " from ").and_then(|word| word.parse().ok());
     let priority = number_after(text, "priority (").or(number_after(text, "priority "));
     let has = |words| text.contains(words);
-    if has("entering FAULT state") {
+    if has("entering FAULT state") || has("going to fault state") {
         return Some(Event::FaultReason { instance });
     }
     if has("Backup received priority 0") {
@@ -311,13 +311,6 @@ fn daemon_event(message: &str) -> Option<Event> {
         Event::AddressRemoved
     } else if starts("Netlink: error") && (has("RTM_NEWADDR") || has("type=(20)")) {
         Event::AddressRefused
-    } else if has("Can't initialize ipvs")
-        || has("open raw socket")
-        || starts("(") && has("Line ")
-        || has("virtual router id")
-        || has("VRID") && has("both")
-    {
-        Event::ConfigComplaint
     } else {
         let (instance, why) = (String::new(), refusal(message)?);
         Event::AdvertRefused { instance, why }
@@ -435,16 +428,8 @@ mod tests {
                 },
             ),
             (
-                "(/k.conf: Line 15) WARNING - interface ens1 for vrrp_instance api doesn't exist",
-                Event::ConfigComplaint,
-            ),
-            (
                 "Netlink: error: Permission denied(13), type=RTM_NEWADDR(20), seq=1, pid=0",
                 Event::AddressRefused,
-            ),
-            (
-                "IPVS: Can't initialize ipvs: No such file or directory",
-                Event::ConfigComplaint,
             ),
             ("Stopped", Event::Other),
         ] {

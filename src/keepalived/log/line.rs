@@ -39,8 +39,12 @@ pub(super) fn from_syslog(line: &str, clock: &Clock) -> Option<Entry> {
     let (header, message) = rest.split_once(": ")?;
     let tag = header.rsplit(' ').next()?;
     let (program, pid) = tag.split_once('[').unwrap_or((tag, ""));
-    let is_keepalived = matches!(program, "Keepalived" | "Keepalived_vrrp")
-        || program == "Keepalived_healthcheckers" && message.starts_with("IPVS: Can't init");
+    // `instance` and `net_namespace` add their names to the tag.
+    let is_keepalived = match program.split('_').collect::<Vec<_>>()[..] {
+        ["Keepalived", "healthcheckers" | "bfd", ..] => message.starts_with("IPVS: Can't init"),
+        ["Keepalived", ..] => true,
+        _ => false,
+    };
     let pid = pid.trim_end_matches(']').parse().ok();
     if is_keepalived {
         return Some(entry(time, pid, message));
@@ -63,12 +67,17 @@ pub(super) fn from_console(line: &str, clock: &Clock) -> Option<Entry> {
     Some(entry(stamp.or(own_time)?, None, message.unwrap_or(printed)))
 }
 
-fn entry(time: u64, pid: Option<u32>, message: &str) -> Entry {
+pub(super) fn entry(time: u64, pid: Option<u32>, message: &str) -> Entry {
     let text = clip(message.trim(), MAX_MESSAGE);
     Entry {
         time,
         pid,
-        event: Event::parse(&text),
+        // `--dump-conf` indents every line of its dump.
+        event: if message.starts_with(' ') {
+            Event::Dump
+        } else {
+            Event::parse(&text)
+        },
         text,
     }
 }
@@ -149,6 +158,7 @@ mod tests {
             "2026-12-25T09:33:13.516130+08:00 cp1 Keepalived[43]: Stopping",
             "2026-12-24T20:03:13-0530 cp1 Keepalived_vrrp[44]: Stopping",
             "Dec 25 09:33:13 cp1 Keepalived[43]: Stopping\r",
+            "Dec 25 09:33:13 cp1 Keepalived_vrrp_blue[43]: Stopping",
             "Dec 25 09:33:13 cp1 daemon.info Keepalived[43]: Stopping",
             "2026-12-25T01:33:13+0000 cp1 keepalived[9]: Fri Dec 25 09:33:13 2026: Stopping",
         ];

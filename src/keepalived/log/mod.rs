@@ -1,5 +1,6 @@
 //! keepalived's own log. It is untrusted evidence, and only its current run speaks of the present.
 
+mod complaints;
 mod event;
 mod line;
 mod moves;
@@ -8,8 +9,10 @@ mod sources;
 use std::fmt;
 use std::path::{Path, PathBuf};
 
+pub(crate) use self::complaints::Complaint;
 pub(crate) use self::event::{Event, ScriptResult, State};
 pub(crate) use self::moves::{Cause, Move};
+pub(crate) use self::sources::Search;
 use super::config::Script;
 use super::installation::Installation;
 use crate::format::text::shell_path;
@@ -52,11 +55,34 @@ pub(crate) struct Run<'a> {
 }
 
 impl Log {
-    /// Reads it from the node's own files under `root`, or from the journal.
+    /// The latest lines of a running keepalived.
     pub(crate) fn read(root: &Root, installation: &Installation) -> Option<Self> {
-        let daemon = installation.daemon.as_ref();
-        let mut log = sources::read(root, daemon, !installation.offline)?;
-        if let Some(daemon) = daemon {
+        let config = installation.read_config().ok();
+        let search = Search {
+            root,
+            daemon: installation.daemon.as_ref(),
+            journal_suffix: Some(installation.log_suffix(config.as_ref())),
+            with_history: false,
+        };
+        Self::find(&search, None)
+    }
+
+    /// Reads it from the node's own files, or from the journal. It goes on from an `earlier` reading.
+    pub(crate) fn find(search: &Search, earlier: Option<&Self>) -> Option<Self> {
+        let mut log = match (sources::read(search), earlier) {
+            (Some(mut log), Some(earlier)) if log.end() >= earlier.end() => {
+                let start = log.start();
+                let history = earlier
+                    .entries
+                    .iter()
+                    .take_while(|entry| entry.time < start);
+                log.entries.splice(..0, history.cloned());
+                log
+            }
+            (_, Some(earlier)) => return Some(earlier.clone()),
+            (log, None) => log?,
+        };
+        if let Some(daemon) = search.daemon {
             // Another keepalived, or anyone who can write to syslog, may use the same name meanwhile.
             let pids = daemon.logged_pids();
             let since = daemon.runner().started().map_or(u64::MAX, seconds);
@@ -66,7 +92,39 @@ impl Log {
             });
         }
         log.put_births_first();
+        log.mark_silent_reloads();
         (!log.entries.is_empty()).then_some(log)
+    }
+
+    #[cfg(test)]
+    pub(crate) fn of(lines: &[(u64, &str)]) -> Self {
+        let entries = lines
+            .iter()
+            .map(|&(time, text)| line::entry(time, Some(1), text));
+        let (source, entries) = (Source::Journal, entries.collect());
+        let mut log = Self { source, entries };
+        log.mark_silent_reloads();
+        log
+    }
+
+    /// Releases before 2.0 log a reload only in that a process opens the config again.
+    fn mark_silent_reloads(&mut self) {
+        let (mut loaded, mut opened) = (0, Vec::new());
+        for entry in &mut self.entries {
+            let file = entry
+                .pid
+                .zip(entry.text.strip_prefix("Opening file ").map(str::to_owned));
+            if file
+                .as_ref()
+                .is_some_and(|file| opened.contains(file) || entry.time > loaded + CLOCK_SLACK)
+            {
+                entry.event = Event::Reloading;
+            }
+            if entry.event.begins_or_ends() {
+                (loaded, opened) = (entry.time, Vec::new());
+            }
+            opened.extend(file);
+        }
     }
 
     /// The parent logs a child's start after the fork, by when the child may have logged its state.
@@ -93,13 +151,10 @@ impl Log {
         self.entries.last().map_or(0, |entry| entry.time)
     }
 
-    /// The lines since the daemon's last start.
-    pub(crate) fn last_start(&self) -> &[Entry] {
-        let start = self
-            .entries
-            .iter()
-            .rposition(|entry| entry.event == Event::Started);
-        &self.entries[start.unwrap_or(0)..]
+    /// The lines since the daemon's last start or reload, those of all its VRRP processes.
+    pub(crate) fn last_load(&self) -> &[Entry] {
+        let is_load = |entry: &Entry| matches!(entry.event, Event::Started | Event::Reloading);
+        &self.entries[self.entries.iter().rposition(is_load).unwrap_or(0)..]
     }
 
     /// The last run. For a process that `started` later than every line, it is empty.

@@ -61,6 +61,7 @@ pub(crate) enum Cause {
 
 /// `tracks(instance, name)` says whether a script, link, file or process can move an instance.
 pub(super) fn find(entries: &[Entry], tracks: &dyn Fn(&str, &str) -> bool) -> Vec<Move> {
+    let entries = &without_repeated_passes(entries)[..];
     let mut masters = BTreeSet::new();
     let mut known = BTreeSet::new();
     let mut moves = Vec::new();
@@ -108,15 +109,35 @@ pub(super) fn find(entries: &[Entry], tracks: &dyn Fn(&str, &str) -> bool) -> Ve
     moves
 }
 
+/// A script's first pass after a start or a reload is logged too, and is no recovery.
+fn without_repeated_passes(entries: &[Entry]) -> Vec<&Entry> {
+    let (mut failing, mut has_loaded) = (BTreeSet::new(), false);
+    let is_news = |entry: &&'_ Entry| match &entry.event {
+        Event::Script {
+            name,
+            result: ScriptResult::Passed,
+        } => failing.remove(name) || !has_loaded,
+        Event::Script { name, .. } => {
+            failing.insert(name.clone());
+            true
+        }
+        event => {
+            has_loaded |= event.begins_or_ends();
+            true
+        }
+    };
+    entries.iter().filter(is_news).collect()
+}
+
 /// The nearest thing that happened on this node, or else what a peer's advert said.
 fn cause(
-    before: &[Entry],
+    before: &[&Entry],
     time: u64,
     name: &str,
     is_gain: bool,
     tracks: &dyn Fn(&str, &str) -> bool,
 ) -> Cause {
-    let (mut local, mut weighted, mut remote) = (None, None, None);
+    let (mut local, mut weighted, mut remote, mut reload) = (None, None, None, None);
     // A script, link or tracker whose later line points the other way is no cause.
     let mut recovered: Vec<&str> = Vec::new();
     for entry in before
@@ -165,14 +186,12 @@ fn cause(
                 weighted.get_or_insert((to < from).then_some(Cause::PriorityFell { to: *to }));
             }
             Event::AddressRemoved if !is_gain => local = local.or(Some(Cause::AddressRemoved)),
-            Event::Reloading if entry.time + 10 >= time => local = local.or(Some(Cause::Reloaded)),
-            // Every script's first pass is logged at a start, and is no recovery.
+            Event::Reloading if entry.time + 10 >= time => reload = Some(Cause::Reloaded),
             Event::Started | Event::ChildStarted if is_gain => {
-                return if entry.time + 10 >= time {
-                    Cause::Started
-                } else {
-                    remote.unwrap_or(Cause::Unlogged)
-                };
+                if entry.time + 10 >= time {
+                    return Cause::Started;
+                }
+                break;
             }
             Event::State { instance, state }
                 if instance == name && (*state == State::Master || !is_gain) =>
@@ -185,6 +204,7 @@ fn cause(
     local
         .or(weighted.flatten())
         .or(remote)
+        .or(reload)
         .unwrap_or(Cause::Unlogged)
 }
 
@@ -220,14 +240,7 @@ mod tests {
     }
 
     fn moves(lines: &[(u64, &str)]) -> Vec<Move> {
-        let entry = |&(time, text): &(u64, &str)| Entry {
-            time,
-            pid: None,
-            event: Event::parse(text),
-            text: text.to_owned(),
-        };
-        let entries: Vec<_> = lines.iter().map(entry).collect();
-        find(&entries, &|_, script| script != "other")
+        crate::keepalived::log::Log::of(lines).moves(&|_, script| script != "other")
     }
 
     #[test]
@@ -238,6 +251,25 @@ mod tests {
         lines.push((9, "Stopping"));
         let losses = moves(&lines).into_iter().filter(|moved| !moved.is_gain);
         assert_eq!(Vec::from_iter(losses.map(|moved| moved.instance)), names);
+    }
+
+    #[test]
+    fn a_pass_at_a_reload_is_no_recovery() {
+        let found = causes(&[
+            (0, "(a) Entering BACKUP STATE"),
+            (100, "Reloading"),
+            (100, "VRRP_Script(chk) considered successful on reload"),
+            (
+                104,
+                "(a) received lower priority (83) advert from 192.0.2.11 - discarding",
+            ),
+            (107, "(a) Entering MASTER STATE"),
+        ]);
+        let from = "192.0.2.11".parse().ok();
+        assert_eq!(
+            found,
+            [(true, Cause::MasterWeakened { from, priority: 83 })]
+        );
     }
 
     #[test]

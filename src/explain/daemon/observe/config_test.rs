@@ -1,5 +1,5 @@
-//! Asks the installed keepalived what it makes of the config. `keepalived -t` runs no script and
-//! writes no file.
+//! Asks the installed keepalived what it makes of the config. It runs isolated, so it can
+//! start, write and send nothing, whatever the config says.
 
 use std::ffi::OsString;
 use std::time::Duration;
@@ -10,7 +10,7 @@ use crate::keepalived::config::is_stream;
 use crate::keepalived::version::Version;
 use crate::keepalived::vet::changeable_part;
 use crate::network::namespace::Namespace;
-use crate::sys::spawn::{self, Context, End, Program};
+use crate::sys::spawn::{self, Context, End, Isolation, Program};
 
 /// It takes some milliseconds.
 const LIMIT: Duration = Duration::from_secs(3);
@@ -28,8 +28,9 @@ pub(crate) struct ConfigTest {
 /// `None` where there is no keepalived to ask, or none that is sure to be the one in use.
 pub(crate) fn observe(node: &Node) -> Option<ConfigTest> {
     let installation = &node.installation;
-    // A config that crashes keepalived would leave a core file behind.
-    node.loadable_config()?;
+    // It does not get the daemon's environment, and would refuse a good config that needs it.
+    node.loadable_config()
+        .filter(|config| !config.reads_environment)?;
     if !node.is_live()
         || node.sandbox.is_container
         || node.config.is_loaded_copy
@@ -53,7 +54,7 @@ pub(crate) fn observe(node: &Node) -> Option<ConfigTest> {
             Namespace::Own => None,
             Namespace::At(path) => Some(path.clone()),
         },
-        ..Context::bare()
+        ..Context::isolated(Isolation::FullWithInterfaces)
     };
     let program = Program {
         path: Some(program),

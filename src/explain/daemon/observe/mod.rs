@@ -2,13 +2,16 @@
 
 pub(crate) mod config_test;
 pub(crate) mod process;
+pub(crate) mod trackers;
 
 use self::config_test::ConfigTest;
 use self::process::Processes;
+use self::trackers::Trackers;
 
 #[derive(Debug, Default)]
 pub(crate) struct DaemonFacts {
     pub(crate) process: Processes,
+    pub(crate) trackers: Trackers,
     /// What `keepalived -t` said, if it could be asked.
     pub(crate) config_test: Option<ConfigTest>,
 }

@@ -5,13 +5,13 @@ use std::thread;
 use std::time::{Duration, Instant};
 
 use crate::explain::model::Node;
-use crate::keepalived::config::{Config, TrackedProcess};
 use crate::keepalived::daemon::{CAP_NET_ADMIN, Daemon};
 use crate::keepalived::installation::Installation;
 use crate::node::process::Process;
 
 /// The time in which the parent replaces a child, or starts its first.
 const RESPAWN: Duration = Duration::from_millis(1500);
+const REOPENING: Duration = Duration::from_millis(300);
 const PID_FILES: [&str; 3] = [
     "/run/keepalived.pid",
     "/run/keepalived/keepalived.pid",
@@ -30,14 +30,8 @@ pub(crate) struct Processes {
     /// The pid files left behind whose numbers other processes have now.
     pub(crate) reused_pid_files: Vec<&'static str>,
     pub(crate) lacks_net_admin: bool,
-    pub(crate) absent_processes: Vec<AbsentProcess>,
-}
-
-/// A `vrrp_track_process` whose program runs fewer times than its quorum.
-#[derive(Debug)]
-pub(crate) struct AbsentProcess {
-    pub(crate) tracker: String,
-    pub(crate) program: String,
+    /// Whether the VRRP process has been without any VRRP socket for a while.
+    pub(crate) lacks_sockets: bool,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -76,8 +70,8 @@ pub(crate) fn observe(node: &Node) -> Processes {
         found.vrrp = Some(vrrp_process(installation, daemon));
         // A process that has just ended has no ids either.
         found.lacks_net_admin = !daemon.can(CAP_NET_ADMIN) && !daemon.ids("Uid").is_empty();
+        found.lacks_sockets = lacks_sockets(daemon);
     }
-    found.absent_processes = absent_processes(config);
     found
 }
 
@@ -88,24 +82,13 @@ fn named_in(node: &Node, file: &str) -> Option<Process> {
     (process.state != 'Z').then_some(process)
 }
 
-fn absent_processes(config: &Config) -> Vec<AbsentProcess> {
-    if config.processes.is_empty() {
-        return Vec::new();
+/// A reload closes the sockets and opens them again, so one look is not enough.
+fn lacks_sockets(daemon: &Daemon) -> bool {
+    let has_none = || daemon.vrrp_sockets() == Some(0);
+    has_none() && {
+        thread::sleep(REOPENING);
+        has_none()
     }
-    let running = Process::all();
-    let absent = |tracker: &TrackedProcess| {
-        let program = tracker.command.as_ref()?.value.first()?;
-        let is_it = |process: &&Process| {
-            let first_argument = || process.argv().ok()?.into_iter().next();
-            process.name == *program
-                || first_argument().is_some_and(|first| first == program.as_str())
-        };
-        (running.iter().filter(is_it).count() < tracker.quorum as usize).then(|| AbsentProcess {
-            tracker: tracker.name.clone(),
-            program: program.clone(),
-        })
-    };
-    config.processes.iter().filter_map(absent).collect()
 }
 
 fn vrrp_process(installation: &Installation, daemon: &Daemon) -> VrrpProcess {

@@ -2,13 +2,13 @@
 
 use std::io::ErrorKind;
 
+use super::tracking_fixes::move_into_instances;
 use crate::explain::facts::Facts;
 use crate::explain::findings::{
     Finding, Findings, Fix, Harm, Kind, Severity, Span, Subject, Thing,
 };
 use crate::explain::fixes;
 use crate::explain::rule::Rule;
-use crate::explain::scripts::rules::script_not_tracked::move_into_instances;
 use crate::format::text::{clip, shell_path};
 use crate::keepalived::config::limits::{MAX_LINE, MAX_PROBLEMS};
 use crate::keepalived::config::{Config, Line, Problem, ProblemKind, ReadError, in_ascii};

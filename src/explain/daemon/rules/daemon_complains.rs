@@ -1,6 +1,15 @@
 //! What keepalived itself says that it ignores or cannot do.
 
-use crate::explain::findings::{Harm, Kind};
+use std::time::Duration;
+
+use crate::explain::facts::Facts;
+use crate::explain::findings::{Finding, Findings, Fix, Harm, Kind, Severity, Subject, Thing};
+use crate::explain::fixes;
+use crate::explain::model::Scope;
+use crate::explain::rule::Rule;
+use crate::format::time::millis;
+use crate::keepalived::config::{Config, Instance, Line};
+use crate::keepalived::log::{Complaint, State};
 
 pub(crate) const DAEMON_COMPLAINS: &Kind = &Kind {
     id: "daemon-complains",
@@ -9,3 +18,157 @@ pub(crate) const DAEMON_COMPLAINS: &Kind = &Kind {
         or was not given time to run, and no other finding explains that.",
     advice: "Read the quoted lines. Correct the line of the config that they name, and reload the program.",
 };
+
+pub(crate) const RULE: Rule = Rule {
+    kinds: &[DAEMON_COMPLAINS],
+    judge,
+};
+
+/// The most kinds of complaint that are reported, and the most stalls that are quoted.
+const MAX_COMPLAINTS: usize = 12;
+const QUOTED_STALLS: usize = 3;
+/// Stalls go on if the last was within this many seconds.
+const ONGOING: u64 = 120;
+
+fn judge(facts: &Facts, findings: &mut Findings) {
+    // The log is about what the daemon has loaded, and `keepalived-down` quotes a dead one.
+    let is_about_this_config = match facts.scope() {
+        Scope::Node => facts.installation.daemon.is_some(),
+        Scope::Bundle => !facts.log.run().has_ended(),
+        Scope::Candidate | Scope::Lint | Scope::Command => false,
+    };
+    let Some(config) = facts.config().filter(|_| is_about_this_config) else {
+        return;
+    };
+    findings.extend(stalled(facts));
+    let complaints = facts.log.complaints();
+    if complaints.is_empty() {
+        return;
+    }
+    // After an edit, a line's number no longer says which line was meant.
+    let mut lines = config.lines(facts.installation.version());
+    lines.retain(|_| facts.load.edit.is_none());
+    let mut found: Vec<Finding> = Vec::new();
+    for complaint in complaints.iter().take(MAX_COMPLAINTS) {
+        let new = finding(facts, config, complaint, complaint.line_among(&lines));
+        let is_alike = |known: &&mut Finding| {
+            (&known.place, &known.subject, &known.needs) == (&new.place, &new.subject, &new.needs)
+        };
+        match found.iter_mut().find(is_alike) {
+            Some(known) => known.evidence[0] += &format!("\n{}", complaint.quoted()),
+            None => found.push(new),
+        }
+    }
+    findings.extend(found);
+}
+
+fn finding(facts: &Facts, config: &Config, complaint: &Complaint, line: Option<&Line>) -> Finding {
+    let mut scripts = config.scripts.iter();
+    let script =
+        scripts.find(|script| Some(script.command_line()) == line || complaint.names(&script.name));
+    let subject = match script {
+        Some(script) => Subject::Script(script.name.clone()),
+        None if complaint.is_from_load => Subject::Config,
+        None => Subject::Daemon,
+    };
+    let (message, fix) = if complaint.is_from_load {
+        let words = Fix::from("correct what keepalived complains of, and then reload it");
+        (
+            "keepalived does not use a part of its config",
+            words.then(fixes::reload(facts)),
+        )
+    } else {
+        let words = "remove the cause that keepalived names. If an interface was made again, reload keepalived";
+        ("keepalived says that it cannot do something", words.into())
+    };
+    let mut finding = Finding::new(DAEMON_COMPLAINS, subject, Severity::Warning, message)
+        .evidence(format!("keepalived's log says:\n{}", complaint.quoted()))
+        .follows(explanations(config, complaint, line))
+        .quotation()
+        .fix(fix);
+    finding.place = line.map(Into::into);
+    finding
+}
+
+/// What, if another finding says that it is broken, this complaint is evidence of.
+fn explanations(config: &Config, complaint: &Complaint, line: Option<&Line>) -> Vec<Thing> {
+    let mut things = Vec::from_iter(line.cloned().map(Thing::Line));
+    let named = config
+        .instances
+        .iter()
+        .find(|instance| complaint.names(&instance.name));
+    let instances = named.map_or(&config.instances[..], std::slice::from_ref);
+    let is_hook = config
+        .hooks
+        .iter()
+        .any(|hook| Some(&hook.script.line) == line);
+    let text = complaint.text().to_ascii_lowercase();
+    if !is_hook
+        && ["script", "exec", "couldn't set"]
+            .iter()
+            .any(|word| text.contains(word))
+    {
+        things.extend(
+            config
+                .scripts
+                .iter()
+                .map(|script| Thing::Check(script.name.clone())),
+        );
+        things.extend(
+            instances
+                .iter()
+                .map(|instance| Thing::Guard(instance.name.clone())),
+        );
+    } else if line.is_none() {
+        things.push(Thing::Daemon);
+        things.extend(
+            instances
+                .iter()
+                .flat_map(super::interface_unusable::work_of),
+        );
+    }
+    if complaint.is_from_load && !is_hook {
+        // One misread line puts the blocks below it out of step.
+        let misread = config.problems.iter().map(|problem| &problem.line);
+        let above = misread.filter(|misread| line.is_none_or(|line| !line.is_above(misread)));
+        things.extend(above.cloned().map(Thing::Line));
+        things.push(Thing::Load);
+    }
+    things
+}
+
+/// It is an error while a master keeps falling silent for long enough that a backup takes over.
+fn stalled(facts: &Facts) -> Option<Finding> {
+    let (run, now) = (facts.log.run(), facts.log.now);
+    let stalls = run.stalls(now);
+    let longest = stalls.iter().map(|(_, delay)| *delay).max()?;
+    let loses_vip = |instance: &&Instance| {
+        // The delay counts from when the next advert was due.
+        let patience: Duration =
+            instance.advert_int.value * instance.missed_adverts.saturating_sub(1);
+        let long: Vec<_> = stalls
+            .iter()
+            .filter(|(_, delay)| *delay > patience)
+            .collect();
+        let mut moves = facts.log.moves.iter();
+        let was_master = matches!(run.state(&instance.name), Some((State::Master, _)))
+            || moves.any(|moved| moved.instance == instance.name && moved.time + ONGOING >= now);
+        was_master && matches!(long[..], [_, .., (last, _)] if last.time + ONGOING >= now)
+    };
+    let harmed: Vec<_> = facts.instances().iter().filter(loses_vip).collect();
+    let quoted = stalls
+        .iter()
+        .skip(stalls.len().saturating_sub(QUOTED_STALLS));
+    let quoted: Vec<_> = quoted.map(|(entry, _)| entry.quoted()).collect();
+    let severity = Severity::error_if(!harmed.is_empty());
+    let message = format!("keepalived could not run for up to {}", millis(longest));
+    let finding = Finding::new(DAEMON_COMPLAINS, Subject::Daemon, severity, message)
+        .harm(if harmed.is_empty() { Harm::Later } else { Harm::Now })
+        .evidence(format!("keepalived's log says:\n{}", quoted.join("\n")))
+        .evidence("it sends no adverts meanwhile, so a backup may take the VIP as well")
+        .breaks(harmed.iter().map(|instance| Thing::Adverts(instance.name.clone())))
+        .follows([Thing::Daemon])
+        .fix("find what holds keepalived up: a paused virtual machine, a CPU limit, swapping or a \
+            stop signal. On a busy node, add `vrrp_rt_priority 1` and `vrrp_no_swap` to global_defs");
+    Some(finding)
+}

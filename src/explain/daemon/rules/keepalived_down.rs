@@ -3,17 +3,20 @@
 use crate::explain::daemon::observe::process::VrrpProcess;
 use crate::explain::facts::Facts;
 use crate::explain::findings::{Finding, Findings, Fix, Harm, Kind, Severity, Subject, Thing};
-use crate::explain::fixes::start;
+use crate::explain::fixes::{reload, start};
 use crate::explain::model::Scope;
+use crate::explain::model::network::link_of;
 use crate::explain::rule::Rule;
-use crate::keepalived::log::{Entry, Event, Log};
+use crate::keepalived::config::Instance;
+use crate::keepalived::log::{Entry, Event, Log, State};
+use crate::network::interfaces::LinkState;
 
 pub(crate) const KEEPALIVED_DOWN: &Kind = &Kind {
     id: "keepalived-down",
     harm: Harm::Now,
-    meaning: "keepalived, or its VRRP process, is not running or may not change addresses, so \
-        this node can neither take the VIP nor give it up. Before keepalived's first start this is a warning.",
-    advice: "Fix what its last log lines complain of, and start it.",
+    meaning: "keepalived or its VRRP process is not running, has no VRRP socket, or may not change \
+        addresses. This node can neither take the VIP nor give it up.",
+    advice: "Correct what its last log lines complain of, and start it.",
 };
 
 pub(crate) const RULE: Rule = Rule {
@@ -28,6 +31,13 @@ const CRASHES: usize = 3;
 const CRASH_WINDOW: u64 = 120;
 
 fn judge(facts: &Facts, findings: &mut Findings) {
+    if let Some(error) = &facts.installation.process_error {
+        findings.skip(
+            "everything that runs on this node",
+            format!("cannot read /proc: {error}"),
+        );
+        return findings.doubt("the node's processes could not be seen");
+    }
     if facts.config().is_none() && !facts.daemon_has_run() {
         return;
     }
@@ -37,16 +47,7 @@ fn judge(facts: &Facts, findings: &mut Findings) {
         (_, Some(_)) => without_vrrp(facts),
         (_, None) if facts.daemon.process.other.is_some() => None,
         (_, None) if facts.daemon_has_run() => Some(dead(facts)),
-        (_, None) => {
-            let message = "keepalived has not been started yet";
-            let never = Finding::new(KEEPALIVED_DOWN, Subject::Daemon, Severity::Warning, message);
-            Some(
-                never
-                    .follows([Thing::Startup])
-                    .harm(Harm::Later)
-                    .fix(start(facts)),
-            )
-        }
+        (_, None) => Some(never_started(facts)),
     });
 }
 
@@ -54,14 +55,22 @@ fn down(severity: Severity, message: &str) -> Finding {
     Finding::new(KEEPALIVED_DOWN, Subject::Daemon, severity, message).breaks([Thing::Daemon])
 }
 
-fn dead(facts: &Facts) -> Finding {
-    let mut finding =
-        down(facts.node_severity(), "keepalived is not running").follows([Thing::Startup]);
-    if let Some(log) = facts.log.whole() {
-        finding = finding.evidence(last_words(log));
-    } else {
-        finding = finding.evidence("no log of keepalived's was found that says why");
+fn never_started(facts: &Facts) -> Finding {
+    let mut finding = down(facts.node_severity(), "keepalived has not been started yet");
+    if facts.scope() == Scope::Candidate {
+        (finding.harm, finding.broken) = (Harm::Later, Vec::new());
     }
+    finding.follows([Thing::Startup]).fix(start(facts))
+}
+
+fn dead(facts: &Facts) -> Finding {
+    let (process, log) = (&facts.daemon.process, facts.log.whole());
+    let mut finding = down(facts.node_severity(), "keepalived is not running")
+        .follows([Thing::Startup])
+        .evidence(log.map_or(
+            "no log of keepalived was found that says why".to_owned(),
+            last_words,
+        ));
     if let Some(unit) = facts
         .keepalived_unit
         .as_ref()
@@ -72,17 +81,27 @@ fn dead(facts: &Facts) -> Finding {
             unit.name
         ));
     }
+    let has =
+        |event| log.is_some_and(|log| log.last_load().iter().any(|entry| entry.event == event));
+    let mut scripts = facts.scripts.configured.iter();
+    let stopper = scripts.find(|script| script.reading.stops_keepalived);
     let mut fix = Fix::new();
-    let entries = facts.log.whole().map(Log::last_start).unwrap_or_default();
-    if !facts.daemon.process.reused_pid_files.is_empty() {
-        let files = facts.daemon.process.reused_pid_files.join(" ");
+    if !process.reused_pid_files.is_empty() {
+        let files = process.reused_pid_files.join(" ");
         finding = finding.evidence(format!(
-            "another process has the number in {files}, which keepalived takes for itself running"
+            "another process has the number in {files}, so keepalived believes that it runs already"
         ));
         fix = fix.run(format!("rm -f {files}"));
-    } else if entries.iter().any(|entry| entry.event == Event::Fatal) {
-        fix = fix.say("fix what it complains of, then:");
-    } else if let Some(file) = facts.daemon.process.pid_file {
+    } else if has(Event::Fatal) {
+        fix = fix.say("correct what it complains of, then:");
+    } else if let Some(name) = stopper.map(|script| script.name()) {
+        finding = finding.evidence(format!(
+            "the check `{name}` has a command that stops keepalived, and may have done so"
+        ));
+        fix = fix.say(format!(
+            "make `{name}` pass, or it will stop keepalived again. Then:"
+        ));
+    } else if let Some(file) = process.pid_file {
         finding = finding.evidence(format!(
             "it left {file} behind, so it was killed or crashed"
         ));
@@ -92,96 +111,96 @@ fn dead(facts: &Facts) -> Finding {
 
 /// A bundle's log may end with a clean stop at any shutdown, so only a fatal end counts.
 fn gave_up(log: &Log) -> Option<Finding> {
-    let mut entries = log.last_start().iter();
-    let has_failed = entries.clone().any(|entry| entry.event == Event::Fatal);
-    let has_stopped = entries.any(|entry| entry.event == Event::Stopped);
-    (has_failed && has_stopped).then(|| {
-        let finding = down(Severity::Error, "keepalived's log ends with it giving up");
-        finding
+    let has = |event| log.last_load().iter().any(|entry| entry.event == event);
+    (has(Event::Fatal) && has(Event::Stopped)).then(|| {
+        down(Severity::Error, "keepalived's log ends with it giving up")
             .inferred()
             .follows([Thing::Startup])
             .evidence(last_words(log))
-            .fix("fix what it complains of, and start it")
+            .fix("correct what it complains of, and start it")
     })
 }
 
 fn without_vrrp(facts: &Facts) -> Option<Finding> {
-    let severity = facts.node_severity();
-    let restart = start(facts);
-    let finding = match facts.daemon.process.vrrp? {
-        VrrpProcess::Frozen { pid } => {
-            return Some(
-                down(severity, "keepalived's VRRP process is frozen")
-                    .evidence(format!(
-                        "pid {pid} was stopped by a signal, so it sends and hears nothing"
-                    ))
-                    .fix(Fix::new().run(format!("kill -CONT {pid}"))),
-            );
-        }
-        VrrpProcess::Disabled => {
-            return Some(
-                down(severity, "keepalived runs with VRRP turned off")
-                    .evidence("its command line has --check (-C) and not --vrrp (-P)")
-                    .fix(Fix::new().say("take that option out of keepalived's unit or its options file, then:").then(restart)),
-            );
-        }
-        _ if facts.daemon.process.lacks_net_admin => return Some(powerless(facts)),
-        VrrpProcess::Absent => down(severity, "keepalived runs without its VRRP process"),
-        VrrpProcess::Running if is_crashing(facts) => {
-            down(severity, "keepalived's VRRP process keeps dying")
+    let process = &facts.daemon.process;
+    let down = |message| down(facts.node_severity(), message);
+    let restart_after = |words: &str| Fix::new().say(words).then(start(facts));
+    let with_last_words = |mut finding: Finding| {
+        finding.evidence.extend(facts.log.whole().map(last_words));
+        finding.fix(start(facts))
+    };
+    Some(match process.vrrp? {
+        VrrpProcess::Frozen { pid } => down("keepalived's VRRP process is frozen")
+            .evidence(format!("pid {pid} was stopped by a signal, so it sends and hears nothing"))
+            .fix(Fix::new().run(format!("kill -CONT {pid}"))),
+        VrrpProcess::Disabled => down("keepalived runs with VRRP turned off")
+            .evidence("its command line has --check (-C) and not --vrrp (-P)")
+            .fix(restart_after("take that option out of keepalived's unit or its options file, then:")),
+        _ if process.lacks_net_admin => down("keepalived may not add addresses")
+            .evidence("it runs without CAP_NET_ADMIN, so it wins elections and never gets the VIP")
+            .fix(restart_after(
+                "grant NET_ADMIN: in a pod's securityContext.capabilities.add, with Docker's \
+                --cap-add, or in the unit's CapabilityBoundingSet=",
+            )),
+        VrrpProcess::Absent => with_last_words(down("keepalived runs without its VRRP process")),
+        VrrpProcess::Running if is_crashing(facts) => with_last_words(down("keepalived's VRRP process keeps dying")),
+        VrrpProcess::Running if process.lacks_sockets && facts.instances().iter().any(|instance| needs_socket(facts, instance)) => {
+            down("keepalived has no VRRP socket")
+                .evidence("it sends and hears no adverts. This can happen when its interface is deleted and made again")
+                .fix(reload(facts))
         }
         VrrpProcess::Running => return None,
-    };
-    let mut finding = finding.fix(restart);
-    finding.evidence.extend(facts.log.whole().map(last_words));
-    Some(finding)
+    })
 }
 
-fn powerless(facts: &Facts) -> Finding {
-    let words = "grant NET_ADMIN: in a pod's securityContext.capabilities.add, with Docker's \
-        --cap-add, or in the unit's CapabilityBoundingSet=";
-    down(facts.node_severity(), "keepalived may not add addresses")
-        .evidence("it runs without CAP_NET_ADMIN, so it wins elections and never gets the VIP")
-        .fix(Fix::new().say(words).then(start(facts)))
+/// An instance that is in FAULT, or has not begun to elect, may do without one.
+fn needs_socket(facts: &Facts, instance: &Instance) -> bool {
+    let link = facts
+        .network
+        .interfaces
+        .as_ref()
+        .and_then(|all| link_of(all, instance));
+    link.is_some_and(|link| link.state == LinkState::Up)
+        && !matches!(
+            facts.log.run().state(&instance.name),
+            Some((State::Fault, _))
+        )
+        && super::instance_fault::has_settled(facts)
+        && !super::interface_unusable::disables_an_instance(facts)
 }
 
 fn is_crashing(facts: &Facts) -> bool {
-    let entries = facts.log.whole().map(Log::last_start).unwrap_or_default();
-    let since_load = entries
-        .iter()
-        .rev()
-        .take_while(|entry| entry.event != Event::Reloading);
-    let recent = since_load.take_while(|entry| entry.time + CRASH_WINDOW >= facts.log.now);
-    recent
-        .filter(|entry| entry.event == Event::ChildDied)
-        .count()
-        >= CRASHES
+    let entries = facts.log.whole().map(Log::last_load).unwrap_or_default();
+    let is_recent_death = |entry: &&Entry| {
+        entry.event == Event::ChildDied && entry.time + CRASH_WINDOW >= facts.log.now
+    };
+    entries.iter().filter(is_recent_death).count() >= CRASHES
 }
 
 /// The lines that say why it ended, or else its last.
 fn last_words(log: &Log) -> String {
-    let entries = log.last_start();
-    let reload = entries
-        .iter()
-        .rposition(|entry| entry.event == Event::Reloading);
-    let entries = &entries[reload.unwrap_or(0)..];
+    let entries = log.last_load();
     let has = |event: Event| entries.iter().any(|entry| entry.event == event);
-    let (words, events): (_, &[Event]) = if has(Event::Fatal) {
-        ("it gave up", &[Event::ConfigComplaint, Event::Fatal])
+    let (words, is_wanted): (_, fn(&&Entry) -> bool) = if has(Event::Fatal) {
+        ("it gave up", |entry| {
+            entry.event == Event::Fatal || entry.is_complaint()
+        })
     } else if has(Event::Stopping) {
-        ("it was asked to stop", &[Event::Stopping])
+        ("it was asked to stop", |entry| {
+            entry.event == Event::Stopping
+        })
     } else if has(Event::ChildDied) {
-        ("its VRRP process died", &[Event::ChildDied])
+        ("its VRRP process died", |entry| {
+            entry.event == Event::ChildDied || entry.is_complaint()
+        })
     } else {
-        ("its log ends", &[])
+        ("its log ends with no word of a stop", |_| true)
     };
-    let mut lines: Vec<&Entry> = entries.iter().collect();
-    lines.retain(|entry| events.is_empty() || events.contains(&entry.event));
-    let quoted = lines[lines.len().saturating_sub(QUOTED)..].iter();
-    let quoted: Vec<_> = quoted.map(|entry| entry.quoted()).collect();
-    format!(
-        "{words}; `{}` has more:\n{}",
-        log.source.command(),
-        quoted.join("\n")
-    )
+    let lines: Vec<_> = entries
+        .iter()
+        .filter(is_wanted)
+        .map(Entry::quoted)
+        .collect();
+    let quoted = lines[lines.len().saturating_sub(QUOTED)..].join("\n");
+    format!("{words}; `{}` has more:\n{quoted}", log.source.command())
 }

@@ -1,4 +1,4 @@
-//! The rules of the `daemon` area: a file for each id, or for a family of ids.
+//! The rules of the `daemon` area: a file for each id.
 
 pub(crate) mod config_rejected;
 pub(crate) mod config_syntax;
@@ -7,6 +7,9 @@ pub(crate) mod instance_fault;
 pub(crate) mod interface_unusable;
 pub(crate) mod keepalived_down;
 pub(crate) mod reload_needed;
+#[cfg(test)]
+mod tests;
+pub(crate) mod tracking_fixes;
 
 use crate::explain::rule::Rule;
 
@@ -17,4 +20,5 @@ pub(crate) const RULES: &[Rule] = &[
     config_rejected::RULE,
     reload_needed::RULE,
     interface_unusable::RULE,
+    daemon_complains::RULE,
 ];

@@ -7,11 +7,10 @@ use super::interface_unusable;
 use crate::explain::facts::Facts;
 use crate::explain::findings::{Finding, Findings, Harm, Kind, Severity, Span, Subject, Thing};
 use crate::explain::fixes;
-use crate::explain::model::load::{Edit, mode_changed_at};
+use crate::explain::model::load::Edit;
 use crate::explain::rule::Rule;
 use crate::explain::scripts::observe::reading::ScriptFacts;
 use crate::format::time::{seconds, timestamp};
-use crate::keepalived::acceptance::rejections;
 use crate::keepalived::vet::{Defect, Fault, Outcome};
 
 pub(crate) const RELOAD_NEEDED: &Kind = &Kind {
@@ -45,7 +44,7 @@ fn judge(facts: &Facts, findings: &mut Findings) {
                 .scripts
                 .configured
                 .iter()
-                .filter_map(|script| still_dropped(facts, script, loaded_at)),
+                .filter_map(|script| still_dropped(facts, script)),
         ),
     }
 }
@@ -59,7 +58,7 @@ fn edited_config(facts: &Facts, edit: &Edit, loaded_at: SystemTime) -> Finding {
             "keepalived is running an older config than this one",
         )
         .evidence(format!(
-            "changed at {changed}; the daemon's own copy is from {loaded}"
+            "changed at {changed}; keepalived loaded its config at {loaded}"
         ))
     } else {
         new(
@@ -85,56 +84,35 @@ fn edited_config(facts: &Facts, edit: &Edit, loaded_at: SystemTime) -> Finding {
 
 /// Whether keepalived would exit, or lose an instance, if it loaded the config as it is now.
 fn would_break_on_reload(facts: &Facts) -> bool {
-    let Some(config) = facts.loadable_config() else {
-        return true;
-    };
-    let is_rejected = match &facts.daemon.config_test {
-        Some(test) if test.refusal.is_some() => true,
-        Some(test) if test.is_clean => false,
-        _ => !rejections(config, facts.installation.version()).is_empty(),
-    };
-    is_rejected || interface_unusable::disables_an_instance(facts)
+    facts.loadable_config().is_none()
+        || facts
+            .daemon
+            .config_test
+            .as_ref()
+            .is_some_and(|test| test.refusal.is_some())
+        || !super::config_rejected::rejected(facts).is_empty()
+        || interface_unusable::disables_an_instance(facts)
 }
 
 /// keepalived vets a script only at load, so one that it dropped stays dropped after a `chmod`.
-fn still_dropped(facts: &Facts, script: &ScriptFacts, loaded_at: SystemTime) -> Option<Finding> {
+fn still_dropped(facts: &Facts, script: &ScriptFacts) -> Option<Finding> {
     let loses_its_user = |defect: &Defect| matches!(defect.fault, Fault::UserSetBelow(_));
     if script.vetted.outcome != Outcome::Runs || script.vetted.defects.iter().any(loses_its_user) {
         return None;
     }
-    let run = facts.log.run();
     let argv = script.vetted.command.as_ref()?.argv();
-    if let Some(entry) = run.dropped(script.name(), argv.first().map(Path::new)) {
-        let message = format!("{} stays dropped until a reload", script.name());
-        let finding = script
-            .finding(RELOAD_NEEDED, facts.node_severity(), message)
-            .harm(Harm::Now)
-            .evidence(format!("keepalived's log says:\n{}", entry.quoted()))
-            .evidence(
-                "the fault is gone, but keepalived vets a script only when it loads the config",
-            );
-        return Some(finding.breaks([Thing::Load]).fix(fixes::reload(facts)));
-    }
-    if run.is_whole {
-        return None;
-    }
-    let file = script.vetted.file.as_deref()?;
-    let time = mode_changed_at(facts, file, loaded_at)?;
-    let (changed, loaded) = (timestamp(seconds(time)), timestamp(seconds(loaded_at)));
-    let message = format!("keepalived may have dropped {}", script.name());
+    let entry = facts
+        .log
+        .run()
+        .dropped(script.name(), argv.first().map(Path::new))?;
+    let message = format!("`{}` stays dropped until a reload", script.name());
     let finding = script
-        .finding(RELOAD_NEEDED, Severity::Warning, message)
-        .evidence(format!(
-            "the mode or owner of {} changed at {changed}",
-            file.display()
-        ))
-        .evidence(format!(
-            "keepalived vets a script only when it loads the config, as at {loaded}"
-        ));
-    Some(
-        finding
-            .inferred()
-            .breaks([Thing::Load])
-            .fix(fixes::reload(facts)),
-    )
+        .finding(RELOAD_NEEDED, facts.node_severity(), message)
+        .harm(Harm::Now)
+        .breaks([Thing::Load])
+        .evidence(format!("keepalived's log says:\n{}", entry.quoted()))
+        .evidence(
+            "the fault is gone, but keepalived looks at a script only when it loads the config",
+        );
+    Some(finding.fix(fixes::reload(facts)))
 }

@@ -1,5 +1,6 @@
 //! Scripts that no instance runs.
 
+use crate::explain::daemon::rules::tracking_fixes::{move_above, track_in};
 use crate::explain::facts::Facts;
 use crate::explain::findings::{
     Finding, Findings, Fix, Harm, Kind, Severity, Span, Subject, Thing,
@@ -8,7 +9,7 @@ use crate::explain::fixes;
 use crate::explain::rule::Rule;
 use crate::format::suggest::nearest;
 use crate::keepalived::config::{
-    Config, DEFAULT_PRIORITY, Ignored, Instance, Line, OWNER_PRIORITY, Script, Track,
+    Config, DEFAULT_PRIORITY, Ignored, Instance, OWNER_PRIORITY, Script, Track,
 };
 
 pub(crate) const SCRIPT_NOT_TRACKED: &Kind = &Kind {
@@ -190,109 +191,4 @@ fn start_tracking(facts: &Facts, config: &Config, script: &Script) -> Fix {
         &config.instances.iter().filter(is_meant).collect::<Vec<_>>(),
         script,
     )
-}
-
-fn track_in(facts: &Facts, instances: &[&Instance], script: &Script) -> Fix {
-    let list = format!("track_script {{\n    {}\n}}", script.name);
-    let Some(first) = instances.first() else {
-        return Fix::new()
-            .say("add to each vrrp_instance that it should guard:")
-            .text(list);
-    };
-    let additions = instances
-        .iter()
-        .rev()
-        .map(|instance| fixes::add_to_instance(instance, &list));
-    let additions = additions.fold(Fix::new(), Fix::then);
-    if !first.line.is_above(&script.line) {
-        return additions;
-    }
-    match lift(facts, script, &first.line) {
-        Some(lift)
-            if instances
-                .iter()
-                .all(|instance| instance.line.is_above(&script.line)) =>
-        {
-            lift.removal.then(additions).then(lift.insertion)
-        }
-        _ => additions.then(move_in_words(script, &first.line)),
-    }
-}
-
-/// The edits for a `track_script` at the top level, as when all that `init` prints is pasted in one place.
-pub(crate) fn move_into_instances(facts: &Facts, stray: &Line) -> Option<Fix> {
-    let config = facts.config()?;
-    let text = config.text_of(&stray.file)?;
-    let mut lines = text.lines().skip(stray.number).map(str::trim);
-    let script = config.script(lines.next()?)?;
-    if lines.next()? != "}" || !script.line.is_above(stray) {
-        return None;
-    }
-    let end = stray.numbered(stray.number + 2);
-    let removal = fixes::delete_lines(stray, &end);
-    let instances: Vec<_> = config
-        .instances
-        .iter()
-        .filter(|instance| !instance.is_guarded_by(&script.name))
-        .collect();
-    if instances.is_empty() {
-        Some(removal)
-    } else if instances
-        .iter()
-        .all(|instance| instance.line.is_above(stray))
-    {
-        Some(removal.then(track_in(facts, &instances, script)))
-    } else if instances
-        .iter()
-        .all(|instance| stray.is_above(&instance.line))
-    {
-        Some(track_in(facts, &instances, script).then(removal))
-    } else {
-        None
-    }
-}
-
-fn move_above(facts: &Facts, script: &Script, target: &Line) -> Fix {
-    match lift(facts, script, target) {
-        Some(lift) => lift.removal.then(lift.insertion),
-        None => move_in_words(script, target),
-    }
-}
-
-fn move_in_words(script: &Script, target: &Line) -> Fix {
-    format!(
-        "move the block `vrrp_script {}` above {target}",
-        script.name
-    )
-    .into()
-}
-
-/// The two halves of moving a block up in its file.
-struct Lift {
-    removal: Fix,
-    insertion: Fix,
-}
-
-/// `None` if the block cannot be moved line by line.
-fn lift(facts: &Facts, script: &Script, target: &Line) -> Option<Lift> {
-    let end = script
-        .end
-        .as_ref()
-        .filter(|end| target.is_above(end) && end.file == script.line.file)?;
-    // Above `script_user`, the script would lose its user at the reload.
-    let global_user = facts.config()?.script_user.as_ref();
-    if script.user.is_none() && global_user.is_some_and(|user| target.is_above(&user.line)) {
-        return None;
-    }
-    let text = facts.config()?.text_of(&end.file)?;
-    let lines: Vec<&str> = text.lines().collect();
-    let block = lines.get(script.line.number - 1..end.number)?.join("\n");
-    if !block.trim_start().starts_with("vrrp_script") || !block.trim_end().ends_with('}') {
-        return None;
-    }
-    let above_target = target.numbered(target.number - 1);
-    Some(Lift {
-        removal: fixes::delete_lines(&script.line, end),
-        insertion: Fix::new().insert_below(above_target, &block),
-    })
 }

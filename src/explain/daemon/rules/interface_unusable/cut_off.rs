@@ -2,8 +2,7 @@
 
 use super::INTERFACE_UNUSABLE;
 use crate::explain::facts::Facts;
-use crate::explain::findings::{Finding, Thing};
-use crate::explain::vrrp::rules::heard;
+use crate::explain::findings::{Finding, Subject, Thing};
 
 pub(super) fn find(facts: &Facts) -> Option<Finding> {
     let groups = facts.vrrp.wire.groups.iter();
@@ -12,7 +11,7 @@ pub(super) fn find(facts: &Facts) -> Option<Finding> {
     let link = &group.link.name;
     let finding = Finding::new(
         INTERFACE_UNUSABLE,
-        heard::subject(&group.instance),
+        Subject::Instance(group.instance.name.clone()),
         facts.node_severity(),
         format!("nothing answers on {link}"),
     );

@@ -3,16 +3,14 @@
 mod cut_off;
 mod loopback;
 mod source;
+mod wording;
 
 use std::net::IpAddr;
 
 use crate::explain::facts::Facts;
-use crate::explain::findings::{Finding, Findings, Fix, Harm, Kind, Severity, Span, Thing};
-use crate::explain::fixes;
+use crate::explain::findings::{Finding, Findings, Harm, Kind, Severity, Thing};
 use crate::explain::model::network::link_of;
 use crate::explain::rule::Rule;
-use crate::explain::vrrp::rules::heard;
-use crate::format::text::shell_word;
 use crate::keepalived::config::{Instance, Line, Setting, Tracked};
 use crate::network::interfaces::{Interfaces, Link, LinkState, Subnet, is_link_local};
 
@@ -33,7 +31,7 @@ pub(crate) const RULE: Rule = Rule {
 };
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
-enum Fault<'a> {
+enum LinkFault<'a> {
     Absent,
     /// A bridge or a bond has taken it over, and gets its packets.
     PortOf(&'a Link),
@@ -60,8 +58,10 @@ fn judge(facts: &Facts, findings: &mut Findings) {
     let Some(interfaces) = &facts.network.interfaces else {
         return;
     };
-    findings.extend(cut_off::find(facts));
-    findings.extend(misfits(facts, interfaces));
+    if facts.examined_config().is_some() {
+        findings.extend(cut_off::find(facts));
+        findings.extend(misfits(facts, interfaces));
+    }
     findings.extend(loopback::find(facts, interfaces));
 }
 
@@ -77,12 +77,12 @@ pub(super) fn lacks_one(facts: &Facts) -> bool {
     let lacks = |name: Setting<String>| {
         (facts.network.interfaces.as_ref()).is_some_and(|all| all.named(&name.value).is_none())
     };
-    heard::instances(facts).flat_map(names).any(lacks)
+    facts.instances().iter().flat_map(names).any(lacks)
 }
 
 fn misfits(facts: &Facts, interfaces: &Interfaces) -> Vec<Finding> {
     let (mut findings, mut reported) = (Vec::new(), Vec::new());
-    for instance in heard::instances(facts) {
+    for instance in facts.instances() {
         let placement = Placement {
             facts,
             interfaces,
@@ -117,13 +117,17 @@ pub(crate) fn has_only_vips(facts: &Facts, instance: &Instance) -> bool {
         .addresses_of(link.index)
         .map(|address| address.subnet.ip);
     let own: Vec<IpAddr> = addresses.filter(IpAddr::is_ipv4).collect();
-    let floats =
-        |ip: &IpAddr| heard::instances(facts).any(|any| !any.is_owner() && any.has_address(*ip));
+    let floats = |ip: &IpAddr| {
+        facts
+            .instances()
+            .iter()
+            .any(|any| !any.is_owner() && any.has_address(*ip))
+    };
     let advertises = facts
         .vrrp
         .wire
         .of(instance)
-        .is_some_and(|picture| picture.sends());
+        .is_some_and(|group| group.sends());
     !instance.is_ipv6
         && instance.source.is_none()
         && !advertises
@@ -133,11 +137,14 @@ pub(crate) fn has_only_vips(facts: &Facts, instance: &Instance) -> bool {
 
 /// What cannot work without the interface of this name.
 fn stranded(facts: &Facts, interface: &str) -> Vec<Thing> {
-    let users = heard::instances(facts).filter(|user| user.interface_name() == Some(interface));
+    let users = facts
+        .instances()
+        .iter()
+        .filter(|user| user.interface_name() == Some(interface));
     users.flat_map(work_of).collect()
 }
 
-fn work_of(instance: &Instance) -> Vec<Thing> {
+pub(super) fn work_of(instance: &Instance) -> Vec<Thing> {
     let name = || instance.name.clone();
     let vips = instance
         .addresses
@@ -171,12 +178,12 @@ fn names(instance: &Instance) -> Vec<Setting<String>> {
 }
 
 impl<'a> Placement<'a> {
-    fn fault(&self, name: &str) -> Option<Fault<'a>> {
+    fn fault(&self, name: &str) -> Option<LinkFault<'a>> {
         if self.is_made_by_keepalived(name) {
             return None;
         }
         let Some(link) = self.interfaces.named(name) else {
-            return Some(Fault::Absent);
+            return Some(LinkFault::Absent);
         };
         if self.instance.interface_name() != Some(name) {
             return None;
@@ -185,20 +192,22 @@ impl<'a> Placement<'a> {
         let is_takeover =
             |master: &&Link| matches!(master.kind.as_deref(), Some("bridge" | "bond" | "team"));
         if let Some(master) = master.filter(is_takeover) {
-            return Some(Fault::PortOf(master));
+            return Some(LinkFault::PortOf(master));
         }
         if let Some(way) = self.way_round(link) {
-            return Some(Fault::LeadsNowhere(way));
+            return Some(LinkFault::LeadsNowhere(way));
         }
         match link.state {
-            LinkState::Down => Some(Fault::Down),
-            LinkState::NoCarrier => Some(Fault::NoCarrier),
-            LinkState::Up if !self.has_source_on(link) => Some(Fault::NoAddress),
-            LinkState::Up if has_only_vips(self.facts, self.instance) => Some(Fault::OnlyTheVip),
-            LinkState::Up if !link.has_multicast && !self.instance.is_unicast() => {
-                Some(Fault::NoMulticast)
+            LinkState::Down => Some(LinkFault::Down),
+            LinkState::NoCarrier => Some(LinkFault::NoCarrier),
+            LinkState::Up if !self.has_source_on(link) => Some(LinkFault::NoAddress),
+            LinkState::Up if has_only_vips(self.facts, self.instance) => {
+                Some(LinkFault::OnlyTheVip)
             }
-            LinkState::Up if self.is_off_subnet(link) => Some(Fault::WrongSubnet),
+            LinkState::Up if !link.has_multicast && !self.instance.is_unicast() => {
+                Some(LinkFault::NoMulticast)
+            }
+            LinkState::Up if self.is_off_subnet(link) => Some(LinkFault::WrongSubnet),
             LinkState::Up => None,
         }
     }
@@ -217,14 +226,17 @@ impl<'a> Placement<'a> {
     }
 
     fn is_made_by_keepalived(&self, name: &str) -> bool {
-        heard::instances(self.facts).any(|instance| match &instance.virtual_link {
-            Some(link) => link
-                .value
-                .name
-                .as_ref()
-                .map_or(name.starts_with("vrrp"), |made| made == name),
-            None => false,
-        })
+        self.facts
+            .instances()
+            .iter()
+            .any(|instance| match &instance.virtual_link {
+                Some(link) => link
+                    .value
+                    .name
+                    .as_ref()
+                    .map_or(name.starts_with("vrrp"), |made| made == name),
+                None => false,
+            })
     }
 
     /// Whether adverts have an address to come from.
@@ -259,8 +271,7 @@ impl<'a> Placement<'a> {
             .interfaces
             .addresses_of(link.index)
             .map(|address| address.subnet);
-        subnets
-            .filter(|subnet| self.instance.is_owner() || !heard::is_any_vip(self.facts, subnet.ip))
+        subnets.filter(|subnet| self.instance.is_owner() || !self.facts.vips().contains(&subnet.ip))
     }
 
     /// The working interface that is on the VIP's subnet.
@@ -271,156 +282,5 @@ impl<'a> Placement<'a> {
                 && link.has_arp
                 && self.vips().any(|vip| self.has_subnet_of(link, vip))
         })
-    }
-
-    fn finding(&self, name: &Setting<String>, fault: Fault) -> Finding {
-        let Setting { value: name, line } = name;
-        let waits = (self.facts.config()).is_some_and(|config| config.dynamic_interfaces.is_some());
-        let stops_keepalived = fault == Fault::OnlyTheVip || fault == Fault::Absent && !waits;
-        let (message, consequence) = match fault {
-            Fault::Absent => (
-                format!("this node has no interface {name}"),
-                match self
-                    .facts
-                    .config()
-                    .and_then(|config| config.dynamic_interfaces.as_ref())
-                {
-                    Some(_) => "the instance stays in FAULT until it appears",
-                    None => "keepalived exits when it starts or reloads with this config",
-                },
-            ),
-            Fault::PortOf(master) => (
-                format!("{name} is a port of {}", master.name),
-                "packets that arrive on a port never reach a program that listens on it",
-            ),
-            Fault::Down => (format!("{name} is down"), "no advert can leave or arrive"),
-            Fault::NoCarrier => (
-                format!("{name} has no carrier"),
-                "no advert can leave or arrive",
-            ),
-            Fault::NoAddress => (
-                format!(
-                    "{name} has no IPv{} address",
-                    if self.instance.is_ipv6 { 6 } else { 4 }
-                ),
-                "adverts need an address to come from, so the instance stays in FAULT",
-            ),
-            Fault::OnlyTheVip => (
-                format!("{name} has no address but the VIP"),
-                "keepalived deletes a VIP when it starts and sends no advert from one, so the instance stays in FAULT",
-            ),
-            Fault::LeadsNowhere(way) => (
-                format!("the peers are behind {}, not {name}", way.name),
-                "keepalived sends and hears adverts on its `interface` alone, whatever the routes say",
-            ),
-            Fault::NoMulticast => (
-                format!("{name} cannot multicast"),
-                "keepalived disables an instance on it that has no unicast_peer",
-            ),
-            Fault::WrongSubnet => (
-                format!("{name} is not on the VIP's subnet"),
-                "the VIP is announced on a segment where its clients are not",
-            ),
-        };
-        Finding::new(
-            INTERFACE_UNUSABLE,
-            heard::subject(self.instance),
-            Severity::Error,
-            message,
-        )
-        .at(Span::marked(line, name))
-        .breaks([Thing::Interface(name.clone())])
-        .breaks(stranded(self.facts, name))
-        .breaks(stops_keepalived.then_some(Thing::Startup))
-        .evidence(consequence)
-        .evidence(self.working_interfaces())
-        .fix(self.fix(name, fault))
-    }
-
-    fn fix(&self, name: &str, fault: Fault) -> Fix {
-        let is_own = self.instance.interface_name() == Some(name);
-        let other = match fault {
-            Fault::LeadsNowhere(way) => return self.rerouted(name, way),
-            Fault::PortOf(master) => Some(master),
-            _ => self.carrier().filter(|link| is_own && link.name != name),
-        };
-        if let Some(other) = other {
-            return self
-                .renamed(name, &other.name)
-                .then(fixes::reload(self.facts));
-        }
-        let ip = self.facts.network.command("ip");
-        match fault {
-            Fault::Down => Fix::new().run(format!("{ip} link set {} up", shell_word(name))),
-            Fault::NoCarrier => {
-                format!("check the cable, the switch port or the virtual NIC behind {name}").into()
-            }
-            Fault::NoAddress => {
-                format!("give {name} its address again, in the node's network settings").into()
-            }
-            Fault::OnlyTheVip => {
-                format!("give {name} an address of its own in the node's network settings, in place of the VIP").into()
-            }
-            Fault::NoMulticast => {
-                "list the other nodes in a `unicast_peer` block, on every node".into()
-            }
-            _ => format!("in place of {name}, name the interface that reaches the other nodes")
-                .into(),
-        }
-    }
-
-    /// The peers go on sending to the address on the old interface, so keepalived must listen there.
-    fn rerouted(&self, old: &str, way: &Link) -> Fix {
-        let instance = self.instance;
-        let Some(name) = &instance.interface else {
-            return Fix::new();
-        };
-        let mut fix = fixes::set_value(&name.line, "interface", &way.name);
-        let link = self.interfaces.named(old).into_iter();
-        let mut own = link
-            .flat_map(|link| self.own_addresses(link))
-            .map(|subnet| subnet.ip);
-        if instance.source.is_none()
-            && let Some(own) = own.find(|ip| ip.is_ipv6() == instance.is_ipv6)
-        {
-            fix = fix.then(fixes::add_to_instance(
-                instance,
-                &format!("unicast_src_ip {own}"),
-            ));
-        }
-        fix.then(heard::restart(self.facts))
-    }
-
-    /// Every line at once, since a reload with one of them left would end keepalived.
-    fn renamed(&self, old: &str, new: &str) -> Fix {
-        let mut lines: Vec<Line> = Vec::new();
-        for name in heard::instances(self.facts).flat_map(names) {
-            if name.value == old && !lines.contains(&name.line) {
-                lines.push(name.line);
-            }
-        }
-        let edit = |fix: Fix, line: &Line| match heard::with_word(line, old, new) {
-            Some(text) => fix.replace(line, &text),
-            None => fix.say(format!("make {line} name {new}")),
-        };
-        lines.iter().fold(Fix::new(), edit)
-    }
-
-    fn working_interfaces(&self) -> String {
-        let links = self.interfaces.links.iter();
-        let described = links
-            .filter(|link| link.state == LinkState::Up && !link.is_loopback)
-            .filter_map(|link| {
-                let subnet = self
-                    .own_addresses(link)
-                    .find(|subnet| !is_link_local(subnet.ip))?;
-                Some(format!("{} ({subnet})", link.name))
-            });
-        let described: Vec<String> = described.take(6).collect();
-        if described.is_empty() {
-            "no interface is up with an address".to_owned()
-        } else {
-            format!("up with an address: {}", described.join(", "))
-        }
     }
 }

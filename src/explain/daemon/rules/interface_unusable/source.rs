@@ -1,10 +1,9 @@
 //! A `unicast_src_ip` that this node does not have.
 
-use super::{INTERFACE_UNUSABLE, Placement};
+use super::Placement;
 use crate::explain::findings::{Finding, Severity, Span};
 use crate::explain::fixes;
 use crate::explain::model::network::link_of;
-use crate::explain::vrrp::rules::heard;
 use crate::keepalived::config::Setting;
 use crate::network::interfaces::is_link_local;
 
@@ -27,31 +26,23 @@ impl Placement<'_> {
         // A config that was copied from a peer lists this node, and has the peer as its source.
         let mut peers = self.instance.unicast_peers.iter();
         let listed = peers.find(|peer| Some(peer.value) == own);
-        let fix = match own.and_then(|own| heard::replaced(line, *source, own)) {
-            Some(mut fix) => {
-                if let Some(peer) = listed
-                    && let Some(edit) = heard::replaced(&peer.line, peer.value, *source)
-                {
-                    fix = fix.then(edit);
-                }
-                fix.then(fixes::reload(self.facts))
-            }
-            None => "give it this node's own address".into(),
+        let (wrong, reload) = (source.to_string(), fixes::reload(self.facts));
+        let fix = match (own, listed) {
+            (Some(own), Some(peer)) => fixes::substitute(line, &wrong, &own.to_string())
+                .then(fixes::substitute(&peer.line, &own.to_string(), &wrong))
+                .then(reload),
+            (Some(own), None) => fixes::substitute(line, &wrong, &own.to_string()).then(reload),
+            (None, _) => "write an address of this node there".into(),
         };
-        let message = format!("{source} is not an address of this node");
-        let finding = Finding::new(
-            INTERFACE_UNUSABLE,
-            heard::subject(self.instance),
-            Severity::Error,
-            message,
-        );
-        Some(
-            finding
-                .at(Span::marked(line, &source.to_string()))
-                .breaks(super::work_of(self.instance))
-                .evidence("adverts cannot be sent from it, and those sent to it go elsewhere")
-                .evidence(self.working_interfaces())
-                .fix(fix),
-        )
+        let finding = self
+            .new_finding(
+                Severity::Error,
+                format!("{source} is not an address of this node"),
+            )
+            .at(Span::marked(line, &wrong))
+            .breaks(super::work_of(self.instance))
+            .evidence("adverts cannot be sent from it, and those sent to it go elsewhere")
+            .evidence(self.working_interfaces());
+        Some(finding.fix(fix))
     }
 }
