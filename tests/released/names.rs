@@ -53,7 +53,7 @@ fn every_finding_id_is_known() {
 fn every_variable_of_the_role_has_a_default_and_a_use() {
     let role = format!("{REPOSITORY}/contrib/ansible/roles/apicheck");
     let mut uses = String::new();
-    for directory in ["tasks", "vars"] {
+    for directory in ["tasks", "vars/main"] {
         for file in fs::read_dir(format!("{role}/{directory}")).unwrap() {
             uses += &fs::read_to_string(file.unwrap().path()).unwrap();
         }

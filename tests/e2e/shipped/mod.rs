@@ -6,6 +6,7 @@ mod ansible;
 mod migrating;
 mod panics;
 mod prometheus;
+mod role_config;
 mod rollout;
 mod upgrade;
 

@@ -18,6 +18,13 @@ exec sh "$(dirname "$0")/$1" "$2"
 
 /// Rolls out the cluster's config with `old` replaced by `new`, from the client's network.
 fn play(cluster: &Cluster, old: &str, new: &str, options: &[&str]) -> Output {
+    let template = Cluster::config(0).replace("priority 0", "priority {{ priority }}");
+    assert!(template.contains(old), "{template}");
+    play_template(cluster, Some(&template.replace(old, new)), options)
+}
+
+/// Runs the playbook with a template of the operator's, or with none.
+pub(super) fn play_template(cluster: &Cluster, template: Option<&str>, options: &[&str]) -> Output {
     let controller = FakeRoot::empty();
     controller.install("/ssh", 0o755, SSH);
     let mut inventory = "[keepalived]\n".to_owned();
@@ -27,20 +34,20 @@ fn play(cluster: &Cluster, old: &str, new: &str, options: &[&str]) -> Output {
         controller.write(&format!("/{}", node.name()), login);
     }
     controller.write("/hosts", inventory);
-    let template = Cluster::config(0).replace("priority 0", "priority {{ priority }}");
-    assert!(template.contains(old), "{template}");
-    controller.write("/keepalived.conf.j2", template.replace(old, new));
     let built = format!("/apicheck-{ARCH}-unknown-linux-musl");
     controller.link(&built, binary().to_str().unwrap());
 
-    let variables = json!({
+    let mut variables = json!({
         "ansible_become": false,
         "ansible_python_interpreter": "{{ ansible_playbook_python }}",
         "ansible_ssh_executable": controller.path("/ssh"),
         "ansible_ssh_transfer_method": "piped",
         "apicheck_dist": controller.directory(),
-        "apicheck_keepalived_template": controller.path("/keepalived.conf.j2"),
     });
+    if let Some(template) = template {
+        controller.write("/keepalived.conf.j2", template);
+        variables["apicheck_keepalived_template"] = json!(controller.path("/keepalived.conf.j2"));
+    }
     let mut playbook = Command::new(program("ansible-playbook"));
     playbook
         .current_dir(controller.directory())

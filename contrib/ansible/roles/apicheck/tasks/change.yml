@@ -21,7 +21,7 @@
 
     - name: Stage the config
       ansible.builtin.template:
-        src: "{{ apicheck_keepalived_template }}"
+        src: "{{ apicheck_template }}"
         dest: "{{ apicheck_config_work }}.new"
         mode: "0600"
       when: apicheck_new_config

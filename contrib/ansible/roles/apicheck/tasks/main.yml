@@ -28,13 +28,17 @@
   check_mode: true
   register: apicheck_binary_diff
 
+- name: Learn what the role's own config must keep
+  ansible.builtin.include_tasks: group.yml
+  when: apicheck_writes_config
+
 - name: Compare the config # noqa: risky-file-permissions
   ansible.builtin.template:
-    src: "{{ apicheck_keepalived_template }}"
+    src: "{{ apicheck_template }}"
     dest: "{{ apicheck_config_file }}"
   check_mode: true
   register: apicheck_config_diff
-  when: apicheck_keepalived_template | length > 0
+  when: apicheck_template | length > 0
 
 - name: Change the node
   ansible.builtin.include_tasks: change.yml
