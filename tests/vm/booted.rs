@@ -23,6 +23,8 @@ fn the_timer_is_off_until_enabled_and_then_writes_the_verdict() {
     let state = machine.run("systemctl is-enabled apicheck-explain.timer");
     assert_eq!(state.stdout, "disabled\n");
     machine.write(KEEPALIVED_CONF, shipped("direct/keepalived.conf"));
+    assert_eq!(machine.restart_keepalived(), ScriptResult::Succeeded);
+    machine.sh("systemctl stop keepalived");
     let setting = "METRICS_FILE=/run/explain.prom\n";
     machine.write("/etc/default/apicheck", setting);
     // The guest has only just booted, and the timer would wait.
