@@ -2,21 +2,13 @@
 //!
 //! A finding goes under the first one, in the order of the areas, that breaks a thing which it needs.
 
-pub(crate) mod clients;
-pub(crate) mod control_plane;
 pub(crate) mod links;
-pub(crate) mod wire;
 
 use self::links::{Fold, Link};
 use super::facts::Facts;
 use super::findings::{Basis, Finding, Harm, Severity, Subject};
 
-const LINKS: [&[Link]; 4] = [
-    super::daemon::links::LINKS,
-    super::scripts::links::LINKS,
-    super::path::links::LINKS,
-    super::service::links::LINKS,
-];
+const LINKS: [&[Link]; 2] = [super::daemon::links::LINKS, super::scripts::links::LINKS];
 
 /// The root causes with their effects under them.
 pub(super) fn fold(found: Vec<Finding>, facts: &Facts) -> Vec<Finding> {

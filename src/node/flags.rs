@@ -93,6 +93,11 @@ impl Flags {
         }
     }
 
+    /// Forgets every setting of this name.
+    pub(crate) fn remove(&mut self, name: &str) {
+        self.all.retain(|flag| flag.name != name);
+    }
+
     /// Every setting in order, with those that are overridden.
     pub(crate) fn all(&self) -> &[Flag] {
         &self.all

@@ -19,6 +19,15 @@ pub(crate) fn read(arguments: &[&str]) -> Option<Vec<u8>> {
     run_tool("journalctl", &[&options, arguments].concat())
 }
 
+/// The lines of a unit and of its program; empty if the journal cannot be read.
+pub(crate) fn of_unit(unit: &str, program: &str, options: &[&str]) -> String {
+    // journald loses the unit of a line whose writer has already exited, but not its name.
+    let matches =
+        format!("_SYSTEMD_UNIT={unit} + _PID=1 UNIT={unit} + SYSLOG_IDENTIFIER={program}");
+    let arguments: Vec<&str> = options.iter().copied().chain(matches.split(' ')).collect();
+    String::from_utf8_lossy(&read(&arguments).unwrap_or_default()).into_owned()
+}
+
 /// The output of one of systemd's tools; `None` if it is absent, fails or takes too long.
 pub(crate) fn run_tool(name: &str, arguments: &[&str]) -> Option<Vec<u8>> {
     let path = std::env::var_os("PATH").unwrap_or_default();

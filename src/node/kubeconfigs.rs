@@ -4,6 +4,7 @@ use std::path::{Path, PathBuf};
 
 use super::distribution::Distribution;
 use super::inventory::Inventory;
+use super::profile::certificates;
 use super::role::Role;
 use super::root::Root;
 use super::view::Sight;
@@ -42,6 +43,9 @@ const USUAL: [(&str, Owner); 13] = [
     ),
 ];
 
+/// Where the kubelet keeps the certificate that it rotates.
+pub(crate) const ROTATED: &str = "/var/lib/kubelet/pki/kubelet-client-current.pem";
+
 /// Whom a kubeconfig is for.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub(crate) enum Owner {
@@ -68,21 +72,19 @@ pub(crate) struct ClientConfig {
     pub(crate) certificate: Option<Certificate>,
     /// The file that holds `certificate`, unless it is embedded.
     pub(crate) certificate_file: Option<PathBuf>,
+    /// For a kubelet, the certificate in [`ROTATED`].
+    pub(crate) rotated: Option<Certificate>,
 }
 
 impl ClientConfig {
     /// Those that can be read: the installers' own, and those that the components' options name.
-    pub(crate) fn all(
-        root: &Root,
-        inventory: &Inventory,
-        distribution: Option<Distribution>,
-    ) -> Vec<Self> {
+    pub(crate) fn all(root: &Root, inventory: &Inventory) -> Vec<Self> {
         let mut paths = USUAL
             .map(|(path, owner)| (PathBuf::from(path), owner))
             .to_vec();
         // A distribution that was tried and removed leaves its files behind.
-        if let Some(distribution) = distribution {
-            paths.retain(|(path, _)| is_written_by(distribution, path));
+        if let Some(server) = &inventory.apiserver {
+            paths.retain(|(path, _)| is_written_by(server.distribution, path));
         }
         for component in inventory
             .components
@@ -121,6 +123,9 @@ impl ClientConfig {
             server_name: config.cluster_field("tls-server-name").map(str::to_owned),
             uses_proxy: config.cluster_field("proxy-url").is_some(),
             certificate: chain.into_iter().flatten().map(|(_, leaf)| leaf).next(),
+            rotated: (owner == Owner::Kubelet)
+                .then(|| certificates(root, Path::new(ROTATED)).into_iter().next())
+                .flatten(),
             certificate_file: match source {
                 Some(Source::File(_, file)) => Some(file),
                 Some(Source::Embedded(..)) | None => None,

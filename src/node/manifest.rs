@@ -66,6 +66,9 @@ pub(crate) struct Document<'a> {
 impl<'a> Document<'a> {
     /// Reads a file; `None`, and a problem, if it is not YAML.
     pub(crate) fn parse(file: &'a Traced, problems: &mut Problems) -> Option<Self> {
+        if problems.refuses_utf16(file) {
+            return None;
+        }
         let text = file.trim_start_matches('\u{feff}');
         let lines: Vec<&str> = text.split_inclusive('\n').collect();
         match yaml::parse(text) {

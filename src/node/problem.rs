@@ -3,7 +3,7 @@
 use std::io;
 use std::path::{Path, PathBuf};
 
-use super::source::{Edit, Traced};
+use super::source::{Edit, Traced, split_first};
 
 /// The most problems that are kept from one file or unit.
 pub(crate) const MAX_PROBLEMS: usize = 50;
@@ -56,6 +56,8 @@ pub(crate) enum Kind {
     MissingInclude,
     /// Bytes that are not UTF-8.
     NotUtf8,
+    /// The whole file is UTF-16.
+    Utf16,
     /// A quote that is not closed.
     OpenQuote,
     /// `Environment=` has a word that is no assignment, or a backslash that is no escape.
@@ -129,6 +131,16 @@ impl Problems {
     /// Notes that `part`, a slice of `text`, should read `with`.
     pub(crate) fn replace(&mut self, kind: Kind, text: &Traced, part: &str, with: &str) {
         self.add(kind, text, part, &[text.edit(part, with)]);
+    }
+
+    /// Notes a file that was saved as UTF-16, and says whether this is one.
+    pub(crate) fn refuses_utf16(&mut self, file: &Traced) -> bool {
+        // Every other byte of ASCII text is zero, and a byte order mark may come first.
+        let is_utf16 = file.chars().take(8).filter(|c| *c == '\0').count() >= 3;
+        if is_utf16 {
+            self.add(Kind::Utf16, file, split_first(file).0, &[]);
+        }
+        is_utf16
     }
 
     /// Takes over the problems of `other`.

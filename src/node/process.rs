@@ -96,6 +96,11 @@ impl Process {
             .is_some_and(|theirs| Some(theirs) != identity(Path::new(directory)))
     }
 
+    /// A unit's sandbox has a mount namespace too, but the node's own `/etc`.
+    pub(crate) fn is_in_container(&self) -> bool {
+        self.has_own("/etc")
+    }
+
     /// The systemd service whose control group the process is in.
     pub(crate) fn unit(&self) -> Option<String> {
         let groups = fs::read_to_string(self.entry("cgroup")).ok()?;

@@ -151,7 +151,7 @@ impl Merger<'_> {
     fn read(&mut self, path: &Traced) -> Option<Traced> {
         let path = Path::new(path.is_known().then_some(&**path)?);
         let outside = self.view.outside(path);
-        match outside.and_then(|outside| self.sources.read(&self.view.root, &outside)) {
+        match outside.and_then(|outside| self.sources.read_yaml(&self.view.root, &outside)) {
             Ok(file) => return Some(file),
             Err(error) if error.kind() == ErrorKind::NotFound => {}
             Err(error) => self.unread.push(Unread::new(path, &error)),

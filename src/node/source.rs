@@ -6,6 +6,7 @@ use std::path::{Path, PathBuf};
 
 use super::root::Root;
 use crate::format::span::{Line, Span};
+use crate::format::text::decode;
 
 /// The largest unit, environment file, manifest or configuration file that is read.
 pub(crate) const MAX_FILE: usize = 128 << 10;
@@ -56,7 +57,15 @@ pub struct Edit {
 impl Sources {
     /// Reads a file of at most [`MAX_FILE`] bytes.
     pub(crate) fn read(&mut self, root: &Root, path: &Path) -> io::Result<Traced> {
-        let bytes = root.read(path, MAX_FILE)?;
+        self.add_within_limits(path, &root.read(path, MAX_FILE)?)
+    }
+
+    /// Reads a file for Go's YAML parser, which follows a byte order mark to UTF-16.
+    pub(crate) fn read_yaml(&mut self, root: &Root, path: &Path) -> io::Result<Traced> {
+        self.add_within_limits(path, decode(&root.read(path, MAX_FILE)?).as_bytes())
+    }
+
+    fn add_within_limits(&mut self, path: &Path, bytes: &[u8]) -> io::Result<Traced> {
         let words = bytes
             .split(u8::is_ascii_whitespace)
             .filter(|word| !word.is_empty())
@@ -65,7 +74,7 @@ impl Sources {
             return Err(io::Error::other("the files together are past the limit"));
         }
         self.words += words;
-        Ok(self.add(path, &bytes))
+        Ok(self.add(path, bytes))
     }
 
     /// Takes bytes as the contents of `path`. Whatever is not UTF-8 becomes U+FFFD.
@@ -129,6 +138,11 @@ impl Sources {
 }
 
 impl Extent {
+    /// Where it starts among all the files.
+    pub(crate) fn start(self) -> u32 {
+        self.start
+    }
+
     /// From the start of this span to the end of a later one.
     pub(crate) fn to(self, last: Self) -> Self {
         Self {

@@ -9,7 +9,7 @@ use std::net::IpAddr;
 use std::path::PathBuf;
 
 pub(crate) use self::fix::{Fix, Step};
-pub(crate) use self::part::{Impact, Part, Setting};
+pub(crate) use self::part::Part;
 pub(crate) use self::thing::Thing;
 use crate::format::span::Line;
 pub(crate) use crate::format::span::Span;

@@ -6,8 +6,7 @@ use crate::explain::model::Node;
 use crate::explain::model::Scope;
 use crate::format::text::base_name;
 use crate::node::journal;
-use crate::node::source::Sources;
-use crate::node::systemd::units::{self, Boot, Unit};
+use crate::node::systemd::units::{Boot, Unit};
 
 /// A bundle without this directory does not show what is enabled.
 const ENABLED_UNITS: &str = "/etc/systemd/system/multi-user.target.wants";
@@ -28,19 +27,20 @@ pub(crate) fn observe(node: &Node) -> Option<KeepalivedUnit> {
     if matches!(node.scope(), Scope::Lint | Scope::Command) {
         return None;
     }
-    let mut found = units::load(&node.root, &["keepalived"], &mut Sources::default());
-    found.retain(starts_keepalived);
+    let found = node
+        .inventory
+        .units
+        .iter()
+        .filter(|unit| starts_keepalived(unit));
     let daemon = node.installation.daemon.as_ref();
     let running_in = daemon.and_then(|daemon| daemon.parent.unit());
     let is_running = |unit: &Unit| Some(&unit.name) == running_in.as_ref();
-    let unit = found
-        .into_iter()
-        .max_by_key(|unit| (is_running(unit), unit.boot == Boot::Starts))?;
+    let unit = found.max_by_key(|unit| (is_running(unit), unit.boot == Boot::Starts))?;
     let is_idle = match daemon {
         Some(_) => {
-            !is_running(&unit) && (unit.boot == Boot::Disabled || !node.installation.root.is_host())
+            !is_running(unit) && (unit.boot == Boot::Disabled || !node.installation.root.is_host())
         }
-        None => unit.boot != Boot::Starts && has_static_pod(node),
+        None => unit.boot != Boot::Starts && node.inventory.manifest_of("keepalived").is_some(),
     };
     let is_unseen = !node.is_live()
         && unit.boot == Boot::Disabled
@@ -51,8 +51,8 @@ pub(crate) fn observe(node: &Node) -> Option<KeepalivedUnit> {
     Some(KeepalivedUnit {
         has_failed: node.is_live() && daemon.is_none() && has_failed(&unit.name),
         installable: unit.is_installable(),
-        name: unit.name,
-        path: unit.path,
+        name: unit.name.clone(),
+        path: unit.path.clone(),
         boot: unit.boot,
     })
 }
@@ -61,11 +61,6 @@ fn starts_keepalived(unit: &Unit) -> bool {
     let program = unit.service.argv.first();
     unit.name == "keepalived.service"
         || program.is_some_and(|program| base_name(program) == "keepalived")
-}
-
-fn has_static_pod(node: &Node) -> bool {
-    let mut manifests = node.inventory.manifest_files(&node.root).into_iter();
-    manifests.any(|path| crate::node::root::file_name(&path).contains("keepalived"))
 }
 
 fn has_failed(unit: &str) -> bool {

@@ -1,6 +1,5 @@
 //! The claim: other hosts reach the VIP.
 
-pub(crate) mod links;
 pub(crate) mod observe;
 pub(crate) mod rules;
 

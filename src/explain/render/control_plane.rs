@@ -5,25 +5,28 @@ use crate::explain::findings::{Finding, Part, Severity, Subject};
 use crate::explain::service::observe::control_plane::etcd::Health;
 use crate::node::component::{Component, Starter};
 
-pub(super) struct Line {
+pub(super) struct ComponentRow {
     pub(super) label: &'static str,
     pub(super) detail: String,
     /// The gravest finding about it; `None` when it is sound.
     pub(super) worst: Option<Severity>,
 }
 
-pub(super) fn lines(facts: &Facts, causes: &[Finding]) -> Vec<Line> {
+pub(super) fn lines(facts: &Facts, causes: &[Finding]) -> Vec<ComponentRow> {
     let plane = &facts.service.control_plane;
     let mut lines = Vec::new();
     for seen in plane.needed() {
-        lines.push(Line {
+        lines.push(ComponentRow {
             label: seen.component.role.name(),
             detail: summary(seen.component, plane.sees_processes),
-            worst: worst(causes, |part| part.belongs_to(seen.index)),
+            worst: worst(
+                causes,
+                |part| matches!(part, Part::Components(all) if all.contains(&seen.index)),
+            ),
         });
     }
     for pod in &plane.missing_pods {
-        lines.push(Line {
+        lines.push(ComponentRow {
             label: pod.role.name(),
             detail: format!("no manifest in {}", pod.directory.display()),
             worst: worst(causes, |part| *part == Part::MissingPod(pod.role)),
@@ -34,16 +37,14 @@ pub(super) fn lines(facts: &Facts, causes: &[Finding]) -> Vec<Line> {
         let healthy = endpoints
             .iter()
             .filter(|endpoint| matches!(endpoint.health, Health::Healthy));
-        lines.push(Line {
+        lines.push(ComponentRow {
             label: "etcd health",
             detail: format!(
                 "the apiserver's endpoints: {} of {} healthy",
                 healthy.count(),
                 endpoints.len()
             ),
-            worst: worst(causes, |part| {
-                matches!(part, Part::EtcdEndpoint(_) | Part::EtcdMembers)
-            }),
+            worst: worst(causes, |part| *part == Part::Etcd),
         });
     }
     lines

@@ -1,16 +1,22 @@
 //! haproxy's configuration: sections, each with a statement to a line.
+//!
+//! The conditions of `.if` depend on the release and its build, so what they enclose is uncertain.
 
-use std::path::Path;
+use std::ffi::OsString;
+use std::path::PathBuf;
 
+use super::words::{self, Syntax};
 use super::{
-    Family, HealthCheck, Layout, Line, Listener, MAX_ENTRIES, MAX_FILES, MAX_WORDS, Pool, Protocol,
-    Server, entries_in, read_text, words,
+    Family, Front, HealthCheck, Layout, Line, Listener, MAX_ENTRIES, MAX_FILES, Pool, Protocol,
+    Server, Timeout, entries_in, read_text,
 };
 use crate::node::root::{Root, file_name};
+use crate::node::source::UNKNOWN;
 
 /// Every section gets a copy of them.
 const MAX_DEFAULT_OPTIONS: usize = 64;
-const OTHER_SECTIONS: [&str; 9] = [
+/// The sections that are no proxies. Some of them have `bind` and `server` lines too.
+const OTHER_SECTIONS: [&str; 15] = [
     "global",
     "peers",
     "resolvers",
@@ -20,141 +26,269 @@ const OTHER_SECTIONS: [&str; 9] = [
     "cache",
     "ring",
     "log-forward",
+    "http-errors",
+    "fcgi-app",
+    "crt-store",
+    "traces",
+    "log-profile",
+    "acme",
 ];
+
+/// What a proxy takes over from a `defaults` section.
+#[derive(Clone, Default)]
+struct Settings {
+    is_http: bool,
+    is_disabled: bool,
+    /// Whether `.if` decides how it takes connections, or where it sends them.
+    is_uncertain: bool,
+    /// Whether `.if` decides its timeouts, or how it tests its servers.
+    has_uncertain_tuning: bool,
+    monitor: Option<String>,
+    default_backend: Option<String>,
+    health_check: HealthCheck,
+    /// The options that every `server` line below starts with.
+    default_server: Vec<String>,
+    client_timeout: Option<Timeout>,
+    server_timeout: Option<Timeout>,
+    tunnel_timeout: Option<Timeout>,
+}
 
 /// A `defaults`, `frontend`, `backend` or `listen` section.
 #[derive(Default)]
 struct Section {
     name: String,
     is_defaults: bool,
-    is_http: bool,
-    monitor: Option<String>,
-    /// The backends that it may choose, its default one first.
-    backends: Vec<String>,
-    has_default_backend: bool,
-    health_check: HealthCheck,
+    settings: Settings,
+    /// The backends of its `use_backend` lines.
+    other_backends: Vec<String>,
     listeners: Vec<Listener>,
     servers: Vec<Server>,
-    /// The options that every `server` line below starts with.
-    default_server: Vec<String>,
     /// Whether it opens TLS to its servers itself.
     encrypts: bool,
 }
 
-/// Reads the main file, and the `conf.d` beside it that Red Hat's unit adds.
-pub(super) fn read(root: &Root, main: &Path, is_wanted: fn(&[Server]) -> bool) -> Layout {
-    let mut files = root
-        .list(&main.with_file_name("conf.d"))
-        .unwrap_or_default();
-    files.retain(|file| file_name(file).ends_with(".cfg"));
-    files.insert(0, main.to_owned());
-    let (mut sections, mut entries) = (Vec::new(), 0);
-    for file in files.iter().take(MAX_FILES) {
-        let text = read_text(root, file).unwrap_or_default();
-        for (index, text) in text.lines().enumerate() {
-            let words: Vec<String> = words(text, &[]).take(MAX_WORDS).collect();
-            entries += entries_in(&words)
-                + usize::from(
-                    words
-                        .first()
-                        .is_some_and(|word| OTHER_SECTIONS.contains(&word.as_str())),
-                );
-            if entries > MAX_ENTRIES {
-                return Layout::default();
-            }
-            let words: Vec<&str> = words.iter().map(String::as_str).collect();
-            add_statement(
-                &mut sections,
-                &words,
-                &Line::new(file.as_path(), index + 1, text),
-            );
-        }
-    }
-    lay_out(&sections, is_wanted)
+#[derive(Default)]
+struct Reader {
+    variables: Vec<(String, String)>,
+    sections: Vec<Section>,
+    is_in_proxy: bool,
+    /// How many `.if` blocks are open.
+    conditions: usize,
+    unknown: Option<Line>,
 }
 
-fn add_statement(sections: &mut Vec<Section>, words: &[&str], line: &Line) {
-    match words {
-        ["defaults", ..] => sections.push(Section {
-            is_defaults: true,
+/// Reads the files and directories that `-f` names, with haproxy's environment.
+pub(super) fn read(root: &Root, named: &[PathBuf], environment: &[OsString]) -> Layout {
+    let variables = environment
+        .iter()
+        .filter_map(|word| word.to_str()?.split_once('='));
+    let mut reader = Reader {
+        variables: variables
+            .map(|(name, value)| (name.into(), value.into()))
+            .collect(),
+        ..Reader::default()
+    };
+    let files = named.iter().flat_map(|path| match root.list(path) {
+        Ok(mut entries) => {
+            entries.retain(|file| {
+                file_name(file).ends_with(".cfg") && !file_name(file).starts_with('.')
+            });
+            entries
+        }
+        Err(_) => vec![path.clone()],
+    });
+    let mut entries = 0;
+    for file in files.take(MAX_FILES) {
+        let Some(text) = read_text(root, &file) else {
+            reader
+                .unknown
+                .get_or_insert(Line::new(file.as_path(), 0, ""));
+            continue;
+        };
+        for (index, text) in text.lines().enumerate() {
+            let syntax = Syntax::Haproxy {
+                variables: &reader.variables,
+            };
+            let (line, words) = words::split(&file, index + 1, text, &syntax);
+            entries += entries_in(&words);
+            if entries > MAX_ENTRIES {
+                return Layout::too_large(line);
+            }
+            reader.add(&words.iter().map(String::as_str).collect::<Vec<_>>(), &line);
+        }
+    }
+    reader.lay_out()
+}
+
+impl Reader {
+    fn add(&mut self, words: &[&str], line: &Line) {
+        let is_conditional = self.conditions > 0;
+        match words {
+            [] | [".elif" | ".else", ..] => {}
+            [".if", ..] => self.conditions += 1,
+            [".endif", ..] => self.conditions = self.conditions.saturating_sub(1),
+            [keyword @ ("setenv" | "presetenv"), name, value] => {
+                if *keyword == "setenv" || self.variables.iter().all(|(known, _)| known != name) {
+                    let value = if is_conditional {
+                        UNKNOWN.to_string()
+                    } else {
+                        (*value).to_owned()
+                    };
+                    self.variables.push(((*name).to_owned(), value));
+                }
+            }
+            [
+                keyword @ ("defaults" | "frontend" | "backend" | "listen"),
+                rest @ ..,
+            ] => {
+                self.open(*keyword == "defaults", rest, line);
+            }
+            [keyword, ..] if OTHER_SECTIONS.contains(keyword) => self.is_in_proxy = false,
+            _ => {
+                if let Some(section) = self.sections.last_mut().filter(|_| self.is_in_proxy)
+                    && section.add(words, line, is_conditional).is_none()
+                {
+                    self.unknown.get_or_insert(line.clone());
+                }
+            }
+        }
+    }
+
+    fn open(&mut self, is_defaults: bool, words: &[&str], line: &Line) {
+        let mut defaults = self
+            .sections
+            .iter()
+            .rev()
+            .filter(|section| section.is_defaults);
+        let parent = match words {
+            [.., "from", name] => defaults.find(|section| section.name == *name),
+            _ if is_defaults => None,
+            _ => defaults.next(),
+        };
+        let mut section = Section {
+            name: words.first().copied().unwrap_or_default().to_owned(),
+            is_defaults,
+            settings: parent
+                .map(|parent| parent.settings.clone())
+                .unwrap_or_default(),
             ..Section::default()
-        }),
-        ["frontend" | "backend" | "listen", name, rest @ ..] => {
-            let mut section = Section::inheriting(sections, name);
-            // Before 1.6, an address could follow the name.
-            if let [addresses] = rest {
-                section.bind(addresses, &[], line);
-            }
-            sections.push(section);
+        };
+        section.settings.is_uncertain |= self.conditions > 0;
+        // Before 1.6, an address could follow the name.
+        if let [_, addresses] = words {
+            section.bind(addresses, &[], line, false);
         }
-        [keyword, ..] if OTHER_SECTIONS.contains(keyword) => sections.push(Section::default()),
-        _ => {
-            if let Some(section) = sections.last_mut() {
-                section.add(words, line);
+        self.sections.push(section);
+        self.is_in_proxy = true;
+    }
+
+    fn lay_out(mut self) -> Layout {
+        self.sections
+            .retain(|section| !section.is_defaults && !section.settings.is_disabled);
+        let mut layout = Layout {
+            unknown: self.unknown,
+            ..Layout::default()
+        };
+        for section in self.sections {
+            let settings = &section.settings;
+            let own = (!section.servers.is_empty()).then(|| section.name.clone());
+            let default_pool = settings.default_backend.clone().or(own);
+            let other_pools: std::sync::Arc<[String]> = section.other_backends.as_slice().into();
+            for mut listener in section.listeners.iter().cloned() {
+                listener.is_uncertain |= settings.is_uncertain;
+                listener.idle_timeout = settings
+                    .client_timeout
+                    .clone()
+                    .filter(|_| !settings.has_uncertain_tuning);
+                // In any other mode haproxy ignores `monitor-uri`.
+                if settings.is_http {
+                    listener.monitor.clone_from(&settings.monitor);
+                    listener.expect_plain_text();
+                }
+                layout.fronts.push(Front {
+                    listener,
+                    default_pool: default_pool.clone(),
+                    other_pools: other_pools.clone(),
+                });
             }
+            layout.pools.extend(section.into_pool());
         }
+        layout
     }
 }
 
 impl Section {
-    fn inheriting(earlier: &[Self], name: &str) -> Self {
-        let mut section = Self {
-            name: name.to_owned(),
-            ..Self::default()
-        };
-        if let Some(defaults) = earlier.iter().rfind(|section| section.is_defaults) {
-            section.is_http = defaults.is_http;
-            section.monitor.clone_from(&defaults.monitor);
-            section.backends.extend(defaults.backends.first().cloned());
-            section.has_default_backend = defaults.has_default_backend;
-            section.health_check.clone_from(&defaults.health_check);
-            section.default_server.clone_from(&defaults.default_server);
-        }
-        section
-    }
-
-    fn add(&mut self, words: &[&str], line: &Line) {
+    /// `None` if the statement has an address that cannot be understood.
+    fn add(&mut self, words: &[&str], line: &Line, is_conditional: bool) -> Option<()> {
+        let settings = &mut self.settings;
         match words {
-            ["mode", mode] => self.is_http = *mode == "http",
-            ["monitor-uri", path] => self.monitor = Some((*path).to_owned()),
-            ["default_backend", name] => {
-                self.backends.insert(0, (*name).to_owned());
-                self.has_default_backend = true;
+            ["bind", addresses, options @ ..] => {
+                return self.bind(addresses, options, line, is_conditional);
             }
-            ["option", "httpchk", ..] => self.health_check.request = Some(line.clone()),
-            ["http-check", "expect", ..] => self.health_check.expectation = Some(line.clone()),
-            ["http-check", "connect", options @ ..] => {
-                self.health_check.uses_tls |= options.contains(&"ssl")
+            ["server", _, address, options @ ..] => {
+                return self.add_server(address, options, line, is_conditional);
             }
-            ["use_backend", name, ..] => self.backends.push((*name).to_owned()),
-            ["bind", addresses, options @ ..] => self.bind(addresses, options, line),
+            ["server-template", _, _, address, options @ ..] => {
+                self.add_server(address, options, line, is_conditional)?;
+                self.servers.last_mut()?.is_template = true;
+                return Some(());
+            }
+            ["use_backend", name, ..] => {
+                self.other_backends.push((*name).to_owned());
+                return Some(());
+            }
+            ["mode", mode] => settings.is_http = *mode == "http",
+            [state @ ("disabled" | "enabled")] => {
+                settings.is_disabled = *state == "disabled" && !is_conditional
+            }
+            ["monitor-uri", path] => settings.monitor = Some((*path).to_owned()),
+            ["default_backend", name] => settings.default_backend = Some((*name).to_owned()),
             ["default-server", options @ ..] => {
-                self.default_server
-                    .retain(|option| !is_undone(option, options));
-                self.default_server
-                    .extend(options.iter().map(|&option| option.to_owned()));
-                self.default_server.truncate(MAX_DEFAULT_OPTIONS);
+                let defaults = &mut settings.default_server;
+                defaults.retain(|option| !is_undone(option, options));
+                defaults.extend(options.iter().map(|&option| option.to_owned()));
+                defaults.truncate(MAX_DEFAULT_OPTIONS);
             }
-            ["server", _, address, options @ ..] => self.add_server(address, options, line),
-            _ => {}
+            _ => {
+                let is_tuning = settings.tune(words, line);
+                settings.has_uncertain_tuning |= is_tuning && is_conditional;
+                return Some(());
+            }
         }
+        settings.is_uncertain |= is_conditional;
+        Some(())
     }
 
-    fn add_server(&mut self, address: &str, own: &[&str], line: &Line) {
-        let defaults = self.default_server.iter().map(String::as_str);
+    fn add_server(
+        &mut self,
+        address: &str,
+        own: &[&str],
+        line: &Line,
+        is_conditional: bool,
+    ) -> Option<()> {
+        let defaults = self.settings.default_server.iter().map(String::as_str);
         let kept = defaults.filter(|option| !is_undone(option, own));
         let options: Vec<&str> = kept.chain(own.iter().copied()).collect();
-        self.servers.extend(Server::at(address, &options, line));
+        let mut server = Server::at(address, &options, line)?;
+        server.is_indirect |= is_conditional || self.settings.is_uncertain;
+        self.servers.push(server);
         self.encrypts |= options.contains(&"ssl");
-        self.health_check.uses_tls |= self.encrypts || options.contains(&"check-ssl");
+        let check = &mut self.settings.health_check;
+        check.uses_tls |= self.encrypts || options.contains(&"check-ssl");
+        check.is_unknown |= options.contains(&"agent-check") || options.contains(&"track");
+        Some(())
     }
 
-    fn bind(&mut self, addresses: &str, options: &[&str], line: &Line) {
+    fn bind(
+        &mut self,
+        addresses: &str,
+        options: &[&str],
+        line: &Line,
+        is_conditional: bool,
+    ) -> Option<()> {
         let has = |option| options.contains(&option);
         for address in addresses.split(',') {
-            let Some(mut listener) = Listener::on(address, line) else {
-                continue;
-            };
+            let mut listener = Listener::on(address, line)?;
             // Linux gives IPv4's connections to a socket on `::` unless it is told not to.
             if listener.family == Family::V6 && listener.address.is_none() && !has("v6only") {
                 listener.family = Family::Both;
@@ -165,19 +299,50 @@ impl Section {
                     .windows(2)
                     .any(|pair| pair == ["verify", "required"]);
             listener.is_transparent = has("transparent");
+            listener.is_uncertain = is_conditional;
             if has("ssl") {
                 listener.protocol = Protocol::OwnTls;
             }
             self.listeners.push(listener);
         }
+        Some(())
     }
 
-    fn pool(&self) -> Pool {
-        Pool {
-            name: self.name.clone(),
-            servers: self.servers.clone(),
-            health_check: self.health_check.clone(),
+    fn into_pool(self) -> Option<Pool> {
+        let mut settings = self.settings;
+        let is_known = !settings.has_uncertain_tuning && !settings.is_uncertain;
+        settings.health_check.is_unknown |= !is_known;
+        (!self.servers.is_empty()).then(|| Pool {
+            name: self.name,
+            servers: self.servers,
+            health_check: settings.health_check,
+            encrypts: self.encrypts,
+            replaces_client_timeout: settings.tunnel_timeout.is_some() || !is_known,
+            idle_timeout: settings
+                .tunnel_timeout
+                .or(settings.server_timeout)
+                .filter(|_| is_known),
+        })
+    }
+}
+
+impl Settings {
+    /// Takes a timeout or a part of the health check, and says whether the statement was one.
+    fn tune(&mut self, words: &[&str], line: &Line) -> bool {
+        let check = &mut self.health_check;
+        let timeout = |word| Timeout::of(word, "ms", line);
+        match words {
+            ["option", "httpchk", ..] => check.request = Some(line.clone()),
+            ["option", "ssl-hello-chk"] => check.request = None,
+            ["http-check", "expect", ..] => check.expectation = Some(line.clone()),
+            ["http-check", "connect", options @ ..] => check.uses_tls |= options.contains(&"ssl"),
+            ["option", "external-check"] | ["tcp-check", "expect", ..] => check.is_unknown = true,
+            ["timeout", "client", time] => self.client_timeout = timeout(time),
+            ["timeout", "server", time] => self.server_timeout = timeout(time),
+            ["timeout", "tunnel", time] => self.tunnel_timeout = timeout(time),
+            _ => return false,
         }
+        true
     }
 }
 
@@ -186,36 +351,4 @@ fn is_undone(option: &str, later: &[&str]) -> bool {
     later.iter().any(|word| {
         word.strip_prefix("no-") == Some(option) || *word == "enabled" && option == "disabled"
     })
-}
-
-fn lay_out(sections: &[Section], is_wanted: fn(&[Server]) -> bool) -> Layout {
-    let backends: Vec<&Section> = (sections.iter())
-        .filter(|section| is_wanted(&section.servers))
-        .take(super::MAX_POOLS)
-        .collect();
-    let mut listeners = Vec::new();
-    for section in sections {
-        let backend = backends.iter().find(|backend| {
-            std::ptr::eq(**backend, section) || section.backends.contains(&backend.name)
-        });
-        let is_unconditional = backend.is_some_and(|backend| {
-            std::ptr::eq(*backend, section)
-                || section.has_default_backend && section.backends.first() == Some(&backend.name)
-        });
-        let takes_plain_text = section.is_http || backend.is_some_and(|backend| backend.encrypts);
-        for mut listener in section.listeners.iter().cloned() {
-            listener.pool = backend.map(|backend| backend.name.clone());
-            listener.is_conditional = backend.is_some() && !is_unconditional;
-            if takes_plain_text && listener.protocol != Protocol::OwnTls {
-                listener.protocol = Protocol::PlainHttp;
-            }
-            // In any other mode haproxy ignores `monitor-uri`.
-            if section.is_http {
-                listener.monitor.clone_from(&section.monitor);
-            }
-            listeners.push(listener);
-        }
-    }
-    let pools = backends.into_iter().map(Section::pool).collect();
-    Layout { listeners, pools }
 }

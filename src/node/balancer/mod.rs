@@ -1,17 +1,22 @@
 //! A haproxy or nginx on this node that spreads connections over the apiservers.
 
 mod haproxy;
+mod installed;
 mod nginx;
 #[cfg(test)]
 mod tests;
+mod words;
 
-use std::iter;
 use std::net::IpAddr;
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
+use std::time::Duration;
 
-use super::hosts::{bracketed, look_up};
+pub(crate) use self::installed::BalancerService;
+use super::hosts::bracketed;
 use super::root::Root;
-use crate::format::span::Line;
+use super::source::UNKNOWN;
+use crate::format::span::{Line, Span};
 use crate::format::text::decode;
 
 const MAX_CONFIG: usize = 1 << 20;
@@ -19,21 +24,8 @@ const MAX_CONFIG: usize = 1 << 20;
 const MAX_FILES: usize = 256;
 /// The most sections, addresses, servers and backends. Of a larger config nothing is concluded.
 const MAX_ENTRIES: usize = 4096;
-/// The most words of a statement that are read, which is haproxy's own limit.
-const MAX_WORDS: usize = 64;
-/// The most bytes of a word that are kept.
-const MAX_WORD: usize = 512;
 /// The most groups of apiservers that are looked for.
 const MAX_POOLS: usize = 64;
-/// Each program with a usual place of its main file.
-pub(crate) const CONFIGS: [(&str, &str); 5] = [
-    ("haproxy", "/etc/haproxy/haproxy.cfg"),
-    ("haproxy", "/usr/local/etc/haproxy/haproxy.cfg"),
-    ("nginx", "/etc/nginx/nginx.conf"),
-    // kubeasz's builds of nginx: the external balancer, and the one on every node's loopback.
-    ("nginx", "/etc/l4lb/conf/l4lb.conf"),
-    ("nginx", "/etc/kube-lb/conf/kube-lb.conf"),
-];
 /// The ports that apiservers have by default, which mark a backend as one.
 pub(crate) const APISERVER_PORTS: [u16; 2] = [6443, 16443];
 
@@ -75,6 +67,10 @@ pub(crate) struct Listener {
     pub(crate) is_conditional: bool,
     /// Whether it may bind an address that this node does not have.
     pub(crate) is_transparent: bool,
+    /// Whether the config leaves open if it exists, or what it does. Only its socket can tell.
+    pub(crate) is_uncertain: bool,
+    /// How long a client may be silent.
+    pub(crate) idle_timeout: Option<Timeout>,
     /// The name of the pool to which it passes connections.
     pub(crate) pool: Option<String>,
     /// The path of haproxy's `monitor-uri`, where one is really served.
@@ -98,6 +94,19 @@ pub(crate) struct Pool {
     pub(crate) name: String,
     pub(crate) servers: Vec<Server>,
     pub(crate) health_check: HealthCheck,
+    /// Whether the balancer opens TLS to the servers itself.
+    encrypts: bool,
+    /// How long a server may be silent.
+    pub(crate) idle_timeout: Option<Timeout>,
+    /// Whether that limit holds for clients too, as haproxy's `timeout tunnel` does.
+    pub(crate) replaces_client_timeout: bool,
+}
+
+/// A limit on the time that a connection may be idle.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub(crate) struct Timeout {
+    pub(crate) limit: Duration,
+    pub(crate) written: Span,
 }
 
 /// How haproxy tests the servers of a pool.
@@ -108,6 +117,8 @@ pub(crate) struct HealthCheck {
     /// The `http-check expect` that says which replies pass.
     pub(crate) expectation: Option<Line>,
     pub(crate) uses_tls: bool,
+    /// Whether a script, an agent or something else that is not understood has a say.
+    pub(crate) is_unknown: bool,
 }
 
 #[derive(Debug, Clone, PartialEq, Eq)]
@@ -115,90 +126,155 @@ pub(crate) struct Server {
     /// An address or a name, without brackets.
     pub(crate) host: String,
     pub(crate) port: u16,
-    /// Whether a plain request says nothing of it: it is disabled, or expects the PROXY protocol.
+    /// Whether `port` is to be added to the port that the client connected to.
+    is_port_relative: bool,
+    /// Whether it stands for every address of its name.
+    is_template: bool,
+    /// Whether a plain request says nothing of it: it is disabled or uncertain, expects the PROXY
+    /// protocol, or has a name that the balancer resolves in its own way.
     pub(crate) is_indirect: bool,
+    /// Whether it gets clients only when the others are down.
+    pub(crate) is_backup: bool,
+    /// Whether haproxy tests it.
+    pub(crate) is_checked: bool,
+    /// Whether haproxy ends its connections when it fails that test.
+    pub(crate) ends_sessions: bool,
     pub(crate) line: Line,
 }
 
 /// All the listeners and pools of a configuration, whatever they are for.
-#[derive(Default)]
+#[derive(Debug, Clone, Default)]
 struct Layout {
-    listeners: Vec<Listener>,
+    fronts: Vec<Front>,
     pools: Vec<Pool>,
+    /// The first statement about an address that could not be understood.
+    unknown: Option<Line>,
 }
 
-impl Balancer {
-    /// The first balancer that has two or more apiservers behind it.
-    pub(crate) fn find(root: &Root) -> Option<Self> {
-        CONFIGS
-            .into_iter()
-            .find_map(|(program, file)| Self::read(root, program, Path::new(file)))
+/// A listener, with the names of all the pools that it may choose.
+#[derive(Debug, Clone)]
+struct Front {
+    listener: Listener,
+    default_pool: Option<String>,
+    other_pools: Arc<[String]>,
+}
+
+impl Layout {
+    fn too_large(line: Line) -> Self {
+        Self {
+            unknown: Some(line),
+            ..Self::default()
+        }
     }
 
-    /// The balancer that this main file describes, if it has two or more apiservers behind it.
-    pub(crate) fn read(root: &Root, program: &'static str, file: &Path) -> Option<Self> {
-        Self::read_with(root, program, file, None)
-    }
-
-    /// The balancer that this main file describes, if any servers are behind `port`.
-    pub(crate) fn read_behind(
-        root: &Root,
-        program: &'static str,
-        file: &Path,
-        port: u16,
-    ) -> Option<Self> {
-        Self::read_with(root, program, file, Some(port))
-    }
-
-    fn read_with(
-        root: &Root,
-        program: &'static str,
-        file: &Path,
+    /// The wanted pools and their listeners. What is left out is a web site, a database or the like.
+    fn select(
+        &self,
+        service: &BalancerService,
         port: Option<u16>,
-    ) -> Option<Self> {
-        let is_wanted: fn(&[Server]) -> bool = match port {
-            Some(_) => |servers| !servers.is_empty(),
-            None => are_apiservers,
-        };
-        let Layout {
-            mut listeners,
-            mut pools,
-        } = match program {
-            "haproxy" => haproxy::read(root, file, is_wanted),
-            _ => nginx::read(root, file),
-        };
-        pools.retain(|pool| is_wanted(&pool.servers));
-        if let Some(port) = port {
-            listeners.retain(|listener| listener.port == port || listener.pool.is_none());
-            pools.retain(|pool| {
-                listeners
-                    .iter()
-                    .any(|front| front.pool.as_ref() == Some(&pool.name))
-            });
-        }
-        pools.truncate(MAX_POOLS);
-        for listener in &mut listeners {
-            listener
-                .pool
-                .take_if(|name| pools.iter().all(|pool| pool.name != *name));
-        }
-        // What is left out is a statistics page, a web site or the like.
-        listeners.retain(|listener| listener.pool.is_some() || listener.monitor.is_some());
-        if pools.is_empty() || listeners.is_empty() {
-            return None;
-        }
-        let hosts = read_text(root, Path::new("/etc/hosts")).unwrap_or_default();
-        for listener in &mut listeners {
-            if let Some(name) = &listener.name {
-                listener.address = look_up(&hosts, name);
+        is_wanted: fn(&Pool) -> bool,
+    ) -> Option<Balancer> {
+        let is_on_port = |front: &&Front| port.is_none_or(|port| front.listener.port == port);
+        let wanted = self.pools.iter().filter_map(|pool| {
+            let front = self
+                .fronts
+                .iter()
+                .filter(is_on_port)
+                .find(|front| front.leads_to(pool));
+            let pool = pool.behind_port(
+                front
+                    .map(|front| front.listener.port)
+                    .or(port.is_none().then_some(0))?,
+            );
+            is_wanted(&pool).then_some(pool)
+        });
+        let pools: Vec<Pool> = wanted.take(MAX_POOLS).collect();
+        let mut listeners = Vec::new();
+        for front in &self.fronts {
+            let mut listener = front.listener.clone();
+            let chosen = pools
+                .iter()
+                .filter(|pool| is_on_port(&front) && front.leads_to(pool));
+            let is_other = |pool: &Pool| front.default_pool.as_ref() != Some(&pool.name);
+            if let Some(pool) = chosen.min_by_key(|pool| is_other(pool)) {
+                listener.pool = Some(pool.name.clone());
+                listener.is_conditional = is_other(pool);
+                if pool.encrypts {
+                    listener.expect_plain_text();
+                }
+            }
+            if listener.pool.is_some() || listener.monitor.is_some() {
+                listeners.push(listener);
             }
         }
-        Some(Self {
-            program,
-            file: file.to_owned(),
+        (!pools.is_empty() && !listeners.is_empty()).then(|| Balancer {
+            program: service.program,
+            file: service.files[0].clone(),
             listeners,
             pools,
         })
+    }
+}
+
+impl Front {
+    fn leads_to(&self, pool: &Pool) -> bool {
+        self.default_pool.as_ref() == Some(&pool.name) || self.other_pools.contains(&pool.name)
+    }
+}
+
+impl Pool {
+    fn named(name: String) -> Self {
+        Self {
+            name,
+            servers: Vec::new(),
+            health_check: HealthCheck::default(),
+            encrypts: false,
+            idle_timeout: None,
+            replaces_client_timeout: false,
+        }
+    }
+
+    /// The pool as clients of this port reach it.
+    fn behind_port(&self, port: u16) -> Self {
+        let mut pool = self.clone();
+        for server in pool
+            .servers
+            .iter_mut()
+            .filter(|server| server.is_port_relative)
+        {
+            server.port = server.port.wrapping_add(port);
+        }
+        pool
+    }
+
+    fn has_apiservers(&self) -> bool {
+        let apiservers = self
+            .servers
+            .iter()
+            .filter(|server| APISERVER_PORTS.contains(&server.port));
+        apiservers
+            .map(|server| 1 + usize::from(server.is_template))
+            .sum::<usize>()
+            >= 2
+    }
+}
+
+impl Timeout {
+    /// `None` also for zero, which is no limit.
+    fn of(word: &str, bare_unit: &str, line: &Line) -> Option<Self> {
+        let limit = words::duration(word, bare_unit).filter(|limit| !limit.is_zero())?;
+        Some(Self {
+            limit,
+            written: Span::marked(line, word),
+        })
+    }
+}
+
+impl Balancer {
+    /// The first balancer over apiservers in a tree of which no inventory is taken.
+    pub(crate) fn find(root: &Root) -> Option<Self> {
+        let services = BalancerService::all(root, &Default::default(), &[]);
+        services.iter().find_map(BalancerService::over_apiservers)
     }
 
     /// The listener through which clients of one of these VIPs reach the apiservers.
@@ -207,11 +283,6 @@ impl Balancer {
             listener.pool.is_some() && listener.address.is_none_or(|ip| vips.contains(&ip))
         })
     }
-}
-
-fn are_apiservers(servers: &[Server]) -> bool {
-    let is_apiserver = |server: &&Server| APISERVER_PORTS.contains(&server.port);
-    servers.iter().filter(is_apiserver).count() >= 2
 }
 
 impl Listener {
@@ -227,9 +298,21 @@ impl Listener {
         }
     }
 
+    /// Notes that the balancer reads the requests, or encrypts them itself.
+    fn expect_plain_text(&mut self) {
+        if self.protocol == Protocol::PassedThrough {
+            self.protocol = Protocol::PlainHttp;
+        }
+    }
+
     /// A listener on `PORT`, `HOST:PORT` or `[HOST]:PORT` that leads nowhere yet.
-    fn on(word: &str, line: &Line) -> Option<Self> {
-        let (host, port) = host_and_port(word)?;
+    pub(crate) fn on(word: &str, line: &Line) -> Option<Self> {
+        let address = bare_address(word)?;
+        let (host, ports) = address.rsplit_once(':').unwrap_or(("", address));
+        let (host, port) = (
+            host.trim_matches(['[', ']']),
+            ports.split('-').next()?.parse().ok()?,
+        );
         let address = host.parse::<IpAddr>().ok();
         let is_named = address.is_none() && !["", "*"].contains(&host);
         Some(Self {
@@ -247,6 +330,8 @@ impl Listener {
             is_restricted: false,
             is_conditional: false,
             is_transparent: false,
+            is_uncertain: false,
+            idle_timeout: None,
             pool: None,
             monitor: None,
             line: line.clone(),
@@ -260,55 +345,54 @@ impl Server {
         format!("{}:{}", bracketed(&self.host), self.port)
     }
 
+    /// A server at `HOST:PORT`. haproxy also takes `HOST`, `HOST:+OFFSET` and `HOST:-OFFSET`.
     fn at(word: &str, options: &[&str], line: &Line) -> Option<Self> {
-        let (host, port) = host_and_port(word)?;
+        let address = bare_address(word)?;
+        let (host, port) = match address.rsplit_once(':') {
+            Some((host, port)) if !port.ends_with(']') => (host, port),
+            _ => (address, ""),
+        };
+        let host = host.trim_matches(['[', ']']);
+        let number: i32 = if port.is_empty() {
+            0
+        } else {
+            port.parse().ok()?
+        };
+        let has = |option| options.contains(&option);
+        let has_pair = |wanted: [&str; 2]| options.windows(2).any(|pair| pair == wanted);
+        let is_resolved_otherwise = match host.parse::<IpAddr>() {
+            Ok(ip) => ip.is_unspecified(),
+            Err(_) => has("init-addr") || has("resolvers") || has("resolve"),
+        };
         Some(Self {
             host: host.to_owned(),
-            port,
-            is_indirect: options.iter().any(|option| {
-                ["disabled", "down"].contains(option) || option.starts_with("send-proxy")
-            }),
+            port: number as u16,
+            is_port_relative: number == 0 || port.starts_with(['+', '-']),
+            is_template: false,
+            is_indirect: has("disabled")
+                || has("down")
+                || has_pair(["weight", "0"])
+                || options
+                    .iter()
+                    .any(|option| option.starts_with("send-proxy"))
+                || is_resolved_otherwise,
+            is_backup: has("backup"),
+            is_checked: has("check"),
+            ends_sessions: has_pair(["on-marked-down", "shutdown-sessions"]),
             line: line.clone(),
         })
     }
 }
 
-/// Splits an address. haproxy allows a family before an `@`, and a range of ports.
-fn host_and_port(word: &str) -> Option<(&str, u16)> {
-    let word = word.rsplit('@').next()?;
-    let (host, ports) = word.rsplit_once(':').unwrap_or(("", word));
-    let port = ports.split('-').next()?.parse().ok()?;
-    Some((host.trim_matches(['[', ']']), port))
+/// An address without haproxy's `FAMILY@`; `None` for a Unix socket or a variable.
+fn bare_address(word: &str) -> Option<&str> {
+    let (family, address) = word.rsplit_once('@').unwrap_or(("ip", word));
+    let is_tcp = family.starts_with("ip") || family.contains("tcp");
+    (is_tcp && !address.contains(['/', '$', UNKNOWN])).then_some(address)
 }
 
 fn read_text(root: &Root, file: &Path) -> Option<String> {
     root.read(file, MAX_CONFIG).ok().map(|bytes| decode(&bytes))
-}
-
-/// The words of a line up to its comment, without their quotes. Each of `marks` is a word alone.
-fn words(line: &str, marks: &[char]) -> impl Iterator<Item = String> {
-    let mut characters = line.chars().peekable();
-    iter::from_fn(move || {
-        let (mut word, mut quote) = (String::new(), None);
-        while let Some(&character) = characters.peek() {
-            let is_mark = quote.is_none() && marks.contains(&character);
-            let ends_word = is_mark || (quote.is_none() && character.is_whitespace());
-            if (quote.is_none() && character == '#') || (ends_word && !word.is_empty()) {
-                break;
-            }
-            characters.next();
-            if is_mark {
-                return Some(character.to_string());
-            } else if quote == Some(character) {
-                quote = None;
-            } else if quote.is_none() && ['"', '\''].contains(&character) {
-                quote = Some(character);
-            } else if !ends_word && word.len() < MAX_WORD {
-                word.push(character);
-            }
-        }
-        (!word.is_empty()).then_some(word)
-    })
 }
 
 /// How many sections, addresses, servers and backends a statement adds.
@@ -318,7 +402,8 @@ fn entries_in(statement: &[impl AsRef<str>]) -> usize {
         Some("bind" | "listen" | "frontend" | "backend") => {
             1 + words.flat_map(|word| word.matches(',')).count()
         }
-        Some("server" | "upstream" | "use_backend" | "default_backend" | "defaults") => 1,
+        Some("server" | "server-template" | "upstream" | "use_backend" | "proxy_pass") => 1,
+        Some("defaults" | "setenv" | "presetenv") => 1,
         _ => 0,
     }
 }

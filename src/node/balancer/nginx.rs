@@ -3,9 +3,10 @@
 use std::mem;
 use std::path::Path;
 
+use super::words::{self, MAX_WORDS, Syntax};
 use super::{
-    Family, HealthCheck, Layout, Line, Listener, MAX_ENTRIES, MAX_FILES, MAX_WORDS, Pool, Protocol,
-    Server, entries_in, read_text, words,
+    Family, Front, Layout, Line, Listener, MAX_ENTRIES, MAX_FILES, Pool, Protocol, Server, Timeout,
+    entries_in, read_text,
 };
 use crate::node::glob::{Budget, Matches};
 use crate::node::root::Root;
@@ -25,15 +26,20 @@ struct Reader<'a> {
     budget: Budget,
     /// The first word of each block that is open.
     blocks: Vec<String>,
-    front: Front,
+    server: ServerBlock,
+    /// The values that `map` and `set` give to variables.
+    values: Vec<String>,
+    /// The `proxy_timeout` of the `stream` block.
+    timeout: Option<Timeout>,
     layout: Layout,
 }
 
 /// The `server` block that is open.
 #[derive(Default)]
-struct Front {
+struct ServerBlock {
     listeners: Vec<Listener>,
     pool: Option<String>,
+    timeout: Option<Timeout>,
     /// Whether it opens TLS to its upstream itself.
     encrypts: bool,
 }
@@ -46,12 +52,25 @@ pub(super) fn read(root: &Root, main: &Path) -> Layout {
         entries: 0,
         budget: Budget(GLOB_BUDGET),
         blocks: Vec::new(),
-        front: Front::default(),
+        server: ServerBlock::default(),
+        values: Vec::new(),
+        timeout: None,
         layout: Layout::default(),
     };
     reader.read_file(main, 0);
     if reader.entries > MAX_ENTRIES {
-        return Layout::default();
+        return Layout::too_large(Line::new(main, 0, ""));
+    }
+    // A variable in `proxy_pass` may stand for any upstream that a variable is set to.
+    let values: std::sync::Arc<[String]> = reader.values.into();
+    for front in &mut reader.layout.fronts {
+        if front
+            .default_pool
+            .take_if(|name| name.contains('$'))
+            .is_some()
+        {
+            front.other_pools = values.clone();
+        }
     }
     reader.layout
 }
@@ -65,8 +84,8 @@ impl Reader<'_> {
         let mut statement = Vec::new();
         let text = read_text(self.root, file).unwrap_or_default();
         for (index, text) in text.lines().enumerate() {
-            let line = Line::new(file, index + 1, text);
-            for word in words(text, &[';', '{', '}']) {
+            let (line, words) = words::split(file, index + 1, text, &Syntax::Nginx);
+            for word in words {
                 if matches!(word.as_str(), ";" | "{") {
                     self.entries += entries_in(&statement);
                 }
@@ -88,12 +107,9 @@ impl Reader<'_> {
         let mut words = heading.into_iter();
         let keyword = words.next().unwrap_or_default();
         if keyword == "upstream" {
-            let name = words.next().unwrap_or_default();
-            self.layout.pools.push(Pool {
-                name,
-                servers: Vec::new(),
-                health_check: HealthCheck::default(),
-            });
+            self.layout
+                .pools
+                .push(Pool::named(words.next().unwrap_or_default()));
         }
         self.blocks.push(keyword);
     }
@@ -102,37 +118,60 @@ impl Reader<'_> {
         if self.blocks.pop().as_deref() != Some("server") {
             return;
         }
-        let front = mem::take(&mut self.front);
-        for mut listener in front.listeners {
-            listener.pool.clone_from(&front.pool);
-            if front.encrypts && listener.protocol != Protocol::OwnTls {
-                listener.protocol = Protocol::PlainHttp;
+        let block = mem::take(&mut self.server);
+        for mut listener in block.listeners {
+            listener.idle_timeout = block.timeout.clone().or(self.timeout.clone());
+            if block.encrypts {
+                listener.expect_plain_text();
             }
-            self.layout.listeners.push(listener);
+            self.layout.fronts.push(Front {
+                listener,
+                default_pool: block.pool.clone(),
+                other_pools: [].into(),
+            });
         }
     }
 
     fn add(&mut self, statement: &[String], line: &Line, depth: usize) {
         let words: Vec<&str> = statement.iter().map(String::as_str).collect();
-        match words.as_slice() {
-            ["include", pattern] => self.include(pattern, depth),
-            ["listen", address, options @ ..] => {
-                self.front
-                    .listeners
-                    .extend(listener(address, options, line));
+        match (
+            self.blocks.last().map_or("", String::as_str),
+            words.as_slice(),
+        ) {
+            (_, ["include", pattern]) => self.include(pattern, depth),
+            ("map", [_, value]) | (_, ["set", _, value]) => {
+                self.values
+                    .extend((self.values.len() < MAX_ENTRIES).then(|| (*value).to_owned()));
             }
-            ["proxy_ssl", "on"] => self.front.encrypts = true,
-            ["proxy_pass", target] => {
-                let url = UrlParts::split(target);
-                self.front.encrypts |= url.scheme == Some("https");
-                self.front.pool = Some(url.authority.to_owned());
+            (_, ["listen", address, options @ ..]) => self
+                .server
+                .listeners
+                .extend(listener(address, options, line)),
+            (_, ["proxy_ssl", "on"]) => self.server.encrypts = true,
+            ("server", ["proxy_timeout", time]) => {
+                self.server.timeout = Timeout::of(time, "s", line)
             }
-            ["server", address, options @ ..] => {
+            (_, ["proxy_timeout", time]) => self.timeout = Timeout::of(time, "s", line),
+            (_, ["proxy_pass", target]) => self.pass_to(target, line),
+            ("upstream", ["server", address, options @ ..]) => {
                 if let Some(pool) = self.layout.pools.last_mut() {
                     pool.servers.extend(Server::at(address, options, line));
                 }
             }
             _ => {}
+        }
+    }
+
+    fn pass_to(&mut self, target: &str, line: &Line) {
+        let url = UrlParts::split(target);
+        self.server.encrypts |= url.scheme == Some("https");
+        self.server.pool = Some(url.authority.to_owned());
+        if url.authority.contains('$') {
+            self.layout.unknown.get_or_insert(line.clone());
+        } else if url.authority.contains(':') {
+            let mut pool = Pool::named(url.authority.to_owned());
+            pool.servers.extend(Server::at(url.authority, &[], line));
+            self.layout.pools.push(pool);
         }
     }
 

@@ -6,11 +6,12 @@ use super::{ApiServer, Distribution, set};
 use crate::format::text::decode;
 use crate::format::yaml::{self, Node};
 use crate::node::flags::Flags;
+use crate::node::inventory::Inventory;
 use crate::node::role::Role;
 use crate::node::root::{Root, file_name};
-use crate::node::source::{MAX_FILE, Sources, Traced};
+use crate::node::source::{MAX_FILE, Traced};
 use crate::node::systemd::environment::{Variable, lookup};
-use crate::node::systemd::units::{self, Boot};
+use crate::node::systemd::units::Boot;
 use crate::node::systemd::words::{self, Rules};
 
 const SNAP_DATA: &str = "/var/snap/microk8s/current";
@@ -46,9 +47,13 @@ const SIGNS: [Sign; 4] = [
     },
 ];
 
+/// The names of the distributions' units.
+pub(crate) fn units() -> [&'static str; 4] {
+    SIGNS.map(|sign| sign.unit)
+}
+
 /// The distribution whose unit is enabled, or else the first that has left any sign.
-pub(crate) fn find(root: &Root) -> Option<ApiServer> {
-    let units = units::load(root, &SIGNS.map(|sign| sign.unit), &mut Sources::default());
+pub(super) fn find(root: &Root, inventory: &Inventory) -> Option<ApiServer> {
     let mut best = None;
     for Sign {
         distribution,
@@ -56,7 +61,7 @@ pub(crate) fn find(root: &Root) -> Option<ApiServer> {
         paths,
     } in SIGNS
     {
-        let unit = units.iter().find(|unit| unit.name == name);
+        let unit = inventory.unit(name);
         let is_enabled = unit.is_some_and(|unit| unit.boot == Boot::Starts);
         let is_there = unit.is_some() || paths.iter().any(|path| root.exists(Path::new(path)));
         if is_enabled || (is_there && best.is_none()) {
@@ -105,7 +110,12 @@ fn rancher(server: &mut ApiServer, program: &str, options: &Flags, variables: &[
     for path in [PathBuf::from(main)].iter().chain(&files) {
         let top = read_yaml(server, path);
         for (key, value) in top.as_ref().map_or(&[][..], Node::entries) {
-            let name = key.as_str().unwrap_or("").trim_end_matches('+');
+            let key = key.as_str().unwrap_or("");
+            // A later file replaces a list, unless its key ends in `+`.
+            if !key.ends_with('+') {
+                settings.remove(key);
+            }
+            let name = key.trim_end_matches('+');
             let values = value.items().iter().chain([value]).filter_map(Node::as_str);
             values.for_each(|value| set(&mut settings, name, value));
         }

@@ -4,6 +4,7 @@ mod bundled;
 
 use std::path::{Path, PathBuf};
 
+pub(super) use self::bundled::units;
 use super::component::{Component, Starter};
 use super::flags::Flags;
 use super::inventory::Inventory;
@@ -68,12 +69,12 @@ impl Distribution {
 
 impl ApiServer {
     /// The apiserver that runs or is set up. Real options come before a distribution's defaults.
-    pub(crate) fn find(root: &Root, inventory: &Inventory) -> Option<Self> {
+    pub(super) fn find(root: &Root, inventory: &Inventory) -> Option<Self> {
         let component = inventory.find(Role::ApiServer);
         let real = component.map(Self::of);
         match component {
             Some(component) if component.is_active() => real,
-            _ => bundled::find(root).or(real),
+            _ => bundled::find(root, inventory).or(real),
         }
     }
 

@@ -44,7 +44,7 @@ pub(crate) struct Profile {
 impl Profile {
     /// What the node's files say. It opens no socket.
     pub(crate) fn read(root: &Root, inventory: &Inventory, vips: &[IpAddr]) -> Self {
-        let found = ApiServer::find(root, inventory);
+        let found = inventory.apiserver.clone();
         let has_apiserver = found.is_some();
         let server = found.unwrap_or_else(|| trust::assumed_server(root));
         let readyz = server.flags.apiserver_target();
@@ -56,7 +56,7 @@ impl Profile {
             readyz,
             trust: Trust::read(root, &server),
             identity: Identity::read(root, &server),
-            balancer: Balancer::find(root),
+            balancer: inventory.balancer.clone(),
             program: Program::find(root),
             vips: vips.to_vec(),
             server,

@@ -85,7 +85,9 @@ impl Profile {
         let is_on_vip =
             |listener: &Listener| listener.address.is_some_and(|ip| self.vips.contains(&ip));
         let mut usable: Vec<&Listener> = listeners
-            .filter(|listener| !listener.is_restricted && !is_on_vip(listener))
+            .filter(|listener| {
+                !listener.is_restricted && !listener.is_uncertain && !is_on_vip(listener)
+            })
             .collect();
         // A name that was not resolved may stand for the VIP, so it is the last resort.
         usable.sort_by_key(|listener| {

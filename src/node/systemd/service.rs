@@ -200,7 +200,9 @@ impl Service {
             },
             Ok(files) => {
                 for file in &files {
-                    self.variables.extend(environment::parse(file, version));
+                    if !self.problems.refuses_utf16(file) {
+                        self.variables.extend(environment::parse(file, version));
+                    }
                 }
             }
             Err(error) => self.unread.push(Unread::new(Path::new(path), &error)),

@@ -13,15 +13,20 @@ use crate::node::root::{Root, file_name};
 use crate::node::source::{MAX_FILE, Sources, Traced};
 
 /// Where systemd looks for units, the strongest first.
-const SEARCH_PATH: [&str; 8] = [
+const SEARCH_PATH: [&str; 13] = [
     "/etc/systemd/system.control",
+    "/run/systemd/system.control",
     "/run/systemd/transient",
+    "/run/systemd/generator.early",
     "/etc/systemd/system",
+    "/etc/systemd/system.attached",
     "/run/systemd/system",
+    "/run/systemd/system.attached",
     "/run/systemd/generator",
     "/usr/local/lib/systemd/system",
     "/usr/lib/systemd/system",
     "/lib/systemd/system",
+    "/run/systemd/generator.late",
 ];
 /// The most entries that are listed from those directories and their subdirectories.
 pub(crate) const MAX_ENTRIES: usize = 20_000;
@@ -316,6 +321,9 @@ impl Files<'_> {
             Ok(file) => file,
             Err(error) => return self.unread.push(Unread::new(path, &error)),
         };
+        if self.problems.refuses_utf16(&file) {
+            return;
+        }
         for directive in lines::parse(&file, self.tree.version, self.problems) {
             let Directive { key, value, .. } = &directive;
             if **key != *lines::INCLUDE {

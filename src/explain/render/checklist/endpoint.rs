@@ -10,7 +10,12 @@ use crate::explain::service::rules::endpoints;
 
 pub(super) fn rows(facts: &Facts, checklist: &mut Checklist) {
     if let Some(balancer) = &facts.service.balancer {
-        let seen = if balancer.is_serving() {
+        let seen = if balancer.is_serving()
+            && balancer
+                .backends
+                .iter()
+                .any(|backend| backend.answer.is_some())
+        {
             Mark::Sound
         } else {
             Mark::Neutral
@@ -38,7 +43,7 @@ pub(super) fn rows(facts: &Facts, checklist: &mut Checklist) {
         let mut detail = format!("{}: {}", endpoint.dial.target.origin(), outcome(answer));
         if is_shared {
             detail += "\nmore than one host answers for the VIP";
-        } else if endpoint.is_held_here(facts) {
+        } else if endpoint.is_held_here {
             detail += "; the probe did not leave this node";
         }
         checklist.summary(&endpoints::subject(endpoint), seen, "endpoint", detail);
@@ -61,7 +66,7 @@ fn outcome(answer: &Answer) -> String {
     match answer.status {
         _ if !answer.works() => answer.reason().id().to_owned(),
         Some(200..300) => format!("ok{unverified}"),
-        Some(status) => format!("answers {status} to no identity{unverified}"),
+        Some(status) => format!("answers {status} to a request without credentials{unverified}"),
         None => format!("wants a client certificate{unverified}"),
     }
 }
@@ -77,7 +82,7 @@ fn describe_balancer(balancer: &BalancerFacts) -> String {
         .filter_map(|backend| Some((backend, backend.answer.as_ref()?)));
     let (working, failing): (Vec<_>, Vec<_>) = answers.partition(|(_, answer)| answer.works());
     let mut lines = vec![match working.len() + failing.len() {
-        0 => format!("{name} on port {port}"),
+        0 => format!("{name} on port {port}; its servers could not be asked"),
         asked => format!(
             "{name} on port {port}: {} of {asked} apiservers answer",
             working.len()

@@ -1,4 +1,4 @@
-//! The members `endpoint` and `balancer`.
+//! The members `endpoint`, `balancer` and `certificates`.
 
 use serde_json::{Value, json};
 
@@ -39,7 +39,7 @@ fn entry(facts: &Facts, endpoint: &Endpoint) -> Value {
         "kubeconfigs": files.iter().map(|config| path(&config.path)).collect::<Value>(),
         "addresses": endpoint.addresses,
         "vip": endpoint.vip(),
-        "held_here": endpoint.is_held_here(facts),
+        "held_here": endpoint.is_held_here,
         "works": answer.map(Answer::works),
         "verified": answer.is_some_and(|answer| answer.is_verified && answer.status.is_some()),
         "trace": answer.map(|answer| &answer.trace),
@@ -75,6 +75,13 @@ pub(super) fn through_vip(facts: &Facts, examined: &CheckFacts) -> Value {
     let entries = endpoints.filter_map(|endpoint| {
         let trace = &endpoint.answer.as_ref()?.trace;
         Some(json!({ "url": endpoint.dial.target.to_string(), "trace": trace }))
+    });
+    entries.collect()
+}
+
+pub(super) fn certificates(facts: &Facts) -> Value {
+    let entries = facts.service.certificates.iter().map(|seen| {
+        json!({ "source": seen.place.to_string(), "subject": seen.subject, "not_after": seen.not_after })
     });
     entries.collect()
 }

@@ -36,6 +36,7 @@ pub(super) fn members(facts: &Facts, causes: &[Finding]) -> Map<String, Value> {
         ("vips", vip::vips(facts)),
         ("endpoint", endpoint::endpoint(facts)),
         ("balancer", endpoint::balancer(facts)),
+        ("certificates", endpoint::certificates(facts)),
         ("adverts", vip::adverts(facts)),
     ];
     members

@@ -1,6 +1,5 @@
 //! The rules of the `scripts` area: a file for each id, or for a family of ids.
 
-pub(crate) mod cert_expiring;
 pub(crate) mod check_fails;
 pub(crate) mod check_flaky;
 pub(crate) mod check_stale;
@@ -45,5 +44,4 @@ pub(crate) const RULES: &[Rule] = &[
     check_flaky::RULE,
     check_stale::RULE,
     metrics_unwritable::RULE,
-    cert_expiring::RULE,
 ];

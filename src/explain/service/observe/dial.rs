@@ -7,7 +7,7 @@ use std::thread;
 use std::time::{Duration, Instant};
 
 use super::control_plane::ask::side_by_side;
-use crate::explain::facts::Facts;
+use crate::explain::model::Node;
 use crate::explain::remark;
 use crate::format::time::span;
 use crate::format::x509::Certificate;
@@ -156,8 +156,8 @@ fn is_our_own(failure: &Failure) -> bool {
 }
 
 /// Sends every request at once, from keepalived's network. There is an entry for each.
-pub(crate) fn send_all(facts: &Facts, dials: &[Dial]) -> Vec<Option<Answer>> {
-    let sent = (facts.network.namespace).enter(|| Ok(side_by_side(dials, Dial::send)));
+pub(crate) fn send_all(node: &Node, dials: &[Dial]) -> Vec<Option<Answer>> {
+    let sent = (node.network.namespace).enter(|| Ok(side_by_side(dials, Dial::send)));
     sent.unwrap_or_else(|_| vec![None; dials.len()])
 }
 

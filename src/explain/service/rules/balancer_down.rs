@@ -1,20 +1,20 @@
 //! A local balancer that is dead, cannot bind, or has a config that it rejects.
 
+use super::balancer_fixes::load_balancer;
 use super::component_faults::fit;
-use super::endpoints::{balancer_severity, is_apiservers_port, load_balancer};
+use super::endpoints::{balancer_severity, is_apiservers_port};
 use super::port_taken::{BALANCER_PORT, moved_off, stop_program};
 use crate::explain::facts::Facts;
 use crate::explain::findings::{
     Finding, Findings, Fix, Harm, Kind, Severity, Span, Subject, Thing,
 };
+use crate::explain::render::mask;
 use crate::explain::rule::Rule;
-use crate::explain::service::observe::balancer::config_test::{FileLine, Rejection};
+use crate::explain::service::observe::balancer::config_test::Rejection;
 use crate::explain::service::observe::balancer::{BalancerFacts, Port, nonlocal_bind};
 use crate::explain::service::observe::control_plane::taken::TakenPort;
-use crate::format::text::decode;
 use crate::node::balancer::Listener;
 use crate::node::systemd::units::Boot;
-use crate::probe::files::MAX_FILE;
 
 pub(crate) const BALANCER_DOWN: &Kind = &Kind {
     id: "balancer-down",
@@ -31,7 +31,7 @@ pub(crate) const RULE: Rule = Rule {
 };
 
 /// One reason why a balancer cannot start, with the steps that remove it.
-struct Obstacle {
+struct StartBlocker {
     headline: String,
     place: Span,
     evidence: String,
@@ -42,50 +42,63 @@ fn judge(facts: &Facts, findings: &mut Findings) {
     let Some(balancer) = &facts.service.balancer else {
         return;
     };
-    let mut obstacles = Vec::new();
-    obstacles.extend(
+    if let Some(line) = balancer
+        .service
+        .unknown_line()
+        .filter(|_| balancer.backends.is_empty())
+    {
+        findings.skip(
+            format!("the servers behind {}", balancer.service.name),
+            format!("{line} could not be understood"),
+        );
+    }
+    let mut blockers = Vec::new();
+    blockers.extend(
         balancer
             .rejection
             .as_ref()
-            .map(|rejection| rejected(facts, balancer, rejection)),
+            .map(|rejection| rejected(balancer, rejection)),
     );
-    obstacles.extend(
+    blockers.extend(
         balancer
             .unbindable
             .as_ref()
             .and_then(|listener| unbindable(facts, balancer, listener)),
     );
     if let Port::Other(port) = &balancer.port {
-        obstacles.push(taken(facts, balancer, port));
+        blockers.push(taken(facts, balancer, port));
     }
     if balancer.is_listening() {
         findings.extend(
-            obstacles
+            blockers
                 .into_iter()
-                .map(|obstacle| latent(balancer, obstacle)),
+                .map(|blocker| latent(balancer, blocker)),
         );
     } else if let Some(running) = &balancer.running
         && balancer.is_frozen()
     {
         findings.add(frozen(facts, balancer, &running.frozen));
     } else {
-        findings.add(down(facts, balancer, obstacles));
+        findings.add(super::complaints::of_balancer(
+            facts,
+            down(facts, balancer, blockers),
+        ));
     }
 }
 
-fn latent(balancer: &BalancerFacts, obstacle: Obstacle) -> Finding {
+fn latent(balancer: &BalancerFacts, blocker: StartBlocker) -> Finding {
     let name = &balancer.service.name;
     Finding::new(
         BALANCER_DOWN,
         Subject::Balancer,
         Severity::Warning,
-        obstacle.headline,
+        blocker.headline,
     )
     .harm(Harm::Later)
-    .at(obstacle.place)
-    .evidence(obstacle.evidence)
+    .at(blocker.place)
+    .evidence(blocker.evidence)
     .evidence(format!("{name} runs now, and may not survive a restart"))
-    .fix(obstacle.steps)
+    .fix(blocker.steps)
 }
 
 fn frozen(facts: &Facts, balancer: &BalancerFacts, pids: &[u32]) -> Finding {
@@ -96,10 +109,10 @@ fn frozen(facts: &Facts, balancer: &BalancerFacts, pids: &[u32]) -> Finding {
     Finding::new(BALANCER_DOWN, Subject::Balancer, severity, headline)
         .breaks([Thing::Balancer])
         .evidence(format!("a signal has stopped process {}", pids.join(", ")))
-        .fix(Fix::new().say("let it go on:").run(thaw))
+        .fix(Fix::new().say("let it continue:").run(thaw))
 }
 
-fn down(facts: &Facts, balancer: &BalancerFacts, obstacles: Vec<Obstacle>) -> Finding {
+fn down(facts: &Facts, balancer: &BalancerFacts, blockers: Vec<StartBlocker>) -> Finding {
     let (name, port) = (&balancer.service.name, balancer.front.port);
     let (headline, state) = match &balancer.running {
         Some(running) => (
@@ -115,13 +128,13 @@ fn down(facts: &Facts, balancer: &BalancerFacts, obstacles: Vec<Obstacle>) -> Fi
     let severity = balancer_severity(facts, balancer);
     let mut finding = Finding::new(BALANCER_DOWN, Subject::Balancer, severity, headline);
     let mut fix = Fix::new();
-    for obstacle in obstacles {
+    for blocker in blockers {
         if finding.place.is_none() {
-            finding.message = obstacle.headline;
-            finding.place = Some(obstacle.place);
+            finding.message = blocker.headline;
+            finding.place = Some(blocker.place);
         }
-        finding.evidence.push(obstacle.evidence);
-        fix = fix.then(obstacle.steps);
+        finding.evidence.push(blocker.evidence);
+        fix = fix.then(blocker.steps);
     }
     finding
         .breaks([Thing::Balancer])
@@ -140,40 +153,45 @@ fn not_running(balancer: &BalancerFacts) -> String {
     format!("there is no {name} process to serve port {port}{boot}")
 }
 
-fn rejected(facts: &Facts, balancer: &BalancerFacts, rejection: &Rejection) -> Obstacle {
-    let mut place = match &rejection.line {
-        Some(line) => quoted(facts, line),
-        None => Span::file(&balancer.config.file),
-    };
-    let source = place.line.text.clone();
-    let steps = match rejection.typo.as_ref().filter(|typo| source.contains(&typo.written)) {
-        Some(typo) => {
-            place = Span::marked(&place.line, &typo.written);
-            Fix::new().replace(place.clone(), &source.trim().replacen(&typo.written, &typo.meant, 1))
-        }
-        None if source.trim_start().starts_with("stream") => Fix::new().say(
+fn rejected(balancer: &BalancerFacts, rejection: &Rejection) -> StartBlocker {
+    let service = &balancer.service;
+    let line = rejection.line.as_ref();
+    let typo = rejection
+        .typo
+        .as_ref()
+        .and_then(|typo| Some((line?.find(&typo.written)?, &typo.meant)));
+    let steps = match &typo {
+        Some((written, meant)) => Fix::new().substitute(written, meant),
+        None if line.is_some_and(|line| line.code().trim_start().starts_with("stream")) => Fix::new().say(
             "put `stream` outside `http`, and install its module: libnginx-mod-stream on Debian, nginx-mod-stream on Red Hat",
         ),
         None => Fix::new().say("correct what it complains of"),
     };
-    Obstacle {
-        headline: format!("{} rejects its config", balancer.service.name),
-        evidence: format!("it says:\n> {}", rejection.complaint),
-        place,
+    // Debian's unit has the config's path in a variable, and the complaint must keep that path.
+    let mut private = service.environment.clone();
+    private.retain(|variable| {
+        let variable = variable.to_string_lossy();
+        let (_, value) = variable.split_once('=').unwrap_or_default();
+        !service.files.iter().any(|file| file.starts_with(value))
+    });
+    let complaint = mask::script_output(rejection.complaint.as_bytes(), &private);
+    let place = typo.map(|(written, _)| written).or(line.map(Span::from));
+    StartBlocker {
+        headline: format!("{} rejects its config", service.name),
+        evidence: format!("it says:\n> {complaint}"),
+        place: place.unwrap_or_else(|| Span::file(&balancer.config.file)),
         steps,
     }
 }
 
-fn quoted(facts: &Facts, line: &FileLine) -> Span {
-    let text = decode(&facts.root.read(&line.file, MAX_FILE).unwrap_or_default());
-    let written = text.lines().nth(line.number.saturating_sub(1));
-    crate::format::span::Line::new(&*line.file, line.number, written.unwrap_or_default()).into()
-}
-
-fn unbindable(facts: &Facts, balancer: &BalancerFacts, listener: &Listener) -> Option<Obstacle> {
+fn unbindable(
+    facts: &Facts,
+    balancer: &BalancerFacts,
+    listener: &Listener,
+) -> Option<StartBlocker> {
     let (name, vip) = (&balancer.service.name, listener.address?);
     let setting = nonlocal_bind(vip);
-    Some(Obstacle {
+    Some(StartBlocker {
         headline: format!("{name} can bind the VIP only while this node holds it"),
         place: Span::from(&listener.line),
         evidence: format!("{setting} is 0, so only the holder may bind {vip}"),
@@ -189,7 +207,7 @@ fn unbindable(facts: &Facts, balancer: &BalancerFacts, listener: &Listener) -> O
     })
 }
 
-fn taken(facts: &Facts, balancer: &BalancerFacts, taken: &TakenPort) -> Obstacle {
+fn taken(facts: &Facts, balancer: &BalancerFacts, taken: &TakenPort) -> StartBlocker {
     let process = &taken.process;
     let (name, front, other) = (&balancer.service.name, &balancer.front, &process.name);
     let port = front.port;
@@ -202,7 +220,7 @@ fn taken(facts: &Facts, balancer: &BalancerFacts, taken: &TakenPort) -> Obstacle
         _ if is_apiserver => Fix::new().say(format!("give {name} another port")),
         _ => stop_program(taken),
     };
-    Obstacle {
+    StartBlocker {
         headline: fit([
             format!("{name} cannot bind port {port}: {other} has it"),
             format!("{name} cannot bind port {port}"),

@@ -1,6 +1,7 @@
 //! A local balancer that listens, and reaches none of its apiservers, or not all.
 
-use super::endpoints::{balancer_severity, load_balancer};
+use super::balancer_fixes::{add_to_servers, load_balancer};
+use super::endpoints::{self, balancer_severity};
 use crate::explain::facts::Facts;
 use crate::explain::findings::{
     Finding, Findings, Fix, Harm, Kind, Severity, Span, Subject, Thing,
@@ -13,9 +14,8 @@ use crate::format::text::clip;
 pub(crate) const BALANCER_NO_BACKEND: &Kind = &Kind {
     id: "balancer-no-backend",
     harm: Harm::Now,
-    meaning: "The local haproxy or nginx listens and reaches no apiserver: they are down, their \
-        addresses are wrong, or its health check rejects them. It is a warning if only some \
-        cannot be reached.",
+    meaning: "The local haproxy or nginx reaches no apiserver, or sends clients to one that fails. \
+        It is a warning if some apiservers cannot be reached and clients do not notice.",
     advice: "Run `apicheck explain` on the apiservers' nodes, and compare the addresses and the \
         health check in the balancer's config with them.",
 };
@@ -26,7 +26,7 @@ pub(crate) const RULE: Rule = Rule {
 };
 
 /// The most characters of a failure's message on a backend's line.
-const MAX_MESSAGE: usize = 120;
+const MAX_MESSAGE: usize = 140;
 
 fn judge(facts: &Facts, findings: &mut Findings) {
     let Some(balancer) = facts
@@ -37,11 +37,93 @@ fn judge(facts: &Facts, findings: &mut Findings) {
     else {
         return;
     };
-    if balancer.is_serving() {
-        findings.extend(some_unreached(facts, balancer));
-    } else {
-        findings.add(none_reached(facts, balancer).breaks([Thing::Balancer]));
+    let mut failing = balancer.backends.iter().filter(|backend| backend.fails());
+    let is_own = |backend: &Backend| {
+        backend
+            .server
+            .host
+            .parse()
+            .is_ok_and(|ip| facts.network.is_local(ip))
+    };
+    let needs = failing
+        .any(is_own)
+        .then(|| endpoints::apiserver_needs(facts))
+        .into_iter()
+        .flatten();
+    let found = match sends_to_failing(facts, balancer) {
+        Some(finding) => Some(finding.breaks([Thing::Balancer]).keeps_fix()),
+        None if balancer.is_serving() => some_unreached(facts, balancer),
+        None => Some(none_reached(facts, balancer).breaks([Thing::Balancer])),
+    };
+    findings
+        .extend(found.map(|finding| super::complaints::of_balancer(facts, finding).follows(needs)));
+}
+
+/// Some apiservers work, and clients are sent to one that does not.
+fn sends_to_failing(facts: &Facts, balancer: &BalancerFacts) -> Option<Finding> {
+    let (name, port) = (balancer.service.name, balancer.front.port);
+    let works = |backend: &Backend| backend.answer.as_ref().is_some_and(Answer::works);
+    let failed = balancer
+        .answers
+        .iter()
+        .filter(|answer| !answer.works())
+        .count();
+    let unnoticed = balancer.unnoticed().next();
+    let is_mixed = failed > 0 && balancer.is_serving();
+    if !balancer.backends.iter().any(works) || unnoticed.is_none() && !is_mixed {
+        return None;
     }
+    let failing = balancer.backends.iter().filter(|backend| backend.fails());
+    let first = unnoticed.or(failing.clone().next())?;
+    let headline = format!("{name} sends clients to a failing apiserver");
+    let severity = balancer_severity(facts, balancer);
+    let mut finding = Finding::new(BALANCER_NO_BACKEND, Subject::Balancer, severity, headline)
+        .at(&first.server.line);
+    finding.evidence.extend(failing.filter_map(describe));
+    finding = match failed {
+        0 => finding.inferred(),
+        _ => finding.evidence(format!(
+            "{failed} of {} requests to port {port} failed",
+            balancer.answers.len()
+        )),
+    };
+    let repair = Fix::new().say(format!(
+        "run `apicheck explain` on {}, and repair that apiserver",
+        first.server.host
+    ));
+    if unnoticed.is_none() {
+        return Some(finding.fix(repair.say(format!(
+            "have {name} test its servers often, by asking each for /readyz"
+        ))));
+    }
+    let finding = finding.evidence(format!(
+        "{name} does not ask that server whether it is ready"
+    ));
+    Some(finding.fix(repair.then(ask_readyz(balancer))))
+}
+
+/// A check of `/readyz` would drop every server if they refuse requests without credentials.
+fn ask_readyz(balancer: &BalancerFacts) -> Fix {
+    let mut answers = balancer
+        .backends
+        .iter()
+        .filter_map(|backend| backend.answer.as_ref());
+    let is_allowed = answers.all(|answer| !answer.works() || answer.status == Some(200));
+    let has_request = balancer
+        .pool()
+        .is_some_and(|pool| pool.health_check.request.is_some());
+    let last = balancer
+        .backends
+        .last()
+        .filter(|_| balancer.service.program == "haproxy" && is_allowed && !has_request);
+    let Some(last) = last else {
+        return Fix::new().say("until it is repaired, take it out of the balancer's config");
+    };
+    Fix::new()
+        .say("on every node, have haproxy ask each server for /readyz:")
+        .insert_below(&last.server.line, "option httpchk GET /readyz")
+        .then(add_to_servers(balancer, "check check-ssl verify none"))
+        .then(load_balancer(balancer))
 }
 
 fn none_reached(facts: &Facts, balancer: &BalancerFacts) -> Finding {
@@ -49,7 +131,7 @@ fn none_reached(facts: &Facts, balancer: &BalancerFacts) -> Finding {
     let severity = balancer_severity(facts, balancer);
     let message = format!("{name} reaches no ready apiserver");
     let mut finding = Finding::new(BALANCER_NO_BACKEND, Subject::Balancer, severity, message);
-    if let Some(answer) = &balancer.answer {
+    if let Some(answer) = balancer.answers.first() {
         finding = finding.evidence(format!("port {}: {}", balancer.front.port, outcome(answer)));
     }
     finding
@@ -70,16 +152,11 @@ fn none_reached(facts: &Facts, balancer: &BalancerFacts) -> Finding {
             balancer.config.file.display()
         ));
     }
-    blame_health_check(facts, balancer, &working, finding)
+    blame_health_check(balancer, &working, finding)
 }
 
 /// Servers answer when they are asked directly, so the balancer is what turns them down.
-fn blame_health_check(
-    facts: &Facts,
-    balancer: &BalancerFacts,
-    working: &[&Answer],
-    finding: Finding,
-) -> Finding {
+fn blame_health_check(balancer: &BalancerFacts, working: &[&Answer], finding: Finding) -> Finding {
     let name = &balancer.service.name;
     let check = balancer
         .pool()
@@ -95,7 +172,7 @@ fn blame_health_check(
             .evidence("its health check speaks plain HTTP to servers that speak only TLS")
             .fix(Fix::new()
                 .say("on every node, have the health check use TLS:")
-                .then(use_tls(balancer))
+                .then(add_to_servers(balancer, "check-ssl verify none"))
                 .then(load_balancer(balancer))),
         Some(request) if want_identity => {
             let (fix, accept) = (
@@ -109,31 +186,13 @@ fn blame_health_check(
             finding
                 .inferred()
                 .at(Span::from(check.expectation.as_ref().unwrap_or(request)))
-                .evidence("its health check has no identity, and the apiservers want one")
+                .evidence("its health check sends no credentials, and the apiservers require them")
                 .fix(fix.then(load_balancer(balancer)))
         }
-        _ if facts.scripts.selinux.is_some() => {
-            let boolean = if balancer.service.program == "haproxy" { "haproxy_connect_any" } else { "httpd_can_network_connect" };
-            finding.fix(Fix::new()
-                .say(format!("{name}'s log says why it turns them down. If SELinux denies its connections:"))
-                .run(format!("setsebool -P {boolean} on")))
-        }
         _ => finding.fix(format!(
-            "{name}'s log says why it turns them down: correct its health check, or reload it if its config has changed"
+            "the apiservers answer, and {name} does not use them. Its log says why. Correct its health check, reload it if its config has changed, or let SELinux allow its connections"
         )),
     }
-}
-
-/// Every release takes these options on a `server` line.
-fn use_tls(balancer: &BalancerFacts) -> Fix {
-    let lines = balancer.backends.iter().map(|backend| &backend.server.line);
-    lines.fold(Fix::new(), |fix, line| {
-        let statement = line.text.split('#').next().unwrap_or_default().trim();
-        fix.replace(
-            Span::from(line),
-            &format!("{statement} check-ssl verify none"),
-        )
-    })
 }
 
 /// A server that answers and is not ready is starting or draining, as in any upgrade.
@@ -146,7 +205,7 @@ fn some_unreached(facts: &Facts, balancer: &BalancerFacts) -> Option<Finding> {
     };
     let unreached: Vec<&Backend> = balancer.backends.iter().filter(is_unreached).collect();
     let (first, total) = (unreached.first()?, balancer.backends.len());
-    // If the balancer works and we reach none, a filter tells us from it. Before the first start
+    // If the balancer works and this program reaches none, a filter tells them apart. Before the first start
     // the other nodes may not exist yet.
     if unreached.len() == total || facts.installation.daemon.is_none() {
         return None;
@@ -179,13 +238,8 @@ fn describe(backend: &Backend) -> Option<String> {
 }
 
 fn outcome(answer: &Answer) -> String {
-    match (answer.status, &answer.trace.message) {
-        (Some(status), _) if answer.works() => format!("answers {status} when asked directly"),
-        (_, Some(message)) => format!(
-            "{}: {}",
-            answer.trace.reason.id(),
-            clip(message, MAX_MESSAGE)
-        ),
-        (_, None) => answer.trace.reason.id().to_owned(),
+    match answer.status {
+        Some(status) if answer.works() => format!("answers {status} when asked directly"),
+        _ => clip(&endpoints::outcome(answer), MAX_MESSAGE),
     }
 }

@@ -1,6 +1,6 @@
 //! Components that are configured and not running.
 
-use super::component_faults::whole_file;
+use super::component_faults::{subject, whole_file};
 use crate::explain::facts::Facts;
 use crate::explain::findings::{
     Finding, Findings, Fix, Harm, Kind, Part, Severity, Span, Subject, Thing,
@@ -11,6 +11,7 @@ use crate::explain::service::observe::control_plane::last_words::EndingKind;
 use crate::explain::service::observe::control_plane::missing::MissingPod;
 use crate::format::text::{shell_path, shell_word};
 use crate::node::component::Starter;
+use crate::node::role::Role;
 
 pub(crate) const COMPONENT_DOWN: &Kind = &Kind {
     id: "component-down",
@@ -33,11 +34,7 @@ fn judge(facts: &Facts, findings: &mut Findings) {
             .map(|pod| missing(pod).breaks([Thing::Component(pod.role)])),
     );
     if plane.sees_processes {
-        findings.extend(
-            plane.needed().filter_map(|seen| {
-                Some(down(seen)?.breaks([Thing::Component(seen.component.role)]))
-            }),
-        );
+        findings.extend(plane.needed().filter_map(|seen| down(facts, seen)));
     } else if plane.needed().next().is_some() {
         let what = if plane.has_kubernetes() {
             "whether the control plane runs"
@@ -53,41 +50,44 @@ fn judge(facts: &Facts, findings: &mut Findings) {
     }
 }
 
-fn down(seen: Seen) -> Option<Finding> {
-    let (component, name) = (seen.component, seen.component.role.name());
-    let subject = Subject::ControlPlane(Part::Component(seen.index));
+fn down(facts: &Facts, seen: Seen) -> Option<Finding> {
+    let (component, role) = (seen.component, seen.component.role);
+    let new = |state| {
+        let headline = format!("{} is {state}", role.name());
+        Finding::new(COMPONENT_DOWN, subject(seen), Severity::Error, headline)
+            .breaks([Thing::Component(role)])
+    };
     if let Some(process) = &component.process {
-        let finding = Finding::new(
-            COMPONENT_DOWN,
-            subject,
-            Severity::Error,
-            format!("{name} is frozen"),
-        )
-        .evidence(format!(
-            "process {} has been stopped by a signal",
-            process.pid
-        ))
-        .fix(
-            Fix::new()
-                .say("run:")
-                .run(format!("kill -CONT {}", process.pid)),
-        );
+        let finding = new("frozen")
+            .evidence(format!("a signal has stopped process {}", process.pid))
+            .fix(
+                Fix::new()
+                    .say("let it continue:")
+                    .run(format!("kill -CONT {}", process.pid)),
+            );
         return component.is_frozen().then_some(finding);
     }
-    let mut finding = Finding::new(
-        COMPONENT_DOWN,
-        subject,
-        Severity::Error,
-        format!("{name} is not running"),
-    )
-    .fix(start(seen));
+    let is_pod = matches!(component.starter, Starter::Manifest { .. });
+    let mut finding = new("not running")
+        .follows([Thing::ComponentStart(role)])
+        // The apiserver exits without etcd, and the other two when they cannot renew their leases.
+        .follows(match role {
+            Role::ApiServer if facts.service.control_plane.etcd.is_out(None) => {
+                Some(Thing::Storage)
+            }
+            Role::ControllerManager | Role::Scheduler => Some(Thing::Component(Role::ApiServer)),
+            _ => None,
+        })
+        .follows(is_pod.then_some(Thing::Component(Role::Kubelet)))
+        .follows([Thing::ComponentSettings(role)])
+        .fix(start(seen));
     finding.place = whole_file(component);
     if let Some(ending) = &seen.state.last_words.ending {
         finding
             .evidence
             .push(format!("its log says: {}", ending.line));
     }
-    Some(finding)
+    Some(super::complaints::of_component(facts, seen, finding))
 }
 
 fn start(seen: Seen) -> Fix {
@@ -127,7 +127,7 @@ fn missing(pod: &MissingPod) -> Finding {
     )
     .at(Span::file(&pod.directory));
     let Some(copy) = &pod.copy else {
-        let finding = finding.evidence("the rest of the control plane has its manifests here; was this one moved out for a restart?");
+        let finding = finding.evidence("the other components have their manifests here, so this one may have been moved out for a restart");
         return finding.fix(
             "put the manifest back; if it is lost, `kubeadm init phase control-plane apiserver` \
             writes it again, given the cluster's own --config",
@@ -136,7 +136,7 @@ fn missing(pod: &MissingPod) -> Finding {
     let [from, to] = [copy.clone(), pod.directory.join(format!("{name}.yaml"))].map(shell_path);
     finding
         .evidence(format!(
-            "there is one at {}, as when it is moved out for a restart and forgotten",
+            "there is one at {}, which may have been moved out for a restart",
             copy.display()
         ))
         .fix(

@@ -1,18 +1,16 @@
 //! Certificate requests that pile up.
 
-use std::io::ErrorKind;
-use std::path::Path;
-
 use super::component_faults::whole_file;
 use crate::explain::facts::Facts;
-use crate::explain::findings::{Finding, Findings, Fix, Harm, Kind, Part, Severity, Subject};
+use crate::explain::findings::{
+    Finding, Findings, Fix, Harm, Kind, Part, Severity, Subject, Thing,
+};
 use crate::explain::rule::Rule;
 use crate::explain::service::observe::control_plane::ControlPlane;
 use crate::explain::service::observe::control_plane::requests::{SigningRequest, Wait};
 use crate::format::text::{clip, shell_word};
-use crate::format::{pem, time};
+use crate::format::time;
 use crate::node::role::Role;
-use crate::probe::files::MAX_FILE;
 
 pub(crate) const CSR_PENDING: &Kind = &Kind {
     id: "csr-pending",
@@ -86,7 +84,7 @@ fn from_list(wait: Wait, waiting: &[&SigningRequest], is_cut: bool) -> Finding {
             "serving",
             "unapproved",
             NEVER_APPROVED,
-            approve.say("for good, run an approver add-on, or turn the kubelets' serverTLSBootstrap off"),
+            approve.say("to end this for good, run an approver add-on, or turn the kubelets' serverTLSBootstrap off"),
         ),
         Wait::ClientApproval => (
             "client",
@@ -98,8 +96,8 @@ fn from_list(wait: Wait, waiting: &[&SigningRequest], is_cut: bool) -> Finding {
         Wait::Signature => (
             "kubelet",
             "unsigned",
-            "they are approved, but nobody signs: that is the controller manager's job",
-            "see that kube-controller-manager runs, with --cluster-signing-cert-file and --cluster-signing-key-file".into(),
+            "they are approved, but the controller manager has not signed them",
+            "make sure that kube-controller-manager runs, with --cluster-signing-cert-file and --cluster-signing-key-file".into(),
         ),
     };
     let more = if is_cut { "+" } else { "" };
@@ -109,7 +107,7 @@ fn from_list(wait: Wait, waiting: &[&SigningRequest], is_cut: bool) -> Finding {
         "requests are"
     };
     let headline = format!("{}{more} {kind} certificate {noun} {state}", waiting.len());
-    let subject = Subject::ControlPlane(Part::Requests(wait));
+    let subject = Subject::ControlPlane(Part::Requests);
     let mut finding = Finding::new(CSR_PENDING, subject, Severity::Warning, headline).fix(fix);
     for pile in listed {
         let oldest = pile[0];
@@ -132,34 +130,25 @@ fn from_list(wait: Wait, waiting: &[&SigningRequest], is_cut: bool) -> Finding {
             piles.len() - listed.len()
         ));
     }
-    finding.evidence(why)
+    let manager =
+        (wait != Wait::ServingApproval).then_some(Thing::Component(Role::ControllerManager));
+    finding.evidence(why).follows(manager).keeps_fix()
 }
 
 /// What the kubelet's own files suggest: it asks for a serving certificate, and has none in date.
 fn from_kubelet_files(plane: &ControlPlane, now: u64) -> Option<Finding> {
     let kubelet = plane.find(Role::Kubelet)?.component;
-    let setup = kubelet.effective();
-    let flag = setup.flags.get("rotate-server-certificates")?;
-    let started = kubelet
-        .process
-        .as_ref()
-        .and_then(|process| process.started());
-    let is_young =
-        started.is_some_and(|started| now.saturating_sub(time::seconds(started)) < GRACE);
-    if setup.flags.switch(&flag.name) != Some(true) || is_young {
-        return None;
-    }
-    let directory = setup
-        .flags
-        .value("cert-dir")
-        .unwrap_or("/var/lib/kubelet/pki");
-    let path = Path::new(directory).join("kubelet-server-current.pem");
-    let state = match setup.view.read(&path, MAX_FILE) {
-        Err(error) if error.kind() == ErrorKind::NotFound => "does not exist".to_owned(),
-        read => {
-            let (_, certificate) = pem::certificates(&read.ok()?).ok()?.swap_remove(0);
-            (now > certificate.not_after).then(|| certificate.validity_at(now))?
+    let request = plane.serving_request.as_ref()?;
+    let (flag, path) = (&request.flag, &request.file);
+    let state = match request.not_after {
+        _ if request
+            .started
+            .is_some_and(|started| now.saturating_sub(started) < GRACE) =>
+        {
+            return None;
         }
+        Some(end) => format!("expired {} ago", time::span(now.checked_sub(end)?)),
+        None => "does not exist".to_owned(),
     };
     let fix = Fix::new()
         .say(
@@ -167,10 +156,10 @@ fn from_kubelet_files(plane: &ControlPlane, now: u64) -> Option<Finding> {
         )
         .run("kubectl get csr")
         .say(format!(
-            "for good, run an approver add-on, or turn {} off",
+            "to end this for good, run an approver add-on, or turn {} off",
             &*flag.key
         ));
-    let subject = Subject::ControlPlane(Part::Requests(Wait::ServingApproval));
+    let subject = Subject::ControlPlane(Part::Requests);
     let mut finding = Finding::new(
         CSR_PENDING,
         subject,

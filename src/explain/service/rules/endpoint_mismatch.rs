@@ -2,8 +2,9 @@
 
 use std::net::{IpAddr, SocketAddr};
 
+use super::balancer_fixes::{load_balancer, restart_balancer, with_port};
 use super::component_faults::fit;
-use super::endpoints::{self, Failing, Trouble, is_apiservers_port, load_balancer, with_port};
+use super::endpoints::{self, Failing, Trouble, is_apiservers_port};
 use crate::explain::facts::Facts;
 use crate::explain::findings::{
     Finding, Findings, Fix, Harm, Kind, Severity, Span, Subject, Thing,
@@ -11,19 +12,17 @@ use crate::explain::findings::{
 use crate::explain::fixes;
 use crate::explain::rule::Rule;
 use crate::explain::service::observe::balancer::BalancerFacts;
-use crate::explain::service::observe::endpoint::{Alternative, Endpoint, Leads};
-use crate::explain::vrrp::rules::heard;
+use crate::explain::service::observe::endpoint::{Alternative, Endpoint};
 use crate::format::text::shell_word;
 use crate::node::balancer::Family;
 use crate::node::kubeconfigs::Owner;
-use crate::reason::Reason;
 
 pub(crate) const ENDPOINT_MISMATCH: &Kind = &Kind {
     id: "endpoint-mismatch",
     harm: Harm::Now,
     meaning: "The kubeconfigs name an address or a port that the VIP does not serve. It is a \
-        warning if they name one other node, which works until that node fails. A kubeconfig that \
-        names this node or loopback is no fault.",
+        warning if they name one other node, which works until that node fails, or if this \
+        shell's proxy variables would divert kubectl. A kubeconfig that names this node is no fault.",
     advice: "Have the VIP and the balancer serve what the kubeconfigs name, or point every \
         kubeconfig at what they do serve.",
 };
@@ -36,9 +35,11 @@ pub(crate) const RULE: Rule = Rule {
 fn judge(facts: &Facts, findings: &mut Findings) {
     for failing in endpoints::failing(facts) {
         findings.extend(match failing.trouble {
-            Trouble::OtherAddress(served) => {
-                Some(other_address(facts, &failing, served).breaks([Thing::ClientAddress]))
-            }
+            Trouble::OtherAddress(served) => Some(
+                other_address(facts, &failing, served)
+                    .breaks([Thing::ClientAddress])
+                    .follows([Thing::ClientAddress]),
+            ),
             Trouble::OtherPort(served) => Some(other_port(facts, &failing, served)),
             Trouble::BoundElsewhere(balancer) => Some(bound_elsewhere(facts, &failing, balancer)),
             Trouble::Unlisted | Trouble::Expired | Trouble::Unreachable => None,
@@ -50,6 +51,8 @@ fn judge(facts: &Facts, findings: &mut Findings) {
         .of_clients()
         .filter(|endpoint| endpoint.failing().is_none());
     findings.extend(working.filter_map(|endpoint| past_the_vip(facts, endpoint)));
+    let named = facts.service.endpoint.of_clients();
+    findings.extend(named.filter_map(|endpoint| behind_callers_proxy(facts, endpoint)));
 }
 
 fn broken(facts: &Facts, failing: &Failing, message: String) -> Finding {
@@ -58,20 +61,17 @@ fn broken(facts: &Facts, failing: &Failing, message: String) -> Finding {
     finding
         .evidence
         .extend(endpoints::named_in(facts, failing.endpoint));
-    finding.evidence(crate::explain::scripts::rules::replayed::said(
-        &failing.answer.trace,
-    ))
+    finding.evidence(endpoints::outcome(failing.answer))
 }
 
 fn other_address(facts: &Facts, failing: &Failing, served: &Alternative) -> Finding {
     let endpoint = failing.endpoint;
     let finding = broken(facts, failing, not_the_vip(endpoint)).evidence(answers_at(served));
-    let is_vacant = matches!(
-        failing.answer.reason(),
-        Reason::Unreachable | Reason::ConnectTimeout
-    );
     let renumbered = (endpoint.dial.target.ip())
-        .filter(|used| is_vacant && used.is_ipv4() == served.vip.is_ipv4())
+        .filter(|used| {
+            used.is_ipv4() == served.vip.is_ipv4()
+                && !endpoints::names_another_node(facts, endpoint)
+        })
         .and_then(|used| renumber(facts, served.vip, used));
     finding.fix(match renumbered {
         // The certificate says which of the two addresses the cluster was made for.
@@ -86,9 +86,12 @@ fn other_address(facts: &Facts, failing: &Failing, served: &Alternative) -> Find
 }
 
 fn renumber(facts: &Facts, vip: IpAddr, used: IpAddr) -> Option<Fix> {
-    let mut addresses = heard::instances(facts).flat_map(|instance| &instance.addresses);
+    let mut addresses = facts
+        .instances()
+        .iter()
+        .flat_map(|instance| &instance.addresses);
     let line = &addresses.find(|address| address.ip == vip)?.line;
-    let edit = heard::replaced(line, vip, used)?;
+    let edit = Fix::new().substitute(&line.find(&vip.to_string())?, &used.to_string());
     let words = format!(
         "if {used} is meant to be the VIP, and is no node's own address, name it on every node"
     );
@@ -110,7 +113,7 @@ fn other_port(facts: &Facts, failing: &Failing, served: &Alternative) -> Finding
         return finding.fix(repointed);
     };
     let place = Span::marked(&balancer.front.line, &port.to_string());
-    let line = balancer.front.line.text.trim();
+    let line = balancer.front.line.code().trim();
     let fix = match with_port(&balancer.front.line, port, wanted) {
         Some(copy) if stands_alone(line) && !is_apiservers_port(facts, wanted) => Fix::new()
             .say(format!(
@@ -129,7 +132,7 @@ fn other_port(facts: &Facts, failing: &Failing, served: &Alternative) -> Finding
 fn bound_elsewhere(facts: &Facts, failing: &Failing, balancer: &BalancerFacts) -> Finding {
     let (front, name) = (&balancer.front, &balancer.service.name);
     let message = format!("{name} does not listen on the VIP");
-    let (line, port) = (front.line.text.trim(), front.port);
+    let (line, port) = (front.line.code().trim(), front.port);
     let bound = front
         .address
         .map(|address| SocketAddr::new(address, port).to_string());
@@ -145,7 +148,7 @@ fn bound_elsewhere(facts: &Facts, failing: &Failing, balancer: &BalancerFacts) -
                     &line.replacen(&bound, &format!("*:{port}"), 1),
                 )
                 // A reload cannot bind every address while the old process has one of them.
-                .then(endpoints::restart_balancer(balancer))
+                .then(restart_balancer(balancer))
         }
         None if front.family == Family::V6 && stands_alone(line) && line.contains("[::]:") => {
             let twin = line.replacen("[::]:", "*:", 1).replace(" ipv6only=on", "");
@@ -172,12 +175,10 @@ fn past_the_vip(facts: &Facts, endpoint: &Endpoint) -> Option<Finding> {
         .alternative
         .as_ref()
         .filter(|served| served.is_listed)?;
-    let (Leads::Elsewhere, [address]) = (endpoint.leads, endpoint.addresses.as_slice()) else {
-        return None;
-    };
-    if !is_another_node(facts, *address) {
-        return None;
-    }
+    let address = endpoint
+        .addresses
+        .first()
+        .filter(|_| endpoints::names_another_node(facts, endpoint))?;
     let mut finding = Finding::new(
         ENDPOINT_MISMATCH,
         Subject::Endpoint,
@@ -190,35 +191,36 @@ fn past_the_vip(facts: &Facts, endpoint: &Endpoint) -> Option<Finding> {
     Some(
         finding
             .harm(Harm::Later)
-            .evidence(format!("{address} is one node of the group: when it fails, the VIP moves and these clients do not"))
+            .evidence(format!("{address} is one node of the group. When it fails, these clients do not follow the VIP"))
             .fix(repoint(facts, endpoint, served)),
     )
 }
 
-fn is_another_node(facts: &Facts, address: IpAddr) -> bool {
-    let mut peers = heard::instances(facts).flat_map(|instance| &instance.unicast_peers);
-    let mut masters = facts
-        .vrrp
-        .wire
-        .groups
-        .iter()
-        .flat_map(|group| &group.masters);
-    let mut backends = facts
-        .service
-        .balancer
-        .iter()
-        .flat_map(|balancer| &balancer.backends);
-    let mut etcd_members = facts.service.control_plane.etcd.endpoints.iter();
-    peers.any(|peer| peer.value == address)
-        || masters.any(|master| master.source() == address)
-        || backends.any(|backend| backend.server.host.parse() == Ok(address))
-        || etcd_members.any(|member| {
-            member
-                .server
-                .target
-                .as_ref()
-                .is_some_and(|target| target.ip() == Some(address))
-        })
+/// The proxy may well reach the endpoint, and other clients do not depend on this shell.
+fn behind_callers_proxy(facts: &Facts, endpoint: &Endpoint) -> Option<Finding> {
+    let proxy = endpoint.callers_proxy.as_ref()?;
+    let (host, list) = (endpoint.dial.target.host(), proxy.exceptions);
+    let headline = "kubectl in this shell would use a proxy";
+    let mut finding = Finding::new(
+        ENDPOINT_MISMATCH,
+        Subject::Endpoint,
+        Severity::Warning,
+        headline,
+    );
+    finding
+        .evidence
+        .extend(endpoints::named_in(facts, endpoint));
+    let fix = Fix::new()
+        .say("unless the proxy is meant to reach the API, run this, and add it where the proxy is set:")
+        .run(format!("export {list}=\"${{{list}:+${list},}}\"{}", shell_word(host)));
+    Some(
+        finding
+            .evidence(format!(
+                "`{}` is set, and `{list}` does not cover {host}",
+                proxy.variable
+            ))
+            .fix(fix),
+    )
 }
 
 fn not_the_vip(endpoint: &Endpoint) -> String {
@@ -264,7 +266,7 @@ fn repoint(facts: &Facts, endpoint: &Endpoint, served: &Alternative) -> Fix {
     if files.iter().any(|config| config.owner == Owner::Kubelet) {
         fix = fix.then(endpoints::restart_kubelet(facts));
     }
-    if endpoints::has_kubeadm_ca(facts) {
+    if facts.inventory.has_kubeadm_ca {
         fix = fix.say(
             "the ConfigMaps kubeadm-config, kube-proxy and cluster-info have the endpoint too",
         );
@@ -275,5 +277,5 @@ fn repoint(facts: &Facts, endpoint: &Endpoint, served: &Alternative) -> Fix {
 /// Whether a copy of the line would be one more listener, and nothing else.
 fn stands_alone(line: &str) -> bool {
     (line.starts_with("bind") || line.starts_with("listen") && line.matches(';').count() == 1)
-        && !line.contains(['{', '}', ',', '#'])
+        && !line.contains(['{', '}', ','])
 }

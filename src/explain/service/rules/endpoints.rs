@@ -1,33 +1,25 @@
 //! What the rules about the clients' path share: which of them a failing endpoint belongs to.
 
-use std::path::Path;
-
 use crate::explain::facts::Facts;
-use crate::explain::findings::{Fix, Severity, Subject};
-use crate::explain::fixes;
+use crate::explain::findings::{Fix, Severity, Subject, Thing};
 use crate::explain::model::Scope;
 use crate::explain::service::observe::balancer::BalancerFacts;
 use crate::explain::service::observe::dial::Answer;
 use crate::explain::service::observe::endpoint::{Alternative, Endpoint, Leads, Source};
-use crate::format::span::Line;
 use crate::format::text::shell_word;
 use crate::node::component::Starter;
 use crate::node::kubeconfigs::ClientConfig;
 use crate::node::profile::Profile;
 use crate::node::role::Role;
 use crate::node::root::file_name;
-use crate::node::systemd::units::Boot;
 use crate::reason::Reason;
-
-/// With this key on the node, kubeadm can sign certificates.
-pub(crate) const KUBEADM_CA_KEY: &str = "/etc/kubernetes/pki/ca.key";
 
 /// Why an endpoint fails.
 pub(crate) enum Trouble<'a> {
     /// The certificate lacks the name that clients verify.
     Unlisted,
     Expired,
-    /// The kubeconfigs name another host, and a VIP serves the cluster.
+    /// A VIP serves the cluster, and the kubeconfigs name one node, or an address that nobody has.
     OtherAddress(&'a Alternative),
     /// The VIP serves the cluster on another port, and nothing here is set up for this one.
     OtherPort(&'a Alternative),
@@ -57,8 +49,13 @@ pub(crate) fn failing(facts: &Facts) -> impl Iterator<Item = Failing<'_>> {
 fn trouble<'a>(facts: &'a Facts, endpoint: &'a Endpoint, answer: &Answer) -> Option<Trouble<'a>> {
     let port = endpoint.dial.target.port();
     let is_refused = answer.reason() == Reason::Refused;
+    let is_vacant = matches!(
+        answer.reason(),
+        Reason::Unreachable | Reason::ConnectTimeout
+    );
     let misbound = facts.service.balancer.as_ref().filter(|balancer| {
         balancer.front.port == port
+            && !balancer.front.is_uncertain
             && endpoint
                 .vip()
                 .is_some_and(|vip| !balancer.front.accepts(vip))
@@ -73,8 +70,10 @@ fn trouble<'a>(facts: &'a Facts, endpoint: &'a Endpoint, answer: &Answer) -> Opt
             return None;
         }
         (_, _, Some(balancer)) if is_refused => Trouble::BoundElsewhere(balancer),
+        // Any other host may be a balancer that is meant to be there, and is what needs repair.
         (_, Some(alternative), _)
-            if endpoint.leads == Leads::Elsewhere && !endpoint.addresses.is_empty() =>
+            if endpoint.leads == Leads::Elsewhere
+                && (names_another_node(facts, endpoint) || is_vacant && !alternative.is_listed) =>
         {
             Trouble::OtherAddress(alternative)
         }
@@ -83,6 +82,51 @@ fn trouble<'a>(facts: &'a Facts, endpoint: &'a Endpoint, answer: &Answer) -> Opt
         }
         _ => Trouble::Unreachable,
     })
+}
+
+/// Whether the endpoint is the address of one other node of this cluster.
+pub(crate) fn names_another_node(facts: &Facts, endpoint: &Endpoint) -> bool {
+    let (Leads::Elsewhere, &[address]) = (endpoint.leads, endpoint.addresses.as_slice()) else {
+        return false;
+    };
+    let mut peers = facts
+        .instances()
+        .iter()
+        .flat_map(|instance| &instance.unicast_peers);
+    let mut masters = facts
+        .vrrp
+        .wire
+        .groups
+        .iter()
+        .flat_map(|group| &group.masters);
+    let mut backends = facts
+        .service
+        .balancer
+        .iter()
+        .flat_map(|balancer| &balancer.backends);
+    let mut etcd_members = facts.service.control_plane.etcd.endpoints.iter();
+    peers.any(|peer| peer.value == address)
+        || masters.any(|master| master.source() == address)
+        || backends.any(|backend| backend.server.host.parse() == Ok(address))
+        || etcd_members.any(|member| member.target.ip() == Some(address))
+}
+
+/// What the check would print for this request.
+pub(crate) fn outcome(answer: &Answer) -> String {
+    let message = answer.trace.message.as_deref().unwrap_or_default();
+    format!("{}: {message}", answer.trace.reason.id())
+}
+
+/// What on this node would keep its own apiserver from serving.
+pub(crate) fn apiserver_needs(facts: &Facts) -> impl Iterator<Item = Thing> {
+    let endpoints = &facts.service.control_plane.etcd.endpoints;
+    let is_storage_suspect = !endpoints
+        .iter()
+        .all(|endpoint| endpoint.health.serves_reads())
+        || endpoints.is_empty();
+    [Thing::Component(Role::ApiServer)]
+        .into_iter()
+        .chain(is_storage_suspect.then_some(Thing::Storage))
 }
 
 /// Whether this node, as the holder, is meant to serve the port.
@@ -154,53 +198,6 @@ pub(crate) fn file_names(files: &[&ClientConfig]) -> Option<String> {
 
 pub(crate) fn is_apiservers_port(facts: &Facts, port: u16) -> bool {
     facts.profile.as_ref().and_then(Profile::apiserver_port) == Some(port)
-}
-
-pub(crate) fn has_kubeadm_ca(facts: &Facts) -> bool {
-    facts.root.exists(Path::new(KUBEADM_CA_KEY))
-}
-
-/// A line of a balancer's config with another port, if it has `old` written out.
-pub(crate) fn with_port(line: &Line, old: u16, new: u16) -> Option<String> {
-    let statement = line.text.split('#').next()?.trim();
-    let (before, after) = statement.rsplit_once(&old.to_string())?;
-    Some(format!("{before}{new}{after}"))
-}
-
-/// What makes a balancer run with its config as it now is, and keeps its connections if it can.
-pub(crate) fn load_balancer(balancer: &BalancerFacts) -> Fix {
-    bring_up(balancer, balancer.is_listening())
-}
-
-fn bring_up(balancer: &BalancerFacts, can_reload: bool) -> Fix {
-    let (service, fix) = (&balancer.service, Fix::new());
-    let name = shell_word(&service.name);
-    let is_contained = (balancer.running.as_ref()).is_some_and(|running| running.is_in_container);
-    match (&service.unit, &balancer.running) {
-        (_, None) if service.manifest.is_some() => fix.say(format!(
-            "the kubelet restarts the pod; /var/log/pods has what {name} last said"
-        )),
-        (_, Some(_)) if is_contained => fix.say(format!("restart {name}'s container")),
-        (None, _) => fix.say(format!(
-            "start {name} afresh, in the way that this node starts it"
-        )),
-        (Some(_), Some(_)) if can_reload => fix.run(format!("systemctl reload {name}")),
-        (Some(_), Some(_)) => fix.run(format!("systemctl restart {name}")),
-        (Some(unit), None) => match unit.boot {
-            Boot::Masked => fix
-                .run(fixes::unmask(&name, &unit.path))
-                .run(format!("systemctl enable --now {name}")),
-            Boot::Disabled | Boot::UntilReboot if unit.installable => {
-                fix.run(format!("systemctl enable --now {name}"))
-            }
-            _ => fix.run(format!("systemctl start {name}")),
-        },
-    }
-}
-
-/// Like [`load_balancer`], for a change that a running process cannot take in.
-pub(crate) fn restart_balancer(balancer: &BalancerFacts) -> Fix {
-    bring_up(balancer, false)
 }
 
 /// What makes the kubelet read its kubeconfig again.

@@ -1,12 +1,16 @@
 //! The rules of the `service` area: a file for each id, or for a family of ids.
 
 pub(crate) mod balancer_down;
+mod balancer_fixes;
 pub(crate) mod balancer_no_backend;
-pub(crate) mod clients_certificates;
+pub(crate) mod balancer_settings;
+pub(crate) mod cert_expiring;
+mod complaints;
 pub(crate) mod component_down;
 pub(crate) mod component_faults;
 pub(crate) mod csr_pending;
 pub(crate) mod endpoint_mismatch;
+mod endpoint_unreachable;
 pub(crate) mod endpoints;
 pub(crate) mod etcd_unhealthy;
 pub(crate) mod flag_invalid;
@@ -18,16 +22,19 @@ pub(crate) mod vip_not_in_cert;
 use crate::explain::rule::Rule;
 
 pub(crate) const RULES: &[Rule] = &[
+    endpoint_unreachable::RULE,
     vip_not_in_cert::RULE,
     endpoint_mismatch::RULE,
     balancer_down::RULE,
     balancer_no_backend::RULE,
-    clients_certificates::RULE,
+    balancer_settings::RULE,
+    cert_expiring::RULE,
     unit_syntax::RULE,
     flag_invalid::RULE,
-    unit_not_enabled::RULE,
     port_taken::RULE,
+    unit_not_enabled::RULE,
     component_down::RULE,
     etcd_unhealthy::RULE,
     csr_pending::RULE,
+    complaints::RULE,
 ];

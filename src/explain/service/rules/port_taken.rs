@@ -2,12 +2,10 @@
 
 use std::net::IpAddr;
 
-use super::component_faults::fit;
-use super::endpoints::with_port;
+use super::balancer_fixes::with_port;
+use super::component_faults::{fit, subject};
 use crate::explain::facts::Facts;
-use crate::explain::findings::{
-    Finding, Findings, Fix, Harm, Kind, Part, Severity, Span, Subject, Thing,
-};
+use crate::explain::findings::{Finding, Findings, Fix, Harm, Kind, Severity, Span, Thing};
 use crate::explain::rule::Rule;
 use crate::explain::service::observe::control_plane::Seen;
 use crate::explain::service::observe::control_plane::taken::TakenPort;
@@ -52,7 +50,6 @@ fn finding(facts: &Facts, seen: Seen, taken: &TakenPort) -> Finding {
         format!("{program} holds port {port}, which {name} needs"),
         format!("{program} holds port {port}"),
     ]);
-    let subject = Subject::ControlPlane(Part::Component(seen.index));
     let service = taken
         .unit
         .as_ref()
@@ -63,7 +60,7 @@ fn finding(facts: &Facts, seen: Seen, taken: &TakenPort) -> Finding {
         taken.process.pid, taken.address
     );
     let mut finding =
-        Finding::new(PORT_TAKEN, subject, Severity::Error, headline).evidence(evidence);
+        Finding::new(PORT_TAKEN, subject(seen), Severity::Error, headline).evidence(evidence);
     let (place, mut fix) = match move_balancer(facts, seen, taken) {
         Some((line, fix)) => (Some(line), fix),
         None => (None, stop_program(taken)),
@@ -79,7 +76,7 @@ fn finding(facts: &Facts, seen: Seen, taken: &TakenPort) -> Finding {
 
 /// The line on which the local balancer takes the apiserver's port, and what moves it off.
 fn move_balancer(facts: &Facts, seen: Seen, taken: &TakenPort) -> Option<(Span, Fix)> {
-    let balancer = facts.profile.as_ref()?.balancer.as_ref()?;
+    let balancer = facts.inventory.balancer.as_ref()?;
     if seen.component.role != Role::ApiServer || balancer.program != taken.process.name {
         return None;
     }
@@ -97,7 +94,7 @@ fn move_balancer(facts: &Facts, seen: Seen, taken: &TakenPort) -> Option<(Span, 
     let program = balancer.program;
     let Some(moved) = moved_off(balancer, line, port).filter(|_| serves_vip) else {
         let advice = format!(
-            "give {program} another port; or have it bind only the VIP, with ip_nonlocal_bind set, and the apiserver only this node's address; then restart both"
+            "give {program} another port. Or set ip_nonlocal_bind, and have {program} bind only the VIP and the apiserver only this node's address. Then restart both"
         );
         return Some((place, advice.into()));
     };

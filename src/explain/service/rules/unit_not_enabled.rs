@@ -4,11 +4,10 @@ use std::path::Path;
 
 use crate::explain::facts::Facts;
 use crate::explain::findings::{
-    Finding, Findings, Fix, Harm, Kind, Part, Severity, Span, Subject, Thing,
+    Finding, Findings, Fix, Harm, Kind, Severity, Span, Subject, Thing,
 };
 use crate::explain::fixes;
 use crate::explain::rule::Rule;
-use crate::explain::vrrp::rules::heard;
 use crate::format::text::{clip, shell_word};
 use crate::node::component::Starter;
 use crate::node::systemd::units::Boot;
@@ -43,7 +42,10 @@ fn judge(facts: &Facts, findings: &mut Findings) {
         findings.extend(found.map(|found| found.breaks(is_cause.then_some(Thing::Startup))));
     }
     // A notify script may start the balancer on the holder alone.
-    let may_notify = heard::instances(facts).any(|instance| instance.has_side_effects);
+    let may_notify = facts
+        .instances()
+        .iter()
+        .any(|instance| instance.has_side_effects);
     if !may_notify
         && let Some(balancer) = facts
             .service
@@ -70,7 +72,7 @@ fn judge(facts: &Facts, findings: &mut Findings) {
             installable,
         } = &seen.component.starter
         {
-            let subject = Subject::ControlPlane(Part::Component(seen.index));
+            let subject = super::component_faults::subject(seen);
             let is_cause = seen.state.is_stopped
                 && (*boot == Boot::Masked || !seen.state.last_words.ran_since_boot);
             let broken = is_cause.then_some(Thing::ComponentStart(seen.component.role));
@@ -105,8 +107,8 @@ fn finding(
             "is enabled for now",
             "it is enabled only until the next reboot",
         ),
-        Boot::Disabled => ("is not enabled", "so it does not start at boot"),
-        Boot::Masked => ("is masked", "so it cannot be started"),
+        Boot::Disabled => ("is not enabled", "it does not start at boot"),
+        Boot::Masked => ("is masked", "it cannot be started"),
     };
     let headline = format!("{} {state}", clip(name, MAX_NAME));
     let (name, fix) = (shell_word(name), Fix::new().say("run:"));

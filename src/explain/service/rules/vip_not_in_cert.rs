@@ -6,7 +6,7 @@ use std::path::Path;
 use super::component_faults::fit;
 use super::endpoints::{self, Failing, Trouble};
 use crate::explain::facts::Facts;
-use crate::explain::findings::{Finding, Findings, Fix, Harm, Kind, Severity, Subject};
+use crate::explain::findings::{Finding, Findings, Fix, Harm, Kind, Severity, Subject, Thing};
 use crate::explain::rule::Rule;
 use crate::explain::scripts::observe::checks::through_vip::ThroughVip;
 use crate::format::text::shell_word;
@@ -100,7 +100,16 @@ fn lacking(
         format!("the certificate does not list {wanted}"),
         "the certificate does not list the clients' endpoint".to_owned(),
     ]);
+    // A VIP that is mistyped in keepalived.conf is in no certificate.
+    let addresses = facts
+        .instances()
+        .iter()
+        .flat_map(|instance| &instance.addresses);
+    let lines = addresses
+        .filter(|address| address.ip == vip)
+        .map(|address| Thing::Line(address.line.clone()));
     Finding::new(VIP_NOT_IN_CERT, Subject::Vip(vip), severity, message)
+        .follows(lines.chain([Thing::ClientAddress]))
         .evidence(format!("it lists {}", names.join(" ")))
         .fix(fix(facts, wanted))
 }
@@ -129,7 +138,7 @@ fn fix(facts: &Facts, wanted: &str) -> Fix {
 /// The new pair is made aside, so that a failure leaves the old one in place.
 fn with_kubeadm(facts: &Facts, profile: &Profile, wanted: &str) -> Option<Fix> {
     let served = profile.server.file("tls-cert-file")?;
-    if served != Path::new(KUBEADM_PKI).join("apiserver.crt") || !endpoints::has_kubeadm_ca(facts) {
+    if served != Path::new(KUBEADM_PKI).join("apiserver.crt") || !facts.inventory.has_kubeadm_ca {
         return None;
     }
     let mut names = profile.trust.names()?.to_vec();
@@ -146,8 +155,8 @@ fn with_kubeadm(facts: &Facts, profile: &Profile, wanted: &str) -> Option<Fix> {
     let aside = format!("{KUBEADM_PKI}/reissued");
     Some(
         Fix::new()
-            .say("on every node, follow its own report to reissue the certificate, which the apiserver then loads by itself:")
-            .run(format!("mkdir -p {aside}"))
+            .say("reissue the certificate, which the apiserver then loads by itself. Each other node needs the commands from its own report:")
+            .run(format!("mkdir -p -m 700 {aside}"))
             .run(format!("cp -p {KUBEADM_PKI}/ca.* {aside}"))
             .run(format!(
                 "kubeadm init phase certs apiserver --cert-dir {aside} --kubernetes-version \"$(kubeadm version -o short)\" --apiserver-advertise-address {} --apiserver-cert-extra-sans {}",

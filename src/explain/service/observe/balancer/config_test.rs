@@ -1,40 +1,36 @@
-//! Asks the installed haproxy or nginx whether it accepts its config, in ways that change nothing.
+//! Asks the installed haproxy or nginx whether it accepts its config, where it can change nothing.
 
 use std::ffi::OsString;
-use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use super::BalancerFacts;
-use crate::explain::render::mask;
-use crate::format::text::{base_name, clip, decode};
+use crate::format::span::Line;
+use crate::format::text::{base_name, decode};
 use crate::keepalived::vet::changeable_part;
-use crate::node::process::Process;
 use crate::node::root::Root;
 use crate::probe::files::MAX_FILE;
 use crate::sys::identity;
-use crate::sys::spawn::{self, Context, End, Ids, Program, Sandbox};
+use crate::sys::spawn::{self, Context, End, Isolation, Program};
 
 const LIMIT: Duration = Duration::from_secs(3);
-const NOBODY: u32 = 65534;
 const DIRECTORIES: [&str; 4] = ["/usr/local/sbin", "/usr/local/bin", "/usr/sbin", "/usr/bin"];
-/// Statements on which haproxy acts as soon as it reads them.
-const ACTIVE_STATEMENTS: [&str; 2] = ["lua-load", "backing-file"];
-/// The most characters of a complaint that are kept.
-const MAX_COMPLAINT: usize = 300;
+/// What they say of things that only the isolation denies them: writing, sockets and name lookups.
+const DENIALS: [&str; 6] = [
+    "Read-only file system",
+    "Operation not permitted",
+    "Permission denied",
+    "host not found",
+    "could not resolve",
+    "invalid address",
+];
 
 /// The first thing that a balancer has against its config.
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub(crate) struct Rejection {
     pub(crate) complaint: String,
-    pub(crate) line: Option<FileLine>,
+    pub(crate) line: Option<Line>,
     pub(crate) typo: Option<Typo>,
-}
-
-#[derive(Debug, Clone, PartialEq, Eq)]
-pub(crate) struct FileLine {
-    pub(crate) file: PathBuf,
-    pub(crate) number: usize,
 }
 
 /// A word that haproxy does not know, with the one that it suggests.
@@ -45,89 +41,65 @@ pub(crate) struct Typo {
 }
 
 /// `None` also where it cannot be asked: a container has a release and files of its own.
-pub(super) fn rejection(seen: &BalancerFacts) -> Option<Rejection> {
-    let (service, root) = (&seen.service, Root::host());
-    if identity::uid() != 0
-        || service.manifest.is_some()
-        || (seen.running.as_ref()).is_some_and(|running| running.is_in_container)
-    {
+pub(super) fn rejection(root: &Root, seen: &BalancerFacts) -> Option<Rejection> {
+    let service = &seen.service;
+    let is_contained = service.manifest.is_some()
+        || (seen.running.as_ref()).is_some_and(|running| running.is_in_container);
+    if identity::uid() != 0 || is_contained {
         return None;
     }
-    let path = executable(seen)?;
-    let is_changeable = |path: &PathBuf| changeable_part(&root, path).is_some();
-    if is_changeable(&path) || service.files.iter().any(is_changeable) {
-        return None;
-    }
-    // Any user can call a process haproxy, a setuid one too, and give it variables that load code.
-    let is_genuine = |process: &Process| {
-        let replaced = PathBuf::from(format!("{} (deleted)", path.display()));
-        let program = process.entry("exe").read_link();
-        program.is_ok_and(|program| program == path || program == replaced)
-            && (process.status("Uid")).is_some_and(|ids| ids.starts_with("0\t"))
-    };
-    let environment = match &seen.running {
-        Some(running) if service.program == "haproxy" && is_genuine(&running.oldest) => {
-            running.oldest.environment().ok()?
-        }
-        _ => service
-            .unit
-            .iter()
-            .flat_map(|unit| unit.environment.clone())
-            .collect(),
-    };
-    let mut context = Context {
-        environment: environment.into_iter().filter(is_setting).collect(),
-        sandbox: Sandbox {
-            no_new_privileges: true,
-            ..Sandbox::default()
-        },
-        ..Context::bare()
-    };
-    let mut argv: Vec<OsString> = vec![service.program.into()];
-    if service.program == "haproxy" {
-        if !service.files.iter().all(|file| is_inert(&root, file)) {
-            return None;
-        }
-        argv.push("-c".into());
-        argv.extend(
-            service
-                .files
-                .iter()
-                .flat_map(|file| ["-f".into(), file.into()]),
-        );
+    let path = executable(seen).filter(|path| changeable_part(root, path).is_none())?;
+    let is_haproxy = service.program == "haproxy";
+    // `-dr` lets a server's name stay unresolved.
+    let (options, before_file) = if is_haproxy {
+        (&["-c", "-dr"][..], "-f")
     } else {
-        // As root, `nginx -t` makes its logs, its pid file and its directories.
-        context.ids = Some(Ids {
-            uid: NOBODY,
-            gid: NOBODY,
-            groups: Vec::new(),
-        });
-        argv.extend(["-t".into(), "-c".into(), service.files.first()?.into()]);
-    }
-    let run = spawn::run(
-        &Program {
-            path: Some(path),
-            argv,
-        },
-        &context,
-        LIMIT,
-    )
-    .ok()?;
+        (&["-t"][..], "-c")
+    };
+    let words = [&service.program]
+        .into_iter()
+        .chain(options)
+        .map(OsString::from);
+    let files = service
+        .files
+        .iter()
+        .flat_map(|file| [before_file.into(), file.into()]);
+    let program = Program {
+        path: Some(path),
+        argv: words.chain(files).collect(),
+    };
+    let context = Context {
+        environment: service
+            .environment
+            .iter()
+            .filter(|word| is_setting(word))
+            .cloned()
+            .collect(),
+        ..Context::isolated(Isolation::Full)
+    };
+    let run = spawn::run(&program, &context, LIMIT).ok()?;
     if run.end != End::Exit(1) || run.timed_out {
         return None;
     }
-    // Debian's unit has the config's path in a variable, and the complaint must keep that path.
-    context.environment.retain(|variable| {
-        let variable = variable.to_string_lossy();
-        let (_, value) = variable.split_once('=').unwrap_or_default();
-        !service.files.iter().any(|file| file.starts_with(value))
-    });
-    let output = mask::script_output(&run.output, &context.environment);
-    if service.program == "haproxy" {
+    let output = String::from_utf8_lossy(&run.output);
+    let mut rejection = if is_haproxy {
         of_haproxy(&output)
     } else {
         of_nginx(&output)
+    }?;
+    if let Some(line) = &mut rejection.line {
+        let text = decode(&root.read(&line.file, MAX_FILE).unwrap_or_default());
+        let written = text
+            .lines()
+            .nth(line.number.saturating_sub(1))
+            .unwrap_or_default();
+        *line = Line::new(line.file.clone(), line.number, written)
+            .with_comment_at(written.find('#').unwrap_or(written.len()));
     }
+    let is_denial = DENIALS
+        .iter()
+        .any(|words| rejection.complaint.contains(words));
+    (!is_denial).then_some(rejection)
 }
 
 /// The variables that steer the loader, or tie a process to its master or to systemd, stay out.
@@ -164,30 +136,6 @@ fn executable(seen: &BalancerFacts) -> Option<PathBuf> {
     })
 }
 
-/// Whether haproxy does nothing when it reads this file, or directory, and only root can change that.
-fn is_inert(root: &Root, path: &Path) -> bool {
-    let files = match root.list(path) {
-        Ok(entries) => {
-            // A sticky directory protects the files that it has, and lets anyone add one.
-            if !root.metadata(path).is_ok_and(|dir| dir.mode() & 0o022 == 0) {
-                return false;
-            }
-            let is_read = |entry: &PathBuf| entry.extension().is_some_and(|end| end == "cfg");
-            entries.into_iter().filter(is_read).collect()
-        }
-        Err(_) => vec![path.to_owned()],
-    };
-    let is_passive = |bytes: Vec<u8>| {
-        let text = decode(&bytes);
-        !ACTIVE_STATEMENTS
-            .iter()
-            .any(|statement| text.contains(statement))
-    };
-    files.iter().all(|file| {
-        changeable_part(root, file).is_none() && root.read(file, MAX_FILE).is_ok_and(is_passive)
-    })
-}
-
 /// `[ALERT] (7) : config : parsing [FILE:12] : unknown keyword 'x' in ...; did you mean 'y' maybe ?`
 fn of_haproxy(output: &str) -> Option<Rejection> {
     let alert = output.lines().find(|line| line.starts_with("[ALERT]"))?;
@@ -209,13 +157,13 @@ fn of_haproxy(output: &str) -> Option<Rejection> {
         .skip(1)
         .filter_map(|rest| rest.split(']').next());
     Some(Rejection {
-        complaint: clip(complaint, MAX_COMPLAINT),
+        complaint: complaint.to_owned(),
         line: bracketed.find_map(file_line),
         typo: typo.map(|(written, meant)| Typo { written, meant }),
     })
 }
 
-/// `nginx: [emerg] unknown directive "x" in FILE:12`. What it may not open as nobody says nothing.
+/// `nginx: [emerg] unknown directive "x" in FILE:12`. What fails after the syntax is a write.
 fn of_nginx(output: &str) -> Option<Rejection> {
     if output.contains("syntax is ok") {
         return None;
@@ -223,16 +171,13 @@ fn of_nginx(output: &str) -> Option<Rejection> {
     let (_, complaint) = output
         .lines()
         .find_map(|line| line.split_once("[emerg] "))?;
-    if complaint.contains("Permission denied") {
-        return None;
-    }
     // In the form of its log, a process and a thread come first.
     let complaint = match complaint.split_once(": ") {
         Some((ids, rest)) if ids.contains('#') && !ids.contains(' ') => rest,
         _ => complaint,
     };
     Some(Rejection {
-        complaint: clip(complaint, MAX_COMPLAINT),
+        complaint: complaint.to_owned(),
         line: complaint
             .rsplit_once(" in ")
             .and_then(|(_, place)| file_line(place)),
@@ -240,13 +185,11 @@ fn of_nginx(output: &str) -> Option<Rejection> {
     })
 }
 
-fn file_line(place: &str) -> Option<FileLine> {
+fn file_line(place: &str) -> Option<Line> {
     let (file, number) = place.rsplit_once(':')?;
     let number = number.trim().parse().ok()?;
-    file.starts_with('/').then(|| FileLine {
-        file: file.into(),
-        number,
-    })
+    file.starts_with('/')
+        .then(|| Line::new(Path::new(file), number, ""))
 }
 
 #[cfg(test)]
@@ -272,12 +215,9 @@ mod tests {
     }
 
     #[test]
-    fn what_nginx_may_not_open_as_nobody_is_no_rejection() {
-        for output in [
-            "nginx: [emerg] cannot load certificate key \"/k\": BIO_new_file() failed (Permission denied)",
-            "nginx: the configuration file /n syntax is ok\nnginx: [emerg] mkdir() \"/v\" failed (2: No such file)",
-        ] {
-            assert_eq!(of_nginx(output), None);
-        }
+    fn what_nginx_cannot_write_is_no_rejection() {
+        let output =
+            "nginx: the configuration file /n syntax is ok\nnginx: [emerg] mkdir() \"/v\" failed";
+        assert_eq!(of_nginx(output), None);
     }
 }

@@ -1,21 +1,22 @@
 //! Looks at the haproxy or nginx to which the VIP leads: its process, its port and its backends.
 
 pub(crate) mod config_test;
-pub(crate) mod service;
+mod front;
 
 use std::fs;
-use std::net::{IpAddr, Ipv4Addr, Ipv6Addr, SocketAddr};
+use std::net::IpAddr;
 use std::time::Duration;
 
 use self::config_test::Rejection;
-use self::service::{Running, Service};
 use super::control_plane::taken::TakenPort;
 use super::dial::{self, Answer, Dial};
-use crate::explain::facts::Facts;
-use crate::explain::model::Scope;
+use super::endpoint::EndpointFacts;
+use crate::explain::model::{Node, Scope};
+use crate::explain::scripts::observe::ScriptsFacts;
 use crate::explain::scripts::observe::reading::probes::Question;
-use crate::node::balancer::{Balancer, Family, Listener, Pool, Protocol, Server};
-use crate::node::ports;
+use crate::network::namespace::Namespace;
+use crate::node::balancer::{Balancer, BalancerService, Listener, Pool, Server};
+use crate::node::process::Process;
 use crate::node::profile::Profile;
 use crate::node::systemd::units::Boot;
 
@@ -23,23 +24,15 @@ use crate::node::systemd::units::Boot;
 const MAX_BACKENDS: usize = 16;
 /// The time that a restart gets.
 const SHORT_PATIENCE: Duration = Duration::from_secs(1);
-/// haproxy's default for taking a recovered server back is two checks, two seconds apart.
-const RISE_PATIENCE: Duration = Duration::from_secs(5);
-/// Programs that hold a port for a container in a network of its own.
-const FORWARDERS: [&str; 5] = [
-    "docker-proxy",
-    "rootlesskit",
-    "rootlessport",
-    "conmon",
-    "pasta",
-];
+/// By default haproxy takes three checks, two seconds apart, to drop a server.
+const CHECK_PATIENCE: Duration = Duration::from_secs(8);
 
 #[derive(Debug, Clone)]
 pub(crate) struct BalancerFacts {
     pub(crate) config: Balancer,
     /// The listener that is meant for the clients.
     pub(crate) front: Listener,
-    pub(crate) service: Service,
+    pub(crate) service: BalancerService,
     /// Whether a check asks it, or clients would come to it, so that its failure is an outage.
     pub(crate) is_relied_on: bool,
     pub(crate) running: Option<Running>,
@@ -47,9 +40,21 @@ pub(crate) struct BalancerFacts {
     pub(crate) rejection: Option<Rejection>,
     /// A listener on a VIP, where the kernel lets only the VIP's holder bind it.
     pub(crate) unbindable: Option<Listener>,
-    /// What a client of this node's `front` gets, if that can be asked.
-    pub(crate) answer: Option<Answer>,
+    /// What clients of this node's `front` get. If a backend fails, there are enough to meet each.
+    pub(crate) answers: Vec<Answer>,
     pub(crate) backends: Vec<Backend>,
+}
+
+/// A balancer's processes in keepalived's network.
+#[derive(Debug, Clone)]
+pub(crate) struct Running {
+    pub(crate) oldest: Process,
+    pub(crate) pids: Vec<u32>,
+    /// The ids of those that a signal has stopped.
+    pub(crate) frozen: Vec<u32>,
+    /// The systemd service that it belongs to.
+    pub(crate) unit: Option<String>,
+    pub(crate) is_in_container: bool,
 }
 
 /// Who listens on the port of a balancer's front.
@@ -69,6 +74,36 @@ pub(crate) struct Backend {
 }
 
 impl BalancerFacts {
+    /// `ports` are those that the kubeconfigs have for a VIP.
+    fn of(node: &Node, service: &BalancerService, ports: &[u16]) -> Option<Self> {
+        let (config, front) = front::find(node, service, ports)?;
+        let pool = config
+            .pools
+            .iter()
+            .find(|pool| Some(&pool.name) == front.pool.as_ref());
+        let servers = pool
+            .into_iter()
+            .flat_map(|pool| &pool.servers)
+            .take(MAX_BACKENDS);
+        Some(Self {
+            backends: servers
+                .map(|server| Backend {
+                    server: server.clone(),
+                    answer: None,
+                })
+                .collect(),
+            unbindable: unbindable(node, &config, &node.vips()),
+            running: running(node, service),
+            port: front::port_holder(node, service, &front),
+            service: service.clone(),
+            is_relied_on: false,
+            rejection: None,
+            answers: Vec::new(),
+            config,
+            front,
+        })
+    }
+
     pub(crate) fn pool(&self) -> Option<&Pool> {
         let mut pools = self.config.pools.iter();
         pools.find(|pool| Some(&pool.name) == self.front.pool.as_ref())
@@ -85,10 +120,21 @@ impl BalancerFacts {
     /// Whether it listens, and nothing shows that its clients reach no server.
     pub(crate) fn is_serving(&self) -> bool {
         self.is_listening()
-            && match &self.answer {
-                Some(answer) => answer.works(),
-                None => self.backends.is_empty() || !self.backends.iter().all(Backend::fails),
+            && match self.answers.as_slice() {
+                [] => self.backends.is_empty() || !self.backends.iter().all(Backend::fails),
+                answers => answers.iter().any(Answer::works),
             }
+    }
+
+    /// The backends that accept connections and fail, which its config gives it no way to notice.
+    pub(crate) fn unnoticed(&self) -> impl Iterator<Item = &Backend> {
+        let check = self.pool().map(|pool| &pool.health_check);
+        self.backends.iter().filter(move |backend| {
+            let is_asked =
+                backend.server.is_checked && check.is_some_and(|check| check.request.is_some());
+            let is_known = check.is_some_and(|check| !check.is_unknown);
+            is_known && !is_asked && !backend.server.is_backup && backend.fails_after_accepting()
+        })
     }
 
     /// Whether a script asks for its process, or one of its ports.
@@ -113,80 +159,42 @@ impl BalancerFacts {
         }
     }
 
-    fn look(&mut self, facts: &Facts) {
-        self.running = self.service.running(facts);
-        self.port = self.port_holder(facts);
-        self.ask(facts);
+    fn look(&mut self, node: &Node) {
+        self.running = running(node, &self.service);
+        self.port = front::port_holder(node, &self.service, &self.front);
     }
 
-    fn ask(&mut self, facts: &Facts) {
-        let front = self.front_dial(facts);
-        let backends = self.backends.iter().map(|backend| backend.dial());
-        let dials: Vec<Dial> = backends.flatten().chain(front.clone()).collect();
-        let mut answers = dial::send_all(facts, &dials).into_iter();
-        for backend in self
-            .backends
-            .iter_mut()
-            .filter(|backend| backend.dial().is_some())
-        {
+    fn ask(&mut self, node: &Node) {
+        let front = front::dial(node, &self.front).filter(|_| self.is_listening());
+        // One request would meet a failing backend only by luck.
+        let count = if self.backends.iter().any(Backend::fails) {
+            2 * self.backends.len()
+        } else {
+            1
+        };
+        let (backends, mut dials): (Vec<_>, Vec<_>) = (self.backends.iter_mut())
+            .filter_map(|backend| backend.dial().map(|dial| (backend, dial)))
+            .unzip();
+        dials.extend(front.into_iter().cycle().take(count));
+        let mut answers = dial::send_all(node, &dials).into_iter();
+        for backend in backends {
             backend.answer = answers.next().flatten();
         }
-        self.answer = answers.next().flatten();
-    }
-
-    fn port_holder(&self, facts: &Facts) -> Port {
-        let holders = facts
-            .network
-            .namespace
-            .enter(|| Ok(ports::on_port(self.front.port)));
-        let mut port = Port::Nobody;
-        for holder in holders.unwrap_or_default() {
-            if self
-                .front
-                .address
-                .is_some_and(|ip| !holder.listener.accepts(ip))
-            {
-                continue;
-            }
-            match holder.process {
-                Some(process)
-                    if !self.service.is_named(&process)
-                        && !FORWARDERS.contains(&&*process.name) =>
-                {
-                    port = Port::Other(TakenPort::new(holder.listener.address, process));
-                }
-                _ => return Port::Balancer,
-            }
-        }
-        port
-    }
-
-    /// A request to the VIP would go to its holder, which may be another node.
-    fn front_dial(&self, facts: &Facts) -> Option<Dial> {
-        let front = &self.front;
-        let address = match front.address {
-            Some(address) => address,
-            // Only the balancer knows what the name stood for when it started.
-            None if front.name.is_some() => return None,
-            None if front.family == Family::V6 => Ipv6Addr::LOCALHOST.into(),
-            None => Ipv4Addr::LOCALHOST.into(),
-        };
-        let is_here = address.is_loopback() || facts.network.interfaces.as_ref()?.is_local(address);
-        // One that routes by name turns away a request to an address.
-        let is_choosy = front.is_restricted || front.is_conditional;
-        if !is_here || is_choosy || !self.is_listening() {
-            return None;
-        }
-        let target = dial::https(SocketAddr::new(address, front.port))?;
-        Some(Dial::unverified(
-            target.with_tls(front.protocol != Protocol::PlainHttp),
-        ))
+        self.answers = answers.flatten().collect();
     }
 }
 
 impl Backend {
     pub(crate) fn fails(&self) -> bool {
         self.answer.as_ref().is_some_and(|answer| !answer.works())
+    }
+
+    fn fails_after_accepting(&self) -> bool {
+        use crate::reason::Reason::{ResponseTimeout, TlsTimeout};
+        let accepts = |answer: &Answer| {
+            answer.status.is_some() || matches!(answer.reason(), TlsTimeout | ResponseTimeout)
+        };
+        self.fails() && self.answer.as_ref().is_some_and(accepts)
     }
 
     fn dial(&self) -> Option<Dial> {
@@ -198,48 +206,43 @@ impl Backend {
 }
 
 /// `None` unless a balancer over apiservers is in use here: installing one is not enough.
-pub(crate) fn observe(facts: &Facts) -> Option<BalancerFacts> {
-    if !matches!(facts.scope(), Scope::Node | Scope::Candidate) {
+pub(crate) fn observe(
+    node: &Node,
+    scripts: &ScriptsFacts,
+    endpoints: &EndpointFacts,
+) -> Option<BalancerFacts> {
+    if !matches!(node.scope(), Scope::Node | Scope::Candidate) {
         return None;
     }
-    let vips = facts.vips();
-    let at_vip = facts
-        .service
-        .endpoint
+    let at_vip = endpoints
         .of_clients()
         .filter(|endpoint| endpoint.vip().is_some());
     let ports: Vec<u16> = at_vip.map(|endpoint| endpoint.dial.target.port()).collect();
-    let mut services = Service::all(facts).into_iter();
-    services.find_map(|service| examine(facts, service, &vips, &ports))
+    let has_named_clients = endpoints.of_clients().next().is_some();
+    let mut seen = node.inventory.balancers.iter().find_map(|service| {
+        let mut seen = BalancerFacts::of(node, service, &ports)?;
+        seen.is_relied_on = reliance(node, scripts, &seen, &ports, has_named_clients)?;
+        Some(seen)
+    })?;
+    seen.rejection = config_test::rejection(&node.root, &seen);
+    seen.ask(node);
+    Some(seen)
 }
 
-fn examine(
-    facts: &Facts,
-    service: Service,
-    vips: &[IpAddr],
+/// Whether anything relies on the balancer; `None` if it is not even meant to run.
+fn reliance(
+    node: &Node,
+    scripts: &ScriptsFacts,
+    seen: &BalancerFacts,
     ports: &[u16],
-) -> Option<BalancerFacts> {
-    let config = service.read_config(facts, ports.first().copied())?;
-    let mut seen = BalancerFacts {
-        front: front(&config, vips, ports)?.clone(),
-        unbindable: unbindable(facts, &config, vips),
-        running: service.running(facts),
-        config,
-        service,
-        is_relied_on: false,
-        port: Port::Nobody,
-        rejection: None,
-        answer: None,
-        backends: Vec::new(),
-    };
-    seen.port = seen.port_holder(facts);
+    has_named_clients: bool,
+) -> Option<bool> {
     let is_others = matches!(seen.port, Port::Other(_));
     let is_started = seen.running.is_some()
         || matches!(seen.port, Port::Balancer)
         || seen.service.manifest.is_some()
         || (seen.service.unit.as_ref()).is_some_and(|unit| unit.boot == Boot::Starts);
-    let mut probes = facts
-        .scripts
+    let mut probes = scripts
         .configured
         .iter()
         .flat_map(|script| &script.reading.probes);
@@ -249,85 +252,64 @@ fn examine(
     });
     let has_clients = ports.contains(&seen.front.port) && !is_others;
     let is_apiservers_port =
-        facts.profile.as_ref().and_then(Profile::apiserver_port) == Some(seen.front.port);
+        node.profile.as_ref().and_then(Profile::apiserver_port) == Some(seen.front.port);
     // A notify script may start it on the holder alone.
-    let is_due = has_clients && !is_apiservers_port && !facts.held_vips().is_empty();
-    if !is_started && !is_due && (!is_checked || is_apiservers_port) {
-        return None;
-    }
-    let takes_vip = vips.iter().any(|vip| seen.front.accepts(*vip));
-    let has_other_clients = facts.service.endpoint.of_clients().next().is_some();
-    seen.is_relied_on = is_checked || has_clients || takes_vip && !has_other_clients && !is_others;
-    seen.rejection = config_test::rejection(&seen);
-    let servers = seen
-        .pool()
-        .map(|pool| pool.servers.clone())
-        .unwrap_or_default();
-    let servers = servers.into_iter().take(MAX_BACKENDS);
-    seen.backends = servers
-        .map(|server| Backend {
-            server,
-            answer: None,
-        })
-        .collect();
-    seen.ask(facts);
-    Some(seen)
+    let is_due = has_clients && !node.held_vips().is_empty();
+    let takes_vip = node.vips().iter().any(|vip| seen.front.accepts(*vip));
+    (is_started || !is_apiservers_port && (is_due || is_checked))
+        .then_some(is_checked || has_clients || takes_vip && !has_named_clients && !is_others)
 }
 
-/// Looks again at a balancer that may be restarting, or about to take a server back.
-pub(crate) fn confirm(facts: &Facts) -> Option<BalancerFacts> {
-    let mut seen = facts.service.balancer.clone()?;
-    let is_whole =
-        |seen: &BalancerFacts| seen.is_serving() && !seen.backends.iter().any(Backend::fails);
-    if is_whole(&seen) || facts.installation.daemon.is_none() && !seen.is_listening() {
-        return Some(seen);
+/// Looks again at a balancer that may be restarting, or about to drop a server or take one back.
+pub(crate) fn confirm(node: &Node, mut seen: BalancerFacts) -> BalancerFacts {
+    let all_fail = seen.backends.iter().all(Backend::fails);
+    let is_whole = seen.is_serving() && !seen.backends.iter().any(Backend::fails);
+    if is_whole || node.installation.daemon.is_none() && !seen.is_listening() {
+        return seen;
     }
-    let may_rise =
-        seen.is_listening() && !seen.is_serving() && !seen.backends.iter().all(Backend::fails);
-    let patience = if may_rise {
-        RISE_PATIENCE
+    let may_notice = seen.is_listening() && !all_fail && seen.unnoticed().next().is_none();
+    let patience = if may_notice {
+        CHECK_PATIENCE
     } else {
         SHORT_PATIENCE
     };
-    dial::look_again(
-        &format!("{} to take a server back", seen.config.program),
-        patience,
-        || {
-            seen.look(facts);
-            seen.is_serving()
-        },
-    );
-    Some(seen)
+    let what = format!("{} to test its servers", seen.service.name);
+    dial::look_again(&what, patience, || {
+        seen.look(node);
+        seen.ask(node);
+        seen.is_serving()
+            && seen.answers.iter().all(Answer::works)
+            && seen.unnoticed().next().is_none()
+    });
+    seen
 }
 
-/// The listener with the clients' port on a VIP, or the one that comes closest.
-fn front<'a>(config: &'a Balancer, vips: &[IpAddr], ports: &[u16]) -> Option<&'a Listener> {
-    // kubeasz has a balancer on every node's loopback, to which the VIP does not lead.
-    let fronts = config.listeners.iter().filter(|listener| {
-        listener.pool.is_some()
-            && listener
-                .address
-                .is_none_or(|ip| !ip.is_loopback() || ports.contains(&listener.port))
-    });
-    fronts.min_by_key(|listener| {
-        let takes_vip = vips.iter().any(|vip| listener.accepts(*vip));
-        (!ports.contains(&listener.port), !takes_vip)
+fn running(node: &Node, service: &BalancerService) -> Option<Running> {
+    let mut processes = Process::all();
+    let is_own_network = node.network.namespace == Namespace::Own;
+    processes
+        .retain(|process| service.is_named(process) && process.shares_network() == is_own_network);
+    let oldest = processes.first()?.clone();
+    let frozen = processes.iter().filter(|process| process.state == 'T');
+    Some(Running {
+        pids: processes.iter().map(|process| process.pid).collect(),
+        frozen: frozen.map(|process| process.pid).collect(),
+        unit: oldest.unit(),
+        is_in_container: oldest.is_in_container(),
+        oldest,
     })
 }
 
-fn unbindable(facts: &Facts, config: &Balancer, vips: &[IpAddr]) -> Option<Listener> {
+fn unbindable(node: &Node, config: &Balancer, vips: &[IpAddr]) -> Option<Listener> {
     let is_refused = |vip: IpAddr| {
         let setting = format!("/proc/sys/{}", nonlocal_bind(vip).replace('.', "/"));
-        let value = facts
-            .network
-            .namespace
-            .enter(|| fs::read_to_string(setting));
+        let value = node.network.namespace.enter(|| fs::read_to_string(setting));
         value.is_ok_and(|value| value.trim() == "0")
     };
     let mut listeners = config
         .listeners
         .iter()
-        .filter(|listener| !listener.is_transparent);
+        .filter(|listener| !listener.is_transparent && !listener.is_uncertain);
     let found = listeners.find(|listener| {
         listener
             .address

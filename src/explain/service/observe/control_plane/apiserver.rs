@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use super::ControlPlane;
 use super::ask::{self, Question};
-use crate::explain::facts::Facts;
+use crate::explain::model::Node;
 use crate::explain::scripts::observe::checks::CheckFacts;
 use crate::format::text::clip;
 use crate::node::role::Role;
@@ -31,7 +31,7 @@ pub(crate) struct FailingCheck {
 
 /// The apiserver, as the check or else as nobody; `None` if it is known not to run.
 pub(super) fn question(
-    facts: &Facts,
+    node: &Node,
     plane: &ControlPlane,
     check: Option<&CheckFacts>,
 ) -> Option<Question> {
@@ -39,7 +39,7 @@ pub(super) fn question(
     if local.is_some_and(|seen| seen.state.is_stopped || seen.component.is_frozen()) {
         return None;
     }
-    let (target, credentials) = match check.and_then(|check| check.access(facts)) {
+    let (target, credentials) = match check.and_then(|check| check.access(node)) {
         Some(access) => access,
         None => {
             let running = local.filter(|seen| seen.component.process.is_some())?;
@@ -50,7 +50,7 @@ pub(super) fn question(
             let target = running.component.effective().flags.apiserver_target()?;
             (
                 target,
-                View::whole(&facts.root, "/").credentials(&nobody).ok()?,
+                View::whole(&node.root, "/").credentials(&nobody).ok()?,
             )
         }
     };

@@ -4,6 +4,7 @@ use std::sync::Arc;
 use std::thread;
 use std::time::{Duration, Instant};
 
+use crate::format::x509::Certificate;
 use crate::probe::{self, Credentials, Failure, Reply, Target};
 
 /// The most of a reply that is read, of which there may be 16 at once. etcd's metrics are 160 KiB.
@@ -37,6 +38,17 @@ impl Question {
 
     pub(super) fn ask(&self, limit: Duration) -> Answer {
         self.ask_up_to(MAX_REPLY, limit)
+    }
+
+    /// Also gives the certificate that the server showed.
+    pub(super) fn meet(&self, limit: Duration) -> (Answer, Option<Certificate>) {
+        let (answer, trace) = probe::fetch(
+            &self.target,
+            &self.credentials,
+            Instant::now() + limit,
+            MAX_REPLY,
+        );
+        (answer, trace.chain.into_iter().next())
     }
 
     pub(super) fn ask_up_to(&self, bytes: usize, limit: Duration) -> Answer {

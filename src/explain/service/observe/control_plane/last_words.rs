@@ -84,25 +84,12 @@ impl LastWords {
             Starter::Unknown => Self::default(),
         }
     }
-
-    /// Whether the component was started, and gave up by itself.
-    pub(crate) fn gave_up(&self) -> bool {
-        let kind = self.ending.as_ref().map(|ending| &ending.kind);
-        !matches!(kind, None | Some(EndingKind::Exited | EndingKind::Stopped))
-    }
 }
 
 fn in_journal(unit: &str, program: &str) -> LastWords {
-    // journald loses the unit of a line whose writer has already exited, but not its name.
-    let matches =
-        format!("_SYSTEMD_UNIT={unit} + _PID=1 UNIT={unit} + SYSLOG_IDENTIFIER={program}");
-    let read = |options: &[&str]| {
-        let arguments: Vec<&str> = options.iter().copied().chain(matches.split(' ')).collect();
-        Some(String::from_utf8_lossy(&journal::read(&arguments)?).into_owned())
-    };
-    let log = read(&[JOURNAL_LINES, "--boot"]).unwrap_or_default();
+    let log = journal::of_unit(unit, program, &[JOURNAL_LINES, "--boot"]);
     // etcd 3.4 writes to the journal itself, where only the priority marks its fatal line.
-    let critical = read(&["--lines=1", "--priority=crit"]).unwrap_or_default();
+    let critical = journal::of_unit(unit, program, &["--lines=1", "--priority=crit"]);
     LastWords {
         ending: ending(&log, critical.lines().next().unwrap_or("")),
         file: None,

@@ -3,6 +3,7 @@
 mod apiserver;
 pub(crate) mod ask;
 pub(crate) mod etcd;
+pub(crate) mod files;
 pub(crate) mod last_words;
 pub(crate) mod missing;
 mod need;
@@ -14,16 +15,15 @@ use std::time::Duration;
 
 pub(crate) use self::apiserver::FailingCheck;
 use self::etcd::Etcd;
+use self::files::SetupFiles;
 use self::last_words::LastWords;
 use self::missing::MissingPod;
 pub(crate) use self::need::Need;
-use self::requests::Requests;
+use self::requests::{Requests, ServingRequest};
 use self::taken::TakenPort;
-use crate::explain::facts::Facts;
-use crate::explain::model::Scope;
-use crate::network::interfaces;
+use crate::explain::model::{Node, Scope};
+use crate::explain::scripts::observe::checks::Checks;
 use crate::node::component::Component;
-use crate::node::distribution::ApiServer;
 use crate::node::inventory::Inventory;
 use crate::node::named_files::Omitted;
 use crate::node::process::Process;
@@ -41,7 +41,6 @@ pub(crate) struct ControlPlane {
     pub(crate) states: Vec<State>,
     /// Whether a component without a process can be called down.
     pub(crate) sees_processes: bool,
-    pub(crate) has_default_route: bool,
     /// The kinds of file that a copy of a node lacks altogether.
     pub(crate) omitted: Omitted,
     pub(crate) missing_pods: Vec<MissingPod>,
@@ -50,6 +49,8 @@ pub(crate) struct ControlPlane {
     pub(crate) failing_checks: Vec<FailingCheck>,
     /// The cluster's certificate requests, if the check may list them.
     pub(crate) requests: Option<Requests>,
+    /// What the kubelet's files show, if it asks the cluster for its serving certificate.
+    pub(crate) serving_request: Option<ServingRequest>,
     /// Whether a distribution that has no separate apiserver process is installed.
     has_distribution: bool,
 }
@@ -63,6 +64,10 @@ pub(crate) struct State {
     /// Read only for a stopped component.
     pub(crate) last_words: LastWords,
     pub(crate) taken_port: Option<TakenPort>,
+    /// The files that its unit or manifest names.
+    pub(crate) files: SetupFiles,
+    /// The files that its process was given, if those may be others.
+    pub(crate) running_files: Option<SetupFiles>,
 }
 
 /// A component, with its place in the inventory and what was seen of it.
@@ -106,47 +111,37 @@ impl ControlPlane {
     }
 }
 
-pub(crate) fn observe(facts: &Facts) -> ControlPlane {
-    let failing = facts
-        .scripts
-        .checks
-        .iter()
-        .find(|check| check.fails_at_server());
-    if facts.scope() == Scope::Lint || (!facts.settings.command.is_empty() && failing.is_none()) {
+pub(crate) fn observe(node: &Node, checks: &Checks) -> ControlPlane {
+    let failing = checks.iter().find(|check| check.fails_at_server());
+    if node.scope() == Scope::Lint || (node.scope() == Scope::Command && failing.is_none()) {
         return ControlPlane::default();
     }
-    let inventory = Arc::clone(&facts.inventory);
+    let inventory = &node.inventory;
     let mut plane = ControlPlane {
         states: inventory
             .components
             .iter()
-            .map(|component| State::new(component, &inventory))
+            .map(|component| State::new(component, node))
             .collect(),
         has_distribution: inventory.find(Role::ApiServer).is_none()
-            && ApiServer::find(&facts.root, &inventory).is_some(),
-        missing_pods: missing::find(&facts.root, &inventory, facts.is_live()),
-        inventory,
+            && inventory.apiserver.is_some(),
+        missing_pods: missing::find(&node.root, inventory, node.is_live()),
+        serving_request: inventory.find(Role::Kubelet).and_then(ServingRequest::of),
+        inventory: Arc::clone(inventory),
         ..ControlPlane::default()
     };
-    if !facts.is_live() {
-        plane.omitted = Omitted::among(&plane.inventory.components);
+    if !node.is_live() {
+        plane.omitted = Omitted::among(&inventory.components);
         return plane;
     }
-    plane.has_default_route = interfaces::has_default_route();
-    look_at_stopped(facts, &mut plane, failing.is_some());
+    look_at_stopped(node, &mut plane, failing.is_some());
     if let Some(apiserver) = plane.find(Role::ApiServer)
         && apiserver.state.need == Need::Needed
     {
-        plane.etcd = etcd::observe(apiserver.component.effective(), &plane.inventory.components);
+        plane.etcd = etcd::observe(apiserver.component.effective(), &inventory.components);
     }
-    let check = failing.or_else(|| {
-        facts
-            .scripts
-            .checks
-            .iter()
-            .find(|check| check.probe.is_some())
-    });
-    if let Some(server) = apiserver::question(facts, &plane, check) {
+    let check = failing.or_else(|| checks.iter().find(|check| check.probe.is_some()));
+    if let Some(server) = apiserver::question(node, &plane, check) {
         if failing.is_some_and(|check| apiserver::may_list_checks(check.reason())) {
             plane.failing_checks = apiserver::failing_checks(&server);
         }
@@ -158,18 +153,21 @@ pub(crate) fn observe(facts: &Facts) -> ControlPlane {
 }
 
 impl State {
-    fn new(component: &Component, inventory: &Inventory) -> Self {
+    fn new(component: &Component, node: &Node) -> Self {
+        let read = |setup| SetupFiles::read(setup, node.is_live());
         Self {
-            need: Need::of(component, inventory),
+            need: Need::of(component, &node.inventory),
             is_stopped: false,
             last_words: LastWords::default(),
             taken_port: None,
+            files: read(&component.configured),
+            running_files: component.running.as_ref().map(read),
         }
     }
 }
 
 /// Finds out which needed components have no process, and what each has left behind.
-fn look_at_stopped(facts: &Facts, plane: &mut ControlPlane, check_fails: bool) {
+fn look_at_stopped(node: &Node, plane: &mut ControlPlane, check_fails: bool) {
     let is_absent = |component: &Component, state: &State| {
         state.need == Need::Needed && component.process.is_none()
     };
@@ -188,7 +186,7 @@ fn look_at_stopped(facts: &Facts, plane: &mut ControlPlane, check_fails: bool) {
     for (component, state) in plane.inventory.components.iter().zip(&mut plane.states) {
         if is_absent(component, state) {
             state.is_stopped = true;
-            state.last_words = LastWords::read(&facts.root, component);
+            state.last_words = LastWords::read(&node.root, component);
         }
     }
 }

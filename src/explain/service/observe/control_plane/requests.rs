@@ -1,12 +1,16 @@
 //! Lists the kubelets' certificate signing requests that are still waiting.
 
+use std::io::ErrorKind;
+use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use serde::Deserialize;
 
 use super::ask::Question;
-use crate::format::json;
-use crate::format::time;
+use crate::format::{json, pem, time};
+use crate::node::component::Component;
+use crate::node::flags::Flag;
+use crate::probe::files::MAX_FILE;
 
 /// The most requests that are read.
 const MAX_REQUESTS: usize = 500;
@@ -44,6 +48,46 @@ pub(crate) enum Wait {
     ClientApproval,
     /// The controller manager, to sign what is approved.
     Signature,
+}
+
+/// A kubelet that asks the cluster for its serving certificate.
+#[derive(Debug)]
+pub(crate) struct ServingRequest {
+    /// The setting that makes it ask.
+    pub(crate) flag: Flag,
+    /// Where it keeps the certificate.
+    pub(crate) file: PathBuf,
+    /// When that certificate ends; `None` if the file does not exist.
+    pub(crate) not_after: Option<u64>,
+    /// When the kubelet started.
+    pub(crate) started: Option<u64>,
+}
+
+impl ServingRequest {
+    pub(super) fn of(kubelet: &Component) -> Option<Self> {
+        let setup = kubelet.effective();
+        let flag = setup.flags.get("rotate-server-certificates")?.clone();
+        setup.flags.switch(&flag.name).filter(|is_on| *is_on)?;
+        let directory = setup
+            .flags
+            .value("cert-dir")
+            .unwrap_or("/var/lib/kubelet/pki");
+        let file = Path::new(directory).join("kubelet-server-current.pem");
+        let not_after = match setup.view.read(&file, MAX_FILE) {
+            Err(error) if error.kind() == ErrorKind::NotFound => None,
+            read => Some(pem::certificates(&read.ok()?).ok()?.first()?.1.not_after),
+        };
+        let started = kubelet
+            .process
+            .as_ref()
+            .and_then(|process| process.started());
+        Some(Self {
+            flag,
+            file,
+            not_after,
+            started: started.map(time::seconds),
+        })
+    }
 }
 
 #[derive(Deserialize)]

@@ -1,14 +1,18 @@
 //! Follows the clients' path: finds the endpoints in this node's kubeconfigs, and dials them.
 
 mod plan;
+mod proxy;
 
 use std::net::IpAddr;
 use std::time::{Duration, Instant};
 
+pub(crate) use self::proxy::CallersProxy;
+use super::balancer::BalancerFacts;
 use super::control_plane::ask::side_by_side;
 use super::dial::{self, Answer, Ca, Dial};
-use crate::explain::facts::Facts;
-use crate::explain::model::Scope;
+use crate::explain::model::{Node, Scope};
+use crate::explain::scripts::observe::ScriptsFacts;
+use crate::network::interfaces::Interfaces;
 use crate::node::kubeconfigs::ClientConfig;
 use crate::probe::{self, Target};
 use crate::reason::Reason;
@@ -43,6 +47,17 @@ pub(crate) struct Endpoint {
     pub(crate) failed_for: Duration,
     /// Where a VIP does serve this cluster, if the endpoint fails or is no VIP.
     pub(crate) alternative: Option<Alternative>,
+    /// Whether this node had its VIP at the last request, which then did not leave the node.
+    pub(crate) is_held_here: bool,
+    /// Whether kubectl, started like this program, would send its requests to a proxy.
+    pub(crate) callers_proxy: Option<CallersProxy>,
+}
+
+/// What is known before the endpoints are dialled.
+pub(crate) struct Surroundings<'a> {
+    pub(crate) node: &'a Node,
+    pub(crate) scripts: &'a ScriptsFacts,
+    pub(crate) balancer: Option<&'a BalancerFacts>,
 }
 
 /// How an endpoint is known.
@@ -116,6 +131,8 @@ impl Endpoint {
             answer: None,
             failed_for: Duration::ZERO,
             alternative: None,
+            is_held_here: false,
+            callers_proxy: None,
         }
     }
 
@@ -134,29 +151,14 @@ impl Endpoint {
     pub(crate) fn failing(&self) -> Option<&Answer> {
         self.answer.as_ref().filter(|answer| !answer.works())
     }
-
-    /// Whether this node holds its VIP, so that a request to it never leaves the node.
-    pub(crate) fn is_held_here(&self, facts: &Facts) -> bool {
-        let Some(vip) = self.vip() else { return false };
-        let mut heard = facts.vrrp.wire.groups.iter().flat_map(|group| &group.vips);
-        match heard.find(|heard| heard.ip == vip) {
-            Some(heard) => heard.is_here,
-            None => (facts.network.interfaces.as_ref()).is_some_and(|all| all.is_local(vip)),
-        }
-    }
 }
 
-/// Reads the kubeconfigs and, on a live node, looks their names up.
-pub(crate) fn find(facts: &Facts) -> EndpointFacts {
-    if matches!(facts.scope(), Scope::Lint | Scope::Command) {
+/// Groups the kubeconfigs by their endpoints and, on a live node, looks the names up.
+pub(crate) fn find(node: &Node) -> EndpointFacts {
+    if matches!(node.scope(), Scope::Lint | Scope::Command) {
         return EndpointFacts::default();
     }
-    let profile = facts
-        .profile
-        .as_ref()
-        .filter(|profile| profile.has_apiserver);
-    let distribution = profile.map(|profile| profile.server.distribution);
-    let kubeconfigs = ClientConfig::all(&facts.root, &facts.inventory, distribution);
+    let kubeconfigs = node.inventory.kubeconfigs.clone();
     let mut all: Vec<Endpoint> = Vec::new();
     for (index, config) in kubeconfigs.iter().enumerate() {
         match all
@@ -171,20 +173,23 @@ pub(crate) fn find(facts: &Facts) -> EndpointFacts {
         }
     }
     all.truncate(MAX_ENDPOINTS);
-    if facts.is_live() {
+    if node.is_live() {
         let deadline = Instant::now() + dial::LIMIT;
         let found = side_by_side(&all, |endpoint| {
             probe::resolve(&endpoint.dial.target, deadline)
         });
         for (endpoint, addresses) in all.iter_mut().zip(found) {
             endpoint.addresses = addresses.unwrap_or_default();
+            if endpoint.leads != Leads::ThroughProxy {
+                endpoint.callers_proxy = proxy::of_caller(&endpoint.dial.target);
+            }
         }
     }
     for endpoint in all
         .iter_mut()
         .filter(|endpoint| endpoint.leads == Leads::Elsewhere)
     {
-        endpoint.leads = leads(facts, &endpoint.addresses);
+        endpoint.leads = leads(node, &endpoint.addresses);
     }
     EndpointFacts { kubeconfigs, all }
 }
@@ -206,9 +211,9 @@ fn named_by(config: &ClientConfig, index: usize) -> Endpoint {
     Endpoint::new(Source::Kubeconfigs(vec![index]), dial, leads)
 }
 
-fn leads(facts: &Facts, addresses: &[IpAddr]) -> Leads {
-    let vips = facts.vips();
-    let is_own = |ip: &IpAddr| facts.network.is_local(*ip);
+fn leads(node: &Node, addresses: &[IpAddr]) -> Leads {
+    let vips = node.vips();
+    let is_own = |ip: &IpAddr| node.network.is_local(*ip);
     match addresses.iter().find(|ip| vips.contains(ip)) {
         Some(vip) => Leads::ToVip(*vip),
         None if addresses.iter().any(is_own) => Leads::ToThisNode,
@@ -217,16 +222,17 @@ fn leads(facts: &Facts, addresses: &[IpAddr]) -> Leads {
 }
 
 /// Dials each endpoint that has to do with keepalived, once.
-pub(crate) fn observe(facts: &Facts) -> EndpointFacts {
-    let mut observed = facts.service.endpoint.clone();
-    if !matches!(facts.scope(), Scope::Node | Scope::Candidate) {
+pub(crate) fn observe(known: &Surroundings, mut observed: EndpointFacts) -> EndpointFacts {
+    let node = known.node;
+    if !matches!(node.scope(), Scope::Node | Scope::Candidate) {
         return observed;
     }
-    if facts.installation.daemon.is_some() {
-        observed.all.extend(plan::unnamed_endpoints(facts));
+    if node.installation.daemon.is_some() {
+        let unnamed = plan::unnamed_endpoints(known, &observed);
+        observed.all.extend(unnamed);
     }
-    let is_for_api = plan::is_for_api(facts);
-    ask(facts, &mut observed.all, |endpoint| match endpoint.leads {
+    let is_for_api = plan::is_for_api(known);
+    ask(node, &mut observed.all, |endpoint| match endpoint.leads {
         Leads::ToVip(_) => true,
         Leads::Elsewhere => is_for_api,
         Leads::ToThisNode | Leads::ThroughProxy => false,
@@ -234,28 +240,35 @@ pub(crate) fn observe(facts: &Facts) -> EndpointFacts {
     // This is asked now, beside the listening, since nothing else delays a healthy node.
     for endpoint in &mut observed.all {
         let works = endpoint.answer.as_ref().is_some_and(Answer::works);
-        if works && endpoint.leads == Leads::Elsewhere && facts.installation.daemon.is_some() {
-            endpoint.alternative = alternative(facts, endpoint);
+        if works && endpoint.leads == Leads::Elsewhere && node.installation.daemon.is_some() {
+            endpoint.alternative = alternative(known, endpoint);
         }
     }
     observed
 }
 
-/// Gives what failed the time to recover, and then looks for where the VIP does serve.
-pub(crate) fn confirm(facts: &Facts) -> EndpointFacts {
-    let mut observed = facts.service.endpoint.clone();
-    if facts.scope() == Scope::Candidate && facts.installation.daemon.is_none() {
+/// Gives what failed the time of a `failover` to recover, and then looks for where the VIP serves.
+pub(crate) fn confirm(
+    known: &Surroundings,
+    mut observed: EndpointFacts,
+    failover: Option<Duration>,
+) -> EndpointFacts {
+    let node = known.node;
+    if node.scope() == Scope::Candidate && node.installation.daemon.is_none() {
         return observed;
     }
     let fails = |endpoint: &Endpoint| endpoint.failing().is_some();
     let failing = observed.all.iter().filter(|endpoint| fails(endpoint));
-    if let Some(patience) = failing.map(|endpoint| patience(facts, endpoint)).max() {
+    if let Some(patience) = failing
+        .map(|endpoint| patience(known, endpoint, failover))
+        .max()
+    {
         let started = Instant::now();
         dial::look_again(
             "the clients' endpoint, in case the VIP is moving",
             patience,
             || {
-                ask(facts, &mut observed.all, fails);
+                ask(node, &mut observed.all, fails);
                 !observed.all.iter().any(fails)
             },
         );
@@ -269,55 +282,56 @@ pub(crate) fn confirm(facts: &Facts) -> EndpointFacts {
         };
         let is_served = endpoint.vip().is_some() && answer.certificate.is_some();
         if endpoint.is_of_clients() && !is_served {
-            endpoint.alternative = alternative(facts, endpoint);
+            endpoint.alternative = alternative(known, endpoint);
         }
     }
     observed
 }
 
-fn ask(facts: &Facts, all: &mut [Endpoint], is_wanted: impl Fn(&Endpoint) -> bool) {
-    let mut wanted: Vec<_> = all
+fn ask(node: &Node, all: &mut [Endpoint], is_wanted: impl Fn(&Endpoint) -> bool) {
+    let wanted: Vec<_> = all
         .iter_mut()
         .filter(|endpoint| is_wanted(endpoint))
         .collect();
     let dials: Vec<Dial> = wanted
         .iter()
-        .map(|endpoint| plan::dial_of(facts, endpoint))
+        .map(|endpoint| plan::dial_of(node, endpoint))
         .collect();
-    for (endpoint, answer) in wanted.iter_mut().zip(dial::send_all(facts, &dials)) {
+    let answers = dial::send_all(node, &dials);
+    let interfaces = node.network.namespace.enter(Interfaces::read).ok();
+    for (endpoint, answer) in wanted.into_iter().zip(answers) {
         endpoint.answer = answer;
+        endpoint.is_held_here =
+            (endpoint.vip().zip(interfaces.as_ref())).is_some_and(|(vip, all)| all.is_local(vip));
     }
 }
 
 /// As long as a failover takes, if another node's fault could be what is seen and be about to end.
-fn patience(facts: &Facts, endpoint: &Endpoint) -> Duration {
-    let mut groups = facts.vrrp.wire.groups.iter();
-    let is_settled = facts.installation.daemon.is_none()
+fn patience(known: &Surroundings, endpoint: &Endpoint, failover: Option<Duration>) -> Duration {
+    let is_settled = known.node.installation.daemon.is_none()
         || endpoint.vip().is_none()
-        || endpoint.is_held_here(facts)
+        || endpoint.is_held_here
         || endpoint.failing().is_some_and(Answer::has_bad_certificate)
-        || facts
+        || known
             .scripts
             .checks
             .iter()
             .any(|check| check.fails_at_server())
-        || (facts.service.balancer.as_ref()).is_some_and(|balancer| !balancer.is_serving())
-        || groups.any(|group| !group.is_healthy() && group.has_outlasted_an_election());
-    if is_settled {
-        return SHORT_PATIENCE;
+        || known
+            .balancer
+            .is_some_and(|balancer| !balancer.is_serving());
+    match failover {
+        Some(time) if !is_settled => time
+            .saturating_add(SHORT_PATIENCE)
+            .clamp(LEAST_PATIENCE, MOST_PATIENCE),
+        _ => SHORT_PATIENCE,
     }
-    let predictions = facts.standby.failover.predictions.iter();
-    let longest = predictions
-        .filter_map(|prediction| prediction.after())
-        .max();
-    let margin = SHORT_PATIENCE;
-    (longest.unwrap_or_default().saturating_add(margin)).clamp(LEAST_PATIENCE, MOST_PATIENCE)
 }
 
-fn alternative(facts: &Facts, endpoint: &Endpoint) -> Option<Alternative> {
-    let dials = plan::alternatives(facts, endpoint);
+fn alternative(known: &Surroundings, endpoint: &Endpoint) -> Option<Alternative> {
+    let dials = plan::alternatives(known, endpoint);
     let mut found = Vec::new();
-    for (dial, answer) in dials.iter().zip(dial::send_all(facts, &dials)) {
+    for (dial, answer) in dials.iter().zip(dial::send_all(known.node, &dials)) {
         let Some(answer) = answer else { continue };
         if answer.works() || answer.reason() == Reason::TlsName {
             found.push(Alternative {

@@ -2,8 +2,8 @@
 
 use std::net::{IpAddr, SocketAddr};
 
-use super::{Endpoint, Leads, Source};
-use crate::explain::facts::Facts;
+use super::{Endpoint, EndpointFacts, Leads, Source, Surroundings};
+use crate::explain::model::Node;
 use crate::explain::scripts::observe::reading::probes::Question;
 use crate::explain::service::observe::dial::{Ca, Dial, https};
 use crate::network::interfaces::is_link_local;
@@ -16,45 +16,40 @@ use crate::probe::files::MAX_FILE;
 const MAX_TRIED: usize = 4;
 
 /// Whether keepalived may be here for the API. On a worker it is not, whatever the kubelet dials.
-pub(super) fn is_for_api(facts: &Facts) -> bool {
-    (facts.profile.as_ref()).is_some_and(|profile| profile.has_apiserver)
-        || facts.service.balancer.is_some()
-        || !checked_api_ports(facts).is_empty()
+pub(super) fn is_for_api(known: &Surroundings) -> bool {
+    (known.node.profile.as_ref()).is_some_and(|profile| profile.has_apiserver)
+        || known.balancer.is_some()
+        || !checked_api_ports(known).is_empty()
 }
 
 /// The endpoints at VIPs that no kubeconfig here names, as on k3s or on a node that only balances.
-pub(super) fn unnamed_endpoints(facts: &Facts) -> Vec<Endpoint> {
+pub(super) fn unnamed_endpoints(known: &Surroundings, named: &EndpointFacts) -> Vec<Endpoint> {
     let mut found: Vec<Endpoint> = Vec::new();
-    let candidates = of_balancer(facts)
+    let candidates = of_balancer(known, named)
         .into_iter()
-        .chain(of_checks(facts))
-        .chain(of_apiserver(facts));
+        .chain(of_checks(known, named))
+        .chain(of_apiserver(known.node));
     for endpoint in candidates {
-        let mut known = facts.service.endpoint.all.iter().chain(&found);
-        if !known.any(|known| known.leads == endpoint.leads) && found.len() < MAX_TRIED {
+        let mut earlier = named.all.iter().chain(&found);
+        if !earlier.any(|other| other.leads == endpoint.leads) && found.len() < MAX_TRIED {
             found.push(endpoint);
         }
     }
     found
 }
 
-fn of_balancer(facts: &Facts) -> Option<Endpoint> {
-    let balancer = facts
-        .service
-        .balancer
-        .as_ref()
-        .filter(|balancer| balancer.is_relied_on)?;
+fn of_balancer(known: &Surroundings, named: &EndpointFacts) -> Option<Endpoint> {
+    let balancer = known.balancer.filter(|balancer| balancer.is_relied_on)?;
     let front = &balancer.front;
     if front.is_restricted
-        || facts
-            .service
-            .endpoint
-            .of_clients()
-            .any(|named| named.vip().is_some())
+        || front.is_uncertain
+        || named.of_clients().any(|endpoint| endpoint.vip().is_some())
     {
         return None;
     }
-    let vip = vips(facts).into_iter().find(|vip| front.accepts(*vip))?;
+    let vip = vips(known.node)
+        .into_iter()
+        .find(|vip| front.accepts(*vip))?;
     let target =
         https(SocketAddr::new(vip, front.port))?.with_tls(front.protocol != Protocol::PlainHttp);
     Some(Endpoint::new(
@@ -64,14 +59,11 @@ fn of_balancer(facts: &Facts) -> Option<Endpoint> {
     ))
 }
 
-fn of_checks(facts: &Facts) -> Vec<Endpoint> {
+fn of_checks(known: &Surroundings, named: &EndpointFacts) -> Vec<Endpoint> {
     let mut found = Vec::new();
-    for through in facts.scripts.checks.iter().map(|check| &check.through_vip) {
+    for through in known.scripts.checks.iter().map(|check| &check.through_vip) {
         let Some(dial) = &through.dial else { continue };
-        let is_named = through
-            .vips
-            .iter()
-            .any(|vip| facts.service.endpoint.at_vip(*vip).is_some());
+        let is_named = through.vips.iter().any(|vip| named.at_vip(*vip).is_some());
         // Where the certificate lists none, no more than one can be told to be the server's.
         let count = match through.other_names {
             Some(_) => usize::from(!is_named),
@@ -89,15 +81,15 @@ fn of_checks(facts: &Facts) -> Vec<Endpoint> {
 }
 
 /// A VIP in the apiserver's certificate is meant to lead to it.
-fn of_apiserver(facts: &Facts) -> Option<Endpoint> {
-    let profile = facts.profile.as_ref()?;
-    let vip = vips(facts)
+fn of_apiserver(node: &Node) -> Option<Endpoint> {
+    let profile = node.profile.as_ref()?;
+    let vip = vips(node)
         .into_iter()
         .find(|vip| profile.trust.lists(&vip.to_string()))?;
     let file = profile.trust.ca.clone();
     let dial = Dial {
         target: profile.readyz.as_ref()?.at(vip),
-        ca: facts
+        ca: node
             .root
             .read(&file, MAX_FILE)
             .ok()
@@ -108,10 +100,10 @@ fn of_apiserver(facts: &Facts) -> Option<Endpoint> {
 }
 
 /// The request for an endpoint. keepalived's own network may have no way to a resolver.
-pub(super) fn dial_of(facts: &Facts, endpoint: &Endpoint) -> Dial {
+pub(super) fn dial_of(node: &Node, endpoint: &Endpoint) -> Dial {
     let address = endpoint.address();
     // A name with several addresses could pass through one that is not the VIP.
-    let must_pin = facts.network.namespace != Namespace::Own
+    let must_pin = node.network.namespace != Namespace::Own
         || endpoint.vip().is_some() && endpoint.addresses.len() > 1;
     match address {
         Some(address) if must_pin => moved(&endpoint.dial, endpoint.dial.target.at(address)),
@@ -120,19 +112,15 @@ pub(super) fn dial_of(facts: &Facts, endpoint: &Endpoint) -> Dial {
 }
 
 /// The places at which a VIP may serve what an endpoint does not, the likeliest first.
-pub(super) fn alternatives(facts: &Facts, endpoint: &Endpoint) -> Vec<Dial> {
+pub(super) fn alternatives(known: &Surroundings, endpoint: &Endpoint) -> Vec<Dial> {
     let own_port = endpoint.dial.target.port();
-    let front = facts
-        .service
-        .balancer
-        .as_ref()
-        .map(|balancer| balancer.front.port);
+    let front = known.balancer.map(|balancer| balancer.front.port);
     let apiserver =
-        (facts.profile.as_ref()).and_then(|profile| Some(profile.readyz.as_ref()?.port()));
+        (known.node.profile.as_ref()).and_then(|profile| Some(profile.readyz.as_ref()?.port()));
     let mut ports = vec![own_port];
     for port in front
         .into_iter()
-        .chain(checked_api_ports(facts))
+        .chain(checked_api_ports(known))
         .chain(apiserver)
     {
         if !ports.contains(&port) {
@@ -140,7 +128,10 @@ pub(super) fn alternatives(facts: &Facts, endpoint: &Endpoint) -> Vec<Dial> {
         }
     }
     let mut dials = Vec::new();
-    for vip in endpoint.vip().map_or_else(|| vips(facts), |vip| vec![vip]) {
+    for vip in endpoint
+        .vip()
+        .map_or_else(|| vips(known.node), |vip| vec![vip])
+    {
         for &port in ports.iter().take(MAX_TRIED) {
             if endpoint.vip().is_none() || port != own_port {
                 dials.extend(
@@ -166,8 +157,8 @@ fn moved(dial: &Dial, target: Target) -> Dial {
     }
 }
 
-fn checked_api_ports(facts: &Facts) -> Vec<u16> {
-    let probes = facts
+fn checked_api_ports(known: &Surroundings) -> Vec<u16> {
+    let probes = known
         .scripts
         .configured
         .iter()
@@ -183,8 +174,8 @@ fn checked_api_ports(facts: &Facts) -> Vec<u16> {
         .collect()
 }
 
-fn vips(facts: &Facts) -> Vec<IpAddr> {
-    let mut vips = facts.vips();
+fn vips(node: &Node) -> Vec<IpAddr> {
+    let mut vips = node.vips();
     vips.retain(|vip| !is_link_local(*vip));
     vips.truncate(MAX_TRIED);
     vips

@@ -4,9 +4,7 @@ pub(crate) mod problems;
 mod wording;
 
 pub(crate) use crate::explain::findings::headline::{fit, quote};
-use crate::explain::findings::{
-    Finding, Fix, Harm, Impact, Kind, Part, Setting, Severity, Span, Subject, Thing,
-};
+use crate::explain::findings::{Finding, Fix, Harm, Kind, Part, Severity, Span, Subject, Thing};
 use crate::explain::service::observe::control_plane::{ControlPlane, Seen};
 use crate::format::text::shell_word;
 use crate::node::component::{Component, Starter};
@@ -17,11 +15,23 @@ use crate::node::source::{Edit, Sources, Traced};
 /// The most findings of one id that are reported for one component.
 pub(crate) const MAX_FAULTS: usize = 20;
 
+/// What a fault does to its component.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Impact {
+    /// It cannot start, or starts without some of its options.
+    Stops,
+    /// Whether it starts depends on its release.
+    MayStop,
+    /// It works all the same.
+    Harmless,
+}
+
 /// A finding in the making.
 #[derive(Debug, Clone)]
 pub(crate) struct Fault {
     pub(crate) finding: Finding,
-    pub(crate) setting: Setting,
+    pub(crate) impact: Impact,
+    component: usize,
     /// Faults that share this have one fix, and are reported as one.
     pub(crate) group: Option<String>,
 }
@@ -29,7 +39,7 @@ pub(crate) struct Fault {
 /// Collects the faults of one kind in one component.
 pub(crate) struct Faults<'a> {
     kind: &'static Kind,
-    sources: &'a Sources,
+    pub(crate) sources: &'a Sources,
     pub(crate) seen: Seen<'a>,
     pub(crate) found: Vec<Fault>,
 }
@@ -101,9 +111,9 @@ impl<'a> Faults<'a> {
         at: &Traced,
         remedy: Remedy,
     ) -> &mut Fault {
-        let is_harmful = matches!(impact, Impact::Stops | Impact::Harms);
+        let is_harmful = impact == Impact::Stops;
         let component = self.seen.component;
-        let subject = Subject::ControlPlane(Part::Component(self.seen.index));
+        let subject = subject(self.seen);
         let mut finding =
             Finding::new(self.kind, subject, Severity::error_if(is_harmful), headline)
                 .harm(if is_harmful { Harm::Now } else { Harm::Later })
@@ -111,19 +121,14 @@ impl<'a> Faults<'a> {
         finding.broken.extend(match impact {
             Impact::Stops => Some(Thing::ComponentStart(component.role)),
             Impact::MayStop => Some(Thing::ComponentSettings(component.role)),
-            Impact::Harms | Impact::Odd => None,
+            Impact::Harmless => None,
         });
         finding.place = self.sources.locate(at).or(whole_file(component));
-        let setting = Setting {
-            component: self.seen.index,
-            option: String::new(),
-            impact,
-            is_in_effect: true,
-        };
         self.found.truncate(MAX_FAULTS - 1);
         self.found.push(Fault {
             finding,
-            setting,
+            impact,
+            component: self.seen.index,
             group: None,
         });
         let last = self.found.len() - 1;
@@ -166,13 +171,9 @@ impl<'a> Faults<'a> {
         if detail != fault.finding.message {
             fault.finding.evidence.push(detail);
         }
-        fault.setting.option.clone_from(&flag.name);
-        if name == Role::ApiServer.name() {
-            fault.finding.broken.extend(match (&*flag.name, impact) {
-                ("etcd-servers", Impact::Stops) => Some(Thing::Storage),
-                ("tls-cert-file", Impact::Harms) => Some(Thing::ServingCertificate),
-                _ => None,
-            });
+        if name == Role::ApiServer.name() && flag.name == "etcd-servers" && impact == Impact::Stops
+        {
+            fault.finding.broken.push(Thing::Storage);
         }
         fault
     }
@@ -209,11 +210,11 @@ impl<'a> Faults<'a> {
 impl Fault {
     /// Says that the fault is in the files, and not in the running process.
     pub(crate) fn postpone(&mut self, pid: u32) {
-        self.setting.is_in_effect = false;
         self.finding.broken.clear();
         self.finding.harm = Harm::Later;
-        let note =
-            format!("process {pid} was started with other options; this bites at the next restart");
+        let note = format!(
+            "process {pid} was started with other options, so this takes effect at the next restart"
+        );
         self.finding.evidence.push(note);
     }
 }
@@ -224,10 +225,11 @@ pub(crate) fn into_findings(faults: Vec<Fault>) -> Vec<Finding> {
     while !left.is_empty() {
         let Fault {
             mut finding,
-            setting,
+            component,
             group,
+            ..
         } = left.remove(0);
-        let mut settings = vec![setting];
+        let mut components = vec![component];
         for other in left.extract_if(.., |other| group.is_some() && other.group == group) {
             let said = other
                 .finding
@@ -236,12 +238,16 @@ pub(crate) fn into_findings(faults: Vec<Fault>) -> Vec<Finding> {
                 .unwrap_or(&other.finding.message);
             finding.evidence.push(format!("likewise, {said}"));
             finding.broken.extend(other.finding.broken);
-            settings.push(other.setting);
+            components.push(other.component);
         }
-        finding.subject = Subject::ControlPlane(Part::Settings(settings));
+        finding.subject = Subject::ControlPlane(Part::Components(components));
         findings.push(finding);
     }
     findings
+}
+
+pub(crate) fn subject(seen: Seen) -> Subject {
+    Subject::ControlPlane(Part::Components(vec![seen.index]))
 }
 
 /// A component's unit or manifest.
@@ -271,6 +277,17 @@ fn replacement(sources: &Sources, at: &Traced, edits: &[Edit]) -> Option<Fix> {
         return Some(Fix::new().delete(line));
     }
     Some(Fix::new().edit(line, crate::format::span::Change::Replace(corrected)))
+}
+
+/// The steps that make these edits, each at the text that it changes, on one line or on several.
+pub(crate) fn replacements(sources: &Sources, mut edits: Vec<(Traced, Edit)>) -> Option<Fix> {
+    edits.sort_by_key(|(at, _)| at.span(at).start());
+    let line = |(at, _): &(Traced, Edit)| sources.locate(at).map(|place| place.line);
+    let mut lines = edits.chunk_by(|one, next| line(one) == line(next));
+    lines.try_fold(Fix::new(), |fix, on_line| {
+        let changes: Vec<Edit> = on_line.iter().map(|(_, edit)| edit.clone()).collect();
+        Some(fix.then(replacement(sources, &on_line[0].0, &changes)?))
+    })
 }
 
 /// Both texts without the start and the end that they share.

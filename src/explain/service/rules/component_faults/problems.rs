@@ -4,8 +4,8 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use super::wording::{Wording, wording};
-use super::{Faults, Remedy, fit, quote, replacement};
-use crate::explain::findings::{Fix, Impact, Severity};
+use super::{Faults, Impact, Remedy, fit, quote, replacement};
+use crate::explain::findings::{Fix, Severity, Span};
 use crate::format::text::shell_path;
 use crate::node::problem::{Kind, Problem};
 use crate::node::root::file_name;
@@ -117,6 +117,9 @@ fn add(faults: &mut Faults, all: &[Located]) {
                 .push(format!("{what} {}", lines.join(", ")));
         }
     }
+    if problem.kind == Kind::Utf16 {
+        fault.finding.place = all[0].file.as_ref().map(Span::file);
+    }
     // The stock unit of etcd 3.3 on CentOS does this, and works.
     if problem.kind == Kind::Shadowed {
         fault.finding.severity = Severity::Note;
@@ -130,6 +133,12 @@ fn fix(sources: &Sources, all: &[Located]) -> Option<Fix> {
     let file = shell_path(all[0].file.as_ref()?);
     match &problem.kind {
         Kind::CarriageReturn => return Some(run(format!(r"sed -i 's/\r$//' {file}"))),
+        // Writing over the file keeps its owner and its mode.
+        Kind::Utf16 => {
+            return Some(run(format!(
+                r#"text=$(iconv -f UTF-16 -t UTF-8 {file}) && printf '%s\n' "$text" | tr -d '\r' >{file}"#
+            )));
+        }
         Kind::BlankLine => return Some(Fix::new().delete(sources.locate(&problem.at)?)),
         Kind::SamePod(manifests) => return move_copy_out(manifests),
         _ => {}

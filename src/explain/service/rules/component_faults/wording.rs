@@ -98,6 +98,11 @@ pub(super) fn wording(kind: &Kind) -> Wording {
             "systemd refuses this line of WHO's settings, which is not UTF-8",
             "save the file as UTF-8",
         ),
+        Kind::Utf16 => say(
+            "a file of WHO is saved as UTF-16",
+            "WHO gets none of the settings in this file, because its reader takes only UTF-8",
+            "save the file as UTF-8",
+        ),
         Kind::OpenQuote => say(
             "a quote in WHO's file is not closed",
             "systemd drops the line, or takes the next lines for part of it",
@@ -106,12 +111,12 @@ pub(super) fn wording(kind: &Kind) -> Wording {
         Kind::BadEnvironment => say(
             "WHO's Environment= is malformed",
             "systemd ignores part of this Environment= of WHO, which is not NAME=value",
-            "put double quotes round each whole assignment, and double any backslash",
+            "put double quotes around each whole assignment, and double any backslash",
         ),
         Kind::UnquotedEnvironment => say(
             "WHO's Environment= lacks quotes",
             "WHO loses the options after the first space, because this Environment= has no quotes",
-            "put double quotes round the whole assignment",
+            "put double quotes around the whole assignment",
         ),
         Kind::BadName => say(
             "systemd ignores a variable of WHO",
@@ -211,7 +216,7 @@ pub(super) fn wording(kind: &Kind) -> Wording {
         Kind::SpaceInFlag => say(
             "an option of WHO has a space in it",
             "WHO misreads TEXT, because white space follows its name",
-            "write --name=value, with no space round the `=`",
+            "write --name=value, with no space around the `=`",
         ),
         Kind::DetachedSwitch => say(
             "a switch of WHO lacks its `=`",

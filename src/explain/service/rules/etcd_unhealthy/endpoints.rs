@@ -2,26 +2,27 @@
 
 use std::path::Path;
 
-use super::ETCD_UNHEALTHY;
+use super::{ETCD_UNHEALTHY, quorum};
 use crate::explain::findings::{Finding, Fix, Part, Severity, Subject, Thing};
 use crate::explain::service::observe::control_plane::ControlPlane;
 use crate::explain::service::observe::control_plane::etcd::{Alarm, Endpoint, Health};
 use crate::explain::service::rules::component_faults::{Remedy, fit, restart};
 use crate::format::text::{shell_path, shell_word};
 use crate::node::component::Component;
+use crate::node::role::Role;
 use crate::node::source::Traced;
 use crate::probe::UrlParts;
 
-pub(super) struct Ailing<'a> {
+pub(super) struct AlikeEndpoints<'a> {
     pub(super) plane: &'a ControlPlane,
     pub(super) apiserver: &'a Component,
     pub(super) first: &'a Endpoint,
     pub(super) endpoints: &'a [&'a Endpoint],
 }
 
-impl Ailing<'_> {
+impl AlikeEndpoints<'_> {
     /// `None` if there is nothing against them.
-    pub(super) fn finding(&self, index: usize) -> Option<Finding> {
+    pub(super) fn finding(&self) -> Option<Finding> {
         let (state, advice) = self.state_and_advice()?;
         let resource = self.first.server.resource.as_deref();
         let origins: Vec<_> = self
@@ -31,18 +32,20 @@ impl Ailing<'_> {
             .collect();
         let full = format!("etcd at {} {state}", origins.join(", "));
         let headline = fit([full.clone(), format!("etcd {state}")]);
-        let is_harmful = self.first.health.serves_reads() || self.plane.etcd.is_out(resource);
-        let subject = Subject::ControlPlane(Part::EtcdEndpoint(index));
+        // The apiserver sends requests to every endpoint that accepts its connection.
+        let takes_requests = matches!(self.first.health, Health::NoQuorum(_) | Health::Alarmed(_));
+        let is_harmful = takes_requests || self.plane.etcd.is_out(resource);
+        let subject = Subject::ControlPlane(Part::Etcd);
         let mut finding = Finding::new(
             ETCD_UNHEALTHY,
             subject,
             Severity::error_if(is_harmful),
             headline,
         );
-        let is_partitioned = matches!(self.first.health, Health::NoQuorum(_));
-        if self.plane.etcd.is_out(resource) || is_partitioned {
-            finding = finding.breaks([Thing::Storage]);
-        }
+        let fails_reads = is_harmful && !self.first.health.serves_reads();
+        finding = finding
+            .breaks(fails_reads.then_some(Thing::Storage))
+            .follows(self.needs());
         let mut evidence = vec![full];
         evidence.extend(
             resource.map(|resource| format!("--etcd-servers-overrides keeps {resource} there")),
@@ -69,7 +72,49 @@ impl Ailing<'_> {
         if matches!(self.first.health, Health::Unreachable(_)) && self.first.local.is_none() {
             finding.place = sources.locate(&self.first.server.url);
         }
+        if matches!(
+            self.first.health,
+            Health::NoQuorum(_) | Health::Silent(_) | Health::Alarmed(_)
+        ) && fails_reads
+        {
+            finding = quorum::explain(self.plane, self.first, finding.fix(advice));
+            return Some(finding);
+        }
         Some(finding.fix(advice))
+    }
+
+    fn needs(&self) -> Vec<Thing> {
+        let local = self.first.local.map(|index| self.plane.seen(index));
+        let is_here = local.is_some() || self.first.server.is_loopback();
+        let certificate = |component: &Component, option| {
+            let path = Path::new(component.effective().flags.value(option)?);
+            component
+                .configured
+                .view
+                .outside(path)
+                .ok()
+                .map(Thing::Certificate)
+        };
+        let cause = match self.first.health {
+            Health::Unreachable(_) | Health::Silent(_) => {
+                let is_down =
+                    local.is_none_or(|etcd| etcd.state.is_stopped || etcd.component.is_frozen());
+                (is_here && is_down).then_some(Thing::Component(Role::Etcd))
+            }
+            Health::BadCertificate(_) => {
+                local.and_then(|etcd| certificate(etcd.component, "cert-file"))
+            }
+            Health::Rejects(_) => certificate(self.apiserver, "etcd-certfile"),
+            Health::NoQuorum(_) => {
+                local.and_then(|etcd| certificate(etcd.component, "peer-cert-file"))
+            }
+            _ => None,
+        };
+        is_here
+            .then(|| Thing::Interface("lo".to_owned()))
+            .into_iter()
+            .chain(cause)
+            .collect()
     }
 
     fn state_and_advice(&self) -> Option<(&'static str, Fix)> {
@@ -78,11 +123,11 @@ impl Ailing<'_> {
             Health::Unreachable(_) => ("cannot be reached", "start etcd there and open its port, or correct the apiserver's URL for it".into()),
             Health::Silent(_) => (
                 "does not answer",
-                "it has had no quorum since it started, or is frozen: start the other members, and read its log".into(),
+                "read its log. It may be frozen, or may have had no quorum since it started".into(),
             ),
             Health::NoQuorum(_) => (
                 "has no quorum",
-                "start the other members, and open the peer port between them: more than half must be up".into(),
+                "run `apicheck explain` on the nodes of the members. More than half of them must run and reach each other".into(),
             ),
             Health::Learner => ("is only a learner", self.promote()),
             Health::Alarmed(Alarm { is_full: true, .. }) => ("has a full database", self.make_room()),
@@ -151,12 +196,16 @@ impl Ailing<'_> {
 
     /// Frees the space of old revisions on every member, and lets writes through again.
     fn make_room(&self) -> Fix {
+        let commands = [
+            r#"etcdctl snapshot save "/var/lib/etcd-snapshot-$(date +%s).db" && {"#,
+            r#"    etcdctl compact --physical "$(etcdctl get / -w fields | sed -n 's/^"Revision" : //p')""#,
+            "    etcdctl defrag --cluster && etcdctl alarm disarm",
+            "}",
+        ];
         Fix::new()
-            .say("run:")
+            .say("save a snapshot, and then drop the old revisions. The snapshot needs as much disk space as the database, and holds every Secret:")
             .run(self.etcdctl(&self.first.target.origin()))
-            .run(r#"etcdctl compact --physical "$(etcdctl get / -w fields | sed -n 's/^"Revision" : //p')""#)
-            .run("etcdctl defrag --cluster")
-            .run("etcdctl alarm disarm")
+            .run(commands.join("\n"))
             .say("if it fills again, delete what grows, or raise etcd's --quota-backend-bytes")
     }
 
@@ -233,7 +282,7 @@ fn what_it_said(endpoint: &Endpoint) -> Vec<String> {
         }
         Health::NoQuorum(reason) => vec![format!("/health says {reason}")],
         Health::Learner => vec![
-            "its metrics say so; a learner passes /health, and refuses the apiserver's requests"
+            "its metrics say so. A learner passes /health, but refuses the apiserver's requests"
                 .to_owned(),
         ],
         Health::Alarmed(alarm) => {

@@ -1,14 +1,18 @@
 //! etcd endpoints that cannot serve the apiserver.
 
 mod endpoints;
+mod quorum;
 
 use std::mem::discriminant;
 
-use self::endpoints::Ailing;
+use self::endpoints::AlikeEndpoints;
 use super::component_faults::fit;
 use crate::explain::facts::Facts;
-use crate::explain::findings::{Finding, Findings, Harm, Kind, Part, Severity, Subject};
+use crate::explain::findings::{
+    Finding, Findings, Fix, Harm, Kind, Part, Severity, Subject, Thing,
+};
 use crate::explain::rule::Rule;
+use crate::explain::service::observe::control_plane::ControlPlane;
 use crate::explain::service::observe::control_plane::etcd::{Endpoint, Etcd, Health};
 use crate::format::text::clip;
 use crate::node::role::Role;
@@ -18,9 +22,9 @@ pub(crate) const ETCD_UNHEALTHY: &Kind = &Kind {
     id: "etcd-unhealthy",
     harm: Harm::Now,
     meaning: "An etcd endpoint of the apiserver does not answer, has no quorum, is a learner, \
-        refuses the apiserver's credentials or has a full database, or a member is down.",
-    advice: "Start the missing members, correct the certificates, or compact, defragment and \
-        disarm the alarm, as the finding says.",
+        refuses the apiserver's credentials or has a full database or a slow disk, or a member is down.",
+    advice: "Follow the finding, which rests on what etcd says of its leader, its peers and its disk. \
+        Save a snapshot before you change its data.",
 };
 
 pub(crate) const RULE: Rule = Rule {
@@ -34,25 +38,65 @@ fn judge(facts: &Facts, findings: &mut Findings) {
     let Some(apiserver) = plane.find(Role::ApiServer) else {
         return;
     };
-    let mut left: Vec<_> = plane.etcd.endpoints.iter().enumerate().collect();
-    while let Some(&(index, first)) = left.first() {
-        let alike = left.extract_if(.., |(_, other)| is_alike(first, other));
-        let endpoints: Vec<_> = alike.map(|(_, endpoint)| endpoint).collect();
-        let ailing = Ailing {
+    let mut left: Vec<_> = plane.etcd.endpoints.iter().collect();
+    while let Some(&first) = left.first() {
+        let endpoints: Vec<_> = left
+            .extract_if(.., |other| is_alike(first, other))
+            .collect();
+        let alike = AlikeEndpoints {
             plane,
             apiserver: apiserver.component,
             first,
             endpoints: &endpoints,
         };
-        findings.extend(ailing.finding(index));
+        findings.extend(
+            alike
+                .finding()
+                .map(|finding| with_complaints(facts, first, finding)),
+        );
     }
-    findings.extend(
-        plane
-            .etcd
-            .endpoints
-            .iter()
-            .filter_map(|endpoint| lost_members(&plane.etcd, endpoint)),
+    for endpoint in &plane.etcd.endpoints {
+        findings.extend(
+            lost_members(plane, endpoint).map(|finding| with_complaints(facts, endpoint, finding)),
+        );
+        findings.extend(slow_disk(&plane.etcd, endpoint));
+    }
+}
+
+/// A stopped etcd is quoted by the finding that says so.
+fn with_complaints(facts: &Facts, endpoint: &Endpoint, finding: Finding) -> Finding {
+    match endpoint
+        .local
+        .map(|index| facts.service.control_plane.seen(index))
+    {
+        Some(etcd) if !etcd.state.is_stopped => {
+            super::complaints::of_component(facts, etcd, finding)
+        }
+        _ => finding,
+    }
+}
+
+/// Where an endpoint fails, its own finding names the slow disk.
+fn slow_disk(etcd: &Etcd, endpoint: &Endpoint) -> Option<Finding> {
+    let has_failure = etcd.endpoints.iter().any(|other| {
+        matches!(
+            other.health,
+            Health::NoQuorum(_) | Health::Silent(_) | Health::Alarmed(_)
+        ) && !other.health.serves_reads()
+    });
+    let evidence = quorum::slow_disk(endpoint).filter(|_| !has_failure)?;
+    let finding = Finding::new(
+        ETCD_UNHEALTHY,
+        Subject::ControlPlane(Part::Etcd),
+        Severity::Warning,
+        "etcd's disk is slow",
     );
+    Some(
+        finding
+            .evidence(evidence)
+            .breaks([Thing::Storage])
+            .fix(quorum::FASTER_DISK),
+    )
 }
 
 fn note_unasked(etcd: &Etcd, findings: &mut Findings) {
@@ -74,8 +118,7 @@ fn note_unasked(etcd: &Etcd, findings: &mut Findings) {
             Health::Untold(failure) => failure.to_string(),
             Health::NoVerdict(status) => format!("/health gives status {status}, not a verdict"),
             Health::OnlyGrpc => {
-                "it answers, but that port speaks only gRPC; try: etcdctl endpoint health"
-                    .to_owned()
+                "that port speaks only gRPC; run `etcdctl endpoint health`".to_owned()
             }
             _ => continue,
         };
@@ -98,12 +141,13 @@ fn is_alike(first: &Endpoint, other: &Endpoint) -> bool {
 }
 
 /// The members that this node's etcd has lost, less those that an endpoint's finding names.
-fn lost_members(etcd: &Etcd, endpoint: &Endpoint) -> Option<Finding> {
-    let ailing = etcd
+fn lost_members(plane: &ControlPlane, endpoint: &Endpoint) -> Option<Finding> {
+    let failing = plane
+        .etcd
         .endpoints
         .iter()
         .filter(|other| !other.health.serves_reads());
-    let named: Vec<String> = ailing.map(|other| other.target.origin()).collect();
+    let named: Vec<String> = failing.map(|other| other.target.origin()).collect();
     let lost = endpoint
         .lost_members()
         .filter(|member| !member.client_urls.iter().any(|url| named.contains(url)));
@@ -127,7 +171,7 @@ fn lost_members(etcd: &Etcd, endpoint: &Endpoint) -> Option<Finding> {
     };
     let mut finding = Finding::new(
         ETCD_UNHEALTHY,
-        Subject::ControlPlane(Part::EtcdMembers),
+        Subject::ControlPlane(Part::Etcd),
         Severity::Warning,
         headline,
     );
@@ -139,11 +183,15 @@ fn lost_members(etcd: &Etcd, endpoint: &Endpoint) -> Option<Finding> {
             member.peer_urls.join(", ")
         );
         finding.evidence.push(clip(&line, 400));
+        finding.evidence.extend(quorum::contact(member));
     }
     let up = voters - endpoint.lost_members().count();
     let finding = finding.evidence(format!(
         "{up} of {voters} members are up, and a quorum is {}",
         voters / 2 + 1
     ));
-    Some(finding.harm(Harm::Later).fix("start etcd there and open its peer port; if it is gone for good, remove it with `etcdctl member remove`"))
+    let finding = finding.harm(Harm::Later).fix("read the log of that member");
+    let removal =
+        Fix::new().say("if the member is gone for good, remove it with `etcdctl member remove`");
+    Some(quorum::blame_peers(plane, endpoint, finding).then(removal))
 }

@@ -1,12 +1,11 @@
 //! etcd's list of members.
 
 use std::collections::HashSet;
-use std::path::Path;
 
 use super::urls::{self, items};
-use crate::explain::findings::Impact;
-use crate::explain::service::rules::component_faults::{Complaint, Faults, Remedy, quote};
-use crate::node::component::Setup;
+use crate::explain::service::rules::component_faults::{
+    Complaint, Faults, Impact, Remedy, quote, replacements,
+};
 use crate::node::etcd::url::{Defaults, Reader};
 use crate::node::etcd::{MAX_ITEMS, defaults};
 use crate::node::flags::{Flag, Flags};
@@ -14,13 +13,19 @@ use crate::node::source::Traced;
 use crate::probe::{Target, UrlParts};
 
 /// `--initial-cluster`, which etcd reads only while it has no data.
-pub(super) fn check(faults: &mut Faults, setup: &Setup, flag: &Flag, intact: bool) {
-    let (flags, before) = (&setup.flags, faults.found.len());
-    let has_data = has_data(setup);
-    let impact = if has_data { Impact::Odd } else { Impact::Stops };
+pub(super) fn check(faults: &mut Faults, flags: &Flags, flag: &Flag, has_data: bool, intact: bool) {
+    let before = faults.found.len();
+    let impact = if has_data {
+        Impact::Harmless
+    } else {
+        Impact::Stops
+    };
     let (mut is_sound, mut own_urls) = (flag.value.is_known(), Vec::new());
     let name = flags.value("name").unwrap_or("default");
-    if items(&flag.value).any(|item| !item.is_empty() && !item.contains('=')) {
+    if let Some(name) = flags.get("name").filter(|name| name.value.contains('=')) {
+        name_with_equals(faults, impact, name, flag);
+        is_sound = false;
+    } else if items(&flag.value).any(|item| !item.is_empty() && !item.contains('=')) {
         unnamed_members(faults, impact, flags, flag);
         is_sound = false;
     } else {
@@ -48,8 +53,7 @@ pub(super) fn check(faults: &mut Faults, setup: &Setup, flag: &Flag, intact: boo
         return;
     }
     for fault in faults.found.iter_mut().skip(before) {
-        let note =
-            "etcd ignores the list while it has data, so this will bite when the member is rebuilt";
+        let note = "etcd ignores the list while it has data, so this fails only when the member is rebuilt";
         fault.finding.evidence.push(note.to_owned());
     }
 }
@@ -136,19 +140,34 @@ fn own_member(faults: &mut Faults, impact: Impact, flags: &Flags, flag: &Flag, o
     }
 }
 
-fn has_data(setup: &Setup) -> bool {
-    let flags = &setup.flags;
-    let default = format!("{}.etcd", flags.value("name").unwrap_or("default"));
-    let data = Path::new(flags.value("data-dir").unwrap_or(&default));
-    let log = flags
-        .value("wal-dir")
-        .map_or(data.join("member/wal"), Into::into);
-    let listed = setup
-        .view
-        .outside(&log)
-        .and_then(|log| setup.view.root.list(&log));
-    match listed {
-        Ok(files) => !files.is_empty(),
-        Err(error) => error.kind() != std::io::ErrorKind::NotFound,
-    }
+/// etcd ends a member's name at the first `=`, so no list can name a member that has one.
+fn name_with_equals(faults: &mut Faults, impact: Impact, name: &Flag, list: &Flag) {
+    let (prefix, meant) = name
+        .value
+        .split_at(name.value.rfind('=').map_or(0, |at| at + 1));
+    let listed = items(&list.value).filter(|item| {
+        item.strip_prefix(&*name.value)
+            .is_some_and(|url| url.starts_with('='))
+    });
+    let places = listed
+        .map(|item| (&list.value, &item[..prefix.len()]))
+        .chain([(&name.value, prefix)]);
+    let edits = places.map(|(value, part)| (value.part(part), value.edit(part, "")));
+    let advice = format!(
+        "name the member {}, here and in {}",
+        quote(meant),
+        &*list.key
+    );
+    let fix = replacements(faults.sources, edits.collect()).unwrap_or_else(|| advice.into());
+    let detail = format!(
+        "is {}, but the name of a member cannot have `=` in it",
+        quote(&name.value)
+    );
+    faults.in_value(
+        impact,
+        name,
+        &name.value,
+        Complaint::new("has `=` in it", &detail),
+        Remedy::advice(fix),
+    );
 }

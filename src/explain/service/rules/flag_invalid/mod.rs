@@ -1,35 +1,28 @@
 //! Malformed options of the control plane.
 
-mod files;
+pub(super) mod files;
 mod members;
 mod refused;
 mod urls;
 mod values;
 
-use std::io::ErrorKind;
-use std::os::unix::fs::PermissionsExt;
-use std::path::Path;
-
-use self::files::Files;
 use super::component_faults::{
-    Fault, Faults, MAX_FAULTS, Remedy, into_findings, problems, quote, restart,
+    Fault, Faults, Impact, MAX_FAULTS, into_findings, problems, restart,
 };
 use crate::explain::facts::Facts;
-use crate::explain::findings::{Findings, Fix, Harm, Impact, Kind, Span};
+use crate::explain::findings::{Findings, Fix, Harm, Kind, Span};
 use crate::explain::rule::Rule;
 use crate::explain::service::observe::control_plane::Seen;
-use crate::format::text::shell_word;
-use crate::format::time;
+use crate::explain::service::observe::control_plane::files::SetupFiles;
 use crate::node::component::{Setup, Starter};
 use crate::node::named_files::Omitted;
 use crate::node::problem::{self, Problem, Unread};
-use crate::node::role::Role;
 
 pub(crate) const FLAG_INVALID: &Kind = &Kind {
     id: "flag-invalid",
     harm: Harm::Now,
     meaning: "An option of a control-plane component is malformed, or names a file that is \
-        missing, of the wrong kind or expired.",
+        missing or of the wrong kind.",
     advice: "Correct the option at the file and line shown, and restart the component.",
 };
 
@@ -45,7 +38,7 @@ fn judge(facts: &Facts, findings: &mut Findings) {
         .in_use()
         .flat_map(|seen| of_component(facts, seen, &mut unread));
     findings.extend(into_findings(faults.collect()));
-    let why = "none is under --root; if that is a whole disk, they are lost";
+    let why = "none of them is under --root; if that is a whole disk, they are missing";
     match plane.omitted {
         Omitted::Nothing => {}
         Omitted::Secrets => findings.skip(
@@ -73,20 +66,21 @@ fn of_component(facts: &Facts, seen: Seen, unread: &mut Vec<Unread>) -> Vec<Faul
         facts,
         seen,
         &component.configured,
+        &seen.state.files,
         component.problems.all(),
         unread,
     );
-    written.extend(program(facts, seen));
-    if !written
-        .iter()
-        .any(|fault| fault.setting.impact == Impact::Stops)
-    {
+    if !written.iter().any(|fault| fault.impact == Impact::Stops) {
         written.extend(refused::check(&facts.service.control_plane, seen));
     }
-    let (Some(running), Some(process)) = (&component.running, &component.process) else {
+    let (Some(running), Some(files), Some(process)) = (
+        &component.running,
+        &seen.state.running_files,
+        &component.process,
+    ) else {
         return written;
     };
-    let mut started = of_setup(facts, seen, running, &[], unread);
+    let mut started = of_setup(facts, seen, running, files, &[], unread);
     for fault in &mut written {
         let is_twin = |other: &Fault| {
             other.finding.message == fault.finding.message
@@ -99,7 +93,7 @@ fn of_component(facts: &Facts, seen: Seen, unread: &mut Vec<Unread>) -> Vec<Faul
     }
     for fault in &mut started {
         let note = format!(
-            "process {} has this, and the files that we read do not",
+            "process {} has this option, but its files do not",
             process.pid
         );
         fault.finding.evidence.push(note);
@@ -123,6 +117,7 @@ fn of_setup<'a>(
     facts: &'a Facts,
     seen: Seen<'a>,
     setup: &'a Setup,
+    files: &SetupFiles,
     misread: &[Problem],
     unread: &mut Vec<Unread>,
 ) -> Vec<Fault> {
@@ -142,24 +137,13 @@ fn of_setup<'a>(
     values::check(
         &mut faults,
         setup,
+        files.has_etcd_data,
         is_intact && arguments.is_empty(),
         plane.inventory.systemd,
     );
-    if facts.is_live()
-        && seen.component.role == Role::ApiServer
-        && seen.component.process.is_none()
-        && !plane.has_default_route
-    {
-        values::check_advertised(&mut faults, &setup.flags);
+    for file in &files.named {
+        files::check(facts, &mut faults, &setup.flags, file, unread);
     }
-    let mut files = Files {
-        setup,
-        omitted: plane.omitted,
-        live: facts.is_live(),
-        now: time::seconds(facts.started),
-        unread,
-    };
-    files.check(&mut faults);
     if !is_intact {
         let broken = misread.iter().chain(reported()).filter(stops);
         let lines: Vec<Span> = broken
@@ -170,38 +154,10 @@ fn of_setup<'a>(
             .found
             .retain(|fault| !fault.finding.place.as_ref().is_some_and(is_misread));
     }
+    if let Some((path, defect)) = setup.program.as_ref().zip(files.program) {
+        files::program(&mut faults, path, defect);
+    }
     syntax.found.append(&mut faults.found);
     syntax.found.truncate(MAX_FAULTS);
     syntax.found
-}
-
-/// A copy of a node seldom has its programs, so only a live one is asked.
-fn program(facts: &Facts, seen: Seen) -> Option<Fault> {
-    let Setup { program, view, .. } = &seen.component.configured;
-    let program = program.as_ref()?;
-    if !facts.is_live() || !program.starts_with('/') || !program.is_known() {
-        return None;
-    }
-    let outside = view.outside(Path::new(&**program));
-    let (what, fix) = match outside.and_then(|path| view.root.metadata(&path)) {
-        Err(error) if error.kind() == ErrorKind::NotFound => (
-            "does not exist",
-            "correct the path, or install the program".into(),
-        ),
-        Ok(file) if file.permissions().mode() & 0o111 == 0 => (
-            "is not executable",
-            Fix::new()
-                .say("run:")
-                .run(format!("chmod 755 {}", shell_word(program))),
-        ),
-        _ => return None,
-    };
-    let mut faults = Faults::new(FLAG_INVALID, &facts.service.control_plane, seen);
-    let headline = format!("{}'s program {what}", faults.name());
-    let fault = faults.add(Impact::Stops, headline, program, Remedy::advice(fix));
-    fault
-        .finding
-        .evidence
-        .push(format!("the program is {}", quote(program)));
-    faults.found.pop()
 }

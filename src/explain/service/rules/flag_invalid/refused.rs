@@ -1,10 +1,11 @@
 //! An option that the component's own log says it refuses, and that its files still have.
 
 use super::FLAG_INVALID;
-use crate::explain::findings::Impact;
 use crate::explain::service::observe::control_plane::last_words::EndingKind;
 use crate::explain::service::observe::control_plane::{ControlPlane, Seen};
-use crate::explain::service::rules::component_faults::{Complaint, Fault, Faults, Remedy, quote};
+use crate::explain::service::rules::component_faults::{
+    Complaint, Fault, Faults, Impact, Remedy, quote,
+};
 
 pub(super) fn check(plane: &ControlPlane, seen: Seen) -> Option<Fault> {
     let ending = seen.state.last_words.ending.as_ref()?;

@@ -1,7 +1,6 @@
 //! The URLs of etcd, in the apiserver's options and in etcd's own.
 
-use crate::explain::findings::Impact;
-use crate::explain::service::rules::component_faults::{Complaint, Faults, Remedy, quote};
+use crate::explain::service::rules::component_faults::{Complaint, Faults, Impact, Remedy, quote};
 use crate::node::etcd::url::{self, Defect, Reader};
 use crate::node::etcd::{self, MAX_ITEMS};
 use crate::node::flags::{Flag, Flags};
@@ -20,7 +19,7 @@ pub(super) fn impact_in_list(flags: &Flags, flag: &Flag) -> Impact {
             .iter()
             .any(|server| server.resource.is_none());
     if flag.name == "etcd-servers" && has_other {
-        Impact::Odd
+        Impact::Harmless
     } else {
         Impact::Stops
     }
@@ -96,7 +95,7 @@ fn words(defect: Defect) -> (&'static str, &'static str) {
             "has no IP address, and etcd binds no name but localhost",
         ),
         Defect::Quote => ("has a stray quote", "has a quote in it"),
-        Defect::WhiteSpace => ("has a stray space", "has white space round it"),
+        Defect::WhiteSpace => ("has a stray space", "has white space around it"),
         Defect::ThirdSlash => (
             "has no host",
             "has no host: a third slash makes the rest a path",

@@ -3,8 +3,7 @@
 use std::net::IpAddr;
 
 use super::{members, urls};
-use crate::explain::findings::Impact;
-use crate::explain::service::rules::component_faults::{Complaint, Faults, Remedy, quote};
+use crate::explain::service::rules::component_faults::{Complaint, Faults, Impact, Remedy, quote};
 use crate::node::component::{Setup, Starter};
 use crate::node::etcd::url::Reader;
 use crate::node::flags::{Flag, Flags};
@@ -14,7 +13,13 @@ use crate::node::systemd::words::Quoting;
 use crate::probe::UrlParts;
 
 /// Checks every option that counts. With `intact` syntax, an absent option is a fault too.
-pub(super) fn check(faults: &mut Faults, setup: &Setup, intact: bool, systemd: Version) {
+pub(super) fn check(
+    faults: &mut Faults,
+    setup: &Setup,
+    has_data: bool,
+    intact: bool,
+    systemd: Version,
+) {
     let (component, flags) = (faults.seen.component, &setup.flags);
     let role = component.role;
     for flag in flags.all() {
@@ -26,7 +31,9 @@ pub(super) fn check(faults: &mut Faults, setup: &Setup, intact: bool, systemd: V
         match &*flag.name {
             _ if flag.is_quoted() => quotes(faults, flags, flag, systemd),
             _ if is_servers => urls::check_list(faults, flags, flag, Reader::Client),
-            "initial-cluster" if role == Role::Etcd => members::check(faults, setup, flag, intact),
+            "initial-cluster" if role == Role::Etcd => {
+                members::check(faults, flags, flag, has_data, intact)
+            }
             "listen-client-urls" | "listen-peer-urls" => {
                 urls::check_list(faults, flags, flag, Reader::Listener)
             }
@@ -58,7 +65,7 @@ pub(super) fn check(faults: &mut Faults, setup: &Setup, intact: bool, systemd: V
     {
         let headline = "kube-apiserver gets no --etcd-servers, so it exits".to_owned();
         let advice =
-            "add the option; if a variable holds it, see that the command names that variable";
+            "add the option. If a variable holds it, make sure that the command uses that variable";
         let at = setup.program.clone().unwrap_or_default();
         faults.add(Impact::Stops, headline, &at, Remedy::advice(advice));
     }
@@ -79,7 +86,7 @@ fn quotes(faults: &mut Faults, flags: &Flags, flag: &Flag, systemd: Version) {
     let remedy = Remedy::edits(edits.collect(), "remove the quotes");
     let is_in_unit = matches!(faults.seen.component.starter, Starter::Unit { .. });
     let detail = if is_in_unit && systemd.quoting() == Quoting::AtStart {
-        "gets its quotes as part of the value: systemd 219 removes only those round a whole word"
+        "gets its quotes as part of the value: systemd 219 removes only quotes around a whole word"
     } else {
         "gets its quotes as part of the value, since no shell removes them"
     };
@@ -123,28 +130,6 @@ fn scalar(faults: &mut Faults, flag: &Flag) {
             value,
             complaint,
             Remedy::advice(format!("write {expected}")),
-        );
-    }
-}
-
-/// On a node without a default route, the apiserver cannot pick its own address.
-pub(super) fn check_advertised(faults: &mut Faults, flags: &Flags) {
-    let is_vague = |value: &str| value.parse().is_ok_and(|ip: IpAddr| ip.is_unspecified());
-    let flag = flags
-        .get("advertise-address")
-        .filter(|flag| is_vague(&flag.value));
-    let binds_nothing = flags.value("bind-address").is_none_or(is_vague);
-    if let Some(flag) = flag
-        && binds_nothing
-    {
-        let what = "asks for the address of the default route, and this node has no such route";
-        let remedy = Remedy::advice("write this node's own address");
-        faults.in_value(
-            Impact::Stops,
-            flag,
-            &flag.value,
-            Complaint::new("needs a route", what),
-            remedy,
         );
     }
 }

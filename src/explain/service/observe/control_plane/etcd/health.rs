@@ -13,7 +13,7 @@ const MAX_REASON: usize = 200;
 #[derive(Debug)]
 pub(crate) enum Health {
     Healthy,
-    /// Go accepts some certificates that we cannot verify, which says nothing against etcd.
+    /// Go accepts some certificates that the check cannot verify, which says nothing against etcd.
     Untold(Failure),
     /// `/health` gives this status, and no verdict.
     NoVerdict(u16),

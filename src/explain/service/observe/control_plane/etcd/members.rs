@@ -8,11 +8,15 @@ use std::time::Duration;
 
 use serde::Deserialize;
 
-use crate::explain::service::observe::control_plane::ask::Question;
+use super::Metrics;
+use crate::explain::service::observe::control_plane::ask::{Question, side_by_side};
 use crate::format::json;
 use crate::node::component::Setup;
 use crate::node::etcd;
-use crate::probe::CredentialOptions;
+use crate::probe::{CredentialOptions, Failure, Target};
+
+/// The most members that are kept and asked.
+const MAX_MEMBERS: usize = 16;
 
 #[derive(Debug, Default, Deserialize)]
 #[serde(default)]
@@ -26,35 +30,59 @@ pub(crate) struct Member {
     pub(crate) client_urls: Vec<String>,
     #[serde(rename = "isLearner")]
     pub(crate) is_learner: bool,
+    /// Why this node's etcd could not talk to its peer port. It is tried only if a member is lost.
+    #[serde(skip)]
+    pub(crate) failure: Option<Failure>,
 }
 
 /// Asks etcd's own peer port, with its own peer certificate. Empty if it will not say.
-pub(super) fn list(local: &Setup, limit: Duration) -> Vec<Member> {
-    let reply = question(local).and_then(|members| members.ask(limit).ok());
-    let members = reply.and_then(|reply| json::parse::<Vec<Member>>(&reply.body).ok());
-    members
-        .unwrap_or_default()
+pub(super) fn list(local: &Setup, metrics: &Metrics, limit: Duration) -> Vec<Member> {
+    let own = etcd::listed(&local.flags, "listen-peer-urls")
         .into_iter()
-        .take(etcd::MAX_ITEMS)
-        .collect()
+        .next();
+    // The address is one that etcd has bound, and its certificate need not name it.
+    let reply = own.and_then(|own| {
+        as_peer(local, own, None)?
+            .about("/members")?
+            .ask(limit)
+            .ok()
+    });
+    let members = reply.and_then(|reply| json::parse::<Vec<Member>>(&reply.body).ok());
+    let mut members = members.unwrap_or_default();
+    members.truncate(MAX_MEMBERS);
+    let is_in_touch =
+        |member: &Member| metrics.id == Some(member.id) || metrics.connected.contains(&member.id);
+    if !members.iter().all(is_in_touch) {
+        // Its own address is tried too, since its peers verify its certificate there.
+        let failures = side_by_side(&members, |member| {
+            let target = Target::parse(member.peer_urls.first()?).ok()?;
+            let ca = local.flags.value("peer-trusted-ca-file");
+            as_peer(local, target, ca)?
+                .about("/version")?
+                .ask(limit)
+                .err()
+                .filter(|failure| !failure.is_our_limit())
+        });
+        for (member, failure) in members.iter_mut().zip(failures) {
+            member.failure = failure;
+        }
+    }
+    members
 }
 
-fn question(local: &Setup) -> Option<Question> {
-    let target = etcd::listed(&local.flags, "listen-peer-urls")
-        .into_iter()
-        .next()?;
+fn as_peer(local: &Setup, target: Target, ca: Option<&str>) -> Option<Question> {
     let path = |name| local.flags.value(name).map(PathBuf::from);
     let options = CredentialOptions {
-        // The address is one that etcd has bound, and its certificate need not name it.
-        insecure: true,
+        insecure: ca.is_none(),
+        ca: ca.map(PathBuf::from),
         cert: path("peer-client-cert-file").or(path("peer-cert-file")),
         key: path("peer-client-key-file").or(path("peer-key-file")),
+        server_name: Some(target.host().to_owned()),
         ..CredentialOptions::default()
     };
     let credentials = Arc::new(local.view.credentials(&options).ok()?);
-    Question {
+    Some(Question {
         target,
         credentials,
-    }
-    .about("/members")
+    })
 }

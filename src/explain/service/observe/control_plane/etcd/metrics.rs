@@ -5,13 +5,20 @@ use std::time::Duration;
 use crate::explain::service::observe::control_plane::ask::Question;
 use crate::format::json;
 
+/// For how long the disk is watched.
+const WATCH: Duration = Duration::from_millis(1500);
+
 /// The default is what is known of an etcd that gave no metrics.
 #[derive(Debug, Default)]
 pub(crate) struct Metrics {
     /// This member's id.
     pub(crate) id: Option<u64>,
     pub(crate) has_leader: Option<bool>,
+    pub(crate) is_leader: bool,
     pub(crate) is_learner: bool,
+    /// The mean time of a write to its log on disk: just now if any was slow, or else since its start.
+    pub(crate) fsync: Option<Duration>,
+    fsyncs: Fsyncs,
     /// The database's size and its limit, in bytes.
     pub(crate) size: u64,
     pub(crate) quota: u64,
@@ -19,23 +26,57 @@ pub(crate) struct Metrics {
     pub(crate) connected: Vec<u64>,
 }
 
+/// The totals of `etcd_disk_wal_fsync_duration_seconds`.
+#[derive(Debug, Default, Clone, Copy)]
+struct Fsyncs {
+    count: f64,
+    seconds: f64,
+    /// How many took at most 256 ms.
+    quick: f64,
+}
+
+impl Fsyncs {
+    fn mean_since(self, earlier: Self) -> Option<Duration> {
+        Duration::try_from_secs_f64((self.seconds - earlier.seconds) / (self.count - earlier.count))
+            .ok()
+    }
+}
+
 impl Metrics {
+    /// Totals hide a disk that has only now become slow, so a second look may follow the first.
     pub(super) fn ask(server: &Question, limit: Duration) -> Self {
+        let mut metrics = Self::ask_once(server, limit);
+        if metrics.fsyncs.quick < metrics.fsyncs.count {
+            std::thread::sleep(WATCH);
+            let later = Self::ask_once(server, limit).fsyncs;
+            metrics.fsync = later.mean_since(metrics.fsyncs).or(metrics.fsync);
+        }
+        metrics
+    }
+
+    fn ask_once(server: &Question, limit: Duration) -> Self {
         match server.about("/metrics").map(|metrics| metrics.ask(limit)) {
             Some(Ok(reply)) => Self::parse(&reply.body),
             _ => Self::default(),
         }
     }
 
-    pub(super) fn parse(text: &str) -> Self {
+    pub(crate) fn parse(text: &str) -> Self {
         let mut metrics = Self::default();
         for (series, value) in text.lines().filter_map(|line| line.rsplit_once(' ')) {
             // Prometheus writes a large value as `2.097152e+06`.
-            let value = json::parse::<f64>(value).unwrap_or(0.0) as u64;
+            let exact = json::parse::<f64>(value).unwrap_or(0.0);
+            let value = exact as u64;
             let (name, labels) = series.split_once('{').unwrap_or((series, ""));
             match name {
                 "etcd_server_id" => metrics.id = member_id(labels, "server_id=\""),
                 "etcd_server_has_leader" => metrics.has_leader = Some(value > 0),
+                "etcd_server_is_leader" => metrics.is_leader = value > 0,
+                "etcd_disk_wal_fsync_duration_seconds_count" => metrics.fsyncs.count = exact,
+                "etcd_disk_wal_fsync_duration_seconds_sum" => metrics.fsyncs.seconds = exact,
+                "etcd_disk_wal_fsync_duration_seconds_bucket" if labels.contains("\"0.256\"") => {
+                    metrics.fsyncs.quick = exact
+                }
                 "etcd_server_is_learner" => metrics.is_learner = value > 0,
                 "etcd_mvcc_db_total_size_in_bytes" => metrics.size = value,
                 "etcd_server_quota_backend_bytes" => metrics.quota = value,
@@ -45,6 +86,7 @@ impl Metrics {
                 _ => {}
             }
         }
+        metrics.fsync = metrics.fsyncs.mean_since(Fsyncs::default());
         metrics
     }
 }

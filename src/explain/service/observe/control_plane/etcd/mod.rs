@@ -12,6 +12,7 @@ pub(crate) use self::health::{Alarm, Health};
 pub(crate) use self::members::Member;
 pub(crate) use self::metrics::Metrics;
 use super::ask::{self, Answer, Question};
+use crate::format::x509::Certificate;
 use crate::node::component::{Component, Setup};
 use crate::node::etcd::{self, Server};
 use crate::node::flags::Flags;
@@ -44,6 +45,8 @@ pub(crate) struct Endpoint {
     pub(crate) local: Option<usize>,
     pub(crate) health: Health,
     pub(crate) metrics: Metrics,
+    /// The certificate that it showed.
+    pub(crate) certificate: Option<Certificate>,
     /// The members of its cluster. Only this node's own etcd is asked for them.
     pub(crate) members: Vec<Member>,
 }
@@ -100,30 +103,35 @@ pub(super) fn observe(apiserver: &Setup, components: &[Component]) -> Etcd {
             .filter(|(_, component)| serves(component));
         let local = candidates.min_by_key(|(_, component)| component.process.is_none());
         let flags = local.map(|(_, component)| &component.effective().flags);
+        let (answer, certificate) = question.meet(HEALTH_WAIT);
         let (health, metrics) = Asker {
             apiserver,
             question,
             local: flags,
         }
-        .health();
+        .health(answer);
         Endpoint {
             server: server.clone(),
             target: question.target.clone(),
             local: local.map(|(index, _)| index),
             members: match local {
-                Some((_, component)) if metrics.id.is_some() => {
-                    members::list(component.effective(), SECOND_WAIT)
+                Some((_, component))
+                    if metrics.id.is_some()
+                        || matches!(health, Health::Silent(_)) && !component.is_frozen() =>
+                {
+                    members::list(component.effective(), &metrics, SECOND_WAIT)
                 }
                 _ => Vec::new(),
             },
             health,
             metrics,
+            certificate,
         }
     });
     found
 }
 
-/// With no CA the apiserver trusts the system's, which we do not read, so nothing is verified.
+/// With no CA the apiserver trusts the system's, which are not read here, so nothing is verified.
 fn as_apiserver(
     apiserver: &Setup,
     target: Target,
@@ -156,8 +164,8 @@ struct Asker<'a> {
 }
 
 impl Asker<'_> {
-    fn health(&self) -> (Health, Metrics) {
-        let failure = match self.question.ask(HEALTH_WAIT) {
+    fn health(&self, answer: Answer) -> (Health, Metrics) {
+        let failure = match answer {
             Ok(reply) if reply.status == 400 && self.speaks_other_scheme() => {
                 return (Health::OtherScheme, Metrics::default());
             }

@@ -1,94 +1,29 @@
-//! Finding the components of a node among its units, manifests and processes.
+//! Finds the components of the control plane among a node's units, manifests and processes.
 
 use std::ffi::OsString;
 use std::io::ErrorKind;
 use std::path::{Path, PathBuf};
 
-use super::component::{Component, Setup, Starter};
-use super::flags::{Flags, MAX_FLAGS};
-use super::launch::{self, Launch};
-use super::manifest::{self, Container, Pod};
-use super::problem::{Kind, Problems, Unread};
-use super::process::Process;
-use super::role::Role;
-use super::root::{Root, file_name};
-use super::settings::Merger;
-use super::source::{MAX_FILE, Sources, Traced};
-use super::systemd::Version;
-use super::systemd::environment::Variable;
-use super::systemd::units::{self, Boot, Unit};
-use super::view::View;
+use super::Inventory;
+use crate::format::text::decode;
+use crate::node::component::{Component, Setup, Starter};
+use crate::node::flags::{Flags, MAX_FLAGS};
+use crate::node::launch::{self, Launch};
+use crate::node::manifest::{self, Container, Pod};
+use crate::node::problem::{Kind, Problems, Unread};
+use crate::node::process::Process;
+use crate::node::role::Role;
+use crate::node::root::{Root, file_name};
+use crate::node::settings::Merger;
+use crate::node::source::{MAX_FILE, Traced};
+use crate::node::systemd::environment::Variable;
+use crate::node::systemd::units::{Boot, Unit};
+use crate::node::view::View;
 
 /// The most components that are kept, and the most files read from a directory of manifests.
 pub(crate) const MAX_COMPONENTS: usize = 64;
-/// Where kubeadm and RKE2 put static pods, for when the kubelet does not say.
-const MANIFESTS: [&str; 2] = [
-    "/etc/kubernetes/manifests",
-    "/var/lib/rancher/rke2/agent/pod-manifests",
-];
-
-/// The components of a node, and the files that define them.
-#[derive(Debug, Clone, Default)]
-pub(crate) struct Inventory {
-    /// In the order of [`Role::ALL`]; within a role, those that start at boot come first.
-    pub(crate) components: Vec<Component>,
-    /// The text behind every [`Traced`] value.
-    pub(crate) sources: Sources,
-    /// The release of systemd that reads the units.
-    pub(crate) systemd: Version,
-    /// When the node started, in seconds since 1970; 0 if that is not known.
-    pub(crate) booted: u64,
-    /// The files that could not be examined.
-    pub(crate) unread: Vec<Unread>,
-}
 
 impl Inventory {
-    /// Reads the files under `root`, and if `live` the processes of this host's network too.
-    pub(crate) fn read(root: &Root, live: bool) -> Self {
-        let mut inventory = Self {
-            systemd: Version::installed(root),
-            booted: Process::with_pid(1)
-                .filter(|_| live)
-                .and_then(|init| init.started())
-                .map_or(0, crate::format::time::seconds),
-            ..Self::default()
-        };
-        let mut processes = if live { running() } else { Vec::new() };
-        for unit in units::load(root, &["kube", "etcd"], &mut inventory.sources) {
-            inventory.add_unit(root, unit);
-        }
-        // The kubelet says where the manifests are.
-        inventory.claim(root, &mut processes, Role::Kubelet);
-        inventory.add_manifests(root);
-        for role in &Role::ALL[1..] {
-            inventory.claim(root, &mut processes, *role);
-        }
-        inventory
-    }
-
-    /// The component in this role that runs, or else the likeliest to.
-    pub(crate) fn find(&self, role: Role) -> Option<&Component> {
-        Some(&self.components[self.position(role)?])
-    }
-
-    /// The index of [`Self::find`]'s component.
-    pub(crate) fn position(&self, role: Role) -> Option<usize> {
-        let first = |must_run: bool| {
-            let mut all = self.components.iter();
-            all.position(|found| found.role == role && (found.process.is_some() || !must_run))
-        };
-        first(true).or_else(|| first(false))
-    }
-
-    /// Where the kubelet looks for static pods.
-    pub(crate) fn manifest_places(&self) -> Vec<PathBuf> {
-        let kubelet = self.find(Role::Kubelet).map(Component::effective);
-        let stated = kubelet.and_then(|setup| setup.flags.value("pod-manifest-path"));
-        stated.map_or(MANIFESTS.map(PathBuf::from).to_vec(), |place| {
-            vec![place.into()]
-        })
-    }
-
     fn add(
         &mut self,
         role: Role,
@@ -114,18 +49,20 @@ impl Inventory {
         })
     }
 
-    fn add_unit(&mut self, root: &Root, unit: Unit) {
+    pub(super) fn add_unit(&mut self, root: &Root, unit: &Unit) {
         let launch = launch::identify(&unit.service.argv);
         let by_name = || Role::named(unit.name.strip_suffix(".service")?);
         let Some(role) = launch.as_ref().map(|launch| launch.role).or_else(by_name) else {
-            if unit.service.argv.is_empty() {
+            if unit.service.argv.is_empty()
+                && (unit.name.contains("kube") || unit.name.contains("etcd"))
+            {
                 // What could not be read may have been a component.
-                self.unread.extend(unit.service.unread);
+                self.unread.extend_from_slice(&unit.service.unread);
             }
             return;
         };
         let installable = unit.is_installable();
-        let mut service = unit.service;
+        let mut service = unit.service.clone();
         let view = if service.has_own_files || launch.is_none() {
             View::hidden(root)
         } else {
@@ -142,22 +79,15 @@ impl Inventory {
         setup.program = service.argv.into_iter().next();
         self.unread.append(&mut service.unread);
         let starter = Starter::Unit {
-            name: unit.name,
-            path: unit.path,
+            name: unit.name.clone(),
+            path: unit.path.clone(),
             boot: unit.boot,
             installable,
         };
         self.add(role, starter, setup, service.problems);
     }
 
-    /// The files that the kubelet reads as static pods.
-    pub(crate) fn manifest_files(&self, root: &Root) -> Vec<PathBuf> {
-        let places = self.manifest_places();
-        let paths = (places.iter()).flat_map(|place| root.list(place).unwrap_or_default());
-        paths.filter(|path| is_visible(path)).collect()
-    }
-
-    fn add_manifests(&mut self, root: &Root) {
+    pub(super) fn add_manifests(&mut self, root: &Root) {
         let mut pods: Vec<(String, PathBuf)> = Vec::new();
         for place in self.manifest_places() {
             let paths = match root.list(&place) {
@@ -171,6 +101,7 @@ impl Inventory {
             };
             let visible = paths.iter().filter(|path| is_visible(path));
             for path in visible.take(MAX_COMPONENTS) {
+                self.manifests.push(path.clone());
                 let Some(pod) = self.read_pod(root, path) else {
                     continue;
                 };
@@ -192,12 +123,10 @@ impl Inventory {
         let mentions = |text: &str| Role::ALL.iter().any(|role| text.contains(role.name()));
         let bytes = root.read(path, MAX_FILE).unwrap_or_default();
         let is_directory = root.metadata(path).is_ok_and(|entry| entry.is_dir());
-        if is_directory
-            || !(mentions(file_name(path)) || mentions(&String::from_utf8_lossy(&bytes)))
-        {
+        if is_directory || !(mentions(file_name(path)) || mentions(&decode(&bytes))) {
             return None;
         }
-        match self.sources.read(root, path) {
+        match self.sources.read_yaml(root, path) {
             Ok(file) => return Some(manifest::parse(&file)),
             Err(error) => self.unread.push(Unread::new(path, &error)),
         }
@@ -254,7 +183,12 @@ impl Inventory {
     }
 
     /// Gives each process in this role to the component that it is, or to a new one.
-    fn claim(&mut self, root: &Root, processes: &mut Vec<(Process, Launch)>, role: Role) {
+    pub(super) fn claim(
+        &mut self,
+        root: &Root,
+        processes: &mut Vec<(Process, Launch)>,
+        role: Role,
+    ) {
         let mut setups = Vec::new();
         for (process, launch) in processes.extract_if(.., |(_, launch)| launch.role == role) {
             let setup = self.process_setup(root, &process, launch);
@@ -356,13 +290,13 @@ fn launch_of(container: &Container) -> Option<Launch> {
 }
 
 /// A pod of some application may run an etcd too, but not in the node's network.
-fn running() -> Vec<(Process, Launch)> {
+pub(super) fn components_among(processes: &[Process]) -> Vec<(Process, Launch)> {
     let mut found = Vec::new();
-    for process in Process::all() {
+    for process in processes {
         let is_likely = process.name.contains("kube") || process.name == "etcd";
         if is_likely && process.name != "kube-log-runner" && process.shares_network() {
             let argv = traced(process.argv().iter().flatten());
-            found.extend(launch::identify(&argv).map(|launch| (process, launch)));
+            found.extend(launch::identify(&argv).map(|launch| (process.clone(), launch)));
         }
     }
     found.truncate(MAX_COMPONENTS);

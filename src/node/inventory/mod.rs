@@ -1,0 +1,139 @@
+//! The programs of a node, read once from its units, manifests, configs and processes.
+
+mod components;
+
+use std::path::{Path, PathBuf};
+
+pub(crate) use self::components::MAX_COMPONENTS;
+use self::components::components_among;
+use super::balancer::{Balancer, BalancerService};
+use super::component::Component;
+use super::distribution::{self, ApiServer};
+use super::kubeconfigs::ClientConfig;
+use super::problem::Unread;
+use super::process::Process;
+use super::role::Role;
+use super::root::{Root, file_name};
+use super::source::Sources;
+use super::systemd::Version;
+use super::systemd::units::{self, Unit};
+
+/// Where kubeadm and RKE2 put static pods, for when the kubelet does not say.
+const MANIFESTS: [&str; 2] = [
+    "/etc/kubernetes/manifests",
+    "/var/lib/rancher/rke2/agent/pod-manifests",
+];
+
+/// The units that are read have one of these words in their name or their text.
+const UNIT_WORDS: [&str; 6] = ["kube", "etcd", "keepalived", "haproxy", "nginx", "l4lb"];
+/// With this key on the node, kubeadm can sign certificates.
+const KUBEADM_CA_KEY: &str = "/etc/kubernetes/pki/ca.key";
+
+/// What is installed on a node, and the files that define it.
+#[derive(Debug, Clone, Default)]
+pub(crate) struct Inventory {
+    /// Those of the control plane, of keepalived and of the balancers.
+    pub(crate) units: Vec<Unit>,
+    /// The files that the kubelet reads as static pods.
+    pub(crate) manifests: Vec<PathBuf>,
+    /// The apiserver that runs or is set up here, on any distribution.
+    pub(crate) apiserver: Option<ApiServer>,
+    pub(crate) kubeconfigs: Vec<ClientConfig>,
+    pub(crate) has_kubeadm_ca: bool,
+    /// Every haproxy and nginx, those that run first.
+    pub(crate) balancers: Vec<BalancerService>,
+    /// The first of those that has two or more apiservers behind it.
+    pub(crate) balancer: Option<Balancer>,
+    /// In the order of [`Role::ALL`]; within a role, those that start at boot come first.
+    pub(crate) components: Vec<Component>,
+    /// The text behind every traced value.
+    pub(crate) sources: Sources,
+    /// The release of systemd that reads the units.
+    pub(crate) systemd: Version,
+    /// When the node started, in seconds since 1970; 0 if that is not known.
+    pub(crate) booted: u64,
+    /// The files that could not be examined.
+    pub(crate) unread: Vec<Unread>,
+}
+
+impl Inventory {
+    /// Reads the files under `root`, and if `live` the processes of this host's network too.
+    pub(crate) fn read(root: &Root, live: bool) -> Self {
+        let mut inventory = Self {
+            systemd: Version::installed(root),
+            booted: Process::with_pid(1)
+                .filter(|_| live)
+                .and_then(|init| init.started())
+                .map_or(0, crate::format::time::seconds),
+            ..Self::default()
+        };
+        let all = if live { Process::all() } else { Vec::new() };
+        let mut processes = components_among(&all);
+        // A unit that starts keepalived through a script does not name it.
+        let daemons = all.iter().filter(|process| process.name == "keepalived");
+        let running: Vec<String> = daemons.filter_map(Process::unit).collect();
+        let words = UNIT_WORDS.into_iter().chain(distribution::units());
+        let words: Vec<&str> = words.chain(running.iter().map(String::as_str)).collect();
+        let units = units::load(root, &words, &mut inventory.sources);
+        for unit in &units {
+            inventory.add_unit(root, unit);
+        }
+        inventory.units = units;
+        // The kubelet says where the manifests are.
+        inventory.claim(root, &mut processes, Role::Kubelet);
+        inventory.add_manifests(root);
+        for role in &Role::ALL[1..] {
+            inventory.claim(root, &mut processes, *role);
+        }
+        inventory.apiserver = ApiServer::find(root, &inventory);
+        inventory.kubeconfigs = ClientConfig::all(root, &inventory);
+        inventory.has_kubeadm_ca = root.exists(Path::new(KUBEADM_CA_KEY));
+        inventory.balancers = BalancerService::all(root, &inventory, &all);
+        inventory.balancer = inventory
+            .balancers
+            .iter()
+            .find_map(BalancerService::over_apiservers);
+        inventory
+    }
+
+    /// The files that the kubelet reads as static pods.
+    pub(crate) fn manifest_files(&self, _: &Root) -> Vec<PathBuf> {
+        self.manifests.clone()
+    }
+
+    /// The unit with this full name.
+    pub(crate) fn unit(&self, name: &str) -> Option<&Unit> {
+        self.units.iter().find(|unit| unit.name == name)
+    }
+
+    /// The static pod whose file is named after this program.
+    pub(crate) fn manifest_of(&self, program: &str) -> Option<&Path> {
+        let mut paths = self.manifests.iter();
+        paths
+            .find(|path| file_name(path).contains(program))
+            .map(PathBuf::as_path)
+    }
+
+    /// The component in this role that runs, or else the likeliest to.
+    pub(crate) fn find(&self, role: Role) -> Option<&Component> {
+        Some(&self.components[self.position(role)?])
+    }
+
+    /// The index of [`Self::find`]'s component.
+    pub(crate) fn position(&self, role: Role) -> Option<usize> {
+        let first = |must_run: bool| {
+            let mut all = self.components.iter();
+            all.position(|found| found.role == role && (found.process.is_some() || !must_run))
+        };
+        first(true).or_else(|| first(false))
+    }
+
+    /// Where the kubelet looks for static pods.
+    pub(crate) fn manifest_places(&self) -> Vec<PathBuf> {
+        let kubelet = self.find(Role::Kubelet).map(Component::effective);
+        let stated = kubelet.and_then(|setup| setup.flags.value("pod-manifest-path"));
+        stated.map_or(MANIFESTS.map(PathBuf::from).to_vec(), |place| {
+            vec![place.into()]
+        })
+    }
+}
