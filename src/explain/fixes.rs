@@ -7,7 +7,6 @@ use super::findings::Fix;
 use crate::explain::model::Scope;
 use crate::format::text::{shell_path, shell_word};
 use crate::keepalived::config::{Instance, Line, Script, Track};
-use crate::keepalived::mounts;
 use crate::node::profile::{CheckPlan, Profile};
 
 /// What makes keepalived take in a change. It is empty for a config that keepalived has never run.
@@ -26,7 +25,10 @@ pub(crate) fn reload(facts: &Facts) -> Fix {
 /// What starts keepalived afresh, whether it is dead or stuck.
 pub(crate) fn start(facts: &Facts) -> Fix {
     let Some(unit) = &facts.keepalived_unit else {
-        return Fix::new().say("start keepalived again. No systemd unit runs it here, so restart its pod or supervisor");
+        return Fix::new().say(
+            "start keepalived again. No systemd unit runs it here, so \
+            restart its pod or supervisor",
+        );
     };
     let name = shell_word(unit.name.trim_end_matches(".service"));
     let mut fix = Fix::new();
@@ -57,11 +59,15 @@ pub(crate) fn unmask(name: &str, path: &Path) -> String {
     }
 }
 
-/// A file that keepalived sees at `path`, as a word for root's shell on the host.
+/// A file that the config names, as a word for root's shell on the host.
 pub(crate) fn host_path(facts: &Facts, path: &Path) -> String {
-    let daemon = facts.installation.daemon.as_ref();
-    let path = daemon.map_or(path.to_owned(), |daemon| mounts::host_path(daemon, path));
-    shell_path(&path)
+    shell_path(
+        facts
+            .daemon
+            .host_paths
+            .get(path)
+            .map_or(path, |on_host| on_host),
+    )
 }
 
 /// Passes a file through a command. It is written in place, since a container may mount it alone.

@@ -1,15 +1,14 @@
 //! What a verdict is about, and what keepalived's log adds to it.
 
-use apicheck_lab::{Cluster, KEEPALIVED_CONF};
+use apicheck_lab::{APICHECK, Cluster, KEEPALIVED_CONF};
 use apicheck_support::Severity;
 
 #[test]
-fn a_dead_keepalived_is_an_error_only_once_it_has_run_and_never_for_a_candidate() {
+fn a_dead_keepalived_is_an_error_but_not_for_a_candidate() {
     let cluster = Cluster::new(1);
     let before = cluster.nodes[0].explain(&[]);
-    assert_eq!(before.exit, 0, "{before}");
-    assert_eq!(before.json["scope"], "candidate");
-    assert_eq!(before.ids_of(Severity::Warning), ["keepalived-down"]);
+    assert_eq!(before.exit, 65, "{before}");
+    before.find("keepalived-down").says(&["not been started"]);
 
     let cluster = cluster.start();
     let node = &cluster.nodes[0];
@@ -122,5 +121,57 @@ fn flapping_is_named_with_each_move_and_is_history_after_a_restart() {
         later.json["timeline"]
             .to_string()
             .contains("keepalived was stopped")
+    );
+}
+
+#[test]
+fn a_named_daemon_whose_instance_was_renamed_is_sound_and_its_complaints_are_quoted() {
+    let cluster = Cluster::new(2);
+    cluster.edit_configs("global_defs {", "instance blue\nglobal_defs {");
+    let cluster = cluster.start();
+    let backup = &cluster.nodes[1];
+    backup.edit(KEEPALIVED_CONF, "vrrp_instance api", "vrrp_instance vip");
+    backup.edit(KEEPALIVED_CONF, "advert_int 1", "garp_master_delay soon");
+    backup.systemctl("reload keepalived");
+    backup.wait_for_syslog("garp_master_delay");
+    let report = backup.explain(&[]);
+    report.assert_errors(&[]);
+    let complaint = report.find("daemon-complains");
+    complaint.says(&["garp_master_delay", "soon"]);
+    assert!(complaint.line.is_some(), "{report}");
+}
+
+#[test]
+fn a_master_that_keeps_stalling_is_an_error_in_its_own_words() {
+    let cluster = Cluster::new(1).start();
+    let node = &cluster.nodes[0];
+    node.sh("pid=$(cat /run/vrrp.pid)
+        for round in 1 2; do kill -STOP $pid; sleep 3.2; kill -CONT $pid; sleep 0.3; done");
+    let report = node.explain(&[]);
+    assert_eq!(report.causes()[0].id, "daemon-complains", "{report}");
+    report.assert_errors(&["daemon-complains"]);
+    report.find("daemon-complains").says(&["timer expired"]);
+}
+
+#[test]
+fn a_disabled_unit_is_not_what_stopped_keepalived() {
+    let cluster = Cluster::new(1).start();
+    cluster.systemctl("disable --now keepalived");
+    let report = cluster.nodes[0].explain(&[]);
+    assert_eq!(report.causes()[0].id, "keepalived-down", "{report}");
+    report
+        .find("keepalived-down")
+        .says(&["it was asked to stop"]);
+}
+
+#[test]
+fn too_few_descriptors_prove_nothing() {
+    let cluster = Cluster::new(1).start();
+    let output = cluster.nodes[0].sh(&format!(
+        "prlimit --nofile=4 {APICHECK} explain || echo exit $?"
+    ));
+    assert!(
+        output.contains("Too many open files") && output.ends_with("exit 66\n"),
+        "{output}"
     );
 }

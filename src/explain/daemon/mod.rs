@@ -4,7 +4,7 @@ pub(crate) mod links;
 pub(crate) mod observe;
 pub(crate) mod rules;
 
-use self::observe::{config_test, process, trackers};
+use self::observe::{config_test, host_paths, process, trackers};
 use super::facts::SharedFacts;
 use super::watchdog::{READING, Watchdog};
 
@@ -17,6 +17,10 @@ pub(super) fn observe(shared: &SharedFacts, watchdog: &Watchdog) {
     shared.set(
         |facts| &mut facts.daemon.trackers,
         |facts| trackers::observe(facts),
+    );
+    shared.set(
+        |facts| &mut facts.daemon.host_paths,
+        |facts| host_paths::observe(facts),
     );
     watchdog.stage("`keepalived -t`", READING);
     shared.set(

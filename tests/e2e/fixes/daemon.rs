@@ -11,6 +11,8 @@ rows! {
     "keepalived-down: frozen" => outage(the_vrrp_process_is_frozen),
     "keepalived-down: not running" => outage(an_old_pid_file_names_another_process),
     "keepalived-down: may not add" => outage(keepalived_lacks_net_admin),
+    "keepalived-down: no VRRP socket" => outage(the_interface_was_made_again),
+    "daemon-complains" => judgement("only a person can say what the quoted line was meant to do"),
     "instance-fault" => outage(the_interface_of_a_vip_is_down),
     "vip-leftover: on lo" => fix(a_backup_answers_for_a_copy_on_lo),
     "vip-leftover: on kube-ipvs0" => fix(a_service_has_the_vip),
@@ -51,6 +53,24 @@ fn started_with(cluster: Cluster, old: &str, new: &str) -> Scene {
     cluster.nodes[0].edit(KEEPALIVED_CONF, old, new);
     cluster.systemctl("start keepalived");
     cluster.nodes[0].wait_for_syslog("VRRP_Script(chk) succeeded");
+    Scene::in_cluster(cluster, 0)
+}
+
+/// keepalived cannot bind to `unicast_src_ip` as the interface appears, and does not try again.
+fn the_interface_was_made_again() -> Scene {
+    let cluster = Cluster::new(1);
+    let node = &cluster.nodes[0];
+    let make = "ip link add ha0 type veth peer name far; ip link set far up; sleep 0.5
+        ip address add 198.51.100.1/24 dev ha0; ip link set ha0 up";
+    node.sh(make);
+    let unicast = "interface ha0\nunicast_src_ip 198.51.100.1\nunicast_peer {\n198.51.100.2\n}";
+    cluster.edit_configs("interface eth0", unicast);
+    cluster.edit_configs("/24", "/24 dev eth0");
+    let cluster = cluster.start();
+    let node = &cluster.nodes[0];
+    node.sh("ip link delete ha0");
+    node.wait_for_syslog("Interface ha0 deleted");
+    node.sh(make);
     Scene::in_cluster(cluster, 0)
 }
 

@@ -1,8 +1,12 @@
 //! The facts of the `daemon` area, and their observers. Nothing here judges or words anything.
 
 pub(crate) mod config_test;
+pub(crate) mod host_paths;
 pub(crate) mod process;
 pub(crate) mod trackers;
+
+use std::collections::BTreeMap;
+use std::path::PathBuf;
 
 use self::config_test::ConfigTest;
 use self::process::Processes;
@@ -12,6 +16,8 @@ use self::trackers::Trackers;
 pub(crate) struct DaemonFacts {
     pub(crate) process: Processes,
     pub(crate) trackers: Trackers,
+    /// For each file that the config names, the name by which a shell on the host reaches it.
+    pub(crate) host_paths: BTreeMap<PathBuf, PathBuf>,
     /// What `keepalived -t` said, if it could be asked.
     pub(crate) config_test: Option<ConfigTest>,
 }

@@ -1,10 +1,12 @@
 //! Looks at the keepalived processes.
 
+use std::collections::BTreeSet;
 use std::path::Path;
 use std::thread;
 use std::time::{Duration, Instant};
 
 use crate::explain::model::Node;
+use crate::keepalived::config::{Config, Instance};
 use crate::keepalived::daemon::{CAP_NET_ADMIN, Daemon};
 use crate::keepalived::installation::Installation;
 use crate::node::process::Process;
@@ -30,8 +32,8 @@ pub(crate) struct Processes {
     /// The pid files left behind whose numbers other processes have now.
     pub(crate) reused_pid_files: Vec<&'static str>,
     pub(crate) lacks_net_admin: bool,
-    /// Whether the VRRP process has been without any VRRP socket for a while.
-    pub(crate) lacks_sockets: bool,
+    /// How many VRRP sockets it has, where that can be seen.
+    pub(crate) sockets: Option<usize>,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -70,7 +72,7 @@ pub(crate) fn observe(node: &Node) -> Processes {
         found.vrrp = Some(vrrp_process(installation, daemon));
         // A process that has just ended has no ids either.
         found.lacks_net_admin = !daemon.can(CAP_NET_ADMIN) && !daemon.ids("Uid").is_empty();
-        found.lacks_sockets = lacks_sockets(daemon);
+        found.sockets = sockets(daemon, config);
     }
     found
 }
@@ -83,12 +85,19 @@ fn named_in(node: &Node, file: &str) -> Option<Process> {
 }
 
 /// A reload closes the sockets and opens them again, so one look is not enough.
-fn lacks_sockets(daemon: &Daemon) -> bool {
-    let has_none = || daemon.vrrp_sockets() == Some(0);
-    has_none() && {
-        thread::sleep(REOPENING);
-        has_none()
+fn sockets(daemon: &Daemon, config: &Config) -> Option<usize> {
+    let first = daemon.vrrp_sockets()?;
+    if first >= least_sockets(config.instances.iter()) {
+        return Some(first);
     }
+    thread::sleep(REOPENING);
+    Some(first.max(daemon.vrrp_sockets()?))
+}
+
+/// keepalived has a socket to send and one to receive for each interface and address family.
+pub(crate) fn least_sockets<'a>(instances: impl Iterator<Item = &'a Instance>) -> usize {
+    let places = instances.map(|instance| (instance.interface_name(), instance.is_ipv6));
+    2 * places.collect::<BTreeSet<_>>().len()
 }
 
 fn vrrp_process(installation: &Installation, daemon: &Daemon) -> VrrpProcess {

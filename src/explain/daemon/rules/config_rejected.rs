@@ -112,7 +112,10 @@ fn empty(facts: &Facts, config: &Config) -> Option<Finding> {
             .evidence("its lines end in a carriage return alone, so keepalived reads them as one")
             .fix(fix.then(fixes::reload(facts)))
     } else {
-        finding.fix("restore the config from a backup, or copy it from another node and change its priority")
+        finding.fix(
+            "restore the config from a backup, or copy it from another \
+            node and change its priority",
+        )
     })
 }
 

@@ -55,7 +55,8 @@ fn judge(facts: &Facts, findings: &mut Findings) {
 fn note_unread_parts(facts: &Facts, config: &Config, findings: &mut Findings) {
     for line in &config.left_out {
         if config.unknown_values.contains(line) {
-            let why = "it comes from keepalived's environment, which root can read only while keepalived runs";
+            let why = "it comes from keepalived's environment, which root can read \
+                only while keepalived runs";
             findings.skip(format!("the value at {line}"), why);
         } else {
             let why = "they are not beside the config; name the node's files with --root";
@@ -208,22 +209,35 @@ pub(super) fn describe(facts: &Facts, problem: &Problem) -> Finding {
         ProblemKind::ByteOrderMark => new
             .evidence("keepalived takes the mark for a part of the first word")
             .fix(drop_byte_order_mark(facts, line)),
-        ProblemKind::LongLine => new.fix("shorten the line; a long command can go into a script file"),
-        ProblemKind::OpenQuote if code.matches('"').count() % 2 == 1 && !code.contains(['#', '!']) => {
+        ProblemKind::LongLine => {
+            new.fix("shorten the line; a long command can go into a script file")
+        }
+        ProblemKind::OpenQuote
+            if code.matches('"').count() % 2 == 1 && !code.contains(['#', '!']) =>
+        {
             new.fix(fixes::substitute(line, code, &format!("{code}\"")))
         }
-        ProblemKind::OpenQuote => new.fix("close the quote; outside double quotes, # and ! start a comment"),
+        ProblemKind::OpenQuote => {
+            new.fix("close the quote; outside double quotes, # and ! start a comment")
+        }
         ProblemKind::LookAlike(_) => new
-            .evidence("it only looks like a space or a punctuation mark; keepalived takes it for a letter")
+            .evidence(
+                "it only looks like a space or a punctuation mark; keepalived \
+                takes it for a letter",
+            )
             .fix(fixes::substitute(line, line.code(), &in_ascii(line.code()))),
-        ProblemKind::UnknownKeyword { word, block: None, .. } if word == "track_script" => {
+        ProblemKind::UnknownKeyword {
+            word, block: None, ..
+        } if word == "track_script" => {
             new.fix(move_into_instances(facts, line).unwrap_or_else(|| {
                 "move the list into each vrrp_instance, below the vrrp_script that it names".into()
             }))
         }
-        ProblemKind::UnknownKeyword { word, meant: Some(meant), .. } => {
-            new.fix(fixes::substitute(line, word, meant))
-        }
+        ProblemKind::UnknownKeyword {
+            word,
+            meant: Some(meant),
+            ..
+        } => new.fix(fixes::substitute(line, word, meant)),
         ProblemKind::UnknownKeyword { block: None, .. } => {
             new.fix("remove the line, or the `}` above that closes its block")
         }
@@ -232,7 +246,10 @@ pub(super) fn describe(facts: &Facts, problem: &Problem) -> Finding {
         }
         ProblemKind::TooNew(feature, since) => new
             .evidence(format!("this release does not know {feature}"))
-            .fix(format!("write the config without that, or upgrade keepalived to {since} or later")),
+            .fix(format!(
+                "write the config without that, or upgrade keepalived to \
+                {since} or later"
+            )),
         ProblemKind::Unclosed => new.fix("add `}` after the last line of the block"),
         ProblemKind::MissingBrace => new.fix(add_brace(line)),
         ProblemKind::StrayBrace if code.len() == 1 => new.fix(Fix::new().delete(line)),
@@ -252,17 +269,27 @@ pub(super) fn describe(facts: &Facts, problem: &Problem) -> Finding {
         ProblemKind::Undefined(_) => new
             .evidence("keepalived reads its braces as those of a block")
             .fix("write the value here; keepalived does not look for this name in the environment"),
-        ProblemKind::BadRepetition => new.fix("write ~SEQ(NAME, FIRST, STEP, LAST) or ~LST(NAME, A, B)"),
+        ProblemKind::BadRepetition => {
+            new.fix("write ~SEQ(NAME, FIRST, STEP, LAST) or ~LST(NAME, A, B)")
+        }
         ProblemKind::MissingInclude(pattern) if pattern.contains('"') => new
-            .evidence(format!("keepalived takes the quotes for a part of the name {pattern}"))
+            .evidence(format!(
+                "keepalived takes the quotes for a part of the name {pattern}"
+            ))
             .fix(fixes::substitute(line, code, &code.replace('"', ""))),
         ProblemKind::MissingInclude(pattern) => new
             .evidence(format!("no file matches {pattern}"))
             .fix("correct the path; a relative one starts at the directory of this file"),
         ProblemKind::SkippedFile(path) | ProblemKind::Unreadable(path, _) => new
-            .evidence(format!("{} is executable, or is not a regular file", shell_path(path)))
+            .evidence(format!(
+                "{} is executable, or is not a regular file",
+                shell_path(path)
+            ))
             // Without `x`, nobody could enter a directory.
-            .fix(Fix::new().run(format!("test -d {0} || chmod a-x {0}", fixes::host_path(facts, path)))),
+            .fix(Fix::new().run(format!(
+                "test -d {0} || chmod a-x {0}",
+                fixes::host_path(facts, path)
+            ))),
     }
 }
 

@@ -16,7 +16,8 @@ pub(crate) const DAEMON_COMPLAINS: &Kind = &Kind {
     harm: Harm::Later,
     meaning: "keepalived or the balancer has logged that it ignores something, cannot do something \
         or was not given time to run, and no other finding explains that.",
-    advice: "Read the quoted lines. Correct the line of the config that they name, and reload the program.",
+    advice: "Read the quoted lines. Correct the line of the config that \
+        they name, and reload the program.",
 };
 
 pub(crate) const RULE: Rule = Rule {
@@ -78,7 +79,8 @@ fn finding(facts: &Facts, config: &Config, complaint: &Complaint, line: Option<&
             words.then(fixes::reload(facts)),
         )
     } else {
-        let words = "remove the cause that keepalived names. If an interface was made again, reload keepalived";
+        let words = "remove the cause that keepalived names. If an interface was \
+            made again, reload keepalived";
         ("keepalived says that it cannot do something", words.into())
     };
     let mut finding = Finding::new(DAEMON_COMPLAINS, subject, Severity::Warning, message)

@@ -1,6 +1,6 @@
 //! A keepalived that does not run, or runs without its VRRP process.
 
-use crate::explain::daemon::observe::process::VrrpProcess;
+use crate::explain::daemon::observe::process::{VrrpProcess, least_sockets};
 use crate::explain::facts::Facts;
 use crate::explain::findings::{Finding, Findings, Fix, Harm, Kind, Severity, Subject, Thing};
 use crate::explain::fixes::{reload, start};
@@ -131,11 +131,15 @@ fn without_vrrp(facts: &Facts) -> Option<Finding> {
     };
     Some(match process.vrrp? {
         VrrpProcess::Frozen { pid } => down("keepalived's VRRP process is frozen")
-            .evidence(format!("pid {pid} was stopped by a signal, so it sends and hears nothing"))
+            .evidence(format!(
+                "pid {pid} was stopped by a signal, so it sends and hears nothing"
+            ))
             .fix(Fix::new().run(format!("kill -CONT {pid}"))),
         VrrpProcess::Disabled => down("keepalived runs with VRRP turned off")
             .evidence("its command line has --check (-C) and not --vrrp (-P)")
-            .fix(restart_after("take that option out of keepalived's unit or its options file, then:")),
+            .fix(restart_after(
+                "take that option out of keepalived's unit or its options file, then:",
+            )),
         _ if process.lacks_net_admin => down("keepalived may not add addresses")
             .evidence("it runs without CAP_NET_ADMIN, so it wins elections and never gets the VIP")
             .fix(restart_after(
@@ -143,28 +147,38 @@ fn without_vrrp(facts: &Facts) -> Option<Finding> {
                 --cap-add, or in the unit's CapabilityBoundingSet=",
             )),
         VrrpProcess::Absent => with_last_words(down("keepalived runs without its VRRP process")),
-        VrrpProcess::Running if is_crashing(facts) => with_last_words(down("keepalived's VRRP process keeps dying")),
-        VrrpProcess::Running if process.lacks_sockets && facts.instances().iter().any(|instance| needs_socket(facts, instance)) => {
-            down("keepalived has no VRRP socket")
-                .evidence("it sends and hears no adverts. This can happen when its interface is deleted and made again")
+        VrrpProcess::Running if is_crashing(facts) => {
+            with_last_words(down("keepalived's VRRP process keeps dying"))
+        }
+        VrrpProcess::Running if lacks_sockets(facts) => {
+            down("keepalived has no VRRP socket on an interface")
+                .evidence(
+                    "it sends and hears no adverts there. This can happen when an \
+                    interface is deleted and made again",
+                )
                 .fix(reload(facts))
         }
         VrrpProcess::Running => return None,
     })
 }
 
-/// An instance that is in FAULT, or has not begun to elect, may do without one.
-fn needs_socket(facts: &Facts, instance: &Instance) -> bool {
-    let link = facts
-        .network
-        .interfaces
-        .as_ref()
-        .and_then(|all| link_of(all, instance));
-    link.is_some_and(|link| link.state == LinkState::Up)
-        && !matches!(
-            facts.log.run().state(&instance.name),
-            Some((State::Fault, _))
-        )
+/// An instance that is in FAULT, or has not begun to elect, may do without them.
+fn lacks_sockets(facts: &Facts) -> bool {
+    let is_at_work = |instance: &&Instance| {
+        let link = (facts.network.interfaces.as_ref()).and_then(|all| link_of(all, instance));
+        link.is_some_and(|link| link.state == LinkState::Up)
+            && !matches!(
+                facts.log.run().state(&instance.name),
+                Some((State::Fault, _))
+            )
+    };
+    let needed = least_sockets(facts.instances().iter().filter(is_at_work));
+    facts
+        .daemon
+        .process
+        .sockets
+        .is_some_and(|open| open < needed)
+        && facts.load.edit.is_none()
         && super::instance_fault::has_settled(facts)
         && !super::interface_unusable::disables_an_instance(facts)
 }

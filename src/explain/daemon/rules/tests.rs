@@ -188,7 +188,7 @@ fn keepalived_is_not_down_because_processes_cannot_be_seen() {
 #[test]
 fn a_missing_socket_matters_only_while_the_interface_is_up() {
     let mut facts = running(&config(""), &[STARTED, MASTER]);
-    facts.daemon.process.lacks_sockets = true;
+    facts.daemon.process.sockets = Some(0);
     assert!(
         only(&facts, &keepalived_down::RULE)
             .message

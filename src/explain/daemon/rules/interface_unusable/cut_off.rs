@@ -18,9 +18,11 @@ pub(super) fn find(facts: &Facts) -> Option<Finding> {
     Some(
         finding
             .inferred()
-.breaks([Thing::Interface(link.clone())]).breaks(super::stranded(facts, link))
+            .breaks([Thing::Interface(link.clone())])
+            .breaks(super::stranded(facts, link))
             .evidence(format!(
-                "no host was heard, and neither the gateway {gateway} nor the addresses next to this node's answer"
+                "no host was heard, and neither the gateway {gateway} nor the \
+                    addresses next to this node's answer"
             ))
             .evidence("a node that is cut off hears no master, and takes the VIP too")
             .fix(format!(

@@ -47,11 +47,13 @@ impl Placement<'_> {
             ),
             LinkFault::OnlyTheVip => (
                 format!("{name} has no address but the VIP"),
-                "keepalived deletes a VIP when it starts and sends no advert from one, so the instance stays in FAULT",
+                "keepalived deletes a VIP when it starts and sends no advert \
+                    from one, so the instance stays in FAULT",
             ),
             LinkFault::LeadsNowhere(way) => (
                 format!("the peers are behind {}, not {name}", way.name),
-                "keepalived sends and hears adverts on its `interface` alone, whatever the routes say",
+                "keepalived sends and hears adverts on its `interface` alone, \
+                    whatever the routes say",
             ),
             LinkFault::NoMulticast => (
                 format!("{name} cannot multicast"),
@@ -95,18 +97,25 @@ impl Placement<'_> {
         let other = self.carrier().filter(|link| is_own && link.name != name);
         match (fault, other) {
             (LinkFault::LeadsNowhere(way), _) => self.rerouted(name, way),
-            (LinkFault::Down | LinkFault::NoCarrier, None) => {
-                link.and_then(|link| bring_up(self.facts, link)).unwrap_or_default()
+            (LinkFault::Down | LinkFault::NoCarrier, None) => link
+                .and_then(|link| bring_up(self.facts, link))
+                .unwrap_or_default(),
+            (LinkFault::PortOf(other), _) | (_, Some(other)) => self
+                .renamed(name, &other.name)
+                .then(fixes::reload(self.facts)),
+            (LinkFault::NoAddress, _) => {
+                format!("give {name} its address again, in the node's network settings").into()
             }
-            (LinkFault::PortOf(other), _) | (_, Some(other)) => {
-                self.renamed(name, &other.name).then(fixes::reload(self.facts))
+            (LinkFault::OnlyTheVip, _) => format!(
+                "give {name} an address of its own in the node's network \
+                    settings, in place of the VIP"
+            )
+            .into(),
+            (LinkFault::NoMulticast, _) => {
+                "list the other nodes in a `unicast_peer` block, on every node".into()
             }
-            (LinkFault::NoAddress, _) => format!("give {name} its address again, in the node's network settings").into(),
-            (LinkFault::OnlyTheVip, _) => {
-                format!("give {name} an address of its own in the node's network settings, in place of the VIP").into()
-            }
-            (LinkFault::NoMulticast, _) => "list the other nodes in a `unicast_peer` block, on every node".into(),
-            _ => format!("in place of {name}, name the interface that reaches the other nodes").into(),
+            _ => format!("in place of {name}, name the interface that reaches the other nodes")
+                .into(),
         }
     }
 

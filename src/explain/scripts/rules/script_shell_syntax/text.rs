@@ -28,7 +28,7 @@ pub(super) fn find(
     });
     let bashism = reading.bashism.as_ref().filter(|bashism| bashism.is_dash);
     let found = if let Some(file) = &reading.dos_file {
-        dos_line_ends(facts, script, file)
+        dos_line_ends(script, file)
     } else if let Some(error) = &reading.syntax_error {
         // A shell runs the lines above the error, and those may end the script.
         syntax_error(
@@ -77,7 +77,7 @@ fn complaint<'a>(script: &ScriptFacts, examined: &'a CheckFacts) -> Option<&'a s
     })
 }
 
-fn dos_line_ends(facts: &Facts, script: &ScriptFacts, file: &Path) -> Finding {
+fn dos_line_ends(script: &ScriptFacts, file: &Path) -> Finding {
     let message = format!("{} has DOS line ends", script.label());
     let file_name = shell_path(file);
     (script.finding(SCRIPT_SHELL_SYNTAX, Severity::Warning, message))
@@ -85,7 +85,7 @@ fn dos_line_ends(facts: &Facts, script: &ScriptFacts, file: &Path) -> Finding {
             "in {file_name}, the shell takes each carriage return for part of a word"
         ))
         .fix(fixes::rewrite(
-            &fixes::host_path(facts, file),
+            &shell_path(script.vetted.on_host(file)),
             "sed 's/\\r$//'",
         ))
 }
