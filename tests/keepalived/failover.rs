@@ -161,6 +161,24 @@ fn the_best_peer_that_may_preempt_takes_over() {
 }
 
 #[test]
+fn only_priorities_that_survive_every_failure_get_a_tick() {
+    for (priorities, weight, mark, outline) in [
+        ([103, 102, 101], -3, true, None),
+        ([103, 102, 101], -2, false, Some("warning no-failover:5")),
+        ([102, 103, 101], -2, false, Some("warning no-failover:5")),
+        ([101, 100, 100], -2, false, None),
+        ([100, 101, 100], -2, false, None),
+    ] {
+        let [own, second, third] = priorities.map(|priority| node(priority, &format!("weight {weight}")));
+        let bundle = Bundle::new().with_peer("/cp2.conf", &second).with_peer("/cp3.conf", &third);
+        assert_eq!(bundle.outline(own), Vec::from_iter(outline), "{priorities:?}");
+        let text = bundle.explain(&[]).stdout;
+        let row = text.lines().find(|line| line.contains(" failover ")).unwrap();
+        assert_eq!(row.trim_start().starts_with("ok"), mark, "{text}");
+    }
+}
+
+#[test]
 fn the_time_is_detection_plus_election() {
     for (lines, millis) in [
         ("fall 2", 3000 + 3000 + 3000 + 4609),
@@ -224,7 +242,7 @@ fn every_member_of_a_weighted_sync_group_must_want_to_move() {
         report.assert_errors(&["no-failover"]);
         report
             .find("no-failover")
-            .says(&["every member", "WEB does not track check_api"]);
+            .says(&["every member", "`WEB` does not track `check_api`"]);
         assert_eq!(report.json["failover"][0]["moves"], false);
     }
     peer(tracks).finds_nothing(grouped(101, tracks));
@@ -236,7 +254,7 @@ fn weight_zero_with_reverse_faults_a_healthy_node() {
     bundle.write(crate::bundle::CONFIG, node(101, "weight 0 reverse"));
     bundle
         .explain(&[])
-        .says(&["API is in FAULT for as long as check_api passes"]);
+        .says(&["`API` is in FAULT for as long as `check_api` passes"]);
 }
 
 #[test]

@@ -104,6 +104,32 @@ fn what_may_differ_is_left_alone() {
 }
 
 #[test]
+fn signatures_and_checksums_must_suit_every_node() {
+    let hmac = |mode: &str, active: u8, secrets: &[&str]| {
+        let key = |(id, secret): (u8, &&str)| format!("key {id} {}\n", secret.repeat(32));
+        let keys: String = (1..).zip(secrets).map(key).collect();
+        format!("auth_hmac {{\n{keys}active_key {active}\nmode {mode}\n}}")
+    };
+    let (signed, v3) = (hmac("enforce", 1, &["a", "b"]), "version 3".to_owned());
+    for (ours, theirs, keyword) in [
+        (&signed, hmac("enforce", 1, &["c"]), "auth_hmac"),
+        (&signed, String::new(), "auth_hmac"),
+        (&hmac("permissive", 1, &["a"]), String::new(), "auth_hmac"),
+        (&v3, format!("{v3}\nv3_checksum_as_v2"), "v3_checksum_as_v2"),
+        (&signed, hmac("enforce", 2, &["a", "b"]), ""),
+        (&signed, format!("{signed}\n{PASSWORD}"), ""),
+        (&hmac("receive-only", 1, &["a"]), String::new(), ""),
+    ] {
+        let bundle = Bundle::new().running("2.4.3");
+        let report = bundle.with_peer(FILES[1], &node(1, &theirs)).examine(node(0, ours));
+        let found = report.findings.iter().find(|finding| finding.is("peer-mismatch"));
+        let named = found.and_then(|finding| finding.message.rsplit(' ').next());
+        assert_eq!(named.unwrap_or_default(), keyword, "{theirs}\n{report}");
+        assert!(!report.json.to_string().contains("aaaaaaaa"), "{report}");
+    }
+}
+
+#[test]
 fn two_nodes_have_no_majority_and_no_address_is_guessed() {
     let bundle = Bundle::new().with_peer(FILES[1], &node(1, "advert_int 2"));
     bundle.finds(

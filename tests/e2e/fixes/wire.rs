@@ -21,6 +21,7 @@ rows! {
     "adverts-blocked: output filter" => outage(the_output_filter_drops_adverts),
     "adverts-blocked: output filter" => outage(a_queue_drops_all_that_the_master_sends),
     "adverts-blocked: input filter" => outage(an_earlier_chain_drops_adverts),
+    "adverts-blocked: input filter" => outage(the_firewall_lists_the_peers_and_lacks_one),
     "adverts-blocked: input filter" => fix(rp_filter_drops_adverts),
     "adverts-blocked: beyond" => outage(the_switch_drops_adverts),
     "peer-mismatch: advert_int" => outage(advert_int_differs),
@@ -201,7 +202,20 @@ fn an_earlier_chain_drops_adverts() -> Scene {
     let cluster = Cluster::new(2);
     cluster.nodes[1].drop_packets("input", "tcp dport 23");
     cluster.nodes[1].drop_packets("prerouting", "ip protocol 112");
-    started(cluster, 2, 1).way(1)
+    started(cluster, 2, 1).options(&["--run"])
+}
+
+fn the_firewall_lists_the_peers_and_lacks_one() -> Scene {
+    let cluster = Cluster::new(2);
+    cluster.nodes[1].sh("nft 'add table inet f
+        add chain inet f in { type filter hook input priority 0; }
+        add rule inet f in ip saddr 192.0.2.13 ip protocol 112 accept
+        add rule inet f in ip protocol 112 drop'");
+    let scene = started(cluster, 2, 1);
+    let report = scene.node().explain(&["--run"]);
+    let words = ["chain `in` of table `inet f`", "saddr 192.0.2.11", "TCP port"];
+    report.find("adverts-blocked").says(&words);
+    scene
 }
 
 fn the_output_filter_drops_adverts() -> Scene {

@@ -5,6 +5,8 @@ pub(crate) mod heard;
 mod logged;
 pub(crate) mod peer_mismatch;
 pub(crate) mod split_brain;
+#[cfg(test)]
+mod tests;
 pub(crate) mod vip_conflict;
 pub(crate) mod vip_flapping;
 pub(crate) mod vip_leftover;

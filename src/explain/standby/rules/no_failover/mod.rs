@@ -1,6 +1,8 @@
 //! Failures that leave the VIP where it is.
 
 mod remote;
+#[cfg(test)]
+mod tests;
 
 use crate::explain::facts::Facts;
 use crate::explain::findings::{Finding, Findings, Fix, Harm, Kind, Severity, Subject, Thing};

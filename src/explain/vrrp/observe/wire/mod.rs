@@ -6,7 +6,7 @@ pub(crate) mod holders;
 mod questions;
 mod session;
 #[cfg(test)]
-mod tests;
+pub(crate) mod tests;
 
 use std::net::IpAddr;
 use std::thread::{self, JoinHandle};

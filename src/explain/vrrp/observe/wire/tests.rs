@@ -3,11 +3,11 @@
 use std::net::IpAddr;
 use std::time::Duration;
 
+use super::WireFacts;
 use super::evidence::Evidence;
 use super::group::HeardGroup;
 use super::questions::Questions;
-use crate::keepalived::config::{Config, Dialect};
-use crate::keepalived::version::Version;
+use crate::explain::facts::Facts;
 use crate::network::Mac;
 use crate::network::advert::{Advert, Authentication, Packet};
 use crate::network::interfaces::{Address, Interfaces, Link, LinkState, Subnet};
@@ -15,17 +15,17 @@ use crate::network::listener::Event;
 use crate::network::neighbour::Claim;
 use crate::network::recording::Recording;
 
-const CONFIG: &str = "vrrp_instance api {\ninterface eth0\nvirtual_router_id 51\n\
+pub(crate) const CONFIG: &str = "vrrp_instance api {\ninterface eth0\nvirtual_router_id 51\n\
     virtual_ipaddress {\n192.0.2.100\n}\n}\n";
 const LINK: u32 = 2;
 const OWN: u8 = 11;
 const VIP: u8 = 100;
 
-fn ip(host: u8) -> IpAddr {
+pub(crate) fn ip(host: u8) -> IpAddr {
     [192, 0, 2, host].into()
 }
 
-fn packet(from: u8, seconds: u64) -> Packet {
+pub(crate) fn packet(from: u8, seconds: u64) -> Packet {
     Packet {
         source: ip(from),
         destination: [224, 0, 0, 18].into(),
@@ -43,20 +43,25 @@ fn packet(from: u8, seconds: u64) -> Packet {
     }
 }
 
-fn sent() -> Event {
+pub(crate) fn sent() -> Event {
     let packet = packet(OWN, 1);
     Event::Sent { link: LINK, packet }
 }
 
 fn arrived(from: u8, seconds: u64) -> Event {
-    Event::Arrived {
-        link: LINK,
-        mac: Some(Mac([from; 6])),
-        packet: packet(from, seconds),
-    }
+    let [arrived, _] = heard(packet(from, seconds));
+    arrived
 }
 
-fn claimed(mac: Mac, host: u8) -> Event {
+/// An advert that arrives, and then passes the input filter.
+pub(crate) fn heard(packet: Packet) -> [Event; 2] {
+    let (source, router_id) = (packet.source, packet.advert.router_id);
+    let host = (0..=u8::MAX).find(|host| ip(*host) == source);
+    let (link, mac) = (LINK, host.map(|host| Mac([host; 6])));
+    [Event::Arrived { link, mac, packet }, Event::Delivered { source, router_id }]
+}
+
+pub(crate) fn claimed(mac: Mac, host: u8) -> Event {
     let claim = Claim {
         ip: ip(host),
         mac,
@@ -66,15 +71,24 @@ fn claimed(mac: Mac, host: u8) -> Event {
     Event::Claimed { link: LINK, claim }
 }
 
-/// The holder's group after each tenth of a second, for eight seconds.
 fn play(events: impl Fn(u64) -> Vec<Event>) -> Vec<HeardGroup> {
-    let dialect = Dialect {
-        version: Version::NEWEST,
-        config_id: None,
-    };
-    let instances = Config::parse(CONFIG.as_bytes(), &dialect)
-        .unwrap()
-        .instances;
+    play_to(&Facts::with_config(CONFIG), &[OWN, VIP], events).groups
+}
+
+/// A node with a config and these addresses, which has heard these events every second.
+pub(crate) fn node_that_hears(config: &str, addresses: &[u8], events: &[Event]) -> Facts {
+    let mut facts = Facts::with_config(config);
+    let every_second = |tick| if tick % 10 == 0 { events.to_vec() } else { Vec::new() };
+    let mut wire = play_to(&facts, addresses, every_second);
+    wire.groups.drain(..wire.groups.len() - 1);
+    facts.node.network.interfaces = Some(wire.interfaces.clone());
+    facts.vrrp.wire = wire;
+    facts
+}
+
+/// Gives the first instance's group after each tenth of a second, for eight seconds.
+fn play_to(facts: &Facts, addresses: &[u8], events: impl Fn(u64) -> Vec<Event>) -> WireFacts {
+    let instances = facts.instances();
     let address = |host| Address {
         link: LINK,
         subnet: Subnet {
@@ -96,7 +110,7 @@ fn play(events: impl Fn(u64) -> Vec<Event>) -> Vec<HeardGroup> {
             has_multicast: true,
             has_arp: true,
         }],
-        addresses: vec![address(OWN), address(VIP)],
+        addresses: addresses.iter().copied().map(address).collect(),
         ..Interfaces::default()
     };
     let (mut recording, mut groups) = (Recording::default(), Vec::new());
@@ -106,7 +120,7 @@ fn play(events: impl Fn(u64) -> Vec<Event>) -> Vec<HeardGroup> {
             recording.add(event, now);
         }
         let evidence = Evidence {
-            instances: &instances,
+            instances,
             known_peers: &[],
             interfaces: &interfaces,
             recording: &recording,
@@ -120,7 +134,7 @@ fn play(events: impl Fn(u64) -> Vec<Event>) -> Vec<HeardGroup> {
         }
         groups.push(group);
     }
-    groups
+    WireFacts { groups, recording, interfaces, ..WireFacts::default() }
 }
 
 fn shows_a_fault(group: &HeardGroup) -> bool {
@@ -136,6 +150,27 @@ fn a_rival_that_yields_never_shows_as_a_fault() {
     });
     assert!(!groups.iter().any(shows_a_fault));
     assert!(groups[79].is_healthy());
+}
+
+#[test]
+fn a_failover_with_fast_adverts_never_shows_as_a_fault() {
+    let config = CONFIG.replace("interface", "version 3\nadvert_int 0.3\ninterface");
+    let master = |from| {
+        let mut packet = packet(from, 0);
+        (packet.advert.version, packet.advert.interval) = (3, Duration::from_millis(300));
+        [heard(packet).to_vec(), vec![claimed(Mac([from; 6]), VIP)]].concat()
+    };
+    // The next master speaks at once, in time, or late on a busy machine.
+    for takeover in [21, 32, 45] {
+        let wire = play_to(&Facts::with_config(&config), &[OWN], |tick| match tick {
+            _ if tick % 3 != 0 => Vec::new(),
+            ..=21 => master(12),
+            _ if tick >= takeover => master(13),
+            _ => Vec::new(),
+        });
+        assert!(!wire.groups.iter().any(shows_a_fault), "{takeover}");
+        assert!(wire.groups[79].is_healthy());
+    }
 }
 
 #[test]
