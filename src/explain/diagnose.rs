@@ -6,7 +6,7 @@ use super::facts::Facts;
 use super::findings::{Judgement, Skipped};
 use super::render::Report;
 use super::watchdog::{Unfinished, supervise};
-use super::{areas, causes, observe, recheck, unloaded};
+use super::{areas, causes, lint, observe, recheck, unloaded};
 use crate::cli::explain::Settings;
 
 /// The report, or why the request cannot be served. A stage that hangs costs only what follows it.
@@ -53,7 +53,7 @@ fn judge(facts: &Facts) -> Judgement {
     let mut judgement = areas::judge(facts).finish();
     judgement.found = causes::fold(judgement.found, facts);
     for node in &facts.other_nodes {
-        judgement.add_new(judge(node));
+        lint::add_node(&mut judgement, judge(node));
     }
     if let Some(edited) = &facts.edited {
         unloaded::merge(&mut judgement, judge(edited), edited.config());

@@ -3,6 +3,7 @@
 use std::path::Path;
 
 use super::facts::Facts;
+use super::findings::{Finding, Judgement, Severity};
 use super::model::config::{ConfigFacts, is_over_limit};
 use super::vrrp::observe::peers;
 use crate::keepalived::config::{Config, ConfigCopy, Dialect, ReadError};
@@ -48,6 +49,24 @@ pub(crate) fn observe(facts: &Facts) -> Result<Facts, String> {
         own.other_nodes.push(view(facts, &nodes, index)?);
     }
     Ok(own)
+}
+
+/// Takes in the findings about another node. A warning or a note that they share is printed once.
+pub(super) fn add_node(all: &mut Judgement, mut node: Judgement) {
+    node.found.retain(|finding| {
+        let is_same = |known: &&mut Finding| {
+            (known.kind, known.gravest(), &known.message) == (finding.kind, finding.gravest(), &finding.message)
+        };
+        let known = all.found.iter_mut().find(is_same);
+        let Some(known) = known.filter(|known| known.gravest() != Severity::Error) else {
+            return true;
+        };
+        if let Some(place) = finding.place.as_ref().filter(|_| finding.place != known.place) {
+            known.evidence.push(format!("the same is at {}", place.line));
+        }
+        false
+    });
+    all.add_new(node);
 }
 
 /// The nodes that a file serves. One with `@id` lines serves the node that its path names, or else

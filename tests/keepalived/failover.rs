@@ -174,7 +174,7 @@ fn only_priorities_that_survive_every_failure_get_a_tick() {
         assert_eq!(bundle.outline(own), Vec::from_iter(outline), "{priorities:?}");
         let text = bundle.explain(&[]).stdout;
         let row = text.lines().find(|line| line.contains(" failover ")).unwrap();
-        assert_eq!(row.trim_start().starts_with("ok"), mark, "{text}");
+        assert_eq!(row.trim_start().starts_with('√'), mark, "{text}");
     }
 }
 

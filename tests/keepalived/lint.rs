@@ -152,6 +152,17 @@ fn one_nodes_warning_does_not_hide_anothers_error() {
 }
 
 #[test]
+fn a_warning_that_the_nodes_share_is_printed_once() {
+    let [a, b] = [101, 100].map(|priority| node(priority).replace("weight -20", "weight 0"));
+    let report = Repository::with(&[("a.conf", &a), ("b.conf", &b)])
+        .run("lint --config a.conf --peer b.conf")
+        .report();
+    assert_eq!(report.ids(), ["all-fail-no-vip"], "{report}");
+    report.findings[0].says(&["the same is at", "b.conf"]);
+    assert!(report.hook_note.is_some(), "{report}");
+}
+
+#[test]
 fn the_files_may_come_through_pipes() {
     let repository = Repository::with(&[("a.conf", &node(101)), ("b.conf", &node(100))]);
     for (line, exit) in [

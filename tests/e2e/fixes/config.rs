@@ -146,10 +146,6 @@ fn a_reload_dropped_a_script_above_script_user() -> Scene {
 
 fn a_backup_hears_a_holder_that_would_stay() -> Scene {
     let cluster = Cluster::new(2);
-    for (node, other, priority) in [(0, 1, 150), (1, 0, 100)] {
-        let peer = format!("unicast_peer {{\n{}\n}}", cluster.nodes[other].address());
-        let text = Cluster::config(priority).replace("advert_int 1", &peer);
-        cluster.nodes[node].write(KEEPALIVED_CONF, text);
-    }
+    cluster.nodes[1].write(KEEPALIVED_CONF, Cluster::config(50));
     Scene::in_cluster(cluster.start(), 1).on_every_node()
 }

@@ -179,6 +179,20 @@ fn a_mistyped_unicast_peer_shows_on_both_nodes() {
 }
 
 #[test]
+fn a_group_with_the_next_address_is_not_given_the_vip() {
+    let cluster = Cluster::new(1).start();
+    let stranger = cluster.network.node(5);
+    let _daemon = stranger.keepalived(
+        "vrrp_instance web {\ninterface eth0\nvirtual_router_id 51\npriority 103\nuse_vmac\n\
+         virtual_ipaddress {\n192.0.2.101\n}\n}\n",
+    );
+    stranger.wait_for("its own VIP", || stranger.holds("192.0.2.101"));
+    let report = cluster.nodes[0].explain(&[]);
+    println!("{report}");
+    assert!(!report.has("peer-mismatch: differ") || report.exit == 0, "{report}");
+}
+
+#[test]
 fn a_printer_with_the_vip_is_no_split_brain() {
     let cluster = Cluster::new(2).start();
     let printer = cluster.network.node(4);

@@ -35,7 +35,18 @@ fn masters_and_backups_are_sound_in_every_mode() {
 
 #[test]
 fn a_start_a_reload_and_a_failover_raise_no_alarm() {
+    start_reload_and_fail_over(&Cluster::new(2));
+}
+
+#[test]
+fn nor_do_they_with_fast_adverts() {
     let cluster = Cluster::new(2);
+    let fast = "version 3\nadvert_int 0.3\nhigher_prio_send_advert true";
+    cluster.edit_configs("advert_int 1", fast);
+    start_reload_and_fail_over(&cluster);
+}
+
+fn start_reload_and_fail_over(cluster: &Cluster) {
     let [first, second] = &cluster.nodes[..] else {
         unreachable!()
     };

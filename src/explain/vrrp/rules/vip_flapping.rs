@@ -93,11 +93,11 @@ fn moving(facts: &Facts, instance: &Instance, since: u64) -> Option<Finding> {
         Severity::error_if(is_ongoing),
         message,
     );
-    for moved in &moves {
-        if let Cause::Script { name, .. } = &moved.cause {
-            finding = finding.follows([Thing::Check(name.clone())]);
-        }
-    }
+    finding = finding.follows(moves.iter().filter_map(|moved| match &moved.cause {
+        Cause::Script { name, .. } => Some(Thing::Check(name.clone())),
+        Cause::Unlogged | Cause::Outranked { .. } => Some(Thing::Adverts(instance.name.clone())),
+        _ => None,
+    }));
     for moved in &moves[moves.len().saturating_sub(LISTED)..] {
         finding = finding.evidence(format!(
             "{} {}",
