@@ -183,13 +183,14 @@ fn a_group_with_the_next_address_is_not_given_the_vip() {
     let cluster = Cluster::new(1).start();
     let stranger = cluster.network.node(5);
     let _daemon = stranger.keepalived(
-        "vrrp_instance web {\ninterface eth0\nvirtual_router_id 51\npriority 103\nuse_vmac\n\
+        "vrrp_instance web {\ninterface eth0\nvirtual_router_id 51\npriority 103\n\
          virtual_ipaddress {\n192.0.2.101\n}\n}\n",
     );
     stranger.wait_for("its own VIP", || stranger.holds("192.0.2.101"));
     let report = cluster.nodes[0].explain(&[]);
-    println!("{report}");
-    assert!(!report.has("peer-mismatch: differ") || report.exit == 0, "{report}");
+    let collision = report.find("vrid-collision").says(&["another group", "mistyped"]);
+    let has_command = collision.fix_steps.iter().any(|step| step.acts());
+    assert!(!has_command && !report.has("peer-mismatch"), "{report}");
 }
 
 #[test]

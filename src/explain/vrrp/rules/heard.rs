@@ -9,7 +9,7 @@ use crate::explain::model::Scope;
 use crate::explain::vrrp::observe::wire::group::{HeardGroup, Master, Vip};
 use crate::explain::vrrp::observe::wire::holders::{Holder, Sign};
 use crate::format::time::millis;
-use crate::keepalived::config::{Instance, Line, is_word_edge};
+use crate::keepalived::config::{Address, Instance, Line, is_word_edge};
 
 pub(crate) fn instances(facts: &Facts) -> impl Iterator<Item = &Instance> {
     facts
@@ -68,18 +68,18 @@ pub(super) fn is_peer(facts: &Facts, instance: &Instance, master: &Master) -> bo
     let is_its_config = |config: &Instance| theirs.iter().any(|ip| config.has_address(*ip));
     let files = facts.config.peers.iter();
     let mut counterparts = files.filter_map(|peer| peer.counterpart_of(instance));
-    let is_mistyped_here = facts.service.endpoint.client_address().is_some_and(|used| {
-        theirs.contains(&used) && !is_any_vip(facts, used) && is_near_a_vip(instance, used)
-    });
     master.differences.is_empty()
         || is_its_config(instance)
         || instance.sends_to(master.source())
         || counterparts.any(is_its_config)
-        || is_mistyped_here
+        || mistyped_vip(facts, instance).is_some_and(|(_, used)| theirs.contains(&used))
 }
 
-pub(super) fn is_near_a_vip(instance: &Instance, ip: IpAddr) -> bool {
-    instance.advertised().any(|vip| is_typo(vip.ip, ip))
+/// The VIP that is one key away from the address that clients use, if that is no VIP; and that address.
+pub(super) fn mistyped_vip<'a>(facts: &Facts, instance: &'a Instance) -> Option<(&'a Address, IpAddr)> {
+    let used = facts.service.endpoint.client_address();
+    let used = used.filter(|used| !is_any_vip(facts, *used))?;
+    Some((instance.advertised().find(|vip| is_typo(vip.ip, used))?, used))
 }
 
 /// One wrong key. Addresses such as .100 and .200, whose last numbers begin otherwise, are chosen.

@@ -191,26 +191,17 @@ fn beside_the_wire(facts: &Facts, group: &HeardGroup) -> Option<Finding> {
         return (logs_once || logged::ongoing_refusal(facts, instance).is_some())
             .then_some(finding);
     }
-    (term == Term::Addresses && !logs_once).then(|| silenced(facts, instance, finding))
+    (term == Term::Addresses && !logs_once).then(|| mistyped(facts, instance, finding))?
 }
 
-/// A silenced master with other addresses leaves no sign at all, so it may have been fixed since.
-fn silenced(facts: &Facts, instance: &Instance, mut finding: Finding) -> Finding {
-    let used = facts.service.endpoint.client_address();
-    let used = used.filter(|used| !heard::is_any_vip(facts, *used));
-    let mut addresses = instance.advertised();
-    let typo = used.and_then(|used| addresses.find(|vip| heard::is_typo(vip.ip, used)));
-    let (Some(used), Some(wrong)) = (used, typo) else {
-        finding.severity = Severity::Note;
-        return finding.harm(Harm::Later).evidence(
-            "unless that has been fixed, the sender is master too, and this node keeps it silent",
-        );
-    };
+/// keepalived has heard other addresses, and this node's VIP is a typo for the one that clients use.
+fn mistyped(facts: &Facts, instance: &Instance, finding: Finding) -> Option<Finding> {
+    let (wrong, used) = heard::mistyped_vip(facts, instance)?;
     let edit = fixes::substitute(&wrong.line, &wrong.ip.to_string(), &used.to_string());
-    finding
+    let finding = finding
         .at(&wrong.line)
-        .evidence(format!("this node's kubeconfig connects to {used}"))
-        .fix(edit.then(fixes::reload(facts)))
+        .evidence(format!("this node's kubeconfig connects to {used}"));
+    Some(finding.fix(edit.then(fixes::reload(facts))))
 }
 
 fn in_the_log_alone(facts: &Facts, instance: &Instance, all: &mut Findings) -> Option<Finding> {
