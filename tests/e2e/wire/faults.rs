@@ -213,7 +213,7 @@ fn a_fault_of_the_old_config_does_not_bar_the_new_one() {
     cluster.systemctl("start keepalived");
     node.wait_for("two masters", || cluster.holders().len() == 2);
     node.edit(KEEPALIVED_CONF, "advert_int 2", "advert_int 1");
-    let report = node.explain(&[]);
+    let report = node.explain(&["--config", KEEPALIVED_CONF]);
     report.assert_errors(&[]).find("split-brain");
     assert!(
         report.exit == 0 && !report.has("adverts-blocked"),

@@ -278,7 +278,11 @@ fn ours_lost(facts: &Facts, group: &HeardGroup) -> Option<Finding> {
 /// Finds a node that has the VIP, and from which no advert arrives.
 fn theirs_lost(facts: &Facts, group: &HeardGroup) -> Option<Finding> {
     let (vip, holder) = heard::silent_rival(group)?;
-    if group.has_disagreement() {
+    // A mismatch silences a master, or makes it send elsewhere, with no advert lost.
+    if group.has_disagreement()
+        || logged::refusal_in_this_state(facts, &group.instance).is_some()
+        || peer_mismatch::wrong_address_at(facts, group, holder).is_some()
+    {
         return None;
     }
     let (seen, link) = (heard::describe_holder(holder, vip.ip), &group.link.name);

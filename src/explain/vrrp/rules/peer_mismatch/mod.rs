@@ -3,12 +3,13 @@
 mod unicast;
 mod wording;
 
-pub(super) use self::unicast::is_astray;
+pub(super) use self::unicast::{is_astray, wrong_address_at};
 use self::wording::{Mismatch, WhoIsRight};
 use super::{heard, logged};
 use crate::explain::facts::Facts;
 use crate::explain::findings::{Finding, Findings, Harm, Kind, Severity, Step, Subject, Thing};
 use crate::explain::fixes;
+use crate::explain::model::Scope;
 use crate::explain::rule::Rule;
 use crate::explain::vrrp::observe::wire::group::{HeardGroup, Master};
 use crate::keepalived::agreement::{Disagreement, Dispute, Term};
@@ -43,6 +44,8 @@ fn judge(facts: &Facts, findings: &mut Findings) {
             match facts.vrrp.wire.of(instance) {
                 Some(group) if group.has_lasted() => found.extend(on_the_wire(facts, group)),
                 Some(_) => {}
+                // The log is about the config that runs.
+                None if facts.scope() == Scope::Candidate => {}
                 None => found.extend(in_the_log_alone(facts, instance, findings)),
             }
         }

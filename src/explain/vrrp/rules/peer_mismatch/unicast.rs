@@ -163,7 +163,7 @@ fn unlisted(facts: &Facts, group: &HeardGroup, peer: &Master) -> Option<Finding>
 }
 
 /// An address like this node's that a silent peer keeps asking for, and that is no node's.
-fn wrong_address_at(facts: &Facts, group: &HeardGroup, holder: &Holder) -> Option<IpAddr> {
+pub(crate) fn wrong_address_at(facts: &Facts, group: &HeardGroup, holder: &Holder) -> Option<IpAddr> {
     if holder.sign != Sign::KnownPeer || !group.instance.is_unicast() {
         return None;
     }
