@@ -55,14 +55,21 @@ pub(crate) fn observe(facts: &Facts) -> Result<Facts, String> {
 pub(super) fn add_node(all: &mut Judgement, mut node: Judgement) {
     node.found.retain(|finding| {
         let is_same = |known: &&mut Finding| {
-            (known.kind, known.gravest(), &known.message) == (finding.kind, finding.gravest(), &finding.message)
+            (known.kind, known.gravest(), &known.message)
+                == (finding.kind, finding.gravest(), &finding.message)
         };
         let known = all.found.iter_mut().find(is_same);
         let Some(known) = known.filter(|known| known.gravest() != Severity::Error) else {
             return true;
         };
-        if let Some(place) = finding.place.as_ref().filter(|_| finding.place != known.place) {
-            known.evidence.push(format!("the same is at {}", place.line));
+        if let Some(place) = finding
+            .place
+            .as_ref()
+            .filter(|_| finding.place != known.place)
+        {
+            known
+                .evidence
+                .push(format!("the same is at {}", place.line));
         }
         false
     });

@@ -191,7 +191,7 @@ mod tests {
             },
         };
         assert_eq!(packet, expected);
-        assert!(format!("{packet:?}").contains("authentication: Password(Password) }"));
+        assert!(format!("{packet:?}").contains("authentication: Password(Password),"));
     }
 
     #[test]

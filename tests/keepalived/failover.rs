@@ -169,11 +169,21 @@ fn only_priorities_that_survive_every_failure_get_a_tick() {
         ([101, 100, 100], -2, false, None),
         ([100, 101, 100], -2, false, None),
     ] {
-        let [own, second, third] = priorities.map(|priority| node(priority, &format!("weight {weight}")));
-        let bundle = Bundle::new().with_peer("/cp2.conf", &second).with_peer("/cp3.conf", &third);
-        assert_eq!(bundle.outline(own), Vec::from_iter(outline), "{priorities:?}");
+        let [own, second, third] =
+            priorities.map(|priority| node(priority, &format!("weight {weight}")));
+        let bundle = Bundle::new()
+            .with_peer("/cp2.conf", &second)
+            .with_peer("/cp3.conf", &third);
+        assert_eq!(
+            bundle.outline(own),
+            Vec::from_iter(outline),
+            "{priorities:?}"
+        );
         let text = bundle.explain(&[]).stdout;
-        let row = text.lines().find(|line| line.contains(" failover ")).unwrap();
+        let row = text
+            .lines()
+            .find(|line| line.contains(" failover "))
+            .unwrap();
         assert_eq!(row.trim_start().starts_with('√'), mark, "{text}");
     }
 }

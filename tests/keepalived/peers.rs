@@ -121,8 +121,13 @@ fn signatures_and_checksums_must_suit_every_node() {
         (&hmac("receive-only", 1, &["a"]), String::new(), ""),
     ] {
         let bundle = Bundle::new().running("2.4.3");
-        let report = bundle.with_peer(FILES[1], &node(1, &theirs)).examine(node(0, ours));
-        let found = report.findings.iter().find(|finding| finding.is("peer-mismatch"));
+        let report = bundle
+            .with_peer(FILES[1], &node(1, &theirs))
+            .examine(node(0, ours));
+        let found = report
+            .findings
+            .iter()
+            .find(|finding| finding.is("peer-mismatch"));
         let named = found.and_then(|finding| finding.message.rsplit(' ').next());
         assert_eq!(named.unwrap_or_default(), keyword, "{theirs}\n{report}");
         assert!(!report.json.to_string().contains("aaaaaaaa"), "{report}");

@@ -213,7 +213,11 @@ fn the_firewall_lists_the_peers_and_lacks_one() -> Scene {
         add rule inet f in ip protocol 112 drop'");
     let scene = started(cluster, 2, 1);
     let report = scene.node().explain(&["--run"]);
-    let words = ["chain `in` of table `inet f`", "saddr 192.0.2.11", "TCP port"];
+    let words = [
+        "chain `in` of table `inet f`",
+        "saddr 192.0.2.11",
+        "TCP port",
+    ];
     report.find("adverts-blocked").says(&words);
     scene
 }

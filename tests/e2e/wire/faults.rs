@@ -1,7 +1,6 @@
 //! Each fault is one error, from either node, with no `--peer`.
 
 use std::thread;
-use std::time::Duration;
 
 use apicheck_lab::{Cluster, KEEPALIVED_CONF, VIP, program};
 use apicheck_support::Report;
@@ -188,7 +187,9 @@ fn a_group_with_the_next_address_is_not_given_the_vip() {
     );
     stranger.wait_for("its own VIP", || stranger.holds("192.0.2.101"));
     let report = cluster.nodes[0].explain(&[]);
-    let collision = report.find("vrid-collision").says(&["another group", "mistyped"]);
+    let collision = report
+        .find("vrid-collision")
+        .says(&["another group", "mistyped"]);
     let has_command = collision.fix_steps.iter().any(|step| step.acts());
     assert!(!has_command && !report.has("peer-mismatch"), "{report}");
 }
@@ -238,20 +239,4 @@ fn a_leftover_on_a_backup_needs_no_log() {
         "vip-leftover > split-brain",
         "vip-leftover",
     );
-}
-
-#[test]
-fn a_backup_that_stood_in_briefly_says_what_clients_may_remember() {
-    let cluster = Cluster::new(2).start();
-    let backup = &cluster.nodes[1];
-    // A gain within ten seconds of the start is put down to the start.
-    thread::sleep(Duration::from_secs(8));
-    cluster.network.drop_frames("ip protocol 112");
-    backup.wait_for("a second holder", || backup.holds(VIP));
-    cluster.network.pass_all_frames();
-    backup.wait_for("one holder", || !backup.holds(VIP));
-    backup
-        .explain(&[])
-        .assert_errors(&[])
-        .assert_skipped("garp_master_refresh");
 }

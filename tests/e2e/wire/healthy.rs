@@ -21,7 +21,6 @@ fn masters_and_backups_are_sound_in_every_mode() {
         }
         assert!(!report.json.to_string().contains("hunter22"));
     }
-    master.assert_skipped("cannot be seen from its holder");
     for vip in backup.json["vips"].as_array().unwrap() {
         assert_eq!(vip["held_here"], false, "{vip}");
         assert_eq!(vip["other_holders"][0]["answers"], true, "{vip}");

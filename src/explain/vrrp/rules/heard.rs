@@ -76,10 +76,16 @@ pub(super) fn is_peer(facts: &Facts, instance: &Instance, master: &Master) -> bo
 }
 
 /// The VIP that is one key away from the address that clients use, if that is no VIP; and that address.
-pub(super) fn mistyped_vip<'a>(facts: &Facts, instance: &'a Instance) -> Option<(&'a Address, IpAddr)> {
+pub(super) fn mistyped_vip<'a>(
+    facts: &Facts,
+    instance: &'a Instance,
+) -> Option<(&'a Address, IpAddr)> {
     let used = facts.service.endpoint.client_address();
     let used = used.filter(|used| !is_any_vip(facts, *used))?;
-    Some((instance.advertised().find(|vip| is_typo(vip.ip, used))?, used))
+    Some((
+        instance.advertised().find(|vip| is_typo(vip.ip, used))?,
+        used,
+    ))
 }
 
 /// One wrong key. Addresses such as .100 and .200, whose last numbers begin otherwise, are chosen.

@@ -5,7 +5,9 @@ use crate::explain::facts::Facts;
 use crate::explain::findings::{Finding, Harm, Severity, Step, Thing};
 use crate::explain::model::log::LogFacts;
 use crate::explain::vrrp::observe::trace::AdvertTrace;
-use crate::explain::vrrp::observe::wire::tests::{CONFIG, claimed, heard, ip, node_that_hears, packet, sent};
+use crate::explain::vrrp::observe::wire::tests::{
+    CONFIG, claimed, heard, ip, node_that_hears, packet, sent,
+};
 use crate::keepalived::version::Version;
 use crate::network::Mac;
 use crate::network::advert::{Packet, VRRP};
@@ -49,25 +51,40 @@ fn an_advert_that_differs_names_the_setting() {
         (CONFIG, "virtual_router_id", |it| it.advert.router_id = 52),
         (CONFIG, "version", |it| it.advert.version = 3),
         (CONFIG, "auth_hmac", |it| it.advert.hmac_key = Some(1)),
-        (CONFIG, "virtual_ipaddress", |it| it.advert.addresses.push(ip(7))),
-        (&v3, "v3_checksum_as_v2", |it| (it.advert.version, it.has_v2_checksum) = (3, true)),
+        (CONFIG, "virtual_ipaddress", |it| {
+            it.advert.addresses.push(ip(7))
+        }),
+        (&v3, "v3_checksum_as_v2", |it| {
+            (it.advert.version, it.has_v2_checksum) = (3, true)
+        }),
     ];
     for (config, keyword, change) in cases {
         let facts = with_rival(config, change);
         let mismatch = only(&facts, &peer_mismatch::RULE);
         assert!(mismatch.message.ends_with(keyword), "{mismatch:?}");
         let split = only(&facts, &split_brain::RULE);
-        assert!(mismatch.broken.iter().any(|thing| split.needs.contains(thing)));
+        assert!(
+            mismatch
+                .broken
+                .iter()
+                .any(|thing| split.needs.contains(thing))
+        );
     }
 }
 
 #[test]
 fn another_group_is_never_told_to_take_the_vip() {
     // One key away from the VIP it may be a typo, so neither cure is given as a command.
-    for (theirs, expected) in [(101, None), (200, Some(r#"Replace("virtual_router_id 52")"#))] {
+    for (theirs, expected) in [
+        (101, None),
+        (200, Some(r#"Replace("virtual_router_id 52")"#)),
+    ] {
         let facts = with_rival(CONFIG, |it| it.advert.addresses = vec![ip(theirs)]);
         assert_eq!(facts.judged_by(&peer_mismatch::RULE), []);
-        assert_eq!(actions(&only(&facts, &vrid_collision::RULE)), Vec::from_iter(expected));
+        assert_eq!(
+            actions(&only(&facts, &vrid_collision::RULE)),
+            Vec::from_iter(expected)
+        );
     }
 }
 
@@ -78,9 +95,17 @@ fn a_new_release_obeys_a_master_with_a_mistyped_vip() {
     let facts = node_that_hears(CONFIG, BACKUP, &heard(theirs));
     let unheld = only(&facts, &vip_unheld::RULE);
     let text = format!("{unheld:?}");
-    assert!(text.contains("accepts adverts") && !text.contains("none of them"), "{text}");
+    assert!(
+        text.contains("accepts adverts") && !text.contains("none of them"),
+        "{text}"
+    );
     let cause = only(&facts, &vrid_collision::RULE);
-    assert!(cause.broken.iter().any(|thing| unheld.needs.contains(thing)));
+    assert!(
+        cause
+            .broken
+            .iter()
+            .any(|thing| unheld.needs.contains(thing))
+    );
 }
 
 #[test]
@@ -109,9 +134,19 @@ fn a_filter_is_opened_to_the_one_peer_and_at_the_traced_rule() {
     let [arrived, _] = heard(packet(12, 1));
     let mut facts = node_that_hears(CONFIG, MASTER, &[sent(), arrived]);
     let (family, table, hook) = ("inet", "f".to_owned(), Hook::Input);
-    facts.vrrp.wire.firewall.chains = vec![Chain { family, table, name: "in".into(), hook }];
-    let command = |place| format!("nft insert rule inet f {place} ip saddr 192.0.2.12 meta l4proto 112 accept");
-    assert_eq!(actions(&only(&facts, &adverts_blocked::RULE)), [command("in")]);
+    facts.vrrp.wire.firewall.chains = vec![Chain {
+        family,
+        table,
+        name: "in".into(),
+        hook,
+    }];
+    let command = |place| {
+        format!("nft insert rule inet f {place} ip saddr 192.0.2.12 meta l4proto 112 accept")
+    };
+    assert_eq!(
+        actions(&only(&facts, &adverts_blocked::RULE)),
+        [command("in")]
+    );
 
     let culprit = Ok(Some(Culprit {
         family,
@@ -122,8 +157,15 @@ fn a_filter_is_opened_to_the_one_peer_and_at_the_traced_rule() {
         is_incoming: true,
         redirects: false,
     }));
-    facts.vrrp.traces = vec![AdvertTrace { protocol: VRRP, peer: ip(12), culprit }];
-    assert_eq!(actions(&only(&facts, &adverts_blocked::RULE)), [command("peers position 7")]);
+    facts.vrrp.traces = vec![AdvertTrace {
+        protocol: VRRP,
+        peer: ip(12),
+        culprit,
+    }];
+    assert_eq!(
+        actions(&only(&facts, &adverts_blocked::RULE)),
+        [command("peers position 7")]
+    );
 
     facts.vrrp.traces[0].culprit = Ok(None);
     assert_eq!(actions(&only(&facts, &adverts_blocked::RULE)), [""; 0]);
@@ -145,7 +187,10 @@ fn a_second_holder_is_a_node_only_with_an_address_of_its_own() {
 #[test]
 fn a_vip_with_no_keepalived_is_left_over() {
     let leftover = only(&node_that_hears(CONFIG, MASTER, &[]), &vip_leftover::RULE);
-    assert_eq!(actions(&leftover), ["ip address delete 192.0.2.100/24 dev eth0"]);
+    assert_eq!(
+        actions(&leftover),
+        ["ip address delete 192.0.2.100/24 dev eth0"]
+    );
     assert!(leftover.needs.contains(&Thing::Daemon));
 }
 
@@ -155,7 +200,9 @@ fn three_moves_are_flapping_and_cause_no_outage() {
         let mut facts = Facts::with_config(CONFIG);
         facts.node.installation.offline = true;
         let round = ["(api) Entering MASTER STATE", "(api) Entering BACKUP STATE"];
-        let lines = ["(api) Entering BACKUP STATE (init)"].into_iter().chain(round.repeat(rounds));
+        let lines = ["(api) Entering BACKUP STATE (init)"]
+            .into_iter()
+            .chain(round.repeat(rounds));
         facts.node.log = LogFacts::of(&(1000..).step_by(70).zip(lines).collect::<Vec<_>>(), 1500);
         facts.judged_by(&vip_flapping::RULE)
     };

@@ -3,6 +3,7 @@
 use super::heard;
 use crate::explain::facts::Facts;
 use crate::explain::findings::{Finding, Findings, Fix, Harm, Kind, Severity, Thing};
+use crate::explain::fixes;
 use crate::explain::model::Scope;
 use crate::explain::rule::Rule;
 use crate::explain::vrrp::observe::wire::group::HeardGroup;
@@ -54,7 +55,7 @@ fn unheld(facts: &Facts, group: &HeardGroup) -> Option<Finding> {
         0 => finding.evidence(seen).inferred(),
         _ => finding.evidence(seen + " or answered for it"),
     };
-    let restart = |words: &str| Fix::new().say(words).then(heard::restart(facts));
+    let restart = |words: &str| Fix::new().say(words).then(fixes::restart(facts));
     if group.sends() {
         let finding = match refusal(facts, group) {
             Some(entry) => finding

@@ -47,8 +47,13 @@ fn collision(facts: &Facts, group: &HeardGroup) -> Option<Finding> {
         .or("if it is a node of this cluster, a VIP is mistyped on one of the two: correct that virtual_ipaddress");
 
     let message = format!("another host uses router id {} for other VIPs", id.value);
-    let mut finding = Finding::new(VRID_COLLISION, heard::subject(instance), facts.node_severity(), message)
-        .at(Span::marked(&id.line, &id.value.to_string()));
+    let mut finding = Finding::new(
+        VRID_COLLISION,
+        heard::subject(instance),
+        facts.node_severity(),
+        message,
+    )
+    .at(Span::marked(&id.line, &id.value.to_string()));
     let mut masters = group.masters.iter();
     let Some(stranger) = masters.find(|master| !heard::is_peer(facts, instance, master)) else {
         let entry = silenced(facts, group)?;
@@ -83,7 +88,12 @@ fn silenced<'a>(facts: &'a Facts, group: &HeardGroup) -> Option<&'a Entry> {
 fn may_be_a_mistyped_peer(facts: &Facts, group: &HeardGroup, master: &Master) -> bool {
     let theirs = &master.stream.packet.advert.addresses;
     let used = facts.service.endpoint.client_address();
-    let is_near = |ip| group.instance.advertised().any(|vip| heard::is_typo(vip.ip, ip));
+    let is_near = |ip| {
+        group
+            .instance
+            .advertised()
+            .any(|vip| heard::is_typo(vip.ip, ip))
+    };
     facts.config.peers.is_empty()
         && master.differences == [Term::Addresses]
         && (theirs.iter()).all(|ip| Some(*ip) == used || is_near(*ip))

@@ -9,16 +9,11 @@ use crate::explain::model::Scope;
 use crate::explain::rule::Rule;
 use crate::explain::vrrp::observe::wire::NotListening;
 use crate::explain::vrrp::observe::wire::group::HeardGroup;
-use crate::format::time::{span, timestamp};
-use crate::keepalived::log::Cause;
+use crate::format::time::span;
 
 pub(crate) const RULE: Rule = Rule { kinds: &[], judge };
 
 const ADVERTS: &str = "adverts, and who else holds the VIP";
-/// A master that is back within this many seconds has hardly rebooted.
-const BRIEFLY: u64 = 60;
-/// For how many seconds some routers keep an ARP entry.
-const ARP_LIFE: u64 = 4 * 60 * 60;
 
 fn judge(facts: &Facts, findings: &mut Findings) {
     if !matches!(facts.scope(), Scope::Node | Scope::Candidate)
@@ -82,22 +77,6 @@ fn gaps(facts: &Facts, group: &HeardGroup, findings: &mut Findings) {
             format!("it did not settle in {listened}; give a longer --listen"),
         );
     }
-    if group.sends() && group.holds() {
-        findings.skip(
-            "whether other hosts reach the VIP",
-            "that cannot be seen from its holder; run this on a backup too",
-        );
-    }
-    if let Some(until) = stood_in_until(facts, group) {
-        findings.skip(
-            "whether clients still send the VIP's packets here",
-            format!(
-                "this node held it until {}, and a master that never stepped down does not \
-                 announce itself again unless it has `garp_master_refresh 60`",
-                timestamp(until)
-            ),
-        );
-    }
     let unasked = group
         .vips
         .iter()
@@ -109,15 +88,4 @@ fn gaps(facts: &Facts, group: &HeardGroup, findings: &mut Findings) {
             "there was no time to ask, or the interface has no ARP",
         );
     }
-}
-
-/// When this node last gave the VIP back to a master that it had only missed for a moment.
-fn stood_in_until(facts: &Facts, group: &HeardGroup) -> Option<u64> {
-    let moves = facts.log.moves.iter().rev();
-    let mut moves = moves.filter(|moved| moved.instance == group.instance.name);
-    let (loss, gain) = (moves.next()?, moves.next()?);
-    let stood_in = matches!(loss.cause, Cause::Outranked { .. })
-        && gain.cause == Cause::Unlogged
-        && loss.time <= gain.time + BRIEFLY;
-    (stood_in && loss.time + ARP_LIFE >= facts.log.now).then_some(loss.time)
 }

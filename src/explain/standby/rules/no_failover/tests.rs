@@ -30,18 +30,38 @@ const LOCAL: &str = "127.0.0.1:6443/readyz";
 
 fn said(facts: &Facts, rule: &Rule) -> Vec<(Severity, String)> {
     let found = facts.judged_by(rule).into_iter();
-    found.map(|finding| (finding.severity, finding.message)).collect()
+    found
+        .map(|finding| (finding.severity, finding.message))
+        .collect()
 }
 
 #[test]
 fn a_backup_knows_whether_it_would_take_over_from_the_holder() {
-    for (weight, priority, is_stuck) in [(-20, 50, true), (-2, 101, true), (-2, 102, false), (0, 50, false)] {
-        let facts = backup(LOCAL, &format!("weight {weight}"), &format!("priority {priority}"));
-        let warning = (Severity::Warning, "the VIP stays on 192.0.2.12 if `chk` fails".to_owned());
-        assert_eq!(said(&facts, &RULE), Vec::from_iter(is_stuck.then_some(warning)));
+    for (weight, priority, is_stuck) in [
+        (-20, 50, true),
+        (-2, 101, true),
+        (-2, 102, false),
+        (0, 50, false),
+    ] {
+        let facts = backup(
+            LOCAL,
+            &format!("weight {weight}"),
+            &format!("priority {priority}"),
+        );
+        let warning = (
+            Severity::Warning,
+            "the VIP stays on 192.0.2.12 if `chk` fails".to_owned(),
+        );
+        assert_eq!(
+            said(&facts, &RULE),
+            Vec::from_iter(is_stuck.then_some(warning))
+        );
         // A third node may be tied with this one.
         assert!(!facts.standby.failover.predictions[0].is_certain());
-        assert_eq!(said(&facts, &all_fail_no_vip::RULE).len(), usize::from(weight == 0));
+        assert_eq!(
+            said(&facts, &all_fail_no_vip::RULE).len(),
+            usize::from(weight == 0)
+        );
     }
     let pair = backup(LOCAL, "weight -20", "unicast_peer {\n192.0.2.12\n}");
     assert!(pair.standby.failover.predictions[0].is_certain());
@@ -64,7 +84,10 @@ fn a_failover_of_minutes_is_a_warning_and_a_missing_hook_a_note() {
     };
     assert_eq!(severities("fall 1", hook), []);
     assert_eq!(severities("fall 100", hook), [Severity::Warning]);
-    assert_eq!(severities("fall 1", "notify_backup /opt/mail"), [Severity::Note]);
+    assert_eq!(
+        severities("fall 1", "notify_backup /opt/mail"),
+        [Severity::Note]
+    );
 }
 
 #[test]
@@ -74,7 +97,11 @@ fn the_times_follow_the_version_and_the_checks_own_deadline() {
         ("version 3\nadvert_int 4", 4500 + 16_000 + 2437),
         ("advert_int 4", 4500 + 16_000 + 609),
     ] {
-        let mut facts = backup(&format!("{LOCAL} --timeout 3500ms"), "timeout 4\nweight -20", &format!("priority 101\n{instance}"));
+        let mut facts = backup(
+            &format!("{LOCAL} --timeout 3500ms"),
+            "timeout 4\nweight -20",
+            &format!("priority 101\n{instance}"),
+        );
         facts.vrrp.wire.groups.clear();
         let after = standby::predict(&facts).predictions[0].after().unwrap();
         assert_eq!(after.as_millis(), millis, "{instance}");

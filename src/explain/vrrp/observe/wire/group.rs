@@ -230,7 +230,11 @@ impl HeardGroup {
         let interval = self.instance.advert_int.value;
         let theirs = self.masters.iter().map(|master| &master.stream);
         let mut streams = self.sent.iter().chain(theirs);
+        let is_late =
+            |stream: &Stream| stream.last + stream.packet.advert.interval * 2 + MARGIN < self.now;
+        let is_master_going = matches!(&self.masters[..], [master] if master.differences.is_empty() && is_late(&master.stream));
         self.now - self.since > SHORTEST_FAULT.max(interval + interval / 2)
+            && (self.holds() || !is_master_going)
             && (self.has_disagreement()
                 || streams
                     .all(|stream| stream.last > self.since + stream.packet.advert.interval / 2))

@@ -58,7 +58,10 @@ pub(crate) fn heard(packet: Packet) -> [Event; 2] {
     let (source, router_id) = (packet.source, packet.advert.router_id);
     let host = (0..=u8::MAX).find(|host| ip(*host) == source);
     let (link, mac) = (LINK, host.map(|host| Mac([host; 6])));
-    [Event::Arrived { link, mac, packet }, Event::Delivered { source, router_id }]
+    [
+        Event::Arrived { link, mac, packet },
+        Event::Delivered { source, router_id },
+    ]
 }
 
 pub(crate) fn claimed(mac: Mac, host: u8) -> Event {
@@ -78,7 +81,13 @@ fn play(events: impl Fn(u64) -> Vec<Event>) -> Vec<HeardGroup> {
 /// A node with a config and these addresses, which has heard these events every second.
 pub(crate) fn node_that_hears(config: &str, addresses: &[u8], events: &[Event]) -> Facts {
     let mut facts = Facts::with_config(config);
-    let every_second = |tick| if tick % 10 == 0 { events.to_vec() } else { Vec::new() };
+    let every_second = |tick| {
+        if tick % 10 == 0 {
+            events.to_vec()
+        } else {
+            Vec::new()
+        }
+    };
     let mut wire = play_to(&facts, addresses, every_second);
     wire.groups.drain(..wire.groups.len() - 1);
     facts.node.network.interfaces = Some(wire.interfaces.clone());
@@ -134,7 +143,12 @@ fn play_to(facts: &Facts, addresses: &[u8], events: impl Fn(u64) -> Vec<Event>) 
         }
         groups.push(group);
     }
-    WireFacts { groups, recording, interfaces, ..WireFacts::default() }
+    WireFacts {
+        groups,
+        recording,
+        interfaces,
+        ..WireFacts::default()
+    }
 }
 
 fn shows_a_fault(group: &HeardGroup) -> bool {

@@ -113,7 +113,7 @@ fn listens_elsewhere(facts: &Facts, group: &HeardGroup, peer: &Master) -> Option
     .at(line.unwrap_or(&instance.line))
     .evidence(format!("{} sends its adverts there", peer.source()))
     .evidence(format!("{LISTENS}, which is {own}"));
-    Some(finding.fix(Fix::new().say(words).then(edit).then(heard::restart(facts))))
+    Some(finding.fix(Fix::new().say(words).then(edit).then(fixes::restart(facts))))
 }
 
 /// A master that sends to this node, from an address to which this node sends nothing.
@@ -163,7 +163,11 @@ fn unlisted(facts: &Facts, group: &HeardGroup, peer: &Master) -> Option<Finding>
 }
 
 /// An address like this node's that a silent peer keeps asking for, and that is no node's.
-pub(crate) fn wrong_address_at(facts: &Facts, group: &HeardGroup, holder: &Holder) -> Option<IpAddr> {
+pub(crate) fn wrong_address_at(
+    facts: &Facts,
+    group: &HeardGroup,
+    holder: &Holder,
+) -> Option<IpAddr> {
     if holder.sign != Sign::KnownPeer || !group.instance.is_unicast() {
         return None;
     }
