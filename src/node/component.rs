@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 
 use super::flags::Flags;
-use super::problem::Problems;
+use super::problem::Misreadings;
 use super::process::Process;
 use super::role::Role;
 use super::source::Traced;
@@ -33,7 +33,7 @@ pub(crate) enum Starter {
         /// The container's name.
         container: String,
     },
-    /// Something else: all that we have is the process.
+    /// Something else: only the process is known.
     Unknown,
 }
 
@@ -58,7 +58,7 @@ pub(crate) struct Component {
     /// What it would get if it were started now.
     pub(crate) configured: Setup,
     /// What its starter would misread.
-    pub(crate) problems: Problems,
+    pub(crate) problems: Misreadings,
     /// Its process, if one was seen.
     pub(crate) process: Option<Process>,
     /// What that process got, if that is something else.

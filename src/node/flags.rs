@@ -2,7 +2,7 @@
 
 use std::net::IpAddr;
 
-use super::problem::{Kind, Problems};
+use super::problem::{Misreadings, Mistake};
 use super::role::Role;
 use super::source::{Traced, UNKNOWN, split_first};
 use crate::probe::Target;
@@ -28,10 +28,10 @@ pub(crate) struct Flag {
 #[derive(Debug, Clone, Default)]
 pub(crate) struct Flags {
     all: Vec<Flag>,
-    /// Whether there may be others, which we could not read.
+    /// Whether there may be others, which could not be read.
     pub(crate) is_partial: bool,
     /// The arguments that the component would refuse.
-    pub(crate) problems: Problems,
+    pub(crate) problems: Misreadings,
 }
 
 impl Flag {
@@ -61,23 +61,25 @@ impl Flags {
                 flags.is_partial = true;
                 words.next_if(|next| is_value(next));
             } else if word.trim().is_empty() {
-                flags.problems.replace(Kind::OddSpace, word, word, " ");
+                flags.problems.replace(Mistake::OddSpace, word, word, " ");
             } else if word.starts_with(CURLY_QUOTES) {
                 flags
                     .problems
-                    .add(Kind::CurlyQuote, word, split_first(word).0, &[]);
+                    .add(Mistake::CurlyQuote, word, split_first(word).0, &[]);
                 flags.is_partial = true;
             } else if let Some((before, flag)) = cut.zip(flags.all.last_mut()) {
                 let (end, edit) = (&before[before.len() - 1..], before.edit_up_to(word, ""));
-                flags.problems.add(Kind::SplitValue, before, end, &[edit]);
+                flags
+                    .problems
+                    .add(Mistake::SplitValue, before, end, &[edit]);
                 flag.value.append(word);
                 open = Some(word);
             } else if lacks_dashes(word) {
                 let edit = word.edit(&word[..0], "--");
-                flags.problems.add(Kind::Dashes, word, key, &[edit]);
+                flags.problems.add(Mistake::Dashes, word, key, &[edit]);
                 flags.is_partial = true;
             } else if &**word != "--" {
-                flags.problems.add(Kind::Stray, word, word, &[]);
+                flags.problems.add(Mistake::Stray, word, word, &[]);
             }
         }
         flags
@@ -156,32 +158,32 @@ impl Flags {
         let is_short = name.trim_end_matches(|c: char| c.is_ascii_digit()).len() == 1;
         if dashes != "--" && !(dashes == "-" && (is_short || role == Role::Etcd)) {
             let edit = word.edit(dashes, "--");
-            self.problems.add(Kind::Dashes, word, key, &[edit]);
+            self.problems.add(Mistake::Dashes, word, key, &[edit]);
         }
         let mut value = rest.strip_prefix('=').unwrap_or(rest);
         if rest.starts_with([' ', '\t']) {
             value = rest.trim_start_matches([' ', '\t', '=']);
             let gap = &rest[..rest.len() - value.len()];
             let edit = word.edit(gap, if value.is_empty() { "" } else { "=" });
-            self.problems.add(Kind::SpaceInFlag, word, key, &[edit]);
+            self.problems.add(Mistake::SpaceInFlag, word, key, &[edit]);
         }
         if let Some(at) = second_option(value) {
-            self.problems.add(Kind::Joined, word, &value[at..], &[]);
+            self.problems.add(Mistake::Joined, word, &value[at..], &[]);
             value = value[..at].trim_end_matches([' ', '\t', '\n', '-']);
             self.is_partial = true;
         }
         if let Some(bare) = value.strip_suffix(" \\") {
             self.problems
-                .replace(Kind::StrayBackslash, word, &value[bare.len()..], "");
+                .replace(Mistake::StrayBackslash, word, &value[bare.len()..], "");
             value = bare;
         }
         let value = match next {
             Some(next) if matches!(&**next, "true" | "false") || next.starts_with('=') => {
                 let value = next.trim_start_matches('=');
                 let kind = if next.starts_with('=') {
-                    Kind::SpaceInFlag
+                    Mistake::SpaceInFlag
                 } else {
-                    Kind::DetachedSwitch
+                    Mistake::DetachedSwitch
                 };
                 let edit = word.edit_up_to(&next.part(value), "=");
                 self.problems.add(kind, word, key, &[edit]);

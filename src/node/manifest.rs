@@ -2,7 +2,7 @@
 
 use std::path::PathBuf;
 
-use super::problem::{Kind, Problems};
+use super::problem::{Misreadings, Mistake};
 use super::source::{Traced, UNKNOWN, UNKNOWN_TEXT};
 use super::systemd::environment::{Variable, lookup};
 use super::systemd::words::name_length;
@@ -25,7 +25,7 @@ pub struct Pod {
     /// `spec.containers`, up to [`MAX_CONTAINERS`].
     pub containers: Vec<Container>,
     /// Why the kubelet would refuse it.
-    pub problems: Problems,
+    pub problems: Misreadings,
 }
 
 /// One container.
@@ -65,7 +65,7 @@ pub(crate) struct Document<'a> {
 
 impl<'a> Document<'a> {
     /// Reads a file; `None`, and a problem, if it is not YAML.
-    pub(crate) fn parse(file: &'a Traced, problems: &mut Problems) -> Option<Self> {
+    pub(crate) fn parse(file: &'a Traced, problems: &mut Misreadings) -> Option<Self> {
         if problems.refuses_utf16(file) {
             return None;
         }
@@ -81,7 +81,12 @@ impl<'a> Document<'a> {
                 let line = tabbed
                     .or(lines.get(error.line.saturating_sub(1)))
                     .or(lines.last());
-                problems.add(Kind::Yaml(error.problem), file, line.unwrap_or(&text), &[]);
+                problems.add(
+                    Mistake::Yaml(error.problem),
+                    file,
+                    line.unwrap_or(&text),
+                    &[],
+                );
                 None
             }
         }
@@ -149,7 +154,7 @@ fn items<'a>(map: &'a Node, key: &str) -> &'a [Node] {
     &items[..items.len().min(MAX_ITEMS)]
 }
 
-fn container(document: &Document<'_>, node: &Node, problems: &mut Problems) -> Container {
+fn container(document: &Document<'_>, node: &Node, problems: &mut Misreadings) -> Container {
     let mut container = Container {
         name: node.text("name").unwrap_or("").to_owned(),
         uses_entry_point: items(node, "command").is_empty(),
@@ -178,9 +183,9 @@ fn container(document: &Document<'_>, node: &Node, problems: &mut Problems) -> C
             let line = document.line(item).trim();
             match line.find(": ") {
                 Some(at) => {
-                    problems.replace(Kind::NotString, document.file, &line[at..at + 2], "=")
+                    problems.replace(Mistake::NotString, document.file, &line[at..at + 2], "=")
                 }
-                None => problems.add(Kind::NotString, document.file, line, &[]),
+                None => problems.add(Mistake::NotString, document.file, line, &[]),
             }
             container.argv.push(read(None, &[]));
         }
@@ -228,13 +233,13 @@ fn read_mount(
     document: &Document<'_>,
     mount: &Node,
     spec: &Node,
-    problems: &mut Problems,
+    problems: &mut Misreadings,
 ) -> Option<Mount> {
     let mut volumes = items(spec, "volumes").iter();
     let volume = volumes.find(|volume| volume.text("name") == mount.text("name"));
     if volume.is_none() {
         let name = document.get(mount, "name")?;
-        problems.add(Kind::NoVolume, &name, &name, &[]);
+        problems.add(Mistake::NoVolume, &name, &name, &[]);
     }
     let host = volume.and_then(|volume| volume.get("hostPath")?.text("path"));
     let mut host = host.map(PathBuf::from);

@@ -10,9 +10,9 @@ pub(crate) const MAX_PROBLEMS: usize = 50;
 
 /// One mistake in a file.
 #[derive(Debug, Clone)]
-pub struct Problem {
+pub struct Misreading {
     /// Which mistake.
-    pub(crate) kind: Kind,
+    pub(crate) kind: Mistake,
     /// The text in question.
     pub at: Traced,
     /// What corrects its line, if that is clear.
@@ -21,7 +21,7 @@ pub struct Problem {
 
 /// The mistakes that are recognised.
 #[derive(Debug, Clone, PartialEq, Eq)]
-pub(crate) enum Kind {
+pub(crate) enum Mistake {
     /// White space follows a backslash that was meant to continue the line.
     SpaceAfterBackslash,
     /// The next line holds more arguments, and this one is not continued.
@@ -114,13 +114,13 @@ pub(crate) enum Kind {
 
 /// Problems in the order found, up to [`MAX_PROBLEMS`].
 #[derive(Debug, Clone, Default)]
-pub struct Problems(Vec<Problem>);
+pub struct Misreadings(Vec<Misreading>);
 
-impl Problems {
+impl Misreadings {
     /// Notes a problem with `part`, a slice of `text`.
-    pub(crate) fn add(&mut self, kind: Kind, text: &Traced, part: &str, edits: &[Edit]) {
+    pub(crate) fn add(&mut self, kind: Mistake, text: &Traced, part: &str, edits: &[Edit]) {
         if self.0.len() < MAX_PROBLEMS {
-            self.0.push(Problem {
+            self.0.push(Misreading {
                 kind,
                 at: text.part(part),
                 edits: edits.to_vec(),
@@ -129,7 +129,7 @@ impl Problems {
     }
 
     /// Notes that `part`, a slice of `text`, should read `with`.
-    pub(crate) fn replace(&mut self, kind: Kind, text: &Traced, part: &str, with: &str) {
+    pub(crate) fn replace(&mut self, kind: Mistake, text: &Traced, part: &str, with: &str) {
         self.add(kind, text, part, &[text.edit(part, with)]);
     }
 
@@ -138,7 +138,7 @@ impl Problems {
         // Every other byte of ASCII text is zero, and a byte order mark may come first.
         let is_utf16 = file.chars().take(8).filter(|c| *c == '\0').count() >= 3;
         if is_utf16 {
-            self.add(Kind::Utf16, file, split_first(file).0, &[]);
+            self.add(Mistake::Utf16, file, split_first(file).0, &[]);
         }
         is_utf16
     }
@@ -150,7 +150,7 @@ impl Problems {
     }
 
     /// The problems.
-    pub fn all(&self) -> &[Problem] {
+    pub fn all(&self) -> &[Misreading] {
         &self.0
     }
 }

@@ -5,7 +5,7 @@ use std::path::Path;
 
 use super::flags::Flags;
 use super::manifest::Document;
-use super::problem::{Kind, Problems, Unread};
+use super::problem::{Misreadings, Mistake, Unread};
 use super::role::Role;
 use super::source::{Sources, Traced};
 use super::systemd::environment::Variable;
@@ -62,7 +62,7 @@ pub(crate) struct Merger<'a> {
     /// Takes the files that are read.
     pub(crate) sources: &'a mut Sources,
     /// Takes their mistakes.
-    pub(crate) problems: &'a mut Problems,
+    pub(crate) problems: &'a mut Misreadings,
     /// Takes the files that exist and cannot be read.
     pub(crate) unread: &'a mut Vec<Unread>,
 }
@@ -174,7 +174,7 @@ fn add_etcd_variables(flags: &mut Flags, variables: &[Variable]) {
         {
             flags
                 .problems
-                .add(Kind::Shadowed, &variable.name, &variable.name, &[]);
+                .add(Mistake::Shadowed, &variable.name, &variable.name, &[]);
         } else if ETCD_SETTINGS.contains(&&*name) {
             flags.push(&name, variable.name.clone(), value.clone());
         }

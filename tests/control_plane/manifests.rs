@@ -1,7 +1,7 @@
 //! Static pods.
 
 use apicheck_support::FakeRoot;
-use apicheck_support::binary_install::File;
+use apicheck_support::binary_install::{APISERVER_VARIABLES, File};
 
 pub const MANIFEST: File = File {
     path: "/etc/kubernetes/manifests/kube-apiserver.yaml",
@@ -165,5 +165,43 @@ fn a_manifest_that_was_moved_out_is_found_where_only_its_owner_could_have_put_it
         root.chmod(parked, 0o666);
         root.report().assert_chains(&[]);
         root.remove(parked);
+    }
+}
+
+#[test]
+fn utf16_is_read_by_the_kubelet_and_not_by_systemd() {
+    let utf16 = |text: &str| -> Vec<u8> {
+        format!("\u{feff}{text}")
+            .encode_utf16()
+            .flat_map(u16::to_le_bytes)
+            .collect()
+    };
+    let root = FakeRoot::with_pki();
+    root.write(MANIFEST.path, utf16(MANIFEST.text));
+    root.report().assert_chains(&[]);
+    root.write(
+        MANIFEST.path,
+        utf16(&MANIFEST.with("/pki/ca.crt", "/pki/none.crt")),
+    );
+    root.report().find("flag-invalid: names no file");
+
+    let root = FakeRoot::binary_install();
+    root.write(APISERVER_VARIABLES.path, utf16(APISERVER_VARIABLES.text));
+    let report = root.report();
+    report
+        .assert_chains(&["unit-syntax"])
+        .find("unit-syntax: UTF-16")
+        .says(&["iconv"]);
+}
+
+#[test]
+fn units_are_found_where_generators_and_systemctl_put_them() {
+    for directory in ["system.control", "generator.early", "generator.late"] {
+        let root = FakeRoot::empty();
+        root.write(
+            &format!("/run/systemd/{directory}/kube-apiserver.service"),
+            "[Service]\nExecStart=/bin/kube-apiserver\n",
+        );
+        root.report().find("flag-invalid: no --etcd-servers");
     }
 }

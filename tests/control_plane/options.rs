@@ -147,9 +147,12 @@ fn certificates_that_expired_together_are_one_finding() {
         root.write_pair(stem, &ca.issue("old", &["old"], -368..-3));
     }
     let report = root.report();
-    report.assert_chains(&["flag-invalid"]);
     report
-        .find_saying("flag-invalid: peer.crt`, whose certificate expired 3d")
+        .assert_errors(&["cert-expiring"])
+        .assert_chains(&["cert-expiring"]);
+    report
+        .find("cert-expiring: expired 3d")
+        .assert_evidence("peer.crt")
         .assert_evidence("apiserver.crt");
 }
 
@@ -211,7 +214,7 @@ fn a_kubeconfig_is_checked_and_never_quoted() {
     root.write_pair("s", &ca.client("scheduler"));
     root.report().assert_chains(&[]);
     root.write_pair("s", &ca.issue("scheduler", &["s"], -9..-2));
-    root.report().find_saying("flag-invalid: expired 2d");
+    root.report().find_saying("cert-expiring: expired 2d");
     root.write("/etc/kubernetes/s.conf", "users:\n  key: [hunter2\n");
     root.report().find_saying("flag-invalid: cannot be used");
     assert!(!root.explain(&[]).stdout.contains("hunter2"));

@@ -111,6 +111,13 @@ fn k3s_is_asked_on_its_own_port_with_its_server_ca() {
     node.service("k3s", "/usr/local/bin/k3s server '--data-dir' '/srv/k3s'");
     let expected = "--url https://127.0.0.1:7443/readyz --ca /srv/k3s/server/tls/server-ca.crt";
     assert_eq!(node.init(&[]).options(), expected);
+
+    // Without the `+`, the later list replaces the one that allowed anonymous requests.
+    node.write(
+        "/etc/rancher/k3s/config.yaml.d/b.yaml",
+        "kube-apiserver-arg:\n- v=2\n",
+    );
+    assert_eq!(node.init(&[]).options(), format!("{expected} {IDENTITY}"));
 }
 
 #[test]

@@ -10,7 +10,7 @@ use crate::node::component::{Component, Setup, Starter};
 use crate::node::flags::{Flags, MAX_FLAGS};
 use crate::node::launch::{self, Launch};
 use crate::node::manifest::{self, Container, Pod};
-use crate::node::problem::{Kind, Problems, Unread};
+use crate::node::problem::{Misreadings, Mistake, Unread};
 use crate::node::process::Process;
 use crate::node::role::Role;
 use crate::node::root::{Root, file_name};
@@ -29,7 +29,7 @@ impl Inventory {
         role: Role,
         starter: Starter,
         configured: Setup,
-        problems: Problems,
+        problems: Misreadings,
     ) -> Option<&mut Component> {
         let component = Component {
             role,
@@ -139,7 +139,7 @@ impl Inventory {
             .iter_mut()
             .find(|component| component.file() == Some(first))
         {
-            let kind = Kind::SamePod([first.clone(), second.to_owned()]);
+            let kind = Mistake::SamePod([first.clone(), second.to_owned()]);
             component.problems.add(kind, name, name, &[]);
         }
     }
@@ -175,7 +175,7 @@ impl Inventory {
         {
             let mut problems = std::mem::take(&mut pod.problems);
             if problems.all().is_empty() {
-                problems.add(Kind::NoContainer, &pod.name, &pod.name, &[]);
+                problems.add(Mistake::NoContainer, &pod.name, &pod.name, &[]);
             }
             let setup = self.setup(role, None, &[], View::hidden(root), &mut problems);
             self.add(role, starter(role.name()), setup, problems);
@@ -215,7 +215,8 @@ impl Inventory {
             }
         }
         for (process, setup) in setups.into_iter().flatten() {
-            if let Some(component) = self.add(role, Starter::Unknown, setup, Problems::default()) {
+            if let Some(component) = self.add(role, Starter::Unknown, setup, Misreadings::default())
+            {
                 component.process = Some(process);
             }
         }
@@ -240,7 +241,7 @@ impl Inventory {
             Some(launch),
             &variables,
             view,
-            &mut Problems::default(),
+            &mut Misreadings::default(),
         );
         setup.flags.is_partial |= matches!(environment, Some(Err(_)));
         setup
@@ -252,7 +253,7 @@ impl Inventory {
         launch: Option<Launch>,
         variables: &[Variable],
         view: View,
-        problems: &mut Problems,
+        problems: &mut Misreadings,
     ) -> Setup {
         let mut flags = Flags::parse(
             role,

@@ -2,7 +2,7 @@
 
 use super::environment::{Variable, lookup};
 use super::words::{self, Quoting, Rules, SPACE, Split, Word, is_directive, is_name, name_length};
-use crate::node::problem::{Kind, Problems};
+use crate::node::problem::{Misreadings, Mistake};
 use crate::node::source::{Traced, UNKNOWN, UNKNOWN_TEXT, split_first};
 
 /// The most bytes that a command may expand to.
@@ -30,7 +30,7 @@ pub(crate) struct Command {
 
 impl Specifiers<'_> {
     /// `text` with its specifiers replaced; `None`, and a problem, if one does not exist.
-    pub(crate) fn resolve(&self, text: &Traced, problems: &mut Problems) -> Option<Traced> {
+    pub(crate) fn resolve(&self, text: &Traced, problems: &mut Misreadings) -> Option<Traced> {
         let mut resolved = Traced::default();
         let mut rest: &str = text;
         while let Some(at) = rest.find('%') {
@@ -46,7 +46,7 @@ impl Specifiers<'_> {
                 resolved.append(&Traced::at(value, span.roughly()));
             } else {
                 let edit = text.edit(&written[..1], "%%");
-                problems.add(Kind::BadSpecifier, text, written, &[edit]);
+                problems.add(Mistake::BadSpecifier, text, written, &[edit]);
                 return None;
             }
             rest = after;
@@ -86,14 +86,14 @@ pub(crate) fn parse(
     value: &Traced,
     specifiers: Specifiers<'_>,
     quoting: Quoting,
-    problems: &mut Problems,
+    problems: &mut Misreadings,
 ) -> Vec<Command> {
     let Split { words, stop } = words::split_quoting(value, Rules::Command, quoting);
     if let Some(quote) = stop {
         let opened = &value[value.offset(quote)..];
         let word = opened.split(SPACE).next().unwrap_or(opened);
         let edit = value.edit_after(word, quote);
-        problems.add(Kind::OpenQuote, value, word, &[edit]);
+        problems.add(Mistake::OpenQuote, value, word, &[edit]);
         return Vec::new();
     }
     note_joined_text(value, &words, problems);
@@ -105,14 +105,14 @@ pub(crate) fn parse(
 fn command(
     words: &[Word<'_>],
     specifiers: Specifiers<'_>,
-    problems: &mut Problems,
+    problems: &mut Misreadings,
 ) -> Option<Command> {
     let (first, arguments) = words.split_first()?;
     let program = first.text.trim_start_matches(['-', '@', ':', '+', '!']);
     let prefix = &first.text[..first.text.len() - program.len()];
     let program = specifiers.resolve(&first.text.part(program), problems)?;
     if program.contains('/') && !program.starts_with(['/', UNKNOWN]) {
-        problems.add(Kind::RelativePath, &program, &program, &[]);
+        problems.add(Mistake::RelativePath, &program, &program, &[]);
     }
     let mut words = vec![program];
     // With `@`, the first argument is only the name that the process shows.
@@ -127,7 +127,7 @@ fn command(
 }
 
 /// Notes a comment, or a whole directive, that has become part of the command.
-fn note_joined_text(value: &Traced, words: &[Word<'_>], problems: &mut Problems) {
+fn note_joined_text(value: &Traced, words: &[Word<'_>], problems: &mut Misreadings) {
     let offset = |part: &str| value.offset(part);
     let span_at = |at: usize| value.span(split_first(&value[at..]).0);
     let line_end = |from: usize| {
@@ -160,7 +160,7 @@ fn note_joined_text(value: &Traced, words: &[Word<'_>], problems: &mut Problems)
                 .map_or(gap, |end| end + 1);
             let edit = value.edit(&value[from..through], if continued { " \\" } else { "" });
             problems.add(
-                Kind::Comment,
+                Mistake::Comment,
                 value,
                 &value[start + hash..examined],
                 &[edit],
@@ -170,7 +170,7 @@ fn note_joined_text(value: &Traced, words: &[Word<'_>], problems: &mut Problems)
             let mut breaks = last.filter(|&at| !span_at(at).adjoins(span_at(at + 1)));
             if let Some(at) = breaks.next() {
                 let edit = value.edit(&value[gap..=at], "");
-                problems.add(Kind::ExtraBackslash, value, &value[at..=at], &[edit]);
+                problems.add(Mistake::ExtraBackslash, value, &value[at..=at], &[edit]);
             }
         }
     }
@@ -202,7 +202,7 @@ impl<'a> Expander<'a> {
     }
 
     /// The arguments that the program gets. Past [`MAX_EXPANDED`], values are [`UNKNOWN`].
-    pub(crate) fn expand(&mut self, command: &Command, problems: &mut Problems) -> Vec<Traced> {
+    pub(crate) fn expand(&mut self, command: &Command, problems: &mut Misreadings) -> Vec<Traced> {
         let (program, arguments) = match command.words.split_first() {
             Some(split) if !command.literal => split,
             _ => return command.words.clone(),
@@ -220,7 +220,7 @@ impl<'a> Expander<'a> {
                     let words = words::split(&value, Rules::Value).words;
                     argv.extend(words.into_iter().map(|word| word.text));
                 }
-                _ if is_script => argv.push(self.substitute(word, &mut Problems::default())),
+                _ if is_script => argv.push(self.substitute(word, &mut Misreadings::default())),
                 _ => argv.push(self.substitute(word, problems)),
             }
             is_script |= is_script_option(word);
@@ -228,7 +228,7 @@ impl<'a> Expander<'a> {
         argv
     }
 
-    fn substitute(&mut self, word: &Traced, problems: &mut Problems) -> Traced {
+    fn substitute(&mut self, word: &Traced, problems: &mut Misreadings) -> Traced {
         let mut expanded = Traced::default();
         let mut rest: &str = word;
         while let Some(at) = rest.find('$') {
@@ -245,13 +245,13 @@ impl<'a> Expander<'a> {
                         let name = &braced[..end];
                         let value = self.value(word, written, name);
                         if written.len() == word.len() && holds_flags(&value) {
-                            problems.replace(Kind::NotSplit, word, written, &format!("${name}"));
+                            problems.replace(Mistake::NotSplit, word, written, &format!("${name}"));
                         }
                         expanded.append(&value);
                     }
                     end => {
                         written = &from[..end.map_or(from.len(), |end| end + 3)];
-                        problems.add(Kind::NotExpanded, word, written, &[]);
+                        problems.add(Mistake::NotExpanded, word, written, &[]);
                         expanded.append_part(word, written);
                     }
                 }
@@ -266,11 +266,11 @@ impl<'a> Expander<'a> {
     }
 
     /// Notes a `$NAME` at the start of `from`, a slice of `word`, if there is such a variable.
-    fn note_unbraced(&self, word: &Traced, from: &str, problems: &mut Problems) {
+    fn note_unbraced(&self, word: &Traced, from: &str, problems: &mut Misreadings) {
         let written = &from[..=name_length(&from[1..])];
         if lookup(self.variables, &written[1..]).is_some() {
             let braced = format!("${{{}}}", &written[1..]);
-            problems.replace(Kind::NotExpanded, word, written, &braced);
+            problems.replace(Mistake::NotExpanded, word, written, &braced);
         }
     }
 
@@ -336,7 +336,7 @@ mod tests {
                 words: ["/p", word].map(Traced::unplaced).to_vec(),
                 literal: false,
             };
-            let mut problems = Problems::default();
+            let mut problems = Misreadings::default();
             let argv = Expander::new(&variables, false).expand(&command, &mut problems);
             let argv: Vec<&str> = argv[1..].iter().map(|word| &**word).collect();
             assert_eq!(

@@ -3,7 +3,7 @@
 use super::Version;
 use super::lines::{ends_in_backslash, note_break};
 use super::words::{SPACE, is_name};
-use crate::node::problem::{Kind, Problems};
+use crate::node::problem::{Misreadings, Mistake};
 use crate::node::source::{Traced, split_first};
 
 const BLANK: [char; 2] = [' ', '\t'];
@@ -17,7 +17,7 @@ pub struct Variable {
     /// The value; `None` if systemd ignores the assignment.
     pub value: Option<Traced>,
     /// What is wrong with the way that it is written.
-    pub problems: Problems,
+    pub problems: Misreadings,
 }
 
 impl Variable {
@@ -26,7 +26,7 @@ impl Variable {
         Self {
             name,
             value: Some(value),
-            problems: Problems::default(),
+            problems: Misreadings::default(),
         }
     }
 }
@@ -93,7 +93,7 @@ fn skip_comment<'a>(
                 ..Variable::default()
             };
             lost.problems
-                .replace(Kind::ContinuedComment, file, backslash, "");
+                .replace(Mistake::ContinuedComment, file, backslash, "");
             variables.push(lost);
         }
     }
@@ -102,7 +102,8 @@ fn skip_comment<'a>(
 
 fn assign(file: &Traced, key: &str, value: Traced, into: &mut Variable) {
     if let Some(at) = value.find(char::REPLACEMENT_CHARACTER) {
-        into.problems.add(Kind::NotUtf8, &value, &value[at..], &[]);
+        into.problems
+            .add(Mistake::NotUtf8, &value, &value[at..], &[]);
     }
     let key = key.trim_end_matches(SPACE);
     let name = key.trim_start_matches('\u{feff}');
@@ -111,7 +112,7 @@ fn assign(file: &Traced, key: &str, value: Traced, into: &mut Variable) {
         into.value = Some(value);
     } else if is_name(name) {
         let prefix = &key[..key.len() - name.len()];
-        into.problems.replace(Kind::BadName, file, prefix, "");
+        into.problems.replace(Mistake::BadName, file, prefix, "");
     } else {
         return;
     }
@@ -123,7 +124,7 @@ fn read_value<'a>(
     file: &Traced,
     text: &'a str,
     version: Version,
-    problems: &mut Problems,
+    problems: &mut Misreadings,
 ) -> (Traced, &'a str) {
     let mut value = Traced::default();
     let mut rest = text.trim_start_matches(BLANK);
@@ -156,7 +157,7 @@ fn read_quoted<'a>(
     start: &'a str,
     version: Version,
     value: &mut Traced,
-    problems: &mut Problems,
+    problems: &mut Misreadings,
 ) -> &'a str {
     let (quote, body) = start.split_at(1);
     let mut rest = body;
@@ -191,7 +192,7 @@ fn read_quoted<'a>(
         let first = lines.next().unwrap_or(body);
         let last = lines.take_while(|line| !is_other(line)).last();
         let at = last.unwrap_or(&start[..1 + first.len()]);
-        problems.add(Kind::OpenQuote, file, at, &[file.edit_after(at, quote)]);
+        problems.add(Mistake::OpenQuote, file, at, &[file.edit_after(at, quote)]);
     }
     split_first(rest).1
 }
@@ -206,27 +207,27 @@ fn read_escape<'a>(file: &Traced, start: &'a str, value: &mut Traced) -> &'a str
 }
 
 /// Notes a quoted backslash that was meant to continue its line, and stays in the value.
-fn note_backslash(file: &Traced, start: &str, is_escape: bool, problems: &mut Problems) {
+fn note_backslash(file: &Traced, start: &str, is_escape: bool, problems: &mut Misreadings) {
     let (backslash, after) = start.split_at(1);
     let line_end = after.trim_start_matches(BLANK);
     if is_escape {
         if after.starts_with("\\\n") || after.starts_with("\\\r") {
-            problems.replace(Kind::DoubledBackslash, file, &start[..2], "\\");
+            problems.replace(Mistake::DoubledBackslash, file, &start[..2], "\\");
         }
     } else if after.starts_with('\r') {
-        problems.add(Kind::CarriageReturn, file, backslash, &[]);
+        problems.add(Mistake::CarriageReturn, file, backslash, &[]);
     } else if after.starts_with('\n') {
-        problems.replace(Kind::QuotedBackslash, file, backslash, "");
+        problems.replace(Mistake::QuotedBackslash, file, backslash, "");
     } else if line_end.starts_with(NEWLINE) {
         note_break(file, &start[..start.len() - line_end.len()], problems);
     }
 }
 
 /// Notes white space and a `#` at the start of `rest`, which a shell would take for a comment.
-fn note_comment(file: &Traced, rest: &str, problems: &mut Problems) {
+fn note_comment(file: &Traced, rest: &str, problems: &mut Misreadings) {
     let comment = rest.trim_start_matches(BLANK);
     if comment.len() < rest.len() && comment.starts_with('#') && problems.all().is_empty() {
         let edit = file.edit(split_line(rest).0, "");
-        problems.add(Kind::Comment, file, split_line(comment).0, &[edit]);
+        problems.add(Mistake::Comment, file, split_line(comment).0, &[edit]);
     }
 }

@@ -3,7 +3,7 @@
 use super::Version;
 use super::pasted;
 use super::words::SPACE;
-use crate::node::problem::{Kind, Problems};
+use crate::node::problem::{Misreadings, Mistake};
 use crate::node::source::Traced;
 
 /// The directives that decide what a service runs with.
@@ -34,7 +34,7 @@ pub struct Directive {
 }
 
 /// Reads a unit file or a drop-in, in time proportional to its length.
-pub fn parse(file: &Traced, version: Version, problems: &mut Problems) -> Vec<Directive> {
+pub fn parse(file: &Traced, version: Version, problems: &mut Misreadings) -> Vec<Directive> {
     let mut reader = Reader {
         file,
         problems,
@@ -53,7 +53,7 @@ pub fn parse(file: &Traced, version: Version, problems: &mut Problems) -> Vec<Di
             let backslash = &last[last.len() - 1..];
             reader
                 .problems
-                .replace(Kind::ContinuedComment, file, backslash, "");
+                .replace(Mistake::ContinuedComment, file, backslash, "");
         }
         if ends_in_backslash(line) {
             let (body, backslash) = line.split_at(line.len() - 1);
@@ -99,25 +99,25 @@ pub(crate) fn ends_in_backslash(line: &str) -> bool {
 }
 
 /// Notes why the arguments after `line`, a slice of `file`, are cut off from it.
-pub(crate) fn note_break(file: &Traced, line: &str, problems: &mut Problems) {
+pub(crate) fn note_break(file: &Traced, line: &str, problems: &mut Misreadings) {
     let content = line.trim_end_matches(SPACE);
     if content.is_empty() {
-        problems.add(Kind::BlankLine, file, line, &[]);
+        problems.add(Mistake::BlankLine, file, line, &[]);
     } else if ends_in_backslash(content) {
         let backslash = &line[content.len() - 1..];
-        problems.replace(Kind::SpaceAfterBackslash, file, backslash, "\\");
+        problems.replace(Mistake::SpaceAfterBackslash, file, backslash, "\\");
     } else if let Some(body) = content.strip_suffix(r"\\") {
-        problems.replace(Kind::DoubledBackslash, file, &line[body.len()..], "\\");
+        problems.replace(Mistake::DoubledBackslash, file, &line[body.len()..], "\\");
     } else {
         let last_word = content.rsplit(SPACE).next().unwrap_or(content);
         let edit = file.edit(&line[content.len()..], " \\");
-        problems.add(Kind::MissingBackslash, file, last_word, &[edit]);
+        problems.add(Mistake::MissingBackslash, file, last_word, &[edit]);
     }
 }
 
 struct Reader<'a> {
     file: &'a Traced,
-    problems: &'a mut Problems,
+    problems: &'a mut Misreadings,
     section: Section,
     directives: Vec<Directive>,
     /// The last line of the previous directive, if arguments could have been meant to follow it.
@@ -132,7 +132,7 @@ impl<'a> Reader<'a> {
             return self.take(joined, last);
         };
         self.problems
-            .add(Kind::RunTogether, joined, line, &meant.edits);
+            .add(Mistake::RunTogether, joined, line, &meant.edits);
         for line in &meant.lines {
             self.take(line, last);
         }
@@ -145,7 +145,9 @@ impl<'a> Reader<'a> {
         }
         let unfinished = self.unfinished.take();
         if let Some(at) = line.find(char::REPLACEMENT_CHARACTER) {
-            return self.problems.add(Kind::NotUtf8, joined, &line[at..], &[]);
+            return self
+                .problems
+                .add(Mistake::NotUtf8, joined, &line[at..], &[]);
         }
         if line.starts_with('[') {
             return self.enter(joined, line);
@@ -171,17 +173,20 @@ impl<'a> Reader<'a> {
                     self.finish(last);
                 }
                 _ if line.is_empty() => {}
-                _ => self.problems.add(Kind::NotAssignment, joined, line, &[]),
+                _ => self.problems.add(Mistake::NotAssignment, joined, line, &[]),
             }
             return;
         };
         let key = key.trim_end_matches(SPACE);
         match intended(key) {
-            Some(name) if name != key => self.problems.replace(Kind::Misspelled, joined, key, name),
+            Some(name) if name != key => {
+                self.problems
+                    .replace(Mistake::Misspelled, joined, key, name)
+            }
             Some(_) if self.section != Section::Service => {
                 let header = joined.edit(&key[..0], "[Service]\n");
                 self.problems
-                    .add(Kind::OutsideService, joined, key, &[header]);
+                    .add(Mistake::OutsideService, joined, key, &[header]);
             }
             Some(_) => self.finish(last),
             None => {}
@@ -210,7 +215,8 @@ impl<'a> Reader<'a> {
         };
         if !line.ends_with(']') {
             let edit = joined.edit(&line[line.find(']').unwrap_or(line.len())..], "]");
-            self.problems.add(Kind::BadSection, joined, line, &[edit]);
+            self.problems
+                .add(Mistake::BadSection, joined, line, &[edit]);
         }
     }
 }

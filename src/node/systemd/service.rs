@@ -9,7 +9,7 @@ use super::environment::{self, Variable};
 use super::lines::{Directive, Section};
 use super::words::{self, Rules, Split, is_name};
 use crate::node::flags::MAX_FLAGS;
-use crate::node::problem::{Kind, Problem, Problems, Unread};
+use crate::node::problem::{Misreading, Misreadings, Mistake, Unread};
 use crate::node::source::Traced;
 
 /// The most assignments that are read for one service.
@@ -37,7 +37,7 @@ pub struct Service {
     /// Whether it sees other files than the host does.
     pub(crate) has_own_files: bool,
     /// What systemd would misread.
-    pub problems: Problems,
+    pub problems: Misreadings,
     /// The environment files that exist and could not be read.
     pub(crate) unread: Vec<Unread>,
 }
@@ -147,19 +147,21 @@ impl Service {
                 None if text.starts_with('-') && !value.contains(['"', '\'']) => {
                     let quotes = [value.edit(&value[..0], "\""), value.edit_after(value, "\"")];
                     self.problems
-                        .add(Kind::UnquotedEnvironment, value, word.raw, &quotes);
+                        .add(Mistake::UnquotedEnvironment, value, word.raw, &quotes);
                 }
                 None => self
                     .problems
-                    .add(Kind::BadEnvironment, value, word.raw, &[]),
+                    .add(Mistake::BadEnvironment, value, word.raw, &[]),
             }
         }
         match stop {
-            Some(at @ "\\") => self.problems.add(Kind::BadEnvironment, value, at, &[]),
-            Some(at) => {
-                self.problems
-                    .add(Kind::OpenQuote, value, at, &[value.edit_after(value, at)])
-            }
+            Some(at @ "\\") => self.problems.add(Mistake::BadEnvironment, value, at, &[]),
+            Some(at) => self.problems.add(
+                Mistake::OpenQuote,
+                value,
+                at,
+                &[value.edit_after(value, at)],
+            ),
             None => {}
         }
     }
@@ -183,7 +185,9 @@ impl Service {
             } else {
                 &[]
             };
-            return self.problems.add(Kind::RelativePath, &value, path, edits);
+            return self
+                .problems
+                .add(Mistake::RelativePath, &value, path, edits);
         }
         let files = if value.is_known() {
             read(Path::new(path))
@@ -194,9 +198,9 @@ impl Service {
             Ok(files) if files.is_empty() => match path.find(" #") {
                 Some(at) => self
                     .problems
-                    .replace(Kind::Comment, &value, &path[at..], ""),
+                    .replace(Mistake::Comment, &value, &path[at..], ""),
                 None if value.starts_with('-') => {}
-                None => self.problems.add(Kind::MissingFile, &value, path, &[]),
+                None => self.problems.add(Mistake::MissingFile, &value, path, &[]),
             },
             Ok(files) => {
                 for file in &files {
@@ -228,7 +232,7 @@ impl Service {
                 } else if kind != "oneshot" {
                     let reset = [key.edit(&key[..0], "ExecStart=\n")];
                     let edits = if index == 0 { &reset[..] } else { &[] };
-                    self.problems.add(Kind::SecondCommand, key, key, edits);
+                    self.problems.add(Mistake::SecondCommand, key, key, edits);
                 }
             }
         }
@@ -247,8 +251,9 @@ impl Service {
         let used = expander.used;
         for (variable, used) in self.variables.iter_mut().zip(used) {
             // etcd reads its own variables, and an open quote swallows other variables too.
-            let spreads =
-                |problem: &Problem| matches!(problem.kind, Kind::OpenQuote | Kind::NotUtf8);
+            let spreads = |problem: &Misreading| {
+                matches!(problem.kind, Mistake::OpenQuote | Mistake::NotUtf8)
+            };
             if used
                 || variable.name.starts_with("ETCD_")
                 || variable.problems.all().iter().any(spreads)

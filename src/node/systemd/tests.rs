@@ -9,7 +9,7 @@ use fastrand::Rng;
 use super::command::Specifiers;
 use super::service::Service;
 use super::{Version, environment, lines};
-use crate::node::problem::Problems;
+use crate::node::problem::Misreadings;
 use crate::node::source::Sources;
 
 #[test]
@@ -20,7 +20,7 @@ fn any_spelling_of_a_command_is_read_back_with_its_lines() {
             .map(|_| spelling::text(&mut rng))
             .collect();
         let unit = format!("[Service]\n{}", spelling::command(&mut rng, &arguments));
-        let (mut sources, mut problems) = (Sources::default(), Problems::default());
+        let (mut sources, mut problems) = (Sources::default(), Misreadings::default());
         let file = sources.add(Path::new("/unit"), unit.as_bytes());
         let directives = lines::parse(&file, Version::NEWEST, &mut problems);
         let specifiers = Specifiers {
@@ -92,7 +92,7 @@ fn what_is_underlined_in_a_damaged_unit_is_on_its_line() {
         let unit = spelling::damaged(&mut rng, sound.text);
         let mut sources = Sources::default();
         let file = sources.add(Path::new("/unit"), unit.as_bytes());
-        let directives = lines::parse(&file, Version::NEWEST, &mut Problems::default());
+        let directives = lines::parse(&file, Version::NEWEST, &mut Misreadings::default());
         let specifiers = Specifiers {
             unit: "a.service",
             host: None,

@@ -8,7 +8,7 @@ use super::command::Specifiers;
 use super::lines::{self, Directive, Section};
 use super::service::{MAX_ENVIRONMENT_FILES, Service};
 use crate::node::glob::{Budget, Matches};
-use crate::node::problem::{Kind, Problems, Unread};
+use crate::node::problem::{Misreadings, Mistake, Unread};
 use crate::node::root::{Root, file_name};
 use crate::node::source::{MAX_FILE, Sources, Traced};
 
@@ -192,7 +192,7 @@ impl<'a> Tree<'a> {
         if is_alias {
             return None;
         }
-        let mut problems = Problems::default();
+        let mut problems = Misreadings::default();
         let mut unread = Vec::new();
         let mut files = Files {
             tree: self,
@@ -216,7 +216,7 @@ impl<'a> Tree<'a> {
             if unit.service.argv.is_empty() && problems.all().is_empty() {
                 let last = unit.find(Section::Service, "ExecStart").pop();
                 let at = last.map_or_else(Traced::default, |directive| directive.key.clone());
-                problems.add(Kind::NoCommand, &at, &at, &[]);
+                problems.add(Mistake::NoCommand, &at, &at, &[]);
             }
             unit.service.problems = problems;
         }
@@ -309,7 +309,7 @@ impl<'a> Tree<'a> {
 struct Files<'a> {
     tree: &'a Tree<'a>,
     sources: &'a mut Sources,
-    problems: &'a mut Problems,
+    problems: &'a mut Misreadings,
     unread: &'a mut Vec<Unread>,
     directives: &'a mut Vec<Directive>,
 }
@@ -332,11 +332,13 @@ impl Files<'_> {
             }
             let included = path.with_file_name("").join(&**value);
             if !may_include {
-                self.problems.add(Kind::IgnoredInclude, value, value, &[]);
+                self.problems
+                    .add(Mistake::IgnoredInclude, value, value, &[]);
             } else if self.tree.root.exists(&included) {
                 self.read(&included, false);
             } else {
-                self.problems.add(Kind::MissingInclude, value, value, &[]);
+                self.problems
+                    .add(Mistake::MissingInclude, value, value, &[]);
             }
         }
     }

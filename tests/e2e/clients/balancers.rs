@@ -81,28 +81,44 @@ fn only_haproxy_itself_lends_its_variables_to_the_test_of_its_config() {
 }
 
 #[test]
-fn haproxy_is_not_given_a_config_that_others_can_change_or_that_was_not_read() {
+fn testing_haproxys_config_can_write_no_file() {
     let cluster = Cluster::new(1).behind_haproxy().start();
     let node = &cluster.nodes[0];
-    node.systemctl("stop haproxy");
-    node.sh("mkdir /run/more; : >/run/more/a.cfg");
-    let mut command = Command::new("haproxy");
-    command.args(["-W", "-db", "-f", HAPROXY_CFG, "-f", "/run/more"]);
-    let mut haproxy = node.spawn(command);
-    haproxy.wait_until("it to listen", || node.sh("ss -Hltn").contains(":8443"));
+    node.write(
+        "/etc/haproxy/a.lua",
+        "local file = io.open('/run/written', 'w')\nif file then file:close() end\n",
+    );
+    node.edit(
+        HAPROXY_CFG,
+        "global\n",
+        "global\n    lua-load /etc/haproxy/a.lua\n",
+    );
     node.edit(HAPROXY_CFG, "retries 2", "retries");
-    let is_tested = || explain(node).to_string().contains("rejects its config");
-    for (spoil, undo) in [
-        ("chown nobody a.cfg", "chown root a.cfg"),
-        ("chmod 1777 .", "chmod 755 ."),
-        ("yes '#' | head -c 3M >a.cfg", ": >a.cfg"),
-        ("echo '# lua-load' >a.cfg", ": >a.cfg"),
-    ] {
-        assert!(is_tested(), "before {spoil}");
-        node.sh(&format!("cd /run/more; {spoil}"));
-        assert!(!is_tested(), "after {spoil}");
-        node.sh(&format!("cd /run/more; {undo}"));
-    }
+    explain(node)
+        .find("balancer-down")
+        .says(&["rejects its config"]);
+    assert!(!node.path("/run/written").exists());
+    node.sh(&format!(
+        "haproxy -c -f {HAPROXY_CFG} || test -e /run/written"
+    ));
+}
+
+#[test]
+fn a_socket_shows_the_listener_that_the_config_leaves_open() {
+    let cluster = Cluster::new(2).behind_haproxy().start();
+    let node = &cluster.nodes[0];
+    node.edit(
+        HAPROXY_CFG,
+        "bind :8443",
+        ".if 0\nbind :9443\n.else\nbind :8443\n.endif",
+    );
+    node.systemctl("restart haproxy");
+    node.wait_for("the VIP to work", || cluster.vip_works());
+    let report = explain(node);
+    assert_eq!(
+        (&report.findings, &report.json["balancer"]["port"]),
+        (&Vec::new(), &8443.into())
+    );
 }
 
 #[test]

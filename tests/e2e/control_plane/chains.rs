@@ -40,31 +40,11 @@ fn a_url_without_a_host_is_blamed_while_the_apiserver_stalls_and_after_it_dies()
     let report = explain(&node);
     report
         .find_saying("flag-invalid: no host")
-        .assert_evidence("the files that we read do not");
+        .assert_evidence("but its files do not");
 
     apiserver.kill();
     node.write(APISERVER_VARIABLES.path, APISERVER_TYPOS[0].text());
     explain(&node).assert_chains(&["flag-invalid > component-down > check-fails"]);
-}
-
-#[test]
-fn an_unspecified_address_is_a_fault_only_without_a_default_route() {
-    let node = binary_install();
-    let _etcd = node.spawn(unit_command(&node, "etcd", &[]));
-    node.write(
-        APISERVER_UNIT.path,
-        APISERVER_UNIT.with("192.0.2.11", "0.0.0.0"),
-    );
-    node.sh("ip route flush exact 0/0");
-    explain(&node).find_saying("flag-invalid: no such route");
-    let output = node.run(&mut unit_command(&node, "kube-apiserver", &[]));
-    assert!(
-        output.stderr.contains("suitable network address"),
-        "{output}"
-    );
-
-    node.sh("ip route add default via 192.0.2.1");
-    wait_for_chain(&node, "component-down > check-fails");
 }
 
 fn start_journald(node: &Node) -> Daemon {
@@ -176,9 +156,4 @@ fn the_printed_command_enables_a_unit_with_or_without_an_install_section() {
         node.sh(&enable.replace("systemctl", "systemctl --root=/"));
         assert!(explain(&node).chains()[0].starts_with("component-down"));
     }
-}
-
-/// etcd may still be starting.
-fn wait_for_chain(node: &Node, chain: &str) {
-    node.wait_for(chain, || explain(node).chains() == [chain]);
 }

@@ -160,6 +160,7 @@ fn a_full_database_and_a_frozen_etcd_are_named_behind_a_running_apiserver() {
     let full = report.find_saying("etcd-unhealthy: full database");
     assert_eq!(full.severity, Severity::Error);
     node.sh(&full.to_paste());
+    node.sh("test -s /var/lib/etcd-snapshot-*.db");
     node.kubectl(&["create", "namespace", "writes-work"]);
     explain(&node).assert_chains(&["etcd-unhealthy"]);
 

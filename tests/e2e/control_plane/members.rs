@@ -136,6 +136,25 @@ fn a_lost_member_is_a_warning_until_it_is_removed() {
 }
 
 #[test]
+fn a_peer_certificate_that_lacks_the_members_address_is_named_with_its_file() {
+    let node = node();
+    write_unit(&node, &[&format!("--etcd-servers={}", client_url(0))]);
+    node.sh(&format!(
+        "cd {PKI}; printf 'subjectAltName=DNS:other\\nextendedKeyUsage=serverAuth,clientAuth\\n' >/run/extensions
+         openssl req -new -key peer.key -subj /CN=peer |
+         openssl x509 -req -CA ca.crt -CAkey ca.key -set_serial 7 -days 90 -extfile /run/extensions -out peer.crt"
+    ));
+    let _members = [0, 1].map(|member| start_member(&node, member, &[0, 1], "new"));
+    node.wait_for("the certificate to be named", || {
+        let mut findings = explain(&node).findings.into_iter();
+        findings.any(|finding| {
+            finding.is("etcd-unhealthy")
+                && finding.fix().contains(&format!("replace {PKI}/peer.crt"))
+        })
+    });
+}
+
+#[test]
 fn a_learner_is_named_and_the_printed_commands_promote_it() {
     let node = node();
     write_unit(&node, &[&format!("--etcd-servers={}", client_url(1))]);

@@ -24,6 +24,9 @@ rows! {
     "balancer-no-backend: no ready" => outage(haproxys_health_check_lacks_tls),
     "balancer-no-backend: no ready" => outage(haproxys_health_check_lacks_an_identity),
     "balancer-no-backend: no ready" => outage(every_apiserver_drains),
+    "balancer-no-backend: sends clients" => fix(haproxy_checks_by_tcp_and_one_apiserver_fails),
+    "balancer-settings: idle for 20s" => fix(haproxy_cuts_idle_connections),
+    "balancer-settings: keeps clients" => fix(haproxy_leaves_clients_on_a_failed_apiserver),
     "endpoint-mismatch: use port" => outage(haproxy_listens_on_another_port),
     "endpoint-mismatch: use port" => outage(the_kubeconfig_has_another_port),
     "endpoint-mismatch: does not listen on the VIP" => outage(haproxy_binds_the_nodes_own_address),
@@ -33,9 +36,10 @@ rows! {
     "vip-unreachable: does not resolve" => outage(the_endpoints_name_is_unknown),
     "vip-unreachable: does not answer" => outage(a_firewall_drops_the_vips_port),
     "vip-not-in-cert" => outage(the_certificate_lacks_the_vip),
-    "cert-expiring: server certificate" => outage(the_certificates_expire_together),
+    "cert-expiring: certificates expired" => outage(the_certificates_expire_together),
     "cert-expiring: admin.conf" => outage(admin_conf_has_expired),
     "cert-expiring: kubelet.conf" => outage(kubelet_conf_has_expired),
+    "cert-expiring: kubelet.conf" => fix(kubelet_conf_has_expired_on_another_port),
     "cert-expiring: kubelet.conf" => fix(kubelet_conf_holds_its_first_certificate),
 }
 
@@ -144,6 +148,26 @@ fn haproxys_health_check_lacks_an_identity() -> Scene {
     let cluster = kubeadm_cluster(&["--anonymous-auth=false"]).behind_haproxy();
     cluster.nodes[0].systemctl("start keepalived");
     Scene::in_cluster(cluster, 0).vip_test(|scene| client_is_admitted(scene, ADMIN_CONF))
+}
+
+fn haproxy_checks_by_tcp_and_one_apiserver_fails() -> Scene {
+    let cluster = one_balancer(|node| {
+        node.sh(&format!(
+            "sed -i -e '/httpchk/d; /http-check/d; s/ check-ssl verify none//' {HAPROXY_CFG}"
+        ));
+        node.systemctl("restart haproxy");
+    });
+    cluster.set_ready(1, false);
+    Scene::in_cluster(cluster, 0)
+        .afterwards(|scene| assert!((0..8).all(|_| scene.cluster().vip_works())))
+}
+
+fn haproxy_cuts_idle_connections() -> Scene {
+    with_haproxy_edit("timeout client 4h", "timeout client 20s")
+}
+
+fn haproxy_leaves_clients_on_a_failed_apiserver() -> Scene {
+    with_haproxy_edit(" on-marked-down shutdown-sessions", "")
 }
 
 fn every_apiserver_drains() -> Scene {
@@ -256,7 +280,10 @@ fn the_certificates_expire_together() -> Scene {
 
     put_serving_certificate(node, &names, -1);
     put_client_certificate(node, ADMIN_CONF, ADMINISTRATOR, -1);
-    wait_for_chains(&["flag-invalid > cert-expiring"; 2]);
+    node.wait_for("the expired certificate to be served", || {
+        !cluster.vip_works()
+    });
+    wait_for_chains(&["cert-expiring"]).assert_errors(&["cert-expiring"]);
     Scene::in_cluster(cluster, 0).vip_test(|scene| client_is_admitted(scene, ADMIN_CONF))
 }
 
@@ -284,6 +311,20 @@ fn kubelet_conf_has_expired() -> Scene {
         "/etc/kubernetes/kubelet.conf",
         "/O=system:nodes/CN=system:node:cp1",
     )
+}
+
+fn kubelet_conf_has_expired_on_another_port() -> Scene {
+    let (cluster, file) = (kubeadm_cluster(&[]), "/etc/kubernetes/kubelet.conf");
+    let node = &cluster.nodes[0];
+    put_client_certificate(node, file, "/O=system:nodes/CN=system:node:cp1", -1);
+    node.edit(file, ":6443", ":7443");
+    node.write(
+        "/etc/kubernetes/manifests/kube-apiserver.yaml",
+        "metadata: {name: kube-apiserver}\nspec: {containers: [{command: [kube-apiserver, --etcd-servers=http://a:2379, --secure-port=7443]}]}\n",
+    );
+    Scene::in_cluster(cluster, 0)
+        .options(&["--root", "/"])
+        .afterwards(move |scene| assert!(scene.node().read(file).contains(":7443")))
 }
 
 fn kubelet_conf_holds_its_first_certificate() -> Scene {

@@ -15,8 +15,9 @@ rows! {
     "flag-invalid: has no host" => fix(an_etcd_url_has_three_slashes),
     "unit-syntax: run together" => fix(a_unit_is_pasted_without_line_ends_or_backslashes),
     "unit-syntax: doubled backslashes" => fix(a_unit_keeps_the_backslashes_of_a_here_document),
+    "unit-syntax: UTF-16" => fix(a_unit_is_saved_as_utf16),
     "unit-syntax: two manifests" => fix(a_backup_lies_among_the_manifests),
-    "unit-not-enabled: is not enabled" => outage(keepalived_is_disabled_and_stopped),
+    "unit-not-enabled: is not enabled" => outage(keepalived_is_disabled_and_was_never_started),
     "unit-not-enabled: is masked" => outage(keepalived_is_masked),
     "port-taken: haproxy holds port 6443" => outage(haproxy_binds_the_apiservers_port),
     "port-taken: holds port 2379" => fix(another_program_binds_etcds_port),
@@ -53,6 +54,15 @@ fn a_unit_keeps_the_backslashes_of_a_here_document() -> Scene {
     with_etcd_unit(ETCD_UNIT.text.replace('\\', r"\\"))
 }
 
+fn a_unit_is_saved_as_utf16() -> Scene {
+    let scene = with_etcd_unit(ETCD_UNIT.text.replace('\n', "\r\n"));
+    scene.node().sh(&format!(
+        "iconv -t UTF-16 {0} >/run/unit && cat /run/unit >{0}",
+        ETCD_UNIT.path
+    ));
+    scene
+}
+
 fn with_apiserver_manifest(paths: &[&str]) -> Scene {
     let node = node();
     let command = "[kube-apiserver, '--etcd-servers=https://etcd:2379']";
@@ -79,18 +89,17 @@ fn a_manifest_is_moved_out_and_forgotten() -> Scene {
     with_apiserver_manifest(&["../kube-apiserver.yaml"])
 }
 
-fn keepalived_is(state: &str) -> Scene {
-    let cluster = Cluster::new(1).start();
-    cluster.systemctl(&format!("{state} --now keepalived"));
+fn keepalived_is_disabled_and_was_never_started() -> Scene {
+    // As after a reboot: nothing has started it.
+    let cluster = Cluster::new(1);
+    cluster.systemctl("disable keepalived");
     Scene::in_cluster(cluster, 0)
 }
 
-fn keepalived_is_disabled_and_stopped() -> Scene {
-    keepalived_is("disable")
-}
-
 fn keepalived_is_masked() -> Scene {
-    keepalived_is("mask")
+    let cluster = Cluster::new(1).start();
+    cluster.systemctl("mask --now keepalived");
+    Scene::in_cluster(cluster, 0)
 }
 
 /// Writes and enables a unit for a server of the lab, which `systemctl` then starts as it stands.

@@ -4,7 +4,7 @@ use std::hint::black_box;
 use std::path::Path;
 
 use apicheck::node::manifest;
-use apicheck::node::problem::Problems;
+use apicheck::node::problem::Misreadings;
 use apicheck::node::source::{Sources, Traced};
 use apicheck::node::systemd::command::Specifiers;
 use apicheck::node::systemd::service::Service;
@@ -29,7 +29,7 @@ pub fn unit(input: &[u8]) {
         host: Some("cp1"),
     };
     for version in VERSIONS {
-        let mut problems = Problems::default();
+        let mut problems = Misreadings::default();
         let directives = lines::parse(&unit, version, &mut problems);
         let read = &mut |_: &Path| Ok(vec![variables.clone()]);
         let service = Service::new(&directives, specifiers, version, read);
@@ -66,11 +66,11 @@ pub fn manifest(input: &[u8]) {
     assert!(pod.containers.len() <= manifest::MAX_CONTAINERS);
     check(&sources, &[], &pod.problems, input);
     for container in &pod.containers {
-        check(&sources, &container.argv, &Problems::default(), input);
+        check(&sources, &container.argv, &Misreadings::default(), input);
     }
 }
 
-fn check(sources: &Sources, words: &[Traced], problems: &Problems, input: &[u8]) {
+fn check(sources: &Sources, words: &[Traced], problems: &Misreadings, input: &[u8]) {
     for problem in problems.all() {
         black_box(sources.corrected(&problem.at, &problem.edits));
     }

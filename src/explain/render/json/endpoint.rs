@@ -6,7 +6,7 @@ use super::path;
 use crate::explain::facts::Facts;
 use crate::explain::scripts::observe::checks::CheckFacts;
 use crate::explain::service::observe::dial::Answer;
-use crate::explain::service::observe::endpoint::{Endpoint, Source};
+use crate::explain::service::observe::endpoint::{Endpoint, KnownFrom};
 
 /// The first endpoint that was dialled, with any further ones as its `others`.
 pub(super) fn endpoint(facts: &Facts) -> Value {
@@ -32,9 +32,9 @@ fn entry(facts: &Facts, endpoint: &Endpoint) -> Value {
     json!({
         "url": endpoint.dial.target.origin(),
         "known_from": match endpoint.source {
-            Source::Kubeconfigs(_) => "kubeconfig",
-            Source::Balancer => "balancer",
-            Source::Assumed => "assumed",
+            KnownFrom::Kubeconfigs(_) => "kubeconfig",
+            KnownFrom::Balancer => "balancer",
+            KnownFrom::Assumed => "assumed",
         },
         "kubeconfigs": files.iter().map(|config| path(&config.path)).collect::<Value>(),
         "addresses": endpoint.addresses,

@@ -116,7 +116,7 @@ pub(crate) fn list(node: &Node, checks: &Checks, service: &ServiceFacts) -> Vec<
         all.extend(of_distribution(node));
     }
     for endpoint in &service.endpoint.all {
-        let is_used = endpoint.source != super::endpoint::Source::Assumed;
+        let is_used = endpoint.source != super::endpoint::KnownFrom::Assumed;
         all.extend(served(
             endpoint.dial.target.authority(),
             endpoint.answer.as_ref(),

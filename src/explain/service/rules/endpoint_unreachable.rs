@@ -7,7 +7,7 @@ use crate::explain::findings::{Finding, Findings, Fix, Thing};
 use crate::explain::model::Scope;
 use crate::explain::path::rules::vip_unreachable::VIP_UNREACHABLE;
 use crate::explain::rule::Rule;
-use crate::explain::service::observe::endpoint::{Endpoint, Leads, Source};
+use crate::explain::service::observe::endpoint::{Endpoint, KnownFrom, Leads};
 use crate::explain::service::rules::component_faults::fit;
 use crate::explain::service::rules::endpoints::{self, Failing, Trouble};
 use crate::format::time::span;
@@ -95,7 +95,7 @@ fn unreachable(facts: &Facts, failing: &Failing) -> Finding {
     if endpoint.is_held_here {
         seen.push("this node holds the VIP, so the request did not leave it".to_owned());
     }
-    if endpoint.source == Source::Assumed {
+    if endpoint.source == KnownFrom::Assumed {
         seen.push("nothing on this node shows that clients use this address".to_owned());
     }
     finding.evidence.extend(seen);

@@ -5,7 +5,7 @@ use crate::explain::findings::{Fix, Severity, Subject, Thing};
 use crate::explain::model::Scope;
 use crate::explain::service::observe::balancer::BalancerFacts;
 use crate::explain::service::observe::dial::Answer;
-use crate::explain::service::observe::endpoint::{Alternative, Endpoint, Leads, Source};
+use crate::explain::service::observe::endpoint::{Alternative, Endpoint, KnownFrom, Leads};
 use crate::format::text::shell_word;
 use crate::node::component::Starter;
 use crate::node::kubeconfigs::ClientConfig;
@@ -149,7 +149,7 @@ fn is_set_up_for(facts: &Facts, port: u16) -> bool {
 
 pub(crate) fn subject(endpoint: &Endpoint) -> Subject {
     match (&endpoint.source, endpoint.vip()) {
-        (Source::Assumed, Some(vip)) => Subject::Vip(vip),
+        (KnownFrom::Assumed, Some(vip)) => Subject::Vip(vip),
         _ => Subject::Endpoint,
     }
 }
@@ -157,8 +157,8 @@ pub(crate) fn subject(endpoint: &Endpoint) -> Subject {
 /// Nothing shows that any client uses an assumed endpoint.
 pub(crate) fn severity(facts: &Facts, endpoint: &Endpoint) -> Severity {
     match endpoint.source {
-        Source::Kubeconfigs(_) | Source::Balancer => facts.node_severity(),
-        Source::Assumed => Severity::Warning,
+        KnownFrom::Kubeconfigs(_) | KnownFrom::Balancer => facts.node_severity(),
+        KnownFrom::Assumed => Severity::Warning,
     }
 }
 

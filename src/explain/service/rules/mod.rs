@@ -38,3 +38,6 @@ pub(crate) const RULES: &[Rule] = &[
     csr_pending::RULE,
     complaints::RULE,
 ];
+
+#[cfg(test)]
+mod tests;

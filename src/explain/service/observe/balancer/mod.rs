@@ -35,7 +35,7 @@ pub(crate) struct BalancerFacts {
     pub(crate) service: BalancerService,
     /// Whether a check asks it, or clients would come to it, so that its failure is an outage.
     pub(crate) is_relied_on: bool,
-    pub(crate) running: Option<Running>,
+    pub(crate) running: Option<BalancerProcesses>,
     pub(crate) port: Port,
     pub(crate) rejection: Option<Rejection>,
     /// A listener on a VIP, where the kernel lets only the VIP's holder bind it.
@@ -47,7 +47,7 @@ pub(crate) struct BalancerFacts {
 
 /// A balancer's processes in keepalived's network.
 #[derive(Debug, Clone)]
-pub(crate) struct Running {
+pub(crate) struct BalancerProcesses {
     pub(crate) oldest: Process,
     pub(crate) pids: Vec<u32>,
     /// The ids of those that a signal has stopped.
@@ -284,14 +284,14 @@ pub(crate) fn confirm(node: &Node, mut seen: BalancerFacts) -> BalancerFacts {
     seen
 }
 
-fn running(node: &Node, service: &BalancerService) -> Option<Running> {
+fn running(node: &Node, service: &BalancerService) -> Option<BalancerProcesses> {
     let mut processes = Process::all();
     let is_own_network = node.network.namespace == Namespace::Own;
     processes
         .retain(|process| service.is_named(process) && process.shares_network() == is_own_network);
     let oldest = processes.first()?.clone();
     let frozen = processes.iter().filter(|process| process.state == 'T');
-    Some(Running {
+    Some(BalancerProcesses {
         pids: processes.iter().map(|process| process.pid).collect(),
         frozen: frozen.map(|process| process.pid).collect(),
         unit: oldest.unit(),

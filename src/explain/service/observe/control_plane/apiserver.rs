@@ -4,7 +4,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use super::ControlPlane;
-use super::ask::{self, Question};
+use super::ask::{self, ServerRequest};
 use crate::explain::model::Node;
 use crate::explain::scripts::observe::checks::CheckFacts;
 use crate::format::text::clip;
@@ -34,7 +34,7 @@ pub(super) fn question(
     node: &Node,
     plane: &ControlPlane,
     check: Option<&CheckFacts>,
-) -> Option<Question> {
+) -> Option<ServerRequest> {
     let local = plane.find(Role::ApiServer);
     if local.is_some_and(|seen| seen.state.is_stopped || seen.component.is_frozen()) {
         return None;
@@ -54,7 +54,7 @@ pub(super) fn question(
             )
         }
     };
-    Some(Question {
+    Some(ServerRequest {
         target,
         credentials: Arc::new(credentials),
     })
@@ -69,7 +69,7 @@ pub(super) fn may_list_checks(reason: Option<Reason>) -> bool {
     )
 }
 
-pub(super) fn failing_checks(apiserver: &Question) -> Vec<FailingCheck> {
+pub(super) fn failing_checks(apiserver: &ServerRequest) -> Vec<FailingCheck> {
     let Some(Ok(list)) = apiserver.about("/readyz").map(|list| list.ask(LIST_WAIT)) else {
         return Vec::new();
     };

@@ -12,15 +12,15 @@ const MAX_REPLY: usize = 1 << 20;
 
 /// A GET, and who sends it.
 #[derive(Clone)]
-pub(super) struct Question {
+pub(super) struct ServerRequest {
     pub(super) target: Target,
     pub(super) credentials: Arc<Credentials>,
 }
 
-/// What came of a [`Question`].
-pub(super) type Answer = Result<Reply, Failure>;
+/// What came of a [`ServerRequest`].
+pub(super) type ServerReply = Result<Reply, Failure>;
 
-impl Question {
+impl ServerRequest {
     /// Another path of the same server; `None` for a path that no URL can hold.
     pub(super) fn about(&self, path: &str) -> Option<Self> {
         let url = format!("{}{path}", self.target.origin());
@@ -36,12 +36,12 @@ impl Question {
         }
     }
 
-    pub(super) fn ask(&self, limit: Duration) -> Answer {
+    pub(super) fn ask(&self, limit: Duration) -> ServerReply {
         self.ask_up_to(MAX_REPLY, limit)
     }
 
     /// Also gives the certificate that the server showed.
-    pub(super) fn meet(&self, limit: Duration) -> (Answer, Option<Certificate>) {
+    pub(super) fn meet(&self, limit: Duration) -> (ServerReply, Option<Certificate>) {
         let (answer, trace) = probe::fetch(
             &self.target,
             &self.credentials,
@@ -51,7 +51,7 @@ impl Question {
         (answer, trace.chain.into_iter().next())
     }
 
-    pub(super) fn ask_up_to(&self, bytes: usize, limit: Duration) -> Answer {
+    pub(super) fn ask_up_to(&self, bytes: usize, limit: Duration) -> ServerReply {
         let deadline = Instant::now() + limit;
         let (answer, _) = probe::fetch(&self.target, &self.credentials, deadline, bytes);
         answer

@@ -38,7 +38,7 @@ pub(crate) const TIME: Duration = Duration::from_secs(60);
 pub(crate) struct ControlPlane {
     pub(crate) inventory: Arc<Inventory>,
     /// What was seen of each component of the inventory, in the same order.
-    pub(crate) states: Vec<State>,
+    pub(crate) states: Vec<ComponentState>,
     /// Whether a component without a process can be called down.
     pub(crate) sees_processes: bool,
     /// The kinds of file that a copy of a node lacks altogether.
@@ -57,7 +57,7 @@ pub(crate) struct ControlPlane {
 
 /// What was seen of one component.
 #[derive(Debug)]
-pub(crate) struct State {
+pub(crate) struct ComponentState {
     pub(crate) need: Need,
     /// Whether it is needed, and is seen to have no process.
     pub(crate) is_stopped: bool,
@@ -75,7 +75,7 @@ pub(crate) struct State {
 pub(crate) struct Seen<'a> {
     pub(crate) index: usize,
     pub(crate) component: &'a Component,
-    pub(crate) state: &'a State,
+    pub(crate) state: &'a ComponentState,
 }
 
 impl ControlPlane {
@@ -121,7 +121,7 @@ pub(crate) fn observe(node: &Node, checks: &Checks) -> ControlPlane {
         states: inventory
             .components
             .iter()
-            .map(|component| State::new(component, node))
+            .map(|component| ComponentState::new(component, node))
             .collect(),
         has_distribution: inventory.find(Role::ApiServer).is_none()
             && inventory.apiserver.is_some(),
@@ -152,7 +152,7 @@ pub(crate) fn observe(node: &Node, checks: &Checks) -> ControlPlane {
     plane
 }
 
-impl State {
+impl ComponentState {
     fn new(component: &Component, node: &Node) -> Self {
         let read = |setup| SetupFiles::read(setup, node.is_live());
         Self {
@@ -168,7 +168,7 @@ impl State {
 
 /// Finds out which needed components have no process, and what each has left behind.
 fn look_at_stopped(node: &Node, plane: &mut ControlPlane, check_fails: bool) {
-    let is_absent = |component: &Component, state: &State| {
+    let is_absent = |component: &Component, state: &ComponentState| {
         state.need == Need::Needed && component.process.is_none()
     };
     for (component, state) in plane.inventory.components.iter().zip(&mut plane.states) {

@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use serde::Deserialize;
 
-use super::ask::Question;
+use super::ask::ServerRequest;
 use crate::format::{json, pem, time};
 use crate::node::component::Component;
 use crate::node::flags::Flag;
@@ -136,7 +136,7 @@ struct Condition {
 }
 
 /// `None` if the apiserver gives this identity no list.
-pub(super) fn list(apiserver: &Question) -> Option<Requests> {
+pub(super) fn list(apiserver: &ServerRequest) -> Option<Requests> {
     for version in ["v1", "v1beta1"] {
         let path = format!(
             "/apis/certificates.k8s.io/{version}/certificatesigningrequests?limit={MAX_REQUESTS}"

@@ -36,7 +36,7 @@ pub(crate) struct EndpointFacts {
 
 #[derive(Debug, Clone)]
 pub(crate) struct Endpoint {
-    pub(crate) source: Source,
+    pub(crate) source: KnownFrom,
     pub(crate) dial: Dial,
     /// What its host stands for; empty if that is not known.
     pub(crate) addresses: Vec<IpAddr>,
@@ -62,7 +62,7 @@ pub(crate) struct Surroundings<'a> {
 
 /// How an endpoint is known.
 #[derive(Debug, Clone, PartialEq, Eq)]
-pub(crate) enum Source {
+pub(crate) enum KnownFrom {
     /// From the kubeconfigs with these indices.
     Kubeconfigs(Vec<usize>),
     /// The local balancer listens there.
@@ -107,11 +107,11 @@ impl EndpointFacts {
 
     pub(crate) fn files_of<'a>(&'a self, endpoint: &'a Endpoint) -> Vec<&'a ClientConfig> {
         match &endpoint.source {
-            Source::Kubeconfigs(indices) => indices
+            KnownFrom::Kubeconfigs(indices) => indices
                 .iter()
                 .map(|&index| &self.kubeconfigs[index])
                 .collect(),
-            Source::Balancer | Source::Assumed => Vec::new(),
+            KnownFrom::Balancer | KnownFrom::Assumed => Vec::new(),
         }
     }
 }
@@ -122,7 +122,7 @@ impl Endpoint {
         self.vip().or(self.addresses.first().copied())
     }
 
-    fn new(source: Source, dial: Dial, leads: Leads) -> Self {
+    fn new(source: KnownFrom, dial: Dial, leads: Leads) -> Self {
         Self {
             addresses: dial.target.ip().into_iter().collect(),
             source,
@@ -137,7 +137,7 @@ impl Endpoint {
     }
 
     pub(crate) fn is_of_clients(&self) -> bool {
-        matches!(self.source, Source::Kubeconfigs(_))
+        matches!(self.source, KnownFrom::Kubeconfigs(_))
     }
 
     pub(crate) fn vip(&self) -> Option<IpAddr> {
@@ -166,7 +166,7 @@ pub(crate) fn find(node: &Node) -> EndpointFacts {
             .find(|known| known.dial.target == config.target)
         {
             Some(Endpoint {
-                source: Source::Kubeconfigs(indices),
+                source: KnownFrom::Kubeconfigs(indices),
                 ..
             }) => indices.push(index),
             _ => all.push(named_by(config, index)),
@@ -208,7 +208,7 @@ fn named_by(config: &ClientConfig, index: usize) -> Endpoint {
     } else {
         Leads::Elsewhere
     };
-    Endpoint::new(Source::Kubeconfigs(vec![index]), dial, leads)
+    Endpoint::new(KnownFrom::Kubeconfigs(vec![index]), dial, leads)
 }
 
 fn leads(node: &Node, addresses: &[IpAddr]) -> Leads {

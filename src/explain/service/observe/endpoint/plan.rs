@@ -2,7 +2,7 @@
 
 use std::net::{IpAddr, SocketAddr};
 
-use super::{Endpoint, EndpointFacts, Leads, Source, Surroundings};
+use super::{Endpoint, EndpointFacts, KnownFrom, Leads, Surroundings};
 use crate::explain::model::Node;
 use crate::explain::scripts::observe::reading::probes::Question;
 use crate::explain::service::observe::dial::{Ca, Dial, https};
@@ -53,7 +53,7 @@ fn of_balancer(known: &Surroundings, named: &EndpointFacts) -> Option<Endpoint> 
     let target =
         https(SocketAddr::new(vip, front.port))?.with_tls(front.protocol != Protocol::PlainHttp);
     Some(Endpoint::new(
-        Source::Balancer,
+        KnownFrom::Balancer,
         Dial::unverified(target),
         Leads::ToVip(vip),
     ))
@@ -74,7 +74,7 @@ fn of_checks(known: &Surroundings, named: &EndpointFacts) -> Vec<Endpoint> {
                 target: dial.target.at(vip),
                 ..dial.clone()
             };
-            found.push(Endpoint::new(Source::Assumed, dial, Leads::ToVip(vip)));
+            found.push(Endpoint::new(KnownFrom::Assumed, dial, Leads::ToVip(vip)));
         }
     }
     found
@@ -96,7 +96,7 @@ fn of_apiserver(node: &Node) -> Option<Endpoint> {
             .map(|pem| Ca { file, pem }),
         server_name: None,
     };
-    Some(Endpoint::new(Source::Assumed, dial, Leads::ToVip(vip)))
+    Some(Endpoint::new(KnownFrom::Assumed, dial, Leads::ToVip(vip)))
 }
 
 /// The request for an endpoint. keepalived's own network may have no way to a resolver.

@@ -54,7 +54,7 @@ pub(crate) struct Remedy {
 
 /// What is wrong with an option, as two ways to go on from its name.
 #[derive(Clone, Copy)]
-pub(crate) struct Complaint<'a> {
+pub(crate) struct OptionDefect<'a> {
     /// A few words, for the headline.
     pub(crate) short: &'a str,
     /// The whole of it, with the values.
@@ -77,7 +77,7 @@ impl Remedy {
     }
 }
 
-impl<'a> Complaint<'a> {
+impl<'a> OptionDefect<'a> {
     pub(crate) fn new(short: &'a str, detail: &'a str) -> Self {
         Self { short, detail }
     }
@@ -141,7 +141,7 @@ impl<'a> Faults<'a> {
         impact: Impact,
         flag: &Flag,
         part: &str,
-        complaint: Complaint,
+        complaint: OptionDefect,
         remedy: Remedy,
     ) -> &mut Fault {
         let at = flag
@@ -156,7 +156,7 @@ impl<'a> Faults<'a> {
         impact: Impact,
         flag: &Flag,
         at: &Traced,
-        complaint: Complaint,
+        complaint: OptionDefect,
         remedy: Remedy,
     ) -> &mut Fault {
         let (name, key, short) = (self.name(), &*flag.key, complaint.short);
@@ -184,7 +184,7 @@ impl<'a> Faults<'a> {
         impact: Impact,
         flag: &Flag,
         part: &str,
-        complaint: Complaint,
+        complaint: OptionDefect,
         meant: &str,
     ) -> &mut Fault {
         // A value may be pieced together from several lines, so only what differs is replaced.

@@ -7,7 +7,7 @@ use super::wording::{Wording, wording};
 use super::{Faults, Impact, Remedy, fit, quote, replacement};
 use crate::explain::findings::{Fix, Severity, Span};
 use crate::format::text::shell_path;
-use crate::node::problem::{Kind, Problem};
+use crate::node::problem::{Misreading, Mistake};
 use crate::node::root::file_name;
 use crate::node::source::Sources;
 
@@ -16,24 +16,25 @@ const MAX_SHOWN_LINES: usize = 3;
 
 /// A problem, and where it is.
 struct Located<'a> {
-    problem: &'a Problem,
+    problem: &'a Misreading,
     file: Option<Arc<Path>>,
     line: usize,
 }
 
-pub(crate) fn impact(kind: &Kind) -> Impact {
+pub(crate) fn impact(kind: &Mistake) -> Impact {
     match kind {
-        Kind::Shadowed | Kind::SamePod(_) | Kind::NotAssignment | Kind::BadEnvironment => {
-            Impact::MayStop
-        }
+        Mistake::Shadowed
+        | Mistake::SamePod(_)
+        | Mistake::NotAssignment
+        | Mistake::BadEnvironment => Impact::MayStop,
         _ => Impact::Stops,
     }
 }
 
 /// Adds a fault for each problem, or one for a mistake that is repeated down a file.
-pub(crate) fn report<'a>(faults: &mut Faults<'a>, problems: impl Iterator<Item = &'a Problem>) {
+pub(crate) fn report<'a>(faults: &mut Faults<'a>, problems: impl Iterator<Item = &'a Misreading>) {
     let sources = faults.sources;
-    let locate = |problem: &'a Problem| {
+    let locate = |problem: &'a Misreading| {
         let location = sources.locate(&problem.at);
         let (file, line) = location
             .map(|location| (location.line.file, location.line.number))
@@ -59,8 +60,8 @@ pub(crate) fn report<'a>(faults: &mut Faults<'a>, problems: impl Iterator<Item =
 }
 
 /// Whether the second problem is part of the same habit, or of the same paste, as the first.
-fn goes_with(first: &Kind, second: &Kind) -> bool {
-    use Kind::{
+fn goes_with(first: &Mistake, second: &Mistake) -> bool {
+    use Mistake::{
         CarriageReturn, DoubledBackslash, MissingBackslash, NotAssignment, OddSpace,
         QuotedBackslash, RunTogether, SpaceAfterBackslash, StrayBackslash,
     };
@@ -85,8 +86,8 @@ fn add(faults: &mut Faults, all: &[Located]) {
         .replace("WHO", name)
         .replace("TEXT", &quote(problem.at.trim()));
     match &problem.kind {
-        Kind::Yaml(complaint) => detail += complaint,
-        Kind::SamePod([first, second]) => {
+        Mistake::Yaml(complaint) => detail += complaint,
+        Mistake::SamePod([first, second]) => {
             detail += &format!("{} and {}", file_name(first), file_name(second))
         }
         _ => {}
@@ -117,11 +118,11 @@ fn add(faults: &mut Faults, all: &[Located]) {
                 .push(format!("{what} {}", lines.join(", ")));
         }
     }
-    if problem.kind == Kind::Utf16 {
+    if problem.kind == Mistake::Utf16 {
         fault.finding.place = all[0].file.as_ref().map(Span::file);
     }
     // The stock unit of etcd 3.3 on CentOS does this, and works.
-    if problem.kind == Kind::Shadowed {
+    if problem.kind == Mistake::Shadowed {
         fault.finding.severity = Severity::Note;
         fault.group = Some(advice.to_owned());
     }
@@ -132,15 +133,15 @@ fn fix(sources: &Sources, all: &[Located]) -> Option<Fix> {
     let problem = all[0].problem;
     let file = shell_path(all[0].file.as_ref()?);
     match &problem.kind {
-        Kind::CarriageReturn => return Some(run(format!(r"sed -i 's/\r$//' {file}"))),
+        Mistake::CarriageReturn => return Some(run(format!(r"sed -i 's/\r$//' {file}"))),
         // Writing over the file keeps its owner and its mode.
-        Kind::Utf16 => {
+        Mistake::Utf16 => {
             return Some(run(format!(
                 r#"text=$(iconv -f UTF-16 -t UTF-8 {file}) && printf '%s\n' "$text" | tr -d '\r' >{file}"#
             )));
         }
-        Kind::BlankLine => return Some(Fix::new().delete(sources.locate(&problem.at)?)),
-        Kind::SamePod(manifests) => return move_copy_out(manifests),
+        Mistake::BlankLine => return Some(Fix::new().delete(sources.locate(&problem.at)?)),
+        Mistake::SamePod(manifests) => return move_copy_out(manifests),
         _ => {}
     }
     let is_alone = |one: &Located| all.iter().filter(|other| other.line == one.line).count() == 1;
@@ -173,11 +174,11 @@ fn fix(sources: &Sources, all: &[Located]) -> Option<Fix> {
 }
 
 /// The `sed` command that corrects the end of a line with this problem.
-fn substitution(kind: &Kind) -> Option<&'static str> {
+fn substitution(kind: &Mistake) -> Option<&'static str> {
     match kind {
-        Kind::SpaceAfterBackslash | Kind::DoubledBackslash => Some(r"s/\\+\s*$/\\/"),
-        Kind::MissingBackslash => Some(r"s/\s*$/ \\/"),
-        Kind::QuotedBackslash => Some(r"s/\\$//"),
+        Mistake::SpaceAfterBackslash | Mistake::DoubledBackslash => Some(r"s/\\+\s*$/\\/"),
+        Mistake::MissingBackslash => Some(r"s/\s*$/ \\/"),
+        Mistake::QuotedBackslash => Some(r"s/\\$//"),
         _ => None,
     }
 }

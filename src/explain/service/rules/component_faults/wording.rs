@@ -1,6 +1,6 @@
 //! The words for each mistake that the readers of units, manifests and arguments notice.
 
-use crate::node::problem::Kind;
+use crate::node::problem::Mistake;
 
 /// In these texts, WHO is the component and TEXT the text at fault.
 pub(super) struct Wording {
@@ -10,225 +10,225 @@ pub(super) struct Wording {
     pub(super) advice: &'static str,
 }
 
-pub(super) fn wording(kind: &Kind) -> Wording {
+pub(super) fn wording(kind: &Mistake) -> Wording {
     const CONTINUE: &str = "end every line but the last with a backslash, and nothing after it";
     match kind {
-        Kind::SpaceAfterBackslash => say(
+        Mistake::SpaceAfterBackslash => say(
             "WHO has a space after a backslash",
             "white space after a backslash keeps it from continuing the line of WHO's options",
             CONTINUE,
         ),
-        Kind::MissingBackslash => say(
+        Mistake::MissingBackslash => say(
             "WHO's file lacks a backslash",
             "WHO loses the options on the next lines, because this line has no backslash",
             CONTINUE,
         ),
-        Kind::DoubledBackslash => say(
+        Mistake::DoubledBackslash => say(
             "WHO's file has doubled backslashes",
             "two backslashes do not continue the line of WHO's options: only a here-document halves them",
             CONTINUE,
         ),
-        Kind::CarriageReturn => say(
+        Mistake::CarriageReturn => say(
             "WHO's file has DOS line ends",
             "the backslash does not continue the line of WHO's options, because the file has DOS line ends",
             "run dos2unix on the file, or sed -i 's/\\r$//'",
         ),
-        Kind::QuotedBackslash => say(
+        Mistake::QuotedBackslash => say(
             "WHO's file has a quoted backslash",
             "single quotes keep this backslash, so it becomes part of WHO's options",
             "delete the backslash: a quoted value runs on without one",
         ),
-        Kind::BlankLine => say(
+        Mistake::BlankLine => say(
             "a blank line cuts WHO's options short",
             "WHO loses the options after this blank line, which ends the continued one",
             "delete the blank line",
         ),
-        Kind::ExtraBackslash => say(
+        Mistake::ExtraBackslash => say(
             "WHO's unit has a backslash too many",
             "this backslash makes the next directive an argument of WHO",
             "delete the backslash after the last option",
         ),
-        Kind::Comment => say(
+        Mistake::Comment => say(
             "a comment is part of WHO's settings",
             "systemd takes no `#` here for a comment, so it becomes part of WHO's settings",
             "delete the comment, or move it to a line of its own above the directive",
         ),
-        Kind::ContinuedComment => say(
+        Mistake::ContinuedComment => say(
             "a comment hides a setting of WHO",
             "the backslash that ends this comment makes the next line of WHO's settings a comment too",
             "delete the backslash",
         ),
-        Kind::NotAssignment => say(
+        Mistake::NotAssignment => say(
             "systemd ignores a line of WHO's unit",
             "systemd ignores this line of WHO's unit, which is not of the form Key=value",
             "join it to the line above with a backslash, or delete it",
         ),
-        Kind::OutsideService => say(
+        Mistake::OutsideService => say(
             "WHO's unit lacks a [Service] header",
             "systemd ignores TEXT outside the [Service] section of WHO's unit",
             "put a line [Service] above it",
         ),
-        Kind::Misspelled => say(
+        Mistake::Misspelled => say(
             "WHO's unit misspells a directive",
             "systemd ignores TEXT in WHO's unit: no directive has that name",
             "write ExecStart, Environment or EnvironmentFile",
         ),
-        Kind::BadSection => say(
+        Mistake::BadSection => say(
             "WHO's unit has a bad section header",
             "systemd refuses WHO's unit, because this section header does not end with `]`",
             "leave only the header on the line",
         ),
-        Kind::RunTogether => say(
+        Mistake::RunTogether => say(
             "WHO's unit has lines run together",
             "systemd misreads WHO's unit: this line holds several directives",
             "put each section header and each directive on a line of its own",
         ),
-        Kind::IgnoredInclude => say(
+        Mistake::IgnoredInclude => say(
             "systemd ignores WHO's .include",
             "only a unit's main file may include another, and only before systemd 246",
             "put the text of that file in place of this line",
         ),
-        Kind::MissingInclude => say(
+        Mistake::MissingInclude => say(
             "WHO's unit includes a missing file",
             "WHO's unit includes TEXT, which does not exist",
             "correct the path",
         ),
-        Kind::NotUtf8 => say(
+        Mistake::NotUtf8 => say(
             "WHO's settings are not UTF-8",
             "systemd refuses this line of WHO's settings, which is not UTF-8",
             "save the file as UTF-8",
         ),
-        Kind::Utf16 => say(
+        Mistake::Utf16 => say(
             "a file of WHO is saved as UTF-16",
             "WHO gets none of the settings in this file, because its reader takes only UTF-8",
             "save the file as UTF-8",
         ),
-        Kind::OpenQuote => say(
+        Mistake::OpenQuote => say(
             "a quote in WHO's file is not closed",
             "systemd drops the line, or takes the next lines for part of it",
             "close the quote",
         ),
-        Kind::BadEnvironment => say(
+        Mistake::BadEnvironment => say(
             "WHO's Environment= is malformed",
             "systemd ignores part of this Environment= of WHO, which is not NAME=value",
             "put double quotes around each whole assignment, and double any backslash",
         ),
-        Kind::UnquotedEnvironment => say(
+        Mistake::UnquotedEnvironment => say(
             "WHO's Environment= lacks quotes",
             "WHO loses the options after the first space, because this Environment= has no quotes",
             "put double quotes around the whole assignment",
         ),
-        Kind::BadName => say(
+        Mistake::BadName => say(
             "systemd ignores a variable of WHO",
             "systemd ignores this variable of WHO: it takes no `export` or byte order mark before a name",
             "start the line with the variable's name",
         ),
-        Kind::BadSpecifier => say(
+        Mistake::BadSpecifier => say(
             "WHO's unit has a bad % specifier",
             "systemd refuses TEXT in WHO's unit: `%` starts a specifier, and that is none",
             "write %% for a percent sign",
         ),
-        Kind::RelativePath => say(
+        Mistake::RelativePath => say(
             "WHO's unit has a relative path",
             "systemd refuses TEXT in WHO's unit, which is not an absolute path",
             "write the absolute path, without quotes",
         ),
-        Kind::MissingFile => say(
+        Mistake::MissingFile => say(
             "WHO's environment file is missing",
             "systemd cannot start WHO, because its environment file TEXT does not exist",
             "correct the path, or put `-` before it if the file is optional",
         ),
-        Kind::NoCommand => say(
+        Mistake::NoCommand => say(
             "WHO's unit has no command",
             "systemd refuses a service without ExecStart=",
             "add an ExecStart= line to its [Service] section",
         ),
-        Kind::SecondCommand => say(
+        Mistake::SecondCommand => say(
             "WHO's unit has more than one command",
             "systemd refuses WHO's unit, because it has more than one command",
             "put an empty ExecStart= above the one that is to replace the others",
         ),
-        Kind::NotExpanded => say(
+        Mistake::NotExpanded => say(
             "a variable of WHO is not expanded",
             "systemd does not expand TEXT here for WHO: it knows only ${NAME}, and $NAME as a whole word",
             "write ${NAME}, and set any default with Environment=",
         ),
-        Kind::NotSplit => say(
+        Mistake::NotSplit => say(
             "WHO gets many options as one",
             "WHO gets all the options in TEXT as one argument, since braces keep systemd from splitting it",
             "write $NAME without braces",
         ),
-        Kind::Yaml(_) => say(
+        Mistake::Yaml(_) => say(
             "WHO's file is not valid YAML",
             "the parser says: ",
             "correct the indentation or quoting at or just above this line; use no tabs",
         ),
-        Kind::NotString => say(
+        Mistake::NotString => say(
             "an argument of WHO is not a string",
             "the kubelet refuses WHO's manifest, because YAML reads this argument as a map or list",
             "write --name=value, in quotes if it holds a colon and a space",
         ),
-        Kind::NoVolume => say(
+        Mistake::NoVolume => say(
             "WHO's manifest lacks a volume",
             "the kubelet refuses WHO's manifest, because it mounts TEXT and has no such volume",
             "give the mount the name of an entry in `volumes`",
         ),
-        Kind::NoContainer => say(
+        Mistake::NoContainer => say(
             "WHO's manifest defines no container",
             "the kubelet starts nothing for it",
             "restore the file, or correct the indentation of `spec` and `containers`",
         ),
-        Kind::SamePod(_) => say(
+        Mistake::SamePod(_) => say(
             "there are two manifests for WHO",
             "the kubelet reads two manifests for WHO, and may run either: ",
             "move the copy out of the kubelet's directory",
         ),
-        Kind::Dashes => say(
+        Mistake::Dashes => say(
             "an option of WHO lacks two dashes",
             "WHO refuses TEXT: a long option starts with two plain dashes",
             "start the option with --",
         ),
-        Kind::Stray => say(
+        Mistake::Stray => say(
             "WHO gets a stray argument",
             "WHO gets the argument TEXT, which is neither an option nor an option's value",
             "write each option as --name=value, with no space in the value",
         ),
-        Kind::OddSpace => say(
+        Mistake::OddSpace => say(
             "WHO gets a no-break space",
             "WHO gets a no-break space, or other invisible text, as an argument",
             "type the white space of this line again",
         ),
-        Kind::CurlyQuote => say(
+        Mistake::CurlyQuote => say(
             "WHO gets a curly quote",
             "WHO gets the curly quote TEXT as part of an argument",
             "type the opening and closing quotes again, as plain ones",
         ),
-        Kind::StrayBackslash => say(
+        Mistake::StrayBackslash => say(
             "WHO gets a stray backslash",
             "WHO gets this backslash as part of the option's value",
             "delete the backslash, which continues no line here",
         ),
-        Kind::SplitValue => say(
+        Mistake::SplitValue => say(
             "a space cuts a value of WHO in two",
             "white space after TEXT cuts a value of WHO in two, and the rest is refused",
             "write the whole value on one line, with no space in it",
         ),
-        Kind::SpaceInFlag => say(
+        Mistake::SpaceInFlag => say(
             "an option of WHO has a space in it",
             "WHO misreads TEXT, because white space follows its name",
             "write --name=value, with no space around the `=`",
         ),
-        Kind::DetachedSwitch => say(
+        Mistake::DetachedSwitch => say(
             "a switch of WHO lacks its `=`",
             "WHO refuses the word after TEXT: a switch takes its value only after `=`",
             "write --name=true or --name=false",
         ),
-        Kind::Joined => say(
+        Mistake::Joined => say(
             "WHO gets two options as one",
             "WHO gets TEXT as part of the previous option's value",
             "make it an argument of its own: an item of the list in a manifest, after a space elsewhere",
         ),
-        Kind::Shadowed => say(
+        Mistake::Shadowed => say(
             "WHO has one setting twice",
             "WHO has TEXT and an option for the same setting, which it refuses since release 3.4",
             "delete either the variable or the option",

@@ -5,7 +5,7 @@ use std::path::Path;
 use super::{ETCD_UNHEALTHY, quorum};
 use crate::explain::findings::{Finding, Fix, Part, Severity, Subject, Thing};
 use crate::explain::service::observe::control_plane::ControlPlane;
-use crate::explain::service::observe::control_plane::etcd::{Alarm, Endpoint, Health};
+use crate::explain::service::observe::control_plane::etcd::{Alarm, EtcdEndpoint, Health};
 use crate::explain::service::rules::component_faults::{Remedy, fit, restart};
 use crate::format::text::{shell_path, shell_word};
 use crate::node::component::Component;
@@ -16,8 +16,8 @@ use crate::probe::UrlParts;
 pub(super) struct AlikeEndpoints<'a> {
     pub(super) plane: &'a ControlPlane,
     pub(super) apiserver: &'a Component,
-    pub(super) first: &'a Endpoint,
-    pub(super) endpoints: &'a [&'a Endpoint],
+    pub(super) first: &'a EtcdEndpoint,
+    pub(super) endpoints: &'a [&'a EtcdEndpoint],
 }
 
 impl AlikeEndpoints<'_> {
@@ -158,7 +158,7 @@ impl AlikeEndpoints<'_> {
         let flags = &self.apiserver.effective().flags;
         let (at, edits) = match &self.first.health {
             Health::OtherScheme => {
-                let other_scheme = |endpoint: &&Endpoint| {
+                let other_scheme = |endpoint: &&EtcdEndpoint| {
                     let url = &endpoint.server.url;
                     let other = if endpoint.target.is_tls() {
                         "http"
@@ -260,7 +260,7 @@ impl AlikeEndpoints<'_> {
     }
 }
 
-fn what_it_said(endpoint: &Endpoint) -> Vec<String> {
+fn what_it_said(endpoint: &EtcdEndpoint) -> Vec<String> {
     let metrics = &endpoint.metrics;
     match &endpoint.health {
         Health::Healthy

@@ -13,7 +13,7 @@ use crate::explain::findings::{
 };
 use crate::explain::rule::Rule;
 use crate::explain::service::observe::control_plane::ControlPlane;
-use crate::explain::service::observe::control_plane::etcd::{Endpoint, Etcd, Health};
+use crate::explain::service::observe::control_plane::etcd::{Etcd, EtcdEndpoint, Health};
 use crate::format::text::clip;
 use crate::node::role::Role;
 use crate::probe::failure::FileFault;
@@ -64,7 +64,7 @@ fn judge(facts: &Facts, findings: &mut Findings) {
 }
 
 /// A stopped etcd is quoted by the finding that says so.
-fn with_complaints(facts: &Facts, endpoint: &Endpoint, finding: Finding) -> Finding {
+fn with_complaints(facts: &Facts, endpoint: &EtcdEndpoint, finding: Finding) -> Finding {
     match endpoint
         .local
         .map(|index| facts.service.control_plane.seen(index))
@@ -77,7 +77,7 @@ fn with_complaints(facts: &Facts, endpoint: &Endpoint, finding: Finding) -> Find
 }
 
 /// Where an endpoint fails, its own finding names the slow disk.
-fn slow_disk(etcd: &Etcd, endpoint: &Endpoint) -> Option<Finding> {
+fn slow_disk(etcd: &Etcd, endpoint: &EtcdEndpoint) -> Option<Finding> {
     let has_failure = etcd.endpoints.iter().any(|other| {
         matches!(
             other.health,
@@ -130,7 +130,7 @@ fn note_unasked(etcd: &Etcd, findings: &mut Findings) {
 }
 
 /// Whether one finding can speak for both. This node's etcd may have a cause of its own here.
-fn is_alike(first: &Endpoint, other: &Endpoint) -> bool {
+fn is_alike(first: &EtcdEndpoint, other: &EtcdEndpoint) -> bool {
     let has_local_cause = matches!(
         first.health,
         Health::Unreachable(_) | Health::Silent(_) | Health::BadCertificate(_) | Health::Learner
@@ -141,7 +141,7 @@ fn is_alike(first: &Endpoint, other: &Endpoint) -> bool {
 }
 
 /// The members that this node's etcd has lost, less those that an endpoint's finding names.
-fn lost_members(plane: &ControlPlane, endpoint: &Endpoint) -> Option<Finding> {
+fn lost_members(plane: &ControlPlane, endpoint: &EtcdEndpoint) -> Option<Finding> {
     let failing = plane
         .etcd
         .endpoints

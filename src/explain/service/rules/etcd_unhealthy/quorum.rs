@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use crate::explain::findings::{Finding, Fix};
 use crate::explain::service::observe::control_plane::ControlPlane;
-use crate::explain::service::observe::control_plane::etcd::{Endpoint, Health, Member};
+use crate::explain::service::observe::control_plane::etcd::{EtcdEndpoint, Health, Member};
 use crate::format::text::clip;
 use crate::probe::{Failure, UrlParts};
 use crate::reason::Reason;
@@ -15,7 +15,7 @@ pub(super) const FASTER_DISK: &str =
     "find what keeps that disk busy, or move etcd's data to a faster disk";
 
 /// What an endpoint says of its disk, if that is slow.
-pub(super) fn slow_disk(endpoint: &Endpoint) -> Option<String> {
+pub(super) fn slow_disk(endpoint: &EtcdEndpoint) -> Option<String> {
     let fsync = endpoint
         .metrics
         .fsync
@@ -33,7 +33,11 @@ pub(super) fn slow_disk(endpoint: &Endpoint) -> Option<String> {
 }
 
 /// Adds the evidence, and replaces the fix if that evidence points to a cause.
-pub(super) fn explain(plane: &ControlPlane, endpoint: &Endpoint, mut finding: Finding) -> Finding {
+pub(super) fn explain(
+    plane: &ControlPlane,
+    endpoint: &EtcdEndpoint,
+    mut finding: Finding,
+) -> Finding {
     let cluster = plane
         .etcd
         .endpoints
@@ -69,7 +73,7 @@ pub(super) fn explain(plane: &ControlPlane, endpoint: &Endpoint, mut finding: Fi
 /// Replaces the fix if a request to a member's peer port shows what is wrong.
 pub(super) fn blame_peers(
     plane: &ControlPlane,
-    endpoint: &Endpoint,
+    endpoint: &EtcdEndpoint,
     mut finding: Finding,
 ) -> Finding {
     let is_own = |member: &Member| {
@@ -124,7 +128,7 @@ pub(super) fn blame_peers(
     finding.fix(Fix::new().say(advice))
 }
 
-fn is_named_here(plane: &ControlPlane, endpoint: &Endpoint, member: &Member) -> bool {
+fn is_named_here(plane: &ControlPlane, endpoint: &EtcdEndpoint, member: &Member) -> bool {
     let local = endpoint
         .local
         .map(|index| plane.seen(index).component.effective());

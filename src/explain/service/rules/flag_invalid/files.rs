@@ -8,7 +8,7 @@ use crate::explain::service::observe::control_plane::files::{
     FileDefect, NamedFile, ProgramDefect,
 };
 use crate::explain::service::rules::component_faults::{
-    Complaint, Fault, Faults, Impact, Remedy, quote,
+    Fault, Faults, Impact, OptionDefect, Remedy, quote,
 };
 use crate::format::text::shell_word;
 use crate::node::flags::{Flag, Flags};
@@ -31,7 +31,7 @@ pub(super) fn check(
 ) {
     let Err(defect) = &file.contents else { return };
     let mut wrong = |short, what: &str| {
-        unusable(faults, flags, file, Complaint::new(short, what));
+        unusable(faults, flags, file, OptionDefect::new(short, what));
     };
     match defect {
         FileDefect::Directory => wrong("is a directory", "is a directory"),
@@ -67,7 +67,7 @@ pub(super) fn check(
                 faults,
                 flags,
                 file,
-                Complaint::new("names no file", "does not exist"),
+                OptionDefect::new("names no file", "does not exist"),
             );
             let absent = absent.display().to_string();
             if absent != *file.flag.value {
@@ -100,7 +100,7 @@ fn unusable<'f>(
     faults: &'f mut Faults,
     flags: &Flags,
     file: &NamedFile,
-    complaint: Complaint,
+    complaint: OptionDefect,
 ) -> &'f mut Fault {
     let flag = &file.flag;
     let impact = if is_loaded(faults.seen.component.role, flags, &flag.name) {
@@ -109,7 +109,7 @@ fn unusable<'f>(
         Impact::MayStop
     };
     let detail = format!("names {}, which {}", quote(&flag.value), complaint.detail);
-    let complaint = Complaint::new(complaint.short, &detail);
+    let complaint = OptionDefect::new(complaint.short, &detail);
     match &file.replacement {
         Some(meant) => faults.misspelled(impact, flag, &flag.value, complaint, meant),
         None => faults.in_value(
@@ -130,7 +130,7 @@ fn unmounted(faults: &mut Faults, flag: &Flag) {
         quote(&flag.value)
     );
     let advice = format!("correct the path, or mount a hostPath volume for {directory} there");
-    let complaint = Complaint::new("is not mounted", &what);
+    let complaint = OptionDefect::new("is not mounted", &what);
     let fault = faults.in_value(
         Impact::Stops,
         flag,
@@ -159,7 +159,7 @@ fn kubeconfig(faults: &mut Faults, flag: &Flag, failure: &Failure, is_live: bool
         impact,
         flag,
         &flag.value,
-        Complaint::new("cannot be used", &what),
+        OptionDefect::new("cannot be used", &what),
         remedy,
     );
 }

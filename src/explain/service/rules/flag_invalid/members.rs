@@ -4,7 +4,7 @@ use std::collections::HashSet;
 
 use super::urls::{self, items};
 use crate::explain::service::rules::component_faults::{
-    Complaint, Faults, Impact, Remedy, quote, replacements,
+    Faults, Impact, OptionDefect, Remedy, quote, replacements,
 };
 use crate::node::etcd::url::{Defaults, Reader};
 use crate::node::etcd::{MAX_ITEMS, defaults};
@@ -43,7 +43,7 @@ pub(super) fn check(faults: &mut Faults, flags: &Flags, flag: &Flag, has_data: b
             impact,
             flag,
             url,
-            Complaint::new("lists a URL twice", &what),
+            OptionDefect::new("lists a URL twice", &what),
             remedy,
         );
     } else if is_sound && intact && knows_name {
@@ -94,7 +94,7 @@ fn unnamed_members(faults: &mut Faults, impact: Impact, flags: &Flags, flag: &Fl
         impact,
         flag,
         &flag.value,
-        Complaint::new("is not a list of NAME=URL", &what),
+        OptionDefect::new("is not a list of NAME=URL", &what),
         &meant.join(","),
     );
     let note =
@@ -113,7 +113,7 @@ fn own_member(faults: &mut Faults, impact: Impact, flags: &Flags, flag: &Flag, o
     match own_urls {
         [] => {
             let what = format!("has no member {}, which is this etcd's name", quote(name));
-            let complaint = Complaint::new("lacks this member", &what);
+            let complaint = OptionDefect::new("lacks this member", &what);
             let mut members = flag
                 .value
                 .split(',')
@@ -132,7 +132,7 @@ fn own_member(faults: &mut Faults, impact: Impact, flags: &Flags, flag: &Flag, o
                 impact,
                 flag,
                 url,
-                Complaint::new("has the wrong URL", &what),
+                OptionDefect::new("has the wrong URL", &what),
                 advertised,
             );
         }
@@ -167,7 +167,7 @@ fn name_with_equals(faults: &mut Faults, impact: Impact, name: &Flag, list: &Fla
         impact,
         name,
         &name.value,
-        Complaint::new("has `=` in it", &detail),
+        OptionDefect::new("has `=` in it", &detail),
         Remedy::advice(fix),
     );
 }

@@ -16,7 +16,7 @@ use crate::explain::service::observe::control_plane::Seen;
 use crate::explain::service::observe::control_plane::files::SetupFiles;
 use crate::node::component::{Setup, Starter};
 use crate::node::named_files::Omitted;
-use crate::node::problem::{self, Problem, Unread};
+use crate::node::problem::{self, Misreading, Unread};
 
 pub(crate) const FLAG_INVALID: &Kind = &Kind {
     id: "flag-invalid",
@@ -118,17 +118,17 @@ fn of_setup<'a>(
     seen: Seen<'a>,
     setup: &'a Setup,
     files: &SetupFiles,
-    misread: &[Problem],
+    misread: &[Misreading],
     unread: &mut Vec<Unread>,
 ) -> Vec<Fault> {
     let plane = &facts.service.control_plane;
-    let stops = |problem: &&Problem| problems::impact(&problem.kind) == Impact::Stops;
+    let stops = |problem: &&Misreading| problems::impact(&problem.kind) == Impact::Stops;
     let is_intact = !misread.iter().any(|problem| stops(&problem));
     let arguments = setup.flags.problems.all();
     let reported = || {
         arguments
             .iter()
-            .filter(move |problem| is_intact || problem.kind == problem::Kind::Dashes)
+            .filter(move |problem| is_intact || problem.kind == problem::Mistake::Dashes)
     };
     let mut syntax = Faults::new(FLAG_INVALID, plane, seen);
     problems::report(&mut syntax, reported());

@@ -4,7 +4,7 @@ use super::FLAG_INVALID;
 use crate::explain::service::observe::control_plane::last_words::EndingKind;
 use crate::explain::service::observe::control_plane::{ControlPlane, Seen};
 use crate::explain::service::rules::component_faults::{
-    Complaint, Fault, Faults, Impact, Remedy, quote,
+    Fault, Faults, Impact, OptionDefect, Remedy, quote,
 };
 
 pub(super) fn check(plane: &ControlPlane, seen: Seen) -> Option<Fault> {
@@ -14,7 +14,7 @@ pub(super) fn check(plane: &ControlPlane, seen: Seen) -> Option<Fault> {
     let fault = match &ending.kind {
         EndingKind::UnknownOption(name) => {
             let flag = flags.find(|flag| flag.name == *name && flag.key.starts_with('-'))?;
-            let complaint = Complaint::new(
+            let complaint = OptionDefect::new(
                 "is unknown to it",
                 "is not an option of the installed release",
             );
@@ -27,7 +27,7 @@ pub(super) fn check(plane: &ControlPlane, seen: Seen) -> Option<Fault> {
         EndingKind::InvalidValue { option, value } => {
             let flag = flags.find(|flag| flag.name == *option && *flag.value == **value)?;
             let detail = format!("is {}, which it cannot read", quote(value));
-            let complaint = Complaint::new("has an invalid value", &detail);
+            let complaint = OptionDefect::new("has an invalid value", &detail);
             faults.in_value(
                 Impact::Stops,
                 flag,

@@ -1,6 +1,8 @@
 //! The URLs of etcd, in the apiserver's options and in etcd's own.
 
-use crate::explain::service::rules::component_faults::{Complaint, Faults, Impact, Remedy, quote};
+use crate::explain::service::rules::component_faults::{
+    Faults, Impact, OptionDefect, Remedy, quote,
+};
 use crate::node::etcd::url::{self, Defect, Reader};
 use crate::node::etcd::{self, MAX_ITEMS};
 use crate::node::flags::{Flag, Flags};
@@ -47,12 +49,12 @@ pub(super) fn check(
     };
     let (short, why) = words(flaw.defect);
     let detail = format!("has the URL {}, which {why}", quote(url));
-    let complaint = Complaint::new(short, &detail);
+    let complaint = OptionDefect::new(short, &detail);
     let gap = url.trim().matches([';', ' ', '\u{ff0c}']).next();
     if let Some(gap) = gap
         && url.matches("://").count() > 1
     {
-        let complaint = Complaint::new("lacks a comma", "needs commas between its URLs");
+        let complaint = OptionDefect::new("lacks a comma", "needs commas between its URLs");
         faults.misspelled(impact, flag, gap, complaint, ",");
     } else if url.is_empty() && !flag.value[..flag.value.offset(url)].ends_with('=') {
         let comma = &flag.value[flag.value.offset(url).saturating_sub(1)..][..1];
@@ -60,7 +62,7 @@ pub(super) fn check(
             impact,
             flag,
             comma,
-            Complaint::plain("has a comma too many"),
+            OptionDefect::plain("has a comma too many"),
             "",
         );
     } else if let Some(meant) = flaw.meant {

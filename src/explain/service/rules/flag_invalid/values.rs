@@ -3,7 +3,9 @@
 use std::net::IpAddr;
 
 use super::{members, urls};
-use crate::explain::service::rules::component_faults::{Complaint, Faults, Impact, Remedy, quote};
+use crate::explain::service::rules::component_faults::{
+    Faults, Impact, OptionDefect, Remedy, quote,
+};
 use crate::node::component::{Setup, Starter};
 use crate::node::etcd::url::Reader;
 use crate::node::flags::{Flag, Flags};
@@ -41,7 +43,7 @@ pub(super) fn check(
                 urls::check_list(faults, flags, flag, Reader::Member)
             }
             "authorization-mode" | "enable-admission-plugins" if flag.value.contains(", ") => {
-                let complaint = Complaint::new("has a stray space", "has a space in its list");
+                let complaint = OptionDefect::new("has a stray space", "has a space in its list");
                 faults.misspelled(
                     Impact::Stops,
                     flag,
@@ -94,7 +96,7 @@ fn quotes(faults: &mut Faults, flags: &Flags, flag: &Flag, systemd: Version) {
         impact,
         flag,
         value,
-        Complaint::new("keeps its quotes", detail),
+        OptionDefect::new("keeps its quotes", detail),
         remedy,
     );
 }
@@ -119,7 +121,7 @@ fn scalar(faults: &mut Faults, flag: &Flag) {
         return;
     }
     let what = format!("is {}, not {expected}", quote(value));
-    let complaint = Complaint::new("is malformed", &what);
+    let complaint = OptionDefect::new("is malformed", &what);
     let address = UrlParts::split(value).bare_host();
     if flag.name.ends_with("address") && address.parse::<IpAddr>().is_ok() {
         faults.misspelled(Impact::Stops, flag, value, complaint, address);

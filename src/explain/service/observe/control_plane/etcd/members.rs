@@ -9,7 +9,7 @@ use std::time::Duration;
 use serde::Deserialize;
 
 use super::Metrics;
-use crate::explain::service::observe::control_plane::ask::{Question, side_by_side};
+use crate::explain::service::observe::control_plane::ask::{ServerRequest, side_by_side};
 use crate::format::json;
 use crate::node::component::Setup;
 use crate::node::etcd;
@@ -70,7 +70,7 @@ pub(super) fn list(local: &Setup, metrics: &Metrics, limit: Duration) -> Vec<Mem
     members
 }
 
-fn as_peer(local: &Setup, target: Target, ca: Option<&str>) -> Option<Question> {
+fn as_peer(local: &Setup, target: Target, ca: Option<&str>) -> Option<ServerRequest> {
     let path = |name| local.flags.value(name).map(PathBuf::from);
     let options = CredentialOptions {
         insecure: ca.is_none(),
@@ -81,7 +81,7 @@ fn as_peer(local: &Setup, target: Target, ca: Option<&str>) -> Option<Question> 
         ..CredentialOptions::default()
     };
     let credentials = Arc::new(local.view.credentials(&options).ok()?);
-    Some(Question {
+    Some(ServerRequest {
         target,
         credentials,
     })

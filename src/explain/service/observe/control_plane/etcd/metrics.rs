@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use crate::explain::service::observe::control_plane::ask::Question;
+use crate::explain::service::observe::control_plane::ask::ServerRequest;
 use crate::format::json;
 
 /// For how long the disk is watched.
@@ -44,7 +44,7 @@ impl Fsyncs {
 
 impl Metrics {
     /// Totals hide a disk that has only now become slow, so a second look may follow the first.
-    pub(super) fn ask(server: &Question, limit: Duration) -> Self {
+    pub(super) fn ask(server: &ServerRequest, limit: Duration) -> Self {
         let mut metrics = Self::ask_once(server, limit);
         if metrics.fsyncs.quick < metrics.fsyncs.count {
             std::thread::sleep(WATCH);
@@ -54,7 +54,7 @@ impl Metrics {
         metrics
     }
 
-    fn ask_once(server: &Question, limit: Duration) -> Self {
+    fn ask_once(server: &ServerRequest, limit: Duration) -> Self {
         match server.about("/metrics").map(|metrics| metrics.ask(limit)) {
             Some(Ok(reply)) => Self::parse(&reply.body),
             _ => Self::default(),

@@ -11,7 +11,7 @@ use std::time::Duration;
 pub(crate) use self::health::{Alarm, Health};
 pub(crate) use self::members::Member;
 pub(crate) use self::metrics::Metrics;
-use super::ask::{self, Answer, Question};
+use super::ask::{self, ServerReply, ServerRequest};
 use crate::format::x509::Certificate;
 use crate::node::component::{Component, Setup};
 use crate::node::etcd::{self, Server};
@@ -29,7 +29,7 @@ const SECOND_WAIT: Duration = Duration::from_secs(2);
 
 #[derive(Debug, Default)]
 pub(crate) struct Etcd {
-    pub(crate) endpoints: Vec<Endpoint>,
+    pub(crate) endpoints: Vec<EtcdEndpoint>,
     /// The endpoints that are not TCP, as written.
     pub(crate) sockets: Vec<String>,
     /// Why the apiserver's files for etcd could not be loaded, so that nothing was asked.
@@ -38,7 +38,7 @@ pub(crate) struct Etcd {
 
 /// One endpoint, and what it said.
 #[derive(Debug)]
-pub(crate) struct Endpoint {
+pub(crate) struct EtcdEndpoint {
     pub(crate) server: Server,
     pub(crate) target: Target,
     /// The index of the component that serves it, if that is this node's.
@@ -63,7 +63,7 @@ impl Etcd {
     }
 }
 
-impl Endpoint {
+impl EtcdEndpoint {
     /// The voting members to which this one has no connection, though it has a quorum.
     pub(crate) fn lost_members(&self) -> impl Iterator<Item = &Member> {
         self.members.iter().filter(|member| {
@@ -104,13 +104,13 @@ pub(super) fn observe(apiserver: &Setup, components: &[Component]) -> Etcd {
         let local = candidates.min_by_key(|(_, component)| component.process.is_none());
         let flags = local.map(|(_, component)| &component.effective().flags);
         let (answer, certificate) = question.meet(HEALTH_WAIT);
-        let (health, metrics) = Asker {
+        let (health, metrics) = HealthInquiry {
             apiserver,
             question,
             local: flags,
         }
         .health(answer);
-        Endpoint {
+        EtcdEndpoint {
             server: server.clone(),
             target: question.target.clone(),
             local: local.map(|(index, _)| index),
@@ -136,7 +136,7 @@ fn as_apiserver(
     apiserver: &Setup,
     target: Target,
     other_ca: Option<&str>,
-) -> Result<Question, Failure> {
+) -> Result<ServerRequest, Failure> {
     let path = |name| apiserver.flags.value(name).map(PathBuf::from);
     let ca = other_ca.map(PathBuf::from).or(path("etcd-cafile"));
     let options = CredentialOptions {
@@ -148,23 +148,23 @@ fn as_apiserver(
         ..CredentialOptions::default()
     };
     let credentials = Arc::new(apiserver.view.credentials(&options)?);
-    Ok(Question {
+    Ok(ServerRequest {
         target,
         credentials,
     })
 }
 
 /// The questions to one endpoint, each chosen by the answer to the one before.
-struct Asker<'a> {
+struct HealthInquiry<'a> {
     apiserver: &'a Setup,
     /// `/health` on the port that the apiserver dials.
-    question: &'a Question,
+    question: &'a ServerRequest,
     /// The settings of the etcd behind that port, if it is this node's.
     local: Option<&'a Flags>,
 }
 
-impl Asker<'_> {
-    fn health(&self, answer: Answer) -> (Health, Metrics) {
+impl HealthInquiry<'_> {
+    fn health(&self, answer: ServerReply) -> (Health, Metrics) {
         let failure = match answer {
             Ok(reply) if reply.status == 400 && self.speaks_other_scheme() => {
                 return (Health::OtherScheme, Metrics::default());
@@ -227,7 +227,7 @@ impl Asker<'_> {
     }
 
     /// `/health` on another port of this node's etcd that speaks HTTP.
-    fn side_port(&self) -> Option<Question> {
+    fn side_port(&self) -> Option<ServerRequest> {
         let flags = self.local?;
         let lists = ["listen-metrics-urls", "listen-client-http-urls"].into_iter();
         let target = lists.flat_map(|name| etcd::listed(flags, name)).next()?;
@@ -260,7 +260,7 @@ impl Asker<'_> {
             return false;
         };
         let question = as_apiserver(self.apiserver, self.question.target.clone(), Some(ca));
-        let answer: Answer = question.and_then(|question| question.ask(SECOND_WAIT));
+        let answer: ServerReply = question.and_then(|question| question.ask(SECOND_WAIT));
         answer.err().is_none_or(|failure| is_grpc(&failure))
     }
 }
