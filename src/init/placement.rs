@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 
 use super::remarks::Remarks;
 use crate::keepalived::vet::changeable_part;
-use crate::node::inventory::{Inventory, MAX_COMPONENTS};
+use crate::node::inventory::Inventory;
 use crate::node::manifest;
 use crate::node::profile::{CheckPlan, PROGRAM_HOME, Program, Route};
 use crate::node::root::{Root, file_name};
@@ -120,20 +120,19 @@ fn is_safe(root: &Root, path: &Path) -> bool {
 }
 
 fn keepalived_pod(root: &Root, inventory: &Inventory) -> Option<Pod> {
-    let manifests = inventory.manifest_files(root).into_iter();
-    for path in manifests.take(MAX_COMPONENTS) {
-        let pod = manifest::parse(&Sources::default().read(root, &path).unwrap_or_default());
+    for path in &inventory.manifests {
+        let pod = manifest::parse(&Sources::default().read_yaml(root, path).unwrap_or_default());
         let mut container = pod
             .containers
             .iter()
             .find(|container| container.name.contains("keepalived"));
-        if file_name(&path).contains("keepalived") {
+        if file_name(path).contains("keepalived") {
             container = container.or(pod.containers.first());
         }
         if let Some(container) = container {
             let view = View::container(root, container.mounts.clone());
             return Some(Pod {
-                manifest: path,
+                manifest: path.clone(),
                 view,
             });
         }

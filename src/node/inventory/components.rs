@@ -21,7 +21,7 @@ use crate::node::systemd::units::{Boot, Unit};
 use crate::node::view::View;
 
 /// The most components that are kept, and the most files read from a directory of manifests.
-pub(crate) const MAX_COMPONENTS: usize = 64;
+const MAX_COMPONENTS: usize = 64;
 
 impl Inventory {
     fn add(

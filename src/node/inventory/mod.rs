@@ -4,7 +4,6 @@ mod components;
 
 use std::path::{Path, PathBuf};
 
-pub(crate) use self::components::MAX_COMPONENTS;
 use self::components::components_among;
 use super::balancer::{Balancer, BalancerService};
 use super::component::Component;
@@ -94,11 +93,6 @@ impl Inventory {
             .iter()
             .find_map(BalancerService::over_apiservers);
         inventory
-    }
-
-    /// The files that the kubelet reads as static pods.
-    pub(crate) fn manifest_files(&self, _: &Root) -> Vec<PathBuf> {
-        self.manifests.clone()
     }
 
     /// The unit with this full name.

@@ -77,7 +77,9 @@ fn trouble<'a>(facts: &'a Facts, endpoint: &'a Endpoint, answer: &Answer) -> Opt
         {
             Trouble::OtherAddress(alternative)
         }
-        (_, Some(alternative), _) if is_refused && !is_set_up_for(facts, port) => {
+        (_, Some(alternative), _)
+            if is_refused && endpoint.vip().is_some() && !is_set_up_for(facts, port) =>
+        {
             Trouble::OtherPort(alternative)
         }
         _ => Trouble::Unreachable,
