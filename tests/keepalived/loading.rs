@@ -26,7 +26,7 @@ fn a_missing_script_names_the_first_absent_component() {
     bundle.finds(
         config("/opt/ha/check.sh", ""),
         missing,
-        &["there is no /opt\n", "drops check_api"],
+        &["there is no /opt\n", "drops `check_api`"],
     );
     bundle.finds(
         config("kubectl version", ""),
@@ -58,10 +58,10 @@ fn modes_are_judged_for_the_user_who_runs_it() {
     bundle.chmod(CHECK, 0o744);
     bundle.finds_nothing(config(CHECK, ""));
     let words = [
-        "probe may not execute",
+        "`probe` may not execute",
         "root:root, mode 0744",
         "`user` at",
-        "chmod 755",
+        "chmod o+rx",
     ];
     bundle.finds(&as_probe, "error script-not-executable:2", &words);
     bundle.chmod(CHECK, 0o711);
@@ -121,7 +121,7 @@ fn version_1_3_5_falls_back_on_another_user() {
     bundle.finds(
         config(CHECK, "user ghost"),
         "warning script-user:5",
-        &["runs check_api as root"],
+        &["runs `check_api` as user `root`"],
     );
     let early = config(CHECK, "").replacen("{\n", "{\nuser probe\n", 1);
     bundle.finds(early, "warning script-user:2", &["forgets"]);
@@ -254,7 +254,7 @@ fn from_2_2_5_only_roots_programs_are_found_in_path() {
     let words = [
         "no user but root",
         "script \"/usr/bin/killall -0",
-        "drops check_api",
+        "drops `check_api`",
     ];
     Bundle::new().finds(&text, "error script-missing:2", &words);
     Bundle::new().running("2.2.4").finds_nothing(&text);
@@ -285,7 +285,10 @@ fn typos_in_naming_a_file_or_user_get_their_own_fix() {
     for (command, words) in [
         ("/etc/keepalived/chek.sh", [meant, "drops"]),
         ("/bin/bash /etc/keepalived/chek.sh", [meant, "every run"]),
-        ("A=/b curl x", ["assignment `A=/b`", "-c 'A=/b curl x'"]),
+        (
+            "A=/b curl x",
+            ["assignment `A=/b`", "/usr/bin/env A=/b curl x"],
+        ),
         ("\u{201c}/usr/bin/true\u{201d}", ["typographic", "drops"]),
     ] {
         bundle.finds(config(command, ""), "error script-missing:2", &words);

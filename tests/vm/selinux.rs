@@ -20,6 +20,13 @@ fn with_script(text: &str) -> Machine {
     machine
 }
 
+/// Follows the way that comes after the one for the port.
+fn unconfine(machine: &Machine, report: &Report) {
+    for step in report.find("selinux-confined").way(1) {
+        step.follow(machine);
+    }
+}
+
 /// Asserts that a replay in the domain failed, and that this run was denied `what`.
 #[track_caller]
 fn assert_observed(report: &Report, what: &str) {
@@ -63,9 +70,8 @@ fn a_port_from_a_variable_is_found_by_a_replay_in_the_domain() {
     assert_observed(&report, "denied name_connect on 6443 (unreserved_port_t)");
     assert_eq!(machine.sh(files), "");
 
-    for step in report.find("differs-selinux").way(1) {
-        step.follow(&machine);
-    }
+    let finding = report.find("differs-selinux");
+    finding.says(&["-p tcp 6443"]).follow(&machine);
     assert_cured(&machine);
 }
 
@@ -85,7 +91,7 @@ fn a_file_is_denied_although_every_port_is_open() {
     let report = explain(&machine, &[]);
     assert_observed(&report, "kubernetes_file_t");
     let finding = report.find("differs-selinux");
-    assert!(!finding.fix().contains("setsebool"), "{finding}");
+    assert!(!finding.fix().contains("semanage"), "{finding}");
     finding.follow(&machine);
     assert_cured(&machine);
 }
@@ -184,10 +190,10 @@ fn a_shell_in_front_of_an_unconfined_script_is_dropped() {
     let result = start_with(&machine, &format!("/bin/sh {UNCONFINED}"));
     assert_eq!(result, ScriptResult::Failed(1));
 
-    explain(&machine, &[])
-        .assert_chains(&["selinux-confined > check-fails"])
-        .find("selinux-confined")
-        .follow(&machine);
+    unconfine(
+        &machine,
+        explain(&machine, &[]).assert_chains(&["selinux-confined > check-fails"]),
+    );
     let config = machine.read(KEEPALIVED_CONF);
     assert!(
         config.contains(&format!("script \"{UNCONFINED}\"")),
@@ -205,9 +211,7 @@ fn a_system_program_gets_a_wrapper_and_no_unconfined_copy() {
     let machine = Machine::selinux();
     let command = "/bin/bash -c 'exec 3</dev/tcp/127.0.0.1/6443'";
     assert_eq!(start_with(&machine, command), ScriptResult::Failed(1));
-    explain(&machine, &[])
-        .find("selinux-confined")
-        .follow(&machine);
+    unconfine(&machine, &explain(&machine, &[]));
     assert_eq!(
         machine.sh("ls /usr/libexec/keepalived"),
         "apicheck\nchk.sh\n"

@@ -177,7 +177,7 @@ fn a_fix_for_a_file_in_a_container_names_it_as_the_host_does() {
     let report = explain(&node, &[]);
     let fix = report.find("script-not-executable").to_paste();
     assert!(
-        fix.starts_with("chmod 755 /srv/pod/check.sh\nkill -HUP "),
+        fix.starts_with("chmod u+rx /srv/pod/check.sh\nkill -HUP "),
         "{fix}"
     );
     node.sh(&fix);

@@ -1,6 +1,6 @@
 //! Checks that keepalived drops or misreads, so that the VIP stays on a node whose API is down.
 
-use apicheck_lab::{Cluster, KEEPALIVED_CONF, Node};
+use apicheck_lab::{APICHECK, Cluster, KEEPALIVED_CONF, Node, VIP};
 
 use super::Scene;
 
@@ -11,6 +11,10 @@ rows! {
     "script-missing" => outage(the_scripts_path_is_misspelt),
     "script-missing: has no command" => outage(the_script_line_was_deleted),
     "script-insecure" => outage(anyone_may_write_the_scripts_directory),
+    "script-insecure" => fix(the_script_is_in_a_home_directory),
+    "script-not-executable" => fix(only_root_may_read_the_script),
+    "script-missing: cannot access" => fix(only_root_may_enter_the_scripts_directory),
+    "script-exec-fails: names the wrong address" => fix(the_hook_names_another_address),
     "script-user" => outage(the_scripts_user_does_not_exist),
     "script-exec-fails" => outage(the_script_has_dos_line_ends),
     "script-shell-syntax" => outage(a_second_test_follows_an_ampersand),
@@ -108,4 +112,39 @@ fn the_command_has_no_quotes() -> Scene {
 
 fn keepalived_stops_the_check_before_its_deadline() -> Scene {
     running_with("timeout 10", "timeout 8")
+}
+
+/// keepalived drops /opt/home/check.sh, which holds a password, after this change.
+fn dropped_after(change: &str, user: &str) -> Scene {
+    let node = Node::new();
+    node.add_user("probe", 900, &[]);
+    node.install("/opt/home/check.sh", 0o755, "#!/bin/sh\nPASSWORD=sesame\n");
+    node.sh(change);
+    let keepalived = node.keepalived(&format!(
+        "global_defs {{\nenable_script_security\n}}
+vrrp_script chk {{\nscript /opt/home/check.sh\nuser {user}\nweight -20\n}}
+vrrp_instance api {{\ninterface eth0\nvirtual_router_id 51\npriority 101
+virtual_ipaddress {{\n{VIP}/24\n}}\ntrack_script {{\nchk\n}}\n}}\n"
+    ));
+    node.wait_for_syslog("Entering BACKUP STATE");
+    let runs = |scene: &Scene| drop(scene.node().wait_for_syslog("VRRP_Script(chk) succeeded"));
+    Scene::on_node(node).keep(keepalived).afterwards(runs)
+}
+
+fn the_script_is_in_a_home_directory() -> Scene {
+    dropped_after("chown -R probe /opt/home", "root")
+}
+
+fn only_root_may_read_the_script() -> Scene {
+    dropped_after("chmod 600 /opt/home/check.sh", "probe")
+}
+
+fn only_root_may_enter_the_scripts_directory() -> Scene {
+    dropped_after("chmod 700 /opt/home", "probe")
+}
+
+fn the_hook_names_another_address() -> Scene {
+    let hook =
+        format!("    notify_stop \"{APICHECK} notify --vip 192.0.2.10\"\n    virtual_router_id");
+    running_with("    virtual_router_id", &hook)
 }

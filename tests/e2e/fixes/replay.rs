@@ -9,7 +9,7 @@ rows! {
     "differs-env: without HOME" => fix(only_the_shell_has_a_variable),
     "differs-env: with its short PATH" => fix(a_tool_is_only_on_the_login_path),
     "differs-user: without the group" => fix(the_script_lost_its_supplementary_group),
-    "differs-user: as probe" => fix(only_root_can_read_the_key),
+    "differs-user: as user `probe`" => fix(only_root_can_read_the_key),
     "differs-cwd" => fix(the_script_reads_a_relative_path),
     "differs-umask" => fix(the_script_makes_a_directory),
     "differs-tty" => judgement("only the author can tell which command wants a terminal"),

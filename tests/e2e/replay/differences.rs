@@ -22,7 +22,7 @@ fn kubectl_finds_its_config_through_home() {
         .assert_errors(&["differs-env"])
         .find("differs-env")
         .says(&["localhost:8080"]);
-    assert_eq!(found.message, "chk fails under keepalived without HOME");
+    assert_eq!(found.message, "`chk` fails under keepalived without HOME");
     assert_eq!(
         (found.file.as_deref(), found.line),
         (Some(KEEPALIVED_CONF), Some(2))
@@ -60,7 +60,7 @@ fn a_supplementary_group_is_dropped_and_the_fix_restores_it() {
     node.sh("install -m 640 -g kube /dev/null /etc/probe.key");
     let keepalived = failing_under_keepalived(&node, "cat /etc/probe.key", "user probe");
     let texts = [
-        "probe is not in the group kube",
+        "`probe` is not in the group `kube`",
         "Permission denied",
         "user probe kube",
     ];
@@ -82,7 +82,7 @@ fn the_account_keepalived_script_takes_over_from_root() {
     node.add_user("keepalived_script", 901, &[]);
     node.install("/etc/probe.key", 0o600, "");
     let _keepalived = failing_under_keepalived(&node, "cat /etc/probe.key", "");
-    let texts = ["not root", "the account keepalived_script exists"];
+    let texts = ["not root", "the account `keepalived_script` exists"];
     explain(&node, &["--run"])
         .assert_errors(&["differs-user"])
         .find("differs-user")

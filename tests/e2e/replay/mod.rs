@@ -2,7 +2,10 @@
 
 mod container;
 mod differences;
+mod hooks;
+mod limits;
 mod probe;
+mod rights;
 mod safety;
 mod selinux;
 mod state;

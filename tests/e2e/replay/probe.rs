@@ -145,9 +145,9 @@ fn a_check_with_no_working_sink_is_warned_about() {
         ),
         (
             "--log-file /var/log/apicheck.log",
-            Some("cannot be written by probe"),
+            Some("cannot be written by user `probe`"),
         ),
-        ("--log-file /proc/1/fd/2", Some("closed to probe")),
+        ("--log-file /proc/1/fd/2", Some("closed to user `probe`")),
         (
             "--log-file /tmp/apicheck.log --no-record",
             Some("--no-record"),

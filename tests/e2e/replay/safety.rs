@@ -185,7 +185,9 @@ fn without_root_a_failure_for_want_of_rights_is_no_error() {
     let _keepalived = node.keepalived(&config(SCRIPT, ""));
     node.wait_for_syslog("VRRP_Script(chk) succeeded");
     let report = explain_as(&node, 900, &["--run"]);
-    report.assert_errors(&[]).assert_skipped("replay as root");
+    report
+        .assert_errors(&[])
+        .assert_skipped("replay as user `root`");
     assert_eq!(
         (report.exit, &report.replay()["faithful"]),
         (66, &false.into())
@@ -253,8 +255,13 @@ fn no_descriptor_of_ours_reaches_the_script() {
 }
 
 #[test]
-fn an_interrupt_leaves_none_of_the_scripts_children() {
-    for signal in [Signal::SIGINT, Signal::SIGTERM, Signal::SIGHUP] {
+fn any_signal_leaves_none_of_the_scripts_children() {
+    for signal in [
+        Signal::SIGINT,
+        Signal::SIGTERM,
+        Signal::SIGHUP,
+        Signal::SIGKILL,
+    ] {
         let node = node_with("");
         // `timeout` moves to a process group of its own.
         let child = "sh -c 'echo $$ >>/run/ran; exec sleep 600'";

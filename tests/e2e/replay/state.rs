@@ -3,7 +3,7 @@
 use apicheck_lab::{APICHECK, Daemon, Node};
 use apicheck_support::{Server, reply};
 
-use super::{config, explain, failing_under_keepalived, text};
+use super::{SCRIPT, config, explain, failing_under_keepalived, install_script, text};
 
 const STATE: &str = "/run/apicheck/api.state";
 
@@ -34,10 +34,11 @@ fn a_frozen_keepalived_leaves_the_state_stale() {
     let report = node.wait_for_some("the state to age", || {
         Some(explain(&node, &[])).filter(|report| report.has("check-stale"))
     });
+    assert_eq!(report.find("check-stale").caused_by, Some(0), "{report}");
     report
-        .assert_chains(&["keepalived-down > check-stale"])
+        .assert_errors(&["keepalived-down"])
         .find("check-stale")
-        .says(&["not running chk", STATE]);
+        .says(&["not seem to be run", STATE]);
     text(&node, &[]);
     drop(keepalived);
 }
@@ -54,7 +55,7 @@ fn a_missing_directory_is_not_blamed_on_keepalived() {
     report
         .assert_errors(&[])
         .find("check-stale")
-        .says(&["/run cannot be written by probe"]);
+        .says(&["/run cannot be written by user `probe`"]);
 }
 
 #[test]
@@ -102,4 +103,43 @@ fn a_recovery_that_takes_longer_than_the_wait_is_unproven() {
         report.assert_errors(&[]).assert_skipped("pass again").exit,
         66
     );
+}
+
+#[test]
+fn a_full_disk_is_a_warning_that_names_it() {
+    let node = Node::new();
+    node.sh("mkdir /run/apicheck; mount -t tmpfs -o size=16k tmpfs /run/apicheck; cat /dev/zero >/run/apicheck/fill || true");
+    let server = node.in_network(|| Server::http(reply(200, "ok")));
+    let _keepalived = start(&node, &server, "");
+    node.wait_for_syslog("VRRP_Script(chk) succeeded");
+    let texts = ["the file system /run/apicheck, which is full"];
+    explain(&node, &[])
+        .assert_errors(&[])
+        .find("check-stale")
+        .says(&texts);
+}
+
+#[test]
+fn a_check_that_often_fails_under_keepalived_is_never_sound() {
+    let node = Node::new();
+    // With `fall 9`, keepalived's verdict never changes. The replay always passes.
+    let every_other =
+        "grep -q keepalived /proc/$PPID/comm || exit 0; rm /run/odd || ! touch /run/odd";
+    install_script(&node, every_other);
+    node.write("/run/odd", "");
+    let _keepalived = node.keepalived(&config(SCRIPT, "fall 9"));
+    node.wait_for("three failures", || {
+        let log = node.syslog();
+        log.iter()
+            .filter(|line| line.contains("now returning 1"))
+            .count()
+            > 3
+    });
+    for options in [&[][..], &["--run"]] {
+        let report = explain(&node, options);
+        report
+            .assert_errors(&["check-flaky"])
+            .find("check-flaky")
+            .says(&["often fails"]);
+    }
 }

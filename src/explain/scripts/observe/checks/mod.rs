@@ -295,3 +295,23 @@ fn announce_wait(check: &Check) {
         "waiting up to {limit}s for keepalived to run {name} again"
     ));
 }
+
+#[cfg(test)]
+impl CheckFacts {
+    /// A script that was not replayed, and of which nothing else is known.
+    pub(crate) fn untried(check: Check) -> Self {
+        Self {
+            check,
+            probe: None,
+            output: None,
+            selinux: None,
+            replay: Err(NotReplayed::NotAllowed),
+            answers: Answers::default(),
+            through_vip: ThroughVip::default(),
+            state_file: None,
+            logged: None,
+            credentials: None,
+            sinks: Sinks::default(),
+        }
+    }
+}

@@ -81,6 +81,21 @@ pub(crate) enum NotReplayed {
 }
 
 impl Replay {
+    fn new(program: Program, contexts: Contexts, limit: Duration, first: Attempt) -> Self {
+        Self {
+            contexts,
+            limit,
+            first,
+            trace: None,
+            denials: Vec::new(),
+            conclusion: Conclusion::Passes,
+            runs: 1,
+            refusal: None,
+            untried: Vec::new(),
+            program,
+        }
+    }
+
     /// Every run whose output may be shown.
     pub(crate) fn attempts_mut(&mut self) -> impl Iterator<Item = &mut Attempt> {
         let in_shell = match &mut self.conclusion {
@@ -177,16 +192,8 @@ pub(crate) fn observe(
         return Err(NotReplayed::NeedsRoot { gaps, trace });
     }
     let mut replay = Replay {
-        contexts,
-        limit,
-        first,
         trace,
-        denials: Vec::new(),
-        conclusion: Conclusion::Passes,
-        runs: 1,
-        refusal: None,
-        untried: Vec::new(),
-        program,
+        ..Replay::new(program, contexts, limit, first)
     };
     if replay.first.passed() {
         return Ok(replay);
@@ -288,4 +295,29 @@ fn copy_of_ourselves(node: &Node, file: &Path) -> Option<PathBuf> {
 fn own_check(options: &[OsString]) -> Vec<OsString> {
     let head = ["apicheck", "check", "--json", "--no-record"].map(OsString::from);
     [&head, options].concat()
+}
+
+#[cfg(test)]
+impl Replay {
+    /// A faithful replay whose first run exited 1.
+    pub(crate) fn failed(node: &Node, check: &Check, conclusion: Conclusion) -> Self {
+        let mut contexts = Contexts::new(node, &check.identity, None);
+        contexts.gaps.clear();
+        let run = spawn::Run {
+            end: spawn::End::Exit(1),
+            timed_out: false,
+            elapsed: Duration::ZERO,
+            output: Vec::new(),
+        };
+        let first = Attempt {
+            run,
+            environment: Vec::new(),
+            output: String::new(),
+        };
+        let program = program(node, check, None, &mut contexts);
+        Self {
+            conclusion,
+            ..Self::new(program, contexts, check.limit, first)
+        }
+    }
 }

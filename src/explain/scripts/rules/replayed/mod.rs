@@ -2,6 +2,8 @@
 
 pub(crate) mod selinux;
 pub(crate) mod sink;
+#[cfg(test)]
+mod tests;
 pub(crate) mod unit;
 
 use std::io;
