@@ -35,6 +35,22 @@ pub(crate) fn secrets_in_url(url: &str) -> Vec<Range<usize>> {
     secrets
 }
 
+/// Whether a variable's name suggests that it holds a secret.
+#[cfg(feature = "diagnose")]
+pub(crate) fn is_secret_variable(name: &str) -> bool {
+    let name = name.to_ascii_uppercase();
+    let signs = [
+        "TOKEN",
+        "PASS",
+        "_PWD",
+        "SECRET",
+        "KEY",
+        "CREDENTIAL",
+        "AUTH",
+    ];
+    signs.iter().any(|sign| name.contains(sign))
+}
+
 /// `text` with [`HIDDEN`] for each of the ranges, which are sorted by their starts.
 pub(crate) fn hide(text: &str, secrets: &[Range<usize>]) -> String {
     let (mut shown, mut done) = (String::new(), 0);

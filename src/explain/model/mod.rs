@@ -3,6 +3,7 @@
 //! Every area builds on this model, and the model knows no area.
 
 pub(crate) mod config;
+pub(crate) mod dial;
 pub(crate) mod keepalived_unit;
 pub(crate) mod load;
 pub(crate) mod log;

@@ -33,8 +33,8 @@ fn a_notify_script_is_faulted_exactly_if_keepalived_does_not_run_it() {
         install_script(&node, "echo ran >>/run/ran");
         node.sh(&format!("{change} {SCRIPT}"));
         let hooked = format!("priority 101\nadvert_int 0.1\nversion 3\nnotify_master {line}");
-        let _keepalived =
-            node.keepalived(&config("/bin/true", "").replace("priority 101", &hooked));
+        let _keepalived = node
+            .keepalived(&config("/usr/bin/test -e /run/ran", "").replace("priority 101", &hooked));
         node.wait_for("the VIP", || node.holds(VIP));
         let runs = if fault.is_none() { "ran\n" } else { "" };
         node.wait_for("the notify script", || node.read("/run/ran") == runs);

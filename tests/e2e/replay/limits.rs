@@ -59,7 +59,7 @@ fn an_old_kernel_replays_on_the_host_and_in_a_sandbox() {
     let server = node.in_network(|| Server::http(reply(200, "ok")));
     let command = format!("{APICHECK} --timeout 20 --url {}/", server.url);
     node.write(KEEPALIVED_CONF, config(&command, "user probe"));
-    install_script(&node, "[ -n \"$HOME\" ]");
+    install_script(&node, "[ \"$HOME\" = /opt/home ]");
     let assert_replayed = || {
         assert_eq!(explain(&node, &[]).replay()["passed"], true);
         explain(&node, &["--", SCRIPT]).assert_errors(&["differs-env"]);

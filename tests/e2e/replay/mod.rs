@@ -3,6 +3,7 @@
 mod container;
 mod differences;
 mod hooks;
+mod isolation;
 mod limits;
 mod probe;
 mod rights;
@@ -13,7 +14,7 @@ mod state;
 use std::os::unix::process::CommandExt;
 use std::process::Command;
 
-use apicheck_lab::{APICHECK, Daemon, Node, Output, VIP};
+use apicheck_lab::{APICHECK, Daemon, KEEPALIVED_CONF, Node, Output, VIP};
 use apicheck_support::Report;
 
 const SCRIPT: &str = "/etc/keepalived/check.sh";
@@ -77,6 +78,11 @@ fn explain(node: &Node, arguments: &[&str]) -> Report {
     }
     node.run(&mut login(&[&options, arguments].concat()))
         .report()
+}
+
+/// The same for a config that no keepalived runs yet.
+fn candidate(node: &Node, arguments: &[&str]) -> Report {
+    explain(node, &[&["--config", KEEPALIVED_CONF], arguments].concat())
 }
 
 /// The same for a user other than root.

@@ -7,7 +7,8 @@ use apicheck_lab::{APICHECK, KEEPALIVED_CONF, Node, Signal};
 use apicheck_support::Basis;
 
 use super::{
-    SCRIPT, config, explain, explain_as, failing_under_keepalived, install_script, login, text,
+    SCRIPT, candidate, config, explain, explain_as, failing_under_keepalived, install_script,
+    login, text,
 };
 
 /// A script that notes who ran it, with which secret, and fails.
@@ -25,12 +26,12 @@ fn node_with(config: &str) -> Node {
 #[test]
 fn another_script_runs_only_when_asked_and_reruns_are_announced() {
     let node = node_with(&config(SCRIPT, ""));
-    let report = explain(&node, &[]);
+    let report = candidate(&node, &[]);
     report.assert_errors(&[]).assert_skipped("--run");
     assert_eq!((report.exit, &*node.read("/run/ran")), (66, ""));
     text(&node, &[]);
 
-    let report = explain(&node, &["--run"]);
+    let report = candidate(&node, &["--run"]);
     report.assert_errors(&["check-fails"]);
     assert_eq!(
         report.replay()["runs"],
@@ -48,7 +49,7 @@ fn a_file_that_is_only_called_apicheck_is_not_what_runs() {
         "",
     ));
     node.sh(&format!("cp {SCRIPT} /opt/apicheck"));
-    let report = explain(&node, &[]);
+    let report = candidate(&node, &[]);
     report
         .assert_errors(&["check-fails"])
         .find("check-fails")
@@ -89,7 +90,7 @@ fn what_another_user_can_change_is_never_run_as_root() {
         let node = node_with(&config(SCRIPT, ""));
         node.sh(&change);
         let reason = format!("can change {part}, so it is not run as root");
-        explain(&node, &["--run"]).assert_skipped(&reason);
+        candidate(&node, &["--run"]).assert_skipped(&reason);
         explain(&node, &["--", SCRIPT]).assert_skipped(&reason);
         explain(&node, &["--", "sh", SCRIPT]).assert_skipped(&reason);
         node.sh(&format!("chmod -x {SCRIPT}"));
@@ -102,7 +103,7 @@ fn what_another_user_can_change_is_never_run_as_root() {
 fn a_users_own_script_runs_as_that_user_without_our_secrets() {
     let node = node_with(&config(SCRIPT, "user probe"));
     node.sh(&format!("chown probe {SCRIPT}"));
-    explain(&node, &["--run"])
+    candidate(&node, &["--run"])
         .assert_errors(&["check-fails"])
         .assert_skipped("not run as root");
     assert_eq!(node.read("/run/ran"), "900\n900\n");
@@ -118,7 +119,7 @@ fn a_secret_is_named_as_the_cause_and_never_reaches_another_user() {
     ] {
         let node = node_with(&config(SCRIPT, &format!("user {user}")));
         install_script(&node, &format!("{note}; {test}"));
-        explain(&node, &["--run"])
+        candidate(&node, &["--run"])
             .assert_errors(&["differs-env"])
             .find("differs-env")
             .says(&["CLOUD_TOKEN is not set"]);
@@ -215,7 +216,7 @@ fn a_link_that_would_become_another_program_is_not_replayed() {
     node.sh(&format!(
         "mkdir /opt/sbin; cp {SCRIPT} /opt/sbin/killall5; ln -s sbin/killall5 /opt/pidof"
     ));
-    let report = explain(&node, &["--run", "--keepalived-version", "2.2.7"]);
+    let report = candidate(&node, &["--run", "--keepalived-version", "2.2.7"]);
     report
         .assert_errors(&["script-arguments-lost"])
         .assert_skipped("nobody meant");

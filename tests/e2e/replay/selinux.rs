@@ -3,7 +3,7 @@
 use apicheck_lab::{KEEPALIVED_CONF, Node};
 use apicheck_support::Basis;
 
-use super::{SCRIPT, config, explain, install_script, text};
+use super::{SCRIPT, candidate, config, install_script, text};
 
 const BOOLEAN: &str = "/sys/fs/selinux/booleans/keepalived_connect_any";
 const MOVED: &str = "/usr/libexec/keepalived/check.sh";
@@ -19,7 +19,7 @@ fn a_script_that_replays_well_is_still_confined() {
         "test -d /proc || curl -f https://localhost:6443/readyz",
     );
     node.write(KEEPALIVED_CONF, config(SCRIPT, ""));
-    let report = explain(&node, &["--run"]);
+    let report = candidate(&node, &["--run"]);
     let texts = ["port 6443", "/usr/libexec/keepalived", "is off"];
     report
         .assert_errors(&["selinux-confined"])
@@ -35,17 +35,17 @@ fn a_script_that_replays_well_is_still_confined() {
     ));
     node.write(KEEPALIVED_CONF, config(MOVED, ""));
     let texts = ["is labelled etc_t", "restorecon -v"];
-    explain(&node, &["--run"])
+    candidate(&node, &["--run"])
         .find("selinux-confined")
         .says(&texts);
 
     node.write(BOOLEAN, "1 1");
-    explain(&node, &["--run"]).assert_errors(&[]);
+    candidate(&node, &["--run"]).assert_errors(&[]);
     node.write(BOOLEAN, "0 0");
     node.sh(&format!(
         "chcon system_u:object_r:keepalived_unconfined_script_exec_t:s0 {MOVED}"
     ));
-    explain(&node, &["--run"]).assert_errors(&[]);
+    candidate(&node, &["--run"]).assert_errors(&[]);
 }
 
 #[test]
@@ -61,7 +61,7 @@ fn a_recent_denial_is_shown_although_the_replay_passes() {
              comm=cat name=ca.crt scontext=u:r:keepalived_t:s0 tcontext=u:r:kubernetes_file_t:s0\" \
              >/var/log/audit/audit.log"
         ));
-        explain(&node, &["--run"])
+        candidate(&node, &["--run"])
     };
     assert!(!deny("1 hour ago").has("differs-selinux"));
     let texts = ["denied read on ca.crt (kubernetes_file_t)"];

@@ -6,7 +6,6 @@ mod shapes;
 use std::collections::HashSet;
 
 pub(crate) use self::output::script_output;
-pub(crate) use self::shapes::is_secret_variable;
 use crate::format::secret::{HIDDEN, hide};
 use crate::format::text::escape;
 

@@ -3,8 +3,7 @@
 use std::cmp::Reverse;
 use std::ffi::OsString;
 
-use super::is_secret_variable;
-use crate::format::secret::HIDDEN;
+use crate::format::secret::{HIDDEN, is_secret_variable};
 use crate::format::text::clip;
 
 /// Variables that only say where and how the shell runs, which the report states anyway.

@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use crate::format::secret::secrets_in_url;
+use crate::format::secret::{is_secret_variable, secrets_in_url};
 
 /// How the name of an option, variable or field ends when its value is a secret.
 const SECRET_ENDINGS: [&str; 15] = [
@@ -129,21 +129,6 @@ fn in_url(rest: &str) -> Vec<Range<usize>> {
     } else {
         secrets_in_url(url)
     }
-}
-
-/// Whether a variable's name suggests that it holds a secret.
-pub(crate) fn is_secret_variable(name: &str) -> bool {
-    let name = name.to_ascii_uppercase();
-    let signs = [
-        "TOKEN",
-        "PASS",
-        "_PWD",
-        "SECRET",
-        "KEY",
-        "CREDENTIAL",
-        "AUTH",
-    ];
-    signs.iter().any(|sign| name.contains(sign))
 }
 
 /// Where in `after` a secret is, judging by the word before it.

@@ -1,13 +1,13 @@
 //! Requests that carry no identity, to learn whether a path to a server works.
 
 use std::fmt::Display;
-use std::path::PathBuf;
 use std::sync::Arc;
 use std::thread;
 use std::time::{Duration, Instant};
 
 use super::control_plane::ask::side_by_side;
 use crate::explain::model::Node;
+pub(crate) use crate::explain::model::dial::{Ca, Dial};
 use crate::explain::remark;
 use crate::format::time::span;
 use crate::format::x509::Certificate;
@@ -22,23 +22,6 @@ pub(crate) const LIMIT: Duration = Duration::from_secs(2);
 const PAUSE: Duration = Duration::from_millis(500);
 /// A longer wait than this is announced.
 const SHORT_WAIT: Duration = Duration::from_millis(1500);
-
-/// Whom to ask, and how to recognise them.
-#[derive(Debug, Clone)]
-pub(crate) struct Dial {
-    pub(crate) target: Target,
-    /// Without a CA, any certificate is accepted.
-    pub(crate) ca: Option<Ca>,
-    /// The name to verify, if it is not the target's host.
-    pub(crate) server_name: Option<String>,
-}
-
-#[derive(Debug, Clone)]
-pub(crate) struct Ca {
-    /// The file that holds it, or names it.
-    pub(crate) file: PathBuf,
-    pub(crate) pem: Vec<u8>,
-}
 
 /// What came of a [`Dial`].
 #[derive(Debug, Clone)]

@@ -4,8 +4,8 @@ use std::net::IpAddr;
 
 use super::Check;
 use crate::explain::model::Node;
+use crate::explain::model::dial::{Ca, Dial};
 use crate::explain::scripts::observe::replay::Replay;
-use crate::explain::service::observe::dial::{Ca, Dial};
 use crate::format::x509::first_usable_name;
 use crate::node::kubeconfigs::contents;
 use crate::probe::files::MAX_FILE;

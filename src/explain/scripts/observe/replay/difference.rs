@@ -4,7 +4,7 @@ use std::ffi::{OsStr, OsString};
 use std::os::unix::ffi::OsStrExt;
 use std::path::PathBuf;
 
-use crate::explain::render::mask::is_secret_variable;
+use crate::format::secret::is_secret_variable;
 use crate::sys::spawn::Context;
 
 /// What a secret variable holds in a run that another user could look into.

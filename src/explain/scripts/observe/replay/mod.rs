@@ -28,6 +28,7 @@ use crate::cli;
 use crate::explain::model::Node;
 use crate::explain::remark;
 use crate::explain::watchdog::{READING, Watchdog};
+use crate::keepalived::daemon::Daemon;
 use crate::reason::Reason;
 use crate::report::json::Verdict;
 use crate::sys::spawn::{self, Program};
@@ -135,8 +136,13 @@ fn may_send(node: &Node, options: &[OsString], has_more_rights: bool) -> bool {
         &files.token_file,
         &files.kubeconfig,
     ];
-    // The mounts of a unit can be joined only while it runs this config.
-    let is_hidden = |file: &Path| node.installation.daemon.is_none() && node.sandbox.hides(file);
+    // keepalived's mounts can be joined only while it runs this config.
+    let is_hidden = |file: &Path| {
+        let lacks_it = |other: &Daemon| !other.root().exists(file);
+        node.installation.daemon.is_none()
+            && node.root.exists(file)
+            && (node.sandbox.hides(file) || Daemon::all().iter().any(lacks_it))
+    };
     let mut secrets = secrets.into_iter().flatten();
     node.settings.run || !secrets.any(|file| has_more_rights || is_hidden(file))
 }
