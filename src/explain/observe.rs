@@ -40,6 +40,7 @@ pub(super) fn observe(shared: &SharedFacts, watchdog: &Watchdog) -> Result<(), S
     read_node(shared, watchdog)?;
 
     let listening = vrrp::start(shared);
+    let watching = path::start(shared);
     watchdog.stage("the apiserver's CA and access", READING);
     shared.set(
         |facts| &mut facts.node.profile,
@@ -48,8 +49,9 @@ pub(super) fn observe(shared: &SharedFacts, watchdog: &Watchdog) -> Result<(), S
     daemon::observe(shared, watchdog);
     scripts::observe(shared, watchdog);
     service::observe(shared, watchdog);
+    standby::rehearse(shared, watchdog);
     vrrp::finish(listening, shared, watchdog);
-    path::observe(shared, watchdog);
+    path::finish(watching, shared, watchdog);
     standby::observe(shared, watchdog);
     service::confirm(shared, watchdog);
 

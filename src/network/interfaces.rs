@@ -8,13 +8,15 @@ use super::netlink::{self, Entry};
 
 const IFLA_ADDRESS: u16 = 1;
 const IFLA_IFNAME: u16 = 3;
+const IFLA_MTU: u16 = 4;
 const IFLA_LINK: u16 = 5;
 const IFLA_MASTER: u16 = 10;
 const IFLA_LINKINFO: u16 = 18;
 const IFLA_LINK_NETNSID: u16 = 37;
 const IFLA_INFO_KIND: u16 = 1;
-/// The states of a neighbour whose hardware address was learnt from the network.
-const LEARNT: u16 = libc::NUD_REACHABLE | libc::NUD_STALE | libc::NUD_DELAY | libc::NUD_PROBE;
+/// The states of a neighbour whose hardware address is known.
+const KNOWN: u16 =
+    libc::NUD_PERMANENT | libc::NUD_REACHABLE | libc::NUD_STALE | libc::NUD_DELAY | libc::NUD_PROBE;
 
 /// One network namespace at one moment.
 #[derive(Debug, Clone, Default)]
@@ -33,6 +35,7 @@ pub(crate) struct Link {
     pub(crate) name: String,
     pub(crate) state: LinkState,
     pub(crate) mac: Option<Mac>,
+    pub(crate) mtu: u32,
     /// The driver of a virtual interface, such as `bridge` or `macvlan`.
     pub(crate) kind: Option<String>,
     /// The bridge, bond or VRF that it is a port of.
@@ -85,14 +88,6 @@ pub(crate) struct Neighbour {
     pub(crate) link: u32,
     pub(crate) ip: IpAddr,
     pub(crate) mac: Mac,
-}
-
-/// Whether this thread's namespace has a default route. An unreadable table counts as having one.
-pub(crate) fn has_default_route() -> bool {
-    let routes = netlink::ROUTES.read(Route::parse);
-    routes.map_or(true, |routes| {
-        routes.iter().any(|route| route.destination.prefix == 0)
-    })
 }
 
 impl Interfaces {
@@ -184,6 +179,7 @@ impl Link {
             name: entry.text(IFLA_IFNAME)?,
             state,
             mac: mac(entry, IFLA_ADDRESS),
+            mtu: entry.number(IFLA_MTU)?,
             kind: details.and_then(|details| details.text(IFLA_INFO_KIND)),
             master: entry.number(IFLA_MASTER),
             parent,
@@ -238,7 +234,7 @@ impl Route {
 
 impl Neighbour {
     fn parse(entry: &Entry) -> Option<Self> {
-        if entry.short(8)? & LEARNT == 0 {
+        if entry.short(8)? & KNOWN == 0 {
             return None;
         }
         Some(Self {
@@ -280,6 +276,26 @@ pub(crate) fn is_link_local(ip: IpAddr) -> bool {
     match ip {
         IpAddr::V4(ip) => ip.is_link_local(),
         IpAddr::V6(ip) => ip.is_unicast_link_local(),
+    }
+}
+
+#[cfg(test)]
+impl Link {
+    /// A plain interface that is up.
+    pub(crate) fn ethernet(index: u32, name: &str) -> Self {
+        Self {
+            index,
+            name: name.to_owned(),
+            state: LinkState::Up,
+            mac: None,
+            mtu: 1500,
+            kind: None,
+            master: None,
+            parent: None,
+            is_loopback: false,
+            has_multicast: true,
+            has_arp: true,
+        }
     }
 }
 

@@ -1,21 +1,34 @@
 //! The network as the kernel has it, and what can be heard of VRRP on it. Knows no config.
 
 pub mod advert;
+pub(crate) mod arp;
 mod filter;
 pub(crate) mod firewall;
+pub(crate) mod headers;
 pub(crate) mod interfaces;
 pub(crate) mod listener;
 pub(crate) mod namespace;
 pub mod neighbour;
 mod netlink;
-pub(crate) mod reach;
+pub(crate) mod prober;
 pub(crate) mod recording;
+pub(crate) mod route;
+pub(crate) mod tap;
 pub(crate) mod trace;
 
 use std::fmt;
 use std::net::IpAddr;
 
+use rustix::net::AddressFamily;
+
 use crate::probe::netlink::field;
+
+fn family(ip: IpAddr) -> AddressFamily {
+    match ip {
+        IpAddr::V4(_) => AddressFamily::INET,
+        IpAddr::V6(_) => AddressFamily::INET6,
+    }
+}
 
 /// An address as packets carry it.
 fn octets(ip: IpAddr) -> Vec<u8> {

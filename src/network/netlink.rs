@@ -7,7 +7,7 @@ use std::time::Duration;
 use rustix::net::sockopt::{Timeout, set_socket_timeout};
 use rustix::net::{AddressFamily, Protocol, RecvFlags, SendFlags, SocketFlags, SocketType};
 
-use crate::probe::netlink::{Question, attribute, field, read_part, route};
+use crate::probe::netlink::{Question, attribute, field, read_part};
 
 /// The largest datagram that the kernel puts a table in.
 const DATAGRAM: usize = 32 << 10;
@@ -51,14 +51,23 @@ impl Table {
 
     /// The entries for which `parse` gives something.
     pub(super) fn read<T>(self, parse: impl Fn(&Entry) -> Option<T>) -> io::Result<Vec<T>> {
+        self.ask(&vec![0; self.fixed], true, parse)
+    }
+
+    fn ask<T>(
+        self,
+        payload: &[u8],
+        dump: bool,
+        parse: impl Fn(&Entry) -> Option<T>,
+    ) -> io::Result<Vec<T>> {
         let (family, flags) = (AddressFamily::NETLINK, SocketFlags::CLOEXEC);
         let socket = rustix::net::socket_with(family, SocketType::RAW, flags, self.protocol)?;
         set_socket_timeout(&socket, Timeout::Recv, Some(PATIENCE))?;
         let question = Question {
             protocol: self.protocol,
             kind: self.request,
-            dump: true,
-            payload: &vec![0; self.fixed],
+            dump,
+            payload,
         };
         rustix::net::send(&socket, &question.encode(), SendFlags::empty())?;
         let mut buffer = vec![0; DATAGRAM];
@@ -70,19 +79,19 @@ impl Table {
             is_done = read_part(&buffer[..length], &mut |body| {
                 seen += 1;
                 entries.extend(Entry::new(body, self.fixed).and_then(|entry| parse(&entry)));
-            })?;
+            })? || !dump;
         }
         Ok(entries)
     }
-}
 
-/// The interface by which a packet would leave, unless it would go to a router.
-pub(super) fn direct_link(from: IpAddr, to: IpAddr) -> io::Result<Option<u32>> {
-    let answer = route(to, Some(from))?;
-    let (fixed, attributes) = answer.split_at_checked(ROUTES.fixed).unwrap_or_default();
-    let entry = Entry { fixed, attributes };
-    let is_direct = entry.attribute(libc::RTA_GATEWAY).is_none();
-    Ok(entry.number(libc::RTA_OIF).filter(|_| is_direct))
+    /// Looks one entry up.
+    pub(super) fn get<T>(
+        self,
+        request: &[u8],
+        parse: impl Fn(&Entry) -> Option<T>,
+    ) -> io::Result<Option<T>> {
+        Ok(self.ask(request, false, parse)?.pop())
+    }
 }
 
 impl<'a> Entry<'a> {

@@ -13,7 +13,11 @@ const ADDRESS_SIZE: libc::socklen_t = mem::size_of::<libc::sockaddr_ll>() as lib
 pub(crate) struct Frame {
     pub(crate) length: usize,
     pub(crate) ethertype: u16,
+    /// The interface's index.
+    pub(crate) link: u32,
     pub(crate) is_outgoing: bool,
+    /// Whether it was sent to another hardware address than the interface's.
+    pub(crate) is_for_another: bool,
     /// The sender's hardware address, on links that have Ethernet's.
     pub(crate) sender: Option<[u8; 6]>,
 }
@@ -24,21 +28,55 @@ pub(crate) fn attach_filter(socket: BorrowedFd<'_>, program: &[Instruction]) -> 
         len: u16::try_from(program.len()).map_err(io::Error::other)?,
         filter: program.as_ptr().cast_mut(),
     };
-    // SAFETY: the option is a sock_fprog of the stated size, and the kernel only reads and copies
-    // the `len` instructions that it points to.
-    let result = unsafe {
-        libc::setsockopt(
-            socket.as_raw_fd(),
-            libc::SOL_SOCKET,
-            libc::SO_ATTACH_FILTER,
-            ptr::from_ref(&program).cast(),
-            mem::size_of_val(&program) as libc::socklen_t,
-        )
+    // SAFETY: the option is a sock_fprog, and the kernel only reads and copies the `len`
+    // instructions that it points to.
+    unsafe { set_option(socket, libc::SOL_SOCKET, libc::SO_ATTACH_FILTER, &program) }
+}
+
+/// Lets a socket use a source address that this node does not have.
+pub(crate) fn allow_any_source(socket: BorrowedFd<'_>, is_ipv6: bool) -> io::Result<()> {
+    let (level, name) = if is_ipv6 {
+        (libc::SOL_IPV6, libc::IPV6_TRANSPARENT)
+    } else {
+        (libc::SOL_IP, libc::IP_TRANSPARENT)
     };
+    // SAFETY: both options are an int.
+    unsafe { set_option::<libc::c_int>(socket, level, name, &1) }
+}
+
+/// # Safety
+///
+/// `value` must be of the type that the option has, and any pointer in it must be valid.
+unsafe fn set_option<T>(
+    socket: BorrowedFd<'_>,
+    level: i32,
+    name: i32,
+    value: &T,
+) -> io::Result<()> {
+    let (fd, size) = (socket.as_raw_fd(), mem::size_of::<T>() as libc::socklen_t);
+    // SAFETY: `value` is valid for reads of `size` bytes.
+    let result = unsafe { libc::setsockopt(fd, level, name, ptr::from_ref(value).cast(), size) };
     checked(result as isize).map(drop)
 }
 
-/// Starts receiving the frames that one interface sends and receives.
+/// How many frames found the socket's buffer full, since this was last asked.
+pub(crate) fn dropped(socket: BorrowedFd<'_>) -> io::Result<u32> {
+    let (mut counts, mut size) = ([0_u32; 2], 8);
+    let (fd, place) = (socket.as_raw_fd(), counts.as_mut_ptr().cast());
+    // SAFETY: `place` is valid for writes of `size` bytes, which is a `struct tpacket_stats`.
+    let result = unsafe {
+        libc::getsockopt(
+            fd,
+            libc::SOL_PACKET,
+            libc::PACKET_STATISTICS,
+            place,
+            &mut size,
+        )
+    };
+    checked(result as isize).map(|_| counts[1])
+}
+
+/// Starts receiving the frames that one interface sends and receives, or all do for 0.
 pub(crate) fn bind(socket: BorrowedFd<'_>, interface: u32) -> io::Result<()> {
     let address = link_address(interface, libc::ETH_P_ALL as u16, [0; 6]);
     let address = ptr::from_ref(&address).cast();
@@ -88,6 +126,8 @@ pub(crate) fn receive(socket: BorrowedFd<'_>, buffer: &mut [u8]) -> io::Result<F
     Ok(Frame {
         length,
         ethertype: u16::from_be(address.sll_protocol),
+        link: address.sll_ifindex.cast_unsigned(),
+        is_for_another: address.sll_pkttype == libc::PACKET_OTHERHOST,
         is_outgoing: address.sll_pkttype == libc::PACKET_OUTGOING,
         sender: hardware.and_then(|bytes| bytes.try_into().ok()),
     })

@@ -9,6 +9,7 @@ mod fixes;
 mod init;
 mod kubectl;
 mod outages;
+mod path;
 mod replay;
 mod scripts;
 mod shipped;

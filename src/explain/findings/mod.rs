@@ -89,6 +89,10 @@ pub(crate) enum Subject {
     /// A `vrrp_instance` by its name.
     Instance(String),
     Vip(IpAddr),
+    /// The way between other hosts and this VIP.
+    Path(IpAddr),
+    /// Whether a backup could serve the VIP.
+    Standby,
     /// The address in the clients' kubeconfigs.
     Endpoint,
     /// The client certificates of these kubeconfigs.

@@ -3,14 +3,16 @@
 pub(crate) mod observe;
 pub(crate) mod rules;
 
-use self::observe::silent;
+use self::observe::Watching;
 use super::facts::SharedFacts;
-use super::watchdog::{READING, Watchdog};
+use super::watchdog::Watchdog;
 
-pub(super) fn observe(shared: &SharedFacts, watchdog: &Watchdog) {
-    watchdog.stage("the routes of the VIP", READING);
-    shared.set(
-        |facts| &mut facts.path.silent_vips,
-        |facts| silent::observe(facts),
-    );
+/// Starts to watch, beside the other observers.
+pub(super) fn start(shared: &SharedFacts) -> Watching {
+    observe::start(&shared.read())
+}
+
+pub(super) fn finish(watching: Watching, shared: &SharedFacts, watchdog: &Watchdog) {
+    watchdog.stage("the VIP's clients", observe::TIME);
+    shared.set(|facts| &mut facts.path, |_| watching.finish());
 }

@@ -4,6 +4,7 @@ pub(crate) mod observe;
 pub(crate) mod rules;
 
 use self::observe::failover::{self, FailoverFacts};
+use self::observe::peers;
 use super::facts::{Facts, SharedFacts};
 use super::watchdog::{READING, Watchdog};
 
@@ -15,4 +16,13 @@ pub(super) fn predict(facts: &Facts) -> FailoverFacts {
 pub(super) fn observe(shared: &SharedFacts, watchdog: &Watchdog) {
     watchdog.stage("the tracked files", READING);
     shared.set(|facts| &mut facts.standby.failover, predict);
+}
+
+/// Dials this node and its peers as a client would dial the VIP.
+pub(super) fn rehearse(shared: &SharedFacts, watchdog: &Watchdog) {
+    watchdog.stage("the standbys", READING);
+    shared.set(
+        |facts| &mut facts.standby.rehearsal,
+        |facts| peers::observe(facts, &facts.service),
+    );
 }

@@ -51,6 +51,7 @@ mod credentials;
 mod daemon;
 mod failover;
 mod loading;
+mod path;
 mod plane;
 mod replay;
 mod scripts;
@@ -63,6 +64,7 @@ const FAMILIES: &[&[Row]] = &[
     daemon::ROWS,
     failover::ROWS,
     loading::ROWS,
+    path::ROWS,
     plane::ROWS,
     replay::ROWS,
     scripts::ROWS,

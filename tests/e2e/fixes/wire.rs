@@ -30,15 +30,6 @@ rows! {
     "vrid-collision" => outage(a_router_has_our_router_id),
     "vip-conflict" => outage(a_printer_has_the_vip),
     "vip-unheld" => outage(keepalived_is_stopped_everywhere),
-    "vip-misplaced: no subnet" => outage(the_vip_is_on_another_subnet),
-    "vip-misplaced: source address" => fix(the_vips_mask_is_too_long),
-    "vip-unreachable: vrrp_strict" => outage(vrrp_strict_is_on),
-    "vip-unreachable: answers do not" => outage(the_cloud_filters_the_vip),
-    "vip-unreachable: ARP is switched off" => outage(arp_is_off_on_the_holder),
-    "vip-unreachable: arp_ignore" => outage(the_holder_ignores_arp),
-    "vip-unreachable: arp_ignore" => outage(a_vmac_ignores_arp_from_outside_its_subnet),
-    "vip-unreachable: no route" => outage(a_rule_discards_replies_from_the_vip),
-    "vip-unreachable: leave by" => outage(a_container_bridge_overlaps_the_vips_subnet),
 }
 
 /// Starts keepalived, and examines a node once this many hold the VIP.
@@ -301,82 +292,4 @@ fn keepalived_is_stopped_everywhere() -> Scene {
     let cluster = Cluster::new(2).start();
     cluster.systemctl("stop keepalived");
     held_by(cluster, 0, 1)
-}
-
-fn the_vip_is_on_another_subnet() -> Scene {
-    let cluster = Cluster::new(1);
-    cluster.edit_configs(VIP, "10.9.9.9");
-    started(cluster, 0, 0).on_every_node()
-}
-
-fn the_vips_mask_is_too_long() -> Scene {
-    let source = |node: &Node| node.sh("ip route get 192.0.2.12");
-    let cluster = Cluster::new(1);
-    cluster.edit_configs("/24", "/25");
-    let cluster = cluster.start();
-    assert!(source(&cluster.nodes[0]).contains(&format!("src {VIP}")));
-    Scene::in_cluster(cluster, 0)
-        .on_every_node()
-        .afterwards(move |scene| {
-            let node = scene.node();
-            node.wait_for("the node's own source", || {
-                source(node).contains("src 192.0.2.11")
-            });
-        })
-}
-
-fn vrrp_strict_is_on() -> Scene {
-    let cluster = Cluster::new(1);
-    cluster.edit_configs("script_user root", "script_user root\n    vrrp_strict");
-    started(cluster, 1, 0).on_every_node()
-}
-
-fn the_cloud_filters_the_vip() -> Scene {
-    let cluster = Cluster::new(2).start();
-    for sender in ["arp saddr ip", "ip saddr"] {
-        cluster.network.drop_frames(&format!("{sender} {VIP}"));
-    }
-    Scene::in_cluster(cluster, 1).by_hand(&format!("allow {VIP}"), |scene| {
-        scene.cluster().network.pass_all_frames();
-    })
-}
-
-/// A node that has held the VIP, on which this command is then run.
-fn holder_after(cluster: Cluster, command: &str) -> Scene {
-    let cluster = cluster.start();
-    cluster.nodes[0].sh(command);
-    Scene::in_cluster(cluster, 0)
-}
-
-fn arp_is_off_on_the_holder() -> Scene {
-    holder_after(Cluster::new(1), "ip link set eth0 arp off")
-}
-
-fn the_holder_ignores_arp() -> Scene {
-    let command = "sysctl -w net.ipv4.conf.all.arp_ignore=8 net.ipv4.conf.eth0.arp_ignore=8";
-    holder_after(Cluster::new(1), command)
-}
-
-fn a_vmac_ignores_arp_from_outside_its_subnet() -> Scene {
-    let cluster = Cluster::new(1);
-    cluster.edit_configs("advert_int 1", "advert_int 1\n    use_vmac");
-    cluster.edit_configs(&format!("{VIP}/24"), VIP);
-    holder_after(cluster, "sysctl -w net.ipv4.conf.all.arp_ignore=2")
-}
-
-fn a_rule_discards_replies_from_the_vip() -> Scene {
-    let command = format!("ip rule add from {VIP} blackhole");
-    holder_after(Cluster::new(1), &command).by_hand("ip rule", |scene| {
-        scene
-            .node()
-            .sh(&format!("ip rule delete from {VIP} blackhole"));
-    })
-}
-
-fn a_container_bridge_overlaps_the_vips_subnet() -> Scene {
-    let command = "ip link add docker0 up type bridge
-                   ip address add 192.0.2.2/25 dev docker0; ip address add 192.0.2.129/25 dev docker0";
-    holder_after(Cluster::new(1), command).by_hand("give docker0 addresses", |scene| {
-        scene.node().sh("ip address flush dev docker0");
-    })
 }

@@ -45,4 +45,4 @@ pub use pki::CA;
 pub use programs::{find_program, program, program_release};
 pub use router::{FAR_SUBNET, GATEWAY, Router};
 pub use shipped::shipped;
-pub use traffic::{Attempt, Exchange, LARGE_BYTES, LARGE_PATH, Traffic};
+pub use traffic::{Attempt, Exchange, LARGE_BYTES, LARGE_PATH, Traffic, client_config};

@@ -112,7 +112,8 @@ fn request(server: SocketAddr, config: &Arc<ClientConfig>, exchange: Exchange) -
     }
 }
 
-fn client_config(ca: &str) -> Arc<ClientConfig> {
+/// A client that trusts this CA alone, and makes a full handshake each time.
+pub fn client_config(ca: &str) -> Arc<ClientConfig> {
     let mut roots = RootCertStore::empty();
     let ca = CertificateDer::from_pem_slice(ca.as_bytes()).expect("a certificate");
     roots.add(ca).expect("a CA");

@@ -1,10 +1,131 @@
 //! The facts of the `path` area, and their observers. Nothing here judges or words anything.
 
-pub(crate) mod silent;
+pub(crate) mod flows;
+pub(crate) mod hosts;
+mod plan;
+mod watch;
 
-use self::silent::SilentVip;
+use std::net::{IpAddr, SocketAddr};
+use std::thread::{self, JoinHandle};
+use std::time::Duration;
+use std::{io, panic};
+
+use self::flows::Client;
+use self::hosts::Host;
+use crate::explain::model::Node;
+use crate::network::Mac;
+use crate::network::arp::ArpSetting;
+use crate::network::interfaces::{Interfaces, Link};
+use crate::network::trace::Culprit;
+
+/// Far above the longest watch and trace.
+pub(super) const TIME: Duration = Duration::from_secs(40);
 
 #[derive(Debug, Default)]
 pub(crate) struct PathFacts {
-    pub(crate) silent_vips: Vec<SilentVip>,
+    pub(crate) vips: Vec<VipPath>,
+    /// The interfaces, routes and neighbours when the watch ended.
+    pub(crate) interfaces: Interfaces,
+    /// Why packets could not be watched.
+    pub(crate) error: Option<io::Error>,
+}
+
+/// What was seen of the way between other hosts and one VIP, on its holder or on a backup.
+#[derive(Debug)]
+pub(crate) struct VipPath {
+    pub(crate) instance: String,
+    /// The VIP, and the port that clients use.
+    pub(crate) server: SocketAddr,
+    /// False where the clients are known to use another VIP.
+    pub(crate) is_for_api: bool,
+    /// The interface on whose segment the VIP is.
+    pub(crate) link: Link,
+    /// That interface's own address.
+    pub(crate) own: Option<IpAddr>,
+    pub(crate) is_held: bool,
+    /// Whether the VIP came or went during the watch, which is then of no use.
+    pub(crate) has_moved: bool,
+    /// Whether a socket takes connections to `server`; `None` if the kernel would not say.
+    pub(crate) is_listening: Option<bool>,
+    /// Whether no socket listens on that port, at any address.
+    pub(crate) is_port_free: bool,
+    pub(crate) arp_setting: Option<ArpSetting>,
+    /// The hosts that kept asking who has the VIP, if this node answered none.
+    pub(crate) arp_askers: Vec<IpAddr>,
+    pub(crate) clients: Vec<Client>,
+    pub(crate) hosts: Vec<Host>,
+    /// Under `--run`, what the kernel's trace made of packets that end on this node.
+    pub(crate) trace: Option<io::Result<Option<Culprit>>>,
+}
+
+impl PathFacts {
+    /// The address of the neighbour that has this hardware address.
+    pub(crate) fn neighbour_at(&self, mac: Option<Mac>, vip: IpAddr) -> Option<IpAddr> {
+        let mut neighbours = self.interfaces.neighbours.iter();
+        let known = neighbours.find(|it| Some(it.mac) == mac && it.ip.is_ipv4() == vip.is_ipv4());
+        known.map(|neighbour| neighbour.ip)
+    }
+}
+
+impl VipPath {
+    /// A VIP that is elsewhere, and of which nothing has been seen.
+    pub(crate) fn new(instance: &str, server: SocketAddr, link: &Link) -> Self {
+        Self {
+            instance: instance.to_owned(),
+            server,
+            is_for_api: false,
+            link: link.clone(),
+            own: None,
+            is_held: false,
+            has_moved: false,
+            is_listening: None,
+            is_port_free: false,
+            arp_setting: None,
+            arp_askers: Vec::new(),
+            clients: Vec::new(),
+            hosts: Vec::new(),
+            trace: None,
+        }
+    }
+
+    /// The size of the large probes. Clients rarely have a larger MTU, and TCP uses the smaller.
+    pub(crate) fn full_size(&self) -> usize {
+        self.link.mtu.min(1500) as usize
+    }
+
+    pub(crate) fn vip(&self) -> IpAddr {
+        self.server.ip()
+    }
+
+    /// The clients that get data from the server, and do not fail.
+    pub(crate) fn served(&self) -> impl Iterator<Item = &Client> + Clone {
+        (self.clients.iter()).filter(|client| client.is_served && client.failure.is_none())
+    }
+}
+
+/// A watch that is under way.
+pub(crate) struct Watching(Option<io::Result<JoinHandle<io::Result<PathFacts>>>>);
+
+pub(super) fn start(node: &Node) -> Watching {
+    Watching(plan::WatchPlan::new(node).map(|plan| {
+        let namespace = node.network.namespace.clone();
+        thread::Builder::new().spawn(move || namespace.enter(|| watch::run(plan)))
+    }))
+}
+
+impl Watching {
+    pub(super) fn finish(self) -> PathFacts {
+        let join = |thread: JoinHandle<_>| {
+            thread
+                .join()
+                .unwrap_or_else(|why| panic::resume_unwind(why))
+        };
+        let seen = self
+            .0
+            .map_or(Ok(PathFacts::default()), |thread| thread.and_then(join));
+        seen.unwrap_or_else(|error| PathFacts {
+            error: Some(error),
+            ..PathFacts::default()
+        })
+    }
 }

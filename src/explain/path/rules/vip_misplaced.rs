@@ -8,7 +8,6 @@ use crate::explain::fixes;
 use crate::explain::model::Scope;
 use crate::explain::model::network::link_of_vip;
 use crate::explain::rule::Rule;
-use crate::explain::vrrp::rules::heard;
 use crate::keepalived::config::Address;
 use crate::network::interfaces::{Interfaces, Subnet, is_link_local};
 
@@ -28,7 +27,7 @@ pub(crate) const RULE: Rule = Rule {
 };
 
 /// A VIP beside the addresses that its interface has anyway.
-struct Neighbourhood<'a> {
+struct PlacedVip<'a> {
     address: &'a Address,
     link: &'a str,
     subnets: Vec<Subnet>,
@@ -40,7 +39,12 @@ fn judge(facts: &Facts, findings: &mut Findings) {
     else {
         return;
     };
-    for instance in heard::instances(facts) {
+    let vips = facts.vips();
+    for instance in facts
+        .examined_config()
+        .iter()
+        .flat_map(|config| &config.instances)
+    {
         for address in instance
             .addresses
             .iter()
@@ -53,10 +57,9 @@ fn judge(facts: &Facts, findings: &mut Findings) {
                 .addresses_of(link.index)
                 .map(|own| own.subnet)
                 .collect();
-            subnets.retain(|own| {
-                own.ip.is_ipv4() == address.ip.is_ipv4() && !heard::is_any_vip(facts, own.ip)
-            });
-            let place = Neighbourhood {
+            subnets
+                .retain(|own| own.ip.is_ipv4() == address.ip.is_ipv4() && !vips.contains(&own.ip));
+            let place = PlacedVip {
                 address,
                 link: &link.name,
                 subnets,
@@ -70,7 +73,7 @@ fn judge(facts: &Facts, findings: &mut Findings) {
     }
 }
 
-impl Neighbourhood<'_> {
+impl PlacedVip<'_> {
     /// A routed VIP may be anywhere, so it takes clients that look for it on the subnet.
     fn off_subnet(&self, facts: &Facts, interfaces: &Interfaces) -> Option<Finding> {
         let Address { ip: vip, line, .. } = self.address;
@@ -90,19 +93,18 @@ impl Neighbourhood<'_> {
             return None;
         }
         let subnet = self.subnets.iter().find(|subnet| subnet.contains(used))?;
-        if heard::is_any_vip(facts, used) || interfaces.is_local(used) {
+        if facts.vips().contains(&used) || interfaces.is_local(used) {
             return None;
         }
         let written = format!("{vip}/{}", self.address.prefix);
-        let text = heard::with_word(line, &written, &format!("{used}/{}", subnet.prefix))
-            .or_else(|| heard::with_word(line, &vip.to_string(), &used.to_string()));
-        let words = Fix::new().say(format!(
+        let edit = match line.find(&written) {
+            Some(span) => Fix::new().substitute(&span, &format!("{used}/{}", subnet.prefix)),
+            None => fixes::substitute(line, &vip.to_string(), &used.to_string()),
+        };
+        let fix = Fix::new().say(format!(
             "if {used} is meant to be the VIP, name it on every node"
         ));
-        let fix = match text {
-            Some(text) => words.replace(line, &text).then(fixes::reload(facts)),
-            None => words,
-        };
+        let fix = fix.then(edit).then(fixes::reload(facts));
         let message = format!("{vip} is on no subnet of {}", self.link);
         Some(
             Finding::new(VIP_MISPLACED, Subject::Vip(*vip), Severity::Error, message)
@@ -133,24 +135,27 @@ impl Neighbourhood<'_> {
             .subnets
             .iter()
             .any(|own| own.prefix == vip.prefix && own.contains(vip.ip));
-        if ip.is_ipv6() || vip.is_single_host() || has_twin || line.text.contains("noprefixroute") {
+        if ip.is_ipv6() || vip.is_single_host() || has_twin || self.address.no_prefix_route {
             return None;
         }
         let own = self
             .subnets
             .iter()
             .find(|own| own.contains(vip.ip) || vip.contains(own.ip))?;
-        // The other nodes are near our own address. A narrower mask around it takes their route.
+        // The other nodes are near this address. A narrower mask around it takes their route.
         let takes_peers = vip.contains(own.ip) && (vip.prefix > own.prefix || own.is_single_host());
         let right = Subnet {
             prefix: if own.contains(vip.ip) { own.prefix } else { 32 },
             ..vip
         };
-        let words = Fix::new().say("on every node, give it a mask that adds no route");
-        let fix = match heard::with_word(line, &vip.to_string(), &right.to_string()) {
-            Some(text) => words.replace(line, &text).then(fixes::reload(facts)),
-            None => words,
-        };
+        let fix = Fix::new()
+            .say("on every node, give it a mask that adds no route")
+            .then(fixes::substitute(
+                line,
+                &vip.to_string(),
+                &right.to_string(),
+            ))
+            .then(fixes::reload(facts));
         let message = format!("/{prefix} makes the VIP its holder's source address");
         Some(
             Finding::new(VIP_MISPLACED, Subject::Vip(*ip), Severity::error_if(takes_peers), message)
@@ -159,5 +164,43 @@ impl Neighbourhood<'_> {
                 .evidence("connections that take it come from the VIP: they break when it moves, and etcd's peers refuse them")
                 .fix(fix),
         )
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::network::interfaces::{self, Link};
+
+    #[test]
+    fn a_mask_is_wrong_only_if_it_brings_a_route() {
+        for (written, expected) in [
+            ("192.0.2.100/25", Some(Severity::Error)),
+            ("192.0.2.100/25 # noprefixroute", Some(Severity::Error)),
+            ("192.0.2.100/16", Some(Severity::Warning)),
+            ("192.0.2.100/25 noprefixroute", None),
+            ("192.0.2.100/24", None),
+            ("192.0.2.100", None),
+        ] {
+            let config = format!(
+                "vrrp_instance api {{\ninterface eth0\nvirtual_ipaddress {{\n{written}\n}}\n}}\n"
+            );
+            let mut facts = Facts::with_config(&config);
+            let subnet = Subnet {
+                ip: [192, 0, 2, 11].into(),
+                prefix: 24,
+            };
+            facts.node.network.interfaces = Some(Interfaces {
+                links: vec![Link::ethernet(2, "eth0")],
+                addresses: vec![interfaces::Address {
+                    link: 2,
+                    subnet,
+                    is_tentative: false,
+                }],
+                ..Interfaces::default()
+            });
+            let found = facts.judged_by(&RULE).pop();
+            assert_eq!(found.map(|finding| finding.severity), expected, "{written}");
+        }
     }
 }

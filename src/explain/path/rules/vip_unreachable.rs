@@ -1,19 +1,110 @@
 //! Other hosts do not reach the VIP. The `service` area reports the endpoints that fail when dialled.
 
-use crate::explain::findings::{Harm, Kind};
+use super::blockage::{self, Blockage, Blocked};
+use crate::explain::facts::Facts;
+use crate::explain::findings::{Finding, Findings, Fix, Harm, Kind, Severity, Subject, Thing};
+use crate::explain::fixes;
+use crate::explain::model::Scope;
+use crate::explain::path::observe::VipPath;
 use crate::explain::rule::Rule;
+use crate::keepalived::config::Instance;
+use crate::node::role::Role;
 
 pub(crate) const VIP_UNREACHABLE: &Kind = &Kind {
     id: "vip-unreachable",
     harm: Harm::Now,
-    meaning: "The endpoint that clients use fails for longer than a failover takes: nothing \
-        healthy listens behind the VIP on that port, or packets do not get there. It is a warning \
-        where no kubeconfig or balancer shows that clients use it.",
-    advice: "Run `apicheck explain` on the node that should hold the VIP, and make sure that the \
-        apiserver or balancer listens on that address.",
+    meaning: "Clients cannot use the VIP. Their packets end before its holder, in the holder's \
+        firewall or routing, or on the way back; or nothing healthy listens behind it. It is a \
+        warning where no client is known to be affected, and a note for a client that the \
+        firewall refuses while others like it get through.",
+    advice: "Run `apicheck explain --run` on the node that holds the VIP while a client keeps \
+        trying. It says where the packets end, and names the firewall rule if there is one.",
 };
 
 pub(crate) const RULE: Rule = Rule {
     kinds: &[VIP_UNREACHABLE],
-    judge: |_, _| {},
+    judge,
 };
+
+fn judge(facts: &Facts, findings: &mut Findings) {
+    let instances = facts
+        .examined_config()
+        .map_or(&[][..], |config| &config.instances);
+    let mut reported = Vec::new();
+    for instance in instances {
+        if !reported.contains(&&instance.drops_traffic) {
+            findings.extend(dropped_by_keepalived(facts, instance));
+            reported.push(&instance.drops_traffic);
+        }
+    }
+    // The VIPs of one interface tend to share one fault.
+    let mut reported = Vec::new();
+    for path in &facts.path.vips {
+        for blocked in blockage::find(&facts.path, path) {
+            let fault = (path.link.index, blocked.blockage.clone(), blocked.severity);
+            let is_now = path.is_held || blocked.blockage == Blockage::SentToBackup;
+            if is_now && !reported.contains(&fault) && !is_known(facts, path, &blocked) {
+                findings.add(unreachable(facts, path, &blocked));
+                reported.push(fault);
+            }
+        }
+    }
+}
+
+/// Whether the config or this node's own request shows the same fault, and more of it.
+fn is_known(facts: &Facts, path: &VipPath, blocked: &Blocked) -> bool {
+    let mut instances = facts.instances().iter();
+    let endpoint = facts.service.endpoint.at_vip(path.vip());
+    match blocked.blockage {
+        Blockage::Filtered | Blockage::ArpUnanswered => instances
+            .any(|instance| instance.name == path.instance && instance.drops_traffic.is_some()),
+        Blockage::NoListener => endpoint.is_some_and(|endpoint| endpoint.failing().is_some()),
+        _ => false,
+    }
+}
+
+fn unreachable(facts: &Facts, path: &VipPath, blocked: &Blocked) -> Finding {
+    let vip = Thing::Vip(path.vip());
+    let finding = blocked.finding(VIP_UNREACHABLE, Subject::Path(path.vip()), facts, path);
+    let finding = finding.breaks((blocked.severity == Severity::Error).then(|| vip.clone()));
+    match blocked.blockage {
+        // A second holder draws packets away, and drops those that come from its own address.
+        Blockage::NotDelivered | Blockage::SentToBackup | Blockage::AnswerLost => {
+            finding.follows([Thing::Interface(path.link.name.clone()), vip])
+        }
+        Blockage::GatewaySilent => finding.follows([Thing::Interface(path.link.name.clone())]),
+        Blockage::NoListener => {
+            finding.follows([Thing::Balancer, Thing::Component(Role::ApiServer)])
+        }
+        _ => finding,
+    }
+}
+
+/// This is read from the config, so that it also bars a candidate.
+fn dropped_by_keepalived(facts: &Facts, instance: &Instance) -> Option<Finding> {
+    let line = instance.drops_traffic.as_ref()?;
+    let vip = instance.addresses.first()?.ip;
+    let mut keywords = ["vrrp_strict", "strict_mode", "no_accept"].into_iter();
+    let keyword = keywords.find(|word| line.find(word).is_some());
+    let keyword = keyword.unwrap_or("vrrp_strict");
+    let words = if instance.strict.as_ref() == Some(line) {
+        "remove it on every node at once, since it also changes what adverts carry. A reload would leave the rule in place"
+    } else {
+        "remove it on every node. A reload would leave the rule in place"
+    };
+    let mut fix = Fix::new().say(words).then(fixes::remove(line, keyword));
+    if facts.installation.daemon.is_some() || facts.scope() == Scope::Node {
+        fix = fix.then(fixes::start(facts));
+    }
+    let subject = Subject::Instance(instance.name.clone());
+    let message = format!("{keyword} drops all traffic to the VIP");
+    let why = format!(
+        "the master adds a firewall rule against packets for {vip}, as suits a router that only forwards"
+    );
+    let vips = instance
+        .addresses
+        .iter()
+        .map(|address| Thing::Vip(address.ip));
+    let finding = Finding::new(VIP_UNREACHABLE, subject, Severity::Error, message);
+    Some(finding.at(line).breaks(vips).evidence(why).fix(fix))
+}

@@ -7,6 +7,7 @@ mod daemon;
 mod endpoint;
 mod failover;
 mod log;
+mod path;
 mod scripts;
 mod vip;
 
@@ -24,6 +25,7 @@ const PARTS: &[fn(&Facts, &mut Checklist)] = &[
     scripts::rows,
     failover::rows,
     vip::rows,
+    path::rows,
     endpoint::rows,
     control_plane::rows,
 ];

@@ -6,6 +6,7 @@ mod daemon;
 mod endpoint;
 mod failover;
 mod findings;
+mod path;
 mod scripts;
 mod vip;
 
@@ -37,6 +38,8 @@ pub(super) fn members(facts: &Facts, causes: &[Finding]) -> Map<String, Value> {
         ("endpoint", endpoint::endpoint(facts)),
         ("balancer", endpoint::balancer(facts)),
         ("certificates", endpoint::certificates(facts)),
+        ("paths", path::paths(facts)),
+        ("standbys", path::standbys(facts)),
         ("adverts", vip::adverts(facts)),
     ];
     members

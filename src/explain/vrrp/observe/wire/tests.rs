@@ -112,6 +112,7 @@ fn play_to(facts: &Facts, addresses: &[u8], events: impl Fn(u64) -> Vec<Event>) 
             name: "eth0".to_owned(),
             state: LinkState::Up,
             mac: Some(Mac([OWN; 6])),
+            mtu: 1500,
             kind: None,
             master: None,
             parent: None,

@@ -1,0 +1,228 @@
+//! Asks the gateway and a few neighbours, from this node's own address and from the VIP.
+//!
+//! An answer to the VIP takes the way of a client's request, ARP entry and all. It counts once it
+//! is on the wire, since a firewall may rightly drop pings.
+
+use std::io::ErrorKind;
+use std::net::{IpAddr, SocketAddr};
+use std::time::Duration;
+
+use crate::network::prober::Prober;
+use crate::network::route::ReplyRoute;
+
+/// How often a question is put, and the time that each try gets.
+const TRIES: u8 = 3;
+const PATIENCE: Duration = Duration::from_millis(400);
+const SMALL: usize = 64;
+/// Above the ports that Linux gives to connections.
+const SPARE_PORT: u16 = 61_112;
+
+/// A host that this node already talks to.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub(crate) struct Host {
+    pub(crate) ip: IpAddr,
+    pub(crate) is_gateway: bool,
+    /// Where the server's replies to it go, or would.
+    pub(crate) route: Option<ReplyRoute>,
+    /// One for each [`Probe`].
+    pub(crate) progress: [Progress; 6],
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Probe {
+    OwnPing,
+    OwnSyn,
+    /// The rest go from the VIP where it is held, and otherwise from the node's own address.
+    Ping,
+    Syn,
+    FullPing,
+    /// A SYN from the server's port, so that the answer has to pass the firewall to that port.
+    PortSyn,
+}
+
+/// How far a probe and its answer got.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord)]
+pub(crate) enum Progress {
+    /// It was not sent, or it was too early to miss its answer.
+    #[default]
+    Unknown,
+    /// This node's firewall would not let it out.
+    Forbidden,
+    Left,
+    /// The answer reached an interface, and for a SYN it got no further.
+    Answered,
+    Delivered,
+}
+
+impl Host {
+    pub(crate) fn new(ip: IpAddr, is_gateway: bool) -> Self {
+        Self {
+            ip,
+            is_gateway,
+            route: None,
+            progress: Default::default(),
+        }
+    }
+
+    pub(crate) fn got(&self, probe: Probe) -> Progress {
+        self.progress[probe as usize]
+    }
+
+    pub(crate) fn answers(&self, probe: Probe) -> bool {
+        self.got(probe) >= Progress::Answered
+    }
+
+    pub(crate) fn answers_node(&self) -> bool {
+        self.answers(Probe::OwnPing) || self.answers(Probe::OwnSyn)
+    }
+
+    pub(crate) fn answers_vip(&self) -> bool {
+        [Probe::Ping, Probe::Syn, Probe::PortSyn]
+            .iter()
+            .any(|probe| self.answers(*probe))
+    }
+
+    /// Whether it answers this node's own address, and the same probe from the VIP in vain.
+    pub(crate) fn misses_vip(&self) -> bool {
+        let misses = |own, vip| self.answers(own) && self.got(vip) == Progress::Left;
+        !self.answers_vip()
+            && (misses(Probe::OwnPing, Probe::Ping) || misses(Probe::OwnSyn, Probe::Syn))
+    }
+
+    /// Whether this node's firewall stops the server's port, in either direction.
+    pub(crate) fn finds_port_shut(&self) -> bool {
+        match self.got(Probe::PortSyn) {
+            Progress::Forbidden => self.got(Probe::Syn) > Progress::Forbidden,
+            progress => progress == Progress::Answered,
+        }
+    }
+}
+
+const PROBES: [Probe; 6] = [
+    Probe::OwnPing,
+    Probe::OwnSyn,
+    Probe::Ping,
+    Probe::Syn,
+    Probe::FullPing,
+    Probe::PortSyn,
+];
+
+/// The probes for one VIP.
+pub(super) struct Asking {
+    own: Prober,
+    /// Absent on a backup.
+    vip: Option<Prober>,
+    token: u16,
+    port: u16,
+    full_size: usize,
+    hosts: Vec<Host>,
+    /// For each host and probe: how often it was sent, and when last.
+    sent: Vec<[(u8, Duration); 6]>,
+}
+
+impl Asking {
+    /// `token` must be the one that both probers were opened with.
+    pub(super) fn new(
+        (own, vip): (Prober, Option<Prober>),
+        token: u16,
+        port: u16,
+        full_size: usize,
+        hosts: Vec<Host>,
+    ) -> Self {
+        let sent = vec![Default::default(); hosts.len()];
+        Self {
+            own,
+            vip,
+            token,
+            port,
+            full_size,
+            hosts,
+            sent,
+        }
+    }
+
+    /// Sends what is due, and says whether any answer is still awaited.
+    pub(super) fn advance(&mut self, now: Duration) -> bool {
+        let probers = [&self.own].into_iter().chain(&self.vip);
+        for tag in probers.flat_map(Prober::delivered).collect::<Vec<_>>() {
+            self.note(tag, Progress::Delivered);
+        }
+        let mut is_waiting = false;
+        for index in 0..self.hosts.len() {
+            for probe in PROBES
+                .into_iter()
+                .filter(|probe| self.wants(index, *probe))
+                .collect::<Vec<_>>()
+            {
+                let (count, last) = self.sent[index][probe as usize];
+                let is_due = count == 0 || now >= last + PATIENCE;
+                is_waiting |= count < TRIES || !is_due;
+                if is_due && count < TRIES {
+                    self.sent[index][probe as usize] = (count + 1, now);
+                    self.send(index, probe);
+                }
+            }
+        }
+        is_waiting
+    }
+
+    /// Takes in a packet with this tag, and says whether it belongs to one of these probes.
+    pub(super) fn note(&mut self, tag: u32, progress: Progress) -> bool {
+        let (host, probe) = (usize::from((tag >> 8) as u8), usize::from(tag as u8));
+        let host = (self.hosts.get_mut(host)).filter(|_| tag >> 16 == u32::from(self.token));
+        let Some(known) = host.and_then(|host| host.progress.get_mut(probe)) else {
+            return false;
+        };
+        *known = progress.max(*known);
+        true
+    }
+
+    /// The hosts, with only those failures that lasted through every try.
+    pub(super) fn hosts(&self) -> Vec<Host> {
+        let mut hosts = self.hosts.clone();
+        for (index, host) in hosts.iter_mut().enumerate() {
+            for probe in PROBES {
+                if self.wants(index, probe) && self.sent[index][probe as usize].0 < TRIES {
+                    host.progress[probe as usize] = Progress::Unknown;
+                }
+            }
+        }
+        hosts
+    }
+
+    pub(super) fn send(&mut self, index: usize, probe: Probe) {
+        let tag = u32::from(self.token) << 16 | (index as u32) << 8 | probe as u32;
+        let to = SocketAddr::new(self.hosts[index].ip, self.port);
+        let prober = self.vip.as_ref().unwrap_or(&self.own);
+        let result = match probe {
+            Probe::OwnPing => self.own.ping(to.ip(), tag, SMALL),
+            Probe::OwnSyn => self.own.syn(SPARE_PORT, to, tag),
+            Probe::Ping => prober.ping(to.ip(), tag, SMALL),
+            Probe::Syn => prober.syn(SPARE_PORT + 1, to, tag),
+            Probe::FullPing => prober.ping(to.ip(), tag, self.full_size),
+            Probe::PortSyn => prober.syn(self.port, to, tag),
+        };
+        if result.is_err_and(|error| error.kind() == ErrorKind::PermissionDenied) {
+            self.note(tag, Progress::Forbidden);
+        }
+    }
+
+    /// The VIP asks only a host that has answered the node. An ARP request from the VIP would
+    /// otherwise go first, and mend the very entry that is being tested.
+    fn wants(&self, index: usize, probe: Probe) -> bool {
+        let host = &self.hosts[index];
+        let is_repeated = |probe: Probe| self.sent[index][probe as usize].0 > 1;
+        match probe {
+            Probe::OwnPing => !host.answers(probe),
+            Probe::OwnSyn => !host.answers_node() && is_repeated(Probe::OwnPing),
+            Probe::Ping => host.answers(Probe::OwnPing) && !host.answers(probe),
+            Probe::Syn => {
+                let is_needed = !host.answers_vip() && is_repeated(Probe::PortSyn)
+                    || host.got(Probe::PortSyn) == Progress::Forbidden;
+                is_needed && !host.answers(probe)
+            }
+            Probe::FullPing => host.answers(Probe::Ping) && !host.answers(probe),
+            Probe::PortSyn => host.answers_node() && host.got(probe) < Progress::Delivered,
+        }
+    }
+}

@@ -1,0 +1,135 @@
+//! Chooses the VIPs and ports to watch, and the hosts to ask. Nothing here opens a socket.
+
+use std::net::{IpAddr, SocketAddr};
+use std::time::Duration;
+
+use super::VipPath;
+use super::hosts::Host;
+use crate::explain::model::network::{holds, keeps_copies, link_of_vip};
+use crate::explain::model::{Node, Scope};
+use crate::keepalived::config::Instance;
+use crate::network::interfaces::{Interfaces, LinkState, is_link_local};
+use crate::probe::Target;
+
+const MAX_VIPS: usize = 8;
+const MAX_NEIGHBOURS: usize = 4;
+const USUAL_PORT: u16 = 6443;
+
+pub(super) struct WatchPlan {
+    pub(super) vips: Vec<VipPath>,
+    pub(super) interfaces: Interfaces,
+    /// `--listen`.
+    pub(super) limit: Option<Duration>,
+    /// `--run`.
+    pub(super) may_trace: bool,
+}
+
+impl WatchPlan {
+    pub(super) fn new(node: &Node) -> Option<Self> {
+        let interfaces = node.network.interfaces.as_ref();
+        let interfaces =
+            interfaces.filter(|_| matches!(node.scope(), Scope::Node | Scope::Candidate))?;
+        let all = node.vips();
+        let named = node
+            .inventory
+            .kubeconfigs
+            .iter()
+            .map(|config| &config.target);
+        let named: Vec<_> = named
+            .filter(|target| target.ip().is_none_or(|ip| all.contains(&ip)))
+            .collect();
+        let addresses = node.instances().iter().flat_map(|instance| {
+            (instance.addresses.iter()).map(move |address| (instance, address.ip))
+        });
+        let mut vips: Vec<_> = addresses
+            .filter_map(|(instance, vip)| path(node, interfaces, &named, instance, vip))
+            .filter(|path| path.is_held || node.installation.daemon.is_some())
+            .collect();
+        vips.sort_by_key(|path| !path.is_for_api);
+        vips.truncate(MAX_VIPS);
+        for path in &mut vips {
+            path.own = own_address(interfaces, path, &all);
+            path.hosts = hosts(interfaces, path, &all);
+        }
+        (!vips.is_empty()).then(|| Self {
+            vips,
+            interfaces: interfaces.clone(),
+            limit: node.settings.listen,
+            may_trace: node.settings.run,
+        })
+    }
+}
+
+/// `named` are the kubeconfigs' servers that are a VIP, or a name that may stand for one.
+fn path(
+    node: &Node,
+    interfaces: &Interfaces,
+    named: &[&Target],
+    instance: &Instance,
+    vip: IpAddr,
+) -> Option<VipPath> {
+    let link = link_of_vip(interfaces, instance, vip)?;
+    if link.state != LinkState::Up || keeps_copies(link) || is_link_local(vip) {
+        return None;
+    }
+    let by_address = named.iter().find(|target| target.ip() == Some(vip));
+    let by_name = || {
+        named
+            .iter()
+            .find(|it| it.ip().is_none() && it.host() != "localhost")
+    };
+    let of_server = || {
+        let front = (node.inventory.balancer.as_ref()).and_then(|balancer| balancer.front(&[vip]));
+        let apiserver = || node.inventory.apiserver.as_ref()?.flags.apiserver_target();
+        front
+            .map(|front| front.port)
+            .or_else(|| Some(apiserver()?.port()))
+    };
+    let port = by_address
+        .or_else(by_name)
+        .map(|target| target.port())
+        .or_else(of_server);
+    let server = SocketAddr::new(vip, port.unwrap_or(USUAL_PORT));
+    Some(VipPath {
+        is_for_api: by_address.is_some()
+            || port.is_some() && named.iter().all(|it| it.ip().is_none()),
+        is_held: holds(interfaces, instance, vip),
+        ..VipPath::new(&instance.name, server, link)
+    })
+}
+
+/// Hosts on the segment find only a VIP of their own subnet. Any other is brought by a router.
+fn own_address(interfaces: &Interfaces, path: &VipPath, vips: &[IpAddr]) -> Option<IpAddr> {
+    let mut addresses = interfaces.addresses_of(path.link.index);
+    let own = addresses.find(|own| {
+        own.subnet.contains(path.vip()) && !vips.contains(&own.subnet.ip) && !own.is_tentative
+    });
+    own.map(|own| own.subnet.ip)
+}
+
+/// The gateway and some neighbours. A backup also asks the VIP's holder.
+fn hosts(interfaces: &Interfaces, path: &VipPath, vips: &[IpAddr]) -> Vec<Host> {
+    let (link, vip) = (path.link.index, path.vip());
+    if path.own.is_none() {
+        return Vec::new();
+    }
+    let gateway = interfaces
+        .gateways(link)
+        .find(|ip| ip.is_ipv4() == vip.is_ipv4());
+    // Where kube-proxy gives every node a copy of the VIP, the others drop packets from it.
+    let is_everywhere = interfaces.links_with(vip).any(keeps_copies);
+    let known = interfaces.neighbours.iter().map(|neighbour| neighbour.ip);
+    let neighbours = known.filter(|&ip| {
+        ip.is_ipv4() == vip.is_ipv4()
+            && interfaces.is_on_segment(link, ip)
+            && !(is_everywhere || is_link_local(ip) || vips.contains(&ip) || Some(ip) == gateway)
+    });
+    let holder = (!path.is_held && !is_everywhere).then_some(vip);
+    let mut hosts = Vec::from_iter(gateway.map(|ip| Host::new(ip, true)));
+    for ip in holder.into_iter().chain(neighbours.take(MAX_NEIGHBOURS)) {
+        if hosts.iter().all(|host| host.ip != ip) {
+            hosts.push(Host::new(ip, false));
+        }
+    }
+    hosts
+}

@@ -1,0 +1,279 @@
+//! Watches the clients and asks the hosts for about two seconds, and longer while something fails.
+
+use std::hash::{BuildHasher, RandomState};
+use std::net::{IpAddr, SocketAddr};
+use std::time::{Duration, Instant};
+use std::{io, thread};
+
+use super::flows::{Client, Flows, Stuck};
+use super::hosts::{Asking, Probe, Progress};
+use super::plan::WatchPlan;
+use super::{PathFacts, VipPath};
+use crate::explain::firewall;
+use crate::explain::model::network::keeps_copies;
+use crate::network::arp::ArpSetting;
+use crate::network::headers::{Header, SYN, TCP};
+use crate::network::interfaces::{Interfaces, Link, is_link_local};
+use crate::network::namespace::Namespace;
+use crate::network::prober::Prober;
+use crate::network::route::{self, ReplyRoute};
+use crate::network::tap::{Seen, Tap};
+use crate::network::trace::Traffic;
+use crate::probe::listeners;
+
+const TICK: Duration = Duration::from_millis(100);
+/// The watch when nothing fails, when something has failed once, and when it has failed again.
+const SHORT: Duration = Duration::from_millis(2100);
+const LONGER: Duration = Duration::from_millis(3300);
+const LONGEST: Duration = Duration::from_millis(6500);
+/// A host that gets no answer repeats its ARP request after a second.
+const ARP_REPEAT: Duration = Duration::from_millis(800);
+const TRACE_TIME: Duration = Duration::from_secs(4);
+/// The most failing clients whose routes are looked up, and the most hosts noted for ARP.
+const MAX_EXAMINED: usize = 32;
+
+/// What is being gathered about one VIP.
+struct Watch {
+    path: VipPath,
+    /// The interfaces on which other hosts reach the VIP. Pods on this node use others.
+    links: Vec<u32>,
+    flows: Flows,
+    asking: Option<Asking>,
+    /// The first and the last request for the VIP since this node last answered one.
+    arp_asked: Option<(Duration, Duration)>,
+}
+
+/// Works in the calling thread's namespace.
+pub(super) fn run(plan: WatchPlan) -> io::Result<PathFacts> {
+    let ports: Vec<_> = plan.vips.iter().map(|path| path.server.port()).collect();
+    let is_wanted = plan.limit != Some(Duration::ZERO);
+    let tap = is_wanted.then(|| Tap::open(&ports)).transpose();
+    let token = RandomState::new().hash_one(0) as u16;
+    let paths = plan.vips.into_iter().zip(0..);
+    let mut watches: Vec<_> = paths
+        .map(|(path, index)| Watch::new(path, &plan.interfaces, token.wrapping_add(index)))
+        .collect();
+    let (mut took, mut is_whole) = (Duration::ZERO, true);
+    if let Ok(Some(tap)) = &tap {
+        took = record(
+            tap,
+            &mut watches,
+            &plan.interfaces,
+            plan.limit.unwrap_or(LONGEST),
+        );
+        is_whole = !tap.has_overflowed();
+    }
+    let interfaces = Interfaces::read_with_routes_of(&plan.interfaces)?;
+    let mut may_trace = plan.may_trace;
+    for watch in &mut watches {
+        watch.conclude(&interfaces, took, is_whole);
+        may_trace = may_trace && !watch.trace(&interfaces);
+    }
+    Ok(PathFacts {
+        vips: watches.into_iter().map(|watch| watch.path).collect(),
+        interfaces,
+        error: tap.err(),
+    })
+}
+
+fn record(tap: &Tap, watches: &mut [Watch], interfaces: &Interfaces, limit: Duration) -> Duration {
+    let started = Instant::now();
+    loop {
+        let (tick, mut is_waiting) = (Instant::now(), false);
+        // What has arrived is read before its absence is judged, however busy the node is.
+        let now = started.elapsed();
+        while let Some(left) = TICK.checked_sub(tick.elapsed()) {
+            for seen in tap.receive(left) {
+                let now = started.elapsed();
+                watches
+                    .iter_mut()
+                    .for_each(|watch| watch.add(&seen, interfaces, now));
+            }
+        }
+        for asking in watches.iter_mut().flat_map(|watch| &mut watch.asking) {
+            is_waiting |= asking.advance(now);
+        }
+        let is_enough = |watch: &Watch| now >= SHORT && now >= watch.time_needed(now);
+        if now >= limit.min(LONGEST) || !is_waiting && watches.iter().all(is_enough) {
+            return now;
+        }
+    }
+}
+
+impl Watch {
+    fn new(path: VipPath, interfaces: &Interfaces, token: u16) -> Self {
+        let (vip, segment) = (path.vip(), path.link.index);
+        // A switch may flood a virtual MAC's frames to a backup too.
+        let is_on_segment = |link: &&Link| {
+            link.index == segment
+                || path.is_held
+                    && (link.is_alias_of(segment) || interfaces.is_on_segment(link.index, vip))
+        };
+        let links = interfaces.links.iter().filter(is_on_segment);
+        let open = |source| Prober::open(source, segment, token).ok();
+        let asking = path.own.and_then(open).and_then(|own| {
+            let probers = (own, if path.is_held { Some(open(vip)?) } else { None });
+            let (port, hosts) = (path.server.port(), path.hosts.clone());
+            Some(Asking::new(probers, token, port, path.full_size(), hosts))
+        });
+        Self {
+            links: links.map(|link| link.index).collect(),
+            path,
+            flows: Flows::default(),
+            asking,
+            arp_asked: None,
+        }
+    }
+
+    fn add(&mut self, seen: &Seen, interfaces: &Interfaces, now: Duration) {
+        let (vip, is_on_segment) = (self.path.vip(), self.links.contains(&seen.link));
+        let mut is_probe = |tag| {
+            let progress = if seen.is_outgoing {
+                Progress::Left
+            } else {
+                Progress::Answered
+            };
+            (self.asking.as_mut()).is_some_and(|asking| asking.note(tag, progress))
+        };
+        match seen.header {
+            Header::Echo { tag } => drop(is_probe(tag)),
+            Header::Tcp(segment) => {
+                let (tag, server, arrival) = if seen.is_outgoing {
+                    (segment.sequence, segment.source, None)
+                } else {
+                    let arrival = Some((seen.link, seen.sender));
+                    (
+                        segment.acknowledged.wrapping_sub(1),
+                        segment.destination,
+                        arrival,
+                    )
+                };
+                let may_be_probe = segment.length == 0 && (segment.has(SYN) || !seen.is_outgoing);
+                if !(may_be_probe && is_probe(tag)) && server == self.path.server {
+                    self.flows.add(&segment, arrival, is_on_segment, now);
+                }
+            }
+            Header::WhoHas { ip, asker } if ip == vip && self.path.is_held && !seen.is_outgoing => {
+                if is_on_segment && interfaces.is_on_segment(self.path.link.index, asker) {
+                    self.arp_asked.get_or_insert((now, now)).1 = now;
+                    let askers = &mut self.path.arp_askers;
+                    if !askers.contains(&asker) && askers.len() < MAX_EXAMINED {
+                        askers.push(asker);
+                    }
+                }
+            }
+            Header::IsAt { ip } if ip == vip && seen.is_outgoing => {
+                self.arp_asked = None;
+                self.path.arp_askers.clear();
+            }
+            Header::WhoHas { .. } | Header::IsAt { .. } => {}
+        }
+    }
+
+    fn is_arp_unanswered(&self) -> bool {
+        (self.arp_asked).is_some_and(|(first, last)| last >= first + ARP_REPEAT)
+    }
+
+    /// How long it takes to tell whether what has failed so far keeps failing.
+    fn time_needed(&self, now: Duration) -> Duration {
+        let clients = self.flows.clients(now);
+        let undecided = clients.iter().filter(|client| client.failure.is_none());
+        let has_failure = clients.iter().any(|client| client.failure.is_some());
+        match undecided.map(|client| client.tries).max().unwrap_or(0) {
+            2.. => LONGEST,
+            _ if !has_failure && self.flows.has_stalled(now) => LONGEST,
+            1 => LONGER,
+            0 if self.arp_asked.is_some() && !self.is_arp_unanswered() => LONGER,
+            0 => SHORT,
+        }
+    }
+
+    /// Fills the facts in, and asks the kernel about what failed.
+    fn conclude(&mut self, interfaces: &Interfaces, now: Duration, is_whole: bool) {
+        if !self.is_arp_unanswered() {
+            self.path.arp_askers.clear();
+        }
+        let path = &mut self.path;
+        let (server, vip) = (path.server, path.vip());
+        let carrier = interfaces.links_with(vip).find(|link| !keeps_copies(link));
+        path.has_moved = carrier.is_some() != path.is_held;
+        let listeners = listeners::on_port(server.port()).ok();
+        path.is_port_free = listeners.as_ref().is_some_and(Vec::is_empty);
+        path.is_listening = listeners.map(|all| all.iter().any(|socket| socket.accepts(vip)));
+        let link = carrier.filter(|link| link.is_alias_of(path.link.index));
+        let link = link.unwrap_or(&path.link);
+        let is_alone = !interfaces.is_on_segment(link.index, vip);
+        if interfaces.is_on_segment(path.link.index, vip) {
+            path.arp_setting = ArpSetting::find(link, vip.is_ipv4(), is_alone);
+        }
+
+        path.clients = self.flows.clients(now);
+        path.hosts = self.asking.as_ref().map(Asking::hosts).unwrap_or_default();
+        if now.is_zero() || !is_whole && path.served().next().is_some() {
+            // What seems to be missing may only have been missed.
+            path.clients.retain(|client| client.failure.is_none());
+            path.arp_askers.clear();
+            path.hosts.clear();
+        }
+        let failing = (path.clients.iter_mut()).filter(|client| client.failure.is_some());
+        for client in failing.take(MAX_EXAMINED).filter(|_| path.is_held) {
+            client.route = route::of_reply(interfaces, server, client.ip);
+            client.is_rejected = route::rejects(client.link, client.ip, server);
+        }
+        let source = path.own.filter(|_| !path.is_held).unwrap_or(vip);
+        for host in (path.hosts.iter_mut()).filter(|host| !is_link_local(host.ip)) {
+            let refusal = (!path.is_held).then(|| route::refusal_from_absent(vip, host.ip));
+            let from = SocketAddr::new(source, server.port());
+            host.route = (refusal.flatten()).or_else(|| route::of_reply(interfaces, from, host.ip));
+        }
+    }
+
+    /// Traces one host whose packets end on this node, and says whether there was one.
+    fn trace(&mut self, interfaces: &Interfaces) -> bool {
+        let path = &self.path;
+        let is_local = |ip: IpAddr| interfaces.is_on_segment(path.link.index, ip);
+        let ends_here = |client: &&Client| {
+            matches!(client.failure, Some(Stuck::Unanswered | Stuck::Refused))
+                && matches!(client.route, Some(ReplyRoute::Out(_)))
+        };
+        let is_exception = |client: &&Client| {
+            !client.is_served
+                && path
+                    .served()
+                    .any(|other| is_local(other.ip) == is_local(client.ip))
+        };
+        let client = path
+            .clients
+            .iter()
+            .filter(ends_here)
+            .min_by_key(is_exception);
+        let host = path.hosts.iter().position(|host| host.finds_port_shut());
+        let host = host.filter(|_| client.is_none() && path.served().next().is_none());
+        let Some(peer) = client
+            .map(|it| it.ip)
+            .or(host.map(|index| path.hosts[index].ip))
+        else {
+            return false;
+        };
+        let (protocol, port) = (TCP, Some(path.server.port()));
+        let traffic = Traffic {
+            protocol,
+            peer,
+            port,
+        };
+        self.path.trace = Some(thread::scope(|scope| {
+            let find = || firewall::find_rule(&Namespace::Own, &traffic, TRACE_TIME);
+            let tracer = thread::Builder::new().spawn_scoped(scope, find)?;
+            while let (Some(index), Some(asking), false) =
+                (host, &mut self.asking, tracer.is_finished())
+            {
+                thread::sleep(TICK * 4);
+                asking.send(index, Probe::PortSyn);
+            }
+            tracer
+                .join()
+                .unwrap_or_else(|why| std::panic::resume_unwind(why))
+        }));
+        true
+    }
+}

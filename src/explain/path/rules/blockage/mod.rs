@@ -1,0 +1,249 @@
+//! Decides who cannot use a VIP on this node, where their packets end, and how sure that is.
+
+#[cfg(test)]
+mod tests;
+mod wording;
+
+use std::net::IpAddr;
+
+use crate::explain::findings::Severity;
+use crate::explain::path::observe::flows::{Client, Stuck};
+use crate::explain::path::observe::hosts::{Host, Probe, Progress};
+use crate::explain::path::observe::{PathFacts, VipPath};
+use crate::network::route::{NextHop, ReplyRoute};
+
+/// The hosts that one fault keeps from the VIP.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub(crate) struct Blocked {
+    pub(crate) blockage: Blockage,
+    pub(crate) who: Vec<IpAddr>,
+    /// Whether they are real clients, and not only hosts that were probed.
+    pub(crate) are_clients: bool,
+    pub(crate) severity: Severity,
+}
+
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub(crate) enum Blockage {
+    /// This node does not say that it has the VIP.
+    ArpUnanswered,
+    /// Packets for the VIP go to another hardware address, or the network drops them.
+    NotDelivered,
+    /// Packets for the VIP come to this backup.
+    SentToBackup,
+    /// The routing turns requests away, as `rp_filter` does.
+    Rejected,
+    NoRoute,
+    Discarded,
+    /// Replies take this interface, or this router on it, and nothing answers ARP there.
+    DeadEnd {
+        link: String,
+        router: Option<IpAddr>,
+    },
+    Filtered,
+    NoListener,
+    /// Replies leave, and do not arrive.
+    AnswerLost,
+    LargeLost,
+    GatewaySilent,
+}
+
+/// On a backup, all but [`Blockage::SentToBackup`] are what would happen after a failover.
+pub(crate) fn find(facts: &PathFacts, path: &VipPath) -> Vec<Blocked> {
+    if path.has_moved {
+        return Vec::new();
+    }
+    let view = View { facts, path };
+    if !path.arp_askers.is_empty() || path.arp_setting.is_some() {
+        // Hosts that already know where the VIP is go on for a while.
+        let is_outage = !path.arp_askers.is_empty() || path.served().next().is_none();
+        let who = path.arp_askers.clone();
+        return vec![probed(Blockage::ArpUnanswered, who, is_outage)];
+    }
+    let mut found: Vec<Blocked> = Vec::new();
+    let of_clients = path
+        .clients
+        .iter()
+        .filter_map(|client| view.of_client(client));
+    for new in of_clients.chain(view.of_hosts()) {
+        match found
+            .iter_mut()
+            .find(|known| known.blockage == new.blockage)
+        {
+            Some(known) if new.severity < known.severity => *known = new,
+            Some(known) if new.severity == known.severity && new.are_clients => {
+                known.who.extend(new.who)
+            }
+            Some(_) => {}
+            None => found.push(new),
+        }
+    }
+    found
+}
+
+fn probed(blockage: Blockage, who: Vec<IpAddr>, is_certain: bool) -> Blocked {
+    Blocked {
+        blockage,
+        who,
+        are_clients: false,
+        severity: Severity::error_if(is_certain),
+    }
+}
+
+struct View<'a> {
+    facts: &'a PathFacts,
+    path: &'a VipPath,
+}
+
+impl View<'_> {
+    fn of_client(&self, client: &Client) -> Option<Blocked> {
+        let blockage = match (client.failure?, &client.route) {
+            _ if !self.path.is_held => {
+                // While nobody has the VIP, no entry could be right.
+                let mut holders = self
+                    .path
+                    .hosts
+                    .iter()
+                    .filter(|host| host.ip == self.path.vip());
+                holders
+                    .all(Host::answers_node)
+                    .then_some(Blockage::SentToBackup)?
+            }
+            (Stuck::LargeLost, _) => Blockage::LargeLost,
+            (Stuck::AnswerLost, _) => Blockage::AnswerLost,
+            (Stuck::Refused, _) if self.path.is_listening == Some(false) => Blockage::NoListener,
+            (Stuck::Refused, _) => Blockage::Filtered,
+            (Stuck::Unanswered, route) => match dead_end(route.as_ref()?, client.ip) {
+                Some(blockage) => blockage,
+                None if client.is_rejected => Blockage::Rejected,
+                None => Blockage::Filtered,
+            },
+        };
+        // A client may be shut out on purpose, or have a fault of its own, while its like get through.
+        let is_exception = self.serves_like(client.ip);
+        let severity = match &blockage {
+            Blockage::Filtered | Blockage::Discarded if is_exception && !client.is_served => {
+                Severity::Note
+            }
+            Blockage::Filtered | Blockage::Discarded => Severity::Error,
+            Blockage::DeadEnd { link, router } if router.is_some() || !self.is_own_link(link) => {
+                Severity::Error
+            }
+            _ => Severity::error_if(!is_exception),
+        };
+        Some(Blocked {
+            are_clients: true,
+            severity,
+            ..probed(blockage, vec![client.ip], false)
+        })
+    }
+
+    fn of_hosts(&self) -> impl Iterator<Item = Blocked> {
+        let is_idle = self
+            .path
+            .clients
+            .iter()
+            .all(|it| !it.is_served && it.failure.is_none());
+        let without_clients = [self.misrouted(), self.port_shut(), self.gateway_silent()];
+        let without_clients = without_clients
+            .into_iter()
+            .filter(move |_| is_idle || !self.path.is_held);
+        without_clients
+            .chain([self.not_delivered(), self.large_lost()])
+            .flatten()
+    }
+
+    /// A route that shuts out only some hosts may be meant, so every host must have the fault.
+    fn misrouted(&self) -> Option<Blocked> {
+        let fault = |host: &Host| {
+            let blockage = dead_end(host.route.as_ref()?, host.ip)?;
+            let is_absent = matches!(&blockage, Blockage::DeadEnd { link, router: None } if self.is_own_link(link));
+            (!is_absent).then_some(blockage)
+        };
+        let mut hosts = self.path.hosts.iter().filter(|host| host.route.is_some());
+        let first = fault(hosts.clone().next()?)?;
+        let who = hosts.clone().map(|host| host.ip).collect();
+        hosts
+            .all(|host| fault(host).is_some())
+            .then(|| probed(first, who, true))
+    }
+
+    fn port_shut(&self) -> Option<Blocked> {
+        let is_open = !self
+            .hosts(|host| host.got(Probe::PortSyn) == Progress::Delivered)
+            .is_empty();
+        let shut = self.hosts(Host::finds_port_shut);
+        // The gateway and the VIP are no clients, so a firewall need not admit them.
+        let could_be_client = |host: &Host| !host.is_gateway && host.ip != self.path.vip();
+        let is_certain = !self
+            .hosts(|host| host.finds_port_shut() && could_be_client(host))
+            .is_empty();
+        (self.path.is_for_api && !is_open && !shut.is_empty())
+            .then(|| probed(Blockage::Filtered, shut, is_certain))
+    }
+
+    fn gateway_silent(&self) -> Option<Blocked> {
+        let silent = self.hosts(|host| {
+            let is_absent =
+                |hop: &NextHop| !hop.is_found && hop.ip == host.ip && self.is_own_link(&hop.link);
+            host.is_gateway && matches!(&host.route, Some(ReplyRoute::Out(hop)) if is_absent(hop))
+        });
+        let hears_others = !self.hosts(Host::answers_node).is_empty();
+        (hears_others && !silent.is_empty()).then(|| probed(Blockage::GatewaySilent, silent, false))
+    }
+
+    fn not_delivered(&self) -> Option<Blocked> {
+        let missing = self.hosts(|host| {
+            let comes_from_it = |client: &Client| {
+                client.ip == host.ip || host.is_gateway && self.is_routed(client.ip)
+            };
+            let mut active = self.path.clients.iter();
+            host.misses_vip() && !active.any(comes_from_it)
+        });
+        (self.path.is_held && !missing.is_empty())
+            .then(|| probed(Blockage::NotDelivered, missing, true))
+    }
+
+    /// One host alone may have a small MTU of its own, or drop large pings.
+    fn large_lost(&self) -> Option<Blocked> {
+        let lost = self.hosts(|host| host.got(Probe::FullPing) == Progress::Left);
+        let passes = !self.hosts(|host| host.answers(Probe::FullPing)).is_empty()
+            || self.path.served().any(|client| client.gets_large);
+        let is_certain = lost.len() > 1;
+        (!passes && !lost.is_empty()).then(|| probed(Blockage::LargeLost, lost, is_certain))
+    }
+
+    fn hosts(&self, is_wanted: impl Fn(&Host) -> bool) -> Vec<IpAddr> {
+        let hosts = self.path.hosts.iter().filter(|host| is_wanted(host));
+        hosts.map(|host| host.ip).collect()
+    }
+
+    fn is_routed(&self, ip: IpAddr) -> bool {
+        !self
+            .facts
+            .interfaces
+            .is_on_segment(self.path.link.index, ip)
+    }
+
+    /// Whether a client is served from the same side of the router as `ip`.
+    fn serves_like(&self, ip: IpAddr) -> bool {
+        let mut served = self.path.served();
+        served.any(|other| self.is_routed(other.ip) == self.is_routed(ip))
+    }
+
+    fn is_own_link(&self, name: &str) -> bool {
+        let link = self.facts.interfaces.named(name);
+        name == self.path.link.name
+            || link.is_some_and(|link| link.is_alias_of(self.path.link.index))
+    }
+}
+
+fn dead_end(route: &ReplyRoute, host: IpAddr) -> Option<Blockage> {
+    match route {
+        ReplyRoute::Missing => Some(Blockage::NoRoute),
+        ReplyRoute::Discarded => Some(Blockage::Discarded),
+        ReplyRoute::Out(hop) => (!hop.is_found).then(|| Blockage::DeadEnd {
+            link: hop.link.clone(),
+            router: Some(hop.ip).filter(|ip| *ip != host),
+        }),
+    }
+}

@@ -1,0 +1,266 @@
+use std::io;
+
+use super::*;
+use crate::explain::facts::Facts;
+use crate::explain::findings::Finding;
+use crate::explain::path::rules::vip_unreachable;
+use crate::explain::standby::rules::standby_unready;
+use crate::network::Mac;
+use crate::network::arp::ArpSetting;
+use crate::network::interfaces::{Address, Link, Neighbour, Subnet};
+use crate::network::trace::Culprit;
+
+const GATEWAY: &str = "192.0.2.1";
+const NEAR: &str = "192.0.2.19";
+const FAR: &str = "198.51.100.19";
+const ROUTERS_MAC: Mac = Mac([2, 0, 0, 0, 0, 1]);
+
+fn ip(text: &str) -> IpAddr {
+    text.parse().unwrap()
+}
+
+fn out(link: &str, next: &str, is_found: bool) -> Option<ReplyRoute> {
+    let (link, ip) = (link.to_owned(), ip(next));
+    Some(ReplyRoute::Out(NextHop {
+        link,
+        ip,
+        mac: None,
+        is_found,
+        table: None,
+    }))
+}
+
+fn client(address: &str, failure: Option<Stuck>) -> Client {
+    Client {
+        ip: ip(address),
+        link: 2,
+        mac: Some(ROUTERS_MAC),
+        is_served: failure.is_none(),
+        gets_large: false,
+        failure,
+        tries: 0,
+        route: out("eth0", GATEWAY, true),
+        is_rejected: false,
+    }
+}
+
+/// A node whose gateway and one neighbour answer every probe, after `change`.
+fn judged(change: impl FnOnce(&mut VipPath)) -> Vec<Finding> {
+    let mut facts = Facts::with_config(
+        "vrrp_instance api {\ninterface eth0\nvirtual_ipaddress {\n192.0.2.100\n}\n}\n",
+    );
+    let host = |address| Host {
+        route: out("eth0", address, true),
+        progress: [Progress::Delivered; 6],
+        ..Host::new(ip(address), address == GATEWAY)
+    };
+    let link = Link::ethernet(2, "eth0");
+    let mut path = VipPath::new("api", "192.0.2.100:6443".parse().unwrap(), &link);
+    (path.is_held, path.is_for_api) = (true, true);
+    path.hosts = vec![host(GATEWAY), host(NEAR)];
+    change(&mut path);
+    let subnet = Subnet {
+        ip: ip("192.0.2.11"),
+        prefix: 24,
+    };
+    facts.path.interfaces.addresses = vec![Address {
+        link: 2,
+        subnet,
+        is_tentative: false,
+    }];
+    facts.path.interfaces.neighbours = vec![Neighbour {
+        link: 2,
+        ip: ip(GATEWAY),
+        mac: ROUTERS_MAC,
+    }];
+    facts.path.vips = vec![path];
+    [
+        facts.judged_by(&vip_unreachable::RULE),
+        facts.judged_by(&standby_unready::RULE),
+    ]
+    .concat()
+}
+
+#[track_caller]
+fn assert_found(wanted: &str, change: impl FnOnce(&mut VipPath)) -> String {
+    let found = judged(change);
+    let line = |it: &Finding| format!("{}[{}]: {}", it.severity.name(), it.kind.id, it.message);
+    assert_eq!(
+        found.iter().map(line).collect::<Vec<_>>().join("\n"),
+        wanted
+    );
+    format!("{found:?}")
+}
+
+fn set(host: &mut Host, probes: &[Probe], progress: Progress) {
+    probes
+        .iter()
+        .for_each(|probe| host.progress[*probe as usize] = progress);
+}
+
+const FROM_VIP: &[Probe] = &[Probe::Ping, Probe::Syn, Probe::PortSyn];
+const FIREWALL: &str = "[vip-unreachable]: this node's firewall stops port 6443";
+
+#[test]
+fn what_healthy_nodes_have_is_no_fault() {
+    assert_found("", |path| path.clients = vec![client(FAR, None)]);
+    assert_found("", |path| path.hosts[0].progress = [Progress::Left; 6]);
+    assert_found("", |path| {
+        set(&mut path.hosts[0], &[Probe::FullPing], Progress::Left)
+    });
+    assert_found("", |path| path.hosts[1].route = Some(ReplyRoute::Discarded));
+    assert_found("", |path| {
+        set(&mut path.hosts[0], &[Probe::PortSyn], Progress::Answered)
+    });
+    assert_found("", |path| {
+        set(&mut path.hosts[0], FROM_VIP, Progress::Left);
+        path.clients = vec![client(FAR, None)];
+    });
+    assert_found("", |path| {
+        path.clients = vec![client(FAR, Some(Stuck::Unanswered))];
+        path.has_moved = true;
+    });
+}
+
+#[test]
+fn a_refused_client_is_an_outage_unless_its_like_get_through() {
+    let refused = || client(FAR, Some(Stuck::Unanswered));
+    assert_found(&format!("error{FIREWALL}"), |path| {
+        path.clients = vec![refused(), client(NEAR, None)]
+    });
+    assert_found(&format!("note{FIREWALL}"), |path| {
+        path.clients = vec![refused(), client("203.0.113.5", None)]
+    });
+    assert_found(&format!("error{FIREWALL}"), |path| {
+        let was_served = Client {
+            is_served: true,
+            ..refused()
+        };
+        path.clients = vec![was_served, client("203.0.113.5", None)];
+    });
+}
+
+#[test]
+fn the_fix_for_a_rule_suits_its_firewall_and_admits_only_who_was_refused() {
+    for (family, table, chain, command) in [
+        (
+            "inet",
+            "f",
+            "in",
+            "nft insert rule inet f in position 7 ip saddr 198.51.100.19 ip daddr 192.0.2.100 tcp dport 6443 accept",
+        ),
+        (
+            "ip",
+            "filter",
+            "INPUT",
+            "iptables -t filter -I INPUT -s 198.51.100.19 -d 192.0.2.100 -p tcp --dport 6443 -j ACCEPT",
+        ),
+        (
+            "inet",
+            "firewalld",
+            "filter_INPUT",
+            "source address=198.51.100.19 destination address=192.0.2.100 port port=6443 protocol=tcp accept' --permanent",
+        ),
+    ] {
+        let found = assert_found(&format!("error{FIREWALL}"), |path| {
+            path.clients = vec![client(FAR, Some(Stuck::Refused)), client(NEAR, None)];
+            let (table, chain) = (table.to_owned(), chain.to_owned());
+            let culprit = Culprit {
+                family,
+                table,
+                chain,
+                handle: Some(7),
+                text: None,
+                is_incoming: true,
+                redirects: false,
+            };
+            path.trace = Some(Ok(Some(culprit)));
+        });
+        assert!(found.contains(command), "{found}");
+    }
+    let found = assert_found(&format!("error{FIREWALL}"), |path| {
+        path.clients = vec![client(FAR, Some(Stuck::Refused))];
+        path.trace = Some(Err(io::ErrorKind::Unsupported.into()));
+    });
+    assert!(found.contains("cannot be named"), "{found}");
+}
+
+#[test]
+fn a_route_is_blamed_before_the_firewall_and_replies_go_back_to_the_sender() {
+    for (route, message, command) in [
+        (
+            Some(ReplyRoute::Missing),
+            "have no route",
+            "ip route replace default via 192.0.2.1 dev eth0",
+        ),
+        (
+            out("docker0", FAR, false),
+            "end on docker0",
+            "ip route replace 198.51.100.19 via 192.0.2.1 dev eth0",
+        ),
+    ] {
+        let found = assert_found(
+            &format!("error[vip-unreachable]: replies from the VIP {message}"),
+            |path| {
+                path.clients = vec![Client {
+                    route,
+                    ..client(FAR, Some(Stuck::Unanswered))
+                }];
+            },
+        );
+        assert!(found.contains(command), "{found}");
+    }
+}
+
+#[test]
+fn one_host_that_misses_the_vip_has_a_stale_entry_and_all_may_be_filtered() {
+    let found = assert_found(
+        "error[vip-unreachable]: a host has a stale ARP entry for the VIP",
+        |path| {
+            set(&mut path.hosts[0], FROM_VIP, Progress::Left);
+        },
+    );
+    assert!(found.contains("garp_master_refresh"), "{found}");
+    let found = assert_found(
+        "error[vip-unreachable]: packets for the VIP do not reach this node",
+        |path| {
+            (path.hosts.iter_mut()).for_each(|host| set(host, FROM_VIP, Progress::Left));
+        },
+    );
+    assert!(!found.contains("Edit"), "{found}");
+}
+
+#[test]
+fn a_backup_is_unready_for_what_would_stop_a_holder() {
+    let on_backup = |wanted: &str, change: &dyn Fn(&mut VipPath)| {
+        assert_found(wanted, |path| {
+            path.is_held = false;
+            change(path);
+        })
+    };
+    let all = |probe, progress| {
+        move |path: &mut VipPath| {
+            (path.hosts.iter_mut()).for_each(|host| set(host, &[probe], progress))
+        }
+    };
+    on_backup(
+        "error[standby-unready]: large packets are lost",
+        &all(Probe::FullPing, Progress::Left),
+    );
+    on_backup(
+        "error[standby-unready]: this node's firewall stops port 6443",
+        &all(Probe::PortSyn, Progress::Answered),
+    );
+    on_backup(
+        "error[standby-unready]: ARP is switched off on eth0",
+        &|path| path.arp_setting = Some(ArpSetting::Off("eth0".to_owned())),
+    );
+    on_backup(
+        "warning[standby-unready]: this node's gateway does not answer",
+        &|path| path.hosts[0].route = out("eth0", GATEWAY, false),
+    );
+    on_backup(
+        "error[vip-unreachable]: a stale ARP entry sends clients to this backup",
+        &|path| path.clients = vec![client(FAR, Some(Stuck::Unanswered))],
+    );
+}

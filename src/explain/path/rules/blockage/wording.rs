@@ -1,0 +1,380 @@
+//! Puts a blockage into words, with its fix.
+
+use std::net::IpAddr;
+
+use super::{Blockage, Blocked};
+use crate::explain::facts::Facts;
+use crate::explain::findings::{Finding, Fix, Kind, Severity, Subject};
+use crate::explain::firewall::{self, Opening};
+use crate::explain::fixes;
+use crate::explain::path::observe::VipPath;
+use crate::explain::path::observe::flows::Client;
+use crate::explain::path::observe::hosts::Host;
+use crate::format::text::shell_word;
+use crate::network::arp::ArpSetting;
+use crate::network::headers::TCP;
+use crate::network::route::{NextHop, ReplyRoute};
+
+/// The most hosts that a line names, and that a fix has a command for.
+const MAX_NAMED: usize = 4;
+/// The seconds between two announcements of the VIP.
+const REFRESH: u8 = 10;
+
+impl Blocked {
+    pub(crate) fn finding(
+        &self,
+        kind: &'static Kind,
+        subject: Subject,
+        facts: &Facts,
+        path: &VipPath,
+    ) -> Finding {
+        let words = Words {
+            facts,
+            path,
+            blocked: self,
+        };
+        let severity = self.severity.max(facts.node_severity());
+        let mut finding = Finding::new(kind, subject, severity, words.headline());
+        finding.evidence = words.evidence();
+        let served: Vec<_> = path.served().map(|client| client.ip).collect();
+        if !served.is_empty() && path.is_held {
+            finding = finding.evidence(format!("these clients get through: {}", list(&served)));
+        }
+        match self.severity {
+            Severity::Note => finding
+                .evidence("if that is meant, nothing is wrong")
+                .fix(words.fix()),
+            Severity::Warning if !self.are_clients => finding.inferred().fix(words.fix()),
+            _ => finding.fix(words.fix()),
+        }
+    }
+}
+
+struct Words<'a> {
+    facts: &'a Facts,
+    path: &'a VipPath,
+    blocked: &'a Blocked,
+}
+
+impl Words<'_> {
+    fn headline(&self) -> String {
+        let port = self.path.server.port();
+        match (&self.blocked.blockage, &self.path.arp_setting) {
+            (Blockage::ArpUnanswered, Some(ArpSetting::Off(link))) => {
+                format!("ARP is switched off on {link}")
+            }
+            (Blockage::ArpUnanswered, Some(ArpSetting::Ignored(_))) => {
+                "arp_ignore keeps this node from answering for the VIP".into()
+            }
+            (Blockage::ArpUnanswered, None) => {
+                format!("this node does not answer {} for the VIP", self.arp())
+            }
+            (Blockage::NotDelivered, _) if self.reaches_anyone() => {
+                format!("a host has a stale {} entry for the VIP", self.arp())
+            }
+            (Blockage::NotDelivered, _) => "packets for the VIP do not reach this node".into(),
+            (Blockage::SentToBackup, _) => {
+                format!("a stale {} entry sends clients to this backup", self.arp())
+            }
+            (Blockage::Rejected, _) => "this node's routing rejects clients' packets".into(),
+            (Blockage::NoRoute, _) => "replies from the VIP have no route".into(),
+            (Blockage::Discarded, _) => "a route or rule discards replies from the VIP".into(),
+            (
+                Blockage::DeadEnd {
+                    router: Some(_), ..
+                },
+                _,
+            ) => "replies from the VIP go to a router that is absent".into(),
+            (Blockage::DeadEnd { link, .. }, _) => format!("replies from the VIP end on {link}"),
+            (Blockage::Filtered, _) => format!("this node's firewall stops port {port}"),
+            (Blockage::NoListener, _) => format!("nothing listens on port {port} of the VIP"),
+            (Blockage::AnswerLost, _) => "replies from the VIP are lost on the way back".into(),
+            (Blockage::LargeLost, _) => "large packets are lost".into(),
+            (Blockage::GatewaySilent, _) => "this node's gateway does not answer".into(),
+        }
+    }
+
+    fn evidence(&self) -> Vec<String> {
+        let VipPath { server, link, .. } = self.path;
+        let full_size = self.path.full_size();
+        let (who, vip, link, arp) = (list(&self.blocked.who), server.ip(), &link.name, self.arp());
+        let mut lines = Vec::new();
+        if self.blocked.are_clients {
+            lines.push(format!("connections to {server} keep failing for {who}"));
+        }
+        lines.extend(match &self.blocked.blockage {
+            Blockage::ArpUnanswered => self.arp_evidence(),
+            Blockage::NotDelivered => vec![format!("probes to {who} are answered from this node's own address, and not from {vip}")],
+            Blockage::SentToBackup => vec![format!("their packets arrive here from {}, and another node holds {vip}", self.sender())],
+            Blockage::Rejected => vec![format!("the kernel does not accept their packets for {vip} on the interface at which they arrive")],
+            Blockage::NoRoute => vec![format!("the kernel has no route from {vip} to {who}")],
+            Blockage::Discarded => vec![format!("the kernel's route from {vip} to {who} is `blackhole`, `prohibit` or `unreachable`")],
+            Blockage::DeadEnd { link, router } => {
+                let next = router.map_or("they do".to_owned(), |router| format!("the router {router} does"));
+                let route = self.blocked.who.first().and_then(|ip| self.facts.path.interfaces.route_to(*ip));
+                let route = route.filter(|_| self.hop().is_none_or(|hop| hop.table.is_none()));
+                let route = route.map(|route| format!(", by the route for {}", route.destination));
+                vec![format!("replies to {who} leave by {link}{}, and {next} not answer {arp} there", route.unwrap_or_default())]
+            }
+            Blockage::Filtered if self.blocked.are_clients => vec!["their packets arrive, the routes are in order, and the server does not get to answer".into()],
+            Blockage::Filtered => vec![format!("probes between {who} and port {} of this node do not pass its firewall", server.port())],
+            Blockage::NoListener => vec!["this node refuses them, since no socket takes that address and port".into()],
+            Blockage::AnswerLost => {
+                let hop = self.hop().map(|hop| format!(" by {} for {}{}", hop.link, hop.ip, hop.mac.map_or(String::new(), |mac| format!(" ({mac})"))));
+                vec![format!("requests come from {}; replies leave{}, and do not arrive", self.sender(), hop.unwrap_or_default())]
+            }
+            Blockage::LargeLost if self.blocked.are_clients => vec!["they connect, and stall at the first large packet".into()],
+            Blockage::LargeLost => vec![format!("small pings to {who} are answered, and pings of {full_size} bytes are not")],
+            Blockage::GatewaySilent => vec![format!("{who} does not answer {arp} on {link}, so clients behind it would get no reply")],
+        });
+        lines.extend(
+            self.trace_evidence()
+                .filter(|_| self.blocked.blockage == Blockage::Filtered),
+        );
+        lines
+    }
+
+    fn arp_evidence(&self) -> Vec<String> {
+        let (who, vip) = (&self.blocked.who, self.path.vip());
+        let asked = (!who.is_empty()).then(|| {
+            format!(
+                "requests for {vip} arrive from {}, and no answer leaves",
+                list(who)
+            )
+        });
+        let setting = self.path.arp_setting.as_ref().map(|setting| match setting {
+            ArpSetting::Off(link) => {
+                format!("{link} has the flag NOARP, so no other host can find {vip} there")
+            }
+            ArpSetting::Ignored(settings) => {
+                let values = settings
+                    .iter()
+                    .map(|(part, value)| format!("{value} for `{part}`"));
+                format!(
+                    "arp_ignore is {}, so no other host can find {vip}",
+                    values.collect::<Vec<_>>().join(" and ")
+                )
+            }
+        });
+        asked.into_iter().chain(setting).collect()
+    }
+
+    fn trace_evidence(&self) -> Option<String> {
+        Some(match self.path.trace.as_ref()? {
+            Ok(Some(culprit)) => firewall::describe(culprit),
+            Ok(None) => "the kernel's trace shows no rule of nftables that stops them".to_owned(),
+            Err(error) => format!(
+                "the rule cannot be named, since the trace needs root and nftables on Linux 5.12 or later: {error}"
+            ),
+        })
+    }
+
+    fn fix(&self) -> Fix {
+        let (ip, vip, port) = (self.ip(), self.path.vip(), self.path.server.port());
+        let link = shell_word(&self.path.link.name);
+        let first = self.blocked.who.first().copied().unwrap_or(vip);
+        match &self.blocked.blockage {
+            Blockage::ArpUnanswered => self.answer_arp(),
+            Blockage::NotDelivered if !self.reaches_anyone() => Fix::new()
+                .say(format!(
+                    "if a cloud or hypervisor filters addresses, allow {vip} on every node's port: an allowed \
+                     address pair on OpenStack, forged transmits on VMware, no IP filter on Proxmox. AWS, Azure \
+                     and GCP move an address only through their API, so use their load balancer"
+                ))
+                .or(format!("if those hosts have another hardware address for {vip}, delete that entry there")),
+            Blockage::NotDelivered | Blockage::SentToBackup => self.announce(),
+            Blockage::Rejected => format!(
+                "route replies to them by the interface at which they arrive, or set `rp_filter` to 2 there: \
+                 see `{ip} route get {vip} from {first} iif {link}`"
+            ).into(),
+            Blockage::Discarded => format!("remove the rule or route that discards them: see `{ip} rule` and `{ip} route show table all`").into(),
+            Blockage::NoRoute | Blockage::DeadEnd { .. } => self.route_back(),
+            Blockage::Filtered => self.open_port(),
+            Blockage::NoListener => format!("have the server listen on port {port} of every address, or of {vip}").into(),
+            Blockage::AnswerLost => self.way_back(),
+            Blockage::LargeLost => format!(
+                "give this node's switch port, and each link on the way to those hosts, an MTU of {} or more. \
+                 If that cannot be done, lower the MTU of {link} to theirs. `ping -M do -s SIZE {first}` shows what passes",
+                self.path.link.mtu
+            ).into(),
+            Blockage::GatewaySilent => format!("correct the default route in this node's network settings: compare `{ip} route` with the other nodes").into(),
+        }
+    }
+
+    fn answer_arp(&self) -> Fix {
+        let (ip, sysctl) = (
+            self.facts.network.command("ip"),
+            self.facts.network.command("sysctl"),
+        );
+        match &self.path.arp_setting {
+            Some(ArpSetting::Off(link)) => Fix::new()
+                .say("switch it on now, and in the interface's saved settings")
+                .run(format!("{ip} link set {} arp on", shell_word(link))),
+            Some(ArpSetting::Ignored(settings)) => {
+                // With slashes, a dot in an interface's name stays a dot.
+                let lower = |fix: Fix, (part, _): &(String, u8)| {
+                    fix.run(format!("{sysctl} -w {}", shell_word(&format!("net/ipv4/conf/{part}/arp_ignore=1"))))
+                };
+                settings.iter().fold(Fix::new().say("lower it now, and in /etc/sysctl.d, on every node"), lower)
+            }
+            None => "remove what drops those requests or their answers: a rule in `nft list ruleset` or in arptables, or the \
+                     setting `arp_filter` or `rp_filter` where those hosts are routed by another interface".into(),
+        }
+    }
+
+    /// keepalived announces a VIP only when it moves, and a host that missed that keeps its entry.
+    fn announce(&self) -> Fix {
+        let mut instances = self.facts.instances().iter();
+        let Some(instance) = instances.find(|instance| instance.name == self.path.instance) else {
+            return Fix::new();
+        };
+        let host = if self.blocked.are_clients {
+            self.sender()
+        } else {
+            list(&self.blocked.who)
+        };
+        Fix::new()
+            .say(format!("on every node, have the master announce the VIP every {REFRESH} s, which mends such entries now and later"))
+            .then(fixes::add_to_instance(instance, &format!("garp_master_refresh {REFRESH}")))
+            .then(fixes::reload(self.facts))
+            .or(format!("if that is set already, the entry is static or announcements are ignored: delete it on {host}"))
+    }
+
+    /// Replies should go back to the neighbour that the requests came from.
+    fn route_back(&self) -> Fix {
+        let (ip, vip, link) = (self.ip(), self.path.vip(), shell_word(&self.path.link.name));
+        let first = self.blocked.who.first().copied().unwrap_or(vip);
+        let lasting = match &self.blocked.blockage {
+            Blockage::DeadEnd { link: other, .. } if *other != self.path.link.name => {
+                format!("give {other} addresses and routes that do not overlap the clients' subnet")
+            }
+            _ => "correct the addresses and routes in this node's network settings".to_owned(),
+        };
+        let table = self
+            .hop()
+            .and_then(|hop| hop.table)
+            .map(|table| format!(" table {table}"));
+        let command = |client: &Client| {
+            let sender = self.facts.path.neighbour_at(client.mac, vip)?;
+            let via = if sender == client.ip {
+                String::new()
+            } else {
+                format!(" via {sender}")
+            };
+            let hop = self.hop().filter(|hop| hop.link == self.path.link.name);
+            let is_same = hop.is_some_and(|hop| hop.ip == sender);
+            let is_default = self.blocked.blockage == Blockage::NoRoute && sender != client.ip;
+            let destination = if is_default {
+                "default".to_owned()
+            } else {
+                client.ip.to_string()
+            };
+            (!is_same).then(|| {
+                format!(
+                    "{ip} route replace {destination}{via} dev {link}{}",
+                    table.as_deref().unwrap_or_default()
+                )
+            })
+        };
+        let mut commands: Vec<_> = self.clients().take(MAX_NAMED).filter_map(command).collect();
+        commands.dedup();
+        if commands.is_empty() {
+            return format!("{lasting}: see `{ip} route get {first}` and `{ip} rule`").into();
+        }
+        let words =
+            format!("{lasting}. Until then, send replies back the way that the requests come:");
+        commands.into_iter().fold(Fix::new().say(words), Fix::run)
+    }
+
+    fn way_back(&self) -> Fix {
+        let ip = self.ip();
+        match (self.clients().next(), self.hop()) {
+            (Some(client), Some(hop)) if hop.ip == client.ip && hop.link == self.path.link.name && hop.mac != client.mac => Fix::new()
+                .say(format!("this node has the wrong hardware address for {}: delete it, and wherever it is saved", hop.ip))
+                .run(format!("{ip} neighbour delete {} dev {}", hop.ip, shell_word(&hop.link))),
+            _ => Fix::new()
+                .say(format!("if replies leave for the wrong host, correct this node's `{ip} route` or `{ip} neighbour`"))
+                .or(format!("if that is the right host, have the switch or router let packets from {} pass", self.path.vip())),
+        }
+    }
+
+    fn open_port(&self) -> Fix {
+        let (vip, port) = (self.path.vip(), self.path.server.port());
+        let culprit = match &self.path.trace {
+            Some(Ok(Some(culprit))) => culprit,
+            None => return format!("allow TCP port {port} to {vip} in this node's firewall. `apicheck explain --run` names the rule, and prints the command").into(),
+            Some(_) => return format!(
+                "allow TCP port {port} to {vip} in this node's firewall. Look for a count that grows in `iptables -L -nv` and \
+                 `tc -s filter show dev {} ingress`, and for a full queue in `ss -ltn`",
+                shell_word(&self.path.link.name)
+            ).into(),
+        };
+        // Where some get through, the firewall has a list, and only those that were seen join it.
+        let has_list = self.path.served().next().is_some();
+        let who = &self.blocked.who[..self.blocked.who.len().min(MAX_NAMED)];
+        let opening = Opening {
+            protocol: TCP,
+            port: Some(port),
+            local: Some(vip).filter(|_| self.path.is_held),
+            peers: if has_list { who } else { &[] },
+            link: &self.path.link.name,
+        };
+        let fix = firewall::allow(self.facts, culprit, &opening);
+        match (culprit.redirects, has_list) {
+            (true, _) => fix.say("if nothing needs that rule any more, delete it instead"),
+            (false, true) => fix.say("in the saved rules, name the subnet of those clients if all of it should get through"),
+            (false, false) => fix,
+        }
+    }
+
+    fn clients(&self) -> impl Iterator<Item = &Client> {
+        (self.path.clients.iter()).filter(|client| self.blocked.who.contains(&client.ip))
+    }
+
+    /// Where replies to the first client go.
+    fn hop(&self) -> Option<&NextHop> {
+        match self.clients().next()?.route.as_ref()? {
+            ReplyRoute::Out(hop) => Some(hop),
+            ReplyRoute::Missing | ReplyRoute::Discarded => None,
+        }
+    }
+
+    /// The neighbour that hands over the first client's packets.
+    fn sender(&self) -> String {
+        let mac = self.clients().next().and_then(|client| client.mac);
+        match (self.facts.path.neighbour_at(mac, self.path.vip()), mac) {
+            (Some(ip), Some(mac)) => format!("{ip} ({mac})"),
+            (None, Some(mac)) => mac.to_string(),
+            (_, None) => "a router".to_owned(),
+        }
+    }
+
+    fn reaches_anyone(&self) -> bool {
+        self.path.served().next().is_some() || self.path.hosts.iter().any(Host::answers_vip)
+    }
+
+    fn arp(&self) -> &'static str {
+        if self.path.vip().is_ipv4() {
+            "ARP"
+        } else {
+            "NDP"
+        }
+    }
+
+    fn ip(&self) -> String {
+        self.facts.network.command(if self.path.vip().is_ipv4() {
+            "ip"
+        } else {
+            "ip -6"
+        })
+    }
+}
+
+fn list(addresses: &[IpAddr]) -> String {
+    let named = addresses.iter().take(MAX_NAMED).map(IpAddr::to_string);
+    let named = named.collect::<Vec<_>>().join(", ");
+    match addresses.len().saturating_sub(MAX_NAMED) {
+        0 => named,
+        more => format!("{named} and {more} more"),
+    }
+}

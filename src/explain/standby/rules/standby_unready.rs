@@ -1,0 +1,185 @@
+//! A node that would be given the VIP could not serve it.
+
+use crate::explain::facts::Facts;
+use crate::explain::findings::{Finding, Findings, Harm, Kind, Severity, Subject, Thing};
+use crate::explain::path::observe::VipPath;
+use crate::explain::path::rules::blockage::{self, Blockage};
+use crate::explain::rule::Rule;
+use crate::explain::service::observe::dial::Answer;
+use crate::explain::standby::observe::peers::{Dialled, Rehearsal};
+use crate::node::role::Role;
+use crate::reason::Reason;
+
+pub(crate) const STANDBY_UNREADY: &Kind = &Kind {
+    id: "standby-unready",
+    harm: Harm::Later,
+    meaning: "A node that would be given the VIP could not serve it: because of its listener, \
+        certificate, firewall, ARP settings, routes, MTU or gateway. A backup tests itself, and the \
+        holder dials the peers that it knows of.",
+    advice: "Run `apicheck explain --run` on that node, and mend it before the next failover.",
+};
+
+pub(crate) const RULE: Rule = Rule {
+    kinds: &[STANDBY_UNREADY],
+    judge,
+};
+
+const FOR_NOW: &str = "clients would fail once this backup is given the VIP";
+
+fn judge(facts: &Facts, findings: &mut Findings) {
+    let rehearsal = facts.standby.rehearsal.as_ref();
+    let mut reported = Vec::new();
+    for path in facts
+        .path
+        .vips
+        .iter()
+        .filter(|path| !path.is_held && !path.has_moved)
+    {
+        for blocked in blockage::find(&facts.path, path) {
+            let fault = (path.link.index, blocked.blockage.clone());
+            if blocked.blockage != Blockage::SentToBackup && !reported.contains(&fault) {
+                let finding = blocked.finding(STANDBY_UNREADY, Subject::Standby, facts, path);
+                let link = Thing::Interface(path.link.name.clone());
+                findings.add(finding.evidence(FOR_NOW).follows([link]));
+                reported.push(fault);
+            }
+        }
+        if let Some(rehearsal) = rehearsal.filter(|rehearsal| rehearsal.vip == path.vip()) {
+            findings
+                .extend(no_listener(facts, path).or_else(|| wrong_certificate(facts, rehearsal)));
+        }
+    }
+    // A server that takes only the VIP would fail at any node's own address.
+    if let Some(rehearsal) = rehearsal.filter(|rehearsal| rehearsal.own.works()) {
+        findings.extend(
+            rehearsal
+                .peers
+                .iter()
+                .filter_map(|peer| of_peer(facts, rehearsal, peer)),
+        );
+    }
+}
+
+fn no_listener(facts: &Facts, path: &VipPath) -> Option<Finding> {
+    let instance = facts
+        .instances()
+        .iter()
+        .find(|instance| instance.name == path.instance)?;
+    // A notify script may start the server, and NAT may lead to one that has no socket here.
+    let is_forwarded = path.is_port_free && facts.standby.rehearsal.as_ref()?.own.works();
+    // A node whose check fails is not given the VIP.
+    let is_guarded = facts
+        .scripts
+        .checks
+        .iter()
+        .any(|check| check.fails_at_server());
+    if path.is_listening? || instance.has_side_effects || is_forwarded || is_guarded {
+        return None;
+    }
+    let (vip, port) = (path.vip(), path.server.port());
+    let message = format!("nothing here listens on port {port} of the VIP");
+    let (evidence, fix) = if path.is_port_free {
+        (
+            "no socket listens on that port".to_owned(),
+            "start the server, and make the check fail when it is down".to_owned(),
+        )
+    } else {
+        (
+            format!("the server on that port is bound to other addresses than {vip}"),
+            "have it listen on every address: for the apiserver, remove `--bind-address` and restart it".to_owned(),
+        )
+    };
+    let finding = Finding::new(
+        STANDBY_UNREADY,
+        Subject::Standby,
+        facts.node_severity(),
+        message,
+    );
+    let servers = [Thing::Balancer, Thing::Component(Role::ApiServer)];
+    Some(
+        finding
+            .evidence(evidence)
+            .evidence(FOR_NOW)
+            .fix(fix)
+            .follows(servers),
+    )
+}
+
+fn wrong_certificate(facts: &Facts, rehearsal: &Rehearsal) -> Option<Finding> {
+    let answer = rehearsal.own.small.as_ref()?;
+    // Behind a balancer it may be any backend's.
+    let is_own = !(facts.service.balancer.as_ref()).is_some_and(|balancer| balancer.is_relied_on);
+    let what = certificate_fault(rehearsal, answer).filter(|_| is_own)?;
+    let message = "clients would refuse this node's certificate";
+    let finding = Finding::new(
+        STANDBY_UNREADY,
+        Subject::Standby,
+        facts.node_severity(),
+        message,
+    );
+    let fix = format!(
+        "reissue this node's serving certificate from the cluster's CA, with {} among its names. \
+         `apicheck explain vip-not-in-cert` says how",
+        rehearsal.name
+    );
+    let has_expired = (answer.reason() == Reason::TlsExpired).then_some(Thing::ServingCertificate);
+    Some(
+        finding
+            .evidence(what)
+            .evidence(FOR_NOW)
+            .fix(fix)
+            .follows(has_expired),
+    )
+}
+
+fn certificate_fault(rehearsal: &Rehearsal, answer: &Answer) -> Option<String> {
+    let names = answer.certificate.as_ref()?.names.join(" ");
+    match answer.reason() {
+        Reason::TlsName => Some(format!(
+            "its certificate lists {names}, and not {}",
+            rehearsal.name
+        )),
+        Reason::TlsExpired => Some("its certificate is out of date".to_owned()),
+        Reason::TlsUntrusted => Some("its certificate is signed by another CA".to_owned()),
+        _ => None,
+    }
+}
+
+/// A warning, since the fault is another node's, and its check may keep the VIP away from it.
+fn of_peer(facts: &Facts, rehearsal: &Rehearsal, peer: &Dialled) -> Option<Finding> {
+    let (small, large) = (peer.small.as_ref()?, peer.large.as_ref()?);
+    let (ip, port) = (peer.ip, rehearsal.port);
+    // A node that is switched off is not given the VIP.
+    let is_up = facts
+        .path
+        .interfaces
+        .neighbours
+        .iter()
+        .any(|known| known.ip == ip);
+    let what = match small.reason() {
+        _ if small.works() && (large.works() || large.status.is_some()) => return None,
+        _ if small.works() => {
+            "it answers a small request, and not one that fills a packet".to_owned()
+        }
+        Reason::Refused => format!("it refuses connections to port {port}"),
+        _ if small.status.is_some() => "its server is not ready".to_owned(),
+        _ if !is_up => return None,
+        _ => certificate_fault(rehearsal, small)
+            .unwrap_or(format!("it is up, and does not answer on port {port}")),
+    };
+    let message = format!("{ip} could not serve the VIP");
+    let finding = Finding::new(
+        STANDBY_UNREADY,
+        Subject::Standby,
+        Severity::Warning,
+        message,
+    );
+    Some(
+        finding
+            .evidence(what)
+            .evidence("this node passes the same test at its own address")
+            .fix(format!(
+                "run `apicheck explain --run` on {ip}, and compare its firewall with this node's"
+            )),
+    )
+}
