@@ -1,11 +1,10 @@
 //! An `--exclude` that does not leave out what it was meant to.
 
-use super::replayed::finding;
 use crate::explain::facts::Facts;
 use crate::explain::findings::{Finding, Findings, Fix, Harm, Kind, Severity};
 use crate::explain::fixes;
 use crate::explain::rule::Rule;
-use crate::explain::scripts::observe::checks::CheckFacts;
+use crate::explain::scripts::observe::reading::ScriptFacts;
 use crate::format::suggest::nearest;
 use crate::format::text::clip;
 use crate::probe::ETCD_CHECKS;
@@ -23,98 +22,117 @@ pub(crate) const RULE: Rule = Rule {
     judge,
 };
 
+/// Why an `--exclude` misses.
+#[derive(Debug, PartialEq, Eq)]
+enum Miss<'a> {
+    /// The apiserver has no check of that name. These are likely to be meant.
+    Unknown(Vec<&'a str>),
+    /// This other check asks etcd too.
+    HasTwin(&'a str),
+}
+
 fn judge(facts: &Facts, findings: &mut Findings) {
     for examined in facts.scripts.checks.iter() {
+        let Some(script) = facts.scripts.configured.named(examined.check.name()) else {
+            continue;
+        };
         let targets = examined
             .trace()
             .into_iter()
             .flat_map(|trace| &trace.targets);
         let known: Vec<&str> = targets
             .flat_map(|target| &target.checks)
-            .map(|check| check.name.as_str())
+            .map(|check| &*check.name)
             .collect();
-        if known.is_empty() {
-            continue;
-        }
-        let excluded = excluded(examined);
+        let options = examined.check.apicheck_options().unwrap_or_default();
+        let options = options.iter().filter_map(|option| option.to_str());
+        let words: Vec<&str> = options.flat_map(|option| option.splitn(2, '=')).collect();
+        let pairs = words.windows(2).filter(|pair| pair[0] == "--exclude");
+        let excluded: Vec<&str> = pairs.map(|pair| pair[1]).collect();
         for name in &excluded {
-            if !known.contains(&name.as_str()) {
-                findings.add(unknown(facts, examined, name, &known));
-            } else if let Some(twin) = ETCD_CHECKS
-                .into_iter()
-                .find(|twin| known.contains(twin) && !excluded.iter().any(|name| name == twin))
-                && ETCD_CHECKS.contains(&name.as_str())
-            {
-                let warning = warning(examined, &format!("still checks {twin}"));
-                let why = format!("this apiserver asks etcd in {twin} as well as in {name}");
-                findings.add(warning.evidence(why).fix(rename(
-                    facts,
-                    examined,
-                    name,
-                    &format!("{name} --exclude {twin}"),
-                )));
-            }
+            findings.extend(
+                miss(name, &excluded, &known).map(|miss| finding(facts, script, name, miss)),
+            );
         }
     }
 }
 
-fn excluded(examined: &CheckFacts) -> Vec<String> {
-    let options = examined.check.apicheck_options().unwrap_or_default();
-    let options: Vec<_> = options
-        .iter()
-        .map(|option| option.to_string_lossy())
-        .collect();
-    let words: Vec<&str> = options
-        .iter()
-        .flat_map(|option| option.splitn(2, '='))
-        .collect();
-    let pairs = words.windows(2).filter(|pair| pair[0] == "--exclude");
-    pairs.map(|pair| pair[1].to_owned()).collect()
-}
-
-fn unknown(facts: &Facts, examined: &CheckFacts, name: &str, known: &[&str]) -> Finding {
-    let warning = warning(
-        examined,
-        &format!("excludes an unknown `{}`", clip(name, 20)),
-    );
-    let fix = match nearest(name, &mut known.iter().copied()) {
-        Some(meant)
-            if ETCD_CHECKS.iter().all(|name| known.contains(name))
-                && ETCD_CHECKS.contains(&meant) =>
-        {
-            rename(facts, examined, name, &ETCD_CHECKS.join(" --exclude "))
-        }
-        Some(meant) => rename(facts, examined, name, meant),
-        None => Fix::from_advice(EXCLUDE_INEFFECTIVE.advice),
+/// `known` are the checks that the apiserver has listed, if it has.
+fn miss<'a>(name: &str, excluded: &[&str], known: &[&'a str]) -> Option<Miss<'a>> {
+    let of_etcd = || {
+        known
+            .iter()
+            .copied()
+            .filter(|check| ETCD_CHECKS.contains(check))
     };
-    warning
-        .evidence("the apiserver has no such check, so nothing is left out")
-        .fix(fix)
+    if known.is_empty() || known.contains(&name) {
+        let twin = of_etcd().find(|twin| !excluded.contains(twin));
+        return twin
+            .filter(|_| ETCD_CHECKS.contains(&name))
+            .map(Miss::HasTwin);
+    }
+    Some(Miss::Unknown(
+        match nearest(name, &mut known.iter().copied()) {
+            Some(meant) if ETCD_CHECKS.contains(&meant) => of_etcd().collect(),
+            meant => Vec::from_iter(meant),
+        },
+    ))
 }
 
-fn warning(examined: &CheckFacts, predicate: &str) -> Finding {
-    finding(
-        &examined.check,
-        EXCLUDE_INEFFECTIVE,
-        Severity::Warning,
-        predicate,
-    )
-}
-
-fn rename(facts: &Facts, examined: &CheckFacts, old: &str, new: &str) -> Fix {
-    let Some(script) = facts.scripts.configured.named(examined.check.name()) else {
-        return Fix::new();
+fn finding(facts: &Facts, script: &ScriptFacts, name: &str, miss: Miss) -> Finding {
+    let (predicate, why, names) = match miss {
+        Miss::Unknown(meant) => (
+            format!("excludes an unknown `{}`", clip(name, 20)),
+            "the apiserver has no such check, so nothing is left out".to_owned(),
+            meant,
+        ),
+        Miss::HasTwin(twin) => (
+            format!("still checks {twin}"),
+            format!("this apiserver asks etcd in {twin} as well as in {name}"),
+            vec![name, twin],
+        ),
     };
-    let joined = format!("--exclude={old}");
+    let joined = format!("--exclude={name}");
     let is_joined = script
         .line()
         .is_some_and(|line| line.find(&joined).is_some());
     let old = if is_joined {
         joined
     } else {
-        format!("--exclude {old}")
+        format!("--exclude {name}")
     };
+    let fix = if names.is_empty() {
+        Fix::from_advice(EXCLUDE_INEFFECTIVE.advice)
+    } else {
+        let new = format!("--exclude {}", names.join(" --exclude "));
+        script.edit_command(&old, &new).then(fixes::reload(facts))
+    };
+    let message = format!("{} {predicate}", script.label());
     script
-        .edit_command(&old, &format!("--exclude {new}"))
-        .then(fixes::reload(facts))
+        .finding(EXCLUDE_INEFFECTIVE, Severity::Warning, message)
+        .evidence(why)
+        .fix(fix)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn etcd_has_two_checks_and_a_misspelt_name_leaves_out_none() {
+        let (known, both) = (
+            ["log", "etcd", "etcd-readiness"],
+            ["etcd", "etcd-readiness"],
+        );
+        assert_eq!(
+            miss("etcd", &["etcd"], &known),
+            Some(Miss::HasTwin(both[1]))
+        );
+        assert_eq!(
+            miss("ectd", &["ectd"], &known),
+            Some(Miss::Unknown(both.to_vec()))
+        );
+        assert_eq!(miss("etcd", &both, &known), None);
+        assert_eq!(miss("ectd", &["ectd"], &[]), None);
+    }
 }

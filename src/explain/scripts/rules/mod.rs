@@ -18,6 +18,8 @@ pub(crate) mod script_fixes;
 pub(crate) mod script_loading;
 pub(crate) mod script_not_tracked;
 pub(crate) mod script_shell_syntax;
+#[cfg(test)]
+mod script_tests;
 pub(crate) mod script_timeout;
 pub(crate) mod scripts;
 pub(crate) mod selinux_confined;

@@ -1,15 +1,13 @@
 //! Finds a port or a process that a script looks for, and that this node lacks.
 
-use std::net::{IpAddr, Ipv4Addr, SocketAddr};
-use std::path::Path;
+use std::net::SocketAddr;
 
 use crate::explain::model::Node;
 use crate::explain::scripts::observe::reading::probes::Question;
-use crate::explain::scripts::observe::reading::{Origin, Probe};
+use crate::explain::scripts::observe::reading::{Origin, Probe, Scripts};
 use crate::network::namespace::Namespace;
-use crate::node::hosts::look_up;
 use crate::node::process::Process;
-use crate::probe::{files, listeners};
+use crate::probe::listeners;
 
 #[derive(Debug)]
 pub(crate) enum Missing {
@@ -21,16 +19,18 @@ pub(crate) enum Missing {
 
 pub(super) fn observe(
     node: &Node,
+    configured: &Scripts,
     probes: &[Probe],
     processes: &[(String, Origin)],
 ) -> Option<(Missing, Origin)> {
     let mut probes = probes.iter();
-    let closed = probes.find_map(|probe| Some((closed_port(node, probe)?, probe.line.clone())));
+    let closed =
+        probes.find_map(|probe| Some((closed_port(node, configured, probe)?, probe.line.clone())));
     closed.or_else(|| missing_process(processes))
 }
 
 /// Looks at the listeners, and sends nothing.
-fn closed_port(node: &Node, probe: &Probe) -> Option<Missing> {
+fn closed_port(node: &Node, configured: &Scripts, probe: &Probe) -> Option<Missing> {
     let (host, port) = match &probe.question {
         Question::Port(port) => (probe.host.as_deref(), *port),
         Question::Http(request) if !request.access.is_rerouted => {
@@ -39,7 +39,11 @@ fn closed_port(node: &Node, probe: &Probe) -> Option<Missing> {
         _ => return None,
     };
     let ip = match host {
-        Some(host) => Some(address_of(node, host).filter(|&ip| node.network.is_local(ip))?),
+        Some(host) => Some(
+            configured
+                .address_of(host)
+                .filter(|&ip| node.network.is_local(ip))?,
+        ),
         None => None,
     };
     if node.network.namespace != Namespace::Own {
@@ -64,16 +68,4 @@ fn missing_process(wanted: &[(String, Origin)]) -> Option<(Missing, Origin)> {
         .iter()
         .any(|process| process.name.contains(name));
     (!is_there).then(|| (Missing::Process(name.clone()), line.clone()))
-}
-
-/// The address of a host, as far as it can be told without asking DNS.
-pub(crate) fn address_of(node: &Node, host: &str) -> Option<IpAddr> {
-    if host == "localhost" {
-        return Some(Ipv4Addr::LOCALHOST.into());
-    }
-    host.parse().ok().or_else(|| {
-        let root = &node.installation.root;
-        let hosts = root.read(Path::new("/etc/hosts"), files::MAX_FILE).ok()?;
-        look_up(&String::from_utf8_lossy(&hosts), host)
-    })
 }

@@ -6,10 +6,10 @@ use std::ffi::OsString;
 use std::path::Path;
 
 use super::Check;
-use super::missing::{self, Missing, address_of};
+use super::missing::{self, Missing};
 use crate::explain::model::Node;
 use crate::explain::scripts::observe::reading::probes::{Client, HttpProbe, Question, Reply};
-use crate::explain::scripts::observe::reading::trace::{LastLine, Trace};
+use crate::explain::scripts::observe::reading::trace::{LastLine, ShellTrace};
 use crate::explain::scripts::observe::reading::{Origin, Probe, Scripts, traced_probes};
 use crate::explain::scripts::observe::replay::{self, Replay};
 use crate::explain::watchdog::{READING, Watchdog};
@@ -85,7 +85,7 @@ pub(super) fn observe(
     let reading = &script.reading;
     let (mut probes, mut processes) = (reading.probes.clone(), reading.processes.clone());
     let output = replay.and_then(|replay| replay.run_traced(watchdog));
-    let trace = output.map(|output| Trace::new(reading, &output));
+    let trace = output.map(|output| ShellTrace::new(reading, &output));
     if let Some(trace) = &trace {
         // The trace has the URLs that are built as the script runs.
         let known: Vec<_> = probes
@@ -102,7 +102,7 @@ pub(super) fn observe(
         processes.retain(|(_, line)| trace.may_blame(line));
     }
     answers.last_line = trace
-        .or_else(|| Trace::of_one_line(reading))
+        .or_else(|| ShellTrace::of_one_line(reading))
         .and_then(|trace| trace.last);
     for mut answer in probes
         .iter()
@@ -118,7 +118,7 @@ pub(super) fn observe(
         }
     }
     if node.is_live() && !reading.is_inverted {
-        answers.missing = missing::observe(node, &probes, &processes);
+        answers.missing = missing::observe(node, configured, &probes, &processes);
     }
     answers
 }
@@ -159,7 +159,7 @@ fn plan(node: &Node, configured: &Scripts, probe: &Probe) -> Option<Answer> {
         _ => return None,
     };
     let options = [vec!["--url".into(), target.url().into()], access].concat();
-    is_own_address(node, target.host()).then(|| Answer {
+    is_own_address(node, configured, target.host()).then(|| Answer {
         target,
         request,
         line: probe.line.clone(),
@@ -196,8 +196,8 @@ fn target(configured: &Scripts, request: &HttpProbe) -> Option<Target> {
     Some(target)
 }
 
-fn is_own_address(node: &Node, host: &str) -> bool {
-    let Some(ip) = address_of(node, host) else {
+fn is_own_address(node: &Node, configured: &Scripts, host: &str) -> bool {
+    let Some(ip) = configured.address_of(host) else {
         return node.host_name.as_deref() == Some(host);
     };
     let config = node.config();

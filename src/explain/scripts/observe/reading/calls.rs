@@ -4,7 +4,7 @@ use std::mem::replace;
 use std::time::Duration;
 
 use super::probes::{self, Call, among};
-use super::summary::{Origin, Step, WaitKind};
+use super::summary::{Origin, ScriptStep, WaitKind};
 use super::syntax::Slip;
 use super::utilities::{self, Ending, Known, Value};
 use super::walk::{Flow, Leave, Walk};
@@ -99,11 +99,11 @@ impl Walk<'_, '_> {
         self.note_code(&texts.join(" "));
         self.last_line.clone_from(line);
         let index = self.reading.steps.len();
-        self.reading.steps.push(Step {
+        self.reading.steps.push(ScriptStep {
             line: line.clone(),
             words: texts
                 .iter()
-                .take(Step::MAX_WORDS)
+                .take(ScriptStep::MAX_WORDS)
                 .map(|word| (*word).into())
                 .collect(),
             inner: 0..0,

@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use super::probes::{
-    Access, Asked, Call, Client, Health, HttpProbe, Question, Reply, among, duration,
+    Asked, Call, Client, HttpProbe, Question, Reply, RequestAccess, ServerState, among, duration,
 };
 use super::summary::WaitKind;
 use super::utilities::{Ending, Value};
@@ -24,7 +24,7 @@ const FAILED_LIST: &str =
 #[derive(Debug, Default)]
 struct Transfer<'a> {
     urls: Vec<&'a str>,
-    access: Access,
+    access: RequestAccess,
     deadline: Option<Duration>,
     /// Whether an error status fails it; `None` if an option may be hidden.
     fails_on_status: Option<bool>,
@@ -169,7 +169,7 @@ impl<'a> Transfer<'a> {
         }
     }
 
-    fn ending(&self, health: Health, requests: &[HttpProbe], client: Client) -> Ending {
+    fn ending(&self, health: ServerState, requests: &[HttpProbe], client: Client) -> Ending {
         let is_list =
             matches!(requests, [one] if one.tls && one.lists_checks() && !one.url.contains('?'));
         let list = |text| {
@@ -185,11 +185,11 @@ impl<'a> Transfer<'a> {
             (7, 22)
         };
         let (status, body, code) = match (health, self.fails_on_status) {
-            (Health::Up, _) => (0, list("ok"), "200"),
-            (Health::Erring, Some(false)) => (0, list(FAILED_LIST), "500"),
-            (Health::Erring, Some(true)) => (http_error, Value::unknown(), "500"),
-            (Health::Erring, None) => return Ending::default(),
-            (Health::Dead, _) => (refused, Value::exact(""), "000"),
+            (ServerState::Up, _) => (0, list("ok"), "200"),
+            (ServerState::Erring, Some(false)) => (0, list(FAILED_LIST), "500"),
+            (ServerState::Erring, Some(true)) => (http_error, Value::unknown(), "500"),
+            (ServerState::Erring, None) => return Ending::default(),
+            (ServerState::Dead, _) => (refused, Value::exact(""), "000"),
         };
         let output = match (self.body_file, self.also_prints) {
             _ if self.urls.len() != 1 => Value::unknown(),

@@ -12,6 +12,7 @@ pub(crate) mod trace;
 mod utilities;
 mod walk;
 
+use std::net::{IpAddr, Ipv4Addr};
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
@@ -22,6 +23,8 @@ use crate::explain::model::Node;
 use crate::keepalived::config::{Instance, Line, Script, Track};
 use crate::keepalived::vet::{self, Vetted};
 use crate::node::balancer::Balancer;
+use crate::node::hosts::look_up;
+use crate::probe::files::MAX_FILE;
 
 /// Words in a script that asks which role a database has.
 const ROLE_WORDS: [&str; 6] = [
@@ -45,6 +48,8 @@ pub(crate) struct Scripts {
     pub(crate) stopped_by_notify: Vec<(String, Origin)>,
     /// Where the shells are. From 2.3, keepalived refuses `/bin` where that is a link.
     pub(crate) bin: PathBuf,
+    /// The text of /etc/hosts, as the scripts see it.
+    hosts: String,
 }
 
 /// A `vrrp_script`, or the command after `--`.
@@ -63,15 +68,7 @@ pub(crate) fn observe(node: &Node) -> Result<Scripts, String> {
     let configured = configured.unwrap_or_default();
     let mut files = Files::new(node);
     let mut read = |vetted: Vetted, limit| ScriptFacts {
-        reading: Reading::of(
-            &vetted,
-            &vetted
-                .script
-                .as_ref()
-                .map(|script| script.command_line().clone()),
-            limit,
-            &mut files,
-        ),
+        reading: Reading::of(&vetted, limit, &mut files),
         is_chosen: vetted
             .script
             .as_ref()
@@ -107,6 +104,7 @@ pub(crate) fn observe(node: &Node) -> Result<Scripts, String> {
         .root
         .resolve(Path::new("/bin"))
         .unwrap_or("/bin".into());
+    let hosts = installation.root.read(Path::new("/etc/hosts"), MAX_FILE);
     let is_whole = node.settings.command.is_empty() && node.settings.script.is_none();
     let config = node.config().filter(|_| is_whole);
     let hooks = config.map_or(Vec::new(), |config| vet::vet_hooks(installation, config));
@@ -116,6 +114,7 @@ pub(crate) fn observe(node: &Node) -> Result<Scripts, String> {
         balancer,
         stopped_by_notify,
         bin,
+        hosts: String::from_utf8_lossy(&hosts.unwrap_or_default()).into_owned(),
     })
 }
 
@@ -132,6 +131,14 @@ impl Scripts {
     /// The scripts that the report is about: all, or the one that `--script` names.
     pub(crate) fn iter(&self) -> impl Iterator<Item = &ScriptFacts> + Clone {
         self.all.iter().filter(|script| script.is_chosen)
+    }
+
+    /// The address of a host that a script names, as far as it can be told without asking DNS.
+    pub(crate) fn address_of(&self, host: &str) -> Option<IpAddr> {
+        if host == "localhost" {
+            return Some(Ipv4Addr::LOCALHOST.into());
+        }
+        host.parse().ok().or_else(|| look_up(&self.hosts, host))
     }
 
     pub(crate) fn named(&self, name: &str) -> Option<&ScriptFacts> {
@@ -185,7 +192,11 @@ impl ScriptFacts {
     pub(crate) fn may_fail(&self, node: &Node) -> bool {
         let text = format!("{} {}", self.name(), self.reading.code).to_ascii_lowercase();
         let names_role = ROLE_WORDS.iter().any(|word| text.contains(word));
-        self.only_prefers(node, names_role || self.reading.asks_nothing())
+        let names_process = text.contains(".pid") || text.contains("/proc/");
+        self.only_prefers(
+            node,
+            names_role || self.reading.asks_nothing() && !names_process,
+        )
     }
 
     fn only_prefers(&self, node: &Node, may_be_alone: bool) -> bool {

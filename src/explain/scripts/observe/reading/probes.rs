@@ -56,7 +56,7 @@ pub(crate) struct HttpProbe {
     pub(crate) path: String,
     pub(crate) client: Client,
     pub(crate) reply: Reply,
-    pub(crate) access: Access,
+    pub(crate) access: RequestAccess,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -81,7 +81,7 @@ pub(crate) enum Reply {
 
 /// Whom a request trusts, who it says it is, and which way it goes.
 #[derive(Debug, Clone, Default, PartialEq, Eq)]
-pub(crate) struct Access {
+pub(crate) struct RequestAccess {
     pub(crate) is_insecure: bool,
     pub(crate) ca: Option<String>,
     pub(crate) cert: Option<String>,
@@ -96,7 +96,7 @@ pub(crate) struct Access {
 
 /// The state of what a script checks.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub(crate) enum Health {
+pub(crate) enum ServerState {
     Up,
     /// The server answers every request with an error.
     Erring,
@@ -108,7 +108,7 @@ pub(crate) enum Health {
 pub(super) struct Call<'a> {
     pub(super) name: &'a str,
     pub(super) arguments: &'a [&'a str],
-    pub(super) health: Option<Health>,
+    pub(super) health: Option<ServerState>,
     /// Whether anything can read its output.
     pub(super) is_read: bool,
     pub(super) variable: &'a dyn Fn(&str) -> Option<String>,
@@ -170,8 +170,8 @@ fn apicheck(call: &Call) -> Option<Asked> {
         .find(|reason| settings.tolerate.contains(reason));
     let probe = |target: &Target| HttpProbe::new(&target.url(), Client::Apicheck(tolerated));
     let status = match call.health {
-        Some(Health::Up) => Some(0),
-        Some(Health::Dead) if tolerated.is_none() => Some(Reason::Refused.code()),
+        Some(ServerState::Up) => Some(0),
+        Some(ServerState::Dead) if tolerated.is_none() => Some(Reason::Refused.code()),
         _ => None,
     };
     Some(Asked {
@@ -209,7 +209,7 @@ fn client(program: &str, call: &Call) -> Asked {
             asked.is_opaque = false;
         }
     }
-    if call.health == Some(Health::Dead) && program != "pg_isready" {
+    if call.health == Some(ServerState::Dead) && program != "pg_isready" {
         asked.ending.status = Some(1);
     }
     asked
@@ -235,7 +235,7 @@ impl HttpProbe {
             path: parts.path.to_owned(),
             client,
             reply: Reply::Other,
-            access: Access::default(),
+            access: RequestAccess::default(),
         })
     }
 

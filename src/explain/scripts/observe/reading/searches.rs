@@ -2,7 +2,7 @@
 
 use std::path::PathBuf;
 
-use super::probes::{Access, Asked, Call, Client, Health, HttpProbe, Question, among};
+use super::probes::{Asked, Call, Client, HttpProbe, Question, RequestAccess, ServerState, among};
 use super::utilities::{Ending, Known, OWN_GREP, PRINTERS, Value};
 use crate::format::text::base_name;
 use crate::node::root::file_name;
@@ -39,7 +39,7 @@ pub(super) fn asked(program: &str, call: &Call) -> Option<Asked> {
     ))
 }
 
-pub(super) fn connection(host: &str, port: &str, health: Option<Health>) -> Asked {
+pub(super) fn connection(host: &str, port: &str, health: Option<ServerState>) -> Asked {
     let port = port.parse().ok();
     Asked {
         questions: port.map(Question::Port).into_iter().collect(),
@@ -47,7 +47,7 @@ pub(super) fn connection(host: &str, port: &str, health: Option<Health>) -> Aske
         host: Some(host.to_owned()),
         is_check: true,
         ending: Ending {
-            status: health.map(|health| u8::from(health == Health::Dead)),
+            status: health.map(|health| u8::from(health == ServerState::Dead)),
             output: Value::unknown(),
         },
         ..Asked::default()
@@ -109,7 +109,7 @@ fn search(program: &str, call: &Call) -> Asked {
             let lines = OWN_GREP.to_owned() + &String::from_iter(scripts);
             Ending::new(0, Value::new(&lines, Known::SomeLines))
         }
-        (Some((_, status, output)), Some(Health::Dead)) => Ending::new(status, output),
+        (Some((_, status, output)), Some(ServerState::Dead)) => Ending::new(status, output),
         (Some((output, ..)), Some(_)) => Ending::new(0, output),
         _ => Ending::default(),
     };
@@ -202,10 +202,10 @@ pub(super) fn mentioned(text: &str) -> Asked {
             asked
                 .ports
                 .extend(UrlParts::split(word).port.and(request.port));
-            let access = Access {
+            let access = RequestAccess {
                 is_insecure: true,
                 has_other_identity: true,
-                ..Access::default()
+                ..RequestAccess::default()
             };
             let request = HttpProbe { access, ..request };
             asked.questions.push(Question::Http(request));

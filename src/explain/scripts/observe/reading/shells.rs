@@ -6,7 +6,7 @@ use std::rc::Rc;
 
 use super::probes::among;
 use super::searches::Running;
-use super::summary::{Bashism, Origin, Source};
+use super::summary::{Bashism, Origin, TextPlace};
 use super::syntax::ShellText;
 use super::utilities::{Ending, Known, Value};
 use super::walk::{Flow, Leave, Shell, Walk};
@@ -76,7 +76,7 @@ impl Walk<'_, '_> {
         {
             self.is_unsure |= operand.known != Known::Exactly;
             arguments = arguments.get(1..).unwrap_or_default();
-            (Source::Inline(line.clone()), operand.text.clone())
+            (TextPlace::Inline(line.clone()), operand.text.clone())
         } else {
             let opened = self.open(&operand.text)?;
             let path = (*operand.text).into();
@@ -123,7 +123,7 @@ impl Walk<'_, '_> {
             && (self.files.read(Path::new(file))).is_some_and(|file| file.text.lines().any(sets))
     }
 
-    fn open(&mut self, path: &str) -> Option<(Source, Rc<str>)> {
+    fn open(&mut self, path: &str) -> Option<(TextPlace, Rc<str>)> {
         let file = self.files.read(Path::new(path))?;
         self.reading.files.push(path.into());
         self.reading.first_lines.extend(file.lines.first().cloned());
@@ -131,7 +131,7 @@ impl Walk<'_, '_> {
         if lines.any(|line| line.ends_with('\r') && !line.starts_with('#')) {
             self.reading.dos_file.get_or_insert(path.into());
         }
-        Some((Source::File(file.lines), file.text))
+        Some((TextPlace::File(file.lines), file.text))
     }
 
     pub(super) fn source_file(&mut self, builtin: &str, file: Option<&str>, line: &Origin) -> Flow {
@@ -152,7 +152,7 @@ impl Walk<'_, '_> {
     }
 
     /// `is_exact` says that no variable of unknown value is a part of the text.
-    fn text(&mut self, source: Source, text: &str, is_exact: bool) -> Flow {
+    fn text(&mut self, source: TextPlace, text: &str, is_exact: bool) -> Flow {
         let parsed = shell::parse(text);
         self.is_unsure |= parsed.damage.is_some();
         if let Some((number, syntax)) = parsed.bashism {

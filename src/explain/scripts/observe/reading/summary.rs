@@ -10,7 +10,7 @@ use std::rc::Rc;
 use std::sync::Arc;
 use std::time::Duration;
 
-use super::probes::{Asked, Client, Health, Question, among};
+use super::probes::{Asked, Client, Question, ServerState, among};
 use super::searches;
 use super::syntax::{Slip, SyntaxError};
 use super::utilities::Value;
@@ -68,7 +68,7 @@ pub(crate) struct Reading {
     pub(crate) slip: Option<(Slip, Origin)>,
     pub(crate) syntax_error: Option<SyntaxError>,
     /// Every command that it may run, in order. Those of a function follow each call of it.
-    pub(crate) steps: Vec<Step>,
+    pub(crate) steps: Vec<ScriptStep>,
     pub(super) runs_unknown: bool,
     /// Whether it runs a command that asks after some server or process.
     checks_something: bool,
@@ -78,7 +78,7 @@ pub(crate) struct Reading {
 pub(crate) type Origin = Option<Line>;
 
 #[derive(Debug)]
-pub(crate) struct Step {
+pub(crate) struct ScriptStep {
     pub(crate) line: Origin,
     /// Its first words, the program first.
     pub(crate) words: Vec<String>,
@@ -86,7 +86,7 @@ pub(crate) struct Step {
     pub(crate) inner: Range<usize>,
 }
 
-impl Step {
+impl ScriptStep {
     pub(super) const MAX_WORDS: usize = 16;
 }
 
@@ -100,7 +100,7 @@ pub(crate) struct Probe {
 
 #[derive(Debug)]
 pub(crate) struct BlindSpot {
-    pub(crate) outage: Health,
+    pub(crate) outage: ServerState,
     /// The last command that runs then.
     pub(crate) line: Origin,
     /// The search among processes that then finds the check itself.
@@ -141,7 +141,7 @@ pub(crate) enum WaitKind {
 
 /// Where a text that is being walked comes from.
 #[derive(Clone)]
-pub(super) enum Source {
+pub(super) enum TextPlace {
     File(Rc<[Line]>),
     /// All of it stands on one line, of the config or of a script.
     Inline(Origin),
@@ -167,13 +167,13 @@ pub(super) struct Files<'a> {
     parses_left: usize,
 }
 
-impl Default for Source {
+impl Default for TextPlace {
     fn default() -> Self {
         Self::Inline(None)
     }
 }
 
-impl Source {
+impl TextPlace {
     /// A number past the end stands for the last line.
     pub(super) fn origin(&self, number: usize) -> Origin {
         match self {
@@ -248,7 +248,7 @@ impl<'a> Files<'a> {
 impl<'a, 'root> Walk<'a, 'root> {
     fn through(
         files: &'a mut Files<'root>,
-        health: Option<Health>,
+        health: Option<ServerState>,
         words: &[Value],
         line: &Origin,
     ) -> Self {
@@ -268,7 +268,8 @@ impl<'a, 'root> Walk<'a, 'root> {
 
 impl Reading {
     /// `limit` is the time after which keepalived stops the command.
-    pub(super) fn of(vetted: &Vetted, line: &Origin, limit: Duration, files: &mut Files) -> Self {
+    pub(super) fn of(vetted: &Vetted, limit: Duration, files: &mut Files) -> Self {
+        let line = &(vetted.script.as_ref()).map(|script| script.command_line().clone());
         // What is left of a command that lost words is not what its author meant.
         let is_cut = (vetted.script.as_ref()).is_some_and(|script| script.lost_words.is_some());
         let (Some(command), false) = (&vetted.command, is_cut) else {
@@ -303,9 +304,9 @@ impl Reading {
             reading.empty_pass = is_idle.then_some(last_line);
             return reading;
         }
-        let when_up = Walk::through(files, Some(Health::Up), &words, line).passes();
+        let when_up = Walk::through(files, Some(ServerState::Up), &words, line).passes();
         reading.is_inverted = when_up == Some(false);
-        reading.blind_spot = [Health::Dead, Health::Erring]
+        reading.blind_spot = [ServerState::Dead, ServerState::Erring]
             .into_iter()
             .find_map(|outage| {
                 let walk = Walk::through(files, Some(outage), &words, line);

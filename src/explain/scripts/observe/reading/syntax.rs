@@ -8,7 +8,7 @@ use std::thread;
 use std::time::{Duration, Instant};
 
 use super::probes::among;
-use super::summary::{Origin, Source};
+use super::summary::{Origin, TextPlace};
 use super::utilities::PRINTERS;
 use crate::format::text::base_name;
 use crate::keepalived::shell::{self, Command, Damage, Runs, Text};
@@ -46,7 +46,7 @@ pub(crate) struct SyntaxError {
 /// Shell text, up to where a shell stops reading it.
 pub(super) struct ShellText {
     shell: &'static str,
-    source: Source,
+    source: TextPlace,
     text: Rc<str>,
     damage: Option<Damage>,
 }
@@ -80,7 +80,7 @@ impl Slip {
 
 impl ShellText {
     /// `None` for plain words, and for a shell whose `-n` is not known to run nothing.
-    pub(super) fn new(shell: &str, source: &Source, text: &str, parsed: &Text) -> Option<Self> {
+    pub(super) fn new(shell: &str, source: &TextPlace, text: &str, parsed: &Text) -> Option<Self> {
         let shell = match shell {
             "dash" => "dash",
             // What bash refuses, the smaller shells refuse too.

@@ -4,7 +4,7 @@
 //! command is taken for the next command of the reading that looks most like it.
 
 use super::probes::among;
-use super::summary::{Origin, Reading, Step};
+use super::summary::{Origin, Reading, ScriptStep};
 use super::utilities::PRINTERS;
 use crate::format::text::base_name;
 use crate::keepalived::shell::assignment;
@@ -19,7 +19,7 @@ const FILE_TESTS: &str = "-e -f -d -r -w -x -S -L";
 
 /// The way that a failing run took. Its texts may hold any secret of the script, and are never shown.
 #[derive(Debug, Default)]
-pub(crate) struct Trace {
+pub(crate) struct ShellTrace {
     /// The lines that ran, or may have, with their commands as the shell expanded them.
     pub(crate) ran: Vec<(Origin, String)>,
     pub(crate) last: Option<LastLine>,
@@ -34,7 +34,7 @@ pub(crate) struct LastLine {
     pub(crate) is_decisive: bool,
 }
 
-impl Trace {
+impl ShellTrace {
     pub(crate) fn new(reading: &Reading, output: &str) -> Self {
         let (steps, commands) = (&reading.steps, commands(output));
         let mut cursor = 0;
@@ -120,7 +120,7 @@ impl Trace {
     }
 
     /// The line of `step`, with all that has just run on it.
-    fn line(&self, step: &Step) -> LastLine {
+    fn line(&self, step: &ScriptStep) -> LastLine {
         let latest = self
             .ran
             .iter()
@@ -157,7 +157,7 @@ fn commands(output: &str) -> Vec<String> {
 }
 
 /// How many known words of a step a traced command lacks; `None` if it is another program.
-fn unlikeness(step: &Step, traced: &str) -> Option<usize> {
+fn unlikeness(step: &ScriptStep, traced: &str) -> Option<usize> {
     let program = step.words.first()?;
     let mut words = traced
         .split_whitespace()
@@ -170,4 +170,58 @@ fn unlikeness(step: &Step, traced: &str) -> Option<usize> {
         .iter()
         .filter(|word| !word.contains('$') && !traced.contains(word.as_str()));
     is_same.then(|| lacking.count())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::format::span::Line;
+
+    /// The number of the last line, and whether it failed by itself.
+    fn last(script: &[(usize, &str)], output: &str) -> Option<(usize, bool)> {
+        let mut reading = Reading::default();
+        reading
+            .steps
+            .extend(script.iter().map(|(number, text)| ScriptStep {
+                line: Some(Line::new(std::path::Path::new("/s"), *number, text)),
+                words: text.split(' ').map(str::to_owned).collect(),
+                inner: 0..0,
+            }));
+        let last = ShellTrace::new(&reading, output).last?;
+        Some((last.line?.number, last.is_decisive))
+    }
+
+    #[test]
+    fn the_same_command_on_two_lines_is_told_apart_by_its_turn() {
+        let script = [(1, "ls $a"), (2, "ls $b"), (3, "ls /c"), (3, "exit 1")];
+        assert_eq!(last(&script, "+ ls x\n"), Some((1, true)));
+        assert_eq!(
+            last(&script, "+ ls x\nx+ ls y\nls: no y\n"),
+            Some((2, true))
+        );
+        assert_eq!(
+            last(&script, "+ ls x\n+ ls y\n+ ls /c\n+ exit 1\n"),
+            Some((3, false))
+        );
+        assert_eq!(last(&script, "+ ls x\n+ unread\n"), None);
+    }
+
+    #[test]
+    fn words_that_dash_has_mixed_still_find_their_line() {
+        let script = [
+            (1, "grep a /f"),
+            (2, "ip addr"),
+            (2, "grep -q 10.0.0.1"),
+            (3, "ls"),
+        ];
+        for output in [
+            "+ + ip addrgrep\n -q 10.0.0.1\n",
+            "+ grep+  -qip 10.0.0.1 addr\n\n",
+        ] {
+            assert_eq!(
+                last(&script, &format!("+ grep a /f\n{output}")),
+                Some((2, true))
+            );
+        }
+    }
 }

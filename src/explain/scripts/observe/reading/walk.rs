@@ -8,9 +8,9 @@ use std::mem::replace;
 use std::rc::Rc;
 use std::time::Duration;
 
-use super::probes::{Health, among};
+use super::probes::{ServerState, among};
 use super::searches::Running;
-use super::summary::{Files, Origin, Reading, Source};
+use super::summary::{Files, Origin, Reading, TextPlace};
 use super::syntax::ShellText;
 use super::utilities::{Ending, Known, Value};
 use crate::keepalived::shell::{Command, List, Part, Pipeline, Redirect, Runs, Stream, Word};
@@ -36,9 +36,9 @@ pub(super) type Flow = Result<(), Leave>;
 /// What belongs to one shell process.
 #[derive(Clone, Default)]
 pub(super) struct Shell {
-    pub(super) source: Source,
+    pub(super) source: TextPlace,
     pub(super) variables: HashMap<Rc<str>, Value>,
-    pub(super) functions: HashMap<Rc<str>, (Rc<Command>, Source)>,
+    pub(super) functions: HashMap<Rc<str>, (Rc<Command>, TextPlace)>,
     /// `$1` and on; `None` if they are not known.
     pub(super) arguments: Option<Rc<[Value]>>,
     /// That of the last command, if it is known.
@@ -66,7 +66,7 @@ pub(super) struct Shell {
 pub(super) struct Walk<'a, 'root> {
     pub(super) files: &'a mut Files<'root>,
     /// The state of all that the script asks; `None` if it is left open.
-    pub(super) health: Option<Health>,
+    pub(super) health: Option<ServerState>,
     pub(super) reading: Reading,
     pub(super) shell: Shell,
     /// What has been printed, for a pipe or a substitution to read.
@@ -99,7 +99,7 @@ pub(super) struct Walk<'a, 'root> {
 }
 
 impl<'a, 'root> Walk<'a, 'root> {
-    pub(super) fn new(files: &'a mut Files<'root>, health: Option<Health>) -> Self {
+    pub(super) fn new(files: &'a mut Files<'root>, health: Option<ServerState>) -> Self {
         Self {
             files,
             health,

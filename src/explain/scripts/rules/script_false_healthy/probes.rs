@@ -4,10 +4,9 @@ use super::{WeakSpot, Weakness, guarded};
 use crate::explain::facts::Facts;
 use crate::explain::findings::Fix;
 use crate::explain::fixes;
-use crate::explain::scripts::observe::checks::missing::address_of;
 use crate::explain::scripts::observe::checks::question::Answer;
 use crate::explain::scripts::observe::reading::probes::{
-    Client, Health, HttpProbe, Question, Reply,
+    Client, HttpProbe, Question, Reply, ServerState,
 };
 use crate::explain::scripts::observe::reading::{Probe, ScriptFacts};
 use crate::explain::scripts::rules::script_fixes::{add_options, ask_readyz, use_apicheck};
@@ -55,7 +54,7 @@ fn judge_request(
     request: &HttpProbe,
 ) -> Judged {
     let HttpProbe { host, path, .. } = request;
-    let address = address_of(facts, host);
+    let address = facts.scripts.configured.address_of(host);
     let is_balanced = listeners(facts).any(|listener| {
         let is_elsewhere = listener.address.zip(address).is_some_and(|(bound, asked)| {
             bound != asked
@@ -87,7 +86,7 @@ fn judge_request(
         return weak(probe, Weakness::AsksBalancer(address), fix, false);
     }
     let blind_spot = script.reading.blind_spot.as_ref();
-    let passes_on_error = blind_spot.filter(|spot| spot.outage == Health::Erring);
+    let passes_on_error = blind_spot.filter(|spot| spot.outage == ServerState::Erring);
     let is_lenient = request.client == Client::LenientCurl
         && (request.reply == Reply::Ignored || passes_on_error.is_some());
     let lenient = Weakness::IgnoresHttpError(request.reply);
@@ -154,7 +153,11 @@ fn accepts_refusal(facts: &Facts, script: &ScriptFacts, request: &HttpProbe) -> 
 
 fn is_vip(facts: &Facts, script: &ScriptFacts, host: &str) -> bool {
     let mut instances = guarded(facts, script);
-    address_of(facts, host).is_some_and(|ip| instances.any(|instance| instance.has_address(ip)))
+    facts
+        .scripts
+        .configured
+        .address_of(host)
+        .is_some_and(|ip| instances.any(|instance| instance.has_address(ip)))
 }
 
 fn ask_this_node(vip: &str) -> Fix {

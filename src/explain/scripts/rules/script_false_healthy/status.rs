@@ -4,7 +4,7 @@ use super::{SCRIPT_FALSE_HEALTHY, WeakSpot, Weakness, guarded};
 use crate::explain::facts::Facts;
 use crate::explain::findings::{Finding, Fix, Severity};
 use crate::explain::fixes;
-use crate::explain::scripts::observe::reading::probes::Health;
+use crate::explain::scripts::observe::reading::probes::ServerState;
 use crate::explain::scripts::observe::reading::{Origin, ScriptFacts};
 use crate::explain::scripts::rules::replayed::said;
 use crate::explain::scripts::rules::script_fixes::{edit_line, use_apicheck};
@@ -17,7 +17,7 @@ use crate::reason::Reason;
 /// Why a script is certain to pass when its server is dead.
 pub(super) fn blind(facts: &Facts, script: &ScriptFacts) -> Option<WeakSpot> {
     let spot = script.reading.blind_spot.as_ref()?;
-    if spot.outage != Health::Dead || may_write_tracked_file(facts) {
+    if spot.outage != ServerState::Dead || may_write_tracked_file(facts) {
         return None;
     }
     let (weakness, line, fix) = match &spot.finds_itself {

@@ -3,6 +3,7 @@
 mod text;
 
 use super::check_fails::fails_on_its_way;
+use super::replayed::guards;
 use super::scripts::judged;
 use crate::explain::facts::Facts;
 use crate::explain::findings::{Finding, Findings, Fix, Harm, Kind, Severity, Span, Thing};
@@ -45,7 +46,13 @@ fn judge(facts: &Facts, findings: &mut Findings) {
                 .as_ref()
                 .filter(|_| found.severity == Severity::Error);
             let line = place.map(|place| Thing::Line(place.line.clone()));
-            findings.add(found.breaks(line).breaks(fails_on_its_way(facts, script)));
+            let failing = fails_on_its_way(facts, script);
+            // A mistake that does not fail the check keeps it from noticing anything.
+            let is_blind = line.is_some() && failing.is_none();
+            let guards = guards(facts, script.name())
+                .into_iter()
+                .filter(|_| is_blind);
+            findings.add(found.breaks(line).breaks(failing).breaks(guards));
         }
     }
 }
