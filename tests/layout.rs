@@ -77,12 +77,21 @@ fn assert_none_has(directory: &str, words: &[&str]) {
 }
 
 #[test]
-fn observers_know_no_findings() {
+fn observers_see_neither_findings_nor_all_the_facts() {
+    let forbidden = ["Finding", "rules::", "render::", "explain::facts"];
+    assert_none_has("model", &forbidden);
     for area in AREAS {
-        assert_none_has(
-            &format!("{area}/observe"),
-            &["Finding", "rules::", "causes::"],
-        );
+        assert_none_has(&format!("{area}/observe"), &forbidden);
+    }
+}
+
+#[test]
+fn an_area_imports_no_later_area() {
+    for (index, area) in AREAS.iter().enumerate() {
+        assert_none_has("model", &[&format!("explain::{area}::")]);
+        for later in &AREAS[index + 1..] {
+            assert_none_has(area, &[&format!("explain::{later}::")]);
+        }
     }
 }
 
@@ -95,6 +104,11 @@ fn rules_and_rendering_do_no_input_or_output() {
         "TcpStream",
         "spawn::run(",
         "probe::fetch",
+        "root::Root",
+        "root.read",
+        "root.exists",
+        "root.list",
+        "root.metadata",
     ];
     for area in AREAS {
         assert_none_has(&format!("{area}/rules"), &io);

@@ -2,19 +2,13 @@
 //!
 //! A finding goes under the first one, in the order of the areas, that breaks a thing which it needs.
 
-pub(crate) mod links;
-
-use self::links::{Fold, Link};
-use super::facts::Facts;
 use super::findings::{Basis, Finding, Harm, Severity, Subject};
 
-const LINKS: [&[Link]; 2] = [super::daemon::links::LINKS, super::scripts::links::LINKS];
-
 /// The root causes with their effects under them.
-pub(super) fn fold(found: Vec<Finding>, facts: &Facts) -> Vec<Finding> {
+pub(super) fn fold(found: Vec<Finding>) -> Vec<Finding> {
     let mut parents = vec![None; found.len()];
     for effect in 0..found.len() {
-        parents[effect] = cause_of(effect, &found, &parents, facts);
+        parents[effect] = cause_of(effect, &found, &parents);
     }
     let mut left: Vec<_> = found.into_iter().map(Some).collect();
     let roots = (0..left.len()).filter(|&index| parents[index].is_none());
@@ -28,54 +22,15 @@ pub(super) fn sort(roots: &mut [Finding]) {
     roots.sort_by_cached_key(|root| (root.gravest(), soonest(root), root.effects.is_empty()));
 }
 
-#[derive(Debug, Clone, Copy)]
-struct Parent {
-    index: usize,
-    fold: Fold,
-}
-
-fn cause_of(
-    effect: usize,
-    found: &[Finding],
-    parents: &[Option<Parent>],
-    facts: &Facts,
-) -> Option<Parent> {
-    let closes_circle = |cause: usize| {
-        let mut chain = std::iter::successors(Some(cause), |&at| Some(parents[at]?.index));
-        chain.any(|at| at == effect)
+fn cause_of(effect: usize, found: &[Finding], parents: &[Option<usize>]) -> Option<usize> {
+    let closes_circle =
+        |cause: usize| std::iter::successors(Some(cause), |&at| parents[at]).any(|at| at == effect);
+    let first = |fits: &dyn Fn(&Finding) -> bool| {
+        (0..found.len()).find(|&cause| fits(&found[cause]) && !closes_circle(cause))
     };
-    let fold = if found[effect].is_quotation {
-        Fold::Merge
-    } else if found[effect].keeps_fix {
-        Fold::KeepFix
-    } else {
-        Fold::DropFix
-    };
-    let explains =
-        |&cause: &usize| explains(&found[cause], &found[effect]) && !closes_circle(cause);
-    if let Some(index) = (0..found.len()).find(explains) {
-        return Some(Parent { index, fold });
-    }
-    for thing in &found[effect].needs {
-        let breaks_it =
-            |&cause: &usize| found[cause].broken.contains(thing) && !closes_circle(cause);
-        if let Some(index) = (0..found.len()).find(breaks_it) {
-            return Some(Parent { index, fold });
-        }
-    }
-    let mut links = LINKS
-        .into_iter()
-        .flatten()
-        .filter(|link| link.effects.contains(&found[effect].kind));
-    links.find_map(|link| {
-        let index = (0..found.len()).find(|&cause| {
-            link.causes.contains(&found[cause].kind)
-                && (link.when)(&found[cause], &found[effect], facts)
-                && !closes_circle(cause)
-        })?;
-        let fold = link.fold;
-        Some(Parent { index, fold })
-    })
+    let mut needs = found[effect].needs.iter();
+    first(&|cause| explains(cause, &found[effect]))
+        .or_else(|| needs.find_map(|thing| first(&|cause| cause.broken.contains(thing))))
 }
 
 /// Whether a finding is about the very line or script that a quotation names.
@@ -90,40 +45,40 @@ fn explains(finding: &Finding, quotation: &Finding) -> bool {
 fn gather(
     index: usize,
     left: &mut [Option<Finding>],
-    parents: &[Option<Parent>],
+    parents: &[Option<usize>],
 ) -> Option<Finding> {
     let mut cause = left[index].take()?;
-    for (child, parent) in parents.iter().enumerate() {
-        if let Some(parent) = parent
-            && parent.index == index
-            && let Some(effect) = gather(child, left, parents)
-        {
-            attach(&mut cause, effect, parent.fold);
+    for child in (0..parents.len()).filter(|&child| parents[child] == Some(index)) {
+        match gather(child, left, parents) {
+            Some(quotation) if quotation.is_quotation => merge(&mut cause, quotation),
+            Some(effect) => attach(&mut cause, effect),
+            None => {}
         }
     }
     Some(cause)
 }
 
-fn attach(cause: &mut Finding, mut effect: Finding, fold: Fold) {
-    if fold == Fold::Merge {
-        cause.severity = cause.severity.min(effect.severity);
-        cause.harm = cause.harm.min(effect.harm);
-        if effect.basis == Basis::Observed {
-            cause.basis = Basis::Observed;
-        }
-        effect
-            .evidence
-            .retain(|line| !cause.evidence.contains(line));
-        cause.evidence.append(&mut effect.evidence);
-        cause.effects.append(&mut effect.effects);
-        return;
+/// A program's own words are the same fault seen another way, so they become evidence.
+fn merge(cause: &mut Finding, mut quotation: Finding) {
+    cause.severity = cause.severity.min(quotation.severity);
+    cause.harm = cause.harm.min(quotation.harm);
+    if quotation.basis == Basis::Observed {
+        cause.basis = Basis::Observed;
     }
+    quotation
+        .evidence
+        .retain(|line| !cause.evidence.contains(line));
+    cause.evidence.append(&mut quotation.evidence);
+    cause.effects.append(&mut quotation.effects);
+}
+
+fn attach(cause: &mut Finding, mut effect: Finding) {
     if effect.severity == Severity::Error && cause.severity != Severity::Error {
         // What might have been harmless is now the likeliest cause of an error.
         cause.severity = Severity::Error;
         cause.basis = Basis::Inferred;
     }
-    if fold == Fold::DropFix {
+    if !effect.keeps_fix {
         drop_fixes(&mut effect);
     }
     cause.effects.push(effect);
@@ -135,9 +90,54 @@ fn drop_fixes(finding: &mut Finding) {
 }
 
 fn soonest(cause: &Finding) -> Harm {
-    cause
-        .effects
-        .iter()
-        .map(soonest)
-        .fold(cause.harm, Harm::min)
+    let effects = cause.effects.iter().map(soonest);
+    effects.fold(cause.harm, Harm::min)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::explain::areas::kinds;
+    use crate::explain::findings::Thing;
+
+    fn finding(name: &str, severity: Severity) -> Finding {
+        Finding::new(kinds().next().unwrap(), Subject::Daemon, severity, name).fix("do this")
+    }
+
+    fn outline(finding: &Finding) -> String {
+        let effects: Vec<_> = finding.effects.iter().map(outline).collect();
+        format!("{}[{}]", finding.message, effects.concat())
+    }
+
+    #[test]
+    fn an_effect_goes_only_under_what_breaks_a_thing_that_it_needs() {
+        let error = |name| finding(name, Severity::Error);
+        let roots = fold(vec![
+            error("unrelated").breaks([Thing::Load]),
+            finding("cause", Severity::Warning).breaks([Thing::Daemon]),
+            error("effect").follows([Thing::Balancer, Thing::Daemon]),
+            error("lasting").follows([Thing::Daemon]).keeps_fix(),
+        ]);
+        let outlines: Vec<_> = roots.iter().map(outline).collect();
+        assert_eq!(outlines, ["unrelated[]", "cause[effect[]lasting[]]"]);
+        let cause = &roots[1];
+        assert_eq!(
+            (cause.severity, cause.basis),
+            (Severity::Error, Basis::Inferred)
+        );
+        assert!(cause.effects[0].fix.is_none() && cause.effects[1].fix.is_some());
+    }
+
+    #[test]
+    fn findings_that_explain_each_other_are_not_lost() {
+        let roots = fold(vec![
+            finding("a", Severity::Error)
+                .breaks([Thing::Load])
+                .follows([Thing::Daemon]),
+            finding("b", Severity::Error)
+                .breaks([Thing::Daemon])
+                .follows([Thing::Load]),
+        ]);
+        assert_eq!(roots.iter().map(outline).collect::<Vec<_>>(), ["b[a[]]"]);
+    }
 }

@@ -51,7 +51,7 @@ pub(super) fn diagnose(settings: Settings) -> Result<Report, String> {
 
 fn judge(facts: &Facts) -> Judgement {
     let mut judgement = areas::judge(facts).finish();
-    judgement.found = causes::fold(judgement.found, facts);
+    judgement.found = causes::fold(judgement.found);
     for node in &facts.other_nodes {
         lint::add_node(&mut judgement, judge(node));
     }

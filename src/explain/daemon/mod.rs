@@ -1,6 +1,5 @@
 //! The claim: keepalived is at work on this config.
 
-pub(crate) mod links;
 pub(crate) mod observe;
 pub(crate) mod rules;
 

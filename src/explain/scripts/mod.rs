@@ -1,6 +1,5 @@
 //! The claim: keepalived's checks pass, and its notify scripts run.
 
-pub(crate) mod links;
 pub(crate) mod observe;
 pub(crate) mod rules;
 
