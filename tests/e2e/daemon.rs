@@ -74,7 +74,8 @@ fn a_config_that_was_emptied_is_blamed_and_not_the_kubeconfigs() {
     node.systemctl("reload keepalived");
     node.wait_for("the VIP to go", || cluster.holders().is_empty());
     let report = node.explain(&[]);
-    report.find("vip-unreachable").says(&["config has no VIP"]);
+    report.causes()[0].says(&["the config has no vrrp_instance"]);
+    assert_eq!(report.find("vip-unreachable").caused_by, Some(0));
 }
 
 #[test]
@@ -98,7 +99,7 @@ fn flapping_is_named_with_each_move_and_is_history_after_a_restart() {
     assert!(node.read("/var/log/syslog").contains(" node apicheck["));
     let report = node.explain(&[]);
     report
-        .assert_errors(&["vip-flapping"])
+        .assert_errors(&["check-flaky", "vip-flapping"])
         .find("vip-flapping")
         .says(&[
             "api gave up the VIP: chk failed with shutting-down (exit 43)",
@@ -133,7 +134,7 @@ fn a_named_daemon_whose_instance_was_renamed_is_sound_and_its_complaints_are_quo
     backup.edit(KEEPALIVED_CONF, "vrrp_instance api", "vrrp_instance vip");
     backup.edit(KEEPALIVED_CONF, "advert_int 1", "garp_master_delay soon");
     backup.systemctl("reload keepalived");
-    backup.wait_for_syslog("garp_master_delay");
+    backup.wait_for_syslog("Reload complete");
     let report = backup.explain(&[]);
     report.assert_errors(&[]);
     let complaint = report.find("daemon-complains");
@@ -171,7 +172,7 @@ fn too_few_descriptors_prove_nothing() {
         "prlimit --nofile=4 {APICHECK} explain || echo exit $?"
     ));
     assert!(
-        output.contains("Too many open files") && output.ends_with("exit 66\n"),
+        output.contains("cannot read /proc: Too many") && output.ends_with("exit 66\n"),
         "{output}"
     );
 }

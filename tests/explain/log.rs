@@ -10,6 +10,7 @@ Mar  3 01:00:04 cp1 Keepalived_vrrp[10]: (api) Entering MASTER STATE
 Mar  3 02:14:01 cp1 Keepalived_vrrp[10]: VRRP_Script(chk) failed (exited with status 44)
 Mar  3 02:14:02 cp1 kubelet[700]: keepalived is mentioned: Entering FAULT STATE
 Mar  3 02:14:05 cp1 Keepalived_vrrp[10]: (api) Entering BACKUP STATE
+Mar  3 02:20:00 cp1 Keepalived_vrrp[10]: VRRP_Script(chk) succeeded
 ";
 const GAVE_UP: &str = "\
 Mar  3 03:00:00 cp1 Keepalived[9]: Reloading ...

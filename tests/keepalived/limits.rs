@@ -95,6 +95,7 @@ fn an_oversized_file_is_not_read() {
 #[test]
 fn a_file_of_mistakes_gives_a_bounded_report() {
     let report = Bundle::new().examine("nonsense\n".repeat(10_000));
-    assert_eq!(report.findings.len(), MAX_PROBLEMS);
+    // One more says that the file has no instance.
+    assert_eq!(report.findings.len(), MAX_PROBLEMS + 1);
     assert_eq!(report.skipped[0].what, "further faults of syntax");
 }

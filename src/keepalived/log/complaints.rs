@@ -49,10 +49,11 @@ impl<'a> Run<'a> {
     pub(crate) fn complaints(self, now: u64) -> Vec<Complaint<'a>> {
         let entries = self.since_load();
         let load = entries.first().filter(|first| first.event.begins_or_ends());
-        let groups = repeats::fold(
-            entries.iter().filter(|entry| entry.is_complaint()),
-            |entry| &entry.text,
-        );
+        let complaints = entries.iter().filter(|entry| entry.is_complaint());
+        // The parent and its child write a line's place differently.
+        let groups = repeats::fold(complaints, |entry| {
+            split_place(&entry.text).map_or(&entry.text, |(.., rest)| rest)
+        });
         let complaints = groups.into_iter().map(|lines| Complaint {
             is_from_load: load.is_some_and(|load| lines.latest.time <= load.time + CLOCK_SLACK),
             lines,
@@ -105,7 +106,7 @@ impl Complaint<'_> {
 
     /// The line of the config that it is about: by its number, or by the words that they share.
     pub(crate) fn line_among<'l>(&self, lines: &'l [Line]) -> Option<&'l Line> {
-        if let Some((file, number)) = self.file_and_number() {
+        if let Some((file, number, _)) = split_place(self.text()) {
             let is_it = |line: &&Line| {
                 line.number == number && (file.is_empty() || *line.file == *Path::new(file))
             };
@@ -125,12 +126,23 @@ impl Complaint<'_> {
         best.next().filter(|_| best.next().is_none())
     }
 
-    /// From `(FILE: Line N) ...` or `(Line N) ...`.
-    fn file_and_number(&self) -> Option<(&str, usize)> {
-        let (place, _) = self.text().strip_prefix('(')?.split_once(')')?;
-        let (file, number) = place.rsplit_once("Line ")?;
-        Some((file.trim_end_matches([':', ' ']), number.parse().ok()?))
+    /// Whether it is about the config's keywords and braces, and not about a value.
+    pub(crate) fn is_about_syntax(&self) -> bool {
+        ["Unknown keyword", "'{'", "'}'"]
+            .iter()
+            .any(|words| self.text().contains(words))
     }
+}
+
+/// The parts of `(FILE: Line N) MESSAGE`, or of `(Line N) MESSAGE`.
+fn split_place(text: &str) -> Option<(&str, usize, &str)> {
+    let (place, message) = text.strip_prefix('(')?.split_once(')')?;
+    let (file, number) = place.rsplit_once("Line ")?;
+    Some((
+        file.trim_end_matches([':', ' ']),
+        number.parse().ok()?,
+        message,
+    ))
 }
 
 fn words(text: &str) -> impl Iterator<Item = &str> {

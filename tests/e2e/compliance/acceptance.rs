@@ -179,7 +179,7 @@ fn what_only_keepalived_t_knows_is_reported_too() {
         &node,
         config(&[&[BASE, VIP, "virtual_routes {\n10.0.0.0/8 dev eth9\n}\n"]]),
     );
-    let report = explain(&node, &[]);
+    let report = explain(&node, &["--config", KEEPALIVED_CONF]);
     report.assert_errors(&["config-rejected"]);
     report
         .find("config-rejected")
@@ -198,7 +198,7 @@ fn keepalived_t_is_asked_inside_the_configs_network_namespace() {
     );
     let instance = config(&[&["interface inner\nvirtual_router_id 51\n", VIP]]);
     configure(&node, format!("net_namespace blue\n{instance}"));
-    explain(&node, &[]).assert_errors(&[]);
+    explain(&node, &["--config", KEEPALIVED_CONF]).assert_errors(&[]);
 }
 
 #[test]

@@ -183,3 +183,33 @@ fn a_fix_for_a_file_in_a_container_names_it_as_the_host_does() {
     node.sh(&fix);
     node.wait_for_syslog("VRRP_Script(chk) succeeded");
 }
+
+#[test]
+fn a_healthy_run_is_all_chatter_and_a_complaint_lasts_until_the_next_load() {
+    let node = node();
+    let instance = "/etc/keepalived/instance.inc";
+    node.edit(
+        instance,
+        "interface eth0",
+        "interface eth0\n    state SLAVE",
+    );
+    configure(&node, CONFIG);
+    let mut command = node.keepalived_command();
+    command.args(["--log-detail", "--dump-conf"]);
+    let keepalived = node.spawn(command);
+    node.wait_for_syslog("Entering MASTER STATE");
+    let report = explain(&node, &[]);
+    let complaints = report
+        .findings
+        .iter()
+        .filter(|finding| finding.is("daemon-complains"));
+    assert_eq!(complaints.count(), 1, "{report}");
+    report.find("daemon-complains").says(&["SLAVE"]);
+
+    node.edit(instance, "state SLAVE", "state BACKUP");
+    node.edit(KEEPALIVED_CONF, "first", "second");
+    keepalived.signal(Signal::SIGHUP);
+    wait_for_argument(&node, "second");
+    let report = explain(&node, &[]);
+    assert!(!report.has("daemon-complains"), "{report}");
+}

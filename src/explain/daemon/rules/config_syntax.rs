@@ -11,7 +11,9 @@ use crate::explain::fixes;
 use crate::explain::rule::Rule;
 use crate::format::text::{clip, shell_path};
 use crate::keepalived::config::limits::{MAX_LINE, MAX_PROBLEMS};
-use crate::keepalived::config::{Config, Line, Problem, ProblemKind, ReadError, in_ascii};
+use crate::keepalived::config::{
+    Config, Line, Problem, ProblemKind, ReadError, in_ascii, is_instance_keyword,
+};
 
 pub(crate) const CONFIG_SYNTAX: &Kind = &Kind {
     id: "config-syntax",
@@ -158,9 +160,7 @@ pub(super) fn headline(facts: &Facts, problem: &Problem) -> String {
             )
         }
         ProblemKind::UnknownKeyword { word, block, .. } => match block {
-            None if word == "track_script" => {
-                "this `track_script` is outside every instance".into()
-            }
+            None if is_instance_keyword(word) => format!("`{word}` is outside every instance"),
             None => format!(
                 "unknown keyword `{}` at the top level",
                 clip(word, MAX_WORD)
@@ -228,9 +228,11 @@ pub(super) fn describe(facts: &Facts, problem: &Problem) -> Finding {
             .fix(fixes::substitute(line, line.code(), &in_ascii(line.code()))),
         ProblemKind::UnknownKeyword {
             word, block: None, ..
-        } if word == "track_script" => {
+        } if is_instance_keyword(word) => {
             new.fix(move_into_instances(facts, line).unwrap_or_else(|| {
-                "move the list into each vrrp_instance, below the vrrp_script that it names".into()
+                "move it into its vrrp_instance, or remove the `}` that \
+                    closes that too early"
+                    .into()
             }))
         }
         ProblemKind::UnknownKeyword {
@@ -240,6 +242,14 @@ pub(super) fn describe(facts: &Facts, problem: &Problem) -> Finding {
         } => new.fix(fixes::substitute(line, word, meant)),
         ProblemKind::UnknownKeyword { block: None, .. } => {
             new.fix("remove the line, or the `}` above that closes its block")
+        }
+        ProblemKind::UnknownKeyword { .. }
+            if problem.lost.is_empty() && !code.contains(['{', '}']) =>
+        {
+            let removal = Fix::new().delete(line).then(fixes::reload(facts));
+            new.fix(
+                removal.or("correct its spelling, or move it into the block that it belongs to"),
+            )
         }
         ProblemKind::UnknownKeyword { .. } => {
             new.fix("correct its spelling, move it into the block that it belongs to, or remove it")

@@ -42,7 +42,9 @@ fn judge(facts: &Facts, findings: &mut Findings) {
         return;
     };
     findings.extend(stalled(facts));
-    let complaints = facts.log.complaints();
+    let mut complaints = facts.log.complaints();
+    // `config-syntax` names the line that put the blocks out of step, and keepalived all that follow.
+    complaints.retain(|complaint| config.problems.is_empty() || !complaint.is_about_syntax());
     if complaints.is_empty() {
         return;
     }
@@ -130,10 +132,8 @@ fn explanations(config: &Config, complaint: &Complaint, line: Option<&Line>) -> 
         );
     }
     if complaint.is_from_load && !is_hook {
-        // One misread line puts the blocks below it out of step.
-        let misread = config.problems.iter().map(|problem| &problem.line);
-        let above = misread.filter(|misread| line.is_none_or(|line| !line.is_above(misread)));
-        things.extend(above.cloned().map(Thing::Line));
+        let lost = config.problems.iter().flat_map(|problem| &problem.lost);
+        things.extend(lost.copied().map(Thing::Keyword));
         things.push(Thing::Load);
     }
     things

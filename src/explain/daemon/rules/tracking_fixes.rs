@@ -7,7 +7,12 @@ use crate::keepalived::config::{Instance, Line, Script};
 
 /// The edits that have these instances track a script.
 pub(crate) fn track_in(facts: &Facts, instances: &[&Instance], script: &Script) -> Fix {
-    let list = format!("track_script {{\n    {}\n}}", script.name);
+    add_with_tracking(facts, instances, script, "")
+}
+
+/// The same, and they get these lines too.
+fn add_with_tracking(facts: &Facts, instances: &[&Instance], script: &Script, lines: &str) -> Fix {
+    let list = format!("{lines}track_script {{\n    {}\n}}", script.name);
     let Some(first) = instances.first() else {
         return Fix::new()
             .say("add to each vrrp_instance that it should guard:")
@@ -33,34 +38,45 @@ pub(crate) fn track_in(facts: &Facts, instances: &[&Instance], script: &Script) 
     }
 }
 
-/// The edits for a `track_script` at the top level, as when all that `init` prints is pasted in one place.
+/// The edits for an instance's lines at the top level that end with a `track_script`, as when all
+/// that `init` prints is pasted in one place.
 pub(super) fn move_into_instances(facts: &Facts, stray: &Line) -> Option<Fix> {
     let config = facts.config()?;
-    let text = config.text_of(&stray.file)?;
-    let mut lines = text.lines().skip(stray.number).map(str::trim);
-    let script = config.script(lines.next()?)?;
-    if lines.next()? != "}" || !script.line.is_above(stray) {
+    let mut lines = config.lines(facts.installation.version());
+    lines.retain(|line| line.file == stray.file && line.number >= stray.number);
+    let list = lines
+        .iter()
+        .position(|line| line.code().contains(['{', '}']))?;
+    let [opening, entry, end] = lines.get(list..)?.first_chunk()?;
+    let script = config.script(entry.code().trim())?;
+    // Settings such as a hook's `--vip` are meant for one instance.
+    let is_certain = list == 0 || config.instances.len() == 1;
+    let is_list = opening.code().trim() == "track_script {" && end.code().trim() == "}";
+    if !is_certain || !is_list || !script.line.is_above(stray) {
         return None;
     }
-    let end = stray.numbered(stray.number + 2);
-    let removal = fixes::delete_lines(stray, &end);
+    let settings = lines[..list]
+        .iter()
+        .map(|line| format!("{}\n", line.code().trim()));
+    let settings: String = settings.collect();
+    let removal = fixes::delete_lines(stray, end);
     let instances: Vec<_> = config
         .instances
         .iter()
         .filter(|instance| !instance.is_guarded_by(&script.name))
         .collect();
     if instances.is_empty() {
-        Some(removal)
+        settings.is_empty().then_some(removal)
     } else if instances
         .iter()
         .all(|instance| instance.line.is_above(stray))
     {
-        Some(removal.then(track_in(facts, &instances, script)))
+        Some(removal.then(add_with_tracking(facts, &instances, script, &settings)))
     } else if instances
         .iter()
         .all(|instance| stray.is_above(&instance.line))
     {
-        Some(track_in(facts, &instances, script).then(removal))
+        Some(add_with_tracking(facts, &instances, script, &settings).then(removal))
     } else {
         None
     }

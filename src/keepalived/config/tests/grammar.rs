@@ -122,3 +122,51 @@ fn the_digest_sees_changes_and_not_comments() {
     assert_eq!(digest(&text), digest(&format!("# note\n\n{text}")));
     assert_ne!(digest(&text), digest(&text.replace("101", "102")));
 }
+
+#[test]
+fn a_variable_comes_from_the_daemons_environment_or_is_unknown() {
+    let bundle = FakeRoot::empty();
+    let text = config("${_ENV DIR}/x", "").replace("101", "${_ENV PRIO}");
+    bundle.write(KEEPALIVED_CONF, text);
+    let (root, dialect) = (Root::at(bundle.path("/")), dialect(Version(2, 4, 0)));
+    let read = |environment| Config::read(&root, KEEPALIVED_CONF.as_ref(), &dialect, environment);
+    let environment = ["PRIO=7".into(), "DIR=/opt".into()];
+    let known = read(Some(&environment)).unwrap();
+    assert_eq!(commands(&known), ["/opt/x"]);
+    assert_eq!(known.instances[0].priority.value, 7);
+    let unknown = read(None).unwrap();
+    assert_eq!(
+        (unknown.unknown_values.len(), unknown.problems.len()),
+        (2, 0)
+    );
+    assert!(unknown.scripts.is_empty() && unknown.instances[0].has_unknown_value);
+}
+
+#[test]
+fn auth_hmac_replaces_authentication_and_needs_its_active_key() {
+    let instance = |key: &str, active: u8| {
+        let text = format!(
+            "vrrp_instance A {{\nauthentication {{\nauth_type PASS\nauth_pass x\n}}\n\
+             auth_hmac {{\nkey 1 {key}\nactive_key {active}\n}}\n}}"
+        );
+        parse(text, "2.4.3").instances.remove(0)
+    };
+    let key = |text: &str| instance(text, 1).hmac.unwrap().keys[0].value.fingerprint;
+    let letters = "a".repeat(32);
+    assert_eq!(key(&letters), key(&format!("hex:{}", "61".repeat(32))));
+    assert_ne!(key(&letters), key(&"b".repeat(32)));
+    assert_eq!(key("file:/k"), None);
+    let unsigned = instance(&letters, 2);
+    assert!(unsigned.hmac.is_none() && unsigned.authentication.is_none());
+}
+
+#[test]
+fn a_comment_starts_where_keepalived_starts_it() {
+    let text = "vrrp_instance A {\ninterface a\\#b # c\n}";
+    let code = |version| {
+        let interface = parse(text, version).instances.remove(0).interface;
+        interface.unwrap().line.code().to_owned()
+    };
+    assert_eq!(code("2.2.7"), "interface a\\#b ");
+    assert_eq!(code("1.3.5"), "interface a\\");
+}
