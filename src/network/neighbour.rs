@@ -22,8 +22,6 @@ pub struct Claim {
     pub(crate) mac: Mac,
     /// Whether it told everyone unasked, as keepalived does when it becomes or stays master.
     pub(crate) is_announcement: bool,
-    /// The address that it asks about, if it named itself only in asking.
-    pub(crate) seeks: Option<IpAddr>,
 }
 
 /// A frame that asks who has an address.
@@ -46,7 +44,6 @@ impl Claim {
             ip: sender.into(),
             mac: Mac(field(packet, 8)?),
             is_announcement: sender == target,
-            seeks: (packet[7] == ARP_REQUEST && sender != target).then_some(target.into()),
         })
     }
 
@@ -62,7 +59,6 @@ impl Claim {
             ip: field::<16>(&message, 8)?.into(),
             mac: Mac(sender),
             is_announcement: !is_solicited,
-            seeks: None,
         })
     }
 }
@@ -147,7 +143,6 @@ mod tests {
             ip: ip.parse().unwrap(),
             mac: OWN,
             is_announcement: true,
-            seeks: None,
         };
         assert_eq!(Claim::parse_arp(arp), Some(announced("192.0.2.100")));
         let Mac(sender) = OWN;

@@ -1,7 +1,6 @@
 //! What was heard, summed up by sender, in bounded memory. Times count from the start.
 
 use std::collections::HashMap;
-use std::hash::Hash;
 use std::net::IpAddr;
 use std::time::Duration;
 
@@ -22,8 +21,6 @@ pub(crate) struct Recording {
     delivered: HashMap<(IpAddr, u8), Duration>,
     /// Sorted by [`Claimant::key`].
     claims: Vec<Claimant>,
-    /// How often a host has asked who has an address.
-    searches: HashMap<(Mac, IpAddr), u32>,
     /// Whether adverts were left out because there were too many senders.
     pub(crate) is_partial: bool,
 }
@@ -37,7 +34,6 @@ pub(crate) struct Stream {
     /// The latest of them.
     pub(crate) packet: Packet,
     pub(crate) count: u32,
-    pub(crate) first: Duration,
     pub(crate) last: Duration,
 }
 
@@ -93,23 +89,16 @@ impl Recording {
             Event::Sent { link, packet } => self.add_advert(link, true, None, packet, now),
             Event::Arrived { link, mac, packet } => self.add_advert(link, false, mac, packet, now),
             Event::Delivered { source, router_id } => {
-                let room = self.room_for(router_id);
-                self.is_partial |= !insert(&mut self.delivered, room, (source, router_id), now);
+                let key = (source, router_id);
+                if self.delivered.len() < self.room_for(router_id)
+                    || self.delivered.contains_key(&key)
+                {
+                    self.delivered.insert(key, now);
+                } else {
+                    self.is_partial = true;
+                }
             }
             Event::Claimed { link, claim } => {
-                if let Some(sought) = claim.seeks {
-                    let count = self
-                        .searches
-                        .get(&(claim.mac, sought))
-                        .copied()
-                        .unwrap_or(0);
-                    insert(
-                        &mut self.searches,
-                        MAX_SENDERS,
-                        (claim.mac, sought),
-                        count.saturating_add(1),
-                    );
-                }
                 self.add_claim(Claimant {
                     link,
                     ip: claim.ip,
@@ -154,7 +143,6 @@ impl Recording {
             mac,
             packet,
             count: 1,
-            first: now,
             last: now,
         };
         match self
@@ -165,7 +153,6 @@ impl Recording {
                 let earlier = &mut self.streams[index];
                 *earlier = Stream {
                     count: earlier.count.saturating_add(1),
-                    first: earlier.first,
                     ..stream
                 };
             }
@@ -189,28 +176,11 @@ impl Recording {
         later.take_while(move |claimant| (claimant.link, claimant.ip) == (link, ip))
     }
 
-    /// The addresses that a host asks about again and again, as it does when nobody answers.
-    pub(crate) fn sought_in_vain(&self, host: Mac) -> impl Iterator<Item = IpAddr> {
-        self.searches
-            .iter()
-            .filter(move |((mac, _), count)| *mac == host && **count >= 3)
-            .map(|((_, sought), _)| *sought)
-    }
-
     /// When one of a stream's adverts last passed the input filter.
     pub(crate) fn last_delivery(&self, stream: &Stream) -> Option<Duration> {
         let key = (stream.packet.source, stream.packet.advert.router_id);
         self.delivered.get(&key).copied()
     }
-}
-
-/// Stores a value unless its key is new and the map is full.
-fn insert<K: Hash + Eq, V>(map: &mut HashMap<K, V>, room: usize, key: K, value: V) -> bool {
-    let fits = map.len() < room || map.contains_key(&key);
-    if fits {
-        map.insert(key, value);
-    }
-    fits
 }
 
 #[cfg(test)]
@@ -237,7 +207,6 @@ mod tests {
                 ip: source,
                 mac: Mac([2; 6]),
                 is_announcement: false,
-                seeks: None,
             };
             recording.add(Event::Claimed { link, claim }, now);
         }

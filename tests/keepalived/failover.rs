@@ -179,7 +179,9 @@ fn only_priorities_that_survive_every_failure_get_a_tick() {
             Vec::from_iter(outline),
             "{priorities:?}"
         );
-        let text = bundle.explain(&[]).stdout;
+        let text = bundle
+            .explain(&["--peer", "/cp2.conf", "--peer", "/cp3.conf"])
+            .stdout;
         let row = text
             .lines()
             .find(|line| line.contains(" failover "))

@@ -10,11 +10,16 @@ use super::watchdog::{READING, Watchdog};
 
 /// What each failing check would do to the VIP. Nothing is run or probed.
 pub(super) fn predict(facts: &Facts) -> FailoverFacts {
-    failover::observe(facts, &facts.scripts.configured, &facts.vrrp.wire)
+    failover::observe(
+        facts,
+        &facts.daemon.trackers,
+        &facts.scripts.configured,
+        &facts.vrrp.wire,
+    )
 }
 
 pub(super) fn observe(shared: &SharedFacts, watchdog: &Watchdog) {
-    watchdog.stage("the tracked files", READING);
+    watchdog.stage("the failover sums", READING);
     shared.set(|facts| &mut facts.standby.failover, predict);
 }
 

@@ -225,6 +225,6 @@ fn listings(members: &[GroupMember], ip: IpAddr) -> usize {
 }
 
 /// Whether one node's address could be a typo for another's.
-pub(crate) fn are_alike(one: IpAddr, other: IpAddr) -> bool {
+fn are_alike(one: IpAddr, other: IpAddr) -> bool {
     (1..=2).contains(&strsim::osa_distance(&one.to_string(), &other.to_string()))
 }

@@ -165,9 +165,7 @@ fn unicast_goes_to_a_second_address() -> Scene {
     cluster.nodes[1].sh("ip address add 192.0.2.52/24 dev eth0");
     let scene = started(cluster, 2, 1);
     let other = scene.cluster().nodes[0].explain(&[]);
-    other
-        .find("peer-mismatch")
-        .says(&["`unicast_src_ip 192.0.2.52`"]);
+    other.find("peer-mismatch: lacks 192.0.2.12");
     scene
 }
 

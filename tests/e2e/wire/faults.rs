@@ -170,11 +170,8 @@ fn a_mistyped_unicast_peer_shows_on_both_nodes() {
     let reports = explain_everywhere(&cluster, 2);
     let chain = "peer-mismatch > split-brain";
     assert_only(&reports[0], chain, "peer-mismatch: lacks 192.0.2.12");
-    assert_only(
-        &reports[1],
-        chain,
-        "peer-mismatch: sends its adverts elsewhere",
-    );
+    let lost = reports[1].find("adverts-blocked");
+    lost.says(&["unicast_peer lacks this node", "explain` on 192.0.2.11"]);
 }
 
 #[test]

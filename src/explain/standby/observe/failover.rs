@@ -1,15 +1,13 @@
 //! Works out what each failing check would do to the VIP, from all that is known by now.
 
+use crate::explain::daemon::observe::trackers::Trackers;
 use crate::explain::model::Node;
 use crate::explain::scripts::observe::reading::Scripts;
-use crate::explain::scripts::observe::reading::WaitKind;
 use crate::explain::vrrp::observe::wire::WireFacts;
-use crate::keepalived::config::{Config, TrackedFile};
-use crate::keepalived::failover::{self, Conditions, FileValue, Heard, Prediction};
+use crate::keepalived::command::Command;
+use crate::keepalived::config::Config;
+use crate::keepalived::failover::{self, Conditions, Heard, Prediction};
 use crate::keepalived::vet::Outcome;
-
-/// keepalived reads only the start of a tracked file.
-const MAX_TRACKED_FILE: usize = 4096;
 
 #[derive(Debug, Default)]
 pub(crate) struct FailoverFacts {
@@ -19,7 +17,12 @@ pub(crate) struct FailoverFacts {
     pub(crate) on_peers: Vec<Vec<Prediction>>,
 }
 
-pub(crate) fn observe(node: &Node, scripts: &Scripts, wire: &WireFacts) -> FailoverFacts {
+pub(crate) fn observe(
+    node: &Node,
+    trackers: &Trackers,
+    scripts: &Scripts,
+    wire: &WireFacts,
+) -> FailoverFacts {
     let Some(config) = node.examined_config() else {
         return FailoverFacts::default();
     };
@@ -37,21 +40,25 @@ pub(crate) fn observe(node: &Node, scripts: &Scripts, wire: &WireFacts) -> Failo
     // A lint judges a failure on a peer in that peer's own view.
     let judged_here = if node.settings.lint { 0 } else { peers.len() };
     FailoverFacts {
-        predictions: predict(config, &conditions(node, config, scripts, wire), &peers),
+        predictions: predict(config, &conditions(config, trackers, scripts, wire), &peers),
         on_peers: (0..judged_here).map(on_peer).collect(),
     }
 }
 
-fn conditions(node: &Node, config: &Config, scripts: &Scripts, wire: &WireFacts) -> Conditions {
-    let mut conditions = Conditions::default();
+fn conditions(
+    config: &Config,
+    trackers: &Trackers,
+    scripts: &Scripts,
+    wire: &WireFacts,
+) -> Conditions {
+    let mut conditions = Conditions {
+        files: trackers.files.clone(),
+        ..Conditions::default()
+    };
     for script in &scripts.all {
-        let waits = script.reading.wait.as_ref();
-        if let Some(wait) = waits.filter(|wait| wait.kind == WaitKind::Apicheck)
-            && script
-                .vetted
-                .command
-                .as_ref()
-                .is_some_and(|command| command.apicheck_arguments().is_some())
+        let command = script.vetted.command.as_ref();
+        if let Some(wait) = &script.reading.wait
+            && command.and_then(Command::apicheck_arguments).is_some()
         {
             conditions
                 .deadlines
@@ -63,11 +70,6 @@ fn conditions(node: &Node, config: &Config, scripts: &Scripts, wire: &WireFacts)
             conditions.always_passing.push(script.name().to_owned());
         }
     }
-    let values = config
-        .tracked_files
-        .iter()
-        .filter_map(|file| file_value(node, file));
-    conditions.files = values.collect();
     for instance in &config.instances {
         let masters = wire
             .of(instance)
@@ -81,17 +83,4 @@ fn conditions(node: &Node, config: &Config, scripts: &Scripts, wire: &WireFacts)
         }));
     }
     conditions
-}
-
-pub(crate) fn file_value(node: &Node, file: &TrackedFile) -> Option<FileValue> {
-    let path = &file.path.as_ref()?.value;
-    let bytes = node.installation.root.read(path, MAX_TRACKED_FILE).ok()?;
-    Some(FileValue {
-        name: file.name.clone(),
-        value: String::from_utf8_lossy(&bytes)
-            .split_whitespace()
-            .next()?
-            .parse()
-            .ok()?,
-    })
 }

@@ -278,17 +278,14 @@ fn ours_lost(facts: &Facts, group: &HeardGroup) -> Option<Finding> {
 /// Finds a node that has the VIP, and from which no advert arrives.
 fn theirs_lost(facts: &Facts, group: &HeardGroup) -> Option<Finding> {
     let (vip, holder) = heard::silent_rival(group)?;
-    // A mismatch silences a master, or makes it send elsewhere, with no advert lost.
-    if group.has_disagreement()
-        || logged::refusal_in_this_state(facts, &group.instance).is_some()
-        || peer_mismatch::wrong_address_at(facts, group, holder).is_some()
-    {
+    // A mismatch silences a master with no advert lost.
+    if group.has_disagreement() || logged::refusal_in_this_state(facts, &group.instance).is_some() {
         return None;
     }
     let (seen, link) = (heard::describe_holder(holder, vip.ip), &group.link.name);
     let mut finding = concluded(blocked(facts, group, "adverts are lost beyond this node"), group)
         .evidence(format!("{seen}, and no advert from it arrives on {link}"))
-        .evidence("the network drops them, or that node's output filter does")
+        .evidence("the network or that node's output filter drops them, or its unicast_peer lacks this node")
         .evidence("or it has the address and is not master: keepalived died there, or something else added it");
     if holder.sign == Sign::SecondAddress {
         finding = finding

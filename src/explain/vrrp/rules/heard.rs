@@ -3,13 +3,11 @@
 use std::net::IpAddr;
 
 use crate::explain::facts::Facts;
-use crate::explain::findings::{Fix, Subject, Thing};
-use crate::explain::fixes;
-use crate::explain::model::Scope;
+use crate::explain::findings::{Subject, Thing};
 use crate::explain::vrrp::observe::wire::group::{HeardGroup, Master, Vip};
 use crate::explain::vrrp::observe::wire::holders::{Holder, Sign};
 use crate::format::time::millis;
-use crate::keepalived::config::{Address, Instance, Line, is_word_edge};
+use crate::keepalived::config::{Address, Instance};
 
 pub(crate) fn instances(facts: &Facts) -> impl Iterator<Item = &Instance> {
     facts
@@ -136,35 +134,6 @@ pub(crate) fn silent_rival(group: &HeardGroup) -> Option<(&Vip, &Holder)> {
 
 pub(crate) fn is_any_vip(facts: &Facts, ip: IpAddr) -> bool {
     instances(facts).any(|instance| instance.has_address(ip))
-}
-
-/// What starts keepalived afresh. It is empty for a config that keepalived has never run.
-pub(crate) fn restart(facts: &Facts) -> Fix {
-    if facts.installation.daemon.is_none() && facts.scope() != Scope::Node {
-        return Fix::new();
-    }
-    fixes::start(facts)
-}
-
-/// A line with one whole word, or the address before a mask, exchanged; `None` if it is not there.
-pub(crate) fn with_word(line: &Line, old: &str, new: &str) -> Option<String> {
-    let text = line.text.trim();
-    let (start, _) = text.match_indices(old).find(|(start, _)| {
-        let (before, after) = (&text[..*start], &text[start + old.len()..]);
-        before.chars().next_back().is_none_or(is_word_edge)
-            && after.chars().next().is_none_or(is_word_edge)
-    })?;
-    Some(format!(
-        "{}{new}{}",
-        &text[..start],
-        &text[start + old.len()..]
-    ))
-}
-
-/// The edit that puts one address in place of another on a line.
-pub(crate) fn replaced(line: &Line, wrong: IpAddr, right: IpAddr) -> Option<Fix> {
-    let text = with_word(line, &wrong.to_string(), &right.to_string())?;
-    Some(Fix::new().replace(line, &text))
 }
 
 pub(crate) fn describe(master: &Master) -> String {

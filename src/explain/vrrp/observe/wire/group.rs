@@ -66,8 +66,6 @@ pub(crate) struct Master {
     pub(crate) stream: Stream,
     /// Whether its adverts pass this node's input filter.
     pub(crate) is_delivered: bool,
-    /// Whether it answers when asked for its own address, which shows that asking works.
-    pub(crate) answers: bool,
     pub(crate) differences: Vec<Term>,
 }
 
@@ -113,7 +111,6 @@ impl HeardGroup {
             masters.push(Master {
                 stream: stream.clone(),
                 is_delivered: delivery.is_some_and(|time| evidence.is_recent(stream, time)),
-                answers: evidence.has_answered(link.index, stream.packet.source),
                 differences: Term::differences(instance, &stream.packet),
             });
         }

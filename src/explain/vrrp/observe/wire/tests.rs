@@ -69,7 +69,6 @@ pub(crate) fn claimed(mac: Mac, host: u8) -> Event {
         ip: ip(host),
         mac,
         is_announcement: false,
-        seeks: None,
     };
     Event::Claimed { link: LINK, claim }
 }

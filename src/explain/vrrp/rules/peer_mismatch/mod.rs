@@ -3,7 +3,7 @@
 mod unicast;
 mod wording;
 
-pub(super) use self::unicast::{is_astray, wrong_address_at};
+pub(super) use self::unicast::is_astray;
 use self::wording::{Mismatch, WhoIsRight};
 use super::{heard, logged};
 use crate::explain::facts::Facts;

@@ -8,12 +8,9 @@ use crate::explain::facts::Facts;
 use crate::explain::findings::{Finding, Fix};
 use crate::explain::fixes;
 use crate::explain::vrrp::observe::wire::group::{HeardGroup, Master};
-use crate::explain::vrrp::observe::wire::holders::{Holder, Sign};
 use crate::explain::vrrp::rules::{heard, logged};
-use crate::keepalived::agreement::{UnicastFault, are_alike};
+use crate::keepalived::agreement::UnicastFault;
 use crate::keepalived::config::{Instance, Line};
-
-const LISTENS: &str = "keepalived hears unicast adverts only at the address that it sends from";
 
 pub(super) fn in_files(
     blank: Finding,
@@ -63,11 +60,9 @@ fn list_peer(line: &Line, typo: Option<IpAddr>, peer: IpAddr) -> Fix {
 }
 
 pub(super) fn on_the_wire(facts: &Facts, group: &HeardGroup) -> Option<Finding> {
-    let from_adverts = heard::peers(facts, group).find_map(|peer| {
+    heard::peers(facts, group).find_map(|peer| {
         listens_elsewhere(facts, group, peer).or_else(|| unlisted(facts, group, peer))
-    });
-    let mut holders = group.vips.iter().flat_map(|vip| &vip.others);
-    from_adverts.or_else(|| holders.find_map(|holder| sent_elsewhere(facts, group, holder)))
+    })
 }
 
 fn titled(facts: &Facts, group: &HeardGroup, message: String) -> Finding {
@@ -112,7 +107,9 @@ fn listens_elsewhere(facts: &Facts, group: &HeardGroup, peer: &Master) -> Option
     .inferred()
     .at(line.unwrap_or(&instance.line))
     .evidence(format!("{} sends its adverts there", peer.source()))
-    .evidence(format!("{LISTENS}, which is {own}"));
+    .evidence(format!(
+        "keepalived hears unicast adverts only at the address that it sends from, which is {own}"
+    ));
     Some(finding.fix(Fix::new().say(words).then(edit).then(fixes::restart(facts))))
 }
 
@@ -122,18 +119,6 @@ fn unlisted(facts: &Facts, group: &HeardGroup, peer: &Master) -> Option<Finding>
     let (listed, is_rival) = (&group.instance.unicast_peers, heard::is_rival(group, peer));
     if !is_unlisted(&group.instance, peer) {
         return None;
-    }
-    let same_host = listed.iter().map(|entry| entry.value).find(|ip| {
-        let mut claimants = wire.recording.claimants_of(group.link.index, *ip);
-        is_rival && claimants.any(|claimant| Some(claimant.mac) == peer.stream.mac)
-    });
-    if let Some(ip) = same_host {
-        let finding = titled(facts, group, format!("{ip} sends from another address"))
-            .inferred()
-            .evidence(format!("{LISTENS}, and there that is {source}"));
-        return Some(finding.fix(format!(
-            "on {ip}, set `unicast_src_ip {ip}` and restart keepalived"
-        )));
     }
 
     let mut entries = listed.iter();
@@ -160,31 +145,4 @@ fn unlisted(facts: &Facts, group: &HeardGroup, peer: &Master) -> Option<Finding>
         facts,
         finding.at(line).fix(list_peer(line, typo, source)),
     ))
-}
-
-/// An address like this node's that a silent peer keeps asking for, and that is no node's.
-pub(crate) fn wrong_address_at(
-    facts: &Facts,
-    group: &HeardGroup,
-    holder: &Holder,
-) -> Option<IpAddr> {
-    if holder.sign != Sign::KnownPeer || !group.instance.is_unicast() {
-        return None;
-    }
-    let own = group.sent.first()?.packet.source;
-    let mut sought = facts.vrrp.wire.recording.sought_in_vain(holder.mac?);
-    sought.find(|ip| !group.instance.sends_to(*ip) && are_alike(*ip, own))
-}
-
-fn sent_elsewhere(facts: &Facts, group: &HeardGroup, holder: &Holder) -> Option<Finding> {
-    let wrong = wrong_address_at(facts, group, holder)?;
-    let (peer, own) = (holder.name(), group.sent.first()?.packet.source);
-    let finding = titled(facts, group, format!("{peer} sends its adverts elsewhere"))
-        .inferred()
-        .evidence(format!(
-            "none arrives here, and it keeps asking who has {wrong}"
-        ));
-    Some(finding.fix(format!(
-        "on {peer}, check that unicast_peer has {own} and not {wrong}"
-    )))
 }

@@ -103,28 +103,19 @@ impl Mismatch<'_> {
             |line: &&Line| instance.line.is_above(line) && line.find(keyword).is_some();
         let line = self.line().filter(is_in_block);
         let set = |value: &str| fixes::set_in_instance(instance, line, keyword, value);
-        let advice = |words: &str| Fix::from(format!("{words}, and reload keepalived"));
-        let copy = |what: &str| advice(&format!("copy {what} from {}", self.other));
+        let copy = |what: &str| {
+            Fix::from(format!(
+                "copy {what} from {}, and reload keepalived",
+                self.other
+            ))
+        };
         match theirs {
             TermValue::Number(number) if self.term != Term::AuthType => set(&number.to_string()),
             TermValue::AuthType(Some(_)) if line.is_some() => set(&show(theirs)),
-            TermValue::AuthType(None) => advice("remove the `authentication` block"),
-            TermValue::AuthType(_) | TermValue::Number(_) => {
-                copy("the `authentication` block, which strict mode turns off,")
-            }
-            TermValue::Password(_) => copy("the password"),
-            TermValue::Signing(_) => copy("what it has for `auth_hmac`"),
-            TermValue::Switch(true) if self.line().is_none() => {
-                fixes::add_to_instance(instance, keyword)
-            }
-            TermValue::Switch(true) => copy("the line with `v3_checksum_as_v2`"),
-            TermValue::Switch(false) => advice("remove `v3_checksum_as_v2`"),
             TermValue::Addresses(ips) => self.list(ips).unwrap_or_else(|| copy("the addresses")),
-            TermValue::Destination(None) => advice("list every other node in `unicast_peer`"),
-            TermValue::Destination(Some(_)) if instance.is_unicast() => {
-                advice("remove `unicast_peer` and `unicast_src_ip`")
-            }
-            TermValue::Destination(Some(_)) => copy("the multicast group"),
+            TermValue::Password(_) => copy("the password"),
+            TermValue::Destination(_) => copy("the choice of `unicast_peer` or multicast group"),
+            _ => copy(&format!("the setting or the lack of `{keyword}`")),
         }
     }
 
