@@ -113,6 +113,11 @@ fn take_loaded_copy(node: &mut Node) -> bool {
 }
 
 fn read_node(shared: &SharedFacts, watchdog: &Watchdog) -> Result<(), String> {
+    watchdog.stage("the units and manifests", READING);
+    shared.set(
+        |facts| &mut facts.node.inventory,
+        |facts| Arc::new(Inventory::read(&facts.root, facts.is_live())),
+    );
     watchdog.stage("keepalived's scripts", READING);
     let configured = scripts::read(&shared.read())?;
     shared.write().scripts.configured = configured;
@@ -125,11 +130,6 @@ fn read_node(shared: &SharedFacts, watchdog: &Watchdog) -> Result<(), String> {
     shared.set(
         |facts| &mut facts.node.sandbox,
         |facts| model::sandbox::observe(facts),
-    );
-    watchdog.stage("the units and manifests", READING);
-    shared.set(
-        |facts| &mut facts.node.inventory,
-        |facts| Arc::new(Inventory::read(&facts.root, facts.is_live())),
     );
     shared.set(
         |facts| &mut facts.node.keepalived_unit,

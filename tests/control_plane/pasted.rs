@@ -14,11 +14,7 @@ fn explain(file: File, text: &str) -> Report {
 #[test]
 fn the_backslashes_of_a_here_document_are_one_finding() {
     for (file, lines, pasted) in [
-        (
-            ETCD_UNIT,
-            "line 4, 5, 6, 7",
-            r"sed -i -E '3,7s/\\+\s*$/\\/' /etc/systemd/system/etcd.service",
-        ),
+        (ETCD_UNIT, "line 4, 5, 6, 7", ":7 to:"),
         (APISERVER_VARIABLES, "line 5", ":5 to:"),
     ] {
         let doubled = file.text.replace('\\', r"\\");

@@ -5,11 +5,9 @@ use std::path::{Path, PathBuf};
 
 use crate::explain::model::Node;
 use crate::format::span::Span;
+use crate::node::inventory::Inventory;
 use crate::node::process::{Process, status_field};
-use crate::node::root::Root;
-use crate::node::source::Sources;
 use crate::node::systemd::lines::Section;
-use crate::node::systemd::units;
 use crate::sys::spawn::Sandbox;
 
 /// The user namespace is last, because joining it gives up the right to join the others.
@@ -139,7 +137,7 @@ pub(crate) fn observe(node: &Node) -> SandboxFacts {
         let service = cgroup.as_ref().and_then(|cgroup| cgroup.rsplit('/').next());
         let service = service.filter(|name| name.ends_with(".service"));
         observed.unit = service.unwrap_or("keepalived.service").to_owned();
-        observed.options = unit_options(&node.root, &observed.unit);
+        observed.options = unit_options(&node.inventory, &observed.unit);
     }
     let Some(runner) = runner else {
         let forbids_privileges = !observed.options_among(&["NoNewPrivileges"]).is_empty();
@@ -207,9 +205,8 @@ fn own_cgroup(process: &Process) -> Option<String> {
 }
 
 /// An empty value resets a list, and `no` undoes a switch.
-fn unit_options(root: &Root, name: &str) -> Vec<UnitOption> {
-    let mut sources = Sources::default();
-    let Some(unit) = units::named(root, name, &mut sources) else {
+fn unit_options(inventory: &Inventory, name: &str) -> Vec<UnitOption> {
+    let Some(unit) = inventory.unit(name) else {
         return Vec::new();
     };
     let mut options: Vec<UnitOption> = Vec::new();
@@ -222,7 +219,10 @@ fn unit_options(root: &Root, name: &str) -> Vec<UnitOption> {
             options.retain(|option| option.key != key);
             continue;
         }
-        let place = sources.locate(&directive.key).map(|span| span.line.into());
+        let place = inventory
+            .sources
+            .locate(&directive.key)
+            .map(|span| span.line.into());
         let (key, value) = (key.to_owned(), value.to_owned());
         options.push(UnitOption { key, value, place });
     }

@@ -132,11 +132,6 @@ pub fn load(root: &Root, words: &[&str], sources: &mut Sources) -> Vec<Unit> {
     units
 }
 
-/// The unit of this name.
-pub(crate) fn named(root: &Root, name: &str, sources: &mut Sources) -> Option<Unit> {
-    Tree::list(root).load(name, sources)
-}
-
 /// The search path, listed once.
 struct Tree<'a> {
     root: &'a Root,

@@ -110,7 +110,7 @@ fn a_holder_whose_replies_leave_by_a_second_port_on_the_segment_is_sound() {
 #[test]
 fn nobody_need_answer_before_the_first_start() {
     let cluster = Cluster::new(1);
-    let report = explain(&cluster.nodes[0]);
+    let report = cluster.nodes[0].explain(&["--listen", "0", "--config", KEEPALIVED_CONF]);
     assert!(
         !report.assert_errors(&[]).has("vip-unreachable"),
         "{report}"

@@ -65,7 +65,8 @@ fn explain(node: &Node) -> Report {
 
 /// What `explain` says when this command starts it, less that keepalived has never been started.
 fn explain_under(node: &Node, launcher: &str) -> Report {
-    let script = format!("exec {launcher} {APICHECK} explain --json --listen 0");
+    let script =
+        format!("exec {launcher} {APICHECK} explain --json --listen 0 --config {KEEPALIVED_CONF}");
     let mut report = node.run(Command::new("sh").args(["-c", &script])).report();
     let never_started =
         |finding: &Finding| finding.is("keepalived-down") && finding.severity == Severity::Warning;

@@ -157,11 +157,8 @@ fn bound_elsewhere(facts: &Facts, failing: &Failing, balancer: &BalancerFacts) -
                 .insert_below(Span::from(&front.line), &twin)
                 .then(load_balancer(balancer))
         }
-        None if front.family == Family::V4 => {
-            format!("on every node, have {name} listen on IPv6 too, at [::]:{port}").into()
-        }
         _ => {
-            format!("on every node, have {name} bind the VIP too, with ip_nonlocal_bind set").into()
+            format!("on every node, have {name} listen on the VIP too, which needs ip_nonlocal_bind, or on every address").into()
         }
     };
     broken(facts, failing, message)

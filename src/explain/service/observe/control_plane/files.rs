@@ -1,7 +1,6 @@
 //! Opens the files that a component's options name, as the component would.
 
 use std::io::{self, ErrorKind};
-use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 
 use crate::format::x509::Certificate;
@@ -27,8 +26,6 @@ pub(crate) struct SetupFiles {
     pub(crate) named: Vec<NamedFile>,
     /// Whether an etcd with these settings has, or may have, the data of a member.
     pub(crate) has_etcd_data: bool,
-    /// Known only on a live node, since a copy of one seldom has its programs.
-    pub(crate) program: Option<ProgramDefect>,
 }
 
 #[derive(Debug)]
@@ -59,12 +56,6 @@ pub(crate) enum FileDefect {
     Kubeconfig(Failure),
     /// This program could not read it, which says nothing against it.
     Unread(Unread),
-}
-
-#[derive(Debug, Clone, Copy)]
-pub(crate) enum ProgramDefect {
-    Missing,
-    NotExecutable { mode: u32 },
 }
 
 impl SetupFiles {
@@ -100,7 +91,6 @@ impl SetupFiles {
         Self {
             named,
             has_etcd_data: has_etcd_data(setup),
-            program: program(setup).filter(|_| is_live),
         }
     }
 }
@@ -231,19 +221,5 @@ fn has_etcd_data(Setup { flags, view, .. }: &Setup) -> bool {
     match view.outside(&log).and_then(|log| view.root.list(&log)) {
         Ok(files) => !files.is_empty(),
         Err(error) => error.kind() != ErrorKind::NotFound,
-    }
-}
-
-fn program(Setup { program, view, .. }: &Setup) -> Option<ProgramDefect> {
-    let program = program
-        .as_ref()
-        .filter(|path| path.starts_with('/') && path.is_known())?;
-    let file = view
-        .outside(Path::new(&**program))
-        .and_then(|path| view.root.metadata(&path));
-    match file.map(|file| file.permissions().mode() & 0o777) {
-        Err(error) if error.kind() == ErrorKind::NotFound => Some(ProgramDefect::Missing),
-        Ok(mode) if mode & 0o111 == 0 => Some(ProgramDefect::NotExecutable { mode }),
-        _ => None,
     }
 }

@@ -11,9 +11,6 @@ use crate::node::problem::{Misreading, Mistake};
 use crate::node::root::file_name;
 use crate::node::source::Sources;
 
-/// More corrected lines than this are made by one command.
-const MAX_SHOWN_LINES: usize = 3;
-
 /// A problem, and where it is.
 struct Located<'a> {
     problem: &'a Misreading,
@@ -144,23 +141,7 @@ fn fix(sources: &Sources, all: &[Located]) -> Option<Fix> {
         Mistake::SamePod(manifests) => return move_copy_out(manifests),
         _ => {}
     }
-    let is_alone = |one: &Located| all.iter().filter(|other| other.line == one.line).count() == 1;
-    let expression = substitution(&all[all.len() - 1].problem.kind);
-    let is_uniform = |one: &&Located| {
-        expression.is_some() && substitution(&one.problem.kind) == expression && is_alone(one)
-    };
-    let (uniform, mut single): (Vec<&Located>, Vec<&Located>) = all.iter().partition(is_uniform);
-    let mut fix = Fix::new();
-    match expression {
-        Some(expression) if uniform.len() > MAX_SHOWN_LINES => {
-            let commands: Vec<_> = ranges(&uniform)
-                .iter()
-                .map(|range| format!("{range}{expression}"))
-                .collect();
-            fix = run(format!("sed -i -E '{}' {file}", commands.join("; ")));
-        }
-        _ => single.extend(uniform),
-    }
+    let (mut fix, mut single) = (Fix::new(), Vec::from_iter(all));
     // From the bottom up, since a corrected line may become several.
     single.sort_by_key(|one| std::cmp::Reverse(one.line));
     for line in single.chunk_by(|above, below| above.line == below.line) {
@@ -171,26 +152,6 @@ fn fix(sources: &Sources, all: &[Located]) -> Option<Fix> {
         fix = fix.then(replacement(sources, &line[0].problem.at, &edits)?);
     }
     Some(fix)
-}
-
-/// The `sed` command that corrects the end of a line with this problem.
-fn substitution(kind: &Mistake) -> Option<&'static str> {
-    match kind {
-        Mistake::SpaceAfterBackslash | Mistake::DoubledBackslash => Some(r"s/\\+\s*$/\\/"),
-        Mistake::MissingBackslash => Some(r"s/\s*$/ \\/"),
-        Mistake::QuotedBackslash => Some(r"s/\\$//"),
-        _ => None,
-    }
-}
-
-/// The lines as `sed` addresses them: `4,7`, or `9`.
-fn ranges(problems: &[&Located]) -> Vec<String> {
-    let runs = problems.chunk_by(|above, below| above.line + 1 == below.line);
-    let range = |run: &[&Located]| match run {
-        [first, .., last] => format!("{},{}", first.line, last.line),
-        _ => run[0].line.to_string(),
-    };
-    runs.map(range).collect()
 }
 
 /// The copy is the one with the longer name, such as `etcd.yaml.bak`.

@@ -3,18 +3,13 @@
 use std::path::Path;
 
 use crate::explain::facts::Facts;
-use crate::explain::findings::Fix;
-use crate::explain::service::observe::control_plane::files::{
-    FileDefect, NamedFile, ProgramDefect,
-};
+use crate::explain::service::observe::control_plane::files::{FileDefect, NamedFile};
 use crate::explain::service::rules::component_faults::{
     Fault, Faults, Impact, OptionDefect, Remedy, quote,
 };
-use crate::format::text::shell_word;
 use crate::node::flags::{Flag, Flags};
 use crate::node::problem::Unread;
 use crate::node::role::Role;
-use crate::node::source::Traced;
 use crate::probe::Failure;
 use crate::probe::failure::FileFault;
 use crate::probe::kubeconfig::Problem;
@@ -162,32 +157,4 @@ fn kubeconfig(faults: &mut Faults, flag: &Flag, failure: &Failure, is_live: bool
         OptionDefect::new("cannot be used", &what),
         remedy,
     );
-}
-
-pub(super) fn program(faults: &mut Faults, path: &Traced, defect: ProgramDefect) {
-    let (what, fix) = match defect {
-        ProgramDefect::Missing => (
-            "does not exist",
-            "correct the path, or install the program".into(),
-        ),
-        ProgramDefect::NotExecutable { mode } => {
-            let command = format!(
-                "chmod {:o} {}",
-                mode | (mode & 0o444) >> 2,
-                shell_word(path)
-            );
-            (
-                "is not executable",
-                Fix::new()
-                    .say("let those who may read it run it:")
-                    .run(command),
-            )
-        }
-    };
-    let headline = format!("{}'s program {what}", faults.name());
-    let fault = faults.add(Impact::Stops, headline, path, Remedy::advice(fix));
-    fault
-        .finding
-        .evidence
-        .push(format!("the program is {}", quote(path)));
 }

@@ -154,9 +154,6 @@ fn of_setup<'a>(
             .found
             .retain(|fault| !fault.finding.place.as_ref().is_some_and(is_misread));
     }
-    if let Some((path, defect)) = setup.program.as_ref().zip(files.program) {
-        files::program(&mut faults, path, defect);
-    }
     syntax.found.append(&mut faults.found);
     syntax.found.truncate(MAX_FAULTS);
     syntax.found
