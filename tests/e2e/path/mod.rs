@@ -201,6 +201,11 @@ fn a_backups_faults_are_seen_on_it_and_from_the_holder() {
     cluster.network.ip("link set cp2 mtu 1300");
     backup.explain(&[]).find("standby-unready: large packets");
     cluster.network.ip("link set cp2 mtu 1500");
+    cluster.network.drop_frames("oifname cp2 tcp dport 6443");
+    backup
+        .explain(&[])
+        .find("standby-unready: the network stops port 6443");
+    cluster.network.pass_all_frames();
     backup.sh(&format!("ip rule add from {VIP} prohibit"));
     backup.explain(&[]).find("standby-unready: discards");
 }

@@ -16,6 +16,8 @@ const PATIENCE: Duration = Duration::from_millis(400);
 const SMALL: usize = 64;
 /// Above the ports that Linux gives to connections.
 const SPARE_PORT: u16 = 61_112;
+/// `discard`, on which hardly any host listens.
+const CLOSED_PORT: u16 = 9;
 
 /// A host that this node already talks to.
 #[derive(Debug, Clone, PartialEq, Eq)]
@@ -25,7 +27,7 @@ pub(crate) struct Host {
     /// Where the server's replies to it go, or would.
     pub(crate) route: Option<ReplyRoute>,
     /// One for each [`Probe`].
-    pub(crate) progress: [Progress; 6],
+    pub(crate) progress: [Progress; PROBES.len()],
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -36,8 +38,10 @@ pub(crate) enum Probe {
     Ping,
     Syn,
     FullPing,
-    /// A SYN from the server's port, so that the answer has to pass the firewall to that port.
+    /// A SYN from the server's port to a closed one. Its reset has to pass every filter for that port.
     PortSyn,
+    /// The same from another port, to compare.
+    SpareSyn,
 }
 
 /// How far a probe and its answer got.
@@ -77,7 +81,7 @@ impl Host {
     }
 
     pub(crate) fn answers_vip(&self) -> bool {
-        [Probe::Ping, Probe::Syn, Probe::PortSyn]
+        [Probe::Ping, Probe::Syn, Probe::PortSyn, Probe::SpareSyn]
             .iter()
             .any(|probe| self.answers(*probe))
     }
@@ -92,19 +96,25 @@ impl Host {
     /// Whether this node's firewall stops the server's port, in either direction.
     pub(crate) fn finds_port_shut(&self) -> bool {
         match self.got(Probe::PortSyn) {
-            Progress::Forbidden => self.got(Probe::Syn) > Progress::Forbidden,
+            Progress::Forbidden => self.got(Probe::SpareSyn) > Progress::Forbidden,
             progress => progress == Progress::Answered,
         }
     }
+
+    /// Whether something outside this node stops the server's port, and no other.
+    pub(crate) fn finds_port_lost(&self) -> bool {
+        self.got(Probe::PortSyn) == Progress::Left && self.answers(Probe::SpareSyn)
+    }
 }
 
-const PROBES: [Probe; 6] = [
+const PROBES: [Probe; 7] = [
     Probe::OwnPing,
     Probe::OwnSyn,
     Probe::Ping,
     Probe::Syn,
     Probe::FullPing,
     Probe::PortSyn,
+    Probe::SpareSyn,
 ];
 
 /// The probes for one VIP.
@@ -117,7 +127,7 @@ pub(super) struct Asking {
     full_size: usize,
     hosts: Vec<Host>,
     /// For each host and probe: how often it was sent, and when last.
-    sent: Vec<[(u8, Duration); 6]>,
+    sent: Vec<[(u8, Duration); PROBES.len()]>,
 }
 
 impl Asking {
@@ -193,6 +203,7 @@ impl Asking {
     pub(super) fn send(&mut self, index: usize, probe: Probe) {
         let tag = u32::from(self.token) << 16 | (index as u32) << 8 | probe as u32;
         let to = SocketAddr::new(self.hosts[index].ip, self.port);
+        let closed = SocketAddr::new(to.ip(), CLOSED_PORT);
         let prober = self.vip.as_ref().unwrap_or(&self.own);
         let result = match probe {
             Probe::OwnPing => self.own.ping(to.ip(), tag, SMALL),
@@ -200,7 +211,8 @@ impl Asking {
             Probe::Ping => prober.ping(to.ip(), tag, SMALL),
             Probe::Syn => prober.syn(SPARE_PORT + 1, to, tag),
             Probe::FullPing => prober.ping(to.ip(), tag, self.full_size),
-            Probe::PortSyn => prober.syn(self.port, to, tag),
+            Probe::PortSyn => prober.syn(self.port, closed, tag),
+            Probe::SpareSyn => prober.syn(SPARE_PORT, closed, tag),
         };
         if result.is_err_and(|error| error.kind() == ErrorKind::PermissionDenied) {
             self.note(tag, Progress::Forbidden);
@@ -216,10 +228,9 @@ impl Asking {
             Probe::OwnPing => !host.answers(probe),
             Probe::OwnSyn => !host.answers_node() && is_repeated(Probe::OwnPing),
             Probe::Ping => host.answers(Probe::OwnPing) && !host.answers(probe),
-            Probe::Syn => {
-                let is_needed = !host.answers_vip() && is_repeated(Probe::PortSyn)
-                    || host.got(Probe::PortSyn) == Progress::Forbidden;
-                is_needed && !host.answers(probe)
+            Probe::Syn => !host.answers_vip() && is_repeated(Probe::PortSyn),
+            Probe::SpareSyn => {
+                is_repeated(Probe::PortSyn) && !host.answers(Probe::PortSyn) && !host.answers(probe)
             }
             Probe::FullPing => host.answers(Probe::Ping) && !host.answers(probe),
             Probe::PortSyn => host.answers_node() && host.got(probe) < Progress::Delivered,

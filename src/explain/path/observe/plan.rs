@@ -49,7 +49,12 @@ impl WatchPlan {
         vips.truncate(MAX_VIPS);
         for path in &mut vips {
             path.own = own_address(interfaces, path, &all);
-            path.hosts = hosts(interfaces, path, &all);
+            // kube-proxy and the real servers of IPVS have a copy of the VIP, and drop packets from it.
+            let is_everywhere = interfaces.links_with(path.vip()).any(keeps_copies)
+                || node
+                    .config()
+                    .is_some_and(|config| !config.virtual_servers.is_empty());
+            path.hosts = hosts(interfaces, path, &all, is_everywhere);
         }
         (!vips.is_empty()).then(|| Self {
             vips,
@@ -108,7 +113,12 @@ fn own_address(interfaces: &Interfaces, path: &VipPath, vips: &[IpAddr]) -> Opti
 }
 
 /// The gateway and some neighbours. A backup also asks the VIP's holder.
-fn hosts(interfaces: &Interfaces, path: &VipPath, vips: &[IpAddr]) -> Vec<Host> {
+fn hosts(
+    interfaces: &Interfaces,
+    path: &VipPath,
+    vips: &[IpAddr],
+    is_everywhere: bool,
+) -> Vec<Host> {
     let (link, vip) = (path.link.index, path.vip());
     if path.own.is_none() {
         return Vec::new();
@@ -116,8 +126,6 @@ fn hosts(interfaces: &Interfaces, path: &VipPath, vips: &[IpAddr]) -> Vec<Host> 
     let gateway = interfaces
         .gateways(link)
         .find(|ip| ip.is_ipv4() == vip.is_ipv4());
-    // Where kube-proxy gives every node a copy of the VIP, the others drop packets from it.
-    let is_everywhere = interfaces.links_with(vip).any(keeps_copies);
     let known = interfaces.neighbours.iter().map(|neighbour| neighbour.ip);
     let neighbours = known.filter(|&ip| {
         ip.is_ipv4() == vip.is_ipv4()

@@ -64,11 +64,10 @@ fn judge(facts: &Facts, findings: &mut Findings) {
                 link: &link.name,
                 subnets,
             };
-            findings.extend(
-                place
-                    .off_subnet(facts, interfaces)
-                    .or_else(|| place.wrong_mask(facts)),
-            );
+            let found = place
+                .off_subnet(facts, interfaces)
+                .or_else(|| place.wrong_mask(facts));
+            findings.extend(found.map(|it| it.follows([Thing::Interface(link.name.clone())])));
         }
     }
 }

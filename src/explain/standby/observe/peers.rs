@@ -22,6 +22,8 @@ pub(crate) struct Rehearsal {
     /// The name that clients verify.
     pub(crate) name: String,
     pub(crate) own: Dialled,
+    /// Whether keepalived's configs list the peers. Otherwise some may run no keepalived.
+    pub(crate) are_peers_listed: bool,
     /// Only the holder dials them.
     pub(crate) peers: Vec<Dialled>,
 }
@@ -53,12 +55,16 @@ pub(crate) fn observe(node: &Node, service: &ServiceFacts) -> Option<Rehearsal> 
     let mut subnets = interfaces.addresses_of(link).map(|address| address.subnet);
     let own = subnets.find(|own| own.contains(vip) && is_node(&own.ip))?;
 
+    let listed = listed_peers(node, instance);
+    let are_peers_listed = !listed.is_empty();
     let mut addresses = vec![own.ip];
     if node.network.holds(instance, vip) == Some(true) {
-        for peer in known_peers(node, service, instance)
-            .into_iter()
-            .filter(is_node)
-        {
+        let known = if are_peers_listed {
+            listed
+        } else {
+            likely_peers(node, service, endpoint, own.ip)
+        };
+        for peer in known.into_iter().filter(is_node) {
             if own.contains(peer) && !node.network.is_local(peer) && !addresses.contains(&peer) {
                 addresses.push(peer);
             }
@@ -90,24 +96,26 @@ pub(crate) fn observe(node: &Node, service: &ServiceFacts) -> Option<Rehearsal> 
         vip,
         port: target.port(),
         name,
+        are_peers_listed,
         own: dialled.next()?,
         peers: dialled.collect(),
     })
 }
 
-/// keepalived's own lists, or else the members of a list that has this node too.
-fn known_peers(node: &Node, service: &ServiceFacts, instance: &Instance) -> Vec<IpAddr> {
+fn listed_peers(node: &Node, instance: &Instance) -> Vec<IpAddr> {
     let in_files = node.config.peers.iter().flat_map(|peer| &peer.instances);
     let sources = in_files.filter_map(|theirs| theirs.source.as_ref());
-    let listed: Vec<_> = instance
-        .unicast_peers
-        .iter()
-        .chain(sources)
-        .map(|peer| peer.value)
-        .collect();
-    if !listed.is_empty() {
-        return listed;
-    }
+    let listed = instance.unicast_peers.iter().chain(sources);
+    listed.map(|peer| peer.value).collect()
+}
+
+/// The hosts that are listed beside this node: as etcd's members, as backends or in its certificate.
+fn likely_peers(
+    node: &Node,
+    service: &ServiceFacts,
+    endpoint: &Endpoint,
+    own: IpAddr,
+) -> Vec<IpAddr> {
     let endpoints = service.control_plane.etcd.endpoints.iter();
     let urls = endpoints
         .flat_map(|endpoint| &endpoint.members)
@@ -118,8 +126,23 @@ fn known_peers(node: &Node, service: &ServiceFacts, instance: &Instance) -> Vec<
         .iter()
         .flat_map(|balancer| &balancer.backends);
     let backends = backends.filter_map(|backend| backend.server.host.parse().ok());
-    let lists: [Vec<IpAddr>; 2] = [members.collect(), backends.collect()];
-    let has_this_node = |list: &Vec<IpAddr>| list.iter().any(|ip| node.network.is_local(*ip));
+    // A certificate may also name hosts that are gone, or were never built.
+    let neighbours = (node.network.interfaces.iter()).flat_map(|all| &all.neighbours);
+    let is_known =
+        |ip: &IpAddr| node.network.is_local(*ip) || neighbours.clone().any(|it| it.ip == *ip);
+    let served = endpoint
+        .answer
+        .iter()
+        .flat_map(|answer| &answer.certificate);
+    let named = served
+        .flat_map(|served| &served.names)
+        .filter_map(|name| name.parse().ok());
+    let lists: [Vec<IpAddr>; 3] = [
+        members.collect(),
+        backends.collect(),
+        named.filter(is_known).collect(),
+    ];
+    let has_this_node = |list: &Vec<IpAddr>| list.contains(&own);
     lists.into_iter().filter(has_this_node).flatten().collect()
 }
 

@@ -65,15 +65,19 @@ fn no_listener(facts: &Facts, path: &VipPath) -> Option<Finding> {
         .instances()
         .iter()
         .find(|instance| instance.name == path.instance)?;
-    // A notify script may start the server, and NAT may lead to one that has no socket here.
-    let is_forwarded = path.is_port_free && facts.standby.rehearsal.as_ref()?.own.works();
+    // A notify script may start the server, and NAT or IPVS may lead to one that has no socket here.
+    let has_ipvs = facts
+        .config()
+        .is_some_and(|config| !config.virtual_servers.is_empty());
+    let is_elsewhere =
+        instance.has_side_effects || has_ipvs || facts.standby.rehearsal.as_ref()?.own.works();
     // A node whose check fails is not given the VIP.
     let is_guarded = facts
         .scripts
         .checks
         .iter()
         .any(|check| check.fails_at_server());
-    if path.is_listening? || instance.has_side_effects || is_forwarded || is_guarded {
+    if path.is_listening? || path.is_port_free && is_elsewhere || is_guarded {
         return None;
     }
     let (vip, port) = (path.vip(), path.server.port());
@@ -149,7 +153,7 @@ fn certificate_fault(rehearsal: &Rehearsal, answer: &Answer) -> Option<String> {
 fn of_peer(facts: &Facts, rehearsal: &Rehearsal, peer: &Dialled) -> Option<Finding> {
     let (small, large) = (peer.small.as_ref()?, peer.large.as_ref()?);
     let (ip, port) = (peer.ip, rehearsal.port);
-    // A node that is switched off is not given the VIP.
+    // A node that is switched off, or says that it is not ready, is not given the VIP.
     let is_up = facts
         .path
         .interfaces
@@ -161,9 +165,9 @@ fn of_peer(facts: &Facts, rehearsal: &Rehearsal, peer: &Dialled) -> Option<Findi
         _ if small.works() => {
             "it answers a small request, and not one that fills a packet".to_owned()
         }
+        Reason::Refused if !rehearsal.are_peers_listed => return None,
         Reason::Refused => format!("it refuses connections to port {port}"),
-        _ if small.status.is_some() => "its server is not ready".to_owned(),
-        _ if !is_up => return None,
+        _ if !is_up || small.status.is_some() => return None,
         _ => certificate_fault(rehearsal, small)
             .unwrap_or(format!("it is up, and does not answer on port {port}")),
     };

@@ -40,6 +40,8 @@ pub(crate) enum Blockage {
         router: Option<IpAddr>,
     },
     Filtered,
+    /// The network stops the server's port, and no other.
+    PortLost,
     NoListener,
     /// Replies leave, and do not arrive.
     AnswerLost,
@@ -143,7 +145,12 @@ impl View<'_> {
             .clients
             .iter()
             .all(|it| !it.is_served && it.failure.is_none());
-        let without_clients = [self.misrouted(), self.port_shut(), self.gateway_silent()];
+        let without_clients = [
+            self.misrouted(),
+            self.port_shut(),
+            self.port_lost(),
+            self.gateway_silent(),
+        ];
         let without_clients = without_clients
             .into_iter()
             .filter(move |_| is_idle || !self.path.is_held);
@@ -179,6 +186,14 @@ impl View<'_> {
             .is_empty();
         (self.path.is_for_api && !is_open && !shut.is_empty())
             .then(|| probed(Blockage::Filtered, shut, is_certain))
+    }
+
+    fn port_lost(&self) -> Option<Blocked> {
+        let lost = self.hosts(Host::finds_port_lost);
+        let passes = !self.hosts(|host| host.answers(Probe::PortSyn)).is_empty();
+        let is_certain = lost.len() > 1;
+        (self.path.is_for_api && !passes && !lost.is_empty())
+            .then(|| probed(Blockage::PortLost, lost, is_certain))
     }
 
     fn gateway_silent(&self) -> Option<Blocked> {

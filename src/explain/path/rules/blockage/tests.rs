@@ -51,7 +51,7 @@ fn judged(change: impl FnOnce(&mut VipPath)) -> Vec<Finding> {
     );
     let host = |address| Host {
         route: out("eth0", address, true),
-        progress: [Progress::Delivered; 6],
+        progress: [Progress::Delivered; 7],
         ..Host::new(ip(address), address == GATEWAY)
     };
     let link = Link::ethernet(2, "eth0");
@@ -98,13 +98,13 @@ fn set(host: &mut Host, probes: &[Probe], progress: Progress) {
         .for_each(|probe| host.progress[*probe as usize] = progress);
 }
 
-const FROM_VIP: &[Probe] = &[Probe::Ping, Probe::Syn, Probe::PortSyn];
+const FROM_VIP: &[Probe] = &[Probe::Ping, Probe::Syn, Probe::PortSyn, Probe::SpareSyn];
 const FIREWALL: &str = "[vip-unreachable]: this node's firewall stops port 6443";
 
 #[test]
 fn what_healthy_nodes_have_is_no_fault() {
     assert_found("", |path| path.clients = vec![client(FAR, None)]);
-    assert_found("", |path| path.hosts[0].progress = [Progress::Left; 6]);
+    assert_found("", |path| path.hosts[0].progress = [Progress::Left; 7]);
     assert_found("", |path| {
         set(&mut path.hosts[0], &[Probe::FullPing], Progress::Left)
     });
@@ -243,6 +243,10 @@ fn a_backup_is_unready_for_what_would_stop_a_holder() {
             (path.hosts.iter_mut()).for_each(|host| set(host, &[probe], progress))
         }
     };
+    on_backup(
+        "error[standby-unready]: the network stops port 6443 of this node",
+        &all(Probe::PortSyn, Progress::Left),
+    );
     on_backup(
         "error[standby-unready]: large packets are lost",
         &all(Probe::FullPing, Progress::Left),

@@ -87,6 +87,7 @@ impl Words<'_> {
             ) => "replies from the VIP go to a router that is absent".into(),
             (Blockage::DeadEnd { link, .. }, _) => format!("replies from the VIP end on {link}"),
             (Blockage::Filtered, _) => format!("this node's firewall stops port {port}"),
+            (Blockage::PortLost, _) => format!("the network stops port {port} of this node"),
             (Blockage::NoListener, _) => format!("nothing listens on port {port} of the VIP"),
             (Blockage::AnswerLost, _) => "replies from the VIP are lost on the way back".into(),
             (Blockage::LargeLost, _) => "large packets are lost".into(),
@@ -118,6 +119,7 @@ impl Words<'_> {
             }
             Blockage::Filtered if self.blocked.are_clients => vec!["their packets arrive, the routes are in order, and the server does not get to answer".into()],
             Blockage::Filtered => vec![format!("probes between {who} and port {} of this node do not pass its firewall", server.port())],
+            Blockage::PortLost => vec![format!("probes to {who} are answered from another port, and not from {}", server.port())],
             Blockage::NoListener => vec!["this node refuses them, since no socket takes that address and port".into()],
             Blockage::AnswerLost => {
                 let hop = self.hop().map(|hop| format!(" by {} for {}{}", hop.link, hop.ip, hop.mac.map_or(String::new(), |mac| format!(" ({mac})"))));
@@ -190,6 +192,7 @@ impl Words<'_> {
             Blockage::Discarded => format!("remove the rule or route that discards them: see `{ip} rule` and `{ip} route show table all`").into(),
             Blockage::NoRoute | Blockage::DeadEnd { .. } => self.route_back(),
             Blockage::Filtered => self.open_port(),
+            Blockage::PortLost => format!("allow TCP port {port} of this node in the switch or the security group").into(),
             Blockage::NoListener => format!("have the server listen on port {port} of every address, or of {vip}").into(),
             Blockage::AnswerLost => self.way_back(),
             Blockage::LargeLost => format!(
