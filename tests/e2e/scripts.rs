@@ -27,10 +27,6 @@ fn a_web_servers_check_gets_a_cause_with_no_word_of_kubernetes() {
             "nothing on this node listens on port 80",
         ),
         (
-            "mysql -h 127.0.0.1 -P 3307 -e 'select 1' 2>/dev/null",
-            "finds port 3307 closed",
-        ),
-        (
             "[ \"$(pgrep -c mysqld)\" == 0 ] && exit 1\nexit 0",
             "error[script-shell-syntax]",
         ),
@@ -265,11 +261,6 @@ fn a_server_that_wants_a_credential_is_told_from_a_healthy_one() {
     let pair = Authority::new("kubernetes").issue("kube-apiserver", &["kubernetes"], -1..365);
     Server::https_on(listener, &pair, Clients::Any, reply(401, "Unauthorized"));
     let url = "https://localhost:6443/readyz";
-    let accepts = format!("[ $(curl -sko /dev/null -w '%{{http_code}}' {url}) -eq 401 ]");
-    let report = run(&node, &accepts, &["--json"]).report();
-    report
-        .find("script-false-healthy")
-        .says(&["passes on a refusal"]);
     let report = run(&node, &format!("curl -sfk -u me:pw {url}"), &["--json"]).report();
     report.find("check-fails").says(&["token or password"]);
 }

@@ -189,9 +189,9 @@ mod tests {
     #[test]
     fn compound_commands_are_read_whole() {
         let text = "f() { a; }\nfunction g {\n b\n}\nif [[ $a =~ (x|y) && -n $b ]]; then :; elif c; then :; else :; fi\n\
-                    case $1 in (a|b) c;; *) d; esac\nfor ((i=0;i<3;i++)); do ((n++)); done >x\nlist=(a b)";
+                    case $1 in (a|b) c;; *) d; esac\nfor ((i=0;i<3;i++)); do ((n++)); done >x\nlist=(a b)\nfor x do\n y\ndone";
         let parsed = parse(text);
-        assert_eq!((parsed.list.len(), parsed.damage), (6, None));
+        assert_eq!((parsed.list.len(), parsed.damage), (7, None));
         assert_eq!(parsed.bashism, Some((2, "function")));
     }
 

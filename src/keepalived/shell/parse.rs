@@ -175,12 +175,21 @@ impl<'a> Parser<'a> {
     }
 
     fn for_loop(&mut self) -> Command {
-        let mut head = Command::Simple(self.simple());
+        let mut simple = self.simple();
+        // `for NAME do` needs nothing before `do`.
+        let has_do = simple
+            .words
+            .get(2)
+            .is_some_and(|word| spelling(word) == "do");
+        simple.words.truncate(if has_do { 2 } else { usize::MAX });
+        let mut head = Command::Simple(simple);
         if self.rest.starts_with("((") {
             head = self.command();
         }
         self.eat(";");
-        self.list_until("do");
+        if !has_do {
+            self.list_until("do");
+        }
         Command::Loop {
             head: alone(Some(head)),
             body: self.list_until("done"),

@@ -72,8 +72,11 @@ fn curl_lacks_f_and_anonymous_access_is_off() -> Scene {
         "curl -sk https://localhost:6443/ || { echo \"no https://localhost:6443/\"; exit 1; }",
     )
     .afterwards(|scene| {
-        assert!(scene.node().read(SCRIPT).contains("curl -f --cert "));
-        scene.node().sh(SCRIPT);
+        let config = scene.node().read(KEEPALIVED_CONF);
+        assert!(
+            config.contains("--cert ") && config.contains("--retry"),
+            "{config}"
+        );
     })
 }
 

@@ -19,6 +19,7 @@ pub(crate) mod script_loading;
 pub(crate) mod script_not_tracked;
 pub(crate) mod script_shell_syntax;
 #[cfg(test)]
+#[path = "script_family/tests.rs"]
 mod script_tests;
 pub(crate) mod script_timeout;
 pub(crate) mod scripts;

@@ -8,9 +8,10 @@ use crate::explain::findings::{Fix, Span};
 use crate::explain::fixes;
 use crate::explain::scripts::observe::reading::Origin;
 use crate::explain::scripts::observe::reading::ScriptFacts;
-use crate::explain::scripts::observe::reading::probes::{Client, HttpProbe, Question, Reply};
+use crate::explain::scripts::observe::reading::probes::{Client, HttpProbe, Question};
 use crate::format::text::shell_word;
 use crate::keepalived::config::{Line, Script};
+use crate::node::balancer::APISERVER_PORTS;
 use crate::node::hosts::bracketed;
 use crate::node::profile::{CheckPlan, Route};
 
@@ -102,102 +103,30 @@ fn may_read_files(script: &ScriptFacts, plan: &CheckPlan) -> bool {
         .identity
         .as_ref()
         .is_some_and(|identity| identity.uid == 0);
-    is_root || value_of(plan, "--key").is_none()
+    is_root || !plan.options.iter().any(|option| option == "--key")
 }
 
-/// Makes a request ask this node's `/readyz` in a way that works here, or else replaces the script.
-pub(crate) fn ask_readyz(
-    facts: &Facts,
-    script: &ScriptFacts,
-    request: &HttpProbe,
-    origin: &Origin,
-) -> Fix {
-    let edit = origin
+/// Replaces a script whose request is wrong, or says what the request should be.
+pub(crate) fn ask_readyz(facts: &Facts, script: &ScriptFacts, request: &HttpProbe) -> Fix {
+    let readyz = facts
+        .profile
         .as_ref()
-        .and_then(|line| edit_curl(facts, script, request, line));
-    match (edit, replacement(facts, script)) {
-        (Some(edit), Some(replacement)) => edit.or("let apicheck do the check:").then(replacement),
-        (Some(fix), None) | (None, Some(fix)) => fix,
-        (None, None) => unproven_edit(request),
-    }
-}
-
-fn edit_curl(facts: &Facts, script: &ScriptFacts, request: &HttpProbe, line: &Line) -> Option<Fix> {
-    let profile = facts.profile.as_ref()?;
-    let plan = profile
-        .apiserver_check()
-        .filter(|plan| profile.can_prepare(plan) && plan.route == Route::ApiServer)?;
-    let needs_identity = value_of(&plan, "--cert").is_some()
-        && request.access.cert.is_none()
-        && !request.access.has_other_identity;
-    // Each list of checks answers `ok`. What else the script expects of a reply is not known.
-    let gets_same_reply = request.reply == Reply::Ignored
-        || request.reply == Reply::Body && request.lists_checks() && !request.url.contains('?');
-    // The certificate need not have the new host, and curl cannot ask for another name.
-    if !request.access.is_insecure
-        || !matches!(request.client, Client::Curl | Client::LenientCurl)
-        || !gets_same_reply
-        || has_other_strict_request(script, line)
-        || !may_read_files(script, &plan)
-        || needs_identity && fixes::working_check(facts).is_none()
-    {
-        return None;
-    }
-    let mut options = Vec::new();
-    if request.client == Client::LenientCurl {
-        options.push("-f".to_owned());
-    }
-    let mut fix = Fix::new();
-    if needs_identity {
-        options.push(format!(
-            "--cert {} --key {}",
-            value_of(&plan, "--cert")?,
-            value_of(&plan, "--key")?
-        ));
-        if profile.identity.fault.is_some() {
-            fix =
-                Fix::new().say("the apiserver takes no anonymous request, so make a certificate:");
-            fix = fix.then(fixes::run_all(&profile.identity.certificate_commands()));
+        .and_then(|profile| profile.readyz.as_ref());
+    let port = request.port.unwrap_or(APISERVER_PORTS[0]);
+    let guessed = || format!("https://{}:{port}/readyz", bracketed(&request.host));
+    let url = readyz.map_or_else(guessed, |readyz| readyz.url());
+    let change = match request.client {
+        Client::LenientCurl => "add -f to curl's options, and ask",
+        _ => "ask",
+    };
+    let advice =
+        format!("{change} {url}, with a credential if the apiserver takes no anonymous request");
+    match replacement(facts, script) {
+        Some(fix) => fix.or(format!("keep the script: {advice}")),
+        None => {
+            format!("{advice}; `apicheck init` on the node prints a check that works there").into()
         }
     }
-    let url = written_url(line, request)?;
-    let edited = Line::new(
-        line.file.clone(),
-        line.number,
-        &url.replaced(&profile.readyz.as_ref()?.url()),
-    );
-    let text = program_on(&edited)?.replaced(format!("curl {}", options.join(" ")).trim_end());
-    Some(fix.then(edit_line(
-        facts,
-        script,
-        &line.span(0..line.text.len()),
-        &text,
-    )))
-}
-
-/// Whether a request on another line would go on failing.
-fn has_other_strict_request(script: &ScriptFacts, line: &Line) -> bool {
-    let mut probes = script.reading.probes.iter();
-    probes.any(|probe| {
-        let is_strict = |request: &HttpProbe| request.client != Client::LenientCurl;
-        probe.line.as_ref() != Some(line)
-            && matches!(&probe.question, Question::Http(request) if is_strict(request))
-    })
-}
-
-/// The URL of the only request on a line, which may be written with variables.
-fn written_url(line: &Line, request: &HttpProbe) -> Option<Span> {
-    let text = line.code();
-    let mut words = text.split([' ', '\t', '"', '\'', ')', ';', '`', '|', '>']);
-    let written =
-        words.find(|word| *word == request.url || word.contains("://") && word.contains('$'))?;
-    let (before, after) = text.split_once(written)?;
-    let next = after.trim_start_matches(['"', '\'']).chars().next();
-    let is_whole = !written.contains('(') && next.is_none_or(|c| " \t);|>".contains(c));
-    // What follows the command may be a message that repeats the URL.
-    let rest_of_command = after.split(['|', '&', ';']).next()?;
-    let is_only_url = before.contains("curl ") && !rest_of_command.contains("://");
-    (is_whole && is_only_url).then(|| line.span(before.len()..before.len() + written.len()))
 }
 
 /// The name of the only curl or wget on a line.
@@ -238,24 +167,6 @@ pub(crate) fn edit_line(facts: &Facts, script: &ScriptFacts, span: &Span, new: &
     } else {
         edit
     }
-}
-
-/// Where this node's apiserver is not known, a line to paste could break a check that works.
-fn unproven_edit(request: &HttpProbe) -> Fix {
-    let port = request
-        .port
-        .map_or("PORT".to_owned(), |port| port.to_string());
-    let host = bracketed(&request.host);
-    let change = match request.client {
-        Client::LenientCurl => "add -f to curl's options, and ask",
-        _ => "ask",
-    };
-    format!("{change} https://{host}:{port}/readyz, with a credential if the apiserver takes no anonymous request; `apicheck init` on the node prints a check that works there").into()
-}
-
-fn value_of<'a>(plan: &'a CheckPlan, option: &str) -> Option<&'a str> {
-    let mut from_option = plan.options.iter().skip_while(|word| *word != option);
-    from_option.nth(1).map(String::as_str)
 }
 
 /// Lets a run of the script take longer than `time`. `interval` may stay shorter.

@@ -89,7 +89,7 @@ impl Walk<'_, '_> {
 
     fn note_code(&mut self, code: &str) {
         if self.health.is_none() {
-            self.reading.note_code(code, self.files);
+            self.files.keep(&mut self.reading.code, code);
         }
     }
 
@@ -116,6 +116,7 @@ impl Walk<'_, '_> {
     /// Whether a redirection is bash's way to connect, whose outcome is then the command's.
     pub(super) fn opens_socket(&mut self, file: &str, line: &Origin) -> bool {
         self.note_code(file);
+        self.pid_owner = searches::pid_owner("", &[file]).or(self.pid_owner.take());
         let Some((host, port)) = file
             .strip_prefix("/dev/tcp/")
             .and_then(|rest| rest.split_once('/'))
@@ -204,7 +205,7 @@ impl Walk<'_, '_> {
             self.shell.cap = limit.into_iter().chain(outer).min();
         } else if !options.is_empty() {
             // An option may take the next word, or turn the command into a question about it.
-            let ending = self.unknown_program(arguments, line);
+            let ending = self.unknown_program();
             self.end(ending);
             return Ok(());
         }
@@ -280,7 +281,7 @@ impl Walk<'_, '_> {
             self.reading.add(asked, line);
         }
         let ending = ending.or_else(|| self.script(words, line));
-        ending.unwrap_or_else(|| self.unknown_program(words, line))
+        ending.unwrap_or_else(|| self.unknown_program())
     }
 
     fn note_wait(&mut self, time: Duration, kind: WaitKind, line: &Origin) {
@@ -290,11 +291,8 @@ impl Walk<'_, '_> {
         }
     }
 
-    fn unknown_program(&mut self, words: &[Value], line: &Origin) -> Ending {
-        let words: Vec<_> = words.iter().map(|word| &*word.text).collect();
+    fn unknown_program(&mut self) -> Ending {
         (self.reading.is_opaque, self.reading.runs_unknown) = (true, true);
-        self.reading
-            .add(searches::mentioned(&words.join(" ")), line);
         Ending::default()
     }
 }

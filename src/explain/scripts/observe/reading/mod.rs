@@ -3,6 +3,8 @@
 mod calls;
 mod command;
 mod curl;
+mod expand;
+mod files;
 pub(crate) mod probes;
 mod searches;
 mod shells;
@@ -16,7 +18,7 @@ use std::net::{IpAddr, Ipv4Addr};
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
-use self::summary::Files;
+use self::files::Files;
 pub(crate) use self::summary::{Origin, Probe, Reading, Wait, WaitKind, traced_probes};
 use crate::explain::findings::Subject;
 use crate::explain::model::Node;

@@ -67,8 +67,6 @@ pub(crate) enum Client {
     LenientCurl,
     Curl,
     Wget,
-    /// An unknown program, whose text has the URL.
-    Other,
 }
 
 /// What of a reply the script may look at, beside the client's exit status.
@@ -193,9 +191,12 @@ fn apicheck(call: &Call) -> Option<Asked> {
 }
 
 fn client(program: &str, call: &Call) -> Asked {
-    let mut asked = searches::mentioned(&call.arguments.join(" "));
-    (asked.is_check, asked.is_opaque) = (true, true);
-    if program == "kubectl" && asked.ports.is_empty() {
+    let mut asked = Asked {
+        is_check: true,
+        is_opaque: true,
+        ..Asked::default()
+    };
+    if program == "kubectl" {
         asked.ports.push(APISERVER_PORTS[0]);
         let mut words = call.arguments.iter().flat_map(|word| word.split('='));
         let given = words
@@ -253,7 +254,7 @@ impl HttpProbe {
     pub(crate) fn asks_for_health(&self) -> bool {
         let path = self.path.trim_matches('/');
         let first = path.split('/').next().unwrap_or_default();
-        let is_root = path.is_empty() && !self.url.contains('?') && self.client != Client::Other;
+        let is_root = path.is_empty() && !self.url.contains('?');
         is_root
             || among(CHECK_LISTS, first) && !path.contains(['.', '$', '%'])
             || among(HEALTH_PATHS, path)

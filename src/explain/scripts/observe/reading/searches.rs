@@ -2,11 +2,10 @@
 
 use std::path::PathBuf;
 
-use super::probes::{Asked, Call, Client, HttpProbe, Question, RequestAccess, ServerState, among};
+use super::probes::{Asked, Call, Question, ServerState, among};
 use super::utilities::{Ending, Known, OWN_GREP, PRINTERS, Value};
 use crate::format::text::base_name;
 use crate::node::root::file_name;
-use crate::probe::UrlParts;
 
 /// Programs that look for processes or sockets, with the filters that pick from their output.
 const SEARCHERS: &str = "pgrep pidof killall pkill kill lsof fuser ps systemctl service docker \
@@ -189,37 +188,4 @@ pub(super) fn stopped(call: &Call) -> Vec<String> {
     };
     let names = names.iter().map(|name| name.trim_end_matches(".service"));
     names.map(str::to_owned).collect()
-}
-
-/// The URLs and local ports in a text whose meaning is not known, such as a line of Python.
-pub(super) fn mentioned(text: &str) -> Asked {
-    let mut asked = Asked::default();
-    let mut follows_host = false;
-    for word in text.split(|c| " \t\n\"'(),;=".contains(c)) {
-        if let Some(request) = HttpProbe::new(word, Client::Other)
-            && (word.starts_with("http://") || word.starts_with("https://"))
-        {
-            asked
-                .ports
-                .extend(UrlParts::split(word).port.and(request.port));
-            let access = RequestAccess {
-                is_insecure: true,
-                has_other_identity: true,
-                ..RequestAccess::default()
-            };
-            let request = HttpProbe { access, ..request };
-            asked.questions.push(Question::Http(request));
-        } else if let (true, Ok(port)) = (follows_host, word.parse()) {
-            asked.host = Some("localhost".to_owned());
-            asked.ports.push(port);
-            asked.questions.push(Question::Port(port));
-        }
-        if !word.is_empty() && !among("-p -P --port port", word) {
-            follows_host = among("localhost 127.0.0.1", word);
-        }
-    }
-    Asked {
-        is_check: !asked.questions.is_empty(),
-        ..asked
-    }
 }

@@ -4,9 +4,10 @@ use std::mem::replace;
 use std::path::Path;
 use std::rc::Rc;
 
+use super::files::TextPlace;
 use super::probes::among;
 use super::searches::Running;
-use super::summary::{Bashism, Origin, TextPlace};
+use super::summary::{Bashism, Origin};
 use super::syntax::ShellText;
 use super::utilities::{Ending, Known, Value};
 use super::walk::{Flow, Leave, Shell, Walk};
@@ -41,7 +42,8 @@ impl Walk<'_, '_> {
         let shebang = Shebang::parse(text.as_bytes());
         let shell = shebang.as_ref().map_or("sh", Shebang::program);
         if is_interpreter || !SHELLS.contains(&shell) {
-            self.reading.skim(&text, self.files);
+            // The masking learns its secrets from this, and SELinux's rules its paths.
+            self.files.keep(&mut self.reading.code, &text);
             return None;
         }
         // `env` starts another program, whose name the process then has.

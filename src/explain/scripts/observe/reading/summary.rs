@@ -3,35 +3,24 @@
 //! This is the one reader of scripts. It leaves comments out, and follows variables, functions and
 //! wrappers.
 
-use std::collections::HashMap;
 use std::ops::Range;
-use std::path::{Path, PathBuf};
-use std::rc::Rc;
-use std::sync::Arc;
+use std::path::PathBuf;
 use std::time::Duration;
 
+use super::files::Files;
 use super::probes::{Asked, Client, Question, ServerState, among};
-use super::searches;
 use super::syntax::{Slip, SyntaxError};
 use super::utilities::Value;
 use super::walk::Walk;
-use crate::explain::model::{Node, Scope};
+use crate::explain::model::Node;
 use crate::format::span::Line;
 use crate::format::text::base_name;
 use crate::keepalived::config::Script;
 use crate::keepalived::vet::Vetted;
 use crate::node::balancer::APISERVER_PORTS;
-use crate::node::root::{Root, file_name};
 
-const MAX_SCRIPT: usize = 64 << 10;
-/// The bytes of text that are read or kept for all checks together.
-const MAX_TOTAL: usize = 4 << 20;
-/// The commands that are visited for all checks together.
-const MAX_TOTAL_STEPS: usize = 100_000;
 /// The most probes, and the most ports, that are kept of one check.
 const MAX_PROBES: usize = 16;
-/// The most texts that a shell is asked about, for all checks together.
-const MAX_PARSED: usize = 16;
 
 #[derive(Debug, Default)]
 pub(crate) struct Reading {
@@ -139,112 +128,6 @@ pub(crate) enum WaitKind {
     Retries(u32),
 }
 
-/// Where a text that is being walked comes from.
-#[derive(Clone)]
-pub(super) enum TextPlace {
-    File(Rc<[Line]>),
-    /// All of it stands on one line, of the config or of a script.
-    Inline(Origin),
-}
-
-#[derive(Clone)]
-pub(super) struct ScriptFile {
-    pub(super) text: Rc<str>,
-    pub(super) lines: Rc<[Line]>,
-}
-
-/// The scripts that checks name, and what they start with. Each is read once.
-pub(super) struct Files<'a> {
-    root: &'a Root,
-    /// The shell that `/bin/sh` is: `bash`, `dash`, or else `sh`.
-    pub(super) sh: Rc<str>,
-    /// keepalived's variables, if it runs.
-    pub(super) environment: Option<HashMap<String, String>>,
-    known: HashMap<PathBuf, Option<ScriptFile>>,
-    bytes_left: usize,
-    steps_left: usize,
-    /// How many more texts a shell may be asked about.
-    parses_left: usize,
-}
-
-impl Default for TextPlace {
-    fn default() -> Self {
-        Self::Inline(None)
-    }
-}
-
-impl TextPlace {
-    /// A number past the end stands for the last line.
-    pub(super) fn origin(&self, number: usize) -> Origin {
-        match self {
-            Self::Inline(origin) => origin.clone(),
-            Self::File(lines) => lines
-                .get(number.saturating_sub(1))
-                .or(lines.last())
-                .cloned(),
-        }
-    }
-}
-
-impl<'a> Files<'a> {
-    pub(super) fn new(node: &'a Node) -> Self {
-        let root = &node.installation.root;
-        let sh = root.resolve(Path::new("/bin/sh")).unwrap_or_default();
-        let daemon = node.installation.daemon.as_ref();
-        let environment = daemon.and_then(|daemon| daemon.runner().environment().ok());
-        let pair = |word: &std::ffi::OsString| {
-            let (name, value) = word.to_str()?.split_once('=')?;
-            Some((name.to_owned(), value.to_owned()))
-        };
-        Self {
-            root,
-            sh: Some(file_name(&sh))
-                .filter(|name| among("bash dash", name))
-                .unwrap_or("sh")
-                .into(),
-            environment: environment.map(|words| words.iter().filter_map(pair).collect()),
-            known: HashMap::new(),
-            bytes_left: MAX_TOTAL,
-            steps_left: MAX_TOTAL_STEPS,
-            // A copy of another node's files is only read.
-            parses_left: if node.scope() == Scope::Bundle {
-                0
-            } else {
-                MAX_PARSED
-            },
-        }
-    }
-
-    /// `None` for a file that is unreadable, empty, too large or no text.
-    pub(super) fn read(&mut self, path: &Path) -> Option<ScriptFile> {
-        if self.bytes_left == 0 || !path.is_absolute() {
-            return None;
-        }
-        let file = self.known.entry(path.to_owned()).or_insert_with(|| {
-            let bytes = self.root.read(path, MAX_SCRIPT).ok()?;
-            let is_text = bytes.starts_with(b"#!") || !bytes.is_empty() && !bytes.contains(&0);
-            let text: Rc<str> = String::from_utf8_lossy(&bytes)
-                .trim_start_matches('\u{feff}')
-                .into();
-            let path: Arc<Path> = path.into();
-            let lines = (1..)
-                .zip(text.lines())
-                .map(|(number, line)| Line::new(path.clone(), number, line));
-            is_text.then(|| ScriptFile {
-                lines: lines.collect(),
-                text: text.clone(),
-            })
-        });
-        self.bytes_left = self.bytes_left.saturating_sub(file.as_ref()?.text.len());
-        file.clone()
-    }
-
-    pub(super) fn spend_step(&mut self) -> bool {
-        self.steps_left = self.steps_left.saturating_sub(1);
-        self.steps_left > 0
-    }
-}
-
 impl<'a, 'root> Walk<'a, 'root> {
     fn through(
         files: &'a mut Files<'root>,
@@ -291,11 +174,9 @@ impl Reading {
             last_line,
             ..
         } = walk;
-        reading.syntax_error = texts.iter().find_map(|text| {
-            let may_ask = files.parses_left > 0;
-            files.parses_left -= usize::from(may_ask);
-            text.error(may_ask)
-        });
+        reading.syntax_error = texts
+            .iter()
+            .find_map(|text| text.error(files.spend_parse()));
         if reading.is_miswritten() {
             return reading;
         }
@@ -389,24 +270,6 @@ impl Reading {
                 .take(MAX_PROBES)
                 .map(|name| (name, line.clone())),
         );
-    }
-
-    pub(super) fn note_code(&mut self, line: &str, files: &mut Files) {
-        if self.code.len() < MAX_SCRIPT && line.len() < files.bytes_left {
-            files.bytes_left -= line.len();
-            self.code.extend([line, "\n"]);
-        }
-    }
-
-    /// Takes what can be seen of a script in another language.
-    pub(super) fn skim(&mut self, text: &str, files: &mut Files) {
-        for line in text
-            .lines()
-            .filter(|line| !line.trim_start().starts_with('#'))
-        {
-            self.note_code(line, files);
-            self.add(searches::mentioned(line), &None);
-        }
     }
 
     pub(super) fn note_wait(&mut self, time: Duration, kind: WaitKind, line: &Origin) {

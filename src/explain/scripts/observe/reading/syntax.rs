@@ -7,8 +7,9 @@ use std::rc::Rc;
 use std::thread;
 use std::time::{Duration, Instant};
 
+use super::files::TextPlace;
 use super::probes::among;
-use super::summary::{Origin, TextPlace};
+use super::summary::Origin;
 use super::utilities::PRINTERS;
 use crate::format::text::base_name;
 use crate::keepalived::shell::{self, Command, Damage, Runs, Text};

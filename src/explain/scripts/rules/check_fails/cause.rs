@@ -255,7 +255,7 @@ fn at_apiserver(
     let has_balancer = fixes::is_behind_balancer(facts);
     let fix = match &answer.request {
         _ if !is_misdirected(facts, answer, verdict) => advice(verdict),
-        Some(request) if !has_balancer => ask_readyz(facts, script, request, &answer.line),
+        Some(request) if !has_balancer => ask_readyz(facts, script, request),
         _ => Fix::new()
             .say("let apicheck do the check:")
             .then(use_apicheck(facts, script)),

@@ -50,7 +50,6 @@ enum Weakness {
     Tolerates(Reason),
     /// This path is answered without etcd.
     ShallowPath(String),
-    AcceptsRefusal,
 }
 
 /// A weakness, with its place and its fix.
@@ -85,7 +84,6 @@ impl Weakness {
             }
             Self::Tolerates(reason) => (down, format!("--tolerate {} hides the failure", reason.id())),
             Self::ShallowPath(path) => (unready, format!("{path} answers 200 even without etcd")),
-            Self::AcceptsRefusal => (unready, "it passes on a refusal of its request, which the server sends even without etcd".to_owned()),
         }
     }
 }

@@ -66,7 +66,7 @@ fn judge_request(
     let is_api = is_api_request(script, probe) && asks_apiserver(facts, script);
     let correct = || match request.client {
         Client::Apicheck(_) => correct_url(facts, script, request),
-        _ => ask_readyz(facts, script, request, &probe.line),
+        _ => ask_readyz(facts, script, request),
     };
     if is_vip(facts, script, host) {
         let fix = if is_api && !is_balanced && facts.profile.is_some() {
@@ -99,19 +99,26 @@ fn judge_request(
     // With -f, a path that the server lacks or guards would fail for good.
     let verdict = answer(facts, script, probe).and_then(|answer| answer.verdict.as_ref());
     let status = verdict.and_then(|verdict| verdict.status());
+    let needs_only_f = matches!(status, Some(200..300)) && request.reply != Reply::Other;
     let reports_health = request.path.len() > 1 && request.asks_for_health();
     if is_lenient && reports_health && !is_api && !is_balanced {
-        let fix = match (status, request.reply) {
-            (Some(200..300), Reply::Ignored | Reply::Body) => add_f(),
-            _ => "ask a path that answers 200, and fail on any other status, as `curl -f` does"
-                .into(),
-        };
+        let advice = "ask a path that answers 200, and fail on any other status, as `curl -f` does";
+        let fix = if needs_only_f { add_f() } else { advice.into() };
         return weak(probe, lenient, fix, false);
     }
     if is_balanced || !is_api {
         return Judged::Sound;
     }
     match request.client {
+        _ if is_lenient && needs_only_f && request.lists_checks() => {
+            let fix = add_f().or("let apicheck do the check:");
+            weak(
+                probe,
+                lenient,
+                fix.then(use_apicheck(facts, script)),
+                is_certain,
+            )
+        }
         _ if is_lenient => weak(probe, lenient, correct(), is_certain),
         Client::Apicheck(Some(reason)) => {
             let option = format!("--tolerate {}", reason.id());
@@ -127,28 +134,8 @@ fn judge_request(
         _ if path == "/version" || path.ends_with("/ping") => {
             weak(probe, Weakness::ShallowPath(path.clone()), correct(), true)
         }
-        Client::LenientCurl
-            if matches!(status, Some(401 | 403)) && accepts_refusal(facts, script, request) =>
-        {
-            weak(
-                probe,
-                Weakness::AcceptsRefusal,
-                use_apicheck(facts, script),
-                false,
-            )
-        }
         _ => Judged::Sound,
     }
-}
-
-/// Whether a script passes, although it sends no more of a credential than apicheck did.
-fn accepts_refusal(facts: &Facts, script: &ScriptFacts, request: &HttpProbe) -> bool {
-    let examined = facts.scripts.checks.named(script.name());
-    let passes = examined.is_some_and(|examined| {
-        examined.replay_passed() || examined.passes_under_keepalived() == Some(true)
-    });
-    let cert = request.access.cert.as_ref();
-    passes && !request.access.has_other_identity && cert.is_none()
 }
 
 fn is_vip(facts: &Facts, script: &ScriptFacts, host: &str) -> bool {

@@ -13,7 +13,7 @@ use crate::node::balancer::Balancer;
 use crate::node::root::Root;
 
 const URL: &str = "https://localhost:6443/readyz";
-const HAPROXY: &str = include_str!("../../../../keepalived/haproxy/haproxy.cfg");
+const HAPROXY: &str = include_str!("../../../../../keepalived/haproxy/haproxy.cfg");
 
 /// A copy of a node whose check `chk` has this `script` line, and whose `/check` has this body.
 fn node(script: &str, body: &str) -> Facts {
