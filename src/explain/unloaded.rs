@@ -4,13 +4,16 @@
 use super::findings::{Finding, Fix, Judgement, Span, Step};
 use crate::format::span::Line;
 use crate::keepalived::config::Config;
+use crate::keepalived::version::Version;
 
 /// The name under which lines of the daemon's own copy are shown.
 pub(super) const LOADED_COPY: &str = "the config that keepalived has loaded";
 
 /// Adds what is new in the judgement of the file on disk to that of the running node.
 pub(super) fn merge(running: &mut Judgement, mut edited: Judgement, on_disk: Option<&Config>) {
-    let lines = on_disk.map(lines_of).unwrap_or_default();
+    let lines = on_disk
+        .map(|config| config.lines(Version::NEWEST))
+        .unwrap_or_default();
     for finding in &mut running.found {
         point_at_disk(finding, &lines);
     }
@@ -59,15 +62,4 @@ fn counterpart(line: &Line, on_disk: &[Line]) -> Option<Line> {
         .iter()
         .filter(|other| other.code().split_whitespace().eq(words()));
     alike.next().filter(|_| alike.next().is_none()).cloned()
-}
-
-fn lines_of(config: &Config) -> Vec<Line> {
-    let mut lines = Vec::new();
-    for (file, bytes) in config.files.iter().zip(&config.contents) {
-        for (index, text) in String::from_utf8_lossy(bytes).lines().enumerate() {
-            let comment = text.find(['#', '!']).unwrap_or(text.len());
-            lines.push(Line::new(file.as_path(), index + 1, text).with_comment_at(comment));
-        }
-    }
-    lines
 }

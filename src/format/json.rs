@@ -11,16 +11,6 @@ pub(crate) fn parse<T: DeserializeOwned>(text: &str) -> serde_json::Result<T> {
     T::deserialize(&serde_json::from_str::<Value>(text)?)
 }
 
-/// An object with these fields, at a fraction of the code size of `serde_json::json!`.
-#[cfg(feature = "diagnose")]
-pub(crate) fn object(fields: Vec<(&str, Value)>) -> Value {
-    let mut map = serde_json::Map::new();
-    for (key, value) in fields {
-        map.insert(key.to_owned(), value);
-    }
-    Value::Object(map)
-}
-
 /// The value on one line, with no character that a terminal would obey.
 pub(crate) fn line(value: &impl Serialize) -> String {
     // Only a map with keys that are not strings can fail, and we have none.

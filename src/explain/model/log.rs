@@ -51,7 +51,7 @@ pub(crate) fn observe(node: &Node) -> LogFacts {
         // A second reading needs only what has been added.
         with_history: node.log.now == 0,
     };
-    let Some(log) = Log::find(&search, node.log.whole()) else {
+    let Some(log) = Log::read(&search, node.log.whole()) else {
         return LogFacts {
             now: now(),
             ..LogFacts::default()

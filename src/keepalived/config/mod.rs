@@ -123,8 +123,3 @@ pub fn split_arguments(operand: &OsStr, version: Version) -> Option<Vec<OsString
 pub(crate) fn is_instance_keyword(word: &str) -> bool {
     keywords::Block::Instance.knows(word)
 }
-
-/// What ends a word of the config, or the address before a mask.
-pub(crate) fn is_word_edge(c: char) -> bool {
-    c.is_whitespace() || "/\"{}".contains(c)
-}

@@ -14,10 +14,8 @@ pub(crate) use self::event::{Event, ScriptResult, State};
 pub(crate) use self::moves::{Cause, Move};
 pub(crate) use self::sources::Search;
 use super::config::Script;
-use super::installation::Installation;
 use crate::format::text::shell_path;
 use crate::format::time::{seconds, timestamp};
-use crate::node::root::Root;
 
 /// How far a log's times may lie before the kernel's time for the same event, in seconds.
 const CLOCK_SLACK: u64 = 2;
@@ -55,20 +53,8 @@ pub(crate) struct Run<'a> {
 }
 
 impl Log {
-    /// The latest lines of a running keepalived.
-    pub(crate) fn read(root: &Root, installation: &Installation) -> Option<Self> {
-        let config = installation.read_config().ok();
-        let search = Search {
-            root,
-            daemon: installation.daemon.as_ref(),
-            journal_suffix: Some(installation.log_suffix(config.as_ref())),
-            with_history: false,
-        };
-        Self::find(&search, None)
-    }
-
     /// Reads it from the node's own files, or from the journal. It goes on from an `earlier` reading.
-    pub(crate) fn find(search: &Search, earlier: Option<&Self>) -> Option<Self> {
+    pub(crate) fn read(search: &Search, earlier: Option<&Self>) -> Option<Self> {
         let mut log = match (sources::read(search), earlier) {
             (Some(mut log), Some(earlier)) if log.end() >= earlier.end() => {
                 let start = log.start();

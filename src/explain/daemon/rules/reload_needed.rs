@@ -9,15 +9,14 @@ use crate::explain::findings::{Finding, Findings, Harm, Kind, Severity, Span, Su
 use crate::explain::fixes;
 use crate::explain::model::load::Edit;
 use crate::explain::rule::Rule;
-use crate::explain::scripts::observe::reading::ScriptFacts;
 use crate::format::time::{seconds, timestamp};
-use crate::keepalived::vet::{Defect, Fault, Outcome};
+use crate::keepalived::vet::{Defect, Fault, Outcome, Vetted};
 
 pub(crate) const RELOAD_NEEDED: &Kind = &Kind {
     id: "reload-needed",
     harm: Harm::Later,
-    meaning: "The configuration, or a script's mode, changed after keepalived last loaded it, so the daemon may be \
-        running something else than what was examined.",
+    meaning: "The config was edited, or a script that keepalived had dropped was repaired, after \
+        keepalived last loaded its config.",
     advice: "Run `systemctl reload keepalived`, or send it SIGHUP.",
 };
 
@@ -37,49 +36,36 @@ fn judge(facts: &Facts, findings: &mut Findings) {
     let Some(loaded_at) = facts.load.loaded_at else {
         return;
     };
-    match &facts.load.edit {
-        Some(edit) => findings.add(edited_config(facts, edit, loaded_at)),
-        None => findings.extend(
-            facts
-                .scripts
-                .configured
-                .iter()
-                .filter_map(|script| still_dropped(facts, script)),
-        ),
+    if let Some(edit) = &facts.load.edit {
+        return findings.add(edited_config(facts, edit, loaded_at));
     }
+    let scripts = facts.scripts.configured.iter();
+    findings.extend(scripts.filter_map(|script| still_dropped(facts, &script.vetted)));
 }
 
 fn edited_config(facts: &Facts, edit: &Edit, loaded_at: SystemTime) -> Finding {
     let (changed, loaded) = (timestamp(seconds(edit.time)), timestamp(seconds(loaded_at)));
-    let new = |severity, message| Finding::new(RELOAD_NEEDED, Subject::Config, severity, message);
-    let finding = if edit.is_certain {
-        new(
-            Severity::Warning,
-            "keepalived is running an older config than this one",
-        )
-        .evidence(format!(
-            "changed at {changed}; keepalived loaded its config at {loaded}"
-        ))
-    } else {
-        new(
-            Severity::Note,
-            "the config has changed since keepalived started",
-        )
-        .evidence(format!(
-            "changed at {changed}; keepalived started at {loaded}"
-        ))
-        .evidence("if it has been reloaded since, all is well: that cannot be seen from here")
-        .inferred()
+    let new = |severity, message| {
+        Finding::new(RELOAD_NEEDED, Subject::Config, severity, message)
+            .at(Span::file(&edit.file))
+            .breaks([Thing::Load])
+            .evidence(format!(
+                "it changed at {changed}; keepalived loaded it at {loaded}"
+            ))
     };
-    let fix = if would_break_on_reload(facts) {
+    let finding = if edit.is_certain {
+        let message = "keepalived is running an older config than this one";
+        new(Severity::Warning, message)
+    } else {
+        let message = "the config has changed since keepalived started";
+        let doubt = "if it has been reloaded since, all is well; that cannot be seen from here";
+        new(Severity::Note, message).evidence(doubt).inferred()
+    };
+    finding.fix(if would_break_on_reload(facts) {
         "do not reload until the errors are fixed: this node would not hold the VIP".into()
     } else {
         fixes::reload(facts)
-    };
-    finding
-        .at(Span::file(&edit.file))
-        .breaks([Thing::Load])
-        .fix(fix)
+    })
 }
 
 /// Whether keepalived would exit, or lose an instance, if it loaded the config as it is now.
@@ -95,24 +81,21 @@ fn would_break_on_reload(facts: &Facts) -> bool {
 }
 
 /// keepalived vets a script only at load, so one that it dropped stays dropped after a `chmod`.
-fn still_dropped(facts: &Facts, script: &ScriptFacts) -> Option<Finding> {
+fn still_dropped(facts: &Facts, vetted: &Vetted) -> Option<Finding> {
     let loses_its_user = |defect: &Defect| matches!(defect.fault, Fault::UserSetBelow(_));
-    if script.vetted.outcome != Outcome::Runs || script.vetted.defects.iter().any(loses_its_user) {
+    if vetted.outcome != Outcome::Runs || vetted.defects.iter().any(loses_its_user) {
         return None;
     }
-    let argv = script.vetted.command.as_ref()?.argv();
-    let entry = facts
-        .log
-        .run()
-        .dropped(script.name(), argv.first().map(Path::new))?;
-    let message = format!("`{}` stays dropped until a reload", script.name());
-    let finding = script
-        .finding(RELOAD_NEEDED, facts.node_severity(), message)
+    let (script, argv) = (vetted.script.as_ref()?, vetted.command.as_ref()?.argv());
+    let (name, program) = (&script.name, argv.first().map(Path::new));
+    let entry = facts.log.run().dropped(name, program)?;
+    let message = format!("`{name}` stays dropped until a reload");
+    let subject = Subject::Script(name.clone());
+    let finding = Finding::new(RELOAD_NEEDED, subject, facts.node_severity(), message)
+        .at(script.command_line())
         .harm(Harm::Now)
         .breaks([Thing::Load])
         .evidence(format!("keepalived's log says:\n{}", entry.quoted()))
-        .evidence(
-            "the fault is gone, but keepalived looks at a script only when it loads the config",
-        );
+        .evidence("the fault is gone, but keepalived looks at a script only at a load");
     Some(finding.fix(fixes::reload(facts)))
 }

@@ -1,11 +1,10 @@
 //! The members `keepalived` and `timeline`.
 
-use serde_json::Value;
+use serde_json::{Value, json};
 
 use super::path;
 use crate::explain::facts::Facts;
 use crate::explain::timeline;
-use crate::format::json::object;
 use crate::format::time::timestamp;
 use crate::keepalived::installation::VersionSource;
 use crate::keepalived::log::Move;
@@ -21,16 +20,13 @@ pub(super) fn keepalived(facts: &Facts) -> Value {
         VersionSource::Assumed => "assumed",
     };
     let pid = installation.daemon.as_ref().map(|daemon| daemon.parent.pid);
-    object(vec![
-        ("version", installation.version().to_string().into()),
-        ("version_source", source.into()),
-        ("config", path(&installation.config_path)),
-        ("pid", pid.into()),
-        (
-            "log",
-            facts.log.whole().map(|log| log.source.to_string()).into(),
-        ),
-    ])
+    json!({
+        "version": installation.version().to_string(),
+        "version_source": source,
+        "config": path(&installation.config_path),
+        "pid": pid,
+        "log": facts.log.whole().map(|log| log.source.to_string()),
+    })
 }
 
 /// The last moves of each VIP to and from this node, the oldest first.
@@ -38,12 +34,12 @@ pub(super) fn timeline(facts: &Facts) -> Value {
     let moves = &facts.log.moves;
     let recent = moves[moves.len().saturating_sub(MAX_MOVES)..].iter();
     let describe = |moved: &Move| {
-        object(vec![
-            ("time", timestamp(moved.time).into()),
-            ("instance", moved.instance.as_str().into()),
-            ("held", moved.is_gain.into()),
-            ("cause", timeline::cause(facts, moved).into()),
-        ])
+        json!({
+            "time": timestamp(moved.time),
+            "instance": moved.instance,
+            "held": moved.is_gain,
+            "cause": timeline::cause(facts, moved),
+        })
     };
     recent.map(describe).collect()
 }

@@ -123,7 +123,9 @@ impl Placement<'_> {
     fn rerouted(&self, old: &str, way: &Link) -> Fix {
         let instance = self.instance;
         let line = instance.interface.as_ref().map(|name| &name.line);
-        let mut fix = fixes::set_in_instance(instance, line, "interface", &way.name);
+        let renaming = fixes::set_in_instance(instance, line, "interface", &way.name);
+        // The addition comes first, while the line above it still has its old text.
+        let mut fix = Fix::new();
         let link = self.interfaces.named(old).into_iter();
         let mut own = link.flat_map(|link| self.own_addresses(link));
         if instance.source.is_none()
@@ -134,7 +136,7 @@ impl Placement<'_> {
                 &format!("unicast_src_ip {}", own.ip),
             ));
         }
-        fix.then(fixes::restart(self.facts))
+        fix.then(renaming).then(fixes::restart(self.facts))
     }
 
     /// Every line at once, since a reload with one of them left would end keepalived.

@@ -4,9 +4,9 @@ use std::thread;
 use std::time::{Duration, Instant};
 
 use super::{Check, PATIENCE, announce_wait};
-use crate::explain::model::Node;
+use crate::explain::model::{Node, log};
 use crate::keepalived::config::Script;
-use crate::keepalived::log::{Entry, Event, Log, Run, ScriptResult};
+use crate::keepalived::log::{Entry, Event, Run, ScriptResult};
 
 const POLL: Duration = Duration::from_secs(1);
 
@@ -34,8 +34,7 @@ pub(super) fn observe(node: &Node, check: &Check, awaits_recovery: bool) -> Opti
     }
     while awaits_recovery && !logged.passes && !logged.is_settled && started.elapsed() < PATIENCE {
         let is_last_look = started.elapsed() >= recovery;
-        let log = Log::read(&node.root, &node.installation)?;
-        logged = verdict(log.last_run(None), script)?;
+        logged = verdict(log::observe(node).run(), script)?;
         logged.is_settled = is_last_look;
         if !logged.passes && !is_last_look {
             thread::sleep(POLL);
