@@ -16,7 +16,7 @@ use rustix::net::{AddressFamily, Protocol, RecvFlags, SocketFlags, SocketType};
 use super::Mac;
 use super::advert::{AH, Advert, Packet, VRRP};
 use super::filter::{MAX_PACKET, PROGRAM};
-use super::neighbour::{Claim, ETHERTYPE_ARP, ETHERTYPE_IPV6, Question};
+use super::neighbour::{AddressQuery, Claim, ETHERTYPE_ARP, ETHERTYPE_IPV6};
 use crate::sys::packet;
 
 /// The most packets taken from one socket at a time, so that a flood cannot hold up the caller.
@@ -89,7 +89,7 @@ impl Listener {
     }
 
     /// Sends a question on an interface that is being watched.
-    pub(crate) fn ask(&self, link: u32, question: &Question) -> io::Result<()> {
+    pub(crate) fn ask(&self, link: u32, question: &AddressQuery) -> io::Result<()> {
         let place = Place::Wire { link };
         let socket = self.sockets.iter().find(|socket| socket.place == place);
         let socket = socket.ok_or(io::ErrorKind::NotConnected)?.fd.as_fd();

@@ -26,7 +26,7 @@ pub struct Claim {
 
 /// A frame that asks who has an address.
 #[derive(Debug, Clone, PartialEq, Eq)]
-pub(crate) struct Question {
+pub(crate) struct AddressQuery {
     pub(super) ethertype: u16,
     pub(super) to: Mac,
     pub(super) payload: Vec<u8>,
@@ -63,7 +63,7 @@ impl Claim {
     }
 }
 
-impl Question {
+impl AddressQuery {
     /// An ARP probe (RFC 5227). Its sender is 0.0.0.0, so no host's table learns anything from it.
     pub(crate) fn arp(own: Mac, target: Ipv4Addr) -> Self {
         let Mac(own) = own;
@@ -128,7 +128,7 @@ mod tests {
 
     #[test]
     fn an_arp_probe_claims_no_address() {
-        let probe = Question::arp(OWN, Ipv4Addr::new(192, 0, 2, 100));
+        let probe = AddressQuery::arp(OWN, Ipv4Addr::new(192, 0, 2, 100));
         assert_eq!(probe.payload.len(), 28);
         assert_eq!(probe.payload[14..18], [0; 4]);
         assert_eq!(probe.payload[24..], [192, 0, 2, 100]);
@@ -153,7 +153,8 @@ mod tests {
     #[test]
     fn a_solicitation_goes_from_our_address_to_the_targets_group() {
         let source: Ipv6Addr = "fe80::b".parse().unwrap();
-        let question = Question::solicitation(OWN, source, "2001:db8::12:3456".parse().unwrap());
+        let question =
+            AddressQuery::solicitation(OWN, source, "2001:db8::12:3456".parse().unwrap());
         let group: Ipv6Addr = "ff02::1:ff12:3456".parse().unwrap();
         assert_eq!(question.to.to_string(), "33:33:ff:12:34:56");
         assert_eq!(question.payload[8..24], source.octets());

@@ -4,7 +4,7 @@ use std::net::IpAddr;
 use std::time::Duration;
 
 use super::group::SHORTEST_FAULT;
-use super::questions::Questions;
+use super::questions::SentQueries;
 use crate::keepalived::agreement::Term;
 use crate::keepalived::config::Instance;
 use crate::network::interfaces::Interfaces;
@@ -16,7 +16,7 @@ pub(super) struct Evidence<'a> {
     pub(super) known_peers: &'a [IpAddr],
     pub(super) interfaces: &'a Interfaces,
     pub(super) recording: &'a Recording,
-    pub(super) questions: &'a Questions,
+    pub(super) questions: &'a SentQueries,
     pub(super) elections_begin: Duration,
     pub(super) now: Duration,
 }

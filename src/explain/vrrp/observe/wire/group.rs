@@ -5,7 +5,7 @@ use std::net::IpAddr;
 use std::time::Duration;
 
 use super::evidence::Evidence;
-use super::holders::{Holder, Search};
+use super::holders::{Holder, HolderSearch};
 use super::questions::lasting_address;
 use crate::explain::model::network::{holds, keeps_copies, link_of, link_of_vip};
 use crate::keepalived::agreement::Term;
@@ -321,7 +321,7 @@ impl Vip {
             && link.state == LinkState::Up
             && (ip.is_ipv4() || lasting_address(interfaces, link.index).is_some())
             && !questions.is_left_out(link.index, ip);
-        let search = Search {
+        let search = HolderSearch {
             instance,
             masters,
             link: link.index,

@@ -51,7 +51,7 @@ impl Holder {
 }
 
 /// A VIP on a segment, with what is known there.
-pub(super) struct Search<'a> {
+pub(super) struct HolderSearch<'a> {
     pub(super) instance: &'a Instance,
     pub(super) masters: &'a [Master],
     pub(super) link: u32,
@@ -59,7 +59,7 @@ pub(super) struct Search<'a> {
     pub(super) evidence: &'a Evidence<'a>,
 }
 
-impl Search<'_> {
+impl HolderSearch<'_> {
     pub(super) fn holders(&self) -> Vec<Holder> {
         let mut answers = self.answers();
         let mut holders = Vec::new();

@@ -16,7 +16,7 @@ use std::{io, panic};
 use rustix::time::{ClockId, clock_gettime};
 
 use self::group::{Expectation, HeardGroup, Vip};
-use self::session::{Plan, Session};
+use self::session::{ListeningPlan, Session};
 use crate::explain::model::Node;
 use crate::explain::model::Scope;
 use crate::keepalived::agreement::Term;
@@ -89,7 +89,7 @@ pub(crate) fn start(node: &Node) -> Listening {
         return Listening::NotStarted(Some(NotListening::NotAsked));
     }
     let in_peer_files = node.config.peers.iter().flat_map(|peer| &peer.instances);
-    let plan = Plan {
+    let plan = ListeningPlan {
         instances: config.instances.clone(),
         known_peers: in_peer_files
             .flat_map(|instance| instance.source.iter().chain(&instance.unicast_peers))

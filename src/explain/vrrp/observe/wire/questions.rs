@@ -10,7 +10,7 @@ use super::holders::Sign;
 use crate::network::Mac;
 use crate::network::interfaces::{Interfaces, is_link_local};
 use crate::network::listener::Listener;
-use crate::network::neighbour::Question;
+use crate::network::neighbour::AddressQuery;
 
 /// The most VIPs that are asked about on one segment.
 pub(crate) const MAX_VIPS: usize = 16;
@@ -25,7 +25,7 @@ const NEARBY: u32 = 4;
 
 /// An address to ask about on a segment, and of whom.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
-pub(super) struct Topic {
+pub(super) struct QueryTarget {
     link: u32,
     ip: IpAddr,
     /// Absent to ask every host.
@@ -34,12 +34,12 @@ pub(super) struct Topic {
 
 /// When each question was sent.
 #[derive(Debug, Default)]
-pub(super) struct Questions {
-    sent: HashMap<Topic, Vec<Duration>>,
+pub(super) struct SentQueries {
+    sent: HashMap<QueryTarget, Vec<Duration>>,
 }
 
 /// What is worth asking now, the most important first.
-pub(super) fn wanted(groups: &[HeardGroup], evidence: &Evidence) -> Vec<Topic> {
+pub(super) fn wanted(groups: &[HeardGroup], evidence: &Evidence) -> Vec<QueryTarget> {
     let mut topics = vips(groups);
     for group in groups {
         let mut details = hosts(group, evidence);
@@ -50,11 +50,11 @@ pub(super) fn wanted(groups: &[HeardGroup], evidence: &Evidence) -> Vec<Topic> {
 }
 
 /// The first VIP of every instance comes before the second of any.
-fn vips(groups: &[HeardGroup]) -> Vec<Topic> {
-    let mut ranked: Vec<(usize, Topic)> = Vec::new();
+fn vips(groups: &[HeardGroup]) -> Vec<QueryTarget> {
+    let mut ranked: Vec<(usize, QueryTarget)> = Vec::new();
     for group in groups {
         let vips = group.vips.iter();
-        let topics = vips.filter_map(|vip| Some(Topic::everyone(vip.segment?, vip.ip)));
+        let topics = vips.filter_map(|vip| Some(QueryTarget::everyone(vip.segment?, vip.ip)));
         ranked.extend(topics.enumerate());
     }
     ranked.sort();
@@ -68,7 +68,7 @@ fn vips(groups: &[HeardGroup]) -> Vec<Topic> {
 }
 
 /// The questions that tell whose a hardware address is.
-fn hosts(group: &HeardGroup, evidence: &Evidence) -> Vec<Topic> {
+fn hosts(group: &HeardGroup, evidence: &Evidence) -> Vec<QueryTarget> {
     let (link, interfaces) = (group.link.index, evidence.interfaces);
     let masters = group.masters.iter().map(|master| master.source());
     let listed = group.instance.unicast_peers.iter().map(|peer| peer.value);
@@ -82,7 +82,7 @@ fn hosts(group: &HeardGroup, evidence: &Evidence) -> Vec<Topic> {
         addresses.extend(interfaces.gateways(link));
         if let (Sign::OnlyTheVip, Some(IpAddr::V4(own))) = (holder.sign, group.own_address) {
             let host = holder.mac;
-            topics.extend(nearby(own).map(|ip| Topic { link, ip, host }));
+            topics.extend(nearby(own).map(|ip| QueryTarget { link, ip, host }));
         }
     }
     if let (Some(gateway), Some(IpAddr::V4(own))) =
@@ -91,7 +91,9 @@ fn hosts(group: &HeardGroup, evidence: &Evidence) -> Vec<Topic> {
         addresses.push(gateway);
         addresses.extend(nearby(own));
     }
-    let everyone = addresses.into_iter().map(|ip| Topic::everyone(link, ip));
+    let everyone = addresses
+        .into_iter()
+        .map(|ip| QueryTarget::everyone(link, ip));
     topics.splice(0..0, everyone);
     topics.retain(|topic| interfaces.is_on_segment(link, topic.ip));
     topics
@@ -105,22 +107,24 @@ fn nearby(own: Ipv4Addr) -> impl Iterator<Item = IpAddr> {
     numbers.map(|number| Ipv4Addr::from_bits(number).into())
 }
 
-impl Topic {
+impl QueryTarget {
     fn everyone(link: u32, ip: IpAddr) -> Self {
         let host = None;
         Self { link, ip, host }
     }
 
-    fn question(self, interfaces: &Interfaces) -> Option<Question> {
+    fn question(self, interfaces: &Interfaces) -> Option<AddressQuery> {
         let link = interfaces.link(self.link)?;
         if !link.has_arp {
             return None;
         }
         let question = match self.ip {
-            IpAddr::V4(target) => Question::arp(link.mac?, target),
-            IpAddr::V6(target) => {
-                Question::solicitation(link.mac?, lasting_address(interfaces, self.link)?, target)
-            }
+            IpAddr::V4(target) => AddressQuery::arp(link.mac?, target),
+            IpAddr::V6(target) => AddressQuery::solicitation(
+                link.mac?,
+                lasting_address(interfaces, self.link)?,
+                target,
+            ),
         };
         Some(match self.host {
             Some(host) => question.to(host),
@@ -141,16 +145,16 @@ pub(super) fn lasting_address(interfaces: &Interfaces, link: u32) -> Option<Ipv6
     link_local.last()
 }
 
-impl Questions {
+impl SentQueries {
     /// Sends at most one question on each segment: the one that has waited longest.
     pub(super) fn ask(
         &mut self,
-        wanted: &[Topic],
+        wanted: &[QueryTarget],
         listener: &Listener,
         interfaces: &Interfaces,
         now: Duration,
     ) {
-        let last_sent = |topic: &Topic| self.times(*topic).last().copied();
+        let last_sent = |topic: &QueryTarget| self.times(*topic).last().copied();
         let mut due = wanted.to_vec();
         due.retain(|topic| last_sent(topic).is_none_or(|time| time + REPEAT <= now));
         due.sort_by_key(last_sent);
@@ -168,17 +172,17 @@ impl Questions {
 
     /// When every host was asked about `ip`, leaving out what there has been no time to answer.
     pub(super) fn answerable(&self, link: u32, ip: IpAddr, now: Duration) -> &[Duration] {
-        let times = self.times(Topic::everyone(link, ip));
+        let times = self.times(QueryTarget::everyone(link, ip));
         &times[..times.partition_point(|time| *time + ANSWER_TIME <= now)]
     }
 
     /// Whether `ip` is left out because its segment has too many VIPs.
     pub(super) fn is_left_out(&self, link: u32, ip: IpAddr) -> bool {
         let asked = self.sent.keys().filter(|topic| topic.link == link);
-        self.times(Topic::everyone(link, ip)).is_empty() && asked.count() >= MAX_VIPS
+        self.times(QueryTarget::everyone(link, ip)).is_empty() && asked.count() >= MAX_VIPS
     }
 
-    fn times(&self, topic: Topic) -> &[Duration] {
+    fn times(&self, topic: QueryTarget) -> &[Duration] {
         self.sent.get(&topic).map_or(&[], Vec::as_slice)
     }
 }

@@ -7,7 +7,7 @@ use std::time::{Duration, Instant};
 use super::WireFacts;
 use super::evidence::Evidence;
 use super::group::{Expectation, HeardGroup};
-use super::questions::{self, Questions};
+use super::questions::{self, SentQueries};
 use crate::explain::model::network::{link_of, link_of_vip};
 use crate::explain::remark;
 use crate::format::time::millis;
@@ -26,7 +26,7 @@ const REREAD: Duration = Duration::from_millis(250);
 const SHORT_WAIT: Duration = Duration::from_secs(3);
 
 /// What to listen for.
-pub(super) struct Plan {
+pub(super) struct ListeningPlan {
     pub(super) instances: Vec<Instance>,
     /// Addresses of other nodes, known otherwise than from `unicast_peer`.
     pub(super) known_peers: Vec<IpAddr>,
@@ -37,18 +37,18 @@ pub(super) struct Plan {
 }
 
 pub(super) struct Session {
-    plan: Plan,
+    plan: ListeningPlan,
     listener: Listener,
     interfaces: Interfaces,
     recording: Recording,
-    questions: Questions,
+    questions: SentQueries,
     started: Instant,
     /// Everything that arrived before this time is in the recording, however busy the node is.
     heard_until: Duration,
 }
 
 impl Session {
-    pub(super) fn open(plan: Plan, interfaces: Interfaces) -> io::Result<Self> {
+    pub(super) fn open(plan: ListeningPlan, interfaces: Interfaces) -> io::Result<Self> {
         let mut listener = Listener::default();
         let is_up = |link: &&Link| link.state == LinkState::Up;
         for instance in &plan.instances {
@@ -69,7 +69,7 @@ impl Session {
             listener,
             interfaces,
             recording: Recording::new(own_ids),
-            questions: Questions::default(),
+            questions: SentQueries::default(),
             started: Instant::now(),
             heard_until: Duration::ZERO,
         })

@@ -6,7 +6,7 @@ use std::time::Duration;
 use super::WireFacts;
 use super::evidence::Evidence;
 use super::group::HeardGroup;
-use super::questions::Questions;
+use super::questions::SentQueries;
 use crate::explain::facts::Facts;
 use crate::network::Mac;
 use crate::network::advert::{Advert, Authentication, Packet};
@@ -133,7 +133,7 @@ fn play_to(facts: &Facts, addresses: &[u8], events: impl Fn(u64) -> Vec<Event>) 
             known_peers: &[],
             interfaces: &interfaces,
             recording: &recording,
-            questions: &Questions::default(),
+            questions: &SentQueries::default(),
             elections_begin: Duration::ZERO,
             now,
         };
