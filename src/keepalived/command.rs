@@ -23,13 +23,8 @@ pub(crate) enum Command {
 impl Command {
     /// The command that has a shell run these words.
     pub(crate) fn shell_line(argv: &[OsString]) -> Self {
-        Self::Shell(Self::shell_words(argv).into())
-    }
-
-    /// These words as a line for a shell.
-    pub(crate) fn shell_words(argv: &[OsString]) -> String {
         let words = argv.iter().map(|word| shell_word(&word.to_string_lossy()));
-        words.collect::<Vec<_>>().join(" ")
+        Self::Shell(words.collect::<Vec<_>>().join(" ").into())
     }
 
     /// The file that the command starts, looking past the shell of keepalived 1.x.

@@ -31,7 +31,7 @@ pub(crate) fn on_host(installation: &Installation, path: &Path) -> PathBuf {
 }
 
 /// The name by which a shell on the host reaches the file that `daemon` sees at `path`.
-pub(crate) fn host_path(daemon: &Daemon, path: &Path) -> PathBuf {
+fn host_path(daemon: &Daemon, path: &Path) -> PathBuf {
     let (inside, host) = (daemon.root(), Root::host());
     let inode = |root: &Root, path: &Path| {
         let metadata = root.symlink_metadata(path).ok()?;

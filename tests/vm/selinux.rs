@@ -207,15 +207,14 @@ fn a_shell_in_front_of_an_unconfined_script_is_dropped() {
 }
 
 #[test]
-fn a_system_program_gets_a_wrapper_and_no_unconfined_copy() {
+fn a_system_program_gets_its_port_and_no_unconfined_copy() {
     let machine = Machine::selinux();
     let command = "/bin/bash -c 'exec 3</dev/tcp/127.0.0.1/6443'";
     assert_eq!(start_with(&machine, command), ScriptResult::Failed(1));
-    unconfine(&machine, &explain(&machine, &[]));
-    assert_eq!(
-        machine.sh("ls /usr/libexec/keepalived"),
-        "apicheck\nchk.sh\n"
-    );
+    let report = explain(&machine, &[]);
+    let finding = report.find("selinux-confined");
+    assert!(!finding.fix().contains("install"), "{finding}");
+    finding.follow(&machine);
     assert_cured(&machine);
 }
 

@@ -1,4 +1,6 @@
-//! A process that ends a run when apicheck cannot, because it was killed.
+//! A process that ends a run when apicheck is interrupted or killed.
+//!
+//! A run has a session of its own, so no signal to apicheck reaches it.
 
 use std::io::{self, Write};
 use std::os::unix::process::CommandExt;

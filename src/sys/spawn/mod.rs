@@ -6,7 +6,6 @@
 mod domain;
 mod guard;
 mod image;
-mod interrupt;
 mod isolation;
 mod launcher;
 pub(crate) mod mounts;
@@ -186,10 +185,7 @@ struct Started {
 
 /// Runs `program` in a session of its own, and leaves nothing of that session behind.
 pub(crate) fn run(program: &Program, context: &Context, limit: Duration) -> Result<Run, Error> {
-    let run_here = || {
-        let _running = interrupt::Running::begin();
-        supervise::supervise(start(program, context)?, limit)
-    };
+    let run_here = || supervise::supervise(start(program, context)?, limit);
     // Joining a pid namespace changes the calling thread for good, so a spare one does it.
     super::thread::on_spare("apicheck-run", run_here)?
 }

@@ -9,7 +9,7 @@ use std::time::{Duration, Instant};
 use rustix::process::{Pid, Signal, WaitId, WaitIdOptions, kill_process_group, waitid};
 
 use super::launcher::Failure;
-use super::{End, Error, Run, Started, interrupt};
+use super::{End, Error, Run, Started};
 use crate::format::json;
 
 /// How much output is kept: the end, where a script says why it gave up.
@@ -30,7 +30,7 @@ pub(super) fn supervise(mut started: Started, limit: Duration) -> Result<Run, Er
     let began = Instant::now();
     let mut output = Vec::new();
     let mut timed_out = false;
-    while launched.is_ok() && !has_ended(leader) && !interrupt::is_pending() {
+    while launched.is_ok() && !has_ended(leader) {
         if began.elapsed() >= limit + GRACE {
             break;
         }
@@ -80,7 +80,7 @@ fn await_launch(status: &mut File) -> io::Result<Option<Failure>> {
         if error.kind() != io::ErrorKind::WouldBlock {
             return Err(error);
         }
-        if began.elapsed() > LAUNCH || interrupt::is_pending() {
+        if began.elapsed() > LAUNCH {
             return Err(io::ErrorKind::TimedOut.into());
         }
         thread::sleep(TICK / 4);

@@ -138,7 +138,8 @@ fn discarded(
 fn stop_owning(facts: &Facts, instance: &Instance) -> Fix {
     let peers = (facts.config.peers.iter()).filter_map(|peer| peer.counterpart_of(instance));
     let highest = peers.map(|theirs| theirs.priority.value).max();
-    let usual = if instance.priority.line.is_some() {
+    let is_written = instance.priority.line.is_some();
+    let usual = if is_written {
         OWNER_PRIORITY
     } else {
         DEFAULT_PRIORITY
@@ -153,7 +154,7 @@ fn stop_owning(facts: &Facts, instance: &Instance) -> Fix {
         "priority",
         &priority.to_string(),
     );
-    if instance.priority.line.is_some() {
+    if is_written {
         return fix;
     }
     Fix::new()

@@ -156,9 +156,7 @@ impl ScriptFacts {
 
     /// Its name as a message shows it.
     pub(crate) fn label(&self) -> String {
-        let name = self.name();
-        self.block()
-            .map_or(name.to_owned(), |_| format!("`{name}`"))
+        self.vetted.label()
     }
 
     pub(crate) fn subject(&self) -> Subject {

@@ -32,8 +32,8 @@ pub(crate) struct Access {
     pub(crate) closed_file: Option<Refused>,
     /// The domain's context, if the kernel answers. Otherwise all of this is inferred.
     context: Option<String>,
-    /// Where each file of the check could run unconfined. `None` stands for a new wrapper.
-    places: Vec<(Option<PathBuf>, PathBuf)>,
+    /// Where each file of the check could run unconfined.
+    places: Vec<(PathBuf, PathBuf)>,
     /// Whether the package's own apicheck is installed.
     has_package: bool,
 }
@@ -74,21 +74,13 @@ impl Access {
                 .as_ref()
                 .map(|domain| domain.context.clone()),
         };
-        let name = check
-            .name()
-            .replace(|c: char| !c.is_ascii_alphanumeric() && c != '-', "_");
-        let wrapper = PathBuf::from(format!("{name}.sh"));
-        for source in [
-            Some(access.file.clone()),
-            check.uses.shell_script.clone(),
-            None,
-        ] {
-            let place = match source.as_ref().unwrap_or(&wrapper) {
-                file if file.starts_with(UNCONFINED_DIRECTORY) && is_program(root, file) => {
-                    Some(file.clone())
-                }
-                file => free_name(root, UNCONFINED_DIRECTORY, file),
-            };
+        for source in [access.file.clone()]
+            .into_iter()
+            .chain(check.uses.shell_script.clone())
+        {
+            let is_there = source.starts_with(UNCONFINED_DIRECTORY) && is_program(root, &source);
+            let place = is_there.then(|| source.clone());
+            let place = place.or_else(|| free_name(root, UNCONFINED_DIRECTORY, &source));
             access.places.extend(place.map(|place| (source, place)));
         }
         access.start = access.start_of(root, &access.file);
@@ -108,16 +100,13 @@ impl Access {
         access
     }
 
-    /// Where `source`, or else a wrapper, can run unconfined, and whether it is there already.
-    pub(crate) fn unconfined_place(&self, source: Option<&Path>) -> Option<(&Path, bool)> {
-        if self.has_package && source.is_some_and(is_apicheck) {
+    /// Where `source` can run unconfined, and whether it is there already.
+    pub(crate) fn unconfined_place(&self, source: &Path) -> Option<(&Path, bool)> {
+        if self.has_package && is_apicheck(source) {
             return Some((Path::new(PACKAGED), true));
         }
-        let (_, place) = self
-            .places
-            .iter()
-            .find(|(file, _)| file.as_deref() == source)?;
-        Some((place, Some(&**place) == source))
+        let (_, place) = self.places.iter().find(|(file, _)| file == source)?;
+        Some((place, place == source))
     }
 
     /// Whether the kernel gave these answers.
@@ -175,7 +164,7 @@ impl Access {
     fn may_connect(&self, policy: &Policy, port: u16) -> bool {
         let context = self.context.as_deref();
         let answer = context.and_then(|context| kernel::may_connect(context, port));
-        answer.unwrap_or(policy.connects_anywhere == Some(true) || OPEN_PORTS.contains(&port))
+        answer.unwrap_or(policy.connects_anywhere || OPEN_PORTS.contains(&port))
     }
 
     /// Only for a file that is there and is no program: anything else may never be opened.

@@ -31,23 +31,12 @@ const RECENT: u64 = 600;
 pub(crate) struct Policy {
     /// The type that keepalived runs as.
     pub(crate) domain: String,
-    pub(crate) known_from: KnownFrom,
     /// The way into the domain. It is there if the kernel answers our questions.
     pub(crate) entrance: Option<Domain>,
-    /// Whether [`BOOLEAN`] is on, if that can be seen.
-    pub(crate) connects_anywhere: Option<bool>,
+    /// Whether [`BOOLEAN`] is seen to be on.
+    pub(crate) connects_anywhere: bool,
     /// The last thing that the audit log shows the domain was refused of late.
     pub(crate) last_denial: io::Result<Option<Denial>>,
-}
-
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub(crate) enum KnownFrom {
-    /// The kernel enforces, and the daemon runs in the domain.
-    Daemon,
-    /// The kernel enforces, and systemd would start the daemon in the domain.
-    Kernel,
-    /// /etc/selinux/config says that the kernel enforces.
-    ConfigFile,
 }
 
 /// `other` is a daemon that runs another config than the one that is examined.
@@ -59,16 +48,16 @@ pub(crate) fn observe(node: &Node, other: Option<&Daemon>) -> Option<Policy> {
         return None;
     }
     let root = &node.root;
-    let mut known_from = match read(root, "/sys/fs/selinux/enforce") {
-        Some(mode) => (mode.trim() == "1").then_some(KnownFrom::Kernel)?,
-        None if node.is_live() => return None,
-        None => has_line(&read(root, "/etc/selinux/config")?, "SELINUX=enforcing")
-            .then_some(KnownFrom::ConfigFile)?,
+    let is_enforcing = match read(root, "/sys/fs/selinux/enforce") {
+        Some(mode) => mode.trim() == "1",
+        None => {
+            !node.is_live() && has_line(&read(root, "/etc/selinux/config")?, "SELINUX=enforcing")
+        }
     };
-    let running = runner.and_then(|runner| context_of(&runner.entry("")));
-    if running.is_some() {
-        known_from = KnownFrom::Daemon;
+    if !is_enforcing {
+        return None;
     }
+    let running = runner.and_then(|runner| context_of(&runner.entry("")));
     let mut entrance = None;
     if node.is_live() {
         let executable = runner.map(|runner| runner.entry("exe"));
@@ -81,8 +70,7 @@ pub(crate) fn observe(node: &Node, other: Option<&Daemon>) -> Option<Policy> {
     }
     Some(Policy {
         domain: domain.to_owned(),
-        known_from,
-        connects_anywhere: boolean(root),
+        connects_anywhere: boolean(root) == Some(true),
         last_denial: last_denial(node, domain),
         entrance,
     })

@@ -2,15 +2,13 @@
 //!
 //! What could not be reproduced is named as the suspect, under its own id.
 
-use super::{DIFFERS_SANDBOX, DIFFERS_SELINUX, DIFFERS_UNKNOWN, DIFFERS_USER};
+use super::{DIFFERS_SANDBOX, DIFFERS_UNKNOWN};
 use crate::explain::facts::Facts;
 use crate::explain::findings::{Finding, Findings, Fix, Kind, Severity};
 use crate::explain::model::sandbox::SECCOMP_OPTIONS;
 use crate::explain::scripts::observe::checks::CheckFacts;
-use crate::explain::scripts::observe::selinux::type_of;
 use crate::explain::scripts::rules::check_flaky::{SERVERS, recent_failures};
 use crate::explain::scripts::rules::replayed::{finding, real_failure, unit};
-use crate::format::text::clip;
 
 pub(super) fn judge(facts: &Facts, examined: &CheckFacts, findings: &mut Findings) {
     let is_loaded = facts.installation.daemon.is_some() && facts.load.edit.is_none();
@@ -32,7 +30,7 @@ pub(super) fn judge(facts: &Facts, examined: &CheckFacts, findings: &mut Finding
         );
         findings.doubt("keepalived has not seen the check pass yet");
     } else if !examined.passed_outside_domain() {
-        let suspect = other_identity(examined).or_else(|| unreproduced_sandbox(facts, examined));
+        let suspect = unreproduced_sandbox(facts, examined);
         let mut error = suspect.unwrap_or_else(|| {
             error(
                 examined,
@@ -55,22 +53,6 @@ fn error(examined: &CheckFacts, kind: &'static Kind, manner: &str) -> Finding {
         &format!("fails {manner}"),
     )
     .fix(Fix::from_advice(kind.advice))
-}
-
-/// The state file shows another user or domain than the replay had.
-fn other_identity(examined: &CheckFacts) -> Option<Finding> {
-    let (real, expected) = (
-        &examined.trusted_state()?.context.identity,
-        &examined.check.identity,
-    );
-    if (real.uid, real.gid) != (expected.uid, expected.gid) {
-        let manner = format!("as uid {} and gid {}", real.uid, real.gid);
-        return Some(error(examined, DIFFERS_USER, &manner).inferred());
-    }
-    let domain = type_of(real.selinux.as_deref()?)?;
-    let is_untried = !domain.contains("unconfined") && !examined.was_replayed_confined();
-    let manner = format!("in the domain {}", clip(domain, 100));
-    is_untried.then(|| error(examined, DIFFERS_SELINUX, &manner).inferred())
 }
 
 /// A system call filter, or an AppArmor profile that the replay could not enter.

@@ -7,30 +7,29 @@ use crate::explain::findings::Fix;
 use crate::explain::fixes::{reload, set_value};
 use crate::explain::scripts::observe::checks::Check;
 use crate::explain::scripts::observe::selinux::{
-    Access, BOOLEAN, KnownFrom, Policy, Refused, UNCONFINED_DIRECTORY, USUAL_DOMAIN,
+    Access, BOOLEAN, Policy, Refused, UNCONFINED_DIRECTORY, USUAL_DOMAIN,
 };
 use crate::explain::scripts::rules::file_access::install;
 use crate::format::text::{shell_path, shell_word};
-use crate::keepalived::command::{Command, is_apicheck};
+use crate::keepalived::command::is_apicheck;
 
 /// To free a shell, curl or the like from confinement would serve any intruder.
 const SYSTEM_DIRECTORIES: [&str; 4] = ["/bin", "/sbin", "/usr/bin", "/usr/sbin"];
 
 /// Why the check is taken to be confined.
 pub(crate) fn grounds(policy: &Policy, access: &Access) -> [String; 2] {
-    let start = match policy.known_from {
-        KnownFrom::Daemon => "SELinux is enforcing, and keepalived runs",
-        KnownFrom::Kernel => "SELinux is enforcing, and systemd starts keepalived",
-        KnownFrom::ConfigFile => {
-            "/etc/selinux/config says enforcing, and systemd starts keepalived"
-        }
-    };
     let file = access.file.display();
     let label = match &access.file_type {
         Some(file_type) => format!("{file} is labelled {file_type}, so it stays in that domain"),
         None => format!("{file} is outside {UNCONFINED_DIRECTORY}"),
     };
-    [format!("{start} as {}", policy.domain), label]
+    [
+        format!(
+            "SELinux is set to enforce, and confines keepalived to {}",
+            policy.domain
+        ),
+        label,
+    ]
 }
 
 pub(crate) fn refusal(policy: &Policy, refused: &Refused) -> String {
@@ -41,17 +40,16 @@ pub(crate) fn refusal(policy: &Policy, refused: &Refused) -> String {
 
 /// The ports and the file that the policy closes to the check.
 pub(crate) fn refusals(policy: &Policy, access: &Access) -> Vec<String> {
-    let ports = access
-        .closed_ports
-        .iter()
-        .map(|port| match policy.connects_anywhere {
-            _ if access.is_from_kernel() => format!(
+    let ports = access.closed_ports.iter().map(|port| {
+        if access.is_from_kernel() {
+            format!(
                 "the kernel refuses {} a connection to port {port}",
                 policy.domain
-            ),
-            Some(_) => format!("port {port} is closed while the boolean {BOOLEAN} is off"),
-            None => format!("port {port} is closed if the boolean {BOOLEAN} is off, its default"),
-        });
+            )
+        } else {
+            format!("the usual policy closes port {port} while the boolean {BOOLEAN} is off")
+        }
+    });
     let file = access.closed_file.as_ref();
     ports
         .chain(file.map(|refused| refusal(policy, refused)))
@@ -86,36 +84,24 @@ fn unconfine(facts: &Facts, check: &Check, access: &Access) -> Fix {
             .run(restore);
     }
     let (words, script) = (check.words(), check.uses.shell_script.as_deref());
-    let (source, arguments) = match words.as_deref() {
-        Some([_, arguments @ ..]) if is_own => (Some(&*access.file), arguments),
+    let advice =
+        format!("start it from a file in {UNCONFINED_DIRECTORY}, where it is not confined");
+    let (source, arguments) = match (words.as_deref(), script) {
+        (Some([_, arguments @ ..]), _) if is_own => (&*access.file, arguments),
         // In `/bin/sh FILE`, the shell's label counts, so the file must be started itself.
-        Some([_, operand, arguments @ ..])
-            if script == Some(Path::new(operand)) && check.uses.editable_script.is_some() =>
+        (Some([_, operand, arguments @ ..]), Some(script))
+            if script == Path::new(operand) && check.uses.editable_script.is_some() =>
         {
             (script, arguments)
         }
-        _ => (None, &[][..]),
+        _ => return format!("put the command in a script, and {advice}").into(),
     };
-    let advice =
-        format!("start it from a file in {UNCONFINED_DIRECTORY}, where it is not confined");
     let Some((copy, is_there)) = access.unconfined_place(source) else {
         return advice.into();
     };
-    let (who, mut fix) = (&check.identity, Fix::new().say(format!("{advice}:")));
-    match source {
-        Some(_) if is_there => {}
-        Some(source) => fix = fix.run(install(facts, who, source, copy)),
-        None => {
-            let line = match &check.command {
-                Command::Exec { argv, .. } => Command::shell_words(argv),
-                Command::Shell(text) => text.to_string_lossy().into_owned(),
-            };
-            let install = install(facts, who, Path::new("/dev/stdin"), copy);
-            fix = fix.run(format!(
-                "printf '%s\\n' '#!/bin/sh' {} | {install}",
-                shell_word(&line)
-            ));
-        }
+    let mut fix = Fix::new().say(format!("{advice}:"));
+    if !is_there {
+        fix = fix.run(install(facts, &check.identity, source, copy));
     }
     let fix = fix.run(format!("restorecon -R {UNCONFINED_DIRECTORY}"));
     let words = arguments.iter().map(|argument| shell_word(argument));

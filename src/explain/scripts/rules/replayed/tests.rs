@@ -11,7 +11,7 @@ use crate::explain::scripts::observe::checks::{self, CheckFacts};
 use crate::explain::scripts::observe::replay::difference::Difference;
 use crate::explain::scripts::observe::replay::paths::UsedPath;
 use crate::explain::scripts::observe::replay::{Conclusion, Cure, Goal, Replay};
-use crate::explain::scripts::observe::selinux::{Access, KnownFrom, Policy};
+use crate::explain::scripts::observe::selinux::{Access, Policy};
 use crate::explain::scripts::rules::*;
 use crate::keepalived::vet::{Defect, Entry, ExecFault, Fault, Outcome};
 
@@ -273,9 +273,8 @@ fn selinux_is_opened_for_the_one_port() {
     let mut facts = usual(0);
     let policy = Policy {
         domain: "keepalived_t".into(),
-        known_from: KnownFrom::ConfigFile,
         entrance: None,
-        connects_anywhere: None,
+        connects_anywhere: false,
         last_denial: Ok(None),
     };
     examined(&mut facts).check.uses.ports = vec![6443, 443];

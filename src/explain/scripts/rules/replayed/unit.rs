@@ -4,23 +4,16 @@ use crate::explain::findings::Fix;
 use crate::explain::model::sandbox::{SandboxFacts, UnitOption};
 use crate::format::text::shell_word;
 
-/// The options that take a list or a mode, and so are undone by an empty value.
-const LISTS: [&str; 15] = [
-    "InaccessiblePaths",
-    "InaccessibleDirectories",
-    "TemporaryFileSystem",
-    "ReadOnlyPaths",
-    "ReadOnlyDirectories",
-    "NoExecPaths",
-    "IPAddressDeny",
-    "RestrictNetworkInterfaces",
-    "IPEgressFilterPath",
-    "IPIngressFilterPath",
-    "RestrictAddressFamilies",
-    "SystemCallFilter",
-    "SystemCallArchitectures",
-    "AppArmorProfile",
-    "RestrictFileSystems",
+/// The values of an option that is no list. A list is undone by an empty value.
+const SWITCHED_ON: [&str; 8] = [
+    "yes",
+    "true",
+    "on",
+    "1",
+    "full",
+    "strict",
+    "read-only",
+    "tmpfs",
 ];
 
 /// `ProtectHome=yes at /etc/systemd/system/keepalived.service:12`.
@@ -37,8 +30,8 @@ pub(crate) fn undone(option: &UnitOption) -> String {
     let value = match &*option.key {
         "ProtectProc" => "default",
         "ProcSubset" => "all",
-        key if LISTS.contains(&key) => "",
-        _ => "no",
+        _ if SWITCHED_ON.contains(&&*option.value) => "no",
+        _ => "",
     };
     format!("{}={value}", option.key)
 }
