@@ -35,7 +35,7 @@ fn snapshot(name: &str, output: &Output) {
         (r"on \S+, at \S+Z", "on [host], at [time]"),
         (r"\d+(\.\d)?ms", "[time]"),
         (r"\(\d+ runs\)", "([some] runs)"),
-        (r"10s as \S+,", "10s as [user],"),
+        (r"10s as user \S+,", "10s as user [user],"),
         (r"127\.0\.0\.1:\d+", "127.0.0.1:[port]"),
         (r"\d{4}-\d\d-\d\d", "[date]"),
         (
@@ -54,7 +54,7 @@ fn the_one_variable_that_matters_is_found_among_many() {
     command.envs((0..60).map(|index| (format!("OTHER_{index}"), "x")));
     let output = Output::of(command.env("KUBECONFIG", "/home/op/config"));
     assert_eq!(output.code, 65);
-    assert!(output.stderr.contains("running it at most 47 more times"));
+    assert!(output.stderr.contains("run at most 47 more times"));
     snapshot("differs_env", &output);
 }
 

@@ -45,7 +45,7 @@ fn a_config_test_reads_every_file_and_leaves_no_trace() {
     let state = "find /etc /run /opt -name changed; hostname; ip -o link show lo; pgrep -a sleep";
     let before = node.sh(state);
 
-    let assert_ran = || drop(candidate(&node, &[]).find("config-rejected"));
+    let assert_ran = || assert!(candidate(&node, &[]).has("config-rejected"));
     assert_ran();
     on_linux_3_10(assert_ran);
     assert_eq!(node.sh(state), before);

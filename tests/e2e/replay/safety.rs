@@ -106,7 +106,8 @@ fn a_users_own_script_runs_as_that_user_without_our_secrets() {
     candidate(&node, &["--run"])
         .assert_errors(&["check-fails"])
         .assert_skipped("not run as root");
-    assert_eq!(node.read("/run/ran"), "900\n900\n");
+    // As keepalived runs it, with the shell's variables, and traced.
+    assert_eq!(node.read("/run/ran"), "900\n900\n900\n");
 }
 
 #[test]

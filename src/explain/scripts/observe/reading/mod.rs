@@ -95,9 +95,9 @@ pub(crate) fn observe(node: &Node) -> Result<Scripts, String> {
         return Err(no_such_script(name, &all));
     }
     // A balancer is on the host even when keepalived is in a container.
-    let mut roots = vec![&installation.root, &node.root];
-    roots.dedup();
-    let balancer = roots.into_iter().find_map(Balancer::find);
+    let has_other_files = node.settings.lint || installation.root != node.root;
+    let balancer = (node.inventory.balancer.clone())
+        .or_else(|| has_other_files.then(|| Balancer::find(&installation.root))?);
     let hooks = node.config().into_iter().flat_map(|config| &config.hooks);
     let stopped_by_notify = hooks
         .flat_map(|hook| summary::stopped_by(&hook.script, &mut files))
