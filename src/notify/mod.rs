@@ -117,11 +117,26 @@ fn end_connections(
             ended.push(socket);
         }
     }
+    // This is only a precaution, and kernels before 6.0 refuse it.
+    let _ = forget_closed(&lost, &listeners);
     Ok(Outcome::Left {
         connections: ended.len(),
         unprompted,
         undestroyed,
     })
+}
+
+/// Destroys what is left of closed connections. Were the VIP to come back within a minute, such a
+/// socket would keep this node from resetting a client that has used the same port since.
+fn forget_closed(vips: &[IpAddr], listeners: &[Socket]) -> io::Result<()> {
+    let mut closed = sockets::list(States::CLOSED, 0)?;
+    closed.retain(|socket| leads_to(socket, vips, listeners));
+    for batch in closed.chunks(BATCH) {
+        still_lost(batch, vips)?
+            .iter()
+            .try_for_each(Socket::destroy)?;
+    }
+    Ok(())
 }
 
 /// Whether the socket is this node's end of a connection to one of `vips`.

@@ -23,6 +23,8 @@ impl States {
     pub(crate) const LISTENING: Self = Self(1 << 10);
     /// ESTABLISHED, FIN-WAIT-1, CLOSE-WAIT, LAST-ACK and CLOSING: the peer may still wait for data.
     pub(crate) const CONNECTED: Self = Self(1 << 1 | 1 << 4 | 1 << 8 | 1 << 9 | 1 << 11);
+    /// FIN-WAIT-2 and TIME-WAIT: the peer knows that the connection is over.
+    pub(crate) const CLOSED: Self = Self(1 << 5 | 1 << 6);
 }
 
 /// One TCP socket. IPv4 addresses are given as such, also for an IPv6 socket.

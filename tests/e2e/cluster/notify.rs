@@ -332,3 +332,33 @@ fn hundreds_of_clients_are_all_reset() {
         .for_each(Connection::assert_client_is_reset);
     assert_eq!(scene.old.sh(&format!("ss -Htn src {VIP}")), "");
 }
+
+#[test]
+fn a_closed_connection_does_not_shield_a_later_one_with_the_same_port() {
+    let scene = Scene::by_hand();
+    scene
+        .client
+        .sh("echo 40000 40000 >/proc/sys/net/ipv4/ip_local_port_range");
+    let Connection { mut client, server } = scene.connect(&scene.client, VIP);
+    drop(server);
+    assert_eq!(read(&mut client), Ok(0));
+    drop(client);
+    scene.old.wait_for("TIME-WAIT", || {
+        !scene.old.sh("ss -Htn state time-wait").is_empty()
+    });
+    scene.move_by_hand();
+    scene.old.run(&mut hook(&[])).success();
+
+    let listener = scene
+        .new
+        .in_network(|| TcpListener::bind(("::", PORT)).unwrap());
+    let client = scene
+        .client
+        .in_network(|| TcpStream::connect((VIP, PORT)).unwrap());
+    let server = listener.accept().unwrap().0;
+    set_vips(&scene.new, "del");
+    set_vips(&scene.old, "add");
+    scene.client.sh("ip neighbour flush all");
+    scene.new.run(&mut hook(&[])).success();
+    Connection { client, server }.assert_client_is_reset();
+}
