@@ -86,12 +86,7 @@ impl Chain {
         if entry.text(NFTA_CHAIN_TYPE)? != "filter" {
             return None;
         }
-        let family = match i32::from(entry.byte(0)?) {
-            libc::NFPROTO_IPV4 => "ip",
-            libc::NFPROTO_IPV6 => "ip6",
-            libc::NFPROTO_INET => "inet",
-            _ => return None,
-        };
+        let family = family_name(entry.byte(0)?)?;
         let hook = entry.nested(NFTA_CHAIN_HOOK)?;
         let hook = match i32::from_be_bytes(field(hook.attribute(NFTA_HOOK_HOOKNUM)?, 0)?) {
             libc::NF_INET_PRE_ROUTING => Hook::Prerouting,
@@ -106,5 +101,15 @@ impl Chain {
             name: entry.text(NFTA_CHAIN_NAME)?,
             hook,
         })
+    }
+}
+
+/// What `nft` calls a family of tables, if its chains see IP packets on this node's hooks.
+pub(super) fn family_name(family: u8) -> Option<&'static str> {
+    match i32::from(family) {
+        libc::NFPROTO_IPV4 => Some("ip"),
+        libc::NFPROTO_IPV6 => Some("ip6"),
+        libc::NFPROTO_INET => Some("inet"),
+        _ => None,
     }
 }

@@ -28,6 +28,7 @@ pub(crate) enum Header {
     /// The answer to one.
     IsAt {
         ip: IpAddr,
+        asker: IpAddr,
     },
 }
 
@@ -52,7 +53,12 @@ impl Header {
                 let (ip, asker) = (v4(24)?, v4(14)?);
                 return (ip != asker).then_some(Self::WhoHas { ip, asker });
             }
-            ETHERTYPE_ARP => return Some(Self::IsAt { ip: v4(14)? }),
+            ETHERTYPE_ARP => {
+                return Some(Self::IsAt {
+                    ip: v4(14)?,
+                    asker: v4(24)?,
+                });
+            }
             // Only the first fragment has a header.
             ETHERTYPE_IPV4 if short(6)? & 0x1fff == 0 => {
                 let start = usize::from(packet[0] & 0x0f) * 4;
@@ -82,7 +88,10 @@ impl Header {
                 ip: v6(start + 8)?,
                 asker: source,
             }),
-            (ICMPV6, 136) => Some(Self::IsAt { ip: v6(start + 8)? }),
+            (ICMPV6, 136) => Some(Self::IsAt {
+                ip: v6(start + 8)?,
+                asker: destination,
+            }),
             _ => None,
         }
     }

@@ -13,6 +13,7 @@ use rustix::net::netlink::{NETFILTER, SocketAddrNetlink};
 use rustix::net::sockopt::{Timeout, set_socket_timeout};
 use rustix::net::{self, AddressFamily, RecvFlags, SendFlags, SocketFlags, SocketType};
 
+use super::firewall::family_name;
 use super::netlink::{Attributes, Entry};
 use super::{field, octets};
 use crate::probe::netlink::read_part;
@@ -54,7 +55,7 @@ pub(crate) struct Traffic {
 /// The place at which a packet met its end.
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub(crate) struct Culprit {
-    /// `ip`, `ip6`, `inet`, `bridge` or `netdev`.
+    /// `ip`, `ip6` or `inet`.
     pub(crate) family: &'static str,
     pub(crate) table: String,
     pub(crate) chain: String,
@@ -276,15 +277,4 @@ fn destination(event: &Entry) -> Option<Vec<u8>> {
     let transport = event.attribute(NFTA_TRACE_TRANSPORT_HEADER);
     let port = transport.and_then(|header| header.get(2..4));
     Some([address, port.unwrap_or_default()].concat())
-}
-
-fn family_name(family: u8) -> Option<&'static str> {
-    match i32::from(family) {
-        libc::NFPROTO_IPV4 => Some("ip"),
-        libc::NFPROTO_IPV6 => Some("ip6"),
-        libc::NFPROTO_INET => Some("inet"),
-        libc::NFPROTO_BRIDGE => Some("bridge"),
-        libc::NFPROTO_NETDEV => Some("netdev"),
-        _ => None,
-    }
 }

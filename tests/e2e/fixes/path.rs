@@ -15,6 +15,7 @@ rows! {
     "vip-unreachable: ARP is switched off" => outage(arp_is_off_on_the_holder),
     "vip-unreachable: arp_ignore" => outage(the_holder_ignores_arp),
     "vip-unreachable: arp_ignore" => outage(a_vmac_ignores_arp_from_outside_its_subnet),
+    "vip-unreachable: does not answer ARP" => outage(the_holder_has_a_clients_address),
     "vip-unreachable: discards" => outage(a_rule_discards_replies_from_the_vip),
     "vip-unreachable: end on docker0" => outage(a_container_bridge_overlaps_the_vips_subnet),
     "vip-unreachable: end on docker0" => outage(a_container_bridge_takes_the_clients_subnet),
@@ -64,6 +65,9 @@ fn holder_after(cluster: Cluster, command: &str) -> Scene {
 
 /// Asserts that `--run` says these words about the rule, and leaves no table behind.
 fn traced(scene: Scene, words: &[&str]) -> Scene {
+    scene
+        .node()
+        .wait_for("a client to fail", || !scene.vip_works());
     let before = scene.node().sh("nft list ruleset");
     scene
         .node()
@@ -128,6 +132,16 @@ fn a_vmac_ignores_arp_from_outside_its_subnet() -> Scene {
     cluster.edit_configs("advert_int 1", "advert_int 1\n    use_vmac");
     cluster.edit_configs(&format!("{VIP}/24"), VIP);
     holder_after(cluster, "sysctl -w net.ipv4.conf.all.arp_ignore=2")
+}
+
+fn the_holder_has_a_clients_address() -> Scene {
+    with_clients(1, Exchange::Small, |cluster| {
+        cluster.nodes[0].sh("ip address add 192.0.2.19/32 dev lo");
+        cluster.client.sh("ip neighbour flush all");
+    })
+    .by_hand("has the address 192.0.2.19 too", |scene| {
+        scene.node().sh("ip address delete 192.0.2.19/32 dev lo");
+    })
 }
 
 fn a_rule_discards_replies_from_the_vip() -> Scene {
@@ -197,7 +211,12 @@ fn the_holders_switch_port_has_a_small_mtu() -> Scene {
 }
 
 fn the_holder_has_a_wrong_entry_for_a_client() -> Scene {
-    clients_after("ip neighbour replace 192.0.2.19 dev eth0 lladdr 02:00:00:00:00:01")
+    clients_after("ip neighbour replace 192.0.2.19 dev eth0 lladdr 02:00:00:00:00:01").by_hand(
+        "`ip neighbour`",
+        |scene| {
+            scene.node().sh("ip neighbour delete 192.0.2.19 dev eth0");
+        },
+    )
 }
 
 fn the_gateway_keeps_the_backups_mac() -> Scene {

@@ -170,7 +170,11 @@ fn a_delayed_start_is_waited_for() {
 fn a_master_whose_gateway_is_gone_is_not_cut_off_while_a_neighbour_answers() {
     let cluster = Cluster::new(2).start();
     cluster.nodes[0].sh("ip route add default via 192.0.2.1");
-    assert_quiet(&cluster.nodes[0].explain(&[]));
+    let report = cluster.nodes[0].explain(&[]);
+    report
+        .assert_errors(&[])
+        .assert_chains(&["vip-unreachable"]);
+    report.find("vip-unreachable: gateway does not answer");
 }
 
 #[test]

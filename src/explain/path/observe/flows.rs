@@ -147,7 +147,7 @@ fn client(ip: IpAddr, mut flows: Vec<&Flow>, now: Duration) -> Option<Client> {
         } else if let Some(failure) = flow.failure_to_connect(now) {
             (stuck, tries) = (Some(failure), tries + flow.syns);
             has_lasted = flow.last_syn >= *since.get_or_insert(flow.first_syn) + LASTING;
-        } else if flow.reset_at.is_none() && now >= flow.first_syn + LATE {
+        } else if flow.reset_at.is_none() && (!flow.is_accepted || now >= flow.first_syn + LATE) {
             // It is half open. Only a repeated SYN will tell a lost answer from a scan.
             tries = tries.max(1);
         }

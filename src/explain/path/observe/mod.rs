@@ -50,7 +50,7 @@ pub(crate) struct VipPath {
     /// Whether no socket listens on that port, at any address.
     pub(crate) is_port_free: bool,
     pub(crate) arp_setting: Option<ArpSetting>,
-    /// The hosts that kept asking who has the VIP, if this node answered none.
+    /// The hosts that kept asking who has the VIP, and got no answer from this node.
     pub(crate) arp_askers: Vec<IpAddr>,
     pub(crate) clients: Vec<Client>,
     pub(crate) hosts: Vec<Host>,

@@ -1,5 +1,6 @@
 //! Watches the clients and asks the hosts for about two seconds, and longer while something fails.
 
+use std::collections::BTreeMap;
 use std::hash::{BuildHasher, RandomState};
 use std::net::{IpAddr, SocketAddr};
 use std::time::{Duration, Instant};
@@ -39,8 +40,8 @@ struct Watch {
     links: Vec<u32>,
     flows: Flows,
     asking: Option<Asking>,
-    /// The first and the last request for the VIP since this node last answered one.
-    arp_asked: Option<(Duration, Duration)>,
+    /// Who waits for an answer about the VIP's hardware address, and when it first and last asked.
+    arp_asked: BTreeMap<IpAddr, (Duration, Duration)>,
 }
 
 /// Works in the calling thread's namespace.
@@ -79,16 +80,17 @@ pub(super) fn run(plan: WatchPlan) -> io::Result<PathFacts> {
 fn record(tap: &Tap, watches: &mut [Watch], interfaces: &Interfaces, limit: Duration) -> Duration {
     let started = Instant::now();
     loop {
-        let (tick, mut is_waiting) = (Instant::now(), false);
-        // What has arrived is read before its absence is judged, however busy the node is.
-        let now = started.elapsed();
-        while let Some(left) = TICK.checked_sub(tick.elapsed()) {
-            for seen in tap.receive(left) {
+        let (now, mut is_waiting) = (started.elapsed(), false);
+        // What has arrived by `now` is read before its absence is judged, however busy the node is.
+        let mut left = Some(TICK);
+        while let Some(limit) = left {
+            for seen in tap.receive(limit) {
                 let now = started.elapsed();
                 watches
                     .iter_mut()
                     .for_each(|watch| watch.add(&seen, interfaces, now));
             }
+            left = (now + TICK).checked_sub(started.elapsed());
         }
         for asking in watches.iter_mut().flat_map(|watch| &mut watch.asking) {
             is_waiting |= asking.advance(now);
@@ -121,7 +123,7 @@ impl Watch {
             path,
             flows: Flows::default(),
             asking,
-            arp_asked: None,
+            arp_asked: BTreeMap::new(),
         }
     }
 
@@ -154,24 +156,24 @@ impl Watch {
                 }
             }
             Header::WhoHas { ip, asker } if ip == vip && self.path.is_held && !seen.is_outgoing => {
-                if is_on_segment && interfaces.is_on_segment(self.path.link.index, asker) {
-                    self.arp_asked.get_or_insert((now, now)).1 = now;
-                    let askers = &mut self.path.arp_askers;
-                    if !askers.contains(&asker) && askers.len() < MAX_EXAMINED {
-                        askers.push(asker);
-                    }
+                let is_neighbour =
+                    is_on_segment && interfaces.is_on_segment(self.path.link.index, asker);
+                if is_neighbour && self.arp_asked.len() < MAX_EXAMINED {
+                    self.arp_asked.entry(asker).or_insert((now, now)).1 = now;
                 }
             }
-            Header::IsAt { ip } if ip == vip && seen.is_outgoing => {
-                self.arp_asked = None;
-                self.path.arp_askers.clear();
+            Header::IsAt { ip, asker } if ip == vip && seen.is_outgoing => {
+                self.arp_asked.remove(&asker);
             }
             Header::WhoHas { .. } | Header::IsAt { .. } => {}
         }
     }
 
-    fn is_arp_unanswered(&self) -> bool {
-        (self.arp_asked).is_some_and(|(first, last)| last >= first + ARP_REPEAT)
+    /// The hosts that have repeated an ARP request in vain.
+    fn arp_askers(&self) -> Vec<IpAddr> {
+        let asked = self.arp_asked.iter();
+        let repeated = asked.filter(|(_, (first, last))| *last >= *first + ARP_REPEAT);
+        repeated.map(|(asker, _)| *asker).collect()
     }
 
     /// How long it takes to tell whether what has failed so far keeps failing.
@@ -183,16 +185,14 @@ impl Watch {
             2.. => LONGEST,
             _ if !has_failure && self.flows.has_stalled(now) => LONGEST,
             1 => LONGER,
-            0 if self.arp_asked.is_some() && !self.is_arp_unanswered() => LONGER,
+            0 if self.arp_asked.len() > self.arp_askers().len() => LONGER,
             0 => SHORT,
         }
     }
 
     /// Fills the facts in, and asks the kernel about what failed.
     fn conclude(&mut self, interfaces: &Interfaces, now: Duration, is_whole: bool) {
-        if !self.is_arp_unanswered() {
-            self.path.arp_askers.clear();
-        }
+        self.path.arp_askers = self.arp_askers();
         let path = &mut self.path;
         let (server, vip) = (path.server, path.vip());
         let carrier = interfaces.links_with(vip).find(|link| !keeps_copies(link));

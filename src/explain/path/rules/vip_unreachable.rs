@@ -8,7 +8,6 @@ use crate::explain::model::Scope;
 use crate::explain::path::observe::VipPath;
 use crate::explain::rule::Rule;
 use crate::keepalived::config::Instance;
-use crate::node::role::Role;
 
 pub(crate) const VIP_UNREACHABLE: &Kind = &Kind {
     id: "vip-unreachable",
@@ -51,16 +50,13 @@ fn judge(facts: &Facts, findings: &mut Findings) {
     }
 }
 
-/// Whether the config or this node's own request shows the same fault, and more of it.
+/// Whether it is the work of the firewall rule that keepalived itself adds.
 fn is_known(facts: &Facts, path: &VipPath, blocked: &Blocked) -> bool {
     let mut instances = facts.instances().iter();
-    let endpoint = facts.service.endpoint.at_vip(path.vip());
-    match blocked.blockage {
-        Blockage::Filtered | Blockage::ArpUnanswered => instances
-            .any(|instance| instance.name == path.instance && instance.drops_traffic.is_some()),
-        Blockage::NoListener => endpoint.is_some_and(|endpoint| endpoint.failing().is_some()),
-        _ => false,
-    }
+    matches!(
+        blocked.blockage,
+        Blockage::Filtered | Blockage::ArpUnanswered
+    ) && instances.any(|it| it.name == path.instance && it.drops_traffic.is_some())
 }
 
 fn unreachable(facts: &Facts, path: &VipPath, blocked: &Blocked) -> Finding {
@@ -73,9 +69,6 @@ fn unreachable(facts: &Facts, path: &VipPath, blocked: &Blocked) -> Finding {
             finding.follows([Thing::Interface(path.link.name.clone()), vip])
         }
         Blockage::GatewaySilent => finding.follows([Thing::Interface(path.link.name.clone())]),
-        Blockage::NoListener => {
-            finding.follows([Thing::Balancer, Thing::Component(Role::ApiServer)])
-        }
         _ => finding,
     }
 }

@@ -42,7 +42,6 @@ pub(crate) enum Blockage {
     Filtered,
     /// The network stops the server's port, and no other.
     PortLost,
-    NoListener,
     /// Replies leave, and do not arrive.
     AnswerLost,
     LargeLost,
@@ -55,13 +54,20 @@ pub(crate) fn find(facts: &PathFacts, path: &VipPath) -> Vec<Blocked> {
         return Vec::new();
     }
     let view = View { facts, path };
+    let mut found = Vec::new();
     if !path.arp_askers.is_empty() || path.arp_setting.is_some() {
         // Hosts that already know where the VIP is go on for a while.
-        let is_outage = !path.arp_askers.is_empty() || path.served().next().is_none();
+        let is_outage = path.served().next().is_none()
+            || path
+                .arp_askers
+                .iter()
+                .any(|ip| path.arp_setting.is_some() || !view.serves_like(*ip));
         let who = path.arp_askers.clone();
-        return vec![probed(Blockage::ArpUnanswered, who, is_outage)];
+        found.push(probed(Blockage::ArpUnanswered, who, is_outage));
+        if is_outage {
+            return found;
+        }
     }
-    let mut found: Vec<Blocked> = Vec::new();
     let of_clients = path
         .clients
         .iter()
@@ -112,7 +118,9 @@ impl View<'_> {
             }
             (Stuck::LargeLost, _) => Blockage::LargeLost,
             (Stuck::AnswerLost, _) => Blockage::AnswerLost,
-            (Stuck::Refused, _) if self.path.is_listening == Some(false) => Blockage::NoListener,
+            // The `service` area says why nothing listens.
+            (Stuck::Refused, _) if self.path.is_listening == Some(false) => return None,
+            _ if self.facts.interfaces.is_local(client.ip) => Blockage::Rejected,
             (Stuck::Refused, _) => Blockage::Filtered,
             (Stuck::Unanswered, route) => match dead_end(route.as_ref()?, client.ip) {
                 Some(blockage) => blockage,

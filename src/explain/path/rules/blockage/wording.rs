@@ -10,12 +10,13 @@ use crate::explain::fixes;
 use crate::explain::path::observe::VipPath;
 use crate::explain::path::observe::flows::Client;
 use crate::explain::path::observe::hosts::Host;
+use crate::explain::vrrp::rules::heard;
 use crate::format::text::shell_word;
 use crate::network::arp::ArpSetting;
 use crate::network::headers::TCP;
 use crate::network::route::{NextHop, ReplyRoute};
 
-/// The most hosts that a line names, and that a fix has a command for.
+/// The most hosts that a fix has a command for.
 const MAX_NAMED: usize = 4;
 /// The seconds between two announcements of the VIP.
 const REFRESH: u8 = 10;
@@ -88,7 +89,6 @@ impl Words<'_> {
             (Blockage::DeadEnd { link, .. }, _) => format!("replies from the VIP end on {link}"),
             (Blockage::Filtered, _) => format!("this node's firewall stops port {port}"),
             (Blockage::PortLost, _) => format!("the network stops port {port} of this node"),
-            (Blockage::NoListener, _) => format!("nothing listens on port {port} of the VIP"),
             (Blockage::AnswerLost, _) => "replies from the VIP are lost on the way back".into(),
             (Blockage::LargeLost, _) => "large packets are lost".into(),
             (Blockage::GatewaySilent, _) => "this node's gateway does not answer".into(),
@@ -112,15 +112,11 @@ impl Words<'_> {
             Blockage::Discarded => vec![format!("the kernel's route from {vip} to {who} is `blackhole`, `prohibit` or `unreachable`")],
             Blockage::DeadEnd { link, router } => {
                 let next = router.map_or("they do".to_owned(), |router| format!("the router {router} does"));
-                let route = self.blocked.who.first().and_then(|ip| self.facts.path.interfaces.route_to(*ip));
-                let route = route.filter(|_| self.hop().is_none_or(|hop| hop.table.is_none()));
-                let route = route.map(|route| format!(", by the route for {}", route.destination));
-                vec![format!("replies to {who} leave by {link}{}, and {next} not answer {arp} there", route.unwrap_or_default())]
+                vec![format!("replies to {who} leave by {link}, and {next} not answer {arp} there")]
             }
             Blockage::Filtered if self.blocked.are_clients => vec!["their packets arrive, the routes are in order, and the server does not get to answer".into()],
             Blockage::Filtered => vec![format!("probes between {who} and port {} of this node do not pass its firewall", server.port())],
             Blockage::PortLost => vec![format!("probes to {who} are answered from another port, and not from {}", server.port())],
-            Blockage::NoListener => vec!["this node refuses them, since no socket takes that address and port".into()],
             Blockage::AnswerLost => {
                 let hop = self.hop().map(|hop| format!(" by {} for {}{}", hop.link, hop.ip, hop.mac.map_or(String::new(), |mac| format!(" ({mac})"))));
                 vec![format!("requests come from {}; replies leave{}, and do not arrive", self.sender(), hop.unwrap_or_default())]
@@ -176,6 +172,7 @@ impl Words<'_> {
         let link = shell_word(&self.path.link.name);
         let first = self.blocked.who.first().copied().unwrap_or(vip);
         match &self.blocked.blockage {
+            _ if first != vip && self.facts.path.interfaces.is_local(first) => format!("this node has the address {first} too: give it to only one of the two hosts").into(),
             Blockage::ArpUnanswered => self.answer_arp(),
             Blockage::NotDelivered if !self.reaches_anyone() => Fix::new()
                 .say(format!(
@@ -193,8 +190,9 @@ impl Words<'_> {
             Blockage::NoRoute | Blockage::DeadEnd { .. } => self.route_back(),
             Blockage::Filtered => self.open_port(),
             Blockage::PortLost => format!("allow TCP port {port} of this node in the switch or the security group").into(),
-            Blockage::NoListener => format!("have the server listen on port {port} of every address, or of {vip}").into(),
-            Blockage::AnswerLost => self.way_back(),
+            Blockage::AnswerLost => Fix::new()
+                .say(format!("if replies leave for the wrong host, correct this node's `{ip} route` or `{ip} neighbour`"))
+                .or(format!("if that is the right host, have the switch or router let packets from {vip} pass")),
             Blockage::LargeLost => format!(
                 "give this node's switch port, and each link on the way to those hosts, an MTU of {} or more. \
                  If that cannot be done, lower the MTU of {link} to theirs. `ping -M do -s SIZE {first}` shows what passes",
@@ -289,18 +287,6 @@ impl Words<'_> {
         commands.into_iter().fold(Fix::new().say(words), Fix::run)
     }
 
-    fn way_back(&self) -> Fix {
-        let ip = self.ip();
-        match (self.clients().next(), self.hop()) {
-            (Some(client), Some(hop)) if hop.ip == client.ip && hop.link == self.path.link.name && hop.mac != client.mac => Fix::new()
-                .say(format!("this node has the wrong hardware address for {}: delete it, and wherever it is saved", hop.ip))
-                .run(format!("{ip} neighbour delete {} dev {}", hop.ip, shell_word(&hop.link))),
-            _ => Fix::new()
-                .say(format!("if replies leave for the wrong host, correct this node's `{ip} route` or `{ip} neighbour`"))
-                .or(format!("if that is the right host, have the switch or router let packets from {} pass", self.path.vip())),
-        }
-    }
-
     fn open_port(&self) -> Fix {
         let (vip, port) = (self.path.vip(), self.path.server.port());
         let culprit = match &self.path.trace {
@@ -323,11 +309,10 @@ impl Words<'_> {
             link: &self.path.link.name,
         };
         let fix = firewall::allow(self.facts, culprit, &opening);
-        match (culprit.redirects, has_list) {
-            (true, _) => fix.say("if nothing needs that rule any more, delete it instead"),
-            (false, true) => fix.say("in the saved rules, name the subnet of those clients if all of it should get through"),
-            (false, false) => fix,
+        if culprit.redirects {
+            return fix.say("if nothing needs that rule any more, delete it instead");
         }
+        fix
     }
 
     fn clients(&self) -> impl Iterator<Item = &Client> {
@@ -374,10 +359,5 @@ impl Words<'_> {
 }
 
 fn list(addresses: &[IpAddr]) -> String {
-    let named = addresses.iter().take(MAX_NAMED).map(IpAddr::to_string);
-    let named = named.collect::<Vec<_>>().join(", ");
-    match addresses.len().saturating_sub(MAX_NAMED) {
-        0 => named,
-        more => format!("{named} and {more} more"),
-    }
+    heard::list(addresses.iter().copied())
 }
