@@ -87,7 +87,7 @@ pub(crate) fn rejections(config: &Config, version: Version) -> Vec<Rejection<'_>
             None if !can_do_without_interface(instance, version) => {
                 reject(Reason::NoInterface, true)
             }
-            Some("lo") if !version.uses_shell() => reject(Reason::Loopback, true),
+            Some("lo") => reject(Reason::Loopback, true),
             _ => {}
         }
         if instance.advertised().next().is_none() && !instance.needs_no_address {
@@ -99,9 +99,10 @@ pub(crate) fn rejections(config: &Config, version: Version) -> Vec<Rejection<'_>
                 reject(Reason::NoAddress, is_fatal);
             }
         }
+        // The releases in between test for unicast before they have found out that it is in use.
         if let Some(line) = &instance.strict
             && instance.is_unicast()
-            && version < Version(2, 2, 5)
+            && !(Version(2, 2, 5)..Version(2, 4, 0)).contains(&version)
         {
             reject(Reason::StrictUnicast(line), true);
         }

@@ -136,3 +136,18 @@ fn vrrp_strict_can_be_turned_off_from_2_3() {
     assert!(is_strict("2.2.8", "off") && is_strict("2.3.0", ""));
     assert!(!is_strict("2.3.0", "off"));
 }
+
+#[test]
+fn strict_mode_forbids_unicast_peers_except_from_2_2_5_to_2_3() {
+    let text = edited("priority 101", "strict_mode\nunicast_peer {\n192.0.2.12\n}");
+    for (version, is_rejected) in [("2.2.4", true), ("2.3.4", false), ("2.4.0", true)] {
+        let report = Bundle::new().running(version).examine(&text);
+        assert_eq!(report.has("config-rejected"), is_rejected, "{version}");
+    }
+}
+
+#[test]
+fn the_loopback_interface_is_rejected_by_1_3_5_too() {
+    let report = Bundle::new().running("1.3.5").examine(edited("eth0", "lo"));
+    report.assert_errors(&["config-rejected"]);
+}

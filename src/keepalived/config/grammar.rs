@@ -345,6 +345,7 @@ fn list_opened_by(keyword: &str) -> Option<List> {
 fn introduced(block: Block, keyword: &str) -> Option<Version> {
     match (block, keyword) {
         (Block::Global, "umask") => Some(Version(2, 0, 9)),
+        (Block::Top, "track_file") => Some(Version(2, 1, 0)),
         (Block::Instance, "unicast_fault_no_peer") => Some(Version(2, 2, 5)),
         (Block::Global | Block::Instance, "v3_checksum_as_v2") => Some(Version(2, 2, 8)),
         (Block::Global, "vrrp_delay_after_boot") | (Block::Instance, "auth_hmac") => {

@@ -14,7 +14,9 @@ const TROUBLE: &str = "ignor|cannot|can't|cant |couldn't|could not|unable|failed
     conflict|please restart|must be set|both use";
 
 /// What healthy runs of releases from 1.3.5 to 2.4.3 log, although it has such a word.
-const CHATTER: [&str; 13] = [
+const CHATTER: &[&str] = &[
+    // 1.3.5, at an include with no directory, which it then reads all the same.
+    "chdir(",
     "'keepalived_script'",
     "command not available",
     "Unable to load ipset",

@@ -145,7 +145,7 @@ fn check(case: &Case) {
     assert_eq!(says(&by_rules, "keepalived exits"), exits, "{by_rules}");
     assert_eq!(
         says(&with_test, "`keepalived -t` says"),
-        exits,
+        exits && !version.starts_with("1."),
         "{with_test}"
     );
     if version == "2.2.7" {

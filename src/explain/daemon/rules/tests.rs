@@ -56,6 +56,7 @@ fn interfaces(links: &[(&str, &str)]) -> Interfaces {
             is_loopback: false,
             has_multicast: true,
             has_arp: true,
+            mtu: 1500,
         });
         let subnet = Subnet {
             ip: ip.parse().unwrap(),
