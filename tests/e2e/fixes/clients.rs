@@ -158,8 +158,12 @@ fn haproxy_checks_by_tcp_and_one_apiserver_fails() -> Scene {
         node.systemctl("restart haproxy");
     });
     cluster.set_ready(1, false);
-    Scene::in_cluster(cluster, 0)
-        .afterwards(|scene| assert!((0..8).all(|_| scene.cluster().vip_works())))
+    Scene::in_cluster(cluster, 0).afterwards(|scene| {
+        let all_work = || (0..8).all(|_| scene.cluster().vip_works());
+        scene
+            .node()
+            .wait_for("haproxy to drop the server", all_work);
+    })
 }
 
 fn haproxy_cuts_idle_connections() -> Scene {

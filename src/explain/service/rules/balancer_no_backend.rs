@@ -37,6 +37,7 @@ fn judge(facts: &Facts, findings: &mut Findings) {
     else {
         return;
     };
+    findings.extend(sends_to_distrusted(facts, balancer));
     let mut failing = balancer.backends.iter().filter(|backend| backend.fails());
     let is_own = |backend: &Backend| {
         backend
@@ -57,6 +58,32 @@ fn judge(facts: &Facts, findings: &mut Findings) {
     };
     findings
         .extend(found.map(|finding| super::complaints::of_balancer(facts, finding).follows(needs)));
+}
+
+/// If clients refuse every backend, the finding about their endpoint says so.
+fn sends_to_distrusted(facts: &Facts, balancer: &BalancerFacts) -> Option<Finding> {
+    let mut used = balancer
+        .backends
+        .iter()
+        .filter(|backend| !backend.server.is_backup);
+    used.clone().find(|backend| {
+        backend.distrusted.is_none() && backend.answer.as_ref().is_some_and(Answer::works)
+    })?;
+    let (server, answer) =
+        used.find_map(|backend| Some((&backend.server, backend.distrusted.as_ref()?)))?;
+    let headline = "clients refuse the certificate of one backend";
+    let finding = Finding::new(
+        BALANCER_NO_BACKEND,
+        Subject::Balancer,
+        balancer_severity(facts, balancer),
+        headline,
+    );
+    Some(
+        finding
+            .at(&server.line)
+            .evidence(format!("{}: {}", server.authority(), endpoints::outcome(answer)))
+            .fix(format!("run `apicheck explain` on {}. If that server is not of this cluster, take it out of the balancer's config", server.host)),
+    )
 }
 
 /// Some apiservers work, and clients are sent to one that does not.

@@ -111,6 +111,7 @@ fn behind_haproxy(settings: &str, second: Option<u16>) -> Facts {
         .map(|(server, status)| Backend {
             server,
             answer: Some(answer(status)),
+            distrusted: None,
         });
     facts.service.balancer = Some(BalancerFacts {
         front: config.listeners[0].clone(),
@@ -153,6 +154,16 @@ fn a_failing_backend_that_gets_clients_is_an_error_though_the_request_was_lucky(
         behind_haproxy("default-server backup", Some(500)).judged_by(&balancer_no_backend::RULE),
         []
     );
+}
+
+#[test]
+fn one_backend_whose_certificate_clients_refuse_is_an_error() {
+    let mut facts = behind_haproxy("", Some(200));
+    facts.service.balancer.as_mut().unwrap().backends[1].distrusted = Some(answer(None));
+    let finding = only(&facts, &balancer_no_backend::RULE);
+    assert!(finding.severity == Severity::Error && fix(&finding).contains("192.0.2.12"));
+    facts.service.balancer.as_mut().unwrap().backends[0].distrusted = Some(answer(None));
+    assert_eq!(facts.judged_by(&balancer_no_backend::RULE), []);
 }
 
 #[test]

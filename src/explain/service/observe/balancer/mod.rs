@@ -15,13 +15,16 @@ use crate::explain::model::{Node, Scope};
 use crate::explain::scripts::observe::ScriptsFacts;
 use crate::explain::scripts::observe::reading::probes::Question;
 use crate::network::namespace::Namespace;
-use crate::node::balancer::{Balancer, BalancerService, Listener, Pool, Server};
+use crate::node::balancer::{Balancer, BalancerService, Listener, Pool, Protocol, Server};
 use crate::node::process::Process;
 use crate::node::profile::Profile;
 use crate::node::systemd::units::Boot;
+use crate::reason::Reason;
 
 /// The most backends that are dialled.
 const MAX_BACKENDS: usize = 16;
+/// The most requests that are sent through it at once.
+const MAX_REQUESTS: usize = 48;
 /// The time that a restart gets.
 const SHORT_PATIENCE: Duration = Duration::from_secs(1);
 /// By default haproxy takes three checks, two seconds apart, to drop a server.
@@ -71,6 +74,8 @@ pub(crate) struct Backend {
     pub(crate) server: Server,
     /// What it says when it is asked directly from this node.
     pub(crate) answer: Option<Answer>,
+    /// What a client gets from it, if that client refuses the CA or the names of its certificate.
+    pub(crate) distrusted: Option<Answer>,
 }
 
 impl BalancerFacts {
@@ -90,6 +95,7 @@ impl BalancerFacts {
                 .map(|server| Backend {
                     server: server.clone(),
                     answer: None,
+                    distrusted: None,
                 })
                 .collect(),
             unbindable: unbindable(node, &config, &node.vips()),
@@ -159,6 +165,29 @@ impl BalancerFacts {
         }
     }
 
+    /// Verifies each backend that answers, as the clients of this endpoint would.
+    fn verify(&mut self, node: &Node, clients: &Dial) {
+        let name = clients
+            .server_name
+            .as_deref()
+            .unwrap_or(clients.target.host());
+        let working = self.backends.iter_mut().filter(|backend| !backend.fails());
+        let (backends, dials): (Vec<_>, Vec<_>) = working
+            .filter_map(|backend| {
+                let dial = Dial {
+                    ca: clients.ca.clone(),
+                    server_name: Some(name.to_owned()),
+                    ..backend.dial()?
+                };
+                Some((backend, dial))
+            })
+            .unzip();
+        for (backend, answer) in backends.into_iter().zip(dial::send_all(node, &dials)) {
+            backend.distrusted = answer
+                .filter(|answer| matches!(answer.reason(), Reason::TlsUntrusted | Reason::TlsName));
+        }
+    }
+
     fn look(&mut self, node: &Node) {
         self.running = running(node, &self.service);
         self.port = front::port_holder(node, &self.service, &self.front);
@@ -168,7 +197,7 @@ impl BalancerFacts {
         let front = front::dial(node, &self.front).filter(|_| self.is_listening());
         // One request would meet a failing backend only by luck.
         let count = if self.backends.iter().any(Backend::fails) {
-            2 * self.backends.len()
+            (8 * self.backends.len()).min(MAX_REQUESTS)
         } else {
             1
         };
@@ -190,9 +219,12 @@ impl Backend {
     }
 
     fn fails_after_accepting(&self) -> bool {
-        use crate::reason::Reason::{ResponseTimeout, TlsTimeout};
         let accepts = |answer: &Answer| {
-            answer.status.is_some() || matches!(answer.reason(), TlsTimeout | ResponseTimeout)
+            answer.status.is_some()
+                || matches!(
+                    answer.reason(),
+                    Reason::TlsTimeout | Reason::ResponseTimeout
+                )
         };
         self.fails() && self.answer.as_ref().is_some_and(accepts)
     }
@@ -226,6 +258,14 @@ pub(crate) fn observe(
     })?;
     seen.rejection = config_test::rejection(&node.root, &seen);
     seen.ask(node);
+    let mut clients = endpoints
+        .of_clients()
+        .filter(|endpoint| endpoint.vip().is_some());
+    if let Some(endpoint) = clients.find(|endpoint| endpoint.dial.target.port() == seen.front.port)
+        && seen.front.protocol == Protocol::PassedThrough
+    {
+        seen.verify(node, &endpoint.dial);
+    }
     Some(seen)
 }
 

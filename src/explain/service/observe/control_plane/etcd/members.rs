@@ -35,7 +35,7 @@ pub(crate) struct Member {
     pub(crate) failure: Option<Failure>,
 }
 
-/// Asks etcd's own peer port, with its own peer certificate. Empty if it will not say.
+/// Asks etcd's own peer port, with its own peer certificate. If it will not say, only it is known.
 pub(super) fn list(local: &Setup, metrics: &Metrics, limit: Duration) -> Vec<Member> {
     let own = etcd::listed(&local.flags, "listen-peer-urls")
         .into_iter()
@@ -52,7 +52,22 @@ pub(super) fn list(local: &Setup, metrics: &Metrics, limit: Duration) -> Vec<Mem
     members.truncate(MAX_MEMBERS);
     let is_in_touch =
         |member: &Member| metrics.id == Some(member.id) || metrics.connected.contains(&member.id);
-    if !members.iter().all(is_in_touch) {
+    let is_whole = !members.is_empty() && members.iter().all(is_in_touch);
+    if members.is_empty() {
+        // etcd gives no list to a peer certificate that lacks its own address.
+        members.extend(
+            local
+                .flags
+                .value("initial-advertise-peer-urls")
+                .map(|urls| Member {
+                    id: metrics.id.unwrap_or(0),
+                    name: local.flags.value("name").unwrap_or("default").to_owned(),
+                    peer_urls: urls.split(',').map(str::to_owned).collect(),
+                    ..Member::default()
+                }),
+        );
+    }
+    if !is_whole {
         // Its own address is tried too, since its peers verify its certificate there.
         let failures = side_by_side(&members, |member| {
             let target = Target::parse(member.peer_urls.first()?).ok()?;
