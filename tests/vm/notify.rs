@@ -19,6 +19,8 @@ done"#;
 fn stopping_keepalived_resets_an_idle_client_under_selinux() {
     let machine = Machine::selinux();
     machine.sh(NETWORK);
+    // As the config says. Debian's unit signals every process that appears during a stop.
+    machine.override_keepalived_unit("KillMode=mixed");
     machine.write(KEEPALIVED_CONF, shipped("direct/keepalived.conf"));
     machine.restart_keepalived();
     machine.wait_for("the VIP", || machine.holds_vip());
