@@ -206,6 +206,15 @@ fn a_vip_that_is_mistyped_on_every_node_is_repaired_and_a_stopped_keepalived_sta
 }
 
 #[test]
+fn a_keepalived_that_never_ran_is_not_started_when_its_bad_config_is_replaced() {
+    let cluster = Cluster::new(1);
+    cluster.edit_configs("eth0", "ens192");
+    let said = play(&cluster, "", "", &[]).success();
+    assert!(said.contains("keepalived is not running on cp1"), "{said}");
+    cluster.nodes[0].sh("! /usr/local/bin/systemctl is-active keepalived");
+}
+
+#[test]
 fn a_split_brain_that_the_role_cannot_repair_fails_the_play_at_its_end() {
     let cluster = Cluster::new(2).start();
     let deaf = &cluster.nodes[1];

@@ -46,7 +46,7 @@
       changed_when: false
       failed_when: false
 
-    # Only without --config does explain tell a keepalived that has died from one that never ran.
+    # Only without --config is a keepalived that is down an error.
     - name: Ask whether keepalived died of its config
       ansible.builtin.command:
         argv: ["{{ apicheck_work }}.new", explain, --json, --listen, "0"]

@@ -60,10 +60,12 @@ apicheck_errors_now: "{{ apicheck_report_now.findings | selectattr('severity', '
 
 apicheck_errors_at_death: >-
   {{ (apicheck_autopsy.stdout | default(apicheck_no_report | to_json, true) | from_json).findings
-     | selectattr('severity', '==', 'error') | map(attribute='id') | list }}
+     | selectattr('severity', '==', 'error') | list }}
+# A keepalived that never ran is down too, but it has left no evidence.
 apicheck_died_of_config: >-
-  {{ 'keepalived-down' in apicheck_errors_at_death
-     and apicheck_errors_at_death | intersect(['config-rejected', 'config-syntax', 'interface-unusable']) | length > 0 }}
+  {{ apicheck_errors_at_death | selectattr('id', '==', 'keepalived-down') | selectattr('evidence') | list | length > 0
+     and apicheck_errors_at_death | map(attribute='id')
+       | intersect(['config-rejected', 'config-syntax', 'interface-unusable']) | length > 0 }}
 
 # Faults whose cause may be on a node that has not had its turn. One that the role did not bring
 # about is let pass until the last node is done, or no broken group could ever be repaired.
