@@ -1,4 +1,4 @@
-//! The rules of docs/code-map.md.
+//! The rules of the code map in docs/development.md.
 
 use std::fs;
 use std::path::{Path, PathBuf};
@@ -7,8 +7,8 @@ const ROOT: &str = env!("CARGO_MANIFEST_DIR");
 
 /// The modules in the order of the map's first table.
 fn modules() -> Vec<String> {
-    let map = fs::read_to_string(format!("{ROOT}/docs/code-map.md")).unwrap();
-    let table = map.split("\n## ").next().unwrap().lines();
+    let map = fs::read_to_string(format!("{ROOT}/docs/development.md")).unwrap();
+    let table = map.split("\n## ").nth(1).unwrap().lines();
     let names = table.filter_map(|row| row.strip_prefix("| `")?.split('`').next());
     names.map(str::to_owned).collect()
 }

@@ -1,4 +1,4 @@
-//! The commands of docs/migrating.md, on three nodes that are set up as kubeadm's guide has it.
+//! The steps of docs/setup.md that replace a script, on three nodes set up by kubeadm's guide.
 
 use std::fs;
 use std::process::Command;
@@ -22,7 +22,8 @@ enum Step {
 }
 
 fn follow(node: &Node, step: Step) -> Output {
-    let guide = fs::read_to_string(in_tree("docs/migrating.md")).unwrap();
+    let guide = fs::read_to_string(in_tree("docs/setup.md")).unwrap();
+    let (_, guide) = guide.split_once("## Move from a script").unwrap();
     let block = guide.split("```sh\n").nth(step as usize + 1).unwrap();
     let mut shell = Command::new("sh");
     shell
