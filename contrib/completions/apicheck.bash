@@ -28,6 +28,9 @@ _apicheck() {
             apicheck,init)
                 cmd="apicheck__subcmd__init"
                 ;;
+            apicheck,notify)
+                cmd="apicheck__subcmd__notify"
+                ;;
             apicheck__subcmd__help,check)
                 cmd="apicheck__subcmd__help__subcmd__check"
                 ;;
@@ -40,6 +43,9 @@ _apicheck() {
             apicheck__subcmd__help,init)
                 cmd="apicheck__subcmd__help__subcmd__init"
                 ;;
+            apicheck__subcmd__help,notify)
+                cmd="apicheck__subcmd__help__subcmd__notify"
+                ;;
             *)
                 ;;
         esac
@@ -47,7 +53,7 @@ _apicheck() {
 
     case "${cmd}" in
         apicheck)
-            opts="-h -V --url --ca --cert --key --token-file --kubeconfig --context --server-name --insecure --timeout --exclude --tolerate --log-file --syslog-socket --tag --state-file --metrics-file --no-record --json --help --version check explain init help"
+            opts="-h -V --url --ca --cert --key --token-file --kubeconfig --context --server-name --insecure --timeout --retry --exclude --tolerate --log-file --syslog-socket --tag --state-file --metrics-file --no-record --json --help --version check notify explain init help"
             if [[ ${cur} == -* || ${COMP_CWORD} -eq 1 ]] ; then
                 COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
                 return 0
@@ -245,7 +251,7 @@ _apicheck() {
             return 0
             ;;
         apicheck__subcmd__check)
-            opts="-h -V --url --ca --cert --key --token-file --kubeconfig --context --server-name --insecure --timeout --exclude --tolerate --log-file --syslog-socket --tag --state-file --metrics-file --no-record --json --help --version"
+            opts="-h -V --url --ca --cert --key --token-file --kubeconfig --context --server-name --insecure --timeout --retry --exclude --tolerate --log-file --syslog-socket --tag --state-file --metrics-file --no-record --json --help --version"
             if [[ ${cur} == -* || ${COMP_CWORD} -eq 2 ]] ; then
                 COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
                 return 0
@@ -443,7 +449,7 @@ _apicheck() {
             return 0
             ;;
         apicheck__subcmd__explain)
-            opts="-h --config --script --peer --run --root --keepalived-version --user --timeout --lint --listen --json --help"
+            opts="-h --config --script --peer --run --root --keepalived-version --user --timeout --lint --listen --metrics-file --json --help"
             if [[ ${cur} == -* || ${COMP_CWORD} -eq 2 ]] ; then
                 COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
                 return 0
@@ -481,6 +487,10 @@ _apicheck() {
                     COMPREPLY=($(compgen -f "${cur}"))
                     return 0
                     ;;
+                --metrics-file)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
                 *)
                     COMPREPLY=()
                     ;;
@@ -489,7 +499,7 @@ _apicheck() {
             return 0
             ;;
         apicheck__subcmd__help)
-            opts="check explain init help"
+            opts="check notify explain init help"
             if [[ ${cur} == -* || ${COMP_CWORD} -eq 2 ]] ; then
                 COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
                 return 0
@@ -558,8 +568,22 @@ _apicheck() {
             COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
             return 0
             ;;
+        apicheck__subcmd__help__subcmd__notify)
+            opts=""
+            if [[ ${cur} == -* || ${COMP_CWORD} -eq 3 ]] ; then
+                COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
+                return 0
+            fi
+            case "${prev}" in
+                *)
+                    COMPREPLY=()
+                    ;;
+            esac
+            COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
+            return 0
+            ;;
         apicheck__subcmd__init)
-            opts="-h --target --root --peer --help"
+            opts="-h --target --root --peer --vip --help"
             if [[ ${cur} == -* || ${COMP_CWORD} -eq 2 ]] ; then
                 COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
                 return 0
@@ -575,6 +599,65 @@ _apicheck() {
                     ;;
                 --peer)
                     COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                --vip)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                *)
+                    COMPREPLY=()
+                    ;;
+            esac
+            COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
+            return 0
+            ;;
+        apicheck__subcmd__notify)
+            opts="-h --vip --log-file --syslog-socket --tag --help"
+            if [[ ${cur} == -* || ${COMP_CWORD} -eq 2 ]] ; then
+                COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
+                return 0
+            fi
+            case "${prev}" in
+                --vip)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                --log-file)
+                    local oldifs
+                    if [ -n "${IFS+x}" ]; then
+                        oldifs="$IFS"
+                    fi
+                    IFS=$'\n'
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    if [ -n "${oldifs+x}" ]; then
+                        IFS="$oldifs"
+                    fi
+                    if [[ "${BASH_VERSINFO[0]}" -ge 4 ]]; then
+                        compopt -o filenames
+                    fi
+                    return 0
+                    ;;
+                --syslog-socket)
+                    local oldifs
+                    if [ -n "${IFS+x}" ]; then
+                        oldifs="$IFS"
+                    fi
+                    IFS=$'\n'
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    if [ -n "${oldifs+x}" ]; then
+                        IFS="$oldifs"
+                    fi
+                    if [[ "${BASH_VERSINFO[0]}" -ge 4 ]]; then
+                        compopt -o filenames
+                    fi
+                    return 0
+                    ;;
+                --tag)
+                    COMPREPLY=("${cur}")
+                    if [[ "${BASH_VERSINFO[0]}" -ge 4 ]]; then
+                        compopt -o nospace
+                    fi
                     return 0
                     ;;
                 *)

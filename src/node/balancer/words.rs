@@ -30,7 +30,7 @@ pub(super) fn split(
     let (mut words, mut word, mut quote) = (Vec::new(), String::new(), None);
     let mut rest = text;
     while let Some(character) = rest.chars().next() {
-        if quote.is_none() && character == '#' && !(is_nginx && !word.is_empty()) {
+        if (word.is_empty() || !is_nginx) && character == '#' && quote.is_none() {
             break;
         }
         rest = &rest[character.len_utf8()..];
