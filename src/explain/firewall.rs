@@ -31,13 +31,15 @@ pub(crate) fn find_rule(
     traffic: &Traffic,
     limit: Duration,
 ) -> io::Result<Option<Culprit>> {
-    namespace.enter(|| {
-        let culprit = trace::watch(traffic, limit)?;
-        Ok(culprit.map(|culprit| Culprit {
-            text: rule_text(&culprit),
-            ..culprit
-        }))
-    })
+    namespace.enter(|| Ok(trace::watch(traffic, limit)?.map(with_text)))
+}
+
+fn with_text(culprit: Culprit) -> Culprit {
+    Culprit {
+        text: rule_text(&culprit),
+        redirected_by: culprit.redirected_by.map(|rule| Box::new(with_text(*rule))),
+        ..culprit
+    }
 }
 
 fn rule_text(culprit: &Culprit) -> Option<String> {
@@ -67,14 +69,24 @@ pub(crate) fn describe(culprit: &Culprit) -> String {
         None => "the policy of".to_owned(),
     };
     let quoted = culprit.text.as_ref().map(|text| format!(":\n> {text}"));
+    let start = match &culprit.redirected_by {
+        Some(rule) => describe(rule) + "\nafter that,",
+        None => "the kernel's trace shows that".to_owned(),
+    };
     format!(
-        "the kernel's trace shows that {what} chain `{chain}` of table `{family} {table}` {verb} them{}",
+        "{start} {what} chain `{chain}` of table `{family} {table}` {verb} them{}",
         quoted.unwrap_or_default()
     )
 }
 
 /// Accepts the traffic just before the place that stops it.
 pub(crate) fn allow(node: &Node, culprit: &Culprit, opening: &Opening) -> Fix {
+    if culprit.redirected_by.is_some() {
+        // Nothing tells which of the two rules is meant, and a way past the wrong one does harm.
+        return Fix::new()
+            .say("if the redirect is needed, as for a container's port, let the packets pass to their new address in the chain that drops them")
+            .or("if nothing needs the redirect any more, delete it");
+    }
     let verb = if culprit.handle.is_some() {
         "insert"
     } else {
@@ -145,6 +157,7 @@ fn top_of(family: &'static str, table: &str, chain: &str, hook: Hook) -> Culprit
         text: None,
         is_incoming: hook == Hook::Input,
         redirects: false,
+        redirected_by: None,
     }
 }
 

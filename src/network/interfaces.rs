@@ -88,6 +88,8 @@ pub(crate) struct Neighbour {
     pub(crate) link: u32,
     pub(crate) ip: IpAddr,
     pub(crate) mac: Mac,
+    /// Whether nothing has been heard of it lately. Such an entry may stay for days.
+    pub(crate) is_stale: bool,
 }
 
 impl Interfaces {
@@ -241,6 +243,7 @@ impl Neighbour {
             link: entry.word(4)?,
             ip: entry.address(libc::NDA_DST)?,
             mac: mac(entry, libc::NDA_LLADDR)?,
+            is_stale: entry.short(8)? & libc::NUD_STALE != 0,
         })
     }
 }

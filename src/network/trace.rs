@@ -42,6 +42,8 @@ const BEFORE_NAT: &str = "before-nat";
 const AFTER_NAT: &str = "after-nat";
 /// The most packets that are followed at once.
 const MAX_PACKETS: usize = 1024;
+/// How long the trace goes on after a redirect, to see whether a later rule drops the packet.
+const AFTER_REDIRECT: Duration = Duration::from_millis(500);
 
 /// The packets from and to one address.
 #[derive(Debug, Clone, Copy)]
@@ -66,9 +68,11 @@ pub(crate) struct Culprit {
     pub(crate) is_incoming: bool,
     /// Whether it gave the packet another destination, and did not drop it.
     pub(crate) redirects: bool,
+    /// The rule that redirected the packet before it was dropped here.
+    pub(crate) redirected_by: Option<Box<Culprit>>,
 }
 
-/// Traces until a packet is dropped or redirected, or for `limit`, in the calling thread's namespace.
+/// Traces until a packet is dropped or has been redirected, or for `limit`, in the calling thread's namespace.
 pub(crate) fn watch(traffic: &Traffic, limit: Duration) -> io::Result<Option<Culprit>> {
     let table = format!("apicheck-trace-{}-{}", std::process::id(), traffic.protocol);
     let events = open(1 << (NFNLGRP_NFTRACE - 1))?;
@@ -77,19 +81,29 @@ pub(crate) fn watch(traffic: &Traffic, limit: Duration) -> io::Result<Option<Cul
         table,
         followed: HashMap::new(),
     };
-    let (deadline, mut buffer) = (Instant::now() + limit, vec![0; 16 << 10]);
-    let mut culprit = None;
-    while culprit.is_none() && Instant::now() < deadline {
+    let (mut deadline, mut buffer) = (Instant::now() + limit, vec![0; 16 << 10]);
+    let (mut redirect, mut dropped) = (None, None);
+    while dropped.is_none() && Instant::now() < deadline {
         // A timeout or an overflow only costs some packets, and more will come.
         if let Ok((length, _)) = net::recv(&events, &mut buffer[..], RecvFlags::empty()) {
-            read_part(&buffer[..length], &mut |body| {
-                culprit = culprit
-                    .take()
-                    .or_else(|| packets.follow(&Entry::new(body, 4)?));
+            read_part(&buffer[..length], &mut |body| match Entry::new(body, 4)
+                .and_then(|event| packets.follow(&event))
+            {
+                Some(rule) if rule.redirects => {
+                    deadline = deadline.min(Instant::now() + AFTER_REDIRECT);
+                    redirect.get_or_insert(rule);
+                }
+                place => dropped = dropped.take().or(place),
             })?;
         }
     }
-    Ok(culprit)
+    let Some(place) = dropped else {
+        return Ok(redirect);
+    };
+    Ok(Some(Culprit {
+        redirected_by: redirect.map(Box::new),
+        ..place
+    }))
 }
 
 fn open(groups: u32) -> io::Result<OwnedFd> {
@@ -228,6 +242,7 @@ impl Packets {
             text: None,
             is_incoming: packet.is_incoming,
             redirects: false,
+            redirected_by: None,
         };
         let verdict = event.nested(NFTA_TRACE_VERDICT);
         let code = verdict.and_then(|verdict| verdict.number(NFTA_VERDICT_CODE));

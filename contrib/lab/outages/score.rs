@@ -16,7 +16,7 @@ struct Score {
 
 const SCORES: [Score; 4] = [
     Score {
-        name: "Outages that are not `sound` on every node",
+        name: "Outages that some node calls `faulty` or `unproven`",
         miss: "sound on every node",
         target_percent: 100,
         counts: |truth| matches!(truth, Truth::Outage(_)),
@@ -56,7 +56,7 @@ fn new_findings(trial: &Trial, node: usize) -> impl Iterator<Item = &Finding> {
     })
 }
 
-/// Prints each miss and the scores. Returns whether every target was met.
+/// Prints each miss and the scores. Returns whether every target was measured and met.
 pub fn print(trials: &[(Plan, Trial)], planned: usize) -> bool {
     let mut scored = 0;
     for (plan, trial) in trials {
@@ -80,7 +80,10 @@ pub fn print(trials: &[(Plan, Trial)], planned: usize) -> bool {
             format!("{passed} of {total}"),
             format!("{}%", score.target_percent),
         ];
-        (cells, passed * 100 >= total * score.target_percent)
+        (
+            cells,
+            total > 0 && passed * 100 >= total * score.target_percent,
+        )
     };
     let header = ["Score", "Measured", "At least", "Target"];
     table::judge(&header, SCORES.iter().map(row))

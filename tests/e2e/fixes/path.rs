@@ -22,6 +22,7 @@ rows! {
     "vip-unreachable: no route" => outage(the_holder_has_no_default_route),
     "vip-unreachable: firewall" => outage(the_holder_admits_only_its_own_segment),
     "vip-unreachable: firewall" => outage(the_holder_has_a_stale_dnat),
+    "vip-unreachable: firewall" => outage(a_rule_drops_what_a_dnat_has_redirected),
     "vip-unreachable: firewall" => outage(a_default_deny_firewall_admits_only_vrrp),
     "vip-unreachable: firewall" => outage(the_output_filter_drops_replies),
     "vip-unreachable: large packets" => outage(the_holders_switch_port_has_a_small_mtu),
@@ -188,6 +189,21 @@ fn the_holder_has_a_stale_dnat() -> Scene {
     traced(scene, &["redirects", "to 10.0.0.7"])
 }
 
+fn a_rule_drops_what_a_dnat_has_redirected() -> Scene {
+    let redirect = format!("ip daddr {VIP} tcp dport 6443 dnat ip to 192.0.2.11");
+    let commands = [
+        firewall("nat", "prerouting", &redirect),
+        firewall("filter", "input", "iif eth0 tcp dport 6443 drop"),
+    ];
+    let words = ["redirects", "to 192.0.2.11", "tcp dport 6443 drop"];
+    traced(clients_after(&commands.join("\n")), &words).by_hand(
+        "if the redirect is needed",
+        |scene| {
+            scene.node().sh("nft flush chain inet site input");
+        },
+    )
+}
+
 fn a_default_deny_firewall_admits_only_vrrp() -> Scene {
     let scene = clients_after(&firewall("filter", "input", DEFAULT_DENY));
     traced(
@@ -242,7 +258,10 @@ fn backup_after(command: &str) -> Scene {
 }
 
 fn the_backup_drops_the_port() -> Scene {
-    backup_after(&firewall("filter", "input", "iif eth0 tcp dport 6443 drop")).options(&["--run"])
+    // A backup sees no client, so only the way that admits every host lets them all in.
+    backup_after(&firewall("filter", "input", "iif eth0 tcp dport 6443 drop"))
+        .options(&["--run"])
+        .way(1)
 }
 
 fn the_backup_ignores_arp() -> Scene {

@@ -157,9 +157,11 @@ fn ipv6_on_a_virtual_mac_in_a_namespace_of_its_own_is_watched_and_traced() {
         report["paths"][0]["clients_failing"][0]["address"], "2001:db8::19",
         "{report}"
     );
-    let command =
-        "nft insert rule inet lab input position 2 ip6 daddr 2001:db8::100 tcp dport 6443 accept";
+    let command = "nft insert rule inet lab input position 2 ip6 saddr 2001:db8::19 ip6 daddr 2001:db8::100 tcp dport 6443 accept";
     assert!(report["findings"].to_string().contains(command), "{report}");
+    // The command shows that the trace ran. Its table went with the process.
+    let tables = node.sh("nft list tables");
+    assert!(!tables.contains("apicheck-trace"), "{tables}");
 }
 
 #[test]

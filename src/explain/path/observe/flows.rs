@@ -35,12 +35,22 @@ pub(crate) struct Client {
     pub(crate) gets_large: bool,
     /// How it fails, if it keeps trying.
     pub(crate) failure: Option<Stuck>,
+    /// Whether its latest try got no answer at all, however seldom it tries.
+    pub(crate) is_unanswered: bool,
     /// How often it has failed so far.
     pub(crate) tries: u32,
     /// Where replies to it go. It is looked up only for a client that fails.
     pub(crate) route: Option<ReplyRoute>,
     /// Whether the kernel's routing turns its packets away.
     pub(crate) is_rejected: bool,
+}
+
+impl Client {
+    /// Whether the kernel's routing accounts for its failure.
+    pub(super) fn is_misrouted(&self) -> bool {
+        let leads_out = |route: &ReplyRoute| matches!(route, ReplyRoute::Out(hop) if hop.is_found);
+        self.is_rejected || !self.route.as_ref().is_none_or(leads_out)
+    }
 }
 
 /// The point at which a connection fails.
@@ -135,7 +145,22 @@ fn client(ip: IpAddr, mut flows: Vec<&Flow>, now: Duration) -> Option<Client> {
     flows.sort_by_key(|flow| flow.first_syn);
     let (link, mac) = flows.iter().rev().find_map(|flow| flow.arrival)?;
     let (mut stuck, mut tries, mut since, mut has_lasted) = (None, 0, None, false);
-    for flow in flows.iter().filter(|flow| flow.syns > 0) {
+    // Behind SNAT, one address is many clients, and one of them may vanish while the way is sound.
+    let moving = flows.iter().filter(|flow| flow.stall(LATE, now).is_none());
+    let sends_large = (moving.clone()).any(|flow| flow.from_client.largest_delivered >= FULL);
+    let gets_large = (moving.clone()).any(|flow| flow.from_server.largest_delivered >= FULL);
+    let is_exception = |flow: &Flow| {
+        let others_pass = if flow.from_client.has_gap {
+            sends_large
+        } else {
+            gets_large
+        };
+        others_pass && flow.stall(LATE, now).is_some()
+    };
+    for flow in flows
+        .iter()
+        .filter(|flow| flow.syns > 0 && !is_exception(flow))
+    {
         if let Some(stall) = flow.stall(LASTING, now) {
             (stuck, tries, has_lasted) = (Some(stall), TRIES, true);
             break;
@@ -143,10 +168,10 @@ fn client(ip: IpAddr, mut flows: Vec<&Flow>, now: Duration) -> Option<Client> {
             tries = tries.max(TRIES - 1);
         } else if flow.is_connected {
             // What failed before this has passed.
-            (stuck, tries, since) = (None, 0, None);
+            (stuck, tries, since, has_lasted) = (None, 0, None, false);
         } else if let Some(failure) = flow.failure_to_connect(now) {
             (stuck, tries) = (Some(failure), tries + flow.syns);
-            has_lasted = flow.last_syn >= *since.get_or_insert(flow.first_syn) + LASTING;
+            has_lasted |= flow.last_syn >= *since.get_or_insert(flow.first_syn) + LASTING;
         } else if flow.reset_at.is_none() && (!flow.is_accepted || now >= flow.first_syn + LATE) {
             // It is half open. Only a repeated SYN will tell a lost answer from a scan.
             tries = tries.max(1);
@@ -164,6 +189,7 @@ fn client(ip: IpAddr, mut flows: Vec<&Flow>, now: Duration) -> Option<Client> {
         is_served: delivered > Some(0),
         gets_large: delivered >= Some(FULL),
         failure,
+        is_unanswered: stuck == Some(Stuck::Unanswered),
         tries,
         route: None,
         is_rejected: false,
@@ -283,7 +309,7 @@ mod tests {
     use super::*;
 
     /// Each step is `MILLISECONDS in|out PORT FLAGS SEQUENCE ACKNOWLEDGED LENGTH`.
-    fn after(steps: &[&str]) -> (bool, Option<Stuck>) {
+    fn after(steps: &[&str]) -> Client {
         let mut flows = Flows::default();
         for step in steps.iter().flat_map(|steps| steps.split(", ")) {
             let words: Vec<_> = step.split(' ').collect();
@@ -310,8 +336,29 @@ mod tests {
                 Duration::from_millis(number(0).into()),
             );
         }
-        let client = flows.clients(Duration::from_secs(3)).remove(0);
-        (client.is_served, client.failure)
+        flows.clients(Duration::from_secs(3)).remove(0)
+    }
+
+    #[test]
+    fn a_stall_is_no_failure_while_other_connections_carry_large_packets_that_way() {
+        let connect = "0 in 1 S 0 0 0, 0 out 1 SA 0 1 0, 1 in 1 A 1 1 0";
+        let other = "5 in 2 A 1 1 0, 6 out 2 A 1 1 1400, 7 in 2 A 1 1401 0";
+        assert_eq!(after(&[connect, "4 out 1 A 1 1 1400", other]).failure, None);
+        let inbound = after(&[connect, "2 in 1 A 1401 1 90", other]);
+        assert_eq!(inbound.failure, Some(Stuck::LargeLost));
+    }
+
+    #[test]
+    fn a_brief_try_does_not_undo_a_lasting_one() {
+        let steps = "0 in 1 S 0 0 0, 500 in 2 S 0 0 0, 1000 in 1 S 0 0 0, 2000 in 1 S 0 0 0";
+        assert_eq!(after(&[steps]).failure, Some(Stuck::Unanswered));
+    }
+
+    #[test]
+    fn one_syn_with_no_answer_is_noted_and_is_no_failure_yet() {
+        let client = after(&["0 in 1 S 0 0 0"]);
+        assert_eq!((client.is_unanswered, client.failure), (true, None));
+        assert!(!after(&["0 in 1 S 0 0 0, 0 out 1 SA 0 1 0"]).is_unanswered);
     }
 
     #[test]
@@ -375,7 +422,12 @@ mod tests {
             ),
         ];
         for (steps, is_served, failure) in cases {
-            assert_eq!(after(steps), (is_served, failure), "{steps:?}");
+            let client = after(steps);
+            assert_eq!(
+                (client.is_served, client.failure),
+                (is_served, failure),
+                "{steps:?}"
+            );
         }
     }
 }

@@ -13,6 +13,9 @@ use crate::network::route::ReplyRoute;
 /// How often a question is put, and the time that each try gets.
 const TRIES: u8 = 3;
 const PATIENCE: Duration = Duration::from_millis(400);
+/// A router may answer only one ping a second, so the last try waits this long after an answer.
+const PING_PAUSE: Duration = Duration::from_millis(1100);
+const PINGS: [Probe; 3] = [Probe::OwnPing, Probe::Ping, Probe::FullPing];
 const SMALL: usize = 64;
 /// Above the ports that Linux gives to connections.
 const SPARE_PORT: u16 = 61_112;
@@ -128,6 +131,8 @@ pub(super) struct Asking {
     hosts: Vec<Host>,
     /// For each host and probe: how often it was sent, and when last.
     sent: Vec<[(u8, Duration); PROBES.len()]>,
+    /// For each host: how many kinds of ping it has answered, and when last.
+    pinged: Vec<(usize, Option<Duration>)>,
 }
 
 impl Asking {
@@ -146,6 +151,7 @@ impl Asking {
             token,
             port,
             full_size,
+            pinged: vec![(0, None); hosts.len()],
             hosts,
             sent,
         }
@@ -159,13 +165,20 @@ impl Asking {
         }
         let mut is_waiting = false;
         for index in 0..self.hosts.len() {
+            let answered = PINGS
+                .iter()
+                .filter(|ping| self.hosts[index].answers(**ping))
+                .count();
+            if answered > self.pinged[index].0 {
+                self.pinged[index] = (answered, Some(now));
+            }
             for probe in PROBES
                 .into_iter()
                 .filter(|probe| self.wants(index, *probe))
                 .collect::<Vec<_>>()
             {
                 let (count, last) = self.sent[index][probe as usize];
-                let is_due = count == 0 || now >= last + PATIENCE;
+                let is_due = now >= due(probe, count, last, self.pinged[index].1);
                 is_waiting |= count < TRIES || !is_due;
                 if is_due && count < TRIES {
                     self.sent[index][probe as usize] = (count + 1, now);
@@ -235,5 +248,31 @@ impl Asking {
             Probe::FullPing => host.answers(Probe::Ping) && !host.answers(probe),
             Probe::PortSyn => host.answers_node() && host.got(probe) < Progress::Delivered,
         }
+    }
+}
+
+/// When to send a probe again that was sent `count` times, or to give it up.
+fn due(probe: Probe, count: u8, last: Duration, ping_answered: Option<Duration>) -> Duration {
+    match ping_answered {
+        _ if count == 0 => Duration::ZERO,
+        Some(at) if count == TRIES - 1 && PINGS.contains(&probe) => {
+            (last + PATIENCE).max(at + PING_PAUSE)
+        }
+        _ => last + PATIENCE,
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn only_the_last_ping_waits_for_a_rate_limit() {
+        let ms = Duration::from_millis;
+        let next = |probe, count| due(probe, count, ms(500), Some(ms(100)));
+        assert_eq!(next(Probe::Ping, 2), ms(1200));
+        assert_eq!(next(Probe::FullPing, 2), ms(1200));
+        assert_eq!(next(Probe::Ping, 1), ms(900));
+        assert_eq!(next(Probe::PortSyn, 2), ms(900));
     }
 }

@@ -45,6 +45,8 @@ pub(crate) struct VipPath {
     pub(crate) is_held: bool,
     /// Whether the VIP came or went during the watch, which is then of no use.
     pub(crate) has_moved: bool,
+    /// Whether packets came faster than they could be read.
+    pub(crate) has_overflowed: bool,
     /// Whether a socket takes connections to `server`; `None` if the kernel would not say.
     pub(crate) is_listening: Option<bool>,
     /// Whether no socket listens on that port, at any address.
@@ -78,6 +80,7 @@ impl VipPath {
             own: None,
             is_held: false,
             has_moved: false,
+            has_overflowed: false,
             is_listening: None,
             is_port_free: false,
             arp_setting: None,
@@ -100,6 +103,23 @@ impl VipPath {
     /// The clients that get data from the server, and do not fail.
     pub(crate) fn served(&self) -> impl Iterator<Item = &Client> + Clone {
         (self.clients.iter()).filter(|client| client.is_served && client.failure.is_none())
+    }
+
+    pub(crate) fn reaches_anyone(&self) -> bool {
+        self.served().next().is_some() || self.hosts.iter().any(Host::answers_vip)
+    }
+
+    /// A client that the holder left without an answer, while it served nobody.
+    pub(crate) fn unanswered(&self) -> Option<IpAddr> {
+        let client = self.clients.iter().find(|client| client.is_unanswered)?;
+        (self.is_held && !self.has_moved && self.served().next().is_none()).then_some(client.ip)
+    }
+
+    /// Forgets each failure that rests only on a packet that was not seen.
+    pub(crate) fn forget_unconfirmed(&mut self) {
+        (self.clients).retain(|client| client.failure.is_none() || client.is_misrouted());
+        self.arp_askers.clear();
+        self.hosts.clear();
     }
 }
 

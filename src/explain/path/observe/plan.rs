@@ -7,8 +7,9 @@ use super::VipPath;
 use super::hosts::Host;
 use crate::explain::model::network::{holds, keeps_copies, link_of_vip};
 use crate::explain::model::{Node, Scope};
+use crate::explain::standby::observe::peers::listed_peers;
 use crate::keepalived::config::Instance;
-use crate::network::interfaces::{Interfaces, LinkState, is_link_local};
+use crate::network::interfaces::{Interfaces, LinkState, Neighbour, is_link_local};
 use crate::probe::Target;
 
 const MAX_VIPS: usize = 8;
@@ -47,6 +48,8 @@ impl WatchPlan {
             .collect();
         vips.sort_by_key(|path| !path.is_for_api);
         vips.truncate(MAX_VIPS);
+        let instances = node.instances().iter();
+        let peers: Vec<_> = instances.flat_map(|it| listed_peers(node, it)).collect();
         for path in &mut vips {
             path.own = own_address(interfaces, path, &all);
             // kube-proxy and the real servers of IPVS have a copy of the VIP, and drop packets from it.
@@ -54,7 +57,7 @@ impl WatchPlan {
                 || node
                     .config()
                     .is_some_and(|config| !config.virtual_servers.is_empty());
-            path.hosts = hosts(interfaces, path, &all, is_everywhere);
+            path.hosts = hosts(interfaces, path, &all, &peers, is_everywhere);
         }
         (!vips.is_empty()).then(|| Self {
             vips,
@@ -117,6 +120,7 @@ fn hosts(
     interfaces: &Interfaces,
     path: &VipPath,
     vips: &[IpAddr],
+    peers: &[IpAddr],
     is_everywhere: bool,
 ) -> Vec<Host> {
     let (link, vip) = (path.link.index, path.vip());
@@ -126,18 +130,64 @@ fn hosts(
     let gateway = interfaces
         .gateways(link)
         .find(|ip| ip.is_ipv4() == vip.is_ipv4());
-    let known = interfaces.neighbours.iter().map(|neighbour| neighbour.ip);
-    let neighbours = known.filter(|&ip| {
+    let is_same_link = |other| {
+        other == link
+            || interfaces
+                .link(other)
+                .is_some_and(|it| it.is_alias_of(link))
+    };
+    let neighbours = interfaces.neighbours.iter().filter(|neighbour| {
+        let ip = neighbour.ip;
         ip.is_ipv4() == vip.is_ipv4()
+            && is_same_link(neighbour.link)
             && interfaces.is_on_segment(link, ip)
             && !(is_everywhere || is_link_local(ip) || vips.contains(&ip) || Some(ip) == gateway)
     });
     let holder = (!path.is_held && !is_everywhere).then_some(vip);
     let mut hosts = Vec::from_iter(gateway.map(|ip| Host::new(ip, true)));
-    for ip in holder.into_iter().chain(neighbours.take(MAX_NEIGHBOURS)) {
+    for ip in holder
+        .into_iter()
+        .chain(choose(neighbours.collect(), peers))
+    {
         if hosts.iter().all(|host| host.ip != ip) {
             hosts.push(Host::new(ip, false));
         }
     }
     hosts
+}
+
+/// Peers come first, and then hosts that were heard lately. Any other is the last resort.
+fn choose(mut neighbours: Vec<&Neighbour>, peers: &[IpAddr]) -> Vec<IpAddr> {
+    let is_familiar = |it: &&Neighbour| peers.contains(&it.ip) || !it.is_stale;
+    if neighbours.iter().any(is_familiar) {
+        neighbours.retain(is_familiar);
+    }
+    neighbours.sort_by_key(|it| (!peers.contains(&it.ip), it.is_stale));
+    neighbours
+        .iter()
+        .take(MAX_NEIGHBOURS)
+        .map(|it| it.ip)
+        .collect()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::network::Mac;
+
+    #[test]
+    fn a_stale_stranger_is_asked_only_if_there_is_no_other_neighbour() {
+        let [stranger, live, peer] =
+            [(66, true), (19, false), (12, true)].map(|(host, is_stale)| Neighbour {
+                link: 2,
+                ip: IpAddr::from([192, 0, 2, host]),
+                mac: Mac([2, 0, 0, 0, 0, host]),
+                is_stale,
+            });
+        assert_eq!(
+            choose(vec![&stranger, &live, &peer], &[peer.ip]),
+            [peer.ip, live.ip]
+        );
+        assert_eq!(choose(vec![&stranger], &[peer.ip]), [stranger.ip]);
+    }
 }

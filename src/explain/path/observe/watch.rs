@@ -181,8 +181,11 @@ impl Watch {
         let clients = self.flows.clients(now);
         let undecided = clients.iter().filter(|client| client.failure.is_none());
         let has_failure = clients.iter().any(|client| client.failure.is_some());
+        let is_served = |client: &Client| client.is_served && client.failure.is_none();
         match undecided.map(|client| client.tries).max().unwrap_or(0) {
             2.. => LONGEST,
+            // A client that has failed for a while tries only every few seconds.
+            1 if self.path.is_held && !clients.iter().any(is_served) => LONGEST,
             _ if !has_failure && self.flows.has_stalled(now) => LONGEST,
             1 => LONGER,
             0 if self.arp_asked.len() > self.arp_askers().len() => LONGER,
@@ -209,16 +212,14 @@ impl Watch {
 
         path.clients = self.flows.clients(now);
         path.hosts = self.asking.as_ref().map(Asking::hosts).unwrap_or_default();
-        if now.is_zero() || !is_whole && path.served().next().is_some() {
-            // What seems to be missing may only have been missed.
-            path.clients.retain(|client| client.failure.is_none());
-            path.arp_askers.clear();
-            path.hosts.clear();
-        }
         let failing = (path.clients.iter_mut()).filter(|client| client.failure.is_some());
         for client in failing.take(MAX_EXAMINED).filter(|_| path.is_held) {
             client.route = route::of_reply(interfaces, server, client.ip);
             client.is_rejected = route::rejects(client.link, client.ip, server);
+        }
+        path.has_overflowed = !is_whole;
+        if now.is_zero() || !is_whole && path.served().next().is_some() {
+            path.forget_unconfirmed();
         }
         let source = path.own.filter(|_| !path.is_held).unwrap_or(vip);
         for host in (path.hosts.iter_mut()).filter(|host| !is_link_local(host.ip)) {

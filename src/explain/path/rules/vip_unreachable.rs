@@ -39,6 +39,11 @@ fn judge(facts: &Facts, findings: &mut Findings) {
     // The VIPs of one interface tend to share one fault.
     let mut reported = Vec::new();
     for path in &facts.path.vips {
+        if let Some(client) = path.unanswered() {
+            findings.doubt(format!(
+                "{client} got no answer from the VIP, and no client was served"
+            ));
+        }
         for blocked in blockage::find(&facts.path, path) {
             let fault = (path.link.index, blocked.blockage.clone(), blocked.severity);
             let is_now = path.is_held || blocked.blockage == Blockage::SentToBackup;

@@ -8,7 +8,10 @@ use crate::explain::path::observe::VipPath;
 pub(super) fn rows(facts: &Facts, checklist: &mut Checklist) {
     for path in &facts.path.vips {
         let subject = Subject::Path(path.vip());
-        if (path.is_held && path.is_for_api) || checklist.worst(&subject).is_some() {
+        if (path.is_held && path.is_for_api)
+            || path.unanswered().is_some()
+            || checklist.worst(&subject).is_some()
+        {
             let (is_proven, detail) = clients(facts, path);
             checklist.summary(
                 &subject,
@@ -50,6 +53,12 @@ fn clients(facts: &Facts, path: &VipPath) -> (bool, String) {
     if let Some(why) = unseen(facts, path) {
         return (false, why);
     }
+    if let Some(client) = path.unanswered() {
+        return (
+            false,
+            format!("no client served, and {client} got no answer"),
+        );
+    }
     let served = path.served().count();
     let failing = path
         .clients
@@ -69,6 +78,12 @@ fn clients(facts: &Facts, path: &VipPath) -> (bool, String) {
         (_, 0) => format!("{served} clients served"),
         _ => format!("{served} of {} clients served", served + failing),
     };
+    if path.has_overflowed {
+        return (
+            false,
+            format!("{clients}; packets came too fast to read, so failures may have been missed"),
+        );
+    }
     if path.hosts.is_empty() || !path.is_held {
         return (served > 0, clients);
     }

@@ -102,7 +102,7 @@ pub(crate) fn observe(node: &Node, service: &ServiceFacts) -> Option<Rehearsal> 
     })
 }
 
-fn listed_peers(node: &Node, instance: &Instance) -> Vec<IpAddr> {
+pub(crate) fn listed_peers(node: &Node, instance: &Instance) -> Vec<IpAddr> {
     let in_files = node.config.peers.iter().flat_map(|peer| &peer.instances);
     let sources = in_files.filter_map(|theirs| theirs.source.as_ref());
     let listed = instance.unicast_peers.iter().chain(sources);

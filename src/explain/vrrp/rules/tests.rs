@@ -156,6 +156,7 @@ fn a_filter_is_opened_to_the_one_peer_and_at_the_traced_rule() {
         text: None,
         is_incoming: true,
         redirects: false,
+        redirected_by: None,
     }));
     facts.vrrp.traces = vec![AdvertTrace {
         protocol: VRRP,

@@ -222,8 +222,14 @@ impl View<'_> {
             let mut active = self.path.clients.iter();
             host.misses_vip() && !active.any(comes_from_it)
         });
+        // A neighbour's own firewall may admit this node's address, and not the VIP.
+        let has_gateway = self
+            .hosts(|host| host.is_gateway)
+            .iter()
+            .any(|ip| missing.contains(ip));
+        let is_certain = has_gateway || !self.path.reaches_anyone();
         (self.path.is_held && !missing.is_empty())
-            .then(|| probed(Blockage::NotDelivered, missing, true))
+            .then(|| probed(Blockage::NotDelivered, missing, is_certain))
     }
 
     /// One host alone may have a small MTU of its own, or drop large pings.

@@ -2,7 +2,7 @@ use std::io;
 
 use super::*;
 use crate::explain::facts::Facts;
-use crate::explain::findings::Finding;
+use crate::explain::findings::{Finding, Findings};
 use crate::explain::path::rules::vip_unreachable;
 use crate::explain::standby::rules::standby_unready;
 use crate::network::Mac;
@@ -38,6 +38,7 @@ fn client(address: &str, failure: Option<Stuck>) -> Client {
         is_served: failure.is_none(),
         gets_large: false,
         failure,
+        is_unanswered: failure == Some(Stuck::Unanswered),
         tries: 0,
         route: out("eth0", GATEWAY, true),
         is_rejected: false,
@@ -45,7 +46,7 @@ fn client(address: &str, failure: Option<Stuck>) -> Client {
 }
 
 /// A node whose gateway and one neighbour answer every probe, after `change`.
-fn judged(change: impl FnOnce(&mut VipPath)) -> Vec<Finding> {
+fn node(change: impl FnOnce(&mut VipPath)) -> Facts {
     let mut facts = Facts::with_config(
         "vrrp_instance api {\ninterface eth0\nvirtual_ipaddress {\n192.0.2.100\n}\n}\n",
     );
@@ -72,8 +73,15 @@ fn judged(change: impl FnOnce(&mut VipPath)) -> Vec<Finding> {
         link: 2,
         ip: ip(GATEWAY),
         mac: ROUTERS_MAC,
+        is_stale: false,
     }];
+    facts.path.interfaces.links = vec![link, Link::ethernet(3, "vrrp.51")];
     facts.path.vips = vec![path];
+    facts
+}
+
+fn judged(change: impl FnOnce(&mut VipPath)) -> Vec<Finding> {
+    let facts = node(change);
     [
         facts.judged_by(&vip_unreachable::RULE),
         facts.judged_by(&standby_unready::RULE),
@@ -96,6 +104,19 @@ fn set(host: &mut Host, probes: &[Probe], progress: Progress) {
     probes
         .iter()
         .for_each(|probe| host.progress[*probe as usize] = progress);
+}
+
+fn rule(family: &'static str, table: &str, chain: &str) -> Culprit {
+    Culprit {
+        family,
+        table: table.to_owned(),
+        chain: chain.to_owned(),
+        handle: Some(7),
+        text: None,
+        is_incoming: true,
+        redirects: false,
+        redirected_by: None,
+    }
 }
 
 const FROM_VIP: &[Probe] = &[Probe::Ping, Probe::Syn, Probe::PortSyn, Probe::SpareSyn];
@@ -164,17 +185,7 @@ fn the_fix_for_a_rule_suits_its_firewall_and_admits_only_who_was_refused() {
     ] {
         let found = assert_found(&format!("error{FIREWALL}"), |path| {
             path.clients = vec![client(FAR, Some(Stuck::Refused)), client(NEAR, None)];
-            let (table, chain) = (table.to_owned(), chain.to_owned());
-            let culprit = Culprit {
-                family,
-                table,
-                chain,
-                handle: Some(7),
-                text: None,
-                is_incoming: true,
-                redirects: false,
-            };
-            path.trace = Some(Ok(Some(culprit)));
+            path.trace = Some(Ok(Some(rule(family, table, chain))));
         });
         assert!(found.contains(command), "{found}");
     }
@@ -266,5 +277,86 @@ fn a_backup_is_unready_for_what_would_stop_a_holder() {
     on_backup(
         "error[vip-unreachable]: a stale ARP entry sends clients to this backup",
         &|path| path.clients = vec![client(FAR, Some(Stuck::Unanswered))],
+    );
+}
+
+#[test]
+fn one_neighbour_that_misses_the_vip_may_have_a_firewall_of_its_own() {
+    let found = assert_found(
+        "warning[vip-unreachable]: a host has a stale ARP entry for the VIP",
+        |path| set(&mut path.hosts[1], FROM_VIP, Progress::Left),
+    );
+    assert!(found.contains("own firewall"), "{found}");
+}
+
+#[test]
+fn the_port_is_opened_to_all_only_by_choice_and_in_the_zone_where_packets_arrive() {
+    let found = assert_found(&format!("error{FIREWALL}"), |path| {
+        path.clients = vec![Client {
+            link: 3,
+            ..client(FAR, Some(Stuck::Refused))
+        }];
+        path.trace = Some(Ok(Some(rule("inet", "firewalld", "filter_INPUT"))));
+    });
+    let (first, second) = found.split_once("Or(\"if every host may").unwrap();
+    assert_eq!(first.matches("--add-rich-rule").count(), 2, "{first}");
+    assert_eq!(first.matches("source address=").count(), 2, "{first}");
+    assert!(second.contains("ipv4 destination address="), "{second}");
+    assert!(first.contains("interface=vrrp.51 "), "{first}");
+}
+
+#[test]
+fn a_redirect_and_a_drop_are_both_named_and_get_no_command() {
+    let found = assert_found(&format!("error{FIREWALL}"), |path| {
+        path.clients = vec![client(FAR, Some(Stuck::Unanswered))];
+        let redirect = Culprit {
+            redirects: true,
+            ..rule("ip", "nat", "DOCKER")
+        };
+        let redirected_by = Some(Box::new(redirect));
+        path.trace = Some(Ok(Some(Culprit {
+            redirected_by,
+            ..rule("ip", "filter", "FORWARD")
+        })));
+    });
+    assert!(
+        found.contains("nat` redirects") && found.contains("filter` drops"),
+        "{found}"
+    );
+    assert!(!found.contains("Run("), "{found}");
+}
+
+#[test]
+fn one_unanswered_syn_is_a_doubt_unless_somebody_is_served() {
+    let waiting = Client {
+        failure: None,
+        ..client(FAR, Some(Stuck::Unanswered))
+    };
+    let has_doubt = |clients| {
+        let mut findings = Findings::default();
+        (vip_unreachable::RULE.judge)(&node(|path| path.clients = clients), &mut findings);
+        findings.finish().doubt.is_some()
+    };
+    assert!(has_doubt(vec![waiting.clone()]));
+    assert!(!has_doubt(vec![waiting, client(NEAR, None)]));
+}
+
+#[test]
+fn after_missed_packets_only_what_the_routes_confirm_is_a_failure() {
+    let failing = |address| client(address, Some(Stuck::Unanswered));
+    assert_found(
+        "error[vip-unreachable]: replies from the VIP have no route",
+        |path| {
+            let route = Some(ReplyRoute::Missing);
+            path.clients = vec![
+                Client {
+                    route,
+                    ..failing(FAR)
+                },
+                failing("203.0.113.5"),
+                client(NEAR, None),
+            ];
+            path.forget_unconfirmed();
+        },
     );
 }

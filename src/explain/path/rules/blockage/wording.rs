@@ -7,9 +7,9 @@ use crate::explain::facts::Facts;
 use crate::explain::findings::{Finding, Fix, Kind, Severity, Subject};
 use crate::explain::firewall::{self, Opening};
 use crate::explain::fixes;
+use crate::explain::model::network::keeps_copies;
 use crate::explain::path::observe::VipPath;
 use crate::explain::path::observe::flows::Client;
-use crate::explain::path::observe::hosts::Host;
 use crate::explain::vrrp::rules::heard;
 use crate::format::text::shell_word;
 use crate::network::arp::ArpSetting;
@@ -70,7 +70,7 @@ impl Words<'_> {
             (Blockage::ArpUnanswered, None) => {
                 format!("this node does not answer {} for the VIP", self.arp())
             }
-            (Blockage::NotDelivered, _) if self.reaches_anyone() => {
+            (Blockage::NotDelivered, _) if self.path.reaches_anyone() => {
                 format!("a host has a stale {} entry for the VIP", self.arp())
             }
             (Blockage::NotDelivered, _) => "packets for the VIP do not reach this node".into(),
@@ -174,13 +174,15 @@ impl Words<'_> {
         match &self.blocked.blockage {
             _ if first != vip && self.facts.path.interfaces.is_local(first) => format!("this node has the address {first} too: give it to only one of the two hosts").into(),
             Blockage::ArpUnanswered => self.answer_arp(),
-            Blockage::NotDelivered if !self.reaches_anyone() => Fix::new()
+            Blockage::NotDelivered if !self.path.reaches_anyone() => Fix::new()
                 .say(format!(
                     "if a cloud or hypervisor filters addresses, allow {vip} on every node's port: an allowed \
                      address pair on OpenStack, forged transmits on VMware, no IP filter on Proxmox. AWS, Azure \
                      and GCP move an address only through their API, so use their load balancer"
                 ))
                 .or(format!("if those hosts have another hardware address for {vip}, delete that entry there")),
+            Blockage::NotDelivered if self.blocked.severity != Severity::Error => self.announce()
+                .or(format!("if that host's own firewall drops packets from {vip} and it is no client, nothing is wrong")),
             Blockage::NotDelivered | Blockage::SentToBackup => self.announce(),
             Blockage::Rejected => format!(
                 "route replies to them by the interface at which they arrive, or set `rp_filter` to 2 there: \
@@ -298,21 +300,40 @@ impl Words<'_> {
                 shell_word(&self.path.link.name)
             ).into(),
         };
-        // Where some get through, the firewall has a list, and only those that were seen join it.
-        let has_list = self.path.served().next().is_some();
+        // With `use_vmac`, packets for the VIP arrive on an interface of its own.
+        let interfaces = &self.facts.path.interfaces;
+        let arrival = self
+            .clients()
+            .find_map(|client| interfaces.link(client.link));
+        let carrier = || interfaces.links_with(vip).find(|link| !keeps_copies(link));
         let who = &self.blocked.who[..self.blocked.who.len().min(MAX_NAMED)];
         let opening = Opening {
             protocol: TCP,
             port: Some(port),
             local: Some(vip).filter(|_| self.path.is_held),
-            peers: if has_list { who } else { &[] },
-            link: &self.path.link.name,
+            peers: who,
+            link: &arrival.or_else(carrier).unwrap_or(&self.path.link).name,
         };
-        let fix = firewall::allow(self.facts, culprit, &opening);
-        if culprit.redirects {
-            return fix.say("if nothing needs that rule any more, delete it instead");
+        let mut fix = firewall::allow(self.facts, culprit, &opening);
+        if culprit.redirected_by.is_some() {
+            return fix;
         }
-        fix
+        if !self.blocked.are_clients || who.len() < self.blocked.who.len() {
+            fix = fix.say("do the same for every other host that needs the API");
+        }
+        if culprit.redirects {
+            fix = fix.say("if nothing needs that rule any more, delete it instead");
+        }
+        // Where some get through, the firewall has a list, which is meant to keep others out.
+        if self.path.served().next().is_some() {
+            return fix;
+        }
+        let for_all = Opening {
+            peers: &[],
+            ..opening
+        };
+        fix.or("if every host may use the API, open the port to all of them")
+            .then(firewall::allow(self.facts, culprit, &for_all))
     }
 
     fn clients(&self) -> impl Iterator<Item = &Client> {
@@ -335,10 +356,6 @@ impl Words<'_> {
             (None, Some(mac)) => mac.to_string(),
             (_, None) => "a router".to_owned(),
         }
-    }
-
-    fn reaches_anyone(&self) -> bool {
-        self.path.served().next().is_some() || self.path.hosts.iter().any(Host::answers_vip)
     }
 
     fn arp(&self) -> &'static str {
