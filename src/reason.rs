@@ -87,7 +87,7 @@ catalogue! {
     ConnectDenied = 23, "connect-denied",
     "This node forbade the connection: SELinux, a route or a firewall rule.",
     "Under SELinux, install apicheck as /usr/libexec/keepalived/apicheck and run `restorecon` on it, \
-     or run `setsebool -P keepalived_connect_any on`. Otherwise look at `ip route` and the output \
+     or allow the one port with `semanage port -a -t http_port_t -p tcp PORT`. Otherwise look at `ip route` and the output \
      chain of the firewall.";
 
     ConnectTimeout = 24, "connect-timeout",

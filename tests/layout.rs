@@ -112,6 +112,7 @@ fn rules_and_rendering_do_no_input_or_output() {
     ];
     for area in AREAS {
         assert_none_has(&format!("{area}/rules"), &io);
+        assert_none_has(&format!("{area}/rules"), &["render::"]);
     }
     assert_none_has("render", &io);
 }

@@ -45,6 +45,9 @@ deb() {
     aarch64) debian_arch=arm64 ;;
     esac
     stage "$root" vendor-completions
+    # Red Hat's unit already signals keepalived alone.
+    install -D -m 644 contrib/package/keepalived-drop-in.conf \
+        "$root/usr/lib/systemd/system/keepalived.service.d/apicheck.conf"
     cat >"$root/usr/share/doc/apicheck/copyright" <<END
 $(head -n 1 LICENSE-MIT)
 Licence: $(manifest license). See LICENSE-MIT and /usr/share/common-licenses/Apache-2.0.

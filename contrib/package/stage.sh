@@ -20,7 +20,7 @@ gzip -9n <docs/apicheck.1 >"$share/man/man1/apicheck.1.gz"
 install -D -m 644 contrib/completions/apicheck.bash "$share/bash-completion/completions/apicheck"
 install -D -m 644 contrib/completions/_apicheck "$share/zsh/${3:-site-functions}/_apicheck"
 install -D -m 644 contrib/completions/apicheck.fish "$share/fish/vendor_completions.d/apicheck.fish"
-install -m 644 README.md CHANGELOG.md LICENSE-APACHE LICENSE-MIT "$doc"
+install -m 644 README.md CHANGELOG.md SECURITY.md LICENSE-APACHE LICENSE-MIT "$doc"
 install -m 644 docs/*.md "$doc/docs"
 find keepalived -type f | while read -r sample; do
     install -D -m 644 "$sample" "$doc/examples/$sample"

@@ -56,7 +56,12 @@ fn judge(facts: &Facts) -> Judgement {
         lint::add_node(&mut judgement, judge(node));
     }
     if let Some(edited) = &facts.edited {
-        unloaded::merge(&mut judgement, judge(edited), edited.config());
+        unloaded::merge(
+            &mut judgement,
+            judge(edited),
+            facts.config(),
+            edited.config(),
+        );
     }
     causes::sort(&mut judgement.found);
     judgement

@@ -12,7 +12,7 @@ use crate::keepalived::config::limits::MAX_BYTES;
 use crate::node::root::Overlay;
 
 /// Each trial reads the node's files again, so their number and their total size are bounded.
-const MAX_TRIALS: usize = 16;
+const MAX_TRIALS: usize = 64;
 const MAX_TOTAL_BYTES: usize = 1 << 20;
 
 /// Why an edit is not printed.
@@ -20,6 +20,7 @@ const MAX_TOTAL_BYTES: usize = 1 << 20;
 enum Flaw {
     /// The file does not hold the line that the edit was made for.
     OtherText,
+    Untried,
     FindingStays,
     NewError {
         id: &'static str,
@@ -66,7 +67,6 @@ impl Trials<'_> {
     fn flaw(&mut self, finding: &Finding, steps: &[Step]) -> Option<Flaw> {
         let last_edit = steps.iter().rposition(|step| step.edit().is_some())?;
         let edits: Vec<&Edit> = steps.iter().filter_map(Step::edit).collect();
-        self.left = self.left.checked_sub(1)?;
         let mut overlay = configs_as_read(self.node);
         for edit in &edits {
             let file = &*edit.line.file;
@@ -89,6 +89,10 @@ impl Trials<'_> {
         if steps[..last_edit].iter().any(is_prepared) || edits.iter().any(is_of_peer) {
             return None;
         }
+        let Some(left) = self.left.checked_sub(1) else {
+            return Some(Flaw::Untried);
+        };
+        self.left = left;
         if self.before.is_none() {
             self.before = self.judge_files(configs_as_read(self.node));
         }
@@ -168,6 +172,9 @@ fn compare(
 fn without_edits(steps: &[Step], flaw: &Flaw) -> Vec<Step> {
     let why = match flaw {
         Flaw::OtherText => "the file on disk has other text on that line".to_owned(),
+        Flaw::Untried => {
+            "too many edits were tried already. Make those first, and run this again".to_owned()
+        }
         Flaw::FindingStays => "the edit that was tried in memory did not cure this".to_owned(),
         Flaw::NewError { id, message } => {
             format!("the edit that was tried in memory caused another error ({id}: {message})")

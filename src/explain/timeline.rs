@@ -45,7 +45,7 @@ pub(crate) fn cause(facts: &Facts, moved: &Move) -> String {
         Cause::MasterResigned => "the master resigned".to_owned(),
         Cause::AdvertsRefused => "the master's adverts were discarded".to_owned(),
         Cause::Unlogged if moved.is_gain => {
-            "the master fell silent, or its priority fell".to_owned()
+            "the master stopped sending adverts, or its priority fell".to_owned()
         }
         Cause::Unlogged => "the log gives no reason".to_owned(),
     }

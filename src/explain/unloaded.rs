@@ -9,11 +9,22 @@ use crate::keepalived::version::Version;
 /// The name under which lines of the daemon's own copy are shown.
 pub(super) const LOADED_COPY: &str = "the config that keepalived has loaded";
 
+struct Lines {
+    loaded: Vec<Line>,
+    on_disk: Vec<Line>,
+}
+
 /// Adds what is new in the judgement of the file on disk to that of the running node.
-pub(super) fn merge(running: &mut Judgement, mut edited: Judgement, on_disk: Option<&Config>) {
-    let lines = on_disk
-        .map(|config| config.lines(Version::NEWEST))
-        .unwrap_or_default();
+pub(super) fn merge(
+    running: &mut Judgement,
+    mut edited: Judgement,
+    loaded: Option<&Config>,
+    on_disk: Option<&Config>,
+) {
+    let lines = Lines {
+        loaded: lines_of(loaded),
+        on_disk: lines_of(on_disk),
+    };
     for finding in &mut running.found {
         point_at_disk(finding, &lines);
     }
@@ -26,9 +37,9 @@ pub(super) fn merge(running: &mut Judgement, mut edited: Judgement, on_disk: Opt
 }
 
 /// An operator can edit only the file on disk. A line that is not there has been edited already.
-fn point_at_disk(finding: &mut Finding, on_disk: &[Line]) {
+fn point_at_disk(finding: &mut Finding, lines: &Lines) {
     if let Some(place) = &mut finding.place
-        && let Some(line) = counterpart(&place.line, on_disk)
+        && let Some(line) = lines.on_disk(&place.line)
     {
         *place = Span::marked(&line, place.text());
     }
@@ -36,7 +47,7 @@ fn point_at_disk(finding: &mut Finding, on_disk: &[Line]) {
     let mut is_edited = false;
     for step in steps {
         if let Step::Edit(edit) = step {
-            match counterpart(&edit.line, on_disk) {
+            match lines.on_disk(&edit.line) {
                 Some(line) => edit.line = line,
                 None => is_edited = true,
             }
@@ -48,18 +59,58 @@ fn point_at_disk(finding: &mut Finding, on_disk: &[Line]) {
         finding.fix = Some(Fix::new().say(words));
     }
     for effect in &mut finding.effects {
-        point_at_disk(effect, on_disk);
+        point_at_disk(effect, lines);
     }
 }
 
-/// The only line on disk with the same words. The daemon's copy has no comments.
-fn counterpart(line: &Line, on_disk: &[Line]) -> Option<Line> {
-    if line.file.as_os_str() != LOADED_COPY {
-        return Some(line.clone());
+impl Lines {
+    /// The same line on disk. Of several with the same words, the n-th stays the n-th, if none is gone.
+    fn on_disk(&self, line: &Line) -> Option<Line> {
+        if line.file.as_os_str() != LOADED_COPY {
+            return Some(line.clone());
+        }
+        let loaded = self.loaded.iter().find(|each| each.number == line.number)?;
+        let is_alike = |other: &&Line| {
+            other
+                .code()
+                .split_whitespace()
+                .eq(loaded.code().split_whitespace())
+        };
+        let before: Vec<_> = self.loaded.iter().filter(is_alike).collect();
+        let after: Vec<_> = self.on_disk.iter().filter(is_alike).collect();
+        let index = before.iter().position(|each| each.number == line.number)?;
+        (before.len() == after.len()).then(|| after[index].clone())
     }
-    let words = || line.code().split_whitespace();
-    let mut alike = on_disk
-        .iter()
-        .filter(|other| other.code().split_whitespace().eq(words()));
-    alike.next().filter(|_| alike.next().is_none()).cloned()
+}
+
+fn lines_of(config: Option<&Config>) -> Vec<Line> {
+    config
+        .map(|config| config.lines(Version::NEWEST))
+        .unwrap_or_default()
+}
+
+#[cfg(test)]
+mod tests {
+    use std::path::Path;
+
+    use super::*;
+
+    #[test]
+    fn an_edited_line_is_not_mistaken_for_its_twin() {
+        let file = |name: &str, texts: &[&str]| {
+            let numbered = texts.iter().zip(1..);
+            numbered
+                .map(|(text, number)| Line::new(Path::new(name), number, text))
+                .collect()
+        };
+        let second_on_disk = |on_disk| {
+            let lines = Lines {
+                loaded: file(LOADED_COPY, &["weight 2", "weight 2"]),
+                on_disk: file("/f", on_disk),
+            };
+            lines.on_disk(&lines.loaded[1]).map(|line| line.number)
+        };
+        assert_eq!(second_on_disk(&["", "weight 2", " weight  2"]), Some(3));
+        assert_eq!(second_on_disk(&["weight 2", "weight 20"]), None);
+    }
 }

@@ -2,6 +2,8 @@
 
 mod der;
 pub(crate) mod json;
+#[cfg(feature = "diagnose")]
+pub(crate) mod output;
 pub mod pem;
 pub(crate) mod secret;
 #[cfg(feature = "diagnose")]

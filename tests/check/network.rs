@@ -11,7 +11,7 @@ fn a_refusal_says_that_the_port_listens_nowhere() {
     let run = sandbox().check(&["--url", &refusing()]);
     let evidence = [
         "nothing listens on 127.0.0.1:",
-        "listens nowhere",
+        "has no listener",
         "phase=connect",
     ];
     run.fails(21, "refused", &evidence);

@@ -35,11 +35,7 @@ fn a_missing_script_names_the_first_absent_component() {
     );
     bundle.finds(config("./check.sh", ""), missing, &["absolute path"]);
     bundle.link("/link", "/gone");
-    bundle.finds(
-        config("/link", ""),
-        missing,
-        &["/link is a link to nothing"],
-    );
+    bundle.finds(config("/link", ""), missing, &["/link is a broken link"]);
 }
 
 #[test]
@@ -185,7 +181,7 @@ fn what_a_bundle_leaves_out_is_skipped_and_not_blamed() {
     for (command, extra, why) in [
         (&*format!("{APICHECK} --insecure"), "", "--root leaves out"),
         ("killall -0 haproxy", "", "--root leaves out"),
-        (CHECK, "user probe", "no account database"),
+        (CHECK, "user probe", "not known whether the account"),
     ] {
         let report = bundle.examine(config(command, extra));
         assert_eq!(report.findings, []);
@@ -252,7 +248,7 @@ fn the_shell_of_1_x_reports_what_it_cannot_start() {
 fn from_2_2_5_only_roots_programs_are_found_in_path() {
     let text = config("killall -0 haproxy", "user probe");
     let words = [
-        "no user but root",
+        "in PATH only for root",
         "script \"/usr/bin/killall -0",
         "drops `check_api`",
     ];

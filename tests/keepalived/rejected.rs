@@ -67,7 +67,7 @@ fn an_instance_needs_a_valid_address_unless_it_has_another_purpose() {
         &words,
     );
     let empty = edited("        192.0.2.100/24\n", "");
-    bundle.finds(&empty, "error config-rejected:7", &["holds nothing"]);
+    bundle.finds(&empty, "error config-rejected:7", &["holds no VIP"]);
     bundle.finds_nothing(empty.replace("priority 101", "notify_master /usr/bin/true"));
     let one_of_two = edited("192.0.2.100/24", "192.0.2.100/24\n192.0.2.300/24");
     bundle.finds(

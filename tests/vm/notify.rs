@@ -19,8 +19,10 @@ done"#;
 fn stopping_keepalived_resets_an_idle_client_under_selinux() {
     let machine = Machine::selinux();
     machine.sh(NETWORK);
-    // As the config says. Debian's unit signals every process that appears during a stop.
-    machine.override_keepalived_unit("KillMode=mixed");
+    // Debian's unit signals every process that appears during a stop. The package prevents that.
+    if std::env::var_os("APICHECK_DEB").is_none() {
+        machine.override_keepalived_unit("KillMode=mixed");
+    }
     machine.write(KEEPALIVED_CONF, shipped("direct/keepalived.conf"));
     machine.restart_keepalived();
     machine.wait_for("the VIP", || machine.holds_vip());

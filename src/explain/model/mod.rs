@@ -161,6 +161,12 @@ impl Node {
         held
     }
 
+    /// Whether the running daemon's own verdicts count. An edit that it has not loaded hides none.
+    pub(crate) fn daemon_is_judged(&self) -> bool {
+        let is_running_node = self.installation.daemon.is_some() && self.scope() == Scope::Node;
+        is_running_node || self.daemon_runs_this_config()
+    }
+
     /// Whether a daemon runs, and nothing shows that it loaded anything but the config examined.
     pub(crate) fn daemon_runs_this_config(&self) -> bool {
         let is_outdated = self.load.edit.as_ref().is_some_and(|edit| edit.is_certain);

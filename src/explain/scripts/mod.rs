@@ -6,8 +6,8 @@ pub(crate) mod rules;
 use self::observe::replay::NotReplayed;
 use self::observe::{checks, reading, selinux};
 use super::facts::{Facts, SharedFacts};
-use super::render::mask;
 use super::watchdog::{READING, Watchdog};
+use crate::format::output::script_output;
 use crate::keepalived::vet::Outcome;
 
 /// Vets and reads the scripts, and runs nothing. It fails if the arguments name no script.
@@ -43,7 +43,7 @@ fn store(facts: &mut Facts, mut examined: checks::CheckFacts) {
         .iter_mut()
         .flat_map(|replay| replay.attempts_mut())
     {
-        attempt.output = mask::script_output(&attempt.run.output, &attempt.environment);
+        attempt.output = script_output(&attempt.run.output, &attempt.environment);
     }
     // keepalived cannot use a script that SELinux forbids, and the failover's sums must know that.
     if matches!(examined.replay, Err(NotReplayed::Forbidden)) {

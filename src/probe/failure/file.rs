@@ -224,7 +224,7 @@ fn denied(origin: &Origin, obstacle: Option<&Obstacle>, identity: &Identity) -> 
         let context = identity.selinux.as_deref().unwrap_or("none");
         return say(
             format!(
-                "{origin} is denied though its modes allow it, so SELinux, an ACL or a dropped \
+                "{origin} is denied although its permissions allow access, so SELinux, an ACL or a dropped \
                  capability forbids it; {runs_as}, SELinux context {context}"
             ),
             "under SELinux, install apicheck as /usr/libexec/keepalived/apicheck and run restorecon on it",

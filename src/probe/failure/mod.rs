@@ -24,7 +24,7 @@ use crate::reason::Reason;
 /// A busy node wakes a process a little late. Later than this, the process was not running.
 const LONGEST_WAKE_UP: Duration = Duration::from_millis(250);
 /// The hint for a node that has run out of descriptors or memory.
-const EXHAUSTED: &str = "this says nothing about the server; look at this node's memory, fs.file-nr, \
+const EXHAUSTED: &str = "the server may be healthy; look at this node's memory, fs.file-nr, \
                          and keepalived's limit on open files";
 
 /// Why the check did not pass.

@@ -111,7 +111,7 @@ impl NetworkFault {
                 &match selinux {
                     Some(_) => format!(
                         "if SELinux logs a denial, install apicheck as /usr/libexec/keepalived/apicheck and run \
-                         restorecon on it, or run setsebool -P keepalived_connect_any on; otherwise {BLOCKERS}"
+                         restorecon on it, or allow this one port with semanage port -a -t http_port_t -p tcp PORT; otherwise {BLOCKERS}"
                     ),
                     None => BLOCKERS.to_owned(),
                 },
@@ -164,7 +164,7 @@ fn refused_here(target: &Target, address: SocketAddr, listeners: &[Listener]) ->
     }
     let hint = if bound.is_empty() {
         format!(
-            "port {port} listens nowhere in this network namespace: the server is down, or runs \
+            "port {port} has no listener in this network namespace: the server is down, or runs \
              in another namespace; run apicheck explain to see why"
         )
     } else {

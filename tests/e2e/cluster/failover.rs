@@ -83,6 +83,7 @@ fn the_haproxy_config_follows_the_local_balancer() {
     let mut haproxies = nodes.map(|node| node.haproxy(&shipped("haproxy/haproxy.cfg"), 8443));
     let _keepaliveds = nodes.map(|node| node.keepalived(&node.adopt_shipped_config("haproxy")));
     wait_for_vip(first, &nodes);
+    first.sh("sed -i s/192.0.2.100:6443/192.0.2.100:8443/ /etc/kubernetes/*.conf");
     // The third node has no apiserver.
     assert_explain_warns_only_of(first, &["balancer-no-backend"]);
 

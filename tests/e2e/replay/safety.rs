@@ -220,14 +220,14 @@ fn a_link_that_would_become_another_program_is_not_replayed() {
     let report = candidate(&node, &["--run", "--keepalived-version", "2.2.7"]);
     report
         .assert_errors(&["script-arguments-lost"])
-        .assert_skipped("nobody meant");
+        .assert_skipped("the wrong program");
     let report = explain(
         &node,
         &["--keepalived-version", "2.2.7", "--", "/opt/pidof"],
     );
     report
         .assert_errors(&["script-arguments-lost"])
-        .assert_skipped("nobody meant");
+        .assert_skipped("the wrong program");
     assert_eq!(node.read("/run/ran"), "");
 }
 
@@ -236,7 +236,7 @@ fn a_given_command_that_keepalived_would_not_find_is_not_called_sound() {
     let node = node_with("");
     let options = ["--keepalived-version", "2.2.7", "--user", "probe"];
     let report = explain(&node, &[&options[..], &["--", "true"]].concat());
-    let texts = ["no user but root", "because --user says so"];
+    let texts = ["in PATH only for root", "because --user says so"];
     report
         .assert_errors(&["script-missing"])
         .find("script-missing")

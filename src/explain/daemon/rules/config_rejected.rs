@@ -14,7 +14,7 @@ use crate::keepalived::config::{Config, Instance, ProblemKind};
 pub(crate) const CONFIG_REJECTED: &Kind = &Kind {
     id: "config-rejected",
     harm: Harm::Now,
-    meaning: "keepalived would exit over this config, or run an instance that holds nothing: a router \
+    meaning: "With this config, keepalived would exit or run an instance with no VIP: a router \
         id is absent, out of range or used twice, or there is no interface or no valid address. A \
         reload then ends the daemon and leaves the VIP behind.",
     advice: "Correct the line before you reload. A router id is a number from 1 to 255, the same on \
@@ -196,9 +196,9 @@ fn finding(facts: &Facts, config: &Config, rejection: &Rejection) -> Finding {
         }
     }
     finding.evidence(if rejection.is_fatal {
-        "keepalived exits over this, at its start or at a reload"
+        "keepalived exits when it starts or reloads with this config"
     } else {
-        "keepalived runs the instance, which then holds nothing"
+        "keepalived runs the instance, but it holds no VIP"
     })
 }
 

@@ -81,7 +81,7 @@ fn note_unread_parts(facts: &Facts, config: &Config, findings: &mut Findings) {
 }
 
 fn judge_unread(facts: &Facts, error: &ReadError, findings: &mut Findings) {
-    let message = "the config passes a limit, and was not read";
+    let message = "the config exceeds a limit, and was not read";
     let refusal = Finding::new(CONFIG_SYNTAX, Subject::Config, Severity::Error, message);
     match error {
         ReadError::Refused(line, limit) => {
@@ -105,7 +105,8 @@ fn finding(facts: &Facts, problem: &Problem) -> Finding {
         .breaks(problem.fatal.then_some(Thing::Startup))
         .then(fixes::reload(facts));
     if problem.fatal {
-        return finding.evidence("keepalived gives up or crashes over this, so it holds no VIP");
+        return finding
+            .evidence("keepalived gives up or crashes because of this, so it holds no VIP");
     }
     if problem.lost.is_empty() {
         return finding;
@@ -207,7 +208,7 @@ pub(super) fn describe(facts: &Facts, problem: &Problem) -> Finding {
     );
     match &problem.kind {
         ProblemKind::ByteOrderMark => new
-            .evidence("keepalived takes the mark for a part of the first word")
+            .evidence("keepalived reads the mark as part of the first word")
             .fix(drop_byte_order_mark(facts, line)),
         ProblemKind::LongLine => {
             new.fix("shorten the line; a long command can go into a script file")
@@ -223,7 +224,7 @@ pub(super) fn describe(facts: &Facts, problem: &Problem) -> Finding {
         ProblemKind::LookAlike(_) => new
             .evidence(
                 "it only looks like a space or a punctuation mark; keepalived \
-                takes it for a letter",
+                reads it as a letter",
             )
             .fix(fixes::substitute(line, line.code(), &in_ascii(line.code()))),
         ProblemKind::UnknownKeyword {
@@ -284,7 +285,7 @@ pub(super) fn describe(facts: &Facts, problem: &Problem) -> Finding {
         }
         ProblemKind::MissingInclude(pattern) if pattern.contains('"') => new
             .evidence(format!(
-                "keepalived takes the quotes for a part of the name {pattern}"
+                "keepalived reads the quotes as part of the name {pattern}"
             ))
             .fix(fixes::substitute(line, code, &code.replace('"', ""))),
         ProblemKind::MissingInclude(pattern) => new

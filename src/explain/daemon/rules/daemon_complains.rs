@@ -170,7 +170,7 @@ fn stalled(facts: &Facts) -> Option<Finding> {
         .evidence("it sends no adverts meanwhile, so a backup may take the VIP as well")
         .breaks(harmed.iter().map(|instance| Thing::Adverts(instance.name.clone())))
         .follows([Thing::Daemon])
-        .fix("find what holds keepalived up: a paused virtual machine, a CPU limit, swapping or a \
+        .fix("find what delays keepalived: a paused virtual machine, a CPU limit, swapping or a \
             stop signal. On a busy node, add `vrrp_rt_priority 1` and `vrrp_no_swap` to global_defs");
     Some(finding)
 }

@@ -90,7 +90,7 @@ fn judge(facts: &Facts, findings: &mut Findings) {
         }
         if fix.steps.is_empty() {
             let words =
-                "a restart makes keepalived look at everything again, and log what it misses:";
+                "restart keepalived, so that it tests everything again and logs what is missing:";
             fix = Fix::new().say(words).then(fixes::start(facts));
         }
         findings.add(finding.fix(fix));
@@ -339,7 +339,7 @@ fn file(facts: &Facts, config: &Config, track: &Track) -> Option<FaultCause> {
         weight.faults(number == 0) || number * i64::from(weight.signed()) <= FAULT_PRODUCT;
     is_fault.then(|| {
         let fix = Fix::new()
-            .say("if the node is no longer meant to stay out:")
+            .say("to let this node hold the VIP again:")
             .run(format!(
                 "echo {} >{}",
                 u8::from(number == 0),

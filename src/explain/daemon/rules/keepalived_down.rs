@@ -89,7 +89,7 @@ fn dead(facts: &Facts) -> Finding {
     if !process.reused_pid_files.is_empty() {
         let files = process.reused_pid_files.join(" ");
         finding = finding.evidence(format!(
-            "another process has the number in {files}, so keepalived believes that it runs already"
+            "another process has the pid in {files}, so keepalived believes that it runs already"
         ));
         fix = fix.run(format!("rm -f {files}"));
     } else if has(Event::Fatal) {
@@ -113,7 +113,7 @@ fn dead(facts: &Facts) -> Finding {
 fn gave_up(log: &Log) -> Option<Finding> {
     let has = |event| log.last_load().iter().any(|entry| entry.event == event);
     (has(Event::Fatal) && has(Event::Stopped)).then(|| {
-        down(Severity::Error, "keepalived's log ends with it giving up")
+        down(Severity::Error, "keepalived's log ends with a fatal error")
             .inferred()
             .follows([Thing::Startup])
             .evidence(last_words(log))
@@ -208,7 +208,7 @@ fn last_words(log: &Log) -> String {
             entry.event == Event::ChildDied || entry.is_complaint()
         })
     } else {
-        ("its log ends with no word of a stop", |_| true)
+        ("its log does not say that it stopped", |_| true)
     };
     let lines: Vec<_> = entries
         .iter()

@@ -7,6 +7,7 @@ use super::interface_unusable;
 use crate::explain::facts::Facts;
 use crate::explain::findings::{Finding, Findings, Harm, Kind, Severity, Span, Subject, Thing};
 use crate::explain::fixes;
+use crate::explain::model::Scope;
 use crate::explain::model::load::Edit;
 use crate::explain::rule::Rule;
 use crate::format::time::{seconds, timestamp};
@@ -37,6 +38,10 @@ fn judge(facts: &Facts, findings: &mut Findings) {
         return;
     };
     if let Some(edit) = &facts.load.edit {
+        // Before 2.2, keepalived keeps no copy by which the running node could be judged.
+        if edit.is_certain && facts.scope() == Scope::Node {
+            findings.doubt("the config that keepalived has loaded can no longer be read");
+        }
         return findings.add(edited_config(facts, edit, loaded_at));
     }
     let scripts = facts.scripts.configured.iter();
@@ -96,6 +101,6 @@ fn still_dropped(facts: &Facts, vetted: &Vetted) -> Option<Finding> {
         .harm(Harm::Now)
         .breaks([Thing::Load])
         .evidence(format!("keepalived's log says:\n{}", entry.quoted()))
-        .evidence("the fault is gone, but keepalived looks at a script only at a load");
+        .evidence("the fault is gone, but keepalived uses the script again only after a reload");
     Some(finding.fix(fixes::reload(facts)))
 }

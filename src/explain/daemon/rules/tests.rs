@@ -166,7 +166,7 @@ fn a_dead_keepalived_shows_what_ended_it() {
             "pid 9 exited with permanent error CONFIG. Terminating",
             "it gave up",
         ),
-        (MASTER.1, "no word of a stop"),
+        (MASTER.1, "does not say that it stopped"),
     ] {
         let mut facts = running(&config(""), &[STARTED, (9, last)]);
         facts.node.installation.daemon = None;

@@ -93,7 +93,9 @@ fn movement(prediction: &Prediction) -> String {
             } else {
                 unseen
             };
-            format!("{sender} holds the VIP; from here it would move there within {within}{unseen}")
+            format!(
+                "{sender} holds the VIP; if this node held it and failed, it would move there within {within}{unseen}"
+            )
         }
         (None, _) => format!("the VIP moves within {within}, if a peer is running and healthy"),
         (Some(WhyItStays::NoPreempt), _) => "the VIP stays, because of `nopreempt`".to_owned(),

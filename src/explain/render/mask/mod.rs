@@ -1,11 +1,9 @@
 //! Keeps secrets and control characters out of everything that `explain` prints.
 
-mod output;
 mod shapes;
 
 use std::collections::HashSet;
 
-pub(crate) use self::output::script_output;
 use crate::format::secret::{HIDDEN, hide};
 use crate::format::text::escape;
 

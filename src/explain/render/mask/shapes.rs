@@ -164,14 +164,21 @@ fn secret_after(
         let words = statement.trim_end_matches(['"', '\'']);
         return value().map(|first| first.start..first.end.max(gap + words.len()));
     }
-    let is_curl = before.contains("curl");
-    let sends_value = is_curl && is_short && word.ends_with(['b', 'd', 'F'])
-        || ["--data", "--form", "--json", "--post-data"]
-            .iter()
-            .any(|option| {
-                word.starts_with(option) && before.contains("curl") | before.contains("wget")
-            });
+    // Scripts often have `$CURL` for it.
+    let clients = ["curl", "CURL", "wget", "WGET"];
+    let is_curl =
+        (is_short || word.starts_with("--")) && clients.iter().any(|name| before.contains(name));
+    let is_body = ["--data", "--form", "--json", "--post-data"]
+        .iter()
+        .any(|option| word.starts_with(option));
+    let has_attached_pair = is_short && word.contains(['b', 'd']) && after.starts_with('=');
+    let sends_value =
+        is_curl && (is_body || has_attached_pair || is_short && word.ends_with(['b', 'd', 'F']));
+    let is_password_statement = word == "insecure-password"
+        || word == "password"
+            && (before.trim().is_empty() || before.trim_start().starts_with("user "));
     if sends_value && !rest.starts_with(['/', '@', '-'])
+        || is_password_statement
         || matches!(client, Some(PasswordOption::After(option)) if option == word)
     {
         return value();
@@ -184,15 +191,19 @@ fn secret_after(
         return is_secret.then(|| header.end - content.trim_start().len()..header.end);
     }
     if name.ends_with("authorization") && separator.starts_with(':') {
-        let scheme = &rest[..span(rest, is_bare)];
+        // haproxy writes a backslash before each space.
+        let scheme = &rest[..span(rest, |c| is_bare(c) && c != '\\')];
         if !SCHEMES.contains(&scheme.to_ascii_lowercase().as_str()) {
             return value();
         }
-        let start = gap + scheme.len() + span(&rest[scheme.len()..], |c| c == ' ');
+        let start = gap + scheme.len() + span(&rest[scheme.len()..], |c| c == ' ' || c == '\\');
         return Some(start..start + span(&after[start..], is_bare));
     }
     let takes_pair = is_short && (name.ends_with('u') || word.ends_with('E'))
-        || matches!(word, "--user" | "--proxy-user" | "--cert" | "--proxy-cert")
+        || matches!(
+            word,
+            "--user" | "--proxy-user" | "--cert" | "--proxy-cert" | "auth"
+        )
         || word.ends_with("_USER") && separator.contains('=');
     if takes_pair {
         let value = value()?;
@@ -306,6 +317,17 @@ mod tests {
                 "curl -H 'X-Id: ***' -H 'Host: a'",
             ),
             ("--token-file hunter2 --ca /a", "--token-file *** --ca /a"),
+            (
+                "$CURL -bsession=S -H 'X-Auth: S'",
+                "$CURL -bsession=*** -H 'X-Auth: ***'",
+            ),
+            (
+                r"\r\nAuthorization:\ Bearer\ S",
+                r"\r\nAuthorization:\ Bearer\ ***",
+            ),
+            ("stat auth admin:S", "stat auth admin:***"),
+            ("user a insecure-password S", "user a insecure-password ***"),
+            ("  password S", "  password ***"),
             ("auth_pas s3cr3t", "auth_pas ***"),
             ("kubectl --token=abc get", "kubectl --token=*** get"),
             ("kubectl --token abc get", "kubectl --token *** get"),

@@ -90,7 +90,7 @@ fn flaky(facts: &Facts, examined: &CheckFacts) -> Option<Finding> {
 /// From the state file, or else from keepalived's log.
 pub(super) fn recent_failures(facts: &Facts, examined: &CheckFacts) -> Option<Failures> {
     let script = examined.check.script.as_ref();
-    let script = script.filter(|_| facts.daemon_runs_this_config())?;
+    let script = script.filter(|_| facts.daemon_is_judged())?;
     let results = match examined.trusted_state() {
         Some(state) => (state.transitions.iter())
             .map(|change| (change.time, change.exit == 0))

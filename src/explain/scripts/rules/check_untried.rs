@@ -12,7 +12,7 @@ use crate::format::time::millis;
 
 pub(crate) const RULE: Rule = Rule { kinds: &[], judge };
 
-const NEEDS_ROOT: &str = "that takes root; run this with sudo";
+const NEEDS_ROOT: &str = "that needs root; run this with sudo";
 const EXCEEDS_RIGHTS: &str =
     "that would use rights which keepalived does not give the check; add --run to allow it";
 
@@ -31,7 +31,7 @@ fn judge(facts: &Facts, findings: &mut Findings) {
             ),
             LeftOut::Mistaken(name) => (
                 format!("replay of `{name}`"),
-                "it would start a program that nobody meant",
+                "it would start the wrong program",
             ),
             LeftOut::Unknown(name) => (
                 format!("replay of `{name}`"),
@@ -127,7 +127,7 @@ fn skip_gaps(check: &Check, gaps: &[Gap], findings: &mut Findings) {
             Gap::OtherExecutable { profile } => findings.skip(
                 format!("replay in the AppArmor profile {profile}"),
                 format!(
-                    "run explain from {}, as the profile goes by the file",
+                    "run explain from {}, because the profile applies only to that file",
                     check.command.file().display()
                 ),
             ),

@@ -35,7 +35,7 @@ const ADMIN_FILES: [&str; 3] = [
     "/etc/kubernetes/pki/ca.key",
 ];
 const LESSER_IDENTITY: &str = "probe anonymously, or with a certificate that has no groups; \
-    `apicheck init` prints the least identity that works";
+    `apicheck init` prints a check with the fewest rights that work";
 
 fn judge(facts: &Facts, findings: &mut Findings) {
     for examined in facts.scripts.checks.iter() {

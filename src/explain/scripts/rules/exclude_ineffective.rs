@@ -13,7 +13,7 @@ pub(crate) const EXCLUDE_INEFFECTIVE: &Kind = &Kind {
     id: "exclude-ineffective",
     harm: Harm::Later,
     meaning: "The check has an `--exclude` that names none of the apiserver's checks, or that \
-        leaves out `etcd` and not `etcd-readiness`. The fault that it was to ignore still fails it.",
+        leaves out `etcd` and not `etcd-readiness`. The check still fails on the fault that it should ignore.",
     advice: "Use the names that `apicheck explain` lists under `response`, one `--exclude` for each.",
 };
 

@@ -8,6 +8,9 @@ use crate::format::text::{shell_path, shell_word};
 use crate::keepalived::identity::Identity;
 use crate::keepalived::vet::Entry;
 
+/// `nogroup` or `nobody`, which is the primary group of many system accounts.
+const NOGROUP: u32 = 65534;
+
 /// `/etc/x (owner root:kube, mode 0750)`.
 pub(super) fn modes(facts: &Facts, entry: &Entry) -> String {
     let user = facts.installation.accounts.user_with_uid(entry.uid);
@@ -49,6 +52,12 @@ pub(super) fn grant(
         format!("chmod g+{rights} {path}")
     } else if file.mode & 0o004 != 0 {
         format!("chmod o+{rights} {path}")
+    } else if who.gid == NOGROUP {
+        let user = &who.user;
+        return format!(
+            "other services share the group of user `{user}`, so do not open {path} to it. Run the script as an account of its own, and let that account's group read the file"
+        )
+        .into();
     } else if file.gid == 0 || file.mode & 0o070 == 0 {
         format!("chmod g={rights} {path} && chgrp {group} {path}")
     } else {

@@ -69,7 +69,7 @@ fn never_runs(
             .run(restore)
             .then(reload(facts));
     }
-    let predicate = "never runs, because SELinux forbids its file";
+    let predicate = "never runs, because SELinux does not let keepalived execute it";
     let mut error = finding(check, SELINUX_CONFINED, Severity::Error, predicate);
     error.broken = super::replayed::guards(facts, check.name());
     error

@@ -8,11 +8,11 @@ use crate::explain::facts::Facts;
 use crate::explain::findings::{
     Finding, Findings, Fix, Harm, Kind, Severity, Span, Subject, Thing,
 };
-use crate::explain::render::mask;
 use crate::explain::rule::Rule;
 use crate::explain::service::observe::balancer::config_test::Rejection;
 use crate::explain::service::observe::balancer::{BalancerFacts, Port, nonlocal_bind};
 use crate::explain::service::observe::control_plane::taken::TakenPort;
+use crate::format::output::script_output;
 use crate::node::balancer::Listener;
 use crate::node::systemd::units::Boot;
 
@@ -174,7 +174,7 @@ fn rejected(balancer: &BalancerFacts, rejection: &Rejection) -> StartBlocker {
         let (_, value) = variable.split_once('=').unwrap_or_default();
         !service.files.iter().any(|file| file.starts_with(value))
     });
-    let complaint = mask::script_output(rejection.complaint.as_bytes(), &private);
+    let complaint = script_output(rejection.complaint.as_bytes(), &private);
     let place = typo.map(|(written, _)| written).or(line.map(Span::from));
     StartBlocker {
         headline: format!("{} rejects its config", service.name),

@@ -84,7 +84,7 @@ fn from_list(wait: Wait, waiting: &[&SigningRequest], is_cut: bool) -> Finding {
             "serving",
             "unapproved",
             NEVER_APPROVED,
-            approve.say("to end this for good, run an approver add-on, or turn the kubelets' serverTLSBootstrap off"),
+            approve.say("to prevent this, run an approver add-on, or turn the kubelets' serverTLSBootstrap off"),
         ),
         Wait::ClientApproval => (
             "client",
@@ -156,7 +156,7 @@ fn from_kubelet_files(plane: &ControlPlane, now: u64) -> Option<Finding> {
         )
         .run("kubectl get csr")
         .say(format!(
-            "to end this for good, run an approver add-on, or turn {} off",
+            "to prevent this, run an approver add-on, or turn {} off",
             &*flag.key
         ));
     let subject = Subject::ControlPlane(Part::Requests);
@@ -180,8 +180,9 @@ fn from_kubelet_files(plane: &ControlPlane, now: u64) -> Option<Finding> {
         .or(whole_file(kubelet));
     if plane.omitted.covers(true) {
         finding.severity = Severity::Note;
-        finding =
-            finding.evidence("that file holds a key, so this copy of the node may only lack it");
+        finding = finding.evidence(
+            "that file holds a key, so it may have been left out of this copy of the node's files",
+        );
     }
     Some(finding)
 }

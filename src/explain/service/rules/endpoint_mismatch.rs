@@ -93,7 +93,7 @@ fn renumber(facts: &Facts, vip: IpAddr, used: IpAddr) -> Option<Fix> {
     let line = &addresses.find(|address| address.ip == vip)?.line;
     let edit = Fix::new().substitute(&line.find(&vip.to_string())?, &used.to_string());
     let words = format!(
-        "if {used} is meant to be the VIP, and is no node's own address, name it on every node"
+        "if {used} is meant to be the VIP, and no node uses it as its own address, set it as the VIP on every node"
     );
     Some(Fix::new().say(words).then(edit).then(fixes::reload(facts)))
 }

@@ -127,7 +127,7 @@ fn on_input(facts: &Facts, group: &HeardGroup) -> Option<Finding> {
         finding.severity = Severity::Warning;
         finding = finding
             .harm(Harm::Later)
-            .evidence("this node will take the VIP too as soon as it may");
+            .evidence("this node hears no master, so it will take the VIP too");
     }
     let route = wire.interfaces.route_to(source);
     let is_routed_back = route.is_some_and(|route| route.link.is_none_or(|out| out == link.index));

@@ -55,7 +55,7 @@ fn conflict(facts: &Facts, vip: &Vip, stranger: &Holder) -> Finding {
     } else {
         finding = finding.inferred().evidence(
             "it was not seen to have any other address. If it is a node of this cluster, \
-             its adverts do not get here: see `apicheck explain adverts-blocked`",
+             its adverts do not reach this node: see `apicheck explain adverts-blocked`",
         );
     }
     let host = stranger

@@ -16,7 +16,7 @@ pub(crate) const VIP_FLAPPING: &Kind = &Kind {
     meaning: "The VIP, or a check, changed state at least three times each way in the last 15 \
         minutes. Every move cuts the clients' connections. It is an error while the VIP has moved \
         in the last two minutes.",
-    advice: "Repair what comes before the moves. Raise `fall` to keep the VIP through short failures, and `rise` or \
+    advice: "Repair the fault that the report shows before each move. Raise `fall` to keep the VIP through short failures, and `rise` or \
         `preempt_delay` to keep the VIP from returning to a node that is not yet steady.",
 };
 

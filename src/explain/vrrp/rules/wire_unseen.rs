@@ -49,7 +49,7 @@ fn judge(facts: &Facts, findings: &mut Findings) {
     for group in &facts.vrrp.wire.groups {
         gaps(facts, group, findings);
         if !has_one_holder(group) {
-            doubt = Some("one holder of the VIP was not seen");
+            doubt = Some("could not confirm that exactly one node holds the VIP");
         } else if group.is_mute() {
             doubt = Some("this node has the VIP and sent no advert");
         }

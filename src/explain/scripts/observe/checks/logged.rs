@@ -23,7 +23,7 @@ pub(crate) struct Logged {
 /// With `awaits_recovery`, a failure may have just ended, so keepalived is given `rise` more runs.
 pub(super) fn observe(node: &Node, check: &Check, awaits_recovery: bool) -> Option<Logged> {
     let script = check.script.as_ref()?;
-    if !check.is_scheduled || !node.daemon_runs_this_config() {
+    if !check.is_scheduled || !node.daemon_is_judged() {
         return None;
     }
     let mut logged = verdict(node.log.run(), script)?;

@@ -84,7 +84,7 @@ fn unexplained(
         return found;
     }
     found.fix(
-        "run this line by hand, without any option that hides its errors, and mend what it needs",
+        "run this line by hand, without any option that hides its errors, and fix the error that it shows",
     )
 }
 

@@ -213,7 +213,7 @@ impl Cured<'_> {
         }
         let last_resort = blame
             .fix
-            .or("if nothing less will do, run the check as root:");
+            .or("only if that is not enough, run the check as root:");
         blame.fix = last_resort.then(self.run_as("root"));
         blame
     }

@@ -220,7 +220,7 @@ impl<'a> Cured<'a> {
         let remedies: Vec<_> = blames.iter().map(|blame| blame.remedy.as_str()).collect();
         let (remedy, runs, cure) = (remedies.join(" and "), self.replay.runs, self.cure);
         if !cure.is_proven {
-            format!("it passed {remedy}, but {runs} runs could not narrow or confirm that")
+            format!("it passed {remedy}, but {runs} runs did not confirm which difference matters")
         } else if cure.goal == Goal::ReadFiles {
             format!("it can read its files {remedy} ({runs} runs, which sent nothing)")
         } else if cure.only_as_root {

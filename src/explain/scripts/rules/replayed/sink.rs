@@ -71,7 +71,9 @@ pub(crate) fn make_writable(
             before.then(unit::amend(&facts.sandbox, &[line]))
         }
         (WriteFault::Selinux(refused), _) if refused.permission == "unlink" => Fix::new()
-            .say("remove the file, and the check makes one with a label of its own:")
+            .say(
+                "remove the file, so that the check creates it again with the right SELinux label:",
+            )
             .run(format!("rm {}", shell_path(wanted))),
         (WriteFault::Selinux(_), Some(access)) => selinux::permit(facts, &check.check, access, &[]),
         (WriteFault::Missing | WriteFault::Mode { .. }, _) if is_absent => {
@@ -87,7 +89,8 @@ pub(crate) fn make_writable(
 
 /// Whether a directory may be given to the check's user without taking it from another program.
 fn is_ours(directory: &Path) -> bool {
-    file_name(directory).contains("apicheck")
+    let is_for_state = directory.starts_with("/run") || directory.starts_with("/var");
+    is_for_state && file_name(directory).contains("apicheck")
 }
 
 fn make_directory(directory: &Path, user: &str) -> Fix {

@@ -72,7 +72,7 @@ impl Weakness {
             Self::AsksVip(host) => ("asks the VIP, not this node".to_owned(), format!("{host} is the VIP, and whichever node holds it answers")),
             Self::AsksBalancer(address) => (down, format!("{address} is a balancer, and any node's apiserver answers")),
             Self::OnlyPrints(word) => (down, format!("with `{word}`, apicheck only prints")),
-            Self::OnlyProcess => (unready, "a process is there even when it hangs or has lost etcd".to_owned()),
+            Self::OnlyProcess => (unready, "the process exists even when it hangs or has lost etcd".to_owned()),
             Self::OnlyPort => (unready, "the port is open even when the server hangs or has lost etcd".to_owned()),
             Self::IgnoresHttpError(reply) => {
                 let why = match reply {

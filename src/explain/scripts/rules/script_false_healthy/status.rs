@@ -115,7 +115,7 @@ pub(super) fn passes_while_down(facts: &Facts, script: &ScriptFacts) -> Option<S
         first.reason.id().to_owned()
     };
     (examined.replay_passed() && all_down && is_plain)
-        .then(|| format!("it passed just now, while apicheck asked the same and got {got}"))
+        .then(|| format!("it passed just now, but apicheck sent the same request and got {got}"))
 }
 
 pub(super) fn unexplained(facts: &Facts, script: &ScriptFacts) -> WeakSpot {

@@ -36,8 +36,7 @@ pub(super) fn mistake(facts: &Facts, hook: &VettedHook) -> Option<Finding> {
         }
     };
     if keyword == "notify" && facts.installation.version().uses_shell() {
-        let why =
-            "before 2.0, keepalived takes the whole of a `notify` line for the name of a file";
+        let why = "before 2.0, keepalived reads a whole `notify` line as one file name";
         let fix = "write the same command on three lines: `notify_backup`, `notify_fault` and `notify_stop`";
         let error = finding(SCRIPT_EXEC_FAILS, Severity::Error, "cannot be started");
         return Some(error.evidence(why).evidence(effect).fix(fix));

@@ -50,17 +50,17 @@ impl Case<'_> {
                 .fix(Fix::new().insert_below(self.line()?, line.code().trim()).delete(line)),
             Fault::UserSetBelow(line) => self.lost_at_reload(line)?,
             Fault::NotInPath { .. } | Fault::Missing { .. } if assignment(first).is_some() => not_found()
-                .evidence(format!("keepalived takes the assignment `{first}` for the program's name"))
+                .evidence(format!("keepalived reads the assignment `{first}` as the program's name"))
                 .fix(self.set_command(&format!("/usr/bin/env {operand}"))),
             Fault::Unsearchable(path) => not_found()
-                .evidence(format!("from 2.2.5, keepalived finds `{first}` in PATH for no user but root"))
+                .evidence(format!("from 2.2.5, keepalived finds `{first}` in PATH only for root"))
                 .fix(self.replace_in_command(first, &shell_path(path))),
             Fault::NotInPath { name, path } => not_found()
                 .evidence(format!("`{name}` is in no directory of keepalived's PATH{}: {path}", self.inside()))
                 .fix("install the program, and name it by its absolute path"),
             Fault::Missing { path, absent, is_link, similar } => {
                 let detail = match shell_path(absent) {
-                    part if *is_link => format!(": {part} is a link to nothing"),
+                    part if *is_link => format!(": {part} is a broken link"),
                     part if absent != path => format!(": there is no {part}"),
                     _ => String::new(),
                 };
@@ -92,7 +92,7 @@ impl Case<'_> {
             Fault::LinkedDirectory { link, target } => {
                 let (link, target) = (shell_path(link), shell_path(target));
                 self.headline(SCRIPT_INSECURE, format!("the path of {name} leads through a link"))
-                    .evidence(format!("{link} is a link, and from 2.3 keepalived runs nothing under a link as root"))
+                    .evidence(format!("{link} is a link, and from 2.3 keepalived drops a root script whose path has a linked directory"))
                     .fix(self.replace_in_command(&format!("{link}/"), &format!("{target}/")))
             }
             Fault::Exec(fault) => self.cannot_start(fault)?,
@@ -151,7 +151,7 @@ impl Case<'_> {
                 fixes::substitute(line, name, &name.replace(':', " "))
             }
             _ if self.check.is_none() && self.line() == Some(line) => {
-                "keepalived takes the words after a notify command for its user and group. Put the \
+                "keepalived reads the words after a notify command as its user and group. Put the \
                  command and all its arguments inside one pair of quotes, and any `>` or `|` inside \
                  the script. If the word is meant as a user, create that account"
                     .into()

@@ -115,12 +115,14 @@ fn out_of_sight(facts: &Facts, fault: &Fault) -> Option<String> {
             format!("cannot look at {}; run this with sudo", shell_path(path))
         }
         Fault::UnseenAccount(name) if node.accounts.has_directory => {
-            format!("`{name}` is not a local account, and may be a directory service's")
+            format!("`{name}` is not a local account, and may come from LDAP or a similar service")
         }
-        Fault::UnseenAccount(name) => format!("no account database says whether `{name}` exists"),
+        Fault::UnseenAccount(name) => {
+            format!("it is not known whether the account `{name}` exists")
+        }
         // Only a running daemon shows which `-i` it is given.
         Fault::NoCommand if facts.matches_no_config_id() && node.daemon.is_none() => {
-            "its command may be on a line for another id".to_owned()
+            "its command may be on an `@` line for another node".to_owned()
         }
         _ => return None,
     })

@@ -82,7 +82,7 @@ fn dos_line_ends(script: &ScriptFacts, file: &Path) -> Finding {
     let file_name = shell_path(file);
     (script.finding(SCRIPT_SHELL_SYNTAX, Severity::Warning, message))
         .evidence(format!(
-            "in {file_name}, the shell takes each carriage return for part of a word"
+            "in {file_name}, the shell reads each carriage return as part of a word"
         ))
         .fix(fixes::rewrite(
             &shell_path(script.vetted.on_host(file)),
@@ -140,7 +140,7 @@ fn slipped(facts: &Facts, script: &ScriptFacts, slip: &Slip, origin: &Origin) ->
             let dashes = if is_long { "--" } else { "-" };
             (
                 "an option with a wrong dash",
-                format!("`{word}` does not start with the keyboard's `-`, so the program takes it for a name or a URL and not for an option"),
+                format!("`{word}` does not start with an ASCII `-`, so the program reads it as a name or a URL, not as an option"),
                 "type the dash again",
                 Some((word.clone(), format!("{dashes}{name}"))),
             )

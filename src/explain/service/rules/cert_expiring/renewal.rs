@@ -164,7 +164,7 @@ fn renew_kubelet(facts: &Facts, config: &ClientConfig, now: u64) -> Fix {
             .is_some_and(|rotated| rotated.not_after >= now + EXPIRY_NOTICE)
     {
         return Fix::new()
-            .say("the kubelet has rotated its certificate, and this file still holds the first. Have it name the rotated one:")
+            .say("the kubelet has rotated its certificate, and this file still holds the old one. Point it at the new one:")
             .run(format!("sed -i '/^ *client-/s#-data.*#: {ROTATED}#' {file}"))
             .then(endpoints::restart_kubelet(facts));
     }

@@ -36,7 +36,7 @@ pub(super) fn wording(kind: &Mistake) -> Wording {
         Mistake::QuotedBackslash => say(
             "WHO's file has a quoted backslash",
             "single quotes keep this backslash, so it becomes part of WHO's options",
-            "delete the backslash: a quoted value runs on without one",
+            "delete the backslash: a quoted value continues on the next line without it",
         ),
         Mistake::BlankLine => say(
             "a blank line cuts WHO's options short",
@@ -50,7 +50,7 @@ pub(super) fn wording(kind: &Mistake) -> Wording {
         ),
         Mistake::Comment => say(
             "a comment is part of WHO's settings",
-            "systemd takes no `#` here for a comment, so it becomes part of WHO's settings",
+            "`#` does not start a comment here, so the text becomes part of WHO's settings",
             "delete the comment, or move it to a line of its own above the directive",
         ),
         Mistake::ContinuedComment => say(
@@ -120,12 +120,12 @@ pub(super) fn wording(kind: &Mistake) -> Wording {
         ),
         Mistake::BadName => say(
             "systemd ignores a variable of WHO",
-            "systemd ignores this variable of WHO: it takes no `export` or byte order mark before a name",
+            "systemd ignores this variable of WHO: `export` or a byte order mark is not allowed before a name",
             "start the line with the variable's name",
         ),
         Mistake::BadSpecifier => say(
             "WHO's unit has a bad % specifier",
-            "systemd refuses TEXT in WHO's unit: `%` starts a specifier, and that is none",
+            "systemd refuses TEXT in WHO's unit: `%` starts a specifier, and this one is not valid",
             "write %% for a percent sign",
         ),
         Mistake::RelativePath => say(

@@ -23,7 +23,7 @@ pub(crate) const ETCD_UNHEALTHY: &Kind = &Kind {
     harm: Harm::Now,
     meaning: "An etcd endpoint of the apiserver does not answer, has no quorum, is a learner, \
         refuses the apiserver's credentials or has a full database or a slow disk, or a member is down.",
-    advice: "Follow the finding, which rests on what etcd says of its leader, its peers and its disk. \
+    advice: "Follow the finding. It is based on what etcd reports about its leader, its peers and its disk. \
         Save a snapshot before you change its data.",
 };
 
@@ -192,6 +192,6 @@ fn lost_members(plane: &ControlPlane, endpoint: &EtcdEndpoint) -> Option<Finding
     ));
     let finding = finding.harm(Harm::Later).fix("read the log of that member");
     let removal =
-        Fix::new().say("if the member is gone for good, remove it with `etcdctl member remove`");
+        Fix::new().say("if the member will never return, remove it with `etcdctl member remove`");
     Some(quorum::blame_peers(plane, endpoint, finding).then(removal))
 }

@@ -94,7 +94,7 @@ fn words(defect: Defect) -> (&'static str, &'static str) {
         ),
         Defect::Unbindable => (
             "has no IP address",
-            "has no IP address, and etcd binds no name but localhost",
+            "has a host name, but etcd listens only on an IP address or localhost",
         ),
         Defect::Quote => ("has a stray quote", "has a quote in it"),
         Defect::WhiteSpace => ("has a stray space", "has white space around it"),

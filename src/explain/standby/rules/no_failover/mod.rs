@@ -107,7 +107,7 @@ fn on_peer(facts: &Facts, peer: &Config, predictions: &[Prediction]) -> Option<F
     finding.evidence.insert(
         0,
         format!(
-            "these sums are on the peer {}",
+            "these priorities apply on the peer {}",
             peer.files.first()?.display()
         ),
     );

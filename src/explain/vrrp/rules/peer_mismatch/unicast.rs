@@ -130,7 +130,7 @@ fn unlisted(facts: &Facts, group: &HeardGroup, peer: &Master) -> Option<Finding>
         return None;
     }
     let mut finding = titled(facts, group, format!("unicast_peer lacks {source}")).evidence(
-        format!("{}, and is sent nothing in return", heard::describe(peer)),
+        format!("{}, but gets no adverts in return", heard::describe(peer)),
     );
     if let Some(absent) = absent {
         let (link, ip) = (&group.link.name, absent.value);

@@ -76,7 +76,7 @@ impl Mismatch<'_> {
                 return Fix::new().say(words).then(self.follow(theirs));
             }
             (_, Some(_), _) => {
-                "list the addresses that clients use on every node; no majority shows which they are"
+                "list the addresses that clients use on every node; the configs do not show which list is right"
                     .to_owned()
             }
             (_, None, Term::Addresses) => "if the sender is a node of this cluster, give both the same \

@@ -3,8 +3,8 @@
 use std::cmp::Reverse;
 use std::ffi::OsString;
 
-use crate::format::secret::{HIDDEN, is_secret_variable};
-use crate::format::text::clip;
+use super::secret::{HIDDEN, is_secret_variable};
+use super::text::clip;
 
 /// Variables that only say where and how the shell runs, which the report states anyway.
 const PUBLIC_VARIABLES: [&str; 4] = ["PATH", "PWD", "SHELL", "_"];
