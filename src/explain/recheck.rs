@@ -1,6 +1,7 @@
 //! Tries each fix's edits on the files in memory, and withholds those that would not work.
 
 use std::path::Path;
+use std::time::{Duration, Instant};
 
 use super::facts::{Facts, SharedFacts};
 use super::findings::{Finding, Fix, Severity, Step, Thing};
@@ -11,9 +12,8 @@ use crate::format::span::{self, Edit};
 use crate::keepalived::config::limits::MAX_BYTES;
 use crate::node::root::Overlay;
 
-/// Each trial reads the node's files again, so their number and their total size are bounded.
-const MAX_TRIALS: usize = 64;
-const MAX_TOTAL_BYTES: usize = 1 << 20;
+/// Each trial reads the node's files again. Only huge files or dozens of edits take this long.
+const MAX_TIME: Duration = Duration::from_secs(5);
 
 /// Why an edit is not printed.
 #[derive(Debug, PartialEq, Eq)]
@@ -30,12 +30,11 @@ enum Flaw {
 
 /// Takes the edits that would not work out of the fixes of `found`.
 pub(super) fn withhold_bad_edits(found: &mut [Finding], node: &Node, watchdog: &Watchdog) {
-    let size: usize = configs_as_read(node).values().map(Vec::len).sum();
     let mut trials = Trials {
         node,
         watchdog,
         before: None,
-        left: (MAX_TOTAL_BYTES / size.max(1)).clamp(1, MAX_TRIALS),
+        deadline: Instant::now() + MAX_TIME,
     };
     found.iter_mut().for_each(|cause| trials.review(cause));
 }
@@ -45,7 +44,7 @@ struct Trials<'a> {
     watchdog: &'a Watchdog,
     /// What the files show without any edit.
     before: Option<Vec<Finding>>,
-    left: usize,
+    deadline: Instant,
 }
 
 impl Trials<'_> {
@@ -89,10 +88,9 @@ impl Trials<'_> {
         if steps[..last_edit].iter().any(is_prepared) || edits.iter().any(is_of_peer) {
             return None;
         }
-        let Some(left) = self.left.checked_sub(1) else {
+        if Instant::now() > self.deadline {
             return Some(Flaw::Untried);
-        };
-        self.left = left;
+        }
         if self.before.is_none() {
             self.before = self.judge_files(configs_as_read(self.node));
         }
@@ -173,7 +171,7 @@ fn without_edits(steps: &[Step], flaw: &Flaw) -> Vec<Step> {
     let why = match flaw {
         Flaw::OtherText => "the file on disk has other text on that line".to_owned(),
         Flaw::Untried => {
-            "too many edits were tried already. Make those first, and run this again".to_owned()
+            "there was no time to try it. Make the other edits first, and run this again".to_owned()
         }
         Flaw::FindingStays => "the edit that was tried in memory did not cure this".to_owned(),
         Flaw::NewError { id, message } => {
