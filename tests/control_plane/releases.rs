@@ -18,7 +18,7 @@ fn a_comment_inside_a_command_is_part_of_it_before_240() {
     let unit = APISERVER_UNIT.with("  --allow", "# --allow");
     let explain = |release| on_release(release, APISERVER_UNIT, &unit).report();
     explain(240).assert_chains(&[]);
-    explain(219).find_saying("unit-syntax: no `#` here");
+    explain(219).find_saying("unit-syntax: `#` does not start a comment");
 }
 
 #[test]

@@ -40,9 +40,12 @@ fn commands_that_pass_while_the_api_is_down() {
             "/usr/bin/curl -k https://me:pw@localhost:6443/",
             " https://localhost:6443/readyz",
         ),
-        ("/usr/bin/pgrep kube-apiserver", "a process"),
-        ("/usr/bin/killall -0 kube-apiserver", "a process"),
-        ("/bin/sh -c 'ps ax | grep [k]ube-apiserver'", "a process"),
+        ("/usr/bin/pgrep kube-apiserver", "the process exists"),
+        ("/usr/bin/killall -0 kube-apiserver", "the process exists"),
+        (
+            "/bin/sh -c 'ps ax | grep [k]ube-apiserver'",
+            "the process exists",
+        ),
         (
             "/bin/sh -c 'curl -fk https://localhost:6443/readyz || true'",
             "status is 0",

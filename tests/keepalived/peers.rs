@@ -143,7 +143,11 @@ fn two_nodes_have_no_majority_and_no_address_is_guessed() {
         &["no majority", "advert_int 2"],
     );
     let bundle = Bundle::new().with_peer(FILES[1], &node(1, "").replace("2.100", "2.10"));
-    let finding = bundle.finds(node(0, ""), "error peer-mismatch:13", &["no majority"]);
+    let finding = bundle.finds(
+        node(0, ""),
+        "error peer-mismatch:13",
+        &["do not show which list"],
+    );
     assert!(
         !finding.fix_steps.iter().any(|step| step.acts()),
         "{finding}"

@@ -60,6 +60,10 @@ pub(super) fn secret_variables(line: &str) -> impl Iterator<Item = &str> {
 
 fn find(line: &str, with_variables: bool) -> Vec<Range<usize>> {
     let client = PasswordOption::of(line);
+    // Scripts often have `$CURL` for it.
+    let is_curl = ["curl", "CURL", "wget", "WGET"]
+        .iter()
+        .any(|name| line.contains(name));
     let mut found = Vec::new();
     let mut at = 0;
     while let Some(first) = line[at..].chars().next() {
@@ -76,7 +80,7 @@ fn find(line: &str, with_variables: bool) -> Vec<Range<usize>> {
         } else if after.starts_with("://") {
             inner = in_url(after);
         } else {
-            inner.extend(secret_after(before, word, after, client));
+            inner.extend(secret_after(before, word, after, client, is_curl));
         }
         at = inner.last().map_or(end, |last| end + last.end);
         // A variable's name is no secret. keepalived takes an undefined one for the password itself.
@@ -137,6 +141,7 @@ fn secret_after(
     word: &str,
     after: &str,
     client: Option<PasswordOption>,
+    is_curl: bool,
 ) -> Option<Range<usize>> {
     if let Some(length) = after.strip_prefix(':').and_then(password_length) {
         return Some(1..1 + length);
@@ -164,10 +169,6 @@ fn secret_after(
         let words = statement.trim_end_matches(['"', '\'']);
         return value().map(|first| first.start..first.end.max(gap + words.len()));
     }
-    // Scripts often have `$CURL` for it.
-    let clients = ["curl", "CURL", "wget", "WGET"];
-    let is_curl =
-        (is_short || word.starts_with("--")) && clients.iter().any(|name| before.contains(name));
     let is_body = ["--data", "--form", "--json", "--post-data"]
         .iter()
         .any(|option| word.starts_with(option));
