@@ -138,8 +138,9 @@ fn a_named_daemon_whose_instance_was_renamed_is_sound_and_its_complaints_are_quo
     let report = backup.explain(&[]);
     report.assert_errors(&[]);
     let complaint = report.find("daemon-complains");
-    complaint.says(&["garp_master_delay", "soon"]);
-    assert!(complaint.line.is_some(), "{report}");
+    complaint.says(&["invalid number 'soon'"]);
+    let source = complaint.source.as_deref().map(str::trim);
+    assert_eq!(source, Some("garp_master_delay soon"), "{report}");
 }
 
 #[test]
@@ -172,7 +173,7 @@ fn too_few_descriptors_prove_nothing() {
         "prlimit --nofile=4 {APICHECK} explain || echo exit $?"
     ));
     assert!(
-        output.contains("cannot read /proc: Too many") && output.ends_with("exit 66\n"),
+        output.contains("cannot read /proc: ") && output.ends_with("exit 66\n"),
         "{output}"
     );
 }

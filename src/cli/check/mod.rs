@@ -12,7 +12,6 @@ use clap::ArgMatches;
 
 pub(crate) use self::mistake::Mistake;
 pub(crate) use self::options::{command, options_named};
-#[cfg(feature = "diagnose")]
 pub(crate) use self::settings::output as log_output;
 use crate::probe::Settings;
 use crate::report::Output;

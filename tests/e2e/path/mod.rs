@@ -99,7 +99,7 @@ fn what_real_nodes_have_raises_no_alarm() {
     assert_no_alarm(&report);
     report
         .find("vip-unreachable")
-        .says(&["192.0.2.66", "if that is meant"]);
+        .says(&["192.0.2.66", "if this block is intended"]);
     let (path, standby) = (&report.json["paths"][0], &report.json["standbys"][0]);
     assert_eq!(path["clients_served"], 2, "{report}");
     assert_eq!(path["neighbours"][0]["answers_vip"], true, "{path}");

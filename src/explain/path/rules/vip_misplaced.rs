@@ -101,7 +101,7 @@ impl PlacedVip<'_> {
             None => fixes::substitute(line, &vip.to_string(), &used.to_string()),
         };
         let fix = Fix::new().say(format!(
-            "if {used} is meant to be the VIP, name it on every node"
+            "if {used} should be the VIP, set it as the VIP on every node"
         ));
         let fix = fix.then(edit).then(fixes::reload(facts));
         let message = format!("{vip} is on no subnet of {}", self.link);
@@ -160,7 +160,7 @@ impl PlacedVip<'_> {
             Finding::new(VIP_MISPLACED, Subject::Vip(*ip), Severity::error_if(takes_peers), message)
                 .at(Span::marked(line, &format!("/{prefix}")))
                 .evidence(format!("{} has {own}, so {vip} gets a route of its own", self.link))
-                .evidence("connections that take it come from the VIP: they break when it moves, and etcd's peers refuse them")
+                .evidence("connections that use this route come from the VIP: they break when it moves, and etcd's peers refuse them")
                 .fix(fix),
         )
     }

@@ -16,7 +16,7 @@ pub(crate) const STANDBY_UNREADY: &Kind = &Kind {
     meaning: "A node that would be given the VIP could not serve it: because of its listener, \
         certificate, firewall, ARP settings, routes, MTU or gateway. A backup tests itself, and the \
         holder dials the peers that it knows of.",
-    advice: "Run `apicheck explain --run` on that node, and mend it before the next failover.",
+    advice: "Run `apicheck explain --run` on that node, and repair it before the next failover.",
 };
 
 pub(crate) const RULE: Rule = Rule {

@@ -43,7 +43,7 @@ impl Blocked {
         }
         match self.severity {
             Severity::Note => finding
-                .evidence("if that is meant, nothing is wrong")
+                .evidence("if this block is intended, nothing is wrong")
                 .fix(words.fix()),
             Severity::Warning if !self.are_clients => finding.inferred().fix(words.fix()),
             _ => finding.fix(words.fix()),
@@ -114,7 +114,7 @@ impl Words<'_> {
                 let next = router.map_or("they do".to_owned(), |router| format!("the router {router} does"));
                 vec![format!("replies to {who} leave by {link}, and {next} not answer {arp} there")]
             }
-            Blockage::Filtered if self.blocked.are_clients => vec!["their packets arrive, the routes are in order, and the server does not get to answer".into()],
+            Blockage::Filtered if self.blocked.are_clients => vec!["their packets arrive, the routes are in order, but no answer from the server leaves this node".into()],
             Blockage::Filtered => vec![format!("probes between {who} and port {} of this node do not pass its firewall", server.port())],
             Blockage::PortLost => vec![format!("probes to {who} are answered from another port, and not from {}", server.port())],
             Blockage::AnswerLost => {
@@ -237,7 +237,7 @@ impl Words<'_> {
             list(&self.blocked.who)
         };
         Fix::new()
-            .say(format!("on every node, have the master announce the VIP every {REFRESH} s, which mends such entries now and later"))
+            .say(format!("on every node, have the master announce the VIP every {REFRESH} s, which corrects such entries now and later"))
             .then(fixes::add_to_instance(instance, &format!("garp_master_refresh {REFRESH}")))
             .then(fixes::reload(self.facts))
             .or(format!("if that is set already, the entry is static or announcements are ignored: delete it on {host}"))
