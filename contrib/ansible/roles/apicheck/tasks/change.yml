@@ -37,6 +37,7 @@
     - name: Prove the candidate
       ansible.builtin.command:
         argv: ["{{ apicheck_work }}.new", explain, --config, "{{ apicheck_config_work }}.new"]
+      register: apicheck_proof
       changed_when: false
 
     - name: Look at the node as it is
@@ -45,6 +46,14 @@
       register: apicheck_first_look
       changed_when: false
       failed_when: false
+
+    # To explain this is only a warning, since clients work until the balancer dies.
+    - name: Refuse a check that no longer looks at the balancer
+      ansible.builtin.fail:
+        msg: "The new check would pass while the balancer is down.\n{{ apicheck_proof.stdout }}"
+      when:
+        - "'[wrong-layer]' in apicheck_proof.stdout"
+        - "'wrong-layer' not in apicheck_report_before.findings | map(attribute='id')"
 
     # Only without --config is a keepalived that is down an error.
     - name: Ask whether keepalived died of its config

@@ -20,7 +20,7 @@
     that: not item.is_so
     fail_msg: >-
       The role cannot write {{ apicheck_keepalived_config }} on {{ inventory_hostname }}, because {{ item.reason }}.
-      Nothing was changed. Give the whole config as apicheck_keepalived_template.
+      Nothing was changed. You can give the whole config as apicheck_keepalived_template.
     quiet: true
   loop: "{{ apicheck_obstacles }}"
   loop_control:
