@@ -4,15 +4,13 @@ use std::net::IpAddr;
 use std::time::Duration;
 
 use super::remarks::Remarks;
-use crate::keepalived::config::{Config, HookOwner, Instance};
+use crate::keepalived::config::{Config, Instance};
+use crate::keepalived::notify::Places;
 use crate::keepalived::version::Version;
 use crate::node::profile::TRACKING;
 
 /// A backup takes over after about 3.6 of these.
 const FAST_ADVERTS: Duration = Duration::from_millis(300);
-/// The hooks that run when an instance gives up its addresses. In keepalived 1, the one `notify`
-/// for all states takes no arguments of its own, and is not run at a stop.
-const HOOKS: [&str; 3] = ["notify_backup", "notify_fault", "notify_stop"];
 
 /// What the lines are made from.
 pub(super) struct Setting<'a> {
@@ -47,7 +45,7 @@ impl Setting<'_> {
                 "# This part goes inside the vrrp_instance.".to_owned(),
                 adverts(3, FAST_ADVERTS),
                 self.tie_breaker(None),
-                self.hooks(self.vips, &[], remarks),
+                self.hooks(self.vips, "", remarks),
             ];
             return part(&lines);
         }
@@ -79,7 +77,7 @@ impl Setting<'_> {
             ),
             adverts(instance.version.value, interval),
             self.tie_breaker(Some(instance)),
-            self.hooks(&vips, &self.taken_hooks(name), remarks),
+            self.hooks(&vips, name, remarks),
         ];
         part(&lines)
     }
@@ -93,25 +91,7 @@ impl Setting<'_> {
         }
     }
 
-    /// The instance's hooks that run some other program. keepalived allows one of each.
-    fn taken_hooks(&self, instance: &str) -> Vec<&str> {
-        let owner = HookOwner::Instance(instance.to_owned());
-        let hooks = self.config.iter().flat_map(|config| &config.hooks);
-        let scripts = hooks
-            .filter(|hook| hook.owner == owner)
-            .map(|hook| &hook.script);
-        scripts
-            .filter(|script| {
-                let command = script.command.as_ref();
-                command.is_none_or(|command| {
-                    !command.value.to_string_lossy().contains("apicheck notify")
-                })
-            })
-            .map(|script| script.name.as_str())
-            .collect()
-    }
-
-    fn hooks(&self, vips: &[IpAddr], taken: &[&str], remarks: &mut Remarks) -> String {
+    fn hooks(&self, vips: &[IpAddr], instance: &str, remarks: &mut Remarks) -> String {
         let addresses: Vec<String> = vips.iter().map(IpAddr::to_string).collect();
         let (mark, addresses) = if addresses.is_empty() {
             remarks.add(
@@ -123,11 +103,9 @@ impl Setting<'_> {
             ("", addresses.join(" "))
         };
         let command = format!("{} --vip {addresses}", self.notify);
-        let (busy, mut free): (Vec<&str>, Vec<&str>) =
-            HOOKS.iter().partition(|hook| taken.contains(hook));
-        if !busy.is_empty() && !taken.contains(&"notify") && !self.version.uses_shell() {
-            free = vec!["notify"];
-        } else if !busy.is_empty() {
+        let hooks = self.config.map_or(&[][..], |config| &config.hooks);
+        let Places { free, busy } = Places::among(hooks, instance, self.version);
+        if !busy.is_empty() {
             remarks.add_with(
                 &format!(
                     "keepalived runs only one program for each hook, and these have one: {}. \

@@ -1,6 +1,7 @@
 //! `apicheck init`: the lines of keepalived.conf that suit this node. It edits nothing.
 
 mod firewall;
+mod group;
 mod instance;
 mod placement;
 mod remarks;
@@ -55,12 +56,7 @@ fn compose(options: &Options, remarks: &mut Remarks) -> Result<String, Refusal> 
         root: options.root.clone(),
         ..Default::default()
     });
-    let config = keepalived.read_config().ok();
-    let mut peers = Vec::new();
-    for path in &options.peers {
-        let peer = keepalived.read_peer(path);
-        peers.push(peer.map_err(|error| Refusal::Usage(format!("--peer: {error}")))?);
-    }
+    let (config, peers) = group::read(&keepalived, options, remarks)?;
 
     let is_live = options.root.is_none();
     let inventory = Inventory::read(&root, is_live);

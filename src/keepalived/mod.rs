@@ -15,6 +15,7 @@ pub(crate) mod identity;
 pub(crate) mod installation;
 pub(crate) mod log;
 pub(crate) mod mounts;
+pub(crate) mod notify;
 mod options;
 pub(crate) mod priority;
 pub(crate) mod shell;

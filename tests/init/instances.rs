@@ -108,3 +108,54 @@ fn the_firewall_openings_follow_the_config() {
     let remarks = node.print(&["--target", "balancer"]).remarks;
     assert!(remarks.contains("TCP port 8443 from clients") && !remarks.contains("port 8404"));
 }
+
+#[test]
+fn a_config_that_cannot_be_read_is_not_taken_for_none() {
+    let node = Node::new();
+    node.write(&format!("{CONFIG}/file"), "");
+    let output = node.run("init", &[]);
+    assert_eq!((output.code, &*output.stdout), (65, ""), "{output}");
+    assert!(
+        output.stderr.contains(&format!("cannot read {CONFIG}")),
+        "{output}"
+    );
+}
+
+#[test]
+fn a_peer_whose_instance_is_in_an_include_is_not_taken_for_a_new_group() {
+    let node = Node::new();
+    node.write("/peer.conf", "include /etc/keepalived/conf.d/*.conf\n");
+    let output = node.run(
+        "init",
+        &["--peer", node.path("/peer.conf").to_str().unwrap()],
+    );
+    assert_eq!((output.code, &*output.stdout), (65, ""), "{output}");
+    assert!(output.stderr.contains("peer.conf:1"), "{output}");
+}
+
+#[test]
+fn a_sample_config_gives_way_to_the_peer_and_a_differing_one_is_refused() {
+    let node = Node::new();
+    node.write("/peer.conf", running("advert_int 2"));
+    let peer = node.path("/peer.conf");
+    let options = ["--peer", peer.to_str().unwrap(), "--vip", "192.0.2.100"];
+    node.write(CONFIG, running("").replace("192.0.2.", "198.51.100."));
+    for options in [&options[..], &options[..2]] {
+        let block = node.print(options).block;
+        assert!(block.contains("\nversion 2\nadvert_int 2\n"), "{block}");
+        assert!(block.contains(&hook("notify_stop")), "{block}");
+    }
+    let block = node.print(&options[2..]).block;
+    assert!(block.contains("--vip 192.0.2.100\""), "{block}");
+
+    for lines in ["advert_int 1", "version 3\nadvert_int 2"] {
+        node.write(CONFIG, running(lines));
+        let output = node.run("init", &options);
+        assert_eq!((output.code, &*output.stdout), (65, ""), "{output}");
+        assert!(
+            output
+                .stderr
+                .contains("a peer has version 2 and advert_int 2")
+        );
+    }
+}

@@ -10,9 +10,9 @@ use crate::explain::fixes;
 use crate::explain::rule::Rule;
 use crate::explain::scripts::rules::scripts::is_api_request;
 use crate::format::time::{millis, span};
-use crate::keepalived::command::is_apicheck;
-use crate::keepalived::config::{Config, Hook, HookOwner, Instance, Script, Tracked};
+use crate::keepalived::config::{Config, HookOwner, Instance, Script, Tracked};
 use crate::keepalived::failover::Prediction;
+use crate::keepalived::notify::{HOOKS, Places, runs_notify};
 use crate::node::profile::PROGRAM_HOME;
 
 pub(crate) const SLOW_FAILOVER: &Kind = &Kind {
@@ -58,10 +58,10 @@ fn hanging(facts: &Facts, config: &Config, prediction: &Prediction) -> Option<Fi
         .probes
         .iter()
         .any(|probe| is_api_request(script, probe));
-    let is_told = config
-        .hooks
-        .iter()
-        .any(|hook| tells_clients(config, instance, hook));
+    let told = telling_hooks(config, instance);
+    let mut silent = HOOKS.to_vec();
+    silent.retain(|hook| !told.contains(hook));
+    let is_told = silent.is_empty() || told.contains(&"notify");
     if !serves_api || is_told || !config.left_out.is_empty() {
         return None;
     }
@@ -70,40 +70,55 @@ fn hanging(facts: &Facts, config: &Config, prediction: &Prediction) -> Option<Fi
         .iter()
         .map(|vip| vip.ip.to_string())
         .collect();
-    let command = format!("\"{PROGRAM_HOME} notify --vip {}\" root", vips.join(" "));
-    let lines = ["backup", "fault", "stop"].map(|state| format!("notify_{state} {command}"));
-    let fix = Fix::new()
-        .say(format!(
-            "on every node, add these lines to `{}`, and reload keepalived:",
-            instance.name
-        ))
-        .text(lines.join("\n"));
+    let command = format!("{PROGRAM_HOME} notify --vip {}", vips.join(" "));
+    let Places { mut free, mut busy } =
+        Places::among(&config.hooks, &instance.name, facts.installation.version());
+    free.retain(|hook| !told.contains(hook));
+    busy.retain(|hook| !told.contains(hook));
+    let mut fix = Fix::new();
+    if !free.is_empty() {
+        let lines = free.iter().map(|hook| format!("{hook} \"{command}\" root"));
+        fix = fix
+            .say(format!(
+                "on every node, add these lines to `{}`, and reload keepalived:",
+                instance.name
+            ))
+            .text(lines.collect::<Vec<_>>().join("\n"));
+    }
+    if !busy.is_empty() {
+        fix = fix
+            .say(format!(
+                "on every node, make each script of `{}` start with this command, as root:",
+                busy.join("` and `")
+            ))
+            .text(format!("{command} &"));
+    }
+    let which = match told.is_empty() {
+        true => "hook".to_owned(),
+        false => format!("`{}` hook", silent.join("` or `")),
+    };
     let message = "watches hang for 30s when the VIP moves";
     let finding = Finding::new(SLOW_FAILOVER, subject(prediction), Severity::Note, message)
         .inferred()
         .at(&instance.line)
-        .evidence("no hook runs `apicheck notify`, which makes idle clients connect again at once");
+        .evidence(format!(
+            "no {which} runs `apicheck notify`, which makes idle clients connect again at once"
+        ));
     (!vips.is_empty()).then(|| finding.fix(fix))
 }
 
-/// Whether a hook runs `apicheck notify` when the instance becomes a backup.
-fn tells_clients(config: &Config, instance: &Instance, hook: &Hook) -> bool {
-    let is_its_own = match &hook.owner {
+/// The keywords of the hooks that run `apicheck notify` for the instance.
+fn telling_hooks<'a>(config: &'a Config, instance: &Instance) -> Vec<&'a str> {
+    let is_its_own = |owner: &HookOwner| match owner {
         HookOwner::Instance(name) => *name == instance.name,
         HookOwner::SyncGroup(name) => config
             .sync_group_of(instance)
             .is_some_and(|group| group.name == *name),
         HookOwner::Global => false,
     };
-    let command = hook
-        .script
-        .command
-        .iter()
-        .flat_map(|command| command.value.to_str());
-    let words: Vec<&str> = command.flat_map(str::split_whitespace).collect();
-    is_its_own
-        && ["notify", "notify_backup"].contains(&hook.script.name.as_str())
-        && matches!(words[..], [program, "notify", ..] if is_apicheck(program.as_ref()))
+    let hooks = config.hooks.iter();
+    let telling = hooks.filter(|hook| is_its_own(&hook.owner) && runs_notify(hook));
+    telling.map(|hook| hook.script.name.as_str()).collect()
 }
 
 /// A time in whole seconds, rounded up.

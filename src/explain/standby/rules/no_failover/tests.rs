@@ -3,7 +3,7 @@
 use super::super::{all_fail_no_vip, slow_failover};
 use super::RULE;
 use crate::explain::facts::Facts;
-use crate::explain::findings::Severity;
+use crate::explain::findings::{Severity, Step};
 use crate::explain::rule::Rule;
 use crate::explain::vrrp::observe::wire::tests::{CONFIG, heard, ip, node_that_hears, packet};
 use crate::explain::{scripts, standby};
@@ -77,7 +77,7 @@ fn a_check_must_ask_its_own_node() {
 
 #[test]
 fn a_failover_of_minutes_is_a_warning_and_a_missing_hook_a_note() {
-    let hook = "notify_backup \"/opt/apicheck notify --vip 192.0.2.100\"";
+    let hook = "notify \"/opt/apicheck notify --vip 192.0.2.100\"";
     let severities = |script, instance| {
         let found = said(&backup(LOCAL, script, instance), &slow_failover::RULE);
         Vec::from_iter(found.into_iter().map(|(severity, _)| severity))
@@ -88,6 +88,28 @@ fn a_failover_of_minutes_is_a_warning_and_a_missing_hook_a_note() {
         severities("fall 1", "notify_backup /opt/mail"),
         [Severity::Note]
     );
+}
+
+#[test]
+fn the_fix_for_hanging_watches_repeats_no_hook() {
+    for (hooks, added) in [
+        ("notify_backup /opt/mail", &["notify"][..]),
+        (
+            "notify_backup /opt/mail\nnotify /opt/log",
+            &["notify_fault", "notify_stop"],
+        ),
+        (
+            "notify_backup \"/opt/apicheck notify --vip 192.0.2.100\"",
+            &["notify_fault", "notify_stop"],
+        ),
+    ] {
+        let found = backup(LOCAL, "fall 1", hooks).judged_by(&slow_failover::RULE);
+        let Step::Text(lines) = &found[0].fix.as_ref().unwrap().steps[1] else {
+            panic!("no lines for {hooks}");
+        };
+        let keywords = lines.lines().filter_map(|line| line.split(' ').next());
+        assert_eq!(Vec::from_iter(keywords), added);
+    }
 }
 
 #[test]
