@@ -9,6 +9,7 @@ mod holding;
 mod prompt;
 mod words;
 
+use std::fs;
 use std::io;
 use std::net::IpAddr;
 use std::thread;
@@ -29,10 +30,14 @@ const SECOND_PROMPT: Duration = Duration::from_millis(750);
 /// For keepalived 1, whose new master adds the VIP one advert later.
 const LAST_PROMPT: Duration = Duration::from_millis(1500);
 const DEADLINE: Duration = Duration::from_secs(3);
+/// How long after the deadline the line about it may take.
+const LAST_WORDS: Duration = Duration::from_millis(500);
 /// How many sockets are destroyed before looking again whether the VIP has come back.
 const BATCH: usize = 64;
-/// Where Linux's default range of ports for outgoing connections starts.
+/// Where Linux's range of ports for outgoing connections starts, if its setting cannot be read.
 const FIRST_OUTGOING_PORT: u16 = 32768;
+/// The ports of the apiserver, the shipped haproxy and RKE2. A widened range includes them.
+const API_PORTS: [u16; 3] = [6443, 8443, 9345];
 /// The exit code when the kernel refused something, so that clients may still hang.
 const EXIT_REFUSED: u8 = 71;
 
@@ -43,6 +48,8 @@ enum Outcome {
     Holding,
     /// The kernel would not list its addresses or sockets.
     Blind(io::Error),
+    /// The work was not done by the deadline.
+    Late,
     /// The VIP had left, and this many connections were still here.
     Left {
         connections: usize,
@@ -58,8 +65,18 @@ enum Outcome {
 pub fn run(invocation: &Invocation, started: Instant) -> ! {
     signal::shield();
     let end = started + DEADLINE;
+    let output = invocation.output.clone();
+    let vips = invocation
+        .request
+        .as_ref()
+        .map_or(Vec::new(), |request| request.vips.clone());
+    let late = words::line(&Outcome::Late, &vips);
     let watchdog = move || {
         sleep_until(end);
+        if signal::latch(Outcome::Late.exit_code()) {
+            signal::exit_after(LAST_WORDS);
+            report::say(&late, &output, end + LAST_WORDS);
+        }
         signal::exit(signal::latched().unwrap_or(Reason::Deadline.code()))
     };
     if spawn(watchdog).is_none() {
@@ -74,12 +91,16 @@ pub fn run(invocation: &Invocation, started: Instant) -> ! {
         }
         Err(mistake) => (Reason::Usage.code(), words::mistake(mistake)),
     };
-    signal::latch(code);
+    if !signal::latch(code) {
+        // The watchdog is writing its line.
+        sleep_until(end + LAST_WORDS);
+        signal::exit(Outcome::Late.exit_code());
+    }
     report::say(&line, &invocation.output, end);
     if !connections.is_empty() {
         sleep_until(started + LAST_PROMPT);
         // The line has reported whatever keeps prompts from being sent.
-        let _ = prompt::send(&connections);
+        let _ = still_lost(&connections, &vips).and_then(|lost| prompt::send(&lost));
     }
     signal::exit(code)
 }
@@ -94,9 +115,9 @@ fn end_connections(
     if request.is_master || lost.is_empty() {
         return Ok(Outcome::Holding);
     }
-    let listeners = sockets::list(States::LISTENING, 0)?;
+    let ports = ServerPorts::read()?;
     let mut connections = sockets::list(States::CONNECTED, 0)?;
-    connections.retain(|socket| leads_to(socket, &lost, &listeners));
+    connections.retain(|socket| leads_to(socket, &lost, &ports));
 
     let mut unprompted = None;
     for time in [FIRST_PROMPT, SECOND_PROMPT] {
@@ -118,7 +139,7 @@ fn end_connections(
         }
     }
     // This is only a precaution, and kernels before 6.0 refuse it.
-    let _ = forget_closed(&lost, &listeners);
+    let _ = forget_closed(&lost, &ports);
     Ok(Outcome::Left {
         connections: ended.len(),
         unprompted,
@@ -128,9 +149,9 @@ fn end_connections(
 
 /// Destroys what is left of closed connections. Were the VIP to come back within a minute, such a
 /// socket would keep this node from resetting a client that has used the same port since.
-fn forget_closed(vips: &[IpAddr], listeners: &[Socket]) -> io::Result<()> {
+fn forget_closed(vips: &[IpAddr], ports: &ServerPorts) -> io::Result<()> {
     let mut closed = sockets::list(States::CLOSED, 0)?;
-    closed.retain(|socket| leads_to(socket, vips, listeners));
+    closed.retain(|socket| leads_to(socket, vips, ports));
     for batch in closed.chunks(BATCH) {
         still_lost(batch, vips)?
             .iter()
@@ -139,15 +160,39 @@ fn forget_closed(vips: &[IpAddr], listeners: &[Socket]) -> io::Result<()> {
     Ok(())
 }
 
+/// The local ports that mark a connection as accepted. The kernel does not record who opened one,
+/// and a server that is shutting down has closed its listener.
+struct ServerPorts {
+    first_outgoing: u16,
+    listeners: Vec<Socket>,
+}
+
+impl ServerPorts {
+    fn read() -> io::Result<Self> {
+        let range = fs::read_to_string("/proc/sys/net/ipv4/ip_local_port_range").ok();
+        let first = range.and_then(|range| range.split_whitespace().next()?.parse().ok());
+        Ok(Self {
+            first_outgoing: first.unwrap_or(FIRST_OUTGOING_PORT),
+            listeners: sockets::list(States::LISTENING, 0)?,
+        })
+    }
+
+    fn contains(&self, port: u16) -> bool {
+        port < self.first_outgoing
+            || API_PORTS.contains(&port)
+            || self
+                .listeners
+                .iter()
+                .any(|other| other.local.port() == port)
+    }
+}
+
 /// Whether the socket is this node's end of a connection to one of `vips`.
 ///
-/// A connection that this node opened from a VIP to another address is not. The kernel does not
-/// record who opened one, and a server that is shutting down has closed its listener.
-fn leads_to(socket: &Socket, vips: &[IpAddr], listeners: &[Socket]) -> bool {
-    let port = socket.local.port();
-    let is_accepted =
-        || port < FIRST_OUTGOING_PORT || listeners.iter().any(|other| other.local.port() == port);
-    vips.contains(&socket.local.ip()) && (socket.peer.ip() == socket.local.ip() || is_accepted())
+/// A connection that this node opened from a VIP to another address is not.
+fn leads_to(socket: &Socket, vips: &[IpAddr], ports: &ServerPorts) -> bool {
+    let Socket { local, peer, .. } = socket;
+    vips.contains(&local.ip()) && (peer.ip() == local.ip() || ports.contains(local.port()))
 }
 
 /// Those of the connections whose VIP has not come back.
@@ -169,6 +214,7 @@ impl Outcome {
                 unprompted: Some(_),
                 ..
             } => EXIT_REFUSED,
+            Self::Late => Reason::Deadline.code(),
             Self::Holding | Self::Left { .. } => Reason::Ok.code(),
         }
     }

@@ -42,6 +42,15 @@ fn describe(outcome: &Outcome) -> (Level, usize, String, &'static str) {
             let message = "this node holds the VIP, so its connections stay open";
             (Level::Ok, 0, message.into(), "")
         }
+        Outcome::Late => {
+            let message = "the hook did not finish in time, so watches may hang";
+            (
+                Level::Fail,
+                0,
+                message.into(),
+                "see whether this node is overloaded",
+            )
+        }
         Outcome::Blind(error) => {
             let message = format!("cannot list this node's addresses and connections: {error}");
             let hint = "the kernel needs the module tcp_diag, and the hook needs netlink sockets";
@@ -97,6 +106,12 @@ fn about_destroying(error: &io::Error) -> &'static str {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn the_deadline_has_a_line() {
+        let line = line(&Outcome::Late, &["192.0.2.100".parse().unwrap()]).to_string();
+        assert!(line.starts_with("FAIL action=notify exit=51 vip=192.0.2.100 "));
+    }
 
     #[test]
     fn a_kernel_that_cannot_destroy_sockets_is_named_and_is_no_failure() {

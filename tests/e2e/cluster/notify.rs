@@ -169,6 +169,9 @@ fn only_connections_to_a_lost_vip_are_touched() {
     let scene = Scene::by_hand();
     let addresses = [VIP, VIP6, "192.0.2.11", "2001:db8::1"];
     let mut connections = addresses.map(|address| scene.connect(&scene.client, address));
+    scene
+        .old
+        .sh("echo 1024 30000 >/proc/sys/net/ipv4/ip_local_port_range");
     let elsewhere = scene
         .client
         .in_network(|| TcpListener::bind("0.0.0.0:2379").unwrap());
@@ -361,4 +364,22 @@ fn a_closed_connection_does_not_shield_a_later_one_with_the_same_port() {
     scene.client.sh("ip neighbour flush all");
     scene.new.run(&mut hook(&[])).success();
     Connection { client, server }.assert_client_is_reset();
+}
+
+#[test]
+fn no_prompt_is_sent_once_the_vip_is_back() {
+    let scene = Scene::by_hand();
+    let _connection = scene.connect(&scene.client, VIP);
+    set_vips(&scene.old, "del");
+    let mut running = scene.old.spawn(hook(&[]));
+    scene
+        .old
+        .wait_for("the line", || running.log().contains("ended=1 "));
+    set_vips(&scene.old, "add");
+    scene.old.sh("nft 'add table inet lab
+        add chain inet lab output { type filter hook output priority 0; }
+        add rule inet lab output tcp flags == syn | ack counter'");
+    running.wait();
+    let rules = scene.old.sh("nft list ruleset");
+    assert!(rules.contains("counter packets 0 "), "{rules}");
 }
