@@ -111,6 +111,16 @@ impl Clients {
     }
 }
 
+/// The local addresses of the HTTP/2 connections that the proxies have to the VIP.
+///
+/// A proxy hides a cut by connecting again, so only the kernel can tell.
+pub fn kept_connections(host: &Node, vip: SocketAddr) -> Vec<String> {
+    let listing = host.sh(&format!("ss -Htnp state established dst {vip}"));
+    let of_proxies = listing.lines().filter(|line| line.contains("kubectl"));
+    let addresses = of_proxies.filter_map(|line| line.split_whitespace().nth(2));
+    addresses.map(str::to_owned).collect()
+}
+
 /// Changes the watched object all the time, through a node that no event harms.
 pub struct Ticker {
     _requests: Arc<Requests>,

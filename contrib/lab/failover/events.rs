@@ -30,7 +30,7 @@ pub enum Expect {
     Avoided(Duration),
     /// The VIP comes back to it, and they lose at most this much.
     Returned(Duration),
-    /// For this long, no VIP moves and no watch is cut.
+    /// For this long, no VIP moves and no watch or kept connection is cut.
     Nothing(Duration),
 }
 

@@ -13,7 +13,7 @@ use std::time::{Duration, Instant};
 
 use apicheck_lab::table;
 
-use self::clients::{Clients, Suffering};
+use self::clients::{Clients, Suffering, kept_connections};
 use self::events::{EVENTS, Event, Expect};
 use self::plane::Plane;
 use self::recipes::{Group, RECIPES, Recipe};
@@ -30,6 +30,10 @@ struct Run {
     suffering: Suffering,
     /// Whether the VIP was ever seen anywhere but on the first node alone.
     moved: bool,
+    /// Whether what the event should lead to was seen, such as the VIP's return.
+    happened: bool,
+    /// How many of the HTTP/2 connections from before the event are gone.
+    connections_cut: usize,
 }
 
 /// Runs the recipes and events that `words` name, or all of them, and prints the table. Returns
@@ -66,6 +70,7 @@ pub fn run(runs: usize, words: &[String]) -> Option<bool> {
         "Watch",
         "Runs with a move",
         "Watches cut",
+        "Connections cut",
         "Target",
         "",
     ];
@@ -98,6 +103,17 @@ fn suffer(plane: &mut Plane, event: &Event) -> Vec<Run> {
             .iter()
             .all(|client| client.is_served(CALM / 2, true))
     });
+    let connections =
+        |plane: &Plane, group: &Group| kept_connections(&plane.client, group.address());
+    let before: Vec<_> = plane
+        .groups
+        .iter()
+        .map(|group| connections(plane, group))
+        .collect();
+    assert!(
+        before.iter().all(|kept| kept.len() >= 2),
+        "each proxy must have a connection: {before:?}"
+    );
     // The fault must not fall at the same point of every check's interval.
     thread::sleep(Duration::from_millis(fastrand::u64(..3000)));
 
@@ -123,10 +139,20 @@ fn suffer(plane: &mut Plane, event: &Event) -> Vec<Run> {
         }
     }
     let mut runs = Vec::new();
-    for ((client, group), moved) in clients.iter().zip(&plane.groups).zip(moved) {
-        let (suffering, recipe) = (client.since(start), group.recipe.name);
-        eprintln!("{} {recipe}: {suffering:.1?}, moved: {moved}", event.name);
-        runs.push(Run { suffering, moved });
+    for (index, group) in plane.groups.iter().enumerate() {
+        let suffering = clients[index].since(start);
+        let after = connections(plane, group);
+        let run = Run {
+            suffering,
+            moved: moved[index],
+            happened: reacted[index].is_some(),
+            connections_cut: before[index]
+                .iter()
+                .filter(|kept| !after.contains(kept))
+                .count(),
+        };
+        eprintln!("{} {}: {run:.1?}", event.name, group.recipe.name);
+        runs.push(run);
     }
     drop(clients);
     (event.mend)(plane);
@@ -145,6 +171,8 @@ fn row(event: &Event, recipe: &Recipe, runs: &[Run]) -> (Vec<String>, bool) {
     let watch = times(|lost| lost.watch);
     let moves = runs.iter().filter(|run| run.moved).count();
     let cuts: usize = runs.iter().map(|run| run.suffering.cuts).sum();
+    let connections_cut: usize = runs.iter().map(|run| run.connections_cut).sum();
+    let happened = runs.iter().all(|run| run.happened);
     let (target, met) = match event.expect {
         Expect::Avoided(most) | Expect::Returned(most) => {
             let lost = match event.watch_counts {
@@ -153,9 +181,13 @@ fn row(event: &Event, recipe: &Recipe, runs: &[Run]) -> (Vec<String>, bool) {
             };
             (format!("{} s", most.as_secs_f64()), lost <= most)
         }
-        Expect::Nothing(_) => ("no move, no cut".into(), moves + cuts == 0),
+        Expect::Nothing(_) => (
+            "no move, no cut".into(),
+            moves + cuts + connections_cut == 0,
+        ),
     };
     let verdict = match (recipe.is_shipped(), met) {
+        _ if !happened => "NOT SEEN",
         (false, _) => "",
         (true, true) => "met",
         (true, false) => "MISSED",
@@ -173,8 +205,9 @@ fn row(event: &Event, recipe: &Recipe, runs: &[Run]) -> (Vec<String>, bool) {
         },
         moves.to_string(),
         cuts.to_string(),
+        connections_cut.to_string(),
         target,
         verdict.into(),
     ];
-    (cells.into(), met || !recipe.is_shipped())
+    (cells.into(), (met && happened) || !recipe.is_shipped())
 }
