@@ -8,6 +8,7 @@ mod remarks;
 mod weight;
 
 use std::io::{self, Write};
+use std::path::Path;
 
 use self::remarks::Remarks;
 use crate::cli::init::{Layer, Options};
@@ -105,6 +106,18 @@ fn compose(options: &Options, remarks: &mut Remarks) -> Result<String, Refusal> 
         notify,
     };
     let parts = setting.parts(remarks);
+    let has = |path: &str| root.exists(Path::new(path));
+    let has_drop_in = |top| {
+        has(&format!(
+            "{top}/systemd/system/keepalived.service.d/apicheck.conf"
+        ))
+    };
+    if has("/etc/debian_version") && !["/etc", "/usr/lib"].into_iter().any(has_drop_in) {
+        remarks.add(
+            "Debian's keepalived.service kills the `notify_stop` hook, so run `systemctl edit \
+             keepalived` and put `KillMode=mixed` under `[Service]`.",
+        );
+    }
     remarks.add(firewall::openings(
         setting.instances(),
         &profile,

@@ -159,3 +159,14 @@ fn a_sample_config_gives_way_to_the_peer_and_a_differing_one_is_refused() {
         );
     }
 }
+
+#[test]
+fn debian_without_the_drop_in_is_told_its_kill_mode() {
+    let node = Node::new();
+    let is_told = || node.print(&[]).remarks.contains("KillMode=mixed");
+    assert!(!is_told());
+    node.write("/etc/debian_version", "12.5\n");
+    assert!(is_told());
+    node.write("/etc/systemd/system/keepalived.service.d/apicheck.conf", "");
+    assert!(!is_told());
+}

@@ -84,6 +84,35 @@
     # An entry that is there may name a user for the next boot, so root does not replace it unasked.
     force: "{{ apicheck_state_owner | length > 0 or apicheck_state_user != 'root' }}"
 
+- name: See whether the node has Debian's unit of keepalived
+  ansible.builtin.command:
+    argv: [test, -e, /etc/debian_version, -a, -e, /lib/systemd/system/keepalived.service]
+  register: apicheck_debian_unit
+  check_mode: false
+  changed_when: false
+  failed_when: false
+
+- name: Keep systemd from killing the notify_stop hook
+  when: apicheck_debian_unit.rc == 0
+  block:
+    - name: Create the directory for the drop-in # noqa: risky-file-permissions
+      ansible.builtin.file:
+        path: "{{ apicheck_drop_in | dirname }}"
+        state: directory
+
+    - name: Install the drop-in
+      ansible.builtin.copy:
+        content: "[Service]\nKillMode=mixed\n"
+        dest: "{{ apicheck_drop_in }}"
+        mode: "0644"
+      register: apicheck_drop_in_diff
+
+    - name: Make a running systemd read it # noqa: no-handler command-instead-of-module
+      ansible.builtin.command:
+        argv: [systemctl, daemon-reload]
+        removes: /run/systemd/system
+      when: apicheck_drop_in_diff is changed
+
 - name: Put apicheck on PATH
   ansible.builtin.file:
     path: /usr/bin/apicheck

@@ -2,6 +2,7 @@
 apicheck_path: /usr/libexec/keepalived/apicheck
 apicheck_state_directory: /run/apicheck
 apicheck_tmpfiles: /etc/tmpfiles.d/apicheck.conf
+apicheck_drop_in: /etc/systemd/system/keepalived.service.d/apicheck.conf
 apicheck_source: "{{ apicheck_dist }}/apicheck-{{ ansible_facts.architecture }}-unknown-linux-musl"
 
 # What each path was before the role ran.
