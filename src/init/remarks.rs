@@ -188,8 +188,8 @@ impl Remarks {
             Route::ThroughBalancer => (
                 format!(
                     "The check goes through {program} to any apiserver, and any answer passes. An \
-                     apiserver that hangs on another node can still move the VIP, so the check \
-                     waits 12 s before it does"
+                     apiserver that hangs on another node can still fail the check, so the VIP \
+                     moves only after 12 s of failures"
                 ),
                 format!(
                     "A monitor is better and faster. Add this to {file}, reload {program} and run \

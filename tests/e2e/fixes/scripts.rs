@@ -128,7 +128,7 @@ fn a_bash_script_lacks_its_first_line() -> Scene {
 fn any_reply_passes_and_apicheck_takes_the_scripts_place() -> Scene {
     let body = "[ -n \"$(curl -sk https://localhost:6443/readyz)\" ]";
     let cluster = with_script(Cluster::new(2), body).start();
-    Scene::draining(cluster).options(&["--run"]).way(1)
+    Scene::draining(cluster).options(&["--run"])
 }
 
 fn dash_is_given_dev_tcp() -> Scene {

@@ -83,7 +83,7 @@ fn a_shortage_of_descriptors_or_processes_is_unproven_and_named() {
     let check = format!("{APICHECK} --url {}/", server.url);
     let as_user = "setpriv --reuid 907 --regid 907 --clear-groups";
     for (limit, reason, counts) in [
-        ("nofile", "Too many open files", 5..20),
+        ("nofile", "(os error 24)", 5..20),
         ("nproc", "Resource temporarily unavailable", 1..12),
     ] {
         let mut unproven = 0;

@@ -52,6 +52,12 @@ start() {
             sh "$units/$name"
     ) </dev/null >>"/run/lab/log/$name" 2>&1 &
     echo $! >"$units/$name.pid"
+    # As with Type=notify, wait until keepalived has a child or has failed. A config may need none.
+    [ "$name" = keepalived ] || return 0
+    for _ in $(seq 40); do
+        if ! is_active || pgrep -P "$pid" '^keepalived' >/dev/null; then break; fi
+        sleep 0.05
+    done
 }
 
 stop() {
