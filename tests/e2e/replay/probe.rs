@@ -78,7 +78,7 @@ fn the_vip_and_the_credentials_are_examined() {
     report
         .assert_errors(&["vip-unreachable"])
         .find("vip-unreachable")
-        .says(&["refused (exit 21)"]);
+        .says(&["refused: nothing listens", "--bind-address"]);
     report
         .find("credential-overprivileged")
         .says(&["kubeadm:cluster-admins"]);

@@ -127,7 +127,7 @@ fn keepalived_is_heard_in_a_network_of_its_own() {
         if step == "start" {
             inner.wait_for_syslog("Entering BACKUP STATE");
         }
-        let report = inner.explain(&[]);
+        let report = inner.explain(&["--config", KEEPALIVED_CONF]);
         report.assert_errors(&[]);
         assert_eq!(report.json["vips"][0]["seen_on"], "192.0.2.11", "{report}");
     }
