@@ -142,6 +142,14 @@ impl Node {
         self.config().map_or(&[], |config| &config.instances)
     }
 
+    /// The other nodes of an instance that this config or a `--peer` file lists.
+    pub(crate) fn listed_peers(&self, instance: &Instance) -> Vec<IpAddr> {
+        let in_files = self.config.peers.iter().flat_map(|peer| &peer.instances);
+        let sources = in_files.filter_map(|theirs| theirs.source.as_ref());
+        let listed = instance.unicast_peers.iter().chain(sources);
+        listed.map(|peer| peer.value).collect()
+    }
+
     pub(crate) fn vips(&self) -> Vec<IpAddr> {
         self.config().map(Config::vips).unwrap_or_default()
     }

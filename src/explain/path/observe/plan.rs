@@ -7,7 +7,6 @@ use super::VipPath;
 use super::hosts::Host;
 use crate::explain::model::network::{holds, keeps_copies, link_of_vip};
 use crate::explain::model::{Node, Scope};
-use crate::explain::standby::observe::peers::listed_peers;
 use crate::keepalived::config::Instance;
 use crate::network::interfaces::{Interfaces, LinkState, Neighbour, is_link_local};
 use crate::probe::Target;
@@ -49,7 +48,7 @@ impl WatchPlan {
         vips.sort_by_key(|path| !path.is_for_api);
         vips.truncate(MAX_VIPS);
         let instances = node.instances().iter();
-        let peers: Vec<_> = instances.flat_map(|it| listed_peers(node, it)).collect();
+        let peers: Vec<_> = instances.flat_map(|it| node.listed_peers(it)).collect();
         for path in &mut vips {
             path.own = own_address(interfaces, path, &all);
             // kube-proxy and the real servers of IPVS have a copy of the VIP, and drop packets from it.

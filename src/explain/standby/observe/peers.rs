@@ -7,7 +7,6 @@ use crate::explain::model::{Node, Scope};
 use crate::explain::service::observe::ServiceFacts;
 use crate::explain::service::observe::dial::{self, Answer, Dial};
 use crate::explain::service::observe::endpoint::Endpoint;
-use crate::keepalived::config::Instance;
 use crate::probe::Target;
 
 const MAX_PEERS: usize = 6;
@@ -55,7 +54,7 @@ pub(crate) fn observe(node: &Node, service: &ServiceFacts) -> Option<Rehearsal> 
     let mut subnets = interfaces.addresses_of(link).map(|address| address.subnet);
     let own = subnets.find(|own| own.contains(vip) && is_node(&own.ip))?;
 
-    let listed = listed_peers(node, instance);
+    let listed = node.listed_peers(instance);
     let are_peers_listed = !listed.is_empty();
     let mut addresses = vec![own.ip];
     if node.network.holds(instance, vip) == Some(true) {
@@ -100,13 +99,6 @@ pub(crate) fn observe(node: &Node, service: &ServiceFacts) -> Option<Rehearsal> 
         own: dialled.next()?,
         peers: dialled.collect(),
     })
-}
-
-pub(crate) fn listed_peers(node: &Node, instance: &Instance) -> Vec<IpAddr> {
-    let in_files = node.config.peers.iter().flat_map(|peer| &peer.instances);
-    let sources = in_files.filter_map(|theirs| theirs.source.as_ref());
-    let listed = instance.unicast_peers.iter().chain(sources);
-    listed.map(|peer| peer.value).collect()
 }
 
 /// The hosts that are listed beside this node: as etcd's members, as backends or in its certificate.
