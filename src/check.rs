@@ -20,7 +20,7 @@ const GRACE: Duration = Duration::from_millis(50);
 /// It must outlast the wait for a stuck state file, or the line would be lost.
 const AFTER_STOP: Duration = PATIENCE.saturating_mul(2);
 
-struct Run {
+struct CheckRun {
     tries: Result<Tries, Mistake>,
     output: Output,
     started: Instant,
@@ -30,7 +30,7 @@ struct Run {
 /// Runs the check and exits with its verdict.
 pub fn run(invocation: Invocation, started: Instant) -> ! {
     signal::shield();
-    let run: &Run = Box::leak(Box::new(Run {
+    let run: &CheckRun = Box::leak(Box::new(CheckRun {
         tries: invocation.settings.map(Tries::new),
         output: invocation.output,
         started,
@@ -47,7 +47,7 @@ pub fn run(invocation: Invocation, started: Instant) -> ! {
     })
 }
 
-impl Run {
+impl CheckRun {
     fn end(&self) -> Instant {
         self.started + self.timeout
     }

@@ -45,25 +45,25 @@ const LONGEST: Duration = Duration::from_secs(365 * time::DAY);
 
 /// What `explain` was asked.
 #[derive(Debug, Clone)]
-pub struct Options {
+pub struct ExplainOptions {
     /// The question.
-    pub question: Question,
+    pub question: Form,
     /// Whether to answer in JSON.
     pub json: bool,
 }
 
 /// The forms of `explain`.
 #[derive(Debug, Clone)]
-pub enum Question {
+pub enum Form {
     /// What does this code, reason or finding mean?
     Meaning(String),
     /// What is wrong with this node?
-    Diagnosis(Settings),
+    Diagnosis(ExplainSettings),
 }
 
 /// What to diagnose.
 #[derive(Debug, Clone, Default)]
-pub struct Settings {
+pub struct ExplainSettings {
     /// Where to look for keepalived.
     pub keepalived: installation::Request,
     /// Examine this script alone.
@@ -151,20 +151,20 @@ pub(crate) fn command() -> Command {
 }
 
 /// What the arguments ask for.
-pub(crate) fn parse(matches: &ArgMatches) -> Options {
+pub(crate) fn parse(matches: &ArgMatches) -> ExplainOptions {
     let question = match matches.get_one::<OsString>("topic") {
-        Some(topic) => Question::Meaning(topic.to_string_lossy().into_owned()),
-        None => Question::Diagnosis(settings(matches)),
+        Some(topic) => Form::Meaning(topic.to_string_lossy().into_owned()),
+        None => Form::Diagnosis(settings(matches)),
     };
     let json = matches.get_flag("json");
-    Options { question, json }
+    ExplainOptions { question, json }
 }
 
-fn settings(matches: &ArgMatches) -> Settings {
+fn settings(matches: &ArgMatches) -> ExplainSettings {
     let all = |name| matches.get_many::<OsString>(name).into_iter().flatten();
     let path = |name| all(name).next().map(PathBuf::from);
     let text = |name| Some(all(name).next()?.to_string_lossy().into_owned());
-    Settings {
+    ExplainSettings {
         keepalived: installation::Request {
             root: path("root"),
             config: path("config"),

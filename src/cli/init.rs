@@ -27,7 +27,7 @@ pub(crate) enum Layer {
 
 /// What the user asked for.
 #[derive(Debug, Clone, Default)]
-pub struct Options {
+pub struct InitOptions {
     /// `--target`; `None` leaves it to what the node has.
     pub(crate) layer: Option<Layer>,
     /// `--root`.
@@ -67,7 +67,7 @@ pub(crate) fn command() -> Command {
 }
 
 /// What the arguments ask for.
-pub(crate) fn parse(matches: &ArgMatches) -> Options {
+pub(crate) fn parse(matches: &ArgMatches) -> InitOptions {
     let paths = |name| {
         matches
             .get_many::<OsString>(name)
@@ -81,7 +81,7 @@ pub(crate) fn parse(matches: &ArgMatches) -> Options {
             "balancer" => Layer::Balancer,
             _ => Layer::ApiServer,
         });
-    Options {
+    InitOptions {
         layer,
         root: paths("root").next(),
         peers: paths("peer").collect(),

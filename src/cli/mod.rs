@@ -30,17 +30,17 @@ pub enum Action {
     Notify(Box<notify::Invocation>),
     /// Diagnose the node, or say what a name means.
     #[cfg(feature = "diagnose")]
-    Explain(explain::Options),
+    Explain(explain::ExplainOptions),
     /// Print a `vrrp_script` block.
     #[cfg(feature = "diagnose")]
-    Init(init::Options),
+    Init(init::InitOptions),
     /// Print a text and stop.
-    Answer(Answer),
+    Answer(Printout),
 }
 
 /// Help, the version, or a mistake outside the check.
 #[derive(Debug)]
-pub struct Answer {
+pub struct Printout {
     text: String,
     is_mistake: bool,
 }
@@ -62,12 +62,12 @@ pub fn parse(arguments: Vec<OsString>) -> Action {
     }
     match command().try_get_matches_from(arguments) {
         Ok(matches) => subcommand(&matches).unwrap_or_else(|problem| {
-            Action::Answer(Answer {
+            Action::Answer(Printout {
                 text: format!("error: {problem}"),
                 is_mistake: true,
             })
         }),
-        Err(error) => Action::Answer(Answer {
+        Err(error) => Action::Answer(Printout {
             text: error.to_string(),
             is_mistake: error.use_stderr(),
         }),
@@ -126,7 +126,7 @@ fn diagnosing_commands() -> [Command; 2] {
     })
 }
 
-impl Answer {
+impl Printout {
     /// Prints it, and gives the exit code.
     pub fn print(&self) -> u8 {
         let text: String = self.text.lines().map(|line| escape(line) + "\n").collect();

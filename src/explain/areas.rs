@@ -1,7 +1,7 @@
 //! The six areas, each of which settles one claim that `sound` stands on.
 
 use super::facts::Facts;
-use super::findings::{Findings, Kind};
+use super::findings::{FindingKind, Findings};
 use super::rule::Rule;
 use super::{daemon, path, scripts, service, standby, vrrp};
 
@@ -25,7 +25,7 @@ pub(super) fn judge(facts: &Facts) -> Findings {
 }
 
 /// Every kind of finding, in the order of the manual.
-pub fn kinds() -> impl Iterator<Item = &'static Kind> + Clone {
+pub fn kinds() -> impl Iterator<Item = &'static FindingKind> + Clone {
     let rules = RULES.into_iter().flatten();
     rules.flat_map(|rule| rule.kinds).copied()
 }

@@ -7,10 +7,10 @@ use super::findings::{Judgement, Skipped};
 use super::render::Report;
 use super::watchdog::{Unfinished, supervise};
 use super::{areas, causes, lint, observe, recheck, unloaded};
-use crate::cli::explain::Settings;
+use crate::cli::explain::ExplainSettings;
 
 /// The report, or why the request cannot be served. A stage that hangs costs only what follows it.
-pub(super) fn diagnose(settings: Settings) -> Result<Report, String> {
+pub(super) fn diagnose(settings: ExplainSettings) -> Result<Report, String> {
     let facts = match supervise("finding keepalived", |_| observe::discover(settings)) {
         Ok(discovered) => Arc::new(discovered?),
         Err(unfinished) => {

@@ -5,7 +5,7 @@ use std::ops::RangeInclusive;
 use serde_json::json;
 
 use super::areas;
-use super::findings::Kind;
+use super::findings::FindingKind;
 use super::render::json;
 use super::render::mask::Masker;
 use super::render::wrap::wrap;
@@ -47,7 +47,7 @@ pub(crate) enum Topic {
     /// A verdict of the check.
     Reason(Reason),
     /// A kind of finding.
-    Finding(&'static Kind),
+    Finding(&'static FindingKind),
     /// A code that is not the check's, with its meaning.
     OtherCode(u8, &'static str),
 }

@@ -28,14 +28,14 @@ use std::io::{self, IsTerminal, Write};
 use std::time::{Duration, Instant};
 
 pub use areas::kinds;
-pub use findings::Kind;
+pub use findings::FindingKind;
 pub use render::Screen;
 
 pub use crate::sys::spawn::launch_if_asked;
 
 use self::lookup::Topic;
 use self::render::wrap::DEFAULT_WIDTH;
-use crate::cli::explain::{Options, Question};
+use crate::cli::explain::{ExplainOptions, Form};
 use crate::cli::{EXIT_UNWRITTEN, print_answer};
 use crate::reason::Reason;
 use crate::report::metrics;
@@ -45,7 +45,7 @@ use crate::sys::signal;
 const LOCK_WAIT: Duration = Duration::from_secs(2);
 
 /// Answers on stdout and returns the exit code.
-pub fn run(request: Options) -> u8 {
+pub fn run(request: ExplainOptions) -> u8 {
     // The release build would otherwise abort.
     std::panic::set_hook(Box::new(|panic| {
         remark(&format!("error: apicheck hit a bug of its own: {panic}"));
@@ -61,12 +61,12 @@ pub fn run(request: Options) -> u8 {
 }
 
 /// The text of the answer and its exit code, or why the request cannot be served.
-pub fn answer(request: Options, screen: Screen) -> Result<(String, u8), String> {
+pub fn answer(request: ExplainOptions, screen: Screen) -> Result<(String, u8), String> {
     let settings = match request.question {
-        Question::Meaning(name) => {
+        Form::Meaning(name) => {
             return Ok((Topic::named(&name)?.render(request.json, screen.width), 0));
         }
-        Question::Diagnosis(settings) => settings,
+        Form::Diagnosis(settings) => settings,
     };
     let metrics_file = settings.metrics_file.clone();
     let report = diagnose::diagnose(settings)?;

@@ -7,14 +7,14 @@ use super::model::{self, Node, Scope};
 use super::unloaded::LOADED_COPY;
 use super::watchdog::{READING, Watchdog};
 use super::{daemon, lint, path, scripts, service, standby, vrrp};
-use crate::cli::explain::Settings;
+use crate::cli::explain::ExplainSettings;
 use crate::keepalived::config::Config;
 use crate::keepalived::installation::Installation;
 use crate::node::inventory::Inventory;
 use crate::node::root::Root;
 
 /// Finds the node's files and its keepalived, or says why the request cannot be served.
-pub(super) fn discover(settings: Settings) -> Result<SharedFacts, String> {
+pub(super) fn discover(settings: ExplainSettings) -> Result<SharedFacts, String> {
     let root = Root::from_option(settings.keepalived.root.as_deref())?;
     let installation = if settings.lint {
         Installation::for_lint(&settings.keepalived)

@@ -17,7 +17,7 @@ const MAX_TIME: Duration = Duration::from_secs(5);
 
 /// Why an edit is not printed.
 #[derive(Debug, PartialEq, Eq)]
-enum Flaw {
+enum Objection {
     /// The file does not hold the line that the edit was made for.
     OtherText,
     Untried,
@@ -63,7 +63,7 @@ impl Trials<'_> {
         }
     }
 
-    fn flaw(&mut self, finding: &Finding, steps: &[Step]) -> Option<Flaw> {
+    fn flaw(&mut self, finding: &Finding, steps: &[Step]) -> Option<Objection> {
         let last_edit = steps.iter().rposition(|step| step.edit().is_some())?;
         let edits: Vec<&Edit> = steps.iter().filter_map(Step::edit).collect();
         let mut overlay = configs_as_read(self.node);
@@ -71,7 +71,7 @@ impl Trials<'_> {
             let file = &*edit.line.file;
             let old = overlay.remove(file).or_else(|| self.read(file))?;
             let Some(new) = span::apply(edit, &old) else {
-                return Some(Flaw::OtherText);
+                return Some(Objection::OtherText);
             };
             overlay.insert(file.to_owned(), new);
         }
@@ -89,7 +89,7 @@ impl Trials<'_> {
             return None;
         }
         if Instant::now() > self.deadline {
-            return Some(Flaw::Untried);
+            return Some(Objection::Untried);
         }
         if self.before.is_none() {
             self.before = self.judge_files(configs_as_read(self.node));
@@ -132,14 +132,14 @@ fn compare(
     edits: &[&Edit],
     before: &[Finding],
     after: &[Finding],
-) -> Option<Flaw> {
+) -> Option<Objection> {
     let count = |all: &[Finding], is_it: &dyn Fn(&Finding) -> bool| {
         all.iter().filter(|each| is_it(each)).count()
     };
     // Lines move when others are added, so findings are counted and not compared by place.
     let is_same = |other: &Finding| other.kind == finding.kind && other.message == finding.message;
     if (1..=count(after, &is_same)).contains(&count(before, &is_same)) {
-        return Some(Flaw::FindingStays);
+        return Some(Objection::FindingStays);
     }
     // A line that was misread may have hidden the faults of other lines.
     let hid_others = finding
@@ -160,21 +160,21 @@ fn compare(
             && count(after, &is_like) > count(before, &is_like)
             && (!hid_others || is_at_edit(error))
     };
-    after.iter().find(is_new).map(|error| Flaw::NewError {
+    after.iter().find(is_new).map(|error| Objection::NewError {
         id: error.kind.id,
         message: error.message.clone(),
     })
 }
 
 /// Keeps the advice that leads up to the first edit, and says why the rest is missing.
-fn without_edits(steps: &[Step], flaw: &Flaw) -> Vec<Step> {
+fn without_edits(steps: &[Step], flaw: &Objection) -> Vec<Step> {
     let why = match flaw {
-        Flaw::OtherText => "the file on disk has other text on that line".to_owned(),
-        Flaw::Untried => {
+        Objection::OtherText => "the file on disk has other text on that line".to_owned(),
+        Objection::Untried => {
             "there was no time to try it. Make the other edits first, and run this again".to_owned()
         }
-        Flaw::FindingStays => "the edit that was tried in memory did not cure this".to_owned(),
-        Flaw::NewError { id, message } => {
+        Objection::FindingStays => "the edit that was tried in memory did not cure this".to_owned(),
+        Objection::NewError { id, message } => {
             format!("the edit that was tried in memory caused another error ({id}: {message})")
         }
     };
@@ -201,7 +201,7 @@ mod tests {
         Line::new(Path::new("/f"), number, "")
     }
 
-    fn flaw(finding: &Finding, before: &[Finding], after: &[Finding]) -> Option<Flaw> {
+    fn flaw(finding: &Finding, before: &[Finding], after: &[Finding]) -> Option<Objection> {
         let edit = Edit {
             line: line(1),
             change: Change::Delete,
@@ -215,7 +215,7 @@ mod tests {
         let config = "vrrp_instance a {\ninterface eth0\nvirtual_router_id 5\nvirtual_ipaddress {\n192.0.2.9\n}\n}\n";
         std::fs::write(directory.path().join("f"), config).unwrap();
         let printed = |old: &str, new: &str| {
-            let mut settings = crate::cli::explain::Settings::default();
+            let mut settings = crate::cli::explain::ExplainSettings::default();
             settings.keepalived.root = Some(directory.path().to_owned());
             settings.keepalived.config = Some("/f".into());
             let fix = Fix::new().replace(Line::new(Path::new("/f"), 3, old), new);
@@ -237,7 +237,10 @@ mod tests {
     #[test]
     fn an_edit_must_remove_its_finding() {
         let twice = [error(0, 1), error(0, 2)];
-        assert_eq!(flaw(&twice[0], &twice, &twice), Some(Flaw::FindingStays));
+        assert_eq!(
+            flaw(&twice[0], &twice, &twice),
+            Some(Objection::FindingStays)
+        );
         assert_eq!(flaw(&twice[0], &twice, &twice[1..]), None);
         // The files alone never showed it.
         assert_eq!(flaw(&twice[0], &[], &[]), None);
@@ -246,7 +249,7 @@ mod tests {
     #[test]
     fn an_edit_must_bring_no_error_but_those_that_a_misread_line_hid() {
         let before = [error(0, 1)];
-        let is_new_error = |flaw| matches!(flaw, Some(Flaw::NewError { .. }));
+        let is_new_error = |flaw| matches!(flaw, Some(Objection::NewError { .. }));
         assert!(is_new_error(flaw(&before[0], &before, &[error(1, 5)])));
         let misread = error(0, 1).breaks([Thing::Line(line(1))]);
         assert_eq!(flaw(&misread, &before, &[error(1, 5)]), None);

@@ -3,7 +3,7 @@
 use std::net::IpAddr;
 
 use super::facts::Facts;
-use crate::keepalived::command::{Command, is_apicheck};
+use crate::keepalived::command::{KernelCommand, is_apicheck};
 use crate::keepalived::log::{Cause, Move, ScriptResult};
 use crate::reason::Reason;
 
@@ -60,8 +60,8 @@ pub(crate) fn script_result(facts: &Facts, name: &str, result: ScriptResult) -> 
         ScriptResult::Failed(Some(code)) => code,
     };
     let command = (facts.config()).and_then(|config| config.script(name)?.command.as_ref());
-    let is_apicheck =
-        command.is_some_and(|command| is_apicheck(&Command::Shell(command.value.clone()).file()));
+    let is_apicheck = command
+        .is_some_and(|command| is_apicheck(&KernelCommand::Shell(command.value.clone()).file()));
     match Reason::find(&code.to_string()) {
         Some(reason) if is_apicheck => format!("failed with {} (exit {code})", reason.id()),
         _ => format!("failed (exit {code})"),

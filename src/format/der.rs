@@ -10,12 +10,12 @@ pub(crate) const SEQUENCE: u8 = 0x30;
 
 /// The elements in a run of bytes, as tag and contents. It ends at the first malformed one.
 #[derive(Clone, Copy)]
-pub(crate) struct Reader<'a> {
+pub(crate) struct Elements<'a> {
     /// The bytes that are not yet read.
     pub(crate) rest: &'a [u8],
 }
 
-impl<'a> Reader<'a> {
+impl<'a> Elements<'a> {
     pub(crate) fn new(bytes: &'a [u8]) -> Self {
         Self { rest: bytes }
     }
@@ -30,11 +30,11 @@ impl<'a> Reader<'a> {
 
     /// Takes the next element if it has this tag, and reads inside it.
     pub(crate) fn enter(&mut self, tag: u8) -> Option<Self> {
-        self.read(tag).map(Reader::new)
+        self.read(tag).map(Elements::new)
     }
 }
 
-impl<'a> Iterator for Reader<'a> {
+impl<'a> Iterator for Elements<'a> {
     type Item = (u8, &'a [u8]);
 
     fn next(&mut self) -> Option<Self::Item> {
@@ -90,7 +90,7 @@ mod tests {
             let contents = vec![7; length];
             let encoded = encode(SEQUENCE, &contents);
             assert_eq!(
-                Reader::new(&encoded).collect::<Vec<_>>(),
+                Elements::new(&encoded).collect::<Vec<_>>(),
                 [(SEQUENCE, &contents[..])]
             );
         }

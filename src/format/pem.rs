@@ -14,7 +14,7 @@ const DASHES: &str = "-----";
 
 /// What a file holds instead of what was asked for. No variant quotes its contents.
 #[derive(Debug, Clone, PartialEq, Eq)]
-pub enum Problem {
+pub enum PemError {
     /// Nothing but white space.
     Empty,
     /// Binary DER or PKCS#12.
@@ -43,7 +43,7 @@ pub enum Problem {
     },
 }
 
-impl fmt::Display for Problem {
+impl fmt::Display for PemError {
     /// The rest of a sentence that starts with the file's name.
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.write_str(match self {
@@ -68,7 +68,7 @@ impl fmt::Display for Problem {
 type Parsed = (CertificateDer<'static>, Certificate);
 
 /// Every certificate in the file, in order. There is at least one.
-pub fn certificates(bytes: &[u8]) -> Result<Vec<Parsed>, Problem> {
+pub fn certificates(bytes: &[u8]) -> Result<Vec<Parsed>, PemError> {
     let text = decode(bytes);
     let blocks = blocks(&text).filter(|block| block.label() == "CERTIFICATE");
     let found = blocks.map(|block| block.certificate().ok_or_else(|| block.damaged()));
@@ -80,7 +80,7 @@ pub fn certificates(bytes: &[u8]) -> Result<Vec<Parsed>, Problem> {
 }
 
 /// As [`certificates`], but a damaged block is skipped if another can be read, as kubectl does.
-pub(crate) fn intact_certificates(bytes: &[u8]) -> Result<Vec<Parsed>, Problem> {
+pub(crate) fn intact_certificates(bytes: &[u8]) -> Result<Vec<Parsed>, PemError> {
     let text = decode(bytes);
     let blocks = blocks(&text).filter(|block| block.label() == "CERTIFICATE");
     let found: Vec<_> = blocks.filter_map(|block| block.certificate()).collect();
@@ -91,12 +91,12 @@ pub(crate) fn intact_certificates(bytes: &[u8]) -> Result<Vec<Parsed>, Problem> 
 }
 
 /// The first private key in the file: PKCS#1, PKCS#8 or SEC1.
-pub fn private_key(bytes: &[u8]) -> Result<PrivateKeyDer<'static>, Problem> {
+pub fn private_key(bytes: &[u8]) -> Result<PrivateKeyDer<'static>, PemError> {
     let text = decode(bytes);
     for block in blocks(&text).filter(|block| block.label().ends_with("PRIVATE KEY")) {
         match rustls_pemfile::private_key(&mut block.tidied().as_bytes()) {
             Ok(Some(key)) => return Ok(key),
-            _ if block.is_encrypted() => return Err(Problem::EncryptedKey),
+            _ if block.is_encrypted() => return Err(PemError::EncryptedKey),
             // A kind of key that TLS has no use for.
             Ok(None) => {}
             Err(_) => return Err(block.damaged()),
@@ -146,9 +146,9 @@ impl Block<'_> {
         self.label().starts_with("ENCRYPTED") || self.text.contains("4,ENCRYPTED")
     }
 
-    fn damaged(&self) -> Problem {
+    fn damaged(&self) -> PemError {
         let line = 1 + self.before.matches('\n').count();
-        Problem::Damaged { line }
+        PemError::Damaged { line }
     }
 }
 
@@ -166,26 +166,26 @@ fn blocks(file: &str) -> impl Iterator<Item = Block<'_>> {
         })
 }
 
-fn identify(bytes: &[u8], text: &str, wanted: &'static str) -> Problem {
+fn identify(bytes: &[u8], text: &str, wanted: &'static str) -> PemError {
     if let Some(block) = blocks(text).next() {
-        return Problem::Other {
+        return PemError::Other {
             label: clip(block.label(), 40),
             wanted,
         };
     }
     match text.trim() {
-        "" => Problem::Empty,
+        "" => PemError::Empty,
         _ if matches!(
             bytes,
             [der::SEQUENCE, 0x80..=0xff, ..] | [der::SEQUENCE, _, der::INTEGER, ..]
         ) =>
         {
-            Problem::Der
+            PemError::Der
         }
-        text if text.contains(BEGIN) => Problem::Commented,
-        text if text.starts_with("LS0tLS1") => Problem::Base64,
-        text if text.contains("clusters") && text.contains("contexts") => Problem::Kubeconfig,
-        _ => Problem::NotPem,
+        text if text.contains(BEGIN) => PemError::Commented,
+        text if text.starts_with("LS0tLS1") => PemError::Base64,
+        text if text.contains("clusters") && text.contains("contexts") => PemError::Kubeconfig,
+        _ => PemError::NotPem,
     }
 }
 

@@ -5,14 +5,14 @@ use std::net::IpAddr;
 
 use super::Refusal;
 use super::remarks::Remarks;
-use crate::cli::init::Options;
+use crate::cli::init::InitOptions;
 use crate::keepalived::config::{Config, Instance, ProblemKind, ReadError};
 use crate::keepalived::installation::Installation;
 
 /// This node's config and its peers', less those that are for other addresses.
 pub(super) fn read(
     keepalived: &Installation,
-    options: &Options,
+    options: &InitOptions,
     remarks: &mut Remarks,
 ) -> Result<(Option<Config>, Vec<Config>), Refusal> {
     let mut config = match keepalived.read_config() {

@@ -11,7 +11,7 @@ use std::io::{self, Write};
 use std::path::Path;
 
 use self::remarks::Remarks;
-use crate::cli::init::{Layer, Options};
+use crate::cli::init::{InitOptions, Layer};
 use crate::format::text::{escape, shell_word};
 use crate::keepalived::config::Config;
 use crate::keepalived::installation::{self, Installation};
@@ -33,7 +33,7 @@ enum Refusal {
 }
 
 /// Prints the block to stdout and the remarks to stderr, and gives the exit code.
-pub fn run(options: &Options) -> u8 {
+pub fn run(options: &InitOptions) -> u8 {
     let mut remarks = Remarks::default();
     let printed = compose(options, &mut remarks).and_then(|block| {
         let written = io::stdout().write_all(block.as_bytes());
@@ -51,7 +51,7 @@ pub fn run(options: &Options) -> u8 {
     code
 }
 
-fn compose(options: &Options, remarks: &mut Remarks) -> Result<String, Refusal> {
+fn compose(options: &InitOptions, remarks: &mut Remarks) -> Result<String, Refusal> {
     let root = Root::from_option(options.root.as_deref()).map_err(Refusal::Usage)?;
     let keepalived = Installation::discover(&installation::Request {
         root: options.root.clone(),

@@ -6,7 +6,7 @@ use super::remarks::Remarks;
 use crate::keepalived::vet::changeable_part;
 use crate::node::inventory::Inventory;
 use crate::node::manifest;
-use crate::node::profile::{CheckPlan, PROGRAM_HOME, Program, Route};
+use crate::node::profile::{ApicheckProgram, CheckPlan, PROGRAM_HOME, Route};
 use crate::node::root::{Root, file_name};
 use crate::node::source::Sources;
 use crate::node::view::{Sight, View};
@@ -32,7 +32,7 @@ struct Pod {
 }
 
 /// A path of the host that the pod needs.
-struct Mount<'a> {
+struct NeededMount<'a> {
     path: &'a Path,
     /// The `type` of its `hostPath`.
     kind: &'static str,
@@ -44,7 +44,7 @@ struct Mount<'a> {
 pub(super) fn choose(
     root: &Root,
     inventory: &Inventory,
-    program: &Program,
+    program: &ApicheckProgram,
     plan: &mut CheckPlan,
     remarks: &mut Remarks,
 ) -> String {
@@ -90,7 +90,7 @@ pub(super) fn choose(
 /// The installed program, or else a copy that keepalived would agree to run where it is.
 fn program_path(
     root: &Root,
-    program: &Program,
+    program: &ApicheckProgram,
     is_for_pod: bool,
     remarks: &mut Remarks,
 ) -> PathBuf {
@@ -149,25 +149,25 @@ fn missing_mounts(
 ) -> String {
     let state = Path::new(STATE);
     let directory = program.parent().unwrap_or(program);
-    let mut needed = vec![Mount {
+    let mut needed = vec![NeededMount {
         path: directory,
         kind: "Directory",
         used: program,
     }];
-    needed.extend(files.iter().map(|file| Mount {
+    needed.extend(files.iter().map(|file| NeededMount {
         path: file,
         kind: "File",
         used: file,
     }));
     let written: Vec<&Path> = [state].into_iter().chain(textfiles).collect();
-    needed.extend(written.iter().map(|directory| Mount {
+    needed.extend(written.iter().map(|directory| NeededMount {
         path: directory,
         kind: "DirectoryOrCreate",
         used: directory,
     }));
 
     let (mut mounts, mut volumes) = (String::new(), String::new());
-    for (index, Mount { path, kind, used }) in needed.into_iter().enumerate() {
+    for (index, NeededMount { path, kind, used }) in needed.into_iter().enumerate() {
         if pod.view.see(used) != Sight::At(used.to_owned()) {
             let (is_read_only, path) = (!written.contains(&path), path.display());
             let entry = format!("\n    - {{name: apicheck-{index}");

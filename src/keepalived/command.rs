@@ -8,7 +8,7 @@ use crate::format::text::shell_word;
 
 /// A command, as it reaches the kernel.
 #[derive(Debug, Clone, PartialEq, Eq)]
-pub(crate) enum Command {
+pub(crate) enum KernelCommand {
     /// `execve(program, argv)`, as from 2.0.
     Exec {
         /// The file, after the search of `PATH` and the resolution of links.
@@ -20,7 +20,7 @@ pub(crate) enum Command {
     Shell(OsString),
 }
 
-impl Command {
+impl KernelCommand {
     /// The command that has a shell run these words.
     pub(crate) fn shell_line(argv: &[OsString]) -> Self {
         let words = argv.iter().map(|word| shell_word(&word.to_string_lossy()));
@@ -46,7 +46,7 @@ impl Command {
         }
     }
 
-    /// The arguments that [`Command::program`] gets, `argv[0]` first.
+    /// The arguments that [`KernelCommand::program`] gets, `argv[0]` first.
     pub(crate) fn argv(&self) -> Vec<OsString> {
         match self {
             Self::Exec { argv, .. } => argv.clone(),
@@ -82,7 +82,7 @@ mod tests {
 
     #[test]
     fn a_shell_line_is_apicheck_only_if_it_does_nothing_else() {
-        let arguments = |text: &str| Command::Shell(text.into()).apicheck_arguments();
+        let arguments = |text: &str| KernelCommand::Shell(text.into()).apicheck_arguments();
         let found = arguments("/opt/apicheck --tag 'a b'").unwrap();
         assert_eq!(found, ["--tag", "a b"]);
         for text in ["/opt/apicheck; reboot", "/opt/apicheck $X", "apicheck.sh"] {

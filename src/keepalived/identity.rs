@@ -10,7 +10,7 @@ pub(crate) const DEFAULT_USER: &str = "keepalived_script";
 
 /// The credentials of a running script.
 #[derive(Debug, Clone, PartialEq, Eq)]
-pub(crate) struct Identity {
+pub(crate) struct ScriptIdentity {
     /// The user's name.
     pub(crate) user: String,
     /// The user id.
@@ -75,7 +75,7 @@ impl fmt::Display for UnknownAccount {
     }
 }
 
-impl Identity {
+impl ScriptIdentity {
     /// Who would run a script that sets `user` to this name, or that sets none.
     pub(crate) fn for_command(
         installation: &Installation,

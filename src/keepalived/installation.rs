@@ -9,7 +9,7 @@ use super::accounts::Accounts;
 use super::config::{Config, ConfigCopy, Dialect, ReadError};
 use super::daemon::Daemon;
 use super::executable::{self, Executable};
-use super::options::Options;
+use super::options::DaemonOptions;
 use super::version::Version;
 use crate::format::text::decode;
 use crate::node::root::Root;
@@ -66,7 +66,7 @@ pub(crate) struct Installation {
     pub(crate) other_daemons: Vec<u32>,
     /// Why processes cannot be seen. Only the files are examined then, as with `--root`.
     pub(crate) process_error: Option<String>,
-    options: Options,
+    options: DaemonOptions,
 }
 
 /// What every script inherits from keepalived.
@@ -141,8 +141,8 @@ impl Installation {
             (None, None) => (Version::NEWEST, VersionSource::Assumed),
         };
         let options = match &daemon {
-            Some(daemon) => Options::of(daemon),
-            None => Options::of_service(&root),
+            Some(daemon) => DaemonOptions::of(daemon),
+            None => DaemonOptions::of_service(&root),
         };
         let has_own_name = |daemon: &Daemon| daemon.parent.shares_namespace("uts") == Some(false);
         let by_default = || {

@@ -18,7 +18,7 @@ const WITH_VALUE: &str = "fisuSprcbA";
 const WITH_ATTACHED_VALUE: &str = "Mgt";
 
 #[derive(Debug, Clone, Default, PartialEq, Eq)]
-pub(crate) struct Options {
+pub(crate) struct DaemonOptions {
     pub(crate) config: Option<PathBuf>,
     pub(crate) config_id: Option<String>,
     pub(crate) namespace: Option<String>,
@@ -29,7 +29,7 @@ pub(crate) struct Options {
     pub(crate) only_checker: bool,
 }
 
-impl Options {
+impl DaemonOptions {
     /// What a running daemon was given.
     pub(crate) fn of(daemon: &Daemon) -> Self {
         let argv = daemon.parent.argv().unwrap_or_default();
@@ -112,7 +112,7 @@ mod tests {
 
     #[test]
     fn options_are_read_as_getopt_reads_them() {
-        let expected = Options {
+        let expected = DaemonOptions {
             config: Some("/k.conf".into()),
             config_id: Some("cp1".into()),
             namespace: Some("blue".into()),
@@ -124,7 +124,11 @@ mod tests {
             "-nPlf /k.conf -p -f -icp1 -s blue -u 027 -g/Current.log",
             "--vrrp --use-file=/k.conf --config-id cp1 --namespace=blue --umask 027",
         ] {
-            assert_eq!(Options::parse(&mut line.split(' ')), expected, "{line}");
+            assert_eq!(
+                DaemonOptions::parse(&mut line.split(' ')),
+                expected,
+                "{line}"
+            );
         }
     }
 }

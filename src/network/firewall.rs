@@ -4,7 +4,7 @@ use std::fs;
 
 use super::field;
 use super::interfaces::Interfaces;
-use super::netlink::{self, Entry};
+use super::netlink::{self, TableEntry};
 
 const NFTA_CHAIN_TABLE: u16 = 1;
 const NFTA_CHAIN_NAME: u16 = 3;
@@ -82,7 +82,7 @@ fn has_legacy_filter(family: &str) -> bool {
 }
 
 impl Chain {
-    fn parse(entry: &Entry) -> Option<Self> {
+    fn parse(entry: &TableEntry) -> Option<Self> {
         if entry.text(NFTA_CHAIN_TYPE)? != "filter" {
             return None;
         }

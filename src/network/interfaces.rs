@@ -4,7 +4,7 @@ use std::net::{IpAddr, Ipv4Addr, Ipv6Addr};
 use std::{fmt, io};
 
 use super::Mac;
-use super::netlink::{self, Entry};
+use super::netlink::{self, TableEntry};
 
 const IFLA_ADDRESS: u16 = 1;
 const IFLA_IFNAME: u16 = 3;
@@ -161,7 +161,7 @@ impl Interfaces {
 }
 
 impl Link {
-    fn parse(entry: &Entry) -> Option<Self> {
+    fn parse(entry: &TableEntry) -> Option<Self> {
         let flags = entry.word(8)?;
         let has = |flag: libc::c_int| flags & flag.cast_unsigned() != 0;
         let state = if !has(libc::IFF_UP) {
@@ -198,7 +198,7 @@ impl Link {
 }
 
 impl Address {
-    fn parse(entry: &Entry) -> Option<Self> {
+    fn parse(entry: &TableEntry) -> Option<Self> {
         // On a point-to-point link, IFA_ADDRESS is the other end's.
         let local = entry.address(libc::IFA_LOCAL);
         Some(Self {
@@ -213,7 +213,7 @@ impl Address {
 }
 
 impl Route {
-    fn parse(entry: &Entry) -> Option<Self> {
+    fn parse(entry: &TableEntry) -> Option<Self> {
         if entry.byte(4)? != libc::RT_TABLE_MAIN || entry.byte(7)? != libc::RTN_UNICAST {
             return None;
         }
@@ -235,7 +235,7 @@ impl Route {
 }
 
 impl Neighbour {
-    fn parse(entry: &Entry) -> Option<Self> {
+    fn parse(entry: &TableEntry) -> Option<Self> {
         if entry.short(8)? & KNOWN == 0 {
             return None;
         }
@@ -248,7 +248,7 @@ impl Neighbour {
     }
 }
 
-fn mac(entry: &Entry, attribute: u16) -> Option<Mac> {
+fn mac(entry: &TableEntry, attribute: u16) -> Option<Mac> {
     entry.attribute(attribute)?.try_into().ok().map(Mac)
 }
 

@@ -41,12 +41,12 @@ pub(crate) enum Event {
 
 /// Open sockets in one network namespace.
 #[derive(Debug, Default)]
-pub(crate) struct Listener {
-    sockets: Vec<Socket>,
+pub(crate) struct Captures {
+    sockets: Vec<Capture>,
 }
 
 #[derive(Debug)]
-struct Socket {
+struct Capture {
     fd: OwnedFd,
     place: Place,
 }
@@ -57,7 +57,7 @@ enum Place {
     Stack { is_ipv6: bool, protocol: u8 },
 }
 
-impl Listener {
+impl Captures {
     /// Starts hearing the adverts that go to `destination` on an interface. Needs CAP_NET_RAW.
     ///
     /// A multicast group is joined until the listener is dropped. Otherwise the interface would
@@ -120,13 +120,13 @@ impl Listener {
         let known = self.sockets.iter().position(|socket| socket.place == place);
         let index = known.unwrap_or(self.sockets.len());
         if known.is_none() {
-            self.sockets.push(Socket::open(place)?);
+            self.sockets.push(Capture::open(place)?);
         }
         Ok(&self.sockets[index].fd)
     }
 }
 
-impl Socket {
+impl Capture {
     fn open(place: Place) -> io::Result<Self> {
         let flags = SocketFlags::CLOEXEC | SocketFlags::NONBLOCK;
         let fd = match place {

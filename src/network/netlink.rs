@@ -7,7 +7,7 @@ use std::time::Duration;
 use rustix::net::sockopt::{Timeout, set_socket_timeout};
 use rustix::net::{AddressFamily, Protocol, RecvFlags, SendFlags, SocketFlags, SocketType};
 
-use crate::probe::netlink::{Question, attribute, field, read_part};
+use crate::probe::netlink::{NetlinkRequest, attribute, field, read_part};
 
 /// The largest datagram that the kernel puts a table in.
 const DATAGRAM: usize = 32 << 10;
@@ -35,7 +35,7 @@ pub(super) const CHAINS: Table = Table {
 };
 
 /// An entry of a table.
-pub(super) struct Entry<'a> {
+pub(super) struct TableEntry<'a> {
     fixed: &'a [u8],
     attributes: &'a [u8],
 }
@@ -50,7 +50,7 @@ impl Table {
     }
 
     /// The entries for which `parse` gives something.
-    pub(super) fn read<T>(self, parse: impl Fn(&Entry) -> Option<T>) -> io::Result<Vec<T>> {
+    pub(super) fn read<T>(self, parse: impl Fn(&TableEntry) -> Option<T>) -> io::Result<Vec<T>> {
         self.ask(&vec![0; self.fixed], true, parse)
     }
 
@@ -58,12 +58,12 @@ impl Table {
         self,
         payload: &[u8],
         dump: bool,
-        parse: impl Fn(&Entry) -> Option<T>,
+        parse: impl Fn(&TableEntry) -> Option<T>,
     ) -> io::Result<Vec<T>> {
         let (family, flags) = (AddressFamily::NETLINK, SocketFlags::CLOEXEC);
         let socket = rustix::net::socket_with(family, SocketType::RAW, flags, self.protocol)?;
         set_socket_timeout(&socket, Timeout::Recv, Some(PATIENCE))?;
-        let question = Question {
+        let question = NetlinkRequest {
             protocol: self.protocol,
             kind: self.request,
             dump,
@@ -78,7 +78,7 @@ impl Table {
             })?;
             is_done = read_part(&buffer[..length], &mut |body| {
                 seen += 1;
-                entries.extend(Entry::new(body, self.fixed).and_then(|entry| parse(&entry)));
+                entries.extend(TableEntry::new(body, self.fixed).and_then(|entry| parse(&entry)));
             })? || !dump;
         }
         Ok(entries)
@@ -88,13 +88,13 @@ impl Table {
     pub(super) fn get<T>(
         self,
         request: &[u8],
-        parse: impl Fn(&Entry) -> Option<T>,
+        parse: impl Fn(&TableEntry) -> Option<T>,
     ) -> io::Result<Option<T>> {
         Ok(self.ask(request, false, parse)?.pop())
     }
 }
 
-impl<'a> Entry<'a> {
+impl<'a> TableEntry<'a> {
     /// Splits a message whose fixed part has this size.
     pub(super) fn new(message: &'a [u8], fixed: usize) -> Option<Self> {
         let (fixed, attributes) = message.split_at_checked(fixed)?;
@@ -121,8 +121,8 @@ impl<'a> Entry<'a> {
     }
 
     /// The attributes inside an attribute.
-    pub(super) fn nested(&self, kind: u16) -> Option<Entry<'_>> {
-        Some(Entry {
+    pub(super) fn nested(&self, kind: u16) -> Option<TableEntry<'_>> {
+        Some(TableEntry {
             fixed: &[],
             attributes: self.attribute(kind)?,
         })

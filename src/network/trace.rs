@@ -14,7 +14,7 @@ use rustix::net::sockopt::{Timeout, set_socket_timeout};
 use rustix::net::{self, AddressFamily, RecvFlags, SendFlags, SocketFlags, SocketType};
 
 use super::firewall::family_name;
-use super::netlink::{Attributes, Entry};
+use super::netlink::{Attributes, TableEntry};
 use super::{field, octets};
 use crate::probe::netlink::read_part;
 
@@ -86,15 +86,17 @@ pub(crate) fn watch(traffic: &Traffic, limit: Duration) -> io::Result<Option<Cul
     while dropped.is_none() && Instant::now() < deadline {
         // A timeout or an overflow only costs some packets, and more will come.
         if let Ok((length, _)) = net::recv(&events, &mut buffer[..], RecvFlags::empty()) {
-            read_part(&buffer[..length], &mut |body| match Entry::new(body, 4)
-                .and_then(|event| packets.follow(&event))
-            {
-                Some(rule) if rule.redirects => {
-                    deadline = deadline.min(Instant::now() + AFTER_REDIRECT);
-                    redirect.get_or_insert(rule);
-                }
-                place => dropped = dropped.take().or(place),
-            })?;
+            read_part(
+                &buffer[..length],
+                &mut |body| match TableEntry::new(body, 4).and_then(|event| packets.follow(&event))
+                {
+                    Some(rule) if rule.redirects => {
+                        deadline = deadline.min(Instant::now() + AFTER_REDIRECT);
+                        redirect.get_or_insert(rule);
+                    }
+                    place => dropped = dropped.take().or(place),
+                },
+            )?;
         }
     }
     let Some(place) = dropped else {
@@ -224,7 +226,7 @@ struct Followed {
 
 impl Packets {
     /// Takes in one step of one packet.
-    fn follow(&mut self, event: &Entry) -> Option<Culprit> {
+    fn follow(&mut self, event: &TableEntry) -> Option<Culprit> {
         let id = event.number(NFTA_TRACE_ID)?;
         let table = event.text(NFTA_TRACE_TABLE)?;
         let chain = event.text(NFTA_TRACE_CHAIN)?;
@@ -261,7 +263,7 @@ impl Packets {
         id: u32,
         chain: &str,
         is_start: bool,
-        event: &Entry,
+        event: &TableEntry,
     ) -> Option<Culprit> {
         if is_start {
             if self.followed.len() >= MAX_PACKETS {
@@ -285,7 +287,7 @@ impl Packets {
     }
 }
 
-fn destination(event: &Entry) -> Option<Vec<u8>> {
+fn destination(event: &TableEntry) -> Option<Vec<u8>> {
     let header = event.attribute(NFTA_TRACE_NETWORK_HEADER)?;
     let is_ipv4 = header.first()? >> 4 == 4;
     let address = header.get(if is_ipv4 { 16..20 } else { 24..40 })?;

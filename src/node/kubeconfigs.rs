@@ -12,7 +12,7 @@ use crate::format::pem;
 use crate::format::x509::Certificate;
 use crate::probe::Target;
 use crate::probe::files::MAX_FILE;
-use crate::probe::kubeconfig::{Kubeconfig, Source};
+use crate::probe::kubeconfig::{CredentialSource, Kubeconfig};
 
 /// Where installers put kubeconfigs, the most telling first.
 const USUAL: [(&str, Owner); 13] = [
@@ -127,18 +127,18 @@ impl ClientConfig {
                 .then(|| certificates(root, Path::new(ROTATED)).into_iter().next())
                 .flatten(),
             certificate_file: match source {
-                Some(Source::File(_, file)) => Some(file),
-                Some(Source::Embedded(..)) | None => None,
+                Some(CredentialSource::File(_, file)) => Some(file),
+                Some(CredentialSource::Embedded(..)) | None => None,
             },
         })
     }
 }
 
 /// The bytes of a credential, embedded or in its file.
-pub(crate) fn contents(root: &Root, source: &Source) -> Option<Vec<u8>> {
+pub(crate) fn contents(root: &Root, source: &CredentialSource) -> Option<Vec<u8>> {
     match source {
-        Source::File(_, path) => root.read(path, MAX_FILE).ok(),
-        Source::Embedded(_, bytes) => Some(bytes.clone()),
+        CredentialSource::File(_, path) => root.read(path, MAX_FILE).ok(),
+        CredentialSource::Embedded(_, bytes) => Some(bytes.clone()),
     }
 }
 

@@ -42,12 +42,12 @@ pub struct Container {
     /// `env`, in order.
     pub(crate) variables: Vec<Variable>,
     /// `volumeMounts`, each with the volume that it names.
-    pub(crate) mounts: Vec<Mount>,
+    pub(crate) mounts: Vec<VolumeMount>,
 }
 
 /// A path in a container, and what is mounted on it.
 #[derive(Debug, Clone, PartialEq, Eq)]
-pub(crate) struct Mount {
+pub(crate) struct VolumeMount {
     /// The path inside.
     pub(crate) inside: PathBuf,
     /// The path on the host; `None` for any other kind of volume.
@@ -234,7 +234,7 @@ fn read_mount(
     mount: &Node,
     spec: &Node,
     problems: &mut Misreadings,
-) -> Option<Mount> {
+) -> Option<VolumeMount> {
     let mut volumes = items(spec, "volumes").iter();
     let volume = volumes.find(|volume| volume.text("name") == mount.text("name"));
     if volume.is_none() {
@@ -247,5 +247,5 @@ fn read_mount(
         host.push(below);
     }
     let inside = mount.text("mountPath")?.into();
-    Some(Mount { inside, host })
+    Some(VolumeMount { inside, host })
 }

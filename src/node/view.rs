@@ -3,7 +3,7 @@
 use std::io;
 use std::path::{Path, PathBuf};
 
-use super::manifest::Mount;
+use super::manifest::VolumeMount;
 use super::problem::Unread;
 use super::root::Root;
 use crate::probe::failure::FileFault;
@@ -21,7 +21,7 @@ pub(crate) struct View {
     /// Where relative paths start.
     pub(crate) directory: PathBuf,
     /// A container's mounts; `None` if it sees all of `root`.
-    pub(crate) mounts: Option<Vec<Mount>>,
+    pub(crate) mounts: Option<Vec<VolumeMount>>,
 }
 
 /// What a path means to a component.
@@ -46,7 +46,7 @@ impl View {
     }
 
     /// Only these mounts of `root`.
-    pub(crate) fn container(root: &Root, mounts: Vec<Mount>) -> Self {
+    pub(crate) fn container(root: &Root, mounts: Vec<VolumeMount>) -> Self {
         Self {
             mounts: Some(mounts),
             ..Self::whole(root, "/")
@@ -56,7 +56,7 @@ impl View {
     /// A file system of which nothing can be seen.
     pub(crate) fn hidden(root: &Root) -> Self {
         let (inside, host) = ("/".into(), None);
-        Self::container(root, vec![Mount { inside, host }])
+        Self::container(root, vec![VolumeMount { inside, host }])
     }
 
     /// What the component finds at `path`.

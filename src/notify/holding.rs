@@ -4,7 +4,7 @@ use std::io;
 use std::net::IpAddr;
 
 use crate::probe::listeners::is_local;
-use crate::probe::netlink::{Question, attribute, field};
+use crate::probe::netlink::{NetlinkRequest, attribute, field};
 
 /// The size of `struct ifaddrmsg`.
 const HEADER: usize = 8;
@@ -16,7 +16,7 @@ pub(super) fn lost(vips: &[IpAddr]) -> io::Result<Vec<IpAddr>> {
     // Having no route at all is an error, which also means that the address is not local.
     let mut lost = vips.to_vec();
     lost.retain(|&vip| !is_local(vip).unwrap_or(false));
-    let question = Question {
+    let question = NetlinkRequest {
         protocol: None,
         kind: libc::RTM_GETADDR,
         dump: true,

@@ -43,7 +43,7 @@ const EXIT_REFUSED: u8 = 71;
 
 /// What was done.
 #[derive(Debug)]
-enum Outcome {
+enum NotifyResult {
     /// This node holds every VIP, or is about to.
     Holding,
     /// The kernel would not list its addresses or sockets.
@@ -70,10 +70,10 @@ pub fn run(invocation: &Invocation, started: Instant) -> ! {
         .request
         .as_ref()
         .map_or(Vec::new(), |request| request.vips.clone());
-    let late = words::line(&Outcome::Late, &vips);
+    let late = words::line(&NotifyResult::Late, &vips);
     let watchdog = move || {
         sleep_until(end);
-        if signal::latch(Outcome::Late.exit_code()) {
+        if signal::latch(NotifyResult::Late.exit_code()) {
             signal::exit_after(LAST_WORDS);
             report::say(&late, &output, end + LAST_WORDS);
         }
@@ -86,7 +86,7 @@ pub fn run(invocation: &Invocation, started: Instant) -> ! {
     let (code, line) = match &invocation.request {
         Ok(request) => {
             let outcome = end_connections(request, &mut connections, started);
-            let outcome = outcome.unwrap_or_else(Outcome::Blind);
+            let outcome = outcome.unwrap_or_else(NotifyResult::Blind);
             (outcome.exit_code(), words::line(&outcome, &request.vips))
         }
         Err(mistake) => (Reason::Usage.code(), words::mistake(mistake)),
@@ -94,7 +94,7 @@ pub fn run(invocation: &Invocation, started: Instant) -> ! {
     if !signal::latch(code) {
         // The watchdog is writing its line.
         sleep_until(end + LAST_WORDS);
-        signal::exit(Outcome::Late.exit_code());
+        signal::exit(NotifyResult::Late.exit_code());
     }
     report::say(&line, &invocation.output, end);
     if !connections.is_empty() {
@@ -110,10 +110,10 @@ fn end_connections(
     request: &Request,
     ended: &mut Vec<Socket>,
     started: Instant,
-) -> io::Result<Outcome> {
+) -> io::Result<NotifyResult> {
     let lost = holding::lost(&request.vips)?;
     if request.is_master || lost.is_empty() {
-        return Ok(Outcome::Holding);
+        return Ok(NotifyResult::Holding);
     }
     let ports = ServerPorts::read()?;
     let mut connections = sockets::list(States::CONNECTED, 0)?;
@@ -127,7 +127,7 @@ fn end_connections(
         sleep_until(started + time);
         connections = still_lost(&connections, &lost)?;
         if connections.is_empty() {
-            return Ok(Outcome::Holding);
+            return Ok(NotifyResult::Holding);
         }
         unprompted = prompt::send(&connections).err();
     }
@@ -140,7 +140,7 @@ fn end_connections(
     }
     // This is only a precaution, and kernels before 6.0 refuse it.
     let _ = forget_closed(&lost, &ports);
-    Ok(Outcome::Left {
+    Ok(NotifyResult::Left {
         connections: ended.len(),
         unprompted,
         undestroyed,
@@ -206,7 +206,7 @@ fn sleep_until(time: Instant) {
     thread::sleep(time.saturating_duration_since(Instant::now()));
 }
 
-impl Outcome {
+impl NotifyResult {
     fn exit_code(&self) -> u8 {
         match self {
             Self::Blind(_)

@@ -3,7 +3,7 @@
 use std::io::{self, ErrorKind};
 use std::net::IpAddr;
 
-use super::Outcome;
+use super::NotifyResult;
 use crate::cli::check::Mistake;
 use crate::reason::Reason;
 use crate::report::{Level, Line};
@@ -11,7 +11,7 @@ use crate::report::{Level, Line};
 const AS_ROOT: &str = "run this hook as root; in a container it needs NET_RAW and NET_ADMIN. Under \
                        SELinux, install apicheck as /usr/libexec/keepalived/apicheck";
 
-pub(super) fn line(outcome: &Outcome, vips: &[IpAddr]) -> Line {
+pub(super) fn line(outcome: &NotifyResult, vips: &[IpAddr]) -> Line {
     let (level, ended, message, hint) = describe(outcome);
     let vips: Vec<String> = vips.iter().map(IpAddr::to_string).collect();
     let mut line = opening(level, outcome.exit_code());
@@ -36,13 +36,13 @@ fn opening(level: Level, code: u8) -> Line {
 }
 
 /// The level, the number of connections that were ended, the message and the hint.
-fn describe(outcome: &Outcome) -> (Level, usize, String, &'static str) {
+fn describe(outcome: &NotifyResult) -> (Level, usize, String, &'static str) {
     match outcome {
-        Outcome::Holding => {
+        NotifyResult::Holding => {
             let message = "this node holds the VIP, so its connections stay open";
             (Level::Ok, 0, message.into(), "")
         }
-        Outcome::Late => {
+        NotifyResult::Late => {
             let message = "the hook did not finish in time, so watches may hang";
             (
                 Level::Fail,
@@ -51,12 +51,12 @@ fn describe(outcome: &Outcome) -> (Level, usize, String, &'static str) {
                 "see whether this node is overloaded",
             )
         }
-        Outcome::Blind(error) => {
+        NotifyResult::Blind(error) => {
             let message = format!("cannot list this node's addresses and connections: {error}");
             let hint = "the kernel needs the module tcp_diag, and the hook needs netlink sockets";
             (Level::Fail, 0, message, hint)
         }
-        Outcome::Left {
+        NotifyResult::Left {
             connections,
             unprompted: Some(error),
             ..
@@ -71,7 +71,7 @@ fn describe(outcome: &Outcome) -> (Level, usize, String, &'static str) {
             };
             (Level::Fail, 0, message, hint)
         }
-        Outcome::Left {
+        NotifyResult::Left {
             connections,
             undestroyed: Some(error),
             ..
@@ -82,11 +82,11 @@ fn describe(outcome: &Outcome) -> (Level, usize, String, &'static str) {
             );
             (Level::Warn, *connections, message, about_destroying(error))
         }
-        Outcome::Left { connections: 0, .. } => {
+        NotifyResult::Left { connections: 0, .. } => {
             let message = "this node does not hold the VIP, and has no connection to it";
             (Level::Ok, 0, message.into(), "")
         }
-        Outcome::Left { connections, .. } => {
+        NotifyResult::Left { connections, .. } => {
             let message = "the VIP has left, so its clients were told to reconnect";
             (Level::Ok, *connections, message.into(), "")
         }
@@ -109,7 +109,7 @@ mod tests {
 
     #[test]
     fn the_deadline_has_a_line() {
-        let line = line(&Outcome::Late, &["192.0.2.100".parse().unwrap()]).to_string();
+        let line = line(&NotifyResult::Late, &["192.0.2.100".parse().unwrap()]).to_string();
         assert!(line.starts_with("FAIL action=notify exit=51 vip=192.0.2.100 "));
     }
 
@@ -117,7 +117,7 @@ mod tests {
     fn a_kernel_that_cannot_destroy_sockets_is_named_and_is_no_failure() {
         // Linux 3.10 does not know the request, and a later one may be built without it.
         for errno in [libc::EINVAL, libc::EOPNOTSUPP] {
-            let outcome = Outcome::Left {
+            let outcome = NotifyResult::Left {
                 connections: 3,
                 unprompted: None,
                 undestroyed: Some(io::Error::from_raw_os_error(errno)),

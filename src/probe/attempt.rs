@@ -26,7 +26,7 @@ pub(crate) struct Exchange {
 pub(crate) struct Attempt {
     target: Target,
     tracer: Tracer,
-    answer: OnceLock<Answer>,
+    answer: OnceLock<ServerAnswer>,
     /// The reply to the same request with `?verbose`.
     list: OnceLock<Reply>,
     /// The reply to the same request without the etcd checks, and how long it took.
@@ -34,7 +34,7 @@ pub(crate) struct Attempt {
 }
 
 #[derive(Debug, Clone)]
-struct Answer {
+struct ServerAnswer {
     reply: Option<Reply>,
     failure: Option<Failure>,
 }
@@ -52,17 +52,17 @@ impl Attempt {
 
     pub(crate) fn run(self: &Arc<Self>, credentials: &Arc<Credentials>, deadline: Instant) {
         let answer = match self.ask(credentials, deadline) {
-            Ok(reply) => Answer {
+            Ok(reply) => ServerAnswer {
                 failure: readyz::judge(&self.target, &reply, credentials).map(Failure::Reply),
                 reply: Some(reply),
             },
-            Err(failure) => Answer {
+            Err(failure) => ServerAnswer {
                 reply: None,
                 failure: Some(failure),
             },
         };
         // The verdict stands before the list is asked for, and only an apiserver says just "ok".
-        if let Answer {
+        if let ServerAnswer {
             reply: Some(reply),
             failure: None,
         } = self.answer.get_or_init(|| answer)
@@ -141,7 +141,7 @@ impl Attempt {
     pub(crate) fn exchange(&self) -> Exchange {
         let answer = self.answer.get().cloned();
         let trace = self.tracer.snapshot();
-        let Answer { reply, mut failure } = answer.unwrap_or_else(|| Answer {
+        let ServerAnswer { reply, mut failure } = answer.unwrap_or_else(|| ServerAnswer {
             reply: None,
             failure: Some(Failure::timed_out(&self.target, &trace)),
         });

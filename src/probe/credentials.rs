@@ -10,7 +10,7 @@ use rustls::sign::{CertifiedKey, SigningKey};
 
 use super::chain::Cas;
 use super::failure::{Failure, FileFault, Origin, Sent};
-use super::kubeconfig::{self, Kubeconfig, Problem, Source};
+use super::kubeconfig::{self, CredentialSource, Kubeconfig, KubeconfigError};
 use super::{Target, crypto};
 use crate::format::text::decode;
 use crate::format::x509::Certificate;
@@ -39,7 +39,7 @@ pub struct CredentialOptions {
 /// Trust and identity, ready for use.
 pub struct Credentials {
     pub(super) trust: Trust,
-    pub(super) client: Option<Client>,
+    pub(super) client: Option<ClientCertificate>,
     pub(super) server_name: Option<String>,
     token: Option<(Origin, String)>,
 }
@@ -50,7 +50,7 @@ pub(super) enum Trust {
     Cas(Cas),
 }
 
-pub(super) struct Client {
+pub(super) struct ClientCertificate {
     origin: Origin,
     certificate: Certificate,
     pub(crate) key: Arc<CertifiedKey>,
@@ -77,8 +77,9 @@ impl Credentials {
 
         if let Some(file) = flag("--kubeconfig", &options.kubeconfig)? {
             let invalid = |problem| file.fault(FileFault::Kubeconfig(problem));
-            let open =
-                |source: Option<Source>| source.map(|source| file.open(source, read)).transpose();
+            let open = |source: Option<CredentialSource>| {
+                source.map(|source| file.open(source, read)).transpose()
+            };
             let config =
                 Kubeconfig::parse(&file.bytes, &file.origin.path, options.context.as_deref());
             let config = config.map_err(invalid)?;
@@ -182,17 +183,17 @@ impl Material {
     }
 
     /// A credential that this kubeconfig holds or names.
-    fn open(&self, source: Source, read: ReadFile<'_>) -> Result<Self, Failure> {
+    fn open(&self, source: CredentialSource, read: ReadFile<'_>) -> Result<Self, Failure> {
         match source {
-            Source::File(field, path) => {
-                Self::read(Origin::new(field, &path), read).map_err(|failure| {
+            CredentialSource::File(field, path) => Self::read(Origin::new(field, &path), read)
+                .map_err(|failure| {
                     if kubeconfig::may_be_credential(&path, &self.origin.path) {
-                        return self.fault(FileFault::Kubeconfig(Problem::NotAPath { field }));
+                        return self
+                            .fault(FileFault::Kubeconfig(KubeconfigError::NotAPath { field }));
                     }
                     failure
-                })
-            }
-            Source::Embedded(field, bytes) => Ok(Self {
+                }),
+            CredentialSource::Embedded(field, bytes) => Ok(Self {
                 origin: Origin {
                     embedded: true,
                     ..Origin::new(field, &self.origin.path)
@@ -214,12 +215,12 @@ impl Material {
             .ok_or_else(|| self.fault(FileFault::UnusableCa))
     }
 
-    fn into_client(self, key_file: Option<Self>) -> Result<Client, Failure> {
+    fn into_client(self, key_file: Option<Self>) -> Result<ClientCertificate, Failure> {
         let mut chain = pem::certificates(&self.bytes)
             .map_err(|problem| self.fault(FileFault::Pem(problem)))?;
         let holder = key_file.as_ref().unwrap_or(&self);
         let key = pem::private_key(&holder.bytes).map_err(|problem| match problem {
-            pem::Problem::Other { .. } if key_file.is_none() => self.fault(FileFault::KeyAbsent),
+            pem::PemError::Other { .. } if key_file.is_none() => self.fault(FileFault::KeyAbsent),
             problem => holder.fault(FileFault::Pem(problem)),
         })?;
         let (_, first) = &chain[0];
@@ -243,7 +244,7 @@ impl Material {
         chain.swap(0, own);
         let (_, certificate) = chain[0].clone();
         let key = CertifiedKey::new(chain.into_iter().map(|(der, _)| der).collect(), key);
-        Ok(Client {
+        Ok(ClientCertificate {
             origin: self.origin,
             certificate,
             key: Arc::new(key),

@@ -10,7 +10,7 @@ use super::failure::{Failure, NetworkFault, ReplyFault};
 use super::http::{self, HttpError};
 use super::tls::HandshakeError;
 use super::trace::{Phase, Trace, Tracer};
-use super::wire::{Callback, Socket, Wire};
+use super::wire::{Callback, TimedStream, Wire};
 use super::{Credentials, Reply, Target, connect, tls};
 
 /// A healthy apiserver answers in milliseconds, so a reply is late after this long at most.
@@ -64,7 +64,7 @@ impl Get<'_> {
 
     fn exchange(&mut self, tracer: &Tracer) -> Result<Reply, Failure> {
         let (stream, address) = connect::open(self.target, self.deadline, tracer)?;
-        let mut socket = Socket::new(stream, self.deadline);
+        let mut socket = TimedStream::new(stream, self.deadline);
         let mut session = None;
         if self.target.is_tls() {
             tracer.enter(Phase::Tls);

@@ -21,7 +21,7 @@ pub struct Kubeconfig {
 
 /// Where a credential is.
 #[derive(Clone, PartialEq, Eq)]
-pub enum Source {
+pub enum CredentialSource {
     /// In a file, named by this field.
     File(&'static str, PathBuf),
     /// In this field itself.
@@ -32,16 +32,16 @@ pub enum Source {
 #[derive(Default)]
 #[allow(missing_docs)]
 pub struct User {
-    pub certificate: Option<Source>,
-    pub key: Option<Source>,
-    pub token_file: Option<Source>,
-    pub token: Option<Source>,
+    pub certificate: Option<CredentialSource>,
+    pub key: Option<CredentialSource>,
+    pub token_file: Option<CredentialSource>,
+    pub token: Option<CredentialSource>,
 }
 
 /// Why a kubeconfig cannot be used. No variant quotes a credential.
 #[derive(Debug, Clone, PartialEq, Eq)]
 #[allow(missing_docs)]
-pub enum Problem {
+pub enum KubeconfigError {
     Syntax(yaml::Error),
     NotKubeconfig {
         holds: &'static str,
@@ -73,12 +73,16 @@ pub enum Problem {
 
 impl Kubeconfig {
     /// Reads the kubeconfig that is stored at `path`, and picks `context` or else its current one.
-    pub fn parse(bytes: &[u8], path: &Path, context: Option<&str>) -> Result<Self, Problem> {
+    pub fn parse(
+        bytes: &[u8],
+        path: &Path,
+        context: Option<&str>,
+    ) -> Result<Self, KubeconfigError> {
         let text = decode(bytes);
         if text.trim_start().starts_with("-----BEGIN") {
-            return Err(Problem::NotKubeconfig { holds: "holds PEM" });
+            return Err(KubeconfigError::NotKubeconfig { holds: "holds PEM" });
         }
-        let root = yaml::parse(&text).map_err(Problem::Syntax)?;
+        let root = yaml::parse(&text).map_err(KubeconfigError::Syntax)?;
         if root.get("contexts").is_none() {
             let holds = match text.trim() {
                 "" => "is empty",
@@ -88,10 +92,10 @@ impl Kubeconfig {
                 }
                 _ => "has no contexts",
             };
-            return Err(Problem::NotKubeconfig { holds });
+            return Err(KubeconfigError::NotKubeconfig { holds });
         }
         let Some(name) = context.or(field(&root, "current-context")) else {
-            return Err(Problem::NoCurrentContext {
+            return Err(KubeconfigError::NoCurrentContext {
                 known: names(&root, "context"),
             });
         };
@@ -116,17 +120,17 @@ impl Kubeconfig {
     }
 
     /// The cluster's CA.
-    pub fn ca(&self) -> Result<Source, Problem> {
+    pub fn ca(&self) -> Result<CredentialSource, KubeconfigError> {
         let source = self.source(
             self.cluster()?,
             "certificate-authority",
             "certificate-authority-data",
         );
-        source?.ok_or(Problem::NoCa)
+        source?.ok_or(KubeconfigError::NoCa)
     }
 
     /// The user's credentials.
-    pub fn user(&self) -> Result<User, Problem> {
+    pub fn user(&self) -> Result<User, KubeconfigError> {
         let Some(name) = field(&self.context, "user") else {
             return Ok(User::default());
         };
@@ -135,10 +139,11 @@ impl Kubeconfig {
             certificate: self.source(user, "client-certificate", "client-certificate-data")?,
             key: self.source(user, "client-key", "client-key-data")?,
             token_file: field(user, "tokenFile").map(|path| self.file("tokenFile", path)),
-            token: field(user, "token").map(|token| Source::Embedded("token", token.into())),
+            token: field(user, "token")
+                .map(|token| CredentialSource::Embedded("token", token.into())),
         };
         let unsupported = |method, name: Option<&str>| {
-            Err(Problem::Unsupported {
+            Err(KubeconfigError::Unsupported {
                 method,
                 name: clip(name.unwrap_or(""), 80),
             })
@@ -157,13 +162,13 @@ impl Kubeconfig {
         }
         match (plugin("exec", "command"), field(user, "username")) {
             (command @ Some(_), _) => unsupported("the exec plugin", command),
-            _ if found.key.is_some() => Err(Problem::KeyWithoutCertificate),
+            _ if found.key.is_some() => Err(KubeconfigError::KeyWithoutCertificate),
             (None, name @ Some(_)) => unsupported("the password of", name),
             (None, None) => Ok(found),
         }
     }
 
-    fn cluster(&self) -> Result<&Node, Problem> {
+    fn cluster(&self) -> Result<&Node, KubeconfigError> {
         entry(
             &self.root,
             "cluster",
@@ -176,22 +181,22 @@ impl Kubeconfig {
         owner: &Node,
         file: &'static str,
         data: &'static str,
-    ) -> Result<Option<Source>, Problem> {
+    ) -> Result<Option<CredentialSource>, KubeconfigError> {
         let Some(text) = field(owner, data) else {
             return Ok(field(owner, file).map(|path| self.file(file, path)));
         };
         let digits: String = text.split_whitespace().collect();
         match STANDARD_NO_PAD.decode(digits.trim_end_matches('=')) {
-            Ok(bytes) => Ok(Some(Source::Embedded(data, bytes))),
-            Err(_) => Err(Problem::NotBase64 {
+            Ok(bytes) => Ok(Some(CredentialSource::Embedded(data, bytes))),
+            Err(_) => Err(KubeconfigError::NotBase64 {
                 field: data,
                 line: owner.get(data).map_or(0, |node| node.line),
             }),
         }
     }
 
-    fn file(&self, field: &'static str, path: &str) -> Source {
-        Source::File(field, self.directory.join(path))
+    fn file(&self, field: &'static str, path: &str) -> CredentialSource {
+        CredentialSource::File(field, self.directory.join(path))
     }
 }
 
@@ -220,13 +225,13 @@ fn names(root: &Node, kind: &str) -> Vec<String> {
     names.take(10).map(|name| clip(name, 80)).collect()
 }
 
-fn entry<'a>(root: &'a Node, kind: &'static str, name: &str) -> Result<&'a Node, Problem> {
+fn entry<'a>(root: &'a Node, kind: &'static str, name: &str) -> Result<&'a Node, KubeconfigError> {
     match list(root, kind)
         .iter()
         .find(|item| item.text("name") == Some(name))
     {
         Some(item) => Ok(item.get(kind).unwrap_or(item)),
-        None => Err(Problem::Unknown {
+        None => Err(KubeconfigError::Unknown {
             kind,
             name: clip(name, 80),
             known: names(root, kind),
@@ -234,7 +239,7 @@ fn entry<'a>(root: &'a Node, kind: &'static str, name: &str) -> Result<&'a Node,
     }
 }
 
-impl fmt::Display for Problem {
+impl fmt::Display for KubeconfigError {
     /// The rest of a sentence that starts with the file's name.
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let listed = |known: &[String]| {

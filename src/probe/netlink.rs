@@ -12,7 +12,7 @@ const HEADER: usize = 16;
 const PART: usize = 8 << 10;
 
 /// A netlink request.
-pub(crate) struct Question<'a> {
+pub(crate) struct NetlinkRequest<'a> {
     /// `None` is `NETLINK_ROUTE`.
     pub(crate) protocol: Option<Protocol>,
     pub(crate) kind: u16,
@@ -21,7 +21,7 @@ pub(crate) struct Question<'a> {
     pub(crate) payload: &'a [u8],
 }
 
-impl Question<'_> {
+impl NetlinkRequest<'_> {
     /// Gives the payload of each answer to `visit`. The kernel answers within our own system
     /// calls, so nothing here waits.
     pub(crate) fn ask(&self, visit: &mut dyn FnMut(&[u8])) -> io::Result<()> {
@@ -76,7 +76,7 @@ pub(crate) fn route(to: IpAddr, from: Option<IpAddr>) -> io::Result<Vec<u8>> {
             request.extend(address);
         }
     }
-    let question = Question {
+    let question = NetlinkRequest {
         protocol: None,
         kind: libc::RTM_GETROUTE,
         dump: false,
@@ -135,7 +135,7 @@ mod tests {
 
     #[test]
     fn a_refusal_by_the_kernel_is_an_error_and_no_empty_list() {
-        let question = Question {
+        let question = NetlinkRequest {
             protocol: Some(net::netlink::SOCK_DIAG),
             kind: 20,
             dump: true,

@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-pub(crate) use super::failure::Check;
+pub(crate) use super::failure::ReadyzCheck;
 use super::failure::ReplyFault;
 use super::{Credentials, Reply, Target};
 use crate::format::secret::mask_url;
@@ -12,12 +12,12 @@ use crate::format::text::clip;
 const EXCERPT: usize = 200;
 
 /// The checks that a body lists; none if it is some other text.
-pub fn checks(body: &str) -> impl Iterator<Item = Check> {
+pub fn checks(body: &str) -> impl Iterator<Item = ReadyzCheck> {
     body.lines().filter_map(|line| {
         let passed = line.starts_with("[+]");
         let rest = line.strip_prefix(if passed { "[+]" } else { "[-]" })?;
         let (name, detail) = rest.split_once(' ').unwrap_or((rest, ""));
-        Some(Check {
+        Some(ReadyzCheck {
             name: clip(name, EXCERPT),
             passed,
             detail: clip(detail, EXCERPT),
@@ -44,7 +44,7 @@ pub fn judge(target: &Target, reply: &Reply, credentials: &Credentials) -> Optio
             if failing.is_empty()
                 && let Some(name) = target.path().strip_prefix("/readyz/")
             {
-                failing.push(Check {
+                failing.push(ReadyzCheck {
                     name: name.into(),
                     passed: false,
                     detail: format!("failed: {}", says()),
@@ -87,7 +87,7 @@ pub(crate) fn explain_stall(
     })
 }
 
-fn failing(body: &str) -> Vec<Check> {
+fn failing(body: &str) -> Vec<ReadyzCheck> {
     // More could not fit in a log line; `shutdown` comes last, and decides the reason.
     const MOST: usize = 100;
     let failing = checks(body).filter(|check| !check.passed).enumerate();

@@ -5,7 +5,7 @@ use std::net::{IpAddr, SocketAddr, SocketAddrV6};
 
 use rustix::net::netlink::SOCK_DIAG;
 
-use super::netlink::{Question, attribute, field};
+use super::netlink::{NetlinkRequest, attribute, field};
 
 const IPV4: u8 = libc::AF_INET as u8;
 const IPV6: u8 = libc::AF_INET6 as u8;
@@ -69,7 +69,7 @@ impl Socket {
 
     /// Ends it, so that its owner gets an error. Needs Linux 4.5 with `CONFIG_INET_DIAG_DESTROY`.
     pub(crate) fn destroy(&self) -> io::Result<()> {
-        let question = Question {
+        let question = NetlinkRequest {
             protocol: Some(SOCK_DIAG),
             kind: SOCK_DESTROY,
             dump: false,
@@ -92,7 +92,7 @@ pub(crate) fn list(states: States, port: u16) -> io::Result<Vec<Socket>> {
     id[..2].copy_from_slice(&port.to_be_bytes());
     let mut found = Vec::new();
     for family in [IPV4, IPV6] {
-        let question = Question {
+        let question = NetlinkRequest {
             protocol: Some(SOCK_DIAG),
             kind: SOCK_DIAG_BY_FAMILY,
             dump: true,

@@ -14,7 +14,7 @@ use rustls::{
 use super::failure::{Failure, Flaw, Position, TlsFault};
 use super::trace::{Trace, Tracer};
 use super::verify::Verifier;
-use super::wire::Socket;
+use super::wire::TimedStream;
 use super::{Credentials, Target, crypto};
 
 pub(super) enum HandshakeError {
@@ -25,7 +25,7 @@ pub(super) enum HandshakeError {
 }
 
 pub(super) fn handshake(
-    socket: &mut Socket,
+    socket: &mut TimedStream,
     target: &Target,
     address: SocketAddr,
     credentials: &Arc<Credentials>,
@@ -48,7 +48,7 @@ pub(super) fn handshake(
 }
 
 fn negotiate(
-    socket: &mut Socket,
+    socket: &mut TimedStream,
     name: &str,
     provider: Arc<CryptoProvider>,
     verifier: &Arc<Verifier>,
@@ -71,7 +71,7 @@ fn negotiate(
 /// own, which `complete_io` would make, wakes the server once more.
 fn handshake_but_for_last_write(
     session: &mut ClientConnection,
-    socket: &mut Socket,
+    socket: &mut TimedStream,
 ) -> io::Result<()> {
     while session.is_handshaking() {
         while session.wants_write() {

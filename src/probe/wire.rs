@@ -16,13 +16,13 @@ const OPENING: usize = 48;
 pub(crate) type Callback = Box<dyn FnOnce() + Send + Sync>;
 
 /// A non-blocking stream that behaves as a blocking one until its deadline.
-pub(crate) struct Socket {
+pub(crate) struct TimedStream {
     stream: TcpStream,
     pub(crate) deadline: Instant,
     alarm: Option<(Instant, Callback)>,
 }
 
-impl Socket {
+impl TimedStream {
     pub(crate) fn new(stream: TcpStream, deadline: Instant) -> Self {
         Self {
             stream,
@@ -49,7 +49,7 @@ impl Socket {
     }
 }
 
-impl Read for Socket {
+impl Read for TimedStream {
     fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
         loop {
             self.wait_to_read()?;
@@ -61,7 +61,7 @@ impl Read for Socket {
     }
 }
 
-impl Write for Socket {
+impl Write for TimedStream {
     fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
         self.write_vectored(&[IoSlice::new(bytes)])
     }
@@ -84,7 +84,7 @@ impl Write for Socket {
 
 /// The socket with its TLS session, if any, ready for HTTP.
 pub(crate) struct Wire {
-    pub(crate) socket: Socket,
+    pub(crate) socket: TimedStream,
     pub(crate) session: Option<Box<ClientConnection>>,
     pub(crate) tracer: Tracer,
 }

@@ -18,7 +18,7 @@ const MAX_CHECKS: usize = 500;
 
 /// One run of the check.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
-pub(crate) struct Verdict {
+pub(crate) struct RunJson {
     /// The certificates that the check depends on, each with its role.
     pub(crate) certificates: Vec<Certificate>,
     /// The certificate that the check presents.
@@ -32,18 +32,18 @@ pub(crate) struct Verdict {
     pub(crate) reason: Reason,
     pub(crate) schema_version: u32,
     /// The targets in order, up to the one that decided.
-    pub(crate) targets: Vec<Target>,
+    pub(crate) targets: Vec<TargetJson>,
     pub(crate) tolerated: bool,
 }
 
 /// How far the request to one URL came.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
-pub(crate) struct Target {
+pub(crate) struct TargetJson {
     /// The address that accepted the connection.
     pub(crate) address: Option<SocketAddr>,
     /// The certificates that the server sent, its own first.
     pub(crate) chain: Vec<Certificate>,
-    pub(crate) checks: Vec<Check>,
+    pub(crate) checks: Vec<CheckJson>,
     pub(crate) reason: Reason,
     pub(crate) stages: Vec<Stage>,
     pub(crate) status: Option<u16>,
@@ -60,7 +60,7 @@ pub(crate) struct Stage {
 
 /// One line of a verbose `/readyz`.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
-pub(crate) struct Check {
+pub(crate) struct CheckJson {
     pub(crate) detail: String,
     pub(crate) name: String,
     pub(crate) ok: bool,
@@ -75,13 +75,13 @@ pub(crate) struct Certificate {
     pub(crate) not_after: u64,
     #[serde(with = "time::rfc3339")]
     pub(crate) not_before: u64,
-    /// `server`, `client` or `ca`; only in [`Verdict::certificates`].
+    /// `server`, `client` or `ca`; only in [`RunJson::certificates`].
     #[serde(skip_serializing_if = "Option::is_none")]
     pub(crate) role: Option<String>,
     pub(crate) subject: String,
 }
 
-impl Verdict {
+impl RunJson {
     /// The HTTP status from the last target that was asked, if it replied.
     #[cfg(feature = "diagnose")]
     pub(crate) fn status(&self) -> Option<u16> {
@@ -111,20 +111,20 @@ impl Verdict {
             message: description.map(|description| description.message.clone()),
             reason: outcome.reason(),
             schema_version: SCHEMA_VERSION,
-            targets: outcome.exchanges.iter().map(Target::from).collect(),
+            targets: outcome.exchanges.iter().map(TargetJson::from).collect(),
             tolerated: outcome.tolerated,
         }
     }
 }
 
-impl From<&Exchange> for Target {
+impl From<&Exchange> for TargetJson {
     fn from(exchange: &Exchange) -> Self {
         let (trace, reply) = (&exchange.trace, exchange.reply.as_ref());
         let stages = trace.stages.iter().map(|&(phase, time)| Stage {
             micros: micros(time),
             phase,
         });
-        let checks = readyz::checks(reply.map_or("", |reply| &reply.body)).map(|check| Check {
+        let checks = readyz::checks(reply.map_or("", |reply| &reply.body)).map(|check| CheckJson {
             detail: check.detail,
             name: check.name,
             ok: check.passed,
@@ -179,7 +179,7 @@ mod tests {
 
     #[test]
     fn the_released_line_is_read_and_printed_unchanged() {
-        let verdict: Verdict = serde_json::from_str(RELEASED).unwrap();
+        let verdict: RunJson = serde_json::from_str(RELEASED).unwrap();
         assert_eq!(verdict.reason, Reason::NotReady);
         assert_eq!(verdict.targets[0].chain[0].not_after, 1_798_761_600);
         assert_eq!(json::line(&verdict), RELEASED);

@@ -6,10 +6,10 @@ use std::path::Path;
 use std::time::{Duration, Instant};
 
 use super::Report;
-use super::replace::{Kind, Replacement};
+use super::replace::{FileSignature, Replacement};
 use crate::format::text::{clip, escape};
 
-const KIND: Kind = Kind {
+const KIND: FileSignature = FileSignature {
     name: "apicheck's metrics",
     extension: "prom",
     opening: "# HELP apicheck_",

@@ -16,7 +16,7 @@ use std::thread;
 use std::time::{Duration, Instant};
 
 use self::journald::Journal;
-use self::json::Verdict;
+use self::json::RunJson;
 pub(crate) use self::line::{Level, Line};
 use self::state::{News, Store};
 use crate::format::{self, time};
@@ -89,7 +89,7 @@ impl<'a> Report<'a> {
         let line = Line::verdict(self);
         let print = || {
             if output.json {
-                let verdict = Verdict::new(&self.outcome, self.description.as_ref(), self.elapsed);
+                let verdict = RunJson::new(&self.outcome, self.description.as_ref(), self.elapsed);
                 sinks::stdout(&format::json::line(&verdict));
             }
             match line.level {

@@ -18,7 +18,7 @@ use crate::sys::{fd, identity};
 const FLAGS: i32 = libc::O_NOFOLLOW | libc::O_NONBLOCK | libc::O_NOCTTY;
 
 /// How to tell one of our files from one that a mistyped option names.
-pub(crate) struct Kind {
+pub(crate) struct FileSignature {
     /// What a message calls the file.
     pub(crate) name: &'static str,
     /// A file with this extension is ours, whatever it holds.
@@ -47,7 +47,7 @@ impl<'a> Replacement<'a> {
     /// Waits its turn until `deadline`, and refuses to replace what is not of this kind.
     pub(crate) fn begin(
         path: &'a Path,
-        kind: &Kind,
+        kind: &FileSignature,
         deadline: Instant,
     ) -> io::Result<(Self, Option<Old>)> {
         let mut name = OsString::from(".");
@@ -143,7 +143,7 @@ fn make_directory(directory: &Path) -> io::Result<()> {
 }
 
 /// What is at `path`, if it may be replaced. A link may be, and is not followed.
-fn old(path: &Path, kind: &Kind) -> io::Result<Option<Old>> {
+fn old(path: &Path, kind: &FileSignature) -> io::Result<Option<Old>> {
     let metadata = match fs::symlink_metadata(path) {
         Err(error) if error.kind() == ErrorKind::NotFound => return Ok(None),
         result => result?,

@@ -2,7 +2,7 @@
 //! Its text marks code with backquotes.
 
 use apicheck::cli;
-use apicheck::explain::{self, Kind};
+use apicheck::explain::{self, FindingKind};
 use apicheck::reason::Reason;
 use clap::{Arg, Command};
 
@@ -57,7 +57,7 @@ pub fn exit_codes() -> Vec<Entry> {
 }
 
 pub fn findings() -> Vec<Entry> {
-    let entry = |finding: &Kind| Entry {
+    let entry = |finding: &FindingKind| Entry {
         code: None,
         id: finding.id,
         meaning: finding.meaning,

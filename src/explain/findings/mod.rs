@@ -16,7 +16,7 @@ pub(crate) use crate::format::span::Span;
 
 /// A kind of finding. It feeds `apicheck explain ID` and the generated docs.
 #[derive(Debug, PartialEq, Eq)]
-pub struct Kind {
+pub struct FindingKind {
     /// The stable name, such as `no-failover`.
     pub id: &'static str,
     /// When a finding of this kind hurts, unless the finding says otherwise.
@@ -105,7 +105,7 @@ pub(crate) enum Subject {
 /// One thing that is wrong or worth knowing.
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub(crate) struct Finding {
-    pub(crate) kind: &'static Kind,
+    pub(crate) kind: &'static FindingKind,
     pub(crate) subject: Subject,
     pub(crate) severity: Severity,
     pub(crate) harm: Harm,
@@ -131,7 +131,7 @@ pub(crate) struct Finding {
 impl Finding {
     /// An observed finding with nothing but a headline.
     pub(crate) fn new(
-        kind: &'static Kind,
+        kind: &'static FindingKind,
         subject: Subject,
         severity: Severity,
         message: impl Into<String>,

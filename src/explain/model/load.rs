@@ -17,14 +17,14 @@ const START_ERROR: Duration = Duration::from_millis(50);
 pub(crate) struct Load {
     /// When the daemon last loaded its config, as far as can be seen.
     pub(crate) loaded_at: Option<SystemTime>,
-    pub(crate) edit: Option<Edit>,
+    pub(crate) edit: Option<UnloadedEdit>,
     /// The daemon's own copy of what it loaded, if the file on disk says something else.
     pub(crate) outdated: Option<Vec<u8>>,
 }
 
 /// A change to the config after the daemon loaded it.
 #[derive(Debug)]
-pub(crate) struct Edit {
+pub(crate) struct UnloadedEdit {
     pub(crate) file: PathBuf,
     pub(crate) time: SystemTime,
     /// Whether the daemon's own copy of the config, or its log, shows that no reload followed.
@@ -77,7 +77,7 @@ fn edit(
     config: &Config,
     loaded: Option<&Config>,
     loaded_at: SystemTime,
-) -> Option<Edit> {
+) -> Option<UnloadedEdit> {
     let mut paths: Vec<&Path> = config.files.iter().map(PathBuf::as_path).collect();
     let since = match loaded {
         Some(loaded) if loaded.digest == config.digest => return None,
@@ -90,7 +90,7 @@ fn edit(
     };
     paths.into_iter().find_map(|path| {
         let time = changed_at(&installation.root.metadata(path).ok()?)?;
-        (time > since).then(|| Edit {
+        (time > since).then(|| UnloadedEdit {
             file: path.to_owned(),
             time,
             is_certain: loaded.is_some(),

@@ -4,7 +4,7 @@ use crate::explain::model::Node;
 use crate::explain::model::Scope;
 use crate::format::time::{now, seconds};
 use crate::keepalived::config::Config;
-use crate::keepalived::log::{Complaint, Log, Move, Run, Search};
+use crate::keepalived::log::{Complaint, Log, Move, ProcessLog, Search};
 
 #[derive(Debug, Default)]
 pub(crate) struct LogFacts {
@@ -29,7 +29,7 @@ impl LogFacts {
     }
 
     /// The lines of the daemon that runs, or else of the one that ran last.
-    pub(crate) fn run(&self) -> Run<'_> {
+    pub(crate) fn run(&self) -> ProcessLog<'_> {
         let log = self.log.as_ref();
         log.map(|log| log.last_run(self.started))
             .unwrap_or_default()

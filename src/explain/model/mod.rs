@@ -21,7 +21,7 @@ use self::load::Load;
 use self::log::LogFacts;
 use self::network::NetworkFacts;
 use self::sandbox::SandboxFacts;
-use crate::cli::explain::Settings;
+use crate::cli::explain::ExplainSettings;
 use crate::keepalived::config::{Config, Instance};
 use crate::keepalived::installation::{Installation, host_name};
 use crate::node::inventory::Inventory;
@@ -31,7 +31,7 @@ use crate::node::root::{Overlay, Root};
 /// A part that could not be read in time keeps its default.
 #[derive(Debug)]
 pub(crate) struct Node {
-    pub(crate) settings: Settings,
+    pub(crate) settings: ExplainSettings,
     /// When the observation began.
     pub(crate) started: SystemTime,
     /// `None` for a lint, which is about no machine.
@@ -65,7 +65,7 @@ pub(crate) enum Scope {
 }
 
 impl Node {
-    pub(crate) fn new(settings: Settings, root: Root, installation: Installation) -> Self {
+    pub(crate) fn new(settings: ExplainSettings, root: Root, installation: Installation) -> Self {
         let has_files = settings.keepalived.root.is_some();
         Self {
             host_name: if settings.lint && !has_files {
@@ -105,7 +105,7 @@ impl Node {
         installation.root = installation.root.with_overlay(&overlay);
         installation.host = installation.host.with_overlay(&overlay);
         // Many edits are to be made on every node, so the peers' files are no measure of them.
-        let settings = Settings {
+        let settings = ExplainSettings {
             peers: Vec::new(),
             ..self.settings.clone()
         };

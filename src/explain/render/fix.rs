@@ -1,6 +1,6 @@
 //! A fix's steps as the lines that are printed.
 
-use super::mask::{Masker, Origin};
+use super::mask::{Author, Masker};
 use crate::explain::findings::{Finding, Fix, Step};
 use crate::format::secret::HIDDEN;
 use crate::format::span::{Change, Edit};
@@ -80,7 +80,7 @@ pub(super) fn warn_of_masks(finding: &mut Finding, masker: &Masker) {
     if let Some(fix) = &mut finding.fix {
         let is_masked = |line: &FixLine| match line {
             FixLine::Literal(text) => {
-                masker.clean(text, Origin::Report).matches(HIDDEN).count()
+                masker.clean(text, Author::Report).matches(HIDDEN).count()
                     > text.matches(HIDDEN).count()
             }
             FixLine::Prose(_) => false,

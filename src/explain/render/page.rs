@@ -1,6 +1,6 @@
 //! A text under construction: masked, wrapped and coloured as it is written.
 
-use super::mask::{Masker, Origin};
+use super::mask::{Author, Masker};
 use super::wrap::{DEFAULT_WIDTH, wrap};
 use crate::format::text::clip;
 
@@ -48,11 +48,11 @@ impl<'a> Page<'a> {
             if index > 0 {
                 self.paint("", indent);
             }
-            let origin = Origin::Report.of(line);
+            let origin = Author::Report.of(line);
             let line = self.clean(line, origin);
             let lines = match origin {
-                Origin::Quotation => vec![line],
-                Origin::Report => wrap(&line, self.screen.width, self.column, indent),
+                Author::Quotation => vec![line],
+                Author::Report => wrap(&line, self.screen.width, self.column, indent),
             };
             for line in lines {
                 self.paint(style, &line);
@@ -63,7 +63,7 @@ impl<'a> Page<'a> {
 
     /// Writes an untrusted line that is to be pasted, and ends it.
     pub(super) fn whole(&mut self, line: &str) {
-        self.paint("", &self.clean(line, Origin::Report));
+        self.paint("", &self.clean(line, Author::Report));
         self.end_line();
     }
 
@@ -93,7 +93,7 @@ impl<'a> Page<'a> {
         self.out
     }
 
-    fn clean(&self, line: &str, origin: Origin) -> String {
+    fn clean(&self, line: &str, origin: Author) -> String {
         clip(&self.masker.clean(&without_tabs(line), origin), LINE_LIMIT)
     }
 }

@@ -1,7 +1,7 @@
 //! The report as text, for people.
 
 use super::fix::{self, FixLine};
-use super::mask::{Masker, Origin};
+use super::mask::{Author, Masker};
 use super::page::{Page, Screen, without_tabs};
 use super::{Heading, Mark, Report, Row, Verdict};
 use crate::explain::findings::{Basis, Finding, Fix, Severity, Span};
@@ -202,7 +202,7 @@ fn style(severity: Severity) -> &'static str {
 
 /// The part of a source line around its mark, and the carets that go under it.
 fn excerpt(masker: &Masker, source: &str, mark: Option<&str>) -> (String, Option<String>) {
-    let clean = |text| masker.clean(&without_tabs(text), Origin::Quotation);
+    let clean = |text| masker.clean(&without_tabs(text), Author::Quotation);
     let (source, mark) = (clean(source), mark.map(clean));
     let mark = mark.filter(|mark| !mark.is_empty());
     let marked = mark.and_then(|mark| {

@@ -8,7 +8,7 @@ use self::observe::{checks, reading, selinux};
 use super::facts::{Facts, SharedFacts};
 use super::watchdog::{READING, Watchdog};
 use crate::format::output::script_output;
-use crate::keepalived::vet::Outcome;
+use crate::keepalived::vet::Vetting;
 
 /// Vets and reads the scripts, and runs nothing. It fails if the arguments name no script.
 pub(super) fn read(facts: &Facts) -> Result<reading::Scripts, String> {
@@ -49,7 +49,7 @@ fn store(facts: &mut Facts, mut examined: checks::CheckFacts) {
     if matches!(examined.replay, Err(NotReplayed::Forbidden)) {
         let mut scripts = facts.scripts.configured.all.iter_mut();
         if let Some(script) = scripts.find(|script| script.name() == examined.check.name()) {
-            script.vetted.outcome = Outcome::Dropped;
+            script.vetted.outcome = Vetting::Dropped;
         }
     }
     facts.scripts.checks.examined.push(examined);

@@ -2,7 +2,7 @@
 
 use std::fmt;
 
-use crate::format::der::{self, Reader};
+use crate::format::der::{self, Elements};
 
 const RSA: &[u8] = b"\x2a\x86\x48\x86\xf7\x0d\x01\x01\x01";
 const ED25519: &[u8] = b"\x2b\x65\x70";
@@ -41,13 +41,15 @@ impl KeyKind {
         )
     }
 
-    pub(super) fn parse(mut info: Reader<'_>) -> Option<Self> {
+    pub(super) fn parse(mut info: Elements<'_>) -> Option<Self> {
         let mut algorithm = info.enter(der::SEQUENCE)?;
         Some(
             match (algorithm.read(der::OID)?, algorithm.read(der::OID)) {
                 (RSA, _) => {
                     let key = info.read(der::BIT_STRING)?.get(1..)?;
-                    let modulus = Reader::new(key).enter(der::SEQUENCE)?.read(der::INTEGER)?;
+                    let modulus = Elements::new(key)
+                        .enter(der::SEQUENCE)?
+                        .read(der::INTEGER)?;
                     Self::Rsa {
                         bits: modulus.iter().skip_while(|&&byte| byte == 0).count() * 8,
                     }

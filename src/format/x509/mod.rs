@@ -8,7 +8,7 @@ use std::net::IpAddr;
 use rustls::pki_types::ServerName;
 
 pub(crate) use self::algorithm::{KeyKind, SignatureKind};
-use super::der::{self, Reader};
+use super::der::{self, Elements};
 use super::time;
 
 const VERSION: u8 = 0xa0;
@@ -98,7 +98,7 @@ pub enum Extension {
 impl Certificate {
     /// Reads a certificate in DER; `None` if it is not one.
     pub fn parse(bytes: &[u8]) -> Option<Self> {
-        let mut body = Reader::new(bytes)
+        let mut body = Elements::new(bytes)
             .enter(der::SEQUENCE)?
             .enter(der::SEQUENCE)?;
         let version = match body.enter(VERSION) {
@@ -131,8 +131,8 @@ impl Certificate {
             public_key: from_key[..from_key.len() - body.rest.len()].to_vec(),
         };
         if let Some((_, extensions)) = body.find(|(tag, _)| *tag == EXTENSIONS) {
-            for (_, extension) in Reader::new(extensions).enter(der::SEQUENCE)? {
-                certificate.read_extension(Reader::new(extension))?;
+            for (_, extension) in Elements::new(extensions).enter(der::SEQUENCE)? {
+                certificate.read_extension(Elements::new(extension))?;
             }
         }
         Some(certificate)
@@ -162,7 +162,7 @@ impl Certificate {
         format!("{state} (valid {from} to {to})")
     }
 
-    fn read_extension(&mut self, mut extension: Reader<'_>) -> Option<()> {
+    fn read_extension(&mut self, mut extension: Elements<'_>) -> Option<()> {
         let id = extension.read(der::OID)?;
         let is_critical = read_flag(&mut extension);
         let mut value = extension.enter(der::OCTET_STRING)?;
@@ -199,7 +199,7 @@ impl Certificate {
             }
             NAME_CONSTRAINTS => {
                 let lists = value.enter(der::SEQUENCE)?;
-                let mut subtrees = lists.flat_map(|(_, list)| Reader::new(list));
+                let mut subtrees = lists.flat_map(|(_, list)| Elements::new(list));
                 self.constraints = Constraints::Names;
                 if !subtrees.all(|(_, subtree)| go_applies(subtree)) {
                     self.constraints = Constraints::Directory;
@@ -224,10 +224,10 @@ impl Name {
         matching.map(|(_, value)| value.as_str())
     }
 
-    fn parse(sets: Reader<'_>) -> Option<Self> {
+    fn parse(sets: Elements<'_>) -> Option<Self> {
         let mut parts = Vec::new();
-        for (_, attribute) in sets.flat_map(|(_, set)| Reader::new(set)) {
-            let mut attribute = Reader::new(attribute);
+        for (_, attribute) in sets.flat_map(|(_, set)| Elements::new(set)) {
+            let mut attribute = Elements::new(attribute);
             let label = match attribute.read(der::OID)? {
                 b"\x55\x04\x03" => "CN",
                 b"\x55\x04\x06" => "C",
@@ -286,8 +286,8 @@ impl fmt::Display for Extension {
 /// The contents of a name constraints extension, less the kinds of name that Go ignores.
 pub(crate) fn without_directory_constraints(lists: &[u8]) -> Vec<u8> {
     let mut kept_lists = Vec::new();
-    for (tag, list) in Reader::new(lists) {
-        let subtrees = Reader::new(list).filter(|(_, subtree)| go_applies(subtree));
+    for (tag, list) in Elements::new(lists) {
+        let subtrees = Elements::new(list).filter(|(_, subtree)| go_applies(subtree));
         let kept: Vec<u8> = subtrees
             .flat_map(|(tag, subtree)| der::encode(tag, subtree))
             .collect();
@@ -305,7 +305,7 @@ fn go_applies(subtree: &[u8]) -> bool {
 }
 
 /// Reads a boolean that is false when it is left out.
-fn read_flag(fields: &mut Reader<'_>) -> bool {
+fn read_flag(fields: &mut Elements<'_>) -> bool {
     fields.read(der::BOOLEAN).is_some_and(|flag| flag != [0])
 }
 

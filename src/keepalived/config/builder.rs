@@ -10,7 +10,7 @@ use super::keywords::{Block, listed};
 use super::limits::{Entries, Limit, MAX_COMMAND_WORDS, room_for_name};
 use super::line::Line;
 use super::model::{Config, Script, TrackedFile, TrackedProcess, VirtualServer};
-use super::problem::{Problem, ProblemKind, Problems};
+use super::problem::{MisreadLine, ProblemKind, Problems};
 use super::settle::{self, Globals, GroupDraft};
 use super::statement::Statement;
 use super::words::umask;
@@ -23,7 +23,7 @@ const NEED_OPERAND: &str = "interval timeout weight rise fall user priority stat
 
 /// A block whose every line is taken as it comes, with no check of its first word.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub(crate) enum List {
+pub(crate) enum ListBlock {
     Addresses,
     ExcludedAddresses,
     UnicastPeers,
@@ -84,7 +84,7 @@ impl Builder {
         };
         if let Some(earlier) = earlier.cloned() {
             self.problems
-                .report(Problem::new(&line, ProblemKind::Duplicate(earlier)));
+                .report(MisreadLine::new(&line, ProblemKind::Duplicate(earlier)));
             return Ok(None);
         }
         Ok(Some(match statement.keyword {
@@ -108,7 +108,7 @@ impl Builder {
     }
 
     /// Starts any other block of the top level; `None` if we pass over its content.
-    pub(crate) fn open_other(&mut self, statement: &Statement) -> Result<Option<List>, Limit> {
+    pub(crate) fn open_other(&mut self, statement: &Statement) -> Result<Option<ListBlock>, Limit> {
         let (name, line) = (statement.operand(0).to_owned(), statement.line.clone());
         match statement.keyword {
             "vrrp_track_process" => {
@@ -121,7 +121,7 @@ impl Builder {
                     delay: Duration::ZERO,
                     weight: None,
                 });
-                Ok(Some(List::ProcessSettings))
+                Ok(Some(ListBlock::ProcessSettings))
             }
             "track_file" | "vrrp_track_file" => {
                 room_for_name(self.config.tracked_files.len())?;
@@ -131,7 +131,7 @@ impl Builder {
                     path: None,
                     weight: None,
                 });
-                Ok(Some(List::FileSettings))
+                Ok(Some(ListBlock::FileSettings))
             }
             // A balancer may have thousands. Those past the limit are not worth refusing it for.
             "virtual_server" if room_for_name(self.config.virtual_servers.len()).is_ok() => {
@@ -148,8 +148,8 @@ impl Builder {
         }
     }
 
-    pub(crate) fn open_list(&mut self, list: List, line: &Line) {
-        if let (List::Hmac, Some(draft)) = (list, self.instances.last_mut()) {
+    pub(crate) fn open_list(&mut self, list: ListBlock, line: &Line) {
+        if let (ListBlock::Hmac, Some(draft)) = (list, self.instances.last_mut()) {
             draft.instance.hmac.get_or_insert(Hmac::new(line.clone()));
         }
     }
@@ -256,35 +256,35 @@ impl Builder {
     pub(crate) fn entry(
         &mut self,
         block: Block,
-        list: List,
+        list: ListBlock,
         statement: &Statement,
     ) -> Result<(), Limit> {
         let (config, version, problems) = (&mut self.config, self.version, &mut self.problems);
         match (list, self.instances.last_mut()) {
-            (List::Addresses | List::ExcludedAddresses, Some(draft)) => {
+            (ListBlock::Addresses | ListBlock::ExcludedAddresses, Some(draft)) => {
                 self.entries.add(1)?;
-                draft.add_address(statement, list == List::ExcludedAddresses, problems);
+                draft.add_address(statement, list == ListBlock::ExcludedAddresses, problems);
             }
-            (List::UnicastPeers, Some(draft)) => {
+            (ListBlock::UnicastPeers, Some(draft)) => {
                 self.entries.add(1)?;
                 draft.add_peer(statement, problems);
             }
-            (List::Authentication, Some(draft)) => draft.authenticate(statement, problems),
-            (List::Hmac, Some(draft)) => {
+            (ListBlock::Authentication, Some(draft)) => draft.authenticate(statement, problems),
+            (ListBlock::Hmac, Some(draft)) => {
                 self.entries.add(1)?;
                 if let Some(hmac) = &mut draft.instance.hmac {
                     hmac.apply(statement, problems);
                 }
             }
-            (List::Routes, Some(draft)) => draft.instance.has_side_effects = true,
-            (List::Members, _) => {
+            (ListBlock::Routes, Some(draft)) => draft.instance.has_side_effects = true,
+            (ListBlock::Members, _) => {
                 self.entries.add(1 + statement.operands.len())?;
                 if let Some(draft) = self.groups.last_mut() {
                     draft.group.members.push(statement.keyword.to_owned());
                     draft.group.members.extend_from_slice(statement.operands);
                 }
             }
-            (List::Tracks(kind), instance) => {
+            (ListBlock::Tracks(kind), instance) => {
                 self.entries.add(1)?;
                 let track = tracking::track(kind, statement, config, version, problems);
                 let tracks = match block {
@@ -295,12 +295,12 @@ impl Builder {
                     tracking::add_once(tracks, track);
                 }
             }
-            (List::ProcessSettings, _) => {
+            (ListBlock::ProcessSettings, _) => {
                 if let Some(process) = config.processes.last_mut() {
                     tracking::apply_to_process(process, statement, version, problems);
                 }
             }
-            (List::FileSettings, _) => {
+            (ListBlock::FileSettings, _) => {
                 if let Some(file) = config.tracked_files.last_mut() {
                     tracking::apply_to_file(file, statement, version, problems);
                 }

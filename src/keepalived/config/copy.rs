@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use super::limits::MAX_BYTES;
-use super::reader::{Includes, Reader};
+use super::reader::{ConfigReader, Includes};
 use super::{Config, Dialect, ReadError};
 use crate::format::text::read_capped;
 use crate::node::root::Root;
@@ -52,7 +52,7 @@ impl ConfigCopy {
             relative: (!self.is_piped).then_some(&self.host),
             environment: None,
         };
-        Reader::read(includes, dialect, &self.path, &self.bytes, None)
+        ConfigReader::read(includes, dialect, &self.path, &self.bytes, None)
     }
 
     /// The one of these `@id`s that the file's path names, as `cp2.conf` and `cp2/keepalived.conf` do.

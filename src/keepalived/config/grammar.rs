@@ -1,12 +1,12 @@
 //! From statements to blocks, with keepalived's way of carrying on after a mistake.
 
-use super::builder::{Builder, List};
+use super::builder::{Builder, ListBlock};
 use super::instance::Tracked;
 use super::keywords::{Block, OTHER_BLOCKS, decisive, listed, opens_top_block};
 use super::limits::Limit;
 use super::line::Line;
 use super::model::Config;
-use super::problem::{Problem, ProblemKind};
+use super::problem::{MisreadLine, ProblemKind};
 use super::statement::Statement;
 use super::words::{PlainWords, UNKNOWN, first_statement, in_ascii, plain_words, text};
 use crate::keepalived::version::Version;
@@ -15,18 +15,18 @@ use crate::keepalived::version::Version;
 const FREE_BRACES: Version = Version(1, 4, 2);
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
-enum Kind {
+enum FrameKind {
     Block(Block),
-    List(List),
+    List(ListBlock),
     /// Passed over by counting braces; this many are open inside it.
     Skipped(usize),
 }
 
 #[derive(Debug)]
 struct Frame {
-    kind: Kind,
+    kind: FrameKind,
     /// What to report if it is never closed.
-    unclosed: Problem,
+    unclosed: MisreadLine,
 }
 
 pub(crate) struct Grammar {
@@ -48,7 +48,7 @@ impl Grammar {
         }
     }
 
-    pub(crate) fn report(&mut self, problem: Problem) {
+    pub(crate) fn report(&mut self, problem: MisreadLine) {
         self.builder.problems.report(problem);
     }
 
@@ -70,14 +70,16 @@ impl Grammar {
 
     /// Reports a `${NAME}` that was not expanded, and that `before` leads up to.
     fn undefined(&mut self, before: &str, braced: &str, line: &Line) {
-        if let (Some(end), Kind::Block(_) | Kind::List(_)) = (braced.find('}'), self.kind()) {
+        if let (Some(end), FrameKind::Block(_) | FrameKind::List(_)) =
+            (braced.find('}'), self.kind())
+        {
             let reference = format!("${}", &braced[..=end]);
             let kind = if reference.starts_with("${_ENV ") {
                 ProblemKind::TooNew("`${_ENV NAME}`".to_owned(), Version(2, 4, 0))
             } else {
                 ProblemKind::Undefined(reference)
             };
-            let mut problem = Problem::new(line, kind);
+            let mut problem = MisreadLine::new(line, kind);
             problem.lose(before.split_whitespace().next().and_then(decisive));
             self.complain(problem);
             self.builder.problems.derailed = true;
@@ -87,7 +89,7 @@ impl Grammar {
     fn old_line(&mut self, content: &[u8], line: &Line) -> Result<(), Limit> {
         let (head, rest) = first_statement(content);
         let opens = rest == b"{" && head.len() + 1 < content.len();
-        let skipping = matches!(self.kind(), Kind::Skipped(_));
+        let skipping = matches!(self.kind(), FrameKind::Skipped(_));
         let names_block =
             head.starts_with(b"vrrp_instance ") || head.starts_with(b"vrrp_sync_group ");
         if names_block && rest == b"{" && !opens && !skipping {
@@ -97,7 +99,7 @@ impl Grammar {
         }
         if !rest.is_empty() && !opens && !skipping && !content.contains(&b'$') {
             let feature = "a brace that touches a word or shares its line".to_owned();
-            let mut problem = Problem::new(line, ProblemKind::TooNew(feature, FREE_BRACES));
+            let mut problem = MisreadLine::new(line, ProblemKind::TooNew(feature, FREE_BRACES));
             let words = text(content);
             for word in words.split(['{', '}', ' ', '\t']) {
                 problem.lose(decisive(word));
@@ -137,41 +139,42 @@ impl Grammar {
             line,
         };
         match (self.kind(), keyword) {
-            (Kind::Skipped(open), _) => self.skip(open, keyword),
-            (Kind::List(_), "{") => self.unclosed(None),
+            (FrameKind::Skipped(open), _) => self.skip(open, keyword),
+            (FrameKind::List(_), "{") => self.unclosed(None),
             (_, "{") if after_unknown => self.builder.problems.derailed = true,
-            (Kind::Block(Block::Top), "}") | (_, "{") => {
-                self.complain(Problem::new(line, ProblemKind::StrayBrace));
+            (FrameKind::Block(Block::Top), "}") | (_, "{") => {
+                self.complain(MisreadLine::new(line, ProblemKind::StrayBrace));
             }
             (kind, "}") => {
                 self.frames.pop();
-                if let (Kind::Block(Block::Script), Some(script)) =
+                if let (FrameKind::Block(Block::Script), Some(script)) =
                     (kind, self.builder.config.scripts.last_mut())
                 {
                     script.end = Some(line.clone());
                 }
             }
-            (Kind::List(_), _) if decisive(keyword).is_some() && keyword.contains('_') => {
+            (FrameKind::List(_), _) if decisive(keyword).is_some() && keyword.contains('_') => {
                 self.unclosed(decisive(keyword));
             }
-            (Kind::List(List::Hmac), _) => {
-                self.builder.entry(self.block(), List::Hmac, &statement)?
+            (FrameKind::List(ListBlock::Hmac), _) => {
+                self.builder
+                    .entry(self.block(), ListBlock::Hmac, &statement)?
             }
             (kind, _)
                 if words.iter().any(|word| word.contains(UNKNOWN)) && !opens_top_block(keyword) =>
             {
                 self.unknown_value(kind, &statement);
             }
-            (Kind::List(list), _) => self.builder.entry(self.block(), list, &statement)?,
-            (Kind::Block(block), _) => self.keyword(block, &statement)?,
+            (FrameKind::List(list), _) => self.builder.entry(self.block(), list, &statement)?,
+            (FrameKind::Block(block), _) => self.keyword(block, &statement)?,
         }
         Ok(())
     }
 
     /// A script that cannot be known is passed over, and any other value keeps its default.
-    fn unknown_value(&mut self, kind: Kind, statement: &Statement) {
-        if let (Kind::Block(Block::Script), Some(frame)) = (kind, self.frames.last_mut()) {
-            frame.kind = Kind::Skipped(0);
+    fn unknown_value(&mut self, kind: FrameKind, statement: &Statement) {
+        if let (FrameKind::Block(Block::Script), Some(frame)) = (kind, self.frames.last_mut()) {
+            frame.kind = FrameKind::Skipped(0);
             self.builder.config.scripts.pop();
         } else if self.block() == Block::Instance {
             self.builder.unknown_value(statement);
@@ -182,7 +185,7 @@ impl Grammar {
         let Statement { keyword, line, .. } = *statement;
         if let Some(since) = introduced(block, keyword).filter(|&since| self.version < since) {
             let kind = ProblemKind::TooNew(format!("`{keyword}` in this place"), since);
-            self.unknown(Problem::new(line, kind), decisive(keyword));
+            self.unknown(MisreadLine::new(line, kind), decisive(keyword));
             return Ok(());
         }
         if !block.knows(keyword) {
@@ -194,19 +197,19 @@ impl Grammar {
         }
         self.builder.problems.derailed &= block != Block::Top;
         let opened = match (block, keyword) {
-            (Block::Top, "global_defs") => Kind::Block(Block::Global),
+            (Block::Top, "global_defs") => FrameKind::Block(Block::Global),
             (Block::Top, "vrrp_script" | "vrrp_instance" | "vrrp_sync_group") => {
                 let opened = self.builder.open_block(statement)?;
-                opened.map_or(Kind::Skipped(0), Kind::Block)
+                opened.map_or(FrameKind::Skipped(0), FrameKind::Block)
             }
             (Block::Top, _) if listed(OTHER_BLOCKS, keyword).is_some() => {
                 let opened = self.builder.open_other(statement)?;
-                opened.map_or(Kind::Skipped(0), Kind::List)
+                opened.map_or(FrameKind::Skipped(0), FrameKind::List)
             }
             _ => match list_opened_by(keyword) {
                 Some(list) => {
                     self.builder.open_list(list, line);
-                    Kind::List(list)
+                    FrameKind::List(list)
                 }
                 None => {
                     self.builder.setting(block, statement);
@@ -216,7 +219,7 @@ impl Grammar {
         };
         self.frames.push(Frame {
             kind: opened,
-            unclosed: Problem::new(line, ProblemKind::Unclosed),
+            unclosed: MisreadLine::new(line, ProblemKind::Unclosed),
         });
         self.awaits_brace = true;
         Ok(())
@@ -255,18 +258,18 @@ impl Grammar {
             },
         };
         let lost = decisive(&plain).or_else(|| decisive(meant?.0));
-        self.unknown(Problem::new(line, kind), lost);
+        self.unknown(MisreadLine::new(line, kind), lost);
         // A keyword of a block at the top level: a brace has closed that block too early.
         self.builder.problems.derailed |= block == Block::Top && Block::Instance.knows(keyword);
     }
 
-    fn unknown(&mut self, mut problem: Problem, lost: Option<&'static str>) {
+    fn unknown(&mut self, mut problem: MisreadLine, lost: Option<&'static str>) {
         problem.lose(lost);
         self.complain(problem);
         self.after_unknown = true;
     }
 
-    fn complain(&mut self, problem: Problem) {
+    fn complain(&mut self, problem: MisreadLine) {
         self.builder.problems.report_unless_derailed(problem);
     }
 
@@ -283,8 +286,8 @@ impl Grammar {
         let Some(frame) = self.frames.last() else {
             return;
         };
-        let problem = Problem::new(&frame.unclosed.line, ProblemKind::MissingBrace);
-        if frame.kind == Kind::Skipped(0) {
+        let problem = MisreadLine::new(&frame.unclosed.line, ProblemKind::MissingBrace);
+        if frame.kind == FrameKind::Skipped(0) {
             self.frames.pop();
         }
         self.complain(problem);
@@ -295,22 +298,22 @@ impl Grammar {
             return;
         };
         match word {
-            "{" => frame.kind = Kind::Skipped(open + 1),
-            "}" if open > 0 => frame.kind = Kind::Skipped(open - 1),
+            "{" => frame.kind = FrameKind::Skipped(open + 1),
+            "}" if open > 0 => frame.kind = FrameKind::Skipped(open - 1),
             "}" => drop(self.frames.pop()),
             _ if word.starts_with("vrrp_") => frame.unclosed.lose(decisive(word)),
             _ => {}
         }
     }
 
-    fn kind(&self) -> Kind {
-        (self.frames.last()).map_or(Kind::Block(Block::Top), |frame| frame.kind)
+    fn kind(&self) -> FrameKind {
+        (self.frames.last()).map_or(FrameKind::Block(Block::Top), |frame| frame.kind)
     }
 
     /// The innermost open block that is not a list.
     fn block(&self) -> Block {
         match self.frames.first().map(|frame| frame.kind) {
-            Some(Kind::Block(block)) => block,
+            Some(FrameKind::Block(block)) => block,
             _ => Block::Top,
         }
     }
@@ -322,21 +325,21 @@ impl Grammar {
 }
 
 /// The list that a keyword opens inside a block.
-fn list_opened_by(keyword: &str) -> Option<List> {
+fn list_opened_by(keyword: &str) -> Option<ListBlock> {
     Some(match keyword {
-        "virtual_ipaddress" => List::Addresses,
-        "virtual_ipaddress_excluded" => List::ExcludedAddresses,
-        "unicast_peer" => List::UnicastPeers,
-        "authentication" => List::Authentication,
-        "group" => List::Members,
-        "virtual_routes" | "virtual_rules" => List::Routes,
-        "track_script" => List::Tracks(Tracked::Script),
-        "track_interface" => List::Tracks(Tracked::Interface),
-        "track_process" => List::Tracks(Tracked::Process),
-        "track_file" => List::Tracks(Tracked::File),
-        "track_bfd" => List::Tracks(Tracked::Bfd),
-        "auth_hmac" => List::Hmac,
-        "notification_email" => List::Other,
+        "virtual_ipaddress" => ListBlock::Addresses,
+        "virtual_ipaddress_excluded" => ListBlock::ExcludedAddresses,
+        "unicast_peer" => ListBlock::UnicastPeers,
+        "authentication" => ListBlock::Authentication,
+        "group" => ListBlock::Members,
+        "virtual_routes" | "virtual_rules" => ListBlock::Routes,
+        "track_script" => ListBlock::Tracks(Tracked::Script),
+        "track_interface" => ListBlock::Tracks(Tracked::Interface),
+        "track_process" => ListBlock::Tracks(Tracked::Process),
+        "track_file" => ListBlock::Tracks(Tracked::File),
+        "track_bfd" => ListBlock::Tracks(Tracked::Bfd),
+        "auth_hmac" => ListBlock::Hmac,
+        "notification_email" => ListBlock::Other,
         _ => return None,
     })
 }

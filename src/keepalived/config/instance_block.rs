@@ -7,7 +7,7 @@ use super::instance::{
     Address, AuthType, DEFAULT_PRIORITY, InitialState, Instance, Password, VirtualLink,
 };
 use super::line::Setting;
-use super::problem::{Problem, ProblemKind, Problems};
+use super::problem::{MisreadLine, ProblemKind, Problems};
 use super::statement::Statement;
 use super::words::{leading_integer, milliseconds, plain_words};
 use crate::keepalived::version::Version;
@@ -209,12 +209,12 @@ fn address(word: &str, statement: &Statement, problems: &mut Problems) -> Option
     ip
 }
 
-fn dropped_address(word: &str, expected: &'static str, statement: &Statement) -> Problem {
+fn dropped_address(word: &str, expected: &'static str, statement: &Statement) -> MisreadLine {
     let kind = ProblemKind::BadAddress {
         word: word.to_owned(),
         expected,
     };
-    Problem::new(statement.line, kind)
+    MisreadLine::new(statement.line, kind)
 }
 
 /// Before 2.0.6, keepalived overlooks what follows the digits.

@@ -37,8 +37,8 @@ pub use instance::*;
 use limits::{Limit, MAX_BYTES};
 pub(crate) use line::{Line, Setting};
 pub use model::*;
-pub(crate) use problem::{Problem, ProblemKind};
-use reader::{Includes, Reader};
+pub(crate) use problem::{MisreadLine, ProblemKind};
+use reader::{ConfigReader, Includes};
 use words::{Escapes, quoted_words};
 pub(crate) use words::{in_ascii, milliseconds, umask};
 
@@ -87,7 +87,7 @@ impl Config {
             relative: Some(root),
             environment,
         };
-        Reader::read(
+        ConfigReader::read(
             includes,
             dialect,
             path,
@@ -103,7 +103,7 @@ impl Config {
 
     /// The same, with the name that its lines are to have.
     pub(crate) fn parse_as(name: &str, bytes: &[u8], dialect: &Dialect) -> Result<Self, ReadError> {
-        Reader::read(
+        ConfigReader::read(
             Includes::default(),
             dialect,
             Path::new(name),

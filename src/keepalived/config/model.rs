@@ -9,7 +9,7 @@ use std::time::Duration;
 use super::hook::Hook;
 use super::instance::{Instance, Weight};
 use super::line::{Line, Setting};
-use super::problem::Problem;
+use super::problem::MisreadLine;
 use super::words::split_comment;
 use crate::keepalived::version::Version;
 
@@ -62,7 +62,7 @@ pub struct Config {
     /// Whether any line has `${_ENV NAME}`.
     pub(crate) reads_environment: bool,
     /// The lines that keepalived would misread, in order.
-    pub problems: Vec<Problem>,
+    pub problems: Vec<MisreadLine>,
     /// A hash of the text, blind to comments, blanks and the division into files.
     pub(crate) digest: u64,
 }
@@ -99,7 +99,7 @@ impl Config {
     }
 
     /// The problem that stops keepalived from running anything, if there is one.
-    pub(crate) fn fatal_problem(&self) -> Option<&Problem> {
+    pub(crate) fn fatal_problem(&self) -> Option<&MisreadLine> {
         self.problems.iter().find(|problem| problem.fatal)
     }
 

@@ -11,7 +11,7 @@ use crate::keepalived::version::Version;
 
 /// A line that keepalived misreads.
 #[derive(Debug, Clone, PartialEq, Eq)]
-pub struct Problem {
+pub struct MisreadLine {
     /// The line.
     pub line: Line,
     /// What is wrong with it.
@@ -84,7 +84,7 @@ pub(crate) enum ProblemKind {
     Unreadable(PathBuf, io::ErrorKind),
 }
 
-impl Problem {
+impl MisreadLine {
     pub(super) fn new(line: &Line, kind: ProblemKind) -> Self {
         Self {
             line: line.clone(),
@@ -136,7 +136,7 @@ impl Problem {
 /// The problems found so far, without those that only repeat an earlier one.
 #[derive(Debug, Default)]
 pub(super) struct Problems {
-    pub(crate) list: Vec<Problem>,
+    pub(crate) list: Vec<MisreadLine>,
     /// Whether the last problem has put the blocks out of step. Until the next top-level block,
     /// further complaints would only repeat it.
     pub(crate) derailed: bool,
@@ -144,7 +144,7 @@ pub(super) struct Problems {
 
 impl Problems {
     /// Records a problem. A line gets only its first, made fatal if a later one is.
-    pub(crate) fn report(&mut self, mut problem: Problem) {
+    pub(crate) fn report(&mut self, mut problem: MisreadLine) {
         if let ProblemKind::UnknownKeyword { .. }
         | ProblemKind::BadAddress { .. }
         | ProblemKind::MissingValue(_) = problem.kind
@@ -157,7 +157,7 @@ impl Problems {
             problem.kind = ProblemKind::LookAlike(odd);
         }
         let is_first_fatal = problem.fatal && !self.list.iter().any(|known| known.fatal);
-        let on_same_line = |known: &&mut Problem| {
+        let on_same_line = |known: &&mut MisreadLine| {
             known.line.number == problem.line.number && known.line.file == problem.line.file
         };
         if let Some(known) = self.list.iter_mut().rev().find(on_same_line) {
@@ -169,7 +169,7 @@ impl Problems {
     }
 
     /// Records a problem, or adds what it loses to the one that put the blocks out of step.
-    pub(crate) fn report_unless_derailed(&mut self, problem: Problem) {
+    pub(crate) fn report_unless_derailed(&mut self, problem: MisreadLine) {
         match self.list.last_mut() {
             Some(cause) if self.derailed => cause.lose_as_well(&problem),
             _ => self.report(problem),

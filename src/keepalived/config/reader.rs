@@ -13,7 +13,7 @@ use super::grammar::Grammar;
 use super::limits::*;
 use super::line::Line;
 use super::model::Config;
-use super::problem::{Problem, ProblemKind};
+use super::problem::{MisreadLine, ProblemKind};
 use super::words::{
     UNKNOWN, before_nul, is_space, plain_words, split_comment, strip_comment, text,
 };
@@ -36,7 +36,7 @@ pub(crate) struct Includes<'a> {
     pub(crate) environment: Option<&'a [OsString]>,
 }
 
-pub(crate) struct Reader<'a> {
+pub(crate) struct ConfigReader<'a> {
     includes: Includes<'a>,
     dialect: &'a Dialect,
     grammar: Grammar,
@@ -52,7 +52,7 @@ pub(crate) struct Reader<'a> {
     current: Line,
 }
 
-impl<'a> Reader<'a> {
+impl<'a> ConfigReader<'a> {
     /// Reads `bytes` as the content of the main file. `installed` is that file, if keepalived is to open it.
     pub(crate) fn read(
         includes: Includes<'a>,
@@ -92,7 +92,8 @@ impl<'a> Reader<'a> {
         if let Some(metadata) = installed {
             self.open.push((metadata.dev(), metadata.ino()));
             if metadata.mode() & 0o111 != 0 {
-                let problem = Problem::new(&self.current, ProblemKind::SkippedFile(path.into()));
+                let problem =
+                    MisreadLine::new(&self.current, ProblemKind::SkippedFile(path.into()));
                 self.grammar.report(problem.fatal_if(true));
             }
         }
@@ -322,7 +323,7 @@ impl<'a> Reader<'a> {
             let fatal = self.version() <= Version(1, 3, 5) || strict.contains(&strictness);
             // An empty `conf.d` is no fault, but quotes that became part of the pattern are.
             if fatal || !wild || pattern.contains(&b'"') {
-                let problem = Problem::new(line, ProblemKind::MissingInclude(text(pattern)));
+                let problem = MisreadLine::new(line, ProblemKind::MissingInclude(text(pattern)));
                 self.grammar.report(problem.fatal_if(fatal));
             }
         }
@@ -343,7 +344,7 @@ impl<'a> Reader<'a> {
         let metadata = root.metadata(&path).ok();
         let Some(metadata) = metadata.filter(|file| file.is_file() && file.mode() & 0o111 == 0)
         else {
-            let problem = Problem::new(line, ProblemKind::SkippedFile(path));
+            let problem = MisreadLine::new(line, ProblemKind::SkippedFile(path));
             self.grammar.report(problem.fatal_if(strict));
             return Ok(());
         };
@@ -383,7 +384,7 @@ impl<'a> Reader<'a> {
     }
 
     fn report(&mut self, line: &Line, kind: ProblemKind) {
-        self.grammar.report(Problem::new(line, kind));
+        self.grammar.report(MisreadLine::new(line, kind));
     }
 
     fn version(&self) -> Version {

@@ -3,7 +3,7 @@
 use super::keywords::{decisive, listed};
 use super::line::{Line, Setting};
 use super::model::Account;
-use super::problem::{Problem, ProblemKind};
+use super::problem::{MisreadLine, ProblemKind};
 
 /// A keyword, or the first word of a list's entry, with the words after it.
 pub(crate) struct Statement<'a> {
@@ -43,25 +43,25 @@ impl Statement<'_> {
         index: usize,
         expected: &'static str,
         used: Option<i64>,
-    ) -> Problem {
+    ) -> MisreadLine {
         let kind = ProblemKind::BadValue {
             keyword: self.keyword.to_owned(),
             word: self.operand(index).to_owned(),
             expected,
             used,
         };
-        Problem::new(self.line, kind)
+        MisreadLine::new(self.line, kind)
     }
 
     /// The problem that a quote is never closed.
-    pub(crate) fn open_quote(&self) -> Problem {
-        Problem::new(self.line, ProblemKind::OpenQuote)
+    pub(crate) fn open_quote(&self) -> MisreadLine {
+        MisreadLine::new(self.line, ProblemKind::OpenQuote)
     }
 
     /// The problem that the keyword has no operand.
-    pub(crate) fn missing_value(&self) -> Problem {
+    pub(crate) fn missing_value(&self) -> MisreadLine {
         let kind = ProblemKind::MissingValue(self.keyword.to_owned());
-        let mut problem = Problem::new(self.line, kind);
+        let mut problem = MisreadLine::new(self.line, kind);
         problem.lose(decisive(self.keyword));
         problem
     }

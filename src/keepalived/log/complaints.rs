@@ -3,7 +3,7 @@
 use std::path::Path;
 use std::time::Duration;
 
-use super::{CLOCK_SLACK, Entry, Event, Run};
+use super::{CLOCK_SLACK, Entry, Event, ProcessLog};
 use crate::keepalived::config::{Line, milliseconds};
 use crate::node::repeats::{self, Repeated};
 
@@ -46,7 +46,7 @@ pub(crate) struct Complaint<'a> {
     pub(crate) is_from_load: bool,
 }
 
-impl<'a> Run<'a> {
+impl<'a> ProcessLog<'a> {
     /// The complaints since the last load that still hold and that no [`Event`] stands for.
     pub(crate) fn complaints(self, now: u64) -> Vec<Complaint<'a>> {
         let entries = self.since_load();

@@ -32,7 +32,7 @@ pub(crate) struct Entry {
 }
 
 #[derive(Debug, Clone, PartialEq, Eq)]
-pub(crate) enum Source {
+pub(crate) enum LogSource {
     Journal,
     File(PathBuf),
 }
@@ -40,13 +40,13 @@ pub(crate) enum Source {
 /// The end of the log, the oldest line first. It is never empty.
 #[derive(Debug, Clone)]
 pub(crate) struct Log {
-    pub(crate) source: Source,
+    pub(crate) source: LogSource,
     entries: Vec<Entry>,
 }
 
 /// The lines of the VRRP process that runs now, or that ran last. Reloads keep its state.
 #[derive(Debug, Clone, Copy, Default)]
-pub(crate) struct Run<'a> {
+pub(crate) struct ProcessLog<'a> {
     pub(crate) entries: &'a [Entry],
     /// Whether the log goes back to the start of the run.
     pub(crate) is_whole: bool,
@@ -87,7 +87,7 @@ impl Log {
         let entries = lines
             .iter()
             .map(|&(time, text)| line::entry(time, Some(1), text));
-        let (source, entries) = (Source::Journal, entries.collect());
+        let (source, entries) = (LogSource::Journal, entries.collect());
         let mut log = Self { source, entries };
         log.mark_silent_reloads();
         log
@@ -144,13 +144,13 @@ impl Log {
     }
 
     /// The last run. For a process that `started` later than every line, it is empty.
-    pub(crate) fn last_run(&self, started: Option<u64>) -> Run<'_> {
+    pub(crate) fn last_run(&self, started: Option<u64>) -> ProcessLog<'_> {
         let earliest = started.map_or(0, |started| started.saturating_sub(CLOCK_SLACK));
         let is_start = |entry: &Entry| matches!(entry.event, Event::Started | Event::ChildStarted);
         let marked = self.entries.iter().rposition(is_start);
         let dated = self.entries.iter().rposition(|entry| entry.time < earliest);
         let after_dated = dated.map_or(0, |index| index + 1);
-        Run {
+        ProcessLog {
             entries: &self.entries[marked.unwrap_or(0).max(after_dated)..],
             is_whole: marked.is_some_and(|marked| marked >= after_dated),
         }
@@ -162,7 +162,7 @@ impl Log {
     }
 }
 
-impl<'a> Run<'a> {
+impl<'a> ProcessLog<'a> {
     /// The lines since the config was last loaded.
     pub(crate) fn since_load(self) -> &'a [Entry] {
         let reload = self
@@ -229,7 +229,7 @@ impl Entry {
     }
 }
 
-impl Source {
+impl LogSource {
     /// The command that shows the log.
     pub(crate) fn command(&self) -> String {
         match self {
@@ -241,7 +241,7 @@ impl Source {
     }
 }
 
-impl fmt::Display for Source {
+impl fmt::Display for LogSource {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
             Self::Journal => f.write_str("the journal"),

@@ -9,7 +9,7 @@ use flate2::read::MultiGzDecoder;
 use tz::TimeZone;
 
 use super::line::{self, Clock};
-use super::{Entry, Event, Log, Source};
+use super::{Entry, Event, Log, LogSource};
 use crate::format::time;
 use crate::keepalived::daemon::Daemon;
 use crate::node::journal;
@@ -58,7 +58,7 @@ pub(super) fn read(search: &Search) -> Option<Log> {
     if let Some(output) = search.journal_suffix.as_deref().and_then(journal_lines) {
         keep_better(
             &mut best,
-            Source::Journal,
+            LogSource::Journal,
             collect(&output[..], line::from_syslog, &clock),
         );
     }
@@ -89,7 +89,7 @@ pub(super) fn read(search: &Search) -> Option<Log> {
                     .any(|entry| !matches!(entry.event, Event::Other | Event::Dump))
         };
         if let Some(newest) = files.last().filter(is_keepalived) {
-            keep_better(&mut best, Source::File(newest.clone()), entries);
+            keep_better(&mut best, LogSource::File(newest.clone()), entries);
         }
     }
     best
@@ -109,7 +109,7 @@ fn journal_lines(suffix: &str) -> Option<Vec<u8>> {
 }
 
 /// Of two logs that end together, the one that goes further back is better.
-fn keep_better(best: &mut Option<Log>, source: Source, entries: Vec<Entry>) {
+fn keep_better(best: &mut Option<Log>, source: LogSource, entries: Vec<Entry>) {
     let (Some(first), Some(last)) = (entries.first(), entries.last()) else {
         return;
     };

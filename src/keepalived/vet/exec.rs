@@ -2,11 +2,11 @@
 
 use std::path::{Path, PathBuf};
 
-use super::Outcome;
+use super::Vetting;
 use super::shebang::{Shebang, head};
-use super::tree::{EXECUTE, Entry, READ, Tree};
+use super::tree::{EXECUTE, READ, Tree, TreeEntry};
 use crate::keepalived::daemon::{CAP_SETGID, CAP_SETUID};
-use crate::keepalived::identity::Identity;
+use crate::keepalived::identity::ScriptIdentity;
 use crate::keepalived::mounts;
 
 const ELF_MAGIC: &[u8] = b"\x7fELF";
@@ -30,7 +30,7 @@ pub(crate) enum ExecFault {
     /// The program is built for this other processor.
     OtherMachine(&'static str),
     /// The interpreter may not read the script.
-    Unreadable(Entry),
+    Unreadable(TreeEntry),
     /// The file is on this mount, which is `noexec`.
     NoExecMount(PathBuf),
     /// The daemon lacks this capability, so it cannot take on the script's identity.
@@ -41,11 +41,11 @@ pub(crate) enum Start {
     Directly,
     ThroughShell,
     /// The outcome is [`Outcome::Runs`] if an interpreter starts and then fails.
-    Fails(ExecFault, Outcome),
+    Fails(ExecFault, Vetting),
 }
 
-pub(crate) fn predict(tree: &Tree, who: &Identity, file: &Entry) -> Start {
-    let cannot = |fault| Start::Fails(fault, Outcome::ExecFails);
+pub(crate) fn predict(tree: &Tree, who: &ScriptIdentity, file: &TreeEntry) -> Start {
+    let cannot = |fault| Start::Fails(fault, Vetting::ExecFails);
     if let Some(fault) = missing_capability(tree, who).or_else(|| no_exec_mount(tree, &file.path)) {
         return cannot(fault);
     }
@@ -70,9 +70,9 @@ pub(crate) fn predict(tree: &Tree, who: &Identity, file: &Entry) -> Start {
     } else if !can_interpret(tree, who, &tree.context.cwd.join(&interpreter)) {
         cannot(ExecFault::NoInterpreter(interpreter))
     } else if argument.ends_with('\r') {
-        Start::Fails(ExecFault::CarriageReturn, Outcome::Runs)
+        Start::Fails(ExecFault::CarriageReturn, Vetting::Runs)
     } else if !file.allows(who, READ) {
-        Start::Fails(ExecFault::Unreadable(file.clone()), Outcome::Runs)
+        Start::Fails(ExecFault::Unreadable(file.clone()), Vetting::Runs)
     } else {
         Start::Directly
     }
@@ -87,12 +87,12 @@ fn without_shebang(tree: &Tree, head: &[u8]) -> Start {
     match tree.node.has_libmagic {
         _ if tree.node.version().uses_shell() => Start::Directly,
         Some(true) => Start::ThroughShell,
-        Some(false) => Start::Fails(fault, Outcome::ExecFails),
-        None => Start::Fails(fault, Outcome::Unknown),
+        Some(false) => Start::Fails(fault, Vetting::ExecFails),
+        None => Start::Fails(fault, Vetting::Unknown),
     }
 }
 
-fn can_interpret(tree: &Tree, who: &Identity, path: &Path) -> bool {
+fn can_interpret(tree: &Tree, who: &ScriptIdentity, path: &Path) -> bool {
     match tree.target(path) {
         Ok(file) => file.is(libc::S_IFREG) && file.allows(who, EXECUTE),
         Err(error) if error.kind() == std::io::ErrorKind::PermissionDenied => true,
@@ -100,7 +100,7 @@ fn can_interpret(tree: &Tree, who: &Identity, path: &Path) -> bool {
     }
 }
 
-fn missing_capability(tree: &Tree, who: &Identity) -> Option<ExecFault> {
+fn missing_capability(tree: &Tree, who: &ScriptIdentity) -> Option<ExecFault> {
     let daemon = tree.node.daemon.as_ref()?;
     let sets_groups = who.gid != 0 || !tree.node.version().keeps_root_groups();
     if sets_groups && !daemon.can(CAP_SETGID) {

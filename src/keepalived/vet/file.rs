@@ -6,13 +6,13 @@ use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 
 use super::exec::{self, Start};
-use super::tree::{EXECUTE, Entry, Tree};
-use super::{Defect, Fault, Outcome, Vetted};
+use super::tree::{EXECUTE, Tree, TreeEntry};
+use super::{Defect, Fault, Vetted, Vetting};
 use crate::format::suggest::nearest;
 use crate::format::text::shell_path;
-use crate::keepalived::command::Command;
+use crate::keepalived::command::KernelCommand;
 use crate::keepalived::config::split_arguments;
-use crate::keepalived::identity::Identity;
+use crate::keepalived::identity::ScriptIdentity;
 use crate::keepalived::installation::VersionSource;
 use crate::keepalived::shell::SHELLS;
 use crate::keepalived::version::Version;
@@ -26,15 +26,15 @@ impl Vetted {
     pub(super) fn find_command(&mut self, tree: &Tree) {
         let version = tree.node.version();
         let Some(argv) = words(&self.operand, version) else {
-            return self.fault(Fault::OpenQuote, Outcome::Dropped);
+            return self.fault(Fault::OpenQuote, Vetting::Dropped);
         };
         if self.operand.as_bytes().starts_with(b"</") && version.resolves_links() {
             // keepalived has a shell open the file, and looks at nothing.
-            self.command = Some(Command::Shell(self.operand.clone()));
+            self.command = Some(KernelCommand::Shell(self.operand.clone()));
             return;
         }
         if version.uses_shell() && has_open_quote(self.operand.as_bytes()) {
-            self.fault(Fault::OpenQuote, Outcome::ExecFails);
+            self.fault(Fault::OpenQuote, Vetting::ExecFails);
         }
         self.find_program(tree, argv);
     }
@@ -42,32 +42,32 @@ impl Vetted {
     pub(super) fn find_program(&mut self, tree: &Tree, mut argv: Vec<OsString>) {
         let version = tree.node.version();
         let Some(written) = argv.first().map(PathBuf::from) else {
-            return self.fault(Fault::NoCommand, Outcome::Dropped);
+            return self.fault(Fault::NoCommand, Vetting::Dropped);
         };
         self.command = Some(if version.uses_shell() {
-            Command::Shell(self.operand.clone())
+            KernelCommand::Shell(self.operand.clone())
         } else {
             let (program, argv) = (written.clone(), argv.clone());
-            Command::Exec { program, argv }
+            KernelCommand::Exec { program, argv }
         });
         let program = match locate(tree, &written, &self.operand, self.identity.as_ref()) {
             Ok(program) => program,
-            Err(fault @ Fault::UnseenFile(_)) => return self.fault(fault, Outcome::Unknown),
-            Err(fault) => return self.fault(fault, Outcome::Dropped),
+            Err(fault @ Fault::UnseenFile(_)) => return self.fault(fault, Vetting::Unknown),
+            Err(fault) => return self.fault(fault, Vetting::Dropped),
         };
-        let Program {
+        let FirstWordFile {
             path, name, file, ..
         } = &program;
         self.file = Some(file.path.clone());
         if !version.uses_shell() {
             argv[0] = name.clone().into();
             let is_resolved = version.keeps_script_name() && !tree.keeps_links;
-            self.command = Some(Command::Exec {
+            self.command = Some(KernelCommand::Exec {
                 program: if is_resolved { &file.path } else { name }.clone(),
                 argv: argv.clone(),
             });
             if name.file_name() != written.file_name() && MULTI_CALL.contains(&file_name(name)) {
-                self.fault(Fault::NameLost(path.clone()), Outcome::Runs);
+                self.fault(Fault::NameLost(path.clone()), Vetting::Runs);
             }
         }
         if let Some(identity) = self.identity.clone() {
@@ -79,14 +79,20 @@ impl Vetted {
             && let Err(Fault::Missing { path, similar, .. }) = find(tree, operand)
             && shell_path(&path) == path.to_string_lossy()
         {
-            self.fault(Fault::MissingOperand { path, similar }, Outcome::Runs);
+            self.fault(Fault::MissingOperand { path, similar }, Vetting::Runs);
         }
     }
 
     /// Notes what keeps `who` from running the program, at load or afterwards.
-    fn judge_access(&mut self, tree: &Tree, who: &Identity, program: &Program, argv: &[OsString]) {
+    fn judge_access(
+        &mut self,
+        tree: &Tree,
+        who: &ScriptIdentity,
+        program: &FirstWordFile,
+        argv: &[OsString],
+    ) {
         let version = tree.node.version();
-        let Program {
+        let FirstWordFile {
             path, name, file, ..
         } = program;
         if program.was_searched && who.uid != 0 && !version.searches_as_others() {
@@ -94,9 +100,9 @@ impl Vetted {
         }
         match refusal(tree, who, path, file) {
             Some(fault @ Fault::Unreachable(_)) if !version.resolves_links() => {
-                return self.fault(fault, Outcome::ExecFails);
+                return self.fault(fault, Vetting::ExecFails);
             }
-            Some(fault) => return self.fault(fault, Outcome::Dropped),
+            Some(fault) => return self.fault(fault, Vetting::Dropped),
             None => {}
         }
         if who.uid == 0 || who.gid == 0 || file.grants_root() {
@@ -104,19 +110,19 @@ impl Vetted {
         }
         match exec::predict(tree, who, file) {
             Start::Directly => {}
-            Start::ThroughShell => self.command = Some(Command::shell_line(argv)),
+            Start::ThroughShell => self.command = Some(KernelCommand::shell_line(argv)),
             Start::Fails(fault, outcome) => self.fault(Fault::Exec(fault), outcome),
         }
     }
 }
 
 /// The file behind the first word of a command.
-struct Program {
+struct FirstWordFile {
     /// Where the word leads, before links are resolved.
     path: PathBuf,
     /// The name under which keepalived starts the file.
     name: PathBuf,
-    file: Entry,
+    file: TreeEntry,
     /// Whether it was found through `PATH`.
     was_searched: bool,
 }
@@ -125,8 +131,8 @@ fn locate(
     tree: &Tree,
     written: &Path,
     operand: &OsStr,
-    who: Option<&Identity>,
-) -> Result<Program, Fault> {
+    who: Option<&ScriptIdentity>,
+) -> Result<FirstWordFile, Fault> {
     let version = tree.node.version();
     // Up to 1.3.5, a slash in any argument turns the search off.
     let decisive = if version.resolves_links() {
@@ -147,7 +153,7 @@ fn locate(
     } else {
         name_for(tree, &path, &file.path)
     };
-    Ok(Program {
+    Ok(FirstWordFile {
         path,
         name,
         file,
@@ -156,10 +162,10 @@ fn locate(
 }
 
 /// The outcome for a fault of newer versions alone, which a guess at the version must not condemn.
-fn dropped_if_sure(tree: &Tree) -> Outcome {
+fn dropped_if_sure(tree: &Tree) -> Vetting {
     match tree.node.version_source {
-        VersionSource::Assumed => Outcome::Runs,
-        _ => Outcome::Dropped,
+        VersionSource::Assumed => Vetting::Runs,
+        _ => Vetting::Dropped,
     }
 }
 
@@ -174,7 +180,7 @@ fn words(operand: &OsStr, version: Version) -> Option<Vec<OsString>> {
 }
 
 /// The first file of this name in `PATH` that the user can execute, or else the first at all.
-fn search(tree: &Tree, name: &Path, identity: Option<&Identity>) -> Result<PathBuf, Fault> {
+fn search(tree: &Tree, name: &Path, identity: Option<&ScriptIdentity>) -> Result<PathBuf, Fault> {
     let path = tree.context.search_path();
     let mut refused = None;
     for directory in path.split(':') {
@@ -197,7 +203,7 @@ fn search(tree: &Tree, name: &Path, identity: Option<&Identity>) -> Result<PathB
     Err(Fault::NotInPath { name, path })
 }
 
-fn find(tree: &Tree, path: &Path) -> Result<Entry, Fault> {
+fn find(tree: &Tree, path: &Path) -> Result<TreeEntry, Fault> {
     tree.target(path).map_err(|error| {
         if error.kind() == io::ErrorKind::PermissionDenied || tree.leaves_out(path) {
             return Fault::UnseenFile(path.to_owned());
@@ -238,7 +244,7 @@ fn name_for(tree: &Tree, path: &Path, real: &Path) -> PathBuf {
     }
 }
 
-fn refusal(tree: &Tree, who: &Identity, path: &Path, file: &Entry) -> Option<Fault> {
+fn refusal(tree: &Tree, who: &ScriptIdentity, path: &Path, file: &TreeEntry) -> Option<Fault> {
     let mut parts = [path, &file.path]
         .into_iter()
         .flat_map(|path| tree.components(path));
@@ -250,10 +256,10 @@ fn refusal(tree: &Tree, who: &Identity, path: &Path, file: &Entry) -> Option<Fau
 }
 
 /// The walk down the path that keepalived makes for a script with root's rights.
-fn insecurity(tree: &Tree, name: &Path, file: &Entry) -> Option<Defect> {
+fn insecurity(tree: &Tree, name: &Path, file: &TreeEntry) -> Option<Defect> {
     let defect = |fault, outcome| Some(Defect { fault, outcome });
     if let Err(fault) = find(tree, name) {
-        return defect(fault, Outcome::Dropped);
+        return defect(fault, Vetting::Dropped);
     }
     let mut parts = tree.components(name);
     if tree.node.version().resolves_links() {
@@ -272,16 +278,16 @@ fn insecurity(tree: &Tree, name: &Path, file: &Entry) -> Option<Defect> {
             .flat_map(|part| tree.target(&part.path))
             .collect();
     }
-    parts.retain(Entry::is_changeable_by_others);
+    parts.retain(TreeEntry::is_changeable_by_others);
     parts.sort_by(|one, other| one.path.cmp(&other.path));
     parts.dedup();
     if parts.is_empty() {
         return None;
     }
     let outcome = if tree.has_script_security {
-        Outcome::Dropped
+        Vetting::Dropped
     } else {
-        Outcome::Runs
+        Vetting::Runs
     };
     defect(Fault::Insecure(parts), outcome)
 }

@@ -17,11 +17,11 @@ pub(crate) use exec::ExecFault;
 pub(crate) use ownership::{changeable_part, closed_parts, free_name};
 pub(crate) use shebang::Shebang;
 use tree::Tree;
-pub(crate) use tree::{Entry, READ, WRITE};
+pub(crate) use tree::{READ, TreeEntry, WRITE};
 
-use super::command::Command;
+use super::command::KernelCommand;
 use super::config::{Config, HookOwner, Ignored, Instance, Line, Script};
-use super::identity::{Identity, UnknownAccount};
+use super::identity::{ScriptIdentity, UnknownAccount};
 use super::installation::Installation;
 use super::mounts;
 
@@ -30,7 +30,7 @@ const SCRIPT_DIRECTORIES: [&str; 2] = ["/etc/keepalived", "/usr/libexec/keepaliv
 
 /// What becomes of a script when keepalived loads the configuration.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub(crate) enum Outcome {
+pub(crate) enum Vetting {
     /// It runs every interval.
     Runs,
     /// Nothing tracks it, so it is never started.
@@ -43,7 +43,7 @@ pub(crate) enum Outcome {
     Unknown,
 }
 
-impl Outcome {
+impl Vetting {
     /// The value of the JSON member `fate`.
     pub(crate) fn id(self) -> &'static str {
         match self {
@@ -99,11 +99,11 @@ pub(crate) enum Fault {
         similar: Option<PathBuf>,
     },
     /// The script's user may not search this directory.
-    Unreachable(Entry),
+    Unreachable(TreeEntry),
     /// The script's user may not execute this, or it is no regular file.
-    NotExecutable(Entry),
+    NotExecutable(TreeEntry),
     /// Someone other than root can change these parts of the path.
-    Insecure(Vec<Entry>),
+    Insecure(Vec<TreeEntry>),
     /// This directory of the path is a link, which 2.3 and later refuse for root.
     LinkedDirectory { link: PathBuf, target: PathBuf },
     /// keepalived accepts the file, and it cannot be started.
@@ -118,7 +118,7 @@ pub(crate) enum Fault {
 #[derive(Debug, Clone)]
 pub(crate) struct Defect {
     pub(crate) fault: Fault,
-    pub(crate) outcome: Outcome,
+    pub(crate) outcome: Vetting,
 }
 
 /// A script or a command, as keepalived would run it.
@@ -128,11 +128,11 @@ pub(crate) struct Vetted {
     pub(crate) script: Option<Script>,
     /// The command as it is written.
     pub(crate) operand: OsString,
-    pub(crate) outcome: Outcome,
+    pub(crate) outcome: Vetting,
     /// What is executed; `None` if the block has no usable `script` line.
-    pub(crate) command: Option<Command>,
+    pub(crate) command: Option<KernelCommand>,
     /// Who runs it; `None` if the account is unknown.
-    pub(crate) identity: Option<Identity>,
+    pub(crate) identity: Option<ScriptIdentity>,
     /// The file that the command starts, without links, if it was found.
     pub(crate) file: Option<PathBuf>,
     pub(crate) defects: Vec<Defect>,
@@ -170,9 +170,9 @@ pub(crate) fn vet(installation: &Installation, config: &Config) -> Vec<Vetted> {
     let vet_one = |script: &Script| {
         let mut vetted = Vetted::of(script, &tree, config);
         vetted.outcome = if config.fatal_problem().is_some() {
-            Outcome::Dropped
+            Vetting::Dropped
         } else if !tracks.clone().any(|track| *track.name == script.name) {
-            Outcome::Untracked
+            Vetting::Untracked
         } else {
             vetted.outcome
         };
@@ -197,24 +197,26 @@ pub(crate) fn vet_hooks(installation: &Installation, config: &Config) -> Vec<Vet
 /// own are kept. The command changes only where keepalived would hand its file to a shell.
 pub(crate) fn vet_command(
     installation: &Installation,
-    command: Command,
-    identity: Identity,
+    command: KernelCommand,
+    identity: ScriptIdentity,
 ) -> Vetted {
     let tree = Tree::new(installation, None);
     let operand = match &command {
-        Command::Exec { argv, .. } => argv.join(OsStr::new(" ")),
-        Command::Shell(text) => text.clone(),
+        KernelCommand::Exec { argv, .. } => argv.join(OsStr::new(" ")),
+        KernelCommand::Shell(text) => text.clone(),
     };
     let mut vetted = Vetted::new(None, operand);
     vetted.identity = Some(identity);
     match &command {
-        Command::Exec { argv, .. } => vetted.find_program(&tree, argv.clone()),
-        Command::Shell(_) => vetted.find_command(&tree),
+        KernelCommand::Exec { argv, .. } => vetted.find_program(&tree, argv.clone()),
+        KernelCommand::Shell(_) => vetted.find_command(&tree),
     }
-    let needs_shell = matches!(vetted.command, Some(Command::Shell(_)));
+    let needs_shell = matches!(vetted.command, Some(KernelCommand::Shell(_)));
     vetted.command = Some(match &command {
-        Command::Exec { argv, .. } if needs_shell && command.apicheck_arguments().is_none() => {
-            Command::shell_line(argv)
+        KernelCommand::Exec { argv, .. }
+            if needs_shell && command.apicheck_arguments().is_none() =>
+        {
+            KernelCommand::shell_line(argv)
         }
         _ => command,
     });
@@ -233,7 +235,7 @@ impl Vetted {
         Self {
             script,
             operand,
-            outcome: Outcome::Runs,
+            outcome: Vetting::Runs,
             command: None,
             identity: None,
             file: None,
@@ -294,10 +296,10 @@ impl Vetted {
 
     /// Whether keepalived cannot start it and takes that for success. A shell would report it.
     pub(crate) fn always_passes(&self) -> bool {
-        let has_shell = matches!(self.command, Some(Command::Shell(_)));
+        let has_shell = matches!(self.command, Some(KernelCommand::Shell(_)));
         self.defects.iter().any(|defect| {
             let is_before_shell = matches!(defect.fault, Fault::Exec(ExecFault::NoCapability(_)));
-            defect.outcome == Outcome::ExecFails && (!has_shell || is_before_shell)
+            defect.outcome == Vetting::ExecFails && (!has_shell || is_before_shell)
         })
     }
 
@@ -307,17 +309,17 @@ impl Vetted {
         defects.any(|defect| matches!(defect.fault, Fault::NameLost(_)))
     }
 
-    fn gravest_outcome(&self) -> Outcome {
+    fn gravest_outcome(&self) -> Vetting {
         let is_brought =
-            |outcome: &Outcome| self.defects.iter().any(|defect| defect.outcome == *outcome);
-        let gravest_first = [Outcome::Dropped, Outcome::ExecFails, Outcome::Unknown];
+            |outcome: &Vetting| self.defects.iter().any(|defect| defect.outcome == *outcome);
+        let gravest_first = [Vetting::Dropped, Vetting::ExecFails, Vetting::Unknown];
         gravest_first
             .into_iter()
             .find(is_brought)
-            .unwrap_or(Outcome::Runs)
+            .unwrap_or(Vetting::Runs)
     }
 
-    fn fault(&mut self, fault: Fault, outcome: Outcome) {
+    fn fault(&mut self, fault: Fault, outcome: Vetting) {
         self.defects.push(Defect { fault, outcome });
     }
 }

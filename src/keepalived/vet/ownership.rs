@@ -2,11 +2,11 @@
 
 use std::path::{Path, PathBuf};
 
-use super::tree::{EXECUTE, Entry};
-use crate::keepalived::identity::Identity;
+use super::tree::{EXECUTE, TreeEntry};
+use crate::keepalived::identity::ScriptIdentity;
 use crate::node::root::{MAX_LINKS, Root};
 
-impl Entry {
+impl TreeEntry {
     /// Whether a user other than root can replace this entry's content.
     pub(super) fn is_changeable_by_others(&self) -> bool {
         self.uid != 0 || self.is_shared()
@@ -22,13 +22,18 @@ impl Entry {
 
 /// The directories that `who` may not enter on the way to `path`, and then the file, if its mode
 /// denies `access`.
-pub(crate) fn closed_parts(root: &Root, path: &Path, who: &Identity, access: u32) -> Vec<Entry> {
+pub(crate) fn closed_parts(
+    root: &Root,
+    path: &Path,
+    who: &ScriptIdentity,
+    access: u32,
+) -> Vec<TreeEntry> {
     let real = root.resolve(path).unwrap_or_else(|_| path.to_owned());
     let mut parts: Vec<_> = path.ancestors().skip(1).chain(real.ancestors()).collect();
     parts.sort();
     parts.dedup();
     let closed = parts.into_iter().filter_map(|part| {
-        let entry = Entry::new(part, &root.metadata(part).ok()?);
+        let entry = TreeEntry::new(part, &root.metadata(part).ok()?);
         let needed = if part == real { access } else { EXECUTE };
         (!entry.allows(who, needed)).then_some(entry)
     });
@@ -45,7 +50,7 @@ pub(crate) fn changeable_part(root: &Root, path: &Path) -> Option<PathBuf> {
 
 fn walk(root: &Root, path: &Path, links: &mut usize) -> Option<PathBuf> {
     path.ancestors().find_map(|part| {
-        let entry = Entry::new(part, &root.symlink_metadata(part).ok()?);
+        let entry = TreeEntry::new(part, &root.symlink_metadata(part).ok()?);
         let is_link = entry.is(libc::S_IFLNK);
         if entry.is_changeable_by_others() || is_link && *links >= MAX_LINKS {
             return Some(entry.path);

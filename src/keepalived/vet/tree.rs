@@ -6,11 +6,11 @@ use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 
 use crate::keepalived::config::Config;
-use crate::keepalived::identity::Identity;
+use crate::keepalived::identity::ScriptIdentity;
 use crate::keepalived::installation::{Installation, RunContext};
 
 pub(crate) const READ: u32 = 4;
-/// The permission to write, for [`Entry::allows`].
+/// The permission to write, for [`TreeEntry::allows`].
 pub(crate) const WRITE: u32 = 2;
 pub(crate) const EXECUTE: u32 = 1;
 /// Where packages put programs. A support bundle leaves these out.
@@ -18,7 +18,7 @@ const PACKAGED: [&str; 5] = ["/bin", "/sbin", "/usr/bin", "/usr/sbin", "/usr/lib
 
 /// A file, directory or link.
 #[derive(Debug, Clone, PartialEq, Eq)]
-pub(crate) struct Entry {
+pub(crate) struct TreeEntry {
     /// The path, as the node sees it.
     pub(crate) path: PathBuf,
     /// The owner's user id.
@@ -29,7 +29,7 @@ pub(crate) struct Entry {
     pub(crate) mode: u32,
 }
 
-impl Entry {
+impl TreeEntry {
     /// The entry at `path` that has this metadata.
     pub(crate) fn new(path: &Path, metadata: &Metadata) -> Self {
         Self {
@@ -46,7 +46,7 @@ impl Entry {
     }
 
     /// Whether its mode gives `who` this access.
-    pub(crate) fn allows(&self, who: &Identity, access: u32) -> bool {
+    pub(crate) fn allows(&self, who: &ScriptIdentity, access: u32) -> bool {
         let bits = match who.uid {
             0 if access == EXECUTE && !self.is(libc::S_IFDIR) => 0o111,
             0 => return true,
@@ -100,17 +100,17 @@ impl<'a> Tree<'a> {
     }
 
     /// What `path` leads to.
-    pub(crate) fn target(&self, path: &Path) -> io::Result<Entry> {
+    pub(crate) fn target(&self, path: &Path) -> io::Result<TreeEntry> {
         let real = self.node.root.resolve(path)?;
         Ok(self.entry(&real, &self.node.root.metadata(&real)?))
     }
 
     /// Each component of `path` from the top down, as far as they exist.
-    pub(crate) fn components(&self, path: &Path) -> Vec<Entry> {
+    pub(crate) fn components(&self, path: &Path) -> Vec<TreeEntry> {
         // The directory that holds a bundle says nothing of the node's `/`.
         let parts = (path.ancestors()).filter(|part| part.parent().is_some() || !self.node.offline);
         let entry = |part| Some(self.entry(part, &self.node.root.symlink_metadata(part).ok()?));
-        let mut entries: Vec<Entry> = parts.filter_map(entry).collect();
+        let mut entries: Vec<TreeEntry> = parts.filter_map(entry).collect();
         entries.reverse();
         entries
     }
@@ -122,12 +122,12 @@ impl<'a> Tree<'a> {
         self.node.root.is_empty() || self.is_partial && !has_directory && is_packaged
     }
 
-    fn entry(&self, path: &Path, metadata: &Metadata) -> Entry {
+    fn entry(&self, path: &Path, metadata: &Metadata) -> TreeEntry {
         let as_root = |id, unpacker| if id == unpacker { 0 } else { id };
-        Entry {
+        TreeEntry {
             uid: as_root(metadata.uid(), self.unpacker.uid),
             gid: as_root(metadata.gid(), self.unpacker.gid),
-            ..Entry::new(path, metadata)
+            ..TreeEntry::new(path, metadata)
         }
     }
 }

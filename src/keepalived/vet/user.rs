@@ -1,8 +1,8 @@
 //! Chooses who runs a script, as keepalived does when it loads one.
 
-use super::{Fault, Outcome, Vetted};
+use super::{Fault, Vetted, Vetting};
 use crate::keepalived::config::{Config, Script};
-use crate::keepalived::identity::{Chosen, DEFAULT_USER, Identity, UnknownAccount};
+use crate::keepalived::identity::{Chosen, DEFAULT_USER, ScriptIdentity, UnknownAccount};
 use crate::keepalived::installation::Installation;
 
 impl Vetted {
@@ -11,12 +11,12 @@ impl Vetted {
         script: &Script,
         node: &Installation,
         config: &Config,
-    ) -> Option<Identity> {
+    ) -> Option<ScriptIdentity> {
         let insists = node.version().insists_on_user();
         let mut candidates = Vec::new();
         if let Some(user) = &script.user {
             if !insists && user.line.is_above(script.command_line()) {
-                self.fault(Fault::UserForgotten(user.line.clone()), Outcome::Runs);
+                self.fault(Fault::UserForgotten(user.line.clone()), Vetting::Runs);
             } else {
                 candidates.push((user, Chosen::User(user.line.clone())));
             }
@@ -32,13 +32,13 @@ impl Vetted {
                 && script.line.is_above(&user.line)
                 && node.version().forgets_user_at_reload()
             {
-                self.fault(Fault::UserSetBelow(user.line.clone()), Outcome::Runs);
+                self.fault(Fault::UserSetBelow(user.line.clone()), Vetting::Runs);
             }
             candidates.push((user, Chosen::ScriptUser(user.line.clone())));
         }
         let accounts = &node.accounts;
         for (setting, chosen) in candidates {
-            let unknown = match Identity::of(node, &setting.value, chosen) {
+            let unknown = match ScriptIdentity::of(node, &setting.value, chosen) {
                 Ok(identity) => return Some(identity),
                 Err(unknown) => unknown,
             };
@@ -47,26 +47,26 @@ impl Vetted {
                 UnknownAccount::Group(name) => (name, accounts.groups_known()),
             };
             if !is_listed || accounts.has_directory {
-                self.fault(Fault::UnseenAccount(name.clone()), Outcome::Unknown);
+                self.fault(Fault::UnseenAccount(name.clone()), Vetting::Unknown);
                 return None;
             }
             let fault = Fault::NoAccount(setting.line.clone(), unknown);
             if insists {
-                self.fault(fault, Outcome::Dropped);
+                self.fault(fault, Vetting::Dropped);
                 return None;
             }
-            self.fault(fault, Outcome::Runs);
+            self.fault(fault, Vetting::Runs);
         }
-        let identity = Identity::unconfigured(node);
+        let identity = ScriptIdentity::unconfigured(node);
         if identity.chosen != Chosen::Root || !insists || config.script_security.is_none() {
             return Some(identity);
         }
         if accounts.users_known() {
-            self.fault(Fault::NoDefaultUser, Outcome::Dropped);
+            self.fault(Fault::NoDefaultUser, Vetting::Dropped);
         } else {
             self.fault(
                 Fault::UnseenAccount(DEFAULT_USER.to_owned()),
-                Outcome::Unknown,
+                Vetting::Unknown,
             );
         }
         None

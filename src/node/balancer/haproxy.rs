@@ -7,8 +7,8 @@ use std::path::PathBuf;
 
 use super::words::{self, Syntax};
 use super::{
-    Family, Front, HealthCheck, Layout, Line, Listener, MAX_ENTRIES, MAX_FILES, Pool, Protocol,
-    Server, Timeout, entries_in, read_text,
+    Bind, Family, Front, HealthCheck, Layout, Line, MAX_ENTRIES, MAX_FILES, Pool, Protocol, Server,
+    Timeout, entries_in, read_text,
 };
 use crate::node::root::{Root, file_name};
 use crate::node::source::UNKNOWN;
@@ -36,7 +36,7 @@ const OTHER_SECTIONS: [&str; 15] = [
 
 /// What a proxy takes over from a `defaults` section.
 #[derive(Clone, Default)]
-struct Settings {
+struct ProxyDefaults {
     is_http: bool,
     is_disabled: bool,
     /// Whether `.if` decides how it takes connections, or where it sends them.
@@ -58,17 +58,17 @@ struct Settings {
 struct Section {
     name: String,
     is_defaults: bool,
-    settings: Settings,
+    settings: ProxyDefaults,
     /// The backends of its `use_backend` lines.
     other_backends: Vec<String>,
-    listeners: Vec<Listener>,
+    listeners: Vec<Bind>,
     servers: Vec<Server>,
     /// Whether it opens TLS to its servers itself.
     encrypts: bool,
 }
 
 #[derive(Default)]
-struct Reader {
+struct HaproxyParser {
     variables: Vec<(String, String)>,
     sections: Vec<Section>,
     is_in_proxy: bool,
@@ -82,11 +82,11 @@ pub(super) fn read(root: &Root, named: &[PathBuf], environment: &[OsString]) -> 
     let variables = environment
         .iter()
         .filter_map(|word| word.to_str()?.split_once('='));
-    let mut reader = Reader {
+    let mut reader = HaproxyParser {
         variables: variables
             .map(|(name, value)| (name.into(), value.into()))
             .collect(),
-        ..Reader::default()
+        ..HaproxyParser::default()
     };
     let files = named.iter().flat_map(|path| match root.list(path) {
         Ok(mut entries) => {
@@ -120,7 +120,7 @@ pub(super) fn read(root: &Root, named: &[PathBuf], environment: &[OsString]) -> 
     reader.lay_out()
 }
 
-impl Reader {
+impl HaproxyParser {
     fn add(&mut self, words: &[&str], line: &Line) {
         let is_conditional = self.conditions > 0;
         match words {
@@ -288,7 +288,7 @@ impl Section {
     ) -> Option<()> {
         let has = |option| options.contains(&option);
         for address in addresses.split(',') {
-            let mut listener = Listener::on(address, line)?;
+            let mut listener = Bind::on(address, line)?;
             // Linux gives IPv4's connections to a socket on `::` unless it is told not to.
             if listener.family == Family::V6 && listener.address.is_none() && !has("v6only") {
                 listener.family = Family::Both;
@@ -326,7 +326,7 @@ impl Section {
     }
 }
 
-impl Settings {
+impl ProxyDefaults {
     /// Takes a timeout or a part of the health check, and says whether the statement was one.
     fn tune(&mut self, words: &[&str], line: &Line) -> bool {
         let check = &mut self.health_check;

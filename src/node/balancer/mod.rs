@@ -37,7 +37,7 @@ pub(crate) struct Balancer {
     /// Its main configuration file.
     pub(crate) file: PathBuf,
     /// Where it listens for the apiservers, or serves a monitor.
-    pub(crate) listeners: Vec<Listener>,
+    pub(crate) listeners: Vec<Bind>,
     /// Its groups of apiservers. There is at least one.
     pub(crate) pools: Vec<Pool>,
 }
@@ -53,7 +53,7 @@ pub(crate) enum Family {
 
 /// An address that a balancer listens on.
 #[derive(Debug, Clone, PartialEq, Eq)]
-pub(crate) struct Listener {
+pub(crate) struct Bind {
     /// `None` is every address, unless there is a `name`.
     pub(crate) address: Option<IpAddr>,
     /// The host name that stands for the address. `/etc/hosts` may have given `address` for it.
@@ -154,7 +154,7 @@ struct Layout {
 /// A listener, with the names of all the pools that it may choose.
 #[derive(Debug, Clone)]
 struct Front {
-    listener: Listener,
+    listener: Bind,
     default_pool: Option<String>,
     other_pools: Arc<[String]>,
 }
@@ -278,14 +278,14 @@ impl Balancer {
     }
 
     /// The listener through which clients of one of these VIPs reach the apiservers.
-    pub(crate) fn front(&self, vips: &[IpAddr]) -> Option<&Listener> {
+    pub(crate) fn front(&self, vips: &[IpAddr]) -> Option<&Bind> {
         self.listeners.iter().find(|listener| {
             listener.pool.is_some() && listener.address.is_none_or(|ip| vips.contains(&ip))
         })
     }
 }
 
-impl Listener {
+impl Bind {
     /// Whether it takes connections to this address of the node.
     pub(crate) fn accepts(&self, ip: IpAddr) -> bool {
         match self.address {

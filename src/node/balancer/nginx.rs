@@ -5,7 +5,7 @@ use std::path::Path;
 
 use super::words::{self, MAX_WORDS, Syntax};
 use super::{
-    Family, Front, Layout, Line, Listener, MAX_ENTRIES, MAX_FILES, Pool, Protocol, Server, Timeout,
+    Bind, Family, Front, Layout, Line, MAX_ENTRIES, MAX_FILES, Pool, Protocol, Server, Timeout,
     entries_in, read_text,
 };
 use crate::node::glob::{Budget, Matches};
@@ -17,7 +17,7 @@ const GLOB_BUDGET: usize = 1 << 20;
 /// The most files that may be open inside one another.
 const MAX_DEPTH: usize = 8;
 
-struct Reader<'a> {
+struct NginxParser<'a> {
     root: &'a Root,
     /// Where relative includes start.
     directory: &'a Path,
@@ -37,7 +37,7 @@ struct Reader<'a> {
 /// The `server` block that is open.
 #[derive(Default)]
 struct ServerBlock {
-    listeners: Vec<Listener>,
+    listeners: Vec<Bind>,
     pool: Option<String>,
     timeout: Option<Timeout>,
     /// Whether it opens TLS to its upstream itself.
@@ -45,7 +45,7 @@ struct ServerBlock {
 }
 
 pub(super) fn read(root: &Root, main: &Path) -> Layout {
-    let mut reader = Reader {
+    let mut reader = NginxParser {
         root,
         directory: main.parent().unwrap_or(main),
         files_left: MAX_FILES,
@@ -75,7 +75,7 @@ pub(super) fn read(root: &Root, main: &Path) -> Layout {
     reader.layout
 }
 
-impl Reader<'_> {
+impl NginxParser<'_> {
     fn read_file(&mut self, file: &Path, depth: usize) {
         if self.files_left == 0 || depth > MAX_DEPTH {
             return;
@@ -185,8 +185,8 @@ impl Reader<'_> {
     }
 }
 
-fn listener(address: &str, options: &[&str], line: &Line) -> Option<Listener> {
-    let mut listener = Listener::on(address, line)?;
+fn listener(address: &str, options: &[&str], line: &Line) -> Option<Bind> {
+    let mut listener = Bind::on(address, line)?;
     if listener.family == Family::V6 && options.contains(&"ipv6only=off") {
         listener.family = Family::Both;
     }

@@ -2,7 +2,7 @@
 
 pub(crate) mod url;
 
-use self::url::{Defaults, Reader};
+use self::url::{Defaults, UrlUser};
 use super::component::Component;
 use super::flags::{Flag, Flags};
 use super::role::Role;
@@ -28,7 +28,7 @@ pub(crate) fn servers(flags: &Flags) -> Vec<Server> {
     let mut servers = Vec::new();
     let mut add = |flag: &Flag, url: &str, resource: Option<&str>| {
         if servers.len() < MAX_ITEMS
-            && url::flaw(url, Reader::Client, defaults(flags, flag)).is_none()
+            && url::flaw(url, UrlUser::Client, defaults(flags, flag)).is_none()
         {
             servers.push(Server {
                 url: flag.value.part(url),

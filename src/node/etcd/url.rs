@@ -6,7 +6,7 @@ use crate::probe::{Target, UrlParts};
 
 /// Who reads the URL.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub(crate) enum Reader {
+pub(crate) enum UrlUser {
     /// The apiserver, which needs no scheme and ignores a path.
     Client,
     /// etcd, for an address that it gives to others.
@@ -17,7 +17,7 @@ pub(crate) enum Reader {
 
 /// Why a URL is refused or cannot be dialled.
 #[derive(Debug, Clone, PartialEq, Eq)]
-pub(crate) struct Flaw {
+pub(crate) struct UrlError {
     pub(crate) defect: Defect,
     /// The URL that was probably meant.
     pub(crate) meant: Option<String>,
@@ -49,7 +49,7 @@ pub(crate) struct Defaults {
 }
 
 /// Finds the first flaw of `url`.
-pub(crate) fn flaw(url: &str, reader: Reader, defaults: Defaults) -> Option<Flaw> {
+pub(crate) fn flaw(url: &str, reader: UrlUser, defaults: Defaults) -> Option<UrlError> {
     let bare = url.trim().trim_matches(['"', '\'']);
     if bare.starts_with("unix:") || bare.starts_with("unixs:") || bare.contains('%') {
         return None;
@@ -80,32 +80,32 @@ pub(crate) fn flaw(url: &str, reader: Reader, defaults: Defaults) -> Option<Flaw
         Some(Defect::BadHost)
     } else if !port.is_empty() && port.parse::<u16>().is_err() {
         Some(Defect::BadPort)
-    } else if reader == Reader::Listener && !is_bindable && !is_bare_ipv6 {
+    } else if reader == UrlUser::Listener && !is_bindable && !is_bare_ipv6 {
         Some(Defect::Unbindable)
     } else {
         None
     };
     if let Some(defect) = incurable {
-        return Some(Flaw {
+        return Some(UrlError {
             defect,
             meant: None,
         });
     }
     let defect = if bare.len() < url.trim().len() {
         Defect::Quote
-    } else if bare.len() < url.len() && reader == Reader::Client {
+    } else if bare.len() < url.len() && reader == UrlUser::Client {
         Defect::WhiteSpace
     } else if separator.starts_with(":///") {
         Defect::ThirdSlash
     } else if !scheme.is_empty() && (separator != "://" || known_scheme.is_none()) {
         Defect::BadScheme
-    } else if scheme.is_empty() && (reader != Reader::Client || !separator.is_empty()) {
+    } else if scheme.is_empty() && (reader != UrlUser::Client || !separator.is_empty()) {
         Defect::NoScheme
     } else if is_bare_ipv6 {
         Defect::NoBrackets
     } else if port.is_empty() {
         Defect::NoPort
-    } else if !path.is_empty() && reader != Reader::Client {
+    } else if !path.is_empty() && reader != UrlUser::Client {
         Defect::Path
     } else {
         return None;
@@ -118,7 +118,7 @@ pub(crate) fn flaw(url: &str, reader: Reader, defaults: Defaults) -> Option<Flaw
     let (open, close) = if is_bare_ipv6 { ("[", "]") } else { ("", "") };
     let port = port.parse().unwrap_or(defaults.port);
     let meant = Some(format!("{scheme}://{open}{host}{close}:{port}"));
-    Some(Flaw { defect, meant })
+    Some(UrlError { defect, meant })
 }
 
 /// The URL with `://` in place of any typo for it, and what was written there.
@@ -159,7 +159,7 @@ mod tests {
             ("https://[::1]", "https://[::1]:2379"),
             ("https://fd00::1:2379", "https://[fd00::1]:2379"),
         ] {
-            for reader in [Reader::Client, Reader::Member] {
+            for reader in [UrlUser::Client, UrlUser::Member] {
                 let found = flaw(url, reader, DEFAULTS).unwrap();
                 assert_eq!(found.meant.as_deref(), Some(meant));
                 assert_eq!(flaw(meant, reader, DEFAULTS), None);
@@ -170,7 +170,7 @@ mod tests {
     #[test]
     fn each_reader_has_its_own_rules() {
         let refused = |url| {
-            let readers = [Reader::Client, Reader::Member, Reader::Listener];
+            let readers = [UrlUser::Client, UrlUser::Member, UrlUser::Listener];
             readers.map(|reader| flaw(url, reader, DEFAULTS).is_some())
         };
         assert_eq!(refused("unix://kine.sock"), [false; 3]);

@@ -20,7 +20,7 @@ pub(crate) const TOKEN: &str = "/etc/apicheck/token";
 const WAIT: Duration = Duration::from_secs(2);
 
 #[derive(Debug, Clone)]
-pub(crate) struct Identity {
+pub(crate) struct ClientIdentity {
     /// Why an anonymous probe is refused; `None` if it is answered.
     pub(crate) need: Option<Need>,
     /// The CA whose clients the apiserver accepts. With none, it takes only tokens.
@@ -58,7 +58,7 @@ pub(crate) enum CertificateFault {
     Expiring,
 }
 
-impl Identity {
+impl ClientIdentity {
     pub(super) fn read(root: &Root, server: &ApiServer) -> Self {
         let signer = server.file("client-ca-file").map(|ca| Signer::of(root, ca));
         Self {

@@ -10,9 +10,9 @@ mod trust;
 use std::net::{IpAddr, SocketAddr};
 use std::time::{Duration, Instant};
 
-pub(crate) use self::identity::{CLIENT_CERTIFICATE, CertificateFault, Identity, TOKEN};
+pub(crate) use self::identity::{CLIENT_CERTIFICATE, CertificateFault, ClientIdentity, TOKEN};
 pub(crate) use self::plan::{CheckPlan, MONITOR_URL, Route, TRACKING, monitor_section};
-pub(crate) use self::program::{PROGRAM_HOME, Program};
+pub(crate) use self::program::{ApicheckProgram, PROGRAM_HOME};
 pub(crate) use self::trust::{CaState, Trust, certificates};
 use super::balancer::Balancer;
 use super::distribution::{ApiServer, Distribution};
@@ -35,9 +35,9 @@ pub(crate) struct Profile {
     /// RKE2's second port, which the VIP must serve too.
     pub(crate) supervisor: Option<Target>,
     pub(crate) trust: Trust,
-    pub(crate) identity: Identity,
+    pub(crate) identity: ClientIdentity,
     pub(crate) balancer: Option<Balancer>,
-    pub(crate) program: Program,
+    pub(crate) program: ApicheckProgram,
     vips: Vec<IpAddr>,
 }
 
@@ -55,9 +55,9 @@ impl Profile {
                 .and_then(|readyz| supervisor(&server, readyz)),
             readyz,
             trust: Trust::read(root, &server),
-            identity: Identity::read(root, &server),
+            identity: ClientIdentity::read(root, &server),
             balancer: inventory.balancer.clone(),
-            program: Program::find(root),
+            program: ApicheckProgram::find(root),
             vips: vips.to_vec(),
             server,
         }

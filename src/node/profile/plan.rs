@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use super::identity::{CLIENT_CERTIFICATE, CLIENT_KEY, TOKEN};
 use super::{CaState, PROGRAM_HOME, Profile};
 use crate::format::text::shell_word;
-use crate::node::balancer::{Balancer, Family, Listener, Protocol};
+use crate::node::balancer::{Balancer, Bind, Family, Protocol};
 use crate::probe::Target;
 use crate::reason::Reason;
 
@@ -83,8 +83,8 @@ impl Profile {
             .flat_map(|balancer| &balancer.listeners);
         // Only the holder could reach a listener on the VIP.
         let is_on_vip =
-            |listener: &Listener| listener.address.is_some_and(|ip| self.vips.contains(&ip));
-        let mut usable: Vec<&Listener> = listeners
+            |listener: &Bind| listener.address.is_some_and(|ip| self.vips.contains(&ip));
+        let mut usable: Vec<&Bind> = listeners
             .filter(|listener| {
                 !listener.is_restricted && !listener.is_uncertain && !is_on_vip(listener)
             })
@@ -240,7 +240,7 @@ frontend apicheck
 }
 
 /// The URL at which a listener answers on its own node.
-fn target(listener: &Listener) -> Option<Target> {
+fn target(listener: &Bind) -> Option<Target> {
     let socket = |ip: IpAddr| SocketAddr::new(ip, listener.port).to_string();
     let authority = match (listener.address, &listener.name) {
         (Some(ip), _) => socket(ip),

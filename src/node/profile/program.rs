@@ -10,7 +10,7 @@ pub(crate) const PROGRAM_HOME: &str = "/usr/libexec/keepalived/apicheck";
 const ELSEWHERE: [&str; 2] = ["/usr/bin/apicheck", "/usr/local/bin/apicheck"];
 
 #[derive(Debug, Clone)]
-pub(crate) struct Program {
+pub(crate) struct ApicheckProgram {
     pub(crate) is_at_home: bool,
     /// Its other copies.
     pub(crate) others: Vec<PathBuf>,
@@ -18,7 +18,7 @@ pub(crate) struct Program {
     running: Option<PathBuf>,
 }
 
-impl Program {
+impl ApicheckProgram {
     pub(super) fn find(root: &Root) -> Self {
         let running = if root.is_host() {
             std::env::current_exe().ok()

@@ -21,7 +21,7 @@ pub struct Specifiers<'a> {
 
 /// One command, before its variables are expanded.
 #[derive(Debug, Clone, Default)]
-pub(crate) struct Command {
+pub(crate) struct ExecLine {
     /// The program and its arguments.
     pub(crate) words: Vec<Traced>,
     /// Whether the `:` prefix turns expansion off.
@@ -87,7 +87,7 @@ pub(crate) fn parse(
     specifiers: Specifiers<'_>,
     quoting: Quoting,
     problems: &mut Misreadings,
-) -> Vec<Command> {
+) -> Vec<ExecLine> {
     let Split { words, stop } = words::split_quoting(value, Rules::Command, quoting);
     if let Some(quote) = stop {
         let opened = &value[value.offset(quote)..];
@@ -106,7 +106,7 @@ fn command(
     words: &[Word<'_>],
     specifiers: Specifiers<'_>,
     problems: &mut Misreadings,
-) -> Option<Command> {
+) -> Option<ExecLine> {
     let (first, arguments) = words.split_first()?;
     let program = first.text.trim_start_matches(['-', '@', ':', '+', '!']);
     let prefix = &first.text[..first.text.len() - program.len()];
@@ -123,7 +123,7 @@ fn command(
         });
     }
     let literal = prefix.contains(':');
-    Some(Command { words, literal })
+    Some(ExecLine { words, literal })
 }
 
 /// Notes a comment, or a whole directive, that has become part of the command.
@@ -202,7 +202,7 @@ impl<'a> Expander<'a> {
     }
 
     /// The arguments that the program gets. Past [`MAX_EXPANDED`], values are [`UNKNOWN`].
-    pub(crate) fn expand(&mut self, command: &Command, problems: &mut Misreadings) -> Vec<Traced> {
+    pub(crate) fn expand(&mut self, command: &ExecLine, problems: &mut Misreadings) -> Vec<Traced> {
         let (program, arguments) = match command.words.split_first() {
             Some(split) if !command.literal => split,
             _ => return command.words.clone(),
@@ -332,7 +332,7 @@ mod tests {
             ("$A/x", &[], true),
             ("${A:-d}", &["${A:-d}"], true),
         ] {
-            let command = Command {
+            let command = ExecLine {
                 words: ["/p", word].map(Traced::unplaced).to_vec(),
                 literal: false,
             };

@@ -35,7 +35,7 @@ pub struct Directive {
 
 /// Reads a unit file or a drop-in, in time proportional to its length.
 pub fn parse(file: &Traced, version: Version, problems: &mut Misreadings) -> Vec<Directive> {
-    let mut reader = Reader {
+    let mut reader = UnitParser {
         file,
         problems,
         section: Section::Other,
@@ -115,7 +115,7 @@ pub(crate) fn note_break(file: &Traced, line: &str, problems: &mut Misreadings) 
     }
 }
 
-struct Reader<'a> {
+struct UnitParser<'a> {
     file: &'a Traced,
     problems: &'a mut Misreadings,
     section: Section,
@@ -124,7 +124,7 @@ struct Reader<'a> {
     unfinished: Option<&'a str>,
 }
 
-impl<'a> Reader<'a> {
+impl<'a> UnitParser<'a> {
     /// A line that was meant to be several is read as those, so that it is one problem.
     fn take_all(&mut self, joined: &Traced, last: &'a str) {
         let line = joined.trim_matches(SPACE);

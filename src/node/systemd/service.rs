@@ -4,7 +4,7 @@ use std::io;
 use std::path::{Path, PathBuf};
 
 use super::Version;
-use super::command::{self, Command, Expander, Specifiers};
+use super::command::{self, ExecLine, Expander, Specifiers};
 use super::environment::{self, Variable};
 use super::lines::{Directive, Section};
 use super::words::{self, Rules, Split, is_name};
@@ -219,7 +219,7 @@ impl Service {
         specifiers: Specifiers<'_>,
         version: Version,
         kind: &str,
-    ) -> Command {
+    ) -> ExecLine {
         let mut first = None;
         for Directive { key, value, .. } in starts {
             for (index, command) in
@@ -239,7 +239,7 @@ impl Service {
         first.unwrap_or_default()
     }
 
-    fn expand(&mut self, command: &Command, unit: &str) {
+    fn expand(&mut self, command: &ExecLine, unit: &str) {
         let mut expander = Expander::new(&self.variables, !self.unread.is_empty());
         self.argv = expander.expand(command, &mut self.problems);
         if expander.is_cut || self.argv.len() > MAX_ARGUMENTS {

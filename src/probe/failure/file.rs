@@ -56,8 +56,8 @@ pub enum FileFault {
     Exhausted {
         error: String,
     },
-    Pem(pem::Problem),
-    Kubeconfig(kubeconfig::Problem),
+    Pem(pem::PemError),
+    Kubeconfig(kubeconfig::KubeconfigError),
     UnusableCa,
     KeyAbsent,
     UnsupportedKey {
@@ -240,30 +240,30 @@ fn denied(origin: &Origin, obstacle: Option<&Obstacle>, identity: &Identity) -> 
     )
 }
 
-fn pem_hint(problem: &pem::Problem, origin: &Origin) -> String {
+fn pem_hint(problem: &pem::PemError, origin: &Origin) -> String {
     let path = origin.path.display();
     let is_key = origin.name.contains("key");
     match problem {
         _ if origin.embedded => "the field must hold the base64 of an unencrypted PEM file".into(),
-        pem::Problem::Der => {
+        pem::PemError::Der => {
             format!(
                 "convert it: openssl {} -inform der -in {path}",
                 if is_key { "pkey" } else { "x509" }
             )
         }
-        pem::Problem::Base64 => format!("decode it: base64 -d {path}"),
-        pem::Problem::Kubeconfig => format!("pass it as --kubeconfig {path}"),
-        pem::Problem::EncryptedKey => {
+        pem::PemError::Base64 => format!("decode it: base64 -d {path}"),
+        pem::PemError::Kubeconfig => format!("pass it as --kubeconfig {path}"),
+        pem::PemError::EncryptedKey => {
             format!("the check cannot ask for a passphrase; decrypt it: openssl pkey -in {path}")
         }
-        pem::Problem::Commented => "remove the # from each line of the block".into(),
-        pem::Problem::Other { label, .. } if !is_key && label.ends_with(" CERTIFICATE") => {
+        pem::PemError::Commented => "remove the # from each line of the block".into(),
+        pem::PemError::Other { label, .. } if !is_key && label.ends_with(" CERTIFICATE") => {
             format!("convert it: openssl x509 -in {path}")
         }
-        pem::Problem::Damaged { .. } => {
+        pem::PemError::Damaged { .. } => {
             "copy the file again, whole, with its BEGIN and END lines".into()
         }
-        pem::Problem::Empty | pem::Problem::NotPem | pem::Problem::Other { .. } => {
+        pem::PemError::Empty | pem::PemError::NotPem | pem::PemError::Other { .. } => {
             let label = if is_key {
                 "... PRIVATE KEY"
             } else {
@@ -274,23 +274,23 @@ fn pem_hint(problem: &pem::Problem, origin: &Origin) -> String {
     }
 }
 
-fn kubeconfig_hint(problem: &kubeconfig::Problem) -> &'static str {
-    use kubeconfig::Problem as P;
+fn kubeconfig_hint(problem: &kubeconfig::KubeconfigError) -> &'static str {
+    use kubeconfig::KubeconfigError as E;
     match problem {
-        P::NoCurrentContext { .. }
-        | P::Unknown {
+        E::NoCurrentContext { .. }
+        | E::Unknown {
             kind: "context", ..
         } => "choose one with --context NAME",
-        P::NotAPath { field: "tokenFile" } => {
+        E::NotAPath { field: "tokenFile" } => {
             "tokenFile takes a path; a token itself goes in token"
         }
-        P::NotAPath { .. } => "this field takes a path; add -data to its name for PEM in base64",
-        P::NoCa => "add --ca FILE",
-        P::Unsupported { .. } => {
+        E::NotAPath { .. } => "this field takes a path; add -data to its name for PEM in base64",
+        E::NoCa => "add --ca FILE",
+        E::Unsupported { .. } => {
             "give the check an identity of its own with --cert and --key, or --token-file"
         }
-        P::NotKubeconfig { .. } => "name a kubeconfig, or pass PEM files as --ca, --cert and --key",
-        P::Syntax(_) | P::Unknown { .. } | P::NotBase64 { .. } | P::KeyWithoutCertificate => {
+        E::NotKubeconfig { .. } => "name a kubeconfig, or pass PEM files as --ca, --cert and --key",
+        E::Syntax(_) | E::Unknown { .. } | E::NotBase64 { .. } | E::KeyWithoutCertificate => {
             "fix the kubeconfig, or use --ca, --cert and --key instead"
         }
     }

@@ -14,7 +14,7 @@ use std::time::Duration;
 pub(crate) use self::file::{FileFault, Obstacle, Origin};
 pub(crate) use self::flaw::{Flaw, Position};
 pub(crate) use self::network::NetworkFault;
-pub(crate) use self::reply::{Check, ReplyFault};
+pub(crate) use self::reply::{ReadyzCheck, ReplyFault};
 pub(crate) use self::sent::Sent;
 pub(crate) use self::tls::{Namesake, TlsFault};
 use super::{Phase, Target, Trace};

@@ -11,7 +11,7 @@ use crate::reason::Reason;
 
 /// One line of the list that `/readyz`, `/livez` and `/healthz` give.
 #[derive(Debug, Clone, PartialEq, Eq)]
-pub struct Check {
+pub struct ReadyzCheck {
     /// Its name, such as `etcd` or `poststarthook/rbac/bootstrap-roles`.
     pub(crate) name: String,
     /// Whether it passed or was excluded.
@@ -36,7 +36,7 @@ pub enum ReplyFault {
     },
     ChecksFail {
         status: u16,
-        failing: Vec<Check>,
+        failing: Vec<ReadyzCheck>,
     },
     ServerError {
         status: u16,
@@ -52,7 +52,7 @@ pub enum ReplyFault {
     EtcdStall {
         waited: Duration,
         took: Duration,
-        failing: Vec<Check>,
+        failing: Vec<ReadyzCheck>,
     },
     Timeout {
         waited: Duration,
@@ -199,8 +199,8 @@ fn answer(status: u16, says: &str) -> String {
 }
 
 /// `shutdown` wins; etcd is the cause only if nothing else fails.
-fn reason_of_checks(failing: &[Check]) -> Reason {
-    let is_etcd = |check: &Check| check.name == "etcd" || check.name.starts_with("etcd-");
+fn reason_of_checks(failing: &[ReadyzCheck]) -> Reason {
+    let is_etcd = |check: &ReadyzCheck| check.name == "etcd" || check.name.starts_with("etcd-");
     if failing.iter().any(|check| check.name == "shutdown") {
         Reason::ShuttingDown
     } else if failing.iter().all(is_etcd) {
@@ -210,7 +210,7 @@ fn reason_of_checks(failing: &[Check]) -> Reason {
     }
 }
 
-fn checks_fail(failing: &[Check], message: String) -> Words {
+fn checks_fail(failing: &[ReadyzCheck], message: String) -> Words {
     let hint = match reason_of_checks(failing) {
         Reason::ShuttingDown => {
             "the apiserver was told to stop and is draining; if that was not planned, read the \
@@ -228,8 +228,8 @@ fn checks_fail(failing: &[Check], message: String) -> Words {
     say(message, hint)
 }
 
-fn names(failing: &[Check]) -> String {
-    let name = |check: &Check| match check.detail.strip_prefix("failed: ") {
+fn names(failing: &[ReadyzCheck]) -> String {
+    let name = |check: &ReadyzCheck| match check.detail.strip_prefix("failed: ") {
         None | Some("reason withheld") => check.name.clone(),
         Some(why) => format!("{} ({why})", check.name),
     };

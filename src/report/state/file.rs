@@ -11,13 +11,13 @@ use serde::{Deserialize, Serialize};
 use super::State;
 use crate::format::json;
 use crate::format::text::size;
-use crate::report::replace::{Kind, Replacement};
+use crate::report::replace::{FileSignature, Replacement};
 use crate::sys::identity;
 
 /// The largest state file. A usual one is under 3 KiB.
 pub(crate) const MAX_STATE: usize = 64 << 10;
 const VERSION: u64 = 1;
-const KIND: Kind = Kind {
+const KIND: FileSignature = FileSignature {
     name: "a state file",
     extension: "state",
     opening: "{\"apicheck_state_version\":",
@@ -44,7 +44,7 @@ struct Header {
 
 /// Why a file is no [`State`].
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub enum Problem {
+pub enum StateError {
     /// It is larger than [`MAX_STATE`].
     TooLarge,
     /// It is damaged, or something else altogether.
@@ -61,7 +61,7 @@ impl<'a> Store<'a> {
     pub(crate) fn open(path: &'a Path, deadline: Instant) -> io::Result<(Self, State)> {
         let (replacement, old) = Replacement::begin(path, &KIND, deadline)?;
         let state = match old.map(|old| (State::parse(&old.bytes), old.owner)) {
-            Some((Err(newer @ Problem::Newer(_)), _)) => {
+            Some((Err(newer @ StateError::Newer(_)), _)) => {
                 return Err(io::Error::other(newer.to_string()));
             }
             Some((Ok(state), owner)) if owner == 0 || owner == identity::uid() => state,
@@ -77,11 +77,11 @@ impl<'a> Store<'a> {
 
 impl State {
     /// Reads a state file's contents.
-    pub fn parse(bytes: &[u8]) -> Result<Self, Problem> {
+    pub fn parse(bytes: &[u8]) -> Result<Self, StateError> {
         if bytes.len() > MAX_STATE {
-            return Err(Problem::TooLarge);
+            return Err(StateError::TooLarge);
         }
-        let text = str::from_utf8(bytes).map_err(|_| Problem::Damaged)?;
+        let text = str::from_utf8(bytes).map_err(|_| StateError::Damaged)?;
         let state = json::parse::<Self>(text);
         let format = match &state {
             Ok(state) => Ok(state.format),
@@ -89,9 +89,9 @@ impl State {
             Err(_) => json::parse::<Header>(text).map(|header| header.format),
         };
         match format {
-            Ok(Format(VERSION)) => state.map_err(|_| Problem::Damaged),
-            Ok(Format(version)) if version > VERSION => Err(Problem::Newer(version)),
-            _ => Err(Problem::Damaged),
+            Ok(Format(VERSION)) => state.map_err(|_| StateError::Damaged),
+            Ok(Format(version)) if version > VERSION => Err(StateError::Newer(version)),
+            _ => Err(StateError::Damaged),
         }
     }
 
@@ -101,7 +101,7 @@ impl State {
     }
 }
 
-impl fmt::Display for Problem {
+impl fmt::Display for StateError {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
             Self::TooLarge => write!(f, "it is larger than the limit of {}", size(MAX_STATE)),

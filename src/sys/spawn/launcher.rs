@@ -106,8 +106,8 @@ fn launch(status: &File) -> Result<Infallible, Failure> {
     let environment = &context.environment;
     let Some(entry_point) = entry_point else {
         let target = match &path {
-            Some(path) => Target::Path(path),
-            None => Target::File(&own_image),
+            Some(path) => ExecTarget::Path(path),
+            None => ExecTarget::File(&own_image),
         };
         limit_program(sandbox.no_new_privileges)?;
         let error = exec(target, &argv, environment);
@@ -120,7 +120,7 @@ fn launch(status: &File) -> Result<Infallible, Failure> {
         argv.splice(..0, head.map(OsString::from).into_iter().chain([path]));
     }
     Err(refused(exec(
-        Target::File(&entry_point),
+        ExecTarget::File(&entry_point),
         &argv,
         environment,
     )))
@@ -142,7 +142,7 @@ fn relay(arguments: &[OsString]) -> Option<()> {
     let word = |(name, value): (OsString, OsString)| [name, value].join(OsStr::new("="));
     let environment: Vec<_> = env::vars_os().map(word).collect();
     let failure = match limit_program(limited == "true") {
-        Ok(()) => Failure::Exec(errno(&exec(Target::Path(path), argv, &environment))),
+        Ok(()) => Failure::Exec(errno(&exec(ExecTarget::Path(path), argv, &environment))),
         Err(error) => error.into(),
     };
     status.write_all(&serde_json::to_vec(&failure).ok()?).ok()
@@ -224,16 +224,16 @@ fn limit_program(no_new_privileges: bool) -> io::Result<()> {
     Ok(())
 }
 
-enum Target<'a> {
+enum ExecTarget<'a> {
     Path(&'a OsStr),
     File(&'a File),
 }
 
 /// Unlike the standard library's `exec`, this never hands a file without `#!` to the shell.
-fn exec(target: Target, argv: &[OsString], environment: &[OsString]) -> io::Error {
+fn exec(target: ExecTarget, argv: &[OsString], environment: &[OsString]) -> io::Error {
     let path = match target {
-        Target::Path(path) => c_string(path),
-        Target::File(_) => Some(CString::default()),
+        ExecTarget::Path(path) => c_string(path),
+        ExecTarget::File(_) => Some(CString::default()),
     };
     let (Some(path), Some(argv), Some(environment)) =
         (path, c_strings(argv), c_strings(environment))
@@ -246,8 +246,8 @@ fn exec(target: Target, argv: &[OsString], environment: &[OsString]) -> io::Erro
         // Rust's runtime ignores SIGPIPE, and the program would inherit that.
         libc::signal(libc::SIGPIPE, libc::SIG_DFL);
         match target {
-            Target::Path(_) => libc::execve(path.as_ptr(), argv.as_ptr(), environment.as_ptr()),
-            Target::File(file) => {
+            ExecTarget::Path(_) => libc::execve(path.as_ptr(), argv.as_ptr(), environment.as_ptr()),
+            ExecTarget::File(file) => {
                 libc::fexecve(file.as_raw_fd(), argv.as_ptr(), environment.as_ptr())
             }
         };

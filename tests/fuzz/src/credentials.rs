@@ -5,7 +5,7 @@ use std::path::Path;
 
 use apicheck::format::pem;
 use apicheck::format::x509::Certificate;
-use apicheck::probe::kubeconfig::{Kubeconfig, Problem, Source};
+use apicheck::probe::kubeconfig::{CredentialSource, Kubeconfig, KubeconfigError};
 
 use crate::assert_line_exists;
 
@@ -49,8 +49,8 @@ pub fn x509(input: &[u8]) {
 
 /// A kubeconfig. The files that it names must not depend on the working directory.
 pub fn kubeconfig(input: &[u8]) {
-    let check = |problem: Problem| {
-        if let Problem::NotBase64 { line, .. } = problem {
+    let check = |problem: KubeconfigError| {
+        if let KubeconfigError::NotBase64 { line, .. } = problem {
             assert_line_exists(line, input);
         }
         assert!(problem.to_string().len() < 2048, "{problem}");
@@ -69,7 +69,7 @@ pub fn kubeconfig(input: &[u8]) {
             user.token,
             user.token_file,
         ] {
-            if let Some(Source::File(_, path)) = source {
+            if let Some(CredentialSource::File(_, path)) = source {
                 assert!(path.is_absolute(), "{}", path.display());
             }
         }

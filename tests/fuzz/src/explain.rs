@@ -3,7 +3,7 @@
 use std::fs;
 use std::path::Path;
 
-use apicheck::cli::explain::{Options, Question, Settings};
+use apicheck::cli::explain::{ExplainOptions, ExplainSettings, Form};
 use apicheck::explain;
 
 /// The node's files. The input holds them in this order, with a NUL between two.
@@ -49,11 +49,14 @@ fn report_on<'a>(files: impl Iterator<Item = (&'a str, &'a [u8])>) {
 
 /// The report on a node's files, which must come in time and be safe to print.
 pub(crate) fn report(root: &Path, json: bool) -> String {
-    let mut settings = Settings::default();
+    let mut settings = ExplainSettings::default();
     settings.keepalived.root = Some(root.into());
-    let question = Question::Diagnosis(settings);
-    let (report, code) =
-        explain::answer(Options { question, json }, explain::Screen::default()).expect("a report");
+    let question = Form::Diagnosis(settings);
+    let (report, code) = explain::answer(
+        ExplainOptions { question, json },
+        explain::Screen::default(),
+    )
+    .expect("a report");
     assert!(matches!(code, 65 | 66), "exit {code}: {report}");
     let unwrapped = report.split_whitespace().collect::<Vec<_>>().join(" ");
     assert!(!unwrapped.contains("is a mount hung?"), "{report}");

@@ -4,14 +4,14 @@ use super::config_syntax;
 use crate::explain::daemon::observe::config_test::ConfigTest;
 use crate::explain::facts::Facts;
 use crate::explain::findings::{
-    Finding, Findings, Fix, Harm, Kind, Severity, Span, Subject, Thing,
+    Finding, FindingKind, Findings, Fix, Harm, Severity, Span, Subject, Thing,
 };
 use crate::explain::fixes;
 use crate::explain::rule::Rule;
 use crate::keepalived::acceptance::{Reason, Refusal, Rejection, rejections};
 use crate::keepalived::config::{Config, Instance, ProblemKind};
 
-pub(crate) const CONFIG_REJECTED: &Kind = &Kind {
+pub(crate) const CONFIG_REJECTED: &FindingKind = &FindingKind {
     id: "config-rejected",
     harm: Harm::Now,
     meaning: "With this config, keepalived would exit or run an instance with no VIP: a router \

@@ -5,17 +5,17 @@ use std::io::ErrorKind;
 use super::tracking_fixes::move_into_instances;
 use crate::explain::facts::Facts;
 use crate::explain::findings::{
-    Finding, Findings, Fix, Harm, Kind, Severity, Span, Subject, Thing,
+    Finding, FindingKind, Findings, Fix, Harm, Severity, Span, Subject, Thing,
 };
 use crate::explain::fixes;
 use crate::explain::rule::Rule;
 use crate::format::text::{clip, shell_path};
 use crate::keepalived::config::limits::{MAX_LINE, MAX_PROBLEMS};
 use crate::keepalived::config::{
-    Config, Line, Problem, ProblemKind, ReadError, in_ascii, is_instance_keyword,
+    Config, Line, MisreadLine, ProblemKind, ReadError, in_ascii, is_instance_keyword,
 };
 
-pub(crate) const CONFIG_SYNTAX: &Kind = &Kind {
+pub(crate) const CONFIG_SYNTAX: &FindingKind = &FindingKind {
     id: "config-syntax",
     harm: Harm::Now,
     meaning: "keepalived would misread its configuration. It may have an unknown keyword, a byte \
@@ -97,7 +97,7 @@ fn judge_unread(facts: &Facts, error: &ReadError, findings: &mut Findings) {
     }
 }
 
-fn finding(facts: &Facts, problem: &Problem) -> Finding {
+fn finding(facts: &Facts, problem: &MisreadLine) -> Finding {
     let finding = describe(facts, problem)
         .at(place(problem))
         .breaks([Thing::Line(problem.line.clone())])
@@ -117,7 +117,7 @@ fn finding(facts: &Facts, problem: &Problem) -> Finding {
     ))
 }
 
-fn place(problem: &Problem) -> Span {
+fn place(problem: &MisreadLine) -> Span {
     match &problem.kind {
         _ if problem.line.number == 0 => Span::file(&*problem.line.file),
         ProblemKind::UnknownKeyword { word, .. }
@@ -130,7 +130,7 @@ fn place(problem: &Problem) -> Span {
 }
 
 /// Whether it changes what runs or where the VIP goes.
-fn is_harmful(problem: &Problem) -> bool {
+fn is_harmful(problem: &MisreadLine) -> bool {
     let is_misread = match &problem.kind {
         // The script still runs, as the default user. If that user cannot run it, that is an error.
         ProblemKind::UnknownKeyword { block: Some(_), .. } if problem.lost == ["script_user"] => {
@@ -149,7 +149,7 @@ fn is_harmful(problem: &Problem) -> bool {
 }
 
 /// What keepalived does with the line, in a headline.
-pub(super) fn headline(facts: &Facts, problem: &Problem) -> String {
+pub(super) fn headline(facts: &Facts, problem: &MisreadLine) -> String {
     match &problem.kind {
         ProblemKind::ByteOrderMark => "the file starts with a byte order mark".into(),
         ProblemKind::LongLine => format!("keepalived cuts this line after {MAX_LINE} bytes"),
@@ -197,7 +197,7 @@ pub(super) fn headline(facts: &Facts, problem: &Problem) -> String {
 }
 
 /// The headline, the first evidence and the fix.
-pub(super) fn describe(facts: &Facts, problem: &Problem) -> Finding {
+pub(super) fn describe(facts: &Facts, problem: &MisreadLine) -> Finding {
     let (line, code) = (&problem.line, problem.line.code().trim());
     let severity = Severity::error_if(is_harmful(problem));
     let new = Finding::new(

@@ -3,7 +3,9 @@
 use std::time::Duration;
 
 use crate::explain::facts::Facts;
-use crate::explain::findings::{Finding, Findings, Fix, Harm, Kind, Severity, Subject, Thing};
+use crate::explain::findings::{
+    Finding, FindingKind, Findings, Fix, Harm, Severity, Subject, Thing,
+};
 use crate::explain::fixes;
 use crate::explain::model::Scope;
 use crate::explain::rule::Rule;
@@ -11,7 +13,7 @@ use crate::format::time::millis;
 use crate::keepalived::config::{Config, Instance, Line};
 use crate::keepalived::log::{Complaint, State};
 
-pub(crate) const DAEMON_COMPLAINS: &Kind = &Kind {
+pub(crate) const DAEMON_COMPLAINS: &FindingKind = &FindingKind {
     id: "daemon-complains",
     harm: Harm::Later,
     meaning: "keepalived or the balancer has logged that it ignores something, cannot do something \

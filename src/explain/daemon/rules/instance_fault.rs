@@ -3,7 +3,7 @@
 use crate::explain::daemon::observe::process::VrrpProcess;
 use crate::explain::facts::Facts;
 use crate::explain::findings::{
-    Finding, Findings, Fix, Harm, Kind, Severity, Span, Subject, Thing,
+    Finding, FindingKind, Findings, Fix, Harm, Severity, Span, Subject, Thing,
 };
 use crate::explain::fixes;
 use crate::explain::model::Scope;
@@ -16,7 +16,7 @@ use crate::keepalived::config::{Address, Config, Instance, Track, Tracked};
 use crate::keepalived::log::{Event, ScriptResult, State};
 use crate::network::interfaces::{Link, LinkState};
 
-pub(crate) const INSTANCE_FAULT: &Kind = &Kind {
+pub(crate) const INSTANCE_FAULT: &FindingKind = &FindingKind {
     id: "instance-fault",
     harm: Harm::Now,
     meaning: "The instance is in FAULT: it holds no VIP and sends no advert. Its interface, or \

@@ -2,7 +2,9 @@
 
 use crate::explain::daemon::observe::process::{VrrpProcess, least_sockets};
 use crate::explain::facts::Facts;
-use crate::explain::findings::{Finding, Findings, Fix, Harm, Kind, Severity, Subject, Thing};
+use crate::explain::findings::{
+    Finding, FindingKind, Findings, Fix, Harm, Severity, Subject, Thing,
+};
 use crate::explain::fixes::{reload, start};
 use crate::explain::model::Scope;
 use crate::explain::model::network::link_of;
@@ -11,7 +13,7 @@ use crate::keepalived::config::Instance;
 use crate::keepalived::log::{Entry, Event, Log, State};
 use crate::network::interfaces::LinkState;
 
-pub(crate) const KEEPALIVED_DOWN: &Kind = &Kind {
+pub(crate) const KEEPALIVED_DOWN: &FindingKind = &FindingKind {
     id: "keepalived-down",
     harm: Harm::Now,
     meaning: "keepalived or its VRRP process is not running, has no VRRP socket, or may not change \

@@ -5,15 +5,17 @@ use std::time::SystemTime;
 
 use super::interface_unusable;
 use crate::explain::facts::Facts;
-use crate::explain::findings::{Finding, Findings, Harm, Kind, Severity, Span, Subject, Thing};
+use crate::explain::findings::{
+    Finding, FindingKind, Findings, Harm, Severity, Span, Subject, Thing,
+};
 use crate::explain::fixes;
 use crate::explain::model::Scope;
-use crate::explain::model::load::Edit;
+use crate::explain::model::load::UnloadedEdit;
 use crate::explain::rule::Rule;
 use crate::format::time::{seconds, timestamp};
-use crate::keepalived::vet::{Defect, Fault, Outcome, Vetted};
+use crate::keepalived::vet::{Defect, Fault, Vetted, Vetting};
 
-pub(crate) const RELOAD_NEEDED: &Kind = &Kind {
+pub(crate) const RELOAD_NEEDED: &FindingKind = &FindingKind {
     id: "reload-needed",
     harm: Harm::Later,
     meaning: "The config was edited, or a script that keepalived had dropped was repaired, after \
@@ -48,7 +50,7 @@ fn judge(facts: &Facts, findings: &mut Findings) {
     findings.extend(scripts.filter_map(|script| still_dropped(facts, &script.vetted)));
 }
 
-fn edited_config(facts: &Facts, edit: &Edit, loaded_at: SystemTime) -> Finding {
+fn edited_config(facts: &Facts, edit: &UnloadedEdit, loaded_at: SystemTime) -> Finding {
     let (changed, loaded) = (timestamp(seconds(edit.time)), timestamp(seconds(loaded_at)));
     let new = |severity, message| {
         Finding::new(RELOAD_NEEDED, Subject::Config, severity, message)
@@ -88,7 +90,7 @@ fn would_break_on_reload(facts: &Facts) -> bool {
 /// keepalived vets a script only at load, so one that it dropped stays dropped after a `chmod`.
 fn still_dropped(facts: &Facts, vetted: &Vetted) -> Option<Finding> {
     let loses_its_user = |defect: &Defect| matches!(defect.fault, Fault::UserSetBelow(_));
-    if vetted.outcome != Outcome::Runs || vetted.defects.iter().any(loses_its_user) {
+    if vetted.outcome != Vetting::Runs || vetted.defects.iter().any(loses_its_user) {
         return None;
     }
     let (script, argv) = (vetted.script.as_ref()?, vetted.command.as_ref()?.argv());

@@ -6,7 +6,7 @@ use super::*;
 use crate::explain::daemon::observe::process::VrrpProcess;
 use crate::explain::facts::Facts;
 use crate::explain::findings::{Finding, Severity, Step, Thing};
-use crate::explain::model::load::Edit;
+use crate::explain::model::load::UnloadedEdit;
 use crate::explain::model::log::LogFacts;
 use crate::format::span::Change;
 use crate::keepalived::config::Config;
@@ -258,7 +258,7 @@ fn a_reload_is_not_advised_if_it_would_end_keepalived() {
     ] {
         let mut facts = running(&text, &[STARTED, MASTER]);
         facts.node.load.loaded_at = Some(UNIX_EPOCH);
-        facts.node.load.edit = Some(Edit {
+        facts.node.load.edit = Some(UnloadedEdit {
             file: "/k.conf".into(),
             time: UNIX_EPOCH + Duration::from_secs(9),
             is_certain: true,

@@ -15,7 +15,7 @@ const TRIES: u8 = 3;
 const PATIENCE: Duration = Duration::from_millis(400);
 /// A router may answer only one ping a second, so the last try waits this long after an answer.
 const PING_PAUSE: Duration = Duration::from_millis(1100);
-const PINGS: [Probe; 3] = [Probe::OwnPing, Probe::Ping, Probe::FullPing];
+const PINGS: [HostProbe; 3] = [HostProbe::OwnPing, HostProbe::Ping, HostProbe::FullPing];
 const SMALL: usize = 64;
 /// Above the ports that Linux gives to connections.
 const SPARE_PORT: u16 = 61_112;
@@ -29,12 +29,12 @@ pub(crate) struct Host {
     pub(crate) is_gateway: bool,
     /// Where the server's replies to it go, or would.
     pub(crate) route: Option<ReplyRoute>,
-    /// One for each [`Probe`].
+    /// One for each [`HostProbe`].
     pub(crate) progress: [Progress; PROBES.len()],
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub(crate) enum Probe {
+pub(crate) enum HostProbe {
     OwnPing,
     OwnSyn,
     /// The rest go from the VIP where it is held, and otherwise from the node's own address.
@@ -71,53 +71,59 @@ impl Host {
         }
     }
 
-    pub(crate) fn got(&self, probe: Probe) -> Progress {
+    pub(crate) fn got(&self, probe: HostProbe) -> Progress {
         self.progress[probe as usize]
     }
 
-    pub(crate) fn answers(&self, probe: Probe) -> bool {
+    pub(crate) fn answers(&self, probe: HostProbe) -> bool {
         self.got(probe) >= Progress::Answered
     }
 
     pub(crate) fn answers_node(&self) -> bool {
-        self.answers(Probe::OwnPing) || self.answers(Probe::OwnSyn)
+        self.answers(HostProbe::OwnPing) || self.answers(HostProbe::OwnSyn)
     }
 
     pub(crate) fn answers_vip(&self) -> bool {
-        [Probe::Ping, Probe::Syn, Probe::PortSyn, Probe::SpareSyn]
-            .iter()
-            .any(|probe| self.answers(*probe))
+        [
+            HostProbe::Ping,
+            HostProbe::Syn,
+            HostProbe::PortSyn,
+            HostProbe::SpareSyn,
+        ]
+        .iter()
+        .any(|probe| self.answers(*probe))
     }
 
     /// Whether it answers this node's own address, and the same probe from the VIP in vain.
     pub(crate) fn misses_vip(&self) -> bool {
         let misses = |own, vip| self.answers(own) && self.got(vip) == Progress::Left;
         !self.answers_vip()
-            && (misses(Probe::OwnPing, Probe::Ping) || misses(Probe::OwnSyn, Probe::Syn))
+            && (misses(HostProbe::OwnPing, HostProbe::Ping)
+                || misses(HostProbe::OwnSyn, HostProbe::Syn))
     }
 
     /// Whether this node's firewall stops the server's port, in either direction.
     pub(crate) fn finds_port_shut(&self) -> bool {
-        match self.got(Probe::PortSyn) {
-            Progress::Forbidden => self.got(Probe::SpareSyn) > Progress::Forbidden,
+        match self.got(HostProbe::PortSyn) {
+            Progress::Forbidden => self.got(HostProbe::SpareSyn) > Progress::Forbidden,
             progress => progress == Progress::Answered,
         }
     }
 
     /// Whether something outside this node stops the server's port, and no other.
     pub(crate) fn finds_port_lost(&self) -> bool {
-        self.got(Probe::PortSyn) == Progress::Left && self.answers(Probe::SpareSyn)
+        self.got(HostProbe::PortSyn) == Progress::Left && self.answers(HostProbe::SpareSyn)
     }
 }
 
-const PROBES: [Probe; 7] = [
-    Probe::OwnPing,
-    Probe::OwnSyn,
-    Probe::Ping,
-    Probe::Syn,
-    Probe::FullPing,
-    Probe::PortSyn,
-    Probe::SpareSyn,
+const PROBES: [HostProbe; 7] = [
+    HostProbe::OwnPing,
+    HostProbe::OwnSyn,
+    HostProbe::Ping,
+    HostProbe::Syn,
+    HostProbe::FullPing,
+    HostProbe::PortSyn,
+    HostProbe::SpareSyn,
 ];
 
 /// The probes for one VIP.
@@ -213,19 +219,19 @@ impl Asking {
         hosts
     }
 
-    pub(super) fn send(&mut self, index: usize, probe: Probe) {
+    pub(super) fn send(&mut self, index: usize, probe: HostProbe) {
         let tag = u32::from(self.token) << 16 | (index as u32) << 8 | probe as u32;
         let to = SocketAddr::new(self.hosts[index].ip, self.port);
         let closed = SocketAddr::new(to.ip(), CLOSED_PORT);
         let prober = self.vip.as_ref().unwrap_or(&self.own);
         let result = match probe {
-            Probe::OwnPing => self.own.ping(to.ip(), tag, SMALL),
-            Probe::OwnSyn => self.own.syn(SPARE_PORT, to, tag),
-            Probe::Ping => prober.ping(to.ip(), tag, SMALL),
-            Probe::Syn => prober.syn(SPARE_PORT + 1, to, tag),
-            Probe::FullPing => prober.ping(to.ip(), tag, self.full_size),
-            Probe::PortSyn => prober.syn(self.port, closed, tag),
-            Probe::SpareSyn => prober.syn(SPARE_PORT, closed, tag),
+            HostProbe::OwnPing => self.own.ping(to.ip(), tag, SMALL),
+            HostProbe::OwnSyn => self.own.syn(SPARE_PORT, to, tag),
+            HostProbe::Ping => prober.ping(to.ip(), tag, SMALL),
+            HostProbe::Syn => prober.syn(SPARE_PORT + 1, to, tag),
+            HostProbe::FullPing => prober.ping(to.ip(), tag, self.full_size),
+            HostProbe::PortSyn => prober.syn(self.port, closed, tag),
+            HostProbe::SpareSyn => prober.syn(SPARE_PORT, closed, tag),
         };
         if result.is_err_and(|error| error.kind() == ErrorKind::PermissionDenied) {
             self.note(tag, Progress::Forbidden);
@@ -234,25 +240,27 @@ impl Asking {
 
     /// The VIP asks only a host that has answered the node. An ARP request from the VIP would
     /// otherwise go first, and mend the very entry that is being tested.
-    fn wants(&self, index: usize, probe: Probe) -> bool {
+    fn wants(&self, index: usize, probe: HostProbe) -> bool {
         let host = &self.hosts[index];
-        let is_repeated = |probe: Probe| self.sent[index][probe as usize].0 > 1;
+        let is_repeated = |probe: HostProbe| self.sent[index][probe as usize].0 > 1;
         match probe {
-            Probe::OwnPing => !host.answers(probe),
-            Probe::OwnSyn => !host.answers_node() && is_repeated(Probe::OwnPing),
-            Probe::Ping => host.answers(Probe::OwnPing) && !host.answers(probe),
-            Probe::Syn => !host.answers_vip() && is_repeated(Probe::PortSyn),
-            Probe::SpareSyn => {
-                is_repeated(Probe::PortSyn) && !host.answers(Probe::PortSyn) && !host.answers(probe)
+            HostProbe::OwnPing => !host.answers(probe),
+            HostProbe::OwnSyn => !host.answers_node() && is_repeated(HostProbe::OwnPing),
+            HostProbe::Ping => host.answers(HostProbe::OwnPing) && !host.answers(probe),
+            HostProbe::Syn => !host.answers_vip() && is_repeated(HostProbe::PortSyn),
+            HostProbe::SpareSyn => {
+                is_repeated(HostProbe::PortSyn)
+                    && !host.answers(HostProbe::PortSyn)
+                    && !host.answers(probe)
             }
-            Probe::FullPing => host.answers(Probe::Ping) && !host.answers(probe),
-            Probe::PortSyn => host.answers_node() && host.got(probe) < Progress::Delivered,
+            HostProbe::FullPing => host.answers(HostProbe::Ping) && !host.answers(probe),
+            HostProbe::PortSyn => host.answers_node() && host.got(probe) < Progress::Delivered,
         }
     }
 }
 
 /// When to send a probe again that was sent `count` times, or to give it up.
-fn due(probe: Probe, count: u8, last: Duration, ping_answered: Option<Duration>) -> Duration {
+fn due(probe: HostProbe, count: u8, last: Duration, ping_answered: Option<Duration>) -> Duration {
     match ping_answered {
         _ if count == 0 => Duration::ZERO,
         Some(at) if count == TRIES - 1 && PINGS.contains(&probe) => {
@@ -270,9 +278,9 @@ mod tests {
     fn only_the_last_ping_waits_for_a_rate_limit() {
         let ms = Duration::from_millis;
         let next = |probe, count| due(probe, count, ms(500), Some(ms(100)));
-        assert_eq!(next(Probe::Ping, 2), ms(1200));
-        assert_eq!(next(Probe::FullPing, 2), ms(1200));
-        assert_eq!(next(Probe::Ping, 1), ms(900));
-        assert_eq!(next(Probe::PortSyn, 2), ms(900));
+        assert_eq!(next(HostProbe::Ping, 2), ms(1200));
+        assert_eq!(next(HostProbe::FullPing, 2), ms(1200));
+        assert_eq!(next(HostProbe::Ping, 1), ms(900));
+        assert_eq!(next(HostProbe::PortSyn, 2), ms(900));
     }
 }

@@ -7,7 +7,7 @@ use std::time::{Duration, Instant};
 use std::{io, thread};
 
 use super::flows::{Client, Flows, Stuck};
-use super::hosts::{Asking, Probe, Progress};
+use super::hosts::{Asking, HostProbe, Progress};
 use super::plan::WatchPlan;
 use super::{PathFacts, VipPath};
 use crate::explain::firewall;
@@ -269,7 +269,7 @@ impl Watch {
                 (host, &mut self.asking, tracer.is_finished())
             {
                 thread::sleep(TICK * 4);
-                asking.send(index, Probe::PortSyn);
+                asking.send(index, HostProbe::PortSyn);
             }
             tracer
                 .join()

@@ -2,7 +2,7 @@
 
 use crate::explain::facts::Facts;
 use crate::explain::findings::{
-    Finding, Findings, Fix, Harm, Kind, Severity, Span, Subject, Thing,
+    Finding, FindingKind, Findings, Fix, Harm, Severity, Span, Subject, Thing,
 };
 use crate::explain::fixes;
 use crate::explain::model::Scope;
@@ -11,7 +11,7 @@ use crate::explain::rule::Rule;
 use crate::keepalived::config::Address;
 use crate::network::interfaces::{Interfaces, Subnet, is_link_local};
 
-pub(crate) const VIP_MISPLACED: &Kind = &Kind {
+pub(crate) const VIP_MISPLACED: &FindingKind = &FindingKind {
     id: "vip-misplaced",
     harm: Harm::Now,
     meaning: "The VIP is on none of its interface's subnets and clients use another address; or \

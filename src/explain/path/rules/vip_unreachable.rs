@@ -2,14 +2,16 @@
 
 use super::blockage::{self, Blockage, Blocked};
 use crate::explain::facts::Facts;
-use crate::explain::findings::{Finding, Findings, Fix, Harm, Kind, Severity, Subject, Thing};
+use crate::explain::findings::{
+    Finding, FindingKind, Findings, Fix, Harm, Severity, Subject, Thing,
+};
 use crate::explain::fixes;
 use crate::explain::model::Scope;
 use crate::explain::path::observe::VipPath;
 use crate::explain::rule::Rule;
 use crate::keepalived::config::Instance;
 
-pub(crate) const VIP_UNREACHABLE: &Kind = &Kind {
+pub(crate) const VIP_UNREACHABLE: &FindingKind = &FindingKind {
     id: "vip-unreachable",
     harm: Harm::Now,
     meaning: "Clients cannot use the VIP. Their packets end before its holder, in the holder's \

@@ -12,7 +12,7 @@ use crate::format::text::clip;
 use crate::format::time::{span, timestamp};
 use crate::probe::Phase;
 use crate::reason::Reason;
-use crate::report::json::{self, Certificate, Target};
+use crate::report::json::{self, Certificate, TargetJson};
 
 /// How many transitions before the present one open the report.
 const EARLIER_TRANSITIONS: usize = 3;
@@ -90,7 +90,7 @@ fn summary(replay: &Replay) -> String {
     }
 }
 
-fn stages(target: &Target, severity: Severity, subject: &Subject, checklist: &mut Checklist) {
+fn stages(target: &TargetJson, severity: Severity, subject: &Subject, checklist: &mut Checklist) {
     for (index, stage) in target.stages.iter().enumerate() {
         let (label, mut seen) = match stage.phase {
             Phase::Dns => ("  dns", target.url.clone()),
@@ -144,7 +144,7 @@ fn chain(certificates: &[Certificate]) -> String {
 }
 
 /// A line for each failing check, and the names of the others.
-fn checks(checks: &[json::Check]) -> String {
+fn checks(checks: &[json::CheckJson]) -> String {
     let (mut failing, mut passing, mut hooks) = (Vec::new(), Vec::new(), 0);
     for check in checks {
         if !check.ok {

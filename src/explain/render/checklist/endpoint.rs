@@ -4,7 +4,7 @@ use super::{Checklist, Mark};
 use crate::explain::facts::Facts;
 use crate::explain::findings::{Severity, Subject};
 use crate::explain::service::observe::balancer::BalancerFacts;
-use crate::explain::service::observe::dial::Answer;
+use crate::explain::service::observe::dial::DialResult;
 use crate::explain::service::observe::endpoint::Endpoint;
 use crate::explain::service::rules::endpoints;
 
@@ -57,7 +57,7 @@ fn has_second_holder(facts: &Facts, endpoint: &Endpoint) -> bool {
     })
 }
 
-fn outcome(answer: &Answer) -> String {
+fn outcome(answer: &DialResult) -> String {
     let unverified = if answer.certificate.is_some() && !answer.is_verified {
         ", not verified"
     } else {

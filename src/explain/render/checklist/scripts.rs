@@ -6,14 +6,14 @@ use crate::explain::findings::{Severity, Subject};
 use crate::explain::scripts::observe::reading::ScriptFacts;
 use crate::format::time::millis;
 use crate::keepalived::config::Script;
-use crate::keepalived::identity::Identity;
-use crate::keepalived::vet::Outcome;
+use crate::keepalived::identity::ScriptIdentity;
+use crate::keepalived::vet::Vetting;
 
 pub(super) fn rows(facts: &Facts, checklist: &mut Checklist) {
     for script in facts.scripts.configured.iter() {
         if let Some(block) = script.block() {
             script_row(script, block, checklist);
-        } else if let Some(Identity { user, chosen, .. }) = &script.vetted.identity {
+        } else if let Some(ScriptIdentity { user, chosen, .. }) = &script.vetted.identity {
             let limit = millis(script.limit);
             let detail = format!("runs for at most {limit} as user `{user}`, because {chosen}");
             checklist.stage(&script.subject(), Mark::Neutral, "command", detail);
@@ -32,7 +32,7 @@ fn hooks_row(facts: &Facts, checklist: &mut Checklist) {
     let worst = scripts.filter_map(|script| checklist.worst(&Subject::Script(script.name.clone())));
     let (all, runnable) = (
         hooks.clone().count(),
-        hooks.filter(|hook| hook.outcome == Outcome::Runs).count(),
+        hooks.filter(|hook| hook.outcome == Vetting::Runs).count(),
     );
     let mark = match worst.min() {
         Some(severity) => Mark::Found(severity),
@@ -59,14 +59,14 @@ fn script_row(script: &ScriptFacts, block: &Script, checklist: &mut Checklist) {
     );
     let error = Mark::Found(Severity::Error);
     let (seen, outcome) = match script.vetted.outcome {
-        Outcome::Runs => (Mark::Sound, format!("runs {how}")),
-        Outcome::Unknown => (Mark::Neutral, format!("is set to run {how}")),
-        Outcome::Untracked => (Mark::Neutral, "never runs".to_owned()),
-        Outcome::Dropped => (
+        Vetting::Runs => (Mark::Sound, format!("runs {how}")),
+        Vetting::Unknown => (Mark::Neutral, format!("is set to run {how}")),
+        Vetting::Untracked => (Mark::Neutral, "never runs".to_owned()),
+        Vetting::Dropped => (
             error,
             "is dropped when keepalived loads the config".to_owned(),
         ),
-        Outcome::ExecFails => (error, "cannot be started".to_owned()),
+        Vetting::ExecFails => (error, "cannot be started".to_owned()),
     };
     checklist.summary(
         &script.subject(),

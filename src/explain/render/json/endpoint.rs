@@ -5,7 +5,7 @@ use serde_json::{Value, json};
 use super::path;
 use crate::explain::facts::Facts;
 use crate::explain::scripts::observe::checks::CheckFacts;
-use crate::explain::service::observe::dial::Answer;
+use crate::explain::service::observe::dial::DialResult;
 use crate::explain::service::observe::endpoint::{Endpoint, KnownFrom};
 
 /// The first endpoint that was dialled, with any further ones as its `others`.
@@ -40,7 +40,7 @@ fn entry(facts: &Facts, endpoint: &Endpoint) -> Value {
         "addresses": endpoint.addresses,
         "vip": endpoint.vip(),
         "held_here": endpoint.is_held_here,
-        "works": answer.map(Answer::works),
+        "works": answer.map(DialResult::works),
         "verified": answer.is_some_and(|answer| answer.is_verified && answer.status.is_some()),
         "trace": answer.map(|answer| &answer.trace),
     })
@@ -54,7 +54,7 @@ pub(super) fn balancer(facts: &Facts) -> Value {
         let answer = backend.answer.as_ref();
         json!({
             "address": backend.server.authority(),
-            "works": answer.map(Answer::works),
+            "works": answer.map(DialResult::works),
             "reason": answer.map(|answer| answer.trace.reason),
         })
     });

@@ -16,7 +16,7 @@ use std::time::Duration;
 use serde_json::{Map, Value};
 
 use super::Report;
-use super::mask::{Masker, Origin};
+use super::mask::{Author, Masker};
 use crate::explain::facts::Facts;
 use crate::explain::findings::Finding;
 use crate::explain::model::Scope;
@@ -55,7 +55,7 @@ pub(crate) fn render(report: &Report) -> String {
 
 pub(super) fn masked(report: &Report) -> Value {
     let mut document = document(report);
-    clean(&mut document, &report.masker, Origin::Report);
+    clean(&mut document, &report.masker, Author::Report);
     document
 }
 
@@ -82,7 +82,7 @@ pub(super) fn document(report: &Report) -> Value {
 /// Versions, cleans and prints a document.
 pub(crate) fn finish(mut document: Value, masker: &Masker) -> String {
     document["schema_version"] = SCHEMA_VERSION.into();
-    clean(&mut document, masker, Origin::Report);
+    clean(&mut document, masker, Author::Report);
     format!("{document:#}\n")
 }
 
@@ -95,7 +95,7 @@ fn milliseconds(duration: Duration) -> Value {
 }
 
 /// Masks and escapes every string.
-fn clean(value: &mut Value, masker: &Masker, origin: Origin) {
+fn clean(value: &mut Value, masker: &Masker, origin: Author) {
     match value {
         Value::String(text) => {
             let lines = text
@@ -112,7 +112,7 @@ fn clean(value: &mut Value, masker: &Masker, origin: Origin) {
                 clean(
                     member,
                     masker,
-                    if is_quoted { Origin::Quotation } else { origin },
+                    if is_quoted { Author::Quotation } else { origin },
                 );
             }
         }
@@ -148,7 +148,7 @@ mod tests {
         let mut argv = Value::from(["curl", "-u", "me:pw", "--token", "a b", "-s", "url"]);
         let mut masker = Masker::default();
         teach(&argv, &mut masker);
-        clean(&mut argv, &masker, Origin::Quotation);
+        clean(&mut argv, &masker, Author::Quotation);
         assert_eq!(
             argv,
             Value::from(["curl", "-u", "me:***", "--token", "***", "-s", "url"])

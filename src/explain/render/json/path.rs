@@ -5,7 +5,7 @@ use serde_json::{Value, json};
 use crate::explain::facts::Facts;
 use crate::explain::path::observe::VipPath;
 use crate::explain::path::observe::flows::Stuck;
-use crate::explain::path::observe::hosts::{Host, Probe};
+use crate::explain::path::observe::hosts::{Host, HostProbe};
 
 pub(super) fn paths(facts: &Facts) -> Value {
     facts.path.vips.iter().map(path).collect()
@@ -34,7 +34,7 @@ fn path(path: &VipPath) -> Value {
             "is_gateway": host.is_gateway,
             "answers_node": host.answers_node(),
             "answers_vip": path.is_held.then(|| host.answers_vip()),
-            "answers_full_size": host.answers(Probe::FullPing),
+            "answers_full_size": host.answers(HostProbe::FullPing),
         })
     };
     json!({

@@ -7,7 +7,7 @@ use serde_json::{Value, json};
 use super::{check, milliseconds, path};
 use crate::explain::facts::Facts;
 use crate::explain::scripts::observe::reading::ScriptFacts;
-use crate::keepalived::command::Command;
+use crate::keepalived::command::KernelCommand;
 use crate::keepalived::installation::RunContext;
 
 pub(super) fn scripts(facts: &Facts) -> Value {
@@ -25,7 +25,7 @@ fn describe(facts: &Facts, script: &ScriptFacts, inherited: &RunContext) -> Valu
         script.vetted.command.as_ref(),
         script.vetted.identity.as_ref(),
     );
-    let argv = command.map(Command::argv);
+    let argv = command.map(KernelCommand::argv);
     let argv = argv.map(|argv| {
         argv.iter()
             .map(|word| path(Path::new(word)))

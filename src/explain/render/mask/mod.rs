@@ -18,14 +18,14 @@ pub(crate) struct Masker {
 
 /// Who wrote a line.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub(super) enum Origin {
+pub(super) enum Author {
     /// Our own words, which may hold pieces of a file.
     Report,
     /// A line of a file, an argument or a script's output.
     Quotation,
 }
 
-impl Origin {
+impl Author {
     /// The origin of one line of a text of this origin.
     pub(super) fn of(self, line: &str) -> Self {
         if line.starts_with("> ") {
@@ -77,11 +77,11 @@ impl Masker {
     }
 
     /// One line, with its secrets masked and its control characters escaped.
-    pub(super) fn clean(&self, line: &str, origin: Origin) -> String {
+    pub(super) fn clean(&self, line: &str, origin: Author) -> String {
         let mut secrets = shapes::secrets(line);
         for value in &self.values {
             let is_ordinary = is_ordinary_word(value);
-            if is_ordinary && origin == Origin::Report {
+            if is_ordinary && origin == Author::Report {
                 continue;
             }
             let joins = |c: char| c.is_alphanumeric() || is_ordinary && "/._-".contains(c);
@@ -107,7 +107,7 @@ fn is_ordinary_word(value: &str) -> bool {
 
 /// A line that stands alone, masked and escaped.
 pub(crate) fn clean(line: &str) -> String {
-    Masker::default().clean(line, Origin::Report)
+    Masker::default().clean(line, Author::Report)
 }
 
 #[cfg(test)]
@@ -124,7 +124,7 @@ mod tests {
         let mut masker = Masker::default();
         masker.learn("P='s3 cr3t'\ncurl -u \"admin:$P\" https://me:0ther@host");
         masker.learn("$x=hunter2\nauth_pass $x");
-        let shown = masker.clean("+ P='s3 cr3t' 0ther $x=hunter2 hunter22", Origin::Report);
+        let shown = masker.clean("+ P='s3 cr3t' 0ther $x=hunter2 hunter22", Author::Report);
         assert_eq!(shown, "+ P='***' *** $x=*** hunter22");
     }
 
@@ -133,9 +133,9 @@ mod tests {
         let mut masker = Masker::default();
         masker.learn("auth_pass keepalived");
         let line = "reload keepalived /etc/keepalived/a";
-        assert_eq!(masker.clean(line, Origin::Report), line);
+        assert_eq!(masker.clean(line, Author::Report), line);
         assert_eq!(
-            masker.clean(line, Origin::Quotation),
+            masker.clean(line, Author::Quotation),
             "reload *** /etc/keepalived/a"
         );
     }

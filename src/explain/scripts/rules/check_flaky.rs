@@ -2,7 +2,7 @@
 
 use super::replayed::{failure, finding, first_run, recorded_verdict};
 use crate::explain::facts::Facts;
-use crate::explain::findings::{Finding, Findings, Fix, Harm, Kind, Severity, Thing};
+use crate::explain::findings::{Finding, FindingKind, Findings, Fix, Harm, Severity, Thing};
 use crate::explain::rule::Rule;
 use crate::explain::scripts::observe::checks::CheckFacts;
 use crate::explain::scripts::observe::replay::Conclusion;
@@ -10,7 +10,7 @@ use crate::format::text::clip;
 use crate::format::time::{seconds, span};
 use crate::node::role::Role;
 
-pub(crate) const CHECK_FLAKY: &Kind = &Kind {
+pub(crate) const CHECK_FLAKY: &FindingKind = &FindingKind {
     id: "check-flaky",
     harm: Harm::Now,
     meaning: "The check both passes and fails in the same context: in replays, or again and again \

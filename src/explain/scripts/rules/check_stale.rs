@@ -4,7 +4,7 @@ use std::io::ErrorKind;
 
 use super::replayed::{finding, last_run, sink};
 use crate::explain::facts::Facts;
-use crate::explain::findings::{Finding, Findings, Fix, Harm, Kind, Severity, Thing};
+use crate::explain::findings::{Finding, FindingKind, Findings, Fix, Harm, Severity, Thing};
 use crate::explain::fixes;
 use crate::explain::model::Scope;
 use crate::explain::rule::Rule;
@@ -12,7 +12,7 @@ use crate::explain::scripts::observe::checks::CheckFacts;
 use crate::explain::scripts::observe::checks::state_file::StateFile;
 use crate::format::time::{millis, seconds};
 
-pub(crate) const CHECK_STALE: &Kind = &Kind {
+pub(crate) const CHECK_STALE: &FindingKind = &FindingKind {
     id: "check-stale",
     harm: Harm::Now,
     meaning: "The check's state file has not been written for several intervals, so keepalived is \

@@ -5,7 +5,7 @@ use std::path::Path;
 use super::replayed::finding;
 use super::script_fixes::command_for;
 use crate::explain::facts::Facts;
-use crate::explain::findings::{Finding, Findings, Fix, Harm, Kind, Severity};
+use crate::explain::findings::{Finding, FindingKind, Findings, Fix, Harm, Severity};
 use crate::explain::fixes;
 use crate::explain::rule::Rule;
 use crate::explain::scripts::observe::checks::credentials::Certificates;
@@ -13,7 +13,7 @@ use crate::explain::scripts::observe::checks::{Check, CheckFacts};
 use crate::format::x509::Certificate;
 use crate::node::profile::Route;
 
-pub(crate) const CREDENTIAL_OVERPRIVILEGED: &Kind = &Kind {
+pub(crate) const CREDENTIAL_OVERPRIVILEGED: &FindingKind = &FindingKind {
     id: "credential-overprivileged",
     harm: Harm::Later,
     meaning: "The check holds a cluster administrator's credential or a CA's key. Reading \

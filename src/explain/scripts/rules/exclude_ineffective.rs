@@ -1,7 +1,7 @@
 //! An `--exclude` that does not leave out what it was meant to.
 
 use crate::explain::facts::Facts;
-use crate::explain::findings::{Finding, Findings, Fix, Harm, Kind, Severity};
+use crate::explain::findings::{Finding, FindingKind, Findings, Fix, Harm, Severity};
 use crate::explain::fixes;
 use crate::explain::rule::Rule;
 use crate::explain::scripts::observe::reading::ScriptFacts;
@@ -9,7 +9,7 @@ use crate::format::suggest::nearest;
 use crate::format::text::clip;
 use crate::probe::ETCD_CHECKS;
 
-pub(crate) const EXCLUDE_INEFFECTIVE: &Kind = &Kind {
+pub(crate) const EXCLUDE_INEFFECTIVE: &FindingKind = &FindingKind {
     id: "exclude-ineffective",
     harm: Harm::Later,
     meaning: "The check has an `--exclude` that names none of the apiserver's checks, or that \

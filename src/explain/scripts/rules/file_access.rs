@@ -5,14 +5,14 @@ use std::path::Path;
 use crate::explain::facts::Facts;
 use crate::explain::findings::Fix;
 use crate::format::text::{shell_path, shell_word};
-use crate::keepalived::identity::Identity;
-use crate::keepalived::vet::Entry;
+use crate::keepalived::identity::ScriptIdentity;
+use crate::keepalived::vet::TreeEntry;
 
 /// `nogroup` or `nobody`, which is the primary group of many system accounts.
 const NOGROUP: u32 = 65534;
 
 /// `/etc/x (owner root:kube, mode 0750)`.
-pub(super) fn modes(facts: &Facts, entry: &Entry) -> String {
+pub(super) fn modes(facts: &Facts, entry: &TreeEntry) -> String {
     let user = facts.installation.accounts.user_with_uid(entry.uid);
     let user = user.map_or_else(|| entry.uid.to_string(), |user| user.name);
     let (path, group) = (shell_path(&entry.path), group_name(facts, entry.gid));
@@ -40,8 +40,8 @@ fn group_word(facts: &Facts, gid: u32) -> String {
 /// Nobody outside the user's own group learns what the file holds, and nobody loses access.
 pub(super) fn grant(
     facts: &Facts,
-    who: &Identity,
-    file: &Entry,
+    who: &ScriptIdentity,
+    file: &TreeEntry,
     on_host: &Path,
     rights: &str,
 ) -> Fix {
@@ -71,7 +71,7 @@ pub(super) fn grant(
 }
 
 /// The command that installs a copy which only root can change, and only `who` can read and run.
-pub(super) fn install(facts: &Facts, who: &Identity, source: &Path, copy: &Path) -> String {
+pub(super) fn install(facts: &Facts, who: &ScriptIdentity, source: &Path, copy: &Path) -> String {
     let access = match who.uid {
         0 => "-m 700".to_owned(),
         _ => format!("-m 750 -g {}", group_word(facts, who.gid)),

@@ -1,14 +1,16 @@
 //! Instances that track no check.
 
 use crate::explain::facts::Facts;
-use crate::explain::findings::{Finding, Findings, Fix, Harm, Kind, Severity, Subject, Thing};
+use crate::explain::findings::{
+    Finding, FindingKind, Findings, Fix, Harm, Severity, Subject, Thing,
+};
 use crate::explain::fixes;
 use crate::explain::rule::Rule;
 use crate::keepalived::config::{Config, DEFAULT_PRIORITY, Instance};
 use crate::keepalived::priority::weight_to_bridge;
 use crate::node::profile::TRACKING;
 
-pub(crate) const INSTANCE_UNGUARDED: &Kind = &Kind {
+pub(crate) const INSTANCE_UNGUARDED: &FindingKind = &FindingKind {
     id: "instance-unguarded",
     harm: Harm::Later,
     meaning: "The instance tracks no check, so its VIP stays on a node whose service is down.",

@@ -2,12 +2,12 @@
 
 use super::replayed::{finding, sink};
 use crate::explain::facts::Facts;
-use crate::explain::findings::{Finding, Findings, Fix, Harm, Kind, Severity};
+use crate::explain::findings::{Finding, FindingKind, Findings, Fix, Harm, Severity};
 use crate::explain::fixes::{reload, substitute};
 use crate::explain::rule::Rule;
 use crate::explain::scripts::observe::checks::CheckFacts;
 
-pub(crate) const LOG_UNREACHABLE: &Kind = &Kind {
+pub(crate) const LOG_UNREACHABLE: &FindingKind = &FindingKind {
     id: "log-unreachable",
     harm: Harm::Later,
     meaning: "The check has nowhere to log. keepalived discards its output, and there is no syslog \

@@ -2,10 +2,10 @@
 
 use super::replayed::{finding, sink};
 use crate::explain::facts::Facts;
-use crate::explain::findings::{Findings, Harm, Kind, Severity};
+use crate::explain::findings::{FindingKind, Findings, Harm, Severity};
 use crate::explain::rule::Rule;
 
-pub(crate) const METRICS_UNWRITABLE: &Kind = &Kind {
+pub(crate) const METRICS_UNWRITABLE: &FindingKind = &FindingKind {
     id: "metrics-unwritable",
     harm: Harm::Later,
     meaning: "The check cannot write its `--metrics-file` under keepalived, so the metrics \

@@ -4,13 +4,13 @@ use super::check_fails::fails_on_its_way;
 use super::script_shell_syntax::through_shell;
 use super::scripts::judged;
 use crate::explain::facts::Facts;
-use crate::explain::findings::{Finding, Findings, Fix, Harm, Kind, Severity, Span, Thing};
+use crate::explain::findings::{Finding, FindingKind, Findings, Fix, Harm, Severity, Span, Thing};
 use crate::explain::fixes;
 use crate::explain::rule::Rule;
 use crate::explain::scripts::observe::reading::ScriptFacts;
 use crate::keepalived::vet::Fault;
 
-pub(crate) const SCRIPT_ARGUMENTS_LOST: &Kind = &Kind {
+pub(crate) const SCRIPT_ARGUMENTS_LOST: &FindingKind = &FindingKind {
     id: "script-arguments-lost",
     harm: Harm::Now,
     meaning: "keepalived takes one word after `script` and ignores the rest, so the program runs \

@@ -6,9 +6,9 @@ use std::time::Duration;
 use crate::explain::facts::Facts;
 use crate::explain::findings::{Fix, Span};
 use crate::explain::fixes;
-use crate::explain::scripts::observe::reading::Origin;
 use crate::explain::scripts::observe::reading::ScriptFacts;
-use crate::explain::scripts::observe::reading::probes::{Client, HttpProbe, Question};
+use crate::explain::scripts::observe::reading::ScriptLine;
+use crate::explain::scripts::observe::reading::probes::{HttpProbe, Query, Tool};
 use crate::format::text::shell_word;
 use crate::keepalived::config::{Line, Script};
 use crate::node::balancer::APISERVER_PORTS;
@@ -70,7 +70,7 @@ fn replacing_edits(facts: &Facts, script: &ScriptFacts) -> Option<Fix> {
 /// The options of a check that is apicheck already, and asks a server.
 fn own_options(script: &ScriptFacts) -> Option<Vec<OsString>> {
     let mut probes = script.reading.probes.iter();
-    probes.find(|probe| matches!(probe.question, Question::Http(_)))?;
+    probes.find(|probe| matches!(probe.question, Query::Http(_)))?;
     script.vetted.command.as_ref()?.apicheck_arguments()
 }
 
@@ -116,7 +116,7 @@ pub(crate) fn ask_readyz(facts: &Facts, script: &ScriptFacts, request: &HttpProb
     let guessed = || format!("https://{}:{port}/readyz", bracketed(&request.host));
     let url = readyz.map_or_else(guessed, |readyz| readyz.url());
     let change = match request.client {
-        Client::LenientCurl => "add -f to curl's options, and ask",
+        Tool::LenientCurl => "add -f to curl's options, and ask",
         _ => "ask",
     };
     let advice =
@@ -142,7 +142,7 @@ fn program_on(line: &Line) -> Option<Span> {
 pub(crate) fn add_options(
     facts: &Facts,
     script: &ScriptFacts,
-    origin: &Origin,
+    origin: &ScriptLine,
     options: &str,
 ) -> Fix {
     match origin.as_ref().and_then(program_on) {

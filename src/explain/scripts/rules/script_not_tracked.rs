@@ -3,7 +3,7 @@
 use crate::explain::daemon::rules::tracking_fixes::{move_above, track_in};
 use crate::explain::facts::Facts;
 use crate::explain::findings::{
-    Finding, Findings, Fix, Harm, Kind, Severity, Span, Subject, Thing,
+    Finding, FindingKind, Findings, Fix, Harm, Severity, Span, Subject, Thing,
 };
 use crate::explain::fixes;
 use crate::explain::rule::Rule;
@@ -12,7 +12,7 @@ use crate::keepalived::config::{
     Config, DEFAULT_PRIORITY, Ignored, Instance, OWNER_PRIORITY, Script, Track,
 };
 
-pub(crate) const SCRIPT_NOT_TRACKED: &Kind = &Kind {
+pub(crate) const SCRIPT_NOT_TRACKED: &FindingKind = &FindingKind {
     id: "script-not-tracked",
     harm: Harm::Later,
     meaning: "The script never runs. Nothing tracks it, it is defined below the instance that \

@@ -7,7 +7,7 @@ use super::replayed::{failure, first_run};
 use super::script_fixes::allow_more_than;
 use super::scripts::judged;
 use crate::explain::facts::Facts;
-use crate::explain::findings::{Finding, Findings, Fix, Harm, Kind, Severity, Thing};
+use crate::explain::findings::{Finding, FindingKind, Findings, Fix, Harm, Severity, Thing};
 use crate::explain::fixes;
 use crate::explain::rule::Rule;
 use crate::explain::scripts::observe::reading::{ScriptFacts, Wait, WaitKind};
@@ -18,7 +18,7 @@ use crate::keepalived::log::ScriptResult;
 use crate::keepalived::shell;
 use crate::sys::spawn::End;
 
-pub(crate) const SCRIPT_TIMEOUT: &Kind = &Kind {
+pub(crate) const SCRIPT_TIMEOUT: &FindingKind = &FindingKind {
     id: "script-timeout",
     harm: Harm::Later,
     meaning: "The check's own deadline, or the time that it took, is not below keepalived's \

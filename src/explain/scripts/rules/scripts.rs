@@ -1,12 +1,12 @@
 //! What the rules about scripts share.
 
 use crate::explain::facts::Facts;
-use crate::explain::findings::{Finding, Fix, Kind, Severity, Span};
+use crate::explain::findings::{Finding, FindingKind, Fix, Severity, Span};
 use crate::explain::fixes;
 use crate::explain::scripts::observe::reading::ScriptFacts;
-use crate::explain::scripts::observe::reading::probes::{Client, HttpProbe, Question};
-use crate::explain::scripts::observe::reading::{Origin, Probe};
-use crate::keepalived::vet::Outcome;
+use crate::explain::scripts::observe::reading::probes::{HttpProbe, Query, Tool};
+use crate::explain::scripts::observe::reading::{ScriptLine, ScriptProbe};
+use crate::keepalived::vet::Vetting;
 use crate::node::balancer::APISERVER_PORTS;
 use crate::node::root::file_name;
 
@@ -23,8 +23,8 @@ pub(crate) fn judged(facts: &Facts) -> impl Iterator<Item = &ScriptFacts> + Clon
 }
 
 /// Whether a request goes to an apiserver, by its port, its path or the names around it.
-pub(crate) fn is_api_request(script: &ScriptFacts, probe: &Probe) -> bool {
-    let Question::Http(request) = &probe.question else {
+pub(crate) fn is_api_request(script: &ScriptFacts, probe: &ScriptProbe) -> bool {
+    let Query::Http(request) = &probe.question else {
         return false;
     };
     request
@@ -40,10 +40,10 @@ pub(crate) fn is_api_request(script: &ScriptFacts, probe: &Probe) -> bool {
 
 /// apicheck asks an apiserver, unless it is sent to a web server's port.
 fn is_apicheck_at_api(request: &HttpProbe) -> bool {
-    matches!(request.client, Client::Apicheck(_)) && request.port != Some(443)
+    matches!(request.client, Tool::Apicheck(_)) && request.port != Some(443)
 }
 
-fn names_apiserver(script: &ScriptFacts, probe: &Probe) -> bool {
+fn names_apiserver(script: &ScriptFacts, probe: &ScriptProbe) -> bool {
     let file = probe.line.as_ref().map_or("", |line| file_name(&line.file));
     file.contains("apiserver") || script.name().contains("apiserver")
 }
@@ -83,10 +83,10 @@ pub(crate) fn asks_apiserver(facts: &Facts, script: &ScriptFacts) -> bool {
         return may_be_for_api && (is_telling(script.name()) || is_telling(file));
     }
     reading.probes.iter().any(|probe| match &probe.question {
-        Question::ApiserverProcess => true,
-        Question::Port(port) => APISERVER_PORTS.contains(port),
+        Query::ApiserverProcess => true,
+        Query::Port(port) => APISERVER_PORTS.contains(port),
         // Other servers have a /healthz too.
-        Question::Http(request) => {
+        Query::Http(request) => {
             let is_ours = is_apicheck_at_api(request)
                 || facts.service.control_plane.has_kubernetes()
                 || names_apiserver(script, probe);
@@ -100,12 +100,12 @@ impl ScriptFacts {
     /// A finding at the `script` line. A script that never runs does no harm yet, so it gets no error.
     pub(crate) fn finding(
         &self,
-        kind: &'static Kind,
+        kind: &'static FindingKind,
         severity: Severity,
         message: impl Into<String>,
     ) -> Finding {
         let severity = match self.vetted.outcome {
-            Outcome::Untracked => severity.max(Severity::Warning),
+            Vetting::Untracked => severity.max(Severity::Warning),
             _ => severity,
         };
         let mut finding = Finding::new(kind, self.subject(), severity, message);
@@ -136,7 +136,7 @@ impl ScriptFacts {
 
 impl Finding {
     /// Points at a line of a script, if there is one.
-    pub(crate) fn at_origin(mut self, origin: &Origin) -> Self {
+    pub(crate) fn at_origin(mut self, origin: &ScriptLine) -> Self {
         self.place = origin.as_ref().map(Span::from);
         self
     }

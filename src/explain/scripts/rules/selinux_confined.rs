@@ -3,7 +3,7 @@
 use super::replayed::selinux::{grounds, permit, refusal, refusals};
 use super::replayed::{denied, finding, real_failure};
 use crate::explain::facts::Facts;
-use crate::explain::findings::{Finding, Findings, Fix, Harm, Kind, Severity};
+use crate::explain::findings::{Finding, FindingKind, Findings, Fix, Harm, Severity};
 use crate::explain::fixes::reload;
 use crate::explain::rule::Rule;
 use crate::explain::scripts::observe::checks::CheckFacts;
@@ -13,7 +13,7 @@ use crate::explain::scripts::observe::selinux::{
 };
 use crate::format::text::shell_path;
 
-pub(crate) const SELINUX_CONFINED: &Kind = &Kind {
+pub(crate) const SELINUX_CONFINED: &FindingKind = &FindingKind {
     id: "selinux-confined",
     harm: Harm::Now,
     meaning: "SELinux keeps the script from starting, from connecting to its port or from \

@@ -2,14 +2,14 @@
 
 use super::script_fixes::use_apicheck;
 use crate::explain::facts::Facts;
-use crate::explain::findings::{Finding, Findings, Fix, Harm, Kind, Severity};
+use crate::explain::findings::{Finding, FindingKind, Findings, Fix, Harm, Severity};
 use crate::explain::fixes;
 use crate::explain::rule::Rule;
-use crate::explain::scripts::observe::reading::probes::Question;
+use crate::explain::scripts::observe::reading::probes::Query;
 use crate::keepalived::config::Instance;
-use crate::node::balancer::{APISERVER_PORTS, Balancer, Listener};
+use crate::node::balancer::{APISERVER_PORTS, Balancer, Bind};
 
-pub(crate) const WRONG_LAYER: &Kind = &Kind {
+pub(crate) const WRONG_LAYER: &FindingKind = &FindingKind {
     id: "wrong-layer",
     harm: Harm::Later,
     meaning: "The VIP fronts a balancer on this node, but the check probes something else. The VIP \
@@ -41,7 +41,7 @@ fn judge(facts: &Facts, findings: &mut Findings) {
 fn misdirected(facts: &Facts, instance: &Instance, balancer: &Balancer) -> Option<Finding> {
     let is_vip = |address| instance.has_address(address);
     let serves_vip =
-        |listener: &&Listener| listener.monitor.is_none() && listener.address.is_none_or(is_vip);
+        |listener: &&Bind| listener.monitor.is_none() && listener.address.is_none_or(is_vip);
     let front = balancer.listeners.iter().find(serves_vip)?;
     // One that is bound to the VIP alone leaves the same port on other addresses to the apiserver.
     let is_balancers = |port| {
@@ -61,13 +61,13 @@ fn misdirected(facts: &Facts, instance: &Instance, balancer: &Balancer) -> Optio
         }
         for probe in &script.reading.probes {
             let is_apiserver = match &probe.question {
-                Question::BalancerProcess | Question::Kubectl(_) => return None,
-                Question::Nothing(_) => false,
-                Question::ApiserverProcess => true,
-                Question::Port(port) if is_balancers(*port) => return None,
-                Question::Port(port) => APISERVER_PORTS.contains(port),
-                Question::Http(request) if request.port.is_none_or(is_balancers) => return None,
-                Question::Http(request) => request.tls,
+                Query::BalancerProcess | Query::Kubectl(_) => return None,
+                Query::Nothing(_) => false,
+                Query::ApiserverProcess => true,
+                Query::Port(port) if is_balancers(*port) => return None,
+                Query::Port(port) => APISERVER_PORTS.contains(port),
+                Query::Http(request) if request.port.is_none_or(is_balancers) => return None,
+                Query::Http(request) => request.tls,
             };
             if is_apiserver && facts.covers(script.name()) {
                 of_apiserver.get_or_insert((script, probe));

@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 
 use super::ServiceFacts;
 use super::control_plane::Seen;
-use super::dial::Answer;
+use super::dial::DialResult;
 use crate::explain::model::Node;
 use crate::explain::scripts::observe::checks::Checks;
 use crate::explain::scripts::observe::checks::credentials::CertificateRole;
@@ -214,7 +214,11 @@ fn of_distribution(node: &Node) -> Vec<SeenCertificate> {
     seen.collect()
 }
 
-fn served(authority: String, answer: Option<&Answer>, is_used: bool) -> Option<SeenCertificate> {
+fn served(
+    authority: String,
+    answer: Option<&DialResult>,
+    is_used: bool,
+) -> Option<SeenCertificate> {
     let (certificate, usage) = match answer?.tls_fault() {
         Some(TlsFault::Expired {
             certificate,

@@ -14,7 +14,7 @@ use crate::format::x509::Certificate;
 use crate::probe::failure::{NetworkFault, TlsFault};
 use crate::probe::{self, CredentialOptions, Credentials, Exchange, Failure, Outcome, Target};
 use crate::reason::Reason;
-use crate::report::json::Verdict;
+use crate::report::json::RunJson;
 
 /// The time for one request, or one lookup of a name.
 pub(crate) const LIMIT: Duration = Duration::from_secs(2);
@@ -25,7 +25,7 @@ const SHORT_WAIT: Duration = Duration::from_millis(1500);
 
 /// What came of a [`Dial`].
 #[derive(Debug, Clone)]
-pub(crate) struct Answer {
+pub(crate) struct DialResult {
     /// Why a client would not be served. Being turned away for lack of an identity is no failure.
     pub(crate) failure: Option<Failure>,
     pub(crate) status: Option<u16>,
@@ -33,7 +33,7 @@ pub(crate) struct Answer {
     pub(crate) certificate: Option<Certificate>,
     pub(crate) is_verified: bool,
     /// The request as `apicheck --json` would print it.
-    pub(crate) trace: Verdict,
+    pub(crate) trace: RunJson,
 }
 
 impl Dial {
@@ -46,7 +46,7 @@ impl Dial {
     }
 
     /// `None` if nothing can be told: TLS cannot be set up, or the trouble is this process's own.
-    fn send(&self) -> Option<Answer> {
+    fn send(&self) -> Option<DialResult> {
         let credentials = self
             .credentials(self.ca.as_ref())
             .or_else(|| self.credentials(None))?;
@@ -80,8 +80,8 @@ impl Dial {
             failure,
         };
         let description = outcome.failure.as_ref().map(Failure::describe);
-        Some(Answer {
-            trace: Verdict::new(&outcome, description.as_ref(), started.elapsed()),
+        Some(DialResult {
+            trace: RunJson::new(&outcome, description.as_ref(), started.elapsed()),
             failure: if works { None } else { outcome.failure },
             status,
             certificate,
@@ -103,7 +103,7 @@ impl Dial {
     }
 }
 
-impl Answer {
+impl DialResult {
     pub(crate) fn works(&self) -> bool {
         self.failure.is_none()
     }
@@ -139,7 +139,7 @@ fn is_our_own(failure: &Failure) -> bool {
 }
 
 /// Sends every request at once, from keepalived's network. There is an entry for each.
-pub(crate) fn send_all(node: &Node, dials: &[Dial]) -> Vec<Option<Answer>> {
+pub(crate) fn send_all(node: &Node, dials: &[Dial]) -> Vec<Option<DialResult>> {
     let sent = (node.network.namespace).enter(|| Ok(side_by_side(dials, Dial::send)));
     sent.unwrap_or_else(|_| vec![None; dials.len()])
 }

@@ -6,17 +6,17 @@ use super::endpoints::{balancer_severity, is_apiservers_port};
 use super::port_taken::{BALANCER_PORT, moved_off, stop_program};
 use crate::explain::facts::Facts;
 use crate::explain::findings::{
-    Finding, Findings, Fix, Harm, Kind, Severity, Span, Subject, Thing,
+    Finding, FindingKind, Findings, Fix, Harm, Severity, Span, Subject, Thing,
 };
 use crate::explain::rule::Rule;
 use crate::explain::service::observe::balancer::config_test::Rejection;
 use crate::explain::service::observe::balancer::{BalancerFacts, Port, nonlocal_bind};
 use crate::explain::service::observe::control_plane::taken::TakenPort;
 use crate::format::output::script_output;
-use crate::node::balancer::Listener;
+use crate::node::balancer::Bind;
 use crate::node::systemd::units::Boot;
 
-pub(crate) const BALANCER_DOWN: &Kind = &Kind {
+pub(crate) const BALANCER_DOWN: &FindingKind = &FindingKind {
     id: "balancer-down",
     harm: Harm::Now,
     meaning: "The haproxy or nginx to which the VIP leads is not running, cannot bind its address \
@@ -184,11 +184,7 @@ fn rejected(balancer: &BalancerFacts, rejection: &Rejection) -> StartBlocker {
     }
 }
 
-fn unbindable(
-    facts: &Facts,
-    balancer: &BalancerFacts,
-    listener: &Listener,
-) -> Option<StartBlocker> {
+fn unbindable(facts: &Facts, balancer: &BalancerFacts, listener: &Bind) -> Option<StartBlocker> {
     let (name, vip) = (&balancer.service.name, listener.address?);
     let setting = nonlocal_bind(vip);
     Some(StartBlocker {

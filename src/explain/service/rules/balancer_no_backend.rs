@@ -4,14 +4,14 @@ use super::balancer_fixes::{add_to_servers, load_balancer};
 use super::endpoints::{self, balancer_severity};
 use crate::explain::facts::Facts;
 use crate::explain::findings::{
-    Finding, Findings, Fix, Harm, Kind, Severity, Span, Subject, Thing,
+    Finding, FindingKind, Findings, Fix, Harm, Severity, Span, Subject, Thing,
 };
 use crate::explain::rule::Rule;
 use crate::explain::service::observe::balancer::{Backend, BalancerFacts};
-use crate::explain::service::observe::dial::Answer;
+use crate::explain::service::observe::dial::DialResult;
 use crate::format::text::clip;
 
-pub(crate) const BALANCER_NO_BACKEND: &Kind = &Kind {
+pub(crate) const BALANCER_NO_BACKEND: &FindingKind = &FindingKind {
     id: "balancer-no-backend",
     harm: Harm::Now,
     meaning: "The local haproxy or nginx reaches no apiserver, or sends clients to one that fails. \
@@ -67,7 +67,7 @@ fn sends_to_distrusted(facts: &Facts, balancer: &BalancerFacts) -> Option<Findin
         .iter()
         .filter(|backend| !backend.server.is_backup);
     used.clone().find(|backend| {
-        backend.distrusted.is_none() && backend.answer.as_ref().is_some_and(Answer::works)
+        backend.distrusted.is_none() && backend.answer.as_ref().is_some_and(DialResult::works)
     })?;
     let (server, answer) =
         used.find_map(|backend| Some((&backend.server, backend.distrusted.as_ref()?)))?;
@@ -89,7 +89,7 @@ fn sends_to_distrusted(facts: &Facts, balancer: &BalancerFacts) -> Option<Findin
 /// Some apiservers work, and clients are sent to one that does not.
 fn sends_to_failing(facts: &Facts, balancer: &BalancerFacts) -> Option<Finding> {
     let (name, port) = (balancer.service.name, balancer.front.port);
-    let works = |backend: &Backend| backend.answer.as_ref().is_some_and(Answer::works);
+    let works = |backend: &Backend| backend.answer.as_ref().is_some_and(DialResult::works);
     let failed = balancer
         .answers
         .iter()
@@ -168,7 +168,7 @@ fn none_reached(facts: &Facts, balancer: &BalancerFacts) -> Finding {
         .backends
         .iter()
         .filter_map(|backend| backend.answer.as_ref());
-    let working: Vec<&Answer> = answers.filter(|answer| answer.works()).collect();
+    let working: Vec<&DialResult> = answers.filter(|answer| answer.works()).collect();
     if working.is_empty() {
         finding.place = balancer
             .backends
@@ -183,7 +183,11 @@ fn none_reached(facts: &Facts, balancer: &BalancerFacts) -> Finding {
 }
 
 /// Servers answer when they are asked directly, so the balancer is what turns them down.
-fn blame_health_check(balancer: &BalancerFacts, working: &[&Answer], finding: Finding) -> Finding {
+fn blame_health_check(
+    balancer: &BalancerFacts,
+    working: &[&DialResult],
+    finding: Finding,
+) -> Finding {
     let name = &balancer.service.name;
     let check = balancer
         .pool()
@@ -264,7 +268,7 @@ fn describe(backend: &Backend) -> Option<String> {
     ))
 }
 
-fn outcome(answer: &Answer) -> String {
+fn outcome(answer: &DialResult) -> String {
     match answer.status {
         Some(status) if answer.works() => format!("answers {status} when asked directly"),
         _ => clip(&endpoints::outcome(answer), MAX_MESSAGE),

@@ -4,12 +4,14 @@ use std::time::Duration;
 
 use super::balancer_fixes::{add_to_servers, load_balancer};
 use crate::explain::facts::Facts;
-use crate::explain::findings::{Finding, Findings, Fix, Harm, Kind, Severity, Subject, Thing};
+use crate::explain::findings::{
+    Finding, FindingKind, Findings, Fix, Harm, Severity, Subject, Thing,
+};
 use crate::explain::rule::Rule;
 use crate::explain::service::observe::balancer::BalancerFacts;
 use crate::node::balancer::Protocol;
 
-pub(crate) const BALANCER_SETTINGS: &Kind = &Kind {
+pub(crate) const BALANCER_SETTINGS: &FindingKind = &FindingKind {
     id: "balancer-settings",
     harm: Harm::Later,
     meaning: "The local haproxy or nginx ends TLS itself, cuts idle connections after 30 seconds \

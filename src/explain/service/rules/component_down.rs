@@ -3,7 +3,7 @@
 use super::component_faults::{subject, whole_file};
 use crate::explain::facts::Facts;
 use crate::explain::findings::{
-    Finding, Findings, Fix, Harm, Kind, Part, Severity, Span, Subject, Thing,
+    Finding, FindingKind, Findings, Fix, Harm, Part, Severity, Span, Subject, Thing,
 };
 use crate::explain::rule::Rule;
 use crate::explain::service::observe::control_plane::Seen;
@@ -13,7 +13,7 @@ use crate::format::text::{shell_path, shell_word};
 use crate::node::component::Starter;
 use crate::node::role::Role;
 
-pub(crate) const COMPONENT_DOWN: &Kind = &Kind {
+pub(crate) const COMPONENT_DOWN: &FindingKind = &FindingKind {
     id: "component-down",
     harm: Harm::Now,
     meaning: "A control-plane component is configured on this node and is not running, or its static pod has lost its manifest.",

@@ -3,7 +3,7 @@
 use super::component_faults::whole_file;
 use crate::explain::facts::Facts;
 use crate::explain::findings::{
-    Finding, Findings, Fix, Harm, Kind, Part, Severity, Subject, Thing,
+    Finding, FindingKind, Findings, Fix, Harm, Part, Severity, Subject, Thing,
 };
 use crate::explain::rule::Rule;
 use crate::explain::service::observe::control_plane::ControlPlane;
@@ -12,7 +12,7 @@ use crate::format::text::{clip, shell_word};
 use crate::format::time;
 use crate::node::role::Role;
 
-pub(crate) const CSR_PENDING: &Kind = &Kind {
+pub(crate) const CSR_PENDING: &FindingKind = &FindingKind {
     id: "csr-pending",
     harm: Harm::Now,
     meaning: "Certificate signing requests pile up, because nobody approves them or nobody signs \

@@ -7,7 +7,7 @@ use super::component_faults::fit;
 use super::endpoints::{self, Failing, Trouble, is_apiservers_port};
 use crate::explain::facts::Facts;
 use crate::explain::findings::{
-    Finding, Findings, Fix, Harm, Kind, Severity, Span, Subject, Thing,
+    Finding, FindingKind, Findings, Fix, Harm, Severity, Span, Subject, Thing,
 };
 use crate::explain::fixes;
 use crate::explain::rule::Rule;
@@ -17,7 +17,7 @@ use crate::format::text::shell_word;
 use crate::node::balancer::Family;
 use crate::node::kubeconfigs::Owner;
 
-pub(crate) const ENDPOINT_MISMATCH: &Kind = &Kind {
+pub(crate) const ENDPOINT_MISMATCH: &FindingKind = &FindingKind {
     id: "endpoint-mismatch",
     harm: Harm::Now,
     meaning: "The kubeconfigs name an address or a port that the VIP does not serve. It is a \

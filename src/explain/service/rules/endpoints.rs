@@ -4,7 +4,7 @@ use crate::explain::facts::Facts;
 use crate::explain::findings::{Fix, Severity, Subject, Thing};
 use crate::explain::model::Scope;
 use crate::explain::service::observe::balancer::BalancerFacts;
-use crate::explain::service::observe::dial::Answer;
+use crate::explain::service::observe::dial::DialResult;
 use crate::explain::service::observe::endpoint::{Alternative, Endpoint, KnownFrom, Leads};
 use crate::format::text::shell_word;
 use crate::node::component::Starter;
@@ -30,7 +30,7 @@ pub(crate) enum Trouble<'a> {
 
 pub(crate) struct Failing<'a> {
     pub(crate) endpoint: &'a Endpoint,
-    pub(crate) answer: &'a Answer,
+    pub(crate) answer: &'a DialResult,
     pub(crate) trouble: Trouble<'a>,
 }
 
@@ -46,7 +46,11 @@ pub(crate) fn failing(facts: &Facts) -> impl Iterator<Item = Failing<'_>> {
     })
 }
 
-fn trouble<'a>(facts: &'a Facts, endpoint: &'a Endpoint, answer: &Answer) -> Option<Trouble<'a>> {
+fn trouble<'a>(
+    facts: &'a Facts,
+    endpoint: &'a Endpoint,
+    answer: &DialResult,
+) -> Option<Trouble<'a>> {
     let port = endpoint.dial.target.port();
     let is_refused = answer.reason() == Reason::Refused;
     let is_vacant = matches!(
@@ -114,7 +118,7 @@ pub(crate) fn names_another_node(facts: &Facts, endpoint: &Endpoint) -> bool {
 }
 
 /// What the check would print for this request.
-pub(crate) fn outcome(answer: &Answer) -> String {
+pub(crate) fn outcome(answer: &DialResult) -> String {
     let message = answer.trace.message.as_deref().unwrap_or_default();
     format!("{}: {message}", answer.trace.reason.id())
 }

@@ -5,7 +5,7 @@ use std::net::IpAddr;
 use super::balancer_fixes::with_port;
 use super::component_faults::{fit, subject};
 use crate::explain::facts::Facts;
-use crate::explain::findings::{Finding, Findings, Fix, Harm, Kind, Severity, Span, Thing};
+use crate::explain::findings::{Finding, FindingKind, Findings, Fix, Harm, Severity, Span, Thing};
 use crate::explain::rule::Rule;
 use crate::explain::service::observe::control_plane::Seen;
 use crate::explain::service::observe::control_plane::taken::TakenPort;
@@ -15,7 +15,7 @@ use crate::node::balancer::Balancer;
 use crate::node::component::Starter;
 use crate::node::role::Role;
 
-pub(crate) const PORT_TAKEN: &Kind = &Kind {
+pub(crate) const PORT_TAKEN: &FindingKind = &FindingKind {
     id: "port-taken",
     harm: Harm::Now,
     meaning: "Another program listens on the port of a control-plane component, so the component \

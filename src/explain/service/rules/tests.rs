@@ -15,7 +15,7 @@ use crate::explain::service::observe::control_plane::etcd::{
     Alarm, EtcdEndpoint, Health, Member, Metrics,
 };
 use crate::explain::service::observe::control_plane::taken::TakenPort;
-use crate::explain::service::observe::dial::{Answer, https};
+use crate::explain::service::observe::dial::{DialResult, https};
 use crate::explain::service::observe::endpoint::{Alternative, CallersProxy};
 use crate::explain::service::observe::{self, control_plane, endpoint};
 use crate::format::time::now;
@@ -25,7 +25,7 @@ use crate::node::role::Role;
 use crate::node::root::Root;
 use crate::probe::Failure;
 use crate::probe::failure::{NetworkFault, ReplyFault};
-use crate::report::json::Verdict;
+use crate::report::json::RunJson;
 
 const CONFIG: &str = "vrrp_instance api {\ninterface eth0\nvirtual_router_id 51\n\
     unicast_peer {\n192.0.2.12\n}\nvirtual_ipaddress {\n192.0.2.100\n}\n}\n";
@@ -77,7 +77,7 @@ fn refused() -> Failure {
 }
 
 /// A reply with this status, or else a refusal.
-fn answer(status: Option<u16>) -> Answer {
+fn answer(status: Option<u16>) -> DialResult {
     let failure = match status {
         None => Some(refused()),
         Some(status) => (status >= 500).then(|| {
@@ -88,8 +88,8 @@ fn answer(status: Option<u16>) -> Answer {
         }),
     };
     let trace = r#"{"certificates":[],"exit":0,"micros":0,"reason":"ok","schema_version":1,"targets":[],"tolerated":false}"#;
-    let trace: Verdict = serde_json::from_str(trace).unwrap();
-    Answer {
+    let trace: RunJson = serde_json::from_str(trace).unwrap();
+    DialResult {
         failure,
         status,
         certificate: None,

@@ -4,7 +4,7 @@ use std::path::Path;
 
 use crate::explain::facts::Facts;
 use crate::explain::findings::{
-    Finding, Findings, Fix, Harm, Kind, Severity, Span, Subject, Thing,
+    Finding, FindingKind, Findings, Fix, Harm, Severity, Span, Subject, Thing,
 };
 use crate::explain::fixes;
 use crate::explain::rule::Rule;
@@ -12,7 +12,7 @@ use crate::format::text::{clip, shell_word};
 use crate::node::component::Starter;
 use crate::node::systemd::units::Boot;
 
-pub(crate) const UNIT_NOT_ENABLED: &Kind = &Kind {
+pub(crate) const UNIT_NOT_ENABLED: &FindingKind = &FindingKind {
     id: "unit-not-enabled",
     harm: Harm::Later,
     meaning: "keepalived, its balancer or a control-plane component has a unit that does not \

@@ -2,10 +2,10 @@
 
 use super::component_faults::{Faults, into_findings, problems};
 use crate::explain::facts::Facts;
-use crate::explain::findings::{Findings, Harm, Kind};
+use crate::explain::findings::{FindingKind, Findings, Harm};
 use crate::explain::rule::Rule;
 
-pub(crate) const UNIT_SYNTAX: &Kind = &Kind {
+pub(crate) const UNIT_SYNTAX: &FindingKind = &FindingKind {
     id: "unit-syntax",
     harm: Harm::Now,
     meaning: "A unit, environment file or static-pod manifest of the control plane would be \

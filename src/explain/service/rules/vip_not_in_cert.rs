@@ -6,14 +6,16 @@ use std::path::Path;
 use super::component_faults::fit;
 use super::endpoints::{self, Failing, Trouble};
 use crate::explain::facts::Facts;
-use crate::explain::findings::{Finding, Findings, Fix, Harm, Kind, Severity, Subject, Thing};
+use crate::explain::findings::{
+    Finding, FindingKind, Findings, Fix, Harm, Severity, Subject, Thing,
+};
 use crate::explain::rule::Rule;
 use crate::explain::scripts::observe::checks::through_vip::ThroughVip;
 use crate::format::text::shell_word;
 use crate::node::distribution::Distribution;
 use crate::node::profile::Profile;
 
-pub(crate) const VIP_NOT_IN_CERT: &Kind = &Kind {
+pub(crate) const VIP_NOT_IN_CERT: &FindingKind = &FindingKind {
     id: "vip-not-in-cert",
     harm: Harm::Now,
     meaning: "The apiserver's certificate does not list the VIP, or the name that the kubeconfigs \

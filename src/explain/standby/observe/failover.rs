@@ -4,10 +4,10 @@ use crate::explain::daemon::observe::trackers::Trackers;
 use crate::explain::model::Node;
 use crate::explain::scripts::observe::reading::Scripts;
 use crate::explain::vrrp::observe::wire::WireFacts;
-use crate::keepalived::command::Command;
+use crate::keepalived::command::KernelCommand;
 use crate::keepalived::config::Config;
 use crate::keepalived::failover::{self, Conditions, Heard, Prediction};
-use crate::keepalived::vet::Outcome;
+use crate::keepalived::vet::Vetting;
 
 #[derive(Debug, Default)]
 pub(crate) struct FailoverFacts {
@@ -58,13 +58,15 @@ fn conditions(
     for script in &scripts.all {
         let command = script.vetted.command.as_ref();
         if let Some(wait) = &script.reading.wait
-            && command.and_then(Command::apicheck_arguments).is_some()
+            && command
+                .and_then(KernelCommand::apicheck_arguments)
+                .is_some()
         {
             conditions
                 .deadlines
                 .push((script.name().to_owned(), wait.time));
         }
-        if script.vetted.outcome == Outcome::Dropped {
+        if script.vetted.outcome == Vetting::Dropped {
             conditions.dropped.push(script.name().to_owned());
         } else if script.vetted.always_passes() {
             conditions.always_passing.push(script.name().to_owned());

@@ -5,7 +5,7 @@ use std::net::IpAddr;
 use crate::explain::model::network::link_of_vip;
 use crate::explain::model::{Node, Scope};
 use crate::explain::service::observe::ServiceFacts;
-use crate::explain::service::observe::dial::{self, Answer, Dial};
+use crate::explain::service::observe::dial::{self, Dial, DialResult};
 use crate::explain::service::observe::endpoint::Endpoint;
 use crate::probe::Target;
 
@@ -30,8 +30,8 @@ pub(crate) struct Rehearsal {
 #[derive(Debug, Clone)]
 pub(crate) struct Dialled {
     pub(crate) ip: IpAddr,
-    pub(crate) small: Option<Answer>,
-    pub(crate) large: Option<Answer>,
+    pub(crate) small: Option<DialResult>,
+    pub(crate) large: Option<DialResult>,
 }
 
 /// It takes an endpoint that works, so that a difference is the node's own.
@@ -40,7 +40,7 @@ pub(crate) fn observe(node: &Node, service: &ServiceFacts) -> Option<Rehearsal> 
     {
         return None;
     }
-    let works = |endpoint: &&Endpoint| endpoint.answer.as_ref().is_some_and(Answer::works);
+    let works = |endpoint: &&Endpoint| endpoint.answer.as_ref().is_some_and(DialResult::works);
     let mut endpoints = service.endpoint.all.iter().filter(works);
     let (endpoint, vip) = endpoints.find_map(|endpoint| Some((endpoint, endpoint.vip()?)))?;
     let instance = node
@@ -142,6 +142,6 @@ impl Dialled {
     pub(crate) fn works(&self) -> bool {
         [&self.small, &self.large]
             .iter()
-            .all(|answer| answer.as_ref().is_some_and(Answer::works))
+            .all(|answer| answer.as_ref().is_some_and(DialResult::works))
     }
 }

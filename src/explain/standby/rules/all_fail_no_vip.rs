@@ -2,7 +2,7 @@
 
 use super::no_failover::subject;
 use crate::explain::facts::Facts;
-use crate::explain::findings::{Finding, Findings, Fix, Harm, Kind, Severity};
+use crate::explain::findings::{Finding, FindingKind, Findings, Fix, Harm, Severity};
 use crate::explain::fixes;
 use crate::explain::rule::Rule;
 use crate::explain::scripts::rules::scripts::asks_apiserver;
@@ -10,7 +10,7 @@ use crate::keepalived::config::{Config, DEFAULT_PRIORITY, Tracked};
 use crate::keepalived::failover::Prediction;
 use crate::keepalived::priority::weight_to_bridge;
 
-pub(crate) const ALL_FAIL_NO_VIP: &Kind = &Kind {
+pub(crate) const ALL_FAIL_NO_VIP: &FindingKind = &FindingKind {
     id: "all-fail-no-vip",
     harm: Harm::Later,
     meaning: "With weight 0 a node whose apiserver fails gives up the VIP. An etcd outage, or the \

@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use super::no_failover::subject;
 use crate::explain::facts::Facts;
-use crate::explain::findings::{Finding, Findings, Fix, Harm, Kind, Severity};
+use crate::explain::findings::{Finding, FindingKind, Findings, Fix, Harm, Severity};
 use crate::explain::fixes;
 use crate::explain::rule::Rule;
 use crate::explain::scripts::rules::scripts::is_api_request;
@@ -15,7 +15,7 @@ use crate::keepalived::failover::Prediction;
 use crate::keepalived::notify::{HOOKS, Places, runs_notify};
 use crate::node::profile::PROGRAM_HOME;
 
-pub(crate) const SLOW_FAILOVER: &Kind = &Kind {
+pub(crate) const SLOW_FAILOVER: &FindingKind = &FindingKind {
     id: "slow-failover",
     harm: Harm::Later,
     meaning: "The VIP does move, but clients wait a long time: `interval` times `fall` plus the \

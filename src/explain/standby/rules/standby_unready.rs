@@ -1,16 +1,16 @@
 //! A node that would be given the VIP could not serve it.
 
 use crate::explain::facts::Facts;
-use crate::explain::findings::{Finding, Findings, Harm, Kind, Severity, Subject, Thing};
+use crate::explain::findings::{Finding, FindingKind, Findings, Harm, Severity, Subject, Thing};
 use crate::explain::path::observe::VipPath;
 use crate::explain::path::rules::blockage::{self, Blockage};
 use crate::explain::rule::Rule;
-use crate::explain::service::observe::dial::Answer;
+use crate::explain::service::observe::dial::DialResult;
 use crate::explain::standby::observe::peers::{Dialled, Rehearsal};
 use crate::node::role::Role;
 use crate::reason::Reason;
 
-pub(crate) const STANDBY_UNREADY: &Kind = &Kind {
+pub(crate) const STANDBY_UNREADY: &FindingKind = &FindingKind {
     id: "standby-unready",
     harm: Harm::Later,
     meaning: "A node that would be given the VIP could not serve it: because of its listener, \
@@ -136,7 +136,7 @@ fn wrong_certificate(facts: &Facts, rehearsal: &Rehearsal) -> Option<Finding> {
     )
 }
 
-fn certificate_fault(rehearsal: &Rehearsal, answer: &Answer) -> Option<String> {
+fn certificate_fault(rehearsal: &Rehearsal, answer: &DialResult) -> Option<String> {
     let names = answer.certificate.as_ref()?.names.join(" ");
     match answer.reason() {
         Reason::TlsName => Some(format!(

@@ -5,7 +5,7 @@ use std::net::IpAddr;
 use super::{heard, logged, peer_mismatch};
 use crate::explain::daemon::observe::process::VrrpProcess;
 use crate::explain::facts::Facts;
-use crate::explain::findings::{Finding, Findings, Fix, Harm, Kind, Severity, Step, Thing};
+use crate::explain::findings::{Finding, FindingKind, Findings, Fix, Harm, Severity, Step, Thing};
 use crate::explain::firewall::{self, Opening};
 use crate::explain::rule::Rule;
 use crate::explain::vrrp::observe::wire::group::HeardGroup;
@@ -14,7 +14,7 @@ use crate::format::text::shell_word;
 use crate::keepalived::log::{Event, State};
 use crate::network::firewall::Hook;
 
-pub(crate) const ADVERTS_BLOCKED: &Kind = &Kind {
+pub(crate) const ADVERTS_BLOCKED: &FindingKind = &FindingKind {
     id: "adverts-blocked",
     harm: Harm::Now,
     meaning: "VRRP adverts are lost: in this node's input filter, in its output filter, or beyond \

@@ -2,13 +2,13 @@
 
 use super::{heard, logged};
 use crate::explain::facts::Facts;
-use crate::explain::findings::{Finding, Findings, Harm, Kind, Thing};
+use crate::explain::findings::{Finding, FindingKind, Findings, Harm, Thing};
 use crate::explain::rule::Rule;
 use crate::explain::vrrp::observe::wire::group::{HeardGroup, Vip};
 use crate::explain::vrrp::observe::wire::holders::{Holder, Sign};
 use crate::keepalived::config::Instance;
 
-pub(crate) const SPLIT_BRAIN: &Kind = &Kind {
+pub(crate) const SPLIT_BRAIN: &FindingKind = &FindingKind {
     id: "split-brain",
     harm: Harm::Now,
     meaning: "Two nodes hold the VIP at once, for longer than an election takes. Each client \

@@ -2,12 +2,12 @@
 
 use super::heard;
 use crate::explain::facts::Facts;
-use crate::explain::findings::{Finding, Findings, Harm, Kind, Subject, Thing};
+use crate::explain::findings::{Finding, FindingKind, Findings, Harm, Subject, Thing};
 use crate::explain::rule::Rule;
 use crate::explain::vrrp::observe::wire::group::Vip;
 use crate::explain::vrrp::observe::wire::holders::{Holder, Sign};
 
-pub(crate) const VIP_CONFLICT: &Kind = &Kind {
+pub(crate) const VIP_CONFLICT: &FindingKind = &FindingKind {
     id: "vip-conflict",
     harm: Harm::Now,
     meaning: "A host that is not one of the cluster's nodes answers for the VIP, so some clients \

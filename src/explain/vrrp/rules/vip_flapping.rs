@@ -1,7 +1,7 @@
 //! A VIP, or a check, that has changed state again and again of late.
 
 use crate::explain::facts::Facts;
-use crate::explain::findings::{Finding, Findings, Harm, Kind, Severity, Subject, Thing};
+use crate::explain::findings::{Finding, FindingKind, Findings, Harm, Severity, Subject, Thing};
 use crate::explain::model::Scope;
 use crate::explain::rule::Rule;
 use crate::explain::timeline::{describe, script_result};
@@ -9,7 +9,7 @@ use crate::format::time::{span, timestamp};
 use crate::keepalived::config::{Instance, Script};
 use crate::keepalived::log::{Cause, Entry, Event, Move, ScriptResult};
 
-pub(crate) const VIP_FLAPPING: &Kind = &Kind {
+pub(crate) const VIP_FLAPPING: &FindingKind = &FindingKind {
     id: "vip-flapping",
     // The moves are over, so an outage that goes on comes first.
     harm: Harm::Later,

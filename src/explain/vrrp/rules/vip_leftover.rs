@@ -5,7 +5,9 @@ use std::net::IpAddr;
 use super::heard;
 use crate::explain::daemon::observe::process::VrrpProcess;
 use crate::explain::facts::Facts;
-use crate::explain::findings::{Finding, Findings, Fix, Harm, Kind, Severity, Subject, Thing};
+use crate::explain::findings::{
+    Finding, FindingKind, Findings, Fix, Harm, Severity, Subject, Thing,
+};
 use crate::explain::model::Scope;
 use crate::explain::model::network::{KUBE_PROXY_LINK, keeps_copies};
 use crate::explain::rule::Rule;
@@ -16,7 +18,7 @@ use crate::format::time::{seconds, timestamp};
 use crate::keepalived::config::Instance;
 use crate::keepalived::log::State;
 
-pub(crate) const VIP_LEFTOVER: &Kind = &Kind {
+pub(crate) const VIP_LEFTOVER: &FindingKind = &FindingKind {
     id: "vip-leftover",
     harm: Harm::Now,
     meaning: "This node has the VIP while its keepalived is dead, a backup or in FAULT, or has \

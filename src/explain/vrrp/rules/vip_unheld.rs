@@ -2,7 +2,7 @@
 
 use super::heard;
 use crate::explain::facts::Facts;
-use crate::explain::findings::{Finding, Findings, Fix, Harm, Kind, Severity, Thing};
+use crate::explain::findings::{Finding, FindingKind, Findings, Fix, Harm, Severity, Thing};
 use crate::explain::fixes;
 use crate::explain::model::Scope;
 use crate::explain::rule::Rule;
@@ -10,7 +10,7 @@ use crate::explain::vrrp::observe::wire::group::HeardGroup;
 use crate::format::time::span;
 use crate::keepalived::log::{Entry, Event};
 
-pub(crate) const VIP_UNHELD: &Kind = &Kind {
+pub(crate) const VIP_UNHELD: &FindingKind = &FindingKind {
     id: "vip-unheld",
     harm: Harm::Now,
     meaning: "This node does not hold the VIP, and for longer than an election takes no other \

@@ -2,14 +2,14 @@
 
 use super::{heard, logged};
 use crate::explain::facts::Facts;
-use crate::explain::findings::{Finding, Findings, Fix, Harm, Kind, Severity, Span, Thing};
+use crate::explain::findings::{Finding, FindingKind, Findings, Fix, Harm, Severity, Span, Thing};
 use crate::explain::fixes;
 use crate::explain::rule::Rule;
 use crate::explain::vrrp::observe::wire::group::{HeardGroup, Master};
 use crate::keepalived::agreement::Term;
 use crate::keepalived::log::Entry;
 
-pub(crate) const VRID_COLLISION: &Kind = &Kind {
+pub(crate) const VRID_COLLISION: &FindingKind = &FindingKind {
     id: "vrid-collision",
     harm: Harm::Now,
     meaning: "A host on this segment advertises other addresses with this instance's \

@@ -8,13 +8,13 @@ mod wording;
 use std::net::IpAddr;
 
 use crate::explain::facts::Facts;
-use crate::explain::findings::{Finding, Findings, Harm, Kind, Severity, Thing};
+use crate::explain::findings::{Finding, FindingKind, Findings, Harm, Severity, Thing};
 use crate::explain::model::network::link_of;
 use crate::explain::rule::Rule;
 use crate::keepalived::config::{Instance, Line, Setting, Tracked};
 use crate::network::interfaces::{Interfaces, Link, LinkState, Subnet, is_link_local};
 
-pub(crate) const INTERFACE_UNUSABLE: &Kind = &Kind {
+pub(crate) const INTERFACE_UNUSABLE: &FindingKind = &FindingKind {
     id: "interface-unusable",
     harm: Harm::Now,
     meaning: "An instance's interface is absent, down, cut off, without an address of its \

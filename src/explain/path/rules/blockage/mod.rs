@@ -8,7 +8,7 @@ use std::net::IpAddr;
 
 use crate::explain::findings::Severity;
 use crate::explain::path::observe::flows::{Client, Stuck};
-use crate::explain::path::observe::hosts::{Host, Probe, Progress};
+use crate::explain::path::observe::hosts::{Host, HostProbe, Progress};
 use crate::explain::path::observe::{PathFacts, VipPath};
 use crate::network::route::{NextHop, ReplyRoute};
 
@@ -184,7 +184,7 @@ impl View<'_> {
 
     fn port_shut(&self) -> Option<Blocked> {
         let is_open = !self
-            .hosts(|host| host.got(Probe::PortSyn) == Progress::Delivered)
+            .hosts(|host| host.got(HostProbe::PortSyn) == Progress::Delivered)
             .is_empty();
         let shut = self.hosts(Host::finds_port_shut);
         // The gateway and the VIP are no clients, so a firewall need not admit them.
@@ -198,7 +198,9 @@ impl View<'_> {
 
     fn port_lost(&self) -> Option<Blocked> {
         let lost = self.hosts(Host::finds_port_lost);
-        let passes = !self.hosts(|host| host.answers(Probe::PortSyn)).is_empty();
+        let passes = !self
+            .hosts(|host| host.answers(HostProbe::PortSyn))
+            .is_empty();
         let is_certain = lost.len() > 1;
         (self.path.is_for_api && !passes && !lost.is_empty())
             .then(|| probed(Blockage::PortLost, lost, is_certain))
@@ -234,8 +236,10 @@ impl View<'_> {
 
     /// One host alone may have a small MTU of its own, or drop large pings.
     fn large_lost(&self) -> Option<Blocked> {
-        let lost = self.hosts(|host| host.got(Probe::FullPing) == Progress::Left);
-        let passes = !self.hosts(|host| host.answers(Probe::FullPing)).is_empty()
+        let lost = self.hosts(|host| host.got(HostProbe::FullPing) == Progress::Left);
+        let passes = !self
+            .hosts(|host| host.answers(HostProbe::FullPing))
+            .is_empty()
             || self.path.served().any(|client| client.gets_large);
         let is_certain = lost.len() > 1;
         (!passes && !lost.is_empty()).then(|| probed(Blockage::LargeLost, lost, is_certain))

@@ -100,7 +100,7 @@ fn assert_found(wanted: &str, change: impl FnOnce(&mut VipPath)) -> String {
     format!("{found:?}")
 }
 
-fn set(host: &mut Host, probes: &[Probe], progress: Progress) {
+fn set(host: &mut Host, probes: &[HostProbe], progress: Progress) {
     probes
         .iter()
         .for_each(|probe| host.progress[*probe as usize] = progress);
@@ -119,7 +119,12 @@ fn rule(family: &'static str, table: &str, chain: &str) -> Culprit {
     }
 }
 
-const FROM_VIP: &[Probe] = &[Probe::Ping, Probe::Syn, Probe::PortSyn, Probe::SpareSyn];
+const FROM_VIP: &[HostProbe] = &[
+    HostProbe::Ping,
+    HostProbe::Syn,
+    HostProbe::PortSyn,
+    HostProbe::SpareSyn,
+];
 const FIREWALL: &str = "[vip-unreachable]: this node's firewall stops port 6443";
 
 #[test]
@@ -127,11 +132,15 @@ fn what_healthy_nodes_have_is_no_fault() {
     assert_found("", |path| path.clients = vec![client(FAR, None)]);
     assert_found("", |path| path.hosts[0].progress = [Progress::Left; 7]);
     assert_found("", |path| {
-        set(&mut path.hosts[0], &[Probe::FullPing], Progress::Left)
+        set(&mut path.hosts[0], &[HostProbe::FullPing], Progress::Left)
     });
     assert_found("", |path| path.hosts[1].route = Some(ReplyRoute::Discarded));
     assert_found("", |path| {
-        set(&mut path.hosts[0], &[Probe::PortSyn], Progress::Answered)
+        set(
+            &mut path.hosts[0],
+            &[HostProbe::PortSyn],
+            Progress::Answered,
+        )
     });
     assert_found("", |path| {
         set(&mut path.hosts[0], FROM_VIP, Progress::Left);
@@ -256,15 +265,15 @@ fn a_backup_is_unready_for_what_would_stop_a_holder() {
     };
     on_backup(
         "error[standby-unready]: the network stops port 6443 of this node",
-        &all(Probe::PortSyn, Progress::Left),
+        &all(HostProbe::PortSyn, Progress::Left),
     );
     on_backup(
         "error[standby-unready]: large packets are lost",
-        &all(Probe::FullPing, Progress::Left),
+        &all(HostProbe::FullPing, Progress::Left),
     );
     on_backup(
         "error[standby-unready]: this node's firewall stops port 6443",
-        &all(Probe::PortSyn, Progress::Answered),
+        &all(HostProbe::PortSyn, Progress::Answered),
     );
     on_backup(
         "error[standby-unready]: ARP is switched off on eth0",

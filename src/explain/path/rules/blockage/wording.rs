@@ -4,7 +4,7 @@ use std::net::IpAddr;
 
 use super::{Blockage, Blocked};
 use crate::explain::facts::Facts;
-use crate::explain::findings::{Finding, Fix, Kind, Severity, Subject};
+use crate::explain::findings::{Finding, FindingKind, Fix, Severity, Subject};
 use crate::explain::firewall::{self, Opening};
 use crate::explain::fixes;
 use crate::explain::model::network::keeps_copies;
@@ -24,7 +24,7 @@ const REFRESH: u8 = 10;
 impl Blocked {
     pub(crate) fn finding(
         &self,
-        kind: &'static Kind,
+        kind: &'static FindingKind,
         subject: Subject,
         facts: &Facts,
         path: &VipPath,

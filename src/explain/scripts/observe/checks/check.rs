@@ -7,11 +7,11 @@ use std::time::Duration;
 use crate::explain::model::Node;
 use crate::explain::scripts::observe::reading::Reading;
 use crate::explain::scripts::observe::reading::ScriptFacts;
-use crate::keepalived::command::Command;
+use crate::keepalived::command::KernelCommand;
 use crate::keepalived::config::Script;
-use crate::keepalived::identity::Identity;
+use crate::keepalived::identity::ScriptIdentity;
 use crate::keepalived::installation::Installation;
-use crate::keepalived::vet::{Fault, Outcome, Shebang};
+use crate::keepalived::vet::{Fault, Shebang, Vetting};
 use crate::keepalived::{mounts, shell, vet};
 
 /// Seconds that a loaded node may be late by, on top of three intervals and a timeout.
@@ -24,8 +24,8 @@ const MAX_PATHS: usize = 32;
 pub(crate) struct Check {
     /// The `vrrp_script` block; `None` for the command after `--`.
     pub(crate) script: Option<Script>,
-    pub(crate) command: Command,
-    pub(crate) identity: Identity,
+    pub(crate) command: KernelCommand,
+    pub(crate) identity: ScriptIdentity,
     /// The time after which keepalived stops it.
     pub(crate) limit: Duration,
     /// Whether keepalived runs it every interval.
@@ -87,7 +87,7 @@ impl Check {
             command: vetted.command.clone()?,
             identity: vetted.identity.clone()?,
             limit: script.limit,
-            is_scheduled: script.block().is_some() && vetted.outcome != Outcome::Untracked,
+            is_scheduled: script.block().is_some() && vetted.outcome != Vetting::Untracked,
             is_known_not_to_start: vetted
                 .defects
                 .iter()
@@ -120,11 +120,11 @@ impl Check {
     /// The words of the command, unless it is a line for the shell that is more than words.
     pub(crate) fn words(&self) -> Option<Vec<String>> {
         match &self.command {
-            Command::Exec { argv, .. } => {
+            KernelCommand::Exec { argv, .. } => {
                 let words = argv.iter().map(|word| word.to_string_lossy().into_owned());
                 Some(words.collect())
             }
-            Command::Shell(text) => shell::plain_words(text.to_str()?),
+            KernelCommand::Shell(text) => shell::plain_words(text.to_str()?),
         }
     }
 

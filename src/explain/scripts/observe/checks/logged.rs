@@ -6,7 +6,7 @@ use std::time::{Duration, Instant};
 use super::{Check, PATIENCE, announce_wait};
 use crate::explain::model::{Node, log};
 use crate::keepalived::config::Script;
-use crate::keepalived::log::{Entry, Event, Run, ScriptResult};
+use crate::keepalived::log::{Entry, Event, ProcessLog, ScriptResult};
 
 const POLL: Duration = Duration::from_secs(1);
 
@@ -43,7 +43,7 @@ pub(super) fn observe(node: &Node, check: &Check, awaits_recovery: bool) -> Opti
     Some(logged)
 }
 
-fn verdict(run: Run, script: &Script) -> Option<Logged> {
+fn verdict(run: ProcessLog, script: &Script) -> Option<Logged> {
     let (result, entry) = run.verdict(script)?;
     Some(Logged {
         passes: result == ScriptResult::Passed,

@@ -3,8 +3,8 @@
 use std::net::SocketAddr;
 
 use crate::explain::model::Node;
-use crate::explain::scripts::observe::reading::probes::Question;
-use crate::explain::scripts::observe::reading::{Origin, Probe, Scripts};
+use crate::explain::scripts::observe::reading::probes::Query;
+use crate::explain::scripts::observe::reading::{ScriptLine, ScriptProbe, Scripts};
 use crate::network::namespace::Namespace;
 use crate::node::process::Process;
 use crate::probe::listeners;
@@ -20,9 +20,9 @@ pub(crate) enum Missing {
 pub(super) fn observe(
     node: &Node,
     configured: &Scripts,
-    probes: &[Probe],
-    processes: &[(String, Origin)],
-) -> Option<(Missing, Origin)> {
+    probes: &[ScriptProbe],
+    processes: &[(String, ScriptLine)],
+) -> Option<(Missing, ScriptLine)> {
     let mut probes = probes.iter();
     let closed =
         probes.find_map(|probe| Some((closed_port(node, configured, probe)?, probe.line.clone())));
@@ -30,10 +30,10 @@ pub(super) fn observe(
 }
 
 /// Looks at the listeners, and sends nothing.
-fn closed_port(node: &Node, configured: &Scripts, probe: &Probe) -> Option<Missing> {
+fn closed_port(node: &Node, configured: &Scripts, probe: &ScriptProbe) -> Option<Missing> {
     let (host, port) = match &probe.question {
-        Question::Port(port) => (probe.host.as_deref(), *port),
-        Question::Http(request) if !request.access.is_rerouted => {
+        Query::Port(port) => (probe.host.as_deref(), *port),
+        Query::Http(request) if !request.access.is_rerouted => {
             (Some(request.host.as_str()), request.port?)
         }
         _ => return None,
@@ -62,7 +62,7 @@ fn closed_port(node: &Node, configured: &Scripts, probe: &Probe) -> Option<Missi
     (!open.iter().any(may_accept)).then_some(Missing::Address(first.address))
 }
 
-fn missing_process(wanted: &[(String, Origin)]) -> Option<(Missing, Origin)> {
+fn missing_process(wanted: &[(String, ScriptLine)]) -> Option<(Missing, ScriptLine)> {
     let (name, line) = wanted.first()?;
     let is_there = Process::all()
         .iter()

@@ -14,7 +14,7 @@ use std::time::Duration;
 pub(crate) use self::check::{Check, Uses};
 use self::credentials::Certificates;
 use self::logged::Logged;
-use self::question::{Answer, Answers};
+use self::question::{Answers, CheckAnswer};
 use self::sinks::Sinks;
 use self::state_file::StateFile;
 use self::through_vip::ThroughVip;
@@ -24,10 +24,10 @@ use super::selinux::{Access, Policy, Start};
 use crate::explain::model::{Node, Scope};
 use crate::explain::remark;
 use crate::explain::watchdog::{READING, Watchdog};
-use crate::keepalived::vet::Outcome;
+use crate::keepalived::vet::Vetting;
 use crate::reason::Reason;
 use crate::report::Output;
-use crate::report::json::Verdict;
+use crate::report::json::RunJson;
 use crate::report::state::State;
 use crate::sys::spawn::End;
 use crate::{cli, probe};
@@ -134,18 +134,18 @@ impl CheckFacts {
     }
 
     /// What a replayed apicheck printed.
-    pub(crate) fn trace(&self) -> Option<&Verdict> {
+    pub(crate) fn trace(&self) -> Option<&RunJson> {
         self.replay.as_ref().ok()?.trace.as_ref()
     }
 
     /// The first of a script's questions to which our own check got a failure, with that failure.
-    pub(crate) fn failed_question(&self) -> Option<(&Answer, &Verdict)> {
+    pub(crate) fn failed_question(&self) -> Option<(&CheckAnswer, &RunJson)> {
         let mut answers = self.answers.asked.iter();
         answers.find_map(|answer| Some((answer, answer.failure()?)))
     }
 
     /// What apicheck printed when it was replayed, or when it asked a script's questions.
-    pub(crate) fn verdicts(&self) -> impl Iterator<Item = &Verdict> {
+    pub(crate) fn verdicts(&self) -> impl Iterator<Item = &RunJson> {
         let asked = self
             .answers
             .asked
@@ -213,9 +213,9 @@ pub(crate) fn plan(node: &Node, configured: &Scripts) -> (Vec<Check>, Vec<LeftOu
         .iter()
         .filter(|script| match script.vetted.outcome {
             _ if node.scope() == Scope::Lint => false,
-            Outcome::Runs | Outcome::Unknown => true,
-            Outcome::Untracked => node.settings.script.is_some(),
-            Outcome::Dropped | Outcome::ExecFails => false,
+            Vetting::Runs | Vetting::Unknown => true,
+            Vetting::Untracked => node.settings.script.is_some(),
+            Vetting::Dropped | Vetting::ExecFails => false,
         });
     for (index, script) in wanted.enumerate() {
         let name = script.name().to_owned();

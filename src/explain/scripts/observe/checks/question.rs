@@ -8,9 +8,9 @@ use std::path::Path;
 use super::Check;
 use super::missing::{self, Missing};
 use crate::explain::model::Node;
-use crate::explain::scripts::observe::reading::probes::{Client, HttpProbe, Question, Reply};
+use crate::explain::scripts::observe::reading::probes::{HttpProbe, Query, Reply, Tool};
 use crate::explain::scripts::observe::reading::trace::{LastLine, ShellTrace};
-use crate::explain::scripts::observe::reading::{Origin, Probe, Scripts, traced_probes};
+use crate::explain::scripts::observe::reading::{ScriptLine, ScriptProbe, Scripts, traced_probes};
 use crate::explain::scripts::observe::replay::{self, Replay};
 use crate::explain::watchdog::{READING, Watchdog};
 use crate::node::balancer::APISERVER_PORTS;
@@ -18,7 +18,7 @@ use crate::node::hosts::bracketed;
 use crate::probe::kubeconfig::Kubeconfig;
 use crate::probe::{Target, UrlParts, files, listeners};
 use crate::reason::Reason;
-use crate::report::json::Verdict;
+use crate::report::json::RunJson;
 
 const MAX_QUESTIONS: usize = 3;
 /// What curl and wget trust unless they are told otherwise.
@@ -30,30 +30,30 @@ const SYSTEM_CAS: [&str; 3] = [
 
 #[derive(Debug, Default)]
 pub(crate) struct Answers {
-    pub(crate) asked: Vec<Answer>,
+    pub(crate) asked: Vec<CheckAnswer>,
     /// The first thing that the script looks for on this node and that is not there.
-    pub(crate) missing: Option<(Missing, Origin)>,
+    pub(crate) missing: Option<(Missing, ScriptLine)>,
     /// Where the script ends if it fails.
     pub(crate) last_line: Option<LastLine>,
 }
 
 #[derive(Debug)]
-pub(crate) struct Answer {
+pub(crate) struct CheckAnswer {
     pub(crate) target: Target,
     /// `None` for kubectl, and for a port.
     pub(crate) request: Option<HttpProbe>,
-    pub(crate) line: Origin,
+    pub(crate) line: ScriptLine,
     /// The options of apicheck.
     pub(crate) options: Vec<OsString>,
     /// Whether it asks for less than the script does, such as only for an open port.
     is_lenient: bool,
     /// `None` where nothing may be run.
-    pub(crate) verdict: Option<Verdict>,
+    pub(crate) verdict: Option<RunJson>,
 }
 
-impl Answer {
+impl CheckAnswer {
     /// The verdict, if it is a failure that the script's own command would have too.
-    pub(crate) fn failure(&self) -> Option<&Verdict> {
+    pub(crate) fn failure(&self) -> Option<&RunJson> {
         let verdict = self.verdict.as_ref().filter(|verdict| verdict.exit != 0)?;
         let has_reply = verdict.status().is_some();
         let is_about_identity = matches!(
@@ -123,28 +123,28 @@ pub(super) fn observe(
     answers
 }
 
-fn is_known(probe: &Probe) -> bool {
+fn is_known(probe: &ScriptProbe) -> bool {
     match &probe.question {
-        Question::Http(request) => request.is_known(),
+        Query::Http(request) => request.is_known(),
         _ => !probe.host.as_ref().is_some_and(|host| host.contains('$')),
     }
 }
 
-fn plan(node: &Node, configured: &Scripts, probe: &Probe) -> Option<Answer> {
+fn plan(node: &Node, configured: &Scripts, probe: &ScriptProbe) -> Option<CheckAnswer> {
     let (mut request, mut is_lenient) = (None, false);
     let (target, access) = match &probe.question {
-        Question::Http(http) if !matches!(http.client, Client::Apicheck(_)) => {
-            is_lenient = http.client == Client::LenientCurl && http.reply == Reply::Ignored;
+        Query::Http(http) if !matches!(http.client, Tool::Apicheck(_)) => {
+            is_lenient = http.client == Tool::LenientCurl && http.reply == Reply::Ignored;
             request = Some(http.clone());
             (target(configured, http)?, access_options(node, http))
         }
-        Question::Kubectl(file) => {
+        Query::Kubectl(file) => {
             let bytes = node.installation.root.read(file, files::MAX_FILE).ok()?;
             let config = Kubeconfig::parse(&bytes, file, None).ok()?;
             let server = Target::parse(config.server()?).ok()?;
             (server, vec!["--kubeconfig".into(), file.into()])
         }
-        Question::Port(port) if APISERVER_PORTS.contains(port) && configured.balancer.is_none() => {
+        Query::Port(port) if APISERVER_PORTS.contains(port) && configured.balancer.is_none() => {
             is_lenient = true;
             let mut target = Target::parse(&format!("https://127.0.0.1:{port}")).ok()?;
             if let Some(host) = &probe.host {
@@ -159,7 +159,7 @@ fn plan(node: &Node, configured: &Scripts, probe: &Probe) -> Option<Answer> {
         _ => return None,
     };
     let options = [vec!["--url".into(), target.url().into()], access].concat();
-    is_own_address(node, configured, target.host()).then(|| Answer {
+    is_own_address(node, configured, target.host()).then(|| CheckAnswer {
         target,
         request,
         line: probe.line.clone(),

@@ -11,8 +11,8 @@ use super::Check;
 use crate::explain::model::Node;
 use crate::explain::scripts::observe::selinux::{Access, Refused};
 use crate::format::time;
-use crate::keepalived::identity::Identity;
-use crate::keepalived::vet::{Entry, WRITE};
+use crate::keepalived::identity::ScriptIdentity;
+use crate::keepalived::vet::{TreeEntry, WRITE};
 use crate::node::root::Root;
 use crate::report::Output;
 
@@ -67,7 +67,7 @@ pub(crate) enum WriteFault {
 
 struct Writer<'a> {
     root: &'a Root,
-    identity: &'a Identity,
+    identity: &'a ScriptIdentity,
     selinux: Option<&'a Access>,
 }
 
@@ -196,7 +196,7 @@ impl Writer<'_> {
         if is_stored && is_read_only(self.root, path) {
             return Some(WriteFault::ReadOnly);
         }
-        if !Entry::new(path, &metadata).allows(self.identity, WRITE) {
+        if !TreeEntry::new(path, &metadata).allows(self.identity, WRITE) {
             return Some(WriteFault::Mode {
                 owner: metadata.uid(),
             });

@@ -4,7 +4,7 @@ use std::mem::replace;
 use std::time::Duration;
 
 use super::probes::{self, Call, among};
-use super::summary::{Origin, ScriptStep, WaitKind};
+use super::summary::{ScriptLine, ScriptStep, WaitKind};
 use super::syntax::Slip;
 use super::utilities::{self, Ending, Known, Value};
 use super::walk::{Flow, Leave, Walk};
@@ -94,7 +94,7 @@ impl Walk<'_, '_> {
     }
 
     /// Runs a command, and records it for a trace to be matched against.
-    pub(super) fn step(&mut self, words: &[Value], line: &Origin) -> Flow {
+    pub(super) fn step(&mut self, words: &[Value], line: &ScriptLine) -> Flow {
         let texts: Vec<_> = words.iter().map(|word| &*word.text).collect();
         self.note_code(&texts.join(" "));
         self.last_line.clone_from(line);
@@ -114,7 +114,7 @@ impl Walk<'_, '_> {
     }
 
     /// Whether a redirection is bash's way to connect, whose outcome is then the command's.
-    pub(super) fn opens_socket(&mut self, file: &str, line: &Origin) -> bool {
+    pub(super) fn opens_socket(&mut self, file: &str, line: &ScriptLine) -> bool {
         self.note_code(file);
         self.pid_owner = searches::pid_owner("", &[file]).or(self.pid_owner.take());
         let Some((host, port)) = file
@@ -129,7 +129,7 @@ impl Walk<'_, '_> {
         true
     }
 
-    fn invoke(&mut self, words: &[Value], line: &Origin) -> Flow {
+    fn invoke(&mut self, words: &[Value], line: &ScriptLine) -> Flow {
         let Some((first, arguments)) = words.split_first() else {
             self.shell.status = Some(0);
             return Ok(());
@@ -192,7 +192,7 @@ impl Walk<'_, '_> {
         Ok(())
     }
 
-    fn after_prefix(&mut self, prefix: &str, arguments: &[Value], line: &Origin) -> Flow {
+    fn after_prefix(&mut self, prefix: &str, arguments: &[Value], line: &ScriptLine) -> Flow {
         let is_option = |word: &&Value| {
             word.text.starts_with('-')
                 || prefix == "timeout"
@@ -217,7 +217,7 @@ impl Walk<'_, '_> {
         flow
     }
 
-    fn program(&mut self, words: &[Value], arguments: &[&str], line: &Origin) -> Ending {
+    fn program(&mut self, words: &[Value], arguments: &[&str], line: &ScriptLine) -> Ending {
         let program = base_name(&words[0].text);
         if among("[ test", program) && arguments.contains(&"==") {
             self.note_bashism("==", line.clone());
@@ -284,7 +284,7 @@ impl Walk<'_, '_> {
         ending.unwrap_or_else(|| self.unknown_program())
     }
 
-    fn note_wait(&mut self, time: Duration, kind: WaitKind, line: &Origin) {
+    fn note_wait(&mut self, time: Duration, kind: WaitKind, line: &ScriptLine) {
         match self.shell.cap {
             Some(cap) if cap < time => self.reading.note_wait(cap, WaitKind::Deadline, line),
             _ => self.reading.note_wait(time, kind, line),

@@ -5,9 +5,9 @@ use std::path::PathBuf;
 use std::time::Duration;
 
 use crate::explain::model::Node;
-use crate::keepalived::command::Command;
+use crate::keepalived::command::KernelCommand;
 use crate::keepalived::config::{Script, split_arguments};
-use crate::keepalived::identity::Identity;
+use crate::keepalived::identity::ScriptIdentity;
 use crate::keepalived::installation::Installation;
 use crate::keepalived::vet::{Vetted, vet_command};
 
@@ -18,7 +18,7 @@ const DEFAULT_TIMEOUT: Duration = Duration::from_secs(10);
 pub(super) fn vet(node: &Node, configured: &[Vetted]) -> Result<(Vetted, Duration), String> {
     let (settings, installation) = (&node.settings, &node.installation);
     let command = command_of(&settings.command, installation)?;
-    let file_of = |command: &Command| installation.root.resolve(&command.file()).ok();
+    let file_of = |command: &KernelCommand| installation.root.resolve(&command.file()).ok();
     let same = file_of(&command).and_then(|file| {
         let mut known = configured.iter().filter(|script| script.identity.is_some());
         known.find(|script| script.command.as_ref().and_then(file_of).as_ref() == Some(&file))
@@ -28,7 +28,7 @@ pub(super) fn vet(node: &Node, configured: &[Vetted]) -> Result<(Vetted, Duratio
         same.and_then(|same| same.identity.clone()),
     ) {
         (None, Some(identity)) => identity,
-        (user, _) => Identity::for_command(installation, node.config(), user)
+        (user, _) => ScriptIdentity::for_command(installation, node.config(), user)
             .map_err(|error| format!("cannot tell who runs the command: {error}"))?,
     };
     let configured_limit = same
@@ -42,7 +42,7 @@ pub(super) fn vet(node: &Node, configured: &[Vetted]) -> Result<(Vetted, Duratio
 }
 
 /// What keepalived would execute for these words. A lone word may be a whole `script` operand.
-fn command_of(words: &[OsString], installation: &Installation) -> Result<Command, String> {
+fn command_of(words: &[OsString], installation: &Installation) -> Result<KernelCommand, String> {
     let version = installation.version();
     let mut argv = words.to_vec();
     if let [operand] = words
@@ -50,7 +50,7 @@ fn command_of(words: &[OsString], installation: &Installation) -> Result<Command
         && !installation.root.exists(&absolute(operand))
     {
         if version.uses_shell() {
-            return Ok(Command::Shell(operand.clone()));
+            return Ok(KernelCommand::Shell(operand.clone()));
         }
         argv = split_arguments(operand, version).ok_or("the command leaves a quote open")?;
     }
@@ -61,9 +61,9 @@ fn command_of(words: &[OsString], installation: &Installation) -> Result<Command
         *first = absolute(first).into();
     }
     let program = first.clone().into();
-    let command = Command::Exec { program, argv };
+    let command = KernelCommand::Exec { program, argv };
     if version.uses_shell() && command.apicheck_arguments().is_none() {
-        return Ok(Command::shell_line(&command.argv()));
+        return Ok(KernelCommand::shell_line(&command.argv()));
     }
     Ok(command)
 }

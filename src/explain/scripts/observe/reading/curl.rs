@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use super::probes::{
-    Asked, Call, Client, HttpProbe, Question, Reply, RequestAccess, ServerState, among, duration,
+    Asked, Call, HttpProbe, Query, Reply, RequestAccess, ServerState, Tool, among, duration,
 };
 use super::summary::WaitKind;
 use super::utilities::{Ending, Value};
@@ -73,8 +73,8 @@ pub(super) fn curl(call: &Call) -> Asked {
         }
     }
     let client = match transfer.fails_on_status {
-        Some(false) => Client::LenientCurl,
-        Some(true) | None => Client::Curl,
+        Some(false) => Tool::LenientCurl,
+        Some(true) | None => Tool::Curl,
     };
     transfer.asked(client, call)
 }
@@ -104,7 +104,7 @@ pub(super) fn wget(call: &Call) -> Asked {
             _ => transfer.urls.push(word),
         }
     }
-    transfer.asked(Client::Wget, call)
+    transfer.asked(Tool::Wget, call)
 }
 
 impl<'a> Transfer<'a> {
@@ -147,7 +147,7 @@ impl<'a> Transfer<'a> {
         }
     }
 
-    fn asked(self, client: Client, call: &Call) -> Asked {
+    fn asked(self, client: Tool, call: &Call) -> Asked {
         if self.sends {
             return Asked::default();
         }
@@ -161,7 +161,7 @@ impl<'a> Transfer<'a> {
                 .health
                 .map(|health| self.ending(health, &requests, client))
                 .unwrap_or_default(),
-            questions: requests.into_iter().map(Question::Http).collect(),
+            questions: requests.into_iter().map(Query::Http).collect(),
             ports: ports.filter_map(|port| port?.parse().ok()).collect(),
             deadline: self.deadline.map(|time| (time, WaitKind::Deadline)),
             is_check: true,
@@ -169,7 +169,7 @@ impl<'a> Transfer<'a> {
         }
     }
 
-    fn ending(&self, health: ServerState, requests: &[HttpProbe], client: Client) -> Ending {
+    fn ending(&self, health: ServerState, requests: &[HttpProbe], client: Tool) -> Ending {
         let is_list =
             matches!(requests, [one] if one.tls && one.lists_checks() && !one.url.contains('?'));
         let list = |text| {
@@ -179,7 +179,7 @@ impl<'a> Transfer<'a> {
                 Value::unknown()
             }
         };
-        let (refused, http_error) = if client == Client::Wget {
+        let (refused, http_error) = if client == Tool::Wget {
             (4, 8)
         } else {
             (7, 22)
@@ -201,7 +201,7 @@ impl<'a> Transfer<'a> {
         Ending::new(status, output)
     }
 
-    fn request(&self, url: &str, client: Client, call: &Call) -> Option<HttpProbe> {
+    fn request(&self, url: &str, client: Tool, call: &Call) -> Option<HttpProbe> {
         let mut request = HttpProbe::new(url, client)?;
         request.reply = match (self.body_file, self.also_prints) {
             (Some(file), _) if file != "/dev/null" => Reply::Other,
@@ -222,8 +222,8 @@ impl<'a> Transfer<'a> {
 
     fn proxy(&self, request: &HttpProbe, call: &Call) -> Option<&'static str> {
         let names: &[&str] = match (request.client, request.tls) {
-            (Client::Wget, true) => &["https_proxy"],
-            (Client::Wget, false) => &["http_proxy"],
+            (Tool::Wget, true) => &["https_proxy"],
+            (Tool::Wget, false) => &["http_proxy"],
             (_, true) => &["https_proxy", "HTTPS_PROXY", "all_proxy", "ALL_PROXY"],
             (_, false) => &["http_proxy", "all_proxy", "ALL_PROXY"],
         };

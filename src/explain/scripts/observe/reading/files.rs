@@ -6,7 +6,7 @@ use std::rc::Rc;
 use std::sync::Arc;
 
 use super::probes::among;
-use super::summary::Origin;
+use super::summary::ScriptLine;
 use crate::explain::model::{Node, Scope};
 use crate::format::span::Line;
 use crate::node::root::{Root, file_name};
@@ -24,7 +24,7 @@ const MAX_PARSED: usize = 16;
 pub(super) enum TextPlace {
     File(Rc<[Line]>),
     /// All of it stands on one line, of the config or of a script.
-    Inline(Origin),
+    Inline(ScriptLine),
 }
 
 #[derive(Clone)]
@@ -55,7 +55,7 @@ impl Default for TextPlace {
 
 impl TextPlace {
     /// A number past the end stands for the last line.
-    pub(super) fn origin(&self, number: usize) -> Origin {
+    pub(super) fn origin(&self, number: usize) -> ScriptLine {
         match self {
             Self::Inline(origin) => origin.clone(),
             Self::File(lines) => lines

@@ -19,7 +19,7 @@ use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use self::files::Files;
-pub(crate) use self::summary::{Origin, Probe, Reading, Wait, WaitKind, traced_probes};
+pub(crate) use self::summary::{Reading, ScriptLine, ScriptProbe, Wait, WaitKind, traced_probes};
 use crate::explain::findings::Subject;
 use crate::explain::model::Node;
 use crate::keepalived::config::{Instance, Line, Script, Track};
@@ -47,7 +47,7 @@ pub(crate) struct Scripts {
     /// The balancer in front of the apiservers, which a script may be meant to check.
     pub(crate) balancer: Option<Balancer>,
     /// The services that notify scripts may stop, each with the line that does it.
-    pub(crate) stopped_by_notify: Vec<(String, Origin)>,
+    pub(crate) stopped_by_notify: Vec<(String, ScriptLine)>,
     /// Where the shells are. From 2.3, keepalived refuses `/bin` where that is a link.
     pub(crate) bin: PathBuf,
     /// The text of /etc/hosts, as the scripts see it.

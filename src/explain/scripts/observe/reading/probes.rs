@@ -30,7 +30,7 @@ const DOWN: [Reason; 3] = [Reason::Refused, Reason::NotReady, Reason::ResponseTi
 
 /// A question that a check asks.
 #[derive(Debug, Clone, PartialEq, Eq)]
-pub(crate) enum Question {
+pub(crate) enum Query {
     Http(HttpProbe),
     /// Whether this port is open.
     Port(u16),
@@ -54,13 +54,13 @@ pub(crate) struct HttpProbe {
     pub(crate) port: Option<u16>,
     /// Without any query.
     pub(crate) path: String,
-    pub(crate) client: Client,
+    pub(crate) client: Tool,
     pub(crate) reply: Reply,
     pub(crate) access: RequestAccess,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub(crate) enum Client {
+pub(crate) enum Tool {
     /// apicheck, with the failure that it is told to let pass although the API is down.
     Apicheck(Option<Reason>),
     /// curl without `-f`.
@@ -121,9 +121,9 @@ pub(super) struct Call<'a> {
 /// What a command asks, and how it ends.
 #[derive(Default)]
 pub(super) struct Asked {
-    pub(super) questions: Vec<Question>,
+    pub(super) questions: Vec<Query>,
     pub(super) ports: Vec<u16>,
-    /// The host of a [`Question::Port`], if it connects to one.
+    /// The host of a [`Query::Port`], if it connects to one.
     pub(super) host: Option<String>,
     /// A part of the name of a process that it looks for.
     pub(super) process: Option<String>,
@@ -158,7 +158,7 @@ fn apicheck(call: &Call) -> Option<Asked> {
         let is_cause = |word: &&&str| is_interactive || among("--help --version -h -V", word);
         let word = call.arguments.iter().find(is_cause)?;
         return Some(Asked {
-            questions: vec![Question::Nothing((*word).to_owned())],
+            questions: vec![Query::Nothing((*word).to_owned())],
             ..Asked::default()
         });
     };
@@ -166,7 +166,7 @@ fn apicheck(call: &Call) -> Option<Asked> {
     let tolerated = DOWN
         .into_iter()
         .find(|reason| settings.tolerate.contains(reason));
-    let probe = |target: &Target| HttpProbe::new(&target.url(), Client::Apicheck(tolerated));
+    let probe = |target: &Target| HttpProbe::new(&target.url(), Tool::Apicheck(tolerated));
     let status = match call.health {
         Some(ServerState::Up) => Some(0),
         Some(ServerState::Dead) if tolerated.is_none() => Some(Reason::Refused.code()),
@@ -177,7 +177,7 @@ fn apicheck(call: &Call) -> Option<Asked> {
             .targets
             .iter()
             .filter_map(probe)
-            .map(Question::Http)
+            .map(Query::Http)
             .collect(),
         ports: settings.targets.iter().map(Target::port).collect(),
         deadline: Some((invocation.timeout, WaitKind::Apicheck)),
@@ -206,7 +206,7 @@ fn client(program: &str, call: &Call) -> Asked {
         if let Some(file) = given.map(str::to_owned).or((call.variable)("KUBECONFIG"))
             && !words.any(|word| among("-s --server --context", word))
         {
-            asked.questions.push(Question::Kubectl(file.into()));
+            asked.questions.push(Query::Kubectl(file.into()));
             asked.is_opaque = false;
         }
     }
@@ -218,7 +218,7 @@ fn client(program: &str, call: &Call) -> Asked {
 
 impl HttpProbe {
     /// Unlike [`Target::parse`], this takes URLs with variables in them, or with no scheme.
-    pub(super) fn new(url: &str, client: Client) -> Option<Self> {
+    pub(super) fn new(url: &str, client: Tool) -> Option<Self> {
         let parts = UrlParts::split(url);
         let tls = parts.scheme == Some("https");
         let is_plainly_host = parts.host == "localhost" || parts.host.parse::<IpAddr>().is_ok();

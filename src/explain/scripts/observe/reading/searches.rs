@@ -2,7 +2,7 @@
 
 use std::path::PathBuf;
 
-use super::probes::{Asked, Call, Question, ServerState, among};
+use super::probes::{Asked, Call, Query, ServerState, among};
 use super::utilities::{Ending, Known, OWN_GREP, PRINTERS, Value};
 use crate::format::text::base_name;
 use crate::node::root::file_name;
@@ -41,7 +41,7 @@ pub(super) fn asked(program: &str, call: &Call) -> Option<Asked> {
 pub(super) fn connection(host: &str, port: &str, health: Option<ServerState>) -> Asked {
     let port = port.parse().ok();
     Asked {
-        questions: port.map(Question::Port).into_iter().collect(),
+        questions: port.map(Query::Port).into_iter().collect(),
         ports: port.into_iter().collect(),
         host: Some(host.to_owned()),
         is_check: true,
@@ -134,18 +134,18 @@ fn cut(name: &str) -> &str {
 }
 
 /// The process or port that a word such as `kube-apiserver`, `:6443` or `3306/tcp` names.
-fn looked_for(word: &str, takes_ports: bool) -> Option<Question> {
+fn looked_for(word: &str, takes_ports: bool) -> Option<Query> {
     let name = word.replace(['[', ']'], "");
     if name.contains("apiserver") || name.contains("kube-api") {
-        return Some(Question::ApiserverProcess);
+        return Some(Query::ApiserverProcess);
     }
     if name.contains("haproxy") || name.contains("nginx") {
-        return Some(Question::BalancerProcess);
+        return Some(Query::BalancerProcess);
     }
     let number = word.rsplit(':').next()?.split(['/', ' ', '\\']).next()?;
     let port = number.parse().ok()?;
     // Smaller numbers are timeouts and counts.
-    (takes_ports && port >= 80).then_some(Question::Port(port))
+    (takes_ports && port >= 80).then_some(Query::Port(port))
 }
 
 /// The program whose process id a command looks up, by its name or in its pid file.

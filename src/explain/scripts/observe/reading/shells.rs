@@ -7,7 +7,7 @@ use std::rc::Rc;
 use super::files::TextPlace;
 use super::probes::among;
 use super::searches::Running;
-use super::summary::{Bashism, Origin};
+use super::summary::{Bashism, ScriptLine};
 use super::syntax::ShellText;
 use super::utilities::{Ending, Known, Value};
 use super::walk::{Flow, Leave, Shell, Walk};
@@ -22,7 +22,7 @@ const PROFILES: &str = "profile .profile .bash_profile bashrc .bashrc functions 
 
 impl Walk<'_, '_> {
     /// Goes on into `sh -c TEXT`, `sh FILE` or a shell script; `None` if it is none of these.
-    pub(super) fn script(&mut self, words: &[Value], line: &Origin) -> Option<Ending> {
+    pub(super) fn script(&mut self, words: &[Value], line: &ScriptLine) -> Option<Ending> {
         let (name, arguments) = (&*words[0].text, &words[1..]);
         if SHELLS.contains(&base_name(name)) {
             return self.start_shell(words, line, false);
@@ -63,7 +63,7 @@ impl Walk<'_, '_> {
     fn start_shell(
         &mut self,
         words: &[Value],
-        line: &Origin,
+        line: &ScriptLine,
         names_process: bool,
     ) -> Option<Ending> {
         let texts = words[1..].iter().map(|word| &*word.text);
@@ -136,7 +136,12 @@ impl Walk<'_, '_> {
         Some((TextPlace::File(file.lines), file.text))
     }
 
-    pub(super) fn source_file(&mut self, builtin: &str, file: Option<&str>, line: &Origin) -> Flow {
+    pub(super) fn source_file(
+        &mut self,
+        builtin: &str,
+        file: Option<&str>,
+        line: &ScriptLine,
+    ) -> Flow {
         if builtin == "source" {
             self.note_bashism("source", line.clone());
         }
@@ -170,7 +175,7 @@ impl Walk<'_, '_> {
         flow
     }
 
-    pub(super) fn note_bashism(&mut self, syntax: &'static str, line: Origin) {
+    pub(super) fn note_bashism(&mut self, syntax: &'static str, line: ScriptLine) {
         let name = &*self.shell.name;
         self.is_unsure |= name != "bash";
         if among("sh dash", name) {

@@ -8,7 +8,7 @@ use std::path::PathBuf;
 use std::time::Duration;
 
 use super::files::Files;
-use super::probes::{Asked, Client, Question, ServerState, among};
+use super::probes::{Asked, Query, ServerState, Tool, among};
 use super::syntax::{Slip, SyntaxError};
 use super::utilities::Value;
 use super::walk::Walk;
@@ -24,7 +24,7 @@ const MAX_PROBES: usize = 16;
 
 #[derive(Debug, Default)]
 pub(crate) struct Reading {
-    pub(crate) probes: Vec<Probe>,
+    pub(crate) probes: Vec<ScriptProbe>,
     /// The TCP ports that it connects to.
     pub(crate) ports: Vec<u16>,
     /// Its commands, one on each line, without comments and with known variables filled in.
@@ -38,15 +38,15 @@ pub(crate) struct Reading {
     /// Whether it stops keepalived, which moves the VIP whatever the weight.
     pub(crate) stops_keepalived: bool,
     /// The services that it may stop.
-    stops: Vec<(String, Origin)>,
+    stops: Vec<(String, ScriptLine)>,
     /// The mildest outage through which it is certain to exit 0.
     pub(crate) blind_spot: Option<BlindSpot>,
     /// Its last line, if it asks nothing and is certain to exit 0.
-    pub(crate) empty_pass: Option<Origin>,
+    pub(crate) empty_pass: Option<ScriptLine>,
     /// Whether it is certain to fail when all that it looks for is there.
     pub(crate) is_inverted: bool,
     /// The processes that it looks for by name.
-    pub(crate) processes: Vec<(String, Origin)>,
+    pub(crate) processes: Vec<(String, ScriptLine)>,
     /// The variables that its probes use, and that neither it nor keepalived sets.
     pub(crate) unset: Vec<String>,
     /// The first of `files` with carriage returns in its commands.
@@ -54,7 +54,7 @@ pub(crate) struct Reading {
     /// The longest that it says it will wait.
     pub(crate) wait: Option<Wait>,
     pub(crate) bashism: Option<Bashism>,
-    pub(crate) slip: Option<(Slip, Origin)>,
+    pub(crate) slip: Option<(Slip, ScriptLine)>,
     pub(crate) syntax_error: Option<SyntaxError>,
     /// Every command that it may run, in order. Those of a function follow each call of it.
     pub(crate) steps: Vec<ScriptStep>,
@@ -64,11 +64,11 @@ pub(crate) struct Reading {
 }
 
 /// A line of a script or of the config; `None` is the command after `--`.
-pub(crate) type Origin = Option<Line>;
+pub(crate) type ScriptLine = Option<Line>;
 
 #[derive(Debug)]
 pub(crate) struct ScriptStep {
-    pub(crate) line: Origin,
+    pub(crate) line: ScriptLine,
     /// Its first words, the program first.
     pub(crate) words: Vec<String>,
     /// The steps of the function or script that it starts.
@@ -80,20 +80,20 @@ impl ScriptStep {
 }
 
 #[derive(Debug, Clone, PartialEq)]
-pub(crate) struct Probe {
-    pub(crate) question: Question,
+pub(crate) struct ScriptProbe {
+    pub(crate) question: Query,
     /// The host of a [`Question::Port`]; `None` if it reads a list of sockets.
     pub(crate) host: Option<String>,
-    pub(crate) line: Origin,
+    pub(crate) line: ScriptLine,
 }
 
 #[derive(Debug)]
 pub(crate) struct BlindSpot {
     pub(crate) outage: ServerState,
     /// The last command that runs then.
-    pub(crate) line: Origin,
+    pub(crate) line: ScriptLine,
     /// The search among processes that then finds the check itself.
-    pub(crate) finds_itself: Option<Origin>,
+    pub(crate) finds_itself: Option<ScriptLine>,
     /// False if it then runs an unknown program, which may move the VIP, or may be meant to pass.
     pub(crate) is_certain: bool,
 }
@@ -102,7 +102,7 @@ pub(crate) struct BlindSpot {
 #[derive(Debug)]
 pub(crate) struct Bashism {
     pub(crate) syntax: &'static str,
-    pub(crate) line: Origin,
+    pub(crate) line: ScriptLine,
     /// Whether that shell is known to be dash.
     pub(crate) is_dash: bool,
 }
@@ -111,7 +111,7 @@ pub(crate) struct Bashism {
 pub(crate) struct Wait {
     pub(crate) time: Duration,
     pub(crate) kind: WaitKind,
-    pub(crate) line: Origin,
+    pub(crate) line: ScriptLine,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -133,7 +133,7 @@ impl<'a, 'root> Walk<'a, 'root> {
         files: &'a mut Files<'root>,
         health: Option<ServerState>,
         words: &[Value],
-        line: &Origin,
+        line: &ScriptLine,
     ) -> Self {
         let mut walk = Self::new(files, health);
         let _ = walk.step(words, line);
@@ -215,7 +215,7 @@ impl Reading {
     pub(super) fn asks_for_health(&self) -> bool {
         !self.is_inverted
             && self.probes.iter().any(|probe| match &probe.question {
-                Question::Http(request) => request.asks_for_health(),
+                Query::Http(request) => request.asks_for_health(),
                 _ => !self.is_opaque,
             })
     }
@@ -227,19 +227,19 @@ impl Reading {
 
     /// Whether it asks something, and nothing that it asks is or may lead to an apiserver.
     pub(crate) fn asks_another_server(&self) -> bool {
-        let may_be_api = |probe: &Probe| match &probe.question {
-            Question::Http(request) => {
-                request.tls || !request.is_known() || matches!(request.client, Client::Apicheck(_))
+        let may_be_api = |probe: &ScriptProbe| match &probe.question {
+            Query::Http(request) => {
+                request.tls || !request.is_known() || matches!(request.client, Tool::Apicheck(_))
             }
-            Question::Port(_) | Question::BalancerProcess => false,
-            Question::ApiserverProcess | Question::Kubectl(_) | Question::Nothing(_) => true,
+            Query::Port(_) | Query::BalancerProcess => false,
+            Query::ApiserverProcess | Query::Kubectl(_) | Query::Nothing(_) => true,
         };
         self.checks_something
             && !self.probes.iter().any(may_be_api)
             && !self.ports.iter().any(|port| APISERVER_PORTS.contains(port))
     }
 
-    pub(super) fn add(&mut self, asked: Asked, line: &Origin) {
+    pub(super) fn add(&mut self, asked: Asked, line: &ScriptLine) {
         self.checks_something |= asked.is_check;
         self.is_opaque |= asked.is_opaque;
         self.processes
@@ -250,8 +250,8 @@ impl Reading {
             }
         }
         for question in asked.questions {
-            let is_port = matches!(question, Question::Port(_));
-            let probe = Probe {
+            let is_port = matches!(question, Query::Port(_));
+            let probe = ScriptProbe {
                 question,
                 host: if is_port { asked.host.clone() } else { None },
                 line: line.clone(),
@@ -262,7 +262,7 @@ impl Reading {
         }
     }
 
-    pub(super) fn note_stops(&mut self, names: Vec<String>, line: &Origin) {
+    pub(super) fn note_stops(&mut self, names: Vec<String>, line: &ScriptLine) {
         self.stops_keepalived |= names.iter().any(|name| name.contains("keepalived"));
         self.stops.extend(
             names
@@ -272,7 +272,7 @@ impl Reading {
         );
     }
 
-    pub(super) fn note_wait(&mut self, time: Duration, kind: WaitKind, line: &Origin) {
+    pub(super) fn note_wait(&mut self, time: Duration, kind: WaitKind, line: &ScriptLine) {
         if self.wait.as_ref().is_none_or(|longest| longest.time < time) {
             let line = line.clone();
             self.wait = Some(Wait { time, kind, line });
@@ -281,7 +281,7 @@ impl Reading {
 }
 
 /// The services that a notify command may stop when this node leaves the state MASTER.
-pub(super) fn stopped_by(hook: &Script, files: &mut Files) -> Vec<(String, Origin)> {
+pub(super) fn stopped_by(hook: &Script, files: &mut Files) -> Vec<(String, ScriptLine)> {
     let runs_then = among("notify notify_backup notify_fault", &hook.name);
     let Some(command) = hook.command.as_ref().filter(|_| runs_then) else {
         return Vec::new();
@@ -298,7 +298,7 @@ pub(super) fn stopped_by(hook: &Script, files: &mut Files) -> Vec<(String, Origi
 }
 
 /// The requests and connections in a command as a shell printed it under `-x`.
-pub(crate) fn traced_probes(node: &Node, traced: &str, line: &Origin) -> Vec<Probe> {
+pub(crate) fn traced_probes(node: &Node, traced: &str, line: &ScriptLine) -> Vec<ScriptProbe> {
     let words = traced
         .split_whitespace()
         .map(|word| word.trim_matches('\''));

@@ -9,7 +9,7 @@ use std::time::{Duration, Instant};
 
 use super::files::TextPlace;
 use super::probes::among;
-use super::summary::Origin;
+use super::summary::ScriptLine;
 use super::utilities::PRINTERS;
 use crate::format::text::base_name;
 use crate::keepalived::shell::{self, Command, Damage, Runs, Text};
@@ -35,7 +35,7 @@ pub(crate) enum Slip {
 /// Text that a shell cannot parse.
 #[derive(Debug, Clone)]
 pub(crate) struct SyntaxError {
-    pub(crate) line: Origin,
+    pub(crate) line: ScriptLine,
     /// The shell's name and its words; `None` if no shell was asked.
     pub(crate) complaint: Option<(&'static str, String)>,
     /// The word or quote that seems to be missing.

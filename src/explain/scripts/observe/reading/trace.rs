@@ -4,7 +4,7 @@
 //! command is taken for the next command of the reading that looks most like it.
 
 use super::probes::among;
-use super::summary::{Origin, Reading, ScriptStep};
+use super::summary::{Reading, ScriptLine, ScriptStep};
 use super::utilities::PRINTERS;
 use crate::format::text::base_name;
 use crate::keepalived::shell::assignment;
@@ -21,14 +21,14 @@ const FILE_TESTS: &str = "-e -f -d -r -w -x -S -L";
 #[derive(Debug, Default)]
 pub(crate) struct ShellTrace {
     /// The lines that ran, or may have, with their commands as the shell expanded them.
-    pub(crate) ran: Vec<(Origin, String)>,
+    pub(crate) ran: Vec<(ScriptLine, String)>,
     pub(crate) last: Option<LastLine>,
 }
 
 /// The last line that did more than print or exit.
 #[derive(Debug, Clone)]
 pub(crate) struct LastLine {
-    pub(crate) line: Origin,
+    pub(crate) line: ScriptLine,
     pub(crate) text: String,
     /// Whether it failed by itself, and not because of what an earlier line had found.
     pub(crate) is_decisive: bool,
@@ -112,7 +112,7 @@ impl ShellTrace {
     }
 
     /// Whether what a line asks can be the reason for the failure.
-    pub(crate) fn may_blame(&self, line: &Origin) -> bool {
+    pub(crate) fn may_blame(&self, line: &ScriptLine) -> bool {
         match &self.last {
             Some(last) if last.is_decisive => last.line == *line,
             _ => line.is_none() || self.ran.iter().any(|(ran, _)| ran == line),

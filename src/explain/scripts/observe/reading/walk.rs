@@ -11,7 +11,7 @@ use std::time::Duration;
 use super::files::{Files, TextPlace};
 use super::probes::{ServerState, among};
 use super::searches::Running;
-use super::summary::{Origin, Reading};
+use super::summary::{Reading, ScriptLine};
 use super::syntax::ShellText;
 use super::utilities::{Ending, Known, Value};
 use crate::keepalived::shell::{Command, List, Pipeline, Redirect, Runs, Stream};
@@ -84,10 +84,10 @@ pub(super) struct Walk<'a, 'root> {
     /// The program whose process id was last looked up, which a later `kill` is about.
     pub(super) pid_owner: Option<String>,
     /// The line of the last search among processes, if it is certain to find the check itself.
-    pub(super) finds_itself: Option<Origin>,
+    pub(super) finds_itself: Option<ScriptLine>,
     /// The last count seen in the head of a loop.
     pub(super) count: Option<u32>,
-    pub(super) last_line: Origin,
+    pub(super) last_line: ScriptLine,
     /// Whether the text would still be valid without the present command.
     pub(super) is_removable: bool,
     /// The shell text that was entered.
@@ -312,7 +312,7 @@ impl<'a, 'root> Walk<'a, 'root> {
     pub(super) fn redirected(
         &mut self,
         redirects: &[Redirect],
-        line: &Origin,
+        line: &ScriptLine,
         run: impl FnOnce(&mut Self) -> Flow,
     ) -> Flow {
         let (was_read, mut printed) = (self.shell.is_read, None);

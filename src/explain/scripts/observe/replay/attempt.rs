@@ -10,7 +10,7 @@ use super::difference::search_path;
 use super::safety;
 use crate::format::json;
 use crate::node::root::Root;
-use crate::report::json::Verdict;
+use crate::report::json::RunJson;
 use crate::sys::identity;
 use crate::sys::spawn::{self, Context, End, Program};
 
@@ -41,7 +41,7 @@ impl Attempt {
     }
 
     /// What it printed, if it is a run of apicheck.
-    pub(super) fn verdict(&self) -> Option<Verdict> {
+    pub(super) fn verdict(&self) -> Option<RunJson> {
         let output = String::from_utf8_lossy(&self.run.output);
         (output.lines()).find_map(|line| json::parse(line).ok())
     }

@@ -10,7 +10,7 @@ use crate::explain::model::Node;
 use crate::explain::model::sandbox::{foreign_namespace, status_number};
 use crate::explain::scripts::observe::checks::Check;
 use crate::explain::scripts::observe::selinux::type_of;
-use crate::keepalived::identity::Identity;
+use crate::keepalived::identity::ScriptIdentity;
 use crate::sys;
 use crate::sys::spawn::{Context, Domain, Ids, Isolation, Sandbox};
 
@@ -52,7 +52,7 @@ impl Gap {
 }
 
 impl Contexts {
-    pub(super) fn new(node: &Node, identity: &Identity, domain: Option<Domain>) -> Self {
+    pub(super) fn new(node: &Node, identity: &ScriptIdentity, domain: Option<Domain>) -> Self {
         let inherited = node.installation.context(node.config());
         let caller = sys::identity::Identity::current();
         let is_root = caller.uid == 0;
@@ -117,7 +117,7 @@ impl Contexts {
     }
 
     /// All that can be taken from the caller's context, or from a login of the script's own user.
-    pub(super) fn differences(&self, node: &Node, identity: &Identity) -> Vec<Difference> {
+    pub(super) fn differences(&self, node: &Node, identity: &ScriptIdentity) -> Vec<Difference> {
         let accounts = &node.installation.accounts;
         let groups = accounts.supplementary_groups(&identity.user);
         let mut groups: Vec<_> = groups.iter().map(|group| group.gid).collect();

@@ -30,7 +30,7 @@ use crate::explain::remark;
 use crate::explain::watchdog::{READING, Watchdog};
 use crate::keepalived::daemon::Daemon;
 use crate::reason::Reason;
-use crate::report::json::Verdict;
+use crate::report::json::RunJson;
 use crate::sys::spawn::{self, Program};
 
 /// The longest that one run is waited for, whatever keepalived's timeout. It is past apicheck's own.
@@ -47,7 +47,7 @@ pub(crate) struct Replay {
     /// The first run, in keepalived's context.
     pub(crate) first: Attempt,
     /// What that run printed, if the check is apicheck. `--help` and `--version` print none.
-    pub(crate) trace: Option<Verdict>,
+    pub(crate) trace: Option<RunJson>,
     /// What SELinux or AppArmor refused that run.
     pub(crate) denials: Vec<Denial>,
     pub(crate) conclusion: Conclusion,
@@ -77,7 +77,7 @@ pub(crate) enum NotReplayed {
     /// It failed on a file, and was not run as its own user or in its own file system.
     NeedsRoot {
         gaps: Vec<Gap>,
-        trace: Box<Verdict>,
+        trace: Box<RunJson>,
     },
 }
 
@@ -108,7 +108,7 @@ impl Replay {
 }
 
 /// Runs apicheck's check with these options where keepalived runs `check`, but unconfined.
-pub(crate) fn run_own_check(node: &Node, check: &Check, options: &[OsString]) -> Option<Verdict> {
+pub(crate) fn run_own_check(node: &Node, check: &Check, options: &[OsString]) -> Option<RunJson> {
     let mut contexts = Contexts::new(node, &check.identity, None);
     let has_profile = contexts.keepalived.sandbox.apparmor.take().is_some();
     let has_more = has_profile || check.is_confined || !contexts.gaps.is_empty();
@@ -148,7 +148,7 @@ fn may_send(node: &Node, options: &[OsString], has_more_rights: bool) -> bool {
 }
 
 /// Whether apicheck failed because it could not open one of its files.
-fn lacks_file(verdict: &Verdict) -> bool {
+fn lacks_file(verdict: &RunJson) -> bool {
     matches!(verdict.reason, Reason::FileMissing | Reason::FileDenied)
 }
 

@@ -7,7 +7,7 @@ use crate::explain::model::Node;
 use crate::explain::scripts::observe::checks::Check;
 use crate::explain::scripts::observe::checks::sinks::is_read_only;
 use crate::keepalived::mounts::on_host;
-use crate::keepalived::vet::{Entry, READ, closed_parts};
+use crate::keepalived::vet::{READ, TreeEntry, closed_parts};
 use crate::node::root::Root;
 
 /// The most paths that are taken from a run's output.
@@ -25,7 +25,7 @@ pub(crate) struct UsedPath {
     /// Whether it is read-only for keepalived, and not for the host.
     pub(crate) is_made_read_only: bool,
     /// The directories above the file, and then the file itself, that the check's user may not read.
-    pub(crate) closed: Vec<Entry>,
+    pub(crate) closed: Vec<TreeEntry>,
 }
 
 /// The absolute paths in the failing run's output, and then those in the check itself.

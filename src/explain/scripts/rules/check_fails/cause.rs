@@ -7,14 +7,14 @@ use crate::explain::findings::{Finding, Fix, Thing};
 use crate::explain::fixes;
 use crate::explain::scripts::observe::checks::CheckFacts;
 use crate::explain::scripts::observe::checks::missing::Missing;
-use crate::explain::scripts::observe::checks::question::Answer;
-use crate::explain::scripts::observe::reading::probes::{Client, HttpProbe, Question};
-use crate::explain::scripts::observe::reading::{Origin, ScriptFacts};
+use crate::explain::scripts::observe::checks::question::CheckAnswer;
+use crate::explain::scripts::observe::reading::probes::{HttpProbe, Query, Tool};
+use crate::explain::scripts::observe::reading::{ScriptFacts, ScriptLine};
 use crate::explain::scripts::rules::replayed::said;
 use crate::explain::scripts::rules::script_fixes::{add_options, ask_readyz, use_apicheck};
 use crate::explain::scripts::rules::scripts::asks_apiserver;
 use crate::reason::Reason;
-use crate::report::json::Verdict;
+use crate::report::json::RunJson;
 
 /// Gives the finding about a failing script its cause and fix, where one is known.
 pub(super) fn with_cause(facts: &Facts, examined: &CheckFacts, mut found: Finding) -> Finding {
@@ -59,7 +59,7 @@ fn unexplained(
     script: &ScriptFacts,
     examined: &CheckFacts,
     mut found: Finding,
-    reached: Option<&Answer>,
+    reached: Option<&CheckAnswer>,
 ) -> Finding {
     found
         .evidence
@@ -102,7 +102,7 @@ pub(crate) fn needed_vip(facts: &Facts, script: &ScriptFacts) -> Option<IpAddr> 
     let examined = facts.scripts.checks.named(script.name())?;
     let last = examined.answers.last_line.as_ref()?;
     let answers = &examined.answers;
-    let is_elsewhere = |line: &Origin| *line != last.line;
+    let is_elsewhere = |line: &ScriptLine| *line != last.line;
     // Any reply, and a refusal too, comes from a node that has the address.
     let has_other_cause = answers.asked.iter().any(|answer| match answer.failure() {
         Some(verdict) if matches!(verdict.reason, Reason::Unreachable | Reason::ConnectTimeout) => {
@@ -146,10 +146,13 @@ fn needs_vip(
 }
 
 /// The service that the script misses, and the line of a notify script that stops it.
-fn stopped_by_notify<'a>(facts: &'a Facts, examined: &CheckFacts) -> Option<&'a (String, Origin)> {
+fn stopped_by_notify<'a>(
+    facts: &'a Facts,
+    examined: &CheckFacts,
+) -> Option<&'a (String, ScriptLine)> {
     let (answers, configured) = (&examined.answers, &facts.scripts.configured);
     let script = configured.named(examined.check.name())?;
-    let is_balancers = |question: &Question| {
+    let is_balancers = |question: &Query| {
         (facts.service.balancer.as_ref()).is_some_and(|balancer| balancer.is_asked_by(question))
     };
     let asks_balancer = script
@@ -191,7 +194,7 @@ fn needs_stopped(
     examined: &CheckFacts,
     mut found: Finding,
     name: &str,
-    stop: &Origin,
+    stop: &ScriptLine,
 ) -> Finding {
     found.message = format!(
         "{} needs `{name}`, which a notify script stops",
@@ -226,7 +229,7 @@ fn at_last_line(script: &ScriptFacts, examined: &CheckFacts, mut found: Finding)
     found.follows([Thing::Check(script.name().to_owned())])
 }
 
-fn asked(answer: &Answer, result: &str) -> String {
+fn asked(answer: &CheckAnswer, result: &str) -> String {
     let url = answer.target.to_string();
     format!(
         "apicheck asked {} too, and {result}",
@@ -235,11 +238,11 @@ fn asked(answer: &Answer, result: &str) -> String {
 }
 
 /// Whether the server turned apicheck away, which lacks the credential that the script sends.
-fn is_turned_away(answer: &Answer) -> bool {
+fn is_turned_away(answer: &CheckAnswer) -> bool {
     let request = answer.request.as_ref();
     request.is_some_and(|request| request.access.has_other_identity)
         && matches!(
-            answer.verdict.as_ref().and_then(Verdict::status),
+            answer.verdict.as_ref().and_then(RunJson::status),
             Some(401 | 403)
         )
 }
@@ -248,8 +251,8 @@ fn at_apiserver(
     facts: &Facts,
     script: &ScriptFacts,
     mut found: Finding,
-    answer: &Answer,
-    verdict: &Verdict,
+    answer: &CheckAnswer,
+    verdict: &RunJson,
 ) -> Finding {
     found.message = format!("{} fails with {}", script.label(), verdict.reason.id());
     let has_balancer = fixes::is_behind_balancer(facts);
@@ -273,7 +276,7 @@ fn at_apiserver(
 }
 
 /// Whether the apiserver is well enough, and the request is what is wrong.
-fn is_misdirected(facts: &Facts, answer: &Answer, verdict: &Verdict) -> bool {
+fn is_misdirected(facts: &Facts, answer: &CheckAnswer, verdict: &RunJson) -> bool {
     use Reason::{Forbidden, Refused, TlsName, TlsUntrusted, Unauthorized};
     let is_wrong = matches!(
         verdict.reason,
@@ -295,8 +298,8 @@ fn is_misdirected(facts: &Facts, answer: &Answer, verdict: &Verdict) -> bool {
 fn at_other_server(
     script: &ScriptFacts,
     mut found: Finding,
-    answer: &Answer,
-    verdict: &Verdict,
+    answer: &CheckAnswer,
+    verdict: &RunJson,
 ) -> Finding {
     found.message = format!("{} gets no good answer", script.label());
     let got = verdict
@@ -309,7 +312,7 @@ fn at_other_server(
     found.at_origin(&answer.line).evidence(got).fix(fix)
 }
 
-pub(super) fn advice_on_other_server(verdict: &Verdict) -> &'static str {
+pub(super) fn advice_on_other_server(verdict: &RunJson) -> &'static str {
     use Reason::{TlsExpired, TlsName, TlsUntrusted};
     match (verdict.reason, verdict.status()) {
         (_, Some(401 | 403)) => "send a credential, or ask a path that needs none",
@@ -351,13 +354,13 @@ fn at_proxy(
     facts: &Facts,
     script: &ScriptFacts,
     mut found: Finding,
-    answer: &Answer,
+    answer: &CheckAnswer,
     request: &HttpProbe,
     by: &str,
 ) -> Finding {
     found.message = format!("{} asks a proxy, not the server", script.label());
     let option = match request.client {
-        Client::Wget => "--no-proxy".to_owned(),
+        Tool::Wget => "--no-proxy".to_owned(),
         _ => format!("--noproxy {}", request.host),
     };
     found
@@ -368,7 +371,7 @@ fn at_proxy(
 }
 
 /// What the check advises, short of running `explain`.
-pub(super) fn advice(trace: &Verdict) -> Fix {
+pub(super) fn advice(trace: &RunJson) -> Fix {
     let Some(hint) = &trace.hint else {
         return Fix::from_advice(trace.reason.advice());
     };

@@ -11,7 +11,7 @@ use super::script_loading::SCRIPT_EXEC_FAILS;
 use super::script_loading::{SCRIPT_MISSING, SCRIPT_NOT_EXECUTABLE};
 use super::scripts::{asks_apiserver, judged};
 use crate::explain::facts::Facts;
-use crate::explain::findings::{Finding, Findings, Fix, Harm, Kind, Severity, Thing};
+use crate::explain::findings::{Finding, FindingKind, Findings, Fix, Harm, Severity, Thing};
 use crate::explain::fixes;
 use crate::explain::model::Scope;
 use crate::explain::rule::Rule;
@@ -22,10 +22,10 @@ use crate::format::text::shell_word;
 use crate::keepalived::log::ScriptResult;
 use crate::node::role::Role;
 use crate::reason::Reason;
-use crate::report::json::Verdict;
+use crate::report::json::RunJson;
 use crate::sys::spawn::End;
 
-pub(crate) const CHECK_FAILS: &Kind = &Kind {
+pub(crate) const CHECK_FAILS: &FindingKind = &FindingKind {
     id: "check-fails",
     harm: Harm::Now,
     meaning: "The check fails in keepalived's context, and in your shell's too. The \
@@ -218,7 +218,7 @@ fn not_started(facts: &Facts, check: &Check, replay: &Replay, errno: i32) -> Fin
     finding.fix(Fix::from_advice(kind.advice))
 }
 
-fn apicheck_fails(facts: &Facts, check: &Check, replay: &Replay, trace: &Verdict) -> Finding {
+fn apicheck_fails(facts: &Facts, check: &Check, replay: &Replay, trace: &RunJson) -> Finding {
     let (id, code) = (trace.reason.id(), trace.reason.code());
     let mut found = failure(
         check,

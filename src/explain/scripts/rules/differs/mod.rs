@@ -7,12 +7,12 @@ mod unknown;
 
 use super::replayed::{denied, failure, first_run};
 use crate::explain::facts::Facts;
-use crate::explain::findings::{Finding, Findings, Fix, Harm, Kind};
+use crate::explain::findings::{Finding, FindingKind, Findings, Fix, Harm};
 use crate::explain::rule::Rule;
 use crate::explain::scripts::observe::checks::{Check, CheckFacts};
 use crate::explain::scripts::observe::replay::{Conclusion, Cure, Goal, Replay};
 
-pub(crate) const DIFFERS_ENV: &Kind = &Kind {
+pub(crate) const DIFFERS_ENV: &FindingKind = &FindingKind {
     id: "differs-env",
     harm: Harm::Now,
     meaning: "The script passes in your shell and fails under keepalived, because of an \
@@ -21,7 +21,7 @@ pub(crate) const DIFFERS_ENV: &Kind = &Kind {
     advice: "Set the variable inside the script, or use absolute paths and explicit options.",
 };
 
-pub(crate) const DIFFERS_USER: &Kind = &Kind {
+pub(crate) const DIFFERS_USER: &FindingKind = &FindingKind {
     id: "differs-user",
     harm: Harm::Now,
     meaning: "The script passes in your shell and fails under keepalived, because of who runs it. \
@@ -30,7 +30,7 @@ pub(crate) const DIFFERS_USER: &Kind = &Kind {
         `vrrp_script` block. `usermod -aG` has no effect.",
 };
 
-pub(crate) const DIFFERS_CWD: &Kind = &Kind {
+pub(crate) const DIFFERS_CWD: &FindingKind = &FindingKind {
     id: "differs-cwd",
     harm: Harm::Now,
     meaning: "The script passes in your shell and fails under keepalived, because it depends on \
@@ -38,7 +38,7 @@ pub(crate) const DIFFERS_CWD: &Kind = &Kind {
     advice: "Use absolute paths, or `cd` at the top of the script.",
 };
 
-pub(crate) const DIFFERS_TTY: &Kind = &Kind {
+pub(crate) const DIFFERS_TTY: &FindingKind = &FindingKind {
     id: "differs-tty",
     harm: Harm::Now,
     meaning: "The script passes in your shell and fails under keepalived, because it needs a \
@@ -47,7 +47,7 @@ pub(crate) const DIFFERS_TTY: &Kind = &Kind {
         `docker`, `kubectl` and `ssh`.",
 };
 
-pub(crate) const DIFFERS_UMASK: &Kind = &Kind {
+pub(crate) const DIFFERS_UMASK: &FindingKind = &FindingKind {
     id: "differs-umask",
     harm: Harm::Now,
     meaning: "The script passes in your shell and fails under keepalived, because of the umask. \
@@ -55,7 +55,7 @@ pub(crate) const DIFFERS_UMASK: &Kind = &Kind {
     advice: "Put `umask 022` at the top of the script.",
 };
 
-pub(crate) const DIFFERS_NAMESPACE: &Kind = &Kind {
+pub(crate) const DIFFERS_NAMESPACE: &FindingKind = &FindingKind {
     id: "differs-namespace",
     harm: Harm::Now,
     meaning: "The script passes in your shell and fails under keepalived, because keepalived sees \
@@ -65,7 +65,7 @@ pub(crate) const DIFFERS_NAMESPACE: &Kind = &Kind {
         network.",
 };
 
-pub(crate) const DIFFERS_SELINUX: &Kind = &Kind {
+pub(crate) const DIFFERS_SELINUX: &FindingKind = &FindingKind {
     id: "differs-selinux",
     harm: Harm::Now,
     meaning: "The script passes in your shell and fails in keepalived's SELinux domain. The \
@@ -76,7 +76,7 @@ pub(crate) const DIFFERS_SELINUX: &Kind = &Kind {
         unconfined.",
 };
 
-pub(crate) const DIFFERS_SANDBOX: &Kind = &Kind {
+pub(crate) const DIFFERS_SANDBOX: &FindingKind = &FindingKind {
     id: "differs-sandbox",
     harm: Harm::Now,
     meaning: "The script passes in your shell and fails under keepalived, because of an \
@@ -86,7 +86,7 @@ pub(crate) const DIFFERS_SANDBOX: &Kind = &Kind {
         denied in the profile and load it with `apparmor_parser -r`.",
 };
 
-pub(crate) const DIFFERS_UNKNOWN: &Kind = &Kind {
+pub(crate) const DIFFERS_UNKNOWN: &FindingKind = &FindingKind {
     id: "differs-unknown",
     harm: Harm::Now,
     meaning: "keepalived's log or the state file says that the check fails, while it passes \
@@ -125,7 +125,7 @@ struct Cured<'a> {
 
 /// What to say of one difference that the check needs.
 struct Blame {
-    kind: &'static Kind,
+    kind: &'static FindingKind,
     /// Follows "fails under keepalived" in the headline.
     manner: String,
     /// Follows "it passes".
@@ -162,7 +162,7 @@ fn judge(facts: &Facts, findings: &mut Findings) {
 
 impl Blame {
     fn new(
-        kind: &'static Kind,
+        kind: &'static FindingKind,
         manner: impl Into<String>,
         remedy: impl Into<String>,
         fix: Fix,

@@ -4,7 +4,7 @@
 
 use super::{DIFFERS_SANDBOX, DIFFERS_UNKNOWN};
 use crate::explain::facts::Facts;
-use crate::explain::findings::{Finding, Findings, Fix, Kind, Severity};
+use crate::explain::findings::{Finding, FindingKind, Findings, Fix, Severity};
 use crate::explain::model::sandbox::SECCOMP_OPTIONS;
 use crate::explain::scripts::observe::checks::CheckFacts;
 use crate::explain::scripts::rules::check_flaky::{SERVERS, recent_failures};
@@ -45,7 +45,7 @@ pub(super) fn judge(facts: &Facts, examined: &CheckFacts, findings: &mut Finding
     }
 }
 
-fn error(examined: &CheckFacts, kind: &'static Kind, manner: &str) -> Finding {
+fn error(examined: &CheckFacts, kind: &'static FindingKind, manner: &str) -> Finding {
     finding(
         &examined.check,
         kind,

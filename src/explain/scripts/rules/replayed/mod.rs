@@ -9,13 +9,13 @@ pub(crate) mod unit;
 use std::io;
 
 use crate::explain::facts::Facts;
-use crate::explain::findings::{Finding, Kind, Severity, Subject, Thing};
+use crate::explain::findings::{Finding, FindingKind, Severity, Subject, Thing};
 use crate::explain::scripts::observe::checks::{Check, CheckFacts};
 use crate::explain::scripts::observe::denials::Denial;
 use crate::explain::scripts::observe::replay::{Attempt, Conclusion, Replay};
 use crate::format::text::clip;
 use crate::format::time::{millis, span, timestamp};
-use crate::report::json::Verdict;
+use crate::report::json::RunJson;
 use crate::report::state::{State, Transition};
 use crate::sys::spawn::End;
 
@@ -32,7 +32,7 @@ pub(crate) fn subject(check: &Check) -> Subject {
 /// An error says that the check fails under keepalived.
 pub(crate) fn finding(
     check: &Check,
-    kind: &'static Kind,
+    kind: &'static FindingKind,
     severity: Severity,
     predicate: &str,
 ) -> Finding {
@@ -46,7 +46,7 @@ pub(crate) fn finding(
 pub(crate) fn failure(
     check: &Check,
     replay: &Replay,
-    kind: &'static Kind,
+    kind: &'static FindingKind,
     predicate: &str,
 ) -> Finding {
     let is_meant = check.is_bonus && matches!(replay.conclusion, Conclusion::Fails(_));
@@ -109,7 +109,7 @@ pub(crate) fn first_run(replay: &Replay) -> String {
 }
 
 /// `refused (exit 21): nothing listens on 127.0.0.1:6443`.
-pub(crate) fn said(trace: &Verdict) -> String {
+pub(crate) fn said(trace: &RunJson) -> String {
     let (id, code) = (trace.reason.id(), trace.reason.code());
     let message = trace.message.as_deref().unwrap_or_default();
     format!("{id} (exit {code}): {message}")

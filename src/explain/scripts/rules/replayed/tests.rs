@@ -13,7 +13,7 @@ use crate::explain::scripts::observe::replay::paths::UsedPath;
 use crate::explain::scripts::observe::replay::{Conclusion, Cure, Goal, Replay};
 use crate::explain::scripts::observe::selinux::{Access, Policy};
 use crate::explain::scripts::rules::*;
-use crate::keepalived::vet::{Defect, Entry, ExecFault, Fault, Outcome};
+use crate::keepalived::vet::{Defect, ExecFault, Fault, TreeEntry, Vetting};
 
 const SCRIPT: &str = "vrrp_script chk {\nscript /home/op/check.sh\n}\n";
 const INSTANCE: &str = "vrrp_instance api {\ninterface eth0\nvirtual_router_id 5\n\
@@ -40,13 +40,13 @@ fn examined(facts: &mut Facts) -> &mut CheckFacts {
     &mut facts.scripts.checks.examined[0]
 }
 
-fn entry(path: &str, uid: u32, gid: u32, mode: u32) -> Entry {
+fn entry(path: &str, uid: u32, gid: u32, mode: u32) -> TreeEntry {
     let kind = if path.contains('.') {
         libc::S_IFREG
     } else {
         libc::S_IFDIR
     };
-    Entry {
+    TreeEntry {
         path: path.into(),
         uid,
         gid,
@@ -158,7 +158,7 @@ fn a_dropped_script_gets_the_least_that_makes_it_run() {
         let mut facts = usual(id);
         let (vetted, outcome) = (
             &mut facts.scripts.configured.all[0].vetted,
-            Outcome::Dropped,
+            Vetting::Dropped,
         );
         vetted.file = Some("/home/op/check.sh".into());
         vetted.safe_place = Some("/etc/keepalived/check.sh".into());

@@ -8,15 +8,15 @@ use super::check_fails::needed_vip;
 use super::script_fixes::use_apicheck;
 use super::scripts::{asks_apiserver, judged};
 use crate::explain::facts::Facts;
-use crate::explain::findings::{Finding, Findings, Fix, Harm, Kind, Severity, Thing};
+use crate::explain::findings::{Finding, FindingKind, Findings, Fix, Harm, Severity, Thing};
 use crate::explain::rule::Rule;
-use crate::explain::scripts::observe::reading::probes::{Question, Reply};
-use crate::explain::scripts::observe::reading::{Origin, ScriptFacts};
+use crate::explain::scripts::observe::reading::probes::{Query, Reply};
+use crate::explain::scripts::observe::reading::{ScriptFacts, ScriptLine};
 use crate::keepalived::config::Instance;
-use crate::keepalived::vet::Outcome;
+use crate::keepalived::vet::Vetting;
 use crate::reason::Reason;
 
-pub(crate) const SCRIPT_FALSE_HEALTHY: &Kind = &Kind {
+pub(crate) const SCRIPT_FALSE_HEALTHY: &FindingKind = &FindingKind {
     id: "script-false-healthy",
     harm: Harm::Later,
     meaning: "The check passes while what it guards is down: curl without `-f`, an exit status that \
@@ -55,7 +55,7 @@ enum Weakness {
 /// A weakness, with its place and its fix.
 struct WeakSpot {
     weakness: Weakness,
-    line: Origin,
+    line: ScriptLine,
     fix: Fix,
     /// Whether it is certain, and the check notices little enough, for an error.
     is_grave: bool,
@@ -152,8 +152,8 @@ fn guarded<'a>(facts: &'a Facts, script: &'a ScriptFacts) -> impl Iterator<Item 
 /// Whether a script runs and asks a server a question that an outage would fail.
 fn is_sound(facts: &Facts, script: &ScriptFacts) -> bool {
     let mut probes = script.reading.probes.iter();
-    let asks_server = probes.any(|probe| matches!(probe.question, Question::Http(_)));
-    matches!(script.vetted.outcome, Outcome::Runs | Outcome::Unknown)
+    let asks_server = probes.any(|probe| matches!(probe.question, Query::Http(_)));
+    matches!(script.vetted.outcome, Vetting::Runs | Vetting::Unknown)
         && asks_server
         && weak_spot(facts, script).is_none()
 }

@@ -4,14 +4,14 @@ use super::{WeakSpot, Weakness, guarded};
 use crate::explain::facts::Facts;
 use crate::explain::findings::Fix;
 use crate::explain::fixes;
-use crate::explain::scripts::observe::checks::question::Answer;
+use crate::explain::scripts::observe::checks::question::CheckAnswer;
 use crate::explain::scripts::observe::reading::probes::{
-    Client, HttpProbe, Question, Reply, ServerState,
+    HttpProbe, Query, Reply, ServerState, Tool,
 };
-use crate::explain::scripts::observe::reading::{Probe, ScriptFacts};
+use crate::explain::scripts::observe::reading::{ScriptFacts, ScriptProbe};
 use crate::explain::scripts::rules::script_fixes::{add_options, ask_readyz, use_apicheck};
 use crate::explain::scripts::rules::scripts::{asks_apiserver, is_api_request};
-use crate::node::balancer::{APISERVER_PORTS, Listener};
+use crate::node::balancer::{APISERVER_PORTS, Bind};
 
 pub(super) enum Judged {
     /// It tests something that fails when the API or its balancer does.
@@ -21,36 +21,34 @@ pub(super) enum Judged {
     Weak(WeakSpot),
 }
 
-pub(super) fn judge_probe(facts: &Facts, script: &ScriptFacts, probe: &Probe) -> Judged {
+pub(super) fn judge_probe(facts: &Facts, script: &ScriptFacts, probe: &ScriptProbe) -> Judged {
     let replace = |weakness, is_grave| weak(probe, weakness, use_apicheck(facts, script), is_grave);
     let asked = || Some(answer(facts, script, probe)?.target.host());
     let host = probe.host.as_deref().or_else(asked).unwrap_or_default();
     let asks_vip = || Weakness::AsksVip(host.to_owned());
     match &probe.question {
-        Question::Port(port) if is_vip(facts, script, host) && !APISERVER_PORTS.contains(port) => {
+        Query::Port(port) if is_vip(facts, script, host) && !APISERVER_PORTS.contains(port) => {
             weak(probe, asks_vip(), ask_this_node(host), true)
         }
-        Question::Port(_) | Question::Kubectl(_) if is_vip(facts, script, host) => {
+        Query::Port(_) | Query::Kubectl(_) if is_vip(facts, script, host) => {
             replace(asks_vip(), true)
         }
-        Question::Http(request) => judge_request(facts, script, probe, request),
-        Question::Nothing(word) => replace(Weakness::OnlyPrints(word.clone()), true),
-        Question::ApiserverProcess => replace(Weakness::OnlyProcess, true),
-        Question::BalancerProcess | Question::Kubectl(_) => Judged::Sound,
-        Question::Port(port) if listeners(facts).any(|listener| listener.port == *port) => {
+        Query::Http(request) => judge_request(facts, script, probe, request),
+        Query::Nothing(word) => replace(Weakness::OnlyPrints(word.clone()), true),
+        Query::ApiserverProcess => replace(Weakness::OnlyProcess, true),
+        Query::BalancerProcess | Query::Kubectl(_) => Judged::Sound,
+        Query::Port(port) if listeners(facts).any(|listener| listener.port == *port) => {
             Judged::Sound
         }
-        Question::Port(port) if APISERVER_PORTS.contains(port) => {
-            replace(Weakness::OnlyPort, false)
-        }
-        Question::Port(_) => Judged::Unrelated,
+        Query::Port(port) if APISERVER_PORTS.contains(port) => replace(Weakness::OnlyPort, false),
+        Query::Port(_) => Judged::Unrelated,
     }
 }
 
 fn judge_request(
     facts: &Facts,
     script: &ScriptFacts,
-    probe: &Probe,
+    probe: &ScriptProbe,
     request: &HttpProbe,
 ) -> Judged {
     let HttpProbe { host, path, .. } = request;
@@ -65,7 +63,7 @@ fn judge_request(
     });
     let is_api = is_api_request(script, probe) && asks_apiserver(facts, script);
     let correct = || match request.client {
-        Client::Apicheck(_) => correct_url(facts, script, request),
+        Tool::Apicheck(_) => correct_url(facts, script, request),
         _ => ask_readyz(facts, script, request),
     };
     if is_vip(facts, script, host) {
@@ -87,7 +85,7 @@ fn judge_request(
     }
     let blind_spot = script.reading.blind_spot.as_ref();
     let passes_on_error = blind_spot.filter(|spot| spot.outage == ServerState::Erring);
-    let is_lenient = request.client == Client::LenientCurl
+    let is_lenient = request.client == Tool::LenientCurl
         && (request.reply == Reply::Ignored || passes_on_error.is_some());
     let lenient = Weakness::IgnoresHttpError(request.reply);
     let is_certain =
@@ -120,7 +118,7 @@ fn judge_request(
             )
         }
         _ if is_lenient => weak(probe, lenient, correct(), is_certain),
-        Client::Apicheck(Some(reason)) => {
+        Tool::Apicheck(Some(reason)) => {
             let option = format!("--tolerate {}", reason.id());
             let edit = script.edit_command(&format!(" {option}"), "");
             let fix = Fix::new().say(format!("remove {option}:")).then(edit);
@@ -152,7 +150,11 @@ fn ask_this_node(vip: &str) -> Fix {
 }
 
 /// What apicheck got in this probe's place.
-fn answer<'a>(facts: &'a Facts, script: &ScriptFacts, probe: &Probe) -> Option<&'a Answer> {
+fn answer<'a>(
+    facts: &'a Facts,
+    script: &ScriptFacts,
+    probe: &ScriptProbe,
+) -> Option<&'a CheckAnswer> {
     let mut answers = facts
         .scripts
         .checks
@@ -187,7 +189,7 @@ fn correct_url(facts: &Facts, script: &ScriptFacts, request: &HttpProbe) -> Fix 
         .then(fixes::reload(facts))
 }
 
-fn weak(probe: &Probe, weakness: Weakness, fix: impl Into<Fix>, is_grave: bool) -> Judged {
+fn weak(probe: &ScriptProbe, weakness: Weakness, fix: impl Into<Fix>, is_grave: bool) -> Judged {
     Judged::Weak(WeakSpot {
         line: probe.line.clone(),
         weakness,
@@ -196,7 +198,7 @@ fn weak(probe: &Probe, weakness: Weakness, fix: impl Into<Fix>, is_grave: bool) 
     })
 }
 
-fn listeners(facts: &Facts) -> impl Iterator<Item = &Listener> {
+fn listeners(facts: &Facts) -> impl Iterator<Item = &Bind> {
     facts
         .scripts
         .configured

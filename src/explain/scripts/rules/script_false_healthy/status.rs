@@ -5,13 +5,13 @@ use crate::explain::facts::Facts;
 use crate::explain::findings::{Finding, Fix, Severity};
 use crate::explain::fixes;
 use crate::explain::scripts::observe::reading::probes::ServerState;
-use crate::explain::scripts::observe::reading::{Origin, ScriptFacts};
+use crate::explain::scripts::observe::reading::{ScriptFacts, ScriptLine};
 use crate::explain::scripts::rules::replayed::said;
 use crate::explain::scripts::rules::script_fixes::{edit_line, use_apicheck};
 use crate::explain::scripts::rules::script_shell_syntax::shell_operator;
 use crate::explain::scripts::rules::scripts::asks_apiserver;
 use crate::keepalived::config::Instance;
-use crate::keepalived::vet::Outcome;
+use crate::keepalived::vet::Vetting;
 use crate::reason::Reason;
 
 /// Why a script is certain to pass when its server is dead.
@@ -53,7 +53,7 @@ pub(super) fn asks_nothing(facts: &Facts, script: &ScriptFacts) -> Option<Findin
     let is_only_check = |instance: &Instance| {
         !instance.has_other_checks() && instance.active_scripts().count() == 1
     };
-    if script.vetted.outcome != Outcome::Runs
+    if script.vetted.outcome != Vetting::Runs
         || !script.vetted.defects.is_empty()
         || !guarded(facts, script).any(is_only_check)
         || may_write_tracked_file(facts)
@@ -128,7 +128,7 @@ pub(super) fn unexplained(facts: &Facts, script: &ScriptFacts) -> WeakSpot {
 }
 
 /// Makes a script that has found its server down say so.
-fn fail_with_probe(facts: &Facts, script: &ScriptFacts, last: &Origin) -> Fix {
+fn fail_with_probe(facts: &Facts, script: &ScriptFacts, last: &ScriptLine) -> Fix {
     let edit = last.as_ref().and_then(|line| {
         let corrections = [
             ("echo 1", "exit 1"),

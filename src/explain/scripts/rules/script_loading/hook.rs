@@ -3,7 +3,7 @@
 use super::{SCRIPT_EXEC_FAILS, SCRIPT_USER};
 use crate::cli;
 use crate::explain::facts::Facts;
-use crate::explain::findings::{Finding, Fix, Harm, Kind, Severity, Subject};
+use crate::explain::findings::{Finding, FindingKind, Fix, Harm, Severity, Subject};
 use crate::explain::fixes;
 use crate::keepalived::config::HookOwner;
 use crate::keepalived::vet::VettedHook;
@@ -15,7 +15,7 @@ pub(super) fn mistake(facts: &Facts, hook: &VettedHook) -> Option<Finding> {
         .split_first()
         .filter(|(first, _)| *first == "notify")?;
     let (keyword, line) = (&script.name, script.command_line());
-    let finding = |kind: &'static Kind, severity, predicate: &str| {
+    let finding = |kind: &'static FindingKind, severity, predicate: &str| {
         let message = format!("the `{keyword}` script {predicate}");
         Finding::new(kind, Subject::Script(keyword.clone()), severity, message)
             .harm(Harm::Later)

@@ -12,7 +12,7 @@ use crate::format::text::{shell_path, shell_word};
 use crate::keepalived::config::Line;
 use crate::keepalived::identity::{DEFAULT_USER, UnknownAccount};
 use crate::keepalived::shell::assignment;
-use crate::keepalived::vet::{Entry, Fault};
+use crate::keepalived::vet::{Fault, TreeEntry};
 use crate::node::root::file_name;
 
 impl Case<'_> {
@@ -163,9 +163,9 @@ impl Case<'_> {
     }
 
     /// A directory that serves another user or program is left as it is.
-    fn secure(&self, parts: &[Entry]) -> Fix {
+    fn secure(&self, parts: &[TreeEntry]) -> Fix {
         let is_keepaliveds =
-            |part: &Entry| part.uid == 0 && file_name(&part.path).contains("keepalived");
+            |part: &TreeEntry| part.uid == 0 && file_name(&part.path).contains("keepalived");
         if parts
             .iter()
             .any(|part| part.is(libc::S_IFDIR) && !is_keepaliveds(part))

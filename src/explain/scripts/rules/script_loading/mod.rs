@@ -8,16 +8,16 @@ use super::replayed::guards;
 use super::scripts::judged;
 use crate::explain::facts::Facts;
 use crate::explain::findings::{
-    Finding, Findings, Fix, Harm, Kind, Severity, Span, Subject, Thing,
+    Finding, FindingKind, Findings, Fix, Harm, Severity, Span, Subject, Thing,
 };
 use crate::explain::fixes;
 use crate::explain::rule::Rule;
 use crate::explain::scripts::observe::reading::ScriptFacts;
 use crate::format::text::shell_path;
 use crate::keepalived::config::{Line, Script};
-use crate::keepalived::vet::{Defect, ExecFault, Fault, Outcome, Vetted};
+use crate::keepalived::vet::{Defect, ExecFault, Fault, Vetted, Vetting};
 
-pub(crate) const SCRIPT_MISSING: &Kind = &Kind {
+pub(crate) const SCRIPT_MISSING: &FindingKind = &FindingKind {
     id: "script-missing",
     harm: Harm::Now,
     meaning: "keepalived cannot reach the script's file, so it drops the script at load. A \
@@ -26,7 +26,7 @@ pub(crate) const SCRIPT_MISSING: &Kind = &Kind {
         keepalived runs in one, and reload keepalived.",
 };
 
-pub(crate) const SCRIPT_NOT_EXECUTABLE: &Kind = &Kind {
+pub(crate) const SCRIPT_NOT_EXECUTABLE: &FindingKind = &FindingKind {
     id: "script-not-executable",
     harm: Harm::Now,
     meaning: "The file's mode does not let the script's user execute it, so keepalived drops the \
@@ -35,7 +35,7 @@ pub(crate) const SCRIPT_NOT_EXECUTABLE: &Kind = &Kind {
         group, and reload keepalived. Do not open a file that holds a password to other users.",
 };
 
-pub(crate) const SCRIPT_INSECURE: &Kind = &Kind {
+pub(crate) const SCRIPT_INSECURE: &FindingKind = &FindingKind {
     id: "script-insecure",
     harm: Harm::Now,
     meaning: "The script runs as root, and another user can change it or a directory above it. \
@@ -44,7 +44,7 @@ pub(crate) const SCRIPT_INSECURE: &Kind = &Kind {
         Or set `user` to an account without privileges.",
 };
 
-pub(crate) const SCRIPT_USER: &Kind = &Kind {
+pub(crate) const SCRIPT_USER: &FindingKind = &FindingKind {
     id: "script-user",
     harm: Harm::Now,
     meaning: "The script's user or group does not exist, or script security is on and no user is \
@@ -52,7 +52,7 @@ pub(crate) const SCRIPT_USER: &Kind = &Kind {
     advice: "Name an existing account with `user`, on a line after `script`.",
 };
 
-pub(crate) const SCRIPT_EXEC_FAILS: &Kind = &Kind {
+pub(crate) const SCRIPT_EXEC_FAILS: &FindingKind = &FindingKind {
     id: "script-exec-fails",
     harm: Harm::Now,
     meaning: "The script cannot be started: its `#!` line is absent, ends in a carriage return or \
@@ -154,7 +154,7 @@ impl Case<'_> {
         }
         finding = finding.evidence(self.consequence());
         let line = self.line().cloned().map(Thing::Line);
-        let is_lost = self.defect.outcome == Outcome::Dropped || self.vetted.always_passes();
+        let is_lost = self.defect.outcome == Vetting::Dropped || self.vetted.always_passes();
         finding = match self.check {
             None => finding.breaks(line.clone()),
             Some(check) if is_lost => finding.breaks(guards(self.facts, check.name())),
@@ -178,20 +178,20 @@ impl Case<'_> {
     fn consequence(&self) -> String {
         let (name, is_check) = (&self.label, self.check.is_some());
         match (self.defect.outcome, &self.defect.fault) {
-            (Outcome::Dropped, _) if is_check => {
+            (Vetting::Dropped, _) if is_check => {
                 format!("keepalived drops {name}, which can then never move the VIP")
             }
-            (Outcome::Dropped, _) => format!("keepalived drops {name}, which then never runs"),
-            (Outcome::ExecFails, _) if is_check && self.vetted.always_passes() => {
+            (Vetting::Dropped, _) => format!("keepalived drops {name}, which then never runs"),
+            (Vetting::ExecFails, _) if is_check && self.vetted.always_passes() => {
                 format!("keepalived counts that as success, so {name} always passes")
             }
-            (Outcome::Unknown, _) if is_check => {
+            (Vetting::Unknown, _) if is_check => {
                 "keepalived counts that as success, unless it was \
                 built with libmagic and hands the file to a shell"
                     .into()
             }
-            (Outcome::Unknown, _) => "it runs only if keepalived was built with libmagic".into(),
-            (Outcome::ExecFails, _) | (_, Fault::Exec(_) | Fault::MissingOperand { .. }) => {
+            (Vetting::Unknown, _) => "it runs only if keepalived was built with libmagic".into(),
+            (Vetting::ExecFails, _) | (_, Fault::Exec(_) | Fault::MissingOperand { .. }) => {
                 format!("so {name} fails on every run")
             }
             (_, Fault::LinkedDirectory { .. } | Fault::Unsearchable(_)) => {
@@ -208,11 +208,11 @@ impl Case<'_> {
     }
 
     /// A finding at the script's line. A check that nothing tracks does no harm yet.
-    fn headline(&self, kind: &'static Kind, message: impl Into<String>) -> Finding {
+    fn headline(&self, kind: &'static FindingKind, message: impl Into<String>) -> Finding {
         let Defect { fault, outcome } = self.defect;
         let fails = matches!(fault, Fault::MissingOperand { .. } | Fault::Exec(_));
         let is_harmful =
-            (*outcome != Outcome::Runs || fails) && self.vetted.outcome != Outcome::Untracked;
+            (*outcome != Vetting::Runs || fails) && self.vetted.outcome != Vetting::Untracked;
         let subject = match (self.check, &self.vetted.script) {
             (Some(check), _) => check.subject(),
             (None, hook) => Subject::Script(hook.iter().map(|hook| &*hook.name).collect()),

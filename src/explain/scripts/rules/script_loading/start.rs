@@ -5,7 +5,7 @@ use crate::explain::findings::{Finding, Fix};
 use crate::explain::fixes;
 use crate::explain::scripts::rules::file_access::{grant, modes};
 use crate::format::text::shell_path;
-use crate::keepalived::vet::{Entry, ExecFault, Outcome};
+use crate::keepalived::vet::{ExecFault, TreeEntry, Vetting};
 
 impl Case<'_> {
     pub(super) fn cannot_start(&self, fault: &ExecFault) -> Option<Finding> {
@@ -69,13 +69,13 @@ impl Case<'_> {
             .evidence(why)
             .fix(fix);
         // An ACL may allow what the mode does not.
-        if self.defect.outcome == Outcome::Unknown || matches!(fault, ExecFault::Unreadable(_)) {
+        if self.defect.outcome == Vetting::Unknown || matches!(fault, ExecFault::Unreadable(_)) {
             return Some(finding.inferred());
         }
         Some(finding)
     }
 
-    pub(super) fn make_runnable(&self, file: &Entry) -> Option<Fix> {
+    pub(super) fn make_runnable(&self, file: &TreeEntry) -> Option<Fix> {
         let (who, on_host) = (
             self.vetted.identity.as_ref()?,
             self.vetted.on_host(&file.path),

@@ -6,16 +6,16 @@ use super::check_fails::fails_on_its_way;
 use super::replayed::guards;
 use super::scripts::judged;
 use crate::explain::facts::Facts;
-use crate::explain::findings::{Finding, Findings, Fix, Harm, Kind, Severity, Span, Thing};
+use crate::explain::findings::{Finding, FindingKind, Findings, Fix, Harm, Severity, Span, Thing};
 use crate::explain::fixes;
 use crate::explain::rule::Rule;
 use crate::explain::scripts::observe::reading::ScriptFacts;
 use crate::format::text::clip;
-use crate::keepalived::command::Command;
+use crate::keepalived::command::KernelCommand;
 use crate::keepalived::shell;
 use crate::keepalived::vet::Fault;
 
-pub(crate) const SCRIPT_SHELL_SYNTAX: &Kind = &Kind {
+pub(crate) const SCRIPT_SHELL_SYNTAX: &FindingKind = &FindingKind {
     id: "script-shell-syntax",
     harm: Harm::Now,
     meaning: "keepalived 2.x starts scripts without a shell. Pipes, `&&` and redirections reach \
@@ -59,7 +59,7 @@ fn judge(facts: &Facts, findings: &mut Findings) {
 
 /// The first word of a command that only a shell would understand.
 pub(crate) fn shell_operator(script: &ScriptFacts) -> Option<String> {
-    let Some(Command::Exec { argv, .. }) = &script.vetted.command else {
+    let Some(KernelCommand::Exec { argv, .. }) = &script.vetted.command else {
         return None;
     };
     if script

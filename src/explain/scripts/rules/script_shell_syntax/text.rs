@@ -8,7 +8,7 @@ use crate::explain::findings::{Finding, Fix, Severity, Span};
 use crate::explain::fixes;
 use crate::explain::scripts::observe::checks::CheckFacts;
 use crate::explain::scripts::observe::reading::syntax::{Slip, SyntaxError};
-use crate::explain::scripts::observe::reading::{Origin, ScriptFacts};
+use crate::explain::scripts::observe::reading::{ScriptFacts, ScriptLine};
 use crate::explain::scripts::rules::script_fixes::edit_line;
 use crate::format::span::Line;
 use crate::format::text::{clip, shell_path};
@@ -119,7 +119,7 @@ fn syntax_error(
     }
 }
 
-fn slipped(facts: &Facts, script: &ScriptFacts, slip: &Slip, origin: &Origin) -> Finding {
+fn slipped(facts: &Facts, script: &ScriptFacts, slip: &Slip, origin: &ScriptLine) -> Finding {
     let (what, why, advice, correction) = match slip {
         Slip::BracketWithoutSpace => (
             "a test that lacks a space",
@@ -157,7 +157,12 @@ fn slipped(facts: &Facts, script: &ScriptFacts, slip: &Slip, origin: &Origin) ->
     }
 }
 
-fn needs_bash(facts: &Facts, script: &ScriptFacts, origin: &Origin, severity: Severity) -> Finding {
+fn needs_bash(
+    facts: &Facts,
+    script: &ScriptFacts,
+    origin: &ScriptLine,
+    severity: Severity,
+) -> Finding {
     let message = format!("{} needs bash, and sh is dash", script.label());
     let fix = origin
         .as_ref()

@@ -7,7 +7,7 @@ use crate::explain::model::Node;
 use crate::explain::service::observe::control_plane::taken::TakenPort;
 use crate::explain::service::observe::dial::{self, Dial};
 use crate::format::span::Line;
-use crate::node::balancer::{Balancer, BalancerService, Family, Listener, Protocol};
+use crate::node::balancer::{Balancer, BalancerService, Bind, Family, Protocol};
 use crate::node::ports::{self, Holder};
 
 /// Programs that hold a port for a container in a network of its own.
@@ -24,7 +24,7 @@ pub(super) fn find(
     node: &Node,
     service: &BalancerService,
     ports: &[u16],
-) -> Option<(Balancer, Listener)> {
+) -> Option<(Balancer, Bind)> {
     let vips = node.vips();
     let config = service
         .over_apiservers()
@@ -53,11 +53,7 @@ pub(super) fn find(
 }
 
 /// A socket of the balancer on a port of the clients, where the config is not all understood.
-fn of_socket(
-    node: &Node,
-    service: &BalancerService,
-    ports: &[u16],
-) -> Option<(Balancer, Listener)> {
+fn of_socket(node: &Node, service: &BalancerService, ports: &[u16]) -> Option<(Balancer, Bind)> {
     let line: &Line = service.unknown_line()?;
     let mut sockets = ports.iter().flat_map(|port| holders(node, *port));
     let own = sockets.find(|holder| {
@@ -66,7 +62,7 @@ fn of_socket(
             .as_ref()
             .is_some_and(|process| service.is_named(process))
     })?;
-    let mut front = Listener::on(&own.listener.address.to_string(), line)?;
+    let mut front = Bind::on(&own.listener.address.to_string(), line)?;
     (front.family, front.is_uncertain) = (Family::Both, true);
     let config = Balancer {
         program: service.program,
@@ -84,7 +80,7 @@ fn holders(node: &Node, port: u16) -> Vec<Holder> {
         .unwrap_or_default()
 }
 
-pub(super) fn port_holder(node: &Node, service: &BalancerService, front: &Listener) -> Port {
+pub(super) fn port_holder(node: &Node, service: &BalancerService, front: &Bind) -> Port {
     let mut port = Port::Nobody;
     for holder in holders(node, front.port) {
         if front.address.is_some_and(|ip| !holder.listener.accepts(ip)) {
@@ -103,7 +99,7 @@ pub(super) fn port_holder(node: &Node, service: &BalancerService, front: &Listen
 }
 
 /// A request to this node's own listener. One to the VIP would go to its holder.
-pub(super) fn dial(node: &Node, front: &Listener) -> Option<Dial> {
+pub(super) fn dial(node: &Node, front: &Bind) -> Option<Dial> {
     let address = match front.address {
         Some(address) => address,
         // Only the balancer knows what the name stood for when it started.

@@ -9,13 +9,13 @@ use std::time::Duration;
 
 use self::config_test::Rejection;
 use super::control_plane::taken::TakenPort;
-use super::dial::{self, Answer, Dial};
+use super::dial::{self, Dial, DialResult};
 use super::endpoint::EndpointFacts;
 use crate::explain::model::{Node, Scope};
 use crate::explain::scripts::observe::ScriptsFacts;
-use crate::explain::scripts::observe::reading::probes::Question;
+use crate::explain::scripts::observe::reading::probes::Query;
 use crate::network::namespace::Namespace;
-use crate::node::balancer::{Balancer, BalancerService, Listener, Pool, Protocol, Server};
+use crate::node::balancer::{Balancer, BalancerService, Bind, Pool, Protocol, Server};
 use crate::node::process::Process;
 use crate::node::profile::Profile;
 use crate::node::systemd::units::Boot;
@@ -34,7 +34,7 @@ const CHECK_PATIENCE: Duration = Duration::from_secs(8);
 pub(crate) struct BalancerFacts {
     pub(crate) config: Balancer,
     /// The listener that is meant for the clients.
-    pub(crate) front: Listener,
+    pub(crate) front: Bind,
     pub(crate) service: BalancerService,
     /// Whether a check asks it, or clients would come to it, so that its failure is an outage.
     pub(crate) is_relied_on: bool,
@@ -42,9 +42,9 @@ pub(crate) struct BalancerFacts {
     pub(crate) port: Port,
     pub(crate) rejection: Option<Rejection>,
     /// A listener on a VIP, where the kernel lets only the VIP's holder bind it.
-    pub(crate) unbindable: Option<Listener>,
+    pub(crate) unbindable: Option<Bind>,
     /// What clients of this node's `front` get. If a backend fails, there are enough to meet each.
-    pub(crate) answers: Vec<Answer>,
+    pub(crate) answers: Vec<DialResult>,
     pub(crate) backends: Vec<Backend>,
 }
 
@@ -73,9 +73,9 @@ pub(crate) enum Port {
 pub(crate) struct Backend {
     pub(crate) server: Server,
     /// What it says when it is asked directly from this node.
-    pub(crate) answer: Option<Answer>,
+    pub(crate) answer: Option<DialResult>,
     /// What a client gets from it, if that client refuses the CA or the names of its certificate.
-    pub(crate) distrusted: Option<Answer>,
+    pub(crate) distrusted: Option<DialResult>,
 }
 
 impl BalancerFacts {
@@ -128,7 +128,7 @@ impl BalancerFacts {
         self.is_listening()
             && match self.answers.as_slice() {
                 [] => self.backends.is_empty() || !self.backends.iter().all(Backend::fails),
-                answers => answers.iter().any(Answer::works),
+                answers => answers.iter().any(DialResult::works),
             }
     }
 
@@ -144,7 +144,7 @@ impl BalancerFacts {
     }
 
     /// Whether a script asks for its process, or one of its ports.
-    pub(crate) fn is_asked_by(&self, question: &Question) -> bool {
+    pub(crate) fn is_asked_by(&self, question: &Query) -> bool {
         let mut listeners = self.config.listeners.iter();
         // On a VIP alone, it leaves the same port of other addresses to the apiserver.
         let mut has_port = |port: u16, host: Option<IpAddr>| {
@@ -156,12 +156,12 @@ impl BalancerFacts {
             })
         };
         match question {
-            Question::BalancerProcess => true,
-            Question::Port(port) => has_port(*port, None),
-            Question::Http(request) => request
+            Query::BalancerProcess => true,
+            Query::Port(port) => has_port(*port, None),
+            Query::Http(request) => request
                 .port
                 .is_some_and(|port| has_port(port, request.host.parse().ok())),
-            Question::ApiserverProcess | Question::Kubectl(_) | Question::Nothing(_) => false,
+            Query::ApiserverProcess | Query::Kubectl(_) | Query::Nothing(_) => false,
         }
     }
 
@@ -219,7 +219,7 @@ impl Backend {
     }
 
     fn fails_after_accepting(&self) -> bool {
-        let accepts = |answer: &Answer| {
+        let accepts = |answer: &DialResult| {
             answer.status.is_some()
                 || matches!(
                     answer.reason(),
@@ -288,7 +288,7 @@ fn reliance(
         .flat_map(|script| &script.reading.probes);
     let is_checked = probes.any(|probe| {
         seen.is_asked_by(&probe.question)
-            && (!is_others || probe.question == Question::BalancerProcess)
+            && (!is_others || probe.question == Query::BalancerProcess)
     });
     let has_clients = ports.contains(&seen.front.port) && !is_others;
     let is_apiservers_port =
@@ -318,7 +318,7 @@ pub(crate) fn confirm(node: &Node, mut seen: BalancerFacts) -> BalancerFacts {
         seen.look(node);
         seen.ask(node);
         seen.is_serving()
-            && seen.answers.iter().all(Answer::works)
+            && seen.answers.iter().all(DialResult::works)
             && seen.unnoticed().next().is_none()
     });
     seen
@@ -340,7 +340,7 @@ fn running(node: &Node, service: &BalancerService) -> Option<BalancerProcesses> 
     })
 }
 
-fn unbindable(node: &Node, config: &Balancer, vips: &[IpAddr]) -> Option<Listener> {
+fn unbindable(node: &Node, config: &Balancer, vips: &[IpAddr]) -> Option<Bind> {
     let is_refused = |vip: IpAddr| {
         let setting = format!("/proc/sys/{}", nonlocal_bind(vip).replace('.', "/"));
         let value = node.network.namespace.enter(|| fs::read_to_string(setting));

@@ -14,7 +14,7 @@ use crate::node::view::Sight;
 use crate::probe::credentials::key_matches;
 use crate::probe::failure::FileFault;
 use crate::probe::files::MAX_FILE;
-use crate::probe::kubeconfig::Problem;
+use crate::probe::kubeconfig::KubeconfigError;
 use crate::probe::{CredentialOptions, Failure};
 
 /// The most files of a directory that are tried in place of a wrong one.
@@ -48,7 +48,7 @@ pub(crate) enum FileDefect {
         absent: PathBuf,
     },
     Directory,
-    Pem(pem::Problem),
+    Pem(pem::PemError),
     /// Go, unlike the check, takes no byte order mark or white space before `-----BEGIN`.
     PaddedPem,
     /// It is not the key of the certificate at this path.
@@ -144,7 +144,7 @@ fn kubeconfig(setup: &Setup, flag: &Flag) -> Result<Option<Certificate>, FileDef
     };
     let mut loaded = setup.view.credentials(&options);
     if let Err(failure) = &loaded
-        && let Some(FileFault::Kubeconfig(Problem::NoCa)) = failure.file_fault()
+        && let Some(FileFault::Kubeconfig(KubeconfigError::NoCa)) = failure.file_fault()
     {
         options.insecure = true;
         loaded = setup.view.credentials(&options);
@@ -160,7 +160,7 @@ fn parse(bytes: &[u8], holds: Holds) -> Result<Vec<Certificate>, FileDefect> {
     };
     let starts_block = |line: &[u8]| line.starts_with(b"-----BEGIN ");
     match found {
-        Err(pem::Problem::Other { .. }) if holds == Holds::AnyPem => Ok(Vec::new()),
+        Err(pem::PemError::Other { .. }) if holds == Holds::AnyPem => Ok(Vec::new()),
         Err(problem) => Err(FileDefect::Pem(problem)),
         Ok(_) if !bytes.split(|&byte| byte == b'\n').any(starts_block) => {
             Err(FileDefect::PaddedPem)

@@ -91,7 +91,7 @@ impl ServingRequest {
 }
 
 #[derive(Deserialize)]
-struct List {
+struct RequestList {
     #[serde(default)]
     metadata: Metadata,
     items: Vec<Item>,
@@ -152,7 +152,7 @@ pub(super) fn list(apiserver: &ServerRequest) -> Option<Requests> {
 }
 
 fn parse(body: &str) -> Option<Requests> {
-    let list: List = json::parse(body).ok()?;
+    let list: RequestList = json::parse(body).ok()?;
     Some(Requests {
         is_cut: !list.metadata.r#continue.is_empty(),
         waiting: list

@@ -9,7 +9,7 @@ use std::time::{Duration, Instant};
 pub(crate) use self::proxy::CallersProxy;
 use super::balancer::BalancerFacts;
 use super::control_plane::ask::side_by_side;
-use super::dial::{self, Answer, Ca, Dial};
+use super::dial::{self, Ca, Dial, DialResult};
 use crate::explain::model::{Node, Scope};
 use crate::explain::scripts::observe::ScriptsFacts;
 use crate::network::interfaces::Interfaces;
@@ -42,7 +42,7 @@ pub(crate) struct Endpoint {
     pub(crate) addresses: Vec<IpAddr>,
     pub(crate) leads: Leads,
     /// The latest answer, if it was dialled.
-    pub(crate) answer: Option<Answer>,
+    pub(crate) answer: Option<DialResult>,
     /// For how long it was seen to fail.
     pub(crate) failed_for: Duration,
     /// Where a VIP does serve this cluster, if the endpoint fails or is no VIP.
@@ -148,7 +148,7 @@ impl Endpoint {
     }
 
     /// Its answer, if that is a failure.
-    pub(crate) fn failing(&self) -> Option<&Answer> {
+    pub(crate) fn failing(&self) -> Option<&DialResult> {
         self.answer.as_ref().filter(|answer| !answer.works())
     }
 }
@@ -239,7 +239,7 @@ pub(crate) fn observe(known: &Surroundings, mut observed: EndpointFacts) -> Endp
     });
     // This is asked now, beside the listening, since nothing else delays a healthy node.
     for endpoint in &mut observed.all {
-        let works = endpoint.answer.as_ref().is_some_and(Answer::works);
+        let works = endpoint.answer.as_ref().is_some_and(DialResult::works);
         if works && endpoint.leads == Leads::Elsewhere && node.installation.daemon.is_some() {
             endpoint.alternative = alternative(known, endpoint);
         }
@@ -311,7 +311,9 @@ fn patience(known: &Surroundings, endpoint: &Endpoint, failover: Option<Duration
     let is_settled = known.node.installation.daemon.is_none()
         || endpoint.vip().is_none()
         || endpoint.is_held_here
-        || endpoint.failing().is_some_and(Answer::has_bad_certificate)
+        || endpoint
+            .failing()
+            .is_some_and(DialResult::has_bad_certificate)
         || known
             .scripts
             .checks

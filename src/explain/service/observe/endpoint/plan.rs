@@ -4,7 +4,7 @@ use std::net::{IpAddr, SocketAddr};
 
 use super::{Endpoint, EndpointFacts, KnownFrom, Leads, Surroundings};
 use crate::explain::model::Node;
-use crate::explain::scripts::observe::reading::probes::Question;
+use crate::explain::scripts::observe::reading::probes::Query;
 use crate::explain::service::observe::dial::{Ca, Dial, https};
 use crate::network::interfaces::is_link_local;
 use crate::network::namespace::Namespace;
@@ -163,8 +163,8 @@ fn checked_api_ports(known: &Surroundings) -> Vec<u16> {
         .configured
         .iter()
         .flat_map(|script| &script.reading.probes);
-    let port_of = |question: &Question| match question {
-        Question::Http(request) if request.tls => request.port.filter(|port| {
+    let port_of = |question: &Query| match question {
+        Query::Http(request) if request.tls => request.port.filter(|port| {
             APISERVER_PORTS.contains(port) || ["/readyz", "/livez"].contains(&&*request.path)
         }),
         _ => None,

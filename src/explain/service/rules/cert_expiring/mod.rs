@@ -7,7 +7,7 @@ use super::component_faults::fit;
 use super::flag_invalid::files::is_loaded;
 use crate::explain::facts::Facts;
 use crate::explain::findings::{
-    Finding, Findings, Harm, Kind, Part, Severity, Span, Subject, Thing,
+    Finding, FindingKind, Findings, Harm, Part, Severity, Span, Subject, Thing,
 };
 use crate::explain::rule::Rule;
 use crate::explain::scripts::observe::checks::credentials::CertificateRole;
@@ -19,7 +19,7 @@ use crate::node::root::file_name;
 use crate::reason::Reason;
 use crate::report::state::EXPIRY_NOTICE;
 
-pub(crate) const CERT_EXPIRING: &Kind = &Kind {
+pub(crate) const CERT_EXPIRING: &FindingKind = &FindingKind {
     id: "cert-expiring",
     harm: Harm::Later,
     meaning: "A certificate of the control plane, of etcd, of a kubeconfig or of a check expires \

@@ -4,7 +4,9 @@ pub(crate) mod problems;
 mod wording;
 
 pub(crate) use crate::explain::findings::headline::{fit, quote};
-use crate::explain::findings::{Finding, Fix, Harm, Kind, Part, Severity, Span, Subject, Thing};
+use crate::explain::findings::{
+    Finding, FindingKind, Fix, Harm, Part, Severity, Span, Subject, Thing,
+};
 use crate::explain::service::observe::control_plane::{ControlPlane, Seen};
 use crate::format::text::shell_word;
 use crate::node::component::{Component, Starter};
@@ -38,7 +40,7 @@ pub(crate) struct Fault {
 
 /// Collects the faults of one kind in one component.
 pub(crate) struct Faults<'a> {
-    kind: &'static Kind,
+    kind: &'static FindingKind,
     pub(crate) sources: &'a Sources,
     pub(crate) seen: Seen<'a>,
     pub(crate) found: Vec<Fault>,
@@ -89,7 +91,7 @@ impl<'a> OptionDefect<'a> {
 }
 
 impl<'a> Faults<'a> {
-    pub(crate) fn new(kind: &'static Kind, plane: &'a ControlPlane, seen: Seen<'a>) -> Self {
+    pub(crate) fn new(kind: &'static FindingKind, plane: &'a ControlPlane, seen: Seen<'a>) -> Self {
         let (sources, found) = (&plane.inventory.sources, Vec::new());
         Self {
             kind,

@@ -9,7 +9,7 @@ use self::endpoints::AlikeEndpoints;
 use super::component_faults::fit;
 use crate::explain::facts::Facts;
 use crate::explain::findings::{
-    Finding, Findings, Fix, Harm, Kind, Part, Severity, Subject, Thing,
+    Finding, FindingKind, Findings, Fix, Harm, Part, Severity, Subject, Thing,
 };
 use crate::explain::rule::Rule;
 use crate::explain::service::observe::control_plane::ControlPlane;
@@ -18,7 +18,7 @@ use crate::format::text::clip;
 use crate::node::role::Role;
 use crate::probe::failure::FileFault;
 
-pub(crate) const ETCD_UNHEALTHY: &Kind = &Kind {
+pub(crate) const ETCD_UNHEALTHY: &FindingKind = &FindingKind {
     id: "etcd-unhealthy",
     harm: Harm::Now,
     meaning: "An etcd endpoint of the apiserver does not answer, has no quorum, is a learner, \

@@ -12,7 +12,7 @@ use crate::node::problem::Unread;
 use crate::node::role::Role;
 use crate::probe::Failure;
 use crate::probe::failure::FileFault;
-use crate::probe::kubeconfig::Problem;
+use crate::probe::kubeconfig::KubeconfigError;
 
 /// Every node has these, so a copy that lacks one is only of its other directories.
 const ALWAYS_THERE: [&str; 3] = ["/var", "/var/lib", "/usr"];
@@ -140,12 +140,12 @@ fn kubeconfig(faults: &mut Faults, flag: &Flag, failure: &Failure, is_live: bool
     let impact = match failure.file_fault() {
         Some(FileFault::Missing { .. }) if is_live => Impact::Stops,
         Some(FileFault::Pem(_) | FileFault::KeyMismatch { .. }) => Impact::Stops,
-        Some(FileFault::Kubeconfig(Problem::Syntax(_) | Problem::NotBase64 { .. })) => {
-            Impact::Stops
-        }
-        Some(FileFault::Kubeconfig(Problem::NotKubeconfig { .. } | Problem::Unknown { .. })) => {
-            Impact::MayStop
-        }
+        Some(FileFault::Kubeconfig(
+            KubeconfigError::Syntax(_) | KubeconfigError::NotBase64 { .. },
+        )) => Impact::Stops,
+        Some(FileFault::Kubeconfig(
+            KubeconfigError::NotKubeconfig { .. } | KubeconfigError::Unknown { .. },
+        )) => Impact::MayStop,
         _ => return,
     };
     let what = format!("cannot be used: {failure}");

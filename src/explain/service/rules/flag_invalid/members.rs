@@ -6,7 +6,7 @@ use super::urls::{self, items};
 use crate::explain::service::rules::component_faults::{
     Faults, Impact, OptionDefect, Remedy, quote, replacements,
 };
-use crate::node::etcd::url::{Defaults, Reader};
+use crate::node::etcd::url::{Defaults, UrlUser};
 use crate::node::etcd::{MAX_ITEMS, defaults};
 use crate::node::flags::{Flag, Flags};
 use crate::node::source::Traced;
@@ -30,7 +30,7 @@ pub(super) fn check(faults: &mut Faults, flags: &Flags, flag: &Flag, has_data: b
         is_sound = false;
     } else {
         for (member, url) in items(&flag.value).filter_map(|item| item.split_once('=')) {
-            is_sound &= urls::check(faults, impact, flags, flag, url, Reader::Member);
+            is_sound &= urls::check(faults, impact, flags, flag, url, UrlUser::Member);
             own_urls.extend((member == name).then_some(url));
         }
     }

@@ -10,7 +10,7 @@ use super::component_faults::{
     Fault, Faults, Impact, MAX_FAULTS, into_findings, problems, restart,
 };
 use crate::explain::facts::Facts;
-use crate::explain::findings::{Findings, Fix, Harm, Kind, Span};
+use crate::explain::findings::{FindingKind, Findings, Fix, Harm, Span};
 use crate::explain::rule::Rule;
 use crate::explain::service::observe::control_plane::Seen;
 use crate::explain::service::observe::control_plane::files::SetupFiles;
@@ -18,7 +18,7 @@ use crate::node::component::{Setup, Starter};
 use crate::node::named_files::Omitted;
 use crate::node::problem::{self, Misreading, Unread};
 
-pub(crate) const FLAG_INVALID: &Kind = &Kind {
+pub(crate) const FLAG_INVALID: &FindingKind = &FindingKind {
     id: "flag-invalid",
     harm: Harm::Now,
     meaning: "An option of a control-plane component is malformed, or names a file that is \

@@ -3,7 +3,7 @@
 use crate::explain::service::rules::component_faults::{
     Faults, Impact, OptionDefect, Remedy, quote,
 };
-use crate::node::etcd::url::{self, Defect, Reader};
+use crate::node::etcd::url::{self, Defect, UrlUser};
 use crate::node::etcd::{self, MAX_ITEMS};
 use crate::node::flags::{Flag, Flags};
 use crate::node::source::{Traced, UNKNOWN};
@@ -27,7 +27,7 @@ pub(super) fn impact_in_list(flags: &Flags, flag: &Flag) -> Impact {
     }
 }
 
-pub(super) fn check_list(faults: &mut Faults, flags: &Flags, flag: &Flag, reader: Reader) {
+pub(super) fn check_list(faults: &mut Faults, flags: &Flags, flag: &Flag, reader: UrlUser) {
     let impact = impact_in_list(flags, flag);
     for item in items(&flag.value) {
         check(faults, impact, flags, flag, item, reader);
@@ -41,7 +41,7 @@ pub(super) fn check(
     flags: &Flags,
     flag: &Flag,
     url: &str,
-    reader: Reader,
+    reader: UrlUser,
 ) -> bool {
     let defaults = etcd::defaults(flags, flag);
     let Some(flaw) = url::flaw(url, reader, defaults) else {

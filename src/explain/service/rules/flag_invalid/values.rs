@@ -7,7 +7,7 @@ use crate::explain::service::rules::component_faults::{
     Faults, Impact, OptionDefect, Remedy, quote,
 };
 use crate::node::component::{Setup, Starter};
-use crate::node::etcd::url::Reader;
+use crate::node::etcd::url::UrlUser;
 use crate::node::flags::{Flag, Flags};
 use crate::node::role::Role;
 use crate::node::systemd::Version;
@@ -32,15 +32,15 @@ pub(super) fn check(
         }
         match &*flag.name {
             _ if flag.is_quoted() => quotes(faults, flags, flag, systemd),
-            _ if is_servers => urls::check_list(faults, flags, flag, Reader::Client),
+            _ if is_servers => urls::check_list(faults, flags, flag, UrlUser::Client),
             "initial-cluster" if role == Role::Etcd => {
                 members::check(faults, flags, flag, has_data, intact)
             }
             "listen-client-urls" | "listen-peer-urls" => {
-                urls::check_list(faults, flags, flag, Reader::Listener)
+                urls::check_list(faults, flags, flag, UrlUser::Listener)
             }
             name if name.ends_with("-urls") && role == Role::Etcd => {
-                urls::check_list(faults, flags, flag, Reader::Member)
+                urls::check_list(faults, flags, flag, UrlUser::Member)
             }
             "authorization-mode" | "enable-admission-plugins" if flag.value.contains(", ") => {
                 let complaint = OptionDefect::new("has a stray space", "has a space in its list");

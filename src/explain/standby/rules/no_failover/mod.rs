@@ -5,14 +5,16 @@ mod remote;
 mod tests;
 
 use crate::explain::facts::Facts;
-use crate::explain::findings::{Finding, Findings, Fix, Harm, Kind, Severity, Subject, Thing};
+use crate::explain::findings::{
+    Finding, FindingKind, Findings, Fix, Harm, Severity, Subject, Thing,
+};
 use crate::explain::fixes;
 use crate::explain::rule::Rule;
 use crate::keepalived::config::{Config, Line};
 use crate::keepalived::failover::{KnownBy, Prediction, Rival, WhyItStays};
 use crate::keepalived::priority::weight_to_bridge;
 
-pub(crate) const NO_FAILOVER: &Kind = &Kind {
+pub(crate) const NO_FAILOVER: &FindingKind = &FindingKind {
     id: "no-failover",
     harm: Harm::Later,
     meaning: "A failing check would leave the VIP where it is: the lowered priority is still not \

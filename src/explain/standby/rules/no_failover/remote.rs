@@ -6,7 +6,7 @@ use super::{NO_FAILOVER, subject};
 use crate::explain::facts::Facts;
 use crate::explain::findings::{Finding, Severity, Thing};
 use crate::explain::scripts::observe::reading::ScriptFacts;
-use crate::explain::scripts::observe::reading::probes::Question;
+use crate::explain::scripts::observe::reading::probes::Query;
 use crate::explain::scripts::rules::scripts::asks_apiserver;
 use crate::keepalived::failover::Prediction;
 
@@ -46,7 +46,7 @@ fn written(script: &ScriptFacts) -> Option<Vec<IpAddr>> {
         .probes
         .iter()
         .map(|probe| match &probe.question {
-            Question::Http(request) if !request.access.is_rerouted => {
+            Query::Http(request) if !request.access.is_rerouted => {
                 request.host.trim_matches(['[', ']']).parse().ok()
             }
             _ => probe.host.as_ref()?.parse().ok(),

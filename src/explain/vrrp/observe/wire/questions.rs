@@ -9,7 +9,7 @@ use super::group::HeardGroup;
 use super::holders::Sign;
 use crate::network::Mac;
 use crate::network::interfaces::{Interfaces, is_link_local};
-use crate::network::listener::Listener;
+use crate::network::listener::Captures;
 use crate::network::neighbour::AddressQuery;
 
 /// The most VIPs that are asked about on one segment.
@@ -150,7 +150,7 @@ impl SentQueries {
     pub(super) fn ask(
         &mut self,
         wanted: &[QueryTarget],
-        listener: &Listener,
+        listener: &Captures,
         interfaces: &Interfaces,
         now: Duration,
     ) {

@@ -14,7 +14,7 @@ use crate::format::time::millis;
 use crate::keepalived::config::Instance;
 use crate::network::firewall::Firewall;
 use crate::network::interfaces::{Interfaces, Link, LinkState};
-use crate::network::listener::Listener;
+use crate::network::listener::Captures;
 use crate::network::recording::Recording;
 
 /// The time between two looks at what has been heard, and between two questions on one segment.
@@ -38,7 +38,7 @@ pub(super) struct ListeningPlan {
 
 pub(super) struct Session {
     plan: ListeningPlan,
-    listener: Listener,
+    listener: Captures,
     interfaces: Interfaces,
     recording: Recording,
     questions: SentQueries,
@@ -49,7 +49,7 @@ pub(super) struct Session {
 
 impl Session {
     pub(super) fn open(plan: ListeningPlan, interfaces: Interfaces) -> io::Result<Self> {
-        let mut listener = Listener::default();
+        let mut listener = Captures::default();
         let is_up = |link: &&Link| link.state == LinkState::Up;
         for instance in &plan.instances {
             let Some(link) = link_of(&interfaces, instance).filter(is_up) else {

@@ -7,7 +7,9 @@ pub(super) use self::unicast::is_astray;
 use self::wording::{Mismatch, WhoIsRight};
 use super::{heard, logged};
 use crate::explain::facts::Facts;
-use crate::explain::findings::{Finding, Findings, Harm, Kind, Severity, Step, Subject, Thing};
+use crate::explain::findings::{
+    Finding, FindingKind, Findings, Harm, Severity, Step, Subject, Thing,
+};
 use crate::explain::fixes;
 use crate::explain::model::Scope;
 use crate::explain::rule::Rule;
@@ -16,7 +18,7 @@ use crate::keepalived::agreement::{Disagreement, Dispute, Term};
 use crate::keepalived::config::Instance;
 use crate::keepalived::log::Entry;
 
-pub(crate) const PEER_MISMATCH: &Kind = &Kind {
+pub(crate) const PEER_MISMATCH: &FindingKind = &FindingKind {
     id: "peer-mismatch",
     harm: Harm::Now,
     meaning: "The nodes disagree on the router id, the version, the checksum, authentication, \

@@ -50,7 +50,7 @@ pub(crate) struct Alarm {
 }
 
 #[derive(Deserialize)]
-struct Verdict {
+struct HealthReply {
     health: String,
     #[serde(default)]
     reason: String,
@@ -59,7 +59,7 @@ struct Verdict {
 impl Health {
     /// Reads an answer to `/health`. A learner calls itself healthy there, and in 3.5's `/readyz`.
     pub(super) fn of_reply(reply: &Reply, metrics: &Metrics) -> Self {
-        let verdict = json::parse::<Verdict>(&reply.body).ok();
+        let verdict = json::parse::<HealthReply>(&reply.body).ok();
         let is_denied = verdict
             .as_ref()
             .is_some_and(|verdict| verdict.health == "false");
