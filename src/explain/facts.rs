@@ -96,6 +96,12 @@ impl SharedFacts {
         self.0.write().unwrap_or_else(PoisonError::into_inner)
     }
 
+    /// Runs an observer on the facts so far. The lock is free again when it returns, so
+    /// `shared.write().field = shared.observe(...)` stores the result.
+    pub(crate) fn observe<T>(&self, observer: impl FnOnce(&Facts) -> T) -> T {
+        observer(&self.read())
+    }
+
     /// Runs an observer on the facts so far, and then stores its result in the field that `slot` picks.
     pub(crate) fn set<T>(
         &self,

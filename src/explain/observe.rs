@@ -32,20 +32,14 @@ pub(super) fn observe(shared: &SharedFacts, watchdog: &Watchdog) -> Result<(), S
     }
     read_config(shared, watchdog)?;
     read_log(shared, watchdog);
-    shared.set(
-        |facts| &mut facts.node.load,
-        |facts| model::load::observe(facts),
-    );
+    shared.write().node.load = shared.observe(|facts| model::load::observe(facts));
     let is_edited = take_loaded_copy(&mut shared.write().node);
     read_node(shared, watchdog)?;
 
     let listening = vrrp::start(shared);
     let watching = path::start(shared);
     watchdog.stage("the apiserver's CA and access", READING);
-    shared.set(
-        |facts| &mut facts.node.profile,
-        |facts| model::profile::observe(facts),
-    );
+    shared.write().node.profile = shared.observe(|facts| model::profile::observe(facts));
     daemon::observe(shared, watchdog);
     scripts::observe(shared, watchdog);
     service::observe(shared, watchdog);
@@ -83,15 +77,13 @@ pub(super) fn observe_files(shared: &SharedFacts, watchdog: &Watchdog) -> Result
 }
 
 fn lint(shared: &SharedFacts) -> Result<(), String> {
-    let linted = lint::observe(&shared.read())?;
-    *shared.write() = linted;
+    *shared.write() = shared.observe(lint::observe)?;
     Ok(())
 }
 
 fn read_config(shared: &SharedFacts, watchdog: &Watchdog) -> Result<(), String> {
     watchdog.stage("keepalived's config", READING);
-    let config = model::config::observe(&shared.read())?;
-    shared.write().node.config = config;
+    shared.write().node.config = shared.observe(|facts| model::config::observe(facts))?;
     Ok(())
 }
 
@@ -114,34 +106,20 @@ fn take_loaded_copy(node: &mut Node) -> bool {
 
 fn read_node(shared: &SharedFacts, watchdog: &Watchdog) -> Result<(), String> {
     watchdog.stage("the units and manifests", READING);
-    shared.set(
-        |facts| &mut facts.node.inventory,
-        |facts| Arc::new(Inventory::read(&facts.root, facts.is_live())),
-    );
+    shared.write().node.inventory =
+        shared.observe(|facts| Arc::new(Inventory::read(&facts.root, facts.is_live())));
     watchdog.stage("keepalived's scripts", READING);
-    let configured = scripts::read(&shared.read())?;
-    shared.write().scripts.configured = configured;
+    shared.write().scripts.configured = shared.observe(scripts::read)?;
     watchdog.stage("the interfaces", READING);
-    shared.set(
-        |facts| &mut facts.node.network,
-        |facts| model::network::observe(facts),
-    );
+    shared.write().node.network = shared.observe(|facts| model::network::observe(facts));
     watchdog.stage("keepalived's sandbox", READING);
-    shared.set(
-        |facts| &mut facts.node.sandbox,
-        |facts| model::sandbox::observe(facts),
-    );
-    shared.set(
-        |facts| &mut facts.node.keepalived_unit,
-        |facts| model::keepalived_unit::observe(facts),
-    );
+    shared.write().node.sandbox = shared.observe(|facts| model::sandbox::observe(facts));
+    shared.write().node.keepalived_unit =
+        shared.observe(|facts| model::keepalived_unit::observe(facts));
     Ok(())
 }
 
 fn read_log(shared: &SharedFacts, watchdog: &Watchdog) {
     watchdog.stage("keepalived's log", READING);
-    shared.set(
-        |facts| &mut facts.node.log,
-        |facts| model::log::observe(facts),
-    );
+    shared.write().node.log = shared.observe(|facts| model::log::observe(facts));
 }

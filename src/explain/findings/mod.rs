@@ -27,6 +27,16 @@ pub struct FindingKind {
     pub advice: &'static str,
 }
 
+impl FindingKind {
+    pub(crate) fn error(&'static self, subject: Subject, message: impl Into<String>) -> Finding {
+        Finding::new(self, subject, Severity::Error, message)
+    }
+
+    pub(crate) fn warning(&'static self, subject: Subject, message: impl Into<String>) -> Finding {
+        Finding::new(self, subject, Severity::Warning, message)
+    }
+}
+
 /// Whether something is broken now, or would break later.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub(crate) enum Harm {
@@ -166,6 +176,17 @@ impl Finding {
 
     pub(crate) fn at(mut self, place: impl Into<Span>) -> Self {
         self.place = Some(place.into());
+        self
+    }
+
+    pub(crate) fn at_if_known(mut self, place: Option<impl Into<Span>>) -> Self {
+        self.place = place.map(Into::into);
+        self
+    }
+
+    /// Adds each line of a list, or the line of an `Option`.
+    pub(crate) fn evidence_from(mut self, lines: impl IntoIterator<Item: Into<String>>) -> Self {
+        self.evidence.extend(lines.into_iter().map(Into::into));
         self
     }
 
