@@ -59,17 +59,16 @@ fn gather(
 }
 
 /// A program's own words are the same fault seen another way, so they become evidence.
-fn merge(cause: &mut Finding, mut quotation: Finding) {
+fn merge(cause: &mut Finding, quotation: Finding) {
     cause.severity = cause.severity.min(quotation.severity);
     cause.harm = cause.harm.min(quotation.harm);
     if quotation.basis == Basis::Observed {
         cause.basis = Basis::Observed;
     }
-    quotation
-        .evidence
-        .retain(|line| !cause.evidence.contains(line));
-    cause.evidence.append(&mut quotation.evidence);
-    cause.effects.append(&mut quotation.effects);
+    let mut evidence = quotation.evidence;
+    evidence.retain(|line| !cause.evidence.contains(line));
+    cause.evidence.extend(evidence);
+    cause.effects.extend(quotation.effects);
 }
 
 fn attach(cause: &mut Finding, mut effect: Finding) {
@@ -79,14 +78,9 @@ fn attach(cause: &mut Finding, mut effect: Finding) {
         cause.basis = Basis::Inferred;
     }
     if !effect.keeps_fix {
-        drop_fixes(&mut effect);
+        effect.edit_with_effects(&mut |finding| finding.fix = None);
     }
     cause.effects.push(effect);
-}
-
-fn drop_fixes(finding: &mut Finding) {
-    finding.fix = None;
-    finding.effects.iter_mut().for_each(drop_fixes);
 }
 
 fn soonest(cause: &Finding) -> Harm {

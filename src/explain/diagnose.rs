@@ -1,52 +1,40 @@
-//! One diagnosis from end to end: observe, judge, fold, and build the report.
+//! One diagnosis from end to end: observe, judge and fold.
 
 use std::sync::Arc;
 
-use super::facts::Facts;
+use super::facts::{Facts, SharedFacts};
 use super::findings::{Judgement, Skipped};
-use super::render::Report;
-use super::watchdog::{Unfinished, supervise};
+use super::watchdog::{Stage, Unfinished, supervise};
 use super::{areas, causes, lint, observe, recheck, unloaded};
 use crate::cli::explain::ExplainSettings;
 
-/// The report, or why the request cannot be served. A stage that hangs costs only what follows it.
-pub(super) fn diagnose(settings: ExplainSettings) -> Result<Report, String> {
-    let facts = match supervise("finding keepalived", |_| observe::discover(settings)) {
+/// The facts, if any could be had in time, and what they mean.
+type Diagnosis = (Option<Arc<SharedFacts>>, Judgement);
+
+/// Fails if the request cannot be served. A stage that hangs costs only what follows it.
+pub(super) fn diagnose(settings: ExplainSettings) -> Result<Diagnosis, String> {
+    let shared = match supervise("finding keepalived", |_| observe::discover(settings)) {
         Ok(discovered) => Arc::new(discovered?),
-        Err(unfinished) => {
-            let mut judgement = Judgement::default();
-            note_unfinished(&mut judgement, &unfinished);
-            return Ok(Report::without_facts(judgement));
-        }
+        Err(unfinished) => return Ok((None, cut_short(Judgement::default(), unfinished))),
     };
-
-    let observed = Arc::clone(&facts);
-    let mut unfinished_work = Vec::new();
-    match supervise("the node", move |watchdog| {
+    let (observed, judged) = (Arc::clone(&shared), Arc::clone(&shared));
+    let observing = supervise("the node", move |watchdog| {
         observe::observe(&observed, watchdog)
-    }) {
-        Ok(result) => result?,
-        Err(unfinished) => unfinished_work.push(unfinished),
+    });
+    if let Ok(Err(refusal)) = observing {
+        return Err(refusal);
     }
-
-    let judged = Arc::clone(&facts);
     let judging = supervise("judging the node's files", move |watchdog| {
         let facts = judged.read();
         let mut judgement = judge(&facts);
         recheck::withhold_bad_edits(&mut judgement.found, &facts, watchdog);
         judgement
     });
-    let mut judgement = match judging {
-        Ok(judgement) => judgement,
-        Err(unfinished) => {
-            unfinished_work.push(unfinished);
-            Judgement::default()
-        }
-    };
-    for stage in &unfinished_work {
-        note_unfinished(&mut judgement, stage);
+    let judgement = judging.unwrap_or_else(|why| cut_short(Judgement::default(), why));
+    match observing {
+        Ok(_) => Ok((Some(shared), judgement)),
+        Err(unfinished) => Ok((Some(shared), cut_short(judgement, unfinished))),
     }
-    Ok(Report::new(&facts.read(), judgement))
 }
 
 fn judge(facts: &Facts) -> Judgement {
@@ -56,31 +44,27 @@ fn judge(facts: &Facts) -> Judgement {
         lint::add_node(&mut judgement, judge(node));
     }
     if let Some(edited) = &facts.edited {
-        unloaded::merge(
-            &mut judgement,
-            judge(edited),
-            facts.config(),
-            edited.config(),
-        );
+        let (loaded, on_disk) = (facts.config(), edited.config());
+        unloaded::merge(&mut judgement, judge(edited), loaded, on_disk);
     }
     causes::sort(&mut judgement.found);
     judgement
 }
 
-fn note_unfinished(judgement: &mut Judgement, unfinished: &Unfinished) {
-    let (what, why) = match unfinished {
-        Unfinished::Overran(stage) => (
-            format!("{} and everything after it", stage.what),
-            format!(
+fn cut_short(mut judgement: Judgement, unfinished: Unfinished) -> Judgement {
+    judgement.skipped.push(match unfinished {
+        Unfinished::Overran(Stage { what, limit }) => Skipped {
+            what: format!("{what} and everything after it"),
+            why: format!(
                 "there was no answer in {}s. A mount may be hung",
-                stage.limit.as_secs()
+                limit.as_secs()
             ),
-        ),
-        Unfinished::NoThread(error) => (
-            "the node".to_owned(),
-            format!("no thread could be started: {error}"),
-        ),
-    };
-    judgement.skipped.push(Skipped { what, why });
+        },
+        Unfinished::NoThread(error) => Skipped {
+            what: "the node".to_owned(),
+            why: format!("no thread could be started: {error}"),
+        },
+    });
     judgement.doubt = Some("the examination was cut short".to_owned());
+    judgement
 }

@@ -69,7 +69,9 @@ pub fn answer(request: ExplainOptions, screen: Screen) -> Result<(String, u8), S
         Form::Diagnosis(settings) => settings,
     };
     let metrics_file = settings.metrics_file.clone();
-    let report = diagnose::diagnose(settings)?;
+    let (shared, judgement) = diagnose::diagnose(settings)?;
+    let facts = shared.as_ref().map(|shared| shared.read());
+    let report = render::Report::new(facts.as_deref(), judgement);
     let text = if request.json {
         render::json::render(&report)
     } else {
@@ -78,9 +80,9 @@ pub fn answer(request: ExplainOptions, screen: Screen) -> Result<(String, u8), S
     if let Some(path) = metrics_file {
         let deadline = Instant::now() + LOCK_WAIT;
         if let Err(error) = metrics::replace(&path, &render::metrics::render(&report), deadline) {
+            let path = path.display();
             remark(&format!(
-                "error: cannot write --metrics-file {}: {error}",
-                path.display()
+                "error: cannot write --metrics-file {path}: {error}"
             ));
             return Ok((text, EXIT_UNWRITTEN));
         }
@@ -99,13 +101,9 @@ fn screen() -> Screen {
     }
     let is_refused = std::env::var_os("NO_COLOR").is_some();
     let is_dumb = std::env::var_os("TERM").is_some_and(|term| term == "dumb");
-    let columns = rustix::termios::tcgetwinsize(io::stdout()).map_or(0, |size| size.ws_col);
+    let columns = rustix::termios::tcgetwinsize(io::stdout()).map_or(0, |size| size.ws_col.into());
     Screen {
         colour: !is_refused && !is_dumb,
-        width: if columns == 0 {
-            DEFAULT_WIDTH
-        } else {
-            columns.into()
-        },
+        width: if columns > 0 { columns } else { DEFAULT_WIDTH },
     }
 }

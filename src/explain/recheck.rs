@@ -4,7 +4,7 @@ use std::path::Path;
 use std::time::{Duration, Instant};
 
 use super::facts::{Facts, SharedFacts};
-use super::findings::{Finding, Fix, Severity, Step, Thing};
+use super::findings::{Finding, Fix, Severity, Span, Step, Thing};
 use super::model::Node;
 use super::watchdog::Watchdog;
 use super::{areas, observe};
@@ -36,7 +36,9 @@ pub(super) fn withhold_bad_edits(found: &mut [Finding], node: &Node, watchdog: &
         before: None,
         deadline: Instant::now() + MAX_TIME,
     };
-    found.iter_mut().for_each(|cause| trials.review(cause));
+    for cause in found {
+        cause.edit_with_effects(&mut |finding| trials.review(finding));
+    }
 }
 
 struct Trials<'a> {
@@ -58,9 +60,6 @@ impl Trials<'_> {
             let steps = steps.collect();
             finding.fix = Some(Fix { steps });
         }
-        for effect in &mut finding.effects {
-            self.review(effect);
-        }
     }
 
     fn flaw(&mut self, finding: &Finding, steps: &[Step]) -> Option<Objection> {
@@ -78,13 +77,9 @@ impl Trials<'_> {
         // What a command or a person does before the edit cannot be tried in memory, and neither
         // can an edit on another node.
         let is_prepared = |step: &Step| matches!(step, Step::Run(_) | Step::Text(_));
-        let peers = &self.node.config.peers;
-        let is_of_peer = |edit: &&Edit| {
-            peers
-                .iter()
-                .flat_map(|peer| &peer.files)
-                .any(|file| **file == *edit.line.file)
-        };
+        let peers = self.node.config.peers.iter();
+        let peers_files = peers.flat_map(|peer| &peer.files);
+        let is_of_peer = |edit: &&Edit| peers_files.clone().any(|file| **file == *edit.line.file);
         if steps[..last_edit].iter().any(is_prepared) || edits.iter().any(is_of_peer) {
             return None;
         }
@@ -109,11 +104,8 @@ impl Trials<'_> {
         observe::observe_files(&shared, self.watchdog).ok()?;
         let facts = shared.read();
         let nodes = std::iter::once(&*facts).chain(&facts.other_nodes);
-        Some(
-            nodes
-                .flat_map(|node| areas::judge(node).finish().found)
-                .collect(),
-        )
+        let found = nodes.flat_map(|node| areas::judge(node).finish().found);
+        Some(found.collect())
     }
 }
 
@@ -142,23 +134,15 @@ fn compare(
         return Some(Objection::FindingStays);
     }
     // A line that was misread may have hidden the faults of other lines.
-    let hid_others = finding
-        .broken
-        .iter()
-        .any(|thing| matches!(thing, Thing::Line(_) | Thing::Startup));
-    let is_at_edit = |other: &Finding| {
-        let mut lines = edits.iter().map(|edit| &edit.line);
-        other
-            .place
-            .as_ref()
-            .is_some_and(|place| lines.any(|line| line.is_same_place(&place.line)))
-    };
+    let is_misread = |thing: &Thing| matches!(thing, Thing::Line(_) | Thing::Startup);
+    let hid_others = finding.broken.iter().any(is_misread);
+    let is_edited = |place: &Span| edits.iter().any(|it| it.line.is_same_place(&place.line));
     let is_new = |error: &&Finding| {
         let is_like =
             |other: &Finding| other.kind == error.kind && other.severity == Severity::Error;
         is_like(error)
             && count(after, &is_like) > count(before, &is_like)
-            && (!hid_others || is_at_edit(error))
+            && (!hid_others || error.place.as_ref().is_some_and(is_edited))
     };
     after.iter().find(is_new).map(|error| Objection::NewError {
         id: error.kind.id,

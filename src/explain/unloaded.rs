@@ -21,12 +21,13 @@ pub(super) fn merge(
     loaded: Option<&Config>,
     on_disk: Option<&Config>,
 ) {
+    let lines_of = |config: &Config| config.lines(Version::NEWEST);
     let lines = Lines {
-        loaded: lines_of(loaded),
-        on_disk: lines_of(on_disk),
+        loaded: loaded.map(lines_of).unwrap_or_default(),
+        on_disk: on_disk.map(lines_of).unwrap_or_default(),
     };
     for finding in &mut running.found {
-        point_at_disk(finding, &lines);
+        finding.edit_with_effects(&mut |finding| point_at_disk(finding, &lines));
     }
     edited.skipped.clear();
     for finding in &mut edited.found {
@@ -58,9 +59,6 @@ fn point_at_disk(finding: &mut Finding, lines: &Lines) {
             and then run `apicheck explain` again";
         finding.fix = Some(Fix::new().say(words));
     }
-    for effect in &mut finding.effects {
-        point_at_disk(effect, lines);
-    }
 }
 
 impl Lines {
@@ -70,23 +68,13 @@ impl Lines {
             return Some(line.clone());
         }
         let loaded = self.loaded.iter().find(|each| each.number == line.number)?;
-        let is_alike = |other: &&Line| {
-            other
-                .code()
-                .split_whitespace()
-                .eq(loaded.code().split_whitespace())
-        };
+        let words = || loaded.code().split_whitespace();
+        let is_alike = |other: &&Line| other.code().split_whitespace().eq(words());
         let before: Vec<_> = self.loaded.iter().filter(is_alike).collect();
         let after: Vec<_> = self.on_disk.iter().filter(is_alike).collect();
         let index = before.iter().position(|each| each.number == line.number)?;
         (before.len() == after.len()).then(|| after[index].clone())
     }
-}
-
-fn lines_of(config: Option<&Config>) -> Vec<Line> {
-    config
-        .map(|config| config.lines(Version::NEWEST))
-        .unwrap_or_default()
 }
 
 #[cfg(test)]

@@ -9,14 +9,9 @@ const MAX_QUOTE: usize = 200;
 
 /// The first of these headlines that is short enough, or else the last.
 pub(crate) fn fit<const N: usize>(headlines: [String; N]) -> String {
-    let mut chosen = String::new();
-    for headline in headlines {
-        chosen = headline;
-        if chosen.chars().count() <= MAX_HEADLINE {
-            break;
-        }
-    }
-    chosen
+    let is_short = |headline: &&String| headline.chars().count() <= MAX_HEADLINE;
+    let chosen = headlines.iter().find(is_short).or(headlines.last());
+    chosen.cloned().unwrap_or_default()
 }
 
 /// A value in backticks, cut to a length that fits a line of evidence.

@@ -2,17 +2,18 @@
 
 mod fix;
 pub(crate) mod headline;
-mod part;
 mod thing;
 
 use std::net::IpAddr;
 use std::path::PathBuf;
 
+use serde::Serialize;
+
 pub(crate) use self::fix::{Fix, Step};
-pub(crate) use self::part::Part;
 pub(crate) use self::thing::Thing;
 use crate::format::span::Line;
 pub(crate) use crate::format::span::Span;
+use crate::node::role::Role;
 
 /// A kind of finding. It feeds `apicheck explain ID` and the generated docs.
 #[derive(Debug, PartialEq, Eq)]
@@ -45,7 +46,8 @@ pub(crate) enum Harm {
 }
 
 /// How much a finding matters, the gravest first. Only an error changes the exit code.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize)]
+#[serde(rename_all = "lowercase")]
 pub(crate) enum Severity {
     /// The node is broken, or the VIP is unguarded.
     Error,
@@ -74,7 +76,8 @@ impl Severity {
 }
 
 /// How a finding is known.
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "lowercase")]
 pub(crate) enum Basis {
     /// Read from a file or seen to happen.
     Observed,
@@ -110,6 +113,19 @@ pub(crate) enum Subject {
     /// The local haproxy or nginx.
     Balancer,
     ControlPlane(Part),
+}
+
+/// A part of the control plane.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub(crate) enum Part {
+    /// Components, by their places in the inventory. Several may share one fault and one fix.
+    Components(Vec<usize>),
+    /// A static pod that has no manifest.
+    MissingPod(Role),
+    /// The endpoints and members of etcd.
+    Etcd,
+    /// The kubelets' certificate requests.
+    Requests,
 }
 
 /// One thing that is wrong or worth knowing.
@@ -244,6 +260,14 @@ impl Finding {
         all
     }
 
+    /// Runs `edit` on this finding and on everything that is folded under it.
+    pub(crate) fn edit_with_effects(&mut self, edit: &mut impl FnMut(&mut Self)) {
+        edit(self);
+        for effect in &mut self.effects {
+            effect.edit_with_effects(edit);
+        }
+    }
+
     /// The gravest severity among this finding and its effects.
     pub(crate) fn gravest(&self) -> Severity {
         let effects = self.effects.iter().map(Self::gravest);
@@ -252,7 +276,7 @@ impl Finding {
 }
 
 /// Something that was not examined.
-#[derive(Debug, Clone, PartialEq, Eq)]
+#[derive(Debug, Clone, PartialEq, Eq, Serialize)]
 pub(crate) struct Skipped {
     pub(crate) what: String,
     /// Why, and what would let it run.
@@ -287,9 +311,7 @@ impl Judgement {
             }
         }
         for skipped in other.skipped {
-            if !self.skipped.contains(&skipped) {
-                self.skipped.push(skipped);
-            }
+            push_new(&mut self.skipped, skipped);
         }
     }
 }
@@ -297,18 +319,13 @@ impl Judgement {
 impl Findings {
     /// Adds a finding, unless the same one is there already.
     pub(crate) fn add(&mut self, finding: Finding) {
-        if !self.0.found.contains(&finding) {
-            self.0.found.push(finding);
-        }
+        push_new(&mut self.0.found, finding);
     }
 
     /// Notes that something which matters to the verdict was not examined.
     pub(crate) fn skip(&mut self, what: impl Into<String>, why: impl Into<String>) {
         let (what, why) = (what.into(), why.into());
-        let skipped = Skipped { what, why };
-        if !self.0.skipped.contains(&skipped) {
-            self.0.skipped.push(skipped);
-        }
+        push_new(&mut self.0.skipped, Skipped { what, why });
     }
 
     /// Makes the verdict `unproven` at best. The words follow "but" in the last line.
@@ -318,6 +335,12 @@ impl Findings {
 
     pub(crate) fn finish(self) -> Judgement {
         self.0
+    }
+}
+
+fn push_new<T: PartialEq>(list: &mut Vec<T>, item: T) {
+    if !list.contains(&item) {
+        list.push(item);
     }
 }
 

@@ -15,6 +15,8 @@ use std::net::IpAddr;
 use std::sync::Arc;
 use std::time::{Duration, SystemTime};
 
+use serde::Serialize;
+
 use self::config::ConfigFacts;
 use self::keepalived_unit::KeepalivedUnit;
 use self::load::Load;
@@ -50,7 +52,8 @@ pub(crate) struct Node {
 }
 
 /// What a verdict is about.
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "lowercase")]
 pub(crate) enum Scope {
     /// This node as it runs.
     Node,
@@ -61,6 +64,7 @@ pub(crate) enum Scope {
     /// The command after `--`.
     Command,
     /// `--root`: a node's files, with nothing run or probed.
+    #[serde(rename = "root")]
     Bundle,
 }
 

@@ -32,11 +32,7 @@ pub(super) fn lines(fix: &Fix) -> Vec<FixLine> {
         };
         follows_edit = !matches!(step, Step::Words(_) | Step::Or(_) | Step::Run(_));
         lines.extend(prose.map(FixLine::Prose));
-        lines.extend(
-            literal
-                .lines()
-                .map(|line| FixLine::Literal(line.to_owned())),
-        );
+        lines.extend(literal.lines().map(|line| FixLine::Literal(line.into())));
     }
     lines
 }
@@ -68,29 +64,22 @@ fn deletes_line_above(step: &Step, next: &Step) -> bool {
 
 /// The whole fix as one text.
 pub(super) fn text(fix: &Fix) -> String {
-    let lines = lines(fix).into_iter();
-    let texts: Vec<_> = lines
-        .map(|(FixLine::Prose(text) | FixLine::Literal(text))| text)
-        .collect();
+    let text = |(FixLine::Prose(text) | FixLine::Literal(text))| text;
+    let texts: Vec<_> = lines(fix).into_iter().map(text).collect();
     texts.join("\n")
 }
 
 /// A line with a masked value cannot be pasted as it is, so its fix has to say that first.
 pub(super) fn warn_of_masks(finding: &mut Finding, masker: &Masker) {
-    if let Some(fix) = &mut finding.fix {
-        let is_masked = |line: &FixLine| match line {
-            FixLine::Literal(text) => {
-                masker.clean(text, Author::Report).matches(HIDDEN).count()
-                    > text.matches(HIDDEN).count()
-            }
-            FixLine::Prose(_) => false,
-        };
-        if lines(fix).iter().any(is_masked) {
-            let words = format!("{HIDDEN} hides a secret below: keep your own value there");
-            fix.steps.insert(0, Step::Words(words));
-        }
-    }
-    for effect in &mut finding.effects {
-        warn_of_masks(effect, masker);
+    let masks = |text: &str| text.matches(HIDDEN).count();
+    let is_masked = |line: &FixLine| match line {
+        FixLine::Literal(text) => masks(&masker.clean(text, Author::Report)) > masks(text),
+        FixLine::Prose(_) => false,
+    };
+    if let Some(fix) = &mut finding.fix
+        && lines(fix).iter().any(is_masked)
+    {
+        let words = format!("{HIDDEN} hides a secret below: keep your own value there");
+        fix.steps.insert(0, Step::Words(words));
     }
 }

@@ -1,86 +1,84 @@
-//! The report in Prometheus's text format. It is a view of the JSON document, so it is masked too.
+//! The report in Prometheus's text format.
 
-use serde_json::Value;
-
-use super::{Report, json};
+use super::mask::Author;
+use super::vrrp::whereabouts;
+use super::{Report, Verdict};
+use crate::explain::facts::Facts;
+use crate::explain::findings::Finding;
 use crate::report::metrics::Page;
 
 pub(crate) fn render(report: &Report) -> String {
-    let document = json::masked(report);
-    let list = |name: &str| document[name].as_array().into_iter().flatten();
     let mut page = Page::new(None);
-
-    page.gauge(
-        "explain_verdict",
-        "1 for the verdict of the last run, and 0 for the others.",
-    );
-    for verdict in ["sound", "faulty", "unproven"] {
-        page.sample(
-            &[("verdict", verdict)],
-            &u8::from(document["verdict"] == verdict),
-        );
-    }
-    page.gauge(
-        "explain_finding",
-        "The number of findings with this id and severity.",
-    );
-    for finding in list("findings") {
-        let key = |finding| ["id", "severity"].map(|name| (name, text(finding, name)));
-        let alike = list("findings").filter(|other| key(other) == key(finding));
-        page.sample(&key(finding), &alike.count());
+    let help = "1 for the verdict of the last run, and 0 for the others.";
+    page.gauge("explain_verdict", help);
+    for verdict in [Verdict::Sound, Verdict::Faulty, Verdict::Unproven] {
+        let is_it = verdict == report.verdict();
+        page.sample(&[("verdict", verdict.name())], &u8::from(is_it));
     }
 
-    let labels = |vip| {
-        [
-            ("vrrp_instance", text(vip, "instance")),
-            ("vip", text(vip, "address")),
-        ]
-    };
-    page.gauge(
-        "explain_vip_holder",
-        "1 for each host that holds the VIP. This node is `self`.",
-    );
-    for vip in list("vips") {
-        let [instance, address] = labels(vip);
-        for holder in holders(vip) {
-            page.sample(&[instance, address, ("holder", holder)], &1);
-        }
-    }
-    page.gauge(
-        "explain_vip_holders",
-        "The number of hosts that were seen to hold the VIP.",
-    );
-    // Without listening, other holders are unknown.
-    for vip in list("vips").filter(|_| !document["adverts"].is_null()) {
-        page.sample(&labels(vip), &holders(vip).len());
+    let help = "The number of findings with this id and severity.";
+    page.gauge("explain_finding", help);
+    let findings = report
+        .judgement
+        .found
+        .iter()
+        .flat_map(Finding::with_effects);
+    let keys = findings.map(|each| [("id", each.kind.id), ("severity", each.severity.name())]);
+    for key in keys.clone() {
+        page.sample(&key, &keys.clone().filter(|other| *other == key).count());
     }
 
-    page.gauge(
-        "explain_certificate_expiry_timestamp_seconds",
-        "When each certificate that was seen expires.",
-    );
-    let mut certificates: Vec<_> = list("certificates").collect();
-    // Certificates with one name share a series, which shows the first to expire.
-    certificates.sort_by_key(|certificate| certificate["not_after"].as_u64());
-    for certificate in certificates {
-        let labels = ["source", "subject"].map(|name| (name, text(certificate, name)));
-        page.sample(&labels, &certificate["not_after"]);
+    if let Some(facts) = report.facts {
+        holders(&mut page, facts, report);
+        certificates(&mut page, facts, report);
     }
-    page.gauge(
-        "explain_last_run_timestamp_seconds",
-        "When `apicheck explain` last ran.",
-    );
-    page.sample(&[], &report.heading.time);
+    let help = "When `apicheck explain` last ran.";
+    page.gauge("explain_last_run_timestamp_seconds", help);
+    page.sample(&[], &report.time);
     page.finish()
 }
 
-fn holders(vip: &Value) -> Vec<&str> {
-    let here = (vip["held_here"] == true).then_some("self");
-    let others = vip["other_holders"].as_array().into_iter().flatten();
-    let others = others.filter_map(|other| other["address"].as_str().or(other["mac"].as_str()));
-    here.into_iter().chain(others).collect()
+fn holders(page: &mut Page, facts: &Facts, report: &Report) {
+    let help = "1 for each host that holds the VIP. This node is `self`.";
+    page.gauge("explain_vip_holder", help);
+    let mut counts = Vec::new();
+    for vip in facts
+        .instances()
+        .iter()
+        .flat_map(|it| whereabouts(facts, it))
+    {
+        let [instance, ip] = [vip.instance, &vip.ip.to_string()]
+            .map(|label| report.masker.clean_lines(label, Author::Report));
+        let holders = vip.holders("self");
+        for holder in &holders {
+            let labels = [
+                ("vrrp_instance", &*instance),
+                ("vip", &ip),
+                ("holder", holder),
+            ];
+            page.sample(&labels, &1);
+        }
+        // Without listening, other holders are unknown.
+        counts.extend(vip.heard.map(|_| (instance, ip, holders.len())));
+    }
+    let help = "The number of hosts that were seen to hold the VIP.";
+    page.gauge("explain_vip_holders", help);
+    for (instance, ip, count) in counts {
+        page.sample(&[("vrrp_instance", &instance), ("vip", &ip)], &count);
+    }
 }
 
-fn text<'a>(object: &'a Value, member: &str) -> &'a str {
-    object[member].as_str().unwrap_or_default()
+fn certificates(page: &mut Page, facts: &Facts, report: &Report) {
+    let help = "When each certificate that was seen expires.";
+    page.gauge("explain_certificate_expiry_timestamp_seconds", help);
+    let mut certificates: Vec<_> = facts.service.certificates.iter().collect();
+    // Certificates with one name share a series, which shows the first to expire.
+    certificates.sort_by_key(|seen| seen.not_after);
+    let masker = &report.masker;
+    for seen in certificates {
+        let source = masker.clean_lines(&seen.place.to_string(), Author::Quotation);
+        let subject = masker.clean_lines(&seen.subject, Author::Report);
+        let labels = [("source", &*source), ("subject", &subject)];
+        page.sample(&labels, &seen.not_after);
+    }
 }

@@ -1,90 +1,77 @@
-//! Turns facts and final findings into text or JSON. Every string is masked on its way out.
+//! Turns facts and final findings into text, JSON or metrics. Every string is masked on its way out.
+//!
+//! Each area has a file here, with its rows of the checklist and its members of the JSON document.
 
 mod checklist;
-mod control_plane;
+mod daemon;
 mod fix;
 pub(crate) mod json;
 pub(crate) mod mask;
 pub(crate) mod metrics;
 mod page;
+mod path;
+mod scripts;
+mod service;
+mod standby;
 pub(crate) mod text;
+mod vrrp;
 pub(crate) mod wrap;
 
-use serde_json::{Map, Value};
-
-pub(super) use self::checklist::{Mark, Row};
+use self::checklist::Row;
 use self::mask::Masker;
 pub use self::page::Screen;
 use super::facts::Facts;
-use super::findings::{Finding, Judgement, Severity, Skipped};
-use crate::explain::model::Scope;
+use super::findings::{Judgement, Severity};
+use super::model::Scope;
 use crate::format::time::{now, seconds};
 
-/// The exit code when there is an error finding.
-pub(crate) const EXIT_FAULTY: u8 = 65;
-/// The exit code when there is no error finding, but something that matters could not be tried.
-pub(crate) const EXIT_UNPROVEN: u8 = 66;
-
 /// A diagnosis, ready to be printed. Its text is raw.
-#[derive(Debug)]
-pub(crate) struct Report {
-    heading: Heading,
-    /// Who holds each VIP, and what happened of late.
-    opening: Vec<String>,
+pub(crate) struct Report<'a> {
+    /// `None` if not even keepalived was found in time.
+    facts: Option<&'a Facts>,
+    judgement: Judgement,
     checklist: Vec<Row>,
-    /// The root causes in order, with their effects under them.
-    causes: Vec<Finding>,
-    skipped: Vec<Skipped>,
-    /// The members of the JSON document that describe the node.
-    members: Map<String, Value>,
-    verdict: Verdict,
+    /// When the observation began, in seconds since 1970.
+    time: u64,
     /// Knows the secrets of all the above.
     masker: Masker,
 }
 
-/// What was judged, where and when.
-#[derive(Debug)]
-struct Heading {
-    host: Option<String>,
-    /// Seconds since 1970.
-    time: u64,
-    scope: Scope,
-    has_config: bool,
-}
-
-#[derive(Debug, Clone, PartialEq, Eq)]
+/// Each value is its exit code.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
 enum Verdict {
-    Sound,
-    Faulty,
-    /// With the words that follow "but".
-    Unproven(String),
+    Sound = 0,
+    /// A finding is an error.
+    Faulty = 65,
+    /// No finding is an error, but something that matters could not be tried.
+    Unproven = 66,
 }
 
 impl Verdict {
-    fn name(&self) -> &'static str {
+    fn name(self) -> &'static str {
         match self {
             Self::Sound => "sound",
             Self::Faulty => "faulty",
-            Self::Unproven(_) => "unproven",
+            Self::Unproven => "unproven",
         }
     }
 }
 
-impl Report {
-    pub(super) fn new(facts: &Facts, judgement: Judgement) -> Self {
-        let mut report = Self::without_facts(judgement);
-        report.heading = Heading {
-            host: facts.host_name.clone(),
-            time: seconds(facts.started),
-            scope: facts.scope(),
-            has_config: facts.config().is_some(),
+impl<'a> Report<'a> {
+    pub(super) fn new(facts: Option<&'a Facts>, judgement: Judgement) -> Self {
+        let checklist = facts.map(|facts| checklist::rows(facts, &judgement.found));
+        let mut report = Self {
+            facts,
+            judgement,
+            checklist: checklist.unwrap_or_default(),
+            time: facts.map_or_else(now, |facts| seconds(facts.started)),
+            masker: Masker::default(),
         };
-        report.opening = checklist::opening(facts);
-        report.checklist = checklist::rows(facts, &report.causes);
-        report.members = json::members(facts, &report.causes);
-        report.masker = report.secrets(facts);
-        for cause in &mut report.causes {
-            fix::warn_of_masks(cause, &report.masker);
+        if let Some(facts) = facts {
+            report.masker = report.secrets(facts);
+        }
+        for cause in &mut report.judgement.found {
+            cause.edit_with_effects(&mut |finding| fix::warn_of_masks(finding, &report.masker));
         }
         report
     }
@@ -97,56 +84,37 @@ impl Report {
             masker.learn(&row.detail);
         }
         let edited = facts.edited.as_ref().and_then(|edited| edited.config());
-        for config in facts
-            .config()
-            .into_iter()
-            .chain(edited)
-            .chain(&facts.config.peers)
-        {
+        let own = facts.config().into_iter().chain(edited);
+        for config in own.chain(&facts.config.peers) {
             masker.learn(&String::from_utf8_lossy(&config.contents.join(&b'\n')));
         }
         for script in facts.scripts.configured.iter() {
-            if facts
-                .scripts
-                .checks
-                .named(script.name())
-                .is_some_and(|check| check.replay.is_ok())
-            {
+            let check = facts.scripts.checks.named(script.name());
+            if check.is_some_and(|check| check.replay.is_ok()) {
                 masker.learn(&script.reading.code);
             }
         }
         masker
     }
 
-    pub(super) fn without_facts(judgement: Judgement) -> Self {
-        let mut causes = judgement.found.iter();
-        let verdict = if causes.any(|cause| cause.gravest() == Severity::Error) {
-            Verdict::Faulty
-        } else {
-            judgement.doubt.map_or(Verdict::Sound, Verdict::Unproven)
-        };
-        Self {
-            heading: Heading {
-                host: None,
-                time: now(),
-                scope: Scope::Node,
-                has_config: false,
-            },
-            opening: Vec::new(),
-            checklist: Vec::new(),
-            causes: judgement.found,
-            skipped: judgement.skipped,
-            members: Map::new(),
-            verdict,
-            masker: Masker::default(),
+    fn host(&self) -> Option<&str> {
+        self.facts?.host_name.as_deref()
+    }
+
+    fn scope(&self) -> Scope {
+        self.facts.map_or(Scope::Node, |facts| facts.scope())
+    }
+
+    fn verdict(&self) -> Verdict {
+        let gravest = self.judgement.found.iter().map(|cause| cause.gravest());
+        match (gravest.min(), &self.judgement.doubt) {
+            (Some(Severity::Error), _) => Verdict::Faulty,
+            (_, Some(_)) => Verdict::Unproven,
+            (_, None) => Verdict::Sound,
         }
     }
 
     pub(super) fn exit_code(&self) -> u8 {
-        match self.verdict {
-            Verdict::Sound => 0,
-            Verdict::Faulty => EXIT_FAULTY,
-            Verdict::Unproven(_) => EXIT_UNPROVEN,
-        }
+        self.verdict() as u8
     }
 }

@@ -42,15 +42,15 @@ impl<'a> Page<'a> {
     }
 
     /// Writes untrusted text, and ends its line. Every later line is indented, so that none can pass
-    /// for one of ours. A quotation stays whole.
+    /// for a line of the report. A quotation stays whole.
     pub(super) fn prose(&mut self, style: &str, indent: &str, text: &str) {
         for (index, line) in text.split('\n').enumerate() {
             if index > 0 {
                 self.paint("", indent);
             }
-            let origin = Author::Report.of(line);
-            let line = self.clean(line, origin);
-            let lines = match origin {
+            let author = Author::Report.of(line);
+            let line = self.clean(line, author);
+            let lines = match author {
                 Author::Quotation => vec![line],
                 Author::Report => wrap(&line, self.screen.width, self.column, indent),
             };
@@ -67,7 +67,7 @@ impl<'a> Page<'a> {
         self.end_line();
     }
 
-    /// Writes text that is ours or already clean. `style` is a terminal's code, or empty.
+    /// Writes text that is fixed or already clean. `style` is a terminal's code, or empty.
     pub(super) fn paint(&mut self, style: &str, text: &str) {
         self.column += text.chars().count();
         if self.screen.colour && !style.is_empty() {
@@ -93,8 +93,8 @@ impl<'a> Page<'a> {
         self.out
     }
 
-    fn clean(&self, line: &str, origin: Author) -> String {
-        clip(&self.masker.clean(&without_tabs(line), origin), LINE_LIMIT)
+    fn clean(&self, line: &str, author: Author) -> String {
+        clip(&self.masker.clean(&without_tabs(line), author), LINE_LIMIT)
     }
 }
 

@@ -1,9 +1,10 @@
 //! The report as text, for people.
 
+use super::checklist::{self, Mark, Row};
 use super::fix::{self, FixLine};
 use super::mask::{Author, Masker};
 use super::page::{Page, Screen, without_tabs};
-use super::{Heading, Mark, Report, Row, Verdict};
+use super::{Report, Verdict};
 use crate::explain::findings::{Basis, Finding, Fix, Severity, Span};
 use crate::explain::model::Scope;
 use crate::explain::scripts::rules::check_fails::CHECK_FAILS;
@@ -19,19 +20,19 @@ const BLUE: &str = "1;34";
 
 pub(crate) fn render(report: &Report, screen: Screen) -> String {
     let mut page = Page::new(&report.masker, screen);
-    page.prose(DIM, "  ", &title(&report.heading));
+    page.prose(DIM, "  ", &title(report));
     // What is broken comes before the rows that pass.
     let is_error = |cause: &&Finding| cause.gravest() == Severity::Error;
-    let (errors, others): (Vec<_>, Vec<_>) = report.causes.iter().partition(is_error);
+    let (errors, others): (Vec<_>, Vec<_>) = report.judgement.found.iter().partition(is_error);
     for cause in errors {
         page.gap();
         finding(&mut page, cause, 0);
         page.gap();
     }
-    for line in &report.opening {
+    for line in report.facts.into_iter().flat_map(checklist::opening) {
         // An entry of a list is indented itself, and what wraps must not look like the next one.
         let indent = if line.starts_with(' ') { "    " } else { "  " };
-        page.prose("", indent, line);
+        page.prose("", indent, &line);
     }
     page.gap();
     let width = report.checklist.iter().map(|row| row.label.len()).max();
@@ -43,7 +44,7 @@ pub(crate) fn render(report: &Report, screen: Screen) -> String {
         finding(&mut page, cause, 0);
     }
     page.gap();
-    for skipped in &report.skipped {
+    for skipped in &report.judgement.skipped {
         page.paint(DIM, "skipped: ");
         page.prose("", "  ", &format!("{}: {}", skipped.what, skipped.why));
     }
@@ -52,17 +53,14 @@ pub(crate) fn render(report: &Report, screen: Screen) -> String {
     page.finish()
 }
 
-fn title(heading: &Heading) -> String {
-    let time = timestamp(heading.time);
-    let place = match (&heading.host, heading.scope) {
+fn title(report: &Report) -> String {
+    let (version, time) = (env!("CARGO_PKG_VERSION"), timestamp(report.time));
+    let place = match (report.host(), report.scope()) {
         (Some(host), Scope::Bundle | Scope::Lint) => format!(", on the files of {host}"),
         (Some(host), _) => format!(", on {host}"),
         (None, _) => String::new(),
     };
-    format!(
-        "apicheck {} explain{place}, at {time}",
-        env!("CARGO_PKG_VERSION")
-    )
+    format!("apicheck {version} explain{place}, at {time}")
 }
 
 fn row(page: &mut Page, row: &Row, width: usize) {
@@ -78,15 +76,9 @@ fn row(page: &mut Page, row: &Row, width: usize) {
 
 fn finding(page: &mut Page, found: &Finding, depth: usize) {
     let indent = "  ".repeat(depth);
-    let label = if depth == 0 {
-        found.severity.name()
-    } else {
-        "so"
-    };
-    page.paint(
-        style(found.severity),
-        &format!("{indent}{label}[{}]", found.kind.id),
-    );
+    let (id, severity) = (found.kind.id, found.severity);
+    let label = if depth == 0 { severity.name() } else { "so" };
+    page.paint(style(severity), &format!("{indent}{label}[{id}]"));
     page.paint("", ": ");
     if found.basis == Basis::Inferred {
         page.paint("", "(inferred) ");
@@ -94,16 +86,12 @@ fn finding(page: &mut Page, found: &Finding, depth: usize) {
     page.prose(BOLD, &format!("{indent}    "), &found.message);
     // Under its cause, a failing check's own line is not where to look.
     let is_blameless = depth > 0 && found.kind == CHECK_FAILS;
-    let shown = if is_blameless {
-        None
-    } else {
-        found.place.as_ref()
-    };
+    let shown = found.place.as_ref().filter(|_| !is_blameless);
     let number = shown.map(|place| place.line.number);
     let digits = number.map_or(1, |number| number.to_string().len());
     let margin = " ".repeat(indent.len() + digits);
     if let Some(shown) = shown {
-        place(page, shown, &margin, found.severity);
+        place(page, shown, &margin, severity);
     }
     for line in &found.evidence {
         page.paint(BLUE, &format!("{margin} = "));
@@ -143,7 +131,7 @@ fn place(page: &mut Page, place: &Span, margin: &str, severity: Severity) {
     if number == 0 || source.is_empty() {
         return;
     }
-    let (shown, underline) = excerpt(page.masker, source, Some(place.text()));
+    let (shown, underline) = excerpt(page.masker, source, place.text());
     page.paint(BLUE, &format!("{number:>0$} | ", margin.len()));
     page.paint("", &shown);
     page.end_line();
@@ -156,15 +144,16 @@ fn place(page: &mut Page, place: &Span, margin: &str, severity: Severity) {
 
 /// The verdict, and what it is about. It is never wrapped, so that `tail -n 1` gets all of it.
 fn last_line(page: &mut Page, report: &Report) {
-    let colour = match report.verdict {
+    let (verdict, causes) = (report.verdict(), &report.judgement.found);
+    let colour = match verdict {
         Verdict::Sound => GREEN,
         Verdict::Faulty => style(Severity::Error),
-        Verdict::Unproven(_) => style(Severity::Warning),
+        Verdict::Unproven => style(Severity::Warning),
     };
-    page.paint(colour, report.verdict.name());
+    page.paint(colour, verdict.name());
     let mut counts = Vec::new();
     for severity in [Severity::Error, Severity::Warning] {
-        let causes = report.causes.iter();
+        let causes = causes.iter();
         match causes.filter(|cause| cause.gravest() == severity).count() {
             0 if severity == Severity::Error => counts.push("no error".to_owned()),
             0 => {}
@@ -172,19 +161,20 @@ fn last_line(page: &mut Page, report: &Report) {
             count => counts.push(format!("{count} {}s", severity.name())),
         }
     }
-    let judged = match report.heading.scope {
+    let has_config = report.facts.is_some_and(|facts| facts.config().is_some());
+    let judged = match report.scope() {
         Scope::Node => "on this node as it runs",
-        Scope::Candidate if !report.heading.has_config => "on this node",
+        Scope::Candidate if !has_config => "on this node",
         Scope::Candidate => "in a config that is not loaded",
         Scope::Lint => "in the files alone",
         Scope::Command => "in the command",
         Scope::Bundle => "in a node's files",
     };
     let mut line = format!(": {} {judged}", counts.join(", "));
-    if let Verdict::Unproven(doubt) = &report.verdict {
+    if let (Verdict::Unproven, Some(doubt)) = (verdict, &report.judgement.doubt) {
         line += &format!(", but {doubt}");
     }
-    if let Some(first) = report.causes.first()
+    if let Some(first) = causes.first()
         && first.gravest() != Severity::Note
     {
         line += &format!("; see `apicheck explain {}`", first.kind.id);
@@ -201,23 +191,17 @@ fn style(severity: Severity) -> &'static str {
 }
 
 /// The part of a source line around its mark, and the carets that go under it.
-fn excerpt(masker: &Masker, source: &str, mark: Option<&str>) -> (String, Option<String>) {
+fn excerpt(masker: &Masker, source: &str, mark: &str) -> (String, Option<String>) {
     let clean = |text| masker.clean(&without_tabs(text), Author::Quotation);
-    let (source, mark) = (clean(source), mark.map(clean));
-    let mark = mark.filter(|mark| !mark.is_empty());
-    let marked = mark.and_then(|mark| {
-        let before = &source[..source.find(&mark)?];
-        Some((before.chars().count(), mark.chars().count()))
-    });
+    let (source, mark) = (clean(source), clean(mark));
+    let start = source.find(&mark).filter(|_| !mark.is_empty());
+    let marked = start.map(|start| (source[..start].chars().count(), mark.chars().count()));
     let length = source.chars().count();
     let skip = marked.map_or(0, |(start, _)| start.saturating_sub(SOURCE_WIDTH / 4));
     let skip = skip.min(length.saturating_sub(SOURCE_WIDTH));
     let lead = if skip > 0 { "..." } else { "" };
-    let tail = if skip + SOURCE_WIDTH < length {
-        "..."
-    } else {
-        ""
-    };
+    let is_cut = skip + SOURCE_WIDTH < length;
+    let tail = if is_cut { "..." } else { "" };
     let window: String = source.chars().skip(skip).take(SOURCE_WIDTH).collect();
     let underline = marked.map(|(start, count)| {
         let column = start - skip;
@@ -232,11 +216,8 @@ mod tests {
 
     #[test]
     fn carets_stay_under_the_mark_after_masking() {
-        let (shown, underline) = excerpt(
-            &Masker::default(),
-            "\té --token=a-long-secret -x",
-            Some("-x"),
-        );
+        let source = "\té --token=a-long-secret -x";
+        let (shown, underline) = excerpt(&Masker::default(), source, "-x");
         assert_eq!(shown, "    é --token=*** -x");
         assert_eq!(underline.unwrap(), "                  ^^");
     }
@@ -244,7 +225,7 @@ mod tests {
     #[test]
     fn a_long_line_is_cut_around_its_mark() {
         let source = format!("{}-bad {}", "a ".repeat(200), "b ".repeat(200));
-        let (shown, underline) = excerpt(&Masker::default(), &source, Some("-bad"));
+        let (shown, underline) = excerpt(&Masker::default(), &source, "-bad");
         assert_eq!(shown.len(), SOURCE_WIDTH + 6);
         assert_eq!(shown.find("-bad"), underline.unwrap().find("^^^^"));
     }

@@ -1,5 +1,6 @@
 //! Keeps secrets and control characters out of everything that `explain` prints.
 
+mod names;
 mod shapes;
 
 use std::collections::HashSet;
@@ -19,14 +20,14 @@ pub(crate) struct Masker {
 /// Who wrote a line.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub(super) enum Author {
-    /// Our own words, which may hold pieces of a file.
+    /// The report's own words, which may hold pieces of a file.
     Report,
     /// A line of a file, an argument or a script's output.
     Quotation,
 }
 
 impl Author {
-    /// The origin of one line of a text of this origin.
+    /// The author of one line of a text by this author.
     pub(super) fn of(self, line: &str) -> Self {
         if line.starts_with("> ") {
             Self::Quotation
@@ -44,11 +45,7 @@ impl Masker {
                 self.remember(&line[secret]);
             }
         }
-        self.learn_variables(text);
-    }
-
-    /// Remembers the values of the variables that a text sets, and uses where a secret belongs.
-    pub(super) fn learn_variables(&mut self, text: &str) {
+        // A variable is a secret too, if the text uses it where a secret belongs.
         let names: HashSet<_> = text.lines().flat_map(shapes::secret_variables).collect();
         for (left, right) in text.lines().filter_map(|line| line.split_once('=')) {
             let name = left.trim_end().rsplit([' ', '\t', '$']).next();
@@ -60,12 +57,10 @@ impl Masker {
 
     fn remember(&mut self, value: &str) {
         // A user and a password, or the parameters of a query, may turn up alone.
-        let parts = value
-            .split('&')
-            .filter_map(|pair| Some(pair.split_once([':', '='])?.1));
-        let words = value
-            .split([' ', '\t'])
-            .filter(|word| !is_ordinary_word(word));
+        let pairs = value.split('&');
+        let parts = pairs.filter_map(|pair| Some(pair.split_once([':', '='])?.1));
+        let words = value.split([' ', '\t']);
+        let words = words.filter(|word| !is_ordinary_word(word));
         for value in parts.chain(words).chain([value]) {
             let is_value =
                 value.len() > 1 && !value.starts_with(['$', '/']) && !value.contains(HIDDEN);
@@ -76,28 +71,34 @@ impl Masker {
         }
     }
 
+    /// A text with each line cleaned, and a space for each tab.
+    pub(super) fn clean_lines(&self, text: &str, author: Author) -> String {
+        let clean = |line: &str| self.clean(&line.replace('\t', " "), author.of(line));
+        text.split('\n').map(clean).collect::<Vec<_>>().join("\n")
+    }
+
     /// One line, with its secrets masked and its control characters escaped.
-    pub(super) fn clean(&self, line: &str, origin: Author) -> String {
+    pub(super) fn clean(&self, line: &str, author: Author) -> String {
         let mut secrets = shapes::secrets(line);
         for value in &self.values {
             let is_ordinary = is_ordinary_word(value);
-            if is_ordinary && origin == Author::Report {
+            if is_ordinary && author == Author::Report {
                 continue;
             }
             let joins = |c: char| c.is_alphanumeric() || is_ordinary && "/._-".contains(c);
-            let found = line
-                .match_indices(value.as_str())
-                .map(|(at, _)| at..at + value.len());
-            secrets.extend(found.filter(|found| {
-                !line[..found.start].ends_with(joins) && !line[found.end..].starts_with(joins)
-            }));
+            for (start, _) in line.match_indices(value.as_str()) {
+                let end = start + value.len();
+                if !line[..start].ends_with(joins) && !line[end..].starts_with(joins) {
+                    secrets.push(start..end);
+                }
+            }
         }
         secrets.sort_by_key(|secret| secret.start);
         escape(&hide(line, &secrets))
     }
 }
 
-/// Masking a password such as `42` or `keepalived` in our own words would spoil them, and reveal it.
+/// Masking a password such as `42` or `keepalived` in the report's own words would spoil them, and reveal it.
 fn is_ordinary_word(value: &str) -> bool {
     let is_number = value.len() <= 5 && value.bytes().all(|byte| byte.is_ascii_digit());
     is_number
