@@ -105,9 +105,7 @@ pub(crate) enum Part {
     Text(String),
     Variable {
         name: String,
-        default: Option<Word>,
-        /// Whether the default becomes its value, as in `${NAME:=WORD}`.
-        keeps_default: bool,
+        default: Option<Fallback>,
         is_quoted: bool,
     },
     Substitution {
@@ -120,16 +118,21 @@ pub(crate) enum Part {
     Computed,
 }
 
+/// What stands for a variable that is empty or not set.
+#[derive(Debug)]
+pub(crate) struct Fallback {
+    pub(crate) word: Word,
+    /// Whether it becomes the variable's value, as in `${NAME:=WORD}`.
+    pub(crate) is_assigned: bool,
+}
+
 pub(crate) fn parse(text: &str) -> Text {
     parse::Parser::new(text).text()
 }
 
 /// The words of each simple command at the top of `text`. Nothing is expanded.
 pub(crate) fn plain_commands(text: &str) -> Vec<Vec<String>> {
-    let commands = parse(text)
-        .list
-        .into_iter()
-        .flat_map(|pipeline| pipeline.commands);
+    let commands = (parse(text).list.into_iter()).flat_map(|pipeline| pipeline.commands);
     let words = commands.filter_map(|command| match command {
         Command::Simple(simple) => Some(simple.words.iter().map(spelling).collect()),
         _ => None,
@@ -208,24 +211,9 @@ mod tests {
 
     #[test]
     fn deep_or_broken_text_ends() {
-        for piece in [
-            "a $(",
-            "if ",
-            "( ",
-            "{ ",
-            "${a:-",
-            "`",
-            ")",
-            "case a in ",
-            "f() ",
-            "elif a; then ",
-        ] {
-            assert!(
-                parse(&format!("if a; then {}", piece.repeat(50_000)))
-                    .damage
-                    .is_some(),
-                "{piece}"
-            );
+        for piece in "a $(,if ,( ,{ ,${a:-,`,),case a in ,f() ,elif a; then ".split(',') {
+            let text = format!("if a; then {}", piece.repeat(50_000));
+            assert!(parse(&text).damage.is_some(), "{piece}");
         }
     }
 }

@@ -10,6 +10,7 @@ const MAX_DEPTH: usize = 40;
 /// The words that end a list of commands.
 const CLOSERS: [&str; 8] = ["then", "elif", "else", "fi", "do", "done", "esac", "}"];
 
+#[derive(Default)]
 pub(super) struct Parser<'a> {
     pub(super) rest: &'a str,
     pub(super) line: usize,
@@ -29,10 +30,7 @@ impl<'a> Parser<'a> {
             rest: text,
             line: 1,
             opened: 1,
-            depth: 0,
-            is_in_backquotes: false,
-            documents: Vec::new(),
-            read: Text::default(),
+            ..Self::default()
         }
     }
 
@@ -124,21 +122,16 @@ impl<'a> Parser<'a> {
             self.conditional()
         } else if self.keyword("while") || self.keyword("until") {
             let head = self.list_until("do");
-            Command::Loop {
-                head,
-                body: self.list_until("done"),
-            }
+            let body = self.list_until("done");
+            Command::Loop { head, body }
         } else if self.is_at("for") {
             self.for_loop()
         } else if self.keyword("case") {
             self.case()
         } else if let Some(name) = self.function_name() {
             self.skip_lines();
-            let body = self.nested(Self::command).unwrap_or(Command::Arithmetic);
-            return Command::Function {
-                name,
-                body: Rc::new(body),
-            };
+            let body = Rc::new(self.nested(Self::command).unwrap_or(Command::Arithmetic));
+            return Command::Function { name, body };
         } else {
             return Command::Simple(self.simple());
         };
@@ -177,10 +170,7 @@ impl<'a> Parser<'a> {
     fn for_loop(&mut self) -> Command {
         let mut simple = self.simple();
         // `for NAME do` needs nothing before `do`.
-        let has_do = simple
-            .words
-            .get(2)
-            .is_some_and(|word| spelling(word) == "do");
+        let has_do = matches!(simple.words.get(2), Some(word) if spelling(word) == "do");
         simple.words.truncate(if has_do { 2 } else { usize::MAX });
         let mut head = Command::Simple(simple);
         if self.rest.starts_with("((") {
@@ -190,10 +180,8 @@ impl<'a> Parser<'a> {
         if !has_do {
             self.list_until("do");
         }
-        Command::Loop {
-            head: alone(Some(head)),
-            body: self.list_until("done"),
-        }
+        let (head, body) = (alone(Some(head)), self.list_until("done"));
+        Command::Loop { head, body }
     }
 
     fn case(&mut self) -> Command {
@@ -241,9 +229,8 @@ impl<'a> Parser<'a> {
                 let word = self.word();
                 // Inside, an operator is a word like any other.
                 let operator = if word.is_empty() { self.next() } else { None };
-                simple
-                    .words
-                    .push(operator.map_or(word, |c| vec![Part::Text(c.into())]));
+                let word = operator.map_or(word, |c| vec![Part::Text(c.into())]);
+                simple.words.push(word);
                 self.skip_lines();
             }
         }
@@ -264,12 +251,8 @@ impl<'a> Parser<'a> {
     fn redirect(&mut self) -> Option<Redirect> {
         let after_number = self.rest.trim_start_matches(|c: char| c.is_ascii_digit());
         let number = &self.rest[..self.rest.len() - after_number.len()];
-        let operators = [
-            "&>>", "&>", "<<<", "<<-", "<<", ">>", ">&", "<&", "<>", ">|", ">", "<",
-        ];
-        let operator = operators
-            .into_iter()
-            .find(|operator| after_number.starts_with(operator))?;
+        let mut operators = "&>> &> <<< <<- << >> >& <& <> >| > <".split(' ');
+        let operator = operators.find(|operator| after_number.starts_with(operator))?;
         if after_number[1..].starts_with('(') {
             return None;
         }

@@ -1,7 +1,7 @@
 //! Reads one word of shell text: its quotes, variables and substitutions.
 
 use super::parse::{Parser, alone};
-use super::{Command, Damage, Part, Word, in_name};
+use super::{Command, Damage, Fallback, Part, Word, in_name};
 
 impl Parser<'_> {
     /// Empty if no word starts here.
@@ -88,10 +88,11 @@ impl Parser<'_> {
         let name = self.rest[..length].to_owned();
         self.eat(&name);
         let mut default = None;
-        let keeps_default = is_braced && self.rest.starts_with(":=");
         if is_braced && !self.eat("}") {
-            let has_default = self.eat(":-") || self.eat(":=");
-            default = self.nested(|parser| parser.parts(|_, c| c == '}'));
+            let is_assigned = self.eat(":=");
+            let has_default = is_assigned || self.eat(":-");
+            let word = self.nested(|parser| parser.parts(|_, c| c == '}'));
+            default = word.map(|word| Fallback { word, is_assigned });
             self.eat("}");
             if !has_default {
                 return Part::Computed;
@@ -103,7 +104,6 @@ impl Parser<'_> {
         Part::Variable {
             name,
             default,
-            keeps_default,
             is_quoted,
         }
     }

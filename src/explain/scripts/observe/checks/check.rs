@@ -65,7 +65,11 @@ impl Uses {
         let words = check.words().unwrap_or_default();
         let is_started =
             |file: &&PathBuf| words.iter().take(2).any(|word| Path::new(word) == *file);
-        let shell_script = reading.files.first().filter(is_started).cloned();
+        let first = reading
+            .first_lines
+            .first()
+            .map(|line| line.file.to_path_buf());
+        let shell_script = first.as_ref().filter(is_started).cloned();
         let root = &installation.root;
         let editable = (shell_script.as_ref()).filter(|file| Shebang::read(root, file).is_some());
         let editable = editable.and_then(|file| root.resolve(file).ok());

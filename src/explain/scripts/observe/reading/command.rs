@@ -23,21 +23,14 @@ pub(super) fn vet(node: &Node, configured: &[Vetted]) -> Result<(Vetted, Duratio
         let mut known = configured.iter().filter(|script| script.identity.is_some());
         known.find(|script| script.command.as_ref().and_then(file_of).as_ref() == Some(&file))
     });
-    let identity = match (
-        settings.user.as_deref(),
-        same.and_then(|same| same.identity.clone()),
-    ) {
+    let lent = same.and_then(|same| same.identity.clone());
+    let identity = match (settings.user.as_deref(), lent) {
         (None, Some(identity)) => identity,
         (user, _) => ScriptIdentity::for_command(installation, node.config(), user)
             .map_err(|error| format!("cannot tell who runs the command: {error}"))?,
     };
-    let configured_limit = same
-        .and_then(|same| same.script.as_ref())
-        .map(Script::time_limit);
-    let limit = settings
-        .timeout
-        .or(configured_limit)
-        .unwrap_or(DEFAULT_TIMEOUT);
+    let lent = same.and_then(|same| same.script.as_ref().map(Script::time_limit));
+    let limit = settings.timeout.or(lent).unwrap_or(DEFAULT_TIMEOUT);
     Ok((vet_command(installation, command, identity), limit))
 }
 

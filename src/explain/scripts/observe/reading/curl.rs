@@ -2,11 +2,10 @@
 
 use std::time::Duration;
 
-use super::probes::{
-    Asked, Call, HttpProbe, Query, Reply, RequestAccess, ServerState, Tool, among, duration,
-};
+use super::probes::{HttpProbe, Query, Reply, RequestAccess, ServerState, Tool};
 use super::summary::WaitKind;
-use super::utilities::{Ending, Value};
+use super::utilities::{Ending, Value, among, duration};
+use super::walk::Walk;
 use crate::probe::UrlParts;
 
 /// The options that take a value: curl's letters, and the long ones that checks use.
@@ -26,8 +25,10 @@ struct Transfer<'a> {
     urls: Vec<&'a str>,
     access: RequestAccess,
     deadline: Option<Duration>,
-    /// Whether an error status fails it; `None` if an option may be hidden.
-    fails_on_status: Option<bool>,
+    /// Whether an error status fails it.
+    fails_on_status: bool,
+    /// Whether a config file, or an unknown variable, may hold further options.
+    hides_options: bool,
     /// The file that the body goes to, in place of standard output.
     body_file: Option<&'a str>,
     /// What it prints beside the body.
@@ -37,86 +38,114 @@ struct Transfer<'a> {
     avoids_proxy: bool,
 }
 
-pub(super) fn curl(call: &Call) -> Asked {
-    let mut transfer = Transfer {
-        fails_on_status: Some(false),
-        ..Transfer::default()
-    };
-    let mut words = call.arguments.iter().copied();
-    while let Some(word) = words.next() {
-        if word.starts_with("--") {
-            let value = if among(VALUED_LONG, word) || word.starts_with("--data") {
-                words.next()
-            } else {
-                None
-            };
-            transfer.take(word, value.unwrap_or_default());
-        } else if let Some(letters) = word.strip_prefix('-') {
-            for (at, letter) in letters.char_indices() {
-                let (option, attached) = letters[at..].split_at(letter.len_utf8());
-                if VALUED.contains(letter) {
-                    let value = if attached.is_empty() {
-                        words.next()
-                    } else {
-                        Some(attached)
-                    };
-                    transfer.take(option, value.unwrap_or_default());
+impl Walk<'_> {
+    pub(super) fn curl(&mut self, arguments: &[&str]) -> Ending {
+        let (mut transfer, mut words) = (Transfer::default(), arguments.iter().copied());
+        while let Some(word) = words.next() {
+            if among(VALUED_LONG, word) || word.starts_with("--data") {
+                transfer.take(word, words.next().unwrap_or_default());
+            } else if word.starts_with("--") {
+                transfer.take(word, "");
+            } else if let Some(letters) = word.strip_prefix('-') {
+                for (at, letter) in letters.char_indices() {
+                    let (option, mut value) = letters[at..].split_at(letter.len_utf8());
+                    if !VALUED.contains(letter) {
+                        transfer.take(option, "");
+                        continue;
+                    }
+                    if value.is_empty() {
+                        value = words.next().unwrap_or_default();
+                    }
+                    transfer.take(option, value);
                     break;
                 }
-                transfer.take(option, "");
-            }
-        } else {
-            transfer.urls.push(word);
-            if word.starts_with('$') && !word.contains('/') {
-                transfer.take("K", "");
+            } else {
+                transfer.urls.push(word);
+                if word.starts_with('$') && !word.contains('/') {
+                    transfer.take("--config", "");
+                }
             }
         }
+        if transfer.fails_on_status || transfer.hides_options {
+            return self.transfer(&transfer, Tool::Curl);
+        }
+        self.transfer(&transfer, Tool::LenientCurl)
     }
-    let client = match transfer.fails_on_status {
-        Some(false) => Tool::LenientCurl,
-        Some(true) | None => Tool::Curl,
-    };
-    transfer.asked(client, call)
-}
 
-pub(super) fn wget(call: &Call) -> Asked {
-    let mut transfer = Transfer {
-        fails_on_status: Some(true),
-        also_prints: Some(""),
-        ..Transfer::default()
-    };
-    let mut words = call.arguments.iter().copied();
-    while let Some(word) = words.next() {
-        let (option, value) = match word.split_once('=') {
-            Some(pair) => pair,
-            None if among(VALUED_WGET, word) => (word, words.next().unwrap_or_default()),
-            None => (word, ""),
-        };
-        match option {
-            "--no-check-certificate" => transfer.take("k", ""),
-            "--ca-certificate" => transfer.take("--cacert", value),
-            "--certificate" => transfer.take("E", value),
-            "--private-key" => transfer.take("--key", value),
-            "--header" | "--user" | "--http-user" => transfer.take("u", value),
-            "--post-data" | "--post-file" => transfer.take("d", value),
-            "--no-proxy" => transfer.take("--noproxy", value),
-            _ if option.starts_with('-') => {}
-            _ => transfer.urls.push(word),
+    pub(super) fn wget(&mut self, arguments: &[&str]) -> Ending {
+        let (mut transfer, mut words) = (Transfer::default(), arguments.iter().copied());
+        (transfer.fails_on_status, transfer.also_prints) = (true, Some(""));
+        while let Some(word) = words.next() {
+            let (option, value) = match word.split_once('=') {
+                Some(pair) => pair,
+                None if among(VALUED_WGET, word) => (word, words.next().unwrap_or_default()),
+                None => (word, ""),
+            };
+            match option {
+                "--no-check-certificate" => transfer.take("--insecure", ""),
+                "--ca-certificate" => transfer.take("--cacert", value),
+                "--certificate" => transfer.take("--cert", value),
+                "--private-key" => transfer.take("--key", value),
+                "--header" | "--user" | "--http-user" => transfer.take("--user", value),
+                "--post-data" | "--post-file" => transfer.take("--data", value),
+                "--no-proxy" => transfer.take("--noproxy", value),
+                _ if option.starts_with('-') => {}
+                _ => transfer.urls.push(word),
+            }
         }
+        self.transfer(&transfer, Tool::Wget)
     }
-    transfer.asked(Tool::Wget, call)
+
+    fn transfer(&mut self, transfer: &Transfer, client: Tool) -> Ending {
+        if transfer.sends {
+            return Ending::default();
+        }
+        let urls = transfer.urls.iter();
+        self.checks((urls.clone()).filter_map(|url| UrlParts::split(url).port?.parse().ok()));
+        if let Some(time) = transfer.deadline {
+            self.wait(time, WaitKind::Deadline);
+        }
+        let mut asks_list = false;
+        for mut request in urls.filter_map(|url| HttpProbe::new(url, client)) {
+            request.reply = transfer.reply(self.shell.is_read);
+            request.access = transfer.access.clone();
+            request.access.ca = request.access.ca.or(self.text_of("CURL_CA_BUNDLE"));
+            request.access.proxy = self.proxy(&request).filter(|_| !transfer.avoids_proxy);
+            asks_list = request.tls && request.lists_checks() && !request.url.contains('?');
+            self.asks(Query::Http(request), None);
+        }
+        let ending = |health| transfer.ending(health, client, asks_list);
+        self.health.map(ending).unwrap_or_default()
+    }
+
+    /// The option or variable that sends a request to a proxy.
+    fn proxy(&self, request: &HttpProbe) -> Option<&'static str> {
+        let names: &[&str] = match (request.client, request.tls) {
+            (Tool::Wget, true) => &["https_proxy"],
+            (Tool::Wget, false) => &["http_proxy"],
+            (_, true) => &["https_proxy", "HTTPS_PROXY", "all_proxy", "ALL_PROXY"],
+            (_, false) => &["http_proxy", "all_proxy", "ALL_PROXY"],
+        };
+        let may_exempt = |host: &str| host.trim() == request.host || host.contains(['*', '$', '/']);
+        let exemptions = ["no_proxy", "NO_PROXY"].map(|name| self.text_of(name));
+        if (exemptions.iter().flatten()).any(|hosts| hosts.split(',').any(may_exempt)) {
+            return None;
+        }
+        let first = (names.iter()).find_map(|name| Some((*name, self.text_of(name)?)));
+        let first = first.filter(|(_, value)| !value.is_empty() && !value.starts_with('$'));
+        request.access.proxy.or(first.map(|(name, _)| name))
+    }
 }
 
 impl<'a> Transfer<'a> {
     fn take(&mut self, option: &'a str, value: &'a str) {
         let access = &mut self.access;
         match option {
-            "f" | "--fail" | "--fail-with-body" => self.fails_on_status = Some(true),
-            "k" | "--insecure" => access.is_insecure = true,
+            "f" | "--fail" | "--fail-with-body" => self.fails_on_status = true,
+            "k" | "--insecure" | "--capath" => access.is_insecure = true,
             "--cacert" => access.ca = Some(value.to_owned()),
             "E" | "--cert" => access.cert = value.split(':').next().map(str::to_owned),
             "--key" => access.key = Some(value.to_owned()),
-            "--capath" => access.is_insecure = true,
             "u" | "n" | "--user" | "--netrc" | "--oauth2-bearer" => {
                 access.has_other_identity = true
             }
@@ -137,109 +166,44 @@ impl<'a> Transfer<'a> {
             _ if option.starts_with("--data") => self.sends = true,
             "X" | "--request" => self.sends |= !among("GET HEAD", value),
             "--url" => self.urls.push(value),
-            // A config file, or an unknown variable, may hold any option.
             "K" | "--config" => {
-                self.fails_on_status = self.fails_on_status.filter(|&fails| fails);
-                self.also_prints = Some("");
+                (self.hides_options, self.also_prints) = (true, Some(""));
                 (access.has_other_identity, access.is_insecure) = (true, true);
             }
             _ => {}
         }
     }
 
-    fn asked(self, client: Tool, call: &Call) -> Asked {
-        if self.sends {
-            return Asked::default();
-        }
-        let requests = self.urls.iter();
-        let requests: Vec<_> = requests
-            .filter_map(|url| self.request(url, client, call))
-            .collect();
-        let ports = self.urls.iter().map(|url| UrlParts::split(url).port);
-        Asked {
-            ending: call
-                .health
-                .map(|health| self.ending(health, &requests, client))
-                .unwrap_or_default(),
-            questions: requests.into_iter().map(Query::Http).collect(),
-            ports: ports.filter_map(|port| port?.parse().ok()).collect(),
-            deadline: self.deadline.map(|time| (time, WaitKind::Deadline)),
-            is_check: true,
-            ..Asked::default()
+    /// `is_read` says whether anything can read the command's output.
+    fn reply(&self, is_read: bool) -> Reply {
+        match (self.body_file, self.also_prints) {
+            (Some(file), _) if file != "/dev/null" => Reply::Other,
+            (Some(_), None) => Reply::Ignored,
+            _ if !is_read => Reply::Ignored,
+            (None, None) => Reply::Body,
+            _ => Reply::Other,
         }
     }
 
-    fn ending(&self, health: ServerState, requests: &[HttpProbe], client: Tool) -> Ending {
-        let is_list =
-            matches!(requests, [one] if one.tls && one.lists_checks() && !one.url.contains('?'));
-        let list = |text| {
-            if is_list {
-                Value::exact(text)
-            } else {
-                Value::unknown()
-            }
-        };
-        let (refused, http_error) = if client == Tool::Wget {
-            (4, 8)
-        } else {
-            (7, 22)
-        };
-        let (status, body, code) = match (health, self.fails_on_status) {
-            (ServerState::Up, _) => (0, list("ok"), "200"),
-            (ServerState::Erring, Some(false)) => (0, list(FAILED_LIST), "500"),
-            (ServerState::Erring, Some(true)) => (http_error, Value::unknown(), "500"),
-            (ServerState::Erring, None) => return Ending::default(),
-            (ServerState::Dead, _) => (refused, Value::exact(""), "000"),
+    /// The body of a reply is known only if it is one of the apiserver's lists of checks.
+    fn ending(&self, health: ServerState, client: Tool, asks_list: bool) -> Ending {
+        let list = |text| asks_list.then_some(text);
+        let is_wget = client == Tool::Wget;
+        let (refused, http_error) = if is_wget { (4, 8) } else { (7, 22) };
+        let (status, body, code) = match health {
+            ServerState::Up => (0, list("ok"), "200"),
+            ServerState::Erring if self.fails_on_status => (http_error, None, "500"),
+            ServerState::Erring if self.hides_options => return Ending::default(),
+            ServerState::Erring => (0, list(FAILED_LIST), "500"),
+            ServerState::Dead => (refused, Some(""), "000"),
         };
         let output = match (self.body_file, self.also_prints) {
             _ if self.urls.len() != 1 => Value::unknown(),
-            (None, None) => body,
+            (None, None) => body.map_or_else(Value::unknown, Value::exact),
             (Some(_), Some("%{http_code}")) => Value::exact(code),
             (Some(_), Some("%{http_code}\\n")) => Value::exact(&format!("{code}\n")),
             _ => Value::unknown(),
         };
         Ending::new(status, output)
-    }
-
-    fn request(&self, url: &str, client: Tool, call: &Call) -> Option<HttpProbe> {
-        let mut request = HttpProbe::new(url, client)?;
-        request.reply = match (self.body_file, self.also_prints) {
-            (Some(file), _) if file != "/dev/null" => Reply::Other,
-            (Some(_), None) => Reply::Ignored,
-            _ if !call.is_read => Reply::Ignored,
-            (None, None) => Reply::Body,
-            _ => Reply::Other,
-        };
-        request.access = self.access.clone();
-        request.access.ca = request
-            .access
-            .ca
-            .take()
-            .or((call.variable)("CURL_CA_BUNDLE"));
-        request.access.proxy = self.proxy(&request, call);
-        Some(request)
-    }
-
-    fn proxy(&self, request: &HttpProbe, call: &Call) -> Option<&'static str> {
-        let names: &[&str] = match (request.client, request.tls) {
-            (Tool::Wget, true) => &["https_proxy"],
-            (Tool::Wget, false) => &["http_proxy"],
-            (_, true) => &["https_proxy", "HTTPS_PROXY", "all_proxy", "ALL_PROXY"],
-            (_, false) => &["http_proxy", "all_proxy", "ALL_PROXY"],
-        };
-        let may_exempt = |host: &str| host.trim() == request.host || host.contains(['*', '$', '/']);
-        let mut exemptions = ["no_proxy", "NO_PROXY"]
-            .into_iter()
-            .filter_map(call.variable);
-        if self.avoids_proxy || exemptions.any(|hosts| hosts.split(',').any(may_exempt)) {
-            return None;
-        }
-        let mut set = names
-            .iter()
-            .filter_map(|name| Some((*name, (call.variable)(name)?)));
-        let first = set
-            .next()
-            .filter(|(_, value)| !value.is_empty() && !value.starts_with('$'));
-        self.access.proxy.or(first.map(|(name, _)| name))
     }
 }

@@ -1,15 +1,14 @@
 //! The values of a walk's words: variables, substitutions and the splitting at spaces.
 
-use super::probes::among;
-use super::utilities::{Ending, Known, Value};
+use super::utilities::{Ending, Known, Value, among};
 use super::walk::{MAX_NAMES, Walk};
-use crate::keepalived::shell::{List, Part, Word};
+use crate::keepalived::shell::{Fallback, List, Part, Word};
 
 /// Variables that a shell sets by itself.
 const BUILT_IN: &str = "HOSTNAME RANDOM UID EUID PPID PWD SECONDS LINENO IFS PATH SHELL REPLY \
     BASH_SOURCE BASHPID PIPESTATUS FUNCNAME OSTYPE $ ! @ *";
 
-impl Walk<'_, '_> {
+impl Walk<'_> {
     /// The words that one word becomes.
     pub(super) fn fields(&mut self, word: &Word) -> Vec<Value> {
         if let [Part::Variable { name, .. }] = &word[..]
@@ -39,26 +38,10 @@ impl Walk<'_, '_> {
                 Part::Star => Value::new("*", Known::No),
                 Part::Computed => Value::unknown(),
                 Part::Substitution { list, .. } => self.substitute(list),
-                Part::Variable {
-                    name,
-                    default: None,
-                    ..
-                } => self.required_variable(name),
-                Part::Variable {
-                    name,
-                    default: Some(default),
-                    keeps_default,
-                    ..
-                } => {
-                    let set = self
-                        .variable(name)
-                        .filter(|value| value.exactly() != Some(""));
-                    let value = set.unwrap_or_else(|| self.expand(default));
-                    if *keeps_default {
-                        self.set(name, value.clone());
-                    }
-                    value
-                }
+                Part::Variable { name, default, .. } => match default {
+                    Some(default) => self.variable_or(name, default),
+                    None => self.required_variable(name),
+                },
             });
         }
         value
@@ -83,13 +66,24 @@ impl Walk<'_, '_> {
         }
     }
 
+    fn variable_or(&mut self, name: &str, default: &Fallback) -> Value {
+        let value = match self.variable(name) {
+            Some(value) if value.exactly() != Some("") => value,
+            _ => self.expand(&default.word),
+        };
+        if default.is_assigned {
+            self.set(name, value.clone());
+        }
+        value
+    }
+
     /// A variable that nothing sets is empty, if keepalived's environment is known.
     fn required_variable(&mut self, name: &str) -> Value {
         if let Some(value) = self.variable(name) {
             return value;
         }
         if self.misses_variables || self.files.environment.is_none() {
-            return Value::new(&format!("${name}"), Known::No);
+            return Value::named(name);
         }
         // `set -u` would end the script here.
         self.is_unsure = true;
@@ -97,9 +91,13 @@ impl Walk<'_, '_> {
         Value::exact("")
     }
 
+    pub(super) fn text_of(&self, name: &str) -> Option<String> {
+        Some(self.variable(name)?.text.to_string())
+    }
+
     /// `None` if nothing that was seen sets it.
-    pub(super) fn variable(&self, name: &str) -> Option<Value> {
-        let unknown = || Value::new(&format!("${name}"), Known::No);
+    fn variable(&self, name: &str) -> Option<Value> {
+        let unknown = || Value::named(name);
         let exact = |text: Option<String>| text.map_or_else(unknown, |text| Value::exact(&text));
         let arguments = self.shell.arguments.as_deref();
         let script = self.running.last();

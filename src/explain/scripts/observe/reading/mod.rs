@@ -24,19 +24,12 @@ use crate::explain::findings::Subject;
 use crate::explain::model::Node;
 use crate::keepalived::config::{Instance, Line, Script, Track};
 use crate::keepalived::vet::{self, Vetted};
-use crate::node::balancer::Balancer;
+use crate::node::balancer::{Balancer, Bind};
 use crate::node::hosts::look_up;
 use crate::probe::files::MAX_FILE;
 
 /// Words in a script that asks which role a database has.
-const ROLE_WORDS: [&str; 6] = [
-    "primary",
-    "replica",
-    "slave",
-    "standby",
-    "read_only",
-    "recovery",
-];
+const ROLE_WORDS: &str = "primary replica slave standby read_only recovery";
 
 #[derive(Debug, Default)]
 pub(crate) struct Scripts {
@@ -55,7 +48,7 @@ pub(crate) struct Scripts {
 }
 
 /// A `vrrp_script`, or the command after `--`.
-#[derive(Debug)]
+#[derive(Debug, Clone)]
 pub(crate) struct ScriptFacts {
     pub(crate) vetted: Vetted,
     /// The time after which keepalived stops it.
@@ -65,21 +58,18 @@ pub(crate) struct ScriptFacts {
 }
 
 pub(crate) fn observe(node: &Node) -> Result<Scripts, String> {
-    let installation = &node.installation;
-    let configured = node.config().map(|config| vet::vet(installation, config));
-    let configured = configured.unwrap_or_default();
+    let (installation, settings) = (&node.installation, &node.settings);
+    let (root, config) = (&installation.root, node.config());
+    let configured = config.map_or(Vec::new(), |config| vet::vet(installation, config));
     let mut files = Files::new(node);
     let mut read = |vetted: Vetted, limit| ScriptFacts {
         reading: Reading::of(&vetted, limit, &mut files),
-        is_chosen: vetted
-            .script
-            .as_ref()
-            .is_none_or(|script| node.covers(&script.name)),
+        is_chosen: (vetted.script.as_ref()).is_none_or(|script| node.covers(&script.name)),
         limit,
         vetted,
     };
     let mut all = Vec::new();
-    if node.settings.command.is_empty() {
+    if settings.command.is_empty() {
         for vetted in configured {
             let limit = vetted.script.as_ref().map(Script::time_limit);
             all.push(read(vetted, limit.unwrap_or_default()));
@@ -88,45 +78,30 @@ pub(crate) fn observe(node: &Node) -> Result<Scripts, String> {
         let (vetted, limit) = command::vet(node, &configured)?;
         all.push(read(vetted, limit));
     }
-    if let Some(name) = &node.settings.script
-        && node.config().is_some()
+    if let (Some(name), Some(_)) = (&settings.script, config)
         && !all.iter().any(|script| script.is_chosen)
     {
-        return Err(no_such_script(name, &all));
+        let names = Vec::from_iter(all.iter().map(ScriptFacts::name)).join(", ");
+        let has = if all.is_empty() { "none" } else { &names };
+        return Err(format!(
+            "--script {name}: no such vrrp_script; the config has {has}"
+        ));
     }
     // A balancer is on the host even when keepalived is in a container.
-    let has_other_files = node.settings.lint || installation.root != node.root;
-    let balancer = (node.inventory.balancer.clone())
-        .or_else(|| has_other_files.then(|| Balancer::find(&installation.root))?);
-    let hooks = node.config().into_iter().flat_map(|config| &config.hooks);
-    let stopped_by_notify = hooks
-        .flat_map(|hook| summary::stopped_by(&hook.script, &mut files))
-        .collect();
-    let bin = installation
-        .root
-        .resolve(Path::new("/bin"))
-        .unwrap_or("/bin".into());
-    let hosts = installation.root.read(Path::new("/etc/hosts"), MAX_FILE);
-    let is_whole = node.settings.command.is_empty() && node.settings.script.is_none();
-    let config = node.config().filter(|_| is_whole);
-    let hooks = config.map_or(Vec::new(), |config| vet::vet_hooks(installation, config));
+    let has_other_files = settings.lint || *root != node.root;
+    let balancer = node.inventory.balancer.clone();
+    let hooks = config.into_iter().flat_map(|config| &config.hooks);
+    let stopped = hooks.flat_map(|hook| summary::stopped_by(&hook.script, &mut files));
+    let whole = config.filter(|_| settings.command.is_empty() && settings.script.is_none());
+    let hosts = root.read(Path::new("/etc/hosts"), MAX_FILE);
     Ok(Scripts {
         all,
-        hooks,
-        balancer,
-        stopped_by_notify,
-        bin,
+        hooks: whole.map_or(Vec::new(), |config| vet::vet_hooks(installation, config)),
+        balancer: balancer.or_else(|| has_other_files.then(|| Balancer::find(root))?),
+        stopped_by_notify: stopped.collect(),
+        bin: root.resolve(Path::new("/bin")).unwrap_or("/bin".into()),
         hosts: String::from_utf8_lossy(&hosts.unwrap_or_default()).into_owned(),
     })
-}
-
-fn no_such_script(name: &str, all: &[ScriptFacts]) -> String {
-    let mut names: Vec<_> = all.iter().map(ScriptFacts::name).collect();
-    if names.is_empty() {
-        names.push("none");
-    }
-    let names = names.join(", ");
-    format!("--script {name}: no such vrrp_script; the config has {names}")
 }
 
 impl Scripts {
@@ -143,13 +118,17 @@ impl Scripts {
         host.parse().ok().or_else(|| look_up(&self.hosts, host))
     }
 
+    /// The ports on which the balancer listens.
+    pub(crate) fn listeners(&self) -> impl Iterator<Item = &Bind> {
+        (self.balancer.iter()).flat_map(|balancer| &balancer.listeners)
+    }
+
     pub(crate) fn named(&self, name: &str) -> Option<&ScriptFacts> {
         self.all.iter().find(|script| script.name() == name)
     }
 }
 
 impl ScriptFacts {
-    /// What messages call it.
     pub(crate) fn name(&self) -> &str {
         self.block().map_or("the command", |block| &block.name)
     }
@@ -175,8 +154,13 @@ impl ScriptFacts {
 
     /// Whether keepalived lets this script decide for that instance.
     pub(crate) fn guards(&self, instance: &Instance) -> bool {
-        self.block()
-            .is_some_and(|block| instance.is_guarded_by(&block.name))
+        self.block().is_some() && instance.is_guarded_by(self.name())
+    }
+
+    /// The instances for which it does.
+    pub(crate) fn guarded<'a>(&self, node: &'a Node) -> Vec<&'a Instance> {
+        let instances = node.instances().iter();
+        instances.filter(|instance| self.guards(instance)).collect()
     }
 
     /// Whether it only picks the preferred node, and so need not move the VIP.
@@ -191,32 +175,24 @@ impl ScriptFacts {
     /// looks at a file or at the server's role.
     pub(crate) fn may_fail(&self, node: &Node) -> bool {
         let text = format!("{} {}", self.name(), self.reading.code).to_ascii_lowercase();
-        let names_role = ROLE_WORDS.iter().any(|word| text.contains(word));
+        let names_role = ROLE_WORDS.split(' ').any(|word| text.contains(word));
         let names_process = text.contains(".pid") || text.contains("/proc/");
-        self.only_prefers(
-            node,
-            names_role || self.reading.asks_nothing() && !names_process,
-        )
+        let asks_file = self.reading.asks_nothing() && !names_process;
+        self.only_prefers(node, names_role || asks_file)
     }
 
     fn only_prefers(&self, node: &Node, may_be_alone: bool) -> bool {
-        let is_ours = |track: &Track| *track.name == *self.name();
+        let is_own = |track: &Track| *track.name == *self.name();
         let only_prefers = |instance: &Instance| {
-            let has_other = instance.has_other_checks() || !instance.active_scripts().all(is_ours);
+            let has_other = instance.has_other_checks() || !instance.active_scripts().all(is_own);
             let may_prefer = (has_other || may_be_alone) && !self.reading.asks_for_health();
-            let mut tracks = instance.active_scripts().filter(|track| is_ours(track));
+            let mut tracks = instance.active_scripts().filter(|track| is_own(track));
             tracks.all(|track| {
                 let weight = track.weight.value;
                 weight.reverse || weight.amount > 0 && may_prefer
             })
         };
-        let instances = node
-            .config()
-            .into_iter()
-            .flat_map(|config| &config.instances);
-        let mut guarded = instances
-            .filter(|instance| self.guards(instance))
-            .peekable();
-        guarded.peek().is_some() && guarded.all(only_prefers)
+        let guarded = self.guarded(node);
+        !guarded.is_empty() && guarded.into_iter().all(only_prefers)
     }
 }

@@ -3,20 +3,19 @@
 use std::ffi::OsString;
 use std::net::IpAddr;
 use std::path::{Path, PathBuf};
-use std::time::Duration;
 
-use super::curl;
-use super::searches::{self, Running};
-use super::summary::WaitKind;
-use super::utilities::{Ending, Value};
+use super::summary::{ScriptProbe, WaitKind};
+use super::utilities::{Ending, among};
+use super::walk::Walk;
 use crate::cli;
 use crate::format::text::base_name;
 use crate::keepalived::command::is_apicheck;
-use crate::keepalived::config::milliseconds;
 use crate::node::balancer::APISERVER_PORTS;
 use crate::probe::{Target, UrlParts};
 use crate::reason::Reason;
 
+/// The most probes, and the most ports, that are kept of one check.
+pub(super) const MAX_PROBES: usize = 16;
 /// Clients that fail when their server is down. What they ask of it is not known.
 const CLIENTS: &str = "kubectl oc etcdctl mysql mysqladmin mariadb psql pg_isready redis-cli";
 /// The apiserver's lists of checks, each of which has the single checks below it.
@@ -102,118 +101,83 @@ pub(crate) enum ServerState {
     Dead,
 }
 
-/// A command that may be a probe.
-pub(super) struct Call<'a> {
-    pub(super) name: &'a str,
-    pub(super) arguments: &'a [&'a str],
-    pub(super) health: Option<ServerState>,
-    /// Whether anything can read its output.
-    pub(super) is_read: bool,
-    pub(super) variable: &'a dyn Fn(&str) -> Option<String>,
-    /// The scripts that lead to it.
-    pub(super) running: &'a [Running],
-    /// Whether sockets have been listed, so that a number in a pattern may be a port.
-    pub(super) lists_sockets: bool,
-    /// The program whose process id was last looked up.
-    pub(super) pid_owner: Option<&'a str>,
-}
-
-/// What a command asks, and how it ends.
-#[derive(Default)]
-pub(super) struct Asked {
-    pub(super) questions: Vec<Query>,
-    pub(super) ports: Vec<u16>,
-    /// The host of a [`Query::Port`], if it connects to one.
-    pub(super) host: Option<String>,
-    /// A part of the name of a process that it looks for.
-    pub(super) process: Option<String>,
-    pub(super) deadline: Option<(Duration, WaitKind)>,
-    /// Whether it asks after a server or a process at all.
-    pub(super) is_check: bool,
-    /// Whether it may ask more than `questions` says.
-    pub(super) is_opaque: bool,
-    /// Whether the check's own process is among those that it looks for.
-    pub(super) finds_itself: bool,
-    pub(super) ending: Ending,
-}
-
-/// `None` if it is not known what this program does.
-pub(super) fn asked(call: &Call) -> Option<Asked> {
-    let program = base_name(call.name);
-    match program {
-        "curl" => Some(curl::curl(call)),
-        "wget" => Some(curl::wget(call)),
-        _ if is_apicheck(Path::new(call.name)) => apicheck(call),
-        _ if among(CLIENTS, program) => Some(client(program, call)),
-        _ => searches::asked(program, call),
-    }
-}
-
-/// `None` if the arguments are wrong, which a replay reports.
-fn apicheck(call: &Call) -> Option<Asked> {
-    let words: Vec<OsString> = call.arguments.iter().map(Into::into).collect();
-    let is_interactive =
-        (call.arguments.first()).is_some_and(|first| cli::INTERACTIVE.contains(first));
-    let Some(invocation) = cli::check::parse(&words).filter(|_| !is_interactive) else {
-        let is_cause = |word: &&&str| is_interactive || among("--help --version -h -V", word);
-        let word = call.arguments.iter().find(is_cause)?;
-        return Some(Asked {
-            questions: vec![Query::Nothing((*word).to_owned())],
-            ..Asked::default()
-        });
-    };
-    let settings = invocation.settings.ok()?;
-    let tolerated = DOWN
-        .into_iter()
-        .find(|reason| settings.tolerate.contains(reason));
-    let probe = |target: &Target| HttpProbe::new(&target.url(), Tool::Apicheck(tolerated));
-    let status = match call.health {
-        Some(ServerState::Up) => Some(0),
-        Some(ServerState::Dead) if tolerated.is_none() => Some(Reason::Refused.code()),
-        _ => None,
-    };
-    Some(Asked {
-        questions: settings
-            .targets
-            .iter()
-            .filter_map(probe)
-            .map(Query::Http)
-            .collect(),
-        ports: settings.targets.iter().map(Target::port).collect(),
-        deadline: Some((invocation.timeout, WaitKind::Apicheck)),
-        is_check: true,
-        ending: Ending {
-            status,
-            output: Value::unknown(),
-        },
-        ..Asked::default()
-    })
-}
-
-fn client(program: &str, call: &Call) -> Asked {
-    let mut asked = Asked {
-        is_check: true,
-        is_opaque: true,
-        ..Asked::default()
-    };
-    if program == "kubectl" {
-        asked.ports.push(APISERVER_PORTS[0]);
-        let mut words = call.arguments.iter().flat_map(|word| word.split('='));
-        let given = words
-            .clone()
-            .skip_while(|word| *word != "--kubeconfig")
-            .nth(1);
-        if let Some(file) = given.map(str::to_owned).or((call.variable)("KUBECONFIG"))
-            && !words.any(|word| among("-s --server --context", word))
-        {
-            asked.questions.push(Query::Kubectl(file.into()));
-            asked.is_opaque = false;
+impl Walk<'_> {
+    /// Notes what a command asks. `None` if that does not tell how it ends.
+    pub(super) fn probe(&mut self, name: &str, arguments: &[&str]) -> Option<Ending> {
+        match base_name(name) {
+            "curl" => Some(self.curl(arguments)),
+            "wget" => Some(self.wget(arguments)),
+            _ if is_apicheck(Path::new(name)) => self.apicheck(arguments),
+            program if among(CLIENTS, program) => Some(self.client(program, arguments)),
+            program => self.search(program, arguments),
         }
     }
-    if call.health == Some(ServerState::Dead) && program != "pg_isready" {
-        asked.ending.status = Some(1);
+
+    /// Notes that the present command asks after some server or process, at these ports.
+    pub(super) fn checks(&mut self, ports: impl IntoIterator<Item = u16>) {
+        self.reading.checks_something = true;
+        self.reading.unset.append(&mut self.unset);
+        for port in ports {
+            push_new(&mut self.reading.ports, port);
+        }
     }
-    asked
+
+    pub(super) fn asks(&mut self, question: Query, host: Option<&str>) {
+        let probe = ScriptProbe {
+            question,
+            host: host.map(str::to_owned),
+            line: self.line.clone(),
+        };
+        push_new(&mut self.reading.probes, probe);
+    }
+
+    /// `None` if the arguments are wrong, which a replay reports.
+    fn apicheck(&mut self, arguments: &[&str]) -> Option<Ending> {
+        let words: Vec<OsString> = arguments.iter().map(Into::into).collect();
+        let is_interactive = cli::INTERACTIVE.contains(arguments.first().unwrap_or(&""));
+        let Some(invocation) = cli::check::parse(&words).filter(|_| !is_interactive) else {
+            let is_cause = |word: &&&str| is_interactive || among("--help --version -h -V", word);
+            let word = arguments.iter().find(is_cause)?;
+            self.asks(Query::Nothing((*word).to_owned()), None);
+            return Some(Ending::default());
+        };
+        let settings = invocation.settings.ok()?;
+        let tolerated = (DOWN.into_iter()).find(|reason| settings.tolerate.contains(reason));
+        self.checks(settings.targets.iter().map(Target::port));
+        self.wait(invocation.timeout, WaitKind::Apicheck);
+        for target in &settings.targets {
+            if let Some(request) = HttpProbe::new(&target.url(), Tool::Apicheck(tolerated)) {
+                self.asks(Query::Http(request), None);
+            }
+        }
+        Some(Ending::noisy(match self.health {
+            Some(ServerState::Up) => Some(0),
+            Some(ServerState::Dead) if tolerated.is_none() => Some(Reason::Refused.code()),
+            _ => None,
+        }))
+    }
+
+    fn client(&mut self, program: &str, arguments: &[&str]) -> Ending {
+        let is_kubectl = program == "kubectl";
+        self.checks(is_kubectl.then_some(APISERVER_PORTS[0]));
+        let mut words = arguments.iter().flat_map(|word| word.split('='));
+        let names_server = (words.clone()).any(|word| among("-s --server --context", word));
+        let given = words.find(|word| *word == "--kubeconfig").and(words.next());
+        match given.map(str::to_owned).or(self.text_of("KUBECONFIG")) {
+            Some(file) if is_kubectl && !names_server => {
+                self.asks(Query::Kubectl(file.into()), None);
+            }
+            _ => self.reading.is_opaque = true,
+        }
+        let fails = self.health == Some(ServerState::Dead) && program != "pg_isready";
+        Ending::noisy(fails.then_some(1))
+    }
+}
+
+fn push_new<T: PartialEq>(known: &mut Vec<T>, item: T) {
+    if known.len() < MAX_PROBES && !known.contains(&item) {
+        known.push(item);
+    }
 }
 
 impl HttpProbe {
@@ -259,35 +223,4 @@ impl HttpProbe {
             || among(CHECK_LISTS, first) && !path.contains(['.', '$', '%'])
             || among(HEALTH_PATHS, path)
     }
-}
-
-/// `2`, `0.5`, `2s`, `5m` or `1h`, as `sleep`, `timeout` and curl take them.
-pub(super) fn duration(word: &str) -> Option<Duration> {
-    let mut units = [('s', 1), ('m', 60), ('h', 3600)].into_iter();
-    let suffixed = units.find_map(|(suffix, seconds)| Some((word.strip_suffix(suffix)?, seconds)));
-    let (number, seconds) = suffixed.unwrap_or((word, 1));
-    let millis = milliseconds(number)?.saturating_mul(seconds);
-    Some(Duration::from_millis(millis.min(u32::MAX.into())))
-}
-
-/// The rounds that a command in the head of a loop stands for.
-pub(super) fn count(program: &str, words: &[&str]) -> Option<u32> {
-    let between = |first: &str, last: &str| {
-        let gap = last.parse::<u16>().ok()?.checked_sub(first.parse().ok()?)?;
-        Some(u32::from(gap) + 1)
-    };
-    match (program, words) {
-        ("seq", [last]) | ("[" | "[[" | "test", [_, "-lt" | "-le", last, ..]) => between("1", last),
-        ("seq", [first, last]) => between(first, last),
-        ("for", [_, "in", one]) => {
-            let (first, last) = one.trim_matches(['{', '}']).split_once("..")?;
-            between(first, last)
-        }
-        ("for", [_, "in", each @ ..]) => Some(each.len() as u32),
-        _ => None,
-    }
-}
-
-pub(super) fn among(list: &str, word: &str) -> bool {
-    list.split_whitespace().any(|known| known == word)
 }

@@ -2,8 +2,10 @@
 
 use std::path::PathBuf;
 
-use super::probes::{Asked, Call, Query, ServerState, among};
-use super::utilities::{Ending, Known, OWN_GREP, PRINTERS, Value};
+use super::probes::{MAX_PROBES, Query, ServerState};
+use super::summary::ScriptLine;
+use super::utilities::{Ending, Known, OWN_GREP, PRINTERS, Value, among};
+use super::walk::Walk;
 use crate::format::text::base_name;
 use crate::node::root::file_name;
 
@@ -20,112 +22,137 @@ pub(super) struct Running {
     pub(super) names_process: bool,
 }
 
-/// `None` for a program that is none of these.
-pub(super) fn asked(program: &str, call: &Call) -> Option<Asked> {
-    if !among("nc ncat netcat telnet", program) {
-        return among(SEARCHERS, program).then(|| search(program, call));
+impl Walk<'_> {
+    /// `None` for a program that looks for nothing, or whose status its input decides.
+    pub(super) fn search(&mut self, program: &str, arguments: &[&str]) -> Option<Ending> {
+        if among("nc ncat netcat telnet", program) {
+            let address = arguments.windows(2).rfind(|pair| {
+                let is_host = !pair[0].starts_with('-') && pair[0].parse::<u16>().is_err();
+                is_host && !pair[1].starts_with('-')
+            });
+            let (host, port) = address.map_or(("", ""), |pair| (pair[0], pair[1]));
+            // telnet's status is not that of the connection.
+            let status = self.connect(host, port).filter(|_| program != "telnet");
+            return Some(Ending::noisy(status));
+        }
+        if !among(SEARCHERS, program) {
+            return None;
+        }
+        self.lists_sockets |= among("ss netstat lsof", program);
+        let ending = self.look_for_process(program, arguments);
+        let is_by_pid = ending.is_some() && among("kill ps", program);
+        let owner = self.pid_owner.clone().filter(|_| is_by_pid);
+        for word in arguments.iter().copied().chain(owner.as_deref()) {
+            if let Some(question) = looked_for(word, self.lists_sockets || program == "fuser") {
+                self.asks(question, None);
+            }
+        }
+        if ending.is_some() {
+            self.checks(None);
+        }
+        ending.or((!program.ends_with("grep")).then(Ending::default))
     }
-    let address = call.arguments.windows(2).rfind(|pair| {
-        let is_host = !pair[0].starts_with('-') && pair[0].parse::<u16>().is_err();
-        is_host && !pair[1].starts_with('-')
-    });
-    let (host, port) = address.map_or(("", ""), |pair| (pair[0], pair[1]));
-    // telnet's status is not that of the connection.
-    Some(connection(
-        host,
-        port,
-        call.health.filter(|_| program != "telnet"),
-    ))
-}
 
-pub(super) fn connection(host: &str, port: &str, health: Option<ServerState>) -> Asked {
-    let port = port.parse().ok();
-    Asked {
-        questions: port.map(Query::Port).into_iter().collect(),
-        ports: port.into_iter().collect(),
-        host: Some(host.to_owned()),
-        is_check: true,
-        ending: Ending {
-            status: health.map(|health| u8::from(health == ServerState::Dead)),
-            output: Value::unknown(),
-        },
-        ..Asked::default()
+    /// Whether a redirection is bash's way to connect, whose outcome is then the command's.
+    pub(super) fn opens_socket(&mut self, file: &str, line: &ScriptLine) -> bool {
+        self.note_code(file);
+        self.pid_owner = pid_owner("", &[file]).or(self.pid_owner.take());
+        let address = file.strip_prefix("/dev/tcp/");
+        let Some((host, port)) = address.and_then(|address| address.split_once('/')) else {
+            return false;
+        };
+        self.line.clone_from(line);
+        self.shell.status = self.connect(host, port);
+        true
     }
-}
 
-fn search(program: &str, call: &Call) -> Asked {
-    let has = |options: &str| call.arguments.iter().any(|word| among(options, word));
-    let (options, operands): (Vec<&str>, Vec<&str>) = call
-        .arguments
-        .iter()
-        .partition(|word| word.starts_with('-'));
-    let lacks_header = options.iter().any(|word| word.starts_with("--no-head"));
-    let nothing = Value::exact("");
-    // Its output if the process is there, and its status and output if it is gone.
-    let endings = match program {
-        "pgrep" if has("-c") => Some((Value::positive(), 1, Value::exact("0\n"))),
-        "pgrep" | "pidof" if !has("-q") => Some((Value::positive(), 1, nothing)),
-        "ps" if has("-C") && lacks_header => Some((Value::positive(), 1, nothing)),
-        "systemctl" | "service" if has("is-active status") => {
-            Some((Value::unknown(), 3, Value::unknown()))
+    /// The status of a command that only connects.
+    fn connect(&mut self, host: &str, port: &str) -> Option<u8> {
+        let port = port.parse().ok();
+        self.checks(port);
+        if let Some(port) = port {
+            self.asks(Query::Port(port), Some(host));
         }
-        "kill" | "killall" | "pkill" if !has("-0 0") => None,
-        "kill" => Some((nothing, 1, Value::unknown())),
-        "killall" | "pkill" | "pidof" | "pgrep" | "lsof" | "fuser" => {
-            Some((Value::unknown(), 1, nothing))
+        Some(u8::from(self.health? == ServerState::Dead))
+    }
+
+    /// `None` if the command does not ask whether a process or a socket is there.
+    fn look_for_process(&mut self, program: &str, arguments: &[&str]) -> Option<Ending> {
+        let has = |options: &str| arguments.iter().any(|word| among(options, word));
+        let (options, operands): (Vec<&str>, Vec<&str>) =
+            arguments.iter().partition(|word| word.starts_with('-'));
+        let hides_header = |option: &&str| option.starts_with("--no-head");
+        let (nothing, number, any) = (Value::exact(""), Value::positive(), Value::unknown());
+        // Its output if the process is there, and its ending if it is gone.
+        let (there, gone) = match program {
+            "ps" if has("aux ax -ef -aux -ax auxww axu") => {
+                let paths = self.running.iter().map(|script| script.path.display());
+                let lines = paths.fold(OWN_GREP.to_owned(), |all, path| format!("{all}\n{path}"));
+                return Some(Ending::new(0, Value::new(&lines, Known::SomeLines)));
+            }
+            "ps" if has("-C") && options.iter().any(hides_header) => (number, (1, nothing)),
+            "ps" | "ss" | "netstat" => return Some(Ending::default()),
+            "pgrep" if has("-c") => (number, (1, Value::exact("0\n"))),
+            "pgrep" | "pidof" if !has("-q") => (number, (1, nothing)),
+            "systemctl" | "service" if has("is-active status") => (any.clone(), (3, any)),
+            "kill" | "killall" | "pkill" if !has("-0 0") => return None,
+            "kill" => (nothing, (1, any)),
+            "killall" | "pkill" | "pidof" | "pgrep" | "lsof" | "fuser" => (any, (1, nothing)),
+            _ => return None,
+        };
+        let is_in_name = |c: char| c.is_alphanumeric() || "-_".contains(c);
+        if let [name] = operands[..]
+            && name.chars().all(is_in_name)
+        {
+            let is_plain = |option: &&str| among("-0 -c -C -q -x", option) || hides_header(option);
+            if among("pgrep pidof killall ps", program) && options.iter().all(is_plain) {
+                let process = (cut(name).to_owned(), self.line.clone());
+                self.reading.processes.push(process);
+            }
+            let is_found = |script: &Running| {
+                script.names_process && cut(file_name(&script.path)).contains(name)
+                    || has("-f") && script.path.to_string_lossy().contains(name)
+            };
+            let is_loose = options.iter().all(|option| among("-f -c", option));
+            if program == "pgrep" && is_loose && self.running.iter().any(is_found) {
+                self.finds_itself = Some(self.line.clone());
+                return Some(Ending::new(0, Value::positive()));
+            }
         }
-        _ => None,
-    };
-    let is_name = |name: &&str| {
-        name.chars()
-            .all(|c| c.is_alphanumeric() || "-_".contains(c))
-    };
-    let name = operands
-        .first()
-        .copied()
-        .filter(is_name)
-        .filter(|_| operands.len() == 1);
-    let is_by_name = among("pgrep pidof killall ps", program)
-        && endings.is_some()
-        && (options.iter())
-            .all(|word| among("-0 -c -C -q -x", word) || word.starts_with("--no-head"));
-    let finds_itself = program == "pgrep"
-        && options.iter().all(|option| among("-f -c", option))
-        && call.running.iter().any(|script| {
-            let is_named =
-                |name| script.names_process && cut(file_name(&script.path)).contains(name);
-            let is_in_command = |name| has("-f") && script.path.to_string_lossy().contains(name);
-            name.is_some_and(|name| is_named(name) || is_in_command(name))
-        });
-    let is_check = endings.is_some() || among("ps ss netstat", program);
-    let ending = match (endings, call.health) {
-        _ if finds_itself => Ending::new(0, Value::positive()),
-        _ if program == "ps" && has("aux ax -ef -aux -ax auxww axu") => {
-            let scripts = call
-                .running
-                .iter()
-                .map(|script| format!("\n{}", script.path.display()));
-            let lines = OWN_GREP.to_owned() + &String::from_iter(scripts);
-            Ending::new(0, Value::new(&lines, Known::SomeLines))
+        Some(match self.health {
+            Some(ServerState::Dead) => Ending::new(gone.0, gone.1),
+            Some(_) => Ending::new(0, there),
+            None => Ending::default(),
+        })
+    }
+
+    /// Notes the services that a command stops. To take the node or its link down stops keepalived.
+    pub(super) fn note_stops(&mut self, program: &str, arguments: &[&str]) {
+        self.pid_owner = pid_owner(program, arguments).or(self.pid_owner.take());
+        let has = |words: &str| arguments.iter().any(|word| among(words, word));
+        let kills = !has("-0 0 -1 -HUP -SIGHUP HUP -USR1 -USR2");
+        let operands = (arguments.iter().copied()).filter(|word| !word.starts_with('-'));
+        let named = operands.clone().chain([program]);
+        let is_service = |word: &&str| !among("stop systemctl service", word);
+        let names: Vec<&str> = match program {
+            "killall" | "pkill" if kills => operands.collect(),
+            "kill" if has("$PPID") => vec!["keepalived"],
+            "kill" | "xargs" if kills && (program == "kill" || has("kill")) => {
+                Vec::from_iter(self.pid_owner.as_deref())
+            }
+            "reboot" | "poweroff" | "shutdown" | "ifdown" => vec!["keepalived"],
+            "ip" | "ifconfig" if has("down") => vec!["keepalived"],
+            _ if among(PRINTERS, program) => Vec::new(),
+            _ if has("stop") => named.filter(is_service).collect(),
+            // Of other services, a restart leaves them running.
+            _ if has("restart") => named.filter(|word| word.contains("keepalived")).collect(),
+            _ => Vec::new(),
+        };
+        self.reading.stops_keepalived |= names.iter().any(|name| name.contains("keepalived"));
+        for name in names.into_iter().take(MAX_PROBES) {
+            let name = name.trim_end_matches(".service").to_owned();
+            self.reading.stops.push((name, self.line.clone()));
         }
-        (Some((_, status, output)), Some(ServerState::Dead)) => Ending::new(status, output),
-        (Some((output, ..)), Some(_)) => Ending::new(0, output),
-        _ => Ending::default(),
-    };
-    let by_pid = call
-        .pid_owner
-        .filter(|_| is_check && among("kill ps", program));
-    let named = call.arguments.iter().copied().chain(by_pid);
-    let takes_ports = call.lists_sockets || program == "fuser";
-    Asked {
-        questions: named
-            .filter_map(|word| looked_for(word, takes_ports))
-            .collect(),
-        process: name.filter(|_| is_by_name).map(|name| cut(name).to_owned()),
-        is_check,
-        finds_itself,
-        ending,
-        ..Asked::default()
     }
 }
 
@@ -149,43 +176,9 @@ fn looked_for(word: &str, takes_ports: bool) -> Option<Query> {
 }
 
 /// The program whose process id a command looks up, by its name or in its pid file.
-pub(super) fn pid_owner(program: &str, arguments: &[&str]) -> Option<String> {
+fn pid_owner(program: &str, arguments: &[&str]) -> Option<String> {
     let from_file = (arguments.iter()).find_map(|word| base_name(word).strip_suffix(".pid"));
     let searches = among("pidof pgrep grep", program) && !arguments.contains(&"-v");
     let name = from_file.or(arguments.last().copied().filter(|_| searches))?;
     Some(name.replace(['[', ']'], ""))
-}
-
-/// The services that a command stops. To take the node or its link down is to stop keepalived.
-pub(super) fn stopped(call: &Call) -> Vec<String> {
-    let program = base_name(call.name);
-    let has = |words: &str| call.arguments.iter().any(|word| among(words, word));
-    let kills = !has("-0 0 -1 -HUP -SIGHUP HUP -USR1 -USR2");
-    let operands = call
-        .arguments
-        .iter()
-        .copied()
-        .filter(|word| !word.starts_with('-'));
-    let names: Vec<&str> = match program {
-        "killall" | "pkill" if kills => operands.collect(),
-        "kill" if has("$PPID") => vec!["keepalived"],
-        "kill" | "xargs" if kills && (program == "kill" || has("kill")) => {
-            Vec::from_iter(call.pid_owner)
-        }
-        "reboot" | "poweroff" | "shutdown" | "ifdown" => vec!["keepalived"],
-        "ip" | "ifconfig" if has("down") => vec!["keepalived"],
-        _ if among(PRINTERS, program) => Vec::new(),
-        _ if has("stop") => operands
-            .chain([program])
-            .filter(|word| !among("stop systemctl service", word))
-            .collect(),
-        // Of other services, a restart leaves them running.
-        _ if has("restart") => operands
-            .chain([program])
-            .filter(|word| word.contains("keepalived"))
-            .collect(),
-        _ => Vec::new(),
-    };
-    let names = names.iter().map(|name| name.trim_end_matches(".service"));
-    names.map(str::to_owned).collect()
 }

@@ -3,16 +3,14 @@
 use std::io::{self, Read, Write};
 use std::os::unix::process::CommandExt;
 use std::process::{self, Stdio};
-use std::rc::Rc;
 use std::thread;
 use std::time::{Duration, Instant};
 
-use super::files::TextPlace;
-use super::probes::among;
-use super::summary::ScriptLine;
-use super::utilities::PRINTERS;
+use super::ScriptLine;
+use super::files::Source;
+use super::utilities::{PRINTERS, among};
 use crate::format::text::base_name;
-use crate::keepalived::shell::{self, Command, Damage, Runs, Text};
+use crate::keepalived::shell::{self, Command, Damage, List, Runs};
 use crate::sys::identity;
 
 /// The user and group that own nothing.
@@ -33,7 +31,7 @@ pub(crate) enum Slip {
 }
 
 /// Text that a shell cannot parse.
-#[derive(Debug, Clone)]
+#[derive(Debug, Clone, Default)]
 pub(crate) struct SyntaxError {
     pub(crate) line: ScriptLine,
     /// The shell's name and its words; `None` if no shell was asked.
@@ -42,14 +40,6 @@ pub(crate) struct SyntaxError {
     pub(crate) lacks: Option<&'static str>,
     /// Whether dash refuses it and bash does not.
     pub(crate) needs_bash: bool,
-}
-
-/// Shell text, up to where a shell stops reading it.
-pub(super) struct ShellText {
-    shell: &'static str,
-    source: TextPlace,
-    text: Rc<str>,
-    damage: Option<Damage>,
 }
 
 impl Slip {
@@ -69,79 +59,69 @@ impl Slip {
         } else {
             // Other programs, and functions, may be given any text to print.
             let takes_options = among("curl wget nc pgrep pidof killall ps grep", base_name(first));
-            words
-                .iter()
-                .find(is_dashed)
-                .filter(|_| takes_options)
-                .cloned()
-                .map(Self::Dash)
+            let word = words.iter().find(is_dashed)?;
+            takes_options.then(|| Self::Dash(word.clone()))
         }
     }
 }
 
-impl ShellText {
-    /// `None` for plain words, and for a shell whose `-n` is not known to run nothing.
-    pub(super) fn new(shell: &str, source: &TextPlace, text: &str, parsed: &Text) -> Option<Self> {
+impl SyntaxError {
+    /// Asks the shell, at the cost of one from `budget`.
+    ///
+    /// With no budget left, or without that shell, it goes by what this crate's parser finds open.
+    pub(super) fn find(
+        shell: &str,
+        source: &Source,
+        list: &List,
+        budget: &mut usize,
+    ) -> Option<Self> {
         let shell = match shell {
             "dash" => "dash",
             // What bash refuses, the smaller shells refuse too.
             "bash" | "sh" | "ash" => "bash",
+            // Its `-n` is not known to run nothing.
             _ => return None,
         };
-        let exit = parsed
-            .list
-            .iter()
-            .find_map(|pipeline| match &pipeline.commands[..] {
-                [Command::Simple(simple)] if pipeline.runs == Runs::Always => {
-                    (shell::spelling(simple.words.first()?) == "exit").then_some(simple.line)
-                }
-                _ => None,
-            });
-        let is_alone = |number: &usize| {
-            let line = text.lines().nth(number - 1).unwrap_or_default();
-            line.chars()
-                .all(|c| c.is_alphanumeric() || " \t$?_".contains(c))
-        };
-        let exit = exit.filter(is_alone);
-        let lines = text.split_inclusive('\n').take(exit.unwrap_or(usize::MAX));
-        let text = String::from_iter(lines);
-        (shell::plain_words(&text).is_none()).then(|| Self {
-            shell,
-            source: source.clone(),
-            damage: shell::parse(&text).damage,
-            text: text.into(),
-        })
-    }
-
-    /// Without `may_ask`, or without that shell, it goes by what this crate's parser finds open.
-    pub(super) fn error(&self, may_ask: bool) -> Option<SyntaxError> {
-        let open = match self.damage {
-            Some(Damage::Lacks(closer, number)) => Some((closer, number)),
-            _ => None,
-        };
-        let mut error = SyntaxError {
-            line: open.and_then(|(_, number)| self.source.origin(number)),
-            complaint: None,
-            lacks: open.map(|(closer, _)| closer),
-            needs_bash: false,
-        };
-        let Some(Ok(answer)) = may_ask.then(|| parse_with(self.shell, &self.text)) else {
-            return open.map(|_| error);
+        let text = up_to_exit(&source.text, list);
+        if shell::plain_words(&text).is_some() {
+            return None;
+        }
+        let mut error = Self::default();
+        if let Some(Damage::Lacks(closer, number)) = shell::parse(&text).damage {
+            (error.lacks, error.line) = (Some(closer), source.line(number));
+        }
+        let answer = (*budget > 0).then(|| parse_with(shell, &text));
+        *budget = budget.saturating_sub(1);
+        let Some(Ok(said)) = answer else {
+            return error.lacks.map(|_| error);
         };
         // `bash: line 3: syntax error ...` or `dash: 3: Syntax error: ...`.
-        let said = answer?;
-        let said = said.lines().find(|line| !line.contains("warning:"))?;
+        let said = (said.as_ref()?.lines()).find(|line| !line.contains("warning:"))?;
         let (number, words) = said.split_once(": ")?.1.split_once(": ")?;
         if error.line.is_none() {
-            error.line = self
-                .source
-                .origin(number.trim_start_matches("line ").parse().ok()?);
+            error.line = source.line(number.trim_start_matches("line ").parse().ok()?);
         }
-        error.complaint = Some((self.shell, words.to_owned()));
-        error.needs_bash =
-            self.shell == "dash" && matches!(parse_with("bash", &self.text), Ok(None));
+        error.complaint = Some((shell, words.to_owned()));
+        error.needs_bash = shell == "dash" && matches!(parse_with("bash", &text), Ok(None));
         Some(error)
     }
+}
+
+/// A shell reads nothing below an `exit` that always runs and has its line to itself.
+fn up_to_exit(text: &str, list: &List) -> String {
+    let exit = list
+        .iter()
+        .find_map(|pipeline| match &pipeline.commands[..] {
+            [Command::Simple(simple)] if pipeline.runs == Runs::Always => {
+                (shell::spelling(simple.words.first()?) == "exit").then_some(simple.line)
+            }
+            _ => None,
+        });
+    let is_plain = |c: char| c.is_alphanumeric() || " \t$?_".contains(c);
+    let line = |number: &usize| text.lines().nth(number - 1).unwrap_or_default();
+    let exit = exit.filter(|number| line(number).chars().all(is_plain));
+    let lines = text.split_inclusive('\n');
+    lines.take(exit.unwrap_or(usize::MAX)).collect()
 }
 
 /// What this machine's shell says if it cannot parse `text`.
@@ -162,10 +142,8 @@ fn parse_with(shell: &str, text: &str) -> io::Result<Option<String>> {
         command.uid(NOBODY).gid(NOBODY);
     }
     command.arg("-n").env_clear().current_dir("/");
-    let command = command
-        .stdin(input)
-        .stdout(Stdio::null())
-        .stderr(Stdio::piped());
+    command.stdin(input).stdout(Stdio::null());
+    command.stderr(Stdio::piped());
     let (mut child, started) = (command.spawn()?, Instant::now());
     while child.try_wait()?.is_none() && started.elapsed() < PATIENCE {
         thread::sleep(Duration::from_millis(1));

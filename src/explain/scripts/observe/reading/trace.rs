@@ -3,9 +3,8 @@
 //! dash has no line numbers to print, and bash takes no `PS4` from root's environment. So each traced
 //! command is taken for the next command of the reading that looks most like it.
 
-use super::probes::among;
 use super::summary::{Reading, ScriptLine, ScriptStep};
-use super::utilities::PRINTERS;
+use super::utilities::{PRINTERS, among};
 use crate::format::text::base_name;
 use crate::keepalived::shell::assignment;
 
@@ -41,11 +40,8 @@ impl ShellTrace {
         let mut matched: Vec<(Option<usize>, &str)> = Vec::new();
         for text in &commands[commands.len().saturating_sub(MAX_COMMANDS)..] {
             let onwards = (cursor..steps.len()).chain(0..cursor);
-            let scored =
-                onwards.filter_map(|index| Some((unlikeness(&steps[index], text)?, index)));
-            let index = scored
-                .min_by_key(|(score, _)| *score)
-                .map(|(_, index)| index);
+            let scored = onwards.filter_map(|at| Some((unlikeness(&steps[at], text)?, at)));
+            let index = scored.min_by_key(|(score, _)| *score).map(|(_, at)| at);
             cursor = index.map_or(cursor, |index| index + 1);
             matched.push((index, text));
         }
@@ -61,28 +57,26 @@ impl ShellTrace {
                 continue;
             };
             trace.ran.push((step.line.clone(), text.to_owned()));
-            let mut later = matched[position + 1..]
-                .iter()
-                .filter_map(|(index, _)| *index);
-            if step.inner.is_empty() && !is_idle(&step.words[0]) {
+            let next = matched[position + 1..].iter().find_map(|(index, _)| *index);
+            if step.acts() {
                 (trace.last, has_ended) = (Some(trace.line(step)), false);
             } else if step.inner.is_empty() {
                 has_ended |= among("exit return", &step.words[0]);
-            } else if !later.next().is_some_and(|next| step.inner.contains(&next)) {
+            } else if !next.is_some_and(|next| step.inner.contains(&next)) {
                 // A function or script whose own commands were not traced.
-                let inner = steps[step.inner.clone()].iter();
-                trace
-                    .ran
-                    .extend(inner.map(|step| (step.line.clone(), String::new())));
+                for inner in &steps[step.inner.clone()] {
+                    trace.ran.push((inner.line.clone(), String::new()));
+                }
                 trace.last = None;
             }
         }
         if let Some(last) = &mut trace.last {
             let mut words = last.text.split_whitespace();
-            let tests_file = words.clone().any(|word| among(FILE_TESTS, word))
-                && words
-                    .next()
-                    .is_some_and(|first| among("[ [[ test", first.trim_matches('\'')));
+            let is_test = among(
+                "[ [[ test",
+                words.next().unwrap_or_default().trim_matches('\''),
+            );
+            let tests_file = is_test && words.any(|word| among(FILE_TESTS, word));
             let mut on_line = steps.iter().filter(|step| step.line == last.line);
             let acts =
                 on_line.any(|step| !is_idle(&step.words[0]) && !among(JUDGES, &step.words[0]));
@@ -93,20 +87,14 @@ impl ShellTrace {
 
     /// A check that stands on one line needs no run to show which line fails.
     pub(crate) fn of_one_line(reading: &Reading) -> Option<Self> {
-        let steps = reading.steps.iter();
-        let acting: Vec<_> = steps
-            .filter(|step| step.inner.is_empty() && !is_idle(&step.words[0]))
-            .collect();
-        let first = acting
-            .first()
-            .filter(|first| acting.iter().all(|step| step.line == first.line))?;
-        let ran = acting
-            .iter()
-            .map(|step| (step.line.clone(), step.words.join(" ")));
-        let mut trace = Self {
-            ran: ran.collect(),
-            last: None,
-        };
+        let acting = reading.steps.iter().filter(|step| step.acts());
+        let (first, mut trace) = (acting.clone().next()?, Self::default());
+        for step in acting {
+            if step.line != first.line {
+                return None;
+            }
+            trace.ran.push((step.line.clone(), step.words.join(" ")));
+        }
         trace.last = Some(trace.line(first));
         Some(trace)
     }
@@ -121,19 +109,20 @@ impl ShellTrace {
 
     /// The line of `step`, with all that has just run on it.
     fn line(&self, step: &ScriptStep) -> LastLine {
-        let latest = self
-            .ran
-            .iter()
-            .rev()
-            .take_while(|(line, _)| *line == step.line);
+        let latest = (self.ran.iter().rev()).take_while(|(line, _)| *line == step.line);
+        let texts: Vec<_> = latest.map(|(_, text)| text.as_str()).collect();
         LastLine {
             line: step.line.clone(),
-            text: latest
-                .map(|(_, text)| text.as_str())
-                .collect::<Vec<_>>()
-                .join(" "),
+            text: texts.join(" "),
             is_decisive: false,
         }
+    }
+}
+
+impl ScriptStep {
+    /// Whether it does more by itself than print, exit or start other steps.
+    fn acts(&self) -> bool {
+        self.inner.is_empty() && !is_idle(&self.words[0])
     }
 }
 
@@ -159,17 +148,12 @@ fn commands(output: &str) -> Vec<String> {
 /// How many known words of a step a traced command lacks; `None` if it is another program.
 fn unlikeness(step: &ScriptStep, traced: &str) -> Option<usize> {
     let program = step.words.first()?;
-    let mut words = traced
-        .split_whitespace()
-        .filter(|word| assignment(word).is_none());
+    let first = (traced.split_whitespace()).find(|word| assignment(word).is_none())?;
     let is_mixed = traced.contains("+ ");
-    let is_same = words.next()?.trim_matches('\'') == program
+    let is_same = first.trim_matches('\'') == program
         || is_mixed && program.len() > 1 && traced.contains(program.as_str());
-    let lacking = step
-        .words
-        .iter()
-        .filter(|word| !word.contains('$') && !traced.contains(word.as_str()));
-    is_same.then(|| lacking.count())
+    let is_lacking = |word: &&String| !word.contains('$') && !traced.contains(word.as_str());
+    is_same.then(|| step.words.iter().filter(is_lacking).count())
 }
 
 #[cfg(test)]
@@ -180,13 +164,13 @@ mod tests {
     /// The number of the last line, and whether it failed by itself.
     fn last(script: &[(usize, &str)], output: &str) -> Option<(usize, bool)> {
         let mut reading = Reading::default();
-        reading
-            .steps
-            .extend(script.iter().map(|(number, text)| ScriptStep {
+        for (number, text) in script {
+            reading.steps.push(ScriptStep {
                 line: Some(Line::new(std::path::Path::new("/s"), *number, text)),
                 words: text.split(' ').map(str::to_owned).collect(),
                 inner: 0..0,
-            }));
+            });
+        }
         let last = ShellTrace::new(&reading, output).last?;
         Some((last.line?.number, last.is_decisive))
     }
@@ -194,16 +178,14 @@ mod tests {
     #[test]
     fn the_same_command_on_two_lines_is_told_apart_by_its_turn() {
         let script = [(1, "ls $a"), (2, "ls $b"), (3, "ls /c"), (3, "exit 1")];
-        assert_eq!(last(&script, "+ ls x\n"), Some((1, true)));
-        assert_eq!(
-            last(&script, "+ ls x\nx+ ls y\nls: no y\n"),
-            Some((2, true))
-        );
-        assert_eq!(
-            last(&script, "+ ls x\n+ ls y\n+ ls /c\n+ exit 1\n"),
-            Some((3, false))
-        );
-        assert_eq!(last(&script, "+ ls x\n+ unread\n"), None);
+        for (output, expected) in [
+            ("+ ls x\n", Some((1, true))),
+            ("+ ls x\nx+ ls y\nls: no y\n", Some((2, true))),
+            ("+ ls x\n+ ls y\n+ ls /c\n+ exit 1\n", Some((3, false))),
+            ("+ ls x\n+ unread\n", None),
+        ] {
+            assert_eq!(last(&script, output), expected, "{output}");
+        }
     }
 
     #[test]
@@ -218,10 +200,8 @@ mod tests {
             "+ + ip addrgrep\n -q 10.0.0.1\n",
             "+ grep+  -qip 10.0.0.1 addr\n\n",
         ] {
-            assert_eq!(
-                last(&script, &format!("+ grep a /f\n{output}")),
-                Some((2, true))
-            );
+            let output = format!("+ grep a /f\n{output}");
+            assert_eq!(last(&script, &output), Some((2, true)));
         }
     }
 }

@@ -1,9 +1,10 @@
 //! Values, and what the few commands between a probe and the exit do with them.
 
 use std::rc::Rc;
+use std::time::Duration;
 
-use super::probes::among;
 use crate::format::text::clip;
+use crate::keepalived::config::milliseconds;
 
 /// Longer values are taken as unknown.
 const MAX_VALUE: usize = 1024;
@@ -60,6 +61,11 @@ impl Value {
         Self::new("$()", Known::No)
     }
 
+    /// Stands for what this variable holds, which is not known.
+    pub(super) fn named(variable: &str) -> Self {
+        Self::new(&format!("${variable}"), Known::No)
+    }
+
     pub(super) fn exactly(&self) -> Option<&str> {
         (self.known == Known::Exactly).then_some(&self.text)
     }
@@ -85,13 +91,32 @@ impl Ending {
         let output = Value::exact("");
         Self { status, output }
     }
+
+    /// It may print anything.
+    pub(super) fn noisy(status: Option<u8>) -> Self {
+        let output = Value::unknown();
+        Self { status, output }
+    }
 }
 
 impl Default for Ending {
     fn default() -> Self {
-        let (status, output) = (None, Value::unknown());
-        Self { status, output }
+        Self::noisy(None)
     }
+}
+
+/// Whether `word` is one of the words of `list`.
+pub(super) fn among(list: &str, word: &str) -> bool {
+    list.split_whitespace().any(|known| known == word)
+}
+
+/// `2`, `0.5`, `2s`, `5m` or `1h`, as `sleep`, `timeout` and curl take them.
+pub(super) fn duration(word: &str) -> Option<Duration> {
+    let mut units = [('s', 1), ('m', 60), ('h', 3600)].into_iter();
+    let suffixed = units.find_map(|(suffix, seconds)| Some((word.strip_suffix(suffix)?, seconds)));
+    let (number, seconds) = suffixed.unwrap_or((word, 1));
+    let millis = milliseconds(number)?.saturating_mul(seconds);
+    Some(Duration::from_millis(millis.min(u32::MAX.into())))
 }
 
 /// `None` for a program that is none of these. `input` is what a pipe gives it.
@@ -148,34 +173,26 @@ fn grep(words: &[&str], input: &Value) -> Option<Ending> {
     if !is_understood || has('w') && !plain.chars().all(char::is_alphanumeric) {
         return None;
     }
-    let fold = |text: &str| {
-        if has('i') {
-            text.to_lowercase()
-        } else {
-            text.to_owned()
-        }
-    };
     let matches = |line: &str| {
-        let (line, plain) = (fold(line), fold(&plain));
+        let (mut line, mut plain) = (line.to_owned(), plain.clone());
+        if has('i') {
+            (line, plain) = (line.to_lowercase(), plain.to_lowercase());
+        }
         let mut words = line.split(|c: char| !c.is_alphanumeric() && c != '_');
         line.contains(&plain)
             && (!has('x') || line == plain)
             && (!has('w') || words.any(|word| word == plain))
     };
     let own = format!("grep {pattern}");
-    let lines = input.text.lines();
-    let lines = lines.map(|line| {
-        if is_partial && line == OWN_GREP {
-            &own
-        } else {
-            line
+    let mut kept = String::new();
+    for line in input.text.lines() {
+        let is_own = is_partial && line == OWN_GREP;
+        let line = if is_own { &own } else { line };
+        if matches(line) != has('v') {
+            kept.extend([line, "\n"]);
         }
-    });
-    let kept = lines.filter(|line| matches(line) != has('v'));
-    let kept = Value::new(
-        &String::from_iter(kept.flat_map(|line| [line, "\n"])),
-        input.known,
-    );
+    }
+    let kept = Value::new(&kept, input.known);
     let status = u8::from(kept.text.is_empty());
     let output = match (has('q'), has('c')) {
         _ if is_partial && status != 0 => return None,
@@ -200,22 +217,18 @@ fn test(program: &str, arguments: &[Value]) -> Option<u8> {
         evaluate(&words.collect::<Option<Vec<_>>>()?, program == "[[")
     };
     let first = with("1")?;
-    let mut others = ["2", "3", "4", "99999"].into_iter();
-    others
-        .all(|number| with(number) == Some(first))
-        .then_some(first)
+    let others = ["2", "3", "4", "99999"].map(with);
+    (others == [Some(first); 4]).then_some(first)
 }
 
 /// The status of a test. 2 is the shell's complaint about it.
 fn evaluate(words: &[&str], is_double: bool) -> Option<u8> {
+    const NUMERIC: &str = "-eq -ne -gt -ge -lt -le";
     let holds = match *words {
         [] => false,
         [word] | ["-n", word] => !word.is_empty(),
         ["-z", word] => word.is_empty(),
-        [
-            "=" | "!=" | "-eq" | "-ne" | "-gt" | "-ge" | "-lt" | "-le",
-            _,
-        ] => return Some(2),
+        [operator, _] if among(NUMERIC, operator) || among("= !=", operator) => return Some(2),
         [_, _, pattern] if is_double && pattern.contains(['*', '?', '[', '(']) => return None,
         [left, "=" | "==", right] => left == right,
         [left, "!=", right] => left != right,
@@ -223,11 +236,7 @@ fn evaluate(words: &[&str], is_double: bool) -> Option<u8> {
         [left, _, _] if is_double && left.starts_with('0') && left.contains(|c| c != '0') => {
             return None;
         }
-        [
-            left,
-            operator @ ("-eq" | "-ne" | "-gt" | "-ge" | "-lt" | "-le"),
-            right,
-        ] => {
+        [left, operator, right] if among(NUMERIC, operator) => {
             let (Ok(left), Ok(right)) = (left.parse::<u32>(), right.parse::<u32>()) else {
                 return (!is_double && left.is_empty()).then_some(2);
             };

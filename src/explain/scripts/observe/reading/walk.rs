@@ -8,12 +8,11 @@ use std::mem::replace;
 use std::rc::Rc;
 use std::time::Duration;
 
-use super::files::{Files, TextPlace};
-use super::probes::{ServerState, among};
+use super::files::{Files, Source};
+use super::probes::ServerState;
 use super::searches::Running;
 use super::summary::{Reading, ScriptLine};
-use super::syntax::ShellText;
-use super::utilities::{Ending, Known, Value};
+use super::utilities::{Ending, Known, Value, among};
 use crate::keepalived::shell::{Command, List, Pipeline, Redirect, Runs, Stream};
 
 /// The most commands that one walk visits.
@@ -29,14 +28,24 @@ pub(super) enum Leave {
     Return,
 }
 
+impl Leave {
+    /// What is left of it outside the function, or the sourced file, in which it arose.
+    pub(super) fn unless_return(self) -> Flow {
+        match self {
+            Self::Exit => Err(self),
+            Self::Return => Ok(()),
+        }
+    }
+}
+
 pub(super) type Flow = Result<(), Leave>;
 
 /// What belongs to one shell process.
 #[derive(Clone, Default)]
 pub(super) struct Shell {
-    pub(super) source: TextPlace,
+    pub(super) source: Source,
     pub(super) variables: HashMap<Rc<str>, Value>,
-    pub(super) functions: HashMap<Rc<str>, (Rc<Command>, TextPlace)>,
+    pub(super) functions: HashMap<Rc<str>, (Rc<Command>, Source)>,
     /// `$1` and on; `None` if they are not known.
     pub(super) arguments: Option<Rc<[Value]>>,
     /// That of the last command, if it is known.
@@ -61,8 +70,8 @@ pub(super) struct Shell {
     pub(super) rounds: Option<u32>,
 }
 
-pub(super) struct Walk<'a, 'root> {
-    pub(super) files: &'a mut Files<'root>,
+pub(super) struct Walk<'a> {
+    pub(super) files: &'a mut Files,
     /// The state of all that the script asks; `None` if it is left open.
     pub(super) health: Option<ServerState>,
     pub(super) reading: Reading,
@@ -87,17 +96,18 @@ pub(super) struct Walk<'a, 'root> {
     pub(super) finds_itself: Option<ScriptLine>,
     /// The last count seen in the head of a loop.
     pub(super) count: Option<u32>,
-    pub(super) last_line: ScriptLine,
+    /// The line of the present command, and in the end of the last one.
+    pub(super) line: ScriptLine,
     /// Whether the text would still be valid without the present command.
     pub(super) is_removable: bool,
-    /// The shell text that was entered.
-    pub(super) texts: Vec<ShellText>,
+    /// Whether it has run a program that may do anything.
+    pub(super) runs_unknown: bool,
     steps: usize,
     depth: usize,
 }
 
-impl<'a, 'root> Walk<'a, 'root> {
-    pub(super) fn new(files: &'a mut Files<'root>, health: Option<ServerState>) -> Self {
+impl<'a> Walk<'a> {
+    pub(super) fn new(files: &'a mut Files, health: Option<ServerState>) -> Self {
         Self {
             files,
             health,
@@ -113,9 +123,9 @@ impl<'a, 'root> Walk<'a, 'root> {
             pid_owner: None,
             finds_itself: None,
             count: None,
-            last_line: None,
+            line: None,
             is_removable: false,
-            texts: Vec::new(),
+            runs_unknown: false,
             steps: 0,
             depth: 0,
         }
@@ -149,12 +159,12 @@ impl<'a, 'root> Walk<'a, 'root> {
         let _ = run(self);
         for (name, value) in &mut self.shell.variables {
             if variables.get(name) != Some(value) {
-                *value = Value::new(&format!("${name}"), Known::No);
+                *value = Value::named(name);
             }
         }
-        self.shell
-            .arguments
-            .take_if(|now| arguments.as_ref() != Some(now));
+        if self.shell.arguments != arguments {
+            self.shell.arguments = None;
+        }
         self.end(Ending::default());
     }
 
@@ -177,11 +187,9 @@ impl<'a, 'root> Walk<'a, 'root> {
                     walk.shell.is_read |= index + 1 < pipeline.commands.len();
                     walk.command(command)
                 });
-                failure = if last.status == Some(0) {
-                    failure
-                } else {
-                    last.status
-                };
+                if last.status != Some(0) {
+                    failure = last.status;
+                }
             }
             if pipeline.is_in_background {
                 last = Ending::new(0, Value::unknown());
@@ -216,10 +224,8 @@ impl<'a, 'root> Walk<'a, 'root> {
 
     /// Walks something whose `exit`, output and variables stay inside it.
     pub(super) fn subshell(&mut self, run: impl FnOnce(&mut Self) -> Flow) -> Ending {
-        let (outer, printed) = (
-            self.shell.clone(),
-            replace(&mut self.output, Value::exact("")),
-        );
+        let outer = self.shell.clone();
+        let printed = replace(&mut self.output, Value::exact(""));
         let _ = run(self);
         let ending = Ending {
             status: replace(&mut self.shell, outer).status,
@@ -232,11 +238,12 @@ impl<'a, 'root> Walk<'a, 'root> {
 
     pub(super) fn command(&mut self, command: &Command) -> Flow {
         self.steps += 1;
-        if self.steps > MAX_STEPS || self.depth >= MAX_DEPTH || !self.files.spend_step() {
+        if self.steps > MAX_STEPS || self.depth >= MAX_DEPTH || self.files.steps_left == 0 {
             self.lose_track();
             self.reading.is_opaque = true;
             return Ok(());
         }
+        self.files.steps_left -= 1;
         self.depth += 1;
         let flow = self.compound(command);
         self.depth -= 1;
@@ -262,9 +269,7 @@ impl<'a, 'root> Walk<'a, 'root> {
             }
             Command::Group(list) => self.list(list)?,
             Command::Redirected(command, redirects) => {
-                self.redirected(redirects, &self.last_line.clone(), |walk| {
-                    walk.command(command)
-                })?;
+                self.redirected(redirects, &self.line.clone(), |walk| walk.command(command))?;
             }
             Command::If {
                 condition,

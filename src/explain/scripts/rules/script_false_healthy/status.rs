@@ -62,7 +62,7 @@ pub(super) fn asks_nothing(facts: &Facts, script: &ScriptFacts) -> Option<Findin
         return None;
     }
     // Whoever writes `true` in the config knows what it does.
-    let severity = if script.reading.files.is_empty() {
+    let severity = if script.reading.first_lines.is_empty() {
         Severity::Note
     } else {
         Severity::Warning

@@ -68,7 +68,11 @@ fn complaint<'a>(script: &ScriptFacts, examined: &'a CheckFacts) -> Option<&'a s
         let speaker = Path::new(parts.next().unwrap_or_default());
         let number = parts.next().unwrap_or_default().trim_start_matches("line ");
         let is_shell = SHELLS.contains(&file_name(speaker))
-            || script.reading.files.iter().any(|file| file == speaker);
+            || script
+                .reading
+                .first_lines
+                .iter()
+                .any(|first| *first.file == *speaker);
         // A script may try a connection, or signal a process, to see whether that fails.
         let is_probe = ["connect: ", "/dev/tcp/", "kill: "]
             .iter()
