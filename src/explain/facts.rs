@@ -53,18 +53,12 @@ impl Facts {
 
     /// Whether anything shows that keepalived was ever started on this node.
     pub(crate) fn daemon_has_run(&self) -> bool {
-        let state_files = self
-            .scripts
-            .checks
-            .iter()
-            .filter_map(|check| check.state_file.as_ref());
-        let mut states = state_files.filter_map(|file| file.state.as_ref().ok());
+        let checks = self.scripts.checks.iter();
+        let mut states = checks.filter_map(|check| check.state_file.as_ref()?.state.as_ref().ok());
+        let unit = self.keepalived_unit.as_ref();
         self.log.whole().is_some()
             || self.daemon.process.pid_file.is_some()
-            || self
-                .keepalived_unit
-                .as_ref()
-                .is_some_and(|unit| unit.has_failed)
+            || unit.is_some_and(|unit| unit.has_failed)
             || states.any(|state| state.context.parent_name.starts_with("keepalived"))
             || !self.held_vips().is_empty()
     }

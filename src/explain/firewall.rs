@@ -5,6 +5,7 @@ use std::net::IpAddr;
 use std::time::Duration;
 
 use super::findings::Fix;
+use super::fixes::run_all;
 use super::model::Node;
 use crate::format::text::shell_word;
 use crate::network::firewall::{Firewall, Hook};
@@ -53,16 +54,10 @@ fn rule_text(culprit: &Culprit) -> Option<String> {
 
 /// A line of evidence.
 pub(crate) fn describe(culprit: &Culprit) -> String {
-    let Culprit {
-        family,
-        table,
-        chain,
-        ..
-    } = culprit;
-    let verb = if culprit.redirects {
-        "redirects"
-    } else {
-        "drops"
+    let (family, table, chain) = (culprit.family, &culprit.table, &culprit.chain);
+    let verb = match culprit.redirects {
+        true => "redirects",
+        false => "drops",
     };
     let what = match culprit.handle {
         Some(handle) => format!("the rule with handle {handle} in"),
@@ -73,10 +68,8 @@ pub(crate) fn describe(culprit: &Culprit) -> String {
         Some(rule) => describe(rule) + "\nafter that,",
         None => "the kernel's trace shows that".to_owned(),
     };
-    format!(
-        "{start} {what} chain `{chain}` of table `{family} {table}` {verb} them{}",
-        quoted.unwrap_or_default()
-    )
+    let quoted = quoted.unwrap_or_default();
+    format!("{start} {what} chain `{chain}` of table `{family} {table}` {verb} them{quoted}")
 }
 
 /// Accepts the traffic just before the place that stops it.
@@ -87,15 +80,9 @@ pub(crate) fn allow(node: &Node, culprit: &Culprit, opening: &Opening) -> Fix {
             .say("if the redirect is needed, as for a container's port, let the packets pass to their new address in the chain that drops them")
             .or("if nothing needs the redirect any more, delete it");
     }
-    let verb = if culprit.handle.is_some() {
-        "insert"
-    } else {
-        "add"
-    };
+    let verb = culprit.handle.map_or("add", |_| "insert");
     let fix = Fix::new().say("let them pass now, and in the firewall's saved rules on every node");
-    commands(node, culprit, opening, verb)
-        .into_iter()
-        .fold(fix, Fix::run)
+    fix.then(run_all(&commands(node, culprit, opening, verb)))
 }
 
 /// With no trace, accepts traffic with `opening.peers` at the top of each nftables chain on a hook.
@@ -105,7 +92,7 @@ pub(crate) fn chain_commands(
     hook: Hook,
     opening: &Opening,
 ) -> Vec<String> {
-    let families = ["inet", family_of(opening)];
+    let families = ["inet", family_of(opening.peers)];
     let chains = known.chains.iter();
     let chains = chains.filter(|chain| chain.hook == hook && families.contains(&chain.family));
     let places = chains.map(|chain| top_of(chain.family, &chain.table, &chain.name, hook));
@@ -121,31 +108,23 @@ pub(crate) fn legacy_commands(
     hook: Hook,
     opening: &Opening,
 ) -> Vec<String> {
-    let family = family_of(opening);
-    let is_loaded = if family == "ip" {
-        known.has_legacy_v4
-    } else {
-        known.has_legacy_v6
+    let family = family_of(opening.peers);
+    let is_loaded = match family {
+        "ip" => known.has_legacy_v4,
+        _ => known.has_legacy_v6,
     };
-    let chain = if hook == Hook::Input {
-        "INPUT"
-    } else {
-        "OUTPUT"
-    };
+    let is_input = hook == Hook::Input;
+    let chain = if is_input { "INPUT" } else { "OUTPUT" };
     let place = top_of(family, "filter", chain, hook);
     let program = format!("\"$(command -v {family}tables-legacy || echo {family}tables)\"");
     let peers = opening.peers.iter().filter(|_| is_loaded);
-    peers
-        .map(|peer| iptables(node, &program, &place, opening, Some(*peer)))
-        .collect()
+    let commands = peers.map(|peer| iptables(&program, &place, opening, Some(*peer)));
+    commands.map(|line| node.network.command(&line)).collect()
 }
 
-fn family_of(opening: &Opening) -> &'static str {
-    if opening.peers.iter().any(IpAddr::is_ipv6) {
-        "ip6"
-    } else {
-        "ip"
-    }
+fn family_of(addresses: &[IpAddr]) -> &'static str {
+    let is_ipv6 = addresses.iter().any(IpAddr::is_ipv6);
+    if is_ipv6 { "ip6" } else { "ip" }
 }
 
 fn top_of(family: &'static str, table: &str, chain: &str, hook: Hook) -> Culprit {
@@ -177,9 +156,10 @@ fn commands(node: &Node, culprit: &Culprit, opening: &Opening, verb: &str) -> Ve
             vec![command.clone(), command + " --permanent"]
         } else if is_of_iptables {
             let program = format!("{}tables", culprit.family);
-            vec![iptables(node, &program, culprit, opening, peer)]
+            let command = iptables(&program, culprit, opening, peer);
+            vec![node.network.command(&command)]
         } else {
-            vec![nft(node, verb, culprit, opening, peer)]
+            vec![node.network.command(&nft(verb, culprit, opening, peer))]
         }
     };
     peers.into_iter().flat_map(for_peer).collect()
@@ -187,31 +167,22 @@ fn commands(node: &Node, culprit: &Culprit, opening: &Opening, verb: &str) -> Ve
 
 /// The letters that stand for the other end and for this node: `s`ource and `d`estination.
 fn ends(culprit: &Culprit) -> (char, char) {
-    if culprit.is_incoming {
-        ('s', 'd')
-    } else {
-        ('d', 's')
+    match culprit.is_incoming {
+        true => ('s', 'd'),
+        false => ('d', 's'),
     }
 }
 
-fn nft(
-    node: &Node,
-    verb: &str,
-    culprit: &Culprit,
-    opening: &Opening,
-    peer: Option<IpAddr>,
-) -> String {
+fn nft(verb: &str, culprit: &Culprit, opening: &Opening, peer: Option<IpAddr>) -> String {
     let (there, here) = ends(culprit);
     let (table, chain) = (shell_word(&culprit.table), shell_word(&culprit.chain));
-    let place = format!("{} {table} {chain}", culprit.family);
-    let mut words = vec![node.network.command("nft")];
-    words.push(match culprit.handle {
-        Some(handle) => format!("{verb} rule {place} position {handle}"),
-        None => format!("{verb} rule {place}"),
-    });
+    let mut words = vec![format!(
+        "nft {verb} rule {} {table} {chain}",
+        culprit.family
+    )];
+    words.extend(culprit.handle.map(|handle| format!("position {handle}")));
     for (end, ip) in [(there, peer), (here, opening.local)] {
-        let family = |ip: IpAddr| if ip.is_ipv4() { "ip" } else { "ip6" };
-        words.extend(ip.map(|ip| format!("{} {end}addr {ip}", family(ip))));
+        words.extend(ip.map(|ip| format!("{} {end}addr {ip}", family_of(&[ip]))));
     }
     words.push(match opening.port {
         Some(port) => format!("tcp {here}port {port}"),
@@ -220,19 +191,10 @@ fn nft(
     words.join(" ") + " accept"
 }
 
-fn iptables(
-    node: &Node,
-    program: &str,
-    culprit: &Culprit,
-    opening: &Opening,
-    peer: Option<IpAddr>,
-) -> String {
+fn iptables(program: &str, culprit: &Culprit, opening: &Opening, peer: Option<IpAddr>) -> String {
     let (there, here) = ends(culprit);
     let (table, chain) = (&culprit.table, shell_word(&culprit.chain));
-    let mut words = vec![
-        node.network.command(program),
-        format!("-t {table} -I {chain}"),
-    ];
+    let mut words = vec![format!("{program} -t {table} -I {chain}")];
     for (end, ip) in [(there, peer), (here, opening.local)] {
         words.extend(ip.map(|ip| format!("-{end} {ip}")));
     }
@@ -245,14 +207,9 @@ fn iptables(
 
 fn firewalld(opening: &Opening, peer: Option<IpAddr>) -> String {
     let mut words = vec!["rule".to_owned()];
-    let family = |ip: IpAddr| {
-        if ip.is_ipv4() {
-            "family=ipv4"
-        } else {
-            "family=ipv6"
-        }
-    };
-    words.extend(peer.or(opening.local).map(|ip| family(ip).to_owned()));
+    if let Some(ip) = peer.or(opening.local) {
+        words.push(format!("family=ipv{}", if ip.is_ipv4() { 4 } else { 6 }));
+    }
     words.extend(peer.map(|ip| format!("source address={ip}")));
     words.extend(opening.local.map(|ip| format!("destination address={ip}")));
     words.push(match opening.port {

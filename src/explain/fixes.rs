@@ -4,7 +4,7 @@ use std::path::Path;
 
 use super::facts::Facts;
 use super::findings::Fix;
-use crate::explain::model::Scope;
+use super::model::Scope;
 use crate::format::text::{shell_path, shell_word};
 use crate::keepalived::config::{Instance, Line, Script, Track};
 use crate::node::profile::{CheckPlan, Profile};
@@ -36,11 +36,8 @@ pub(crate) fn start(facts: &Facts) -> Fix {
         // systemd refuses to start a unit that has failed too often.
         fix = fix.run(format!("systemctl reset-failed {name}"));
     }
-    let verb = if facts.installation.daemon.is_some() {
-        "restart"
-    } else {
-        "start"
-    };
+    let is_running = facts.installation.daemon.is_some();
+    let verb = if is_running { "restart" } else { "start" };
     fix.run(format!("systemctl {verb} {name}"))
 }
 
@@ -61,13 +58,8 @@ pub(crate) fn unmask(name: &str, path: &Path) -> String {
 
 /// A file that the config names, as a word for root's shell on the host.
 pub(crate) fn host_path(facts: &Facts, path: &Path) -> String {
-    shell_path(
-        facts
-            .daemon
-            .host_paths
-            .get(path)
-            .map_or(path, |on_host| on_host),
-    )
+    let on_host = facts.daemon.host_paths.get(path);
+    shell_path(on_host.map_or(path, |on_host| on_host))
 }
 
 /// Passes a file through a command. It is written in place, since a container may mount it alone.
@@ -108,9 +100,7 @@ fn statement_on<'a>(line: &'a Line, keyword: &str) -> Option<&'a str> {
     let operand = text[start + keyword.len()..].trim_start();
     let length = match operand.strip_prefix('"') {
         Some(quoted) => quoted.find('"')? + 2,
-        None => operand
-            .find([' ', '\t', '}', '#', '!'])
-            .unwrap_or(operand.len()),
+        None => operand.split([' ', '\t', '}', '#', '!']).next()?.len(),
     };
     Some(&text[start..text.len() - operand.len() + length])
 }
@@ -195,11 +185,8 @@ pub(crate) fn set_entry_weight(track: &Track, amount: i32) -> Fix {
     if statement_on(&track.line, "weight").is_some() {
         return set_value(&track.line, "weight", &amount.to_string());
     }
-    substitute(
-        &track.line,
-        &track.name,
-        &format!("{} weight {amount}", track.name),
-    )
+    let entry = format!("{} weight {amount}", track.name);
+    substitute(&track.line, &track.name, &entry)
 }
 
 /// The check that works on this node, if its preparations are all that it needs.

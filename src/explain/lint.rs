@@ -3,8 +3,9 @@
 use std::path::Path;
 
 use super::facts::Facts;
-use super::findings::{Finding, Judgement, Severity};
-use super::model::config::{ConfigFacts, is_over_limit};
+use super::findings::{Finding, Judgement, Severity, Span};
+use super::model::Node;
+use super::model::config::is_over_limit;
 use super::vrrp::observe::peers;
 use crate::keepalived::config::{Config, ConfigCopy, Dialect, ReadError};
 use crate::node::root::Root;
@@ -20,12 +21,8 @@ struct Member {
 
 /// The facts for `--config`. Those for the other nodes are in its [`Facts::other_nodes`].
 pub(crate) fn observe(facts: &Facts) -> Result<Facts, String> {
-    let mut nodes = match read(
-        facts,
-        &facts.installation.config_path,
-        facts.settings.peers.is_empty(),
-        &[],
-    ) {
+    let (path, peers) = (&facts.installation.config_path, &facts.settings.peers);
+    let mut nodes = match read(facts, path, peers.is_empty(), &[]) {
         Ok(nodes) => nodes,
         Err(error) if is_over_limit(&error) => {
             let mut unread = blank(facts);
@@ -34,15 +31,16 @@ pub(crate) fn observe(facts: &Facts) -> Result<Facts, String> {
         }
         Err(error) => return Err(error.to_string()),
     };
-    for path in &facts.settings.peers {
+    for path in peers {
         let peer = read(facts, path, false, &nodes).map_err(|error| format!("--peer: {error}"))?;
-        let is_new = |node: &Member| {
-            !nodes.iter().any(|known| {
-                known.config.files == node.config.files && known.dialect == node.dialect
-            })
-        };
-        let peer: Vec<_> = peer.into_iter().filter(is_new).collect();
-        nodes.extend(peer);
+        for node in peer {
+            let mut same_files = nodes
+                .iter()
+                .filter(|it| it.config.files == node.config.files);
+            if same_files.all(|it| it.dialect != node.dialect) {
+                nodes.push(node);
+            }
+        }
     }
     let mut own = view(facts, &nodes, 0)?;
     for index in 1..nodes.len() {
@@ -62,14 +60,10 @@ pub(super) fn add_node(all: &mut Judgement, mut node: Judgement) {
         let Some(known) = known.filter(|known| known.gravest() != Severity::Error) else {
             return true;
         };
-        if let Some(place) = finding
-            .place
-            .as_ref()
-            .filter(|_| finding.place != known.place)
+        if let Some(Span { line, .. }) = &finding.place
+            && finding.place != known.place
         {
-            known
-                .evidence
-                .push(format!("the same is at {}", place.line));
+            known.evidence.push(format!("the same is at {line}"));
         }
         false
     });
@@ -99,11 +93,8 @@ fn read(
     };
     let plain = parse(None)?;
     let ids = plain.config.ids.clone();
-    let is_free = |id: &&String| {
-        known
-            .iter()
-            .all(|node| node.dialect.config_id.as_ref() != Some(id))
-    };
+    let taken = || known.iter().filter_map(|it| it.dialect.config_id.as_ref());
+    let is_free = |id: &&String| taken().all(|other| other != *id);
     match (copy.named_id(&ids), ids.iter().find(is_free)) {
         (None, Some(_)) if stands_alone => {
             ids.iter().take(MAX_IDS).map(|id| parse(Some(id))).collect()
@@ -114,11 +105,8 @@ fn read(
 }
 
 fn blank(facts: &Facts) -> Facts {
-    Facts::new(super::model::Node::new(
-        facts.settings.clone(),
-        Root::empty(),
-        facts.installation.clone(),
-    ))
+    let (settings, installation) = (facts.settings.clone(), facts.installation.clone());
+    Facts::new(Node::new(settings, Root::empty(), installation))
 }
 
 /// The facts for one of the nodes, with the rest as its peers.
@@ -126,11 +114,8 @@ fn view(facts: &Facts, nodes: &[Member], index: usize) -> Result<Facts, String> 
     let mut view = blank(facts);
     let mut configs: Vec<Config> = nodes.iter().map(|node| node.config.clone()).collect();
     view.node.installation.dialect = nodes[index].dialect.clone();
-    view.node.config = ConfigFacts {
-        own: Some(configs.remove(index)),
-        peers: configs,
-        ..ConfigFacts::default()
-    };
+    view.node.config.own = Some(configs.remove(index));
+    view.node.config.peers = configs;
     view.scripts.configured = super::scripts::read(&view)?;
     view.standby.failover = super::standby::predict(&view);
     // Disagreements are judged in the first view alone.

@@ -89,13 +89,10 @@ fn read_config(shared: &SharedFacts, watchdog: &Watchdog) -> Result<(), String> 
 
 /// Has the running node judged by what the daemon loaded, if the file on disk says something else.
 fn take_loaded_copy(node: &mut Node) -> bool {
-    let text = node
-        .load
-        .outdated
-        .as_ref()
-        .filter(|_| node.scope() == Scope::Node);
-    let loaded = text.map(|text| Config::parse_as(LOADED_COPY, text, &node.installation.dialect));
-    let Some(Ok(loaded)) = loaded else {
+    let (Scope::Node, Some(text)) = (node.scope(), &node.load.outdated) else {
+        return false;
+    };
+    let Ok(loaded) = Config::parse_as(LOADED_COPY, text, &node.installation.dialect) else {
         return false;
     };
     node.config.own = Some(loaded);

@@ -19,15 +19,9 @@ pub(crate) fn cause(facts: &Facts, moved: &Move) -> String {
     };
     match &moved.cause {
         Cause::Script { name, result } => format!("{name} {}", script_result(facts, name, *result)),
-        Cause::Link {
-            interface,
-            is_up: true,
-        } => format!("{interface} came up"),
+        Cause::Link { interface, is_up } if *is_up => format!("{interface} came up"),
         Cause::Link { interface, .. } => format!("{interface} went down"),
-        Cause::Tracker {
-            name,
-            is_failing: true,
-        } => format!("the tracker {name} failed"),
+        Cause::Tracker { name, is_failing } if *is_failing => format!("the tracker {name} failed"),
         Cause::Tracker { name, .. } => format!("the tracker {name} recovered"),
         Cause::AddressRemoved => "something took an address off the interface".to_owned(),
         Cause::PriorityFell { to } => format!("a weight lowered its priority to {to}"),
@@ -37,10 +31,8 @@ pub(crate) fn cause(facts: &Facts, moved: &Move) -> String {
         Cause::Crashed => "keepalived ended without being asked to".to_owned(),
         Cause::Outranked { by, priority } => format!("{} advertised priority {priority}", peer(by)),
         Cause::MasterWeakened { from, priority } => {
-            format!(
-                "the master's priority was lower: {} had only priority {priority}",
-                peer(from)
-            )
+            let master = peer(from);
+            format!("the master's priority was lower: {master} had only priority {priority}")
         }
         Cause::MasterResigned => "the master resigned".to_owned(),
         Cause::AdvertsRefused => "the master's adverts were discarded".to_owned(),

@@ -43,12 +43,8 @@ impl<'a> Iterator for Elements<'a> {
             ..=0x7f => (usize::from(first), rest),
             0x81..=0x83 => {
                 let (digits, rest) = rest.split_at_checked(usize::from(first - 0x80))?;
-                (
-                    digits
-                        .iter()
-                        .fold(0, |sum, &digit| sum << 8 | usize::from(digit)),
-                    rest,
-                )
+                let add_digit = |sum, &digit| sum << 8 | usize::from(digit);
+                (digits.iter().fold(0, add_digit), rest)
             }
             _ => return None,
         };

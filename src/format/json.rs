@@ -13,9 +13,9 @@ pub(crate) fn parse<T: DeserializeOwned>(text: &str) -> serde_json::Result<T> {
 
 /// The value on one line, with no character that a terminal would obey.
 pub(crate) fn line(value: &impl Serialize) -> String {
-    // Only a map with keys that are not strings can fail, and we have none.
+    // Only a map with keys that are not strings can fail, and the program has none.
     let json = serde_json::to_string(value).unwrap_or_default();
-    // serde_json escapes only C0 controls. Our escapes for the rest are valid JSON too.
+    // serde_json escapes only C0 controls. The escapes for the rest are valid JSON too.
     escape(&json) + "\n"
 }
 

@@ -16,14 +16,8 @@ const LONGEST_LINE: usize = 1024;
 /// A script's output without private keys, and with `${NAME}` for the values of its variables.
 pub(crate) fn script_output(output: &[u8], environment: &[OsString]) -> String {
     let mut text = String::from_utf8_lossy(output).replace("\r\n", "\n");
-    let words: Vec<_> = environment
-        .iter()
-        .map(|word| word.to_string_lossy())
-        .collect();
-    let mut variables: Vec<_> = words
-        .iter()
-        .filter_map(|word| word.split_once('='))
-        .collect();
+    let words: Vec<_> = environment.iter().map(|it| it.to_string_lossy()).collect();
+    let mut variables: Vec<_> = words.iter().filter_map(|it| it.split_once('=')).collect();
     variables.retain(|(name, value)| {
         let is_private = value.len() >= SHORTEST_VALUE && !PUBLIC_VARIABLES.contains(name);
         is_private || is_secret_variable(name) && value.len() > 1

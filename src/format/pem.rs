@@ -102,11 +102,8 @@ pub fn private_key(bytes: &[u8]) -> Result<PrivateKeyDer<'static>, PemError> {
             Err(_) => return Err(block.damaged()),
         }
     }
-    Err(identify(
-        bytes,
-        &text,
-        "a PKCS#1, PKCS#8 or SEC1 private key",
-    ))
+    let wanted = "a PKCS#1, PKCS#8 or SEC1 private key";
+    Err(identify(bytes, &text, wanted))
 }
 
 /// The text from one BEGIN marker to the next. Each is read alone, so that a damaged block has a
@@ -173,15 +170,13 @@ fn identify(bytes: &[u8], text: &str, wanted: &'static str) -> PemError {
             wanted,
         };
     }
+    let is_der = matches!(
+        bytes,
+        [der::SEQUENCE, 0x80..=0xff, ..] | [der::SEQUENCE, _, der::INTEGER, ..]
+    );
     match text.trim() {
         "" => PemError::Empty,
-        _ if matches!(
-            bytes,
-            [der::SEQUENCE, 0x80..=0xff, ..] | [der::SEQUENCE, _, der::INTEGER, ..]
-        ) =>
-        {
-            PemError::Der
-        }
+        _ if is_der => PemError::Der,
         text if text.contains(BEGIN) => PemError::Commented,
         text if text.starts_with("LS0tLS1") => PemError::Base64,
         text if text.contains("clusters") && text.contains("contexts") => PemError::Kubeconfig,

@@ -1,5 +1,6 @@
 //! YAML, and therefore JSON, as a tree of strings that remembers line numbers.
 
+use std::collections::BTreeMap;
 use std::fmt;
 use std::rc::Rc;
 
@@ -46,13 +47,21 @@ impl fmt::Display for Error {
 }
 
 impl Node {
+    fn new(line: usize, value: Value) -> Self {
+        Self {
+            line,
+            value: Rc::new(value),
+            depth: 0,
+            values: 1,
+        }
+    }
+
     /// The value of `key` in a map, following `<<` merges. The last duplicate wins; null is absent.
     pub fn get(&self, key: &str) -> Option<&Node> {
         let named = |name: &str| {
             let mut entries = self.entries().iter();
-            entries
-                .rfind(|(k, _)| k.as_str() == Some(name))
-                .map(|(_, v)| v)
+            let (_, value) = entries.rfind(|(key, _)| key.as_str() == Some(name))?;
+            Some(value)
         };
         if let Some(node) = named(key) {
             return (!node.is_null()).then_some(node);
@@ -109,7 +118,7 @@ pub fn parse(text: &str) -> Result<Node, Error> {
     }
     let mut parser = Parser::new_from_str(text);
     let mut open: Vec<Collection> = Vec::new();
-    let mut anchors: Vec<Option<Node>> = Vec::new();
+    let mut anchors: BTreeMap<usize, Node> = BTreeMap::new();
     let mut values = 0;
     loop {
         let (event, mark) = parser.next_token().map_err(|error| Error {
@@ -119,7 +128,7 @@ pub fn parse(text: &str) -> Result<Node, Error> {
         let line = mark.line();
         let fail = |problem: String| Error { line, problem };
         let (node, anchor) = match event {
-            Event::StreamEnd => return Ok(leaf(line, Value::Null)),
+            Event::StreamEnd => return Ok(Node::new(line, Value::Null)),
             Event::SequenceStart(anchor, _) | Event::MappingStart(anchor, _) => {
                 if open.len() >= MAX_DEPTH {
                     return Err(fail(too_deep()));
@@ -135,9 +144,9 @@ pub fn parse(text: &str) -> Result<Node, Error> {
                 Some(collection) => collection.close(event == Event::MappingEnd),
                 None => continue,
             },
-            Event::Scalar(text, style, anchor, _) => (leaf(line, scalar(text, style)), anchor),
+            Event::Scalar(text, style, anchor, _) => (Node::new(line, scalar(text, style)), anchor),
             Event::Alias(anchor) => {
-                let node = anchors.get(anchor).cloned().flatten();
+                let node = anchors.get(&anchor).cloned();
                 let node = node.ok_or_else(|| fail("an alias refers to itself".into()))?;
                 values += node.values;
                 (node, 0)
@@ -152,8 +161,7 @@ pub fn parse(text: &str) -> Result<Node, Error> {
             return Err(fail(too_deep()));
         }
         if anchor > 0 {
-            anchors.resize(anchors.len().max(anchor + 1), None);
-            anchors[anchor] = Some(node.clone());
+            anchors.insert(anchor, node.clone());
         }
         match open.last_mut() {
             Some(parent) => parent.children.push(node),
@@ -171,50 +179,23 @@ struct Collection {
 
 impl Collection {
     fn close(self, is_map: bool) -> (Node, usize) {
-        let depth = 1 + self
-            .children
-            .iter()
-            .map(|child| child.depth)
-            .max()
-            .unwrap_or(0);
-        let values = 1 + self
-            .children
-            .iter()
-            .map(|child| child.values)
-            .sum::<usize>();
+        let children = self.children;
+        let depth = 1 + children.iter().map(|child| child.depth).max().unwrap_or(0);
+        let values = 1 + children.iter().map(|child| child.values).sum::<usize>();
         let value = if is_map {
-            let pairs = self.children.chunks_exact(2);
-            Value::Map(
-                pairs
-                    .map(|pair| (pair[0].clone(), pair[1].clone()))
-                    .collect(),
-            )
+            let entry = |pair: &[Node]| (pair[0].clone(), pair[1].clone());
+            Value::Map(children.chunks_exact(2).map(entry).collect())
         } else {
-            Value::List(self.children)
+            Value::List(children)
         };
-        (
-            Node {
-                line: self.line,
-                value: Rc::new(value),
-                depth,
-                values,
-            },
-            self.anchor,
-        )
+        let mut node = Node::new(self.line, value);
+        (node.depth, node.values) = (depth, values);
+        (node, self.anchor)
     }
 }
 
 fn too_deep() -> String {
     format!("nested more than {MAX_DEPTH} deep")
-}
-
-fn leaf(line: usize, value: Value) -> Node {
-    Node {
-        line,
-        value: Rc::new(value),
-        depth: 0,
-        values: 1,
-    }
 }
 
 fn scalar(text: String, style: TScalarStyle) -> Value {

@@ -12,18 +12,12 @@ pub(super) fn openings(instances: &[Instance], profile: &Profile, route: Route) 
              VIP to {MULTICAST_GROUP_6}"
         ));
     }
-    let own_ports = profile
-        .readyz
-        .iter()
-        .chain(&profile.supervisor)
-        .map(|target| target.port());
+    let own_servers = profile.readyz.iter().chain(&profile.supervisor);
+    let own_ports = own_servers.map(|target| target.port());
     if route == Route::ApiServer {
         openings.extend(own_ports.map(|port| format!("TCP port {port} from clients")));
     } else {
-        let listeners = profile
-            .balancer
-            .iter()
-            .flat_map(|balancer| &balancer.listeners);
+        let listeners = profile.balancer.iter().flat_map(|it| &it.listeners);
         let fronts = listeners.filter(|listener| {
             listener.pool.is_some() && !listener.address.is_some_and(|ip| ip.is_loopback())
         });
@@ -42,17 +36,11 @@ fn adverts(instance: &Instance) -> String {
         Some(AuthType::Ah) => "VRRP in AH (IP protocol 51)",
         _ => "VRRP (IP protocol 112)",
     };
-    if instance.is_unicast() {
-        let peers: Vec<String> = instance
-            .unicast_peers
-            .iter()
-            .map(|peer| peer.value.to_string())
-            .collect();
-        format!("{protocol} from {}", peers.join(" and "))
-    } else {
-        format!(
-            "{protocol} from the other nodes to {}",
-            instance.multicast_group.value
-        )
+    if !instance.is_unicast() {
+        let group = instance.multicast_group.value;
+        return format!("{protocol} from the other nodes to {group}");
     }
+    let peers = instance.unicast_peers.iter();
+    let peers: Vec<_> = peers.map(|peer| peer.value.to_string()).collect();
+    format!("{protocol} from {}", peers.join(" and "))
 }

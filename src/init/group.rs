@@ -29,10 +29,8 @@ pub(super) fn read(
         let peer = keepalived.read_peer(path);
         let peer = peer.map_err(|error| Refusal::Usage(format!("--peer: {error}")))?;
         if is_for_others(&peer, &options.vips) {
-            remarks.add(format!(
-                "{} is not used, because it has no address of --vip.",
-                path.display()
-            ));
+            let why = "because it has no address of --vip";
+            remarks.add(format!("{} is not used, {why}.", path.display()));
         } else {
             peers.push(peer);
         }
@@ -44,10 +42,7 @@ pub(super) fn read(
     if vips.is_empty() {
         vips.extend(peers.iter().flat_map(Config::vips));
     }
-    if config
-        .take_if(|config| is_for_others(config, &vips))
-        .is_some()
-    {
+    if config.take_if(|own| is_for_others(own, &vips)).is_some() {
         remarks.add(
             "This node's config is not used, because it has no address of --vip or --peer. Put the \
              lines in a new vrrp_instance, and not in one that it has now.",
@@ -64,11 +59,8 @@ pub(super) fn read(
 fn insist_on_instances(config: &Config) -> Result<(), Refusal> {
     let problems = config.problems.iter();
     let unreadable = problems.filter(|problem| matches!(problem.kind, ProblemKind::Unreadable(..)));
-    match unreadable
-        .map(|problem| &problem.line)
-        .chain(&config.left_out)
-        .next()
-    {
+    let lines = unreadable.map(|problem| &problem.line);
+    match lines.chain(&config.left_out).next() {
         Some(line) if config.instances.is_empty() => Err(Refusal::Unfit(format!(
             "{line}: what this line names cannot be read here, and no vrrp_instance was found. Run \
              init as root, or give the file that has the instance as --peer"
@@ -86,10 +78,8 @@ fn is_for_others(config: &Config, wanted: &[IpAddr]) -> bool {
 fn agree(ours: &Instance, theirs: &Instance) -> Result<(), Refusal> {
     let protocol = |instance: &Instance| {
         let interval = instance.advert_int.value.as_secs_f64();
-        format!(
-            "version {} and advert_int {interval}",
-            instance.version.value
-        )
+        let version = instance.version.value;
+        format!("version {version} and advert_int {interval}")
     };
     let (here, there) = (protocol(ours), protocol(theirs));
     match ours.addresses.iter().find(|vip| theirs.has_address(vip.ip)) {

@@ -49,10 +49,7 @@ impl Setting<'_> {
             ];
             return part(&lines);
         }
-        let parts = self
-            .instances()
-            .iter()
-            .map(|instance| self.part_for(instance, remarks));
+        let parts = self.instances().iter().map(|it| self.part_for(it, remarks));
         parts.collect::<Vec<_>>().join("\n")
     }
 
@@ -63,11 +60,7 @@ impl Setting<'_> {
         } else {
             ask_for_priority(remarks);
         }
-        let mut vips: Vec<IpAddr> = instance
-            .addresses
-            .iter()
-            .map(|address| address.ip)
-            .collect();
+        let mut vips: Vec<_> = instance.addresses.iter().map(|vip| vip.ip).collect();
         if vips.is_empty() {
             vips = self.vips.to_vec();
         }
@@ -115,10 +108,8 @@ impl Setting<'_> {
                 &format!("{command} &"),
             );
         }
-        let lines = free
-            .iter()
-            .map(|hook| format!("{mark}{hook} \"{command}\" root"));
-        lines.collect::<Vec<_>>().join("\n")
+        let line = |hook| format!("{mark}{hook} \"{command}\" root");
+        free.iter().map(line).collect::<Vec<_>>().join("\n")
     }
 }
 

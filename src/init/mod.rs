@@ -10,6 +10,7 @@ mod weight;
 use std::io::{self, Write};
 use std::path::Path;
 
+use self::placement::POD_LOG;
 use self::remarks::Remarks;
 use crate::cli::init::{InitOptions, Layer};
 use crate::format::text::{escape, shell_word};
@@ -40,7 +41,7 @@ pub fn run(options: &InitOptions) -> u8 {
         written.map_err(|error| Refusal::Unfit(format!("cannot print the block: {error}")))
     });
     let (code, label, texts) = match printed {
-        Ok(()) => (Reason::Ok.code(), "note", remarks.into_texts()),
+        Ok(()) => (Reason::Ok.code(), "note", remarks.0),
         Err(Refusal::Usage(why)) => (Reason::Usage.code(), "error", vec![why]),
         Err(Refusal::Unfit(why)) => (EXIT_UNFIT, "error", vec![why]),
     };
@@ -62,11 +63,8 @@ fn compose(options: &InitOptions, remarks: &mut Remarks) -> Result<String, Refus
     let is_live = options.root.is_none();
     let inventory = Inventory::read(&root, is_live);
     for unread in &inventory.unread {
-        remarks.add(format!(
-            "{} was not read: {}",
-            unread.path.display(),
-            unread.why
-        ));
+        let path = unread.path.display();
+        remarks.add(format!("{path} was not read: {}", unread.why));
     }
     let mut vips = config.as_ref().map(Config::vips).unwrap_or_default();
     vips.extend(&options.vips);
@@ -91,12 +89,8 @@ fn compose(options: &InitOptions, remarks: &mut Remarks) -> Result<String, Refus
     let weight = weight::choose(config.as_ref(), &peers, remarks);
     let script = block(&program, &plan, weight)?;
     let mut notify = format!("{} notify", shell_word(&program));
-    if plan
-        .options
-        .iter()
-        .any(|option| option == placement::POD_LOG)
-    {
-        notify += &format!(" --log-file {}", placement::POD_LOG);
+    if plan.options.iter().any(|option| option == POD_LOG) {
+        notify += &format!(" --log-file {POD_LOG}");
     }
     let setting = instance::Setting {
         config: config.as_ref(),
@@ -106,23 +100,16 @@ fn compose(options: &InitOptions, remarks: &mut Remarks) -> Result<String, Refus
         notify,
     };
     let parts = setting.parts(remarks);
-    let has = |path: &str| root.exists(Path::new(path));
-    let has_drop_in = |top| {
-        has(&format!(
-            "{top}/systemd/system/keepalived.service.d/apicheck.conf"
-        ))
-    };
-    if has("/etc/debian_version") && !["/etc", "/usr/lib"].into_iter().any(has_drop_in) {
+    let drop_in = "systemd/system/keepalived.service.d/apicheck.conf";
+    let has = |top, file| root.exists(&Path::new(top).join(file));
+    if has("/etc", "debian_version") && !has("/etc", drop_in) && !has("/usr/lib", drop_in) {
         remarks.add(
             "Debian's keepalived.service kills the `notify_stop` hook, so run `systemctl edit \
              keepalived` and put `KillMode=mixed` under `[Service]`.",
         );
     }
-    remarks.add(firewall::openings(
-        setting.instances(),
-        &profile,
-        plan.route,
-    ));
+    let instances = setting.instances();
+    remarks.add(firewall::openings(instances, &profile, plan.route));
     remarks.add(
         "Put the vrrp_script block above the vrrp_instance. Before you reload keepalived, test the \
          file with `apicheck explain --config FILE`.",

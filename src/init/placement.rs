@@ -31,15 +31,6 @@ struct Pod {
     view: View,
 }
 
-/// A path of the host that the pod needs.
-struct NeededMount<'a> {
-    path: &'a Path,
-    /// The `type` of its `hostPath`.
-    kind: &'static str,
-    /// What the check opens there.
-    used: &'a Path,
-}
-
 /// Adds the options for state and logs, and gives the program's path.
 pub(super) fn choose(
     root: &Root,
@@ -52,10 +43,9 @@ pub(super) fn choose(
     let program = program_path(root, program, pod.is_some(), remarks);
     let signs = [STATE, PACKAGED_TMPFILES, LOCAL_TMPFILES];
     if pod.is_some() || signs.iter().any(|path| root.exists(Path::new(path))) {
-        let name = if plan.route == Route::ApiServer {
-            "apiserver"
-        } else {
-            "balancer"
+        let name = match plan.route {
+            Route::ApiServer => "apiserver",
+            _ => "balancer",
         };
         plan.add("--state-file", &format!("{STATE}/{name}.state"));
     } else {
@@ -67,10 +57,8 @@ pub(super) fn choose(
     let mut directories = TEXTFILE_DIRECTORIES.into_iter().map(Path::new);
     let textfiles = directories.find(|directory| root.exists(directory));
     if let Some(directory) = textfiles {
-        plan.add(
-            "--metrics-file",
-            &format!("{}/apicheck.prom", directory.display()),
-        );
+        let file = format!("{}/apicheck.prom", directory.display());
+        plan.add("--metrics-file", &file);
     }
     if let Some(pod) = pod {
         plan.add("--log-file", POD_LOG);
@@ -120,24 +108,17 @@ fn is_safe(root: &Root, path: &Path) -> bool {
 }
 
 fn keepalived_pod(root: &Root, inventory: &Inventory) -> Option<Pod> {
-    for path in &inventory.manifests {
+    inventory.manifests.iter().find_map(|path| {
         let pod = manifest::parse(&Sources::default().read_yaml(root, path).unwrap_or_default());
-        let mut container = pod
-            .containers
-            .iter()
-            .find(|container| container.name.contains("keepalived"));
-        if file_name(path).contains("keepalived") {
-            container = container.or(pod.containers.first());
-        }
-        if let Some(container) = container {
-            let view = View::container(root, container.mounts.clone());
-            return Some(Pod {
-                manifest: path.clone(),
-                view,
-            });
-        }
-    }
-    None
+        let mut containers = pod.containers.iter();
+        let named = containers.find(|container| container.name.contains("keepalived"));
+        let is_own_file = file_name(path).contains("keepalived");
+        let container = named.or(pod.containers.first().filter(|_| is_own_file))?;
+        Some(Pod {
+            manifest: path.clone(),
+            view: View::container(root, container.mounts.clone()),
+        })
+    })
 }
 
 /// A remark with the mounts that the pod lacks. Files are mounted singly: their directory has CA keys.
@@ -147,28 +128,17 @@ fn missing_mounts(
     files: &[PathBuf],
     textfiles: Option<&Path>,
 ) -> String {
-    let state = Path::new(STATE);
-    let directory = program.parent().unwrap_or(program);
-    let mut needed = vec![NeededMount {
-        path: directory,
-        kind: "Directory",
-        used: program,
-    }];
-    needed.extend(files.iter().map(|file| NeededMount {
-        path: file,
-        kind: "File",
-        used: file,
-    }));
-    let written: Vec<&Path> = [state].into_iter().chain(textfiles).collect();
-    needed.extend(written.iter().map(|directory| NeededMount {
-        path: directory,
-        kind: "DirectoryOrCreate",
-        used: directory,
-    }));
+    let written: Vec<&Path> = [Path::new(STATE)].into_iter().chain(textfiles).collect();
+    // Each path that the check opens, and the `type` of its `hostPath`.
+    let mut needed = vec![(program, "Directory")];
+    needed.extend(files.iter().map(|file| (file.as_path(), "File")));
+    needed.extend(written.iter().map(|&path| (path, "DirectoryOrCreate")));
 
     let (mut mounts, mut volumes) = (String::new(), String::new());
-    for (index, NeededMount { path, kind, used }) in needed.into_iter().enumerate() {
+    for (index, (used, kind)) in needed.into_iter().enumerate() {
         if pod.view.see(used) != Sight::At(used.to_owned()) {
+            // The program is mounted with its directory.
+            let path = used.parent().filter(|_| used == program).unwrap_or(used);
             let (is_read_only, path) = (!written.contains(&path), path.display());
             let entry = format!("\n    - {{name: apicheck-{index}");
             mounts += &format!("{entry}, mountPath: \"{path}\", readOnly: {is_read_only}}}");

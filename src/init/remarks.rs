@@ -8,7 +8,7 @@ use crate::node::profile::{
 use crate::probe::Target;
 
 #[derive(Default)]
-pub(super) struct Remarks(Vec<String>);
+pub(super) struct Remarks(pub(super) Vec<String>);
 
 impl Remarks {
     pub(super) fn add(&mut self, remark: impl Into<String>) {
@@ -17,14 +17,8 @@ impl Remarks {
 
     /// Adds a remark with lines to paste, which are indented below it.
     pub(super) fn add_with(&mut self, remark: &str, to_paste: &str) {
-        self.add(format!(
-            "{remark}:\n    {}",
-            to_paste.replace('\n', "\n    ")
-        ));
-    }
-
-    pub(super) fn into_texts(self) -> Vec<String> {
-        self.0
+        let indented = to_paste.replace('\n', "\n    ");
+        self.add(format!("{remark}:\n    {indented}"));
     }
 
     /// Says how the check was chosen, and what it still needs.
@@ -56,25 +50,17 @@ impl Remarks {
     fn about_apiserver(&mut self, profile: &Profile) {
         let server = &profile.server;
         let name = server.distribution.name();
-        self.add(match (profile.has_apiserver, &server.source) {
-            (false, _) => {
-                "No apiserver was found, so the check is for the one that kubeadm will set \
-                 up."
-                .to_owned()
+        self.add(match &server.source {
+            _ if !profile.has_apiserver => {
+                "No apiserver was found, so the check is for the one that kubeadm will set up."
+                    .to_owned()
             }
-            (true, Some(source)) => format!(
-                "This node runs {name}. Its settings were read from \
-             {source}."
-            ),
-            (true, None) => format!("This node runs {name}. Its default settings were assumed."),
+            Some(source) => format!("This node runs {name}. Its settings were read from {source}."),
+            None => format!("This node runs {name}. Its default settings were assumed."),
         });
-        let is_unknown = |name| {
-            server
-                .flags
-                .get(name)
-                .is_some_and(|flag| !flag.value.is_known())
-        };
-        if server.flags.is_partial || is_unknown("bind-address") || is_unknown("secure-port") {
+        let flags = &server.flags;
+        let is_unknown = |name| flags.get(name).is_some_and(|flag| !flag.value.is_known());
+        if flags.is_partial || is_unknown("bind-address") || is_unknown("secure-port") {
             self.add(
                 "Some of the apiserver's settings could not be read. Run init again as root while \
                  the apiserver is running.",
@@ -149,21 +135,17 @@ impl Remarks {
                 "{needs} the certificate that is in {CLIENT_CERTIFICATE}"
             ));
         };
+        let and_it = |is| format!(", and {CLIENT_CERTIFICATE} {is}");
         let present = match fault {
             CertificateFault::Absent => String::new(),
-            CertificateFault::Unusable => {
-                format!(", and {CLIENT_CERTIFICATE} holds none that can be read")
-            }
-            CertificateFault::OtherIssuer => {
-                format!(", and {CLIENT_CERTIFICATE} is from another CA")
-            }
-            CertificateFault::Expired => format!(", and {CLIENT_CERTIFICATE} has expired"),
-            CertificateFault::Expiring => format!(", and {CLIENT_CERTIFICATE} expires soon"),
+            CertificateFault::Unusable => and_it("holds none that can be read"),
+            CertificateFault::OtherIssuer => and_it("is from another CA"),
+            CertificateFault::Expired => and_it("has expired"),
+            CertificateFault::Expiring => and_it("expires soon"),
         };
-        let place = if signer.has_key {
-            ""
-        } else {
-            ", on a node that has the CA's key"
+        let place = match signer.has_key {
+            true => "",
+            false => ", on a node that has the CA's key",
         };
         self.add_with(
             &format!("{needs} a certificate{present}. Make one with no groups, as root{place}"),
@@ -205,10 +187,8 @@ impl Remarks {
             ),
         };
         if program == "haproxy" {
-            self.add_with(
-                &format!("{remark}. {advice}"),
-                &monitor_section(Some(balancer)),
-            );
+            let section = monitor_section(Some(balancer));
+            self.add_with(&format!("{remark}. {advice}"), &section);
         } else if route == Route::MonitorToAdd {
             let server = "server { listen 127.0.0.1:8404; location = /apiservers { return 200; } }";
             self.add_with(&format!("{remark}, with this in its http block"), server);

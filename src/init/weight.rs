@@ -34,12 +34,8 @@ pub(super) fn choose(config: Option<&Config>, peers: &[Config], remarks: &mut Re
         }
     }
     if is_blind {
-        amount = amount.max(
-            theirs
-                .into_iter()
-                .map(priority::highest)
-                .fold(BLIND, i32::max),
-        );
+        let priorities = theirs.into_iter().map(priority::highest);
+        amount = priorities.fold(amount.max(BLIND), i32::max);
     }
     amount = amount.min(MAX_WEIGHT);
     if ours.is_empty() {

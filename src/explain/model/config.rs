@@ -2,7 +2,7 @@
 
 use std::io::ErrorKind;
 
-use crate::explain::model::Node;
+use super::Node;
 use crate::keepalived::config::{Config, ConfigCopy, ReadError, is_stream};
 
 #[derive(Debug, Default)]
@@ -10,7 +10,7 @@ pub(crate) struct ConfigFacts {
     pub(crate) own: Option<Config>,
     /// Whether `own` is the daemon's copy of what it loaded, since the file has been edited.
     pub(crate) is_loaded_copy: bool,
-    /// Why there is no config of our own.
+    /// Why there is no `own` config.
     pub(crate) error: Option<ReadError>,
     pub(crate) peers: Vec<Config>,
 }
@@ -18,10 +18,7 @@ pub(crate) struct ConfigFacts {
 impl Node {
     /// The config, unless the verdict is about the command after `--`.
     pub(crate) fn examined_config(&self) -> Option<&Config> {
-        if !self.settings.command.is_empty() {
-            return None;
-        }
-        self.config()
+        self.config().filter(|_| self.settings.command.is_empty())
     }
 
     /// The config that is examined, unless keepalived gives up reading it.
@@ -32,17 +29,15 @@ impl Node {
 
     /// Whether findings about this script are wanted.
     pub(crate) fn covers(&self, script: &str) -> bool {
-        self.settings
-            .script
-            .as_ref()
-            .is_none_or(|only| only == script)
+        let only = self.settings.script.as_ref();
+        only.is_none_or(|only| only == script)
     }
 
-    /// Whether the config has `@id` lines, and none is for this node as far as we know.
+    /// Whether the config has `@id` lines, and none is for this node as far as can be seen.
     pub(crate) fn matches_no_config_id(&self) -> bool {
         let ids = self.config().map_or(&[][..], |config| &config.ids);
-        let ours = self.installation.dialect.config_id.as_ref();
-        !ids.is_empty() && !ours.is_some_and(|ours| ids.contains(ours))
+        let own = self.installation.dialect.config_id.as_ref();
+        !ids.is_empty() && !own.is_some_and(|own| ids.contains(own))
     }
 }
 
@@ -50,26 +45,18 @@ impl Node {
 pub(crate) fn observe(node: &Node) -> Result<ConfigFacts, String> {
     let (settings, installation) = (&node.settings, &node.installation);
     let is_asked_for = settings.keepalived.config.is_some() || settings.script.is_some();
-    let own = match read_own(node) {
-        Ok(config) => config,
+    let mut facts = ConfigFacts::default();
+    match read_own(node) {
+        Ok(own) => facts.own = Some(own),
         Err(error) if is_asked_for && !is_over_limit(&error) => return Err(error.to_string()),
-        Err(error) => {
-            return Ok(ConfigFacts {
-                error: Some(error),
-                ..ConfigFacts::default()
-            });
-        }
-    };
-    let mut peers = Vec::new();
-    for path in &settings.peers {
-        let peer = installation.read_peer(path);
-        peers.push(peer.map_err(|error| format!("--peer: {error}"))?);
+        Err(error) => facts.error = Some(error),
     }
-    Ok(ConfigFacts {
-        own: Some(own),
-        peers,
-        ..ConfigFacts::default()
-    })
+    if facts.own.is_some() {
+        let peers = settings.peers.iter().map(|it| installation.read_peer(it));
+        let peers: Result<_, _> = peers.collect();
+        facts.peers = peers.map_err(|error| format!("--peer: {error}"))?;
+    }
+    Ok(facts)
 }
 
 fn read_own(node: &Node) -> Result<Config, ReadError> {

@@ -2,8 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
-use crate::explain::model::Node;
-use crate::explain::model::Scope;
+use super::{Node, Scope};
 use crate::format::text::base_name;
 use crate::node::journal;
 use crate::node::systemd::units::{Boot, Unit};
@@ -27,11 +26,8 @@ pub(crate) fn observe(node: &Node) -> Option<KeepalivedUnit> {
     if matches!(node.scope(), Scope::Lint | Scope::Command) {
         return None;
     }
-    let found = node
-        .inventory
-        .units
-        .iter()
-        .filter(|unit| starts_keepalived(unit));
+    let units = node.inventory.units.iter();
+    let found = units.filter(|unit| starts_keepalived(unit));
     let daemon = node.installation.daemon.as_ref();
     let running_in = daemon.and_then(|daemon| daemon.parent.unit());
     let is_running = |unit: &Unit| Some(&unit.name) == running_in.as_ref();

@@ -5,7 +5,7 @@ use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 use std::time::{Duration, SystemTime, UNIX_EPOCH};
 
-use crate::explain::model::Node;
+use super::Node;
 use crate::keepalived::config::Config;
 use crate::keepalived::installation::Installation;
 use crate::keepalived::log::Event;
@@ -33,11 +33,8 @@ pub(crate) struct UnloadedEdit {
 
 pub(crate) fn observe(node: &Node) -> Load {
     let installation = &node.installation;
-    let load = installation
-        .daemon
-        .as_ref()
-        .and_then(|daemon| daemon.last_load());
-    let Some(load) = load else {
+    let daemon = installation.daemon.as_ref();
+    let Some(load) = daemon.and_then(|daemon| daemon.last_load()) else {
         return Load::default();
     };
     let Some(config) = node.config() else {
@@ -46,15 +43,11 @@ pub(crate) fn observe(node: &Node) -> Load {
             ..Load::default()
         };
     };
-    let loaded = load
-        .text
-        .as_ref()
-        .and_then(|text| Config::parse(text, &installation.dialect).ok());
+    let text = load.text.as_ref();
+    let loaded = text.and_then(|text| Config::parse(text, &installation.dialect).ok());
     let run = node.log.run();
-    let reload = run
-        .entries
-        .iter()
-        .rfind(|entry| entry.event == Event::Reloading);
+    let mut entries = run.entries.iter();
+    let reload = entries.rfind(|entry| entry.event == Event::Reloading);
     let loaded_at = match (&loaded, reload) {
         // The log has whole seconds, so an edit in the second of a reload counts as loaded.
         (None, Some(reload)) => UNIX_EPOCH + Duration::from_secs(reload.time + 1),
@@ -63,7 +56,7 @@ pub(crate) fn observe(node: &Node) -> Load {
     let mut edit = edit(installation, config, loaded.as_ref(), loaded_at);
     if let Some(edit) = &mut edit {
         // `chmod` and `restorecon` leave the daemon with the config that it should have.
-        edit.is_certain |= run.is_whole && mode_changed_at(node, &edit.file, loaded_at).is_none();
+        edit.is_certain |= run.is_whole && !has_only_new_mode(node, &edit.file, loaded_at);
     }
     Load {
         loaded_at: Some(loaded_at),
@@ -104,10 +97,11 @@ fn changed_at(file: &Metadata) -> Option<SystemTime> {
     UNIX_EPOCH.checked_add(since)
 }
 
-/// When a file's inode changed, if that was after `since` and its content is older.
-fn mode_changed_at(node: &Node, file: &Path, since: SystemTime) -> Option<SystemTime> {
-    let metadata = node.installation.root.metadata(file).ok()?;
-    let changed = changed_at(&metadata)?;
-    let is_replaced = metadata.created().is_ok_and(|created| created > since);
-    (changed > since && metadata.modified().ok()? <= since && !is_replaced).then_some(changed)
+/// Whether a file's inode changed after `since`, while its content is older.
+fn has_only_new_mode(node: &Node, file: &Path, since: SystemTime) -> bool {
+    node.installation.root.metadata(file).is_ok_and(|file| {
+        changed_at(&file).is_some_and(|changed| changed > since)
+            && file.modified().is_ok_and(|modified| modified <= since)
+            && !file.created().is_ok_and(|created| created > since)
+    })
 }

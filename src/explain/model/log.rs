@@ -1,7 +1,6 @@
 //! Reads keepalived's log.
 
-use crate::explain::model::Node;
-use crate::explain::model::Scope;
+use super::{Node, Scope};
 use crate::format::time::{now, seconds};
 use crate::keepalived::config::Config;
 use crate::keepalived::log::{Complaint, Log, Move, ProcessLog, Search};
@@ -40,14 +39,12 @@ pub(crate) fn observe(node: &Node) -> LogFacts {
     if node.scope() == Scope::Lint {
         return LogFacts::default();
     }
-    let installation = &node.installation;
+    let (installation, is_live) = (&node.installation, node.is_live());
     let daemon = installation.daemon.as_ref();
     let search = Search {
         root: &node.root,
         daemon,
-        journal_suffix: node
-            .is_live()
-            .then(|| installation.log_suffix(node.config())),
+        journal_suffix: is_live.then(|| installation.log_suffix(node.config())),
         // A second reading needs only what has been added.
         with_history: node.log.now == 0,
     };
@@ -58,11 +55,9 @@ pub(crate) fn observe(node: &Node) -> LogFacts {
         };
     };
     LogFacts {
-        started: daemon
-            .and_then(|daemon| daemon.parent.started())
-            .map(seconds),
+        started: daemon.and_then(|daemon| daemon.parent.started().map(seconds)),
         moves: log.moves(&|instance, name| may_track(node.config(), instance, name)),
-        now: if node.is_live() { now() } else { log.end() },
+        now: if is_live { now() } else { log.end() },
         log: Some(log),
     }
 }

@@ -4,7 +4,7 @@ use std::io;
 use std::net::IpAddr;
 use std::path::Path;
 
-use crate::explain::model::Node;
+use super::Node;
 use crate::format::text::shell_path;
 use crate::keepalived::config::Instance;
 use crate::network::interfaces::{Interfaces, Link};
@@ -33,11 +33,11 @@ impl NetworkFacts {
         ip.is_loopback() || ip.is_unspecified() || interfaces.is_some_and(|all| all.is_local(ip))
     }
 
-    /// How root's shell on this node starts `program` in keepalived's network.
-    pub(crate) fn command(&self, program: &str) -> String {
+    /// How root's shell on this node runs a command in keepalived's network.
+    pub(crate) fn command(&self, command: &str) -> String {
         match &self.namespace {
-            Namespace::Own => program.to_owned(),
-            Namespace::At(path) => format!("nsenter --net={} {program}", shell_path(path)),
+            Namespace::Own => command.to_owned(),
+            Namespace::At(path) => format!("nsenter --net={} {command}", shell_path(path)),
         }
     }
 
@@ -57,17 +57,14 @@ pub(crate) fn observe(node: &Node) -> NetworkFacts {
         return NetworkFacts::default();
     }
     let namespace = namespace(node);
-    match namespace.enter(Interfaces::read) {
-        Ok(interfaces) => NetworkFacts {
-            interfaces: Some(interfaces),
-            namespace,
-            error: None,
-        },
-        Err(error) => NetworkFacts {
-            namespace,
-            error: Some(error),
-            ..NetworkFacts::default()
-        },
+    let (interfaces, error) = match namespace.enter(Interfaces::read) {
+        Ok(interfaces) => (Some(interfaces), None),
+        Err(error) => (None, Some(error)),
+    };
+    NetworkFacts {
+        interfaces,
+        namespace,
+        error,
     }
 }
 
@@ -85,12 +82,11 @@ fn namespace(node: &Node) -> Namespace {
 
 /// The interface that an instance advertises on. A unicast instance may name only its address.
 pub(crate) fn link_of<'a>(interfaces: &'a Interfaces, instance: &Instance) -> Option<&'a Link> {
-    match instance.interface_name() {
-        Some(name) => interfaces.named(name),
-        None => interfaces
-            .links_with(instance.source.as_ref()?.value)
-            .next(),
+    if let Some(name) = instance.interface_name() {
+        return interfaces.named(name);
     }
+    let source = instance.source.as_ref()?;
+    interfaces.links_with(source.value).next()
 }
 
 /// The interface on whose segment clients ask for a VIP: its `dev`, or else the instance's.

@@ -1,7 +1,6 @@
 //! What `init` knows of this node, so that a fix can offer the check that works here.
 
-use crate::explain::model::Node;
-use crate::explain::model::Scope;
+use super::{Node, Scope};
 use crate::node::profile::{CaState, Profile};
 
 /// `None` where there is no sign of an apiserver, its CA or a balancer over apiservers.

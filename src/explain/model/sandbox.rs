@@ -3,7 +3,7 @@
 use std::fs;
 use std::path::{Path, PathBuf};
 
-use crate::explain::model::Node;
+use super::Node;
 use crate::format::span::Span;
 use crate::node::inventory::Inventory;
 use crate::node::process::{Process, status_field};
@@ -116,10 +116,8 @@ fn covers(option: &UnitOption, path: &Path) -> bool {
         ("ProtectSystem", "full") => is_under(&["/usr", "/boot", "/efi", "/etc"]),
         ("ProtectSystem", _) => is_under(&["/usr", "/boot", "/efi"]),
         (_, list) => list.split_whitespace().any(|item| {
-            let top = item
-                .trim_start_matches(['-', '+', '"'])
-                .split([':', '"'])
-                .next();
+            let item = item.trim_start_matches(['-', '+', '"']);
+            let top = item.split([':', '"']).next();
             top.is_some_and(|top| top.starts_with('/') && path.starts_with(top))
         }),
     }
@@ -161,12 +159,12 @@ pub(crate) fn is_container(runner: &Process) -> bool {
 
 fn limits(runner: &Process, has_own_files: bool) -> Sandbox {
     let bounding = |file: &Path| status_number(file, "CapBnd", 16);
-    let ours = bounding(Path::new("/proc/self/status")).unwrap_or_default();
+    let own = bounding(Path::new("/proc/self/status")).unwrap_or_default();
     let namespaces = NAMESPACES.iter();
     Sandbox {
         namespaces: (namespaces.filter_map(|kind| foreign_namespace(runner, kind))).collect(),
         root: has_own_files.then(|| runner.entry("root")),
-        withheld: ours & !bounding(&runner.entry("status")).unwrap_or(ours),
+        withheld: own & !bounding(&runner.entry("status")).unwrap_or(own),
         no_new_privileges: has_more(runner, "NoNewPrivs"),
         cgroup: None,
         apparmor: enforced_profile(&runner.entry(""))
@@ -175,10 +173,10 @@ fn limits(runner: &Process, has_own_files: bool) -> Sandbox {
     }
 }
 
-/// Whether a field of a process's status is above ours.
+/// Whether a field of a process's status is above that of this program.
 fn has_more(process: &Process, field: &str) -> bool {
-    let ours = status_number(Path::new("/proc/self/status"), field, 10);
-    status_number(&process.entry("status"), field, 10) > ours
+    let own = status_number(Path::new("/proc/self/status"), field, 10);
+    status_number(&process.entry("status"), field, 10) > own
 }
 
 fn enforced_profile(process: &Path) -> Option<String> {
@@ -188,16 +186,12 @@ fn enforced_profile(process: &Path) -> Option<String> {
     matches!(mode, "(enforce)" | "(kill)").then(|| profile.to_owned())
 }
 
-/// The path of a process's control group, unless it is ours too.
+/// The path of a process's control group, unless this program is in it too.
 fn own_cgroup(process: &Process) -> Option<String> {
     let read = |file: &Path| {
         let table = fs::read_to_string(file).ok()?;
-        let path_after = |mark| {
-            table
-                .lines()
-                .find_map(|line| Some(line.split_once(mark)?.1))
-        };
-        let path = path_after(":name=systemd:").or_else(|| path_after("0::"))?;
+        let split_at = |mark| table.lines().find_map(|line| line.split_once(mark));
+        let (_, path) = split_at(":name=systemd:").or_else(|| split_at("0::"))?;
         Some(path.to_owned())
     };
     let cgroup = read(&process.entry("cgroup"))?;
@@ -219,17 +213,15 @@ fn unit_options(inventory: &Inventory, name: &str) -> Vec<UnitOption> {
             options.retain(|option| option.key != key);
             continue;
         }
-        let place = inventory
-            .sources
-            .locate(&directive.key)
-            .map(|span| span.line.into());
+        let place = inventory.sources.locate(&directive.key);
+        let place = place.map(|span| span.line.into());
         let (key, value) = (key.to_owned(), value.to_owned());
         options.push(UnitOption { key, value, place });
     }
     options
 }
 
-/// The file of a process's namespace, if that is not ours.
+/// The file of a process's namespace, if this program is not in it.
 pub(crate) fn foreign_namespace(process: &Process, kind: &str) -> Option<PathBuf> {
     (!process.shares_namespace(kind)?).then(|| process.entry("ns").join(kind))
 }

@@ -24,7 +24,6 @@ pub enum KeyKind {
 
 /// A signature algorithm.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
-#[allow(missing_docs)]
 pub(crate) enum SignatureKind {
     Supported,
     EcdsaSha512,
@@ -33,7 +32,7 @@ pub(crate) enum SignatureKind {
 }
 
 impl KeyKind {
-    /// Whether our TLS library can verify its signatures.
+    /// Whether rustls can verify its signatures.
     pub(crate) fn is_supported(self) -> bool {
         matches!(
             self,
@@ -43,24 +42,20 @@ impl KeyKind {
 
     pub(super) fn parse(mut info: Elements<'_>) -> Option<Self> {
         let mut algorithm = info.enter(der::SEQUENCE)?;
-        Some(
-            match (algorithm.read(der::OID)?, algorithm.read(der::OID)) {
-                (RSA, _) => {
-                    let key = info.read(der::BIT_STRING)?.get(1..)?;
-                    let modulus = Elements::new(key)
-                        .enter(der::SEQUENCE)?
-                        .read(der::INTEGER)?;
-                    Self::Rsa {
-                        bits: modulus.iter().skip_while(|&&byte| byte == 0).count() * 8,
-                    }
-                }
-                (ED25519, _) => Self::Ed25519,
-                (_, Some(P256)) => Self::P256,
-                (_, Some(P384)) => Self::P384,
-                (_, Some(P521)) => Self::P521,
-                _ => Self::Other,
-            },
-        )
+        let (id, curve) = (algorithm.read(der::OID)?, algorithm.read(der::OID));
+        Some(match (id, curve) {
+            (RSA, _) => {
+                let mut key = Elements::new(info.read(der::BIT_STRING)?.get(1..)?);
+                let modulus = key.enter(der::SEQUENCE)?.read(der::INTEGER)?;
+                let bits = modulus.iter().skip_while(|&&byte| byte == 0).count() * 8;
+                Self::Rsa { bits }
+            }
+            (ED25519, _) => Self::Ed25519,
+            (_, Some(P256)) => Self::P256,
+            (_, Some(P384)) => Self::P384,
+            (_, Some(P521)) => Self::P521,
+            _ => Self::Other,
+        })
     }
 }
 

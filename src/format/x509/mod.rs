@@ -148,17 +148,12 @@ impl Certificate {
         let state = if now > self.not_after {
             format!("expired {} ago", time::span(now - self.not_after))
         } else if now < self.not_before {
-            format!(
-                "is not yet valid, for another {}",
-                time::span(self.not_before - now)
-            )
+            let wait = time::span(self.not_before - now);
+            format!("is not yet valid, for another {wait}")
         } else {
             format!("expires in {}", time::span(self.not_after - now))
         };
-        let (from, to) = (
-            time::timestamp(self.not_before),
-            time::timestamp(self.not_after),
-        );
+        let [from, to] = [self.not_before, self.not_after].map(time::timestamp);
         format!("{state} (valid {from} to {to})")
     }
 
@@ -168,10 +163,8 @@ impl Certificate {
         let mut value = extension.enter(der::OCTET_STRING)?;
         match id {
             SUBJECT_ALT_NAME => {
-                self.names = value
-                    .enter(der::SEQUENCE)?
-                    .filter_map(alternative_name)
-                    .collect();
+                let names = value.enter(der::SEQUENCE)?;
+                self.names = names.filter_map(alternative_name).collect();
             }
             BASIC_CONSTRAINTS => {
                 let mut fields = value.enter(der::SEQUENCE)?;
@@ -189,11 +182,8 @@ impl Certificate {
             }
             EXTENDED_KEY_USAGE => {
                 let usages = value.enter(der::SEQUENCE)?;
-                let allows = |wanted| {
-                    usages
-                        .into_iter()
-                        .any(|(_, usage)| usage == wanted || usage == ANY_USAGE)
-                };
+                let ids: Vec<_> = usages.map(|(_, id)| id).collect();
+                let allows = |wanted| ids.contains(&wanted) || ids.contains(&ANY_USAGE);
                 self.for_clients = allows(CLIENT_AUTH);
                 self.for_servers = allows(SERVER_AUTH) || usages.rest.is_empty();
             }
@@ -299,9 +289,7 @@ pub(crate) fn without_directory_constraints(lists: &[u8]) -> Vec<u8> {
 }
 
 fn go_applies(subtree: &[u8]) -> bool {
-    subtree
-        .first()
-        .is_some_and(|kind| CONSTRAINED_NAMES.contains(kind))
+    matches!(subtree, [kind, ..] if CONSTRAINED_NAMES.contains(kind))
 }
 
 /// Reads a boolean that is false when it is left out.
@@ -321,11 +309,8 @@ fn alternative_name((tag, value): (u8, &[u8])) -> Option<String> {
         (DNS_NAME, ..) => {
             let name = String::from_utf8_lossy(value);
             // No client matches an address against a DNS name, so it must not read as one.
-            let kind = if name.parse::<IpAddr>().is_ok() {
-                "DNS:"
-            } else {
-                ""
-            };
+            let is_address = name.parse::<IpAddr>().is_ok();
+            let kind = if is_address { "DNS:" } else { "" };
             Some(format!("{kind}{name}"))
         }
         (IP_ADDRESS, Ok(v4), _) => Some(IpAddr::from(v4).to_string()),
