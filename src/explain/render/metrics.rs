@@ -82,3 +82,26 @@ fn certificates(page: &mut Page, facts: &Facts, report: &Report) {
         page.sample(&labels, &seen.not_after);
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::explain::vrrp::observe::wire::tests::{CONFIG, heard, node_that_hears, packet};
+
+    #[test]
+    fn holders_are_counted_only_for_an_instance_that_was_listened_to() {
+        let other = CONFIG.replace("api", "web").replace(".100", ".101");
+        let mut facts = node_that_hears(CONFIG, &[11, 100], &heard(packet(12, 1)));
+        facts.node.config = Facts::with_config(&format!("{CONFIG}{other}")).node.config;
+        let metrics = render(&Report::new(Some(&facts), Default::default()));
+        let vip = r#"{vrrp_instance="api",vip="192.0.2.100""#;
+        for series in [
+            format!("_holder{vip},holder=\"self\"}} 1\n"),
+            format!("_holder{vip},holder=\"192.0.2.12\"}} 1\n"),
+            format!("_holders{vip}}} 2\n"),
+        ] {
+            assert!(metrics.contains(&series), "no {series} in {metrics}");
+        }
+        assert!(!metrics.contains("web"), "{metrics}");
+    }
+}
