@@ -54,15 +54,14 @@ impl Topic {
         if let Ok(code) = name.parse() {
             return Self::other_code(code);
         }
-        areas::kinds()
-            .find(|kind| kind.id == name)
-            .map(|kind| Self {
-                kind: "finding",
-                id: Some(kind.id),
-                code: None,
-                meaning: kind.meaning,
-                advice: kind.advice,
-            })
+        let kind = areas::kinds().find(|kind| kind.id == name)?;
+        Some(Self {
+            kind: "finding",
+            id: Some(kind.id),
+            code: None,
+            meaning: kind.meaning,
+            advice: kind.advice,
+        })
     }
 
     /// A code that keepalived may log and that the check never exits with.

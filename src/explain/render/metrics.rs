@@ -1,7 +1,7 @@
 //! The report in Prometheus's text format.
 
-use super::mask::Author;
-use super::vrrp::whereabouts;
+use super::mask::{Author, Masker};
+use super::vrrp::{Whereabouts, whereabouts};
 use super::{Report, Verdict};
 use crate::explain::facts::Facts;
 use crate::explain::findings::Finding;
@@ -18,19 +18,16 @@ pub(crate) fn render(report: &Report) -> String {
 
     let help = "The number of findings with this id and severity.";
     page.gauge("explain_finding", help);
-    let findings = report
-        .judgement
-        .found
-        .iter()
-        .flat_map(Finding::with_effects);
+    let causes = report.judgement.found.iter();
+    let findings = causes.flat_map(Finding::with_effects);
     let keys = findings.map(|each| [("id", each.kind.id), ("severity", each.severity.name())]);
     for key in keys.clone() {
         page.sample(&key, &keys.clone().filter(|other| *other == key).count());
     }
 
     if let Some(facts) = report.facts {
-        holders(&mut page, facts, report);
-        certificates(&mut page, facts, report);
+        holders(&mut page, facts, &report.masker);
+        certificates(&mut page, facts, &report.masker);
     }
     let help = "When `apicheck explain` last ran.";
     page.gauge("explain_last_run_timestamp_seconds", help);
@@ -38,43 +35,36 @@ pub(crate) fn render(report: &Report) -> String {
     page.finish()
 }
 
-fn holders(page: &mut Page, facts: &Facts, report: &Report) {
+fn holders(page: &mut Page, facts: &Facts, masker: &Masker) {
+    let vips = whereabouts(facts);
+    let sample = |page: &mut Page, vip: &Whereabouts, holder: Option<&str>, value: usize| {
+        let instance = masker.clean_lines(vip.instance, Author::Report);
+        let ip = masker.clean_lines(&vip.ip.to_string(), Author::Report);
+        let mut labels = vec![("vrrp_instance", &*instance), ("vip", &ip)];
+        labels.extend(holder.map(|name| ("holder", name)));
+        page.sample(&labels, &value);
+    };
     let help = "1 for each host that holds the VIP. This node is `self`.";
     page.gauge("explain_vip_holder", help);
-    let mut counts = Vec::new();
-    for vip in facts
-        .instances()
-        .iter()
-        .flat_map(|it| whereabouts(facts, it))
-    {
-        let [instance, ip] = [vip.instance, &vip.ip.to_string()]
-            .map(|label| report.masker.clean_lines(label, Author::Report));
-        let holders = vip.holders("self");
-        for holder in &holders {
-            let labels = [
-                ("vrrp_instance", &*instance),
-                ("vip", &ip),
-                ("holder", holder),
-            ];
-            page.sample(&labels, &1);
+    for vip in &vips {
+        for holder in vip.holders("self") {
+            sample(page, vip, Some(&holder), 1);
         }
-        // Without listening, other holders are unknown.
-        counts.extend(vip.heard.map(|_| (instance, ip, holders.len())));
     }
     let help = "The number of hosts that were seen to hold the VIP.";
     page.gauge("explain_vip_holders", help);
-    for (instance, ip, count) in counts {
-        page.sample(&[("vrrp_instance", &instance), ("vip", &ip)], &count);
+    // Without listening, other holders are unknown.
+    for vip in vips.iter().filter(|vip| vip.heard.is_some()) {
+        sample(page, vip, None, vip.holders("self").len());
     }
 }
 
-fn certificates(page: &mut Page, facts: &Facts, report: &Report) {
+fn certificates(page: &mut Page, facts: &Facts, masker: &Masker) {
     let help = "When each certificate that was seen expires.";
     page.gauge("explain_certificate_expiry_timestamp_seconds", help);
     let mut certificates: Vec<_> = facts.service.certificates.iter().collect();
     // Certificates with one name share a series, which shows the first to expire.
     certificates.sort_by_key(|seen| seen.not_after);
-    let masker = &report.masker;
     for seen in certificates {
         let source = masker.clean_lines(&seen.place.to_string(), Author::Quotation);
         let subject = masker.clean_lines(&seen.subject, Author::Report);

@@ -10,7 +10,6 @@ use crate::explain::facts::Facts;
 use crate::explain::findings::Subject;
 use crate::explain::vrrp::observe::wire::group::{HeardGroup, Vip};
 use crate::explain::vrrp::observe::wire::holders::Holder;
-use crate::keepalived::config::Instance;
 use crate::network::advert::Authentication;
 use crate::network::recording::Stream;
 
@@ -36,38 +35,34 @@ impl Whereabouts<'_> {
     }
 }
 
-pub(super) fn whereabouts<'a>(facts: &'a Facts, instance: &'a Instance) -> Vec<Whereabouts<'a>> {
-    let locate = |ip| {
-        let heard = facts.vrrp.wire.vip(instance, ip);
-        let in_tables = facts.network.holds(instance, ip);
-        Whereabouts {
-            instance: &instance.name,
-            ip,
-            is_here: heard.map(|vip| vip.is_here).or(in_tables),
-            heard,
+pub(super) fn whereabouts(facts: &Facts) -> Vec<Whereabouts<'_>> {
+    let mut all = Vec::new();
+    for instance in facts.instances() {
+        for ip in instance.addresses.iter().map(|address| address.ip) {
+            let heard = facts.vrrp.wire.vip(instance, ip);
+            let in_tables = facts.network.holds(instance, ip);
+            all.push(Whereabouts {
+                instance: &instance.name,
+                ip,
+                is_here: heard.map(|vip| vip.is_here).or(in_tables),
+                heard,
+            });
         }
-    };
-    let addresses = instance.addresses.iter();
-    addresses.map(|address| locate(address.ip)).collect()
+    }
+    all
 }
 
 /// A line for each group of an instance's addresses that are in the same place.
 pub(super) fn opening(facts: &Facts) -> Vec<String> {
-    let mut lines = Vec::new();
-    for instance in facts.instances() {
-        let mut groups: Vec<(String, String)> = Vec::new();
-        for vip in whereabouts(facts, instance) {
-            let place = place(facts, &vip);
-            match groups.iter_mut().find(|(known, _)| *known == place) {
-                Some((_, addresses)) => *addresses += &format!(", {}", vip.ip),
-                None => groups.push((place, vip.ip.to_string())),
-            }
-        }
-        for (place, addresses) in groups {
-            lines.push(format!("VIP {addresses} ({}): {place}", instance.name));
+    let mut lines: Vec<(String, String)> = Vec::new();
+    for vip in whereabouts(facts) {
+        let ending = format!(" ({}): {}", vip.instance, place(facts, &vip));
+        match lines.iter_mut().find(|(_, known)| *known == ending) {
+            Some((start, _)) => *start += &format!(", {}", vip.ip),
+            None => lines.push((format!("VIP {}", vip.ip), ending)),
         }
     }
-    lines
+    lines.into_iter().map(|(start, end)| start + &end).collect()
 }
 
 fn place(facts: &Facts, vip: &Whereabouts) -> String {
@@ -132,9 +127,7 @@ pub(super) fn vips_json(facts: &Facts) -> Value {
             "other_holders": vip.heard.map(|heard| heard.others.iter().map(holder).collect::<Value>()),
         })
     };
-    let instances = facts.instances().iter();
-    let vips = instances.flat_map(|instance| whereabouts(facts, instance));
-    vips.map(entry).collect()
+    whereabouts(facts).into_iter().map(entry).collect()
 }
 
 /// Null where there was no listening, which is not the same as hearing nothing.
