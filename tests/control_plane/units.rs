@@ -141,7 +141,12 @@ fn a_unit_that_nothing_starts_at_boot_is_named() {
 #[test]
 fn idle_packages_on_a_balancer_host_make_no_noise() {
     let root = FakeRoot::empty();
-    let bare = root.explain(&[]).stdout;
+    // The first line has the time.
+    let text = || {
+        let output = root.explain(&[]).stdout;
+        output.split_once('\n').unwrap().1.to_owned()
+    };
+    let bare = text();
     root.write(
         "/lib/systemd/system/etcd.service",
         "[Service]\nExecStart=/usr/bin/etcd $ARGS\n",
@@ -156,7 +161,7 @@ fn idle_packages_on_a_balancer_host_make_no_noise() {
         "ExecStart=/usr/bin/tar -cf /backup.tar /var/lib/etcd # nightly",
     );
     root.write("/etc/kubernetes/manifests/.kubelet-keep", "");
-    assert_eq!(root.explain(&[]).stdout, bare);
+    assert_eq!(text(), bare);
 }
 
 #[test]
