@@ -65,15 +65,21 @@ use_zig() {
 # the listed ones, so that a new or renamed one is still close by.
 layout() {
     echo 'OVERWRITE_SECTIONS { .text : {'
+    # Assembly has no section for each function. A usual apiserver asks for none of these ciphers.
+    echo '*(EXCLUDE_FILE(*chacha* *vpaes* *p256*) .text)'
     sed 's/.*/*(.text.&)/' contrib/build/hot-code.txt
     echo '*(.text.OUTLINED_FUNCTION_*) *(.text)'
     for module in 5check 3cli5check 5probe 6report 6format 3sys; do
         echo "*(.text._RN*_8apicheck$module*)"
     done
     echo '*(.text.*) } }'
-    # A table that a usual check never reads.
-    echo 'SECTIONS { .rodata.cold : { *(.rodata.ecp_nistz256_precomputed) } }'
-    echo 'INSERT AFTER .rodata;'
+    # Tables that a usual check never reads.
+    echo 'SECTIONS { .rodata.cold : {'
+    for name in ecp_nistz256_precomputed Unwind libunwind unicode_data POW10 crc32fast miniz_oxide \
+        8apicheck7explain 8apicheck10keepalived 8apicheck7network 8apicheck4node; do
+        echo "*(.rodata.*$name*)"
+    done
+    echo '} } INSERT AFTER .text;'
 }
 
 # Saves standard input as a linker script and prints its path. Cargo does not watch the file, so

@@ -54,7 +54,13 @@ pub fn parse(arguments: Vec<OsString>) -> Action {
     {
         return Action::Check(Box::new(invocation));
     }
-    if let [first, options @ ..] = rest
+    parse_other(arguments)
+}
+
+/// Reads a command line that is not the check's. It stays out of the pages that each check maps.
+#[inline(never)]
+fn parse_other(arguments: Vec<OsString>) -> Action {
+    if let [_, first, options @ ..] = &arguments[..]
         && first == "notify"
         && let Some(invocation) = notify::parse(options)
     {

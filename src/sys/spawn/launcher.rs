@@ -49,6 +49,13 @@ impl From<io::Error> for Failure {
 pub fn launch_if_asked(arguments: &[OsString]) -> Option<u8> {
     IS_BUILT_IN.store(true, Ordering::Relaxed);
     let (name, arguments) = arguments.split_first()?;
+    let is_helper = [NAME, RELAY, guard::NAME].iter().any(|ours| name == ours);
+    is_helper.then(|| act_as(name, arguments))?
+}
+
+/// Does the job that `name` stands for. It stays out of the pages that each check maps.
+#[inline(never)]
+fn act_as(name: &OsStr, arguments: &[OsString]) -> Option<u8> {
     if name == NAME {
         let status = io::stderr().as_fd().try_clone_to_owned().ok()?;
         let mut status = File::from(status);
@@ -56,10 +63,8 @@ pub fn launch_if_asked(arguments: &[OsString]) -> Option<u8> {
         let _ = status.write_all(&serde_json::to_vec(&failure).ok()?);
     } else if name == RELAY {
         relay(arguments);
-    } else if name == guard::NAME {
-        guard::serve();
     } else {
-        return None;
+        guard::serve();
     }
     Some(NOT_STARTED)
 }
