@@ -159,7 +159,7 @@ fn a_fix_for_a_file_in_a_container_names_it_as_the_host_does() {
     node.install("/srv/pod/check.sh", 0o644, "#!/bin/sh\nexit 0\n");
     configure(
         &node,
-        "vrrp_script chk {\nscript /opt/ha/check.sh\n}\nvrrp_instance V {\ninterface eth0\n\
+        "vrrp_script chk {\nscript /opt/ha/check.sh\ntimeout 60\n}\nvrrp_instance V {\ninterface eth0\n\
          virtual_router_id 51\nvirtual_ipaddress {\n192.0.2.100/24\n}\ntrack_script {\nchk\n}\n}\n",
     );
     let plain = node.keepalived_command();
@@ -174,6 +174,8 @@ fn a_fix_for_a_file_in_a_container_names_it_as_the_host_does() {
     contained.arg(plain.get_program()).args(plain.get_args());
     let _keepalived = node.spawn(contained);
     node.wait_for_syslog("not executable");
+    // That line comes in the middle of the load, and the fix reloads.
+    node.wait_for_syslog("Entering MASTER STATE");
     let report = explain(&node, &[]);
     let fix = report.find("script-not-executable").to_paste();
     assert!(
