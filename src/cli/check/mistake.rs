@@ -191,10 +191,7 @@ fn instead_of(argument: &str, similar: Option<String>) -> Option<String> {
             return is_ours.then(|| format!("did you mean {option}?"));
         }
         _ => {
-            let command = nearest(
-                argument,
-                &mut ["check", "explain", "init", "notify"].into_iter(),
-            )?;
+            let command = nearest(argument, ["check", "explain", "init", "notify"].into_iter())?;
             return Some(format!("a command comes first: apicheck {command} ..."));
         }
     };

@@ -109,7 +109,7 @@ fn tolerable(value: &OsStr) -> Result<Reason, Mistake> {
         ),
         None => (
             "is not a reason",
-            match nearest(&text, &mut Reason::ALL.iter().map(|reason| reason.id())) {
+            match nearest(&text, Reason::ALL.iter().map(|reason| reason.id())) {
                 Some(id) => format!("did you mean {id}?"),
                 None => "give each --tolerate one reason from the log, such as overloaded".into(),
             },

@@ -82,11 +82,11 @@ impl State {
             return Err(StateError::TooLarge);
         }
         let text = str::from_utf8(bytes).map_err(|_| StateError::Damaged)?;
-        let state = json::parse::<Self>(text);
+        let state = serde_json::from_str::<Self>(text);
         let format = match &state {
             Ok(state) => Ok(state.format),
             // A newer format may have other members.
-            Err(_) => json::parse::<Header>(text).map(|header| header.format),
+            Err(_) => serde_json::from_str::<Header>(text).map(|header| header.format),
         };
         match format {
             Ok(Format(VERSION)) => state.map_err(|_| StateError::Damaged),

@@ -20,7 +20,6 @@ use rustix::thread::{self, CapabilitySet};
 use serde::{Deserialize, Serialize};
 
 use super::{Context, Ids, Isolation, Plan, domain, guard, image, isolation};
-use crate::format::json;
 
 /// The `argv[0]` that makes apicheck the launcher.
 pub(super) const NAME: &str = "apicheck-launcher";
@@ -154,7 +153,7 @@ fn relay(arguments: &[OsString]) -> Option<()> {
 }
 
 fn read_plan() -> io::Result<Plan> {
-    Ok(json::parse(&io::read_to_string(io::stdin())?)?)
+    Ok(serde_json::from_str(&io::read_to_string(io::stdin())?)?)
 }
 
 fn connect_streams(is_terminal: bool) -> io::Result<()> {

@@ -10,7 +10,6 @@ use rustix::process::{Pid, Signal, WaitId, WaitIdOptions, kill_process_group, wa
 
 use super::launcher::Failure;
 use super::{End, Error, Run, Started};
-use crate::format::json;
 
 /// How much output is kept: the end, where a script says why it gave up.
 const MAX_OUTPUT: usize = 256 << 10;
@@ -91,7 +90,7 @@ fn await_launch(status: &mut File) -> io::Result<Option<Failure>> {
     // Anything else comes from the dynamic loader, which could not start the launcher.
     let said = String::from_utf8_lossy(&said);
     let foreign = |_| io::Error::other(said.trim().to_owned());
-    json::parse(&said).map(Some).map_err(foreign)
+    serde_json::from_str(&said).map(Some).map_err(foreign)
 }
 
 /// The leader is left unreaped, so that its id stays that of its group and session.
