@@ -63,9 +63,8 @@ impl Flags {
             } else if word.trim().is_empty() {
                 flags.problems.replace(Mistake::OddSpace, word, word, " ");
             } else if word.starts_with(CURLY_QUOTES) {
-                flags
-                    .problems
-                    .add(Mistake::CurlyQuote, word, split_first(word).0, &[]);
+                let quote = split_first(word).0;
+                flags.problems.add(Mistake::CurlyQuote, word, quote, &[]);
                 flags.is_partial = true;
             } else if let Some((before, flag)) = cut.zip(flags.all.last_mut()) {
                 let (end, edit) = (&before[before.len() - 1..], before.edit_up_to(word, ""));
@@ -105,10 +104,16 @@ impl Flags {
         &self.all
     }
 
+    /// Every setting of this name, in order.
+    pub(crate) fn named(&self, name: &str) -> impl Iterator<Item = &Flag> {
+        self.all.iter().filter(move |flag| flag.name == name)
+    }
+
     /// The setting of this name that counts, unless its value is empty.
     pub(crate) fn get(&self, name: &str) -> Option<&Flag> {
-        let last = self.all.iter().rfind(|flag| flag.name == name);
-        last.filter(|flag| !flag.value.is_empty())
+        self.named(name)
+            .last()
+            .filter(|flag| !flag.value.is_empty())
     }
 
     /// Whether `flag`, one of these, is the last of its name.
@@ -133,11 +138,10 @@ impl Flags {
         let port = self.value("secure-port").unwrap_or("6443");
         let target = Target::parse(&format!("https://127.0.0.1:{port}")).ok()?;
         let bound: IpAddr = self.value("bind-address").unwrap_or("::").parse().ok()?;
-        Some(if bound.is_unspecified() {
-            target
-        } else {
-            target.at(bound)
-        })
+        if bound.is_unspecified() {
+            return Some(target);
+        }
+        Some(target.at(bound))
     }
 
     /// Whether both give every setting the same value.

@@ -31,7 +31,7 @@ impl Budget {
 pub(crate) struct Matches {
     /// The paths that exist, as seen inside the root.
     pub(crate) paths: Vec<PathBuf>,
-    /// A path that we may not look at, so that `paths` may be incomplete.
+    /// A path that this user may not look at, so that `paths` may be incomplete.
     pub(crate) denied: Option<PathBuf>,
 }
 

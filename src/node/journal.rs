@@ -1,7 +1,6 @@
 //! The end of a log: the journal's, a pod's or any file's.
 
-use std::fs::File;
-use std::io::{Read, Seek, SeekFrom};
+use std::io::{self, Read, Seek, SeekFrom};
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
@@ -34,13 +33,10 @@ pub(crate) fn run_tool(name: &str, arguments: &[&str]) -> Option<Vec<u8>> {
     let directories = std::env::split_paths(&path).chain(["/usr/bin", "/bin"].map(PathBuf::from));
     let mut candidates = directories.map(|directory| directory.join(name));
     let path = candidates.find(|path| path.is_absolute() && path.is_file())?;
-    let argv = [name]
-        .into_iter()
-        .chain(arguments.iter().copied())
-        .map(Into::into);
+    let words = [&[name], arguments].concat();
     let program = Program {
         path: Some(path),
-        argv: argv.collect(),
+        argv: words.into_iter().map(Into::into).collect(),
     };
     let run = spawn::run(&program, &Context::bare(), PATIENCE).ok()?;
     (run.end == End::Exit(0)).then_some(run.output)
@@ -64,11 +60,14 @@ pub(crate) fn pod_log(root: &Root, pod: &str, container: &str) -> Option<PathBuf
     newest.map(|(_, path)| path)
 }
 
-/// The last [`LOG_TAIL`] bytes of a file.
-pub(crate) fn tail(mut file: File) -> Option<Vec<u8>> {
-    let start = file.metadata().ok()?.len().saturating_sub(LOG_TAIL);
-    file.seek(SeekFrom::Start(start)).ok()?;
-    let mut bytes = Vec::new();
-    file.take(LOG_TAIL).read_to_end(&mut bytes).ok()?;
-    Some(bytes)
+/// The last [`LOG_TAIL`] bytes of a file; empty if it cannot be read.
+pub(crate) fn tail(root: &Root, path: &Path) -> String {
+    let read = || -> io::Result<Vec<u8>> {
+        let (mut file, mut bytes) = (root.open(path)?, Vec::new());
+        let start = file.metadata()?.len().saturating_sub(LOG_TAIL);
+        file.seek(SeekFrom::Start(start))?;
+        file.take(LOG_TAIL).read_to_end(&mut bytes)?;
+        Ok(bytes)
+    };
+    String::from_utf8_lossy(&read().unwrap_or_default()).into_owned()
 }

@@ -7,7 +7,6 @@ use super::inventory::Inventory;
 use super::profile::certificates;
 use super::role::Role;
 use super::root::Root;
-use super::view::Sight;
 use crate::format::pem;
 use crate::format::x509::Certificate;
 use crate::probe::Target;
@@ -79,18 +78,12 @@ pub(crate) struct ClientConfig {
 impl ClientConfig {
     /// Those that can be read: the installers' own, and those that the components' options name.
     pub(crate) fn all(root: &Root, inventory: &Inventory) -> Vec<Self> {
-        let mut paths = USUAL
-            .map(|(path, owner)| (PathBuf::from(path), owner))
-            .to_vec();
+        let mut paths = Vec::from(USUAL.map(|(path, owner)| (PathBuf::from(path), owner)));
         // A distribution that was tried and removed leaves its files behind.
         if let Some(server) = &inventory.apiserver {
             paths.retain(|(path, _)| is_written_by(server.distribution, path));
         }
-        for component in inventory
-            .components
-            .iter()
-            .filter(|component| component.is_active())
-        {
+        for component in inventory.components.iter().filter(|it| it.is_active()) {
             let setup = &component.configured;
             let owner = match component.role {
                 Role::Kubelet => Owner::Kubelet,
@@ -98,7 +91,7 @@ impl ClientConfig {
                 Role::Etcd | Role::ApiServer => continue,
             };
             if let Some(named) = setup.flags.value("kubeconfig")
-                && let Sight::At(path) = setup.view.see(Path::new(named))
+                && let Ok(path) = setup.view.outside(Path::new(named))
                 && paths.iter().all(|(known, _)| *known != path)
             {
                 paths.push((path, owner));

@@ -24,7 +24,6 @@ const SHELLS: [&str; 4] = ["sh", "bash", "dash", "ash"];
 /// A component and its arguments.
 #[derive(Debug, Clone)]
 pub(crate) struct Launch {
-    /// Which program.
     pub(crate) role: Role,
     /// Its arguments, without its name.
     pub(crate) arguments: Vec<Traced>,

@@ -20,7 +20,6 @@ const LOOK_AHEAD: usize = 200;
 /// A pod, as far as it could be read.
 #[derive(Debug, Clone, Default)]
 pub struct Pod {
-    /// `metadata.name`.
     pub(crate) name: Traced,
     /// `spec.containers`, up to [`MAX_CONTAINERS`].
     pub containers: Vec<Container>,
@@ -31,7 +30,6 @@ pub struct Pod {
 /// One container.
 #[derive(Debug, Clone, Default)]
 pub struct Container {
-    /// The container's `name`.
     pub(crate) name: String,
     /// `command`, then `args`, expanded.
     pub argv: Vec<Traced>,
@@ -48,7 +46,6 @@ pub struct Container {
 /// A path in a container, and what is mounted on it.
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub(crate) struct VolumeMount {
-    /// The path inside.
     pub(crate) inside: PathBuf,
     /// The path on the host; `None` for any other kind of volume.
     pub(crate) host: Option<PathBuf>,
@@ -59,7 +56,6 @@ pub(crate) struct VolumeMount {
 pub(crate) struct Document<'a> {
     file: &'a Traced,
     lines: Vec<&'a str>,
-    /// The top value.
     pub(crate) top: Node,
 }
 
@@ -75,18 +71,11 @@ impl<'a> Document<'a> {
             Ok(top) => Some(Self { file, lines, top }),
             Err(error) => {
                 // The parser blames a tab on the line before it.
-                let tabbed = lines
-                    .get(error.line)
-                    .filter(|next| next.trim_start_matches(' ').starts_with('\t'));
-                let line = tabbed
-                    .or(lines.get(error.line.saturating_sub(1)))
-                    .or(lines.last());
-                problems.add(
-                    Mistake::Yaml(error.problem),
-                    file,
-                    line.unwrap_or(&text),
-                    &[],
-                );
+                let is_tabbed = |line: &&&str| line.trim_start_matches(' ').starts_with('\t');
+                let blamed = lines.get(error.line.saturating_sub(1)).or(lines.last());
+                let line = lines.get(error.line).filter(is_tabbed).or(blamed);
+                let kind = Mistake::Yaml(error.problem);
+                problems.add(kind, file, line.unwrap_or(&text), &[]);
                 None
             }
         }
@@ -132,17 +121,14 @@ pub fn parse(file: &Traced) -> Pod {
         return pod;
     };
     let metadata = document.top.get("metadata");
-    pod.name = metadata
-        .and_then(|metadata| document.get(metadata, "name"))
-        .unwrap_or_default();
+    let name = metadata.and_then(|metadata| document.get(metadata, "name"));
+    pod.name = name.unwrap_or_default();
     if let Some(spec) = document.top.get("spec") {
         for node in items(spec, "containers").iter().take(MAX_CONTAINERS) {
             let mut container = container(&document, node, &mut pod.problems);
-            for mount in items(node, "volumeMounts") {
-                container
-                    .mounts
-                    .extend(read_mount(&document, mount, spec, &mut pod.problems));
-            }
+            let mounts = items(node, "volumeMounts").iter();
+            let read = |mount| read_mount(&document, mount, spec, &mut pod.problems);
+            container.mounts = mounts.filter_map(read).collect();
             pod.containers.push(container);
         }
     }
@@ -190,10 +176,7 @@ fn container(document: &Document<'_>, node: &Node, problems: &mut Misreadings) -
             container.argv.push(read(None, &[]));
         }
     }
-    let is_long = |key| {
-        node.get(key)
-            .is_some_and(|list| list.items().len() > MAX_ITEMS)
-    };
+    let is_long = |key| node.get(key).map_or(0, |list| list.items().len()) > MAX_ITEMS;
     container.is_cut = room == 0 || ["command", "args", "env"].into_iter().any(is_long);
     container
 }

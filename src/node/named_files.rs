@@ -1,10 +1,10 @@
 //! Which options name files, and what those files are for.
 
-use std::path::{Path, PathBuf};
+use std::collections::HashSet;
+use std::path::Path;
 
 use super::component::{Component, Setup};
 use super::flags::{Flag, Flags};
-use super::view::Sight;
 
 /// So many files missing from a copy of a node, with none present, were left out on purpose.
 const LEFT_OUT: usize = 3;
@@ -31,34 +31,25 @@ pub(crate) enum Omitted {
 impl Omitted {
     /// What is lacking among the credentials that these components name.
     pub(crate) fn among(components: &[Component]) -> Self {
-        let lacks = |only_secrets: bool| {
-            let mut absent: Vec<PathBuf> = Vec::new();
-            for Setup { flags, view, .. } in
-                components.iter().map(|component| &component.configured)
-            {
-                for flag in flags.all() {
-                    let counts = |holds: &Holds| {
-                        holds.is_secret() || !(only_secrets || *holds == Holds::Anything)
-                    };
-                    let path = holds(flag)
-                        .filter(counts)
-                        .map(|_| view.see(Path::new(&*flag.value)));
-                    match path {
-                        Some(Sight::At(path)) if view.root.exists(&path) => return false,
-                        Some(Sight::At(path)) if !absent.contains(&path) => absent.push(path),
-                        _ => {}
-                    }
+        let mut named = Vec::new();
+        for Setup { flags, view } in components.iter().map(|it| &it.configured) {
+            for flag in flags.all() {
+                if let Some(holds) = holds(flag).filter(|holds| *holds != Holds::Anything)
+                    && let Ok(path) = view.outside(Path::new(&*flag.value))
+                {
+                    named.push((holds, view.root.exists(&path), path));
                 }
             }
-            absent.len() >= LEFT_OUT
-        };
-        if lacks(false) {
-            Self::Everything
-        } else if lacks(true) {
-            Self::Secrets
-        } else {
-            Self::Nothing
         }
+        let lacks = |omitted: &Self| {
+            let mut files = named
+                .iter()
+                .filter(|(holds, ..)| omitted.covers(holds.is_secret()));
+            let paths: HashSet<_> = files.clone().map(|(.., path)| path).collect();
+            paths.len() >= LEFT_OUT && !files.any(|(_, exists, _)| *exists)
+        };
+        let lacking = [Self::Everything, Self::Secrets].into_iter().find(lacks);
+        lacking.unwrap_or_default()
     }
 
     /// Whether the absence of a file says nothing.
@@ -99,10 +90,6 @@ pub(crate) fn partner<'a>(flags: &'a Flags, flag: &Flag) -> Option<&'a Flag> {
         Some(flag.name.replacen(word, "*", 1))
     };
     let own = stem(flag)?;
-    let mut others = flags
-        .all()
-        .iter()
-        .rev()
-        .filter(|other| other.name != flag.name);
-    others.find(|other| stem(other).as_ref() == Some(&own) && holds(other).is_some())
+    let mut others = flags.all().iter().filter(|other| other.name != flag.name);
+    others.rfind(|other| stem(other).as_ref() == Some(&own) && holds(other).is_some())
 }

@@ -20,23 +20,19 @@ pub(crate) struct Holder {
 
 /// The listeners on `port`; none if the kernel would not say.
 pub(crate) fn on_port(port: u16) -> Vec<Holder> {
-    let (mut holders, processes) = (Vec::new(), LazyCell::new(Process::all));
-    for listener in listeners::on_port(port).unwrap_or_default() {
-        let socket = PathBuf::from(format!("socket:[{}]", listener.inode));
-        let process = processes.iter().find(|process| {
-            let descriptors = fs::read_dir(process.entry("fd"))
-                .into_iter()
-                .flatten()
-                .flatten();
-            let mut targets = descriptors
-                .take(MAX_DESCRIPTORS)
-                .flat_map(|entry| fs::read_link(entry.path()));
-            targets.any(|target| target == socket)
-        });
-        holders.push(Holder {
-            listener,
-            process: process.cloned(),
-        });
-    }
-    holders
+    let processes = LazyCell::new(Process::all);
+    let holder = |listener: Listener| {
+        let process = processes.iter().find(|it| has_socket(it, &listener));
+        let process = process.cloned();
+        Holder { listener, process }
+    };
+    let listeners = listeners::on_port(port).unwrap_or_default();
+    listeners.into_iter().map(holder).collect()
+}
+
+fn has_socket(process: &Process, listener: &Listener) -> bool {
+    let socket = PathBuf::from(format!("socket:[{}]", listener.inode));
+    let entries = fs::read_dir(process.entry("fd")).into_iter().flatten();
+    let mut descriptors = entries.flatten().take(MAX_DESCRIPTORS);
+    descriptors.any(|entry| fs::read_link(entry.path()).is_ok_and(|target| target == socket))
 }

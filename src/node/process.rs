@@ -18,9 +18,7 @@ const TICK: Duration = Duration::from_millis(10);
 /// A process at the moment that it was listed.
 #[derive(Debug, Clone)]
 pub(crate) struct Process {
-    /// The process id.
     pub(crate) pid: u32,
-    /// The parent's process id.
     pub(crate) parent: u32,
     /// The kernel's name for it, cut to 15 bytes.
     pub(crate) name: String,
@@ -30,7 +28,7 @@ pub(crate) struct Process {
 }
 
 impl Process {
-    /// Every live process that we may see, by rising id.
+    /// Every live process that this program may see, by rising id.
     pub(crate) fn all() -> Vec<Self> {
         let entries = fs::read_dir("/proc").into_iter().flatten().flatten();
         entries
@@ -55,6 +53,11 @@ impl Process {
         })
     }
 
+    /// Whether a signal has stopped it.
+    pub(crate) fn is_frozen(&self) -> bool {
+        self.state == 'T'
+    }
+
     /// The path of one of its entries in `/proc`, such as `cwd` or `ns/net`.
     pub(crate) fn entry(&self, name: &str) -> PathBuf {
         PathBuf::from(format!("/proc/{}/{name}", self.pid))
@@ -75,21 +78,21 @@ impl Process {
         Root::at(self.entry("root"))
     }
 
-    /// Whether it is in our namespace of this kind (`net`, `mnt`, ...); `None` if we may not look.
+    /// Whether it is in this program's namespace of a kind, such as `mnt`; `None` if that is hidden.
     pub(crate) fn shares_namespace(&self, kind: &str) -> Option<bool> {
         let entry = format!("ns/{kind}");
-        let ours = fs::read_link(Path::new("/proc/self").join(&entry)).ok()?;
-        Some(fs::read_link(self.entry(&entry)).ok()? == ours)
+        let own = fs::read_link(Path::new("/proc/self").join(&entry)).ok()?;
+        Some(fs::read_link(self.entry(&entry)).ok()? == own)
     }
 
-    /// Whether it uses our network. Unlike [`Self::shares_namespace`], anyone may ask.
+    /// Whether it uses this program's network. Unlike [`Self::shares_namespace`], anyone may ask.
     pub(crate) fn shares_network(&self) -> bool {
         // Each network namespace has entries of its own under `net`.
         let inode = |path: &Path| fs::metadata(path).map(|entry| entry.ino()).ok();
         inode(&self.entry("net/dev")) == inode(Path::new("/proc/self/net/dev"))
     }
 
-    /// Whether it sees another directory at this path than we do. False if we may not look.
+    /// Whether it sees another directory at this path than this program. False if that is hidden.
     pub(crate) fn has_own(&self, directory: &str) -> bool {
         let identity = |path: &Path| fs::metadata(path).map(|dir| (dir.dev(), dir.ino())).ok();
         identity(&self.entry(&format!("root{directory}")))

@@ -2,7 +2,6 @@
 
 /// A program of the control plane.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
-#[allow(missing_docs)]
 pub(crate) enum Role {
     Kubelet,
     Etcd,

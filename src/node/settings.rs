@@ -1,27 +1,22 @@
 //! The settings that etcd and the kubelet take from elsewhere than their arguments.
 
-use std::io::ErrorKind;
 use std::path::Path;
 
 use super::flags::Flags;
 use super::manifest::Document;
-use super::problem::{Misreadings, Mistake, Unread};
+use super::problem::{Misreadings, Mistake};
 use super::role::Role;
-use super::source::{Sources, Traced};
+use super::source::Traced;
 use super::systemd::environment::Variable;
-use super::view::View;
 use crate::format::yaml::Node;
 
 /// The fields of the kubelet's file that matter here, each with the option that it stands for.
-const KUBELET_FIELDS: [(&[&str], &str); 5] = [
-    (&["serverTLSBootstrap"], "rotate-server-certificates"),
-    (&["staticPodPath"], "pod-manifest-path"),
-    (&["tlsCertFile"], "tls-cert-file"),
-    (&["tlsPrivateKeyFile"], "tls-private-key-file"),
-    (
-        &["authentication", "x509", "clientCAFile"],
-        "client-ca-file",
-    ),
+const KUBELET_FIELDS: [(&str, &str); 5] = [
+    ("serverTLSBootstrap", "rotate-server-certificates"),
+    ("staticPodPath", "pod-manifest-path"),
+    ("tlsCertFile", "tls-cert-file"),
+    ("tlsPrivateKeyFile", "tls-private-key-file"),
+    ("authentication.x509.clientCAFile", "client-ca-file"),
 ];
 
 /// The settings of etcd that are examined. etcd ignores a variable or a field that it does not
@@ -54,129 +49,90 @@ const ETCD_SETTINGS: [&str; 25] = [
     "wal-dir",
 ];
 
-/// Merges a component's variables and configuration file into its options.
-#[derive(Debug)]
-pub(crate) struct Merger<'a> {
-    /// The component's file system.
-    pub(crate) view: &'a View,
-    /// Takes the files that are read.
-    pub(crate) sources: &'a mut Sources,
-    /// Takes their mistakes.
-    pub(crate) problems: &'a mut Misreadings,
-    /// Takes the files that exist and cannot be read.
-    pub(crate) unread: &'a mut Vec<Unread>,
+/// Adds a component's variables and its configuration file, which `read` gives, to its options.
+pub(crate) fn merge(
+    role: Role,
+    flags: &mut Flags,
+    variables: &[Variable],
+    problems: &mut Misreadings,
+    read: impl FnOnce(&Path) -> Option<Traced>,
+) {
+    let option = match role {
+        Role::Etcd => {
+            add_etcd_variables(flags, variables);
+            "config-file"
+        }
+        Role::Kubelet => "config",
+        // OpenShift's build takes its options from a file in a format of its own.
+        Role::ApiServer => return flags.is_partial |= flags.get("openshift-config").is_some(),
+        Role::ControllerManager | Role::Scheduler => return,
+    };
+    let Some(named) = flags.get(option).cloned() else {
+        return;
+    };
+    let file = flags.value(option).map(Path::new).and_then(read);
+    if role == Role::Etcd {
+        // With a configuration file, etcd ignores every other option and variable.
+        *flags = Flags::default();
+        flags.push(option, named.key, named.value.clone());
+    }
+    match (file.as_ref()).and_then(|file| Document::parse(file, problems)) {
+        Some(document) if role == Role::Etcd => add_etcd_file(flags, &document),
+        Some(document) => add_kubelet_file(flags, &document, &named.value),
+        None => flags.is_partial = true,
+    }
 }
 
-impl Merger<'_> {
-    /// All the settings of a component that has these options and variables.
-    pub(crate) fn merge(&mut self, role: Role, mut flags: Flags, variables: &[Variable]) -> Flags {
-        match role {
-            Role::Etcd => {
-                add_etcd_variables(&mut flags, variables);
-                self.etcd_file(&flags).unwrap_or(flags)
-            }
-            Role::Kubelet => {
-                self.add_kubelet_file(&mut flags);
-                flags
-            }
-            Role::ApiServer => {
-                // OpenShift's build takes its options from a file in a format of its own.
-                flags.is_partial |= flags.get("openshift-config").is_some();
-                flags
-            }
-            Role::ControllerManager | Role::Scheduler => flags,
-        }
-    }
-
-    /// With a configuration file, etcd ignores every other option and variable.
-    fn etcd_file(&mut self, options: &Flags) -> Option<Flags> {
-        let named = options.get("config-file")?;
-        let mut flags = Flags::default();
-        flags.push(&named.name, named.key.clone(), named.value.clone());
-        let file = self.read(&named.value);
-        let Some(document) = (file.as_ref()).and_then(|file| Document::parse(file, self.problems))
-        else {
-            flags.is_partial = true;
-            return Some(flags);
-        };
-        let top = &document.top;
-        for (map, prefix) in [
-            (Some(top), ""),
-            (top.get("client-transport-security"), ""),
-            (top.get("peer-transport-security"), "peer-"),
-        ] {
-            for (key, value) in map.map_or(&[][..], Node::entries) {
-                if let (Some(key), Some(value)) = (document.trace(key), document.trace(value)) {
-                    let name = format!("{prefix}{}", &*key);
-                    if ETCD_SETTINGS.contains(&&*name) {
-                        flags.push(&name, key, value);
-                    }
-                }
-            }
-        }
-        Some(flags)
-    }
-
-    /// An option overrides the file, whose relative paths start in its own directory.
-    fn add_kubelet_file(&mut self, flags: &mut Flags) {
-        let Some(path) = flags.get("config").map(|flag| flag.value.clone()) else {
-            return;
-        };
-        let file = self.read(&path);
-        let Some(document) = (file.as_ref()).and_then(|file| Document::parse(file, self.problems))
-        else {
-            flags.is_partial = true;
-            return;
-        };
-        for (steps, name) in KUBELET_FIELDS {
-            let node = steps
-                .iter()
-                .try_fold(&document.top, |node, step| node.get(step));
-            let Some(written) = node.and_then(|node| document.trace(node)) else {
-                continue;
-            };
-            let mut value = Traced::default();
-            if !name.starts_with("rotate") && !written.is_empty() && !written.starts_with('/') {
-                let directory = &path[..path.rfind('/').map_or(0, |slash| slash + 1)];
-                value = Traced::at(directory, written.span(&written).roughly());
-            }
-            value.append(&written);
-            if !flags.all().iter().any(|flag| flag.name == name) {
-                flags.push(name, Traced::unplaced(steps[steps.len() - 1]), value);
+fn add_etcd_file(flags: &mut Flags, document: &Document) {
+    let top = &document.top;
+    for (map, prefix) in [
+        (Some(top), ""),
+        (top.get("client-transport-security"), ""),
+        (top.get("peer-transport-security"), "peer-"),
+    ] {
+        for (key, value) in map.map_or(&[][..], Node::entries) {
+            let name = format!("{prefix}{}", key.as_str().unwrap_or_default());
+            if ETCD_SETTINGS.contains(&&*name)
+                && let Some((key, value)) = document.trace(key).zip(document.trace(value))
+            {
+                flags.push(&name, key, value);
             }
         }
     }
+}
 
-    /// A file that is absent is left to the check of the option that names it.
-    fn read(&mut self, path: &Traced) -> Option<Traced> {
-        let path = Path::new(path.is_known().then_some(&**path)?);
-        let outside = self.view.outside(path);
-        match outside.and_then(|outside| self.sources.read_yaml(&self.view.root, &outside)) {
-            Ok(file) => return Some(file),
-            Err(error) if error.kind() == ErrorKind::NotFound => {}
-            Err(error) => self.unread.push(Unread::new(path, &error)),
+/// An option overrides the file, whose relative paths start in its own directory.
+fn add_kubelet_file(flags: &mut Flags, document: &Document, path: &str) {
+    for (field, name) in KUBELET_FIELDS {
+        let node = field.split('.').try_fold(&document.top, Node::get);
+        let Some(written) = node.and_then(|node| document.trace(node)) else {
+            continue;
+        };
+        let mut value = Traced::default();
+        if !name.starts_with("rotate") && !written.is_empty() && !written.starts_with('/') {
+            let directory = &path[..path.rfind('/').map_or(0, |slash| slash + 1)];
+            value = Traced::at(directory, written.span(&written).roughly());
         }
-        None
+        value.append(&written);
+        if flags.named(name).next().is_none() {
+            let key = field.rsplit('.').next().unwrap_or(field);
+            flags.push(name, Traced::unplaced(key), value);
+        }
     }
 }
 
 fn add_etcd_variables(flags: &mut Flags, variables: &[Variable]) {
-    let option_count = flags.all().len();
+    let options: Vec<String> = flags.all().iter().map(|flag| flag.name.clone()).collect();
     for variable in variables {
-        let (Some(name), Some(value)) = (variable.name.strip_prefix("ETCD_"), &variable.value)
-        else {
+        let (key, value) = (&variable.name, &variable.value);
+        let (Some(name), Some(value)) = (key.strip_prefix("ETCD_"), value) else {
             continue;
         };
         let name = name.to_ascii_lowercase().replace('_', "-");
-        if flags.all()[..option_count]
-            .iter()
-            .any(|flag| flag.name == name)
-        {
-            flags
-                .problems
-                .add(Mistake::Shadowed, &variable.name, &variable.name, &[]);
+        if options.contains(&name) {
+            flags.problems.add(Mistake::Shadowed, key, key, &[]);
         } else if ETCD_SETTINGS.contains(&&*name) {
-            flags.push(&name, variable.name.clone(), value.clone());
+            flags.push(&name, key.clone(), value.clone());
         }
     }
 }

@@ -1,11 +1,11 @@
 //! Text that remembers where each of its characters was written, through quoting and expansion.
 
-use std::io;
 use std::ops::{Deref, Range};
 use std::path::{Path, PathBuf};
+use std::{fmt, io};
 
 use super::root::Root;
-use crate::format::span::{Line, Span};
+use crate::format::span::{Change, Edit, Line, Span};
 use crate::format::text::decode;
 
 /// The largest unit, environment file, manifest or configuration file that is read.
@@ -34,22 +34,22 @@ struct File {
 }
 
 /// Bytes of [`Sources`]. With no `end` only the place is known; the default is nowhere.
-#[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord)]
 pub(crate) struct Extent {
     start: u32,
     end: u32,
 }
 
-/// A string with a [`Extent`] for each byte.
+/// A string with an [`Extent`] for each byte.
 #[derive(Debug, Clone, Default)]
 pub struct Traced {
     text: String,
     spans: Vec<Extent>,
 }
 
-/// A change to a file.
+/// New text for some bytes. [`Sources::edit`] makes an [`Edit`] of those on one line.
 #[derive(Debug, Clone)]
-pub struct Edit {
+pub struct Splice {
     span: Extent,
     with: String,
 }
@@ -108,7 +108,7 @@ impl Sources {
     }
 
     /// The line of `text` with the edits made; `None` unless they all fall in order on that line.
-    pub fn corrected(&self, text: &Traced, edits: &[Edit]) -> Option<String> {
+    pub fn corrected(&self, text: &Traced, edits: &[Splice]) -> Option<String> {
         let (file, line) = self.line_at(text.spans.first()?.start as usize)?;
         let mut corrected = String::new();
         let mut copied = line.start;
@@ -120,6 +120,16 @@ impl Sources {
         }
         corrected += file.text.get(copied..line.end)?;
         (!edits.is_empty()).then_some(corrected)
+    }
+
+    /// The change to the line of `text` that makes these edits. A line with nothing left is deleted.
+    pub(crate) fn edit(&self, text: &Traced, edits: &[Splice]) -> Option<Edit> {
+        let (corrected, line) = (self.corrected(text, edits)?, self.locate(text)?.line);
+        let change = match corrected.trim() {
+            "\\" | "-" | "- \"\"" | "- ''" => Change::Delete,
+            _ => Change::Replace(corrected),
+        };
+        Some(Edit { line, change })
     }
 
     fn line_at(&self, at: usize) -> Option<(&File, Range<usize>)> {
@@ -138,9 +148,9 @@ impl Sources {
 }
 
 impl Extent {
-    /// Where it starts among all the files.
-    pub(crate) fn start(self) -> u32 {
-        self.start
+    fn splice(self, with: &str) -> Splice {
+        let with = with.to_owned();
+        Splice { span: self, with }
     }
 
     /// From the start of this span to the end of a later one.
@@ -219,36 +229,27 @@ impl Traced {
     }
 
     /// The edit that puts `with` in place of a slice of this text.
-    pub(crate) fn edit(&self, part: &str, with: &str) -> Edit {
-        Edit {
-            span: self.span(part),
-            with: with.to_owned(),
-        }
+    pub(crate) fn edit(&self, part: &str, with: &str) -> Splice {
+        self.span(part).splice(with)
     }
 
     /// The edit that adds `with` just after a slice of this text.
-    pub(crate) fn edit_after(&self, part: &str, with: &str) -> Edit {
+    pub(crate) fn edit_after(&self, part: &str, with: &str) -> Splice {
         self.edit(&part[part.len()..], with)
     }
 
     /// The edit that puts `with` in place of whatever is written between this text and `next`.
-    pub(crate) fn edit_up_to(&self, next: &Self, with: &str) -> Edit {
+    pub(crate) fn edit_up_to(&self, next: &Self, with: &str) -> Splice {
         let after = self.span(&self[self.len()..]);
-        Edit {
-            span: after.to(next.span(&next[..0])),
-            with: with.to_owned(),
-        }
+        after.to(next.span(&next[..0])).splice(with)
     }
 
     /// The edit that deletes this text, `last`, and whatever is written between them.
-    pub(crate) fn delete_through(&self, last: &Self) -> Edit {
+    pub(crate) fn delete_through(&self, last: &Self) -> Splice {
         let (start, end) = (self.span(self), last.span(last));
         // The value of a switch is not spelled out.
         let span = if end.end == 0 { start } else { start.to(end) };
-        Edit {
-            span,
-            with: String::new(),
-        }
+        span.splice("")
     }
 
     /// Whether all of it is known; see [`UNKNOWN`].
@@ -264,6 +265,12 @@ impl Traced {
     fn range_of(&self, part: &str) -> Range<usize> {
         let start = self.offset(part);
         start..start + part.len()
+    }
+}
+
+impl fmt::Display for Traced {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.text.fmt(f)
     }
 }
 

@@ -1,6 +1,6 @@
 //! Looks at the systemd unit that starts keepalived.
 
-use std::path::{Path, PathBuf};
+use std::path::Path;
 
 use super::{Node, Scope};
 use crate::format::text::base_name;
@@ -13,10 +13,6 @@ const ENABLED_UNITS: &str = "/etc/systemd/system/multi-user.target.wants";
 #[derive(Debug)]
 pub(crate) struct KeepalivedUnit {
     pub(crate) name: String,
-    pub(crate) path: PathBuf,
-    pub(crate) boot: Boot,
-    /// Whether it has the `[Install]` section that `systemctl enable` needs.
-    pub(crate) installable: bool,
     /// Whether a running systemd says that the unit has failed.
     pub(crate) has_failed: bool,
 }
@@ -46,10 +42,7 @@ pub(crate) fn observe(node: &Node) -> Option<KeepalivedUnit> {
     }
     Some(KeepalivedUnit {
         has_failed: node.is_live() && daemon.is_none() && has_failed(&unit.name),
-        installable: unit.is_installable(),
         name: unit.name.clone(),
-        path: unit.path.clone(),
-        boot: unit.boot,
     })
 }
 

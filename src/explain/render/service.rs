@@ -139,7 +139,7 @@ fn state(component: &Component, sees_processes: bool) -> String {
         None => "configured".to_owned(),
     };
     match &component.starter {
-        Starter::Unit { name, .. } => format!("{state}, from {name}"),
+        Starter::Unit(unit) => format!("{state}, from {}", unit.name),
         Starter::Manifest { path, .. } => format!("{state}, from {}", path.display()),
         Starter::Unknown => state,
     }
@@ -153,7 +153,7 @@ pub(super) fn endpoint_json(facts: &Facts) -> Option<Value> {
         Some(json!({
             "url": endpoint.dial.target.origin(),
             "known_from": match endpoint.source {
-                KnownFrom::Kubeconfigs(_) => "kubeconfig",
+                KnownFrom::Kubeconfigs => "kubeconfig",
                 KnownFrom::Balancer => "balancer",
                 KnownFrom::Assumed => "assumed",
             },

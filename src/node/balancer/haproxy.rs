@@ -4,14 +4,15 @@
 
 use std::ffi::OsString;
 use std::path::PathBuf;
+use std::sync::Arc;
 
 use super::words::{self, Syntax};
 use super::{
-    Bind, Family, Front, HealthCheck, Layout, Line, MAX_ENTRIES, MAX_FILES, Pool, Protocol, Server,
+    Bind, Family, HealthCheck, Layout, Line, MAX_ENTRIES, MAX_FILES, Pool, Protocol, Server,
     Timeout, entries_in, read_text,
 };
 use crate::node::root::{Root, file_name};
-use crate::node::source::UNKNOWN;
+use crate::node::source::UNKNOWN_TEXT;
 
 /// Every section gets a copy of them.
 const MAX_DEFAULT_OPTIONS: usize = 64;
@@ -56,15 +57,13 @@ struct ProxyDefaults {
 /// A `defaults`, `frontend`, `backend` or `listen` section.
 #[derive(Default)]
 struct Section {
-    name: String,
     is_defaults: bool,
     settings: ProxyDefaults,
     /// The backends of its `use_backend` lines.
     other_backends: Vec<String>,
     listeners: Vec<Bind>,
-    servers: Vec<Server>,
-    /// Whether it opens TLS to its servers itself.
-    encrypts: bool,
+    /// Its name and its servers.
+    pool: Pool,
 }
 
 #[derive(Default)]
@@ -79,20 +78,15 @@ struct HaproxyParser {
 
 /// Reads the files and directories that `-f` names, with haproxy's environment.
 pub(super) fn read(root: &Root, named: &[PathBuf], environment: &[OsString]) -> Layout {
-    let variables = environment
-        .iter()
-        .filter_map(|word| word.to_str()?.split_once('='));
-    let mut reader = HaproxyParser {
-        variables: variables
-            .map(|(name, value)| (name.into(), value.into()))
-            .collect(),
-        ..HaproxyParser::default()
-    };
+    let mut reader = HaproxyParser::default();
+    let words = environment.iter().filter_map(|word| word.to_str());
+    for (name, value) in words.filter_map(|word| word.split_once('=')) {
+        reader.variables.push((name.into(), value.into()));
+    }
+    let is_config = |name: &str| name.ends_with(".cfg") && !name.starts_with('.');
     let files = named.iter().flat_map(|path| match root.list(path) {
         Ok(mut entries) => {
-            entries.retain(|file| {
-                file_name(file).ends_with(".cfg") && !file_name(file).starts_with('.')
-            });
+            entries.retain(|file| is_config(file_name(file)));
             entries
         }
         Err(_) => vec![path.clone()],
@@ -100,15 +94,11 @@ pub(super) fn read(root: &Root, named: &[PathBuf], environment: &[OsString]) -> 
     let mut entries = 0;
     for file in files.take(MAX_FILES) {
         let Some(text) = read_text(root, &file) else {
-            reader
-                .unknown
-                .get_or_insert(Line::new(file.as_path(), 0, ""));
+            reader.unknown.get_or_insert(Line::new(&*file, 0, ""));
             continue;
         };
         for (index, text) in text.lines().enumerate() {
-            let syntax = Syntax::Haproxy {
-                variables: &reader.variables,
-            };
+            let syntax = Syntax::Haproxy(&reader.variables);
             let (line, words) = words::split(&file, index + 1, text, &syntax);
             entries += entries_in(&words);
             if entries > MAX_ENTRIES {
@@ -129,20 +119,12 @@ impl HaproxyParser {
             [".endif", ..] => self.conditions = self.conditions.saturating_sub(1),
             [keyword @ ("setenv" | "presetenv"), name, value] => {
                 if *keyword == "setenv" || self.variables.iter().all(|(known, _)| known != name) {
-                    let value = if is_conditional {
-                        UNKNOWN.to_string()
-                    } else {
-                        (*value).to_owned()
-                    };
-                    self.variables.push(((*name).to_owned(), value));
+                    let value = if is_conditional { UNKNOWN_TEXT } else { value };
+                    self.variables.push(((*name).to_owned(), value.to_owned()));
                 }
             }
-            [
-                keyword @ ("defaults" | "frontend" | "backend" | "listen"),
-                rest @ ..,
-            ] => {
-                self.open(*keyword == "defaults", rest, line);
-            }
+            ["defaults", rest @ ..] => self.open(true, rest, line),
+            ["frontend" | "backend" | "listen", rest @ ..] => self.open(false, rest, line),
             [keyword, ..] if OTHER_SECTIONS.contains(keyword) => self.is_in_proxy = false,
             _ => {
                 if let Some(section) = self.sections.last_mut().filter(|_| self.is_in_proxy)
@@ -155,22 +137,16 @@ impl HaproxyParser {
     }
 
     fn open(&mut self, is_defaults: bool, words: &[&str], line: &Line) {
-        let mut defaults = self
-            .sections
-            .iter()
-            .rev()
-            .filter(|section| section.is_defaults);
+        let mut defaults = self.sections.iter().rev().filter(|it| it.is_defaults);
         let parent = match words {
-            [.., "from", name] => defaults.find(|section| section.name == *name),
+            [.., "from", name] => defaults.find(|section| section.pool.name == *name),
             _ if is_defaults => None,
             _ => defaults.next(),
         };
         let mut section = Section {
-            name: words.first().copied().unwrap_or_default().to_owned(),
+            pool: Pool::named(words.first().copied().unwrap_or_default().to_owned()),
             is_defaults,
-            settings: parent
-                .map(|parent| parent.settings.clone())
-                .unwrap_or_default(),
+            settings: parent.map(|it| it.settings.clone()).unwrap_or_default(),
             ..Section::default()
         };
         section.settings.is_uncertain |= self.conditions > 0;
@@ -182,42 +158,49 @@ impl HaproxyParser {
         self.is_in_proxy = true;
     }
 
-    fn lay_out(mut self) -> Layout {
-        self.sections
-            .retain(|section| !section.is_defaults && !section.settings.is_disabled);
+    fn lay_out(self) -> Layout {
         let mut layout = Layout {
             unknown: self.unknown,
             ..Layout::default()
         };
         for section in self.sections {
-            let settings = &section.settings;
-            let own = (!section.servers.is_empty()).then(|| section.name.clone());
-            let default_pool = settings.default_backend.clone().or(own);
-            let other_pools: std::sync::Arc<[String]> = section.other_backends.as_slice().into();
-            for mut listener in section.listeners.iter().cloned() {
-                listener.is_uncertain |= settings.is_uncertain;
-                listener.idle_timeout = settings
-                    .client_timeout
-                    .clone()
-                    .filter(|_| !settings.has_uncertain_tuning);
-                // In any other mode haproxy ignores `monitor-uri`.
-                if settings.is_http {
-                    listener.monitor.clone_from(&settings.monitor);
-                    listener.expect_plain_text();
-                }
-                layout.fronts.push(Front {
-                    listener,
-                    default_pool: default_pool.clone(),
-                    other_pools: other_pools.clone(),
-                });
+            if !section.is_defaults && !section.settings.is_disabled {
+                section.add_to(&mut layout);
             }
-            layout.pools.extend(section.into_pool());
         }
         layout
     }
 }
 
 impl Section {
+    fn add_to(self, layout: &mut Layout) {
+        let (settings, mut pool) = (self.settings, self.pool);
+        let own = (!pool.servers.is_empty()).then(|| pool.name.clone());
+        let other_pools: Arc<[String]> = self.other_backends.into();
+        for mut listener in self.listeners {
+            listener.pool = settings.default_backend.clone().or(own.clone());
+            listener.other_pools = other_pools.clone();
+            listener.is_uncertain |= settings.is_uncertain;
+            if !settings.has_uncertain_tuning {
+                listener.idle_timeout.clone_from(&settings.client_timeout);
+            }
+            // In any other mode haproxy ignores `monitor-uri`.
+            if settings.is_http {
+                listener.monitor.clone_from(&settings.monitor);
+                listener.expect_plain_text();
+            }
+            layout.listeners.push(listener);
+        }
+        let is_known = !settings.has_uncertain_tuning && !settings.is_uncertain;
+        pool.health_check = settings.health_check;
+        pool.health_check.is_unknown |= !is_known;
+        pool.replaces_client_timeout = settings.tunnel_timeout.is_some() || !is_known;
+        if is_known {
+            pool.idle_timeout = settings.tunnel_timeout.or(settings.server_timeout);
+        }
+        layout.pools.extend(own.map(|_| pool));
+    }
+
     /// `None` if the statement has an address that cannot be understood.
     fn add(&mut self, words: &[&str], line: &Line, is_conditional: bool) -> Option<()> {
         let settings = &mut self.settings;
@@ -230,7 +213,7 @@ impl Section {
             }
             ["server-template", _, _, address, options @ ..] => {
                 self.add_server(address, options, line, is_conditional)?;
-                self.servers.last_mut()?.is_template = true;
+                self.pool.servers.last_mut()?.is_template = true;
                 return Some(());
             }
             ["use_backend", name, ..] => {
@@ -271,10 +254,10 @@ impl Section {
         let options: Vec<&str> = kept.chain(own.iter().copied()).collect();
         let mut server = Server::at(address, &options, line)?;
         server.is_indirect |= is_conditional || self.settings.is_uncertain;
-        self.servers.push(server);
-        self.encrypts |= options.contains(&"ssl");
+        self.pool.servers.push(server);
+        self.pool.encrypts |= options.contains(&"ssl");
         let check = &mut self.settings.health_check;
-        check.uses_tls |= self.encrypts || options.contains(&"check-ssl");
+        check.uses_tls |= self.pool.encrypts || options.contains(&"check-ssl");
         check.is_unknown |= options.contains(&"agent-check") || options.contains(&"track");
         Some(())
     }
@@ -287,17 +270,14 @@ impl Section {
         is_conditional: bool,
     ) -> Option<()> {
         let has = |option| options.contains(&option);
+        let verifies_clients = options.windows(2).any(|it| it == ["verify", "required"]);
         for address in addresses.split(',') {
             let mut listener = Bind::on(address, line)?;
             // Linux gives IPv4's connections to a socket on `::` unless it is told not to.
             if listener.family == Family::V6 && listener.address.is_none() && !has("v6only") {
                 listener.family = Family::Both;
             }
-            listener.is_restricted = has("accept-proxy")
-                || has("interface")
-                || options
-                    .windows(2)
-                    .any(|pair| pair == ["verify", "required"]);
+            listener.is_restricted = has("accept-proxy") || has("interface") || verifies_clients;
             listener.is_transparent = has("transparent");
             listener.is_uncertain = is_conditional;
             if has("ssl") {
@@ -306,23 +286,6 @@ impl Section {
             self.listeners.push(listener);
         }
         Some(())
-    }
-
-    fn into_pool(self) -> Option<Pool> {
-        let mut settings = self.settings;
-        let is_known = !settings.has_uncertain_tuning && !settings.is_uncertain;
-        settings.health_check.is_unknown |= !is_known;
-        (!self.servers.is_empty()).then(|| Pool {
-            name: self.name,
-            servers: self.servers,
-            health_check: settings.health_check,
-            encrypts: self.encrypts,
-            replaces_client_timeout: settings.tunnel_timeout.is_some() || !is_known,
-            idle_timeout: settings
-                .tunnel_timeout
-                .or(settings.server_timeout)
-                .filter(|_| is_known),
-        })
     }
 }
 

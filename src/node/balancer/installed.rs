@@ -2,6 +2,7 @@
 
 use std::ffi::OsString;
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
 use super::{Balancer, Layout, Pool, haproxy, nginx, read_text};
 use crate::format::span::Line;
@@ -9,7 +10,7 @@ use crate::node::hosts::look_up;
 use crate::node::inventory::Inventory;
 use crate::node::process::Process;
 use crate::node::root::{Root, file_name};
-use crate::node::systemd::units::Boot;
+use crate::node::systemd::units::Unit;
 
 /// Each program with a usual place of its main file, which also gives the service its name.
 const CONFIGS: [(&str, &str); 5] = [
@@ -30,20 +31,12 @@ pub(crate) struct BalancerService {
     pub(crate) name: &'static str,
     /// Its configuration files and directories. There is at least one.
     pub(crate) files: Vec<PathBuf>,
-    pub(crate) unit: Option<BalancerUnit>,
+    pub(crate) unit: Option<Arc<Unit>>,
     /// The static pod that runs it.
     pub(crate) manifest: Option<PathBuf>,
     /// The `NAME=value` words that it gets, to which a config may refer.
     pub(crate) environment: Vec<OsString>,
     layout: Layout,
-}
-
-#[derive(Debug, Clone)]
-pub(crate) struct BalancerUnit {
-    pub(crate) path: PathBuf,
-    pub(crate) boot: Boot,
-    pub(crate) installable: bool,
-    pub(crate) argv: Vec<OsString>,
 }
 
 impl BalancerService {
@@ -56,9 +49,8 @@ impl BalancerService {
             let named = processes.iter().filter(|process| is_called(process, name));
             let process = named.min_by_key(|process| !process.shares_network());
             let mut service = Self::started_by(program, name, inventory, process);
-            service
-                .files
-                .retain(|file| file.is_absolute() && root.exists(file));
+            let is_there = |file: &PathBuf| file.is_absolute() && root.exists(file);
+            service.files.retain(is_there);
             let is_stated = !service.files.is_empty();
             let is_known = found.iter().any(|(_, other)| other.name == name);
             if !root.exists(usual) && (is_known || process.is_none() && !is_stated) {
@@ -68,9 +60,9 @@ impl BalancerService {
                 service.files.push(usual.to_owned());
                 // Red Hat's unit adds this directory.
                 let more = usual.with_file_name("conf.d");
-                service
-                    .files
-                    .extend((program == "haproxy" && root.exists(&more)).then_some(more));
+                if program == "haproxy" && root.exists(&more) {
+                    service.files.push(more);
+                }
             }
             service.read_files(root);
             found.push((process.is_none(), service));
@@ -87,34 +79,23 @@ impl BalancerService {
     ) -> Self {
         let unit = inventory.unit(&format!("{name}.service"));
         let variables = unit.iter().flat_map(|unit| &unit.service.variables);
-        let of_unit = variables.filter_map(|variable| {
-            Some(format!("{}={}", &*variable.name, &**variable.value.as_ref()?).into())
-        });
+        let of_unit =
+            variables.filter_map(|it| Some(format!("{}={}", it.name, it.value.as_ref()?)));
         let of_process = process
             .filter(|process| program == "haproxy" && is_run_by_root(process, name))
             .and_then(|process| process.environment().ok());
-        let environment = of_process.unwrap_or_else(|| of_unit.collect());
-        let unit = unit.map(|unit| BalancerUnit {
-            path: unit.path.clone(),
-            boot: unit.boot,
-            installable: unit.is_installable(),
-            argv: unit
-                .service
-                .argv
-                .iter()
-                .map(|word| OsString::from(&**word))
-                .collect(),
-        });
+        let environment = of_process.unwrap_or_else(|| of_unit.map(Into::into).collect());
+        let stated = unit.iter().flat_map(|unit| &unit.service.argv);
         // A container's paths are not the node's.
         let argv = process
             .filter(|process| !process.is_in_container())
             .and_then(|process| process.argv().ok())
-            .or_else(|| Some(unit.as_ref()?.argv.clone()));
+            .unwrap_or_else(|| stated.map(|word| OsString::from(&**word)).collect());
         Self {
             program,
             name,
-            files: named_files(program, &argv.unwrap_or_default()),
-            unit,
+            files: named_files(program, &argv),
+            unit: unit.cloned(),
             manifest: inventory.manifest_of(name).map(Path::to_owned),
             environment,
             layout: Layout::default(),
@@ -127,9 +108,9 @@ impl BalancerService {
             _ => nginx::read(root, &self.files[0]),
         };
         let hosts = read_text(root, Path::new("/etc/hosts")).unwrap_or_default();
-        for front in &mut self.layout.fronts {
-            if let Some(name) = &front.listener.name {
-                front.listener.address = look_up(&hosts, name);
+        for listener in &mut self.layout.listeners {
+            if let Some(name) = &listener.name {
+                listener.address = look_up(&hosts, name);
             }
         }
     }
@@ -176,9 +157,6 @@ fn named_files(program: &str, argv: &[OsString]) -> Vec<PathBuf> {
     let pairs = words.windows(2).filter(|pair| pair[0] == option);
     // haproxy takes every word after `--` for a file.
     let rest = words.iter().skip_while(|word| **word != "--").skip(1);
-    pairs
-        .map(|pair| &pair[1])
-        .chain(rest)
-        .map(PathBuf::from)
-        .collect()
+    let values = pairs.map(|pair| &pair[1]);
+    values.chain(rest).map(PathBuf::from).collect()
 }

@@ -5,7 +5,7 @@ use std::path::Path;
 
 use super::words::{self, MAX_WORDS, Syntax};
 use super::{
-    Bind, Family, Front, Layout, Line, MAX_ENTRIES, MAX_FILES, Pool, Protocol, Server, Timeout,
+    Bind, Family, Layout, Line, MAX_ENTRIES, MAX_FILES, Pool, Protocol, Server, Timeout,
     entries_in, read_text,
 };
 use crate::node::glob::{Budget, Matches};
@@ -63,13 +63,9 @@ pub(super) fn read(root: &Root, main: &Path) -> Layout {
     }
     // A variable in `proxy_pass` may stand for any upstream that a variable is set to.
     let values: std::sync::Arc<[String]> = reader.values.into();
-    for front in &mut reader.layout.fronts {
-        if front
-            .default_pool
-            .take_if(|name| name.contains('$'))
-            .is_some()
-        {
-            front.other_pools = values.clone();
+    for listener in &mut reader.layout.listeners {
+        if listener.pool.take_if(|name| name.contains('$')).is_some() {
+            listener.other_pools = values.clone();
         }
     }
     reader.layout
@@ -124,34 +120,27 @@ impl NginxParser<'_> {
             if block.encrypts {
                 listener.expect_plain_text();
             }
-            self.layout.fronts.push(Front {
-                listener,
-                default_pool: block.pool.clone(),
-                other_pools: [].into(),
-            });
+            listener.pool.clone_from(&block.pool);
+            self.layout.listeners.push(listener);
         }
     }
 
     fn add(&mut self, statement: &[String], line: &Line, depth: usize) {
         let words: Vec<&str> = statement.iter().map(String::as_str).collect();
-        match (
-            self.blocks.last().map_or("", String::as_str),
-            words.as_slice(),
-        ) {
+        let block = self.blocks.last().map_or("", String::as_str);
+        let timeout = |time| Timeout::of(time, "s", line);
+        match (block, words.as_slice()) {
             (_, ["include", pattern]) => self.include(pattern, depth),
-            ("map", [_, value]) | (_, ["set", _, value]) => {
-                self.values
-                    .extend((self.values.len() < MAX_ENTRIES).then(|| (*value).to_owned()));
+            ("map", [_, value]) | (_, ["set", _, value]) if self.values.len() < MAX_ENTRIES => {
+                self.values.push((*value).to_owned());
             }
-            (_, ["listen", address, options @ ..]) => self
-                .server
-                .listeners
-                .extend(listener(address, options, line)),
+            (_, ["listen", address, options @ ..]) => {
+                let found = listener(address, options, line);
+                self.server.listeners.extend(found);
+            }
             (_, ["proxy_ssl", "on"]) => self.server.encrypts = true,
-            ("server", ["proxy_timeout", time]) => {
-                self.server.timeout = Timeout::of(time, "s", line)
-            }
-            (_, ["proxy_timeout", time]) => self.timeout = Timeout::of(time, "s", line),
+            ("server", ["proxy_timeout", time]) => self.server.timeout = timeout(time),
+            (_, ["proxy_timeout", time]) => self.timeout = timeout(time),
             (_, ["proxy_pass", target]) => self.pass_to(target, line),
             ("upstream", ["server", address, options @ ..]) => {
                 if let Some(pool) = self.layout.pools.last_mut() {

@@ -127,11 +127,8 @@ fn what_a_condition_encloses_is_uncertain() {
     );
     let balancer = find(&[(CFG, &text)]).unwrap();
     assert!(balancer.listeners[0].is_uncertain && !balancer.listeners[1].is_uncertain);
-    let indirect: Vec<_> = balancer.pools[0]
-        .servers
-        .iter()
-        .map(|server| server.is_indirect)
-        .collect();
+    let servers = balancer.pools[0].servers.iter();
+    let indirect: Vec<_> = servers.map(|server| server.is_indirect).collect();
     assert_eq!(indirect, [false, false, true, true]);
 }
 
@@ -159,12 +156,8 @@ fn the_unit_gives_haproxy_its_files_and_variables() {
         (CFG, front),
         ("/etc/more/api.cfg", POOL),
     ]);
-    let ports: Vec<_> = balancer
-        .unwrap()
-        .listeners
-        .iter()
-        .map(|listener| listener.port)
-        .collect();
+    let listeners = balancer.unwrap().listeners;
+    let ports: Vec<_> = listeners.iter().map(|listener| listener.port).collect();
     assert_eq!(ports, [8443, 9443, 7443]);
 }
 

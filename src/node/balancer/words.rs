@@ -14,7 +14,7 @@ const MAX_WORD: usize = 512;
 /// How a program splits its lines.
 pub(super) enum Syntax<'a> {
     /// Variables are expanded inside double quotes. The last of a name counts.
-    Haproxy { variables: &'a [(String, String)] },
+    Haproxy(&'a [(String, String)]),
     /// `;`, `{` and `}` are words, and `#` starts a comment only at the start of a word.
     Nginx,
 }
@@ -40,8 +40,8 @@ pub(super) fn split(
                 word.extend(after.next());
                 rest = after.as_str();
             }
-            ('$', Some('"'), Syntax::Haproxy { variables }) => {
-                rest = expand(rest, variables, &mut word);
+            ('$', Some('"'), Syntax::Haproxy(variables)) => {
+                rest = expand(rest, variables, &mut word)
             }
             (_, Some(open), _) if character == open => quote = None,
             ('"' | '\'', None, _) => quote = Some(character),

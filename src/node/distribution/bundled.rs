@@ -16,51 +16,33 @@ use crate::node::systemd::words::{self, Rules};
 
 const SNAP_DATA: &str = "/var/snap/microk8s/current";
 
-/// What a distribution leaves on a server.
-struct Sign {
-    distribution: Distribution,
-    unit: &'static str,
-    /// Where it keeps its settings and its data.
-    paths: [&'static str; 2],
-}
-
-const SIGNS: [Sign; 4] = [
-    Sign {
-        distribution: Distribution::Rke2,
-        unit: "rke2-server.service",
-        paths: ["/etc/rancher/rke2", "/var/lib/rancher/rke2/server"],
-    },
-    Sign {
-        distribution: Distribution::K3s,
-        unit: "k3s.service",
-        paths: ["/etc/rancher/k3s", "/var/lib/rancher/k3s/server"],
-    },
-    Sign {
-        distribution: Distribution::K0s,
-        unit: "k0scontroller.service",
-        paths: ["/etc/k0s", "/var/lib/k0s"],
-    },
-    Sign {
-        distribution: Distribution::MicroK8s,
-        unit: "snap.microk8s.daemon-kubelite.service",
-        paths: [SNAP_DATA, "/snap/microk8s"],
-    },
+/// Each distribution with the unit of its servers.
+const UNITS: [(Distribution, &str); 4] = [
+    (Distribution::Rke2, "rke2-server.service"),
+    (Distribution::K3s, "k3s.service"),
+    (Distribution::K0s, "k0scontroller.service"),
+    (
+        Distribution::MicroK8s,
+        "snap.microk8s.daemon-kubelite.service",
+    ),
 ];
 
 /// The names of the distributions' units.
 pub(crate) fn units() -> [&'static str; 4] {
-    SIGNS.map(|sign| sign.unit)
+    UNITS.map(|(_, unit)| unit)
 }
 
 /// The distribution whose unit is enabled, or else the first that has left any sign.
 pub(super) fn find(root: &Root, inventory: &Inventory) -> Option<ApiServer> {
     let mut best = None;
-    for Sign {
-        distribution,
-        unit: name,
-        paths,
-    } in SIGNS
-    {
+    for (distribution, name) in UNITS {
+        // Where it keeps its settings and its data.
+        let paths = match distribution {
+            Distribution::Rke2 => ["/etc/rancher/rke2", "/var/lib/rancher/rke2/server"],
+            Distribution::K3s => ["/etc/rancher/k3s", "/var/lib/rancher/k3s/server"],
+            Distribution::K0s => ["/etc/k0s", "/var/lib/k0s"],
+            _ => [SNAP_DATA, "/snap/microk8s"],
+        };
         let unit = inventory.unit(name);
         let is_enabled = unit.is_some_and(|unit| unit.boot == Boot::Starts);
         let is_there = unit.is_some() || paths.iter().any(|path| root.exists(Path::new(path)));
@@ -87,22 +69,14 @@ fn rancher(server: &mut ApiServer, program: &str, options: &Flags, variables: &[
     let default = format!("/etc/rancher/{program}/config.yaml");
     let variable = |suffix: &str| {
         let name = format!("{}_{suffix}", program.to_ascii_uppercase());
-        lookup(variables, &name)
-            .map(|value| &**value)
-            .filter(|value| !value.is_empty())
+        Some(&**lookup(variables, &name)?).filter(|value| !value.is_empty())
     };
     // For this one setting, the variable overrides the option.
-    let main = variable("CONFIG_FILE")
-        .or(options.value("config"))
-        .or(options.value("c"))
-        .unwrap_or(&default);
+    let main = variable("CONFIG_FILE").or(config_option(options));
+    let main = main.unwrap_or(&default);
     let drop_ins = server.view.root.list(Path::new(&format!("{main}.d")));
     let mut files = drop_ins.unwrap_or_default();
-    files.retain(|path| {
-        [".yaml", ".yml"]
-            .iter()
-            .any(|ending| file_name(path).ends_with(ending))
-    });
+    files.retain(|path| file_name(path).ends_with(".yaml") || file_name(path).ends_with(".yml"));
     let mut settings = Flags::default();
     if let Some(directory) = variable("DATA_DIR") {
         set(&mut settings, "data-dir", directory);
@@ -124,10 +98,8 @@ fn rancher(server: &mut ApiServer, program: &str, options: &Flags, variables: &[
         set(&mut settings, &flag.name, &flag.value);
     }
     let default = format!("/var/lib/rancher/{program}");
-    let data = settings
-        .value("data-dir")
-        .or(settings.value("d"))
-        .unwrap_or(&default);
+    let data = settings.value("data-dir").or(settings.value("d"));
+    let data = data.unwrap_or(&default);
     server.set("anonymous-auth", "false");
     for (name, file) in [
         ("client-ca-file", "client-ca"),
@@ -136,11 +108,7 @@ fn rancher(server: &mut ApiServer, program: &str, options: &Flags, variables: &[
     ] {
         server.set(name, &format!("{data}/server/tls/{file}.crt"));
     }
-    for extra in settings
-        .all()
-        .iter()
-        .filter(|flag| flag.name == "kube-apiserver-arg")
-    {
+    for extra in settings.named("kube-apiserver-arg") {
         let extra = extra.value.trim_start_matches('-');
         let (name, value) = extra.split_once('=').unwrap_or((extra, "true"));
         server.set(name, value);
@@ -149,11 +117,13 @@ fn rancher(server: &mut ApiServer, program: &str, options: &Flags, variables: &[
     // RKE2's `bind-address` is only its supervisor's: the apiserver binds every address.
     if server.distribution == Distribution::K3s {
         server.set("bind-address", settings.value("bind-address").unwrap_or(""));
-        server.set(
-            "secure-port",
-            settings.value("https-listen-port").unwrap_or(""),
-        );
+        let port = settings.value("https-listen-port");
+        server.set("secure-port", port.unwrap_or(""));
     }
+}
+
+fn config_option(options: &Flags) -> Option<&str> {
+    options.value("config").or(options.value("c"))
 }
 
 fn k0s(server: &mut ApiServer, options: &Flags) {
@@ -161,10 +131,7 @@ fn k0s(server: &mut ApiServer, options: &Flags) {
     server.set("anonymous-auth", "false");
     server.set("client-ca-file", &format!("{data}/pki/ca.crt"));
     server.set("tls-cert-file", &format!("{data}/pki/server.crt"));
-    let path = options
-        .value("config")
-        .or(options.value("c"))
-        .unwrap_or("/etc/k0s/k0s.yaml");
+    let path = config_option(options).unwrap_or("/etc/k0s/k0s.yaml");
     let top = read_yaml(server, Path::new(path));
     let Some(api) = top.as_ref().and_then(|top| top.get("spec")?.get("api")) else {
         return;
@@ -186,20 +153,13 @@ fn microk8s(server: &mut ApiServer) {
     server.set("tls-cert-file", &format!("{SNAP_DATA}/certs/server.crt"));
     let text = read(server, &Path::new(SNAP_DATA).join("args/kube-apiserver")).unwrap_or_default();
     let mut arguments = Vec::new();
-    for line in text
-        .lines()
-        .filter(|line| !line.trim_start().starts_with('#'))
-    {
-        let line = line
-            .replace("${SNAP_DATA}", SNAP_DATA)
-            .replace("$SNAP_DATA", SNAP_DATA);
-        let line = Traced::unplaced(&line);
-        arguments.extend(
-            words::split(&line, Rules::Shell)
-                .words
-                .into_iter()
-                .map(|word| word.text),
-        );
+    let text = text.replace("${SNAP_DATA}", SNAP_DATA);
+    for line in text.replace("$SNAP_DATA", SNAP_DATA).lines() {
+        if !line.trim_start().starts_with('#') {
+            let line = Traced::unplaced(line);
+            let words = words::split(&line, Rules::Shell).words;
+            arguments.extend(words.into_iter().map(|word| word.text));
+        }
     }
     for flag in Flags::parse(Role::ApiServer, &arguments).all() {
         server.set(&flag.name, &flag.value);

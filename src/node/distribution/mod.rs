@@ -15,7 +15,6 @@ use super::view::View;
 
 /// A way of installing Kubernetes.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
-#[allow(missing_docs)]
 pub(crate) enum Distribution {
     Kubeadm,
     K3s,
@@ -28,7 +27,6 @@ pub(crate) enum Distribution {
 /// A node's apiserver, as clients meet it.
 #[derive(Debug, Clone)]
 pub(crate) struct ApiServer {
-    /// What installed it.
     pub(crate) distribution: Distribution,
     /// What its settings were read from; `None` if they are only the defaults.
     pub(crate) source: Option<String>,
@@ -52,17 +50,12 @@ impl Distribution {
     }
 
     fn of(component: &Component) -> Self {
-        let certificate = component
-            .effective()
-            .flags
-            .value("tls-cert-file")
-            .unwrap_or("");
-        match component.starter {
-            _ if certificate.ends_with("/serving-kube-apiserver.crt") => Self::Rke2,
-            _ if certificate.contains("k0s") => Self::K0s,
-            _ if certificate.contains("microk8s") => Self::MicroK8s,
-            Starter::Manifest { .. } => Self::Kubeadm,
-            Starter::Unit { .. } | Starter::Unknown => Self::Binary,
+        match component.flags().value("tls-cert-file").unwrap_or("") {
+            file if file.ends_with("/serving-kube-apiserver.crt") => Self::Rke2,
+            file if file.contains("k0s") => Self::K0s,
+            file if file.contains("microk8s") => Self::MicroK8s,
+            _ if component.is_pod() => Self::Kubeadm,
+            _ => Self::Binary,
         }
     }
 }
@@ -89,11 +82,8 @@ impl ApiServer {
     /// The node's own path for the file that an option names.
     pub(crate) fn file(&self, name: &str) -> Option<PathBuf> {
         let path = Path::new(self.flags.value(name)?);
-        Some(
-            self.view
-                .outside(path)
-                .unwrap_or_else(|_| self.view.directory.join(path)),
-        )
+        let outside = self.view.outside(path);
+        Some(outside.unwrap_or_else(|_| self.view.directory.join(path)))
     }
 
     fn of(component: &Component) -> Self {
@@ -105,7 +95,7 @@ impl ApiServer {
         // A container's paths are the node's only by way of its manifest's mounts.
         let mounted = match component.starter {
             Starter::Manifest { .. } => &component.configured,
-            Starter::Unit { .. } | Starter::Unknown => setup,
+            Starter::Unit(_) | Starter::Unknown => setup,
         };
         Self {
             distribution: Distribution::of(component),

@@ -38,11 +38,10 @@ pub(crate) fn servers(flags: &Flags) -> Vec<Server> {
         }
     };
     // Repeating either option adds to it.
-    let named = |name: &'static str| flags.all().iter().filter(move |flag| flag.name == name);
-    for flag in named("etcd-servers") {
+    for flag in flags.named("etcd-servers") {
         items(flag).for_each(|url| add(flag, url, None));
     }
-    for flag in named("etcd-servers-overrides") {
+    for flag in flags.named("etcd-servers-overrides") {
         for (resource, urls) in items(flag).filter_map(|item| item.split_once('#')) {
             for url in urls.split(';').take(MAX_ITEMS) {
                 add(flag, url, Some(resource.trim_start_matches('/')));
@@ -71,11 +70,14 @@ pub(crate) fn listed(flags: &Flags, name: &str) -> Vec<Target> {
         "listen-peer-urls" => "http://localhost:2380",
         _ => "",
     };
-    let urls = flags
-        .get(name)
-        .map_or(default, |flag| &flag.value)
-        .split(',');
-    urls.take(MAX_ITEMS).flat_map(Target::parse).collect()
+    let urls = flags.get(name).map_or(default, |flag| &flag.value);
+    let urls = urls.split(',').take(MAX_ITEMS);
+    urls.flat_map(Target::parse).collect()
+}
+
+/// etcd's name among the members.
+pub(crate) fn member_name(flags: &Flags) -> &str {
+    flags.value("name").unwrap_or("default")
 }
 
 impl Server {
@@ -92,7 +94,7 @@ impl Server {
             return false;
         };
         let lists = ["listen-client-urls", "advertise-client-urls"].into_iter();
-        let mut urls = lists.flat_map(|name| listed(&component.effective().flags, name));
+        let mut urls = lists.flat_map(|name| listed(component.flags(), name));
         urls.any(|url| {
             url.port() == target.port() && (self.is_loopback() || url.host() == target.host())
         })
@@ -101,12 +103,9 @@ impl Server {
 
 /// The list is read as CSV, which takes double quotes round a single item.
 fn items(flag: &Flag) -> impl Iterator<Item = &str> {
-    flag.value.split(',').take(MAX_ITEMS).map(|item| {
-        let inner = item
-            .strip_prefix('"')
-            .and_then(|rest| rest.strip_suffix('"'));
-        inner.unwrap_or(item)
-    })
+    let unquoted = |item| str::strip_prefix(item, '"')?.strip_suffix('"');
+    let items = flag.value.split(',').take(MAX_ITEMS);
+    items.map(move |item| unquoted(item).unwrap_or(item))
 }
 
 /// Without a scheme, the apiserver uses TLS if it has any of the files for it.

@@ -16,13 +16,6 @@ pub(crate) enum UrlUser {
 }
 
 /// Why a URL is refused or cannot be dialled.
-#[derive(Debug, Clone, PartialEq, Eq)]
-pub(crate) struct UrlError {
-    pub(crate) defect: Defect,
-    /// The URL that was probably meant.
-    pub(crate) meant: Option<String>,
-}
-
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub(crate) enum Defect {
     Empty,
@@ -48,22 +41,20 @@ pub(crate) struct Defaults {
     pub(crate) port: u16,
 }
 
-/// Finds the first flaw of `url`.
-pub(crate) fn flaw(url: &str, reader: UrlUser, defaults: Defaults) -> Option<UrlError> {
+/// The first flaw of `url`, with the URL that was probably meant.
+pub(crate) fn flaw(
+    url: &str,
+    reader: UrlUser,
+    defaults: Defaults,
+) -> Option<(Defect, Option<String>)> {
     let bare = url.trim().trim_matches(['"', '\'']);
     if bare.starts_with("unix:") || bare.starts_with("unixs:") || bare.contains('%') {
         return None;
     }
     let (repaired, separator) = repair_separator(bare);
-    let UrlParts {
-        scheme,
-        authority,
-        host,
-        port,
-        path,
-        ..
-    } = UrlParts::split(&repaired);
-    let (scheme, port) = (scheme.unwrap_or(""), port.unwrap_or(""));
+    let parts = UrlParts::split(&repaired);
+    let (authority, host) = (parts.authority, parts.host);
+    let (scheme, port) = (parts.scheme.unwrap_or(""), parts.port.unwrap_or(""));
     let is_bare_ipv6 = host.parse::<Ipv6Addr>().is_ok();
     let target = Target::parse(&format!("http://{host}:1"));
     let is_bindable =
@@ -72,26 +63,17 @@ pub(crate) fn flaw(url: &str, reader: UrlUser, defaults: Defaults) -> Option<Url
         .into_iter()
         .find(|known| scheme.eq_ignore_ascii_case(known));
 
-    let incurable = if bare.is_empty() {
-        Some(Defect::Empty)
+    let defect = if bare.is_empty() {
+        return Some((Defect::Empty, None));
     } else if authority.is_empty() || (separator == "://:" && !authority.contains(':')) {
-        Some(Defect::NoHost)
+        return Some((Defect::NoHost, None));
     } else if target.is_err() && !is_bare_ipv6 && !host.is_empty() {
-        Some(Defect::BadHost)
+        return Some((Defect::BadHost, None));
     } else if !port.is_empty() && port.parse::<u16>().is_err() {
-        Some(Defect::BadPort)
+        return Some((Defect::BadPort, None));
     } else if reader == UrlUser::Listener && !is_bindable && !is_bare_ipv6 {
-        Some(Defect::Unbindable)
-    } else {
-        None
-    };
-    if let Some(defect) = incurable {
-        return Some(UrlError {
-            defect,
-            meant: None,
-        });
-    }
-    let defect = if bare.len() < url.trim().len() {
+        return Some((Defect::Unbindable, None));
+    } else if bare.len() < url.trim().len() {
         Defect::Quote
     } else if bare.len() < url.len() && reader == UrlUser::Client {
         Defect::WhiteSpace
@@ -105,7 +87,7 @@ pub(crate) fn flaw(url: &str, reader: UrlUser, defaults: Defaults) -> Option<Url
         Defect::NoBrackets
     } else if port.is_empty() {
         Defect::NoPort
-    } else if !path.is_empty() && reader != UrlUser::Client {
+    } else if !parts.path.is_empty() && reader != UrlUser::Client {
         Defect::Path
     } else {
         return None;
@@ -118,16 +100,14 @@ pub(crate) fn flaw(url: &str, reader: UrlUser, defaults: Defaults) -> Option<Url
     let (open, close) = if is_bare_ipv6 { ("[", "]") } else { ("", "") };
     let port = port.parse().unwrap_or(defaults.port);
     let meant = Some(format!("{scheme}://{open}{host}{close}:{port}"));
-    Some(UrlError { defect, meant })
+    Some((defect, meant))
 }
 
 /// The URL with `://` in place of any typo for it, and what was written there.
 fn repair_separator(url: &str) -> (String, &str) {
     let after = url.trim_start_matches(|letter: char| letter.is_ascii_alphabetic());
-    let written = after
-        .split(|mark| !":;/".contains(mark))
-        .next()
-        .unwrap_or("");
+    let rest = after.trim_start_matches([':', ';', '/']);
+    let written = &after[..after.len() - rest.len()];
     let is_http = matches!(url.strip_suffix(after), Some("http" | "https")) && !written.is_empty();
     if is_http || (written.len() > 1 && written.contains('/')) {
         (url.replacen(written, "://", 1), written)
@@ -160,8 +140,8 @@ mod tests {
             ("https://fd00::1:2379", "https://[fd00::1]:2379"),
         ] {
             for reader in [UrlUser::Client, UrlUser::Member] {
-                let found = flaw(url, reader, DEFAULTS).unwrap();
-                assert_eq!(found.meant.as_deref(), Some(meant));
+                let (_, found) = flaw(url, reader, DEFAULTS).unwrap();
+                assert_eq!(found.as_deref(), Some(meant));
                 assert_eq!(flaw(meant, reader, DEFAULTS), None);
             }
         }

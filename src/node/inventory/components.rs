@@ -1,20 +1,22 @@
 //! Finds the components of the control plane among a node's units, manifests and processes.
 
+use std::collections::HashMap;
 use std::ffi::OsString;
 use std::io::ErrorKind;
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
 use super::Inventory;
 use crate::format::text::decode;
 use crate::node::component::{Component, Setup, Starter};
 use crate::node::flags::{Flags, MAX_FLAGS};
 use crate::node::launch::{self, Launch};
-use crate::node::manifest::{self, Container, Pod};
+use crate::node::manifest::{self, Pod};
 use crate::node::problem::{Misreadings, Mistake, Unread};
 use crate::node::process::Process;
 use crate::node::role::Role;
 use crate::node::root::{Root, file_name};
-use crate::node::settings::Merger;
+use crate::node::settings;
 use crate::node::source::{MAX_FILE, Traced};
 use crate::node::systemd::environment::Variable;
 use crate::node::systemd::units::{Boot, Unit};
@@ -24,71 +26,41 @@ use crate::node::view::View;
 const MAX_COMPONENTS: usize = 64;
 
 impl Inventory {
-    fn add(
-        &mut self,
-        role: Role,
-        starter: Starter,
-        configured: Setup,
-        problems: Misreadings,
-    ) -> Option<&mut Component> {
-        let component = Component {
-            role,
-            starter,
-            configured,
-            problems,
-            process: None,
-            running: None,
-        };
-        let rank = |component: &Component| (component.role as u8, component.boot() != Boot::Starts);
-        let at = self
-            .components
-            .partition_point(|other| rank(other) <= rank(&component));
-        (self.components.len() < MAX_COMPONENTS).then(|| {
-            self.components.insert(at, component);
-            &mut self.components[at]
-        })
+    fn add(&mut self, component: Component) {
+        if self.components.len() < MAX_COMPONENTS {
+            self.components.push(component);
+            let rank = |it: &Component| (it.role as u8, it.boot() != Boot::Starts);
+            self.components.sort_by_key(rank);
+        }
     }
 
-    pub(super) fn add_unit(&mut self, root: &Root, unit: &Unit) {
-        let launch = launch::identify(&unit.service.argv);
-        let by_name = || Role::named(unit.name.strip_suffix(".service")?);
+    pub(super) fn add_unit(&mut self, root: &Root, unit: Arc<Unit>) {
+        self.units.push(unit.clone());
+        let (name, service) = (&unit.name, &unit.service);
+        let launch = launch::identify(&service.argv);
+        let by_name = || Role::named(name.strip_suffix(".service")?);
         let Some(role) = launch.as_ref().map(|launch| launch.role).or_else(by_name) else {
-            if unit.service.argv.is_empty()
-                && (unit.name.contains("kube") || unit.name.contains("etcd"))
-            {
+            if service.argv.is_empty() && (name.contains("kube") || name.contains("etcd")) {
                 // What could not be read may have been a component.
-                self.unread.extend_from_slice(&unit.service.unread);
+                self.unread.extend_from_slice(&service.unread);
             }
             return;
         };
-        let installable = unit.is_installable();
-        let mut service = unit.service.clone();
         let view = if service.has_own_files || launch.is_none() {
             View::hidden(root)
         } else {
-            View::whole(root, service.directory)
+            View::whole(root, &service.directory)
         };
-        let mut setup = self.setup(
-            role,
-            launch,
-            &service.variables,
-            view,
-            &mut service.problems,
-        );
-        setup.flags.is_partial |= !service.unread.is_empty();
-        setup.program = service.argv.into_iter().next();
-        self.unread.append(&mut service.unread);
-        let starter = Starter::Unit {
-            name: unit.name.clone(),
-            path: unit.path.clone(),
-            boot: unit.boot,
-            installable,
-        };
-        self.add(role, starter, setup, service.problems);
+        let problems = service.problems.clone();
+        let mut component = self.component(role, launch, &service.variables, view, problems);
+        component.configured.flags.is_partial |= !service.unread.is_empty();
+        self.unread.extend_from_slice(&service.unread);
+        component.starter = Starter::Unit(unit);
+        self.add(component);
     }
 
     pub(super) fn add_manifests(&mut self, root: &Root) {
-        let mut pods: Vec<(String, PathBuf)> = Vec::new();
+        let mut pods: HashMap<String, PathBuf> = HashMap::new();
         for place in self.manifest_places() {
             let paths = match root.list(&place) {
                 Ok(paths) => paths,
@@ -99,19 +71,17 @@ impl Inventory {
                     continue;
                 }
             };
-            let visible = paths.iter().filter(|path| is_visible(path));
-            for path in visible.take(MAX_COMPONENTS) {
+            // The kubelet reads every file that is not hidden, an editor's backup included.
+            let is_visible = |path: &&PathBuf| !file_name(path).starts_with('.');
+            for path in paths.iter().filter(is_visible).take(MAX_COMPONENTS) {
                 self.manifests.push(path.clone());
                 let Some(pod) = self.read_pod(root, path) else {
                     continue;
                 };
-                match pods
-                    .iter()
-                    .find(|(name, _)| !name.is_empty() && **name == *pod.name)
-                {
-                    Some((_, first)) => self.note_twin(first, path, &pod.name),
+                match pods.get(&*pod.name).filter(|_| !pod.name.is_empty()) {
+                    Some(first) => self.note_twin(first, path, &pod.name),
                     None => {
-                        pods.push((pod.name.to_string(), path.clone()));
+                        pods.insert(pod.name.to_string(), path.clone());
                         self.add_pod(root, path, pod);
                     }
                 }
@@ -134,11 +104,8 @@ impl Inventory {
     }
 
     fn note_twin(&mut self, first: &PathBuf, second: &Path, name: &Traced) {
-        if let Some(component) = self
-            .components
-            .iter_mut()
-            .find(|component| component.file() == Some(first))
-        {
+        let mut components = self.components.iter_mut();
+        if let Some(component) = components.find(|it| it.file() == Some(first)) {
             let kind = Mistake::SamePod([first.clone(), second.to_owned()]);
             component.problems.add(kind, name, name, &[]);
         }
@@ -151,78 +118,66 @@ impl Inventory {
             container: container.to_owned(),
         };
         for container in &pod.containers {
-            let launch = launch_of(container);
-            if let Some(role) = launch
-                .as_ref()
-                .map(|launch| launch.role)
-                .or(Role::named(&container.name))
-            {
-                let view = View::container(root, container.mounts.clone());
-                let mut problems = std::mem::take(&mut pod.problems);
-                let mut setup = self.setup(role, launch, &container.variables, view, &mut problems);
-                if container.is_cut {
-                    setup.flags.is_partial = true;
-                    self.unread
-                        .push(Unread::past_limit(path, "arguments or variables"));
-                }
-                self.add(role, starter(&container.name), setup, problems);
+            let by_name = Role::named(&container.name);
+            let launch = launch::identify(&container.argv).or_else(|| {
+                let role = by_name.filter(|_| container.uses_entry_point)?;
+                let arguments = container.argv.clone();
+                Some(Launch { role, arguments })
+            });
+            let Some(role) = launch.as_ref().map(|launch| launch.role).or(by_name) else {
+                continue;
+            };
+            let view = View::container(root, container.mounts.clone());
+            let problems = std::mem::take(&mut pod.problems);
+            let mut component = self.component(role, launch, &container.variables, view, problems);
+            if container.is_cut {
+                component.configured.flags.is_partial = true;
+                let unread = Unread::past_limit(path, "arguments or variables");
+                self.unread.push(unread);
             }
+            component.starter = starter(&container.name);
+            self.add(component);
         }
         // Of a manifest that cannot be read, only the file's name says what it is.
         let stem = file_name(path).split('.').next().and_then(Role::named);
-        if let Some(role) = stem
-            && pod.containers.is_empty()
-        {
-            let mut problems = std::mem::take(&mut pod.problems);
+        if let Some(role) = stem.filter(|_| pod.containers.is_empty()) {
+            let mut problems = pod.problems;
             if problems.all().is_empty() {
                 problems.add(Mistake::NoContainer, &pod.name, &pod.name, &[]);
             }
-            let setup = self.setup(role, None, &[], View::hidden(root), &mut problems);
-            self.add(role, starter(role.name()), setup, problems);
+            let mut component = self.component(role, None, &[], View::hidden(root), problems);
+            component.starter = starter(role.name());
+            self.add(component);
         }
     }
 
     /// Gives each process in this role to the component that it is, or to a new one.
-    pub(super) fn claim(
-        &mut self,
-        root: &Root,
-        processes: &mut Vec<(Process, Launch)>,
-        role: Role,
-    ) {
-        let mut setups = Vec::new();
-        for (process, launch) in processes.extract_if(.., |(_, launch)| launch.role == role) {
-            let setup = self.process_setup(root, &process, launch);
-            setups.push(Some((process, setup)));
+    pub(super) fn claim(&mut self, root: &Root, processes: &[(Process, Launch)], role: Role) {
+        let mut unclaimed = Vec::new();
+        for (process, launch) in processes.iter().filter(|(_, launch)| launch.role == role) {
+            unclaimed.push(self.of_process(root, process, launch.clone()));
         }
         for must_agree in [true, false] {
-            for component in self
-                .components
-                .iter_mut()
-                .filter(|found| found.role == role)
-            {
-                let agrees = |setup: &Setup| setup.flags.agree_with(&component.configured.flags);
-                let matches = |(_, setup): &mut (Process, Setup)| !must_agree || agrees(setup);
-                if component.process.is_some() || component.boot() == Boot::Masked {
-                    continue;
-                }
-                if let Some((process, setup)) =
-                    setups.iter_mut().find_map(|slot| slot.take_if(matches))
+            for component in &mut self.components {
+                let is_free = component.process.is_none() && component.boot() != Boot::Masked;
+                let fits = |it: &Component| !must_agree || it.flags().agree_with(component.flags());
+                if component.role == role
+                    && is_free
+                    && let Some(at) = unclaimed.iter().position(fits)
                 {
-                    let knows_more = !setup.flags.is_partial && !must_agree;
-                    component.process = Some(process);
-                    component.running = knows_more.then_some(setup);
+                    let found = unclaimed.remove(at);
+                    let knows_more = !found.flags().is_partial && !must_agree;
+                    component.process = found.process;
+                    component.running = knows_more.then_some(found.configured);
                 }
             }
         }
-        for (process, setup) in setups.into_iter().flatten() {
-            if let Some(component) = self.add(role, Starter::Unknown, setup, Misreadings::default())
-            {
-                component.process = Some(process);
-            }
+        for component in unclaimed {
+            self.add(component);
         }
     }
 
-    fn process_setup(&mut self, root: &Root, process: &Process, launch: Launch) -> Setup {
+    fn of_process(&mut self, root: &Root, process: &Process, launch: Launch) -> Component {
         let directory = std::fs::read_link(process.entry("cwd")).unwrap_or_else(|_| "/".into());
         let view = match process.shares_namespace("mnt") {
             Some(true) => View::whole(root, directory),
@@ -230,64 +185,52 @@ impl Inventory {
             None => View::hidden(root),
         };
         let environment = (launch.role == Role::Etcd).then(|| process.environment());
-        let mut variables = Vec::new();
-        for word in traced(environment.iter().flatten().flatten()) {
-            if let Some((name, value)) = word.split_once('=') {
-                variables.push(Variable::new(word.part(name), word.part(value)));
-            }
-        }
-        let mut setup = self.setup(
-            launch.role,
-            Some(launch),
-            &variables,
-            view,
-            &mut Misreadings::default(),
-        );
-        setup.flags.is_partial |= matches!(environment, Some(Err(_)));
-        setup
+        let words = traced(environment.iter().flatten().flatten());
+        let variables: Vec<_> = words.iter().filter_map(Variable::assigned_by).collect();
+        let (role, problems) = (launch.role, Misreadings::default());
+        let mut component = self.component(role, Some(launch), &variables, view, problems);
+        component.configured.flags.is_partial |= matches!(environment, Some(Err(_)));
+        // It has read its configuration file already, so a mistake there now says nothing of it.
+        component.problems = Misreadings::default();
+        component.process = Some(process.clone());
+        component
     }
 
-    fn setup(
+    /// A component with all its settings, whose starter and process are still to be filled in.
+    fn component(
         &mut self,
         role: Role,
         launch: Option<Launch>,
         variables: &[Variable],
         view: View,
-        problems: &mut Misreadings,
-    ) -> Setup {
-        let mut flags = Flags::parse(
-            role,
-            launch.as_ref().map_or(&[], |launch| &launch.arguments),
-        );
+        mut problems: Misreadings,
+    ) -> Component {
+        let arguments = launch.as_ref().map_or(&[][..], |launch| &launch.arguments);
+        let mut flags = Flags::parse(role, arguments);
         flags.is_partial |= launch.is_none();
-        let mut merger = Merger {
-            view: &view,
-            sources: &mut self.sources,
-            problems,
-            unread: &mut self.unread,
-        };
-        let flags = merger.merge(role, flags, variables);
+        settings::merge(role, &mut flags, variables, &mut problems, |path| {
+            let outside = view.outside(path);
+            match outside.and_then(|outside| self.sources.read_yaml(&view.root, &outside)) {
+                Ok(file) => return Some(file),
+                // This is left to the check of the option that names the file.
+                Err(error) if error.kind() == ErrorKind::NotFound => {}
+                Err(error) => self.unread.push(Unread::new(path, &error)),
+            }
+            None
+        });
         if flags.all().len() == MAX_FLAGS {
-            self.unread
-                .push(Unread::past_limit(role.name(), "settings"));
+            let unread = Unread::past_limit(role.name(), "settings");
+            self.unread.push(unread);
         }
-        Setup {
-            program: None,
-            flags,
-            view,
+        Component {
+            role,
+            starter: Starter::Unknown,
+            configured: Setup { flags, view },
+            problems,
+            process: None,
+            running: None,
         }
     }
-}
-
-fn launch_of(container: &Container) -> Option<Launch> {
-    launch::identify(&container.argv).or_else(|| {
-        if !container.uses_entry_point {
-            return None;
-        }
-        let role = Role::named(&container.name)?;
-        let arguments = container.argv.clone();
-        Some(Launch { role, arguments })
-    })
 }
 
 /// A pod of some application may run an etcd too, but not in the node's network.
@@ -309,9 +252,4 @@ fn traced<'a>(words: impl Iterator<Item = &'a OsString>) -> Vec<Traced> {
     words
         .map(|word| Traced::unplaced(&word.to_string_lossy()))
         .collect()
-}
-
-/// The kubelet reads every file that is not hidden, an editor's backup included.
-fn is_visible(path: &Path) -> bool {
-    !file_name(path).starts_with('.')
 }

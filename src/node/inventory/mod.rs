@@ -3,6 +3,7 @@
 mod components;
 
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
 use self::components::components_among;
 use super::balancer::{Balancer, BalancerService};
@@ -16,6 +17,7 @@ use super::root::{Root, file_name};
 use super::source::Sources;
 use super::systemd::Version;
 use super::systemd::units::{self, Unit};
+use crate::format::time::seconds;
 
 /// Where kubeadm and RKE2 put static pods, for when the kubelet does not say.
 const MANIFESTS: [&str; 2] = [
@@ -32,7 +34,7 @@ const KUBEADM_CA_KEY: &str = "/etc/kubernetes/pki/ca.key";
 #[derive(Debug, Clone, Default)]
 pub(crate) struct Inventory {
     /// Those of the control plane, of keepalived and of the balancers.
-    pub(crate) units: Vec<Unit>,
+    pub(crate) units: Vec<Arc<Unit>>,
     /// The files that the kubelet reads as static pods.
     pub(crate) manifests: Vec<PathBuf>,
     /// The apiserver that runs or is set up here, on any distribution.
@@ -58,54 +60,46 @@ pub(crate) struct Inventory {
 impl Inventory {
     /// Reads the files under `root`, and if `live` the processes of this host's network too.
     pub(crate) fn read(root: &Root, live: bool) -> Self {
+        let init = Process::with_pid(1).filter(|_| live);
         let mut inventory = Self {
             systemd: Version::installed(root),
-            booted: Process::with_pid(1)
-                .filter(|_| live)
-                .and_then(|init| init.started())
-                .map_or(0, crate::format::time::seconds),
+            booted: init.and_then(|init| init.started()).map_or(0, seconds),
             ..Self::default()
         };
         let all = if live { Process::all() } else { Vec::new() };
-        let mut processes = components_among(&all);
+        let processes = components_among(&all);
         // A unit that starts keepalived through a script does not name it.
         let daemons = all.iter().filter(|process| process.name == "keepalived");
         let running: Vec<String> = daemons.filter_map(Process::unit).collect();
         let words = UNIT_WORDS.into_iter().chain(distribution::units());
         let words: Vec<&str> = words.chain(running.iter().map(String::as_str)).collect();
-        let units = units::load(root, &words, &mut inventory.sources);
-        for unit in &units {
-            inventory.add_unit(root, unit);
+        for unit in units::load(root, &words, &mut inventory.sources) {
+            inventory.add_unit(root, Arc::new(unit));
         }
-        inventory.units = units;
         // The kubelet says where the manifests are.
-        inventory.claim(root, &mut processes, Role::Kubelet);
+        inventory.claim(root, &processes, Role::Kubelet);
         inventory.add_manifests(root);
         for role in &Role::ALL[1..] {
-            inventory.claim(root, &mut processes, *role);
+            inventory.claim(root, &processes, *role);
         }
         inventory.apiserver = ApiServer::find(root, &inventory);
         inventory.kubeconfigs = ClientConfig::all(root, &inventory);
         inventory.has_kubeadm_ca = root.exists(Path::new(KUBEADM_CA_KEY));
         inventory.balancers = BalancerService::all(root, &inventory, &all);
-        inventory.balancer = inventory
-            .balancers
-            .iter()
-            .find_map(BalancerService::over_apiservers);
+        let mut balancers = inventory.balancers.iter();
+        inventory.balancer = balancers.find_map(BalancerService::over_apiservers);
         inventory
     }
 
     /// The unit with this full name.
-    pub(crate) fn unit(&self, name: &str) -> Option<&Unit> {
+    pub(crate) fn unit(&self, name: &str) -> Option<&Arc<Unit>> {
         self.units.iter().find(|unit| unit.name == name)
     }
 
     /// The static pod whose file is named after this program.
     pub(crate) fn manifest_of(&self, program: &str) -> Option<&Path> {
-        let mut paths = self.manifests.iter();
-        paths
-            .find(|path| file_name(path).contains(program))
-            .map(PathBuf::as_path)
+        let mut paths = self.manifests.iter().map(PathBuf::as_path);
+        paths.find(|path| file_name(path).contains(program))
     }
 
     /// The component in this role that runs, or else the likeliest to.
@@ -124,10 +118,10 @@ impl Inventory {
 
     /// Where the kubelet looks for static pods.
     pub(crate) fn manifest_places(&self) -> Vec<PathBuf> {
-        let kubelet = self.find(Role::Kubelet).map(Component::effective);
-        let stated = kubelet.and_then(|setup| setup.flags.value("pod-manifest-path"));
-        stated.map_or(MANIFESTS.map(PathBuf::from).to_vec(), |place| {
-            vec![place.into()]
-        })
+        let kubelet = self.find(Role::Kubelet);
+        match kubelet.and_then(|kubelet| kubelet.flags().value("pod-manifest-path")) {
+            Some(place) => vec![place.into()],
+            None => MANIFESTS.map(PathBuf::from).to_vec(),
+        }
     }
 }

@@ -50,9 +50,7 @@ impl Profile {
         let readyz = server.flags.apiserver_target();
         Self {
             has_apiserver,
-            supervisor: readyz
-                .as_ref()
-                .and_then(|readyz| supervisor(&server, readyz)),
+            supervisor: supervisor(&server),
             readyz,
             trust: Trust::read(root, &server),
             identity: ClientIdentity::read(root, &server),
@@ -70,11 +68,7 @@ impl Profile {
             self.identity.confirm(&self.trust, readyz);
         }
         let deadline = Instant::now() + LOOKUP_WAIT;
-        for listener in self
-            .balancer
-            .iter_mut()
-            .flat_map(|balancer| &mut balancer.listeners)
-        {
+        for listener in self.balancer.iter_mut().flat_map(|it| &mut it.listeners) {
             if let (None, Some(name)) = (listener.address, &listener.name) {
                 listener.address = look_up(name, deadline);
             }
@@ -108,10 +102,8 @@ fn look_up(name: &str, deadline: Instant) -> Option<IpAddr> {
     probe::resolve(&target, deadline).ok()?.first().copied()
 }
 
-fn supervisor(server: &ApiServer, readyz: &Target) -> Option<Target> {
-    if server.distribution != Distribution::Rke2 {
-        return None;
-    }
-    let socket = SocketAddr::new(readyz.ip()?, RKE2_SUPERVISOR_PORT);
-    Target::parse(&format!("https://{socket}/ping")).ok()
+fn supervisor(server: &ApiServer) -> Option<Target> {
+    let socket = SocketAddr::new(server.flags.apiserver_target()?.ip()?, RKE2_SUPERVISOR_PORT);
+    let target = Target::parse(&format!("https://{socket}/ping")).ok()?;
+    (server.distribution == Distribution::Rke2).then_some(target)
 }

@@ -1,13 +1,11 @@
 //! The options of the check that would work on this node.
 
-use std::net::{IpAddr, Ipv4Addr, Ipv6Addr, SocketAddr};
 use std::path::{Path, PathBuf};
 
 use super::identity::{CLIENT_CERTIFICATE, CLIENT_KEY, TOKEN};
 use super::{CaState, PROGRAM_HOME, Profile};
 use crate::format::text::shell_word;
-use crate::node::balancer::{Balancer, Bind, Family, Protocol};
-use crate::probe::Target;
+use crate::node::balancer::{Balancer, Bind, Protocol};
 use crate::reason::Reason;
 
 /// Where [`monitor_section`] answers.
@@ -77,28 +75,14 @@ impl Profile {
 
     /// The check of this node's balancer, which no single apiserver's answer can fail.
     pub(crate) fn balancer_check(&self) -> CheckPlan {
-        let listeners = self
-            .balancer
-            .iter()
-            .flat_map(|balancer| &balancer.listeners);
+        let listeners = self.balancer.iter().flat_map(|it| &it.listeners);
         // Only the holder could reach a listener on the VIP.
-        let is_on_vip =
-            |listener: &Bind| listener.address.is_some_and(|ip| self.vips.contains(&ip));
-        let mut usable: Vec<&Bind> = listeners
-            .filter(|listener| {
-                !listener.is_restricted && !listener.is_uncertain && !is_on_vip(listener)
-            })
-            .collect();
+        let is_on_vip = |bind: &Bind| bind.address.is_some_and(|ip| self.vips.contains(&ip));
         // A name that was not resolved may stand for the VIP, so it is the last resort.
-        usable.sort_by_key(|listener| {
-            (
-                listener.name.is_some() && listener.address.is_none(),
-                listener.monitor.is_none(),
-            )
-        });
-        let asked = usable
-            .into_iter()
-            .find_map(|listener| Some((listener, target(listener)?)));
+        let asked = listeners
+            .filter(|bind| !bind.is_restricted && !bind.is_uncertain && !is_on_vip(bind))
+            .filter_map(|bind| Some((bind, bind.local_target(bind.monitor.as_deref())?)))
+            .min_by_key(|(bind, _)| (bind.is_unresolved(), bind.monitor.is_none()));
         let Some((listener, target)) = asked else {
             return self.plan(Route::MonitorToAdd, MONITOR_URL);
         };
@@ -221,12 +205,8 @@ vrrp_script apicheck {{
 
 /// The section that makes haproxy answer [`MONITOR_URL`] for as long as one apiserver is up.
 pub(crate) fn monitor_section(balancer: Option<&Balancer>) -> String {
-    let front = balancer.and_then(|balancer| {
-        balancer
-            .listeners
-            .iter()
-            .find_map(|listener| listener.pool.as_deref())
-    });
+    let mut listeners = balancer.iter().flat_map(|it| &it.listeners);
+    let front = listeners.find_map(|listener| listener.pool.as_deref());
     format!(
         "\
 frontend apicheck
@@ -237,21 +217,4 @@ frontend apicheck
     monitor fail if {{ nbsrv({}) eq 0 }}",
         front.unwrap_or("apiservers")
     )
-}
-
-/// The URL at which a listener answers on its own node.
-fn target(listener: &Bind) -> Option<Target> {
-    let socket = |ip: IpAddr| SocketAddr::new(ip, listener.port).to_string();
-    let authority = match (listener.address, &listener.name) {
-        (Some(ip), _) => socket(ip),
-        (None, Some(name)) => format!("{name}:{}", listener.port),
-        (None, None) if listener.family == Family::V6 => socket(Ipv6Addr::LOCALHOST.into()),
-        (None, None) => socket(Ipv4Addr::LOCALHOST.into()),
-    };
-    let scheme = match listener.protocol {
-        Protocol::PlainHttp => "http",
-        Protocol::PassedThrough | Protocol::OwnTls => "https",
-    };
-    let path = listener.monitor.as_deref().unwrap_or("/readyz");
-    Target::parse(&format!("{scheme}://{authority}{path}")).ok()
 }

@@ -20,15 +20,9 @@ pub(crate) struct ApicheckProgram {
 
 impl ApicheckProgram {
     pub(super) fn find(root: &Root) -> Self {
-        let running = if root.is_host() {
-            std::env::current_exe().ok()
-        } else {
-            None
-        };
-        let others = ELSEWHERE
-            .map(PathBuf::from)
-            .into_iter()
-            .chain(running.clone());
+        let running = std::env::current_exe().ok().filter(|_| root.is_host());
+        let usual = ELSEWHERE.map(PathBuf::from);
+        let others = usual.into_iter().chain(running.clone());
         Self {
             is_at_home: root.exists(Path::new(PROGRAM_HOME)),
             others: others.filter(|path| root.exists(path)).collect(),

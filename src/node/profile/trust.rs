@@ -51,44 +51,33 @@ pub(crate) enum CaState {
 impl Trust {
     pub(super) fn read(root: &Root, server: &ApiServer) -> Self {
         // With no certificate named, the apiserver signs one and keeps it with its CA.
-        let directory = server
-            .file("cert-dir")
-            .unwrap_or("/var/run/kubernetes".into());
-        let served = server
-            .file("tls-cert-file")
-            .unwrap_or(directory.join("apiserver.crt"));
+        let directory = server.file("cert-dir");
+        let directory = directory.unwrap_or("/var/run/kubernetes".into());
+        let served = server.file("tls-cert-file");
+        let served = served.unwrap_or(directory.join("apiserver.crt"));
         let chain = certificates(root, &served);
-        let Some(leaf) = chain.first() else {
-            let ca = usual_ca(server).unwrap_or(served);
-            let state = match root.metadata(&ca) {
-                Ok(_) => CaState::Present,
-                Err(error) if error.kind() == ErrorKind::NotFound => CaState::NotYetMade,
-                Err(error) => CaState::Unreadable {
-                    error: error.to_string(),
-                },
-            };
-            return Self {
-                ca,
-                state,
-                names: None,
-            };
-        };
-        let names = Some(leaf.names.clone());
-        match issuer_file(root, server, &served, &chain) {
-            Some(ca) => Self {
-                ca,
-                state: CaState::Present,
-                names,
+        let (ca, state) = match chain.first() {
+            Some(leaf) => match issuer_file(root, server, &served, &chain) {
+                Some(ca) => (ca, CaState::Present),
+                None => {
+                    let issuer = leaf.issuer.to_string();
+                    (COPIED_CA.into(), CaState::ToBeCopied { issuer, served })
+                }
             },
             None => {
-                let issuer = leaf.issuer.to_string();
-                Self {
-                    ca: COPIED_CA.into(),
-                    state: CaState::ToBeCopied { issuer, served },
-                    names,
-                }
+                let ca = usual_ca(server).unwrap_or(served);
+                let state = match root.metadata(&ca) {
+                    Ok(_) => CaState::Present,
+                    Err(error) if error.kind() == ErrorKind::NotFound => CaState::NotYetMade,
+                    Err(error) => CaState::Unreadable {
+                        error: error.to_string(),
+                    },
+                };
+                (ca, state)
             }
-        }
+        };
+        let names = chain.first().map(|leaf| leaf.names.clone());
+        Self { ca, state, names }
     }
 
     /// The name to verify on this node's apiserver, if the target's host will not do.
@@ -175,9 +164,5 @@ fn issuer_file(
 /// The certificates in a PEM file; none if it cannot be read.
 pub(crate) fn certificates(root: &Root, path: &Path) -> Vec<Certificate> {
     let found = pem::certificates(&root.read(path, MAX_FILE).unwrap_or_default());
-    found
-        .into_iter()
-        .flatten()
-        .map(|(_, certificate)| certificate)
-        .collect()
+    found.into_iter().flatten().map(|(_, it)| it).collect()
 }

@@ -22,7 +22,6 @@ pub struct Specifiers<'a> {
 /// One command, before its variables are expanded.
 #[derive(Debug, Clone, Default)]
 pub(crate) struct ExecLine {
-    /// The program and its arguments.
     pub(crate) words: Vec<Traced>,
     /// Whether the `:` prefix turns expansion off.
     pub(crate) literal: bool,
@@ -56,10 +55,7 @@ impl Specifiers<'_> {
     }
 
     fn value(&self, letter: &str) -> Option<&str> {
-        let name = self
-            .unit
-            .rsplit_once('.')
-            .map_or(self.unit, |(name, _)| name);
+        let (name, _) = self.unit.rsplit_once('.').unwrap_or((self.unit, ""));
         let (prefix, instance) = name.split_once('@').unwrap_or((name, ""));
         Some(match letter {
             "n" => self.unit,
@@ -159,12 +155,8 @@ fn note_joined_text(value: &Traced, words: &[Word<'_>], problems: &mut Misreadin
                 .filter(|&end| end < start)
                 .map_or(gap, |end| end + 1);
             let edit = value.edit(&value[from..through], if continued { " \\" } else { "" });
-            problems.add(
-                Mistake::Comment,
-                value,
-                &value[start + hash..examined],
-                &[edit],
-            );
+            let comment = &value[start + hash..examined];
+            problems.add(Mistake::Comment, value, comment, &[edit]);
         } else if is_directive(word) && (before.contains('=') || !before.starts_with('-')) {
             let last = value[gap..start].char_indices().map(|(at, _)| gap + at);
             let mut breaks = last.filter(|&at| !span_at(at).adjoins(span_at(at + 1)));
@@ -180,7 +172,7 @@ fn note_joined_text(value: &Traced, words: &[Word<'_>], problems: &mut Misreadin
 #[derive(Debug)]
 pub(crate) struct Expander<'a> {
     variables: &'a [Variable],
-    /// Whether there are variables that we could not read.
+    /// Whether there are variables that could not be read.
     incomplete: bool,
     room: usize,
     /// Whether a value was left out for want of room.

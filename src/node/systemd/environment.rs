@@ -21,6 +21,12 @@ pub struct Variable {
 }
 
 impl Variable {
+    /// Reads `NAME=value`.
+    pub(crate) fn assigned_by(word: &Traced) -> Option<Self> {
+        let (name, value) = word.split_once('=').filter(|(name, _)| is_name(name))?;
+        Some(Self::new(word.part(name), word.part(value)))
+    }
+
     /// A sound assignment.
     pub(crate) fn new(name: Traced, value: Traced) -> Self {
         Self {

@@ -14,7 +14,6 @@ pub(super) const INCLUDE: &str = ".include";
 
 /// The sections that matter here.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
-#[allow(missing_docs)]
 pub(crate) enum Section {
     Unit,
     Service,
@@ -25,9 +24,7 @@ pub(crate) enum Section {
 /// One `Key=value`, with its continuation lines joined.
 #[derive(Debug, Clone)]
 pub struct Directive {
-    /// The section that it is in.
     pub(crate) section: Section,
-    /// The text before `=`.
     pub(crate) key: Traced,
     /// The text after `=`, trimmed.
     pub(crate) value: Traced,
@@ -128,12 +125,12 @@ impl<'a> UnitParser<'a> {
     /// A line that was meant to be several is read as those, so that it is one problem.
     fn take_all(&mut self, joined: &Traced, last: &'a str) {
         let line = joined.trim_matches(SPACE);
-        let Some(meant) = pasted::separate(joined, line) else {
+        let Some((lines, edits)) = pasted::separate(joined, line) else {
             return self.take(joined, last);
         };
-        self.problems
-            .add(Mistake::RunTogether, joined, line, &meant.edits);
-        for line in &meant.lines {
+        let problems = &mut *self.problems;
+        problems.add(Mistake::RunTogether, joined, line, &edits);
+        for line in &lines {
             self.take(line, last);
         }
     }
@@ -144,10 +141,9 @@ impl<'a> UnitParser<'a> {
             return;
         }
         let unfinished = self.unfinished.take();
+        let problems = &mut *self.problems;
         if let Some(at) = line.find(char::REPLACEMENT_CHARACTER) {
-            return self
-                .problems
-                .add(Mistake::NotUtf8, joined, &line[at..], &[]);
+            return problems.add(Mistake::NotUtf8, joined, &line[at..], &[]);
         }
         if line.starts_with('[') {
             return self.enter(joined, line);
@@ -168,25 +164,21 @@ impl<'a> UnitParser<'a> {
                     if !ends_in_backslash(before.trim_end_matches(SPACE))
                         && !before.contains("\\ #")
                     {
-                        note_break(self.file, before, self.problems);
+                        note_break(self.file, before, problems);
                     }
                     self.finish(last);
                 }
                 _ if line.is_empty() => {}
-                _ => self.problems.add(Mistake::NotAssignment, joined, line, &[]),
+                _ => problems.add(Mistake::NotAssignment, joined, line, &[]),
             }
             return;
         };
         let key = key.trim_end_matches(SPACE);
         match intended(key) {
-            Some(name) if name != key => {
-                self.problems
-                    .replace(Mistake::Misspelled, joined, key, name)
-            }
+            Some(name) if name != key => problems.replace(Mistake::Misspelled, joined, key, name),
             Some(_) if self.section != Section::Service => {
                 let header = joined.edit(&key[..0], "[Service]\n");
-                self.problems
-                    .add(Mistake::OutsideService, joined, key, &[header]);
+                problems.add(Mistake::OutsideService, joined, key, &[header]);
             }
             Some(_) => self.finish(last),
             None => {}
@@ -225,12 +217,9 @@ impl<'a> UnitParser<'a> {
 fn intended(key: &str) -> Option<&'static str> {
     let key = key.to_ascii_lowercase();
     let [command, environment, file] = WATCHED;
-    if !key.starts_with("env") {
-        return (key == "execstart").then_some(command);
+    match key.starts_with("env") {
+        true if key.contains("file") => Some(file),
+        true => Some(environment),
+        false => (key == "execstart").then_some(command),
     }
-    Some(if key.contains("file") {
-        file
-    } else {
-        environment
-    })
 }

@@ -1,18 +1,13 @@
 //! A line of a unit that was meant to be several, as when a paste loses its line ends.
 
 use super::words::{SPACE, is_directive};
-use crate::node::source::{Edit, Traced};
+use crate::node::source::{Splice, Traced};
 
 const HEADERS: [&str; 3] = ["[Unit]", "[Service]", "[Install]"];
 
-/// The lines that were meant, and the edits that write them so.
-pub(super) struct Separated {
-    pub(super) lines: Vec<Traced>,
-    pub(super) edits: Vec<Edit>,
-}
-
 /// Separates `line`, a slice of `text`, if a header or `ExecStart=` shares it with a directive.
-pub(super) fn separate(text: &Traced, line: &str) -> Option<Separated> {
+/// It gives the lines that were meant, and the edits that write them so.
+pub(super) fn separate(text: &Traced, line: &str) -> Option<(Vec<Traced>, Vec<Splice>)> {
     let words: Vec<&str> = line.split(SPACE).filter(|word| !word.is_empty()).collect();
     let (first, rest) = words.split_first()?;
     let is_run_together = if HEADERS.contains(first) {
@@ -45,5 +40,5 @@ pub(super) fn separate(text: &Traced, line: &str) -> Option<Separated> {
         }
     }
     lines.push(current);
-    Some(Separated { lines, edits })
+    Some((lines, edits))
 }

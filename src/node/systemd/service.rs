@@ -7,7 +7,7 @@ use super::Version;
 use super::command::{self, ExecLine, Expander, Specifiers};
 use super::environment::{self, Variable};
 use super::lines::{Directive, Section};
-use super::words::{self, Rules, Split, is_name};
+use super::words::{self, Rules};
 use crate::node::flags::MAX_FLAGS;
 use crate::node::problem::{Misreading, Misreadings, Mistake, Unread};
 use crate::node::source::Traced;
@@ -21,6 +21,14 @@ pub(crate) const MAX_ENVIRONMENT_FILES: usize = 64;
 const MAX_ARGUMENTS: usize = 2 * MAX_FLAGS;
 /// The most `%` signs in a service. Each may stand for a name of 255 bytes.
 const MAX_SPECIFIERS: usize = 1000;
+
+/// The directives that give a service other files than the host's.
+const MOUNTS: [&str; 4] = [
+    "RootDirectory",
+    "RootImage",
+    "BindPaths",
+    "BindReadOnlyPaths",
+];
 
 /// Reads the files that a path with wildcards names: none, if nothing matches.
 pub(crate) type ReadFiles<'a> = dyn FnMut(&Path) -> io::Result<Vec<Traced>> + 'a;
@@ -50,62 +58,54 @@ impl Service {
         version: Version,
         read: &mut ReadFiles<'_>,
     ) -> Self {
-        let signs = directives
-            .iter()
-            .flat_map(|directive| directive.value.matches('%'));
+        let signs = directives.iter().flat_map(|it| it.value.matches('%'));
         if signs.count() > MAX_SPECIFIERS {
             return Self::past_limit(specifiers.unit, "specifiers");
         }
-        let mut service = Self::default();
-        // An empty value resets a list, so only what follows the last such counts.
-        let current = |key: &str| -> Vec<&Directive> {
-            let mut found = Vec::new();
-            for directive in directives {
-                if directive.section == Section::Service && *directive.key == *key {
-                    found.push(directive);
-                    if directive.value.is_empty() {
-                        found.clear();
-                    }
-                }
-            }
-            found
+        let current = |key| current(directives, key);
+        let last = |key| current(key).last().map_or("", |directive| &directive.value);
+        let mut service = Self {
+            directory: Path::new("/").join(last("WorkingDirectory").trim_start_matches('-')),
+            has_own_files: MOUNTS.iter().any(|key| !last(key).is_empty()),
+            ..Self::default()
         };
-        let last = |key: &str| current(key).last().map_or("", |directive| &directive.value);
-        service.directory = Path::new("/").join(last("WorkingDirectory").trim_start_matches('-'));
-        let mounts = [
-            "RootDirectory",
-            "RootImage",
-            "BindPaths",
-            "BindReadOnlyPaths",
-        ];
-        service.has_own_files = mounts.iter().any(|key| !last(key).is_empty());
-
+        let past_limit = |what| Unread::past_limit(specifiers.unit, what);
         for directive in current("Environment") {
             service.assign(&directive.value, specifiers, version);
         }
         let files = current("EnvironmentFile");
         if files.len() > MAX_ENVIRONMENT_FILES {
-            service
-                .unread
-                .push(Unread::past_limit(specifiers.unit, "environment files"));
+            service.unread.push(past_limit("environment files"));
         }
         for directive in files.iter().take(MAX_ENVIRONMENT_FILES) {
-            service.include(&directive.value, specifiers, version, read);
+            if let Some(value) = specifiers.resolve(&directive.value, &mut service.problems) {
+                service.include(&value, version, read);
+            }
         }
         if service.variables.len() > MAX_VARIABLES {
             service.variables.truncate(MAX_VARIABLES);
             service.variables.shrink_to_fit();
-            service
-                .unread
-                .push(Unread::past_limit(specifiers.unit, "variables"));
+            service.unread.push(past_limit("variables"));
         }
         for directive in current("UnsetEnvironment") {
             for name in directive.value.split_ascii_whitespace() {
                 service.variables.retain(|variable| *variable.name != *name);
             }
         }
-        let command = service.command(&current("ExecStart"), specifiers, version, last("Type"));
-        service.expand(&command, specifiers.unit);
+        let (mut first, is_oneshot) = (None, last("Type") == "oneshot");
+        for Directive { key, value, .. } in current("ExecStart") {
+            let problems = &mut service.problems;
+            let commands = command::parse(value, specifiers, version.quoting(), problems);
+            for (index, command) in commands.into_iter().enumerate() {
+                if first.is_none() {
+                    first = Some(command);
+                } else if !is_oneshot {
+                    let reset = (index == 0).then(|| key.edit(&key[..0], "ExecStart=\n"));
+                    problems.add(Mistake::SecondCommand, key, key, reset.as_slice());
+                }
+            }
+        }
+        service.expand(&first.unwrap_or_default(), specifiers.unit);
         service
     }
 
@@ -120,43 +120,31 @@ impl Service {
 
     /// The bytes of its arguments and variables, with an allowance for each.
     pub(super) fn size(&self) -> usize {
-        let values = self
-            .variables
-            .iter()
-            .filter_map(|variable| variable.value.as_ref());
-        self.argv
-            .iter()
-            .chain(values)
-            .map(|text| text.len() + 16)
-            .sum()
+        let values = self.variables.iter().flat_map(|variable| &variable.value);
+        let texts = self.argv.iter().chain(values);
+        texts.map(|text| text.len() + 16).sum()
     }
 
     fn assign(&mut self, value: &Traced, specifiers: Specifiers<'_>, version: Version) {
-        let Split { words, stop } =
-            words::split_quoting(value, Rules::Assignments, version.quoting());
-        let mut noted = false;
-        for word in &words {
-            let Some(text) = specifiers.resolve(&word.text, &mut self.problems) else {
+        let split = words::split_quoting(value, Rules::Assignments, version.quoting());
+        let (problems, mut noted) = (&mut self.problems, false);
+        for word in &split.words {
+            let Some(text) = specifiers.resolve(&word.text, problems) else {
                 continue;
             };
-            match text.split_once('=').filter(|(name, _)| is_name(name)) {
-                Some((name, value)) => self
-                    .variables
-                    .push(Variable::new(text.part(name), text.part(value))),
+            match Variable::assigned_by(&text) {
+                Some(variable) => self.variables.push(variable),
                 None if std::mem::replace(&mut noted, true) => {}
                 None if text.starts_with('-') && !value.contains(['"', '\'']) => {
                     let quotes = [value.edit(&value[..0], "\""), value.edit_after(value, "\"")];
-                    self.problems
-                        .add(Mistake::UnquotedEnvironment, value, word.raw, &quotes);
+                    problems.add(Mistake::UnquotedEnvironment, value, word.raw, &quotes);
                 }
-                None => self
-                    .problems
-                    .add(Mistake::BadEnvironment, value, word.raw, &[]),
+                None => problems.add(Mistake::BadEnvironment, value, word.raw, &[]),
             }
         }
-        match stop {
-            Some(at @ "\\") => self.problems.add(Mistake::BadEnvironment, value, at, &[]),
-            Some(at) => self.problems.add(
+        match split.stop {
+            Some(at @ "\\") => problems.add(Mistake::BadEnvironment, value, at, &[]),
+            Some(at) => problems.add(
                 Mistake::OpenQuote,
                 value,
                 at,
@@ -166,28 +154,12 @@ impl Service {
         }
     }
 
-    fn include(
-        &mut self,
-        value: &Traced,
-        specifiers: Specifiers<'_>,
-        version: Version,
-        read: &mut ReadFiles<'_>,
-    ) {
-        let Some(value) = specifiers.resolve(value, &mut self.problems) else {
-            return;
-        };
-        let path = value.strip_prefix('-').unwrap_or(&value);
+    fn include(&mut self, value: &Traced, version: Version, read: &mut ReadFiles<'_>) {
+        let (problems, path) = (&mut self.problems, value.strip_prefix('-').unwrap_or(value));
         if !path.starts_with('/') {
             let bare = path.trim_matches(['"', '\'']);
-            let unquoted = [value.edit(path, bare)];
-            let edits = if bare.starts_with(['/', '-']) {
-                &unquoted[..]
-            } else {
-                &[]
-            };
-            return self
-                .problems
-                .add(Mistake::RelativePath, &value, path, edits);
+            let unquoted = bare.starts_with(['/', '-']).then(|| value.edit(path, bare));
+            return problems.add(Mistake::RelativePath, value, path, unquoted.as_slice());
         }
         let files = if value.is_known() {
             read(Path::new(path))
@@ -196,47 +168,17 @@ impl Service {
         };
         match files {
             Ok(files) if files.is_empty() => match path.find(" #") {
-                Some(at) => self
-                    .problems
-                    .replace(Mistake::Comment, &value, &path[at..], ""),
+                Some(at) => problems.replace(Mistake::Comment, value, &path[at..], ""),
                 None if value.starts_with('-') => {}
-                None => self.problems.add(Mistake::MissingFile, &value, path, &[]),
+                None => problems.add(Mistake::MissingFile, value, path, &[]),
             },
             Ok(files) => {
-                for file in &files {
-                    if !self.problems.refuses_utf16(file) {
-                        self.variables.extend(environment::parse(file, version));
-                    }
+                for file in files.iter().filter(|file| !problems.refuses_utf16(file)) {
+                    self.variables.extend(environment::parse(file, version));
                 }
             }
             Err(error) => self.unread.push(Unread::new(Path::new(path), &error)),
         }
-    }
-
-    fn command(
-        &mut self,
-        starts: &[&Directive],
-        specifiers: Specifiers<'_>,
-        version: Version,
-        kind: &str,
-    ) -> ExecLine {
-        let mut first = None;
-        for Directive { key, value, .. } in starts {
-            for (index, command) in
-                command::parse(value, specifiers, version.quoting(), &mut self.problems)
-                    .into_iter()
-                    .enumerate()
-            {
-                if first.is_none() {
-                    first = Some(command);
-                } else if kind != "oneshot" {
-                    let reset = [key.edit(&key[..0], "ExecStart=\n")];
-                    let edits = if index == 0 { &reset[..] } else { &[] };
-                    self.problems.add(Mistake::SecondCommand, key, key, edits);
-                }
-            }
-        }
-        first.unwrap_or_default()
     }
 
     fn expand(&mut self, command: &ExecLine, unit: &str) {
@@ -262,4 +204,12 @@ impl Service {
             }
         }
     }
+}
+
+/// The service's directives with this key. An empty value resets a list, so only later ones count.
+fn current<'a>(directives: &'a [Directive], key: &str) -> Vec<&'a Directive> {
+    let is_named = |it: &&Directive| it.section == Section::Service && *it.key == *key;
+    let mut found: Vec<_> = directives.iter().filter(is_named).collect();
+    let reset = found.iter().rposition(|it| it.value.is_empty());
+    found.split_off(reset.map_or(0, |at| at + 1))
 }

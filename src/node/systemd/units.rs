@@ -1,5 +1,6 @@
 //! Where units and their drop-ins are, and whether they start at boot.
 
+use std::collections::BTreeMap;
 use std::io;
 use std::path::{Path, PathBuf};
 
@@ -8,7 +9,7 @@ use super::command::Specifiers;
 use super::lines::{self, Directive, Section};
 use super::service::{MAX_ENVIRONMENT_FILES, Service};
 use crate::node::glob::{Budget, Matches};
-use crate::node::problem::{Misreadings, Mistake, Unread};
+use crate::node::problem::{Mistake, Unread};
 use crate::node::root::{Root, file_name};
 use crate::node::source::{MAX_FILE, Sources, Traced};
 
@@ -187,24 +188,14 @@ impl<'a> Tree<'a> {
         if is_alias {
             return None;
         }
-        let mut problems = Misreadings::default();
-        let mut unread = Vec::new();
-        let mut files = Files {
-            tree: self,
-            sources,
-            problems: &mut problems,
-            unread: &mut unread,
-            directives: &mut unit.directives,
-        };
-        files.read(path, self.version.follows_include());
+        self.read(path, self.version.follows_include(), &mut unit, sources);
         for drop_in in self.drop_ins(name, template.as_deref()) {
-            files.read(drop_in, false);
+            self.read(drop_in, false, &mut unit, sources);
         }
-        if unread.is_empty() {
-            let specifiers = Specifiers {
-                unit: name,
-                host: self.host.as_deref(),
-            };
+        let mut problems = std::mem::take(&mut unit.service.problems);
+        if unit.service.unread.is_empty() {
+            let host = self.host.as_deref();
+            let specifiers = Specifiers { unit: name, host };
             let mut read = |pattern: &Path| self.read_all(pattern, sources);
             unit.service = Service::new(&unit.directives, specifiers, self.version, &mut read);
             problems.append(std::mem::take(&mut unit.service.problems));
@@ -215,9 +206,30 @@ impl<'a> Tree<'a> {
             }
             unit.service.problems = problems;
         }
-        unit.service.unread.extend(unread);
         unit.boot = self.boot(name);
         Some(unit)
+    }
+
+    /// Adds the directives of one file to a unit. Only its main file may include another.
+    fn read(&self, path: &Path, may_include: bool, unit: &mut Unit, sources: &mut Sources) {
+        let file = match sources.read(self.root, path) {
+            Ok(file) if unit.service.problems.refuses_utf16(&file) => return,
+            Ok(file) => file,
+            Err(error) => return unit.service.unread.push(Unread::new(path, &error)),
+        };
+        for directive in lines::parse(&file, self.version, &mut unit.service.problems) {
+            let (value, problems) = (&directive.value, &mut unit.service.problems);
+            let included = || path.with_file_name("").join(&**value);
+            if *directive.key != *lines::INCLUDE {
+                unit.directives.push(directive);
+            } else if !may_include {
+                problems.add(Mistake::IgnoredInclude, value, value, &[]);
+            } else if self.root.exists(&included()) {
+                self.read(&included(), false, unit, sources);
+            } else {
+                problems.add(Mistake::MissingInclude, value, value, &[]);
+            }
+        }
     }
 
     /// In order of file name. Of two with one name, the stronger directory's hides the other.
@@ -233,27 +245,21 @@ impl<'a> Tree<'a> {
                 || (dir.is_some() && dir == template)
                 || prefix.is_some_and(|prefix| prefix.ends_with('-') && name.starts_with(prefix))
         };
-        let mut found: Vec<&PathBuf> = Vec::new();
+        let mut by_name = BTreeMap::new();
         for to_all in [false, true] {
             for top in SEARCH_PATH {
                 // In reverse byte order, a longer prefix comes before a shorter one.
                 for path in self.nested.iter().rev() {
-                    if !(applies(path, to_all)
-                        && path.starts_with(top)
-                        && has_suffix(path, &[".conf"]))
-                    {
-                        continue;
-                    }
-                    if let Err(at) =
-                        found.binary_search_by(|other| file_name(other).cmp(file_name(path)))
-                    {
-                        found.insert(at, path);
+                    if applies(path, to_all) && path.starts_with(top) {
+                        by_name.entry(file_name(path)).or_insert(path);
                     }
                 }
             }
         }
-        found.retain(|path| !self.is_masked(path) && !file_name(path).starts_with('.'));
-        found
+        by_name.retain(|name, path| {
+            name.ends_with(".conf") && !name.starts_with('.') && !self.is_masked(path)
+        });
+        by_name.into_values().collect()
     }
 
     fn boot(&self, name: &str) -> Boot {
@@ -275,17 +281,12 @@ impl<'a> Tree<'a> {
     }
 
     fn is_masked(&self, path: &Path) -> bool {
-        match self.root.read_link(path) {
-            Ok(target) if target.ends_with("dev/null") => true,
-            _ => self
-                .root
-                .metadata(path)
-                .is_ok_and(|file| file.len() == 0 && file.is_file()),
-        }
+        let (link, file) = (self.root.read_link(path), self.root.metadata(path));
+        link.is_ok_and(|target| target.ends_with("dev/null"))
+            || file.is_ok_and(|file| file.len() == 0 && file.is_file())
     }
 
     fn read_all(&self, pattern: &Path, sources: &mut Sources) -> io::Result<Vec<Traced>> {
-        let mut files = Vec::new();
         let mut matches = Matches::default();
         let searched = matches.add(self.root, pattern, &mut Budget(GLOB_BUDGET));
         if searched.is_err() || matches.paths.len() > MAX_ENVIRONMENT_FILES {
@@ -293,54 +294,12 @@ impl<'a> Tree<'a> {
         } else if matches.denied.is_some() {
             return Err(io::ErrorKind::PermissionDenied.into());
         }
-        for path in &matches.paths {
-            files.push(sources.read(self.root, path)?);
-        }
-        Ok(files)
-    }
-}
-
-/// Collects the directives of a unit from each of its files.
-struct Files<'a> {
-    tree: &'a Tree<'a>,
-    sources: &'a mut Sources,
-    problems: &'a mut Misreadings,
-    unread: &'a mut Vec<Unread>,
-    directives: &'a mut Vec<Directive>,
-}
-
-impl Files<'_> {
-    /// Only a unit's main file may include another.
-    fn read(&mut self, path: &Path, may_include: bool) {
-        let file = match self.sources.read(self.tree.root, path) {
-            Ok(file) => file,
-            Err(error) => return self.unread.push(Unread::new(path, &error)),
-        };
-        if self.problems.refuses_utf16(&file) {
-            return;
-        }
-        for directive in lines::parse(&file, self.tree.version, self.problems) {
-            let Directive { key, value, .. } = &directive;
-            if **key != *lines::INCLUDE {
-                self.directives.push(directive);
-                continue;
-            }
-            let included = path.with_file_name("").join(&**value);
-            if !may_include {
-                self.problems
-                    .add(Mistake::IgnoredInclude, value, value, &[]);
-            } else if self.tree.root.exists(&included) {
-                self.read(&included, false);
-            } else {
-                self.problems
-                    .add(Mistake::MissingInclude, value, value, &[]);
-            }
-        }
+        let read = |path: &PathBuf| sources.read(self.root, path);
+        matches.paths.iter().map(read).collect()
     }
 }
 
 fn has_suffix(path: &Path, suffixes: &[&str]) -> bool {
-    suffixes
-        .iter()
-        .any(|suffix| file_name(path).ends_with(suffix))
+    let name = file_name(path);
+    suffixes.iter().any(|suffix| name.ends_with(suffix))
 }

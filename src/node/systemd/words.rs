@@ -52,23 +52,18 @@ pub fn split(value: &Traced, rules: Rules) -> Split<'_> {
 
 /// Splits `value` into words, as a release of systemd with this quoting does.
 pub(crate) fn split_quoting(value: &Traced, rules: Rules, quoting: Quoting) -> Split<'_> {
-    let mut words = Vec::new();
+    let (mut words, mut stop) = (Vec::new(), None);
     let mut rest = value.trim_start_matches(SPACE);
-    while !rest.is_empty() {
+    while !rest.is_empty() && stop.is_none() {
         match word(value, rest, rules, quoting) {
             Ok(word) => {
                 rest = rest[word.raw.len()..].trim_start_matches(SPACE);
                 words.push(word);
             }
-            Err(at) => {
-                return Split {
-                    words,
-                    stop: Some(at),
-                };
-            }
+            Err(at) => stop = Some(at),
         }
     }
-    Split { words, stop: None }
+    Split { words, stop }
 }
 
 fn word<'a>(

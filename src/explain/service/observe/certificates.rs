@@ -6,13 +6,15 @@ use std::path::{Path, PathBuf};
 use super::ServiceFacts;
 use super::control_plane::Seen;
 use super::dial::DialResult;
+use super::endpoint::KnownFrom;
 use crate::explain::model::Node;
 use crate::explain::scripts::observe::checks::Checks;
-use crate::explain::scripts::observe::checks::credentials::CertificateRole;
+use crate::explain::scripts::observe::checks::credentials::CertificateRole::{
+    self, Ca, Client, Server,
+};
 use crate::format::pem;
 use crate::format::x509::Certificate;
 use crate::node::balancer::Protocol;
-use crate::node::named_files::Holds;
 use crate::node::profile::certificates;
 use crate::node::role::Role;
 use crate::probe::failure::{Position, TlsFault};
@@ -67,11 +69,8 @@ impl fmt::Display for CertificatePlace {
             Self::Kubeconfig(file) | Self::Option { file, .. } | Self::File(file) => {
                 file.display().fmt(f)
             }
-            Self::Served {
-                authority: name, ..
-            }
-            | Self::Etcd(name)
-            | Self::Check(name) => f.write_str(name),
+            Self::Served { authority, .. } => f.write_str(authority),
+            Self::Etcd(name) | Self::Check(name) => f.write_str(name),
         }
     }
 }
@@ -93,91 +92,59 @@ pub(crate) fn list(node: &Node, checks: &Checks, service: &ServiceFacts) -> Vec<
     let plane = &service.control_plane;
     let mut all: Vec<_> = plane.in_use().flat_map(of_options).collect();
     for config in &service.endpoint.kubeconfigs {
-        let place = CertificatePlace::Kubeconfig(config.path.clone());
         all.retain(|seen| seen.place.file() != Some(&config.path));
-        let bundle = config
-            .ca
-            .iter()
-            .flat_map(|pem| pem::intact_certificates(pem))
-            .flatten();
-        let ca = bundle.map(|(_, ca)| ca).max_by_key(|ca| ca.not_after);
-        for (usage, certificate) in [
-            (CertificateRole::Client, &config.certificate),
-            (CertificateRole::Ca, &ca),
-        ] {
-            all.extend(
-                certificate
-                    .iter()
-                    .map(|found| SeenCertificate::new(place.clone(), usage, found)),
-            );
-        }
+        let bundle = pem::intact_certificates(config.ca.as_deref().unwrap_or_default());
+        let ca = bundle.iter().flatten().max_by_key(|(_, ca)| ca.not_after);
+        let place = || CertificatePlace::Kubeconfig(config.path.clone());
+        let client = config.certificate.as_ref();
+        all.extend(client.map(|client| SeenCertificate::new(place(), Client, client)));
+        all.extend(ca.map(|(_, ca)| SeenCertificate::new(place(), Ca, ca)));
     }
     if plane.has_kubernetes() {
         all.extend(of_distribution(node));
     }
     for endpoint in &service.endpoint.all {
-        let is_used = endpoint.source != super::endpoint::KnownFrom::Assumed;
-        all.extend(served(
-            endpoint.dial.target.authority(),
-            endpoint.answer.as_ref(),
-            is_used,
-        ));
+        let (target, is_used) = (&endpoint.dial.target, endpoint.source != KnownFrom::Assumed);
+        all.extend(served(target.authority(), &endpoint.answer, is_used));
     }
     if let Some(balancer) = &service.balancer {
         // Behind a balancer that ends TLS itself, clients never see the servers' certificates.
         let is_used = balancer.is_relied_on && balancer.front.protocol == Protocol::PassedThrough;
-        let backends = balancer.backends.iter();
-        all.extend(backends.filter_map(|backend| {
-            served(backend.server.authority(), backend.answer.as_ref(), is_used)
-        }));
+        for backend in &balancer.backends {
+            all.extend(served(backend.server.authority(), &backend.answer, is_used));
+        }
     }
     for endpoint in &plane.etcd.endpoints {
         let place = CertificatePlace::Etcd(endpoint.target.authority());
-        all.extend(
-            endpoint
-                .certificate
-                .as_ref()
-                .map(|shown| SeenCertificate::new(place, CertificateRole::Server, shown)),
-        );
+        let shown = endpoint.certificate.as_ref();
+        all.extend(shown.map(|shown| SeenCertificate::new(place, Server, shown)));
     }
     for check in checks.iter() {
-        all.extend(
-            check
-                .certificates()
-                .into_iter()
-                .map(|relied| SeenCertificate {
-                    place: CertificatePlace::Check(check.check.name().to_owned()),
-                    usage: relied.role,
-                    subject: relied.subject,
-                    not_before: 0,
-                    not_after: relied.not_after,
-                }),
-        );
+        all.extend(check.certificates().into_iter().map(|it| SeenCertificate {
+            place: CertificatePlace::Check(check.check.name().to_owned()),
+            usage: it.role,
+            subject: it.subject,
+            not_before: 0,
+            not_after: it.not_after,
+        }));
     }
     all
 }
 
 fn of_options(seen: Seen<'_>) -> impl Iterator<Item = SeenCertificate> {
+    let view = &seen.component.configured.view;
     seen.state.files.named.iter().filter_map(move |named| {
         let certificate = named.contents.as_ref().ok()?.as_ref()?;
-        let name = named.flag.name.clone();
-        let usage = match &*name {
-            _ if certificate.is_ca => CertificateRole::Ca,
-            _ if named.holds == Holds::Kubeconfig => CertificateRole::Client,
-            "tls-cert-file" | "cert-file" | "peer-cert-file" => CertificateRole::Server,
-            _ => CertificateRole::Client,
+        let usage = match &*named.flag.name {
+            _ if certificate.is_ca => Ca,
+            "tls-cert-file" | "cert-file" | "peer-cert-file" => Server,
+            _ => Client,
         };
-        let file = seen
-            .component
-            .configured
-            .view
-            .outside(Path::new(&*named.flag.value))
-            .ok()?;
         let place = CertificatePlace::Option {
             component: seen.index,
             role: seen.component.role,
-            name,
-            file,
+            name: named.flag.name.clone(),
+            file: view.outside(Path::new(&*named.flag.value)).ok()?,
         };
         Some(SeenCertificate::new(place, usage, certificate))
     })
@@ -185,53 +152,37 @@ fn of_options(seen: Seen<'_>) -> impl Iterator<Item = SeenCertificate> {
 
 /// k3s and its like keep their certificates beside the apiserver's, and etcd's below it.
 fn of_distribution(node: &Node) -> Vec<SeenCertificate> {
-    let server = node
-        .inventory
-        .apiserver
-        .as_ref()
-        .filter(|_| node.inventory.find(Role::ApiServer).is_none());
-    let Some(serving) = server.and_then(|server| server.file("tls-cert-file")) else {
-        return Vec::new();
-    };
-    let directories = [serving.with_file_name(""), serving.with_file_name("etcd")];
-    let files = directories
-        .iter()
-        .flat_map(|directory| node.root.list(directory).unwrap_or_default());
+    let is_bundled = node.inventory.find(Role::ApiServer).is_none();
+    let server = node.inventory.apiserver.as_ref().filter(|_| is_bundled);
+    let serving = server.and_then(|server| server.file("tls-cert-file"));
+    let directories = (serving.iter()).flat_map(|it| ["", "etcd"].map(|to| it.with_file_name(to)));
+    let files = directories.flat_map(|directory| node.root.list(&directory).unwrap_or_default());
     let files = files.filter(|file| file.extension().is_some_and(|ending| ending == "crt"));
     let seen = files.take(MAX_FILES).filter_map(|file| {
         let first = certificates(&node.root, &file).into_iter().next()?;
         let usage = match first.names.as_slice() {
-            _ if first.is_ca => CertificateRole::Ca,
-            [] => CertificateRole::Client,
-            _ => CertificateRole::Server,
+            _ if first.is_ca => Ca,
+            [] => Client,
+            _ => Server,
         };
-        Some(SeenCertificate::new(
-            CertificatePlace::File(file),
-            usage,
-            &first,
-        ))
+        let place = CertificatePlace::File(file);
+        Some(SeenCertificate::new(place, usage, &first))
     });
     seen.collect()
 }
 
-fn served(
-    authority: String,
-    answer: Option<&DialResult>,
-    is_used: bool,
-) -> Option<SeenCertificate> {
-    let (certificate, usage) = match answer?.tls_fault() {
+fn served(authority: String, got: &Option<DialResult>, is_used: bool) -> Option<SeenCertificate> {
+    let answer = got.as_ref()?;
+    let (certificate, usage) = match answer.tls_fault() {
         Some(TlsFault::Expired {
             certificate,
             position,
             ..
-        }) if *position != Position::Server => (certificate, CertificateRole::Ca),
+        }) if *position != Position::Server => (certificate, Ca),
         // It is another cluster's.
         Some(TlsFault::Untrusted { .. }) => return None,
-        _ => (answer?.certificate.as_ref()?, CertificateRole::Server),
+        _ => (answer.certificate.as_ref()?, Server),
     };
-    Some(SeenCertificate::new(
-        CertificatePlace::Served { authority, is_used },
-        usage,
-        certificate,
-    ))
+    let place = CertificatePlace::Served { authority, is_used };
+    Some(SeenCertificate::new(place, usage, certificate))
 }

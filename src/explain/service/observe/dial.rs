@@ -5,7 +5,7 @@ use std::sync::Arc;
 use std::thread;
 use std::time::{Duration, Instant};
 
-use super::control_plane::ask::side_by_side;
+use super::request::{Request, side_by_side};
 use crate::explain::model::Node;
 pub(crate) use crate::explain::model::dial::{Ca, Dial};
 use crate::explain::remark;
@@ -45,25 +45,29 @@ impl Dial {
         }
     }
 
+    /// The name that the server's certificate must have.
+    pub(crate) fn verified_name(&self) -> &str {
+        self.server_name.as_deref().unwrap_or(self.target.host())
+    }
+
     /// `None` if nothing can be told: TLS cannot be set up, or the trouble is this process's own.
     fn send(&self) -> Option<DialResult> {
-        let credentials = self
-            .credentials(self.ca.as_ref())
-            .or_else(|| self.credentials(None))?;
+        let credentials = self.credentials(self.ca.as_ref());
+        let credentials = credentials.or_else(|| self.credentials(None))?;
+        let request = Request::new(self.target.clone(), credentials.clone());
         let started = Instant::now();
-        let (result, trace) =
-            probe::fetch(&self.target, &credentials, started + LIMIT, probe::MAX_BODY);
+        let (result, trace) = request.send(LIMIT, probe::MAX_BODY);
         let (reply, failure) = match result {
             Ok(reply) => {
                 let fault = probe::readyz::judge(&self.target, &reply, &credentials);
                 (Some(reply), fault.map(Failure::Reply))
             }
-            Err(failure) if is_our_own(&failure) => return None,
+            Err(failure) if is_own_trouble(&failure) => return None,
             Err(failure) => (None, Some(failure)),
         };
         let status = reply.as_ref().map(|reply| reply.status);
-        let wants_identity = (failure.as_ref())
-            .is_some_and(|failure| failure.reason() == Reason::ClientCertRejected);
+        let wants_identity =
+            failure.as_ref().map(Failure::reason) == Some(Reason::ClientCertRejected);
         let works = wants_identity || status.is_some_and(|status| status < 500);
         let (certificate, is_verified) =
             (trace.chain.first().cloned(), !credentials.cas().is_empty());
@@ -71,7 +75,7 @@ impl Dial {
             tolerated: works && failure.is_some(),
             failed_exchange: failure.is_some().then_some(0),
             exchanges: vec![Exchange {
-                target: self.target.clone(),
+                target: request.target,
                 trace,
                 reply,
                 failure: failure.clone(),
@@ -97,9 +101,8 @@ impl Dial {
             ..CredentialOptions::default()
         };
         let pem = ca.map_or(&[][..], |ca| &ca.pem);
-        Credentials::load(&options, &|_| Ok(pem.to_vec()))
-            .ok()
-            .map(Arc::new)
+        let loaded = Credentials::load(&options, &|_| Ok(pem.to_vec()));
+        loaded.ok().map(Arc::new)
     }
 }
 
@@ -118,11 +121,6 @@ impl DialResult {
             _ => None,
         }
     }
-
-    /// Whether a server was reached, and its certificate is what fails.
-    pub(crate) fn has_bad_certificate(&self) -> bool {
-        matches!(self.reason(), Reason::TlsName | Reason::TlsExpired)
-    }
 }
 
 /// `/readyz` at `HOST:PORT`.
@@ -130,7 +128,7 @@ pub(crate) fn https(authority: impl Display) -> Option<Target> {
     Target::parse(&format!("https://{authority}")).ok()
 }
 
-fn is_our_own(failure: &Failure) -> bool {
+fn is_own_trouble(failure: &Failure) -> bool {
     match failure {
         Failure::Suspended { .. } => true,
         Failure::Network { fault, .. } => matches!(**fault, NetworkFault::NoSocket { .. }),
@@ -147,10 +145,8 @@ pub(crate) fn send_all(node: &Node, dials: &[Dial]) -> Vec<Option<DialResult>> {
 /// Repeats `recovers` until it is true or `patience` has passed, and at least once.
 pub(crate) fn look_again(what: &str, patience: Duration, mut recovers: impl FnMut() -> bool) {
     if patience > SHORT_WAIT {
-        remark(&format!(
-            "waiting up to {} for {what}",
-            span(patience.as_secs())
-        ));
+        let time = span(patience.as_secs());
+        remark(&format!("waiting up to {time} for {what}"));
     }
     let started = Instant::now();
     loop {

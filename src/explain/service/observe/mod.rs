@@ -2,14 +2,15 @@
 
 pub(crate) mod balancer;
 pub(crate) mod certificates;
-pub(crate) mod complaints;
+
 pub(crate) mod control_plane;
 pub(crate) mod dial;
 pub(crate) mod endpoint;
+pub(crate) mod logs;
+mod request;
 
-use self::balancer::BalancerFacts;
+use self::balancer::{Backend, BalancerFacts};
 use self::certificates::SeenCertificate;
-use self::complaints::ServiceComplaints;
 use self::control_plane::ControlPlane;
 use self::endpoint::EndpointFacts;
 
@@ -18,28 +19,23 @@ pub(crate) struct ServiceFacts {
     pub(crate) endpoint: EndpointFacts,
     pub(crate) balancer: Option<BalancerFacts>,
     pub(crate) control_plane: ControlPlane,
-    pub(crate) complaints: ServiceComplaints,
     /// Every certificate that was seen, once for each place.
     pub(crate) certificates: Vec<SeenCertificate>,
 }
 
 impl ServiceFacts {
+    /// The servers behind the local balancer.
+    pub(crate) fn backends(&self) -> &[Backend] {
+        self.balancer.as_ref().map_or(&[], |it| &it.backends)
+    }
+
     /// Whether a component, an endpoint, a backend or a member of etcd was seen to fail.
     pub(crate) fn has_failure(&self) -> bool {
-        let mut etcd = self.control_plane.etcd.endpoints.iter();
-        let mut backends = self.balancer.iter().flat_map(|balancer| &balancer.backends);
-        self.control_plane
-            .states
-            .iter()
-            .any(|state| state.is_stopped)
-            || etcd.any(|endpoint| {
-                !endpoint.health.serves_reads() || endpoint.lost_members().next().is_some()
-            })
-            || self
-                .endpoint
-                .all
-                .iter()
-                .any(|endpoint| endpoint.failing().is_some())
-            || backends.any(|backend| backend.fails())
+        let (plane, mut endpoints) = (&self.control_plane, self.endpoint.all.iter());
+        let mut etcd = plane.etcd.endpoints.iter();
+        plane.states.iter().any(|state| state.is_stopped)
+            || etcd.any(|it| !it.health.serves_reads() || it.lost_members().next().is_some())
+            || endpoints.any(|endpoint| endpoint.failing().is_some())
+            || self.backends().iter().any(Backend::fails)
     }
 }

@@ -1,19 +1,15 @@
 //! A local balancer that is dead, cannot bind, or has a config that it rejects.
 
-use super::balancer_fixes::load_balancer;
-use super::component_faults::fit;
-use super::endpoints::{balancer_severity, is_apiservers_port};
+use super::balancer_shared::{load_balancer, outage};
+use super::complaints;
+use super::endpoints::is_apiservers_port;
 use super::port_taken::{BALANCER_PORT, moved_off, stop_program};
 use crate::explain::facts::Facts;
-use crate::explain::findings::{
-    Finding, FindingKind, Findings, Fix, Harm, Severity, Span, Subject, Thing,
-};
+use crate::explain::findings::headline::fit;
+use crate::explain::findings::{Finding, FindingKind, Findings, Fix, Harm, Span, Subject, Thing};
 use crate::explain::rule::Rule;
-use crate::explain::service::observe::balancer::config_test::Rejection;
 use crate::explain::service::observe::balancer::{BalancerFacts, Port, nonlocal_bind};
-use crate::explain::service::observe::control_plane::taken::TakenPort;
 use crate::format::output::script_output;
-use crate::node::balancer::Bind;
 use crate::node::systemd::units::Boot;
 
 pub(crate) const BALANCER_DOWN: &FindingKind = &FindingKind {
@@ -30,116 +26,64 @@ pub(crate) const RULE: Rule = Rule {
     judge,
 };
 
-/// One reason why a balancer cannot start, with the steps that remove it.
-struct StartBlocker {
-    headline: String,
-    place: Span,
-    evidence: String,
-    steps: Fix,
-}
-
 fn judge(facts: &Facts, findings: &mut Findings) {
-    let Some(balancer) = &facts.service.balancer else {
+    let Some(balancer) = facts.balancer() else {
         return;
     };
-    if let Some(line) = balancer
-        .service
-        .unknown_line()
-        .filter(|_| balancer.backends.is_empty())
-    {
-        findings.skip(
-            format!("the servers behind {}", balancer.service.name),
-            format!("{line} could not be understood"),
-        );
+    let (name, unknown) = (balancer.service.name, balancer.service.unknown_line());
+    if let Some(line) = unknown.filter(|_| balancer.backends.is_empty()) {
+        let why = format!("{line} could not be understood");
+        findings.skip(format!("the servers behind {name}"), why);
     }
-    let mut blockers = Vec::new();
-    blockers.extend(
-        balancer
-            .rejection
-            .as_ref()
-            .map(|rejection| rejected(balancer, rejection)),
-    );
-    blockers.extend(
-        balancer
-            .unbindable
-            .as_ref()
-            .and_then(|listener| unbindable(facts, balancer, listener)),
-    );
-    if let Port::Other(port) = &balancer.port {
-        blockers.push(taken(facts, balancer, port));
-    }
-    if balancer.is_listening() {
-        findings.extend(
-            blockers
-                .into_iter()
-                .map(|blocker| latent(balancer, blocker)),
-        );
-    } else if let Some(running) = &balancer.running
-        && balancer.is_frozen()
-    {
-        findings.add(frozen(facts, balancer, &running.frozen));
-    } else {
-        findings.add(super::complaints::of_balancer(
-            facts,
-            down(facts, balancer, blockers),
-        ));
+    // Each is a reason why it cannot start, with the steps that remove it.
+    let blockers = [
+        rejected(balancer),
+        unbindable(facts, balancer),
+        taken(facts, balancer),
+    ];
+    let blockers = blockers.into_iter().flatten();
+    match &balancer.running {
+        _ if balancer.is_listening() => {
+            let note = format!("{name} runs now, and may not survive a restart");
+            findings.extend(blockers.map(|blocker| blocker.harm(Harm::Later).evidence(&note)));
+        }
+        Some(running) if balancer.is_frozen() => findings.add(frozen(facts, name, &running.frozen)),
+        _ => findings.add(down(facts, balancer, blockers.collect())),
     }
 }
 
-fn latent(balancer: &BalancerFacts, blocker: StartBlocker) -> Finding {
-    let name = &balancer.service.name;
-    Finding::new(
-        BALANCER_DOWN,
-        Subject::Balancer,
-        Severity::Warning,
-        blocker.headline,
-    )
-    .harm(Harm::Later)
-    .at(blocker.place)
-    .evidence(blocker.evidence)
-    .evidence(format!("{name} runs now, and may not survive a restart"))
-    .fix(blocker.steps)
-}
-
-fn frozen(facts: &Facts, balancer: &BalancerFacts, pids: &[u32]) -> Finding {
+fn frozen(facts: &Facts, name: &str, pids: &[u32]) -> Finding {
     let pids: Vec<String> = pids.iter().map(u32::to_string).collect();
-    let headline = format!("{} is frozen", balancer.service.name);
-    let severity = balancer_severity(facts, balancer);
     let thaw = format!("kill -CONT {}", pids.join(" "));
-    Finding::new(BALANCER_DOWN, Subject::Balancer, severity, headline)
+    outage(BALANCER_DOWN, facts, format!("{name} is frozen"))
         .breaks([Thing::Balancer])
         .evidence(format!("a signal has stopped process {}", pids.join(", ")))
         .fix(Fix::new().say("let it continue:").run(thaw))
 }
 
-fn down(facts: &Facts, balancer: &BalancerFacts, blockers: Vec<StartBlocker>) -> Finding {
-    let (name, port) = (&balancer.service.name, balancer.front.port);
-    let (headline, state) = match &balancer.running {
-        Some(running) => (
+fn down(facts: &Facts, balancer: &BalancerFacts, blockers: Vec<Finding>) -> Finding {
+    let (name, port) = (balancer.service.name, balancer.front.port);
+    let file = balancer.config.file.display();
+    let (headline, state) = match balancer.running.as_ref().map(|it| it.oldest.pid) {
+        Some(pid) => (
             format!("{name} does not listen on port {port}"),
-            format!(
-                "process {} runs, and has not bound what {} names",
-                running.oldest.pid,
-                balancer.config.file.display()
-            ),
+            format!("process {pid} runs, and has not bound what {file} names"),
         ),
         None => (format!("{name} is not running"), not_running(balancer)),
     };
-    let severity = balancer_severity(facts, balancer);
-    let mut finding = Finding::new(BALANCER_DOWN, Subject::Balancer, severity, headline);
-    let mut fix = Fix::new();
+    let mut finding = outage(BALANCER_DOWN, facts, headline).fix(Fix::new());
     for blocker in blockers {
         if finding.place.is_none() {
-            finding.message = blocker.headline;
-            finding.place = Some(blocker.place);
+            (finding.message, finding.place) = (blocker.message, blocker.place);
         }
-        finding.evidence.push(blocker.evidence);
-        fix = fix.then(blocker.steps);
+        let steps = blocker.fix.unwrap_or_default();
+        finding = finding.evidence_from(blocker.evidence).then(steps);
     }
     finding
         .breaks([Thing::Balancer])
         .evidence(state)
-        .fix(fix.then(load_balancer(balancer)))
+        .evidence_from(complaints::of_balancer(balancer))
+        .then(load_balancer(balancer))
 }
 
 fn not_running(balancer: &BalancerFacts) -> String {
@@ -153,13 +97,10 @@ fn not_running(balancer: &BalancerFacts) -> String {
     format!("there is no {name} process to serve port {port}{boot}")
 }
 
-fn rejected(balancer: &BalancerFacts, rejection: &Rejection) -> StartBlocker {
-    let service = &balancer.service;
-    let line = rejection.line.as_ref();
-    let typo = rejection
-        .typo
-        .as_ref()
-        .and_then(|typo| Some((line?.find(&typo.written)?, &typo.meant)));
+fn rejected(balancer: &BalancerFacts) -> Option<Finding> {
+    let (service, rejection) = (&balancer.service, balancer.rejection.as_ref()?);
+    let (line, typo) = (rejection.line.as_ref(), rejection.typo.as_ref());
+    let typo = typo.and_then(|typo| Some((line?.find(&typo.written)?, &typo.meant)));
     let steps = match &typo {
         Some((written, meant)) => Fix::new().substitute(written, meant),
         None if line.is_some_and(|line| line.code().trim_start().starts_with("stream")) => Fix::new().say(
@@ -176,53 +117,51 @@ fn rejected(balancer: &BalancerFacts, rejection: &Rejection) -> StartBlocker {
     });
     let complaint = script_output(rejection.complaint.as_bytes(), &private);
     let place = typo.map(|(written, _)| written).or(line.map(Span::from));
-    StartBlocker {
-        headline: format!("{} rejects its config", service.name),
-        evidence: format!("it says:\n> {complaint}"),
-        place: place.unwrap_or_else(|| Span::file(&balancer.config.file)),
-        steps,
-    }
+    let headline = format!("{} rejects its config", service.name);
+    let finding = BALANCER_DOWN.warning(Subject::Balancer, headline);
+    let finding = finding.at(place.unwrap_or_else(|| Span::file(&balancer.config.file)));
+    Some(
+        finding
+            .evidence(format!("it says:\n> {complaint}"))
+            .fix(steps),
+    )
 }
 
-fn unbindable(facts: &Facts, balancer: &BalancerFacts, listener: &Bind) -> Option<StartBlocker> {
-    let (name, vip) = (&balancer.service.name, listener.address?);
+fn unbindable(facts: &Facts, balancer: &BalancerFacts) -> Option<Finding> {
+    let (name, listener) = (balancer.service.name, balancer.unbindable.as_ref()?);
+    let (vip, sysctl) = (listener.address?, facts.network.command("sysctl"));
     let setting = nonlocal_bind(vip);
-    Some(StartBlocker {
-        headline: format!("{name} can bind the VIP only while this node holds it"),
-        place: Span::from(&listener.line),
-        evidence: format!("{setting} is 0, so only the holder may bind {vip}"),
-        steps: Fix::new()
-            .say("on every node, allow it, now and at each boot:")
-            .run(format!(
-                "echo {setting}=1 >>/etc/sysctl.d/99-nonlocal-bind.conf"
-            ))
-            .run(format!(
-                "{} -w {setting}=1",
-                facts.network.command("sysctl")
-            )),
-    })
+    let keep = format!("echo {setting}=1 >>/etc/sysctl.d/99-nonlocal-bind.conf");
+    let fix = Fix::new().say("on every node, allow it, now and at each boot:");
+    let fix = fix.run(keep).run(format!("{sysctl} -w {setting}=1"));
+    let headline = format!("{name} can bind the VIP only while this node holds it");
+    let evidence = format!("{setting} is 0, so only the holder may bind {vip}");
+    let finding = BALANCER_DOWN.warning(Subject::Balancer, headline);
+    Some(finding.at(&listener.line).evidence(evidence).fix(fix))
 }
 
-fn taken(facts: &Facts, balancer: &BalancerFacts, taken: &TakenPort) -> StartBlocker {
-    let process = &taken.process;
-    let (name, front, other) = (&balancer.service.name, &balancer.front, &process.name);
-    let port = front.port;
+fn taken(facts: &Facts, balancer: &BalancerFacts) -> Option<Finding> {
+    let Port::Other(taken) = &balancer.port else {
+        return None;
+    };
+    let (name, other, pid) = (
+        balancer.service.name,
+        &taken.process.name,
+        taken.process.pid,
+    );
+    let (line, port) = (&balancer.front.line, balancer.front.port);
     // k3s and MicroK8s run the apiserver inside a process of another name.
     let is_apiserver = other == "kube-apiserver" || is_apiservers_port(facts, port);
-    let steps = match moved_off(&balancer.config, &front.line, port) {
+    let fix = match moved_off(&balancer.config, line, port) {
         Some(moved) if is_apiserver => Fix::new()
             .say(format!("move {name} to port {BALANCER_PORT}. Clients reach it once their kubeconfigs name that port"))
-            .replace(Span::from(&front.line), &moved),
+            .replace(line, &moved),
         _ if is_apiserver => Fix::new().say(format!("give {name} another port")),
         _ => stop_program(taken),
     };
-    StartBlocker {
-        headline: fit([
-            format!("{name} cannot bind port {port}: {other} has it"),
-            format!("{name} cannot bind port {port}"),
-        ]),
-        place: Span::from(&front.line),
-        evidence: format!("process {}, {other}, listens on port {port}", process.pid),
-        steps,
-    }
+    let short = format!("{name} cannot bind port {port}");
+    let headline = fit([format!("{short}: {other} has it"), short]);
+    let evidence = format!("process {pid}, {other}, listens on port {port}");
+    let finding = BALANCER_DOWN.warning(Subject::Balancer, headline);
+    Some(finding.at(line).evidence(evidence).fix(fix))
 }

@@ -1,16 +1,16 @@
 //! Components that are configured and not running.
 
+use super::complaints;
 use super::component_faults::{subject, whole_file};
 use crate::explain::facts::Facts;
 use crate::explain::findings::{
-    Finding, FindingKind, Findings, Fix, Harm, Part, Severity, Span, Subject, Thing,
+    Finding, FindingKind, Findings, Fix, Harm, Part, Span, Subject, Thing,
 };
 use crate::explain::rule::Rule;
 use crate::explain::service::observe::control_plane::Seen;
-use crate::explain::service::observe::control_plane::last_words::EndingKind;
 use crate::explain::service::observe::control_plane::missing::MissingPod;
+use crate::explain::service::observe::logs::EndingKind;
 use crate::format::text::{shell_path, shell_word};
-use crate::node::component::Starter;
 use crate::node::role::Role;
 
 pub(crate) const COMPONENT_DOWN: &FindingKind = &FindingKind {
@@ -27,12 +27,7 @@ pub(crate) const RULE: Rule = Rule {
 
 fn judge(facts: &Facts, findings: &mut Findings) {
     let plane = &facts.service.control_plane;
-    findings.extend(
-        plane
-            .missing_pods
-            .iter()
-            .map(|pod| missing(pod).breaks([Thing::Component(pod.role)])),
-    );
+    findings.extend(plane.missing_pods.iter().map(missing));
     if plane.sees_processes {
         findings.extend(plane.needed().filter_map(|seen| down(facts, seen)));
     } else if plane.needed().next().is_some() {
@@ -54,78 +49,58 @@ fn down(facts: &Facts, seen: Seen) -> Option<Finding> {
     let (component, role) = (seen.component, seen.component.role);
     let new = |state| {
         let headline = format!("{} is {state}", role.name());
-        Finding::new(COMPONENT_DOWN, subject(seen), Severity::Error, headline)
-            .breaks([Thing::Component(role)])
+        let finding = COMPONENT_DOWN.error(subject(seen), headline);
+        finding.breaks([Thing::Component(role)])
     };
-    if let Some(process) = &component.process {
-        let finding = new("frozen")
-            .evidence(format!("a signal has stopped process {}", process.pid))
-            .fix(
-                Fix::new()
-                    .say("let it continue:")
-                    .run(format!("kill -CONT {}", process.pid)),
-            );
-        return component.is_frozen().then_some(finding);
+    if let Some(pid) = component.process.as_ref().map(|process| process.pid) {
+        let finding = new("frozen").evidence(format!("a signal has stopped process {pid}"));
+        let fix = Fix::from("let it continue:").run(format!("kill -CONT {pid}"));
+        return component.is_frozen().then_some(finding.fix(fix));
     }
-    let is_pod = matches!(component.starter, Starter::Manifest { .. });
-    let mut finding = new("not running")
+    let ending = seen.state.log.ending.as_ref();
+    let is_etcd_out = facts.service.control_plane.etcd.is_out(None);
+    let finding = new("not running")
+        .at_if_known(whole_file(component))
+        .evidence_from(ending.map(|ending| format!("its log says: {}", ending.line)))
+        .evidence_from(complaints::of_component(facts, seen))
         .follows([Thing::ComponentStart(role)])
         // The apiserver exits without etcd, and the other two when they cannot renew their leases.
         .follows(match role {
-            Role::ApiServer if facts.service.control_plane.etcd.is_out(None) => {
-                Some(Thing::Storage)
-            }
+            Role::ApiServer if is_etcd_out => Some(Thing::Storage),
             Role::ControllerManager | Role::Scheduler => Some(Thing::Component(Role::ApiServer)),
             _ => None,
         })
-        .follows(is_pod.then_some(Thing::Component(Role::Kubelet)))
-        .follows([Thing::ComponentSettings(role)])
-        .fix(start(seen));
-    finding.place = whole_file(component);
-    if let Some(ending) = &seen.state.last_words.ending {
-        finding
-            .evidence
-            .push(format!("its log says: {}", ending.line));
-    }
-    Some(super::complaints::of_component(facts, seen, finding))
+        .follows(
+            component
+                .is_pod()
+                .then_some(Thing::Component(Role::Kubelet)),
+        )
+        .follows([Thing::ComponentSettings(role)]);
+    Some(finding.fix(start(seen)))
 }
 
 fn start(seen: Seen) -> Fix {
-    let words = &seen.state.last_words;
-    if words
-        .ending
-        .as_ref()
-        .is_some_and(|ending| ending.kind == EndingKind::RemovedMember)
-    {
+    let log = &seen.state.log;
+    if log.ending.as_ref().map(|it| &it.kind) == Some(&EndingKind::RemovedMember) {
         return "it cannot return with its old data: run `etcdctl member add` on a healthy member, move this \
             one's data directory aside, and start it with the settings that the command prints".into();
     }
-    match (&seen.component.starter, &words.file) {
-        (Starter::Unit { name, .. }, _) => {
-            let name = shell_word(name);
-            let fix = Fix::new().say("read its log, and start it:");
-            fix.run(format!("journalctl -eu {name}"))
-                .run(format!("systemctl restart {name}"))
-        }
-        (_, Some(file)) => Fix::new()
-            .say("read its log:")
-            .run(format!("tail -n 50 {}", shell_path(file))),
-        _ => Fix::new()
-            .say("read the kubelet's log:")
-            .run("journalctl -eu kubelet"),
+    match (seen.component.unit(), &log.file) {
+        (Some(unit), _) => Fix::from("read its log, and start it:")
+            .run(format!("journalctl -eu {}", shell_word(&unit.name)))
+            .run(format!("systemctl restart {}", shell_word(&unit.name))),
+        (_, Some(log)) => Fix::from("read its log:").run(format!("tail -n 50 {}", shell_path(log))),
+        _ => Fix::from("read the kubelet's log:").run("journalctl -eu kubelet"),
     }
 }
 
 fn missing(pod: &MissingPod) -> Finding {
     let name = pod.role.name();
     let subject = Subject::ControlPlane(Part::MissingPod(pod.role));
-    let finding = Finding::new(
-        COMPONENT_DOWN,
-        subject,
-        Severity::Error,
-        format!("{name} has no manifest"),
-    )
-    .at(Span::file(&pod.directory));
+    let finding = COMPONENT_DOWN
+        .error(subject, format!("{name} has no manifest"))
+        .at(Span::file(&pod.directory))
+        .breaks([Thing::Component(pod.role)]);
     let Some(copy) = &pod.copy else {
         let finding = finding.evidence("the other components have their manifests here, so this one may have been moved out for a restart");
         return finding.fix(
@@ -134,14 +109,9 @@ fn missing(pod: &MissingPod) -> Finding {
         );
     };
     let [from, to] = [copy.clone(), pod.directory.join(format!("{name}.yaml"))].map(shell_path);
-    finding
-        .evidence(format!(
-            "there is one at {}, which may have been moved out for a restart",
-            copy.display()
-        ))
-        .fix(
-            Fix::new()
-                .say("if that is the current one, move it back:")
-                .run(format!("mv {from} {to}")),
-        )
+    let copy = copy.display();
+    let evidence = format!("there is one at {copy}, which may have been moved out for a restart");
+    let fix = Fix::new().say("if that is the current one, move it back:");
+    let fix = fix.run(format!("mv {from} {to}"));
+    finding.evidence(evidence).fix(fix)
 }

@@ -38,28 +38,16 @@ fn judge(facts: &Facts, findings: &mut Findings) {
     let Some(requests) = &plane.requests else {
         return findings.extend(from_kubelet_files(plane, now));
     };
-    let is_manager_down = plane
-        .find(Role::ControllerManager)
-        .is_some_and(|manager| manager.state.is_stopped);
+    let manager = plane.find(Role::ControllerManager);
+    let is_manager_down = manager.is_some_and(|manager| manager.state.is_stopped);
+    let mut sorted: Vec<_> = requests.waiting.iter().collect();
+    sorted.sort_by_key(|it| (&it.user, &it.signer, it.created, &it.name));
     for wait in [Wait::Signature, Wait::ClientApproval, Wait::ServingApproval] {
-        let mut waiting: Vec<_> = requests
-            .waiting
-            .iter()
-            .filter(|request| request.wait == wait)
-            .collect();
+        let mut waiting = sorted.clone();
+        waiting.retain(|request| request.wait == wait);
         let is_hopeless = is_manager_down && wait != Wait::ServingApproval;
-        if waiting
-            .iter()
-            .any(|request| is_hopeless || now.saturating_sub(request.since) >= GRACE)
-        {
-            waiting.sort_by_key(|request| {
-                (
-                    &request.user,
-                    &request.signer,
-                    request.created,
-                    &request.name,
-                )
-            });
+        let is_late = |it: &&SigningRequest| is_hopeless || now.saturating_sub(it.since) >= GRACE;
+        if waiting.iter().any(is_late) {
             findings.add(from_list(wait, &waiting, requests.is_cut));
         }
     }
@@ -67,15 +55,12 @@ fn judge(facts: &Facts, findings: &mut Findings) {
 
 /// `waiting` is in order of requester, and then of age.
 fn from_list(wait: Wait, waiting: &[&SigningRequest], is_cut: bool) -> Finding {
-    let piles: Vec<_> = waiting
-        .chunk_by(|older, newer| older.user == newer.user && older.signer == newer.signer)
-        .collect();
+    let piles = waiting.chunk_by(|old, new| old.user == new.user && old.signer == new.signer);
+    let piles: Vec<_> = piles.collect();
     let listed = &piles[..piles.len().min(MAX_LISTED)];
     // A kubelet waits only for its newest request.
     let newest = listed.iter().filter_map(|pile| pile.last());
-    let names: Vec<_> = newest
-        .map(|request| shell_word(&clip(&request.name, 253)))
-        .collect();
+    let names: Vec<_> = newest.map(|it| shell_word(&clip(&it.name, 253))).collect();
     let approve = Fix::new()
         .say("check with `kubectl describe csr` that each asks only for its own node, then approve the newest:")
         .run(format!("kubectl certificate approve -- {}", names.join(" ")));
@@ -101,83 +86,54 @@ fn from_list(wait: Wait, waiting: &[&SigningRequest], is_cut: bool) -> Finding {
         ),
     };
     let more = if is_cut { "+" } else { "" };
-    let noun = if waiting.len() == 1 {
-        "request is"
-    } else {
-        "requests are"
+    let headline = match waiting.len() {
+        1 => format!("1{more} {kind} certificate request is {state}"),
+        count => format!("{count}{more} {kind} certificate requests are {state}"),
     };
-    let headline = format!("{}{more} {kind} certificate {noun} {state}", waiting.len());
-    let subject = Subject::ControlPlane(Part::Requests);
-    let mut finding = Finding::new(CSR_PENDING, subject, Severity::Warning, headline).fix(fix);
-    for pile in listed {
-        let oldest = pile[0];
-        let signer = if oldest.signer.is_empty() {
-            "the cluster's CA"
-        } else {
-            &oldest.signer
-        };
-        let line = format!(
-            "{}: {} to {signer}, since {}",
-            oldest.user,
-            pile.len(),
-            time::timestamp(oldest.created)
-        );
-        finding.evidence.push(clip(&line, 400));
-    }
-    if piles.len() > listed.len() {
-        finding.evidence.push(format!(
-            "and {} more requesters",
-            piles.len() - listed.len()
-        ));
-    }
-    let manager =
-        (wait != Wait::ServingApproval).then_some(Thing::Component(Role::ControllerManager));
-    finding.evidence(why).follows(manager).keeps_fix()
+    let unlisted = piles.len() - listed.len();
+    let manager = Thing::Component(Role::ControllerManager);
+    CSR_PENDING
+        .warning(Subject::ControlPlane(Part::Requests), headline)
+        .evidence_from(listed.iter().map(|pile| describe(pile[0], pile.len())))
+        .evidence_from((unlisted > 0).then(|| format!("and {unlisted} more requesters")))
+        .evidence(why)
+        .follows((wait != Wait::ServingApproval).then_some(manager))
+        .fix(fix)
+        .keeps_fix()
+}
+
+fn describe(oldest: &SigningRequest, count: usize) -> String {
+    let signer = match &*oldest.signer {
+        "" => "the cluster's CA",
+        named => named,
+    };
+    let (user, since) = (&oldest.user, time::timestamp(oldest.created));
+    clip(&format!("{user}: {count} to {signer}, since {since}"), 400)
 }
 
 /// What the kubelet's own files suggest: it asks for a serving certificate, and has none in date.
 fn from_kubelet_files(plane: &ControlPlane, now: u64) -> Option<Finding> {
     let kubelet = plane.find(Role::Kubelet)?.component;
     let request = plane.serving_request.as_ref()?;
-    let (flag, path) = (&request.flag, &request.file);
+    let (key, path) = (&request.flag.key, request.file.display());
+    let is_new = (request.started).is_some_and(|started| now.saturating_sub(started) < GRACE);
     let state = match request.not_after {
-        _ if request
-            .started
-            .is_some_and(|started| now.saturating_sub(started) < GRACE) =>
-        {
-            return None;
-        }
+        _ if is_new => return None,
         Some(end) => format!("expired {} ago", time::span(now.checked_sub(end)?)),
         None => "does not exist".to_owned(),
     };
-    let fix = Fix::new()
-        .say(
-            "list the requests, and approve this node's newest with `kubectl certificate approve`:",
-        )
-        .run("kubectl get csr")
-        .say(format!(
-            "to prevent this, run an approver add-on, or turn {} off",
-            &*flag.key
-        ));
-    let subject = Subject::ControlPlane(Part::Requests);
-    let mut finding = Finding::new(
-        CSR_PENDING,
-        subject,
-        Severity::Warning,
-        "the kubelet lacks the serving certificate it asks for",
-    )
-    .evidence(format!(
-        "{} {state}, so its requests are piling up",
-        path.display()
-    ))
-    .evidence(NEVER_APPROVED)
-    .fix(fix)
-    .inferred();
-    finding.place = plane
-        .inventory
-        .sources
-        .locate(&flag.value)
-        .or(whole_file(kubelet));
+    let cure =
+        "list the requests, and approve this node's newest with `kubectl certificate approve`:";
+    let prevention = format!("to prevent this, run an approver add-on, or turn {key} off");
+    let headline = "the kubelet lacks the serving certificate it asks for";
+    let place = plane.inventory.sources.locate(&request.flag.value);
+    let mut finding = CSR_PENDING
+        .warning(Subject::ControlPlane(Part::Requests), headline)
+        .at_if_known(place.or(whole_file(kubelet)))
+        .evidence(format!("{path} {state}, so its requests are piling up"))
+        .evidence(NEVER_APPROVED)
+        .fix(Fix::from(cure).run("kubectl get csr").say(prevention))
+        .inferred();
     if plane.omitted.covers(true) {
         finding.severity = Severity::Note;
         finding = finding.evidence(

@@ -2,18 +2,16 @@
 
 use std::net::{IpAddr, SocketAddr};
 
-use super::balancer_fixes::{load_balancer, restart_balancer, with_port};
-use super::component_faults::fit;
-use super::endpoints::{self, Failing, Trouble, is_apiservers_port};
+use super::balancer_shared::{load_balancer, restart_balancer, with_port};
+use super::endpoints::{self, Trouble, answers_at, is_apiservers_port};
 use crate::explain::facts::Facts;
-use crate::explain::findings::{
-    Finding, FindingKind, Findings, Fix, Harm, Severity, Span, Subject, Thing,
-};
+use crate::explain::findings::headline::fit;
+use crate::explain::findings::{Finding, FindingKind, Findings, Fix, Harm, Span, Subject, Thing};
 use crate::explain::fixes;
 use crate::explain::rule::Rule;
 use crate::explain::service::observe::balancer::BalancerFacts;
 use crate::explain::service::observe::endpoint::{Alternative, Endpoint};
-use crate::format::text::shell_word;
+use crate::format::text::{shell_path, shell_word};
 use crate::node::balancer::Family;
 use crate::node::kubeconfigs::Owner;
 
@@ -33,64 +31,43 @@ pub(crate) const RULE: Rule = Rule {
 };
 
 fn judge(facts: &Facts, findings: &mut Findings) {
-    for failing in endpoints::failing(facts) {
-        findings.extend(match failing.trouble {
-            Trouble::OtherAddress(served) => Some(
-                other_address(facts, &failing, served)
-                    .breaks([Thing::ClientAddress])
-                    .follows([Thing::ClientAddress]),
-            ),
-            Trouble::OtherPort(served) => Some(other_port(facts, &failing, served)),
-            Trouble::BoundElsewhere(balancer) => Some(bound_elsewhere(facts, &failing, balancer)),
-            Trouble::Unlisted | Trouble::Expired | Trouble::Unreachable => None,
+    for (endpoint, _, trouble) in endpoints::failing(facts) {
+        findings.add(match trouble {
+            Trouble::OtherAddress(served) => other_address(facts, endpoint, served),
+            Trouble::OtherPort(served) => other_port(facts, endpoint, served),
+            Trouble::BoundElsewhere(balancer) => bound_elsewhere(facts, endpoint, balancer),
+            Trouble::Unlisted | Trouble::Unreachable => continue,
         });
     }
-    let working = facts
-        .service
-        .endpoint
-        .of_clients()
-        .filter(|endpoint| endpoint.failing().is_none());
-    findings.extend(working.filter_map(|endpoint| past_the_vip(facts, endpoint)));
-    let named = facts.service.endpoint.of_clients();
-    findings.extend(named.filter_map(|endpoint| behind_callers_proxy(facts, endpoint)));
+    let named = || facts.service.endpoint.of_clients();
+    findings.extend(named().filter_map(|endpoint| past_the_vip(facts, endpoint)));
+    findings.extend(named().filter_map(|endpoint| behind_callers_proxy(facts, endpoint)));
 }
 
-fn broken(facts: &Facts, failing: &Failing, message: String) -> Finding {
-    let severity = endpoints::severity(facts, failing.endpoint);
-    let mut finding = Finding::new(ENDPOINT_MISMATCH, Subject::Endpoint, severity, message);
-    finding
-        .evidence
-        .extend(endpoints::named_in(facts, failing.endpoint));
-    finding.evidence(endpoints::outcome(failing.answer))
+fn other_address(facts: &Facts, endpoint: &Endpoint, served: &Alternative) -> Finding {
+    // The certificate says which of the two addresses the cluster was made for.
+    let vip = served.vip;
+    let fix = if served.is_listed {
+        repoint(facts, endpoint, served)
+    } else {
+        let advice =
+            format!("add {vip} to the certificate's names, and have the kubeconfigs name it");
+        renumber(facts, endpoint, vip).unwrap_or(advice.into())
+    };
+    endpoints::finding(ENDPOINT_MISMATCH, facts, endpoint, not_the_vip(endpoint))
+        .evidence(answers_at(served))
+        .breaks([Thing::ClientAddress])
+        .follows([Thing::ClientAddress])
+        .fix(fix)
 }
 
-fn other_address(facts: &Facts, failing: &Failing, served: &Alternative) -> Finding {
-    let endpoint = failing.endpoint;
-    let finding = broken(facts, failing, not_the_vip(endpoint)).evidence(answers_at(served));
-    let renumbered = (endpoint.dial.target.ip())
-        .filter(|used| {
-            used.is_ipv4() == served.vip.is_ipv4()
-                && !endpoints::names_another_node(facts, endpoint)
-        })
-        .and_then(|used| renumber(facts, served.vip, used));
-    finding.fix(match renumbered {
-        // The certificate says which of the two addresses the cluster was made for.
-        Some(fix) if !served.is_listed => fix,
-        _ if served.is_listed => repoint(facts, endpoint, served),
-        _ => format!(
-            "add {} to the certificate's names, and have the kubeconfigs name it",
-            served.vip
-        )
-        .into(),
-    })
-}
-
-fn renumber(facts: &Facts, vip: IpAddr, used: IpAddr) -> Option<Fix> {
-    let mut addresses = facts
-        .instances()
-        .iter()
-        .flat_map(|instance| &instance.addresses);
-    let line = &addresses.find(|address| address.ip == vip)?.line;
+/// Makes the endpoint's address the VIP.
+fn renumber(facts: &Facts, endpoint: &Endpoint, vip: IpAddr) -> Option<Fix> {
+    let used = endpoint.dial.target.ip()?;
+    if used.is_ipv4() != vip.is_ipv4() || endpoints::names_another_node(facts, endpoint) {
+        return None;
+    }
+    let line = endpoints::lines_of(facts, vip).next()?;
     let edit = Fix::new().substitute(&line.find(&vip.to_string())?, &used.to_string());
     let words = format!(
         "if {used} is meant to be the VIP, and no node uses it as its own address, set it as the VIP on every node"
@@ -98,138 +75,99 @@ fn renumber(facts: &Facts, vip: IpAddr, used: IpAddr) -> Option<Fix> {
     Some(Fix::new().say(words).then(edit).then(fixes::reload(facts)))
 }
 
-fn other_port(facts: &Facts, failing: &Failing, served: &Alternative) -> Finding {
-    let (endpoint, port) = (failing.endpoint, served.target.port());
-    let wanted = endpoint.dial.target.port();
-    let message = format!("clients use port {wanted}, and the VIP serves {port}");
-    let finding = broken(facts, failing, message).evidence(answers_at(served));
-    let repointed = repoint(facts, endpoint, served);
-    let Some(balancer) = facts
-        .service
-        .balancer
-        .as_ref()
-        .filter(|balancer| balancer.front.port == port)
-    else {
+fn other_port(facts: &Facts, endpoint: &Endpoint, served: &Alternative) -> Finding {
+    let (wanted, port) = (endpoint.port(), served.target.port());
+    let headline = format!("clients use port {wanted}, and the VIP serves {port}");
+    let finding = endpoints::finding(ENDPOINT_MISMATCH, facts, endpoint, headline);
+    let (finding, repointed) = (
+        finding.evidence(answers_at(served)),
+        repoint(facts, endpoint, served),
+    );
+    let Some(balancer) = facts.balancer().filter(|it| it.front.port == port) else {
         return finding.fix(repointed);
     };
-    let place = Span::marked(&balancer.front.line, &port.to_string());
-    let line = balancer.front.line.code().trim();
-    let fix = match with_port(&balancer.front.line, port, wanted) {
-        Some(copy) if stands_alone(line) && !is_apiservers_port(facts, wanted) => Fix::new()
-            .say(format!(
-                "on every node, have {} listen on port {wanted} too:",
-                balancer.service.name
-            ))
-            .insert_below(place.clone(), &copy)
-            .then(load_balancer(balancer))
-            .or("leave the balancer as it is")
-            .then(repointed),
+    let (name, line) = (balancer.service.name, &balancer.front.line);
+    let listen = format!("on every node, have {name} listen on port {wanted} too:");
+    let fix = match with_port(line, port, wanted) {
+        Some(copy) if stands_alone(&copy) && !is_apiservers_port(facts, wanted) => {
+            Fix::from(listen)
+                .insert_below(line, &copy)
+                .then(load_balancer(balancer))
+                .or("leave the balancer as it is")
+                .then(repointed)
+        }
         _ => repointed,
     };
-    finding.at(place).fix(fix)
+    finding.at(Span::marked(line, &port.to_string())).fix(fix)
 }
 
-fn bound_elsewhere(facts: &Facts, failing: &Failing, balancer: &BalancerFacts) -> Finding {
-    let (front, name) = (&balancer.front, &balancer.service.name);
-    let message = format!("{name} does not listen on the VIP");
+fn bound_elsewhere(facts: &Facts, endpoint: &Endpoint, balancer: &BalancerFacts) -> Finding {
+    let (front, name) = (&balancer.front, balancer.service.name);
     let (line, port) = (front.line.code().trim(), front.port);
-    let bound = front
+    let is_ipv4 = endpoint.vip().is_some_and(|vip| vip.is_ipv4());
+    let listen = |on| Fix::new().say(format!("on every node, have {name} listen on {on}"));
+    let fix = match front
         .address
-        .map(|address| SocketAddr::new(address, port).to_string());
-    let is_ipv4 = failing.endpoint.vip().is_some_and(|vip| vip.is_ipv4());
-    let fix = match bound {
+        .map(|ip| SocketAddr::new(ip, port).to_string())
+    {
         Some(bound) if is_ipv4 && line.contains(&bound) && !is_apiservers_port(facts, port) => {
-            Fix::new()
-                .say(format!(
-                    "on every node, have {name} listen on every address:"
-                ))
-                .replace(
-                    Span::from(&front.line),
-                    &line.replacen(&bound, &format!("*:{port}"), 1),
-                )
-                // A reload cannot bind every address while the old process has one of them.
-                .then(restart_balancer(balancer))
+            let wide = line.replacen(&bound, &format!("*:{port}"), 1);
+            let fix = listen("every address:").replace(&front.line, &wide);
+            // A reload cannot bind every address while the old process has one of them.
+            fix.then(restart_balancer(balancer))
         }
         None if front.family == Family::V6 && stands_alone(line) && line.contains("[::]:") => {
             let twin = line.replacen("[::]:", "*:", 1).replace(" ipv6only=on", "");
-            Fix::new()
-                .say(format!("on every node, have {name} listen on IPv4 too:"))
-                .insert_below(Span::from(&front.line), &twin)
-                .then(load_balancer(balancer))
+            let fix = listen("IPv4 too:").insert_below(&front.line, &twin);
+            fix.then(load_balancer(balancer))
         }
-        _ => {
-            format!("on every node, have {name} listen on the VIP too, which needs ip_nonlocal_bind, or on every address").into()
-        }
+        _ => listen("the VIP too, which needs ip_nonlocal_bind, or on every address"),
     };
-    broken(facts, failing, message)
-        .at(Span::from(&front.line))
-        .fix(fix)
+    let headline = format!("{name} does not listen on the VIP");
+    let mut finding = endpoints::finding(ENDPOINT_MISMATCH, facts, endpoint, headline);
+    finding.subject = Subject::Endpoint;
+    finding.at(&front.line).fix(fix)
 }
 
 /// An endpoint that works, and owes that to one node. Any other host may be a balancer or a NAT.
 fn past_the_vip(facts: &Facts, endpoint: &Endpoint) -> Option<Finding> {
-    let served = endpoint
-        .alternative
-        .as_ref()
-        .filter(|served| served.is_listed)?;
-    let address = endpoint
-        .addresses
-        .first()
-        .filter(|_| endpoints::names_another_node(facts, endpoint))?;
-    let mut finding = Finding::new(
-        ENDPOINT_MISMATCH,
-        Subject::Endpoint,
-        Severity::Warning,
-        not_the_vip(endpoint),
-    );
-    finding
-        .evidence
-        .extend(endpoints::named_in(facts, endpoint));
-    Some(
-        finding
-            .harm(Harm::Later)
-            .evidence(format!("{address} is one node of the group. When it fails, these clients do not follow the VIP"))
-            .fix(repoint(facts, endpoint, served)),
-    )
+    let served = endpoint.alternative.as_ref().filter(|it| it.is_listed)?;
+    if endpoint.failing().is_some() || !endpoints::names_another_node(facts, endpoint) {
+        return None;
+    }
+    let address = endpoint.addresses.first()?;
+    let finding = ENDPOINT_MISMATCH
+        .warning(Subject::Endpoint, not_the_vip(endpoint))
+        .harm(Harm::Later)
+        .evidence_from(endpoints::named_in(facts, endpoint))
+        .evidence(format!(
+            "{address} is one node of the group. When it fails, these clients do not follow the VIP"
+        ));
+    Some(finding.fix(repoint(facts, endpoint, served)))
 }
 
 /// The proxy may well reach the endpoint, and other clients do not depend on this shell.
 fn behind_callers_proxy(facts: &Facts, endpoint: &Endpoint) -> Option<Finding> {
     let proxy = endpoint.callers_proxy.as_ref()?;
-    let (host, list) = (endpoint.dial.target.host(), proxy.exceptions);
-    let headline = "kubectl in this shell would use a proxy";
-    let mut finding = Finding::new(
-        ENDPOINT_MISMATCH,
-        Subject::Endpoint,
-        Severity::Warning,
-        headline,
+    let (host, set, list) = (
+        endpoint.dial.target.host(),
+        proxy.variable,
+        proxy.exceptions,
     );
-    finding
-        .evidence
-        .extend(endpoints::named_in(facts, endpoint));
     let fix = Fix::new()
         .say("unless the proxy is meant to reach the API, run this, and add it where the proxy is set:")
         .run(format!("export {list}=\"${{{list}:+${list},}}\"{}", shell_word(host)));
-    Some(
-        finding
-            .evidence(format!(
-                "`{}` is set, and `{list}` does not cover {host}",
-                proxy.variable
-            ))
-            .fix(fix),
-    )
+    let evidence = format!("`{set}` is set, and `{list}` does not cover {host}");
+    let finding = ENDPOINT_MISMATCH
+        .warning(Subject::Endpoint, "kubectl in this shell would use a proxy")
+        .evidence_from(endpoints::named_in(facts, endpoint));
+    Some(finding.evidence(evidence).fix(fix))
 }
 
 fn not_the_vip(endpoint: &Endpoint) -> String {
     let host = endpoint.dial.target.host();
-    fit([
-        format!("clients use {host}, which is not the VIP"),
-        "the clients' endpoint is not the VIP".to_owned(),
-    ])
-}
-
-fn answers_at(served: &Alternative) -> String {
-    format!("the cluster answers at {}", served.target.authority())
+    let named = format!("clients use {host}, which is not the VIP");
+    fit([named, "the clients' endpoint is not the VIP".to_owned()])
 }
 
 /// Has the kubeconfigs name what the VIP serves. One that names a host keeps the name.
@@ -244,21 +182,13 @@ fn repoint(facts: &Facts, endpoint: &Endpoint, served: &Alternative) -> Fix {
         }
     };
     let files = facts.service.endpoint.files_of(endpoint);
-    let mut fix = Fix::new().say(format!(
-        "have the kubeconfigs of every node and every client name {url}. Here:"
-    ));
+    let words = format!("have the kubeconfigs of every node and every client name {url}. Here:");
+    let mut fix = Fix::from(words);
     for config in &files {
-        let pattern = config
-            .server
-            .replace('[', "\\[")
-            .replace(']', "\\]")
-            .replace('*', "\\*");
-        let (script, file) = (format!("s#{pattern}#{url}#"), config.path.to_string_lossy());
-        fix = fix.run(format!(
-            "sed -i --follow-symlinks {} {}",
-            shell_word(&script),
-            shell_word(&file)
-        ));
+        let pattern = config.server.replace('[', "\\[").replace(']', "\\]");
+        let script = shell_word(&format!("s#{}#{url}#", pattern.replace('*', "\\*")));
+        let file = shell_path(&config.path);
+        fix = fix.run(format!("sed -i --follow-symlinks {script} {file}"));
     }
     if files.iter().any(|config| config.owner == Owner::Kubelet) {
         fix = fix.then(endpoints::restart_kubelet(facts));

@@ -2,14 +2,16 @@
 
 use std::net::IpAddr;
 
+use super::complaints;
+use super::endpoints::{self, Trouble};
 use crate::explain::facts::Facts;
+use crate::explain::findings::headline::fit;
 use crate::explain::findings::{Finding, Findings, Fix, Thing};
 use crate::explain::model::Scope;
 use crate::explain::path::rules::vip_unreachable::VIP_UNREACHABLE;
 use crate::explain::rule::Rule;
+use crate::explain::service::observe::dial::DialResult;
 use crate::explain::service::observe::endpoint::{Endpoint, KnownFrom, Leads};
-use crate::explain::service::rules::component_faults::fit;
-use crate::explain::service::rules::endpoints::{self, Failing, Trouble};
 use crate::format::time::span;
 use crate::node::role::Role;
 use crate::reason::Reason;
@@ -17,20 +19,16 @@ use crate::reason::Reason;
 pub(crate) const RULE: Rule = Rule { kinds: &[], judge };
 
 fn judge(facts: &Facts, findings: &mut Findings) {
-    for failing in endpoints::failing(facts) {
-        if let Trouble::Unreachable = failing.trouble {
-            findings.add(unreachable(facts, &failing));
+    for (endpoint, answer, trouble) in endpoints::failing(facts) {
+        if let Trouble::Unreachable = trouble {
+            findings.add(unreachable(facts, endpoint, answer));
         }
     }
     if facts.scope() != Scope::Node {
         return;
     }
-    for endpoint in facts
-        .service
-        .endpoint
-        .of_clients()
-        .filter(|endpoint| endpoint.answer.is_none())
-    {
+    let named = facts.service.endpoint.of_clients();
+    for endpoint in named.filter(|endpoint| endpoint.answer.is_none()) {
         let why = match endpoint.leads {
             Leads::ThroughProxy => "its kubeconfig names a proxy, which is not tried",
             Leads::ToVip(_) => "this process could not complete a request to it",
@@ -43,10 +41,7 @@ fn judge(facts: &Facts, findings: &mut Findings) {
     }
 }
 
-fn unreachable(facts: &Facts, failing: &Failing) -> Finding {
-    let Failing {
-        endpoint, answer, ..
-    } = *failing;
+fn unreachable(facts: &Facts, endpoint: &Endpoint, answer: &DialResult) -> Finding {
     let what = match answer.reason() {
         Reason::Dns => "does not resolve",
         Reason::Refused => "refuses connections",
@@ -58,105 +53,64 @@ fn unreachable(facts: &Facts, failing: &Failing) -> Finding {
         }
         _ => "does not answer",
     };
-    let target = &endpoint.dial.target;
-    let name = if answer.reason() == Reason::Dns {
-        target.host().to_owned()
-    } else {
-        target.authority()
+    let name = match answer.reason() {
+        Reason::Dns => endpoint.dial.target.host().to_owned(),
+        _ => endpoint.dial.target.authority(),
     };
-    let message = fit([
-        format!("{name} {what}"),
-        format!("the clients' endpoint {what}"),
-    ]);
-    let severity = endpoints::severity(facts, endpoint);
-    let mut finding = Finding::new(
-        VIP_UNREACHABLE,
-        endpoints::subject(endpoint),
-        severity,
-        message,
-    );
-    finding
-        .evidence
-        .extend(endpoints::named_in(facts, endpoint));
-    finding.evidence.push(endpoints::outcome(answer));
-    if let Some(served) = &endpoint.alternative {
-        finding.evidence.push(format!(
-            "the cluster answers at {}",
-            served.target.authority()
-        ));
-    }
-    let mut seen = Vec::new();
+    let headline = fit([&name, "the clients' endpoint"].map(|who| format!("{who} {what}")));
+    let mut finding = endpoints::finding(VIP_UNREACHABLE, facts, endpoint, headline)
+        .evidence_from(endpoint.alternative.as_ref().map(endpoints::answers_at))
+        .follows(needs(facts, endpoint, answer.reason()))
+        .fix(fix(facts, endpoint, answer.reason()));
     if endpoint.failed_for.as_secs() > 1 {
-        seen.push(format!(
-            "it failed for {}, with no failover",
-            span(endpoint.failed_for.as_secs())
-        ));
+        let time = span(endpoint.failed_for.as_secs());
+        finding = finding.evidence(format!("it failed for {time}, with no failover"));
     }
     if endpoint.is_held_here {
-        seen.push("this node holds the VIP, so the request did not leave it".to_owned());
+        finding = finding.evidence("this node holds the VIP, so the request did not leave it");
     }
     if endpoint.source == KnownFrom::Assumed {
-        seen.push("nothing on this node shows that clients use this address".to_owned());
+        finding = finding.evidence("nothing on this node shows that clients use this address");
     }
-    finding.evidence.extend(seen);
-    let is_direct =
-        endpoint.is_held_here && facts.service.balancer.is_none() && answer.certificate.is_some();
-    if let Some(apiserver) = facts
-        .service
-        .control_plane
-        .find(Role::ApiServer)
-        .filter(|_| is_direct)
-    {
-        finding = super::complaints::of_component(facts, apiserver, finding);
+    let is_direct = endpoint.is_held_here && facts.balancer().is_none();
+    match facts.service.control_plane.find(Role::ApiServer) {
+        Some(apiserver) if is_direct && answer.certificate.is_some() => {
+            finding.evidence_from(complaints::of_component(facts, apiserver))
+        }
+        _ => finding,
     }
-    finding
-        .follows(needs(facts, failing))
-        .fix(fix(facts, failing))
+}
+
+fn is_silence(reason: Reason) -> bool {
+    use Reason::{ConnectDenied, ConnectTimeout, Unreachable};
+    matches!(reason, ConnectTimeout | Unreachable | ConnectDenied)
 }
 
 /// The things whose failure could give this very answer.
-fn needs(
-    facts: &Facts,
-    Failing {
-        endpoint, answer, ..
-    }: &Failing,
-) -> Vec<Thing> {
+fn needs(facts: &Facts, endpoint: &Endpoint, reason: Reason) -> Vec<Thing> {
     let Some(vip) = endpoint.vip() else {
         return vec![Thing::ClientAddress];
     };
     let mut needs = vec![Thing::Vip(vip)];
-    let is_silent = matches!(
-        answer.reason(),
-        Reason::ConnectTimeout | Reason::Unreachable | Reason::ConnectDenied
-    );
-    let is_unserved = !is_silent && !matches!(answer.reason(), Reason::Dns | Reason::TlsUntrusted);
-    let may_be_unheld = is_silent && !endpoint.is_held_here;
+    let is_unserved = !is_silence(reason) && !matches!(reason, Reason::Dns | Reason::TlsUntrusted);
+    let may_be_unheld = is_silence(reason) && !endpoint.is_held_here;
     if is_unserved {
-        let mut balancer = facts.service.balancer.iter();
-        let is_its_port =
-            balancer.any(|balancer| balancer.front.port == endpoint.dial.target.port());
-        needs.extend(is_its_port.then_some(Thing::Balancer));
+        let balancer = facts
+            .balancer()
+            .filter(|it| it.front.port == endpoint.port());
+        needs.extend(balancer.map(|_| Thing::Balancer));
         needs.extend(endpoints::apiserver_needs(facts));
     }
     needs.extend(may_be_unheld.then_some(Thing::Daemon));
-    for instance in facts
-        .instances()
-        .iter()
-        .filter(|instance| instance.has_address(vip))
-    {
+    for instance in facts.instances().iter().filter(|it| it.has_address(vip)) {
         if may_be_unheld {
-            needs.extend(
-                instance
-                    .interface_name()
-                    .map(|name| Thing::Interface(name.to_owned())),
-            );
+            let interface = instance.interface_name();
+            needs.extend(interface.map(|name| Thing::Interface(name.to_owned())));
             needs.push(Thing::Instance(instance.name.clone()));
         }
         // A check of this instance that gets the same answer has met the same fault.
-        let alike = facts.scripts.checks.iter().filter(|examined| {
-            instance.is_guarded_by(examined.check.name())
-                && examined.reason() == Some(answer.reason())
-        });
+        let alike = (facts.scripts.checks.iter())
+            .filter(|it| instance.is_guarded_by(it.check.name()) && it.reason() == Some(reason));
         needs.extend(alike.map(|examined| Thing::Check(examined.check.name().to_owned())));
         if is_unserved && endpoint.is_held_here && endpoint.is_of_clients() {
             needs.push(Thing::Guard(instance.name.clone()));
@@ -165,13 +119,10 @@ fn needs(
     needs
 }
 
-fn fix(facts: &Facts, failing: &Failing) -> Fix {
-    let Failing {
-        endpoint, answer, ..
-    } = *failing;
-    let (host, port) = (endpoint.dial.target.host(), endpoint.dial.target.port());
+fn fix(facts: &Facts, endpoint: &Endpoint, reason: Reason) -> Fix {
+    let (host, port) = (endpoint.dial.target.host(), endpoint.port());
     let is_here = endpoint.is_held_here;
-    match (answer.reason(), endpoint.vip()) {
+    match (reason, endpoint.vip()) {
         (Reason::Dns, _) => name_the_vip(endpoint),
         (Reason::TlsUntrusted, _) if endpoint.is_of_clients() => {
             "another cluster's server answers there, or the kubeconfig is from before the CA was \
@@ -190,7 +141,7 @@ fn fix(facts: &Facts, failing: &Failing) -> Fix {
         (Reason::Refused, Some(vip)) if is_here => {
             format!("have the server listen on port {port} of every address, and let the firewall accept {vip}").into()
         }
-        (Reason::ConnectTimeout | Reason::Unreachable | Reason::ConnectDenied, Some(vip)) => {
+        (_, Some(vip)) if is_silence(reason) => {
             let fix = Fix::new().say(format!("allow TCP port {port} to {vip} in the firewall of every node, and of the network between them"));
             if is_here {
                 return fix;
@@ -210,35 +161,21 @@ fn fix(facts: &Facts, failing: &Failing) -> Fix {
 
 fn name_the_vip(endpoint: &Endpoint) -> Fix {
     let host = endpoint.dial.target.host();
-    match endpoint
-        .alternative
-        .as_ref()
-        .filter(|found| found.is_listed)
-    {
-        Some(found) => Fix::new()
-            .say(format!(
-                "the VIP serves that name. Give {host} its address in DNS, or on each client:"
-            ))
-            .run(format!(
-                "printf '\\n%s\\n' '{} {host}' >>/etc/hosts",
-                found.vip
-            )),
-        None => format!("give {host} the VIP's address, in DNS or in /etc/hosts").into(),
-    }
+    let Some(found) = endpoint.alternative.as_ref().filter(|it| it.is_listed) else {
+        return format!("give {host} the VIP's address, in DNS or in /etc/hosts").into();
+    };
+    let words =
+        format!("the VIP serves that name. Give {host} its address in DNS, or on each client:");
+    let command = format!("printf '\\n%s\\n' '{} {host}' >>/etc/hosts", found.vip);
+    Fix::from(words).run(command)
 }
 
 fn binds_another_address(facts: &Facts, vip: IpAddr, port: u16) -> bool {
-    facts.profile.as_ref().is_some_and(|profile| {
-        let bound = profile
-            .server
-            .flags
-            .value("bind-address")
-            .and_then(|text| text.parse::<IpAddr>().ok());
-        facts.service.balancer.is_none()
-            && bound.is_some_and(|bound| !bound.is_unspecified() && bound != vip)
-            && profile
-                .readyz
-                .as_ref()
-                .is_some_and(|readyz| readyz.port() == port)
-    })
+    let Some(profile) = &facts.profile else {
+        return false;
+    };
+    let bound = profile.server.flags.value("bind-address").unwrap_or("::");
+    facts.balancer().is_none()
+        && (bound.parse::<IpAddr>()).is_ok_and(|ip| !ip.is_unspecified() && ip != vip)
+        && profile.readyz.iter().any(|readyz| readyz.port() == port)
 }

@@ -1,24 +1,24 @@
 //! What the rules about the clients' path share: which of them a failing endpoint belongs to.
 
+use std::net::IpAddr;
+
 use crate::explain::facts::Facts;
-use crate::explain::findings::{Fix, Severity, Subject, Thing};
+use crate::explain::findings::{Finding, FindingKind, Fix, Severity, Subject, Thing};
 use crate::explain::model::Scope;
 use crate::explain::service::observe::balancer::BalancerFacts;
 use crate::explain::service::observe::dial::DialResult;
 use crate::explain::service::observe::endpoint::{Alternative, Endpoint, KnownFrom, Leads};
+use crate::format::span::Line;
 use crate::format::text::shell_word;
-use crate::node::component::Starter;
-use crate::node::kubeconfigs::ClientConfig;
 use crate::node::profile::Profile;
 use crate::node::role::Role;
 use crate::node::root::file_name;
 use crate::reason::Reason;
 
 /// Why an endpoint fails.
-pub(crate) enum Trouble<'a> {
+pub(super) enum Trouble<'a> {
     /// The certificate lacks the name that clients verify.
     Unlisted,
-    Expired,
     /// A VIP serves the cluster, and the kubeconfigs name one node, or an address that nobody has.
     OtherAddress(&'a Alternative),
     /// The VIP serves the cluster on another port, and nothing here is set up for this one.
@@ -28,47 +28,27 @@ pub(crate) enum Trouble<'a> {
     Unreachable,
 }
 
-pub(crate) struct Failing<'a> {
-    pub(crate) endpoint: &'a Endpoint,
-    pub(crate) answer: &'a DialResult,
-    pub(crate) trouble: Trouble<'a>,
-}
-
-pub(crate) fn failing(facts: &Facts) -> impl Iterator<Item = Failing<'_>> {
+/// Each endpoint that fails, with its answer and the reason.
+pub(super) fn failing(
+    facts: &Facts,
+) -> impl Iterator<Item = (&Endpoint, &DialResult, Trouble<'_>)> {
     facts.service.endpoint.all.iter().filter_map(|endpoint| {
         let answer = endpoint.failing()?;
-        let trouble = trouble(facts, endpoint, answer)?;
-        Some(Failing {
-            endpoint,
-            answer,
-            trouble,
-        })
+        Some((endpoint, answer, trouble(facts, endpoint, answer.reason())?))
     })
 }
 
-fn trouble<'a>(
-    facts: &'a Facts,
-    endpoint: &'a Endpoint,
-    answer: &DialResult,
-) -> Option<Trouble<'a>> {
-    let port = endpoint.dial.target.port();
-    let is_refused = answer.reason() == Reason::Refused;
-    let is_vacant = matches!(
-        answer.reason(),
-        Reason::Unreachable | Reason::ConnectTimeout
-    );
-    let misbound = facts.service.balancer.as_ref().filter(|balancer| {
-        balancer.front.port == port
-            && !balancer.front.is_uncertain
-            && endpoint
-                .vip()
-                .is_some_and(|vip| !balancer.front.accepts(vip))
+fn trouble<'a>(facts: &'a Facts, endpoint: &'a Endpoint, reason: Reason) -> Option<Trouble<'a>> {
+    let (port, vip) = (endpoint.port(), endpoint.vip());
+    let is_refused = reason == Reason::Refused;
+    let is_vacant = matches!(reason, Reason::Unreachable | Reason::ConnectTimeout);
+    let misbound = facts.balancer().filter(|BalancerFacts { front, .. }| {
+        front.port == port && !front.is_uncertain && vip.is_some_and(|vip| !front.accepts(vip))
     });
-    Some(match (answer.reason(), &endpoint.alternative, misbound) {
-        (Reason::TlsName, ..) if endpoint.is_of_clients() && endpoint.vip().is_some() => {
-            Trouble::Unlisted
-        }
-        (Reason::TlsExpired, ..) => Trouble::Expired,
+    Some(match (reason, &endpoint.alternative, misbound) {
+        (Reason::TlsName, ..) if endpoint.is_of_clients() && vip.is_some() => Trouble::Unlisted,
+        // `cert-expiring` reports that.
+        (Reason::TlsExpired, ..) => return None,
         // Before keepalived's first start, nobody need hold the VIP.
         _ if facts.scope() == Scope::Candidate && facts.installation.daemon.is_none() => {
             return None;
@@ -81,9 +61,7 @@ fn trouble<'a>(
         {
             Trouble::OtherAddress(alternative)
         }
-        (_, Some(alternative), _)
-            if is_refused && endpoint.vip().is_some() && !is_set_up_for(facts, port) =>
-        {
+        (_, Some(alternative), _) if is_refused && vip.is_some() && !is_set_up_for(facts, port) => {
             Trouble::OtherPort(alternative)
         }
         _ => Trouble::Unreachable,
@@ -91,25 +69,13 @@ fn trouble<'a>(
 }
 
 /// Whether the endpoint is the address of one other node of this cluster.
-pub(crate) fn names_another_node(facts: &Facts, endpoint: &Endpoint) -> bool {
+pub(super) fn names_another_node(facts: &Facts, endpoint: &Endpoint) -> bool {
     let (Leads::Elsewhere, &[address]) = (endpoint.leads, endpoint.addresses.as_slice()) else {
         return false;
     };
-    let mut peers = facts
-        .instances()
-        .iter()
-        .flat_map(|instance| &instance.unicast_peers);
-    let mut masters = facts
-        .vrrp
-        .wire
-        .groups
-        .iter()
-        .flat_map(|group| &group.masters);
-    let mut backends = facts
-        .service
-        .balancer
-        .iter()
-        .flat_map(|balancer| &balancer.backends);
+    let mut peers = facts.instances().iter().flat_map(|it| &it.unicast_peers);
+    let mut masters = facts.vrrp.wire.groups.iter().flat_map(|it| &it.masters);
+    let mut backends = facts.service.backends().iter();
     let mut etcd_members = facts.service.control_plane.etcd.endpoints.iter();
     peers.any(|peer| peer.value == address)
         || masters.any(|master| master.source() == address)
@@ -124,32 +90,21 @@ pub(crate) fn outcome(answer: &DialResult) -> String {
 }
 
 /// What on this node would keep its own apiserver from serving.
-pub(crate) fn apiserver_needs(facts: &Facts) -> impl Iterator<Item = Thing> {
+pub(super) fn apiserver_needs(facts: &Facts) -> impl Iterator<Item = Thing> {
     let endpoints = &facts.service.control_plane.etcd.endpoints;
-    let is_storage_suspect = !endpoints
-        .iter()
-        .all(|endpoint| endpoint.health.serves_reads())
-        || endpoints.is_empty();
-    [Thing::Component(Role::ApiServer)]
-        .into_iter()
-        .chain(is_storage_suspect.then_some(Thing::Storage))
+    let is_suspect = endpoints.is_empty() || endpoints.iter().any(|it| !it.health.serves_reads());
+    let storage = is_suspect.then_some(Thing::Storage);
+    std::iter::once(Thing::Component(Role::ApiServer)).chain(storage)
 }
 
 /// Whether this node, as the holder, is meant to serve the port.
 fn is_set_up_for(facts: &Facts, port: u16) -> bool {
-    if let Some(balancer) = &facts.service.balancer {
+    if let Some(balancer) = facts.balancer() {
         return balancer.front.port == port;
     }
     facts.profile.as_ref().is_some_and(|profile| {
-        let mut listeners = profile
-            .balancer
-            .iter()
-            .flat_map(|balancer| &balancer.listeners);
-        listeners.any(|listener| listener.port == port)
-            || profile
-                .readyz
-                .as_ref()
-                .is_some_and(|readyz| readyz.port() == port)
+        let mut listeners = profile.balancer.iter().flat_map(|it| &it.listeners);
+        listeners.any(|it| it.port == port) || profile.readyz.iter().any(|it| it.port() == port)
     })
 }
 
@@ -160,63 +115,60 @@ pub(crate) fn subject(endpoint: &Endpoint) -> Subject {
     }
 }
 
-/// Nothing shows that any client uses an assumed endpoint.
-pub(crate) fn severity(facts: &Facts, endpoint: &Endpoint) -> Severity {
-    match endpoint.source {
-        KnownFrom::Kubeconfigs(_) | KnownFrom::Balancer => facts.node_severity(),
+/// A finding that shows where an endpoint is named, and how it fails if it does.
+pub(super) fn finding(
+    kind: &'static FindingKind,
+    facts: &Facts,
+    at: &Endpoint,
+    headline: String,
+) -> Finding {
+    let severity = match at.source {
+        KnownFrom::Kubeconfigs | KnownFrom::Balancer => facts.node_severity(),
+        // Nothing shows that any client uses it.
         KnownFrom::Assumed => Severity::Warning,
-    }
+    };
+    Finding::new(kind, subject(at), severity, headline)
+        .evidence_from(named_in(facts, at))
+        .evidence_from(at.failing().map(outcome))
 }
 
-pub(crate) fn balancer_severity(facts: &Facts, balancer: &BalancerFacts) -> Severity {
-    if balancer.is_relied_on {
-        facts.node_severity()
-    } else {
-        Severity::Warning
-    }
+pub(super) fn answers_at(served: &Alternative) -> String {
+    format!("the cluster answers at {}", served.target.authority())
+}
+
+/// The lines of keepalived's config that have this address.
+pub(super) fn lines_of(facts: &Facts, vip: IpAddr) -> impl Iterator<Item = &Line> {
+    let addresses = facts.instances().iter().flat_map(|it| &it.addresses);
+    addresses.filter(move |it| it.ip == vip).map(|it| &it.line)
 }
 
 /// `admin.conf and kubelet.conf name https://192.0.2.100:6443`.
-pub(crate) fn named_in(facts: &Facts, endpoint: &Endpoint) -> Option<String> {
+pub(super) fn named_in(facts: &Facts, endpoint: &Endpoint) -> Option<String> {
     let files = facts.service.endpoint.files_of(endpoint);
-    let verb = if files.len() == 1 { "names" } else { "name" };
-    let mut words = format!(
-        "{} {verb} {}",
-        file_names(&files)?,
-        endpoint.dial.target.origin()
-    );
-    if let (None, Some(address)) = (endpoint.dial.target.ip(), endpoint.addresses.first()) {
+    let name = |index: usize| file_name(&files[index].path);
+    let (target, first) = (&endpoint.dial.target, endpoint.addresses.first());
+    let mut words = match files.len() {
+        0 => return None,
+        1 => format!("{} names ", name(0)),
+        2 => format!("{} and {} name ", name(0), name(1)),
+        count => format!("{} and {} more name ", name(0), count - 1),
+    };
+    words += &target.origin();
+    if let (None, Some(address)) = (target.ip(), first) {
         words += &format!(", which is {}", endpoint.vip().unwrap_or(*address));
     }
     Some(words)
 }
 
-/// `a`, `a and b`, or `a and 2 more`.
-pub(crate) fn file_names(files: &[&ClientConfig]) -> Option<String> {
-    let name = |config: &ClientConfig| file_name(&config.path).to_owned();
-    Some(match files {
-        [] => return None,
-        [only] => name(only),
-        [first, second] => format!("{} and {}", name(first), name(second)),
-        [first, rest @ ..] => format!("{} and {} more", name(first), rest.len()),
-    })
-}
-
-pub(crate) fn is_apiservers_port(facts: &Facts, port: u16) -> bool {
+pub(super) fn is_apiservers_port(facts: &Facts, port: u16) -> bool {
     facts.profile.as_ref().and_then(Profile::apiserver_port) == Some(port)
 }
 
 /// What makes the kubelet read its kubeconfig again.
-pub(crate) fn restart_kubelet(facts: &Facts) -> Fix {
-    match facts
-        .service
-        .control_plane
-        .find(Role::Kubelet)
-        .map(|seen| &seen.component.starter)
-    {
-        Some(Starter::Unit { name, .. }) => {
-            Fix::new().run(format!("systemctl restart {}", shell_word(name)))
-        }
-        _ => Fix::new().say("then restart the kubelet"),
+pub(super) fn restart_kubelet(facts: &Facts) -> Fix {
+    let kubelet = facts.service.control_plane.find(Role::Kubelet);
+    match kubelet.and_then(|seen| seen.component.unit()) {
+        Some(unit) => Fix::new().run(format!("systemctl restart {}", shell_word(&unit.name))),
+        None => Fix::new().say("then restart the kubelet"),
     }
 }

@@ -1,13 +1,13 @@
 //! The rules of the `service` area: a file for each id, or for a family of ids.
 
 pub(crate) mod balancer_down;
-mod balancer_fixes;
 pub(crate) mod balancer_no_backend;
 pub(crate) mod balancer_settings;
+mod balancer_shared;
 pub(crate) mod cert_expiring;
 mod complaints;
 pub(crate) mod component_down;
-pub(crate) mod component_faults;
+mod component_faults;
 pub(crate) mod csr_pending;
 pub(crate) mod endpoint_mismatch;
 mod endpoint_unreachable;
@@ -38,6 +38,18 @@ pub(crate) const RULES: &[Rule] = &[
     csr_pending::RULE,
     complaints::RULE,
 ];
+
+/// Sorts items into groups, in their order. An item joins the first group whose first it is like.
+fn groups<T>(items: impl IntoIterator<Item = T>, is_alike: impl Fn(&T, &T) -> bool) -> Vec<Vec<T>> {
+    let mut groups: Vec<Vec<T>> = Vec::new();
+    for item in items {
+        match groups.iter_mut().find(|group| is_alike(&group[0], &item)) {
+            Some(group) => group.push(item),
+            None => groups.push(vec![item]),
+        }
+    }
+    groups
+}
 
 #[cfg(test)]
 mod tests;

@@ -2,17 +2,17 @@
 
 use std::net::IpAddr;
 
-use super::balancer_fixes::with_port;
-use super::component_faults::{fit, subject};
+use super::balancer_shared::with_port;
+use super::component_faults::subject;
 use crate::explain::facts::Facts;
-use crate::explain::findings::{Finding, FindingKind, Findings, Fix, Harm, Severity, Span, Thing};
+use crate::explain::findings::headline::fit;
+use crate::explain::findings::{Finding, FindingKind, Findings, Fix, Harm, Span, Thing};
 use crate::explain::rule::Rule;
 use crate::explain::service::observe::control_plane::Seen;
 use crate::explain::service::observe::control_plane::taken::TakenPort;
 use crate::format::span::Line;
 use crate::format::text::shell_word;
 use crate::node::balancer::Balancer;
-use crate::node::component::Starter;
 use crate::node::role::Role;
 
 pub(crate) const PORT_TAKEN: &FindingKind = &FindingKind {
@@ -41,37 +41,21 @@ fn judge(facts: &Facts, findings: &mut Findings) {
 }
 
 fn finding(facts: &Facts, seen: Seen, taken: &TakenPort) -> Finding {
-    let (name, program, port) = (
-        seen.component.role.name(),
-        &taken.process.name,
-        taken.address.port(),
-    );
-    let headline = fit([
-        format!("{program} holds port {port}, which {name} needs"),
-        format!("{program} holds port {port}"),
-    ]);
-    let service = taken
-        .unit
-        .as_ref()
-        .map(|unit| format!(", of {unit},"))
-        .unwrap_or_default();
-    let evidence = format!(
-        "process {}{service} listens on {}, so {name} cannot",
-        taken.process.pid, taken.address
-    );
-    let mut finding =
-        Finding::new(PORT_TAKEN, subject(seen), Severity::Error, headline).evidence(evidence);
-    let (place, mut fix) = match move_balancer(facts, seen, taken) {
-        Some((line, fix)) => (Some(line), fix),
-        None => (None, stop_program(taken)),
-    };
-    finding.place = place;
-    if let Starter::Unit { name, .. } = &seen.component.starter {
-        fix = fix.run(format!("systemctl restart {}", shell_word(name)));
+    let (role, program) = (seen.component.role, &taken.process.name);
+    let (name, pid, address) = (role.name(), taken.process.pid, taken.address);
+    let short = format!("{program} holds port {}", address.port());
+    let headline = fit([format!("{short}, which {name} needs"), short]);
+    let service = taken.unit.as_ref().map(|unit| format!(", of {unit},"));
+    let service = service.unwrap_or_default();
+    let evidence = format!("process {pid}{service} listens on {address}, so {name} cannot");
+    let (line, fix) = move_balancer(facts, seen, taken).unzip();
+    let mut fix = fix.unwrap_or_else(|| stop_program(taken));
+    if let Some(unit) = seen.component.unit() {
+        fix = fix.run(format!("systemctl restart {}", shell_word(&unit.name)));
     }
-    finding
-        .breaks([Thing::ComponentStart(seen.component.role)])
-        .fix(fix)
+    let finding = PORT_TAKEN.error(subject(seen), headline).at_if_known(line);
+    let finding = finding.breaks([Thing::ComponentStart(role)]);
+    finding.evidence(evidence).fix(fix)
 }
 
 /// The line on which the local balancer takes the apiserver's port, and what moves it off.
@@ -81,11 +65,7 @@ fn move_balancer(facts: &Facts, seen: Seen, taken: &TakenPort) -> Option<(Span, 
         return None;
     }
     let port = taken.address.port();
-    let line = &balancer
-        .listeners
-        .iter()
-        .find(|listener| listener.port == port)?
-        .line;
+    let line = &balancer.listeners.iter().find(|it| it.port == port)?.line;
     let place = Span::from(line);
     let bound = seen.component.configured.flags.value("bind-address");
     // Otherwise clients of the VIP would find nobody on the port that they know.
@@ -116,9 +96,8 @@ pub(crate) fn moved_off(balancer: &Balancer, line: &Line, port: u16) -> Option<S
 
 pub(crate) fn stop_program(taken: &TakenPort) -> Fix {
     let program = &taken.process.name;
-    let fix = Fix::new().say(format!(
-        "give {program} another port; or, if nothing needs it, stop it:"
-    ));
+    let words = format!("give {program} another port; or, if nothing needs it, stop it:");
+    let fix = Fix::new().say(words);
     match &taken.unit {
         // A process may only have been started from a service, such as cron or sshd.
         Some(unit) if unit.starts_with(program) => {

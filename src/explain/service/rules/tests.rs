@@ -3,7 +3,7 @@
 use std::net::SocketAddr;
 use std::sync::Arc;
 
-use apicheck_support::FakeRoot;
+use apicheck_support::{Authority, FakeRoot};
 
 use super::*;
 use crate::explain::facts::Facts;
@@ -17,14 +17,15 @@ use crate::explain::service::observe::control_plane::etcd::{
 use crate::explain::service::observe::control_plane::taken::TakenPort;
 use crate::explain::service::observe::dial::{DialResult, https};
 use crate::explain::service::observe::endpoint::{Alternative, CallersProxy};
-use crate::explain::service::observe::{self, control_plane, endpoint};
+use crate::explain::service::observe::{control_plane, endpoint, logs};
+use crate::format::pem;
 use crate::format::time::now;
 use crate::node::inventory::Inventory;
 use crate::node::process::Process;
 use crate::node::role::Role;
 use crate::node::root::Root;
 use crate::probe::Failure;
-use crate::probe::failure::{NetworkFault, ReplyFault};
+use crate::probe::failure::{NetworkFault, ReplyFault, TlsFault};
 use crate::report::json::RunJson;
 
 const CONFIG: &str = "vrrp_instance api {\ninterface eth0\nvirtual_router_id 51\n\
@@ -124,8 +125,13 @@ fn behind_haproxy(settings: &str, second: Option<u16>) -> Facts {
         rejection: None,
         unbindable: None,
         answers: vec![answer(Some(200))],
+        complaints: Vec::new(),
     });
     facts
+}
+
+fn balancer(facts: &mut Facts) -> &mut BalancerFacts {
+    facts.service.balancer.as_mut().unwrap()
 }
 
 #[test]
@@ -139,13 +145,7 @@ fn a_failing_backend_that_gets_clients_is_an_error_though_the_request_was_lucky(
 
     let mut checked = behind_haproxy("option httpchk GET /livez", Some(500));
     assert_eq!(checked.judged_by(&balancer_no_backend::RULE), []);
-    checked
-        .service
-        .balancer
-        .as_mut()
-        .unwrap()
-        .answers
-        .push(answer(Some(500)));
+    balancer(&mut checked).answers.push(answer(Some(500)));
     assert_eq!(
         only(&checked, &balancer_no_backend::RULE).severity,
         Severity::Error
@@ -159,10 +159,10 @@ fn a_failing_backend_that_gets_clients_is_an_error_though_the_request_was_lucky(
 #[test]
 fn one_backend_whose_certificate_clients_refuse_is_an_error() {
     let mut facts = behind_haproxy("", Some(200));
-    facts.service.balancer.as_mut().unwrap().backends[1].distrusted = Some(answer(None));
+    balancer(&mut facts).backends[1].distrusted = Some(answer(None));
     let finding = only(&facts, &balancer_no_backend::RULE);
     assert!(finding.severity == Severity::Error && fix(&finding).contains("192.0.2.12"));
-    facts.service.balancer.as_mut().unwrap().backends[0].distrusted = Some(answer(None));
+    balancer(&mut facts).backends[0].distrusted = Some(answer(None));
     assert_eq!(facts.judged_by(&balancer_no_backend::RULE), []);
 }
 
@@ -170,8 +170,8 @@ fn one_backend_whose_certificate_clients_refuse_is_an_error() {
 fn a_dead_balancer_is_quoted() {
     let mut facts = behind_haproxy("", Some(200));
     assert_eq!(facts.judged_by(&balancer_down::RULE), []);
-    facts.service.balancer.as_mut().unwrap().port = Port::Nobody;
-    facts.service.complaints.balancer = observe::complaints::among(
+    balancer(&mut facts).port = Port::Nobody;
+    balancer(&mut facts).complaints = logs::complaints(
         "[NOTICE] (1) : hello\n[ALERT] (1) : no memory\n[ALERT] (2) : no memory\n",
     );
     let evidence = only(&facts, &balancer_down::RULE).evidence.join("\n");
@@ -233,6 +233,34 @@ fn the_kubeconfigs_are_edited_for_another_node_and_not_for_an_outside_balancer()
 }
 
 #[test]
+fn a_certificate_without_the_vip_is_an_error_that_names_what_clients_verify() {
+    let mut facts = pointing_at("192.0.2.100");
+    assert_eq!(facts.judged_by(&vip_not_in_cert::RULE), []);
+    let pem = Authority::new("ca")
+        .issue("api", &["cp1"], -1..9)
+        .certificate;
+    let (_, certificate) = pem::certificates(pem.as_bytes()).unwrap().remove(0);
+    let endpoint = &mut facts.service.endpoint.all[0];
+    let answer = endpoint.answer.as_mut().unwrap();
+    answer.certificate = Some(certificate.clone());
+    answer.failure = Some(Failure::Tls {
+        target: Box::new(endpoint.dial.target.clone()),
+        fault: Box::new(TlsFault::Name {
+            certificate,
+            expected: "192.0.2.100".into(),
+        }),
+    });
+    let finding = only(&facts, &vip_not_in_cert::RULE);
+    assert_eq!(finding.severity, Severity::Error);
+    assert_eq!(finding.evidence[0], "it lists cp1");
+    assert!(fix(&finding).starts_with("add 192.0.2.100 to the certificate's names"));
+    assert_eq!(facts.judged_by(&endpoint_unreachable::RULE), []);
+
+    facts.service.endpoint.all[0].dial.server_name = Some("api.example".into());
+    assert!(fix(&only(&facts, &vip_not_in_cert::RULE)).starts_with("add api.example"));
+}
+
+#[test]
 fn the_callers_proxy_is_a_warning() {
     let mut facts = pointing_at("192.0.2.50");
     facts.service.endpoint.all[0].callers_proxy = Some(CallersProxy {
@@ -259,16 +287,14 @@ fn certificates_that_one_tool_renews_are_one_finding_wherever_they_were_seen() {
         (file("apiserver"), "api"),
         (served, "api"),
     ];
-    facts
-        .service
-        .certificates
-        .extend(all.map(|(place, subject)| SeenCertificate {
-            place,
-            usage: CertificateRole::Server,
-            subject: subject.into(),
-            not_before: 0,
-            not_after: soon,
-        }));
+    let seen = all.map(|(place, subject)| SeenCertificate {
+        place,
+        usage: CertificateRole::Server,
+        subject: subject.into(),
+        not_before: 0,
+        not_after: soon,
+    });
+    facts.service.certificates = seen.into();
     let finding = only(&facts, &cert_expiring::RULE);
     assert_eq!(
         (finding.severity, finding.evidence.len()),
@@ -276,11 +302,9 @@ fn certificates_that_one_tool_renews_are_one_finding_wherever_they_were_seen() {
     );
     assert!(fix(&finding).contains("renew etcd-peer\nkubeadm certs renew apiserver\n"));
 
-    facts
-        .service
-        .certificates
-        .iter_mut()
-        .for_each(|seen| seen.not_after = 1);
+    for seen in &mut facts.service.certificates {
+        seen.not_after = 1;
+    }
     let finding = only(&facts, &cert_expiring::RULE);
     assert!(
         finding.severity == Severity::Error && finding.broken.contains(&Thing::ServingCertificate)
@@ -370,9 +394,7 @@ fn a_disabled_unit_explains_only_a_component_that_has_not_run_since_boot() {
             .broken
             .contains(&start)
     );
-    facts.service.control_plane.states[0]
-        .last_words
-        .ran_since_boot = true;
+    facts.service.control_plane.states[0].log.ran_since_boot = true;
     assert_eq!(only(&facts, &unit_not_enabled::RULE).broken, []);
 
     let holder = Process::with_pid(std::process::id()).unwrap();
@@ -390,7 +412,7 @@ fn a_complaint_is_quoted_with_the_option_whose_file_it_names() {
     let plane = &mut facts.service.control_plane;
     (plane.sees_processes, plane.states[0].is_stopped) = (true, true);
     let log = "I0101 1 a.go:1] started\nW0101 1 a.go:1] Skipping API x\nE0101 1 a.go:1] write /var/log/audit: no space\n";
-    facts.service.complaints.components = vec![(0, observe::complaints::among(log))];
+    plane.states[0].log.complaints = logs::complaints(log);
     let evidence = only(&facts, &component_down::RULE).evidence;
     assert!(evidence[0].ends_with("said:\n> E0101 1 a.go:1] write /var/log/audit: no space"));
     assert_eq!(

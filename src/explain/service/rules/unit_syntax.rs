@@ -1,6 +1,6 @@
 //! Units, environment files and manifests that would be misread.
 
-use super::component_faults::{Faults, into_findings, problems};
+use super::component_faults::{into_findings, problems};
 use crate::explain::facts::Facts;
 use crate::explain::findings::{FindingKind, Findings, Harm};
 use crate::explain::rule::Rule;
@@ -20,14 +20,12 @@ pub(crate) const RULE: Rule = Rule {
 
 fn judge(facts: &Facts, findings: &mut Findings) {
     for seen in facts.service.control_plane.in_use() {
-        let mut faults = Faults::new(UNIT_SYNTAX, &facts.service.control_plane, seen);
-        problems::report(&mut faults, seen.component.problems.all().iter());
-        if let (Some(_), Some(process)) = (&seen.component.running, &seen.component.process) {
-            faults
-                .found
-                .iter_mut()
-                .for_each(|fault| fault.postpone(process.pid));
+        let (sources, component) = (&facts.inventory.sources, seen.component);
+        let mut faults = Vec::new();
+        for mut fault in problems::faults(sources, component.role, component.problems.all()) {
+            fault.spares = component.differing_process();
+            faults.push((seen, fault));
         }
-        findings.extend(into_findings(faults.found));
+        findings.extend(into_findings(UNIT_SYNTAX, faults));
     }
 }

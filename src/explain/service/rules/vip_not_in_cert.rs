@@ -3,14 +3,15 @@
 use std::net::IpAddr;
 use std::path::Path;
 
-use super::component_faults::fit;
-use super::endpoints::{self, Failing, Trouble};
+use super::endpoints::{self, Trouble};
 use crate::explain::facts::Facts;
+use crate::explain::findings::headline::fit;
 use crate::explain::findings::{
     Finding, FindingKind, Findings, Fix, Harm, Severity, Subject, Thing,
 };
 use crate::explain::rule::Rule;
 use crate::explain::scripts::observe::checks::through_vip::ThroughVip;
+use crate::explain::service::observe::endpoint::Endpoint;
 use crate::format::text::shell_word;
 use crate::node::distribution::Distribution;
 use crate::node::profile::Profile;
@@ -33,84 +34,50 @@ const KUBEADM_PKI: &str = "/etc/kubernetes/pki";
 
 fn judge(facts: &Facts, findings: &mut Findings) {
     let mut refused = Vec::new();
-    for failing in endpoints::failing(facts) {
-        if let (Trouble::Unlisted, Some(vip)) = (&failing.trouble, failing.endpoint.vip()) {
-            findings.add(refused_by_clients(facts, &failing, vip));
+    for (endpoint, answer, trouble) in endpoints::failing(facts) {
+        if let (Trouble::Unlisted, Some(vip)) = (trouble, endpoint.vip()) {
+            let names = answer.certificate.as_ref().map_or(&[][..], |it| &it.names);
+            let mut finding = lacking(facts, vip, endpoint.dial.verified_name(), names);
+            finding.severity = facts.node_severity();
+            findings.add(finding.evidence_from(endpoints::named_in(facts, endpoint)));
             refused.push(vip);
         }
     }
-    for examined in facts.scripts.checks.iter() {
-        if !examined
-            .through_vip
-            .vips
-            .iter()
-            .any(|vip| refused.contains(vip))
-        {
-            findings.extend(unlisted(facts, &examined.through_vip));
+    for through in facts.scripts.checks.iter().map(|it| &it.through_vip) {
+        if !through.vips.iter().any(|vip| refused.contains(vip)) {
+            findings.extend(unlisted(facts, through));
         }
     }
-}
-
-fn refused_by_clients(facts: &Facts, failing: &Failing, vip: IpAddr) -> Finding {
-    let dial = &failing.endpoint.dial;
-    let wanted = dial.server_name.as_deref().unwrap_or(dial.target.host());
-    let names = (failing.answer.certificate.as_ref()).map_or(&[][..], |served| &served.names);
-    let mut finding = lacking(facts, vip, wanted, names, facts.node_severity());
-    finding
-        .evidence
-        .extend(endpoints::named_in(facts, failing.endpoint));
-    finding
 }
 
 /// What a check's own server showed, where no client was seen to be turned away.
 fn unlisted(facts: &Facts, through: &ThroughVip) -> Option<Finding> {
     let names = through.other_names.as_ref()?;
     let endpoint = facts.service.endpoint.of_clients().next();
-    let used = endpoint.and_then(|endpoint| endpoint.vip());
-    let vip = used
-        .filter(|used| through.vips.contains(used))
-        .or(through.vips.first().copied())?;
-    let is_harmless = endpoint.is_some_and(|endpoint| {
-        let host = endpoint.dial.target.host();
-        endpoint.dial.target.ip().is_none() && names.iter().any(|name| name == host)
-            || endpoint
-                .answer
-                .as_ref()
-                .is_some_and(|answer| answer.works() && answer.is_verified)
-                && endpoint.vip().is_some()
-    });
-    let severity = if is_harmless {
-        Severity::Note
-    } else {
-        Severity::Warning
-    };
-    let mut finding = lacking(facts, vip, &vip.to_string(), names, severity);
-    finding
-        .evidence
-        .extend(endpoint.and_then(|endpoint| endpoints::named_in(facts, endpoint)));
-    Some(finding)
+    let used = endpoint.and_then(Endpoint::vip);
+    let used = used.filter(|used| through.vips.contains(used));
+    let vip = used.or(through.vips.first().copied())?;
+    let mut finding = lacking(facts, vip, &vip.to_string(), names);
+    if endpoint.is_some_and(|endpoint| is_unaffected(endpoint, names)) {
+        finding.severity = Severity::Note;
+    }
+    Some(finding.evidence_from(endpoint.and_then(|it| endpoints::named_in(facts, it))))
 }
 
-fn lacking(
-    facts: &Facts,
-    vip: IpAddr,
-    wanted: &str,
-    names: &[String],
-    severity: Severity,
-) -> Finding {
-    let message = fit([
-        format!("the certificate does not list {wanted}"),
-        "the certificate does not list the clients' endpoint".to_owned(),
-    ]);
+/// Whether the clients use a name that is listed, or were seen to accept the VIP's certificate.
+fn is_unaffected(endpoint: &Endpoint, names: &[String]) -> bool {
+    let (target, mut answer) = (&endpoint.dial.target, endpoint.answer.iter());
+    target.ip().is_none() && names.iter().any(|name| name == target.host())
+        || endpoint.vip().is_some() && answer.any(|it| it.works() && it.is_verified)
+}
+
+fn lacking(facts: &Facts, vip: IpAddr, wanted: &str, names: &[String]) -> Finding {
+    let names_for_it = [wanted, "the clients' endpoint"];
+    let headline = fit(names_for_it.map(|it| format!("the certificate does not list {it}")));
     // A VIP that is mistyped in keepalived.conf is in no certificate.
-    let addresses = facts
-        .instances()
-        .iter()
-        .flat_map(|instance| &instance.addresses);
-    let lines = addresses
-        .filter(|address| address.ip == vip)
-        .map(|address| Thing::Line(address.line.clone()));
-    Finding::new(VIP_NOT_IN_CERT, Subject::Vip(vip), severity, message)
+    let lines = endpoints::lines_of(facts, vip).cloned().map(Thing::Line);
+    VIP_NOT_IN_CERT
+        .warning(Subject::Vip(vip), headline)
         .follows(lines.chain([Thing::ClientAddress]))
         .evidence(format!("it lists {}", names.join(" ")))
         .fix(fix(facts, wanted))
@@ -146,14 +113,9 @@ fn with_kubeadm(facts: &Facts, profile: &Profile, wanted: &str) -> Option<Fix> {
     let mut names = profile.trust.names()?.to_vec();
     names.push(wanted.to_owned());
     // Told no address, kubeadm would look for a default route.
-    let listed = names
-        .iter()
-        .rfind(|name| name.parse().is_ok_and(|ip: IpAddr| !ip.is_loopback()));
-    let address = profile
-        .server
-        .flags
-        .value("advertise-address")
-        .or(listed.map(String::as_str))?;
+    let is_routable = |name: &&String| name.parse().is_ok_and(|ip: IpAddr| !ip.is_loopback());
+    let listed = names.iter().rfind(is_routable).map(String::as_str);
+    let address = profile.server.flags.value("advertise-address").or(listed)?;
     let aside = format!("{KUBEADM_PKI}/reissued");
     Some(
         Fix::new()

@@ -43,62 +43,43 @@ pub(crate) struct Typo {
 /// `None` also where it cannot be asked: a container has a release and files of its own.
 pub(super) fn rejection(root: &Root, seen: &BalancerFacts) -> Option<Rejection> {
     let service = &seen.service;
-    let is_contained = service.manifest.is_some()
-        || (seen.running.as_ref()).is_some_and(|running| running.is_in_container);
-    if identity::uid() != 0 || is_contained {
+    if identity::uid() != 0 || service.manifest.is_some() || seen.is_in_container() {
         return None;
     }
     let path = executable(seen).filter(|path| changeable_part(root, path).is_none())?;
     let is_haproxy = service.program == "haproxy";
     // `-dr` lets a server's name stay unresolved.
-    let (options, before_file) = if is_haproxy {
-        (&["-c", "-dr"][..], "-f")
+    let (command, before_file) = if is_haproxy {
+        ("haproxy -c -dr", "-f")
     } else {
-        (&["-t"][..], "-c")
+        ("nginx -t", "-c")
     };
-    let words = [&service.program]
-        .into_iter()
-        .chain(options)
-        .map(OsString::from);
-    let files = service
-        .files
-        .iter()
-        .flat_map(|file| [before_file.into(), file.into()]);
+    let mut argv: Vec<OsString> = command.split(' ').map(Into::into).collect();
+    for file in &service.files {
+        argv.extend([before_file.into(), file.into()]);
+    }
+    let mut context = Context::isolated(Isolation::Full);
+    context.environment.clone_from(&service.environment);
+    context.environment.retain(is_setting);
     let program = Program {
         path: Some(path),
-        argv: words.chain(files).collect(),
-    };
-    let context = Context {
-        environment: service
-            .environment
-            .iter()
-            .filter(|word| is_setting(word))
-            .cloned()
-            .collect(),
-        ..Context::isolated(Isolation::Full)
+        argv,
     };
     let run = spawn::run(&program, &context, LIMIT).ok()?;
     if run.end != End::Exit(1) || run.timed_out {
         return None;
     }
     let output = String::from_utf8_lossy(&run.output);
-    let mut rejection = if is_haproxy {
-        of_haproxy(&output)
-    } else {
-        of_nginx(&output)
-    }?;
+    let read = if is_haproxy { of_haproxy } else { of_nginx };
+    let mut rejection = read(&output)?;
     if let Some(line) = &mut rejection.line {
         let text = decode(&root.read(&line.file, MAX_FILE).unwrap_or_default());
-        let written = text
-            .lines()
-            .nth(line.number.saturating_sub(1))
-            .unwrap_or_default();
+        let index = line.number.saturating_sub(1);
+        let written = text.lines().nth(index).unwrap_or_default();
         *line = Line::new(line.file.clone(), line.number, written)
             .with_comment_at(written.find('#').unwrap_or(written.len()));
     }
-    let is_denial = DENIALS
-        .iter()
-        .any(|words| rejection.complaint.contains(words));
+    let is_denial = DENIALS.iter().any(|it| rejection.complaint.contains(it));
     (!is_denial).then_some(rejection)
 }
 
@@ -112,22 +93,15 @@ fn is_setting(variable: &OsString) -> bool {
         "HAPROXY_STARTUPLOGS",
         "NOTIFY_",
     ];
-    !prefixes
-        .iter()
-        .any(|prefix| variable.as_encoded_bytes().starts_with(prefix.as_bytes()))
+    let variable = variable.to_string_lossy();
+    !prefixes.iter().any(|prefix| variable.starts_with(prefix))
 }
 
 fn executable(seen: &BalancerFacts) -> Option<PathBuf> {
-    let service = &seen.service;
-    let running = seen
-        .running
-        .as_ref()
-        .and_then(|running| running.oldest.entry("exe").read_link().ok());
-    let of_unit = service
-        .unit
-        .as_ref()
-        .and_then(|unit| unit.argv.first())
-        .map(PathBuf::from);
+    let (service, running) = (&seen.service, seen.running.as_ref());
+    let running = running.and_then(|running| running.oldest.entry("exe").read_link().ok());
+    let of_unit = service.unit.as_ref().and_then(|it| it.service.argv.first());
+    let of_unit = of_unit.map(|word| PathBuf::from(&**word));
     let installed = DIRECTORIES.map(|directory| Path::new(directory).join(service.program));
     let mut candidates = running.into_iter().chain(of_unit).chain(installed);
     // A unit may start it through a shell or a container engine.
@@ -142,20 +116,12 @@ fn of_haproxy(output: &str) -> Option<Rejection> {
     let complaint = alert.split_once(" : ").map_or(alert, |(_, rest)| rest);
     let complaint = complaint.trim_start_matches("config : ");
     let quoted_after = |words: &str| {
-        Some(
-            complaint
-                .split_once(words)?
-                .1
-                .split('\'')
-                .next()?
-                .to_owned(),
-        )
+        let (_, rest) = complaint.split_once(words)?;
+        rest.split('\'').next().map(str::to_owned)
     };
     let typo = quoted_after("unknown keyword '").zip(quoted_after("id you mean '"));
-    let mut bracketed = complaint
-        .split('[')
-        .skip(1)
-        .filter_map(|rest| rest.split(']').next());
+    let openings = complaint.split('[').skip(1);
+    let mut bracketed = openings.filter_map(|rest| rest.split(']').next());
     Some(Rejection {
         complaint: complaint.to_owned(),
         line: bracketed.find_map(file_line),
@@ -168,19 +134,17 @@ fn of_nginx(output: &str) -> Option<Rejection> {
     if output.contains("syntax is ok") {
         return None;
     }
-    let (_, complaint) = output
-        .lines()
-        .find_map(|line| line.split_once("[emerg] "))?;
+    let mut lines = output.lines();
+    let (_, complaint) = lines.find_map(|line| line.split_once("[emerg] "))?;
     // In the form of its log, a process and a thread come first.
     let complaint = match complaint.split_once(": ") {
         Some((ids, rest)) if ids.contains('#') && !ids.contains(' ') => rest,
         _ => complaint,
     };
+    let place = complaint.rsplit_once(" in ");
     Some(Rejection {
         complaint: complaint.to_owned(),
-        line: complaint
-            .rsplit_once(" in ")
-            .and_then(|(_, place)| file_line(place)),
+        line: place.and_then(|(_, place)| file_line(place)),
         typo: None,
     })
 }

@@ -1,13 +1,10 @@
 //! The listener of a balancer that is meant for the clients, and who has its port.
 
-use std::net::{Ipv4Addr, Ipv6Addr, SocketAddr};
-
 use super::Port;
 use crate::explain::model::Node;
 use crate::explain::service::observe::control_plane::taken::TakenPort;
-use crate::explain::service::observe::dial::{self, Dial};
-use crate::format::span::Line;
-use crate::node::balancer::{Balancer, BalancerService, Bind, Family, Protocol};
+use crate::explain::service::observe::dial::Dial;
+use crate::node::balancer::{Balancer, BalancerService, Bind, Family};
 use crate::node::ports::{self, Holder};
 
 /// Programs that hold a port for a container in a network of its own.
@@ -26,25 +23,20 @@ pub(super) fn find(
     ports: &[u16],
 ) -> Option<(Balancer, Bind)> {
     let vips = node.vips();
-    let config = service
-        .over_apiservers()
-        .or_else(|| service.behind(*ports.first()?));
+    let config = service.over_apiservers();
+    let config = config.or_else(|| service.behind(*ports.first()?));
+    let is_front = |bind: &&Bind| {
+        // kubeasz has a balancer on every node's loopback, to which the VIP does not lead.
+        let is_private =
+            bind.address.is_some_and(|ip| ip.is_loopback()) && !ports.contains(&bind.port);
+        let is_bound = || matches!(port_holder(node, service, bind), Port::Balancer);
+        bind.pool.is_some() && !is_private && (!bind.is_uncertain || is_bound())
+    };
+    let takes_vip = |bind: &Bind| vips.iter().any(|vip| bind.accepts(*vip));
     let stated = config.and_then(|config| {
-        let fronts = config.listeners.iter().filter(|listener| {
-            // kubeasz has a balancer on every node's loopback, to which the VIP does not lead.
-            let is_private = listener.address.is_some_and(|ip| ip.is_loopback())
-                && !ports.contains(&listener.port);
-            let exists = !listener.is_uncertain
-                || matches!(port_holder(node, service, listener), Port::Balancer);
-            listener.pool.is_some() && !is_private && exists
-        });
-        let front = fronts
-            .min_by_key(|listener| {
-                let takes_vip = vips.iter().any(|vip| listener.accepts(*vip));
-                (!ports.contains(&listener.port), !takes_vip)
-            })?
-            .clone();
-        Some((config, front))
+        let fronts = config.listeners.iter().filter(is_front);
+        let front = fronts.min_by_key(|bind| (!ports.contains(&bind.port), !takes_vip(bind)))?;
+        Some((config.clone(), front.clone()))
     });
     match stated {
         Some((_, ref front)) if ports.contains(&front.port) => stated,
@@ -54,14 +46,9 @@ pub(super) fn find(
 
 /// A socket of the balancer on a port of the clients, where the config is not all understood.
 fn of_socket(node: &Node, service: &BalancerService, ports: &[u16]) -> Option<(Balancer, Bind)> {
-    let line: &Line = service.unknown_line()?;
+    let line = service.unknown_line()?;
     let mut sockets = ports.iter().flat_map(|port| holders(node, *port));
-    let own = sockets.find(|holder| {
-        holder
-            .process
-            .as_ref()
-            .is_some_and(|process| service.is_named(process))
-    })?;
+    let own = sockets.find(|holder| holder.process.iter().any(|it| service.is_named(it)))?;
     let mut front = Bind::on(&own.listener.address.to_string(), line)?;
     (front.family, front.is_uncertain) = (Family::Both, true);
     let config = Balancer {
@@ -74,10 +61,8 @@ fn of_socket(node: &Node, service: &BalancerService, ports: &[u16]) -> Option<(B
 }
 
 fn holders(node: &Node, port: u16) -> Vec<Holder> {
-    node.network
-        .namespace
-        .enter(|| Ok(ports::on_port(port)))
-        .unwrap_or_default()
+    let found = node.network.namespace.enter(|| Ok(ports::on_port(port)));
+    found.unwrap_or_default()
 }
 
 pub(super) fn port_holder(node: &Node, service: &BalancerService, front: &Bind) -> Port {
@@ -100,23 +85,11 @@ pub(super) fn port_holder(node: &Node, service: &BalancerService, front: &Bind) 
 
 /// A request to this node's own listener. One to the VIP would go to its holder.
 pub(super) fn dial(node: &Node, front: &Bind) -> Option<Dial> {
-    let address = match front.address {
-        Some(address) => address,
-        // Only the balancer knows what the name stood for when it started.
-        None if front.name.is_some() => return None,
-        None if front.family == Family::V6 => Ipv6Addr::LOCALHOST.into(),
-        None => Ipv4Addr::LOCALHOST.into(),
-    };
+    // Only the balancer knows what a name stood for when it started.
+    let target = front
+        .local_target(None)
+        .filter(|_| !front.is_unresolved())?;
     // One that routes by name turns away a request to an address.
-    if !node.network.is_local(address)
-        || front.is_restricted
-        || front.is_conditional
-        || front.is_uncertain
-    {
-        return None;
-    }
-    let target = dial::https(SocketAddr::new(address, front.port))?;
-    Some(Dial::unverified(
-        target.with_tls(front.protocol != Protocol::PlainHttp),
-    ))
+    let is_plain = !front.is_restricted && !front.is_conditional && !front.is_uncertain;
+    (is_plain && node.network.is_local(target.ip()?)).then(|| Dial::unverified(target))
 }

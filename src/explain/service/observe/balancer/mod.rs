@@ -10,7 +10,8 @@ use std::time::Duration;
 use self::config_test::Rejection;
 use super::control_plane::taken::TakenPort;
 use super::dial::{self, Dial, DialResult};
-use super::endpoint::EndpointFacts;
+use super::endpoint::{Endpoint, EndpointFacts};
+use super::logs::{self, Complaints};
 use crate::explain::model::{Node, Scope};
 use crate::explain::scripts::observe::ScriptsFacts;
 use crate::explain::scripts::observe::reading::probes::Query;
@@ -46,6 +47,8 @@ pub(crate) struct BalancerFacts {
     /// What clients of this node's `front` get. If a backend fails, there are enough to meet each.
     pub(crate) answers: Vec<DialResult>,
     pub(crate) backends: Vec<Backend>,
+    /// Since its last start.
+    pub(crate) complaints: Complaints,
 }
 
 /// A balancer's processes in keepalived's network.
@@ -82,37 +85,37 @@ impl BalancerFacts {
     /// `ports` are those that the kubeconfigs have for a VIP.
     fn of(node: &Node, service: &BalancerService, ports: &[u16]) -> Option<Self> {
         let (config, front) = front::find(node, service, ports)?;
-        let pool = config
-            .pools
-            .iter()
-            .find(|pool| Some(&pool.name) == front.pool.as_ref());
-        let servers = pool
-            .into_iter()
-            .flat_map(|pool| &pool.servers)
-            .take(MAX_BACKENDS);
+        let servers = config.pool_of(&front).map_or(&[][..], |pool| &pool.servers);
+        let backend = |server: &Server| Backend {
+            server: server.clone(),
+            answer: None,
+            distrusted: None,
+        };
         Some(Self {
-            backends: servers
-                .map(|server| Backend {
-                    server: server.clone(),
-                    answer: None,
-                    distrusted: None,
-                })
-                .collect(),
-            unbindable: unbindable(node, &config, &node.vips()),
+            backends: servers.iter().take(MAX_BACKENDS).map(backend).collect(),
+            unbindable: unbindable(node, &config),
             running: running(node, service),
             port: front::port_holder(node, service, &front),
             service: service.clone(),
             is_relied_on: false,
             rejection: None,
             answers: Vec::new(),
+            complaints: Vec::new(),
             config,
             front,
         })
     }
 
     pub(crate) fn pool(&self) -> Option<&Pool> {
-        let mut pools = self.config.pools.iter();
-        pools.find(|pool| Some(&pool.name) == self.front.pool.as_ref())
+        self.config.pool_of(&self.front)
+    }
+
+    pub(crate) fn is_in_container(&self) -> bool {
+        self.running.as_ref().is_some_and(|it| it.is_in_container)
+    }
+
+    pub(crate) fn failing(&self) -> impl Iterator<Item = &Backend> {
+        self.backends.iter().filter(|backend| backend.fails())
     }
 
     pub(crate) fn is_frozen(&self) -> bool {
@@ -135,48 +138,38 @@ impl BalancerFacts {
     /// The backends that accept connections and fail, which its config gives it no way to notice.
     pub(crate) fn unnoticed(&self) -> impl Iterator<Item = &Backend> {
         let check = self.pool().map(|pool| &pool.health_check);
-        self.backends.iter().filter(move |backend| {
-            let is_asked =
-                backend.server.is_checked && check.is_some_and(|check| check.request.is_some());
-            let is_known = check.is_some_and(|check| !check.is_unknown);
-            is_known && !is_asked && !backend.server.is_backup && backend.fails_after_accepting()
+        let check = check.filter(|check| !check.is_unknown);
+        self.failing().filter(move |backend| {
+            let (server, answer) = (&backend.server, &backend.answer);
+            let is_unasked = check.is_some_and(|it| !server.is_checked || it.request.is_none());
+            is_unasked && !server.is_backup && answer.as_ref().is_some_and(was_accepted)
         })
     }
 
     /// Whether a script asks for its process, or one of its ports.
     pub(crate) fn is_asked_by(&self, question: &Query) -> bool {
-        let mut listeners = self.config.listeners.iter();
         // On a VIP alone, it leaves the same port of other addresses to the apiserver.
-        let mut has_port = |port: u16, host: Option<IpAddr>| {
-            listeners.any(|listener| {
-                listener.port == port
-                    && listener
-                        .address
-                        .is_none_or(|bound| bound.is_loopback() || Some(bound) == host)
-            })
+        let has_port = |port: Option<u16>, host: Option<IpAddr>| {
+            let mut binds = self.config.listeners.iter();
+            let covers = |ip: IpAddr| ip.is_loopback() || Some(ip) == host;
+            binds.any(|bind| Some(bind.port) == port && bind.address.is_none_or(covers))
         };
         match question {
             Query::BalancerProcess => true,
-            Query::Port(port) => has_port(*port, None),
-            Query::Http(request) => request
-                .port
-                .is_some_and(|port| has_port(port, request.host.parse().ok())),
+            Query::Port(port) => has_port(Some(*port), None),
+            Query::Http(request) => has_port(request.port, request.host.parse().ok()),
             Query::ApiserverProcess | Query::Kubectl(_) | Query::Nothing(_) => false,
         }
     }
 
     /// Verifies each backend that answers, as the clients of this endpoint would.
     fn verify(&mut self, node: &Node, clients: &Dial) {
-        let name = clients
-            .server_name
-            .as_deref()
-            .unwrap_or(clients.target.host());
         let working = self.backends.iter_mut().filter(|backend| !backend.fails());
         let (backends, dials): (Vec<_>, Vec<_>) = working
             .filter_map(|backend| {
                 let dial = Dial {
                     ca: clients.ca.clone(),
-                    server_name: Some(name.to_owned()),
+                    server_name: Some(clients.verified_name().to_owned()),
                     ..backend.dial()?
                 };
                 Some((backend, dial))
@@ -186,11 +179,6 @@ impl BalancerFacts {
             backend.distrusted = answer
                 .filter(|answer| matches!(answer.reason(), Reason::TlsUntrusted | Reason::TlsName));
         }
-    }
-
-    fn look(&mut self, node: &Node) {
-        self.running = running(node, &self.service);
-        self.port = front::port_holder(node, &self.service, &self.front);
     }
 
     fn ask(&mut self, node: &Node) {
@@ -218,15 +206,8 @@ impl Backend {
         self.answer.as_ref().is_some_and(|answer| !answer.works())
     }
 
-    fn fails_after_accepting(&self) -> bool {
-        let accepts = |answer: &DialResult| {
-            answer.status.is_some()
-                || matches!(
-                    answer.reason(),
-                    Reason::TlsTimeout | Reason::ResponseTimeout
-                )
-        };
-        self.fails() && self.answer.as_ref().is_some_and(accepts)
+    pub(crate) fn works(&self) -> bool {
+        self.answer.as_ref().is_some_and(DialResult::works)
     }
 
     fn dial(&self) -> Option<Dial> {
@@ -235,6 +216,11 @@ impl Backend {
         }
         dial::https(self.server.authority()).map(Dial::unverified)
     }
+}
+
+fn was_accepted(answer: &DialResult) -> bool {
+    let silences = [Reason::TlsTimeout, Reason::ResponseTimeout];
+    answer.status.is_some() || silences.contains(&answer.reason())
 }
 
 /// `None` unless a balancer over apiservers is in use here: installing one is not enough.
@@ -246,10 +232,8 @@ pub(crate) fn observe(
     if !matches!(node.scope(), Scope::Node | Scope::Candidate) {
         return None;
     }
-    let at_vip = endpoints
-        .of_clients()
-        .filter(|endpoint| endpoint.vip().is_some());
-    let ports: Vec<u16> = at_vip.map(|endpoint| endpoint.dial.target.port()).collect();
+    let at_vip = endpoints.of_clients().filter(|it| it.vip().is_some());
+    let ports: Vec<u16> = at_vip.map(Endpoint::port).collect();
     let has_named_clients = endpoints.of_clients().next().is_some();
     let mut seen = node.inventory.balancers.iter().find_map(|service| {
         let mut seen = BalancerFacts::of(node, service, &ports)?;
@@ -258,10 +242,7 @@ pub(crate) fn observe(
     })?;
     seen.rejection = config_test::rejection(&node.root, &seen);
     seen.ask(node);
-    let mut clients = endpoints
-        .of_clients()
-        .filter(|endpoint| endpoint.vip().is_some());
-    if let Some(endpoint) = clients.find(|endpoint| endpoint.dial.target.port() == seen.front.port)
+    if let Some(endpoint) = endpoints.of_clients_at(seen.front.port)
         && seen.front.protocol == Protocol::PassedThrough
     {
         seen.verify(node, &endpoint.dial);
@@ -282,14 +263,8 @@ fn reliance(
         || matches!(seen.port, Port::Balancer)
         || seen.service.manifest.is_some()
         || (seen.service.unit.as_ref()).is_some_and(|unit| unit.boot == Boot::Starts);
-    let mut probes = scripts
-        .configured
-        .iter()
-        .flat_map(|script| &script.reading.probes);
-    let is_checked = probes.any(|probe| {
-        seen.is_asked_by(&probe.question)
-            && (!is_others || probe.question == Query::BalancerProcess)
-    });
+    let is_checked = queries(scripts)
+        .any(|query| seen.is_asked_by(query) && (!is_others || *query == Query::BalancerProcess));
     let has_clients = ports.contains(&seen.front.port) && !is_others;
     let is_apiservers_port =
         node.profile.as_ref().and_then(Profile::apiserver_port) == Some(seen.front.port);
@@ -300,12 +275,27 @@ fn reliance(
         .then_some(is_checked || has_clients || takes_vip && !has_named_clients && !is_others)
 }
 
-/// Looks again at a balancer that may be restarting, or about to drop a server or take one back.
+/// What the configured scripts ask.
+pub(super) fn queries(scripts: &ScriptsFacts) -> impl Iterator<Item = &Query> {
+    let probes = scripts.configured.iter().flat_map(|it| &it.reading.probes);
+    probes.map(|probe| &probe.question)
+}
+
+/// Lets a balancer recover, and then reads its log.
 pub(crate) fn confirm(node: &Node, mut seen: BalancerFacts) -> BalancerFacts {
+    look_again(node, &mut seen);
+    if node.is_live() {
+        seen.complaints = logs::of_balancer(&node.root, &seen);
+    }
+    seen
+}
+
+/// It may be restarting, or about to drop a server or take one back.
+fn look_again(node: &Node, seen: &mut BalancerFacts) {
     let all_fail = seen.backends.iter().all(Backend::fails);
     let is_whole = seen.is_serving() && !seen.backends.iter().any(Backend::fails);
     if is_whole || node.installation.daemon.is_none() && !seen.is_listening() {
-        return seen;
+        return;
     }
     let may_notice = seen.is_listening() && !all_fail && seen.unnoticed().next().is_none();
     let patience = if may_notice {
@@ -315,13 +305,13 @@ pub(crate) fn confirm(node: &Node, mut seen: BalancerFacts) -> BalancerFacts {
     };
     let what = format!("{} to test its servers", seen.service.name);
     dial::look_again(&what, patience, || {
-        seen.look(node);
+        seen.running = running(node, &seen.service);
+        seen.port = front::port_holder(node, &seen.service, &seen.front);
         seen.ask(node);
         seen.is_serving()
             && seen.answers.iter().all(DialResult::works)
             && seen.unnoticed().next().is_none()
     });
-    seen
 }
 
 fn running(node: &Node, service: &BalancerService) -> Option<BalancerProcesses> {
@@ -330,7 +320,7 @@ fn running(node: &Node, service: &BalancerService) -> Option<BalancerProcesses> 
     processes
         .retain(|process| service.is_named(process) && process.shares_network() == is_own_network);
     let oldest = processes.first()?.clone();
-    let frozen = processes.iter().filter(|process| process.state == 'T');
+    let frozen = processes.iter().filter(|process| process.is_frozen());
     Some(BalancerProcesses {
         pids: processes.iter().map(|process| process.pid).collect(),
         frozen: frozen.map(|process| process.pid).collect(),
@@ -340,20 +330,16 @@ fn running(node: &Node, service: &BalancerService) -> Option<BalancerProcesses> 
     })
 }
 
-fn unbindable(node: &Node, config: &Balancer, vips: &[IpAddr]) -> Option<Bind> {
+fn unbindable(node: &Node, config: &Balancer) -> Option<Bind> {
+    let vips = node.vips();
     let is_refused = |vip: IpAddr| {
         let setting = format!("/proc/sys/{}", nonlocal_bind(vip).replace('.', "/"));
         let value = node.network.namespace.enter(|| fs::read_to_string(setting));
         value.is_ok_and(|value| value.trim() == "0")
     };
-    let mut listeners = config
-        .listeners
-        .iter()
-        .filter(|listener| !listener.is_transparent && !listener.is_uncertain);
-    let found = listeners.find(|listener| {
-        listener
-            .address
-            .is_some_and(|ip| vips.contains(&ip) && is_refused(ip))
+    let found = config.listeners.iter().find(|bind| {
+        let on_vip = bind.address.filter(|ip| vips.contains(ip));
+        !bind.is_transparent && !bind.is_uncertain && on_vip.is_some_and(is_refused)
     });
     found.cloned()
 }

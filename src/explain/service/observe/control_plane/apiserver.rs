@@ -1,16 +1,15 @@
 //! Asks the apiserver, with the check's identity, for the reasons that `/readyz` withholds.
 
-use std::sync::Arc;
 use std::time::Duration;
 
-use super::ControlPlane;
-use super::ask::{self, ServerRequest};
+use super::{ControlPlane, Seen};
 use crate::explain::model::Node;
 use crate::explain::scripts::observe::checks::CheckFacts;
+use crate::explain::service::observe::request::{Request, side_by_side};
 use crate::format::text::clip;
+use crate::node::component::Setup;
 use crate::node::role::Role;
-use crate::node::view::View;
-use crate::probe::{CredentialOptions, readyz};
+use crate::probe::readyz;
 use crate::reason::Reason;
 
 /// The most failing checks that are asked about.
@@ -30,34 +29,21 @@ pub(crate) struct FailingCheck {
 }
 
 /// The apiserver, as the check or else as nobody; `None` if it is known not to run.
-pub(super) fn question(
+pub(super) fn request(
     node: &Node,
     plane: &ControlPlane,
     check: Option<&CheckFacts>,
-) -> Option<ServerRequest> {
+) -> Option<Request> {
     let local = plane.find(Role::ApiServer);
-    if local.is_some_and(|seen| seen.state.is_stopped || seen.component.is_frozen()) {
+    if local.is_some_and(Seen::is_down) {
         return None;
     }
-    let (target, credentials) = match check.and_then(|check| check.access(node)) {
-        Some(access) => access,
-        None => {
-            let running = local.filter(|seen| seen.component.process.is_some())?;
-            let nobody = CredentialOptions {
-                insecure: true,
-                ..CredentialOptions::default()
-            };
-            let target = running.component.effective().flags.apiserver_target()?;
-            (
-                target,
-                View::whole(&node.root, "/").credentials(&nobody).ok()?,
-            )
-        }
-    };
-    Some(ServerRequest {
-        target,
-        credentials: Arc::new(credentials),
-    })
+    if let Some((target, credentials)) = check.and_then(|check| check.access(node)) {
+        return Some(Request::new(target, credentials));
+    }
+    let running = local.filter(|seen| seen.component.process.is_some())?;
+    let Setup { flags, view } = running.component.effective();
+    Request::with_files(flags.apiserver_target()?, view, [None; 3]).ok()
 }
 
 /// Whether a check that failed for this reason, or for none that is known, could get a list.
@@ -69,28 +55,23 @@ pub(super) fn may_list_checks(reason: Option<Reason>) -> bool {
     )
 }
 
-pub(super) fn failing_checks(apiserver: &ServerRequest) -> Vec<FailingCheck> {
-    let Some(Ok(list)) = apiserver.about("/readyz").map(|list| list.ask(LIST_WAIT)) else {
+pub(super) fn failing_checks(apiserver: &Request) -> Vec<FailingCheck> {
+    let Some(list) = apiserver.get("/readyz", LIST_WAIT) else {
         return Vec::new();
     };
     let failing = readyz::checks(&list.body).filter(|check| !check.passed);
-    let paths: Vec<String> = failing
-        .take(MAX_CHECKS)
-        .map(|check| format!("/readyz/{}", check.name))
-        .collect();
-    let checks = ask::side_by_side(&paths, |path| {
-        let reason = match apiserver.about(path).map(|check| check.ask(REASON_WAIT)) {
-            Some(Ok(reply)) if reply.status == 200 => return None,
-            Some(Ok(reply)) if reply.status >= 500 => {
-                let reason = reply
-                    .body
-                    .trim()
-                    .trim_start_matches("internal server error: ");
+    let failing: Vec<_> = failing.take(MAX_CHECKS).collect();
+    let checks = side_by_side(&failing, |check| {
+        let path = format!("/readyz/{}", check.name);
+        let reason = match apiserver.get(&path, REASON_WAIT) {
+            Some(reply) if reply.status == 200 => return None,
+            Some(reply) if reply.status >= 500 => {
+                let text = reply.body.trim();
+                let reason = text.trim_start_matches("internal server error: ");
                 Some(clip(reason, MAX_REASON))
             }
             _ => None,
         };
-        let path = path.clone();
         Some(FailingCheck { path, reason })
     });
     checks.into_iter().flatten().collect()

@@ -6,6 +6,7 @@ use std::path::{Path, PathBuf};
 use crate::format::x509::Certificate;
 use crate::format::{pem, suggest};
 use crate::node::component::Setup;
+use crate::node::etcd::member_name;
 use crate::node::flags::Flag;
 use crate::node::named_files::{Holds, holds, partner};
 use crate::node::problem::Unread;
@@ -32,11 +33,13 @@ pub(crate) struct SetupFiles {
 pub(crate) struct NamedFile {
     pub(crate) flag: Flag,
     pub(crate) holds: Holds,
-    /// The certificate in it that counts, if it has any; or why it cannot be used.
-    pub(crate) contents: Result<Option<Certificate>, FileDefect>,
+    pub(crate) contents: Contents,
     /// The path of a file beside it that could be used in its place.
     pub(crate) replacement: Option<String>,
 }
+
+/// The certificate in a file that counts, if it has any; or why the file cannot be used.
+type Contents = Result<Option<Certificate>, FileDefect>;
 
 #[derive(Debug)]
 pub(crate) enum FileDefect {
@@ -65,28 +68,20 @@ impl SetupFiles {
         let can_bootstrap = bootstrap.is_some_and(|path| !is_absent(&view.read(path, MAX_FILE)));
         let mut named: Vec<NamedFile> = Vec::new();
         for flag in flags.all().iter().filter(|flag| flags.counts(flag)) {
-            let Some(holds) =
-                holds(flag).filter(|holds| *holds != Holds::Kubeconfig || !can_bootstrap)
-            else {
-                continue;
-            };
-            if named
-                .iter()
-                .any(|file| file.holds == holds && *file.flag.value == *flag.value)
+            let is_known = |it: &NamedFile| it.flag.value[..] == flag.value[..];
+            if let Some(holds) = holds(flag)
+                && (holds != Holds::Kubeconfig || !can_bootstrap)
+                && !named.iter().any(|it| it.holds == holds && is_known(it))
             {
-                continue;
+                let contents = open(setup, flag, holds, is_live);
+                let is_bad = contents.is_err();
+                named.push(NamedFile {
+                    replacement: is_bad.then(|| replacement(setup, flag, holds)).flatten(),
+                    flag: flag.clone(),
+                    holds,
+                    contents,
+                });
             }
-            let contents = open(setup, flag, holds, is_live);
-            let replacement = contents
-                .is_err()
-                .then(|| replacement(setup, flag, holds))
-                .flatten();
-            named.push(NamedFile {
-                flag: flag.clone(),
-                holds,
-                contents,
-                replacement,
-            });
         }
         Self {
             named,
@@ -95,12 +90,7 @@ impl SetupFiles {
     }
 }
 
-fn open(
-    setup: &Setup,
-    flag: &Flag,
-    holds: Holds,
-    is_live: bool,
-) -> Result<Option<Certificate>, FileDefect> {
+fn open(setup: &Setup, flag: &Flag, holds: Holds, is_live: bool) -> Contents {
     let (root, inside) = (&setup.view.root, Path::new(&*flag.value));
     let path = match setup.view.see(inside) {
         Sight::At(path) => path,
@@ -124,11 +114,9 @@ fn open(
         Ok(bytes) => bytes,
     };
     let mut certificates = parse(&bytes, holds)?.into_iter();
+    let is_stranger = |it: &Flag| is_pair(setup, Path::new(&*it.value), inside) == Some(false);
     match partner(&setup.flags, flag) {
-        Some(other)
-            if holds == Holds::Key
-                && is_pair(setup, Path::new(&*other.value), inside) == Some(false) =>
-        {
+        Some(other) if holds == Holds::Key && is_stranger(other) => {
             Err(FileDefect::WrongKey(other.value.to_string()))
         }
         // Of a pair only the first certificate counts. A bundle works for as long as any does.
@@ -137,7 +125,7 @@ fn open(
     }
 }
 
-fn kubeconfig(setup: &Setup, flag: &Flag) -> Result<Option<Certificate>, FileDefect> {
+fn kubeconfig(setup: &Setup, flag: &Flag) -> Contents {
     let mut options = CredentialOptions {
         kubeconfig: Some(setup.view.directory.join(&*flag.value)),
         ..CredentialOptions::default()
@@ -166,10 +154,7 @@ fn parse(bytes: &[u8], holds: Holds) -> Result<Vec<Certificate>, FileDefect> {
             Err(FileDefect::PaddedPem)
         }
         Ok(_) if holds == Holds::AnyPem => Ok(Vec::new()),
-        Ok(found) => Ok(found
-            .into_iter()
-            .map(|(_, certificate)| certificate)
-            .collect()),
+        Ok(found) => Ok(found.into_iter().map(|(_, it)| it).collect()),
     }
 }
 
@@ -177,10 +162,7 @@ fn replacement(setup: &Setup, flag: &Flag, holds: Holds) -> Option<String> {
     let (view, path) = (&setup.view, Path::new(&*flag.value));
     let directory = path.parent()?;
     let entries = view.root.list(&view.outside(directory).ok()?).ok()?;
-    let names = entries
-        .iter()
-        .take(MAX_CANDIDATES)
-        .map(|entry| file_name(entry));
+    let names = entries.iter().take(MAX_CANDIDATES).map(|it| file_name(it));
     let mut usable = names.filter(|name| {
         let bytes = view.read(&directory.join(name), MAX_FILE);
         *name != file_name(path) && bytes.is_ok_and(|bytes| parse(&bytes, holds).is_ok())
@@ -193,7 +175,7 @@ fn replacement(setup: &Setup, flag: &Flag, holds: Holds) -> Option<String> {
             usable.find(|name| is_pair(setup, &directory.join(name), other) == Some(true))
         }
         // Another CA or kubeconfig is no substitute, so only a typo in the extension is corrected.
-        None => suggest::nearest(file_name(path), &mut usable)
+        None => suggest::nearest(file_name(path), usable)
             .filter(|near| near.split('.').next() == file_name(path).split('.').next()),
     };
     Some(directory.join(name?).display().to_string())
@@ -212,12 +194,11 @@ fn is_absent(read: &io::Result<Vec<u8>>) -> bool {
     matches!(kind, Some(ErrorKind::NotFound | ErrorKind::NotADirectory))
 }
 
-fn has_etcd_data(Setup { flags, view, .. }: &Setup) -> bool {
-    let default = format!("{}.etcd", flags.value("name").unwrap_or("default"));
+fn has_etcd_data(Setup { flags, view }: &Setup) -> bool {
+    let default = format!("{}.etcd", member_name(flags));
     let data = Path::new(flags.value("data-dir").unwrap_or(&default));
-    let log = flags
-        .value("wal-dir")
-        .map_or(data.join("member/wal"), Into::into);
+    let log = flags.value("wal-dir").map(PathBuf::from);
+    let log = log.unwrap_or(data.join("member/wal"));
     match view.outside(&log).and_then(|log| view.root.list(&log)) {
         Ok(files) => !files.is_empty(),
         Err(error) => error.kind() != ErrorKind::NotFound,

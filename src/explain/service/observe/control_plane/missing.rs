@@ -3,7 +3,7 @@
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 
-use crate::node::component::{Component, Starter};
+use crate::node::component::Component;
 use crate::node::etcd::{self, Server};
 use crate::node::inventory::Inventory;
 use crate::node::role::Role;
@@ -24,55 +24,39 @@ pub(crate) struct MissingPod {
 }
 
 pub(super) fn find(root: &Root, inventory: &Inventory, is_live: bool) -> Vec<MissingPod> {
-    let is_pod = |component: &&Component| matches!(component.starter, Starter::Manifest { .. });
-    let mut pods = inventory.components.iter().filter(is_pod);
-    let sibling = pods
-        .find(|pod| pod.role != Role::Etcd)
-        .and_then(Component::file);
+    let mut pods = inventory.components.iter().filter(|it| it.is_pod());
+    let sibling = pods.find(|pod| pod.role != Role::Etcd);
     let has_certificate = root.exists(Path::new(SERVING_CERTIFICATE));
-    let directory = match sibling.and_then(|file| file.parent()) {
+    let directory = match sibling.and_then(|pod| pod.file()?.parent()) {
         Some(directory) => directory.to_owned(),
         None if has_certificate => inventory.manifest_places().swap_remove(0),
         None => return Vec::new(),
     };
     let apiserver = inventory.find(Role::ApiServer);
-    let mut missing = Vec::new();
-    for role in [
-        Role::Etcd,
-        Role::ApiServer,
-        Role::ControllerManager,
-        Role::Scheduler,
-    ] {
-        // Where units start the control plane, a stray manifest means nothing.
-        if inventory.find(role).is_some_and(Component::is_active)
-            || apiserver.is_some_and(|server| !is_pod(&server))
-        {
-            continue;
-        }
-        let copy = newest_copy(root, &directory, role);
-        let is_missed = match (role, apiserver) {
-            (Role::Etcd, Some(server)) => {
-                copy.is_some()
-                    && etcd::servers(&server.effective().flags)
-                        .iter()
-                        .any(Server::is_loopback)
-            }
-            // A bundle may hold only some of the manifests, and a worker may run a scheduler.
-            (Role::ApiServer, _) => {
-                copy.is_some() || (is_live && sibling.is_some() && has_certificate)
-            }
-            _ => copy.is_some(),
-        };
-        if is_missed {
-            let directory = directory.clone();
-            missing.push(MissingPod {
-                role,
-                directory,
-                copy,
-            });
-        }
+    // Where units start the control plane, a stray manifest means nothing.
+    if apiserver.is_some_and(|server| !server.is_pod()) {
+        return Vec::new();
     }
-    missing
+    let servers = apiserver.map(|server| etcd::servers(server.flags()));
+    let needs_etcd = servers.is_none_or(|servers| servers.iter().any(Server::is_loopback));
+    let is_absent = |role: &Role| !inventory.find(*role).is_some_and(Component::is_active);
+    let absent = Role::ALL.into_iter().filter(is_absent);
+    let missing = absent.filter_map(|role| {
+        let copy = || newest_copy(root, &directory, role);
+        let copy = match role {
+            Role::Kubelet => return None,
+            Role::Etcd if !needs_etcd => return None,
+            // A bundle may hold only some of the manifests, and a worker may run a scheduler.
+            Role::ApiServer if is_live && sibling.is_some() && has_certificate => copy(),
+            _ => Some(copy()?),
+        };
+        Some(MissingPod {
+            role,
+            directory: directory.clone(),
+            copy,
+        })
+    });
+    missing.collect()
 }
 
 /// The kubelet would run the file as root, so only one of the directory's own owner counts.

@@ -1,10 +1,8 @@
 //! Looks at the control plane: its units, manifests, processes and ports, etcd, and the apiserver.
 
 mod apiserver;
-pub(crate) mod ask;
 pub(crate) mod etcd;
 pub(crate) mod files;
-pub(crate) mod last_words;
 pub(crate) mod missing;
 mod need;
 pub(crate) mod requests;
@@ -14,13 +12,13 @@ use std::sync::Arc;
 use std::time::Duration;
 
 pub(crate) use self::apiserver::FailingCheck;
-use self::etcd::Etcd;
+use self::etcd::{Etcd, EtcdEndpoint};
 use self::files::SetupFiles;
-use self::last_words::LastWords;
 use self::missing::MissingPod;
 pub(crate) use self::need::Need;
 use self::requests::{Requests, ServingRequest};
 use self::taken::TakenPort;
+use super::logs::{self, Log};
 use crate::explain::model::{Node, Scope};
 use crate::explain::scripts::observe::checks::Checks;
 use crate::node::component::Component;
@@ -61,8 +59,8 @@ pub(crate) struct ComponentState {
     pub(crate) need: Need,
     /// Whether it is needed, and is seen to have no process.
     pub(crate) is_stopped: bool,
-    /// Read only for a stopped component.
-    pub(crate) last_words: LastWords,
+    /// Read for a stopped component. Of any other, only complaints are kept, once something fails.
+    pub(crate) log: Log,
     pub(crate) taken_port: Option<TakenPort>,
     /// The files that its unit or manifest names.
     pub(crate) files: SetupFiles,
@@ -76,6 +74,12 @@ pub(crate) struct Seen<'a> {
     pub(crate) index: usize,
     pub(crate) component: &'a Component,
     pub(crate) state: &'a ComponentState,
+}
+
+impl Seen<'_> {
+    pub(crate) fn is_down(self) -> bool {
+        self.state.is_stopped || self.component.is_frozen()
+    }
 }
 
 impl ControlPlane {
@@ -103,6 +107,11 @@ impl ControlPlane {
         Some(self.seen(self.inventory.position(role)?))
     }
 
+    /// The component that serves an endpoint, if that is this node's.
+    pub(crate) fn etcd_behind(&self, endpoint: &EtcdEndpoint) -> Option<Seen<'_>> {
+        endpoint.local.map(|index| self.seen(index))
+    }
+
     /// Whether any part of Kubernetes is set up here. etcd alone may serve a database.
     pub(crate) fn has_kubernetes(&self) -> bool {
         self.has_distribution
@@ -117,12 +126,9 @@ pub(crate) fn observe(node: &Node, checks: &Checks) -> ControlPlane {
         return ControlPlane::default();
     }
     let inventory = &node.inventory;
+    let state = |component| ComponentState::new(component, node);
     let mut plane = ControlPlane {
-        states: inventory
-            .components
-            .iter()
-            .map(|component| ComponentState::new(component, node))
-            .collect(),
+        states: inventory.components.iter().map(state).collect(),
         has_distribution: inventory.find(Role::ApiServer).is_none()
             && inventory.apiserver.is_some(),
         missing_pods: missing::find(&node.root, inventory, node.is_live()),
@@ -141,7 +147,7 @@ pub(crate) fn observe(node: &Node, checks: &Checks) -> ControlPlane {
         plane.etcd = etcd::observe(apiserver.component.effective(), &inventory.components);
     }
     let check = failing.or_else(|| checks.iter().find(|check| check.probe.is_some()));
-    if let Some(server) = apiserver::question(node, &plane, check) {
+    if let Some(server) = apiserver::request(node, &plane, check) {
         if failing.is_some_and(|check| apiserver::may_list_checks(check.reason())) {
             plane.failing_checks = apiserver::failing_checks(&server);
         }
@@ -158,7 +164,7 @@ impl ComponentState {
         Self {
             need: Need::of(component, &node.inventory),
             is_stopped: false,
-            last_words: LastWords::default(),
+            log: Log::default(),
             taken_port: None,
             files: read(&component.configured),
             running_files: component.running.as_ref().map(read),
@@ -186,18 +192,16 @@ fn look_at_stopped(node: &Node, plane: &mut ControlPlane, check_fails: bool) {
     for (component, state) in plane.inventory.components.iter().zip(&mut plane.states) {
         if is_absent(component, state) {
             state.is_stopped = true;
-            state.last_words = LastWords::read(&node.root, component);
+            state.log = logs::of_component(&node.root, component);
         }
     }
 }
 
 /// Whether the apiserver's port is open although neither it nor another holder can be seen.
 fn has_unseen_apiserver(plane: &ControlPlane) -> bool {
-    let target = match plane.find(Role::ApiServer) {
-        Some(seen) if seen.component.process.is_some() || seen.state.taken_port.is_some() => None,
-        Some(seen) => seen.component.configured.flags.apiserver_target(),
-        None => None,
-    };
+    let is_unseen = |it: &Seen| it.component.process.is_none() && it.state.taken_port.is_none();
+    let unseen = plane.find(Role::ApiServer).filter(is_unseen);
+    let target = unseen.and_then(|seen| seen.component.flags().apiserver_target());
     target.is_some_and(|target| {
         let listeners = listeners::on_port(target.port()).unwrap_or_default();
         let mut addresses = listeners.iter().map(|listener| listener.address.ip());

@@ -2,7 +2,7 @@
 
 use std::path::Path;
 
-use crate::node::component::{Component, Starter};
+use crate::node::component::Component;
 use crate::node::etcd;
 use crate::node::inventory::Inventory;
 use crate::node::role::Role;
@@ -37,23 +37,16 @@ impl Need {
 
 fn is_needed(component: &Component, all: &[Component]) -> bool {
     let is_masked = component.boot() == Boot::Masked;
-    let is_handmade = !is_masked
-        && component
-            .file()
-            .is_some_and(|file| file.starts_with("/etc"));
+    let is_handmade = !is_masked && component.file().is_some_and(|it| it.starts_with("/etc"));
     let is_wanted = is_handmade || component.is_active();
-    let mut servers = all
-        .iter()
-        .filter(|other| !matches!(other.role, Role::Kubelet | Role::Etcd));
+    let is_server = |it: &&Component| !matches!(it.role, Role::Kubelet | Role::Etcd);
+    let mut servers = all.iter().filter(is_server);
     match component.role {
         Role::Kubelet => {
-            let has_pods = all
-                .iter()
-                .any(|other| matches!(other.starter, Starter::Manifest { .. }));
-            has_pods || (!is_masked && is_wanted && servers.next().is_some())
+            all.iter().any(Component::is_pod) || (!is_masked && is_wanted && servers.count() > 0)
         }
         Role::Etcd => {
-            let mut endpoints = servers.flat_map(|server| etcd::servers(&server.effective().flags));
+            let mut endpoints = servers.flat_map(|server| etcd::servers(server.flags()));
             is_wanted || endpoints.any(|endpoint| endpoint.is_served_by(component))
         }
         Role::ApiServer | Role::ControllerManager | Role::Scheduler => {

@@ -6,10 +6,11 @@ use std::time::Duration;
 
 use serde::Deserialize;
 
-use super::ask::ServerRequest;
-use crate::format::{json, pem, time};
+use crate::explain::service::observe::request::Request;
+use crate::format::{pem, time};
 use crate::node::component::Component;
 use crate::node::flags::Flag;
+use crate::node::process::Process;
 use crate::probe::files::MAX_FILE;
 
 /// The most requests that are read.
@@ -68,19 +69,14 @@ impl ServingRequest {
         let setup = kubelet.effective();
         let flag = setup.flags.get("rotate-server-certificates")?.clone();
         setup.flags.switch(&flag.name).filter(|is_on| *is_on)?;
-        let directory = setup
-            .flags
-            .value("cert-dir")
-            .unwrap_or("/var/lib/kubelet/pki");
+        let directory = setup.flags.value("cert-dir");
+        let directory = directory.unwrap_or("/var/lib/kubelet/pki");
         let file = Path::new(directory).join("kubelet-server-current.pem");
         let not_after = match setup.view.read(&file, MAX_FILE) {
             Err(error) if error.kind() == ErrorKind::NotFound => None,
             read => Some(pem::certificates(&read.ok()?).ok()?.first()?.1.not_after),
         };
-        let started = kubelet
-            .process
-            .as_ref()
-            .and_then(|process| process.started());
+        let started = kubelet.process.as_ref().and_then(Process::started);
         Some(Self {
             flag,
             file,
@@ -136,12 +132,12 @@ struct Condition {
 }
 
 /// `None` if the apiserver gives this identity no list.
-pub(super) fn list(apiserver: &ServerRequest) -> Option<Requests> {
+pub(super) fn list(apiserver: &Request) -> Option<Requests> {
     for version in ["v1", "v1beta1"] {
         let path = format!(
             "/apis/certificates.k8s.io/{version}/certificatesigningrequests?limit={MAX_REQUESTS}"
         );
-        let reply = apiserver.about(&path)?.ask_up_to(MAX_REPLY, WAIT).ok()?;
+        let reply = apiserver.about(&path)?.send(WAIT, MAX_REPLY).0.ok()?;
         match reply.status {
             200 => return parse(&reply.body),
             404 => {}
@@ -152,31 +148,17 @@ pub(super) fn list(apiserver: &ServerRequest) -> Option<Requests> {
 }
 
 fn parse(body: &str) -> Option<Requests> {
-    let list: RequestList = json::parse(body).ok()?;
+    let list: RequestList = serde_json::from_str(body).ok()?;
+    let items = list.items.into_iter().take(MAX_REQUESTS);
     Some(Requests {
         is_cut: !list.metadata.r#continue.is_empty(),
-        waiting: list
-            .items
-            .into_iter()
-            .take(MAX_REQUESTS)
-            .filter_map(waiting)
-            .collect(),
+        waiting: items.filter_map(waiting).collect(),
     })
 }
 
-fn waiting(
-    Item {
-        metadata,
-        spec,
-        status,
-    }: Item,
-) -> Option<SigningRequest> {
-    let condition = |kind: &str| {
-        status
-            .conditions
-            .iter()
-            .find(|condition| condition.r#type == kind)
-    };
+fn waiting(item: Item) -> Option<SigningRequest> {
+    let (metadata, spec, status) = (item.metadata, item.spec, item.status);
+    let condition = |kind: &str| status.conditions.iter().find(|it| it.r#type == kind);
     let is_kubelet = spec.signer_name.contains("kubelet")
         || spec.username.starts_with("system:node:")
         || spec.username.starts_with("system:bootstrap:");
@@ -194,20 +176,18 @@ fn waiting(
         None => Wait::ClientApproval,
     };
     let seconds = |text: &Option<String>| {
-        humantime::parse_rfc3339(text.as_ref()?)
-            .ok()
-            .map(time::seconds)
+        let parsed = humantime::parse_rfc3339(text.as_ref()?);
+        parsed.ok().map(time::seconds)
     };
     let created = seconds(&metadata.creation_timestamp).unwrap_or(0);
+    let approved = approval.and_then(|approval| seconds(&approval.last_update_time));
     Some(SigningRequest {
         name: metadata.name,
         user: spec.username,
         signer: spec.signer_name,
         wait,
         created,
-        since: approval
-            .and_then(|approval| seconds(&approval.last_update_time))
-            .unwrap_or(created),
+        since: approved.unwrap_or(created),
     })
 }
 

@@ -1,11 +1,11 @@
 //! A stopped component's port that another program holds.
 
-use std::net::{IpAddr, Ipv4Addr, Ipv6Addr, SocketAddr};
+use std::net::{Ipv4Addr, SocketAddr};
 
 use crate::node::component::Component;
 use crate::node::etcd;
 use crate::node::flags::Flags;
-use crate::node::ports;
+use crate::node::ports::{self, Holder};
 use crate::node::process::Process;
 use crate::node::role::Role;
 
@@ -33,19 +33,15 @@ pub(super) fn find(component: &Component) -> Option<TakenPort> {
     if flags.is_partial {
         return None;
     }
-    bound_addresses(component.role, flags)
-        .into_iter()
-        .find_map(|wanted| {
-            ports::on_port(wanted.port())
-                .into_iter()
-                .find_map(|holder| {
-                    let process = holder.process?;
-                    let collides =
-                        wanted.ip().is_unspecified() || holder.listener.accepts(wanted.ip());
-                    (collides && !may_be(component.role, &process))
-                        .then(|| TakenPort::new(holder.listener.address, process))
-                })
+    let mut addresses = bound_addresses(component.role, flags).into_iter();
+    addresses.find_map(|wanted| {
+        let mut holders = ports::on_port(wanted.port()).into_iter();
+        holders.find_map(|Holder { listener, process }| {
+            let process = process.filter(|process| !may_be(component.role, process))?;
+            let collides = wanted.ip().is_unspecified() || listener.accepts(wanted.ip());
+            collides.then(|| TakenPort::new(listener.address, process))
         })
+    })
 }
 
 /// Whether the process could be the component itself, under a name such as `etcd-3.5`.
@@ -71,20 +67,13 @@ fn bound_addresses(role: Role, flags: &Flags) -> Vec<SocketAddr> {
                 .map(|url| SocketAddr::new(url.ip().unwrap_or(localhost), url.port()))
                 .collect();
         }
-        Role::Kubelet => ("address", "port", 10250),
-        Role::ApiServer => ("bind-address", "secure-port", 6443),
-        Role::ControllerManager => ("bind-address", "secure-port", 10257),
-        Role::Scheduler => ("bind-address", "secure-port", 10259),
+        Role::Kubelet => ("address", "port", "10250"),
+        Role::ApiServer => ("bind-address", "secure-port", "6443"),
+        Role::ControllerManager => ("bind-address", "secure-port", "10257"),
+        Role::Scheduler => ("bind-address", "secure-port", "10259"),
     };
-    let ip = flags
-        .get(address)
-        .map_or(Ok(Ipv6Addr::UNSPECIFIED.into()), |flag| {
-            flag.value.parse::<IpAddr>()
-        });
-    let port = flags
-        .get(port)
-        .map_or(Ok(default_port), |flag| flag.value.parse());
-    match (ip, port) {
+    let or = |name, default| flags.get(name).map_or(default, |flag| &*flag.value);
+    match (or(address, "::").parse(), or(port, default_port).parse()) {
         (Ok(ip), Ok(port @ 1..)) => vec![SocketAddr::new(ip, port)],
         _ => Vec::new(),
     }

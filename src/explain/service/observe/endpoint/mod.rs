@@ -8,8 +8,8 @@ use std::time::{Duration, Instant};
 
 pub(crate) use self::proxy::CallersProxy;
 use super::balancer::BalancerFacts;
-use super::control_plane::ask::side_by_side;
 use super::dial::{self, Ca, Dial, DialResult};
+use super::request::side_by_side;
 use crate::explain::model::{Node, Scope};
 use crate::explain::scripts::observe::ScriptsFacts;
 use crate::network::interfaces::Interfaces;
@@ -58,13 +58,19 @@ pub(crate) struct Surroundings<'a> {
     pub(crate) node: &'a Node,
     pub(crate) scripts: &'a ScriptsFacts,
     pub(crate) balancer: Option<&'a BalancerFacts>,
+    pub(crate) endpoints: &'a EndpointFacts,
+}
+
+impl Surroundings<'_> {
+    pub(crate) fn check_fails(&self) -> bool {
+        self.scripts.checks.iter().any(|it| it.fails_at_server())
+    }
 }
 
 /// How an endpoint is known.
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub(crate) enum KnownFrom {
-    /// From the kubeconfigs with these indices.
-    Kubeconfigs(Vec<usize>),
+    Kubeconfigs,
     /// The local balancer listens there.
     Balancer,
     /// A check's server, or the apiserver, should answer on the VIP as it does here.
@@ -105,18 +111,25 @@ impl EndpointFacts {
         self.all.iter().find(|endpoint| endpoint.vip() == Some(vip))
     }
 
-    pub(crate) fn files_of<'a>(&'a self, endpoint: &'a Endpoint) -> Vec<&'a ClientConfig> {
-        match &endpoint.source {
-            KnownFrom::Kubeconfigs(indices) => indices
-                .iter()
-                .map(|&index| &self.kubeconfigs[index])
-                .collect(),
-            KnownFrom::Balancer | KnownFrom::Assumed => Vec::new(),
-        }
+    /// The endpoint of the kubeconfigs at this port of a VIP.
+    pub(crate) fn of_clients_at(&self, port: u16) -> Option<&Endpoint> {
+        let mut all = self.of_clients();
+        all.find(|endpoint| endpoint.vip().is_some() && endpoint.port() == port)
+    }
+
+    /// The kubeconfigs that name an endpoint.
+    pub(crate) fn files_of(&self, endpoint: &Endpoint) -> Vec<&ClientConfig> {
+        let names =
+            |it: &&ClientConfig| endpoint.is_of_clients() && it.target == endpoint.dial.target;
+        self.kubeconfigs.iter().filter(names).collect()
     }
 }
 
 impl Endpoint {
+    pub(crate) fn port(&self) -> u16 {
+        self.dial.target.port()
+    }
+
     /// The VIP that it leads to, or else its first address.
     fn address(&self) -> Option<IpAddr> {
         self.vip().or(self.addresses.first().copied())
@@ -137,7 +150,7 @@ impl Endpoint {
     }
 
     pub(crate) fn is_of_clients(&self) -> bool {
-        matches!(self.source, KnownFrom::Kubeconfigs(_))
+        self.source == KnownFrom::Kubeconfigs
     }
 
     pub(crate) fn vip(&self) -> Option<IpAddr> {
@@ -160,24 +173,14 @@ pub(crate) fn find(node: &Node) -> EndpointFacts {
     }
     let kubeconfigs = node.inventory.kubeconfigs.clone();
     let mut all: Vec<Endpoint> = Vec::new();
-    for (index, config) in kubeconfigs.iter().enumerate() {
-        match all
-            .iter_mut()
-            .find(|known| known.dial.target == config.target)
-        {
-            Some(Endpoint {
-                source: KnownFrom::Kubeconfigs(indices),
-                ..
-            }) => indices.push(index),
-            _ => all.push(named_by(config, index)),
+    for config in &kubeconfigs {
+        if all.len() < MAX_ENDPOINTS && all.iter().all(|it| it.dial.target != config.target) {
+            all.push(named_by(config));
         }
     }
-    all.truncate(MAX_ENDPOINTS);
     if node.is_live() {
         let deadline = Instant::now() + dial::LIMIT;
-        let found = side_by_side(&all, |endpoint| {
-            probe::resolve(&endpoint.dial.target, deadline)
-        });
+        let found = side_by_side(&all, |it| probe::resolve(&it.dial.target, deadline));
         for (endpoint, addresses) in all.iter_mut().zip(found) {
             endpoint.addresses = addresses.unwrap_or_default();
             if endpoint.leads != Leads::ThroughProxy {
@@ -185,16 +188,13 @@ pub(crate) fn find(node: &Node) -> EndpointFacts {
             }
         }
     }
-    for endpoint in all
-        .iter_mut()
-        .filter(|endpoint| endpoint.leads == Leads::Elsewhere)
-    {
+    for endpoint in all.iter_mut().filter(|it| it.leads == Leads::Elsewhere) {
         endpoint.leads = leads(node, &endpoint.addresses);
     }
     EndpointFacts { kubeconfigs, all }
 }
 
-fn named_by(config: &ClientConfig, index: usize) -> Endpoint {
+fn named_by(config: &ClientConfig) -> Endpoint {
     let dial = Dial {
         target: config.target.clone(),
         ca: config.ca.clone().map(|pem| Ca {
@@ -208,7 +208,7 @@ fn named_by(config: &ClientConfig, index: usize) -> Endpoint {
     } else {
         Leads::Elsewhere
     };
-    Endpoint::new(KnownFrom::Kubeconfigs(vec![index]), dial, leads)
+    Endpoint::new(KnownFrom::Kubeconfigs, dial, leads)
 }
 
 fn leads(node: &Node, addresses: &[IpAddr]) -> Leads {
@@ -222,14 +222,13 @@ fn leads(node: &Node, addresses: &[IpAddr]) -> Leads {
 }
 
 /// Dials each endpoint that has to do with keepalived, once.
-pub(crate) fn observe(known: &Surroundings, mut observed: EndpointFacts) -> EndpointFacts {
-    let node = known.node;
+pub(crate) fn observe(known: &Surroundings) -> EndpointFacts {
+    let (node, mut observed) = (known.node, known.endpoints.clone());
     if !matches!(node.scope(), Scope::Node | Scope::Candidate) {
         return observed;
     }
     if node.installation.daemon.is_some() {
-        let unnamed = plan::unnamed_endpoints(known, &observed);
-        observed.all.extend(unnamed);
+        observed.all.extend(plan::unnamed_endpoints(known));
     }
     let is_for_api = plan::is_for_api(known);
     ask(node, &mut observed.all, |endpoint| match endpoint.leads {
@@ -248,40 +247,28 @@ pub(crate) fn observe(known: &Surroundings, mut observed: EndpointFacts) -> Endp
 }
 
 /// Gives what failed the time of a `failover` to recover, and then looks for where the VIP serves.
-pub(crate) fn confirm(
-    known: &Surroundings,
-    mut observed: EndpointFacts,
-    failover: Option<Duration>,
-) -> EndpointFacts {
-    let node = known.node;
+pub(crate) fn confirm(known: &Surroundings, failover: Option<Duration>) -> EndpointFacts {
+    let (node, mut observed) = (known.node, known.endpoints.clone());
     if node.scope() == Scope::Candidate && node.installation.daemon.is_none() {
         return observed;
     }
     let fails = |endpoint: &Endpoint| endpoint.failing().is_some();
     let failing = observed.all.iter().filter(|endpoint| fails(endpoint));
-    if let Some(patience) = failing
-        .map(|endpoint| patience(known, endpoint, failover))
-        .max()
-    {
+    if let Some(patience) = failing.map(|it| patience(known, it, failover)).max() {
         let started = Instant::now();
-        dial::look_again(
-            "the clients' endpoint, in case the VIP is moving",
-            patience,
-            || {
-                ask(node, &mut observed.all, fails);
-                !observed.all.iter().any(fails)
-            },
-        );
+        let what = "the clients' endpoint, in case the VIP is moving";
+        dial::look_again(what, patience, || {
+            ask(node, &mut observed.all, fails);
+            !observed.all.iter().any(fails)
+        });
         for endpoint in observed.all.iter_mut().filter(|endpoint| fails(endpoint)) {
             endpoint.failed_for = started.elapsed();
         }
     }
     for endpoint in &mut observed.all {
-        let Some(answer) = endpoint.failing() else {
-            continue;
-        };
-        let is_served = endpoint.vip().is_some() && answer.certificate.is_some();
-        if endpoint.is_of_clients() && !is_served {
+        let is_at_vip = endpoint.vip().is_some();
+        let is_served = |answer: &DialResult| is_at_vip && answer.certificate.is_some();
+        if endpoint.is_of_clients() && endpoint.failing().is_some_and(|it| !is_served(it)) {
             endpoint.alternative = alternative(known, endpoint);
         }
     }
@@ -289,14 +276,8 @@ pub(crate) fn confirm(
 }
 
 fn ask(node: &Node, all: &mut [Endpoint], is_wanted: impl Fn(&Endpoint) -> bool) {
-    let wanted: Vec<_> = all
-        .iter_mut()
-        .filter(|endpoint| is_wanted(endpoint))
-        .collect();
-    let dials: Vec<Dial> = wanted
-        .iter()
-        .map(|endpoint| plan::dial_of(node, endpoint))
-        .collect();
+    let wanted: Vec<_> = all.iter_mut().filter(|it| is_wanted(it)).collect();
+    let dials: Vec<Dial> = wanted.iter().map(|it| plan::dial_of(node, it)).collect();
     let answers = dial::send_all(node, &dials);
     let interfaces = node.network.namespace.enter(Interfaces::read).ok();
     for (endpoint, answer) in wanted.into_iter().zip(answers) {
@@ -308,20 +289,13 @@ fn ask(node: &Node, all: &mut [Endpoint], is_wanted: impl Fn(&Endpoint) -> bool)
 
 /// As long as a failover takes, if another node's fault could be what is seen and be about to end.
 fn patience(known: &Surroundings, endpoint: &Endpoint, failover: Option<Duration>) -> Duration {
+    let reason = endpoint.failing().map(DialResult::reason);
     let is_settled = known.node.installation.daemon.is_none()
         || endpoint.vip().is_none()
         || endpoint.is_held_here
-        || endpoint
-            .failing()
-            .is_some_and(DialResult::has_bad_certificate)
-        || known
-            .scripts
-            .checks
-            .iter()
-            .any(|check| check.fails_at_server())
-        || known
-            .balancer
-            .is_some_and(|balancer| !balancer.is_serving());
+        || matches!(reason, Some(Reason::TlsName | Reason::TlsExpired))
+        || known.check_fails()
+        || known.balancer.is_some_and(|it| !it.is_serving());
     match failover {
         Some(time) if !is_settled => time
             .saturating_add(SHORT_PATIENCE)
@@ -332,18 +306,14 @@ fn patience(known: &Surroundings, endpoint: &Endpoint, failover: Option<Duration
 
 fn alternative(known: &Surroundings, endpoint: &Endpoint) -> Option<Alternative> {
     let dials = plan::alternatives(known, endpoint);
-    let mut found = Vec::new();
-    for (dial, answer) in dials.iter().zip(dial::send_all(known.node, &dials)) {
-        let Some(answer) = answer else { continue };
-        if answer.works() || answer.reason() == Reason::TlsName {
-            found.push(Alternative {
-                vip: dial.target.ip()?,
-                target: dial.target.clone(),
-                is_listed: answer.works(),
-            });
-        }
-    }
-    found
-        .into_iter()
-        .min_by_key(|alternative| !alternative.is_listed)
+    let answers = dial::send_all(known.node, &dials);
+    let found = dials.into_iter().zip(answers).filter_map(|(dial, answer)| {
+        let answer = answer.filter(|it| it.works() || it.reason() == Reason::TlsName)?;
+        Some(Alternative {
+            vip: dial.target.ip()?,
+            target: dial.target,
+            is_listed: answer.works(),
+        })
+    });
+    found.min_by_key(|alternative| !alternative.is_listed)
 }

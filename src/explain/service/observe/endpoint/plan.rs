@@ -1,10 +1,12 @@
 //! What to dial beside the kubeconfigs' own endpoints. Nothing here opens a socket.
 
+use std::collections::HashSet;
 use std::net::{IpAddr, SocketAddr};
 
-use super::{Endpoint, EndpointFacts, KnownFrom, Leads, Surroundings};
+use super::{Endpoint, KnownFrom, Leads, Surroundings};
 use crate::explain::model::Node;
 use crate::explain::scripts::observe::reading::probes::Query;
+use crate::explain::service::observe::balancer::queries;
 use crate::explain::service::observe::dial::{Ca, Dial, https};
 use crate::network::interfaces::is_link_local;
 use crate::network::namespace::Namespace;
@@ -23,80 +25,64 @@ pub(super) fn is_for_api(known: &Surroundings) -> bool {
 }
 
 /// The endpoints at VIPs that no kubeconfig here names, as on k3s or on a node that only balances.
-pub(super) fn unnamed_endpoints(known: &Surroundings, named: &EndpointFacts) -> Vec<Endpoint> {
+pub(super) fn unnamed_endpoints(known: &Surroundings) -> Vec<Endpoint> {
+    let stated = of_balancer(known).map(|dial| (KnownFrom::Balancer, dial));
+    let assumed = of_checks(known).into_iter().chain(of_apiserver(known.node));
+    let assumed = assumed.map(|dial| (KnownFrom::Assumed, dial));
     let mut found: Vec<Endpoint> = Vec::new();
-    let candidates = of_balancer(known, named)
-        .into_iter()
-        .chain(of_checks(known, named))
-        .chain(of_apiserver(known.node));
-    for endpoint in candidates {
-        let mut earlier = named.all.iter().chain(&found);
-        if !earlier.any(|other| other.leads == endpoint.leads) && found.len() < MAX_TRIED {
-            found.push(endpoint);
+    for (source, dial) in stated.into_iter().chain(assumed) {
+        let mut earlier = known.endpoints.all.iter().chain(&found);
+        if let Some(leads) = dial.target.ip().map(Leads::ToVip)
+            && !earlier.any(|other| other.leads == leads)
+        {
+            found.push(Endpoint::new(source, dial, leads));
         }
     }
+    found.truncate(MAX_TRIED);
     found
 }
 
-fn of_balancer(known: &Surroundings, named: &EndpointFacts) -> Option<Endpoint> {
-    let balancer = known.balancer.filter(|balancer| balancer.is_relied_on)?;
-    let front = &balancer.front;
-    if front.is_restricted
-        || front.is_uncertain
-        || named.of_clients().any(|endpoint| endpoint.vip().is_some())
-    {
+fn of_balancer(known: &Surroundings) -> Option<Dial> {
+    let front = &known.balancer.filter(|it| it.is_relied_on)?.front;
+    let is_named = known.endpoints.of_clients().any(|it| it.vip().is_some());
+    if front.is_restricted || front.is_uncertain || is_named {
         return None;
     }
-    let vip = vips(known.node)
-        .into_iter()
-        .find(|vip| front.accepts(*vip))?;
-    let target =
-        https(SocketAddr::new(vip, front.port))?.with_tls(front.protocol != Protocol::PlainHttp);
-    Some(Endpoint::new(
-        KnownFrom::Balancer,
-        Dial::unverified(target),
-        Leads::ToVip(vip),
-    ))
+    let vip = vips(known.node).find(|vip| front.accepts(*vip))?;
+    let target = https(SocketAddr::new(vip, front.port))?;
+    let is_tls = front.protocol != Protocol::PlainHttp;
+    Some(Dial::unverified(target.with_tls(is_tls)))
 }
 
-fn of_checks(known: &Surroundings, named: &EndpointFacts) -> Vec<Endpoint> {
+fn of_checks(known: &Surroundings) -> Vec<Dial> {
     let mut found = Vec::new();
     for through in known.scripts.checks.iter().map(|check| &check.through_vip) {
         let Some(dial) = &through.dial else { continue };
-        let is_named = through.vips.iter().any(|vip| named.at_vip(*vip).is_some());
+        let is_named = |vip: &IpAddr| known.endpoints.at_vip(*vip).is_some();
         // Where the certificate lists none, no more than one can be told to be the server's.
         let count = match through.other_names {
-            Some(_) => usize::from(!is_named),
+            Some(_) => usize::from(!through.vips.iter().any(is_named)),
             None => MAX_TRIED,
         };
-        for &vip in through.vips.iter().take(count) {
-            let dial = Dial {
-                target: dial.target.at(vip),
-                ..dial.clone()
-            };
-            found.push(Endpoint::new(KnownFrom::Assumed, dial, Leads::ToVip(vip)));
-        }
+        found.extend(through.vips.iter().take(count).map(|&vip| Dial {
+            target: dial.target.at(vip),
+            ..dial.clone()
+        }));
     }
     found
 }
 
 /// A VIP in the apiserver's certificate is meant to lead to it.
-fn of_apiserver(node: &Node) -> Option<Endpoint> {
+fn of_apiserver(node: &Node) -> Option<Dial> {
     let profile = node.profile.as_ref()?;
-    let vip = vips(node)
-        .into_iter()
-        .find(|vip| profile.trust.lists(&vip.to_string()))?;
+    let vip = vips(node).find(|vip| profile.trust.lists(&vip.to_string()))?;
     let file = profile.trust.ca.clone();
-    let dial = Dial {
+    let pem = node.root.read(&file, MAX_FILE).ok();
+    Some(Dial {
         target: profile.readyz.as_ref()?.at(vip),
-        ca: node
-            .root
-            .read(&file, MAX_FILE)
-            .ok()
-            .map(|pem| Ca { file, pem }),
+        ca: pem.map(|pem| Ca { file, pem }),
         server_name: None,
-    };
-    Some(Endpoint::new(KnownFrom::Assumed, dial, Leads::ToVip(vip)))
+    })
 }
 
 /// The request for an endpoint. keepalived's own network may have no way to a resolver.
@@ -113,70 +99,44 @@ pub(super) fn dial_of(node: &Node, endpoint: &Endpoint) -> Dial {
 
 /// The places at which a VIP may serve what an endpoint does not, the likeliest first.
 pub(super) fn alternatives(known: &Surroundings, endpoint: &Endpoint) -> Vec<Dial> {
-    let own_port = endpoint.dial.target.port();
-    let front = known.balancer.map(|balancer| balancer.front.port);
-    let apiserver =
-        (known.node.profile.as_ref()).and_then(|profile| Some(profile.readyz.as_ref()?.port()));
-    let mut ports = vec![own_port];
-    for port in front
-        .into_iter()
-        .chain(checked_api_ports(known))
-        .chain(apiserver)
-    {
-        if !ports.contains(&port) {
-            ports.push(port);
-        }
-    }
-    let mut dials = Vec::new();
-    for vip in endpoint
-        .vip()
-        .map_or_else(|| vips(known.node), |vip| vec![vip])
-    {
-        for &port in ports.iter().take(MAX_TRIED) {
-            if endpoint.vip().is_none() || port != own_port {
-                dials.extend(
-                    https(SocketAddr::new(vip, port)).map(|target| moved(&endpoint.dial, target)),
-                );
-            }
-        }
-    }
-    dials
+    let readyz = (known.node.profile.as_ref()).and_then(|profile| profile.readyz.as_ref());
+    let mut ports = vec![endpoint.port()];
+    ports.extend(known.balancer.map(|balancer| balancer.front.port));
+    ports.extend(checked_api_ports(known));
+    ports.extend(readyz.map(Target::port));
+    let mut seen = HashSet::new();
+    ports.retain(|port| seen.insert(*port));
+    ports.truncate(MAX_TRIED);
+    let (vips, ports) = match endpoint.vip() {
+        Some(vip) => (vec![vip], &ports[1..]),
+        None => (vips(known.node).collect(), &ports[..]),
+    };
+    let sockets = |vip| ports.iter().map(move |&port| SocketAddr::new(vip, port));
+    let targets = vips.into_iter().flat_map(sockets).filter_map(https);
+    targets.map(|to| moved(&endpoint.dial, to)).collect()
 }
 
 /// The same request to an address. If it was sent to a name, that name is still verified.
 fn moved(dial: &Dial, target: Target) -> Dial {
-    let name = dial
-        .target
-        .ip()
-        .is_none()
-        .then(|| dial.target.host().to_owned());
+    let has_name = dial.server_name.is_some() || dial.target.ip().is_none();
     Dial {
         target,
         ca: dial.ca.clone(),
-        server_name: dial.server_name.clone().or(name),
+        server_name: has_name.then(|| dial.verified_name().to_owned()),
     }
 }
 
 fn checked_api_ports(known: &Surroundings) -> Vec<u16> {
-    let probes = known
-        .scripts
-        .configured
-        .iter()
-        .flat_map(|script| &script.reading.probes);
-    let port_of = |question: &Query| match question {
+    let port_of = |query: &Query| match query {
         Query::Http(request) if request.tls => request.port.filter(|port| {
             APISERVER_PORTS.contains(port) || ["/readyz", "/livez"].contains(&&*request.path)
         }),
         _ => None,
     };
-    probes
-        .filter_map(|probe| port_of(&probe.question))
-        .collect()
+    queries(known.scripts).filter_map(port_of).collect()
 }
 
-fn vips(node: &Node) -> Vec<IpAddr> {
-    let mut vips = node.vips();
-    vips.retain(|vip| !is_link_local(*vip));
-    vips.truncate(MAX_TRIED);
-    vips
+fn vips(node: &Node) -> impl Iterator<Item = IpAddr> {
+    let routable = node.vips().into_iter().filter(|vip| !is_link_local(*vip));
+    routable.take(MAX_TRIED)
 }

@@ -1,7 +1,6 @@
 //! The proxy variables of whoever runs this program, read as kubectl and kubeadm read them.
 
-use std::net::IpAddr;
-
+use crate::network::interfaces::Subnet;
 use crate::probe::Target;
 
 /// The names of the variables that count. Their values may hold a password, and are not kept.
@@ -17,21 +16,15 @@ pub(super) fn of_caller(target: &Target) -> Option<CallersProxy> {
 }
 
 fn for_target(target: &Target, read: impl Fn(&str) -> Option<String>) -> Option<CallersProxy> {
-    let first_set = |names: [&'static str; 2]| {
-        let mut values = names
-            .into_iter()
-            .filter_map(|name| Some((name, read(name)?)));
-        values.find(|(_, value)| !value.is_empty())
-    };
+    let set = |name: &'static str| Some((name, read(name).filter(|it| !it.is_empty())?));
+    let first_set = |names: [&'static str; 2]| names.into_iter().find_map(set);
     let (variable, _) = first_set(["HTTPS_PROXY", "https_proxy"]).filter(|_| target.is_tls())?;
     let (exceptions, list) =
         first_set(["NO_PROXY", "no_proxy"]).unwrap_or(("no_proxy", String::new()));
+    let list = list.to_ascii_lowercase();
     let is_direct = target.host() == "localhost"
         || target.ip().is_some_and(|ip| ip.is_loopback())
-        || list
-            .to_ascii_lowercase()
-            .split(',')
-            .any(|entry| covers(entry.trim(), target));
+        || list.split(',').any(|entry| covers(entry.trim(), target));
     (!is_direct).then_some(CallersProxy {
         variable,
         exceptions,
@@ -42,35 +35,19 @@ fn for_target(target: &Target, read: impl Fn(&str) -> Option<String>) -> Option<
 fn covers(entry: &str, target: &Target) -> bool {
     if let Some((network, bits)) = entry.split_once('/') {
         return match (network.parse(), bits.parse(), target.ip()) {
-            (Ok(network), Ok(bits), Some(ip)) => {
-                shared_bits(network, ip).is_some_and(|shared| shared >= bits)
-            }
+            (Ok(ip), Ok(prefix), Some(host)) => Subnet { ip, prefix }.contains(host),
             _ => false,
         };
     }
     let port = format!(":{}", target.port());
-    let host = entry
-        .strip_suffix(&port)
-        .unwrap_or(entry)
-        .trim_matches(['[', ']']);
+    let host = entry.strip_suffix(&port).unwrap_or(entry);
+    let host = host.trim_matches(['[', ']']);
     let domain = host.trim_start_matches('*').trim_start_matches('.');
     let name = target.host().to_ascii_lowercase();
     match target.ip() {
         _ if entry == "*" => true,
         Some(ip) => host.parse() == Ok(ip),
         None => name == host || !domain.is_empty() && name.ends_with(&format!(".{domain}")),
-    }
-}
-
-fn shared_bits(one: IpAddr, other: IpAddr) -> Option<u32> {
-    match (one, other) {
-        (IpAddr::V4(one), IpAddr::V4(other)) => {
-            Some((one.to_bits() ^ other.to_bits()).leading_zeros())
-        }
-        (IpAddr::V6(one), IpAddr::V6(other)) => {
-            Some((one.to_bits() ^ other.to_bits()).leading_zeros())
-        }
-        _ => None,
     }
 }
 

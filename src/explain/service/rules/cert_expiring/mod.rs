@@ -3,9 +3,10 @@
 mod renewal;
 
 use self::renewal::Renewal;
-use super::component_faults::fit;
 use super::flag_invalid::files::is_loaded;
+use super::groups;
 use crate::explain::facts::Facts;
+use crate::explain::findings::headline::fit;
 use crate::explain::findings::{
     Finding, FindingKind, Findings, Harm, Part, Severity, Span, Subject, Thing,
 };
@@ -39,47 +40,41 @@ struct Sightings<'a> {
     renewal: Renewal<'a>,
 }
 
-fn judge<'a>(facts: &'a Facts, findings: &mut Findings) {
+fn judge(facts: &Facts, findings: &mut Findings) {
     let now = seconds(facts.started);
-    let mut left: Vec<_> = facts.service.certificates.iter().collect();
     let mut due = Vec::new();
-    while let Some(&first) = left.first() {
-        let is_same = |other: &mut &SeenCertificate| {
-            (&other.subject, other.not_after) == (&first.subject, first.not_after)
-        };
-        let all: Vec<_> = left.extract_if(.., is_same).collect();
-        // A check that fails on a certificate which only it has met reports that itself.
-        let is_reported = first.not_after < now
-            && matches!(&first.place, CertificatePlace::Check(name)
-            if facts.scripts.checks.named(name).is_some_and(|examined| examined.reason().is_some_and(|reason| reason != Reason::Ok)));
-        let is_due = now < first.not_before
-            || all
-                .iter()
-                .all(|seen| seen.not_after < now + notice(facts, seen));
-        if is_due && !is_reported {
-            due.push(Sightings {
-                renewal: Renewal::of(facts, &all, now),
-                all,
-            });
+    for all in groups(&facts.service.certificates, |first, other| {
+        first.subject == other.subject && first.not_after == other.not_after
+    }) {
+        let ends_soon = all.iter().all(|it| it.not_after < now + notice(facts, it));
+        let is_reported = all[0].not_after < now && is_of_failing_check(facts, all[0]);
+        if (ends_soon || now < all[0].not_before) && !is_reported {
+            let renewal = Renewal::of(facts, &all, now);
+            due.push(Sightings { all, renewal });
         }
     }
     due.sort_by_key(|one| one.all[0].not_after);
     // One finding speaks for all that the same steps renew, and that are in the same state.
-    while let Some(first) = due.first() {
-        let (has_ended, renewal) = (first.all[0].not_after < now, first.renewal.group());
-        let is_alike = |one: &mut Sightings<'a>| {
-            (one.all[0].not_after < now) == has_ended && one.renewal.group() == renewal
-        };
-        let group: Vec<_> = due.extract_if(.., is_alike).collect();
+    let has_ended = |one: &Sightings| one.all[0].not_after < now;
+    for group in groups(due, |first, other| {
+        has_ended(first) == has_ended(other) && first.renewal.shares_fix_with(other.renewal)
+    }) {
         findings.add(finding(facts, &group, now));
     }
 }
 
+/// A check that fails on a certificate which only it has met reports that itself.
+fn is_of_failing_check(facts: &Facts, seen: &SeenCertificate) -> bool {
+    let CertificatePlace::Check(name) = &seen.place else {
+        return false;
+    };
+    let reason = facts.scripts.checks.named(name).and_then(|it| it.reason());
+    reason.is_some_and(|reason| reason != Reason::Ok)
+}
+
 fn kubeconfig<'a>(facts: &'a Facts, seen: &SeenCertificate) -> Option<&'a ClientConfig> {
     let mut configs = facts.service.endpoint.kubeconfigs.iter();
-    configs.find(|config| {
-        seen.usage == CertificateRole::Client && seen.place.file() == Some(&config.path)
-    })
+    configs.find(|it| seen.usage == CertificateRole::Client && seen.place.file() == Some(&it.path))
 }
 
 /// One that is rotated may be short-lived, and is replaced before the last tenth of its life.
@@ -100,37 +95,10 @@ fn finding(facts: &Facts, group: &[Sightings], now: u64) -> Finding {
         true => facts.node_severity(),
         false => Severity::Warning,
     };
-    let mut finding = Finding::new(
-        CERT_EXPIRING,
-        subject(every()),
-        severity,
-        headline(facts, group, now),
-    );
-    finding.place = first.place.file().map(Span::file);
-    for one in group {
-        let places: Vec<String> = one
-            .all
-            .iter()
-            .take(3)
-            .map(|seen| place(&seen.place))
-            .collect();
-        let SeenCertificate {
-            subject,
-            not_before,
-            not_after,
-            ..
-        } = one.all[0];
-        let (word, time) = if now < *not_before {
-            ("from", not_before)
-        } else {
-            ("until", not_after)
-        };
-        finding.evidence.push(format!(
-            "{subject} is valid {word} {}: {}",
-            timestamp(*time),
-            places.join(", ")
-        ));
-    }
+    let headline = headline(facts, group, now);
+    let mut finding = Finding::new(CERT_EXPIRING, subject(every()), severity, headline)
+        .at_if_known(first.place.file().map(Span::file))
+        .evidence_from(group.iter().map(|one| validity(&one.all, now)));
     if is_invalid {
         finding = finding
             .harm(Harm::Now)
@@ -140,18 +108,24 @@ fn finding(facts: &Facts, group: &[Sightings], now: u64) -> Finding {
     finding.fix(renewal::fix(facts, &renewals, now))
 }
 
+fn validity(all: &[&SeenCertificate], now: u64) -> String {
+    let places: Vec<String> = all.iter().take(3).map(|seen| place(&seen.place)).collect();
+    let time = match all[0].not_before {
+        start if now < start => format!("from {}", timestamp(start)),
+        _ => format!("until {}", timestamp(all[0].not_after)),
+    };
+    format!("{} is valid {time}: {}", all[0].subject, places.join(", "))
+}
+
 fn headline(facts: &Facts, group: &[Sightings], now: u64) -> String {
     let first = group[0].all[0];
-    let when = |ending| match first.not_after.checked_sub(now) {
-        _ if now < first.not_before => format!(
-            "{} not valid yet",
-            if group.len() == 1 { "is" } else { "are" }
-        ),
-        Some(left) => format!("expire{ending} in {}", span(left)),
+    let when = |is, expires| match first.not_after.checked_sub(now) {
+        _ if now < first.not_before => format!("{is} not valid yet"),
+        Some(left) => format!("{expires} in {}", span(left)),
         None => format!("expired {} ago", span(now - first.not_after)),
     };
     if group.len() > 1 {
-        return format!("{} certificates {}", group.len(), when(""));
+        return format!("{} certificates {}", group.len(), when("are", "expire"));
     }
     let usage = match first.usage {
         CertificateRole::Server => "server",
@@ -162,10 +136,9 @@ fn headline(facts: &Facts, group: &[Sightings], now: u64) -> String {
         Some(config) => file_name(&config.path).to_owned(),
         None => format!("the {usage} certificate {}", first.subject),
     };
-    fit([
-        format!("{name} {}", when("s")),
-        format!("the {usage} certificate {}", when("s")),
-    ])
+    let when = when("is", "expires");
+    let short = format!("the {usage} certificate {when}");
+    fit([format!("{name} {when}"), short])
 }
 
 fn place(place: &CertificatePlace) -> String {
@@ -193,9 +166,8 @@ fn subject<'a>(all: impl Iterator<Item = &'a SeenCertificate>) -> Subject {
             (4, Subject::Kubeconfigs(vec![path.clone()]))
         }
     });
-    subjects
-        .min_by_key(|(rank, _)| *rank)
-        .map_or(Subject::Endpoint, |(_, subject)| subject)
+    let best = subjects.min_by_key(|(rank, _)| *rank);
+    best.map_or(Subject::Endpoint, |(_, subject)| subject)
 }
 
 /// Whether the cluster or its clients are known to need it. A check's failure is a finding of its own.
@@ -205,36 +177,27 @@ fn is_in_use(facts: &Facts, seen: &SeenCertificate) -> bool {
             kubeconfig(facts, seen).is_none_or(|config| config.owner != Owner::Person)
         }
         CertificatePlace::Option {
-            component,
-            role,
-            name,
-            ..
-        } => is_loaded(
-            *role,
-            &facts.inventory.components[*component].configured.flags,
-            name,
-        ),
+            component, name, ..
+        } => {
+            let component = &facts.inventory.components[*component];
+            is_loaded(component.role, &component.configured.flags, name)
+        }
         CertificatePlace::Served { is_used, .. } => *is_used,
         CertificatePlace::File(_) | CertificatePlace::Etcd(_) | CertificatePlace::Check(_) => false,
     }
 }
 
 fn broken(facts: &Facts, seen: &SeenCertificate) -> Vec<Thing> {
-    let file = seen
-        .place
-        .file()
-        .map(|file| Thing::Certificate(file.to_owned()));
-    let more = match &seen.place {
-        CertificatePlace::Served { .. } => Some(Thing::ServingCertificate),
-        CertificatePlace::Option {
-            role: Role::ApiServer,
-            name,
-            ..
-        } if name == "tls-cert-file" => Some(Thing::ServingCertificate),
-        // The kubelet exits when its own certificate has expired.
-        _ => kubeconfig(facts, seen)
-            .filter(|config| config.owner == Owner::Kubelet)
-            .map(|_| Thing::ComponentStart(Role::Kubelet)),
+    let file = seen.place.file().map(|it| Thing::Certificate(it.into()));
+    let is_served = match &seen.place {
+        CertificatePlace::Option { role, name, .. } => {
+            *role == Role::ApiServer && name == "tls-cert-file"
+        }
+        place => matches!(place, CertificatePlace::Served { .. }),
     };
-    file.into_iter().chain(more).collect()
+    // The kubelet exits when its own certificate has expired.
+    let is_kubelets = kubeconfig(facts, seen).is_some_and(|it| it.owner == Owner::Kubelet);
+    let kubelet = is_kubelets.then_some(Thing::ComponentStart(Role::Kubelet));
+    let served = is_served.then_some(Thing::ServingCertificate);
+    file.into_iter().chain(served.or(kubelet)).collect()
 }

@@ -1,6 +1,6 @@
 //! How each certificate is renewed.
 
-use std::mem::{Discriminant, discriminant};
+use std::mem::discriminant;
 use std::path::Path;
 
 use super::kubeconfig;
@@ -11,6 +11,7 @@ use crate::explain::scripts::observe::checks::credentials::CertificateRole;
 use crate::explain::service::observe::certificates::{CertificatePlace, SeenCertificate};
 use crate::explain::service::rules::endpoints;
 use crate::format::text::{shell_path, shell_word};
+use crate::format::x509::Certificate;
 use crate::node::distribution::Distribution;
 use crate::node::kubeconfigs::{ClientConfig, Owner, ROTATED};
 use crate::node::profile::{CLIENT_CERTIFICATE, Profile};
@@ -59,9 +60,8 @@ impl<'a> Renewal<'a> {
         let config = kubeconfig(facts, first);
         let kubeadm_name = all.iter().find_map(|seen| {
             let file = seen.place.file()?.strip_prefix(KUBEADM_DIRECTORY).ok()?;
-            RENEWABLE
-                .into_iter()
-                .find_map(|(path, name)| (file == Path::new(path)).then_some(name))
+            let found = RENEWABLE.iter().find(|(path, _)| file == Path::new(path));
+            found.map(|(_, name)| *name)
         });
         let is_embedded = config.is_none_or(|config| config.certificate_file.is_none());
         match (&first.place, distribution_unit(facts), kubeadm_name, config) {
@@ -80,11 +80,10 @@ impl<'a> Renewal<'a> {
         }
     }
 
-    /// Renewals that have this in common share one fix.
-    pub(super) fn group(self) -> (Discriminant<Self>, Option<&'a Path>) {
-        match self {
-            Self::Kubelet(config) => (discriminant(&self), Some(&config.path)),
-            _ => (discriminant(&self), None),
+    pub(super) fn shares_fix_with(self, other: Self) -> bool {
+        match (self, other) {
+            (Self::Kubelet(one), Self::Kubelet(other)) => one.path == other.path,
+            _ => discriminant(&self) == discriminant(&other),
         }
     }
 }
@@ -99,18 +98,11 @@ fn distribution_unit(facts: &Facts) -> Option<&'static str> {
 }
 
 fn of_check<'a>(facts: &'a Facts, name: &str) -> Renewal<'a> {
-    let probe = facts
-        .scripts
-        .checks
-        .named(name)
-        .and_then(|examined| examined.probe.as_ref());
-    let file = probe.and_then(|probe| probe.credentials.cert.as_deref());
+    let check = facts.scripts.checks.named(name);
+    let file = check.and_then(|check| check.probe.as_ref()?.credentials.cert.as_deref());
+    let is_inits = file == Some(Path::new(CLIENT_CERTIFICATE));
     match &facts.profile {
-        Some(profile)
-            if file == Some(Path::new(CLIENT_CERTIFICATE)) && profile.identity.can_sign() =>
-        {
-            Renewal::Init(profile)
-        }
+        Some(profile) if is_inits && profile.identity.can_sign() => Renewal::Init(profile),
         _ => Renewal::Sign,
     }
 }
@@ -157,12 +149,8 @@ fn with_kubeadm(group: &[Renewal]) -> Fix {
 /// `kubeadm certs renew` leaves the kubelet's out, since the kubelet is meant to rotate it.
 fn renew_kubelet(facts: &Facts, config: &ClientConfig, now: u64) -> Fix {
     let file = shell_path(&config.path);
-    if config.certificate_file.is_none()
-        && config
-            .rotated
-            .as_ref()
-            .is_some_and(|rotated| rotated.not_after >= now + EXPIRY_NOTICE)
-    {
+    let is_current = |rotated: &Certificate| rotated.not_after >= now + EXPIRY_NOTICE;
+    if config.certificate_file.is_none() && config.rotated.as_ref().is_some_and(is_current) {
         return Fix::new()
             .say("the kubelet has rotated its certificate, and this file still holds the old one. Point it at the new one:")
             .run(format!("sed -i '/^ *client-/s#-data.*#: {ROTATED}#' {file}"))
@@ -175,44 +163,32 @@ fn renew_kubelet(facts: &Facts, config: &ClientConfig, now: u64) -> Fix {
 
 fn reissue_kubelet(facts: &Facts, config: &ClientConfig) -> Option<Fix> {
     let subject = config.certificate.as_ref()?.subject.to_string();
-    let node = subject
-        .split_once("CN=system:node:")?
-        .1
-        .split([',', ' '])
-        .next()?;
-    if config.path != Path::new(KUBEADM_DIRECTORY).join("kubelet.conf")
-        || !facts.inventory.has_kubeadm_ca
-    {
+    let (_, name) = subject.split_once("CN=system:node:")?;
+    let node = name.split([',', ' ']).next()?;
+    let is_kubeadms = config.path == Path::new(KUBEADM_DIRECTORY).join("kubelet.conf");
+    if !is_kubeadms || !facts.inventory.has_kubeadm_ca {
         return None;
     }
     let (aside, target) = (format!("{KUBEADM_DIRECTORY}/reissued"), &config.target);
     // Newer releases point the kubelet at this node's own apiserver.
-    let port = facts
-        .profile
-        .as_ref()
-        .and_then(Profile::apiserver_port)
-        .unwrap_or(target.port());
+    let profile = facts.profile.as_ref();
+    let port = profile.and_then(Profile::apiserver_port);
+    let port = port.unwrap_or(target.port());
+    // Told no address, kubeadm would look for a default route.
+    let flag = profile.and_then(|profile| profile.server.flags.value("advertise-address"));
+    let has_address = target.ip().is_some_and(|ip| !ip.is_loopback());
+    let advertised = flag.or(has_address.then(|| target.host()));
     let mut fix = Fix::new()
         .say("`kubeadm certs renew` leaves this file out. Write it again:")
         .run(format!(
             "kubeadm init phase kubeconfig kubelet --kubeconfig-dir {aside} --kubernetes-version \"$(kubeadm version -o short)\" --node-name {} --control-plane-endpoint {} --apiserver-bind-port {port}{}",
             shell_word(node),
             shell_word(&target.authority()),
-            advertised(facts, config).map(|address| format!(" --apiserver-advertise-address {}", shell_word(&address))).unwrap_or_default(),
+            advertised.map(|address| format!(" --apiserver-advertise-address {}", shell_word(address))).unwrap_or_default(),
         ))
         .run(format!("mv {aside}/kubelet.conf {KUBEADM_DIRECTORY} && rmdir {aside}"));
     if config.rotated.is_some() {
         fix = fix.run(format!("mv {ROTATED} {ROTATED}.old"));
     }
     Some(fix.then(endpoints::restart_kubelet(facts)))
-}
-
-/// Told no address, kubeadm would look for a default route.
-fn advertised(facts: &Facts, config: &ClientConfig) -> Option<String> {
-    let flag = facts
-        .profile
-        .as_ref()
-        .and_then(|profile| profile.server.flags.value("advertise-address"));
-    let address = config.target.ip().filter(|ip| !ip.is_loopback());
-    flag.map(str::to_owned).or(address.map(|ip| ip.to_string()))
 }

@@ -1,59 +1,46 @@
 //! Turns what the readers of units, manifests and arguments noticed into faults.
 
-use std::path::{Path, PathBuf};
-use std::sync::Arc;
+use std::cmp::max_by_key;
+use std::path::PathBuf;
 
-use super::wording::{Wording, wording};
-use super::{Faults, Impact, Remedy, fit, quote, replacement};
-use crate::explain::findings::{Fix, Severity, Span};
+use super::wording::wording;
+use super::{Fault, Impact, MAX_FAULTS, corrections};
+use crate::explain::findings::headline::{fit, quote};
+use crate::explain::findings::{Fix, Span};
+use crate::explain::service::rules::groups;
+use crate::format::span::Line;
 use crate::format::text::shell_path;
 use crate::node::problem::{Misreading, Mistake};
+use crate::node::role::Role;
 use crate::node::root::file_name;
 use crate::node::source::Sources;
 
-/// A problem, and where it is.
-struct Located<'a> {
-    problem: &'a Misreading,
-    file: Option<Arc<Path>>,
-    line: usize,
+/// A problem, and its line.
+type Located<'a> = (&'a Misreading, Option<Line>);
+
+pub(crate) fn stops(problem: &Misreading) -> bool {
+    impact(&problem.kind) == Impact::Stops
 }
 
-pub(crate) fn impact(kind: &Mistake) -> Impact {
+fn impact(kind: &Mistake) -> Impact {
     match kind {
-        Mistake::Shadowed
-        | Mistake::SamePod(_)
-        | Mistake::NotAssignment
-        | Mistake::BadEnvironment => Impact::MayStop,
+        // The stock unit of etcd 3.3 on CentOS does this, and works.
+        Mistake::Shadowed => Impact::Outdated,
+        Mistake::SamePod(_) | Mistake::NotAssignment | Mistake::BadEnvironment => Impact::MayStop,
         _ => Impact::Stops,
     }
 }
 
-/// Adds a fault for each problem, or one for a mistake that is repeated down a file.
-pub(crate) fn report<'a>(faults: &mut Faults<'a>, problems: impl Iterator<Item = &'a Misreading>) {
-    let sources = faults.sources;
-    let locate = |problem: &'a Misreading| {
-        let location = sources.locate(&problem.at);
-        let (file, line) = location
-            .map(|location| (location.line.file, location.line.number))
-            .unzip();
-        Located {
-            problem,
-            file,
-            line: line.unwrap_or(0),
-        }
-    };
-    let mut left: Vec<Located> = problems.map(locate).collect();
-    while !left.is_empty() {
-        let first = left.remove(0);
-        let is_repeat = |other: &mut Located| {
-            first.file.is_some()
-                && other.file == first.file
-                && goes_with(&first.problem.kind, &other.problem.kind)
-        };
-        let mut all: Vec<Located> = left.extract_if(.., is_repeat).collect();
-        all.insert(0, first);
-        add(faults, &all);
-    }
+/// A fault for each problem, or one for a mistake that is repeated down a file.
+pub(crate) fn faults(sources: &Sources, role: Role, all: &[Misreading]) -> Vec<Fault> {
+    let line = |problem: &Misreading| sources.locate(&problem.at).map(|place| place.line);
+    let located = all.iter().map(|problem| (problem, line(problem)));
+    let alike = groups(located, |(first, above), (other, below)| {
+        let is_same_file = matches!((above, below), (Some(a), Some(b)) if a.file == b.file);
+        is_same_file && goes_with(&first.kind, &other.kind)
+    });
+    let first = alike.iter().take(MAX_FAULTS);
+    first.map(|all| fault(sources, role.name(), all)).collect()
 }
 
 /// Whether the second problem is part of the same habit, or of the same paste, as the first.
@@ -70,105 +57,68 @@ fn goes_with(first: &Mistake, second: &Mistake) -> bool {
     }
 }
 
-fn add(faults: &mut Faults, all: &[Located]) {
-    let (problem, name) = (all[0].problem, faults.name());
-    let Wording {
-        headline,
-        detail,
-        advice,
-    } = wording(&problem.kind);
-    let headline =
-        fit([name, name.trim_start_matches("kube-")].map(|who| headline.replace("WHO", who)));
-    let mut detail = detail
-        .replace("WHO", name)
-        .replace("TEXT", &quote(problem.at.trim()));
+fn fault(sources: &Sources, name: &str, all: &[Located]) -> Fault {
+    let (problem, line) = &all[0];
+    let [headline, detail, advice] = wording(&problem.kind);
+    let names = [name, name.trim_start_matches("kube-")];
+    let detail = detail.replace("WHO", name);
+    let mut fault = Fault {
+        impact: impact(&problem.kind),
+        headline: fit(names.map(|who| headline.replace("WHO", who))),
+        place: sources.locate(&problem.at),
+        evidence: vec![detail.replace("TEXT", &quote(problem.at.trim()))],
+        fix: fix(sources, all).unwrap_or_else(|| advice.into()),
+        ..Fault::default()
+    };
     match &problem.kind {
-        Mistake::Yaml(complaint) => detail += complaint,
+        Mistake::Yaml(complaint) => fault.evidence[0] += complaint,
         Mistake::SamePod([first, second]) => {
-            detail += &format!("{} and {}", file_name(first), file_name(second))
+            fault.evidence[0] += &format!("{} and {}", file_name(first), file_name(second));
         }
+        Mistake::Utf16 => fault.place = line.as_ref().map(|line| Span::file(&line.file)),
+        Mistake::Shadowed => fault.group = Some(advice.to_owned()),
         _ => {}
     }
-    let fix = fix(faults.sources, all).unwrap_or_else(|| advice.into());
-    let fault = faults.add(
-        impact(&problem.kind),
-        headline,
-        &problem.at,
-        Remedy::advice(fix),
-    );
-    fault.finding.evidence.push(detail);
-    let (same, others): (Vec<_>, Vec<_>) = all[1..]
-        .iter()
-        .partition(|other| other.problem.kind == problem.kind);
-    for (repeats, what) in [
-        (same, "the same mistake is on line"),
-        (others, "a backslash is missing on line"),
+    for (is_same, what) in [
+        (true, "the same mistake is"),
+        (false, "a backslash is missing"),
     ] {
-        let lines: Vec<String> = repeats
+        let repeats = all[1..]
             .iter()
-            .map(|repeat| repeat.line.to_string())
-            .collect();
-        if !lines.is_empty() {
-            fault
-                .finding
-                .evidence
-                .push(format!("{what} {}", lines.join(", ")));
+            .filter(|(it, _)| (it.kind == problem.kind) == is_same);
+        let lines = repeats.flat_map(|(_, line)| line);
+        let numbers: Vec<_> = lines.map(|line| line.number.to_string()).collect();
+        if !numbers.is_empty() {
+            fault = fault.evidence(format!("{what} on line {}", numbers.join(", ")));
         }
     }
-    if problem.kind == Mistake::Utf16 {
-        fault.finding.place = all[0].file.as_ref().map(Span::file);
-    }
-    // The stock unit of etcd 3.3 on CentOS does this, and works.
-    if problem.kind == Mistake::Shadowed {
-        fault.finding.severity = Severity::Note;
-        fault.group = Some(advice.to_owned());
-    }
+    fault
 }
 
 /// The steps that correct all these problems of one file; `None` where that takes judgement.
 fn fix(sources: &Sources, all: &[Located]) -> Option<Fix> {
-    let problem = all[0].problem;
-    let file = shell_path(all[0].file.as_ref()?);
+    let (problem, line) = (all[0].0, all[0].1.as_ref()?);
+    let file = shell_path(&line.file);
+    let run = |command| Some(Fix::new().say("run:").run(command));
     match &problem.kind {
-        Mistake::CarriageReturn => return Some(run(format!(r"sed -i 's/\r$//' {file}"))),
+        Mistake::CarriageReturn => run(format!(r"sed -i 's/\r$//' {file}")),
         // Writing over the file keeps its owner and its mode.
-        Mistake::Utf16 => {
-            return Some(run(format!(
-                r#"text=$(iconv -f UTF-16 -t UTF-8 {file}) && printf '%s\n' "$text" | tr -d '\r' >{file}"#
-            )));
+        Mistake::Utf16 => run(format!(
+            r#"text=$(iconv -f UTF-16 -t UTF-8 {file}) && printf '%s\n' "$text" | tr -d '\r' >{file}"#
+        )),
+        Mistake::BlankLine => Some(Fix::new().delete(line)),
+        Mistake::SamePod(manifests) => move_copy_out(manifests),
+        _ => {
+            let edits = all.iter().map(|(it, _)| (it.at.clone(), it.edits.clone()));
+            corrections(sources, &edits.collect::<Vec<_>>())
         }
-        Mistake::BlankLine => return Some(Fix::new().delete(sources.locate(&problem.at)?)),
-        Mistake::SamePod(manifests) => return move_copy_out(manifests),
-        _ => {}
     }
-    let (mut fix, mut single) = (Fix::new(), Vec::from_iter(all));
-    // From the bottom up, since a corrected line may become several.
-    single.sort_by_key(|one| std::cmp::Reverse(one.line));
-    for line in single.chunk_by(|above, below| above.line == below.line) {
-        let edits: Vec<_> = line
-            .iter()
-            .flat_map(|one| one.problem.edits.clone())
-            .collect();
-        fix = fix.then(replacement(sources, &line[0].problem.at, &edits)?);
-    }
-    Some(fix)
 }
 
 /// The copy is the one with the longer name, such as `etcd.yaml.bak`.
 fn move_copy_out([first, second]: &[PathBuf; 2]) -> Option<Fix> {
-    let copy = if file_name(first).len() > file_name(second).len() {
-        first
-    } else {
-        second
-    };
+    let copy = max_by_key(first, second, |path| file_name(path).len());
     let [copy, above] = [copy, copy.parent()?.parent()?].map(shell_path);
-    Some(
-        Fix::new()
-            .say("move the copy out of the kubelet's directory:")
-            .run(format!("mv --backup=numbered {copy} {above}/")),
-    )
-}
-
-fn run(command: String) -> Fix {
-    Fix::new().say("run:").run(command)
+    let fix = Fix::new().say("move the copy out of the kubelet's directory:");
+    Some(fix.run(format!("mv --backup=numbered {copy} {above}/")))
 }

@@ -1,16 +1,15 @@
 //! The finding for endpoints of etcd that are in the same state.
 
-use std::path::Path;
-
-use super::{ETCD_UNHEALTHY, quorum};
-use crate::explain::findings::{Finding, Fix, Part, Severity, Subject, Thing};
-use crate::explain::service::observe::control_plane::ControlPlane;
+use super::{quorum, warning};
+use crate::explain::findings::headline::fit;
+use crate::explain::findings::{Finding, Fix, Severity, Thing};
 use crate::explain::service::observe::control_plane::etcd::{Alarm, EtcdEndpoint, Health};
-use crate::explain::service::rules::component_faults::{Remedy, fit, restart};
+use crate::explain::service::observe::control_plane::{ControlPlane, Seen};
+use crate::explain::service::rules::component_faults::{correction, restart};
 use crate::format::text::{shell_path, shell_word};
 use crate::node::component::Component;
 use crate::node::role::Role;
-use crate::node::source::Traced;
+use crate::node::source::{Splice, Traced};
 use crate::probe::UrlParts;
 
 pub(super) struct AlikeEndpoints<'a> {
@@ -24,97 +23,61 @@ impl AlikeEndpoints<'_> {
     /// `None` if there is nothing against them.
     pub(super) fn finding(&self) -> Option<Finding> {
         let (state, advice) = self.state_and_advice()?;
-        let resource = self.first.server.resource.as_deref();
-        let origins: Vec<_> = self
-            .endpoints
-            .iter()
-            .map(|endpoint| endpoint.target.origin())
-            .collect();
+        let (health, resource) = (&self.first.health, self.first.server.resource.as_deref());
+        let origins: Vec<_> = self.endpoints.iter().map(|it| it.target.origin()).collect();
         let full = format!("etcd at {} {state}", origins.join(", "));
-        let headline = fit([full.clone(), format!("etcd {state}")]);
-        // The apiserver sends requests to every endpoint that accepts its connection.
-        let takes_requests = matches!(self.first.health, Health::NoQuorum(_) | Health::Alarmed(_));
-        let is_harmful = takes_requests || self.plane.etcd.is_out(resource);
-        let subject = Subject::ControlPlane(Part::Etcd);
-        let mut finding = Finding::new(
-            ETCD_UNHEALTHY,
-            subject,
-            Severity::error_if(is_harmful),
-            headline,
-        );
-        let fails_reads = is_harmful && !self.first.health.serves_reads();
-        finding = finding
-            .breaks(fails_reads.then_some(Thing::Storage))
-            .follows(self.needs());
-        let mut evidence = vec![full];
-        evidence.extend(
-            resource.map(|resource| format!("--etcd-servers-overrides keeps {resource} there")),
-        );
-        evidence.extend(
-            self.endpoints
-                .iter()
-                .flat_map(|endpoint| what_it_said(endpoint)),
-        );
-        for line in evidence {
+        let mut finding = warning(fit([full.clone(), format!("etcd {state}")]));
+        let kept = resource.map(|it| format!("--etcd-servers-overrides keeps {it} there"));
+        let said = self.endpoints.iter().flat_map(|it| what_it_said(it));
+        for line in [full].into_iter().chain(kept).chain(said) {
             if line != finding.message && !finding.evidence.contains(&line) {
                 finding.evidence.push(line);
             }
         }
-        if matches!(&self.first.health, Health::Alarmed(alarm) if alarm.is_full && alarm.reason.is_empty())
-        {
-            finding = finding.inferred();
-        }
+        // The apiserver sends requests to every endpoint that accepts its connection.
+        let takes_requests = matches!(health, Health::NoQuorum(_) | Health::Alarmed(_));
+        let is_harmful = takes_requests || self.plane.etcd.is_out(resource);
+        finding.severity = Severity::error_if(is_harmful);
+        let broken = (is_harmful && !health.serves_reads()).then_some(Thing::Storage);
+        let finding = finding.breaks(broken).follows(self.needs());
         let sources = &self.plane.inventory.sources;
-        if let Some((at, remedy)) = self.option_at_fault(&advice) {
-            finding.place = sources.locate(&at);
-            return Some(finding.fix(remedy.steps(sources, &at).then(restart(self.apiserver))));
+        if let Some((at, edits)) = self.option_at_fault() {
+            let fix = correction(sources, at, &edits).unwrap_or(advice);
+            let finding = finding.at_if_known(sources.locate(at));
+            return Some(finding.fix(fix.then(restart(self.apiserver))));
         }
-        if matches!(self.first.health, Health::Unreachable(_)) && self.first.local.is_none() {
-            finding.place = sources.locate(&self.first.server.url);
-        }
-        if matches!(
-            self.first.health,
-            Health::NoQuorum(_) | Health::Silent(_) | Health::Alarmed(_)
-        ) && fails_reads
-        {
-            finding = quorum::explain(self.plane, self.first, finding.fix(advice));
-            return Some(finding);
-        }
-        Some(finding.fix(advice))
+        let finding = finding.fix(advice);
+        Some(match health {
+            Health::Alarmed(alarm) if alarm.is_full && alarm.reason.is_empty() => {
+                finding.inferred()
+            }
+            Health::Unreachable(_) if self.first.local.is_none() => {
+                finding.at_if_known(sources.locate(&self.first.server.url))
+            }
+            _ if is_harmful && health.is_stalled() => {
+                quorum::explain(self.plane, self.first, finding)
+            }
+            _ => finding,
+        })
     }
 
     fn needs(&self) -> Vec<Thing> {
-        let local = self.first.local.map(|index| self.plane.seen(index));
+        let local = self.plane.etcd_behind(self.first);
         let is_here = local.is_some() || self.first.server.is_loopback();
-        let certificate = |component: &Component, option| {
-            let path = Path::new(component.effective().flags.value(option)?);
-            component
-                .configured
-                .view
-                .outside(path)
-                .ok()
-                .map(Thing::Certificate)
-        };
+        let etcds = |option| local?.component.named_file(option).map(Thing::Certificate);
         let cause = match self.first.health {
             Health::Unreachable(_) | Health::Silent(_) => {
-                let is_down =
-                    local.is_none_or(|etcd| etcd.state.is_stopped || etcd.component.is_frozen());
-                (is_here && is_down).then_some(Thing::Component(Role::Etcd))
+                (is_here && local.is_none_or(Seen::is_down)).then_some(Thing::Component(Role::Etcd))
             }
-            Health::BadCertificate(_) => {
-                local.and_then(|etcd| certificate(etcd.component, "cert-file"))
-            }
-            Health::Rejects(_) => certificate(self.apiserver, "etcd-certfile"),
-            Health::NoQuorum(_) => {
-                local.and_then(|etcd| certificate(etcd.component, "peer-cert-file"))
+            Health::BadCertificate(_) => etcds("cert-file"),
+            Health::NoQuorum(_) => etcds("peer-cert-file"),
+            Health::Rejects(_) => {
+                (self.apiserver.named_file("etcd-certfile")).map(Thing::Certificate)
             }
             _ => None,
         };
-        is_here
-            .then(|| Thing::Interface("lo".to_owned()))
-            .into_iter()
-            .chain(cause)
-            .collect()
+        let loopback = is_here.then(|| Thing::Interface("lo".to_owned()));
+        loopback.into_iter().chain(cause).collect()
     }
 
     fn state_and_advice(&self) -> Option<(&'static str, Fix)> {
@@ -154,44 +117,27 @@ impl AlikeEndpoints<'_> {
     }
 
     /// The apiserver's option that is to change, where the fault is the apiserver's.
-    fn option_at_fault(&self, advice: &Fix) -> Option<(Traced, Remedy)> {
-        let flags = &self.apiserver.effective().flags;
-        let (at, edits) = match &self.first.health {
+    fn option_at_fault(&self) -> Option<(&Traced, Vec<Splice>)> {
+        let value = |name| self.apiserver.flags().get(name).map(|flag| &flag.value);
+        Some(match &self.first.health {
             Health::OtherScheme => {
-                let other_scheme = |endpoint: &&EtcdEndpoint| {
-                    let url = &endpoint.server.url;
-                    let other = if endpoint.target.is_tls() {
-                        "http"
-                    } else {
-                        "https"
-                    };
-                    match UrlParts::split(url).scheme {
-                        Some(scheme) => url.edit(scheme, other),
-                        None => url.edit(&url[..0], &format!("{other}://")),
-                    }
-                };
-                (
-                    &self.first.server.url,
-                    self.endpoints.iter().map(other_scheme).collect(),
-                )
+                let edits = self.endpoints.iter().map(|it| other_scheme(it));
+                (&self.first.server.url, edits.collect())
             }
             Health::Untrusted { own_ca_works, .. } => {
-                let value = &flags.get("etcd-cafile")?.value;
-                match self.own_ca() {
-                    Some(ca) if *own_ca_works => (value, vec![value.edit(value, ca)]),
-                    _ => (value, Vec::new()),
-                }
+                let (value, ca) = (value("etcd-cafile")?, self.own_ca());
+                let edit = ca.filter(|_| *own_ca_works).map(|ca| value.edit(value, ca));
+                (value, Vec::from_iter(edit))
             }
-            Health::Rejects(_) => (&flags.get("etcd-certfile")?.value, Vec::new()),
+            Health::Rejects(_) => (value("etcd-certfile")?, Vec::new()),
             _ => return None,
-        };
-        Some((at.clone(), Remedy::edits(edits, advice.clone())))
+        })
     }
 
     /// The CA that this node's etcd trusts.
     fn own_ca(&self) -> Option<&str> {
-        let local = self.plane.seen(self.first.local?).component;
-        local.effective().flags.value("trusted-ca-file")
+        let local = self.plane.etcd_behind(self.first)?.component;
+        local.flags().value("trusted-ca-file")
     }
 
     /// Frees the space of old revisions on every member, and lets writes through again.
@@ -211,98 +157,80 @@ impl AlikeEndpoints<'_> {
 
     /// A learner refuses this request too, so it goes to a voting member.
     fn promote(&self) -> Fix {
-        let mut voters = self
-            .first
-            .members
+        let cluster = self
+            .plane
+            .etcd
+            .cluster(self.first.server.resource.as_deref());
+        let healthy = cluster
             .iter()
-            .filter(|member| !member.is_learner);
-        let healthy = self.plane.etcd.endpoints.iter().find(|other| {
-            matches!(other.health, Health::Healthy)
-                && other.server.resource == self.first.server.resource
-        });
-        let voter = healthy
-            .map(|other| other.target.origin())
-            .or_else(|| voters.find_map(|member| member.client_urls.first().cloned()));
-        match (voter, self.first.metrics.id) {
-            (Some(voter), Some(id)) => {
-                let fix = Fix::new().say("once it has caught up, promote it:");
-                fix.run(self.etcdctl(&voter))
-                    .run(format!("etcdctl member promote {id:x}"))
-            }
-            _ => {
-                "once it has caught up, run `etcdctl member promote` against a voting member".into()
-            }
-        }
+            .find(|it| matches!(it.health, Health::Healthy));
+        let mut voters = self.first.members.iter().filter(|it| !it.is_learner);
+        let listed = voters.find_map(|member| member.client_urls.first().cloned());
+        let voter = healthy.map(|other| other.target.origin()).or(listed);
+        let Some((voter, id)) = voter.zip(self.first.metrics.id) else {
+            return "once it has caught up, run `etcdctl member promote` against a voting member"
+                .into();
+        };
+        Fix::from("once it has caught up, promote it:")
+            .run(self.etcdctl(&voter))
+            .run(format!("etcdctl member promote {id:x}"))
     }
 
     /// The command that points etcdctl at an endpoint, as the apiserver.
     fn etcdctl(&self, endpoint: &str) -> String {
-        let mut line = format!(
-            "export ETCDCTL_API=3 ETCDCTL_ENDPOINTS={}",
-            shell_word(endpoint)
-        );
+        let endpoint = shell_word(endpoint);
+        let mut line = format!("export ETCDCTL_API=3 ETCDCTL_ENDPOINTS={endpoint}");
         for (variable, name) in [
             ("CACERT", "etcd-cafile"),
             ("CERT", "etcd-certfile"),
             ("KEY", "etcd-keyfile"),
         ] {
-            if let Some(path) = self.apiserver.effective().flags.value(name).map(Path::new) {
-                let outside = self
-                    .apiserver
-                    .configured
-                    .view
-                    .outside(path)
-                    .unwrap_or(path.to_owned());
-                line += &format!(" ETCDCTL_{variable}={}", shell_path(&outside));
+            if let Some(inside) = self.apiserver.flags().value(name) {
+                let path = self.apiserver.named_file(name).unwrap_or(inside.into());
+                line += &format!(" ETCDCTL_{variable}={}", shell_path(path));
             }
         }
         line
     }
 }
 
-fn what_it_said(endpoint: &EtcdEndpoint) -> Vec<String> {
-    let metrics = &endpoint.metrics;
-    match &endpoint.health {
-        Health::Healthy
-        | Health::Untold(_)
-        | Health::NoVerdict(_)
-        | Health::OnlyGrpc
-        | Health::OtherScheme => Vec::new(),
-        Health::Unreachable(failure) | Health::BadCertificate(failure) => vec![failure.to_string()],
-        Health::Silent(failure) => vec![format!("it takes connections, but {failure}")],
-        // The check's words name its own options, where the apiserver has others.
-        Health::Untrusted { failure, .. } => {
-            vec![failure.to_string().replace("--ca ", "--etcd-cafile ")]
-        }
-        Health::Rejects(failure) => {
-            vec![failure.to_string().replace("--cert ", "--etcd-certfile ")]
-        }
-        Health::NoQuorum(reason) if reason.is_empty() => {
-            vec!["its metrics say that it has no leader".to_owned()]
-        }
-        Health::NoQuorum(reason) => vec![format!("/health says {reason}")],
-        Health::Learner => vec![
-            "its metrics say so. A learner passes /health, but refuses the apiserver's requests"
-                .to_owned(),
-        ],
-        Health::Alarmed(alarm) => {
-            let reason = if alarm.reason.is_empty() {
-                "false, and gives no reason"
-            } else {
-                &alarm.reason
-            };
-            let mut lines = vec![format!("/health says {reason}")];
-            if metrics.quota > 0 {
-                lines.push(format!(
-                    "the database has {} KiB of its quota of {} KiB",
-                    metrics.size >> 10,
-                    metrics.quota >> 10
-                ));
-            }
-            if alarm.is_full {
-                lines.push("every write fails, though /readyz passes".to_owned());
-            }
-            lines
-        }
+fn other_scheme(endpoint: &EtcdEndpoint) -> Splice {
+    let (url, is_tls) = (&endpoint.server.url, endpoint.target.is_tls());
+    let other = if is_tls { "http" } else { "https" };
+    match UrlParts::split(url).scheme {
+        Some(scheme) => url.edit(scheme, other),
+        None => url.edit(&url[..0], &format!("{other}://")),
     }
+}
+
+fn what_it_said(endpoint: &EtcdEndpoint) -> Vec<String> {
+    let line = match &endpoint.health {
+        Health::Healthy | Health::Untold(_) | Health::NoVerdict(_) => return Vec::new(),
+        Health::OnlyGrpc | Health::OtherScheme => return Vec::new(),
+        Health::Unreachable(failure) | Health::BadCertificate(failure) => failure.to_string(),
+        Health::Silent(failure) => format!("it takes connections, but {failure}"),
+        // The check's words name its own options, where the apiserver has others.
+        Health::Untrusted { failure, .. } => failure.to_string().replace("--ca ", "--etcd-cafile "),
+        Health::Rejects(failure) => failure.to_string().replace("--cert ", "--etcd-certfile "),
+        Health::NoQuorum(it) if it.is_empty() => "its metrics say that it has no leader".to_owned(),
+        Health::Alarmed(it) if it.reason.is_empty() => {
+            "/health says false, and gives no reason".to_owned()
+        }
+        Health::NoQuorum(reason) | Health::Alarmed(Alarm { reason, .. }) => {
+            format!("/health says {reason}")
+        }
+        Health::Learner => {
+            "its metrics say so. A learner passes /health, but refuses the apiserver's requests"
+                .to_owned()
+        }
+    };
+    let mut lines = vec![line];
+    if let Health::Alarmed(alarm) = &endpoint.health {
+        let (size, quota) = (endpoint.metrics.size >> 10, endpoint.metrics.quota >> 10);
+        let room = format!("the database has {size} KiB of its quota of {quota} KiB");
+        lines.extend((endpoint.metrics.quota > 0).then_some(room));
+        let effect = "every write fails, though /readyz passes".to_owned();
+        lines.extend(alarm.is_full.then_some(effect));
+    }
+    lines
 }

@@ -6,11 +6,10 @@ mod quorum;
 use std::mem::discriminant;
 
 use self::endpoints::AlikeEndpoints;
-use super::component_faults::fit;
+use super::{complaints, groups};
 use crate::explain::facts::Facts;
-use crate::explain::findings::{
-    Finding, FindingKind, Findings, Fix, Harm, Part, Severity, Subject, Thing,
-};
+use crate::explain::findings::headline::fit;
+use crate::explain::findings::{Finding, FindingKind, Findings, Harm, Part, Subject, Thing};
 use crate::explain::rule::Rule;
 use crate::explain::service::observe::control_plane::ControlPlane;
 use crate::explain::service::observe::control_plane::etcd::{Etcd, EtcdEndpoint, Health};
@@ -38,39 +37,32 @@ fn judge(facts: &Facts, findings: &mut Findings) {
     let Some(apiserver) = plane.find(Role::ApiServer) else {
         return;
     };
-    let mut left: Vec<_> = plane.etcd.endpoints.iter().collect();
-    while let Some(&first) = left.first() {
-        let endpoints: Vec<_> = left
-            .extract_if(.., |other| is_alike(first, other))
-            .collect();
+    for endpoints in groups(&plane.etcd.endpoints, |first, other| is_alike(first, other)) {
+        let first = endpoints[0];
         let alike = AlikeEndpoints {
             plane,
             apiserver: apiserver.component,
             first,
             endpoints: &endpoints,
         };
-        findings.extend(
-            alike
-                .finding()
-                .map(|finding| with_complaints(facts, first, finding)),
-        );
+        findings.extend(alike.finding().map(|it| with_complaints(facts, first, it)));
     }
     for endpoint in &plane.etcd.endpoints {
-        findings.extend(
-            lost_members(plane, endpoint).map(|finding| with_complaints(facts, endpoint, finding)),
-        );
+        let lost = lost_members(plane, endpoint);
+        findings.extend(lost.map(|it| with_complaints(facts, endpoint, it)));
         findings.extend(slow_disk(&plane.etcd, endpoint));
     }
 }
 
+fn warning(headline: impl Into<String>) -> Finding {
+    ETCD_UNHEALTHY.warning(Subject::ControlPlane(Part::Etcd), headline)
+}
+
 /// A stopped etcd is quoted by the finding that says so.
 fn with_complaints(facts: &Facts, endpoint: &EtcdEndpoint, finding: Finding) -> Finding {
-    match endpoint
-        .local
-        .map(|index| facts.service.control_plane.seen(index))
-    {
+    match facts.service.control_plane.etcd_behind(endpoint) {
         Some(etcd) if !etcd.state.is_stopped => {
-            super::complaints::of_component(facts, etcd, finding)
+            finding.evidence_from(complaints::of_component(facts, etcd))
         }
         _ => finding,
     }
@@ -78,33 +70,16 @@ fn with_complaints(facts: &Facts, endpoint: &EtcdEndpoint, finding: Finding) -> 
 
 /// Where an endpoint fails, its own finding names the slow disk.
 fn slow_disk(etcd: &Etcd, endpoint: &EtcdEndpoint) -> Option<Finding> {
-    let has_failure = etcd.endpoints.iter().any(|other| {
-        matches!(
-            other.health,
-            Health::NoQuorum(_) | Health::Silent(_) | Health::Alarmed(_)
-        ) && !other.health.serves_reads()
-    });
+    let has_failure = etcd.endpoints.iter().any(|it| it.health.is_stalled());
     let evidence = quorum::slow_disk(endpoint).filter(|_| !has_failure)?;
-    let finding = Finding::new(
-        ETCD_UNHEALTHY,
-        Subject::ControlPlane(Part::Etcd),
-        Severity::Warning,
-        "etcd's disk is slow",
-    );
-    Some(
-        finding
-            .evidence(evidence)
-            .breaks([Thing::Storage])
-            .fix(quorum::FASTER_DISK),
-    )
+    let finding = warning("etcd's disk is slow").evidence(evidence);
+    Some(finding.breaks([Thing::Storage]).fix(quorum::FASTER_DISK))
 }
 
 fn note_unasked(etcd: &Etcd, findings: &mut Findings) {
+    let health_at = |url: &str| format!("the health of etcd at {url}");
     for url in &etcd.sockets {
-        findings.skip(
-            format!("the health of etcd at {url}"),
-            "only TCP endpoints are asked",
-        );
+        findings.skip(health_at(url), "only TCP endpoints are asked");
     }
     // Any other fault of these files has a finding of its own.
     if let Some(failure) = &etcd.unusable_files
@@ -122,10 +97,7 @@ fn note_unasked(etcd: &Etcd, findings: &mut Findings) {
             }
             _ => continue,
         };
-        findings.skip(
-            format!("the health of etcd at {}", &*endpoint.server.url),
-            why,
-        );
+        findings.skip(health_at(&endpoint.server.url), why);
     }
 }
 
@@ -142,21 +114,13 @@ fn is_alike(first: &EtcdEndpoint, other: &EtcdEndpoint) -> bool {
 
 /// The members that this node's etcd has lost, less those that an endpoint's finding names.
 fn lost_members(plane: &ControlPlane, endpoint: &EtcdEndpoint) -> Option<Finding> {
-    let failing = plane
-        .etcd
-        .endpoints
-        .iter()
-        .filter(|other| !other.health.serves_reads());
+    let all = plane.etcd.endpoints.iter();
+    let failing = all.filter(|other| !other.health.serves_reads());
     let named: Vec<String> = failing.map(|other| other.target.origin()).collect();
-    let lost = endpoint
-        .lost_members()
-        .filter(|member| !member.client_urls.iter().any(|url| named.contains(url)));
-    let lost: Vec<_> = lost.collect();
-    let voters = endpoint
-        .members
-        .iter()
-        .filter(|member| !member.is_learner)
-        .count();
+    let mut lost: Vec<_> = endpoint.lost_members().collect();
+    let voters = endpoint.members.iter().filter(|it| !it.is_learner).count();
+    let (up, quorum) = (voters - lost.len(), voters / 2 + 1);
+    lost.retain(|member| !member.client_urls.iter().any(|url| named.contains(url)));
     let count = format!(
         "{} of etcd's {voters} members cannot be reached",
         lost.len()
@@ -169,29 +133,15 @@ fn lost_members(plane: &ControlPlane, endpoint: &EtcdEndpoint) -> Option<Finding
         ]),
         _ => count,
     };
-    let mut finding = Finding::new(
-        ETCD_UNHEALTHY,
-        Subject::ControlPlane(Part::Etcd),
-        Severity::Warning,
-        headline,
-    );
+    let mut finding = warning(headline).harm(Harm::Later);
     for member in lost {
-        let line = format!(
-            "this node's etcd has no connection to {} ({:x}) at {}",
-            member.name,
-            member.id,
-            member.peer_urls.join(", ")
-        );
+        let (name, id, urls) = (&member.name, member.id, member.peer_urls.join(", "));
+        let line = format!("this node's etcd has no connection to {name} ({id:x}) at {urls}");
         finding.evidence.push(clip(&line, 400));
         finding.evidence.extend(quorum::contact(member));
     }
-    let up = voters - endpoint.lost_members().count();
-    let finding = finding.evidence(format!(
-        "{up} of {voters} members are up, and a quorum is {}",
-        voters / 2 + 1
-    ));
-    let finding = finding.harm(Harm::Later).fix("read the log of that member");
-    let removal =
-        Fix::new().say("if the member will never return, remove it with `etcdctl member remove`");
-    Some(quorum::blame_peers(plane, endpoint, finding).then(removal))
+    let margin = format!("{up} of {voters} members are up, and a quorum is {quorum}");
+    let finding = finding.evidence(margin).fix("read the log of that member");
+    let removal = "if the member will never return, remove it with `etcdctl member remove`";
+    Some(quorum::blame_peers(plane, endpoint, finding).then(removal.into()))
 }

@@ -6,7 +6,7 @@ use crate::explain::findings::{Finding, Fix};
 use crate::explain::service::observe::control_plane::ControlPlane;
 use crate::explain::service::observe::control_plane::etcd::{EtcdEndpoint, Health, Member};
 use crate::format::text::clip;
-use crate::probe::{Failure, UrlParts};
+use crate::probe::UrlParts;
 use crate::reason::Reason;
 
 /// etcd's own manual asks for 10 ms. From here on, heartbeats are late.
@@ -16,46 +16,35 @@ pub(super) const FASTER_DISK: &str =
 
 /// What an endpoint says of its disk, if that is slow.
 pub(super) fn slow_disk(endpoint: &EtcdEndpoint) -> Option<String> {
-    let fsync = endpoint
-        .metrics
-        .fsync
-        .filter(|fsync| *fsync >= SLOW_FSYNC)?;
-    let who = if endpoint.metrics.is_leader {
-        "the leader"
+    let (metrics, at) = (&endpoint.metrics, endpoint.target.authority());
+    let ms = metrics.fsync.filter(|it| *it >= SLOW_FSYNC)?.as_millis();
+    let who = if metrics.is_leader {
+        "leader"
     } else {
-        "the member"
+        "member"
     };
     Some(format!(
-        "{who} at {} takes {} ms for each write to its disk",
-        endpoint.target.authority(),
-        fsync.as_millis()
+        "the {who} at {at} takes {ms} ms for each write to its disk"
     ))
 }
 
 /// Adds the evidence, and replaces the fix if that evidence points to a cause.
-pub(super) fn explain(
-    plane: &ControlPlane,
-    endpoint: &EtcdEndpoint,
-    mut finding: Finding,
-) -> Finding {
-    let cluster = plane
-        .etcd
-        .endpoints
-        .iter()
-        .filter(|other| other.server.resource == endpoint.server.resource);
-    let slow: Vec<String> = cluster.clone().filter_map(slow_disk).collect();
+pub(super) fn explain(plane: &ControlPlane, endpoint: &EtcdEndpoint, finding: Finding) -> Finding {
+    let cluster = plane.etcd.cluster(endpoint.server.resource.as_deref());
+    let slow: Vec<String> = cluster.iter().copied().filter_map(slow_disk).collect();
     let healthy = cluster
-        .clone()
-        .find(|other| matches!(other.health, Health::Healthy));
-    finding
-        .evidence
-        .extend(endpoint.members.iter().filter_map(contact));
-    finding.evidence.extend(
-        healthy.map(|other| format!("the member at {} is healthy", other.target.authority())),
-    );
+        .iter()
+        .find(|it| matches!(it.health, Health::Healthy));
+    let healthy = healthy.map(|other| other.target.authority());
+    let finding = finding
+        .evidence_from(endpoint.members.iter().filter_map(contact))
+        .evidence_from(
+            healthy
+                .iter()
+                .map(|at| format!("the member at {at} is healthy")),
+        );
     if !slow.is_empty() {
-        finding.evidence.extend(slow);
-        return finding.fix(FASTER_DISK);
+        return finding.evidence_from(slow).fix(FASTER_DISK);
     }
     let finding = match healthy {
         Some(_) if matches!(endpoint.health, Health::NoQuorum(_)) => finding.fix(format!(
@@ -76,41 +65,25 @@ pub(super) fn blame_peers(
     endpoint: &EtcdEndpoint,
     mut finding: Finding,
 ) -> Finding {
-    let is_own = |member: &Member| {
-        endpoint.metrics.id == Some(member.id) || is_named_here(plane, endpoint, member)
-    };
-    let failed = endpoint
-        .members
-        .iter()
-        .filter_map(|member| Some((member, member.failure.as_ref()?)));
-    let is_about_tls = |failure: &Failure| {
-        matches!(
-            failure.reason(),
-            Reason::TlsName | Reason::TlsExpired | Reason::TlsUntrusted
-        )
-    };
-    let Some((member, failure)) =
-        failed.min_by_key(|(member, failure)| (!is_about_tls(failure), !is_own(member)))
-    else {
+    use Reason::{TlsExpired, TlsName, TlsUntrusted};
+    let local = plane.etcd_behind(endpoint).map(|it| it.component.flags());
+    let name = local.and_then(|flags| flags.value("name"));
+    let is_own = |it: &Member| endpoint.metrics.id == Some(it.id) || name == Some(&it.name);
+    let is_about_tls = |reason| matches!(reason, TlsName | TlsExpired | TlsUntrusted);
+    let members = endpoint.members.iter();
+    let failed = members.filter_map(|it| Some((it, it.failure.as_ref()?.reason())));
+    let likeliest = failed.min_by_key(|(it, reason)| (!is_about_tls(*reason), !is_own(it)));
+    let Some((member, reason)) = likeliest else {
         return finding;
     };
-    let url = member.peer_urls.first().map_or("", String::as_str);
-    let host = UrlParts::split(url).bare_host();
-    let local = endpoint
-        .local
-        .map(|index| &plane.seen(index).component.effective().flags);
-    let file = local
-        .and_then(|flags| flags.get("peer-cert-file"))
-        .filter(|_| is_own(member));
-    let advice = match (failure.reason(), file) {
-        (_, Some(flag)) if is_about_tls(failure) => {
-            finding.place = plane.inventory.sources.locate(&flag.value);
-            format!(
-                "replace {} with a current certificate from etcd's CA that lists {host}",
-                &*flag.value
-            )
+    let host = UrlParts::split(member.peer_urls.first().map_or("", String::as_str)).bare_host();
+    let file = local.and_then(|flags| Some(&flags.get("peer-cert-file")?.value));
+    let advice = match (reason, file) {
+        (_, Some(file)) if is_about_tls(reason) && is_own(member) => {
+            finding.place = plane.inventory.sources.locate(file);
+            format!("replace {file} with a current certificate from etcd's CA that lists {host}")
         }
-        _ if is_about_tls(failure) => format!(
+        _ if is_about_tls(reason) => format!(
             "give the member at {host} a current peer certificate from etcd's CA that lists that address"
         ),
         (Reason::ClientCertRejected | Reason::ClientCertExpired | Reason::Closed, _) => {
@@ -128,20 +101,9 @@ pub(super) fn blame_peers(
     finding.fix(Fix::new().say(advice))
 }
 
-fn is_named_here(plane: &ControlPlane, endpoint: &EtcdEndpoint, member: &Member) -> bool {
-    let local = endpoint
-        .local
-        .map(|index| plane.seen(index).component.effective());
-    local.is_some_and(|setup| setup.flags.value("name") == Some(&member.name))
-}
-
 /// What came of a request to a member's peer port, if it failed.
 pub(super) fn contact(member: &Member) -> Option<String> {
-    let line = format!(
-        "member `{}` at {}: {}",
-        member.name,
-        member.peer_urls.first()?,
-        member.failure.as_ref()?
-    );
+    let (url, failure) = (member.peer_urls.first()?, member.failure.as_ref()?);
+    let line = format!("member `{}` at {url}: {failure}", member.name);
     Some(clip(&line, 400))
 }

@@ -2,11 +2,11 @@
 
 use std::path::Path;
 
+use super::setting::Setting;
 use crate::explain::facts::Facts;
+use crate::explain::findings::headline::quote;
 use crate::explain::service::observe::control_plane::files::{FileDefect, NamedFile};
-use crate::explain::service::rules::component_faults::{
-    Fault, Faults, Impact, OptionDefect, Remedy, quote,
-};
+use crate::explain::service::rules::component_faults::{Fault, Impact};
 use crate::node::flags::{Flag, Flags};
 use crate::node::problem::Unread;
 use crate::node::role::Role;
@@ -17,18 +17,9 @@ use crate::probe::kubeconfig::KubeconfigError;
 /// Every node has these, so a copy that lacks one is only of its other directories.
 const ALWAYS_THERE: [&str; 3] = ["/var", "/var/lib", "/usr"];
 
-pub(super) fn check(
-    facts: &Facts,
-    faults: &mut Faults,
-    flags: &Flags,
-    file: &NamedFile,
-    unread: &mut Vec<Unread>,
-) {
-    let Err(defect) = &file.contents else { return };
-    let mut wrong = |short, what: &str| {
-        unusable(faults, flags, file, OptionDefect::new(short, what));
-    };
-    match defect {
+pub(super) fn check(facts: &Facts, setting: Setting, file: &NamedFile) -> Option<Fault> {
+    let wrong = |short, what: &str| unusable(setting, file, short, what);
+    Some(match file.contents.as_ref().err()? {
         FileDefect::Directory => wrong("is a directory", "is a directory"),
         FileDefect::Pem(problem) => wrong("names a bad file", &problem.to_string()),
         FileDefect::PaddedPem => wrong(
@@ -39,122 +30,92 @@ pub(super) fn check(
             "is the wrong key",
             &format!("is not the key of {}", quote(certificate)),
         ),
-        FileDefect::Unmounted => unmounted(faults, &file.flag),
-        FileDefect::Kubeconfig(failure) => kubeconfig(faults, &file.flag, failure, facts.is_live()),
-        FileDefect::Unread(why) => unread.push(why.clone()),
-        FileDefect::Missing { .. }
-            if facts
-                .service
-                .control_plane
-                .omitted
-                .covers(file.holds.is_secret()) => {}
-        FileDefect::Missing { path, absent }
-            if !facts.is_live() && ALWAYS_THERE.map(Path::new).contains(&&**absent) =>
-        {
-            let why = "its directory was not copied under --root".to_owned();
-            unread.push(Unread {
-                path: path.clone(),
-                why,
-            });
-        }
+        FileDefect::Unmounted => unmounted(setting),
+        FileDefect::Kubeconfig(failure) => kubeconfig(setting, failure, facts.is_live())?,
+        FileDefect::Unread(_) => return None,
+        _ if is_omitted(facts, file) || unread(facts, file).is_some() => return None,
         FileDefect::Missing { absent, .. } => {
-            let fault = unusable(
-                faults,
-                flags,
-                file,
-                OptionDefect::new("names no file", "does not exist"),
-            );
             let absent = absent.display().to_string();
+            let mut fault = wrong("names no file", "does not exist");
             if absent != *file.flag.value {
-                fault
-                    .finding
-                    .evidence
-                    .push(format!("the node has no {absent}"));
+                fault.evidence.push(format!("the node has no {absent}"));
             }
             fault.group = Some(absent);
+            fault
         }
+    })
+}
+
+/// Why nothing can be said of a file.
+pub(super) fn unread(facts: &Facts, file: &NamedFile) -> Option<Unread> {
+    let may_be_uncopied = !facts.is_live() && !is_omitted(facts, file);
+    match file.contents.as_ref().err()? {
+        FileDefect::Unread(unread) => Some(unread.clone()),
+        FileDefect::Missing { path, absent } if may_be_uncopied => ALWAYS_THERE
+            .map(Path::new)
+            .contains(&&**absent)
+            .then(|| Unread {
+                path: path.clone(),
+                why: "its directory was not copied under --root".to_owned(),
+            }),
+        _ => None,
     }
+}
+
+fn is_omitted(facts: &Facts, file: &NamedFile) -> bool {
+    let omitted = facts.service.control_plane.omitted;
+    omitted.covers(file.holds.is_secret())
 }
 
 /// etcd loads its certificates only for the URLs that use TLS.
 pub(crate) fn is_loaded(role: Role, flags: &Flags, option: &str) -> bool {
-    let urls = if option.starts_with("peer-") {
-        "listen-peer-urls"
+    let kind = if option.starts_with("peer-") {
+        "peer"
     } else {
-        "listen-client-urls"
+        "client"
     };
+    let urls = flags.get(&format!("listen-{kind}-urls"));
     role != Role::Etcd
         || option == "config-file"
-        || flags
-            .get(urls)
-            .is_some_and(|urls| urls.value.contains("s://"))
+        || urls.is_some_and(|it| it.value.contains("s://"))
 }
 
-/// Reports a file that cannot be used, and offers the one beside it that could.
-fn unusable<'f>(
-    faults: &'f mut Faults,
-    flags: &Flags,
-    file: &NamedFile,
-    complaint: OptionDefect,
-) -> &'f mut Fault {
-    let flag = &file.flag;
-    let impact = if is_loaded(faults.seen.component.role, flags, &flag.name) {
-        Impact::Stops
-    } else {
-        Impact::MayStop
+/// A file that cannot be used, with the one beside it that could.
+fn unusable(setting: Setting, file: &NamedFile, short: &str, what: &str) -> Fault {
+    let Flag { name, value, .. } = &file.flag;
+    let detail = format!("names {}, which {what}", quote(value));
+    let fault = match &file.replacement {
+        Some(meant) => setting.misspelled(value, meant, short, &detail),
+        None => setting.fault(short, &detail, "correct the path, or restore the file"),
     };
-    let detail = format!("names {}, which {}", quote(&flag.value), complaint.detail);
-    let complaint = OptionDefect::new(complaint.short, &detail);
-    match &file.replacement {
-        Some(meant) => faults.misspelled(impact, flag, &flag.value, complaint, meant),
-        None => faults.in_value(
-            impact,
-            flag,
-            &flag.value,
-            complaint,
-            Remedy::advice("correct the path, or restore the file"),
-        ),
+    if is_loaded(setting.role, setting.flags, name) {
+        return fault;
+    }
+    fault.impact(Impact::MayStop)
+}
+
+fn unmounted(setting: Setting) -> Fault {
+    let (path, quoted) = (Path::new(&*setting.flag.value), quote(&setting.flag.value));
+    let directory = path.parent().unwrap_or(path).display();
+    let detail = format!("names {quoted}, which no volume of the pod makes visible");
+    let advice = format!("correct the path, or mount a hostPath volume for {directory} there");
+    Fault {
+        group: Some(format!("{} {directory}", setting.role.name())),
+        ..setting.fault("is not mounted", &detail, advice)
     }
 }
 
-fn unmounted(faults: &mut Faults, flag: &Flag) {
-    let path = Path::new(&*flag.value);
-    let (name, directory) = (faults.name(), path.parent().unwrap_or(path).display());
-    let what = format!(
-        "names {}, which no volume of the pod makes visible",
-        quote(&flag.value)
-    );
-    let advice = format!("correct the path, or mount a hostPath volume for {directory} there");
-    let complaint = OptionDefect::new("is not mounted", &what);
-    let fault = faults.in_value(
-        Impact::Stops,
-        flag,
-        &flag.value,
-        complaint,
-        Remedy::advice(advice),
-    );
-    fault.group = Some(format!("{name} {directory}"));
-}
-
-fn kubeconfig(faults: &mut Faults, flag: &Flag, failure: &Failure, is_live: bool) {
-    let impact = match failure.file_fault() {
-        Some(FileFault::Missing { .. }) if is_live => Impact::Stops,
-        Some(FileFault::Pem(_) | FileFault::KeyMismatch { .. }) => Impact::Stops,
-        Some(FileFault::Kubeconfig(
-            KubeconfigError::Syntax(_) | KubeconfigError::NotBase64 { .. },
-        )) => Impact::Stops,
-        Some(FileFault::Kubeconfig(
-            KubeconfigError::NotKubeconfig { .. } | KubeconfigError::Unknown { .. },
-        )) => Impact::MayStop,
-        _ => return,
+fn kubeconfig(setting: Setting, failure: &Failure, is_live: bool) -> Option<Fault> {
+    use KubeconfigError::{NotBase64, NotKubeconfig, Syntax, Unknown};
+    let impact = match failure.file_fault()? {
+        FileFault::Missing { .. } if is_live => Impact::Stops,
+        FileFault::Pem(_) | FileFault::KeyMismatch { .. } => Impact::Stops,
+        FileFault::Kubeconfig(Syntax(_) | NotBase64 { .. }) => Impact::Stops,
+        FileFault::Kubeconfig(NotKubeconfig { .. } | Unknown { .. }) => Impact::MayStop,
+        _ => return None,
     };
-    let what = format!("cannot be used: {failure}");
-    let remedy = Remedy::advice("correct the path, or write the kubeconfig again");
-    faults.in_value(
-        impact,
-        flag,
-        &flag.value,
-        OptionDefect::new("cannot be used", &what),
-        remedy,
-    );
+    let detail = format!("cannot be used: {failure}");
+    let advice = "correct the path, or write the kubeconfig again";
+    let fault = setting.fault("cannot be used", &detail, advice);
+    Some(fault.impact(impact))
 }

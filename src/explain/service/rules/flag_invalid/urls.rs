@@ -1,11 +1,10 @@
 //! The URLs of etcd, in the apiserver's options and in etcd's own.
 
-use crate::explain::service::rules::component_faults::{
-    Faults, Impact, OptionDefect, Remedy, quote,
-};
+use super::setting::Setting;
+use crate::explain::findings::headline::quote;
+use crate::explain::service::rules::component_faults::{Fault, Impact, MAX_FAULTS};
 use crate::node::etcd::url::{self, Defect, UrlUser};
 use crate::node::etcd::{self, MAX_ITEMS};
-use crate::node::flags::{Flag, Flags};
 use crate::node::source::{Traced, UNKNOWN};
 
 /// The items of a list, less those that only the running system knows.
@@ -15,68 +14,49 @@ pub(super) fn items(value: &Traced) -> impl Iterator<Item = &str> {
 }
 
 /// What a bad item does. The apiserver is content with one endpoint that works.
-pub(super) fn impact_in_list(flags: &Flags, flag: &Flag) -> Impact {
-    let has_other = !flag.value.is_known()
-        || etcd::servers(flags)
-            .iter()
-            .any(|server| server.resource.is_none());
-    if flag.name == "etcd-servers" && has_other {
+pub(super) fn impact_in_list(setting: Setting) -> Impact {
+    let Setting { flags, flag, .. } = setting;
+    let has_other = || etcd::servers(flags).iter().any(|it| it.resource.is_none());
+    if flag.name == "etcd-servers" && (!flag.value.is_known() || has_other()) {
         Impact::Harmless
     } else {
         Impact::Stops
     }
 }
 
-pub(super) fn check_list(faults: &mut Faults, flags: &Flags, flag: &Flag, reader: UrlUser) {
-    let impact = impact_in_list(flags, flag);
-    for item in items(&flag.value) {
-        check(faults, impact, flags, flag, item, reader);
-    }
+pub(super) fn check_list(setting: Setting, reader: UrlUser) -> Vec<Fault> {
+    let impact = impact_in_list(setting);
+    let faults = items(&setting.flag.value).filter_map(|url| check(setting, url, reader));
+    let first = faults.take(MAX_FAULTS);
+    first.map(|fault| fault.impact(impact)).collect()
 }
 
-/// Checks `url`, a slice of the option's value, and says whether it is sound.
-pub(super) fn check(
-    faults: &mut Faults,
-    impact: Impact,
-    flags: &Flags,
-    flag: &Flag,
-    url: &str,
-    reader: UrlUser,
-) -> bool {
-    let defaults = etcd::defaults(flags, flag);
-    let Some(flaw) = url::flaw(url, reader, defaults) else {
-        return true;
-    };
-    let (short, why) = words(flaw.defect);
+/// Checks `url`, a slice of the option's value.
+pub(super) fn check(setting: Setting, url: &str, reader: UrlUser) -> Option<Fault> {
+    let (value, defaults) = (
+        &setting.flag.value,
+        etcd::defaults(setting.flags, setting.flag),
+    );
+    let (defect, meant) = url::flaw(url, reader, defaults)?;
+    let (short, why) = words(defect);
     let detail = format!("has the URL {}, which {why}", quote(url));
-    let complaint = OptionDefect::new(short, &detail);
     let gap = url.trim().matches([';', ' ', '\u{ff0c}']).next();
-    if let Some(gap) = gap
-        && url.matches("://").count() > 1
-    {
-        let complaint = OptionDefect::new("lacks a comma", "needs commas between its URLs");
-        faults.misspelled(impact, flag, gap, complaint, ",");
-    } else if url.is_empty() && !flag.value[..flag.value.offset(url)].ends_with('=') {
-        let comma = &flag.value[flag.value.offset(url).saturating_sub(1)..][..1];
-        faults.misspelled(
-            impact,
-            flag,
-            comma,
-            OptionDefect::plain("has a comma too many"),
-            "",
-        );
-    } else if let Some(meant) = flaw.meant {
-        faults.misspelled(impact, flag, url, complaint, &meant);
-    } else {
-        let scheme = if url.starts_with("https") {
-            "https"
-        } else {
-            defaults.scheme
-        };
-        let advice = format!("write it as {scheme}://ADDRESS:{}", defaults.port);
-        faults.in_value(impact, flag, url, complaint, Remedy::advice(advice));
-    }
-    false
+    Some(match (gap, meant) {
+        (Some(gap), _) if url.matches("://").count() > 1 => {
+            setting.misspelled(gap, ",", "lacks a comma", "needs commas between its URLs")
+        }
+        _ if url.is_empty() && !value[..value.offset(url)].ends_with('=') => {
+            let comma = &value[value.offset(url).saturating_sub(1)..][..1];
+            setting.misspelled(comma, "", "has a comma too many", "has a comma too many")
+        }
+        (_, Some(meant)) => setting.misspelled(url, &meant, short, &detail),
+        (_, None) => {
+            let is_tls = url.starts_with("https");
+            let scheme = if is_tls { "https" } else { defaults.scheme };
+            let advice = format!("write it as {scheme}://ADDRESS:{}", defaults.port);
+            setting.fault_at(&setting.part(url), short, &detail, advice.into())
+        }
+    })
 }
 
 /// What is said of the option in the headline, and of the URL below it.

@@ -3,7 +3,6 @@
 use serde::Deserialize;
 
 use super::Metrics;
-use crate::format::json;
 use crate::format::text::clip;
 use crate::probe::{Failure, Reply};
 
@@ -59,10 +58,8 @@ struct HealthReply {
 impl Health {
     /// Reads an answer to `/health`. A learner calls itself healthy there, and in 3.5's `/readyz`.
     pub(super) fn of_reply(reply: &Reply, metrics: &Metrics) -> Self {
-        let verdict = json::parse::<HealthReply>(&reply.body).ok();
-        let is_denied = verdict
-            .as_ref()
-            .is_some_and(|verdict| verdict.health == "false");
+        let verdict = serde_json::from_str::<HealthReply>(&reply.body).ok();
+        let is_denied = verdict.as_ref().is_some_and(|it| it.health == "false");
         if metrics.is_learner {
             return Self::Learner;
         } else if reply.status == 200 && !is_denied {
@@ -79,6 +76,12 @@ impl Health {
         let is_nearly_full = metrics.quota > 0 && metrics.size >= metrics.quota / 4 * 3;
         let is_full = reason.contains("NOSPACE") || (reason.is_empty() && is_nearly_full);
         Self::Alarmed(Alarm { reason, is_full })
+    }
+
+    /// Whether it takes connections, and then fails to serve them.
+    pub(crate) fn is_stalled(&self) -> bool {
+        matches!(self, Self::NoQuorum(_) | Self::Silent(_) | Self::Alarmed(_))
+            && !self.serves_reads()
     }
 
     /// Whether the apiserver can read through this endpoint, as far as is known.
@@ -99,15 +102,12 @@ mod tests {
     use super::*;
 
     fn health(status: u16, body: &str, metrics: &str) -> Health {
-        let (body, location) = (body.to_owned(), None);
-        Health::of_reply(
-            &Reply {
-                status,
-                body,
-                location,
-            },
-            &Metrics::parse(metrics),
-        )
+        let reply = Reply {
+            status,
+            body: body.to_owned(),
+            location: None,
+        };
+        Health::of_reply(&reply, &Metrics::parse(metrics))
     }
 
     fn is_full(health: Health) -> bool {
@@ -119,13 +119,8 @@ mod tests {
 
     #[test]
     fn newer_releases_state_their_reason() {
-        let says = |reason| {
-            health(
-                503,
-                &format!(r#"{{"health":"false","reason":"{reason}"}}"#),
-                "",
-            )
-        };
+        let body = |reason| format!(r#"{{"health":"false","reason":"{reason}"}}"#);
+        let says = |reason| health(503, &body(reason), "");
         assert!(is_full(says("ALARM NOSPACE")));
         assert!(!is_full(says("ALARM CORRUPT")));
         assert!(matches!(says("RAFT NO LEADER"), Health::NoQuorum(_)));

@@ -2,18 +2,15 @@
 //!
 //! The metrics alone will not do: they keep a removed member, and lack one that never connected.
 
-use std::path::PathBuf;
-use std::sync::Arc;
 use std::time::Duration;
 
 use serde::Deserialize;
 
 use super::Metrics;
-use crate::explain::service::observe::control_plane::ask::{ServerRequest, side_by_side};
-use crate::format::json;
+use crate::explain::service::observe::request::{Request, side_by_side};
 use crate::node::component::Setup;
 use crate::node::etcd;
-use crate::probe::{CredentialOptions, Failure, Target};
+use crate::probe::{Failure, Target};
 
 /// The most members that are kept and asked.
 const MAX_MEMBERS: usize = 16;
@@ -37,67 +34,44 @@ pub(crate) struct Member {
 
 /// Asks etcd's own peer port, with its own peer certificate. If it will not say, only it is known.
 pub(super) fn list(local: &Setup, metrics: &Metrics, limit: Duration) -> Vec<Member> {
-    let own = etcd::listed(&local.flags, "listen-peer-urls")
-        .into_iter()
-        .next();
-    // The address is one that etcd has bound, and its certificate need not name it.
-    let reply = own.and_then(|own| {
-        as_peer(local, own, None)?
-            .about("/members")?
-            .ask(limit)
-            .ok()
-    });
-    let members = reply.and_then(|reply| json::parse::<Vec<Member>>(&reply.body).ok());
-    let mut members = members.unwrap_or_default();
+    let flags = &local.flags;
+    let mut members = ask_for_list(local, limit).unwrap_or_default();
     members.truncate(MAX_MEMBERS);
-    let is_in_touch =
-        |member: &Member| metrics.id == Some(member.id) || metrics.connected.contains(&member.id);
-    let is_whole = !members.is_empty() && members.iter().all(is_in_touch);
+    let is_in_touch = |it: &Member| metrics.id == Some(it.id) || metrics.connected.contains(&it.id);
     if members.is_empty() {
         // etcd gives no list to a peer certificate that lacks its own address.
-        members.extend(
-            local
-                .flags
-                .value("initial-advertise-peer-urls")
-                .map(|urls| Member {
-                    id: metrics.id.unwrap_or(0),
-                    name: local.flags.value("name").unwrap_or("default").to_owned(),
-                    peer_urls: urls.split(',').map(str::to_owned).collect(),
-                    ..Member::default()
-                }),
-        );
+        let advertised = flags.value("initial-advertise-peer-urls");
+        members.extend(advertised.map(|urls| Member {
+            id: metrics.id.unwrap_or(0),
+            name: etcd::member_name(flags).to_owned(),
+            peer_urls: urls.split(',').map(str::to_owned).collect(),
+            ..Member::default()
+        }));
+    } else if members.iter().all(is_in_touch) {
+        return members;
     }
-    if !is_whole {
-        // Its own address is tried too, since its peers verify its certificate there.
-        let failures = side_by_side(&members, |member| {
-            let target = Target::parse(member.peer_urls.first()?).ok()?;
-            let ca = local.flags.value("peer-trusted-ca-file");
-            as_peer(local, target, ca)?
-                .about("/version")?
-                .ask(limit)
-                .err()
-                .filter(|failure| !failure.is_our_limit())
-        });
-        for (member, failure) in members.iter_mut().zip(failures) {
-            member.failure = failure;
-        }
+    // Its own address is tried too, since its peers verify its certificate there.
+    let failures = side_by_side(&members, |member| {
+        let target = Target::parse(member.peer_urls.first()?).ok()?;
+        let peer = as_peer(local, target, flags.value("peer-trusted-ca-file"))?;
+        peer.about("/version")?.ask(limit).err()
+    });
+    for (member, failure) in members.iter_mut().zip(failures) {
+        member.failure = failure.filter(|failure| !failure.is_our_limit());
     }
     members
 }
 
-fn as_peer(local: &Setup, target: Target, ca: Option<&str>) -> Option<ServerRequest> {
-    let path = |name| local.flags.value(name).map(PathBuf::from);
-    let options = CredentialOptions {
-        insecure: ca.is_none(),
-        ca: ca.map(PathBuf::from),
-        cert: path("peer-client-cert-file").or(path("peer-cert-file")),
-        key: path("peer-client-key-file").or(path("peer-key-file")),
-        server_name: Some(target.host().to_owned()),
-        ..CredentialOptions::default()
-    };
-    let credentials = Arc::new(local.view.credentials(&options).ok()?);
-    Some(ServerRequest {
-        target,
-        credentials,
-    })
+fn ask_for_list(local: &Setup, limit: Duration) -> Option<Vec<Member>> {
+    let urls = etcd::listed(&local.flags, "listen-peer-urls");
+    // The address is one that etcd has bound, and its certificate need not name it.
+    let own = as_peer(local, urls.into_iter().next()?, None)?;
+    serde_json::from_str(&own.get("/members", limit)?.body).ok()
+}
+
+fn as_peer(local: &Setup, target: Target, ca: Option<&str>) -> Option<Request> {
+    let value = |name| local.flags.value(name);
+    let cert = value("peer-client-cert-file").or(value("peer-cert-file"));
+    let key = value("peer-client-key-file").or(value("peer-key-file"));
+    Request::with_files(target, &local.view, [ca, cert, key]).ok()
 }

@@ -2,8 +2,7 @@
 
 use std::time::Duration;
 
-use crate::explain::service::observe::control_plane::ask::ServerRequest;
-use crate::format::json;
+use crate::explain::service::observe::request::Request;
 
 /// For how long the disk is watched.
 const WATCH: Duration = Duration::from_millis(1500);
@@ -44,7 +43,7 @@ impl Fsyncs {
 
 impl Metrics {
     /// Totals hide a disk that has only now become slow, so a second look may follow the first.
-    pub(super) fn ask(server: &ServerRequest, limit: Duration) -> Self {
+    pub(super) fn ask(server: &Request, limit: Duration) -> Self {
         let mut metrics = Self::ask_once(server, limit);
         if metrics.fsyncs.quick < metrics.fsyncs.count {
             std::thread::sleep(WATCH);
@@ -54,18 +53,16 @@ impl Metrics {
         metrics
     }
 
-    fn ask_once(server: &ServerRequest, limit: Duration) -> Self {
-        match server.about("/metrics").map(|metrics| metrics.ask(limit)) {
-            Some(Ok(reply)) => Self::parse(&reply.body),
-            _ => Self::default(),
-        }
+    fn ask_once(server: &Request, limit: Duration) -> Self {
+        let reply = server.get("/metrics", limit);
+        reply.map_or_else(Self::default, |reply| Self::parse(&reply.body))
     }
 
     pub(crate) fn parse(text: &str) -> Self {
         let mut metrics = Self::default();
         for (series, value) in text.lines().filter_map(|line| line.rsplit_once(' ')) {
             // Prometheus writes a large value as `2.097152e+06`.
-            let exact = json::parse::<f64>(value).unwrap_or(0.0);
+            let exact = serde_json::from_str::<f64>(value).unwrap_or(0.0);
             let value = exact as u64;
             let (name, labels) = series.split_once('{').unwrap_or((series, ""));
             match name {

@@ -4,20 +4,18 @@ mod health;
 mod members;
 mod metrics;
 
-use std::path::PathBuf;
-use std::sync::Arc;
 use std::time::Duration;
 
 pub(crate) use self::health::{Alarm, Health};
 pub(crate) use self::members::Member;
 pub(crate) use self::metrics::Metrics;
-use super::ask::{self, ServerReply, ServerRequest};
+use crate::explain::service::observe::request::{MAX_REPLY, Request, side_by_side};
 use crate::format::x509::Certificate;
 use crate::node::component::{Component, Setup};
 use crate::node::etcd::{self, Server};
 use crate::node::flags::Flags;
 use crate::probe::failure::ReplyFault;
-use crate::probe::{CredentialOptions, Failure, Target};
+use crate::probe::{Failure, Reply, Target};
 use crate::reason::Reason;
 
 /// The most endpoints that are asked.
@@ -52,14 +50,16 @@ pub(crate) struct EtcdEndpoint {
 }
 
 impl Etcd {
-    /// Whether the apiserver can read through none of the endpoints for a resource, or for the rest.
+    /// The endpoints that keep a resource, or the rest.
+    pub(crate) fn cluster(&self, resource: Option<&str>) -> Vec<&EtcdEndpoint> {
+        let keeps = |it: &&EtcdEndpoint| it.server.resource.as_deref() == resource;
+        self.endpoints.iter().filter(keeps).collect()
+    }
+
+    /// Whether the apiserver can read through none of those.
     pub(crate) fn is_out(&self, resource: Option<&str>) -> bool {
-        let cluster = || {
-            self.endpoints
-                .iter()
-                .filter(|endpoint| endpoint.server.resource.as_deref() == resource)
-        };
-        cluster().next().is_some() && !cluster().any(|endpoint| endpoint.health.serves_reads())
+        let cluster = self.cluster(resource);
+        !cluster.is_empty() && !cluster.iter().any(|it| it.health.serves_reads())
     }
 }
 
@@ -77,118 +77,107 @@ impl EtcdEndpoint {
 }
 
 pub(super) fn observe(apiserver: &Setup, components: &[Component]) -> Etcd {
-    let mut found = Etcd::default();
-    let mut asking = Vec::new();
-    for server in etcd::servers(&apiserver.flags)
-        .into_iter()
-        .take(MAX_ENDPOINTS)
-    {
+    let (mut found, mut inquiries) = (Etcd::default(), Vec::new());
+    let servers = etcd::servers(&apiserver.flags);
+    for server in servers.into_iter().take(MAX_ENDPOINTS) {
         let Some(target) = server.target.clone() else {
             found.sockets.push(server.url.to_string());
             continue;
         };
-        match as_apiserver(apiserver, target, None) {
-            Ok(question) => asking.push((server, question)),
+        let candidates = components.iter().enumerate();
+        let serving = candidates.filter(|(_, it)| server.is_served_by(it));
+        match as_apiserver(apiserver, target, apiserver.flags.value("etcd-cafile")) {
+            Ok(request) => inquiries.push(Inquiry {
+                local: serving.min_by_key(|(_, it)| it.process.is_none()),
+                apiserver,
+                server,
+                request,
+            }),
             Err(failure) => {
                 found.unusable_files = Some(failure);
                 return found;
             }
         }
     }
-    found.endpoints = ask::side_by_side(&asking, |(server, question)| {
-        let serves = |component: &&Component| server.is_served_by(component);
-        let candidates = components
-            .iter()
-            .enumerate()
-            .filter(|(_, component)| serves(component));
-        let local = candidates.min_by_key(|(_, component)| component.process.is_none());
-        let flags = local.map(|(_, component)| &component.effective().flags);
-        let (answer, certificate) = question.meet(HEALTH_WAIT);
-        let (health, metrics) = HealthInquiry {
-            apiserver,
-            question,
-            local: flags,
-        }
-        .health(answer);
-        EtcdEndpoint {
-            server: server.clone(),
-            target: question.target.clone(),
-            local: local.map(|(index, _)| index),
-            members: match local {
-                Some((_, component))
-                    if metrics.id.is_some()
-                        || matches!(health, Health::Silent(_)) && !component.is_frozen() =>
-                {
-                    members::list(component.effective(), &metrics, SECOND_WAIT)
-                }
-                _ => Vec::new(),
-            },
-            health,
-            metrics,
-            certificate,
-        }
-    });
+    found.endpoints = side_by_side(&inquiries, Inquiry::run);
     found
 }
 
 /// With no CA the apiserver trusts the system's, which are not read here, so nothing is verified.
-fn as_apiserver(
-    apiserver: &Setup,
-    target: Target,
-    other_ca: Option<&str>,
-) -> Result<ServerRequest, Failure> {
-    let path = |name| apiserver.flags.value(name).map(PathBuf::from);
-    let ca = other_ca.map(PathBuf::from).or(path("etcd-cafile"));
-    let options = CredentialOptions {
-        insecure: ca.is_none(),
-        ca,
-        cert: path("etcd-certfile"),
-        key: path("etcd-keyfile"),
-        server_name: Some(target.host().to_owned()),
-        ..CredentialOptions::default()
-    };
-    let credentials = Arc::new(apiserver.view.credentials(&options)?);
-    Ok(ServerRequest {
-        target,
-        credentials,
-    })
+fn as_apiserver(apiserver: &Setup, target: Target, ca: Option<&str>) -> Result<Request, Failure> {
+    let [cert, key] = ["etcd-certfile", "etcd-keyfile"].map(|name| apiserver.flags.value(name));
+    Request::with_files(target, &apiserver.view, [ca, cert, key])
 }
 
 /// The questions to one endpoint, each chosen by the answer to the one before.
-struct HealthInquiry<'a> {
+struct Inquiry<'a> {
     apiserver: &'a Setup,
+    server: Server,
     /// `/health` on the port that the apiserver dials.
-    question: &'a ServerRequest,
-    /// The settings of the etcd behind that port, if it is this node's.
-    local: Option<&'a Flags>,
+    request: Request,
+    /// The etcd behind that port, with its index, if it is this node's.
+    local: Option<(usize, &'a Component)>,
 }
 
-impl HealthInquiry<'_> {
-    fn health(&self, answer: ServerReply) -> (Health, Metrics) {
+impl Inquiry<'_> {
+    fn run(&self) -> EtcdEndpoint {
+        let (answer, trace) = self.request.send(HEALTH_WAIT, MAX_REPLY);
+        let mut metrics = Metrics::default();
+        let health = self.health(answer, &mut metrics);
+        let is_silent = matches!(health, Health::Silent(_));
+        let members = match self.local {
+            Some((_, etcd)) if metrics.id.is_some() || is_silent && !etcd.is_frozen() => {
+                members::list(etcd.effective(), &metrics, SECOND_WAIT)
+            }
+            _ => Vec::new(),
+        };
+        EtcdEndpoint {
+            server: self.server.clone(),
+            target: self.request.target.clone(),
+            local: self.local.map(|(index, _)| index),
+            certificate: trace.chain.into_iter().next(),
+            health,
+            metrics,
+            members,
+        }
+    }
+
+    /// Fills in the metrics, where etcd may give them.
+    fn health(&self, answer: Result<Reply, Failure>, metrics: &mut Metrics) -> Health {
         let failure = match answer {
             Ok(reply) if reply.status == 400 && self.speaks_other_scheme() => {
-                return (Health::OtherScheme, Metrics::default());
+                return Health::OtherScheme;
             }
             Ok(reply) => {
-                let metrics = Metrics::ask(self.question, SECOND_WAIT);
-                return (Health::of_reply(&reply, &metrics), metrics);
+                *metrics = Metrics::ask(&self.request, SECOND_WAIT);
+                return Health::of_reply(&reply, metrics);
             }
             Err(failure) => failure,
         };
-        let splits_ports = self
-            .local
-            .is_some_and(|flags| flags.get("listen-client-http-urls").is_some());
-        let health = match failure.reason() {
+        let http_urls = self
+            .flags()
+            .and_then(|it| it.get("listen-client-http-urls"));
+        match failure.reason() {
             _ if failure.is_our_limit() => Health::Untold(failure),
-            _ if is_grpc(&failure) => return self.beside_grpc(),
+            _ if is_grpc(&failure) => self.beside_grpc(metrics).unwrap_or(Health::OnlyGrpc),
             Reason::Closed | Reason::TlsProtocol | Reason::BadResponse
                 if self.speaks_other_scheme() =>
             {
                 Health::OtherScheme
             }
             // The gRPC server may hang up on HTTP/1.1 before its first frame arrives.
-            Reason::Closed if splits_ports => return self.beside_grpc(),
-            Reason::TlsTimeout | Reason::ResponseTimeout => return self.silent(failure),
+            Reason::Closed if http_urls.is_some() => {
+                self.beside_grpc(metrics).unwrap_or(Health::OnlyGrpc)
+            }
+            // An etcd that has never had a leader answers only on its metrics port.
+            Reason::TlsTimeout | Reason::ResponseTimeout => {
+                let side = self.side_port();
+                *metrics = Metrics::ask(side.as_ref().unwrap_or(&self.request), SECOND_WAIT);
+                match metrics.has_leader {
+                    Some(false) => Health::NoQuorum(String::new()),
+                    _ => Health::Silent(failure),
+                }
+            }
             Reason::TlsUntrusted => Health::Untrusted {
                 failure,
                 own_ca_works: self.own_ca_works(),
@@ -196,80 +185,56 @@ impl HealthInquiry<'_> {
             Reason::TlsName | Reason::TlsExpired => Health::BadCertificate(failure),
             Reason::ClientCertRejected | Reason::ClientCertExpired => Health::Rejects(failure),
             _ => Health::Unreachable(failure),
-        };
-        (health, Metrics::default())
+        }
+    }
+
+    fn flags(&self) -> Option<&Flags> {
+        self.local.map(|(_, etcd)| etcd.flags())
     }
 
     /// With `--listen-client-http-urls`, etcd answers HTTP only there and on its metrics port.
-    fn beside_grpc(&self) -> (Health, Metrics) {
-        let Some(side) = self.side_port() else {
-            return (Health::OnlyGrpc, Metrics::default());
-        };
-        match side.ask(HEALTH_WAIT) {
-            Ok(reply) => {
-                let metrics = Metrics::ask(&side, SECOND_WAIT);
-                (Health::of_reply(&reply, &metrics), metrics)
-            }
-            Err(_) => (Health::OnlyGrpc, Metrics::default()),
-        }
+    fn beside_grpc(&self, metrics: &mut Metrics) -> Option<Health> {
+        let side = self.side_port()?;
+        let reply = side.get("/health", HEALTH_WAIT)?;
+        *metrics = Metrics::ask(&side, SECOND_WAIT);
+        Some(Health::of_reply(&reply, metrics))
     }
 
-    /// An etcd that has never had a leader answers only on its metrics port.
-    fn silent(&self, failure: Failure) -> (Health, Metrics) {
-        let metrics = Metrics::ask(
-            self.side_port().as_ref().unwrap_or(self.question),
-            SECOND_WAIT,
-        );
-        if metrics.has_leader == Some(false) {
-            return (Health::NoQuorum(String::new()), metrics);
-        }
-        (Health::Silent(failure), metrics)
-    }
-
-    /// `/health` on another port of this node's etcd that speaks HTTP.
-    fn side_port(&self) -> Option<ServerRequest> {
-        let flags = self.local?;
+    /// Another port of this node's etcd that speaks HTTP.
+    fn side_port(&self) -> Option<Request> {
+        let flags = self.flags()?;
         let lists = ["listen-metrics-urls", "listen-client-http-urls"].into_iter();
         let target = lists.flat_map(|name| etcd::listed(flags, name)).next()?;
-        self.question.to(target).about("/health")
+        Some(self.request.to(target))
     }
 
     fn speaks_other_scheme(&self) -> bool {
         use Reason::{ClientCertRejected, TlsExpired, TlsName, TlsUntrusted};
-        let target = &self.question.target;
-        match self
-            .question
-            .to(target.with_tls(!target.is_tls()))
-            .ask(SECOND_WAIT)
-        {
+        // Any complaint about certificates shows that TLS is spoken.
+        let of_tls = [TlsUntrusted, TlsName, TlsExpired, ClientCertRejected];
+        let target = &self.request.target;
+        let other = self.request.to(target.with_tls(!target.is_tls()));
+        match other.ask(SECOND_WAIT) {
             Ok(reply) => reply.status != 400,
-            // Any complaint about certificates shows that TLS is spoken.
-            Err(failure) => {
-                is_grpc(&failure)
-                    || matches!(
-                        failure.reason(),
-                        TlsUntrusted | TlsName | TlsExpired | ClientCertRejected
-                    )
-            }
+            Err(failure) => is_grpc(&failure) || of_tls.contains(&failure.reason()),
         }
     }
 
     /// Whether the CA that etcd itself trusts has signed its certificate.
     fn own_ca_works(&self) -> bool {
-        let Some(ca) = self.local.and_then(|flags| flags.value("trusted-ca-file")) else {
+        let Some(ca) = self.flags().and_then(|it| it.value("trusted-ca-file")) else {
             return false;
         };
-        let question = as_apiserver(self.apiserver, self.question.target.clone(), Some(ca));
-        let answer: ServerReply = question.and_then(|question| question.ask(SECOND_WAIT));
+        let request = as_apiserver(self.apiserver, self.request.target.clone(), Some(ca));
+        let answer = request.and_then(|request| request.ask(SECOND_WAIT));
         answer.err().is_none_or(|failure| is_grpc(&failure))
     }
 }
 
-fn is_grpc(failure: &Failure) -> bool {
-    matches!(failure, Failure::Reply(ReplyFault::NotHttp { opening, .. }) if is_settings_frame(opening.as_bytes()))
-}
-
 /// An HTTP/2 server opens with a short frame of type 4, without flags, on stream 0.
-fn is_settings_frame(bytes: &[u8]) -> bool {
-    matches!(bytes, [0, 0, _, 4, 0, 0, 0, 0, 0, ..])
+fn is_grpc(failure: &Failure) -> bool {
+    let Failure::Reply(ReplyFault::NotHttp { opening, .. }) = failure else {
+        return false;
+    };
+    matches!(opening.as_bytes(), [0, 0, _, 4, 0, 0, 0, 0, 0, ..])
 }

@@ -1,14 +1,8 @@
 //! The line of its log that says why a stopped component ended.
 
-use std::path::PathBuf;
-
+use super::has_klog_level;
 use crate::format::text::clip;
-use crate::node::component::{Component, Starter};
-use crate::node::journal;
-use crate::node::root::Root;
 
-/// How many of the journal's last lines are searched. Old servers print 300 lines of usage.
-const JOURNAL_LINES: &str = "--lines=500";
 /// The most of a line that is quoted.
 const MAX_QUOTE: usize = 400;
 /// What Kubernetes, etcd, Go and systemd write as a start fails.
@@ -28,17 +22,6 @@ const FATAL: [&str; 12] = [
 ];
 /// etcd logs this as a warning, and then exits with 0.
 const REMOVED: &str = "permanently removed from the cluster";
-
-/// What the log of a stopped component says.
-#[derive(Debug, Clone, Default)]
-pub(crate) struct LastWords {
-    /// `None` if the log cannot be read, or says nothing about the end.
-    pub(crate) ending: Option<Ending>,
-    /// The log of the component's pod, where there is one.
-    pub(crate) file: Option<PathBuf>,
-    /// Whether the journal has a line of its unit from this boot.
-    pub(crate) ran_since_boot: bool,
-}
 
 /// The line that tells of a component's end.
 #[derive(Debug, Clone, PartialEq, Eq)]
@@ -63,50 +46,14 @@ pub(crate) enum EndingKind {
     Stopped,
 }
 
-impl LastWords {
-    /// Reads the log of a component of this host.
-    pub(crate) fn read(root: &Root, component: &Component) -> Self {
-        match &component.starter {
-            Starter::Unit { name, .. } => in_journal(name, component.role.name()),
-            Starter::Manifest { pod, container, .. } => {
-                let file = journal::pod_log(root, pod, container);
-                let log = file
-                    .as_ref()
-                    .and_then(|path| journal::tail(root.open(path).ok()?));
-                let log = log.unwrap_or_default();
-                let ending = ending(&String::from_utf8_lossy(&log), "");
-                Self {
-                    ending,
-                    file,
-                    ran_since_boot: false,
-                }
-            }
-            Starter::Unknown => Self::default(),
-        }
-    }
-}
-
-fn in_journal(unit: &str, program: &str) -> LastWords {
-    let log = journal::of_unit(unit, program, &[JOURNAL_LINES, "--boot"]);
-    // etcd 3.4 writes to the journal itself, where only the priority marks its fatal line.
-    let critical = journal::of_unit(unit, program, &["--lines=1", "--priority=crit"]);
-    LastWords {
-        ending: ending(&log, critical.lines().next().unwrap_or("")),
-        file: None,
-        ran_since_boot: !log.trim().is_empty(),
-    }
-}
-
 /// The last run's fatal line, or failing that systemd's word on its end.
-fn ending(log: &str, critical: &str) -> Option<Ending> {
+pub(super) fn ending(log: &str, critical: &str) -> Option<Ending> {
     let mut found: Option<Ending> = None;
     for line in log.lines().rev().map(str::trim_end) {
         let Some(kind) = classify(line, critical.trim_end()) else {
             continue;
         };
-        let was_stopped = found
-            .as_ref()
-            .is_some_and(|last| last.kind == EndingKind::Stopped);
+        let was_stopped = found.as_ref().map(|it| &it.kind) == Some(&EndingKind::Stopped);
         let line = clip(line, MAX_QUOTE);
         match kind {
             // This is the end of the run before.
@@ -120,15 +67,9 @@ fn ending(log: &str, critical: &str) -> Option<Ending> {
 }
 
 fn classify(line: &str, critical: &str) -> Option<EndingKind> {
-    let is_klog_fatal = |word: &str| {
-        word.len() == 5
-            && word
-                .strip_prefix('F')
-                .is_some_and(|day| day.parse::<u16>().is_ok())
-    };
     // etcd's client nests `rpc error: ...` in warnings, so only an early `error:` counts.
-    let mut start = line.split(' ').take(5);
-    let is_fatal = start.any(|word| is_klog_fatal(word) || word == "error:")
+    let is_fatal = line.split(' ').take(5).any(|word| word == "error:")
+        || has_klog_level(line, &['F'])
         || FATAL.iter().any(|sign| line.contains(sign))
         || (!line.is_empty() && line == critical);
     if line.ends_with(": Deactivated successfully.") || line.ends_with(": Succeeded.") {
@@ -154,10 +95,10 @@ fn refused_option(line: &str) -> Option<EndingKind> {
     let rest = after("invalid value ").or_else(|| after("invalid argument "))?;
     let (value, rest) = rest.split_once("\" for ")?;
     // Kubernetes names an option that has a short form as `"-v, --v"`.
-    let name = rest.split_once("--").map_or(
-        rest,
-        |(before, long)| if before.contains(':') { rest } else { long },
-    );
+    let name = match rest.split_once("--") {
+        Some((before, long)) if !before.contains(':') => long,
+        _ => rest,
+    };
     Some(EndingKind::InvalidValue {
         option: option_name(name.trim_start_matches("flag ").trim_start_matches("ETCD_")),
         value: value.trim_matches(['"', '\\']).to_owned(),
@@ -165,13 +106,9 @@ fn refused_option(line: &str) -> Option<EndingKind> {
 }
 
 fn option_name(text: &str) -> String {
-    let name = text
-        .trim_start_matches('-')
-        .replace('_', "-")
-        .to_ascii_lowercase();
-    name.chars()
-        .take_while(|c| c.is_ascii_alphanumeric() || *c == '-')
-        .collect()
+    let chars = text.trim_start_matches('-').chars();
+    let name = chars.take_while(|c| c.is_ascii_alphanumeric() || "-_".contains(*c));
+    String::from_iter(name).replace('_', "-").to_lowercase()
 }
 
 #[cfg(test)]
