@@ -49,9 +49,7 @@ impl<'a> Rejection<'a> {
     pub(crate) fn line(&self) -> &'a Line {
         let instance = self.instance;
         let line = match self.reason {
-            Reason::NoRouterId | Reason::SharedRouterId(_) => {
-                instance.written_router_id.as_ref().map(|id| &id.line)
-            }
+            Reason::NoRouterId | Reason::SharedRouterId(_) => instance.router_id_line.as_ref(),
             Reason::NoInterface => None,
             Reason::Loopback => instance.interface.as_ref().map(|name| &name.line),
             Reason::NoAddress => instance.invalid_address.as_ref(),
@@ -60,7 +58,7 @@ impl<'a> Rejection<'a> {
         line.unwrap_or(&instance.line)
     }
 
-    /// Whether a line that we have not read could put it right.
+    /// Whether a line that was not read could put it right.
     pub(crate) fn is_for_want_of_a_line(&self) -> bool {
         *self.line() == self.instance.line
     }
@@ -92,10 +90,9 @@ pub(crate) fn rejections(config: &Config, version: Version) -> Vec<Rejection<'_>
         }
         if instance.advertised().next().is_none() && !instance.needs_no_address {
             let is_fatal = instance.version.value == 3 || instance.strict.is_some();
-            if is_fatal
-                || instance.invalid_address.is_some()
-                || !has_other_purpose(config, instance)
-            {
+            let is_meant =
+                instance.invalid_address.is_none() && has_other_purpose(config, instance);
+            if is_fatal || !is_meant {
                 reject(Reason::NoAddress, is_fatal);
             }
         }

@@ -44,27 +44,23 @@ impl Daemon {
         listing.and_then(|_open| fs::read("/proc/1/stat")).err()
     }
 
-    /// Every keepalived that runs, those that share our network and files first.
+    /// Every keepalived that runs, those that share this process's network and files first.
     pub(crate) fn all() -> Vec<Self> {
         let mut processes = Process::all();
         processes.retain(is_keepalived);
-        let mut ranks: [Vec<Self>; 4] = Default::default();
-        for parent in &processes {
-            if processes.iter().any(|other| other.pid == parent.parent) {
-                continue;
-            }
+        let is_parent = |it: &&Process| !processes.iter().any(|other| other.pid == it.parent);
+        let daemons = processes.iter().filter(is_parent).map(|parent| {
             let children = processes.iter().filter(|child| child.parent == parent.pid);
-            let daemon = Self {
+            Self {
                 parent: parent.clone(),
                 children: children.cloned().collect(),
                 unit: parent.unit(),
-            };
-            let foreign = |kind| usize::from(parent.shares_namespace(kind) == Some(false));
-            if daemon.is_credible() {
-                ranks[2 * foreign("net") + foreign("mnt")].push(daemon);
             }
-        }
-        ranks.into_iter().flatten().collect()
+        });
+        let mut daemons: Vec<Self> = daemons.filter(Self::is_credible).collect();
+        let is_foreign = |it: &Self, kind| it.parent.shares_namespace(kind) == Some(false);
+        daemons.sort_by_cached_key(|it| (is_foreign(it, "net"), is_foreign(it, "mnt")));
+        daemons
     }
 
     /// Any user can give a process keepalived's name, and root would replay in its environment.
@@ -79,7 +75,7 @@ impl Daemon {
         self.children.last().unwrap_or(&self.parent)
     }
 
-    /// The file system that it sees, or ours if we may not look.
+    /// The file system that it sees, or the host's if that may not be looked at.
     pub(crate) fn root(&self) -> Root {
         let runner = self.runner();
         if runner.has_own("/") || runner.shares_namespace("mnt") == Some(false) {
@@ -119,7 +115,7 @@ impl Daemon {
         u64::from_str_radix(&mask, 16).is_ok_and(|mask| mask >> capability & 1 == 1)
     }
 
-    /// How many raw sockets for VRRP or AH its children have; `None` if we may not look.
+    /// How many raw sockets for VRRP or AH its children have; `None` if that cannot be seen.
     pub(crate) fn vrrp_sockets(&self) -> Option<usize> {
         let mut open = Vec::new();
         for child in &self.children {
@@ -156,7 +152,7 @@ impl Daemon {
         copy().or_else(|| self.parent.started().map(|time| Load { time, text: None }))
     }
 
-    /// The ids under which its processes log: those of its own pid namespace, and ours.
+    /// The ids under which its processes log: those of its own pid namespace, and of this one.
     pub(crate) fn logged_pids(&self) -> Vec<u32> {
         let mut pids = Vec::new();
         for process in self.children.iter().chain([&self.parent]) {
@@ -184,7 +180,7 @@ impl Daemon {
     }
 }
 
-/// By its executable where we may look, since `process_names` renames the processes.
+/// By its executable where that can be seen, since `process_names` renames the processes.
 fn is_keepalived(process: &Process) -> bool {
     let Ok(file) = fs::read_link(process.entry("exe")) else {
         return process.name == "keepalived";

@@ -22,9 +22,7 @@ const SERVICE_PATH: &str = "PATH=/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/b
 pub struct Request {
     /// `--root`: read files under this directory, and look at no process.
     pub root: Option<PathBuf>,
-    /// `--config`.
     pub(crate) config: Option<PathBuf>,
-    /// `--keepalived-version`.
     pub(crate) version: Option<Version>,
 }
 
@@ -50,17 +48,14 @@ pub(crate) struct Installation {
     pub(crate) host: Root,
     /// Whether this is `--root`, where nothing may be run or probed.
     pub(crate) offline: bool,
-    /// The running daemon.
     pub(crate) daemon: Option<Daemon>,
-    /// The version and config id.
     pub(crate) dialect: Dialect,
-    /// How the version is known.
     pub(crate) version_source: VersionSource,
     /// The main configuration file, as seen inside `root`. It may not exist.
     pub(crate) config_path: PathBuf,
     /// The users and groups inside `root`.
     pub(crate) accounts: Accounts,
-    /// Whether this build hands a script without `#!` to the shell; `None` if we have not seen it.
+    /// Whether this build hands a script without `#!` to the shell; `None` if it was not seen.
     pub(crate) has_libmagic: Option<bool>,
     /// The ids of further keepalived daemons, when `--config` did not choose among them.
     pub(crate) other_daemons: Vec<u32>,
@@ -76,7 +71,6 @@ pub(crate) struct RunContext {
     pub(crate) environment: Vec<OsString>,
     /// The working directory, as seen inside [`Installation::root`].
     pub(crate) cwd: PathBuf,
-    /// The umask.
     pub(crate) umask: u32,
     /// The `ip netns` name that keepalived enters. A running daemon is already inside it.
     pub(crate) net_namespace: Option<String>,
@@ -218,7 +212,7 @@ impl Installation {
 
     /// Reads another node's configuration from a path that the user gave.
     ///
-    /// `@id` lines are read for the id that the path names, or else for the first but our own.
+    /// `@id` lines are read for the id that the path names, or else for the first but this node's.
     pub(crate) fn read_peer(&self, path: &Path) -> Result<Config, ReadError> {
         let copy = ConfigCopy::read(&self.host, &self.find_copy(path))?;
         let mut dialect = self.dialect.clone();
@@ -253,20 +247,13 @@ impl Installation {
         if let Some(words) = &mut environment
             && self.version() >= Version(2, 4, 0)
         {
-            let removed = ["IFS=", "LD_PRELOAD=", "LD_LIBRARY_PATH="].map(str::as_bytes);
-            words.retain(|word| {
-                !removed
-                    .iter()
-                    .any(|name| word.as_encoded_bytes().starts_with(name))
-            });
+            for name in ["IFS=", "LD_PRELOAD=", "LD_LIBRARY_PATH="] {
+                words.retain(|word| !word.as_encoded_bytes().starts_with(name.as_bytes()));
+            }
         }
-        let configured = self
-            .options
-            .umask
-            .or(config.and_then(|config| config.umask));
-        let umask = daemon.and_then(Daemon::umask).or(configured);
-        let namespace = config.and_then(|config| config.net_namespace.as_ref());
-        let namespace = namespace.map(|name| name.value.clone());
+        let umask = daemon.and_then(Daemon::umask).or(self.options.umask);
+        let umask = umask.or(config.and_then(|config| config.umask));
+        let namespace = config.and_then(|config| config.net_namespace.clone());
         RunContext {
             environment: environment.unwrap_or_else(|| vec![SERVICE_PATH.into()]),
             cwd: daemon.and_then(Daemon::cwd).unwrap_or_else(|| "/".into()),
@@ -292,8 +279,6 @@ pub(crate) fn host_name(root: &Root, from_file: bool) -> Option<String> {
     } else {
         fs::read("/proc/sys/kernel/hostname")
     };
-    decode(&bytes.ok()?)
-        .split(['.', '\r', '\n'])
-        .next()
-        .map(str::to_owned)
+    let text = decode(&bytes.ok()?);
+    text.split(['.', '\r', '\n']).next().map(str::to_owned)
 }

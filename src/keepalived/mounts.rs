@@ -10,7 +10,7 @@ use crate::sys::spawn::mounts::{self, Mount};
 
 const MAX_TABLE: usize = 8 << 20;
 
-/// The mounts that a daemon sees, or else our own.
+/// The mounts that a daemon sees, or else this process's.
 pub(super) fn table(daemon: Option<&Daemon>) -> Vec<Mount> {
     let file = daemon.map_or("/proc/self/mountinfo".into(), |daemon| {
         daemon.runner().entry("mountinfo")
@@ -26,12 +26,9 @@ pub(super) fn holding<'a>(table: &'a [Mount], file: &Path) -> Option<&'a Mount> 
 
 /// The name by which a shell on the host reaches the file that keepalived sees at `path`.
 pub(crate) fn on_host(installation: &Installation, path: &Path) -> PathBuf {
-    let daemon = installation.daemon.as_ref();
-    daemon.map_or(path.to_owned(), |daemon| host_path(daemon, path))
-}
-
-/// The name by which a shell on the host reaches the file that `daemon` sees at `path`.
-fn host_path(daemon: &Daemon, path: &Path) -> PathBuf {
+    let Some(daemon) = &installation.daemon else {
+        return path.to_owned();
+    };
     let (inside, host) = (daemon.root(), Root::host());
     let inode = |root: &Root, path: &Path| {
         let metadata = root.symlink_metadata(path).ok()?;
@@ -42,10 +39,8 @@ fn host_path(daemon: &Daemon, path: &Path) -> PathBuf {
         return path.to_owned();
     }
     let is_same = |candidate: &PathBuf| inode(&host, candidate) == wanted;
-    let mounted = mounted_from(daemon, path)
-        .unwrap_or_default()
-        .into_iter()
-        .find(is_same);
+    let candidates = mounted_from(daemon, path).unwrap_or_default();
+    let mounted = candidates.into_iter().find(is_same);
     mounted.unwrap_or_else(|| inside.dir().join(path.strip_prefix("/").unwrap_or(path)))
 }
 

@@ -58,9 +58,10 @@ impl DaemonOptions {
     fn parse(words: &mut dyn Iterator<Item = &str>) -> Self {
         let mut options = Self::default();
         while let Some(word) = words.next() {
-            options.only_vrrp |= has_flag(word, 'P', "--vrrp");
-            options.only_checker |= has_flag(word, 'C', "--check");
-            let Some((letter, attached)) = valued_option(word) else {
+            let (letters, attached) = letters_of(word);
+            options.only_vrrp |= letters.contains('P');
+            options.only_checker |= letters.contains('C');
+            let Some(letter) = letters.chars().last().filter(|it| WITH_VALUE.contains(*it)) else {
                 continue;
             };
             let value = attached.or_else(|| words.next()).map(str::to_owned);
@@ -76,34 +77,25 @@ impl DaemonOptions {
     }
 }
 
-fn has_flag(word: &str, letter: char, long: &str) -> bool {
-    let letters = word.strip_prefix('-').filter(|rest| !rest.starts_with('-'));
-    let takes_value = |c: &char| WITH_VALUE.contains(*c) || WITH_ATTACHED_VALUE.contains(*c);
-    let mut flags = letters
-        .unwrap_or_default()
-        .chars()
-        .take_while(|c| !takes_value(c));
-    word == long || flags.any(|flag| flag == letter)
-}
-
-/// The letter of the option in `word` that takes a value, and that value if it is in `word` too.
-fn valued_option(word: &str) -> Option<(char, Option<&str>)> {
+/// The short options that a word stands for, and the value of the last if that is in the word too.
+fn letters_of(word: &str) -> (&str, Option<&str>) {
     if let Some(long) = word.strip_prefix("--") {
         let (name, value) = long.split_once('=').unzip();
         let letter = match name.unwrap_or(long) {
-            "use-file" => 'f',
-            "config-id" => 'i',
-            "namespace" => 's',
-            "umask" => 'u',
-            _ => return None,
+            "use-file" => "f",
+            "config-id" => "i",
+            "namespace" => "s",
+            "umask" => "u",
+            "vrrp" => "P",
+            "check" => "C",
+            _ => "",
         };
-        return Some((letter, value));
+        return (letter, value);
     }
-    let letters = word.strip_prefix('-')?;
-    let at = letters.find(|c| WITH_VALUE.contains(c) || WITH_ATTACHED_VALUE.contains(c))?;
-    let letter = char::from(letters.as_bytes()[at]);
-    let attached = Some(&letters[at + 1..]).filter(|rest| !rest.is_empty());
-    WITH_VALUE.contains(letter).then_some((letter, attached))
+    let letters = word.strip_prefix('-').unwrap_or_default();
+    let last = letters.find(|c| WITH_VALUE.contains(c) || WITH_ATTACHED_VALUE.contains(c));
+    let (letters, value) = letters.split_at(last.map_or(letters.len(), |at| at + 1));
+    (letters, Some(value).filter(|value| !value.is_empty()))
 }
 
 #[cfg(test)]
@@ -124,11 +116,8 @@ mod tests {
             "-nPlf /k.conf -p -f -icp1 -s blue -u 027 -g/Current.log",
             "--vrrp --use-file=/k.conf --config-id cp1 --namespace=blue --umask 027",
         ] {
-            assert_eq!(
-                DaemonOptions::parse(&mut line.split(' ')),
-                expected,
-                "{line}"
-            );
+            let options = DaemonOptions::parse(&mut line.split(' '));
+            assert_eq!(options, expected, "{line}");
         }
     }
 }

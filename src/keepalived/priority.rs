@@ -3,12 +3,10 @@
 use super::config::{Instance, MAX_WEIGHT, OWNER_PRIORITY, Track, Tracked, Weight};
 
 impl Weight {
-    /// What it adds to the priority while its check passes or fails.
-    pub(crate) fn effect(self, passing: bool) -> i32 {
-        if passing != (self.amount > 0) {
-            return 0;
-        }
-        self.signed()
+    /// What a failure of its check does to the priority; `None` is the FAULT state.
+    pub(crate) fn change_at_failure(self) -> Option<i32> {
+        let change = -self.signed() * self.amount.signum();
+        (!self.faults(false)).then_some(change)
     }
 
     /// Whether this result of its check puts the instance into FAULT.
@@ -28,10 +26,9 @@ impl Weight {
 
 /// What a track adds while its check passes. A file passes while it holds 0.
 pub(crate) fn healthy_effect(track: &Track) -> i32 {
-    match track.kind {
-        Tracked::File => 0,
-        _ => track.weight.value.effect(true),
-    }
+    let weight = track.weight.value;
+    let applies = track.kind != Tracked::File && weight.amount > 0;
+    if applies { weight.signed() } else { 0 }
 }
 
 /// The priority that an instance advertises when its checks add `bonus`.
@@ -44,9 +41,8 @@ pub(crate) fn with_bonus(instance: &Instance, bonus: i32) -> u8 {
 
 /// The priority with all that checks can add to it, before keepalived caps it.
 pub(crate) fn highest(instance: &Instance) -> i32 {
-    let checks = instance
-        .active_tracks()
-        .filter(|track| track.kind != Tracked::File);
+    let is_check = |track: &&Track| track.kind != Tracked::File;
+    let checks = instance.active_tracks().filter(is_check);
     let bonuses = checks.map(|track| track.weight.value.signed().max(0));
     i32::from(instance.priority.value) + bonuses.sum::<i32>()
 }

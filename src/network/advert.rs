@@ -3,6 +3,7 @@
 use std::net::IpAddr;
 use std::time::Duration;
 
+use super::headers::Datagram;
 use super::neighbour::checksum;
 use super::{Password, field};
 
@@ -10,7 +11,6 @@ use super::{Password, field};
 pub(crate) const VRRP: u8 = 112;
 /// The IP protocol number of the authentication header, which `auth_type AH` puts before VRRP.
 pub(crate) const AH: u8 = 51;
-pub(super) const IPV6_HEADER: usize = 40;
 const VRRP_HEADER: usize = 8;
 const TYPE_ADVERT: u8 = 1;
 /// The length and the type of what keepalived's `auth_hmac` appends to an advert.
@@ -58,54 +58,30 @@ pub(crate) enum Authentication {
 impl Packet {
     /// Reads an IPv4 or IPv6 packet. Anything but a whole advert gives `None`.
     pub fn parse(packet: &[u8]) -> Option<Self> {
-        match packet.first()? >> 4 {
-            4 => Self::parse_v4(packet),
-            6 => Self::parse_v6(packet),
-            _ => None,
-        }
-    }
-
-    fn parse_v4(packet: &[u8]) -> Option<Self> {
-        let header: [u8; 20] = field(packet, 0)?;
-        let header_length = usize::from(header[0] & 0x0f) * 4;
-        let length = usize::from(u16::from_be_bytes(field(&header, 2)?));
-        let is_fragment = u16::from_be_bytes(field(&header, 6)?) & 0x3fff != 0;
-        if header_length < header.len() || is_fragment {
-            return None;
-        }
-        let payload = packet.get(header_length..length)?;
-        let message = match (header[9], payload) {
+        let datagram = Datagram::parse(packet).filter(|it| !it.is_fragment)?;
+        let (payload, is_ipv4) = (
+            datagram.payload.get(..datagram.length)?,
+            datagram.source.is_ipv4(),
+        );
+        let message = match (datagram.protocol, payload) {
             (VRRP, _) => payload,
-            (AH, [VRRP, words, ..]) => payload.get((usize::from(*words) + 2) * 4..)?,
+            (AH, [VRRP, words, ..]) if is_ipv4 => payload.get((usize::from(*words) + 2) * 4..)?,
             _ => return None,
         };
-        let advert = Advert::parse::<4>(message)?;
+        let advert = match is_ipv4 {
+            true => Advert::parse::<4>(message)?,
+            false => Advert::parse::<16>(message)?,
+        };
         let covered = &message[..VRRP_HEADER + advert.addresses.len() * 4];
         let length = (covered.len() as u16).to_be_bytes();
-        let with_addresses = [&header[12..], &[0, VRRP], &length, covered].concat();
+        let with_addresses = [&packet[12..20], &[0, VRRP], &length, covered].concat();
+        let lacks_addresses = checksum(covered) == 0 && checksum(&with_addresses) != 0;
         Some(Self {
-            has_v2_checksum: advert.version == 3
-                && checksum(covered) == 0
-                && checksum(&with_addresses) != 0,
-            source: field::<4>(&header, 12)?.into(),
-            destination: field::<4>(&header, 16)?.into(),
-            ttl: header[8],
+            has_v2_checksum: is_ipv4 && advert.version == 3 && lacks_addresses,
+            source: datagram.source,
+            destination: datagram.destination,
+            ttl: datagram.ttl,
             advert,
-        })
-    }
-
-    fn parse_v6(packet: &[u8]) -> Option<Self> {
-        let header: [u8; IPV6_HEADER] = field(packet, 0)?;
-        if header[6] != VRRP {
-            return None;
-        }
-        let length = usize::from(u16::from_be_bytes(field(&header, 4)?));
-        Some(Self {
-            source: field::<16>(&header, 8)?.into(),
-            destination: field::<16>(&header, 24)?.into(),
-            ttl: header[7],
-            has_v2_checksum: false,
-            advert: Advert::parse::<16>(packet.get(IPV6_HEADER..IPV6_HEADER + length)?)?,
         })
     }
 }

@@ -43,7 +43,7 @@ pub(crate) enum Hook {
 }
 
 impl Firewall {
-    /// Reads the calling thread's namespace. What we may not see is left out.
+    /// Reads the calling thread's namespace. What may not be seen is left out.
     pub(crate) fn read(interfaces: &Interfaces) -> Self {
         let links_with = |setting: &str, value: u8| -> Vec<u32> {
             let read = |name: &str| ipv4_setting(name, setting);

@@ -95,21 +95,21 @@ pub(crate) struct Neighbour {
 impl Interfaces {
     /// Reads the calling thread's namespace; see `Namespace::enter` for another.
     pub(crate) fn read() -> io::Result<Self> {
-        Self::read_with_routes(netlink::ROUTES.read(Route::parse)?)
+        let routes = netlink::ROUTES.read(Route::parse)?;
+        let mut all = Self {
+            routes,
+            ..Self::default()
+        };
+        all.refresh()?;
+        Ok(all)
     }
 
     /// Reads everything anew but the routes, of which a router may have very many.
-    pub(crate) fn read_with_routes_of(earlier: &Self) -> io::Result<Self> {
-        Self::read_with_routes(earlier.routes.clone())
-    }
-
-    fn read_with_routes(routes: Vec<Route>) -> io::Result<Self> {
-        Ok(Self {
-            links: netlink::LINKS.read(Link::parse)?,
-            addresses: netlink::ADDRESSES.read(Address::parse)?,
-            neighbours: netlink::NEIGHBOURS.read(Neighbour::parse)?,
-            routes,
-        })
+    pub(crate) fn refresh(&mut self) -> io::Result<()> {
+        self.links = netlink::LINKS.read(Link::parse)?;
+        self.addresses = netlink::ADDRESSES.read(Address::parse)?;
+        self.neighbours = netlink::NEIGHBOURS.read(Neighbour::parse)?;
+        Ok(())
     }
 
     pub(crate) fn named(&self, name: &str) -> Option<&Link> {
@@ -123,6 +123,10 @@ impl Interfaces {
     pub(crate) fn addresses_of(&self, link: u32) -> impl Iterator<Item = &Address> {
         let addresses = self.addresses.iter();
         addresses.filter(move |address| address.link == link)
+    }
+
+    pub(crate) fn subnets_of(&self, link: u32) -> impl Iterator<Item = Subnet> {
+        self.addresses_of(link).map(|address| address.subnet)
     }
 
     /// The interfaces that have this address.
@@ -139,7 +143,7 @@ impl Interfaces {
 
     /// Whether `ip` is in one of an interface's subnets, and so is reached without a router.
     pub(crate) fn is_on_segment(&self, link: u32, ip: IpAddr) -> bool {
-        let mut subnets = self.addresses_of(link).map(|address| address.subnet);
+        let mut subnets = self.subnets_of(link);
         subnets.any(|subnet| subnet.contains(ip) && !subnet.is_single_host())
     }
 
@@ -189,6 +193,10 @@ impl Link {
             has_multicast: has(libc::IFF_MULTICAST),
             has_arp: entry.short(2)? == libc::ARPHRD_ETHER && !has(libc::IFF_NOARP),
         })
+    }
+
+    pub(crate) fn is_up(&self) -> bool {
+        self.state == LinkState::Up
     }
 
     /// Whether it is a macvlan or ipvlan on `base`, such as `use_vmac` makes.
@@ -283,22 +291,32 @@ pub(crate) fn is_link_local(ip: IpAddr) -> bool {
 }
 
 #[cfg(test)]
-impl Link {
-    /// A plain interface that is up.
-    pub(crate) fn ethernet(index: u32, name: &str) -> Self {
-        Self {
-            index,
-            name: name.to_owned(),
-            state: LinkState::Up,
-            mac: None,
-            mtu: 1500,
-            kind: None,
-            master: None,
-            parent: None,
-            is_loopback: false,
-            has_multicast: true,
-            has_arp: true,
+impl Interfaces {
+    /// Plain interfaces that are up, numbered from 2. Each has these addresses, with a mask of 24.
+    pub(crate) fn of(links: &[(&str, &str)]) -> Self {
+        let mut all = Self::default();
+        for (index, (name, ips)) in (2..).zip(links) {
+            all.links.push(Link {
+                index,
+                name: name.to_string(),
+                state: LinkState::Up,
+                mac: None,
+                mtu: 1500,
+                kind: None,
+                master: None,
+                parent: None,
+                is_loopback: false,
+                has_multicast: true,
+                has_arp: true,
+            });
+            all.addresses
+                .extend(ips.split_whitespace().map(|ip| Address {
+                    link: index,
+                    subnet: tests::subnet(&format!("{ip}/24")),
+                    is_tentative: false,
+                }));
         }
+        all
     }
 }
 
@@ -306,7 +324,7 @@ impl Link {
 mod tests {
     use super::*;
 
-    fn subnet(text: &str) -> Subnet {
+    pub(super) fn subnet(text: &str) -> Subnet {
         let (ip, prefix) = text.split_once('/').unwrap();
         Subnet {
             ip: ip.parse().unwrap(),
@@ -358,7 +376,7 @@ mod tests {
         let interfaces = Interfaces::read().unwrap();
         let loopback = interfaces.named("lo").unwrap();
         assert!(loopback.is_loopback && !loopback.has_arp);
-        let mut addresses = interfaces.addresses_of(loopback.index);
-        assert!(addresses.any(|address| address.subnet == subnet("127.0.0.1/8")));
+        let mut subnets = interfaces.subnets_of(loopback.index);
+        assert!(subnets.any(|own| own == subnet("127.0.0.1/8")));
     }
 }

@@ -2,7 +2,6 @@
 
 pub mod advert;
 pub(crate) mod arp;
-mod filter;
 pub(crate) mod firewall;
 pub(crate) mod headers;
 pub(crate) mod interfaces;
@@ -13,6 +12,7 @@ mod netlink;
 pub(crate) mod prober;
 pub(crate) mod recording;
 pub(crate) mod route;
+mod socket;
 pub(crate) mod tap;
 pub(crate) mod trace;
 

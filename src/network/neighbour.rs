@@ -2,13 +2,9 @@
 
 use std::net::{IpAddr, Ipv4Addr, Ipv6Addr};
 
-use super::advert::IPV6_HEADER;
+use super::headers::{ETHERTYPE_ARP, ETHERTYPE_IPV6, ICMPV6, IPV6_HEADER};
 use super::{Mac, field};
 
-pub(super) const ETHERTYPE_ARP: u16 = 0x0806;
-pub(super) const ETHERTYPE_IPV4: u16 = 0x0800;
-pub(super) const ETHERTYPE_IPV6: u16 = 0x86dd;
-pub(super) const ICMPV6: u8 = 58;
 pub(super) const NEIGHBOUR_ADVERTISEMENT: u8 = 136;
 const NEIGHBOUR_SOLICITATION: u8 = 135;
 /// Ethernet and IPv4, with the lengths of their addresses, and the high byte of the operation.
@@ -28,7 +24,7 @@ pub struct Claim {
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub(crate) struct AddressQuery {
     pub(super) ethertype: u16,
-    pub(super) to: Mac,
+    pub(crate) to: Mac,
     pub(super) payload: Vec<u8>,
 }
 
@@ -66,18 +62,11 @@ impl Claim {
 impl AddressQuery {
     /// An ARP probe (RFC 5227). Its sender is 0.0.0.0, so no host's table learns anything from it.
     pub(crate) fn arp(own: Mac, target: Ipv4Addr) -> Self {
-        let Mac(own) = own;
-        let parts: [&[u8]; 5] = [
-            &ARP_PREFIX,
-            &[ARP_REQUEST],
-            &own,
-            &[0; 10],
-            &target.octets(),
-        ];
+        let request = [&ARP_PREFIX[..], &[ARP_REQUEST], &own.0].concat();
         Self {
             ethertype: ETHERTYPE_ARP,
             to: Mac::BROADCAST,
-            payload: parts.concat(),
+            payload: [&request[..], &[0; 10], &target.octets()].concat(),
         }
     }
 
@@ -102,11 +91,6 @@ impl AddressQuery {
             to: Mac([0x33, 0x33, 0xff, a, b, c]),
             payload: [&header[..], &addresses, &message].concat(),
         }
-    }
-
-    /// The same question, put to one host only.
-    pub(crate) fn to(self, host: Mac) -> Self {
-        Self { to: host, ..self }
     }
 }
 
@@ -151,7 +135,7 @@ mod tests {
     }
 
     #[test]
-    fn a_solicitation_goes_from_our_address_to_the_targets_group() {
+    fn a_solicitation_goes_from_the_own_address_to_the_targets_group() {
         let source: Ipv6Addr = "fe80::b".parse().unwrap();
         let question =
             AddressQuery::solicitation(OWN, source, "2001:db8::12:3456".parse().unwrap());

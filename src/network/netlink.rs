@@ -2,18 +2,13 @@
 
 use std::io;
 use std::net::IpAddr;
-use std::time::Duration;
 
-use rustix::net::sockopt::{Timeout, set_socket_timeout};
-use rustix::net::{AddressFamily, Protocol, RecvFlags, SendFlags, SocketFlags, SocketType};
+use rustix::net::Protocol;
 
-use crate::probe::netlink::{NetlinkRequest, attribute, field, read_part};
+use crate::probe::netlink::{NetlinkRequest, attribute, field};
 
-/// The largest datagram that the kernel puts a table in.
-const DATAGRAM: usize = 32 << 10;
 /// A table is cut off here. Only a router with the Internet's routes has more entries.
 const MAX_ENTRIES: usize = 200_000;
-const PATIENCE: Duration = Duration::from_secs(2);
 
 /// One of the kernel's tables.
 #[derive(Debug, Clone, Copy)]
@@ -54,43 +49,25 @@ impl Table {
         self.ask(&vec![0; self.fixed], true, parse)
     }
 
-    fn ask<T>(
+    /// The same for the entries that a request picks: all of them for a `dump`, or else one.
+    pub(super) fn ask<T>(
         self,
         payload: &[u8],
         dump: bool,
         parse: impl Fn(&TableEntry) -> Option<T>,
     ) -> io::Result<Vec<T>> {
-        let (family, flags) = (AddressFamily::NETLINK, SocketFlags::CLOEXEC);
-        let socket = rustix::net::socket_with(family, SocketType::RAW, flags, self.protocol)?;
-        set_socket_timeout(&socket, Timeout::Recv, Some(PATIENCE))?;
         let question = NetlinkRequest {
             protocol: self.protocol,
             kind: self.request,
             dump,
             payload,
         };
-        rustix::net::send(&socket, &question.encode(), SendFlags::empty())?;
-        let mut buffer = vec![0; DATAGRAM];
-        let (mut entries, mut seen, mut is_done) = (Vec::new(), 0, false);
-        while !is_done && seen < MAX_ENTRIES {
-            let (length, _) = rustix::io::retry_on_intr(|| {
-                rustix::net::recv(&socket, &mut buffer[..], RecvFlags::empty())
-            })?;
-            is_done = read_part(&buffer[..length], &mut |body| {
-                seen += 1;
-                entries.extend(TableEntry::new(body, self.fixed).and_then(|entry| parse(&entry)));
-            })? || !dump;
-        }
+        let mut entries = Vec::new();
+        question.ask(&mut |body| {
+            let entry = TableEntry::new(body, self.fixed).filter(|_| entries.len() < MAX_ENTRIES);
+            entries.extend(entry.and_then(|entry| parse(&entry)));
+        })?;
         Ok(entries)
-    }
-
-    /// Looks one entry up.
-    pub(super) fn get<T>(
-        self,
-        request: &[u8],
-        parse: impl Fn(&TableEntry) -> Option<T>,
-    ) -> io::Result<Option<T>> {
-        Ok(self.ask(request, false, parse)?.pop())
     }
 }
 
@@ -122,10 +99,7 @@ impl<'a> TableEntry<'a> {
 
     /// The attributes inside an attribute.
     pub(super) fn nested(&self, kind: u16) -> Option<TableEntry<'_>> {
-        Some(TableEntry {
-            fixed: &[],
-            attributes: self.attribute(kind)?,
-        })
+        TableEntry::new(self.attribute(kind)?, 0)
     }
 
     pub(super) fn number(&self, kind: u16) -> Option<u32> {
@@ -139,9 +113,10 @@ impl<'a> TableEntry<'a> {
 
     pub(super) fn address(&self, kind: u16) -> Option<IpAddr> {
         let bytes = self.attribute(kind)?;
-        let v4 = <[u8; 4]>::try_from(bytes).map(IpAddr::from);
-        v4.or_else(|_| <[u8; 16]>::try_from(bytes).map(IpAddr::from))
-            .ok()
+        match bytes.len() {
+            4 => field::<4>(bytes, 0).map(IpAddr::from),
+            _ => <[u8; 16]>::try_from(bytes).ok().map(IpAddr::from),
+        }
     }
 }
 

@@ -2,16 +2,15 @@
 
 use std::io;
 use std::net::{IpAddr, SocketAddr, SocketAddrV6};
-use std::num::NonZeroU32;
 use std::os::fd::{AsFd, OwnedFd};
 
 use libc::{BPF_B, BPF_H, BPF_IND, BPF_JEQ, BPF_LD, BPF_LDX, BPF_MSH};
-use rustix::net::{self, Protocol, RecvFlags, SendFlags, SocketFlags, SocketType};
+use rustix::net::{self, RecvFlags, SendFlags};
 
-use super::filter::{instruction, jump, keep};
-use super::headers::{ICMP, SYN, TCP};
-use super::neighbour::{ICMPV6, checksum};
-use super::{family, field, octets};
+use super::headers::{ICMP, ICMPV6, SYN, TCP};
+use super::neighbour::checksum;
+use super::socket::{self, instruction, jump, keep};
+use super::{field, octets};
 use crate::sys::packet;
 
 /// Raw sockets on one of this node's addresses. Needs CAP_NET_RAW.
@@ -28,9 +27,7 @@ pub(crate) struct Prober {
 impl Prober {
     pub(crate) fn open(source: IpAddr, link: u32, token: u16) -> io::Result<Self> {
         let open = |protocol: u8, filter: &[packet::Instruction]| -> io::Result<OwnedFd> {
-            let protocol = NonZeroU32::new(protocol.into()).map(Protocol::from_raw);
-            let flags = SocketFlags::CLOEXEC | SocketFlags::NONBLOCK;
-            let socket = net::socket_with(family(source), SocketType::RAW, flags, protocol)?;
+            let socket = socket::raw(source, protocol)?;
             packet::attach_filter(socket.as_fd(), filter)?;
             net::bind(&socket, &SocketAddr::new(source, 0))?;
             Ok(socket)
@@ -41,8 +38,8 @@ impl Prober {
             IpAddr::V6(_) => (ICMPV6, BPF_LDX),
         };
         let only_answers = [
-            instruction(find_header, 0, 0, 0),
-            instruction(BPF_LD | BPF_H | BPF_IND, 8, 0, 0),
+            instruction(find_header, 0),
+            instruction(BPF_LD | BPF_H | BPF_IND, 8),
             jump(BPF_JEQ, token.into(), 0, 1),
             keep(u32::MAX),
             keep(0),

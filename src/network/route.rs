@@ -41,7 +41,7 @@ pub(crate) struct NextHop {
 /// The route from a server on this node to a client; `None` if the kernel will not say.
 pub(crate) fn of_reply(all: &Interfaces, server: SocketAddr, client: IpAddr) -> Option<ReplyRoute> {
     let port = Attributes::new().bytes(RTA_SPORT, &server.port().to_be_bytes());
-    let found = ROUTES.get(&request(server.ip(), client, port), |route| {
+    let found = ROUTES.ask(&request(server.ip(), client, port), false, |route| {
         let link = all.link(route.number(libc::RTA_OIF)?)?;
         let ip = route.address(libc::RTA_GATEWAY).unwrap_or(client);
         let mut neighbours = all.neighbours.iter();
@@ -55,7 +55,7 @@ pub(crate) fn of_reply(all: &Interfaces, server: SocketAddr, client: IpAddr) -> 
             table: table.filter(|table| *table != u32::from(libc::RT_TABLE_MAIN)),
         })
     });
-    found.map_or_else(|error| refusal(&error), |hop| hop.map(ReplyRoute::Out))
+    found.map_or_else(|it| refusal(&it), |mut it| it.pop().map(ReplyRoute::Out))
 }
 
 /// Why replies to a client could not leave from an address, if this node were given it.
@@ -65,11 +65,8 @@ pub(crate) fn refusal_from_absent(absent: IpAddr, client: IpAddr) -> Option<Repl
     packet::allow_any_source(socket.as_fd(), absent.is_ipv6()).ok()?;
     net::bind(&socket, &SocketAddr::new(absent, 0)).ok()?;
     // Connecting a UDP socket looks its route up, and sends nothing.
-    refusal(
-        &net::connect(&socket, &SocketAddr::new(client, 9))
-            .err()?
-            .into(),
-    )
+    let error = net::connect(&socket, &SocketAddr::new(client, 9)).err()?;
+    refusal(&error.into())
 }
 
 /// Whether the kernel turns away a client's packets that arrive on `link`, as `rp_filter` does.
@@ -77,10 +74,9 @@ pub(crate) fn rejects(link: u32, client: IpAddr, server: SocketAddr) -> bool {
     let details = Attributes::new()
         .bytes(RTA_DPORT, &server.port().to_be_bytes())
         .bytes(libc::RTA_IIF, &link.to_ne_bytes());
-    match ROUTES.get(&request(client, server.ip(), details), |route| {
-        route.byte(7)
-    }) {
-        Ok(kind) => kind != Some(libc::RTN_LOCAL),
+    let request = request(client, server.ip(), details);
+    match ROUTES.ask(&request, false, |route| route.byte(7)) {
+        Ok(kinds) => kinds != [libc::RTN_LOCAL],
         Err(error) => error.kind() == ErrorKind::CrossesDevices || refusal(&error).is_some(),
     }
 }

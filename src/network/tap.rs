@@ -7,15 +7,13 @@ use std::os::fd::{AsFd, OwnedFd};
 use std::time::Duration;
 
 use libc::{BPF_B, BPF_H, BPF_IND, BPF_JEQ, BPF_JMP, BPF_LD, BPF_LDX, BPF_MSH, BPF_W};
-use rustix::event::{PollFd, PollFlags, Timespec, poll};
 use rustix::net::sockopt::{set_socket_recv_buffer_size, set_socket_recv_buffer_size_force};
-use rustix::net::{AddressFamily, SocketFlags, SocketType};
 
 use super::Mac;
-use super::advert::IPV6_HEADER;
-use super::filter::{instruction, jump, keep, load};
-use super::headers::{Header, ICMP, TCP};
-use super::neighbour::{ETHERTYPE_ARP, ETHERTYPE_IPV4, ETHERTYPE_IPV6, ICMPV6};
+use super::headers::{
+    ETHERTYPE_ARP, ETHERTYPE_IPV4, ETHERTYPE_IPV6, Header, ICMP, ICMPV6, IPV6_HEADER, TCP,
+};
+use super::socket::{self, ETHERTYPE, instruction, jump, keep, load};
 use crate::sys::packet::{self, Instruction};
 
 /// The kernel copies this much of a packet: the longest headers that are read.
@@ -36,22 +34,18 @@ pub(crate) struct Seen {
 pub(crate) struct Tap(OwnedFd);
 
 impl Tap {
-    /// Needs CAP_NET_RAW.
     pub(crate) fn open(ports: &[u16]) -> io::Result<Self> {
-        let flags = SocketFlags::CLOEXEC | SocketFlags::NONBLOCK;
-        let fd = rustix::net::socket_with(AddressFamily::PACKET, SocketType::DGRAM, flags, None)?;
+        // It takes nothing in until its buffer is large enough.
+        let fd = socket::on_link(0, &[keep(0)])?;
         set_socket_recv_buffer_size_force(&fd, BUFFER)
             .or_else(|_| set_socket_recv_buffer_size(&fd, BUFFER))?;
         packet::attach_filter(fd.as_fd(), &program(ports))?;
-        packet::bind(fd.as_fd(), 0)?;
         Ok(Self(fd))
     }
 
     /// Waits at most `limit` for packets.
     pub(crate) fn receive(&self, limit: Duration) -> Vec<Seen> {
-        let limit = Timespec::try_from(limit).unwrap_or_default();
-        // The socket does not block, so reading it is right however the wait ended.
-        let _ = poll(&mut [PollFd::new(&self.0, PollFlags::IN)], Some(&limit));
+        socket::wait([&self.0], limit);
         let mut buffer = [0; HEADERS];
         let read = |_| {
             let frame = packet::receive(self.0.as_fd(), &mut buffer).ok()?;
@@ -72,17 +66,16 @@ impl Tap {
     }
 }
 
-/// A jump says how many instructions to skip if its test holds, and how many if not.
 fn program(ports: &[u16]) -> Vec<Instruction> {
     let mut program = vec![
-        /*  0 */ load(BPF_W, libc::SKF_AD_OFF.cast_unsigned()),
+        /*  0 */ load(BPF_W, ETHERTYPE),
         /*  1 */ jump(BPF_JEQ, ETHERTYPE_ARP.into(), 10, 0),
         /*  2 */ jump(BPF_JEQ, ETHERTYPE_IPV4.into(), 0, 3),
-        /*  3 */ instruction(BPF_LDX | BPF_B | BPF_MSH, 0, 0, 0),
+        /*  3 */ instruction(BPF_LDX | BPF_B | BPF_MSH, 0),
         /*  4 */ load(BPF_B, 9),
-        /*  5 */ instruction(BPF_JMP, 3, 0, 0),
+        /*  5 */ instruction(BPF_JMP, 3),
         /*  6 */ jump(BPF_JEQ, ETHERTYPE_IPV6.into(), 0, 6),
-        /*  7 */ instruction(BPF_LDX, IPV6_HEADER as u32, 0, 0),
+        /*  7 */ instruction(BPF_LDX, IPV6_HEADER as u32),
         /*  8 */ load(BPF_B, 6),
         /*  9 */ jump(BPF_JEQ, TCP.into(), 4, 0),
         /* 10 */ jump(BPF_JEQ, ICMP.into(), 1, 0),
@@ -91,7 +84,7 @@ fn program(ports: &[u16]) -> Vec<Instruction> {
         /* 13 */ keep(0),
     ];
     for offset in [0, 2] {
-        program.push(instruction(BPF_LD | BPF_H | BPF_IND, offset, 0, 0));
+        program.push(instruction(BPF_LD | BPF_H | BPF_IND, offset));
         for &port in ports {
             program.extend([jump(BPF_JEQ, port.into(), 0, 1), keep(HEADERS as u32)]);
         }

@@ -72,40 +72,49 @@ pub(crate) struct Culprit {
     pub(crate) redirected_by: Option<Box<Culprit>>,
 }
 
+#[cfg(test)]
+impl Culprit {
+    /// The rule with handle 7, which drops what arrives.
+    pub(crate) fn of(family: &'static str, table: &str, chain: &str) -> Self {
+        Self {
+            family,
+            table: table.to_owned(),
+            chain: chain.to_owned(),
+            handle: Some(7),
+            text: None,
+            is_incoming: true,
+            redirects: false,
+            redirected_by: None,
+        }
+    }
+}
+
 /// Traces until a packet is dropped or has been redirected, or for `limit`, in the calling thread's namespace.
 pub(crate) fn watch(traffic: &Traffic, limit: Duration) -> io::Result<Option<Culprit>> {
     let table = format!("apicheck-trace-{}-{}", std::process::id(), traffic.protocol);
     let events = open(1 << (NFNLGRP_NFTRACE - 1))?;
     let _owner = install(&table, traffic)?;
-    let mut packets = Packets {
-        table,
-        followed: HashMap::new(),
-    };
+    let followed = HashMap::new();
+    let mut packets = Packets { table, followed };
     let (mut deadline, mut buffer) = (Instant::now() + limit, vec![0; 16 << 10]);
     let (mut redirect, mut dropped) = (None, None);
     while dropped.is_none() && Instant::now() < deadline {
         // A timeout or an overflow only costs some packets, and more will come.
         if let Ok((length, _)) = net::recv(&events, &mut buffer[..], RecvFlags::empty()) {
-            read_part(
-                &buffer[..length],
-                &mut |body| match TableEntry::new(body, 4).and_then(|event| packets.follow(&event))
-                {
-                    Some(rule) if rule.redirects => {
-                        deadline = deadline.min(Instant::now() + AFTER_REDIRECT);
-                        redirect.get_or_insert(rule);
-                    }
-                    place => dropped = dropped.take().or(place),
-                },
-            )?;
+            read_part(&buffer[..length], &mut |body| match packets.follow(body) {
+                Some(rule) if rule.redirects => {
+                    deadline = deadline.min(Instant::now() + AFTER_REDIRECT);
+                    redirect.get_or_insert(rule);
+                }
+                place => dropped = dropped.take().or(place),
+            })?;
         }
     }
-    let Some(place) = dropped else {
+    let Some(mut place) = dropped else {
         return Ok(redirect);
     };
-    Ok(Some(Culprit {
-        redirected_by: redirect.map(Box::new),
-        ..place
-    }))
+    place.redirected_by = redirect.map(Box::new);
+    Ok(Some(place))
 }
 
 fn open(groups: u32) -> io::Result<OwnedFd> {
@@ -181,11 +190,8 @@ fn start_trace(traffic: &Traffic, is_incoming: bool) -> Attributes {
         IpAddr::V4(_) => (libc::NFPROTO_IPV4, 12, 4),
         IpAddr::V6(_) => (libc::NFPROTO_IPV6, 8, 16),
     };
-    let (address, port) = if is_incoming {
-        (source, 2)
-    } else {
-        (source + length, 0)
-    };
+    let address = if is_incoming { source } else { source + length };
+    let port = if is_incoming { 2 } else { 0 };
     let mut steps = vec![
         meta(libc::NFT_META_NFPROTO),
         equals(&[family as u8]),
@@ -199,11 +205,8 @@ fn start_trace(traffic: &Traffic, is_incoming: bool) -> Attributes {
         steps.push(equals(&number.to_be_bytes()));
     }
     let one = numbers(&[(1, register)]).nested(2, value(&[1]));
-    steps.push(("immediate", one));
-    steps.push((
-        "meta",
-        numbers(&[(2, libc::NFT_META_NFTRACE), (3, register)]),
-    ));
+    let switch_on = numbers(&[(2, libc::NFT_META_NFTRACE), (3, register)]);
+    steps.extend([("immediate", one), ("meta", switch_on)]);
     steps.into_iter().fold(Attributes::new(), |all, step| {
         all.nested(1, Attributes::new().text(1, step.0).nested(2, step.1))
     })
@@ -226,16 +229,27 @@ struct Followed {
 
 impl Packets {
     /// Takes in one step of one packet.
-    fn follow(&mut self, event: &TableEntry) -> Option<Culprit> {
+    fn follow(&mut self, message: &[u8]) -> Option<Culprit> {
+        let event = &TableEntry::new(message, 4)?;
         let id = event.number(NFTA_TRACE_ID)?;
         let table = event.text(NFTA_TRACE_TABLE)?;
         let chain = event.text(NFTA_TRACE_CHAIN)?;
         let handle = event.attribute(NFTA_TRACE_RULE_HANDLE);
         let handle = handle.and_then(|bytes| field(bytes, 0).map(u64::from_be_bytes));
-        if table == self.table {
-            return self.pass_own_chain(id, &chain, handle.is_some(), event);
+        if table == self.table && handle.is_some() {
+            if self.followed.len() >= MAX_PACKETS {
+                self.followed.clear();
+            }
+            let packet = Followed {
+                is_incoming: event.attribute(NFTA_TRACE_IIF).is_some(),
+                ..Followed::default()
+            };
+            self.followed.insert(id, packet);
         }
         let packet = self.followed.get_mut(&id)?;
+        if table == self.table {
+            return packet.pass_own_chain(&chain, destination(event)?);
+        }
         let place = Culprit {
             family: family_name(event.byte(0)?)?,
             table,
@@ -257,29 +271,15 @@ impl Packets {
         }
         None
     }
+}
 
-    fn pass_own_chain(
-        &mut self,
-        id: u32,
-        chain: &str,
-        is_start: bool,
-        event: &TableEntry,
-    ) -> Option<Culprit> {
-        if is_start {
-            if self.followed.len() >= MAX_PACKETS {
-                self.followed.clear();
-            }
-            let packet = Followed {
-                is_incoming: event.attribute(NFTA_TRACE_IIF).is_some(),
-                ..Followed::default()
-            };
-            self.followed.insert(id, packet);
-        }
-        let (packet, now) = (self.followed.get_mut(&id)?, destination(event)?);
+impl Followed {
+    /// Gives the rule that has redirected the packet, which is now for `destination`.
+    fn pass_own_chain(&mut self, chain: &str, destination: Vec<u8>) -> Option<Culprit> {
         if chain == BEFORE_NAT {
-            (packet.destination, packet.last_rule) = (Some(now), None);
-        } else if chain == AFTER_NAT && packet.destination.take()? != now {
-            let mut rule = packet.last_rule.take()?;
+            (self.destination, self.last_rule) = (Some(destination), None);
+        } else if chain == AFTER_NAT && self.destination.take()? != destination {
+            let mut rule = self.last_rule.take()?;
             rule.redirects = true;
             return Some(rule);
         }

@@ -3,27 +3,15 @@
 pub(crate) mod observe;
 pub(crate) mod rules;
 
-use self::observe::{config_test, host_paths, process, trackers};
+use self::observe::{config_test, files, process};
 use super::facts::SharedFacts;
 use super::watchdog::{READING, Watchdog};
 
 pub(super) fn observe(shared: &SharedFacts, watchdog: &Watchdog) {
     watchdog.stage("keepalived's process", READING);
-    shared.set(
-        |facts| &mut facts.daemon.process,
-        |facts| process::observe(facts),
-    );
-    shared.set(
-        |facts| &mut facts.daemon.trackers,
-        |facts| trackers::observe(facts),
-    );
-    shared.set(
-        |facts| &mut facts.daemon.host_paths,
-        |facts| host_paths::observe(facts),
-    );
+    shared.write().daemon.process = shared.observe(|facts| process::observe(facts));
+    shared.write().daemon.tracked_files = shared.observe(|facts| files::numbers(facts));
+    shared.write().daemon.host_paths = shared.observe(|facts| files::host_paths(facts));
     watchdog.stage("`keepalived -t`", READING);
-    shared.set(
-        |facts| &mut facts.daemon.config_test,
-        |facts| config_test::observe(facts),
-    );
+    shared.write().daemon.config_test = shared.observe(|facts| config_test::observe(facts));
 }

@@ -3,16 +3,21 @@
 pub(crate) mod observe;
 pub(crate) mod rules;
 
-use self::observe::Watching;
+use self::observe::PathFacts;
 use super::facts::SharedFacts;
 use super::watchdog::Watchdog;
+use crate::network::namespace::Task;
 
 /// Starts to watch, beside the other observers.
-pub(super) fn start(shared: &SharedFacts) -> Watching {
+pub(super) fn start(shared: &SharedFacts) -> Option<Task<PathFacts>> {
     observe::start(&shared.read())
 }
 
-pub(super) fn finish(watching: Watching, shared: &SharedFacts, watchdog: &Watchdog) {
+pub(super) fn finish(task: Option<Task<PathFacts>>, shared: &SharedFacts, watchdog: &Watchdog) {
     watchdog.stage("the VIP's clients", observe::TIME);
-    shared.set(|facts| &mut facts.path, |_| watching.finish());
+    match task.map(Task::join) {
+        Some(Ok(seen)) => shared.write().path = seen,
+        Some(Err(error)) => shared.write().path.error = Some(error),
+        None => {}
+    }
 }

@@ -68,7 +68,7 @@ pub(crate) fn compare(
     peers: &[Config],
     addresses_of: impl Fn(&Instance) -> Vec<IpAddr>,
 ) -> Vec<Disagreement> {
-    // A pattern such as `nodes/*.conf` gives our own file as a peer.
+    // A pattern such as `nodes/*.conf` gives this node's own file as a peer.
     let is_other = |peer: &&Config| peer.files.first() != own.files.first() || !own.ids.is_empty();
     let in_group = |instance: &Instance| {
         let mut members = vec![GroupMember::new(own, instance, true)];
@@ -123,25 +123,17 @@ fn outvoted(members: &[GroupMember], term: Term) -> Vec<(&GroupMember, Dispute)>
         alike.count()
     };
     // In a tie a peer's value is taken, and the same one whichever peer is named first.
-    let commonest = values
-        .iter()
-        .max_by_key(|(member, value)| (votes(value), !member.is_own, &member.file));
+    let commonest = (values.iter()).max_by_key(|(it, value)| (votes(value), !it.is_own, &it.file));
     let Some((model, wanted)) = commonest else {
         return Vec::new();
     };
-    let odd = || {
-        values
-            .iter()
-            .filter(|(_, value)| !value.agrees_with(wanted))
-    };
+    let odd = values.iter().filter(|(_, it)| !it.agrees_with(wanted));
     let dispute = Dispute::Setting {
         term,
         model: (*model).clone(),
-        is_majority: odd().all(|(_, value)| votes(value) < votes(wanted)),
+        is_majority: odd.clone().all(|(_, value)| votes(value) < votes(wanted)),
     };
-    odd()
-        .map(|(member, _)| (*member, dispute.clone()))
-        .collect()
+    odd.map(|(member, _)| (*member, dispute.clone())).collect()
 }
 
 fn unicast_faults(members: &[GroupMember]) -> Vec<(&GroupMember, Dispute)> {
@@ -180,7 +172,7 @@ fn short_list(members: &[GroupMember], member: &GroupMember) -> Option<Dispute> 
     let Some(node) = unlisted.cloned() else {
         let elsewhere = peers
             .iter()
-            .filter(|peer| !member.sources.contains(&peer.value));
+            .filter(|it| !member.sources.contains(&it.value));
         let fault = UnicastFault::TooFewPeers(members.len() - 1);
         let is_short = elsewhere.count() + 1 < members.len();
         return is_short.then(|| Dispute::Unicast(last.line.clone(), fault));
@@ -196,10 +188,8 @@ fn short_list(members: &[GroupMember], member: &GroupMember) -> Option<Dispute> 
     });
     let line = typo.unwrap_or(last).line.clone();
     let typo = typo.map(|typo| typo.value);
-    Some(Dispute::Unicast(
-        line,
-        UnicastFault::Unlisted { node, typo },
-    ))
+    let fault = UnicastFault::Unlisted { node, typo };
+    Some(Dispute::Unicast(line, fault))
 }
 
 /// Where every node's file is given, the lists must name as many addresses as there are nodes.

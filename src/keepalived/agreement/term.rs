@@ -92,12 +92,8 @@ impl Term {
             }
             Self::Password => TermValue::Password(authentication?.password.value),
             Self::Hmac => TermValue::Signing(Signing {
-                signs_with: hmac
-                    .filter(|hmac| hmac.signs)
-                    .and_then(|hmac| Some(hmac.signing_key()?.value)),
-                keys: Some(hmac.map_or(Vec::new(), |hmac| {
-                    hmac.keys.iter().map(|key| key.value).collect()
-                })),
+                signs_with: hmac.filter(|it| it.signs).and_then(|it| it.signing_key()),
+                keys: Some(hmac.map_or(Vec::new(), |hmac| hmac.keys.clone())),
                 accepts_unsigned: hmac.is_none_or(|hmac| hmac.accepts_unsigned),
             }),
             Self::Checksum if version == 3 => TermValue::Switch(instance.has_v2_checksum.value),

@@ -5,16 +5,17 @@ use std::time::Duration;
 use super::hmac::Hmac;
 use super::hook::{self, Hook, HookOwner};
 use super::instance::{DEFAULT_PRIORITY, Instance, Tracked};
-use super::instance_block::InstanceDraft;
+use super::instance_block::{InstanceDraft, Written};
 use super::keywords::{Block, listed};
 use super::limits::{Entries, Limit, MAX_COMMAND_WORDS, room_for_name};
 use super::line::Line;
-use super::model::{Config, Script, TrackedFile, TrackedProcess, VirtualServer};
+use super::model::{Config, Script, SyncGroup, VirtualServer};
 use super::problem::{MisreadLine, ProblemKind, Problems};
-use super::settle::{self, Globals, GroupDraft};
+use super::script_block;
+use super::settle::{self, Globals};
 use super::statement::Statement;
-use super::words::umask;
-use super::{script_block, tracking};
+use super::tracking::{self, Tracker};
+use super::words::{milliseconds, umask};
 use crate::keepalived::version::Version;
 
 /// Keywords without whose operand keepalived exits.
@@ -31,121 +32,85 @@ pub(crate) enum ListBlock {
     Hmac,
     Tracks(Tracked),
     Members,
-    ProcessSettings,
-    FileSettings,
+    /// The block that defines a tracked process or file.
+    Tracker(Tracked),
     /// `virtual_routes` or `virtual_rules`.
     Routes,
     Other,
 }
 
+#[derive(Default)]
 pub(crate) struct Builder {
     /// All but the instances, groups and problems, which [`Builder::finish`] adds.
     pub(crate) config: Config,
     pub(crate) problems: Problems,
-    version: Version,
     globals: Globals,
     instances: Vec<InstanceDraft>,
-    groups: Vec<GroupDraft>,
+    groups: Vec<SyncGroup>,
     entries: Entries,
 }
 
 impl Builder {
-    pub(crate) fn new(version: Version) -> Self {
-        Self {
-            config: Config::default(),
-            problems: Problems::default(),
-            version,
-            globals: Globals::default(),
-            instances: Vec::new(),
-            groups: Vec::new(),
-            entries: Entries::default(),
-        }
-    }
-
-    /// Starts a script, an instance or a sync group; `None` if keepalived skips it.
-    pub(crate) fn open_block(&mut self, statement: &Statement) -> Result<Option<Block>, Limit> {
-        let (name, line) = (statement.operand(0).to_owned(), statement.line.clone());
+    /// Starts a script, an instance or a sync group; `false` if keepalived skips it.
+    pub(crate) fn open_block(&mut self, block: Block, opening: &Statement) -> Result<bool, Limit> {
+        let (name, line) = (opening.operand(0), opening.line);
         if name.is_empty() {
-            let is_fatal = statement.keyword == "vrrp_script";
-            self.problems
-                .report(statement.missing_value().fatal_if(is_fatal));
-            return Ok(None);
+            let problem = opening.missing_value().fatal_if(block == Block::Script);
+            self.problems.report(problem);
+            return Ok(false);
         }
-        let mut instances = self.instances.iter().map(|draft| &draft.instance);
-        let mut groups = self.groups.iter().map(|draft| &draft.group);
-        let earlier = match statement.keyword {
-            "vrrp_script" => self.config.script(&name).map(|script| &script.line),
-            "vrrp_instance" => instances
-                .find(|known| known.name == name)
-                .map(|known| &known.line),
-            _ => groups
-                .find(|known| known.name == name)
-                .map(|known| &known.line),
+        let scripts = self.config.scripts.iter();
+        let instances = self.instances.iter().map(|draft| &draft.instance);
+        let known: Vec<(&String, &Line)> = match block {
+            Block::Script => scripts.map(|it| (&it.name, &it.line)).collect(),
+            Block::Instance => instances.map(|it| (&it.name, &it.line)).collect(),
+            _ => self.groups.iter().map(|it| (&it.name, &it.line)).collect(),
         };
-        if let Some(earlier) = earlier.cloned() {
-            self.problems
-                .report(MisreadLine::new(&line, ProblemKind::Duplicate(earlier)));
-            return Ok(None);
+        if let Some(&(_, earlier)) = known.iter().find(|(known, _)| *known == name) {
+            let kind = ProblemKind::Duplicate(earlier.clone());
+            self.problems.report(MisreadLine::new(line, kind));
+            return Ok(false);
         }
-        Ok(Some(match statement.keyword {
-            "vrrp_script" => {
-                room_for_name(self.config.scripts.len())?;
-                self.config.scripts.push(Script::new(name, line));
-                Block::Script
-            }
-            "vrrp_instance" => {
-                room_for_name(self.instances.len())?;
-                self.instances
-                    .push(InstanceDraft::new(Instance::new(name, line)));
-                Block::Instance
-            }
-            _ => {
-                room_for_name(self.groups.len())?;
-                self.groups.push(GroupDraft::new(name, line));
-                Block::Group
-            }
-        }))
+        room_for_name(known.len())?;
+        match block {
+            Block::Script => self.config.scripts.push(Script::new(name, line)),
+            Block::Instance => self.instances.push(InstanceDraft {
+                instance: Instance::new(name, line),
+                written: Written::default(),
+            }),
+            _ => self.groups.push(SyncGroup {
+                name: name.to_owned(),
+                line: line.clone(),
+                members: Vec::new(),
+                allows_weights: false,
+                tracks: Vec::new(),
+            }),
+        }
+        Ok(true)
     }
 
-    /// Starts any other block of the top level; `None` if we pass over its content.
-    pub(crate) fn open_other(&mut self, statement: &Statement) -> Result<Option<ListBlock>, Limit> {
-        let (name, line) = (statement.operand(0).to_owned(), statement.line.clone());
-        match statement.keyword {
-            "vrrp_track_process" => {
-                room_for_name(self.config.processes.len())?;
-                self.config.processes.push(TrackedProcess {
-                    name,
-                    line,
-                    command: None,
-                    quorum: 1,
-                    delay: Duration::ZERO,
-                    weight: None,
-                });
-                Ok(Some(ListBlock::ProcessSettings))
-            }
-            "track_file" | "vrrp_track_file" => {
-                room_for_name(self.config.tracked_files.len())?;
-                self.config.tracked_files.push(TrackedFile {
-                    name,
-                    line,
-                    path: None,
-                    weight: None,
-                });
-                Ok(Some(ListBlock::FileSettings))
-            }
+    /// Starts any other block of the top level; `None` if its content is passed over.
+    pub(crate) fn open_other(&mut self, opening: &Statement) -> Result<Option<ListBlock>, Limit> {
+        let config = &mut self.config;
+        let (kind, trackers) = match opening.keyword {
+            "vrrp_track_process" => (Tracked::Process, &mut config.processes),
+            "track_file" | "vrrp_track_file" => (Tracked::File, &mut config.tracked_files),
             // A balancer may have thousands. Those past the limit are not worth refusing it for.
-            "virtual_server" if room_for_name(self.config.virtual_servers.len()).is_ok() => {
-                let address = name.parse().ok();
-                let port = statement.operand(1).parse().ok();
-                self.config.virtual_servers.push(VirtualServer {
-                    line,
+            "virtual_server" if room_for_name(config.virtual_servers.len()).is_ok() => {
+                let address = opening.operand(0).parse().ok();
+                let port = opening.operand(1).parse().ok();
+                config.virtual_servers.push(VirtualServer {
+                    line: opening.line.clone(),
                     address,
                     port: address.and(port).filter(|&port| port != 0),
                 });
-                Ok(None)
+                return Ok(None);
             }
-            _ => Ok(None),
-        }
+            _ => return Ok(None),
+        };
+        room_for_name(trackers.len())?;
+        trackers.push(Tracker::new(kind, opening));
+        Ok(Some(ListBlock::Tracker(kind)))
     }
 
     pub(crate) fn open_list(&mut self, list: ListBlock, line: &Line) {
@@ -162,70 +127,53 @@ impl Builder {
         instance.has_unknown_value = true;
         if statement.keyword == "priority" {
             // With no priority at all, `state MASTER` would mean 255.
-            instance.priority = statement.setting(DEFAULT_PRIORITY).into();
+            instance.priority = statement.set(DEFAULT_PRIORITY);
         }
     }
 
     fn add_hook(&mut self, block: Block, statement: &Statement) {
         let owner = match (block, self.instances.last(), self.groups.last()) {
             (Block::Instance, Some(draft), _) => HookOwner::Instance(draft.instance.name.clone()),
-            (Block::Group, _, Some(draft)) => HookOwner::SyncGroup(draft.group.name.clone()),
+            (Block::Group, _, Some(group)) => HookOwner::SyncGroup(group.name.clone()),
             _ => HookOwner::Global,
         };
         let hooks = &mut self.config.hooks;
         // Of two lines with the same keyword, keepalived takes the first.
         let is_taken = |hook: &Hook| hook.owner == owner && hook.script.name == statement.keyword;
         if room_for_name(hooks.len()).is_ok() && !hooks.iter().any(is_taken) {
-            hooks.extend(Hook::read(
-                owner,
-                statement,
-                self.version,
-                &mut self.problems,
-            ));
+            hooks.extend(Hook::read(owner, statement, &mut self.problems));
         }
     }
 
     /// Applies a keyword that opens no block.
     pub(crate) fn setting(&mut self, block: Block, statement: &Statement) {
         if statement.operands.is_empty() && listed(NEED_OPERAND, statement.keyword).is_some() {
-            return self
-                .problems
-                .report(statement.missing_value().fatal_if(true));
+            let problem = statement.missing_value().fatal_if(true);
+            return self.problems.report(problem);
         }
         if listed(hook::KEYWORDS, statement.keyword).is_some() {
             self.add_hook(block, statement);
         }
-        match block {
-            Block::Top | Block::Global => self.global_setting(statement),
-            Block::Script => {
-                if let Some(script) = self.config.scripts.last_mut() {
-                    script_block::apply(script, statement, self.version, &mut self.problems);
-                }
+        let problems = &mut self.problems;
+        let (script, instance) = (self.config.scripts.last_mut(), self.instances.last_mut());
+        match (block, script, instance, self.groups.last_mut()) {
+            (Block::Script, Some(script), ..) => script_block::apply(script, statement, problems),
+            (Block::Instance, _, Some(draft), _) => draft.apply(statement, problems),
+            (Block::Group, .., Some(group)) => {
+                let switches = ["global_tracking", "sync_group_tracking_weight"];
+                group.allows_weights |= switches.contains(&statement.keyword);
             }
-            Block::Instance => {
-                if let Some(draft) = self.instances.last_mut() {
-                    draft.apply(statement, self.version, &mut self.problems);
-                }
-            }
-            Block::Group => {
-                if let ("global_tracking" | "sync_group_tracking_weight", Some(draft)) =
-                    (statement.keyword, self.groups.last_mut())
-                {
-                    draft.group.allows_weights = Some(statement.line.clone());
-                }
-            }
+            _ => self.global_setting(statement),
         }
     }
 
     fn global_setting(&mut self, statement: &Statement) {
         let (config, globals) = (&mut self.config, &mut self.globals);
         let (word, line) = (statement.operand(0), statement.line.clone());
-        let delay = || Duration::from_millis(super::milliseconds(word).unwrap_or(0));
-        let address = || Some(statement.setting(word.parse().ok()?));
+        let delay = || Duration::from_millis(milliseconds(word).unwrap_or(0));
+        let address = || Some(statement.set(word.parse().ok()?));
         match statement.keyword {
-            "net_namespace" if !word.is_empty() => {
-                config.net_namespace = Some(statement.setting(word.to_owned()));
-            }
+            "net_namespace" if !word.is_empty() => config.net_namespace = Some(word.to_owned()),
             "script_user" => config.script_user = statement.account(),
             "enable_script_security" => config.script_security = Some(line),
             "umask" => config.umask = umask(&statement.operands.concat()),
@@ -233,17 +181,15 @@ impl Builder {
             "instance" if !word.is_empty() => config.daemon_name = Some(word.to_owned()),
             "vrrp_startup_delay" => config.startup_delay = delay(),
             "vrrp_delay_after_boot" => config.boot_delay = delay(),
-            "v3_checksum_as_v2" => globals.has_v2_checksum = Some(statement.setting(true)),
-            "dynamic_interfaces" => config.dynamic_interfaces = Some(line),
-            "vrrp_version" => {
-                globals.version = Some(statement.setting(if word == "3" { 3 } else { 2 }))
-            }
+            "v3_checksum_as_v2" => globals.has_v2_checksum = Some(statement.set(true)),
+            "dynamic_interfaces" => config.waits_for_interfaces = true,
+            "vrrp_version" => globals.version = Some(statement.vrrp_version()),
             "vrrp_strict" => {
-                let is_on = statement.enables() || !self.version.can_turn_strict_off();
+                let is_on = statement.enables() || !statement.version.can_turn_strict_off();
                 globals.strict = is_on.then_some(line);
             }
-            "vrrp_iptables" => {
-                globals.has_no_firewall = word.is_empty() && self.version.can_turn_firewall_off();
+            "vrrp_iptables" if statement.version.can_turn_firewall_off() => {
+                globals.has_no_firewall = word.is_empty();
             }
             "vrrp_mcast_group4" => globals.multicast_group_4 = address(),
             "vrrp_mcast_group6" => globals.multicast_group_6 = address(),
@@ -257,52 +203,52 @@ impl Builder {
         &mut self,
         block: Block,
         list: ListBlock,
-        statement: &Statement,
+        entry: &Statement,
     ) -> Result<(), Limit> {
-        let (config, version, problems) = (&mut self.config, self.version, &mut self.problems);
-        match (list, self.instances.last_mut()) {
-            (ListBlock::Addresses | ListBlock::ExcludedAddresses, Some(draft)) => {
-                self.entries.add(1)?;
-                draft.add_address(statement, list == ListBlock::ExcludedAddresses, problems);
+        self.entries.add(match list {
+            ListBlock::Authentication | ListBlock::Tracker(_) => 0,
+            ListBlock::Routes | ListBlock::Other => 0,
+            ListBlock::Members => 1 + entry.operands.len(),
+            _ => 1,
+        })?;
+        let (config, problems) = (&mut self.config, &mut self.problems);
+        match (list, self.instances.last_mut(), self.groups.last_mut()) {
+            (ListBlock::Addresses, Some(draft), _) => draft.add_address(entry, false, problems),
+            (ListBlock::ExcludedAddresses, Some(draft), _) => {
+                draft.add_address(entry, true, problems);
             }
-            (ListBlock::UnicastPeers, Some(draft)) => {
-                self.entries.add(1)?;
-                draft.add_peer(statement, problems);
-            }
-            (ListBlock::Authentication, Some(draft)) => draft.authenticate(statement, problems),
-            (ListBlock::Hmac, Some(draft)) => {
-                self.entries.add(1)?;
+            (ListBlock::UnicastPeers, Some(draft), _) => draft.add_peer(entry, problems),
+            (ListBlock::Authentication, Some(draft), _) => draft.authenticate(entry, problems),
+            (ListBlock::Hmac, Some(draft), _) => {
                 if let Some(hmac) = &mut draft.instance.hmac {
-                    hmac.apply(statement, problems);
+                    hmac.apply(entry, problems);
                 }
             }
-            (ListBlock::Routes, Some(draft)) => draft.instance.has_side_effects = true,
-            (ListBlock::Members, _) => {
-                self.entries.add(1 + statement.operands.len())?;
-                if let Some(draft) = self.groups.last_mut() {
-                    draft.group.members.push(statement.keyword.to_owned());
-                    draft.group.members.extend_from_slice(statement.operands);
-                }
+            (ListBlock::Routes, Some(draft), _) => draft.instance.has_side_effects = true,
+            (ListBlock::Members, _, Some(group)) => {
+                group.members.push(entry.keyword.to_owned());
+                group.members.extend_from_slice(entry.operands);
             }
-            (ListBlock::Tracks(kind), instance) => {
-                self.entries.add(1)?;
-                let track = tracking::track(kind, statement, config, version, problems);
+            (ListBlock::Tracks(kind), instance, group) => {
+                let track = tracking::track(kind, entry, config, problems);
                 let tracks = match block {
-                    Block::Group => self.groups.last_mut().map(|draft| &mut draft.tracks),
+                    Block::Group => group.map(|group| &mut group.tracks),
                     _ => instance.map(|draft| &mut draft.instance.tracks),
                 };
-                if let Some(tracks) = tracks {
-                    tracking::add_once(tracks, track);
+                // Of two entries for the same thing, keepalived takes the first.
+                if let Some(tracks) = tracks
+                    && !(tracks.iter()).any(|it| it.ignored.is_none() && it.names_same(&track))
+                {
+                    tracks.push(track);
                 }
             }
-            (ListBlock::ProcessSettings, _) => {
-                if let Some(process) = config.processes.last_mut() {
-                    tracking::apply_to_process(process, statement, version, problems);
-                }
-            }
-            (ListBlock::FileSettings, _) => {
-                if let Some(file) = config.tracked_files.last_mut() {
-                    tracking::apply_to_file(file, statement, version, problems);
+            (ListBlock::Tracker(kind), ..) => {
+                let trackers = match kind {
+                    Tracked::File => &mut config.tracked_files,
+                    _ => &mut config.processes,
+                };
+                if let Some(tracker) = trackers.last_mut() {
+                    tracker.apply(entry, problems);
                 }
             }
             _ => {}
@@ -310,25 +256,19 @@ impl Builder {
         Ok(())
     }
 
-    pub(crate) fn finish(&mut self) -> Result<Config, Limit> {
-        let mut config = std::mem::take(&mut self.config);
-        let commands = config
-            .scripts
-            .iter()
-            .filter_map(|script| script.command.as_ref());
+    pub(crate) fn finish(mut self, version: Version) -> Result<Config, Limit> {
+        let mut config = self.config;
+        let commands = config.scripts.iter().flat_map(|script| &script.command);
         let words =
             commands.map(|command| command.value.to_string_lossy().split_whitespace().count());
         if words.sum::<usize>() > MAX_COMMAND_WORDS {
             return Err(Limit::CommandWords);
         }
-        config.problems = std::mem::take(&mut self.problems.list);
-        for draft in self.instances.drain(..) {
-            config
-                .instances
-                .push(settle::instance(draft, &self.globals, self.version));
-        }
-        for draft in self.groups.drain(..) {
-            settle::group(draft, &mut config, self.version, &mut self.entries)?;
+        config.problems = self.problems.list;
+        let settled = |draft| settle::instance(draft, &self.globals, version);
+        config.instances = self.instances.into_iter().map(settled).collect();
+        for group in self.groups {
+            settle::group(group, &mut config, version, &mut self.entries)?;
         }
         Ok(config)
     }

@@ -4,6 +4,7 @@ use std::collections::HashMap;
 use std::ffi::OsString;
 use std::ops::Range;
 
+use super::Dialect;
 use super::limits::{Limit, room_for_name};
 use super::words::{UNKNOWN, c_integer, text};
 use crate::keepalived::version::Version;
@@ -17,11 +18,18 @@ pub(crate) struct Definitions<'a> {
 }
 
 impl<'a> Definitions<'a> {
-    pub(crate) fn new(version: Version, environment: Option<&'a [OsString]>) -> Self {
-        let values = HashMap::new();
+    pub(crate) fn new(dialect: &Dialect, environment: Option<&'a [OsString]>) -> Self {
+        let id = dialect.config_id.as_deref().unwrap_or_default();
+        let built_in = [
+            ("_INSTANCE", id),
+            ("_HASH", "#"),
+            ("_BANG", "!"),
+            ("_RANDOM", "0"),
+        ];
+        let values = built_in.map(|(name, value)| (name.into(), value.into()));
         Self {
-            values,
-            version,
+            values: values.into(),
+            version: dialect.version,
             environment,
         }
     }
@@ -58,18 +66,16 @@ impl<'a> Definitions<'a> {
         let (name, rest) = split_name(braced.unwrap_or(after_dollar))?;
         let rest = match (braced, rest) {
             (Some(_), [b'}', rest @ ..]) => rest,
-            (Some(_), _) if name == b"_RANDOM" => {
-                // Any number of the range may come; we take the least.
+            (Some(_), _) => {
                 let end = rest.iter().position(|&byte| byte == b'}')?;
-                let least = rest[..end].trim_ascii().split(|&b| b == b' ').next()?;
-                return Some((name.len() + end + 2, least.to_vec()));
-            }
-            (Some(_), _) if name == b"_ENV" && self.version >= Version(2, 4, 0) => {
-                let end = rest.iter().position(|&byte| byte == b'}')?;
-                return Some((
-                    name.len() + end + 2,
-                    self.variable(rest[..end].trim_ascii()),
-                ));
+                let operand = rest[..end].trim_ascii();
+                let value = match name {
+                    // Any number of the range may come. The least is taken.
+                    b"_RANDOM" => operand.split(|&byte| byte == b' ').next()?.to_vec(),
+                    b"_ENV" if self.version >= Version(2, 4, 0) => self.variable(operand),
+                    _ => return None,
+                };
+                return Some((name.len() + end + 2, value));
             }
             (None, [] | [b' ' | b'\t' | b',' | b')', ..]) => rest,
             _ => return None,
@@ -97,20 +103,11 @@ fn split_name(bytes: &[u8]) -> Option<(&[u8], &[u8])> {
     (length > 0 && !bytes[0].is_ascii_digit()).then(|| bytes.split_at(length))
 }
 
-/// The values that a repetition gives its names.
-#[derive(Debug, PartialEq, Eq)]
-pub(crate) enum Repetition {
-    Sequence {
-        name: String,
-        first: i64,
-        step: i64,
-        last: i64,
-        hex: bool,
-    },
-    List {
-        names: Vec<String>,
-        rows: Vec<Vec<String>>,
-    },
+/// The names of a repetition, and their values in each round.
+pub(crate) struct Repetition {
+    pub(crate) names: Vec<String>,
+    /// A sequence may be endless, so the values are made as they are needed.
+    pub(crate) rounds: Box<dyn Iterator<Item = Vec<String>>>,
 }
 
 impl Repetition {
@@ -129,13 +126,15 @@ impl Repetition {
             _ => return None,
         };
         let arrives = step != 0 && (first == last || (first < last) == (step > 0));
-        arrives.then(|| Self::Sequence {
-            name,
-            first,
-            step,
-            last,
-            hex: keyword.starts_with("~SEQx"),
-        })
+        let is_hex = keyword.starts_with("~SEQx");
+        let values = std::iter::successors(Some(first), move |value| value.checked_add(step))
+            .take_while(move |value| (first.min(last)..=first.max(last)).contains(value))
+            .map(move |value| match is_hex {
+                true => vec![format!("{value:x}")],
+                false => vec![value.to_string()],
+            });
+        let (names, rounds) = (vec![name], Box::new(values));
+        arrives.then_some(Self { names, rounds })
     }
 
     /// Reads `~LST(NAME, a, b` or `~LST({N, M}, {a, b}, {c, d}`, up to but without the `)`.
@@ -152,36 +151,13 @@ impl Repetition {
             rows.last_mut()?.push(value.to_owned());
         }
         let names = rows.remove(0);
-        let fits = !rows.is_empty() && rows.iter().all(|row| row.len() <= names.len());
-        fits.then_some(Self::List { names, rows })
-    }
-
-    /// The names and their values in this round, counted from 0; `None` after the last.
-    pub(crate) fn round(&self, round: usize) -> Option<Vec<(&str, String)>> {
-        match self {
-            Self::Sequence {
-                name,
-                first,
-                step,
-                last,
-                hex,
-            } => {
-                let value = first.checked_add(step.checked_mul(round as i64)?)?;
-                let within = *first.min(last) <= value && value <= *first.max(last);
-                let value = if *hex {
-                    format!("{value:x}")
-                } else {
-                    value.to_string()
-                };
-                within.then(|| vec![(name.as_str(), value)])
-            }
-            Self::List { names, rows } => {
-                let mut values = rows.get(round)?.iter().cloned();
-                let bound = names.iter().map(String::as_str);
-                let bound = bound.map(|name| (name, values.next().unwrap_or_default()));
-                Some(bound.collect())
-            }
-        }
+        let width = names.len();
+        let fits = !rows.is_empty() && rows.iter().all(|row| row.len() <= width);
+        let rounds = Box::new(rows.into_iter().map(move |mut row| {
+            row.resize(width, String::new());
+            row
+        }));
+        fits.then_some(Self { names, rounds })
     }
 }
 
@@ -190,9 +166,9 @@ mod tests {
     use super::*;
 
     fn values(repetition: Option<Repetition>) -> String {
-        let repetition = repetition.unwrap();
-        let rounds = (0..).map_while(|round| repetition.round(round)).flatten();
-        rounds.map(|(n, value)| format!("{n}={value} ")).collect()
+        let Repetition { names, rounds } = repetition.unwrap();
+        let bound = names.iter().cycle().zip(rounds.flatten());
+        bound.map(|(name, it)| format!("{name}={it} ")).collect()
     }
 
     #[test]
@@ -201,8 +177,8 @@ mod tests {
         assert_eq!(values(sequence("~SEQ(N, 2")), "N=1 N=2 ");
         assert_eq!(values(sequence("~SEQ(N, 3, 2")), "N=3 N=2 ");
         assert_eq!(values(sequence("~SEQx(N, 8, 4, 17")), "N=8 N=c N=10 ");
-        assert_eq!(sequence("~SEQ(N, 1, 0, 5"), None);
-        assert_eq!(sequence("~SEQ(N, 1, -1, 5"), None);
+        assert!(sequence("~SEQ(N, 1, 0, 5").is_none());
+        assert!(sequence("~SEQ(N, 1, -1, 5").is_none());
     }
 
     #[test]
@@ -210,6 +186,6 @@ mod tests {
         let list = |head: &str| Repetition::list(head.as_bytes());
         assert_eq!(values(list("~LST(A, x, y")), "A=x A=y ");
         assert_eq!(values(list("~LST({A, B}, {1, 2}, {3}")), "A=1 B=2 A=3 B= ");
-        assert_eq!(list("~LST(A, {1, 2}"), None);
+        assert!(list("~LST(A, {1, 2}").is_none());
     }
 }

@@ -8,7 +8,7 @@ use super::line::Line;
 use super::model::Config;
 use super::problem::{MisreadLine, ProblemKind};
 use super::statement::Statement;
-use super::words::{PlainWords, UNKNOWN, first_statement, in_ascii, plain_words, text};
+use super::words::{UNKNOWN, first_statement, in_ascii, plain_words, text};
 use crate::keepalived::version::Version;
 
 /// Before this, a brace counts only as a word of its own at the start or end of a line.
@@ -40,7 +40,7 @@ pub(crate) struct Grammar {
 impl Grammar {
     pub(crate) fn new(version: Version) -> Self {
         Self {
-            builder: Builder::new(version),
+            builder: Builder::default(),
             version,
             frames: Vec::new(),
             awaits_brace: false,
@@ -107,7 +107,7 @@ impl Grammar {
             self.report(problem);
         }
         if skipping {
-            let words = plain_words(content).words;
+            let (words, _) = plain_words(content);
             return words.iter().try_for_each(|word| self.statement(word, line));
         }
         if opens {
@@ -118,7 +118,7 @@ impl Grammar {
     }
 
     fn statement(&mut self, raw: &[u8], line: &Line) -> Result<(), Limit> {
-        let PlainWords { words, open_quote } = plain_words(raw);
+        let (words, open_quote) = plain_words(raw);
         let words: Vec<String> = words.into_iter().map(text).collect();
         let Some((keyword, operands)) = words.split_first() else {
             return Ok(());
@@ -137,7 +137,9 @@ impl Grammar {
             raw,
             open_quote,
             line,
+            version: self.version,
         };
+        let is_unknown = words.iter().any(|word| word.contains(UNKNOWN));
         match (self.kind(), keyword) {
             (FrameKind::Skipped(open), _) => self.skip(open, keyword),
             (FrameKind::List(_), "{") => self.unclosed(None),
@@ -156,12 +158,11 @@ impl Grammar {
             (FrameKind::List(_), _) if decisive(keyword).is_some() && keyword.contains('_') => {
                 self.unclosed(decisive(keyword));
             }
-            (FrameKind::List(ListBlock::Hmac), _) => {
-                self.builder
-                    .entry(self.block(), ListBlock::Hmac, &statement)?
-            }
+            // A key's secret need not be known.
             (kind, _)
-                if words.iter().any(|word| word.contains(UNKNOWN)) && !opens_top_block(keyword) =>
+                if is_unknown
+                    && kind != FrameKind::List(ListBlock::Hmac)
+                    && !opens_top_block(keyword) =>
             {
                 self.unknown_value(kind, &statement);
             }
@@ -196,12 +197,12 @@ impl Grammar {
             self.report(statement.open_quote());
         }
         self.builder.problems.derailed &= block != Block::Top;
-        let opened = match (block, keyword) {
-            (Block::Top, "global_defs") => FrameKind::Block(Block::Global),
-            (Block::Top, "vrrp_script" | "vrrp_instance" | "vrrp_sync_group") => {
-                let opened = self.builder.open_block(statement)?;
-                opened.map_or(FrameKind::Skipped(0), FrameKind::Block)
-            }
+        let opened = match (block, Block::opened_by(keyword)) {
+            (Block::Top, Some(Block::Global)) => FrameKind::Block(Block::Global),
+            (Block::Top, Some(named)) => match self.builder.open_block(named, statement)? {
+                true => FrameKind::Block(named),
+                false => FrameKind::Skipped(0),
+            },
             (Block::Top, _) if listed(OTHER_BLOCKS, keyword).is_some() => {
                 let opened = self.builder.open_other(statement)?;
                 opened.map_or(FrameKind::Skipped(0), FrameKind::List)
@@ -237,11 +238,7 @@ impl Grammar {
         }
         let plain = in_ascii(keyword);
         let quiet = self.builder.problems.derailed || self.builder.problems.is_full();
-        let meant = if quiet {
-            None
-        } else {
-            block.meant(plain.trim())
-        };
+        let meant = (!quiet).then(|| block.meant(plain.trim())).flatten();
         let expansion = match keyword.as_bytes() {
             [b'$', ..] => Some(Version(1, 4, 0)),
             [b'~', b'S', b'E', b'Q', ..] => Some(Version(2, 0, 9)),
@@ -318,9 +315,9 @@ impl Grammar {
         }
     }
 
-    pub(crate) fn finish(&mut self) -> Result<Config, Limit> {
+    pub(crate) fn finish(mut self) -> Result<Config, Limit> {
         self.unclosed(None);
-        self.builder.finish()
+        self.builder.finish(self.version)
     }
 }
 
@@ -344,7 +341,7 @@ fn list_opened_by(keyword: &str) -> Option<ListBlock> {
     })
 }
 
-/// The first version that knows a keyword which our model reads.
+/// The first version that knows a keyword which the model reads.
 fn introduced(block: Block, keyword: &str) -> Option<Version> {
     match (block, keyword) {
         (Block::Global, "umask") => Some(Version(2, 0, 9)),

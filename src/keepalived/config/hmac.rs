@@ -2,7 +2,7 @@
 
 use std::hash::{DefaultHasher, Hash, Hasher};
 
-use super::line::{Line, Setting};
+use super::line::Line;
 use super::problem::Problems;
 use super::statement::Statement;
 use super::words::UNKNOWN;
@@ -13,9 +13,9 @@ const KEY_BYTES: std::ops::RangeInclusive<usize> = 32..=64;
 pub(crate) struct Hmac {
     /// The line that opens the block.
     pub(crate) line: Line,
-    pub(crate) keys: Vec<Setting<HmacKey>>,
+    pub(crate) keys: Vec<HmacKey>,
     /// `active_key`: the id of the key that signs.
-    pub(crate) active_key: Option<Setting<u8>>,
+    active_key: Option<u8>,
     /// False with `mode receive-only`.
     pub(crate) signs: bool,
     /// True with `mode permissive` or `mode receive-only`.
@@ -40,13 +40,10 @@ impl Hmac {
         }
     }
 
-    pub(crate) fn key(&self, id: u8) -> Option<&Setting<HmacKey>> {
-        self.keys.iter().find(|key| key.value.id == id)
-    }
-
     /// The key that signs. Without it, keepalived turns the whole block off.
-    pub(crate) fn signing_key(&self) -> Option<&Setting<HmacKey>> {
-        self.key(self.active_key.as_ref()?.value)
+    pub(crate) fn signing_key(&self) -> Option<HmacKey> {
+        let mut keys = self.keys.iter().copied();
+        keys.find(|key| Some(key.id) == self.active_key)
     }
 
     pub(super) fn apply(&mut self, statement: &Statement, problems: &mut Problems) {
@@ -60,13 +57,12 @@ impl Hmac {
                     let mut hasher = DefaultHasher::new();
                     bytes.hash(&mut hasher);
                     let fingerprint = (!is_elsewhere).then(|| hasher.finish());
-                    self.keys
-                        .push(statement.setting(HmacKey { id, fingerprint }));
+                    self.keys.push(HmacKey { id, fingerprint });
                 } else {
                     problems.report(statement.bad_value(0, "a key of 32 to 64 bytes", None));
                 }
             }
-            ("active_key", Ok(id)) => self.active_key = Some(statement.setting(id)),
+            ("active_key", Ok(id)) => self.active_key = Some(id),
             ("mode", _) => {
                 self.signs = word != "receive-only";
                 self.accepts_unsigned = matches!(word, "receive-only" | "permissive");

@@ -4,8 +4,6 @@ use super::model::{Account, Script};
 use super::problem::Problems;
 use super::script_block::command_words;
 use super::statement::Statement;
-use super::words::text;
-use crate::keepalived::version::Version;
 
 /// The keywords that take `COMMAND [USER [GROUP]]`.
 pub(super) const KEYWORDS: &str = "notify notify_master notify_backup notify_fault notify_stop \
@@ -32,20 +30,19 @@ impl Hook {
     /// `None` if the line names no program.
     pub(super) fn read(
         owner: HookOwner,
-        statement: &Statement,
-        version: Version,
+        line: &Statement,
         problems: &mut Problems,
     ) -> Option<Self> {
-        let Some((command, rest)) = command_words(statement, version) else {
-            problems.report(statement.open_quote());
+        let Some((command, rest)) = command_words(line) else {
+            problems.report(line.open_quote());
             return None;
         };
-        let mut rest = rest.iter().map(|word| text(word));
-        let mut script = Script::new(statement.keyword.to_owned(), statement.line.clone());
-        script.command = Some(statement.setting(command?));
+        let mut rest = rest.into_iter();
+        let mut script = Script::new(line.keyword, line.line);
+        script.command = Some(line.setting(command?));
         script.user = rest.next().map(|user| {
             let group = rest.next();
-            statement.setting(Account { user, group })
+            line.setting(Account { user, group })
         });
         script.lost_words = rest.reduce(|all, word| format!("{all} {word}"));
         Some(Self { owner, script })

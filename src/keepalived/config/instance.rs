@@ -22,18 +22,14 @@ pub(crate) const MULTICAST_GROUP_6: Ipv6Addr = Ipv6Addr::new(0xff02, 0, 0, 0, 0,
 /// A `vrrp_instance` block.
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct Instance {
-    /// The name that the log and sync groups use.
     pub(crate) name: String,
     /// The line that opens the block.
     pub(crate) line: Line,
-    /// `interface`.
     pub(crate) interface: Option<Setting<String>>,
     /// `virtual_router_id`, if it is a number from 1 to 255.
     pub(crate) router_id: Option<Setting<u8>>,
-    /// The operand of the last `virtual_router_id`, valid or not.
-    pub(crate) written_router_id: Option<Setting<String>>,
-    /// `state`.
-    pub(crate) initial_state: Defaulted<InitialState>,
+    /// The last line with `virtual_router_id`, valid or not.
+    pub(crate) router_id_line: Option<Line>,
     /// `priority`. The default is 100, or 255 with `state MASTER`.
     pub priority: Defaulted<u8>,
     /// The version of VRRP, 2 or 3: from `version`, the address family or `vrrp_version`.
@@ -60,8 +56,9 @@ pub struct Instance {
     pub(crate) unicast_peers: Vec<Setting<IpAddr>>,
     /// `mcast_dst_ip`, or else `vrrp_mcast_group4` or `vrrp_mcast_group6`.
     pub(crate) multicast_group: Defaulted<IpAddr>,
-    /// `use_vmac` or `use_ipvlan`.
-    pub(crate) virtual_link: Option<Setting<VirtualLink>>,
+    /// The interface that `use_vmac` or `use_ipvlan` makes to carry the VIPs, with its name unless
+    /// keepalived chooses one, such as `vrrp.51`.
+    pub(crate) virtual_link: Option<Option<String>>,
     /// `virtual_ipaddress` and `virtual_ipaddress_excluded`, in the order written.
     pub(crate) addresses: Vec<Address>,
     /// The first entry of `virtual_ipaddress` that keepalived drops.
@@ -74,25 +71,23 @@ pub struct Instance {
     pub(crate) strict: Option<Line>,
     /// The line that makes keepalived drop traffic to the VIP: `no_accept`, or strict mode.
     pub(crate) drops_traffic: Option<Line>,
-    /// The line with `dont_track_primary`.
-    pub(crate) dont_track_primary: Option<Line>,
+    pub(crate) dont_track_primary: bool,
     /// The `nopreempt` line, if keepalived honours it.
     pub(crate) nopreempt: Option<Line>,
     /// `preempt_delay`, if keepalived honours it.
-    pub(crate) preempt_delay: Defaulted<Duration>,
+    pub(crate) preempt_delay: Duration,
     /// What it tracks, then what reaches it through its sync group.
     pub(crate) tracks: Vec<Track>,
 }
 
 impl Instance {
-    pub(super) fn new(name: String, line: Line) -> Self {
+    pub(super) fn new(name: &str, line: &Line) -> Self {
         Self {
-            name,
-            line,
+            name: name.to_owned(),
+            line: line.clone(),
             interface: None,
             router_id: None,
-            written_router_id: None,
-            initial_state: Defaulted::unset(InitialState::Backup),
+            router_id_line: None,
             priority: Defaulted::unset(DEFAULT_PRIORITY),
             version: Defaulted::unset(2),
             is_ipv6: false,
@@ -113,9 +108,9 @@ impl Instance {
             has_side_effects: false,
             strict: None,
             drops_traffic: None,
-            dont_track_primary: None,
+            dont_track_primary: false,
             nopreempt: None,
-            preempt_delay: Defaulted::unset(Duration::ZERO),
+            preempt_delay: Duration::ZERO,
             tracks: Vec::new(),
         }
     }
@@ -125,7 +120,6 @@ impl Instance {
         self.router_id.as_ref().map(|id| id.value)
     }
 
-    /// The operand of `interface`.
     pub(crate) fn interface_name(&self) -> Option<&str> {
         self.interface.as_ref().map(|name| name.value.as_str())
     }
@@ -160,6 +154,11 @@ impl Instance {
         self.tracks.iter().filter(|track| track.ignored.is_none())
     }
 
+    /// Its own entry for what `other` tracks, unless keepalived discards that.
+    pub(crate) fn same_track(&self, other: &Track) -> Option<&Track> {
+        self.active_tracks().find(|own| own.names_same(other))
+    }
+
     /// Every entry of `track_script`, discarded or not.
     pub fn script_tracks(&self) -> impl Iterator<Item = &Track> + Clone {
         let tracks = self.tracks.iter();
@@ -186,9 +185,7 @@ impl Instance {
 
     /// Whether it names no check of a service at all.
     pub(crate) fn is_unguarded(&self) -> bool {
-        self.tracks
-            .iter()
-            .all(|track| track.kind == Tracked::Interface)
+        self.script_tracks().next().is_none() && !self.has_other_checks()
     }
 
     /// Whether it tracks a process, a file or a BFD session.
@@ -198,19 +195,9 @@ impl Instance {
     }
 }
 
-/// The operand of `state`.
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub(crate) enum InitialState {
-    /// `MASTER`.
-    Master,
-    /// `BACKUP`, or a word that keepalived does not know.
-    Backup,
-}
-
 /// A VIP.
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub(crate) struct Address {
-    /// The address itself.
     pub(crate) ip: IpAddr,
     /// The length of the mask; that of a single host if none is written.
     pub(crate) prefix: u8,
@@ -222,16 +209,13 @@ pub(crate) struct Address {
     pub(crate) no_track: bool,
     /// `noprefixroute`: the kernel adds no route for its subnet.
     pub(crate) no_prefix_route: bool,
-    /// The line that lists the address.
     pub(crate) line: Line,
 }
 
 /// An `authentication` block.
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub(crate) struct Authentication {
-    /// `auth_type`.
     pub(crate) kind: Setting<AuthType>,
-    /// `auth_pass`.
     pub(crate) password: Setting<Password>,
 }
 
@@ -244,21 +228,12 @@ pub(crate) enum AuthType {
     Ah,
 }
 
-/// An interface that keepalived makes on top of the instance's, to carry the VIPs.
-#[derive(Debug, Clone, PartialEq, Eq)]
-pub(crate) struct VirtualLink {
-    /// The interface's name; `None` if keepalived chooses one, such as `vrrp.51`.
-    pub(crate) name: Option<String>,
-}
-
 /// An entry of `track_script`, `track_process` or one of their like.
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct Track {
-    /// The list that holds the entry.
     pub(crate) kind: Tracked,
     /// The block or interface that the entry names.
     pub name: Arc<str>,
-    /// The entry's line.
     pub(crate) line: Line,
     /// The entry's own weight or else the block's, with the line that decides it.
     pub weight: Setting<Weight>,
@@ -276,15 +251,10 @@ impl Track {
 /// What an instance can track.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub(crate) enum Tracked {
-    /// `track_script`.
     Script,
-    /// `track_interface`.
     Interface,
-    /// `track_process`.
     Process,
-    /// `track_file`.
     File,
-    /// `track_bfd`.
     Bfd,
 }
 
@@ -306,7 +276,6 @@ impl Tracked {
 pub struct Weight {
     /// Negative applies while failing, positive while passing; 0 puts the instance into FAULT.
     pub amount: i32,
-    /// `reverse`.
     pub(crate) reverse: bool,
 }
 

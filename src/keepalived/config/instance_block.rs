@@ -3,69 +3,52 @@
 use std::net::IpAddr;
 use std::time::Duration;
 
-use super::instance::{
-    Address, AuthType, DEFAULT_PRIORITY, InitialState, Instance, Password, VirtualLink,
-};
-use super::line::Setting;
+use super::instance::{Address, AuthType, DEFAULT_PRIORITY, Instance, Password};
+use super::line::{Defaulted, Setting};
 use super::problem::{MisreadLine, ProblemKind, Problems};
 use super::statement::Statement;
 use super::words::{leading_integer, milliseconds, plain_words};
 use crate::keepalived::version::Version;
 
-/// An instance, and the statements whose effect depends on lines that may follow.
-pub(crate) struct InstanceDraft {
-    pub(crate) instance: Instance,
-    pub(crate) strict: Option<Setting<bool>>,
-    pub(crate) accept: Option<Setting<bool>>,
-    pub(crate) version: Option<Setting<u8>>,
-    pub(crate) missed_adverts: Option<u32>,
-    pub(crate) multicast_group: Option<Setting<IpAddr>>,
-    pub(crate) auth_type: Option<Setting<AuthType>>,
-    pub(crate) password: Option<Setting<Password>>,
-    /// Whether an address has fixed [`Instance::is_ipv6`] yet.
-    has_family: bool,
+/// An instance whose block is being read.
+pub(super) struct InstanceDraft {
+    pub(super) instance: Instance,
+    pub(super) written: Written,
+}
+
+/// The statements whose effect depends on lines that may follow.
+#[derive(Default)]
+pub(super) struct Written {
+    /// `state MASTER`.
+    pub(super) says_master: bool,
+    pub(super) strict: Option<Setting<bool>>,
+    pub(super) accept: Option<Setting<bool>>,
+    pub(super) version: Option<Defaulted<u8>>,
+    pub(super) has_v2_checksum: Option<Defaulted<bool>>,
+    pub(super) missed_adverts: Option<u32>,
+    pub(super) multicast_group: Option<Defaulted<IpAddr>>,
+    pub(super) auth_type: Option<Setting<AuthType>>,
+    pub(super) password: Option<Setting<Password>>,
+    /// The first address of any kind decides.
+    pub(super) is_ipv6: Option<bool>,
 }
 
 impl InstanceDraft {
-    pub(crate) fn new(instance: Instance) -> Self {
-        Self {
-            instance,
-            strict: None,
-            accept: None,
-            version: None,
-            missed_adverts: None,
-            multicast_group: None,
-            auth_type: None,
-            password: None,
-            has_family: false,
-        }
-    }
-
-    pub(crate) fn apply(
-        &mut self,
-        statement: &Statement,
-        version: Version,
-        problems: &mut Problems,
-    ) {
+    pub(super) fn apply(&mut self, statement: &Statement, problems: &mut Problems) {
         let (word, line) = (statement.operand(0), statement.line.clone());
-        let instance = &mut self.instance;
+        let Self { instance, written } = self;
         match statement.keyword {
             "interface" => instance.interface = Some(statement.setting(word.to_owned())),
             "virtual_router_id" => {
-                instance.written_router_id = Some(statement.setting(word.to_owned()));
-                if let Some(id) = number_from_1_to_255(word, version) {
+                instance.router_id_line = Some(line);
+                if let Some(id) = number_from_1_to_255(statement) {
                     instance.router_id = Some(statement.setting(id));
                 }
             }
-            "state" if word == "MASTER" => {
-                instance.initial_state = statement.setting(InitialState::Master).into();
-            }
-            "state" => instance.initial_state = statement.setting(InitialState::Backup).into(),
+            "state" => written.says_master = word == "MASTER",
             "priority" => {
-                let priority = number_from_1_to_255(word, version);
-                instance.priority = statement
-                    .setting(priority.unwrap_or(DEFAULT_PRIORITY))
-                    .into();
+                let priority = number_from_1_to_255(statement);
+                instance.priority = statement.set(priority.unwrap_or(DEFAULT_PRIORITY));
                 if priority.is_none() {
                     let used = Some(DEFAULT_PRIORITY.into());
                     problems.report(statement.bad_value(0, "a whole number from 1 to 255", used));
@@ -73,7 +56,7 @@ impl InstanceDraft {
             }
             "advert_int" => match milliseconds(word) {
                 Some(millis @ 10..=255_000) => {
-                    instance.advert_int = statement.setting(Duration::from_millis(millis)).into();
+                    instance.advert_int = statement.set(Duration::from_millis(millis));
                 }
                 _ => problems.report(statement.bad_value(0, "seconds from 0.01 to 255", None)),
             },
@@ -81,63 +64,61 @@ impl InstanceDraft {
             "preempt" => instance.nopreempt = None,
             "preempt_delay" => {
                 let millis = milliseconds(word).filter(|&millis| millis <= 1_000_000);
-                let delay = Duration::from_millis(millis.unwrap_or(0));
-                instance.preempt_delay = statement.setting(delay).into();
+                instance.preempt_delay = Duration::from_millis(millis.unwrap_or(0));
             }
-            "use_vmac" | "use_ipvlan" => {
-                instance.virtual_link = Some(statement.setting(virtual_link(statement)));
+            "use_vmac" | "use_ipvlan" => instance.virtual_link = Some(virtual_link(statement)),
+            "no_virtual_ipaddress" => {
+                instance.needs_no_address = statement.version >= Version(2, 2, 8);
             }
-            "no_virtual_ipaddress" => instance.needs_no_address = version >= Version(2, 2, 8),
             keyword if keyword.starts_with("notify") => instance.has_side_effects = true,
-            "dont_track_primary" => instance.dont_track_primary = Some(line),
-            "native_ipv6" if !self.has_family => (instance.is_ipv6, self.has_family) = (true, true),
+            "dont_track_primary" => instance.dont_track_primary = true,
+            "native_ipv6" => written.is_ipv6 = written.is_ipv6.or(Some(true)),
             "unicast_src_ip" | "mcast_src_ip" => {
-                if let Some(ip) = self.address_of_our_family(unmasked(word), statement, problems) {
-                    self.instance.source = Some(statement.setting(ip));
+                if let Some(ip) = written.of_its_family(unmasked(word), statement, problems) {
+                    instance.source = Some(statement.setting(ip));
                 }
             }
             "mcast_dst_ip" => {
-                let group = self.address_of_our_family(unmasked(word), statement, problems);
-                self.multicast_group = group.map(|ip| statement.setting(ip));
+                let group = written.of_its_family(unmasked(word), statement, problems);
+                written.multicast_group = group.map(|ip| statement.set(ip));
             }
-            "version" => self.version = Some(statement.setting(if word == "3" { 3 } else { 2 })),
-            "strict_mode" => self.strict = Some(statement.setting(statement.enables())),
-            "accept" => self.accept = Some(statement.setting(true)),
-            "no_accept" => self.accept = Some(statement.setting(false)),
+            "version" => written.version = Some(statement.vrrp_version()),
+            "strict_mode" => written.strict = Some(statement.setting(statement.enables())),
+            "accept" => written.accept = Some(statement.setting(true)),
+            "no_accept" => written.accept = Some(statement.setting(false)),
             "v3_checksum_as_v2" => {
-                instance.has_v2_checksum = statement.setting(statement.enables()).into()
+                written.has_v2_checksum = Some(statement.set(statement.enables()))
             }
             "unicast_fault_no_peer" => instance.faults_without_peer = Some(line),
-            "down_timer_adverts" => self.missed_adverts = word.parse().ok(),
+            "down_timer_adverts" => written.missed_adverts = word.parse().ok(),
             _ => {}
         }
     }
 
     /// Takes `ADDRESS[/PREFIX] [dev NAME] ...`.
-    pub(crate) fn add_address(
+    pub(super) fn add_address(
         &mut self,
         entry: &Statement,
         excluded: bool,
         problems: &mut Problems,
     ) {
+        let Self { instance, written } = self;
         let (word, prefix) = entry.keyword.split_once('/').unwrap_or((entry.keyword, ""));
         let ip = if excluded {
             address(word, entry, problems)
         } else {
-            self.address_of_our_family(word, entry, problems)
+            written.of_its_family(word, entry, problems)
         };
         let Some(ip) = ip else {
             if !excluded {
-                self.instance
-                    .invalid_address
-                    .get_or_insert(entry.line.clone());
+                instance.invalid_address.get_or_insert(entry.line.clone());
             }
             return;
         };
         let longest = if ip.is_ipv6() { 128 } else { 32 };
         let has_option = |option| entry.operands.iter().any(|word| word == option);
         let mut options = entry.operands.iter().skip_while(|word| *word != "dev");
-        self.instance.addresses.push(Address {
+        instance.addresses.push(Address {
             ip,
             prefix: prefix.parse().unwrap_or(longest).min(longest),
             device: options.nth(1).cloned(),
@@ -148,50 +129,46 @@ impl InstanceDraft {
         });
     }
 
-    pub(crate) fn add_peer(&mut self, entry: &Statement, problems: &mut Problems) {
-        if let Some(ip) = self.address_of_our_family(unmasked(entry.keyword), entry, problems) {
+    pub(super) fn add_peer(&mut self, entry: &Statement, problems: &mut Problems) {
+        let word = unmasked(entry.keyword);
+        if let Some(ip) = self.written.of_its_family(word, entry, problems) {
             self.instance.unicast_peers.push(entry.setting(ip));
         }
     }
 
     /// Takes a line of `authentication`.
-    pub(crate) fn authenticate(&mut self, statement: &Statement, problems: &mut Problems) {
-        match (statement.keyword, statement.operand(0)) {
-            ("auth_type", "PASS") => self.auth_type = Some(statement.setting(AuthType::Pass)),
-            ("auth_type", "AH") => self.auth_type = Some(statement.setting(AuthType::Ah)),
+    pub(super) fn authenticate(&mut self, entry: &Statement, problems: &mut Problems) {
+        let written = &mut self.written;
+        match (entry.keyword, entry.operand(0)) {
+            ("auth_type", "PASS") => written.auth_type = Some(entry.setting(AuthType::Pass)),
+            ("auth_type", "AH") => written.auth_type = Some(entry.setting(AuthType::Ah)),
             ("auth_type", _) => {
-                problems.report_unless_derailed(statement.bad_value(0, "PASS or AH", None))
+                problems.report_unless_derailed(entry.bad_value(0, "PASS or AH", None))
             }
             ("auth_pass", _) => {
-                let words = plain_words(statement.raw).words;
-                self.password = words
-                    .get(1)
-                    .map(|word| statement.setting(Password::new(word)));
+                let (words, _) = plain_words(entry.raw);
+                written.password = words.get(1).map(|word| entry.setting(Password::new(word)));
             }
             _ => {}
         }
     }
+}
 
+impl Written {
     /// The first address fixes the instance's family, and keepalived drops those of the other.
-    fn address_of_our_family(
+    fn of_its_family(
         &mut self,
         word: &str,
-        statement: &Statement,
+        at: &Statement,
         problems: &mut Problems,
     ) -> Option<IpAddr> {
-        let ip = address(word, statement, problems)?;
-        if !self.has_family {
-            (self.instance.is_ipv6, self.has_family) = (ip.is_ipv6(), true);
-        }
-        if ip.is_ipv6() == self.instance.is_ipv6 {
-            return Some(ip);
-        }
-        let expected = if self.instance.is_ipv6 {
-            "an IPv6 address, like the instance's first"
-        } else {
-            "an IPv4 address, like the instance's first"
+        let ip = address(word, at, problems)?;
+        let expected = match *self.is_ipv6.get_or_insert(ip.is_ipv6()) {
+            is_ipv6 if is_ipv6 == ip.is_ipv6() => return Some(ip),
+            true => "an IPv6 address, like the instance's first",
+            false => "an IPv4 address, like the instance's first",
         };
-        problems.report(dropped_address(word, expected, statement));
+        problems.report(dropped_address(word, expected, at));
         None
     }
 }
@@ -210,34 +187,26 @@ fn address(word: &str, statement: &Statement, problems: &mut Problems) -> Option
 }
 
 fn dropped_address(word: &str, expected: &'static str, statement: &Statement) -> MisreadLine {
-    let kind = ProblemKind::BadAddress {
-        word: word.to_owned(),
-        expected,
-    };
-    MisreadLine::new(statement.line, kind)
+    let word = word.to_owned();
+    MisreadLine::new(statement.line, ProblemKind::BadAddress { word, expected })
 }
 
 /// Before 2.0.6, keepalived overlooks what follows the digits.
-fn number_from_1_to_255(word: &str, version: Version) -> Option<u8> {
-    let (number, exact) = leading_integer(word);
-    if !exact && version >= Version(2, 0, 6) {
+fn number_from_1_to_255(statement: &Statement) -> Option<u8> {
+    let (number, exact) = leading_integer(statement.operand(0));
+    if !exact && statement.version >= Version(2, 0, 6) {
         return None;
     }
     u8::try_from(number).ok().filter(|&number| number > 0)
 }
 
 /// The name is the first operand that is no address, MAC address or option.
-fn virtual_link(statement: &Statement) -> VirtualLink {
+fn virtual_link(statement: &Statement) -> Option<String> {
     let is_name = |word: &&String| {
         let is_option =
             ["bridge", "private", "vepa", "netlink_notify_msg", "name"].contains(&word.as_str());
         !is_option && !word.contains([':', '/']) && word.parse::<IpAddr>().is_err()
     };
-    let operands = statement.operands.iter();
-    VirtualLink {
-        name: operands
-            .take_while(|word| *word != "group")
-            .find(is_name)
-            .cloned(),
-    }
+    let mut operands = statement.operands.iter().take_while(|it| *it != "group");
+    operands.find(is_name).cloned()
 }

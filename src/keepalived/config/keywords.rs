@@ -4,7 +4,7 @@
 
 use crate::format::suggest::nearest;
 
-/// A block whose statements we read.
+/// A block whose statements are read.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub(crate) enum Block {
     Top,
@@ -14,7 +14,7 @@ pub(crate) enum Block {
     Group,
 }
 
-/// Blocks at the top level whose keywords we do not check.
+/// Blocks at the top level whose keywords are not checked.
 pub(crate) const OTHER_BLOCKS: &str = "virtual_server virtual_server_group SSL static_ipaddress \
     static_routes static_rules garp_group track_group track_file vrrp_track_file \
     vrrp_track_process bfd_instance linkbeat_interfaces interface_up_down_delays";
@@ -54,7 +54,7 @@ const GLOBAL: &str = "router_id script_user enable_script_security umask use_sym
     no_email_faults random_seed rs_init_notifies state_dump_file stats_dump_file \
     tmp_config_directory v3_checksum_as_v2 enable_traps enable_dbus";
 
-/// Families of tuning keywords in `global_defs`, which we do not list one by one.
+/// Families of tuning keywords in `global_defs`, which are not listed one by one.
 const GLOBAL_FAMILIES: &str = "vrrp_ lvs_ checker_ bfd_ smtp_ snmp_ enable_snmp_ dbus_ nftables \
     notify_fifo process_ reload_ startup_script shutdown_script vmac_ iproute_ json_";
 
@@ -70,12 +70,13 @@ impl Block {
         }
     }
 
+    pub(crate) fn opened_by(word: &str) -> Option<Self> {
+        let mut blocks = [Self::Global, Self::Script, Self::Instance, Self::Group].into_iter();
+        blocks.find(|block| block.keyword() == Some(word))
+    }
+
     pub(crate) fn knows(self, word: &str) -> bool {
-        let in_family = || {
-            GLOBAL_FAMILIES
-                .split(' ')
-                .any(|family| word.starts_with(family))
-        };
+        let in_family = || GLOBAL_FAMILIES.split(' ').any(|it| word.starts_with(it));
         let is_listed = |list| !word.is_empty() && listed(list, word).is_some();
         self.lists().into_iter().any(is_listed)
             || self == Self::Global && in_family() && !opens_top_block(word)
@@ -93,9 +94,9 @@ impl Block {
         };
         let keyword = match self.keywords().find(|keyword| *keyword == name) {
             None if !word.contains(['=', ':', ' ']) => {
-                return Some((nearest(word, &mut self.keywords())?, ""));
+                return Some((nearest(word, self.keywords())?, ""));
             }
-            exact => exact.or_else(|| nearest(name, &mut self.keywords()))?,
+            exact => exact.or_else(|| nearest(name, self.keywords()))?,
         };
         Some((keyword, value.trim()))
     }
@@ -131,6 +132,5 @@ pub(crate) fn decisive(word: &str) -> Option<&'static str> {
 
 /// Whether this word opens a block that can only be at the top level.
 pub(crate) fn opens_top_block(word: &str) -> bool {
-    let ours = "global_defs vrrp_script vrrp_instance vrrp_sync_group";
-    listed(ours, word).or(listed(OTHER_BLOCKS, word)).is_some() && word != "track_file"
+    Block::opened_by(word).is_some() || listed(OTHER_BLOCKS, word).is_some() && word != "track_file"
 }

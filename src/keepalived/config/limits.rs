@@ -1,4 +1,4 @@
-//! Bounds on what a configuration may cost us. keepalived has none, and loops where we refuse.
+//! Bounds on what a configuration may cost. keepalived has none, and may loop past these.
 
 use std::fmt;
 

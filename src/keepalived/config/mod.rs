@@ -35,10 +35,11 @@ pub(crate) use hmac::HmacKey;
 pub(crate) use hook::{Hook, HookOwner};
 pub use instance::*;
 use limits::{Limit, MAX_BYTES};
-pub(crate) use line::{Line, Setting};
+pub(crate) use line::Line;
 pub use model::*;
 pub(crate) use problem::{MisreadLine, ProblemKind};
 use reader::{ConfigReader, Includes};
+pub(crate) use tracking::Tracker;
 use words::{Escapes, quoted_words};
 pub(crate) use words::{in_ascii, milliseconds, umask};
 
@@ -87,13 +88,8 @@ impl Config {
             relative: Some(root),
             environment,
         };
-        ConfigReader::read(
-            includes,
-            dialect,
-            path,
-            &bytes.into(),
-            root.metadata(path).ok(),
-        )
+        let installed = root.metadata(path).ok();
+        ConfigReader::read(includes, dialect, path, &bytes.into(), installed)
     }
 
     /// Reads a configuration from memory. It touches no file: every `include` is left out.
@@ -103,13 +99,8 @@ impl Config {
 
     /// The same, with the name that its lines are to have.
     pub(crate) fn parse_as(name: &str, bytes: &[u8], dialect: &Dialect) -> Result<Self, ReadError> {
-        ConfigReader::read(
-            Includes::default(),
-            dialect,
-            Path::new(name),
-            &bytes.into(),
-            None,
-        )
+        let (includes, path) = (Includes::default(), Path::new(name));
+        ConfigReader::read(includes, dialect, path, &bytes.into(), None)
     }
 }
 

@@ -7,9 +7,10 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use super::hook::Hook;
-use super::instance::{Instance, Weight};
+use super::instance::{Instance, Track, Tracked, Weight};
 use super::line::{Line, Setting};
 use super::problem::MisreadLine;
+use super::tracking::Tracker;
 use super::words::split_comment;
 use crate::keepalived::version::Version;
 
@@ -20,16 +21,13 @@ pub struct Config {
     pub(crate) files: Vec<PathBuf>,
     /// What each of `files` held. A pipe cannot be read again, and a file may have changed.
     pub(crate) contents: Vec<Arc<[u8]>>,
-    /// `script_user`.
     pub(crate) script_user: Option<Setting<Account>>,
     /// The line with `enable_script_security`.
     pub(crate) script_security: Option<Line>,
-    /// `umask`.
     pub(crate) umask: Option<u32>,
-    /// `net_namespace`.
-    pub(crate) net_namespace: Option<Setting<String>>,
-    /// The line with `dynamic_interfaces`, which lets keepalived wait for an absent interface.
-    pub(crate) dynamic_interfaces: Option<Line>,
+    pub(crate) net_namespace: Option<String>,
+    /// `dynamic_interfaces`, which lets keepalived wait for an absent interface.
+    pub(crate) waits_for_interfaces: bool,
     /// `vrrp_startup_delay`: how long after its start keepalived begins to elect.
     pub(crate) startup_delay: Duration,
     /// `vrrp_delay_after_boot`: how long after the machine's start it begins to elect, at the earliest.
@@ -41,14 +39,13 @@ pub struct Config {
     /// The `vrrp_script` blocks, in order.
     pub scripts: Vec<Script>,
     /// The `vrrp_track_process` blocks, in order.
-    pub(crate) processes: Vec<TrackedProcess>,
+    pub(crate) processes: Vec<Tracker>,
     /// The `track_file` and `vrrp_track_file` blocks at the top level, in order.
-    pub(crate) tracked_files: Vec<TrackedFile>,
+    pub(crate) tracked_files: Vec<Tracker>,
     /// The `vrrp_instance` blocks, in order.
     pub instances: Vec<Instance>,
     /// The sync groups that keepalived keeps.
     pub(crate) sync_groups: Vec<SyncGroup>,
-    /// The `virtual_server` blocks, in order.
     pub(crate) virtual_servers: Vec<VirtualServer>,
     /// `use_symlink_paths`.
     pub(crate) keeps_links: bool,
@@ -70,10 +67,7 @@ pub struct Config {
 impl Config {
     /// The addresses of all its instances.
     pub(crate) fn vips(&self) -> Vec<IpAddr> {
-        let addresses = self
-            .instances
-            .iter()
-            .flat_map(|instance| &instance.addresses);
+        let addresses = self.instances.iter().flat_map(|it| &it.addresses);
         addresses.map(|address| address.ip).collect()
     }
 
@@ -103,19 +97,21 @@ impl Config {
         self.problems.iter().find(|problem| problem.fatal)
     }
 
-    /// The `vrrp_script` of this name.
     pub(crate) fn script(&self, name: &str) -> Option<&Script> {
         self.scripts.iter().find(|script| script.name == name)
     }
 
-    /// The `vrrp_instance` of this name.
     pub(crate) fn instance(&self, name: &str) -> Option<&Instance> {
         self.instances.iter().find(|instance| instance.name == name)
     }
 
-    /// The `vrrp_track_process` of this name.
-    pub(crate) fn process(&self, name: &str) -> Option<&TrackedProcess> {
-        self.processes.iter().find(|process| process.name == name)
+    /// The block that defines the tracked process or file of this name.
+    pub(crate) fn tracker(&self, kind: Tracked, name: &str) -> Option<&Tracker> {
+        let trackers = match kind {
+            Tracked::File => &self.tracked_files,
+            _ => &self.processes,
+        };
+        trackers.iter().find(|tracker| tracker.name == name)
     }
 
     /// The instance that is meant to be the same virtual router as another node's `theirs`.
@@ -134,10 +130,15 @@ impl Config {
         best.filter(|ours| likeness(ours).contains(&true))
     }
 
-    /// The sync group that an instance belongs to.
     pub(crate) fn sync_group_of(&self, instance: &Instance) -> Option<&SyncGroup> {
         let mut groups = self.sync_groups.iter();
         groups.find(|group| group.members.contains(&instance.name))
+    }
+
+    /// An instance, and the other members of its sync group.
+    pub(crate) fn members_with(&self, instance: &Instance) -> impl Iterator<Item = &Instance> {
+        let instances = self.instances.iter();
+        instances.filter(move |other| self.move_together(instance, other))
     }
 
     /// Whether `other` is this instance, or in its sync group.
@@ -151,7 +152,6 @@ impl Config {
 /// The operands of `user` or `script_user`.
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub(crate) struct Account {
-    /// The user's name.
     pub(crate) user: String,
     /// The group's name, if it is not the user's primary one.
     pub(crate) group: Option<String>,
@@ -168,29 +168,24 @@ pub struct Script {
     pub command: Option<Setting<OsString>>,
     /// The words after that operand, which keepalived drops without a warning.
     pub(crate) lost_words: Option<String>,
-    /// `user`.
     pub(crate) user: Option<Setting<Account>>,
-    /// `interval`.
     pub(crate) interval: Option<Setting<Duration>>,
-    /// `timeout`.
     pub(crate) timeout: Option<Setting<Duration>>,
-    /// `weight`.
     pub(crate) weight: Option<Setting<Weight>>,
     /// Passes in a row that end a failure.
     pub rise: u32,
     /// Failures in a row that count as one.
     pub fall: u32,
-    /// The line that sets `fall`.
     pub(crate) fall_line: Option<Line>,
     /// The line that closes the block.
     pub(crate) end: Option<Line>,
 }
 
 impl Script {
-    pub(super) fn new(name: String, line: Line) -> Self {
+    pub(super) fn new(name: &str, line: &Line) -> Self {
         Self {
-            name,
-            line,
+            name: name.to_owned(),
+            line: line.clone(),
             command: None,
             lost_words: None,
             user: None,
@@ -222,53 +217,22 @@ impl Script {
     }
 }
 
-/// A `vrrp_track_process` block.
-#[derive(Debug, Clone, PartialEq, Eq)]
-pub(crate) struct TrackedProcess {
-    /// The name that `track_process` uses.
-    pub(crate) name: String,
-    /// The line that opens the block.
-    pub(crate) line: Line,
-    /// The operands of `process`: a program's name, then any parameters.
-    pub(crate) command: Option<Setting<Vec<String>>>,
-    /// How many such processes must run.
-    pub(crate) quorum: u32,
-    /// `delay` or `terminate_delay`: how long keepalived waits for a process to come back.
-    pub(crate) delay: Duration,
-    /// `weight`.
-    pub(crate) weight: Option<Setting<Weight>>,
-}
-
-/// A `track_file` block at the top level.
-#[derive(Debug, Clone, PartialEq, Eq)]
-pub(crate) struct TrackedFile {
-    /// The name that an instance's `track_file` uses.
-    pub(crate) name: String,
-    /// The line that opens the block.
-    pub(crate) line: Line,
-    /// `file`.
-    pub(crate) path: Option<Setting<PathBuf>>,
-    /// `weight`, by which the number in the file is multiplied. The default is 1.
-    pub(crate) weight: Option<Setting<Weight>>,
-}
-
 /// A `vrrp_sync_group` block.
-#[derive(Debug, Clone, PartialEq, Eq)]
+#[derive(Debug, Clone)]
 pub(crate) struct SyncGroup {
-    /// The group's name.
     pub(crate) name: String,
-    /// The line that opens the block.
     pub(crate) line: Line,
     /// The names of the instances that move together.
     pub(crate) members: Vec<String>,
-    /// The line with `sync_group_tracking_weight`, which lets members keep their weights.
-    pub(crate) allows_weights: Option<Line>,
+    /// `sync_group_tracking_weight`, which lets members keep their weights.
+    pub(super) allows_weights: bool,
+    /// What it tracks, until that is handed to its members.
+    pub(super) tracks: Vec<Track>,
 }
 
 /// A `virtual_server` block: the kernel balances this port, and no process listens on it.
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub(crate) struct VirtualServer {
-    /// The line that opens the block.
     pub(crate) line: Line,
     /// The address served; `None` for a firewall mark or a group.
     pub(crate) address: Option<IpAddr>,

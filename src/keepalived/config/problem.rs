@@ -14,7 +14,6 @@ use crate::keepalived::version::Version;
 pub struct MisreadLine {
     /// The line.
     pub line: Line,
-    /// What is wrong with it.
     pub(crate) kind: ProblemKind,
     /// Whether keepalived exits or crashes over it.
     pub(crate) fatal: bool,
@@ -33,7 +32,6 @@ pub(crate) enum ProblemKind {
     OpenQuote,
     /// The first word means nothing in this block.
     UnknownKeyword {
-        /// The word.
         word: String,
         /// The block that keepalived is reading; `None` is the top level.
         block: Option<&'static str>,
@@ -54,20 +52,15 @@ pub(crate) enum ProblemKind {
     MissingValue(String),
     /// An operand is not read as it is written.
     BadValue {
-        /// The statement's first word.
         keyword: String,
-        /// The operand.
         word: String,
-        /// What would be valid.
         expected: &'static str,
         /// What keepalived takes instead; `None` if it drops the line.
         used: Option<i64>,
     },
     /// An address that keepalived drops.
     BadAddress {
-        /// The address as written.
         word: String,
-        /// What would be valid.
         expected: &'static str,
     },
     /// The name was taken at this earlier line, which wins.
@@ -80,7 +73,7 @@ pub(crate) enum ProblemKind {
     MissingInclude(String),
     /// This file is executable or not a regular file, so keepalived skips it.
     SkippedFile(PathBuf),
-    /// We cannot read this included file or directory, though keepalived may.
+    /// This included file or directory cannot be read here, though keepalived may read it.
     Unreadable(PathBuf, io::ErrorKind),
 }
 
@@ -102,11 +95,8 @@ impl MisreadLine {
                 lost.extend(DECISIVE.split(' '));
             }
             ProblemKind::MissingBrace | ProblemKind::LookAlike(_) => {
-                lost.extend(
-                    in_ascii(self.line.code())
-                        .split_whitespace()
-                        .find_map(decisive),
-                );
+                let code = in_ascii(self.line.code());
+                lost.extend(code.split_whitespace().find_map(decisive));
             }
             _ => {}
         }
@@ -145,21 +135,16 @@ pub(super) struct Problems {
 impl Problems {
     /// Records a problem. A line gets only its first, made fatal if a later one is.
     pub(crate) fn report(&mut self, mut problem: MisreadLine) {
+        let is_odd = |c: &char| look_alike(*c).is_some();
         if let ProblemKind::UnknownKeyword { .. }
         | ProblemKind::BadAddress { .. }
         | ProblemKind::MissingValue(_) = problem.kind
-            && let Some(odd) = problem
-                .line
-                .code()
-                .chars()
-                .find(|&c| look_alike(c).is_some())
+            && let Some(odd) = problem.line.code().chars().find(is_odd)
         {
             problem.kind = ProblemKind::LookAlike(odd);
         }
         let is_first_fatal = problem.fatal && !self.list.iter().any(|known| known.fatal);
-        let on_same_line = |known: &&mut MisreadLine| {
-            known.line.number == problem.line.number && known.line.file == problem.line.file
-        };
+        let on_same_line = |known: &&mut MisreadLine| known.line.is_same_place(&problem.line);
         if let Some(known) = self.list.iter_mut().rev().find(on_same_line) {
             known.fatal |= problem.fatal;
             known.lose_as_well(&problem);

@@ -15,7 +15,7 @@ use super::line::Line;
 use super::model::Config;
 use super::problem::{MisreadLine, ProblemKind};
 use super::words::{
-    UNKNOWN, before_nul, is_space, plain_words, split_comment, strip_comment, text,
+    UNKNOWN, before_nul, include_operand, is_space, split_comment, strip_comment, text,
 };
 use super::{Dialect, ReadError};
 use crate::keepalived::version::Version;
@@ -24,6 +24,7 @@ use crate::node::root::Root;
 
 /// What an expanded line is charged beyond its length, so that empty ones are bounded too.
 const LINE_COST: usize = 32;
+const BYTE_ORDER_MARKS: [&[u8]; 3] = [b"\xef\xbb\xbf", b"\xff\xfe", b"\xfe\xff"];
 const FNV_PRIME: u64 = 0x100_0000_01b3;
 
 /// Where included files and `${_ENV NAME}` come from. A line that lacks its source is left out.
@@ -65,7 +66,7 @@ impl<'a> ConfigReader<'a> {
             includes,
             dialect,
             grammar: Grammar::new(dialect.version),
-            definitions: Definitions::new(dialect.version, includes.environment),
+            definitions: Definitions::new(dialect, includes.environment),
             continued: None,
             open: Vec::new(),
             depth: 0,
@@ -73,31 +74,18 @@ impl<'a> ConfigReader<'a> {
             expansion: Budget(MAX_EXPANSION),
             current: Line::new(path, 0, ""),
         };
-        let read = reader.main_file(path, bytes, installed);
-        let config = read.and_then(|()| reader.grammar.finish());
-        config.map_err(|limit| ReadError::Refused(reader.current, limit))
-    }
-
-    fn main_file(
-        &mut self,
-        path: &Path,
-        bytes: &Arc<[u8]>,
-        installed: Option<Metadata>,
-    ) -> Result<(), Limit> {
-        let id = self.dialect.config_id.as_deref().unwrap_or_default();
-        let built_in = [("_INSTANCE", id), ("_HASH", "#"), ("_BANG", "!")];
-        for (name, value) in built_in.into_iter().chain([("_RANDOM", "0")]) {
-            self.definitions.set(name.as_bytes(), value.as_bytes())?;
-        }
         if let Some(metadata) = installed {
-            self.open.push((metadata.dev(), metadata.ino()));
+            reader.open.push((metadata.dev(), metadata.ino()));
             if metadata.mode() & 0o111 != 0 {
-                let problem =
-                    MisreadLine::new(&self.current, ProblemKind::SkippedFile(path.into()));
-                self.grammar.report(problem.fatal_if(true));
+                let kind = ProblemKind::SkippedFile(path.into());
+                let problem = MisreadLine::new(&reader.current, kind);
+                reader.grammar.report(problem.fatal_if(true));
             }
         }
-        self.file(path, bytes)
+        let config = reader
+            .file(path, bytes)
+            .and_then(|()| reader.grammar.finish());
+        config.map_err(|limit| ReadError::Refused(reader.current, limit))
     }
 
     fn file(&mut self, path: &Path, bytes: &Arc<[u8]>) -> Result<(), Limit> {
@@ -116,11 +104,7 @@ impl<'a> ConfigReader<'a> {
             let line = Line::new(file.clone(), index + 1, &written)
                 .with_comment_at(split_comment(written.as_bytes(), self.version()).1);
             self.current = line.clone();
-            let marked = matches!(
-                raw,
-                [0xef, 0xbb, 0xbf, ..] | [0xff, 0xfe, ..] | [0xfe, 0xff, ..]
-            );
-            if index == 0 && marked {
+            if index == 0 && BYTE_ORDER_MARKS.iter().any(|mark| raw.starts_with(mark)) {
                 self.report(&line, ProblemKind::ByteOrderMark);
             }
             if raw.trim_ascii_end().len() > MAX_LINE {
@@ -147,10 +131,10 @@ impl<'a> ConfigReader<'a> {
             return Ok(());
         }
         if include_operand(&kept, version).is_none() {
-            self.grammar.builder.config.reads_environment |= text(&kept).contains("${_ENV");
-            let digest = &mut self.grammar.builder.config.digest;
+            let config = &mut self.grammar.builder.config;
+            config.reads_environment |= text(&kept).contains("${_ENV");
             for &byte in kept.iter().chain(b"\n") {
-                *digest = (*digest ^ u64::from(byte)).wrapping_mul(FNV_PRIME);
+                config.digest = (config.digest ^ u64::from(byte)).wrapping_mul(FNV_PRIME);
             }
         }
         if self.continued.is_some() {
@@ -201,9 +185,7 @@ impl<'a> ConfigReader<'a> {
                 content = strip_comment(&content, version);
             }
         }
-        let is_unknown = content
-            .windows(UNKNOWN.len())
-            .any(|part| part == UNKNOWN.as_bytes());
+        let is_unknown = String::from_utf8_lossy(&content).contains(UNKNOWN);
         let config = &mut self.grammar.builder.config;
         if is_unknown && config.unknown_values.len() < MAX_PROBLEMS {
             config.unknown_values.push(line.clone());
@@ -238,11 +220,8 @@ impl<'a> ConfigReader<'a> {
             room_for_name(ids.len())?;
             ids.insert(at, id);
         }
-        Ok(if holds {
-            condition[end..].trim_ascii_start()
-        } else {
-            &[]
-        })
+        let rest = condition[end..].trim_ascii_start();
+        Ok(if holds { rest } else { &[] })
     }
 
     /// Replaces defined names, and the names in their values in turn. Says whether any was.
@@ -280,8 +259,8 @@ impl<'a> ConfigReader<'a> {
             self.report(line, ProblemKind::BadRepetition);
             return Ok(());
         };
-        for bindings in (0..).map_while(|round| repetition.round(round)) {
-            for (name, value) in bindings {
+        for values in repetition.rounds {
+            for (name, value) in repetition.names.iter().zip(values) {
                 self.expansion.spend(name.len() + value.len() + LINE_COST)?;
                 self.definitions.set(name.as_bytes(), value.as_bytes())?;
             }
@@ -292,10 +271,9 @@ impl<'a> ConfigReader<'a> {
 
     /// `strictness` is the letter after `include`, or a space.
     fn include(&mut self, strictness: u8, pattern: &[u8], line: &Line) -> Result<(), Limit> {
-        let root = if pattern.starts_with(b"/") {
-            self.includes.absolute
-        } else {
-            self.includes.relative
+        let root = match pattern {
+            [b'/', ..] => self.includes.absolute,
+            _ => self.includes.relative,
         };
         let Some(root) = root else {
             let left_out = &mut self.grammar.builder.config.left_out;
@@ -394,24 +372,4 @@ impl<'a> ConfigReader<'a> {
 
 fn directory_of(file: &Path) -> &Path {
     file.parent().unwrap_or(Path::new("/"))
-}
-
-/// The letter after `include`, or a space, and the pattern.
-fn include_operand(content: &[u8], version: Version) -> Option<(u8, &[u8])> {
-    let rest = content.strip_prefix(b"include")?;
-    if !version.keeps_include_quotes() {
-        return match plain_words(content).words[..] {
-            [b"include", pattern] => Some((b' ', pattern)),
-            _ => None,
-        };
-    }
-    match rest {
-        [b' ' | b'\t', pattern @ ..] => Some((b' ', pattern.trim_ascii_start())),
-        [
-            letter @ (b'r' | b'm' | b'w' | b'b' | b'a'),
-            b' ' | b'\t',
-            pattern @ ..,
-        ] if version.copies_config() => Some((*letter, pattern.trim_ascii_start())),
-        _ => None,
-    }
 }

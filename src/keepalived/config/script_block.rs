@@ -4,6 +4,7 @@ use std::ffi::OsString;
 use std::os::unix::ffi::OsStringExt;
 use std::time::Duration;
 
+use super::instance::MAX_WEIGHT;
 use super::line::Setting;
 use super::model::Script;
 use super::problem::Problems;
@@ -14,61 +15,45 @@ use crate::keepalived::version::Version;
 
 const MAX_SECONDS: i64 = 4294;
 
-pub(crate) fn apply(
-    script: &mut Script,
-    statement: &Statement,
-    version: Version,
-    problems: &mut Problems,
-) {
+pub(crate) fn apply(script: &mut Script, statement: &Statement, problems: &mut Problems) {
     match statement.keyword {
-        "script" => set_command(script, statement, version, problems),
+        "script" => set_command(script, statement, problems),
         "user" => script.user = statement.account(),
-        "interval" => {
-            script.interval = period(statement, version, problems).or(script.interval.take());
-        }
-        "timeout" => {
-            script.timeout = period(statement, version, problems).or(script.timeout.take());
-        }
+        "interval" => script.interval = period(statement, problems).or(script.interval.take()),
+        "timeout" => script.timeout = period(statement, problems).or(script.timeout.take()),
         "rise" => script.rise = count(statement, problems),
         "fall" => {
             script.fall = count(statement, problems);
             script.fall_line = Some(statement.line.clone());
         }
-        "weight" => script.weight = Some(block_weight(statement, version, problems)),
+        "weight" => script.weight = Some(block_weight(statement, MAX_WEIGHT, problems)),
         _ => {}
     }
 }
 
-fn set_command(
-    script: &mut Script,
-    statement: &Statement,
-    version: Version,
-    problems: &mut Problems,
-) {
-    let Some((command, rest)) = command_words(statement, version) else {
+fn set_command(script: &mut Script, statement: &Statement, problems: &mut Problems) {
+    let Some((command, rest)) = command_words(statement) else {
         let mut problem = statement.open_quote();
         problem.lose(Some("script"));
         return problems.report(problem.fatal_if(true));
     };
     script.command = command.map(|command| statement.setting(command));
     // One string, since a line can hold hundreds of words.
-    let lost: Vec<String> = rest.iter().map(|word| requote(&text(word))).collect();
+    let lost: Vec<String> = rest.iter().map(|word| requote(word)).collect();
     script.lost_words = (!lost.is_empty()).then(|| lost.join(" "));
 }
 
 /// The first quoting pass: the command, and the words after it. `None` if a quote is left open.
-pub(super) fn command_words(
-    statement: &Statement,
-    version: Version,
-) -> Option<(Option<OsString>, Vec<Vec<u8>>)> {
-    let words = if version.splits_with_quotes() {
-        quoted_words(statement.raw, Escapes::first_pass(version))
+pub(super) fn command_words(statement: &Statement) -> Option<(Option<OsString>, Vec<String>)> {
+    let words = if statement.version.splits_with_quotes() {
+        quoted_words(statement.raw, Escapes::first_pass(statement.version))
     } else {
-        let words = plain_words(statement.raw).words.into_iter();
+        let words = plain_words(statement.raw).0.into_iter();
         (!statement.open_quote).then(|| words.map(<[u8]>::to_vec).collect())
     };
     let mut words = words?.into_iter().skip(1);
-    Some((words.next().map(OsString::from_vec), words.collect()))
+    let command = words.next().map(OsString::from_vec);
+    Some((command, words.map(|word| text(&word)).collect()))
 }
 
 /// A word as it must stand inside `script "..."` to stay one argument.
@@ -79,13 +64,9 @@ fn requote(word: &str) -> String {
     word.to_owned()
 }
 
-fn period(
-    statement: &Statement,
-    version: Version,
-    problems: &mut Problems,
-) -> Option<Setting<Duration>> {
+fn period(statement: &Statement, problems: &mut Problems) -> Option<Setting<Duration>> {
     let word = statement.operand(0);
-    let takes_fractions = version >= Version(2, 3, 2);
+    let takes_fractions = statement.version >= Version(2, 3, 2);
     if takes_fractions && let Some(millis @ 1..=4_294_000) = milliseconds(word) {
         return Some(statement.setting(Duration::from_millis(millis)));
     }

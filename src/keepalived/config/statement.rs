@@ -1,9 +1,10 @@
 //! One statement of a configuration.
 
 use super::keywords::{decisive, listed};
-use super::line::{Line, Setting};
+use super::line::{Defaulted, Line, Setting};
 use super::model::Account;
 use super::problem::{MisreadLine, ProblemKind};
+use crate::keepalived::version::Version;
 
 /// A keyword, or the first word of a list's entry, with the words after it.
 pub(crate) struct Statement<'a> {
@@ -12,6 +13,8 @@ pub(crate) struct Statement<'a> {
     pub(crate) raw: &'a [u8],
     pub(crate) open_quote: bool,
     pub(crate) line: &'a Line,
+    /// The release that reads it.
+    pub(crate) version: Version,
 }
 
 impl Statement<'_> {
@@ -25,11 +28,21 @@ impl Statement<'_> {
         Setting { value, line }
     }
 
+    /// The same, for a value that has a default.
+    pub(crate) fn set<T>(&self, value: T) -> Defaulted<T> {
+        self.setting(value).into()
+    }
+
     pub(crate) fn account(&self) -> Option<Setting<Account>> {
         Some(self.setting(Account {
             user: self.operands.first()?.clone(),
             group: self.operands.get(1).cloned(),
         }))
+    }
+
+    /// The operand of `version` or `vrrp_version`.
+    pub(crate) fn vrrp_version(&self) -> Defaulted<u8> {
+        self.set(if self.operand(0) == "3" { 3 } else { 2 })
     }
 
     /// Whether a switch is turned on, as it is without an operand.

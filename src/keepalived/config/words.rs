@@ -83,14 +83,9 @@ pub(crate) fn first_statement(line: &[u8]) -> (&[u8], &[u8]) {
     (statement.trim_ascii_end(), rest.trim_ascii_start())
 }
 
-/// A statement, split where no escapes apply.
-pub(crate) struct PlainWords<'a> {
-    pub(crate) words: Vec<&'a [u8]>,
-    /// Whether a double quote is left open. The word that it starts is dropped.
-    pub(crate) open_quote: bool,
-}
-
-pub(crate) fn plain_words(statement: &[u8]) -> PlainWords<'_> {
+/// Splits a statement where no escapes apply, and says whether a double quote is left open. The
+/// word that such a quote starts is dropped.
+pub(crate) fn plain_words(statement: &[u8]) -> (Vec<&[u8]>, bool) {
     let mut words = Vec::new();
     let mut open = false;
     for (index, part) in statement.split(|&byte| byte == b'"').enumerate() {
@@ -102,9 +97,25 @@ pub(crate) fn plain_words(statement: &[u8]) -> PlainWords<'_> {
         }
     }
     words.truncate(words.len() - usize::from(open));
-    PlainWords {
-        words,
-        open_quote: open,
+    (words, open)
+}
+
+/// The letter after `include`, or a space, and the pattern.
+pub(crate) fn include_operand(content: &[u8], version: Version) -> Option<(u8, &[u8])> {
+    let rest = content.strip_prefix(b"include")?;
+    if !version.keeps_include_quotes() {
+        return match plain_words(content).0[..] {
+            [b"include", pattern] => Some((b' ', pattern)),
+            _ => None,
+        };
+    }
+    let is_strict = |letter| version.copies_config() && b"rmwba".contains(letter);
+    match rest {
+        [b' ' | b'\t', pattern @ ..] => Some((b' ', pattern.trim_ascii_start())),
+        [letter, b' ' | b'\t', pattern @ ..] if is_strict(letter) => {
+            Some((*letter, pattern.trim_ascii_start()))
+        }
+        _ => None,
     }
 }
 
@@ -200,12 +211,8 @@ fn take_digits(rest: &mut &[u8], radix: u8, most: usize) -> Option<u8> {
 /// The integer that a word starts with, or 0, and whether that is the whole word.
 pub(crate) fn leading_integer(word: &str) -> (i64, bool) {
     let sign = usize::from(word.starts_with(['-', '+']));
-    let end = sign
-        + word
-            .bytes()
-            .skip(sign)
-            .take_while(u8::is_ascii_digit)
-            .count();
+    let digits = word.bytes().skip(sign).take_while(u8::is_ascii_digit);
+    let end = sign + digits.count();
     match word[..end].parse() {
         Ok(number) => (number, end == word.len()),
         Err(_) => (0, false),

@@ -1,6 +1,5 @@
 //! Sets one instance against the other nodes of its group.
 
-use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -14,38 +13,21 @@ pub(super) struct Contender<'a> {
     conditions: &'a Conditions,
     /// What its checks add while they pass.
     bonus: i32,
-    /// `None` if no peer's config was given.
-    peers: Option<Vec<PeerInstance<'a>>>,
-}
-
-/// A peer's instance of the same virtual router.
-struct PeerInstance<'a> {
-    file: &'a PathBuf,
-    instance: &'a Instance,
-    healthy_priority: u8,
+    /// The peers' instances of the same virtual router; `None` if the peers' configs are not known.
+    peers: Option<Vec<(&'a Config, &'a Instance)>>,
 }
 
 impl<'a> Contender<'a> {
-    pub(super) fn new(
-        instance: &Instance,
-        conditions: &'a Conditions,
-        peers: &[&'a Config],
-    ) -> Self {
-        let found = peers
-            .iter()
-            .filter_map(|peer| PeerInstance::find(instance, peer));
-        let mut counterparts = peers
-            .iter()
-            .filter_map(|peer| peer.counterpart_of(instance));
-        let are_known = !peers.is_empty() && !counterparts.any(|twin| twin.has_unknown_value);
-        let effects = instance
-            .active_tracks()
-            .map(|track| conditions.effect(track));
+    pub(super) fn new(own: &Instance, conditions: &'a Conditions, peers: &[&'a Config]) -> Self {
+        let with_twin = |&peer: &&'a Config| Some((peer, peer.counterpart_of(own)?));
+        let mut twins: Vec<_> = peers.iter().filter_map(with_twin).collect();
+        let are_known = !peers.is_empty() && !twins.iter().any(|(_, it)| it.has_unknown_value);
+        twins.retain(|(_, twin)| twin.vrid() == own.vrid());
         Self {
-            instance: Arc::new(instance.clone()),
+            instance: Arc::new(own.clone()),
             conditions,
-            bonus: effects.sum(),
-            peers: are_known.then(|| found.collect()),
+            bonus: own.active_tracks().map(|it| conditions.effect(it)).sum(),
+            peers: are_known.then_some(twins),
         }
     }
 
@@ -57,9 +39,8 @@ impl<'a> Contender<'a> {
     ) -> Prediction {
         let failing = self.failing_priority(track);
         let rivals = self.rivals(track, failing);
-        let rival = rivals
-            .iter()
-            .max_by_key(|rival| (rival.beats(failing), rival.priority));
+        let strength = |rival: &&Rival| (rival.beats(failing), rival.priority);
+        let rival = rivals.iter().max_by_key(strength);
         let holds_back = |partner: &&&Self| failing.is_some() && partner.stays_ahead(track);
         let stays = match (rival, partners.iter().find(holds_back)) {
             _ if !self.conditions.can_fail(track) => Some(WhyItStays::NeverFails),
@@ -80,20 +61,13 @@ impl<'a> Contender<'a> {
         let mut backups = priorities.chunk_by(u8::eq);
         let own_address = self.instance.source.as_ref().map(|source| source.value);
         let listed = self.instance.unicast_peers.iter();
-        let listed = listed
-            .filter(|peer| Some(peer.value) != own_address)
-            .count();
+        let listed = listed.filter(|it| Some(it.value) != own_address).count();
         Prediction {
             left_behind: losers.min_by_key(|rival| rival.priority).cloned(),
             tied_backups: backups.find(|tied| tied.len() > 1).map(|tied| tied[0]),
             knows_every_node: match &self.peers {
                 Some(peers) => peers.len() >= listed,
-                None => {
-                    listed == 1
-                        && rivals
-                            .iter()
-                            .all(|rival| rival.known_by != KnownBy::Assumed)
-                }
+                None => listed == 1 && rivals.iter().all(|it| it.known_by != KnownBy::Assumed),
             },
             instance: self.instance.clone(),
             track: track.clone(),
@@ -109,93 +83,52 @@ impl<'a> Contender<'a> {
 
     /// The priority while the check that `track` names fails; `None` is the FAULT state.
     fn failing_priority(&self, track: &Track) -> Option<u8> {
-        let mut bonus = self.bonus;
-        let own = self
-            .instance
-            .active_tracks()
-            .find(|own| own.names_same(track));
-        if let Some(own) = own.filter(|own| self.conditions.can_fail(own)) {
-            let weight = own.weight.value;
-            if weight.faults(false) {
-                return None;
-            }
-            bonus += weight.effect(false) - weight.effect(true);
-        }
-        Some(priority::with_bonus(&self.instance, bonus))
+        let own = self.instance.same_track(track);
+        let change = match own.filter(|own| self.conditions.can_fail(own)) {
+            Some(own) => own.weight.value.change_at_failure()?,
+            None => 0,
+        };
+        Some(priority::with_bonus(&self.instance, self.bonus + change))
     }
 
     /// Whether no peer would claim this instance when that check fails.
     fn stays_ahead(&self, track: &Track) -> bool {
         if self.peers.is_none() {
             // It holds the VIP by its priority, and only a check of its own can lower that.
-            return !self
-                .instance
-                .active_tracks()
-                .any(|own| own.names_same(track));
+            return self.instance.same_track(track).is_none();
         }
         let failing = self.failing_priority(track);
-        !self
-            .rivals(track, failing)
-            .iter()
-            .any(|rival| rival.beats(failing))
+        let rivals = self.rivals(track, failing);
+        !rivals.iter().any(|rival| rival.beats(failing))
     }
 
     fn rivals(&self, track: &Track, failing: Option<u8>) -> Vec<Rival> {
-        if let Some(peers) = &self.peers {
-            return peers.iter().map(|twin| twin.rival(track)).collect();
-        }
-        let ours = &self.instance;
-        let usual = DEFAULT_PRIORITY.min(ours.priority.value - 1);
-        let assumed = Rival {
-            known_by: KnownBy::Assumed,
-            priority: priority::clamp(i32::from(usual) + self.bonus),
-            preempts: ours.nopreempt.is_none(),
-            preempt_delay: ours.preempt_delay.value,
-            missed_adverts: ours.missed_adverts,
-            survives: !track.weight.value.faults(false),
+        let in_file = |&(peer, twin): &(&Config, &Instance)| {
+            let bonus = twin.active_tracks().map(priority::healthy_effect).sum();
+            let file = KnownBy::File(peer.files.first()?.clone());
+            let check = twin.same_track(track).or(twin.active_scripts().next());
+            Some(Rival::new(
+                twin,
+                file,
+                priority::with_bonus(twin, bonus),
+                check,
+            ))
         };
+        if let Some(peers) = &self.peers {
+            return peers.iter().filter_map(in_file).collect();
+        }
+        let own = &self.instance;
+        let like_own = |known_by, priority| Rival::new(own, known_by, priority, Some(track));
         // Backups are silent, so a node that is heard and would lose rules out no other.
-        let heard = self
-            .conditions
-            .heard
-            .iter()
-            .filter(|heard| heard.instance == ours.name);
-        let heard = heard.map(|heard| Rival {
-            known_by: KnownBy::Heard(heard.sender),
-            priority: heard.priority,
-            ..assumed.clone()
-        });
+        let heard = self.conditions.heard.get(&own.name).into_iter().flatten();
         let winner = heard
+            .map(|&(sender, priority)| like_own(KnownBy::Heard(sender), priority))
             .filter(|rival| rival.beats(failing))
             .max_by_key(|rival| rival.priority);
-        vec![winner.unwrap_or(assumed)]
-    }
-}
-
-impl<'a> PeerInstance<'a> {
-    fn find(ours: &Instance, peer: &'a Config) -> Option<Self> {
-        let instance = peer
-            .counterpart_of(ours)
-            .filter(|twin| twin.vrid() == ours.vrid())?;
-        let bonus = instance.active_tracks().map(priority::healthy_effect).sum();
-        Some(Self {
-            file: peer.files.first()?,
-            instance,
-            healthy_priority: priority::with_bonus(instance, bonus),
-        })
-    }
-
-    fn rival(&self, ours: &Track) -> Rival {
-        let twin = self.instance;
-        let same = twin.active_tracks().find(|track| track.names_same(ours));
-        let failing = same.or_else(|| twin.active_scripts().next());
-        Rival {
-            known_by: KnownBy::File(self.file.clone()),
-            priority: self.healthy_priority,
-            preempts: twin.nopreempt.is_none(),
-            preempt_delay: twin.preempt_delay.value,
-            missed_adverts: twin.missed_adverts,
-            survives: failing.is_none_or(|track| !track.weight.value.faults(false)),
-        }
+        let usual = i32::from(DEFAULT_PRIORITY.min(own.priority.value - 1));
+        vec![winner.unwrap_or(like_own(
+            KnownBy::Assumed,
+            priority::clamp(usual + self.bonus),
+        ))]
     }
 }

@@ -20,18 +20,11 @@ pub(crate) struct Conditions {
     /// The scripts that keepalived counts as passing whatever happens.
     pub(crate) always_passing: Vec<String>,
     /// The scripts that are certain to end by themselves, and when.
-    pub(crate) deadlines: Vec<(String, Duration)>,
+    pub(crate) deadlines: BTreeMap<String, Duration>,
     /// The number in each tracked file.
     pub(crate) files: BTreeMap<String, i32>,
-    pub(crate) heard: Vec<Heard>,
-}
-
-/// The priority that another node advertises for one of our instances.
-#[derive(Debug)]
-pub(crate) struct Heard {
-    pub(crate) instance: String,
-    pub(crate) sender: IpAddr,
-    pub(crate) priority: u8,
+    /// For each instance, the other nodes that advertise, and their priorities.
+    pub(crate) heard: BTreeMap<String, Vec<(IpAddr, u8)>>,
 }
 
 /// What happens to an instance's VIP when one check fails on this node while it holds the VIP.
@@ -118,9 +111,7 @@ impl Prediction {
     }
 
     pub(crate) fn rival_is_assumed(&self) -> bool {
-        self.rival
-            .as_ref()
-            .is_some_and(|rival| rival.known_by == KnownBy::Assumed)
+        matches!(&self.rival, Some(rival) if rival.known_by == KnownBy::Assumed)
     }
 
     /// Whether the VIP is known to go to one healthy node, whichever other nodes fail.
@@ -142,25 +133,19 @@ impl Prediction {
 
     /// The holder that was heard, if it would stay ahead of this node when the same check fails there.
     pub(crate) fn holder_that_stays(&self) -> Option<HeardHolder> {
-        let Rival {
-            known_by: KnownBy::Heard(sender),
-            priority,
-            ..
-        } = self.rival.as_ref()?
-        else {
+        let rival = self.rival.as_ref()?;
+        let KnownBy::Heard(address) = rival.known_by else {
             return None;
         };
-        let weight = self.track.weight.value;
-        let failing_priority =
-            priority::clamp(i32::from(*priority) + weight.effect(false) - weight.effect(true));
+        let change = self.track.weight.value.change_at_failure()?;
+        let failing_priority = priority::clamp(i32::from(rival.priority) + change);
         // A tracked file may have lowered this node on purpose.
         let stays = self.stays.is_none()
-            && !weight.faults(false)
             && self.healthy_priority >= self.instance.priority.value
             && failing_priority >= self.healthy_priority;
         stays.then_some(HeardHolder {
-            address: *sender,
-            priority: *priority,
+            address,
+            priority: rival.priority,
             failing_priority,
         })
     }
@@ -178,31 +163,26 @@ pub(crate) fn predict(
     conditions: &Conditions,
     peers: &[&Config],
 ) -> Vec<Prediction> {
-    let sides: Vec<_> = config
-        .instances
-        .iter()
-        .filter(|instance| !instance.has_unknown_value)
-        .map(|instance| Contender::new(instance, conditions, peers))
-        .collect();
+    let known = config.instances.iter().filter(|it| !it.has_unknown_value);
+    let contender = |instance| Contender::new(instance, conditions, peers);
+    let sides: Vec<_> = known.map(contender).collect();
     let mut predictions = Vec::new();
     for side in &sides {
-        let members = config
-            .sync_group_of(&side.instance)
-            .map_or(&[][..], |group| &group.members);
+        let group = config.sync_group_of(&side.instance);
         let is_partner = |other: &&Contender| {
-            other.instance.name != side.instance.name && members.contains(&other.instance.name)
+            let name = &other.instance.name;
+            *name != side.instance.name && group.is_some_and(|it| it.members.contains(name))
         };
         let partners: Vec<_> = sides.iter().filter(is_partner).collect();
         for track in side.instance.active_tracks() {
-            let detection = match track.kind {
+            let time = match track.kind {
                 Tracked::Script => config
                     .script(&track.name)
-                    .map(|script| detection(script, conditions)),
-                Tracked::Process => config.process(&track.name).map(|process| process.delay),
+                    .map(|it| detection(it, conditions)),
+                Tracked::Process => config.tracker(track.kind, &track.name).map(|it| it.delay),
                 _ => None,
             };
-            predictions
-                .extend(detection.map(|detection| side.predict(track, detection, &partners)));
+            predictions.extend(time.map(|time| side.predict(track, time, &partners)));
         }
     }
     predictions
@@ -211,11 +191,8 @@ pub(crate) fn predict(
 /// The longest time from a fault to the failure that counts: the fault comes just after a run has
 /// passed, and every run hangs until its timeout or its own deadline.
 fn detection(script: &Script, conditions: &Conditions) -> Duration {
-    let deadlines = conditions
-        .deadlines
-        .iter()
-        .filter(|(name, _)| *name == script.name);
-    let limit = deadlines.fold(script.time_limit(), |limit, (_, own)| limit.min(*own));
+    let own = conditions.deadlines.get(&script.name);
+    let limit = script.time_limit().min(*own.unwrap_or(&Duration::MAX));
     let period = script.period();
     let periods_per_run = limit.as_millis().div_ceil(period.as_millis().max(1));
     period + period * periods_per_run as u32 * (script.fall - 1) + limit
@@ -233,10 +210,9 @@ impl Conditions {
 
     /// What a track adds to the priority while every check passes.
     fn effect(&self, track: &Track) -> i32 {
+        let weight = track.weight.value.signed();
         match (track.kind, self.files.get(&*track.name)) {
-            (Tracked::File, Some(number)) => number
-                .saturating_mul(track.weight.value.signed())
-                .clamp(-254, 254),
+            (Tracked::File, Some(number)) => number.saturating_mul(weight).clamp(-254, 254),
             _ if self.is_dropped(track) => 0,
             _ => priority::healthy_effect(track),
         }
@@ -244,6 +220,18 @@ impl Conditions {
 }
 
 impl Rival {
+    /// A node with the settings of `like`, on which `check` fails when this node's does.
+    fn new(like: &Instance, known_by: KnownBy, priority: u8, check: Option<&Track>) -> Self {
+        Self {
+            known_by,
+            priority,
+            preempts: like.nopreempt.is_none(),
+            preempt_delay: like.preempt_delay,
+            missed_adverts: like.missed_adverts,
+            survives: check.is_none_or(|track| !track.weight.value.faults(false)),
+        }
+    }
+
     /// Whether it takes the VIP from a holder with this priority, or in FAULT.
     fn beats(&self, holder: Option<u8>) -> bool {
         holder.is_none_or(|holder| self.preempts && self.priority > holder)
@@ -252,10 +240,9 @@ impl Rival {
     /// The longest time that it takes to claim the VIP once `holder` has taken in its failure.
     fn election(&self, holder: &Instance, resigns: bool) -> Duration {
         let advert = holder.advert_int.value;
-        let unit = if holder.version.value == 3 {
-            advert
-        } else {
-            Duration::from_secs(1)
+        let unit = match holder.version.value {
+            3 => advert,
+            _ => Duration::from_secs(1),
         };
         let skew = unit * (256 - u32::from(self.priority)) / 256;
         if resigns {

@@ -70,16 +70,10 @@ impl<'a> ProcessLog<'a> {
     pub(crate) fn stalls(self, now: u64) -> Vec<(&'a Entry, Duration)> {
         let stall = |entry: &'a Entry| {
             let (_, rest) = entry.text.split_once("thread timer expired ")?;
-            Some((
-                entry,
-                Duration::from_millis(milliseconds(rest.split(' ').next()?)?),
-            ))
+            let delay = milliseconds(rest.split(' ').next()?)?;
+            (entry.time + RECENT >= now).then_some((entry, Duration::from_millis(delay)))
         };
-        let recent = self
-            .entries
-            .iter()
-            .filter(|entry| entry.time + RECENT >= now);
-        recent.filter_map(stall).collect()
+        self.entries.iter().filter_map(stall).collect()
     }
 }
 
@@ -130,9 +124,8 @@ impl Complaint<'_> {
 
     /// Whether it is about the config's keywords and braces, and not about a value.
     pub(crate) fn is_about_syntax(&self) -> bool {
-        ["Unknown keyword", "'{'", "'}'"]
-            .iter()
-            .any(|words| self.text().contains(words))
+        let has = |words| self.text().contains(words);
+        has("Unknown keyword") || has("'{'") || has("'}'")
     }
 }
 
@@ -140,11 +133,8 @@ impl Complaint<'_> {
 fn split_place(text: &str) -> Option<(&str, usize, &str)> {
     let (place, message) = text.strip_prefix('(')?.split_once(')')?;
     let (file, number) = place.rsplit_once("Line ")?;
-    Some((
-        file.trim_end_matches([':', ' ']),
-        number.parse().ok()?,
-        message,
-    ))
+    let file = file.trim_end_matches([':', ' ']);
+    Some((file, number.parse().ok()?, message))
 }
 
 fn words(text: &str) -> impl Iterator<Item = &str> {

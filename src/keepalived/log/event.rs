@@ -26,71 +26,40 @@ pub(crate) enum Event {
         command: String,
         result: ScriptResult,
     },
-    ScriptDropped {
-        name: String,
-    },
+    /// The script of this name is dropped.
+    ScriptDropped(String),
     /// A script is dropped for this file's mode. Its name is not logged.
-    NotExecutable {
-        file: String,
-    },
-    State {
-        instance: String,
-        state: State,
-    },
-    /// What puts an instance into FAULT as its config is loaded.
-    FaultReason {
-        instance: String,
-    },
-    /// As master it heard a better advert.
-    Outranked {
-        instance: String,
-        by: Option<IpAddr>,
-        priority: u8,
-    },
-    /// As backup it heard a worse advert, which it is about to overrule.
-    Preempting {
-        instance: String,
-        from: Option<IpAddr>,
-        priority: u8,
-    },
-    /// As master it heard a worse advert. If that goes on, the sender does not hear us.
-    RivalMaster {
-        instance: String,
-        from: Option<IpAddr>,
-        priority: u8,
-    },
-    /// A weight changed its priority.
-    Priority {
-        instance: String,
-        from: u8,
-        to: u8,
-    },
-    MasterResigned {
-        instance: String,
-    },
-    /// `instance` is empty where the message does not name one.
-    AdvertRefused {
-        instance: String,
-        why: Term,
-    },
-    SendFailed {
-        instance: String,
-    },
-    Link {
-        interface: String,
-        is_up: bool,
-    },
-    /// A tracked file or process.
-    Tracker {
-        name: String,
-        is_failing: bool,
-    },
+    NotExecutable(String),
+    /// The instance's name is empty where the message has none.
+    Instance(String, InstanceEvent),
+    /// An interface by its name, and whether it is up.
+    Link(String, bool),
+    /// A tracked file or process by its name, and whether it passes.
+    Tracker(String, bool),
     AddressRemoved,
     /// The kernel would not add an address.
     AddressRefused,
     /// A line of the config as `--dump-conf` prints it.
     Dump,
     Other,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub(crate) enum InstanceEvent {
+    Entered(State),
+    /// What puts it into FAULT as its config is loaded.
+    FaultReason,
+    /// As master it heard a better advert, from this host and with this priority.
+    Outranked(Option<IpAddr>, u8),
+    /// As backup it heard a worse advert, which it is about to overrule.
+    Preempting(Option<IpAddr>, u8),
+    /// As master it heard a worse advert. If that goes on, the sender does not hear this node.
+    RivalMaster,
+    /// A weight changed its priority from the first number to the second.
+    Priority(u8, u8),
+    MasterResigned,
+    AdvertRefused(Term),
+    SendFailed,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -149,7 +118,7 @@ const FATAL: [&str; 10] = [
 impl Event {
     /// Whether a process, or its reading of the config, begins or ends here.
     pub(super) fn begins_or_ends(&self) -> bool {
-        use Event::{ChildDied, ChildStarted, Reloading, Started, Stopped, Stopping};
+        use Event::*;
         matches!(
             self,
             Started | ChildStarted | ChildDied | Reloading | Stopping | Stopped
@@ -158,8 +127,14 @@ impl Event {
 
     pub(super) fn parse(message: &str) -> Self {
         let about_instance = || {
-            let (instance, rest) = split_instance(message)?;
-            instance_event(instance, rest)
+            let (name, rest) = split_instance(message)?;
+            match word_after(rest, "tracked file ") {
+                Some(file) if rest.contains("now FAULT") => Some(Self::Tracker(file.into(), false)),
+                Some(file) if rest.contains("leaving FAULT") => {
+                    Some(Self::Tracker(file.into(), true))
+                }
+                _ => Some(Self::Instance(name.into(), instance_event(rest)?)),
+            }
         };
         script_event(message)
             .or_else(about_instance)
@@ -179,24 +154,22 @@ fn script_event(message: &str) -> Option<Event> {
     if let Some(rest) = message.strip_prefix("WARNING - script '")
         && let Some((file, _)) = rest.split_once("' is not executable")
     {
-        let file = file.to_owned();
-        return Some(Event::NotExecutable { file });
+        return Some(Event::NotExecutable(file.into()));
     }
     let removed = word_after(message, "Unable to set default user for vrrp script ");
     if let Some(name) = word_after(message, "Disabling track script ").or(removed) {
-        let name = name.to_owned();
-        return Some(Event::ScriptDropped { name });
+        return Some(Event::ScriptDropped(name.into()));
     }
     let Some(rest) = message.strip_prefix("VRRP_Script(") else {
         return failed_run(message);
     };
     let (name, verdict) = rest.split_once(") ")?;
-    let result = if verdict.starts_with("succeeded") || verdict.starts_with("considered successful")
-    {
+    let starts = |words| verdict.starts_with(words);
+    let result = if starts("succeeded") || starts("considered successful") {
         ScriptResult::Passed
-    } else if verdict.starts_with("timed") {
+    } else if starts("timed") {
         ScriptResult::TimedOut
-    } else if verdict.starts_with("failed") {
+    } else if starts("failed") {
         ScriptResult::Failed(number_after(verdict, "with status "))
     } else {
         return None;
@@ -218,82 +191,50 @@ fn failed_run(message: &str) -> Option<Event> {
     Some(Event::RunFailed { command, result })
 }
 
-fn instance_event(name: &str, text: &str) -> Option<Event> {
-    let instance = name.to_owned();
+fn instance_event(text: &str) -> Option<InstanceEvent> {
     if let Some(state) = word_after(text, "Entering ").or(word_after(text, "Now in ")) {
-        let state = match state {
+        return Some(InstanceEvent::Entered(match state {
             "MASTER" => State::Master,
             "BACKUP" => State::Backup,
             "FAULT" => State::Fault,
             _ => return None,
-        };
-        return Some(Event::State { instance, state });
+        }));
     }
-    if let Some(from) = number_after(text, "effective priority from ") {
-        let to = number_after(text, " to ")?;
-        return Some(Event::Priority { instance, from, to });
-    }
-    let from = word_after(text, " from ").and_then(|word| word.parse().ok());
+    let sender = word_after(text, " from ").and_then(|word| word.parse().ok());
     let priority = number_after(text, "priority (").or(number_after(text, "priority "));
     let has = |words| text.contains(words);
-    if has("entering FAULT state") || has("going to fault state") {
-        return Some(Event::FaultReason { instance });
-    }
-    if has("Backup received priority 0") {
-        return Some(Event::MasterResigned { instance });
-    }
-    if has("higher priority") || has("but higher IP address") {
-        let (by, priority) = (from, priority?);
-        return Some(Event::Outranked {
-            instance,
-            by,
-            priority,
-        });
-    }
-    if has("forcing new election") {
-        let priority = priority?;
-        return Some(Event::RivalMaster {
-            instance,
-            from,
-            priority,
-        });
-    }
-    if has("received lower priority") {
-        let priority = priority?;
-        return Some(Event::Preempting {
-            instance,
-            from,
-            priority,
-        });
-    }
-    if has("send advert") {
-        return Some(Event::SendFailed { instance });
-    }
-    if let Some(file) = word_after(text, "tracked file ") {
-        let (name, is_failing) = (file.to_owned(), has("now FAULT"));
-        return (is_failing || has("leaving FAULT")).then_some(Event::Tracker { name, is_failing });
-    }
-    refusal(text).map(|why| Event::AdvertRefused { instance, why })
+    Some(
+        if let Some(old) = number_after(text, "effective priority from ") {
+            InstanceEvent::Priority(old, number_after(text, " to ")?)
+        } else if has("entering FAULT state") || has("going to fault state") {
+            InstanceEvent::FaultReason
+        } else if has("Backup received priority 0") {
+            InstanceEvent::MasterResigned
+        } else if has("higher priority") || has("but higher IP address") {
+            InstanceEvent::Outranked(sender, priority?)
+        } else if has("forcing new election") && priority.is_some() {
+            InstanceEvent::RivalMaster
+        } else if has("received lower priority") {
+            InstanceEvent::Preempting(sender, priority?)
+        } else if has("send advert") {
+            InstanceEvent::SendFailed
+        } else {
+            refusal(text)?
+        },
+    )
 }
 
 fn daemon_event(message: &str) -> Option<Event> {
-    let (starts, has) = (
-        |words| message.starts_with(words),
-        |words| message.contains(words),
-    );
-    if let Some(interface) =
-        word_after(message, "Netlink reports ").or(word_after(message, "reporting: interface "))
-    {
+    let starts = |words| message.starts_with(words);
+    let has = |words| message.contains(words);
+    let after = |words| word_after(message, words);
+    if let Some(link) = after("Netlink reports ").or(after("reporting: interface ")) {
         let is_up = message.to_ascii_lowercase().ends_with(" up");
-        let interface = interface.to_owned();
-        return Some(Event::Link { interface, is_up });
+        return Some(Event::Link(link.into(), is_up));
     }
-    if starts("Quorum ") {
-        let name = word_after(message, "for tracked process ")?.to_owned();
-        let is_failing = has(" lost ");
-        return Some(Event::Tracker { name, is_failing });
-    }
-    Some(if FATAL.iter().any(|words| message.contains(words)) {
+    Some(if starts("Quorum ") {
+        Event::Tracker(after("for tracked process ")?.into(), !has(" lost "))
+    } else if FATAL.into_iter().any(has) {
         Event::Fatal
     } else if starts("Starting Keepalived") {
         Event::Started
@@ -312,14 +253,13 @@ fn daemon_event(message: &str) -> Option<Event> {
     } else if starts("Netlink: error") && (has("RTM_NEWADDR") || has("type=(20)")) {
         Event::AddressRefused
     } else {
-        let (instance, why) = (String::new(), refusal(message)?);
-        Event::AdvertRefused { instance, why }
+        Event::Instance(String::new(), refusal(message)?)
     })
 }
 
-fn refusal(text: &str) -> Option<Term> {
+fn refusal(text: &str) -> Option<InstanceEvent> {
     let found = REFUSALS.iter().find(|(words, _)| text.contains(words));
-    found.map(|&(_, why)| why)
+    found.map(|&(_, why)| InstanceEvent::AdvertRefused(why))
 }
 
 fn word_after<'a>(text: &'a str, words: &str) -> Option<&'a str> {
@@ -335,105 +275,88 @@ fn number_after(text: &str, words: &str) -> Option<u8> {
 mod tests {
     use super::*;
 
+    #[track_caller]
+    fn check(message: &str, event: Event) {
+        assert_eq!(Event::parse(message), event);
+    }
+
     #[test]
-    fn each_release_has_its_own_words_for_an_event() {
-        let instance = || "api".to_owned();
-        let script = |result| Event::Script {
-            name: "chk".into(),
-            result,
-        };
-        let state = |state| Event::State {
-            instance: instance(),
-            state,
-        };
-        let refused = |why| Event::AdvertRefused {
-            instance: instance(),
-            why,
-        };
+    fn each_release_has_its_own_words_for_a_script() {
+        for (verdict, result) in [
+            (
+                "failed (exited with status 44)",
+                ScriptResult::Failed(Some(44)),
+            ),
+            ("failed", ScriptResult::Failed(None)),
+            ("timed_out", ScriptResult::TimedOut),
+        ] {
+            let (message, name) = (format!("VRRP_Script(chk) {verdict}"), "chk".into());
+            check(&message, Event::Script { name, result });
+        }
+        check(
+            "VRRP_Script(chk) considered unsuccessful on reload",
+            Event::Other,
+        );
+        let (command, result) = ("/a.sh 1".into(), ScriptResult::Failed(Some(7)));
+        check(
+            "/a.sh 1 exited with status 7",
+            Event::RunFailed { command, result },
+        );
+    }
+
+    #[test]
+    fn each_release_has_its_own_words_for_an_instance() {
+        use InstanceEvent::*;
         let peer = "192.0.2.12".parse().ok();
         for (message, event) in [
-            (
-                "VRRP_Script(chk) failed (exited with status 44)",
-                script(ScriptResult::Failed(Some(44))),
-            ),
-            (
-                "VRRP_Script(chk) failed",
-                script(ScriptResult::Failed(None)),
-            ),
-            ("VRRP_Script(chk) timed_out", script(ScriptResult::TimedOut)),
-            (
-                "VRRP_Script(chk) considered unsuccessful on reload",
-                Event::Other,
-            ),
-            (
-                "/a.sh 1 exited with status 7",
-                Event::RunFailed {
-                    command: "/a.sh 1".into(),
-                    result: ScriptResult::Failed(Some(7)),
-                },
-            ),
-            (
-                "pid 135 exited with permanent error CONFIG. Terminating",
-                Event::Fatal,
-            ),
-            ("(api) Entering BACKUP STATE (init)", state(State::Backup)),
+            ("(api) Entering BACKUP STATE (init)", Entered(State::Backup)),
             (
                 "VRRP_Instance(api) Entering MASTER STATE",
-                state(State::Master),
+                Entered(State::Master),
             ),
-            ("VRRP_Instance(api) Now in FAULT state", state(State::Fault)),
+            (
+                "VRRP_Instance(api) Now in FAULT state",
+                Entered(State::Fault),
+            ),
             (
                 "(api) Master received advert from 192.0.2.12 with higher priority 101, ours 82",
-                Event::Outranked {
-                    instance: instance(),
-                    by: peer,
-                    priority: 101,
-                },
+                Outranked(peer, 101),
             ),
             (
                 "(api) Received advert from 192.0.2.12 with lower priority 90, ours 101, forcing new election",
-                Event::RivalMaster {
-                    instance: instance(),
-                    from: peer,
-                    priority: 90,
-                },
+                RivalMaster,
             ),
             (
                 "(api) received lower priority (82) advert from 192.0.2.12 - discarding",
-                Event::Preempting {
-                    instance: instance(),
-                    from: peer,
-                    priority: 82,
-                },
+                Preempting(peer, 82),
             ),
             (
                 "(api): received an invalid passwd!",
-                refused(Term::Password),
+                AdvertRefused(Term::Password),
             ),
             (
                 "(api) wrong VRRP version from 192.0.2.12. Received 3 and expect 2",
-                refused(Term::Version),
+                AdvertRefused(Term::Version),
             ),
             (
                 "(api): send advert error 1 (Operation not permitted)",
-                Event::SendFailed {
-                    instance: instance(),
-                },
+                SendFailed,
             ),
-            (
-                "Netlink reports eth0 down",
-                Event::Link {
-                    interface: "eth0".into(),
-                    is_up: false,
-                },
-            ),
-            (
-                "Netlink: error: Permission denied(13), type=RTM_NEWADDR(20), seq=1, pid=0",
-                Event::AddressRefused,
-            ),
-            ("Stopped", Event::Other),
         ] {
-            assert_eq!(Event::parse(message), event, "{message}");
+            check(message, Event::Instance("api".into(), event));
         }
+    }
+
+    #[test]
+    fn the_daemon_speaks_of_itself_and_of_the_kernel() {
+        let fatal = "pid 135 exited with permanent error CONFIG. Terminating";
+        check(fatal, Event::Fatal);
+        check("Stopped", Event::Other);
+        check(
+            "Netlink reports eth0 down",
+            Event::Link("eth0".into(), false),
+        );
+        let refused = "Netlink: error: Permission denied(13), type=RTM_NEWADDR(20), seq=1, pid=0";
+        check(refused, Event::AddressRefused);
     }
 }

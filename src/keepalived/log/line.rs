@@ -5,7 +5,6 @@ use tz::{TimeZone, UtcDateTime};
 
 use super::Entry;
 use super::event::Event;
-use crate::format::json;
 use crate::format::text::clip;
 use crate::format::time::{DAY, seconds};
 
@@ -56,7 +55,7 @@ pub(super) fn from_syslog(line: &str, clock: &Clock) -> Option<Entry> {
 
 /// A line that keepalived printed, bare or as a container runtime stores it.
 pub(super) fn from_console(line: &str, clock: &Clock) -> Option<Entry> {
-    let docker = json::parse::<DockerLine>(line).ok();
+    let docker = serde_json::from_str::<DockerLine>(line).ok();
     let (stamp, printed) = match (&docker, zoned_time(line)) {
         (Some(docker), _) => (Some(rfc3339(&docker.time)?), docker.log.trim_end()),
         // `TIME STREAM F TEXT`
@@ -88,10 +87,8 @@ fn console_line<'a>(line: &'a str, clock: &Clock) -> Option<(u64, &'a str)> {
     let [_, month, day, time, year] = stamp.split_whitespace().collect::<Vec<_>>()[..] else {
         return None;
     };
-    Some((
-        clock.seconds(year.parse().ok()?, month, day, time)?,
-        message,
-    ))
+    let time = clock.seconds(year.parse().ok()?, month, day, time)?;
+    Some((time, message))
 }
 
 fn zoned_time(line: &str) -> Option<(u64, &str)> {
@@ -117,24 +114,24 @@ fn local_time<'a>(line: &'a str, clock: &Clock) -> Option<(u64, &'a str)> {
     let (day, rest) = rest.trim_start().split_once(' ')?;
     let (time, rest) = rest.split_once(' ')?;
     let limit = clock.latest + DAY;
-    let year = UtcDateTime::from_timespec(limit.try_into().ok()?, 0)
-        .ok()?
-        .year();
-    let mut times = [year, year - 1]
-        .into_iter()
-        .filter_map(|year| clock.seconds(year, month, day, time));
-    Some((times.find(|&time| time <= limit)?, rest))
+    let date = UtcDateTime::from_timespec(limit.try_into().ok()?, 0).ok()?;
+    let in_year = |year| {
+        clock
+            .seconds(year, month, day, time)
+            .filter(|&it| it <= limit)
+    };
+    Some((
+        in_year(date.year()).or_else(|| in_year(date.year() - 1))?,
+        rest,
+    ))
 }
 
 impl Clock {
     fn seconds(&self, year: i32, month: &str, day: &str, time: &str) -> Option<u64> {
         let month = MONTHS.iter().position(|name| *name == month)? + 1;
         let wall = rfc3339(&format!("{year:04}-{month:02}-{day:0>2}T{time}"))?;
-        let offset_at = |time: i64| {
-            Some(i64::from(
-                self.zone.find_local_time_type(time).ok()?.ut_offset(),
-            ))
-        };
+        let kind_at = |time| self.zone.find_local_time_type(time).ok();
+        let offset_at = |time| kind_at(time).map(|kind| i64::from(kind.ut_offset()));
         let wall = i64::try_from(wall).ok()?;
         (wall - offset_at(wall - offset_at(wall)?)?).try_into().ok()
     }
@@ -169,10 +166,8 @@ mod tests {
             r#"{"log":"Stopping\n","stream":"stderr","time":"2026-12-25T01:33:13.1Z"}"#,
         ];
         let shared = shared.map(|line| from_syslog(line, &clock()));
-        for entry in shared
-            .into_iter()
-            .chain(printed.map(|line| from_console(line, &clock())))
-        {
+        let printed = printed.map(|line| from_console(line, &clock()));
+        for entry in shared.into_iter().chain(printed) {
             let entry = entry.unwrap();
             assert_eq!(timestamp(entry.time), "2026-12-25T01:33:13Z");
             assert_eq!(entry.event, Event::Stopping);

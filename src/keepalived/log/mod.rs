@@ -8,12 +8,13 @@ mod sources;
 
 use std::fmt;
 use std::path::{Path, PathBuf};
+use std::time::Duration;
 
 pub(crate) use self::complaints::Complaint;
-pub(crate) use self::event::{Event, ScriptResult, State};
+pub(crate) use self::event::{Event, InstanceEvent, ScriptResult, State};
 pub(crate) use self::moves::{Cause, Move};
 pub(crate) use self::sources::Search;
-use super::config::Script;
+use super::config::{Config, Script};
 use crate::format::text::shell_path;
 use crate::format::time::{seconds, timestamp};
 
@@ -58,10 +59,7 @@ impl Log {
         let mut log = match (sources::read(search), earlier) {
             (Some(mut log), Some(earlier)) if log.end() >= earlier.end() => {
                 let start = log.start();
-                let history = earlier
-                    .entries
-                    .iter()
-                    .take_while(|entry| entry.time < start);
+                let history = earlier.entries.iter().take_while(|it| it.time < start);
                 log.entries.splice(..0, history.cloned());
                 log
             }
@@ -84,9 +82,8 @@ impl Log {
 
     #[cfg(test)]
     pub(crate) fn of(lines: &[(u64, &str)]) -> Self {
-        let entries = lines
-            .iter()
-            .map(|&(time, text)| line::entry(time, Some(1), text));
+        let entry = |&(time, text)| line::entry(time, Some(1), text);
+        let entries = lines.iter().map(entry);
         let (source, entries) = (LogSource::Journal, entries.collect());
         let mut log = Self { source, entries };
         log.mark_silent_reloads();
@@ -97,12 +94,9 @@ impl Log {
     fn mark_silent_reloads(&mut self) {
         let (mut loaded, mut opened) = (0, Vec::new());
         for entry in &mut self.entries {
-            let file = entry
-                .pid
-                .zip(entry.text.strip_prefix("Opening file ").map(str::to_owned));
-            if file
-                .as_ref()
-                .is_some_and(|file| opened.contains(file) || entry.time > loaded + CLOCK_SLACK)
+            let opens = entry.text.starts_with("Opening file ");
+            let file = entry.pid.filter(|_| opens).map(|pid| (pid, &entry.text));
+            if file.is_some_and(|file| opened.contains(&file) || entry.time > loaded + CLOCK_SLACK)
             {
                 entry.event = Event::Reloading;
             }
@@ -143,6 +137,11 @@ impl Log {
         &self.entries[self.entries.iter().rposition(is_load).unwrap_or(0)..]
     }
 
+    /// Whether there is such a line since the daemon's last start or reload.
+    pub(crate) fn has(&self, event: Event) -> bool {
+        self.last_load().iter().any(|entry| entry.event == event)
+    }
+
     /// The last run. For a process that `started` later than every line, it is empty.
     pub(crate) fn last_run(&self, started: Option<u64>) -> ProcessLog<'_> {
         let earliest = started.map_or(0, |started| started.saturating_sub(CLOCK_SLACK));
@@ -165,11 +164,8 @@ impl Log {
 impl<'a> ProcessLog<'a> {
     /// The lines since the config was last loaded.
     pub(crate) fn since_load(self) -> &'a [Entry] {
-        let reload = self
-            .entries
-            .iter()
-            .rposition(|entry| entry.event == Event::Reloading);
-        &self.entries[reload.unwrap_or(0)..]
+        let is_reload = |entry: &Entry| entry.event == Event::Reloading;
+        &self.entries[self.entries.iter().rposition(is_reload).unwrap_or(0)..]
     }
 
     pub(crate) fn has_ended(self) -> bool {
@@ -179,21 +175,16 @@ impl<'a> ProcessLog<'a> {
 
     /// The state that an instance last entered, and the line that says so.
     pub(crate) fn state(self, name: &str) -> Option<(State, &'a Entry)> {
-        self.entries
-            .iter()
-            .rev()
-            .find_map(|entry| match &entry.event {
-                Event::State { instance, state } if instance == name => Some((*state, entry)),
-                _ => None,
-            })
+        let mut latest_first = self.entries.iter().rev();
+        latest_first.find_map(|entry| match entry.about(name)? {
+            InstanceEvent::Entered(state) => Some((state, entry)),
+            _ => None,
+        })
     }
 
     /// The daemon's last verdict on a script, and the line that gives it.
     pub(crate) fn verdict(self, script: &Script) -> Option<(ScriptResult, &'a Entry)> {
-        let operand = script
-            .command
-            .as_ref()
-            .map(|command| command.value.to_string_lossy());
+        let operand = script.command.as_ref().map(|it| it.value.to_string_lossy());
         let mut last_run = None;
         for entry in self.entries.iter().rev() {
             match &entry.event {
@@ -201,9 +192,7 @@ impl<'a> ProcessLog<'a> {
                     return Some((*result, entry));
                 }
                 // Before 2.0, a script that has never passed gets no verdict.
-                Event::RunFailed { command, result }
-                    if Some(command.as_str()) == operand.as_deref() =>
-                {
+                Event::RunFailed { command, result } if operand == Some(command.into()) => {
                     last_run = last_run.or(Some((*result, entry)));
                 }
                 _ => {}
@@ -212,17 +201,30 @@ impl<'a> ProcessLog<'a> {
         last_run
     }
 
+    /// The longest time for which the daemon may still wait for its scripts' first results.
+    pub(crate) fn first_results(self, config: &Config) -> Duration {
+        let awaited = (config.scripts.iter()).filter(|script| self.verdict(script).is_none());
+        awaited.map(Script::time_limit).max().unwrap_or_default()
+    }
+
     /// The line with which the daemon dropped a script when it last loaded its config.
     pub(crate) fn dropped(self, script: &str, program: Option<&Path>) -> Option<&'a Entry> {
         self.since_load().iter().find(|entry| match &entry.event {
-            Event::ScriptDropped { name } => name == script,
-            Event::NotExecutable { file } => Some(Path::new(file)) == program,
+            Event::ScriptDropped(name) => name == script,
+            Event::NotExecutable(file) => Some(Path::new(file)) == program,
             _ => false,
         })
     }
 }
 
 impl Entry {
+    /// What it says of the instance of this name.
+    pub(crate) fn about(&self, instance: &str) -> Option<InstanceEvent> {
+        match &self.event {
+            Event::Instance(name, event) if name == instance => Some(*event),
+            _ => None,
+        }
+    }
     /// The line as a quotation in a finding's evidence.
     pub(crate) fn quoted(&self) -> String {
         format!("> {} {}", timestamp(self.time), self.text)

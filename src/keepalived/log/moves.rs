@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 use std::net::IpAddr;
 
 use super::Entry;
-use super::event::{Event, ScriptResult, State};
+use super::event::{Event, InstanceEvent, ScriptResult, State};
 
 /// A line further back than this, in seconds, is not taken for a move's cause.
 const CAUSE_WINDOW: u64 = 60;
@@ -76,9 +76,8 @@ pub(super) fn find(entries: &[Entry], tracks: &dyn Fn(&str, &str) -> bool) -> Ve
         };
         let before = &entries[index.saturating_sub(MAX_LOOKBACK)..index];
         match &entry.event {
-            Event::State { instance, state } => {
+            Event::Instance(instance, InstanceEvent::Entered(state)) => {
                 let is_gain = *state == State::Master;
-                let cause = || cause(before, entry.time, instance, is_gain, tracks);
                 let is_first = known.insert(instance);
                 let has_changed = if is_gain {
                     masters.insert(instance)
@@ -86,12 +85,12 @@ pub(super) fn find(entries: &[Entry], tracks: &dyn Fn(&str, &str) -> bool) -> Ve
                     masters.remove(instance)
                 };
                 // Only a master is outranked, so that shows a loss even where the gain is cut off.
-                let was_master = is_first
-                    && before
-                        .last()
-                        .is_some_and(|line| matches!(line.event, Event::Outranked { .. }));
-                if has_changed || was_master {
-                    record(instance, is_gain, cause());
+                let last = before.last().map(|line| &line.event);
+                let is_outranked =
+                    matches!(last, Some(Event::Instance(_, InstanceEvent::Outranked(..))));
+                if has_changed || is_first && is_outranked {
+                    let cause = cause(before, entry.time, instance, is_gain, tracks);
+                    record(instance, is_gain, cause);
                 }
             }
             Event::Stopping | Event::Stopped | Event::ChildDied | Event::Started => {
@@ -113,10 +112,9 @@ pub(super) fn find(entries: &[Entry], tracks: &dyn Fn(&str, &str) -> bool) -> Ve
 fn without_repeated_passes(entries: &[Entry]) -> Vec<&Entry> {
     let (mut failing, mut has_loaded) = (BTreeSet::new(), false);
     let is_news = |entry: &&'_ Entry| match &entry.event {
-        Event::Script {
-            name,
-            result: ScriptResult::Passed,
-        } => failing.remove(name) || !has_loaded,
+        Event::Script { name, result } if *result == ScriptResult::Passed => {
+            failing.remove(name) || !has_loaded
+        }
         Event::Script { name, .. } => {
             failing.insert(name.clone());
             true
@@ -140,94 +138,66 @@ fn cause(
     let (mut local, mut weighted, mut remote, mut reload) = (None, None, None, None);
     // A script, link or tracker whose later line points the other way is no cause.
     let mut recovered: Vec<&str> = Vec::new();
-    for entry in before
-        .iter()
-        .rev()
-        .take_while(|entry| entry.time + CAUSE_WINDOW >= time)
-    {
-        let mut change = |what, is_better: bool, cause: Cause| {
+    let latest_first = before.iter().rev();
+    for entry in latest_first.take_while(|entry| entry.time + CAUSE_WINDOW >= time) {
+        if let Some((what, is_better, cause)) = change(&entry.event) {
             if is_better == is_gain && !recovered.contains(&what) && tracks(name, what) {
                 local.get_or_insert(cause);
             }
             recovered.push(what);
-        };
-        match &entry.event {
-            Event::Script {
-                name: script,
-                result,
-            } => {
-                let cause = Cause::Script {
-                    name: script.clone(),
-                    result: *result,
-                };
-                change(script, *result == ScriptResult::Passed, cause);
+        }
+        let is_close = entry.time + 10 >= time;
+        match (&entry.event, entry.about(name)) {
+            (Event::AddressRemoved, _) if !is_gain => local = local.or(Some(Cause::AddressRemoved)),
+            (Event::Reloading, _) if is_close => reload = Some(Cause::Reloaded),
+            (Event::Started | Event::ChildStarted, _) if is_gain && is_close => {
+                return Cause::Started;
             }
-            Event::Link { interface, is_up } => {
-                change(
-                    interface,
-                    *is_up,
-                    Cause::Link {
-                        interface: interface.clone(),
-                        is_up: *is_up,
-                    },
-                );
+            (Event::Started | Event::ChildStarted, _) if is_gain => break,
+            (_, Some(InstanceEvent::Entered(state))) if state == State::Master || !is_gain => break,
+            (_, Some(InstanceEvent::Priority(from, to))) if !is_gain => {
+                weighted.get_or_insert((to < from).then_some(Cause::PriorityFell { to }));
             }
-            Event::Tracker { name, is_failing } => {
-                change(
-                    name,
-                    !is_failing,
-                    Cause::Tracker {
-                        name: name.clone(),
-                        is_failing: *is_failing,
-                    },
-                );
-            }
-            Event::Priority { instance, from, to } if instance == name && !is_gain => {
-                weighted.get_or_insert((to < from).then_some(Cause::PriorityFell { to: *to }));
-            }
-            Event::AddressRemoved if !is_gain => local = local.or(Some(Cause::AddressRemoved)),
-            Event::Reloading if entry.time + 10 >= time => reload = Some(Cause::Reloaded),
-            Event::Started | Event::ChildStarted if is_gain => {
-                if entry.time + 10 >= time {
-                    return Cause::Started;
-                }
-                break;
-            }
-            Event::State { instance, state }
-                if instance == name && (*state == State::Master || !is_gain) =>
-            {
-                break;
-            }
-            event => remote = remote.or(heard(event, name, is_gain)),
+            (_, Some(event)) => remote = remote.or(heard(event, is_gain)),
+            _ => {}
         }
     }
-    local
-        .or(weighted.flatten())
-        .or(remote)
-        .or(reload)
-        .unwrap_or(Cause::Unlogged)
+    let nearest = local.or(weighted.flatten()).or(remote).or(reload);
+    nearest.unwrap_or(Cause::Unlogged)
 }
 
-fn heard(event: &Event, name: &str, is_gain: bool) -> Option<Cause> {
-    match *event {
-        Event::Outranked {
-            ref instance,
-            by,
-            priority,
-        } if instance == name && !is_gain => Some(Cause::Outranked { by, priority }),
-        Event::Preempting {
-            ref instance,
-            from,
-            priority,
-        } if instance == name && is_gain => Some(Cause::MasterWeakened { from, priority }),
-        Event::MasterResigned { ref instance } if instance == name && is_gain => {
-            Some(Cause::MasterResigned)
+/// The script, link or tracker that changed, and whether for the better.
+fn change(event: &Event) -> Option<(&str, bool, Cause)> {
+    Some(match *event {
+        Event::Script {
+            name: ref what,
+            result,
+        } => {
+            let (name, passes) = (what.clone(), result == ScriptResult::Passed);
+            (what, passes, Cause::Script { name, result })
         }
-        Event::AdvertRefused { ref instance, .. } if instance == name && is_gain => {
-            Some(Cause::AdvertsRefused)
+        Event::Link(ref what, is_up) => {
+            let interface = what.clone();
+            (what, is_up, Cause::Link { interface, is_up })
         }
-        _ => None,
-    }
+        Event::Tracker(ref what, passes) => {
+            let (name, is_failing) = (what.clone(), !passes);
+            (what, passes, Cause::Tracker { name, is_failing })
+        }
+        _ => return None,
+    })
+}
+
+fn heard(event: InstanceEvent, is_gain: bool) -> Option<Cause> {
+    Some(match (event, is_gain) {
+        (InstanceEvent::Outranked(by, priority), false) => Cause::Outranked { by, priority },
+        (InstanceEvent::Preempting(from, priority), true) => {
+            Cause::MasterWeakened { from, priority }
+        }
+        (InstanceEvent::MasterResigned, true) => Cause::MasterResigned,
+        (InstanceEvent::AdvertRefused(_), true) => Cause::AdvertsRefused,
+        _ => return None,
+    })
 }
 
 #[cfg(test)]
@@ -255,21 +225,16 @@ mod tests {
 
     #[test]
     fn a_pass_at_a_reload_is_no_recovery() {
+        let weaker = "(a) received lower priority (83) advert from 192.0.2.11 - discarding";
         let found = causes(&[
             (0, "(a) Entering BACKUP STATE"),
             (100, "Reloading"),
             (100, "VRRP_Script(chk) considered successful on reload"),
-            (
-                104,
-                "(a) received lower priority (83) advert from 192.0.2.11 - discarding",
-            ),
+            (104, weaker),
             (107, "(a) Entering MASTER STATE"),
         ]);
-        let from = "192.0.2.11".parse().ok();
-        assert_eq!(
-            found,
-            [(true, Cause::MasterWeakened { from, priority: 83 })]
-        );
+        let (from, priority) = ("192.0.2.11".parse().ok(), 83);
+        assert_eq!(found, [(true, Cause::MasterWeakened { from, priority })]);
     }
 
     #[test]

@@ -15,6 +15,7 @@ use crate::keepalived::daemon::Daemon;
 use crate::node::journal;
 use crate::node::root::{Root, file_name};
 
+const DOCKER: &str = "/var/lib/docker/containers";
 const PODS: &str = "/var/log/pods";
 /// How much of the end of a file is searched.
 const MAX_BYTES: u64 = 32 << 20;
@@ -54,71 +55,57 @@ pub(super) fn read(search: &Search) -> Option<Log> {
         zone: zone.unwrap_or_else(TimeZone::utc),
         latest: time::now(),
     };
-    let mut best = None;
+    let mut logs = Vec::new();
     if let Some(output) = search.journal_suffix.as_deref().and_then(journal_lines) {
-        keep_better(
-            &mut best,
-            LogSource::Journal,
-            collect(&output[..], line::from_syslog, &clock),
-        );
+        let entries = collect(&output[..], line::from_syslog, &clock);
+        let source = LogSource::Journal;
+        logs.push(Log { source, entries });
     }
-    let shared = SYSLOG_FILES.map(|path| {
-        (
-            with_rotated(search, Path::new(path)),
-            line::from_syslog as Parser,
-        )
-    });
-    let printed = console_files(root, search.daemon).into_iter();
-    let printed = printed.map(|files| (files, line::from_console as Parser));
-    for (files, parser) in shared.into_iter().chain(printed) {
-        let mut entries = Vec::new();
-        for path in files.iter().rev() {
-            let (older, is_whole) =
-                read_file(root, path, parser, &mut clock).unwrap_or((Vec::new(), true));
-            entries.splice(..0, older);
-            // What lies before a gap would be taken for the present.
-            if !is_whole || entries.len() >= MAX_ENTRIES {
-                break;
-            }
-        }
+    for path in SYSLOG_FILES {
+        let files = with_rotated(search, Path::new(path));
+        logs.extend(read_files(root, &files, line::from_syslog, &mut clock));
+    }
+    for files in console_files(root, search.daemon) {
+        let log = read_files(root, &files, line::from_console, &mut clock);
         // An exporter or a sidecar has keepalived in its name too.
-        let is_keepalived = |file: &&PathBuf| {
-            !file.starts_with(PODS)
-                || entries
-                    .iter()
-                    .any(|entry| !matches!(entry.event, Event::Other | Event::Dump))
-        };
-        if let Some(newest) = files.last().filter(is_keepalived) {
-            keep_better(&mut best, LogSource::File(newest.clone()), entries);
+        let is_in_pod = files.iter().any(|file| file.starts_with(PODS));
+        let is_telling = |entry: &Entry| !matches!(entry.event, Event::Other | Event::Dump);
+        logs.extend(log.filter(|log| !is_in_pod || log.entries.iter().any(is_telling)));
+    }
+    logs.retain(|log| !log.entries.is_empty());
+    logs.into_iter().reduce(better)
+}
+
+/// Of two logs that end together, the one that goes further back is better.
+fn better(best: Log, other: Log) -> Log {
+    let is_longer = other.end() + 1 >= best.end() && other.start() + 1 < best.start();
+    let is_later = other.end() > best.end() + 1;
+    if is_later || is_longer { other } else { best }
+}
+
+/// Reads the files of one log, which are given the oldest first.
+fn read_files(root: &Root, files: &[PathBuf], parser: Parser, clock: &mut Clock) -> Option<Log> {
+    let mut entries = Vec::new();
+    for path in files.iter().rev() {
+        let (older, is_whole) = read_file(root, path, parser, clock).unwrap_or((Vec::new(), true));
+        entries.splice(..0, older);
+        // What lies before a gap would be taken for the present.
+        if !is_whole || entries.len() >= MAX_ENTRIES {
+            break;
         }
     }
-    best
+    let source = LogSource::File(files.last()?.clone());
+    Some(Log { source, entries })
 }
 
 fn journal_lines(suffix: &str) -> Option<Vec<u8>> {
     let tags =
         format!("keepalived Keepalived Keepalived_vrrp Keepalived{suffix} Keepalived_vrrp{suffix}");
-    let matches: Vec<_> = tags
-        .split(' ')
-        .map(|tag| format!("SYSLOG_IDENTIFIER={tag}"))
-        .collect();
-    let arguments = ["--lines=2000"]
-        .into_iter()
-        .chain(matches.iter().map(String::as_str));
-    journal::read(&arguments.collect::<Vec<_>>())
-}
-
-/// Of two logs that end together, the one that goes further back is better.
-fn keep_better(best: &mut Option<Log>, source: LogSource, entries: Vec<Entry>) {
-    let (Some(first), Some(last)) = (entries.first(), entries.last()) else {
-        return;
-    };
-    let is_better = best.as_ref().is_none_or(|best| {
-        last.time > best.end() + 1 || last.time + 1 >= best.end() && first.time + 1 < best.start()
-    });
-    if is_better {
-        *best = Some(Log { source, entries });
+    let mut arguments = vec!["--lines=2000".to_owned()];
+    for tag in tags.split(' ') {
+        arguments.push(format!("SYSLOG_IDENTIFIER={tag}"));
     }
+    journal::read(&Vec::from_iter(arguments.iter().map(String::as_str)))
 }
 
 /// keepalived's lines at the end of a file, and whether all of the file was read.
@@ -139,10 +126,8 @@ fn read_file(
     }
     let skipped = metadata.len().saturating_sub(MAX_BYTES);
     file.seek(SeekFrom::Start(skipped)).ok()?;
-    Some((
-        collect(BufReader::new(file.take(MAX_BYTES)), parser, clock),
-        skipped == 0,
-    ))
+    let entries = collect(BufReader::new(file.take(MAX_BYTES)), parser, clock);
+    Some((entries, skipped == 0))
 }
 
 fn collect(mut text: impl BufRead, parser: Parser, clock: &Clock) -> Vec<Entry> {
@@ -163,10 +148,8 @@ fn with_rotated(search: &Search, path: &Path) -> Vec<PathBuf> {
     let directory = path.parent().filter(|_| search.with_history);
     let neighbours = directory.and_then(|directory| search.root.list(directory).ok());
     let recency = |other: &Path| {
-        let suffix = file_name(other)
-            .strip_prefix(file_name(path))?
-            .trim_end_matches(".gz");
-        match suffix.split_at_checked(1)? {
+        let suffix = file_name(other).strip_prefix(file_name(path))?;
+        match suffix.trim_end_matches(".gz").split_at_checked(1)? {
             (".", number) => number.parse::<i64>().ok()?.checked_neg(),
             ("-", date) => date.replace('-', "").parse().ok(),
             _ => None,
@@ -203,10 +186,9 @@ fn console_files(root: &Root, daemon: Option<&Daemon>) -> Vec<Vec<PathBuf>> {
         let cgroup = fs::read_to_string(daemon.parent.entry("cgroup")).unwrap_or_default();
         let mut words = cgroup.split(|c: char| !c.is_ascii_hexdigit());
         let container = words.find(|word| word.len() == 64);
-        groups.extend(
-            container
-                .map(|id| vec![format!("/var/lib/docker/containers/{id}/{id}-json.log").into()]),
-        );
+        if let Some(id) = container {
+            groups.push(vec![format!("{DOCKER}/{id}/{id}-json.log").into()]);
+        }
         groups.extend(fs::read_link(daemon.parent.entry("fd/2")).map(|file| vec![file]));
     }
     groups

@@ -56,11 +56,8 @@ pub(crate) fn observe(node: &Node) -> Option<ConfigTest> {
         },
         ..Context::isolated(Isolation::FullWithInterfaces)
     };
-    let program = Program {
-        path: Some(program),
-        argv,
-    };
-    let run = spawn::run(&program, &context, LIMIT).ok()?;
+    let path = Some(program);
+    let run = spawn::run(&Program { path, argv }, &context, LIMIT).ok()?;
     let output = String::from_utf8_lossy(&run.output).into_owned();
     Some(ConfigTest {
         refusal: refusal_in(&output),

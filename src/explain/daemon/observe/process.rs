@@ -6,7 +6,7 @@ use std::thread;
 use std::time::{Duration, Instant};
 
 use crate::explain::model::Node;
-use crate::keepalived::config::{Config, Instance};
+use crate::keepalived::config::{Config, Instance, Tracker};
 use crate::keepalived::daemon::{CAP_NET_ADMIN, Daemon};
 use crate::keepalived::installation::Installation;
 use crate::node::process::Process;
@@ -34,15 +34,15 @@ pub(crate) struct Processes {
     pub(crate) lacks_net_admin: bool,
     /// How many VRRP sockets it has, where that can be seen.
     pub(crate) sockets: Option<usize>,
+    /// The name of each `vrrp_track_process` that has fewer processes than its quorum.
+    pub(crate) below_quorum: Vec<String>,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub(crate) enum VrrpProcess {
     Running,
-    /// Stopped by a signal or a debugger.
-    Frozen {
-        pid: u32,
-    },
+    /// The process with this pid was stopped by a signal or a debugger.
+    Frozen(u32),
     /// The command line has `--check` and not `--vrrp`.
     Disabled,
     Absent,
@@ -74,7 +74,22 @@ pub(crate) fn observe(node: &Node) -> Processes {
         found.lacks_net_admin = !daemon.can(CAP_NET_ADMIN) && !daemon.ids("Uid").is_empty();
         found.sockets = sockets(daemon, config);
     }
+    if !config.processes.is_empty() {
+        let running = Process::all();
+        let lacking = (config.processes.iter()).filter(|it| is_below_quorum(it, &running));
+        found.below_quorum = lacking.map(|tracker| tracker.name.clone()).collect();
+    }
     found
+}
+
+fn is_below_quorum(tracker: &Tracker, running: &[Process]) -> bool {
+    tracker.target.as_deref().is_some_and(|program| {
+        let is_it = |process: &&Process| {
+            let first_argument = || process.argv().ok()?.into_iter().next();
+            process.name == program || first_argument().is_some_and(|first| first == program)
+        };
+        running.iter().filter(is_it).count() < tracker.quorum
+    })
 }
 
 /// The live process whose number is in a pid file.
@@ -112,7 +127,7 @@ fn vrrp_process(installation: &Installation, daemon: &Daemon) -> VrrpProcess {
         children.retain(|child| child.parent == daemon.parent.pid);
     }
     match children.iter().find(|child| child.state == 'T') {
-        Some(child) => VrrpProcess::Frozen { pid: child.pid },
+        Some(child) => VrrpProcess::Frozen(child.pid),
         None if children.is_empty() => VrrpProcess::Absent,
         None => VrrpProcess::Running,
     }

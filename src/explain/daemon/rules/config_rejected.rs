@@ -3,9 +3,7 @@
 use super::config_syntax;
 use crate::explain::daemon::observe::config_test::ConfigTest;
 use crate::explain::facts::Facts;
-use crate::explain::findings::{
-    Finding, FindingKind, Findings, Fix, Harm, Severity, Span, Subject, Thing,
-};
+use crate::explain::findings::{Finding, FindingKind, Findings, Fix, Harm, Span, Subject, Thing};
 use crate::explain::fixes;
 use crate::explain::rule::Rule;
 use crate::keepalived::acceptance::{Reason, Refusal, Rejection, rejections};
@@ -39,12 +37,11 @@ fn judge(facts: &Facts, findings: &mut Findings) {
     };
     findings.extend(empty(facts, config));
     let rejected = rejected(facts);
-    let refusing = facts.daemon.config_test.as_ref();
-    let refusing = refusing.filter(|test| test.refusal.is_some());
+    let test = facts.daemon.config_test.as_ref();
+    let refusing = test.filter(|test| test.refusal.is_some());
     for rejection in rejected.iter().take(MAX_REJECTIONS) {
-        let mut finding = finding(facts, config, rejection);
-        let quoted = refusing.filter(|_| rejected.len() == 1);
-        finding.evidence.extend(quoted.map(quote));
+        let quoted = refusing.filter(|_| rejected.len() == 1).map(quote);
+        let finding = finding(facts, config, rejection).evidence_from(quoted);
         findings.add(finding.then(fixes::reload(facts)));
     }
     let Some(test) = refusing else { return };
@@ -52,8 +49,8 @@ fn judge(facts: &Facts, findings: &mut Findings) {
     let is_named = rejected.iter().any(|rejection| rejection.is_fatal)
         || test.refusal == Some(Refusal::Interface) && super::interface_unusable::lacks_one(facts);
     if !is_named {
-        let message = "keepalived would exit over this config";
-        let finding = Finding::new(CONFIG_REJECTED, Subject::Config, Severity::Error, message)
+        let finding = CONFIG_REJECTED
+            .error(Subject::Config, "keepalived would exit over this config")
             .at(Span::file(&facts.installation.config_path))
             .breaks([Thing::Startup])
             .follows(["virtual_router_id", "virtual_ipaddress", "interface"].map(Thing::Keyword))
@@ -66,11 +63,7 @@ fn judge(facts: &Facts, findings: &mut Findings) {
 /// The instances that keepalived turns down, as far as that is certain.
 pub(super) fn rejected(facts: &Facts) -> Vec<Rejection<'_>> {
     // A vendor's build may allow what the upstream release refuses.
-    let is_accepted = facts
-        .daemon
-        .config_test
-        .as_ref()
-        .is_some_and(|test| test.is_clean);
+    let is_accepted = matches!(&facts.daemon.config_test, Some(test) if test.is_clean);
     let Some(config) = facts.loadable_config().filter(|_| !is_accepted) else {
         return Vec::new();
     };
@@ -90,17 +83,15 @@ fn may_have_more_lines(facts: &Facts, config: &Config) -> bool {
 fn empty(facts: &Facts, config: &Config) -> Option<Finding> {
     let has_work = !config.instances.is_empty() || !config.virtual_servers.is_empty();
     // Other rules report a script that nothing tracks, and the lines that lose an instance.
+    let mut problems = config.problems.iter();
     let is_explained = !config.scripts.is_empty()
-        || config
-            .problems
-            .iter()
-            .any(|problem| matches!(problem.kind, ProblemKind::Unreadable(..)));
+        || problems.any(|problem| matches!(problem.kind, ProblemKind::Unreadable(..)));
     if has_work || is_explained || may_have_more_lines(facts, config) {
         return None;
     }
     let file = config.files.first()?;
-    let message = "the config has no vrrp_instance";
-    let finding = Finding::new(CONFIG_REJECTED, Subject::Config, Severity::Error, message)
+    let finding = CONFIG_REJECTED
+        .error(Subject::Config, "the config has no vrrp_instance")
         .at(Span::file(file))
         .breaks([Thing::Startup, Thing::ClientAddress])
         .follows([Thing::Keyword("vrrp_instance")])
@@ -112,10 +103,7 @@ fn empty(facts: &Facts, config: &Config) -> Option<Finding> {
             .evidence("its lines end in a carriage return alone, so keepalived reads them as one")
             .fix(fix.then(fixes::reload(facts)))
     } else {
-        finding.fix(
-            "restore the config from a backup, or copy it from another \
-            node and change its priority",
-        )
+        finding.fix("restore the config from a backup, or copy it from another node and change its priority")
     })
 }
 
@@ -126,71 +114,46 @@ fn quote(test: &ConfigTest) -> String {
 }
 
 fn finding(facts: &Facts, config: &Config, rejection: &Rejection) -> Finding {
-    let (instance, name) = (rejection.instance, &rejection.instance.name);
-    let router_id = || set_router_id(facts, config, instance);
-    let (message, lacking, fix) = match rejection.reason {
-        Reason::NoRouterId if instance.written_router_id.is_some() => (
-            format!("the router id of `{name}` is not from 1 to 255"),
-            None,
-            router_id(),
-        ),
-        Reason::NoRouterId => (
-            format!("`{name}` has no virtual_router_id"),
-            Some("virtual_router_id"),
-            router_id(),
-        ),
-        Reason::SharedRouterId(first) => (
-            format!("`{name}` has the router id of `{}`", first.name),
-            None,
-            router_id(),
-        ),
-        Reason::NoInterface => (
-            format!("`{name}` has no interface"),
-            Some("interface"),
-            set_interface(facts, instance),
-        ),
-        Reason::Loopback => (
-            format!("`{name}` is on the loopback interface"),
-            None,
-            set_interface(facts, instance),
-        ),
-        Reason::NoAddress => (
-            format!("`{name}` has no valid address"),
-            Some("virtual_ipaddress"),
-            set_address(facts, instance),
-        ),
+    let (instance, name, line) = (
+        rejection.instance,
+        &rejection.instance.name,
+        rejection.line(),
+    );
+    let message = match rejection.reason {
+        Reason::NoRouterId if instance.router_id_line.is_some() => {
+            format!("the router id of `{name}` is not from 1 to 255")
+        }
+        Reason::NoRouterId => format!("`{name}` has no virtual_router_id"),
+        Reason::SharedRouterId(first) => format!("`{name}` has the router id of `{}`", first.name),
+        Reason::NoInterface => format!("`{name}` has no interface"),
+        Reason::Loopback => format!("`{name}` is on the loopback interface"),
+        Reason::NoAddress => format!("`{name}` has no valid address"),
+        Reason::StrictUnicast(_) => format!("strict mode forbids the unicast peers of `{name}`"),
+    };
+    let (keyword, fix) = match rejection.reason {
+        Reason::NoRouterId | Reason::SharedRouterId(_) => {
+            ("virtual_router_id", set_router_id(facts, config, instance))
+        }
+        Reason::NoInterface | Reason::Loopback => ("interface", set_interface(facts, instance)),
+        Reason::NoAddress => ("virtual_ipaddress", set_address(facts, instance)),
         Reason::StrictUnicast(line) => {
-            let fix = match line.find("vrrp_strict") {
-                Some(_) => fixes::add_to_instance(instance, "strict_mode off"),
-                None => fixes::set_value(line, "strict_mode", "off"),
-            };
-            (
-                format!("strict mode forbids the unicast peers of `{name}`"),
-                None,
-                fix,
-            )
+            let own = Some(line).filter(|line| line.find("vrrp_strict").is_none());
+            let fix = fixes::set_in_instance(instance, own, "strict_mode", "off");
+            ("strict_mode", fix)
         }
     };
-    let subject = Subject::Instance(name.clone());
-    let mut finding = Finding::new(CONFIG_REJECTED, subject, Severity::Error, message)
-        .at(rejection.line())
+    let is_lacking = rejection.is_for_want_of_a_line();
+    let mut finding = CONFIG_REJECTED
+        .error(Subject::Instance(name.clone()), message)
+        .at(line)
         .breaks([Thing::Instance(name.clone()), Thing::Adverts(name.clone())])
-        .breaks([Thing::Line(rejection.line().clone())])
+        .breaks([Thing::Line(line.clone())])
         .breaks(rejection.is_fatal.then_some(Thing::Startup))
-        .follows(
-            lacking
-                .filter(|_| rejection.is_for_want_of_a_line())
-                .map(Thing::Keyword),
-        )
+        .follows(is_lacking.then_some(Thing::Keyword(keyword)))
         .fix(fix);
-    if let Some(problem) = config
-        .problems
-        .iter()
-        .find(|problem| problem.line == *rejection.line())
-    {
+    if let Some(problem) = config.problems.iter().find(|it| it.line == *line) {
         let misread = config_syntax::describe(facts, problem);
-        finding.evidence.push(misread.message);
-        finding.evidence.extend(misread.evidence);
+        finding.evidence = [vec![misread.message], misread.evidence].concat();
         if matches!(problem.kind, ProblemKind::LookAlike(_)) {
             finding.fix = misread.fix;
         }
@@ -202,64 +165,34 @@ fn finding(facts: &Facts, config: &Config, rejection: &Rejection) -> Finding {
     })
 }
 
-/// The same instance in the peers' files.
-pub(crate) fn counterparts<'a>(
-    facts: &'a Facts,
-    instance: &'a Instance,
-) -> impl Iterator<Item = &'a Instance> {
-    facts
-        .config
-        .peers
-        .iter()
-        .filter_map(|peer| peer.counterpart_of(instance))
-}
-
 fn set_router_id(facts: &Facts, config: &Config, instance: &Instance) -> Fix {
-    let masters = facts
-        .vrrp
-        .wire
-        .of(instance)
-        .into_iter()
-        .flat_map(|picture| &picture.masters);
+    let group = facts.vrrp.wire.of(instance);
+    let masters = group.into_iter().flat_map(|group| &group.masters);
     let holders = masters.filter(|master| instance.advertised().any(|vip| master.has(vip.ip)));
     let heard = holders.map(|master| master.stream.packet.advert.router_id);
-    let is_free = |id: &u8| {
-        *id != 0
-            && config
-                .instances
-                .iter()
-                .all(|other| other.vrid() != Some(*id))
+    let in_files = (facts.config.peers.iter()).filter_map(|it| it.counterpart_of(instance)?.vrid());
+    let is_free = |id: &u8| *id != 0 && config.instances.iter().all(|it| it.vrid() != Some(*id));
+    let mut usual = (USUAL_ROUTER_ID..=u8::MAX).chain(1..USUAL_ROUTER_ID);
+    let (words, id) = match (heard.chain(in_files).find(is_free), usual.find(is_free)) {
+        (Some(id), _) => ("the other nodes have", id),
+        (None, Some(id)) => (
+            "use the id that the other nodes have. If they have the same fault, give every node \
+            one that no other group on the segment uses, such as",
+            id,
+        ),
+        (None, None) => return "move the instance's addresses into another instance".into(),
     };
-    let line = instance.written_router_id.as_ref().map(|id| &id.line);
-    let set = |id: u8| fixes::set_in_instance(instance, line, "virtual_router_id", &id.to_string());
-    if let Some(id) = heard
-        .chain(counterparts(facts, instance).filter_map(Instance::vrid))
-        .find(is_free)
-    {
-        return Fix::new()
-            .say(format!("the other nodes have {id}"))
-            .then(set(id));
-    }
-    let words = "use the id that the other nodes have. If they have the same fault, give every node one \
-        that no other group on the segment uses, such as";
-    match (USUAL_ROUTER_ID..=u8::MAX)
-        .chain(1..USUAL_ROUTER_ID)
-        .find(is_free)
-    {
-        Some(id) => Fix::new().say(format!("{words} {id}")).then(set(id)),
-        None => "move the instance's addresses into another instance".into(),
-    }
+    let line = instance.router_id_line.as_ref();
+    let edit = fixes::set_in_instance(instance, line, "virtual_router_id", &id.to_string());
+    Fix::new().say(format!("{words} {id}")).then(edit)
 }
 
 fn set_interface(facts: &Facts, instance: &Instance) -> Fix {
     let carrier = facts.network.interfaces.as_ref().and_then(|interfaces| {
         let vip = instance.advertised().next()?.ip;
-        let mut addresses = interfaces.addresses.iter();
-        let neighbour =
-            addresses.find(|address| address.subnet.ip != vip && address.subnet.contains(vip))?;
-        interfaces
-            .links_with(neighbour.subnet.ip)
-            .find(|link| !link.is_loopback)
+        let mut subnets = interfaces.addresses.iter().map(|address| address.subnet);
+        let own = subnets.find(|own| own.ip != vip && own.contains(vip))?;
+        interfaces.links_with(own.ip).find(|link| !link.is_loopback)
     });
     let line = instance.interface.as_ref().map(|name| &name.line);
     match carrier {
@@ -269,8 +202,8 @@ fn set_interface(facts: &Facts, instance: &Instance) -> Fix {
 }
 
 fn set_address(facts: &Facts, instance: &Instance) -> Fix {
-    let Some(theirs) = counterparts(facts, instance).find_map(|theirs| theirs.advertised().next())
-    else {
+    let mut peers = facts.config.peers.iter();
+    let Some(theirs) = peers.find_map(|it| it.counterpart_of(instance)?.advertised().next()) else {
         return "list the VIP in `virtual_ipaddress`, as ADDRESS/PREFIX".into();
     };
     let entry = format!("{}/{}", theirs.ip, theirs.prefix);

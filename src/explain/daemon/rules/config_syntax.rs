@@ -44,10 +44,7 @@ fn judge(facts: &Facts, findings: &mut Findings) {
         if let ProblemKind::Unreadable(path, error) = &problem.kind {
             let what = format!("{}, included at {}", path.display(), problem.line);
             findings.skip(what, format!("{error}; run this with sudo"));
-        } else if !rejected
-            .iter()
-            .any(|rejection| *rejection.line() == problem.line)
-        {
+        } else if !rejected.iter().any(|it| *it.line() == problem.line) {
             findings.add(finding(facts, problem));
         }
     }
@@ -73,16 +70,14 @@ fn note_unread_parts(facts: &Facts, config: &Config, findings: &mut Findings) {
         let what = format!("the lines for @{}", clip(&config.ids.join(", @"), 200));
         let id = facts.installation.dialect.config_id.as_deref();
         let id = id.unwrap_or("unknown");
-        findings.skip(
-            what,
-            format!("this node's id, from -i or its host name, is {id}"),
-        );
+        let why = format!("this node's id, from -i or its host name, is {id}");
+        findings.skip(what, why);
     }
 }
 
 fn judge_unread(facts: &Facts, error: &ReadError, findings: &mut Findings) {
     let message = "the config exceeds a limit, and was not read";
-    let refusal = Finding::new(CONFIG_SYNTAX, Subject::Config, Severity::Error, message);
+    let refusal = CONFIG_SYNTAX.error(Subject::Config, message);
     match error {
         ReadError::Refused(line, limit) => {
             findings.add(refusal.at(line).evidence(limit.to_string()))
@@ -98,23 +93,20 @@ fn judge_unread(facts: &Facts, error: &ReadError, findings: &mut Findings) {
 }
 
 fn finding(facts: &Facts, problem: &MisreadLine) -> Finding {
-    let finding = describe(facts, problem)
+    let loss = match &problem.lost[..] {
+        _ if problem.fatal => {
+            Some("keepalived gives up or crashes because of this, so it holds no VIP".to_owned())
+        }
+        [] => None,
+        lost => Some(format!("keepalived runs without `{}`", lost.join("`, `"))),
+    };
+    describe(facts, problem)
         .at(place(problem))
         .breaks([Thing::Line(problem.line.clone())])
         .breaks(problem.may_have_lost().into_iter().map(Thing::Keyword))
         .breaks(problem.fatal.then_some(Thing::Startup))
-        .then(fixes::reload(facts));
-    if problem.fatal {
-        return finding
-            .evidence("keepalived gives up or crashes because of this, so it holds no VIP");
-    }
-    if problem.lost.is_empty() {
-        return finding;
-    }
-    finding.evidence(format!(
-        "keepalived runs without `{}`",
-        problem.lost.join("`, `")
-    ))
+        .evidence_from(loss)
+        .then(fixes::reload(facts))
 }
 
 fn place(problem: &MisreadLine) -> Span {
@@ -148,160 +140,131 @@ fn is_harmful(problem: &MisreadLine) -> bool {
     is_misread || problem.fatal || !problem.lost.is_empty()
 }
 
-/// What keepalived does with the line, in a headline.
-pub(super) fn headline(facts: &Facts, problem: &MisreadLine) -> String {
-    match &problem.kind {
-        ProblemKind::ByteOrderMark => "the file starts with a byte order mark".into(),
-        ProblemKind::LongLine => format!("keepalived cuts this line after {MAX_LINE} bytes"),
-        ProblemKind::OpenQuote => "a quote on this line is never closed".into(),
-        ProblemKind::LookAlike(odd) => {
-            format!(
-                "this line has U+{:04X}, which is not ASCII",
-                u32::from(*odd)
-            )
-        }
-        ProblemKind::UnknownKeyword { word, block, .. } => match block {
-            None if is_instance_keyword(word) => format!("`{word}` is outside every instance"),
-            None => format!(
-                "unknown keyword `{}` at the top level",
-                clip(word, MAX_WORD)
-            ),
-            Some(block) => format!("unknown keyword `{}` in {block}", clip(word, MAX_WORD)),
-        },
-        ProblemKind::TooNew(_, since) => {
-            let version = facts.installation.version();
-            format!("this line needs keepalived {since}, and this is {version}")
-        }
-        ProblemKind::Unclosed => "this block is never closed".into(),
-        ProblemKind::MissingBrace => "no `{` opens this block".into(),
-        ProblemKind::StrayBrace => "a brace on this line belongs to no block".into(),
-        ProblemKind::MissingValue(keyword) => format!("`{keyword}` has no value"),
-        ProblemKind::BadValue {
-            word,
-            used: Some(used),
-            ..
-        } => {
-            format!("keepalived uses {used} for `{}`", clip(word, MAX_WORD))
-        }
-        ProblemKind::BadValue { word, .. } | ProblemKind::BadAddress { word, .. } => {
-            format!("keepalived ignores `{}`", clip(word, MAX_WORD))
-        }
-        ProblemKind::Duplicate(_) => "this name is taken, so keepalived skips this block".into(),
-        ProblemKind::Undefined(reference) => format!("{} is not defined", clip(reference, 36)),
-        ProblemKind::BadRepetition => "keepalived cannot expand this repetition".into(),
-        ProblemKind::MissingInclude(_) => "this include finds no file".into(),
-        ProblemKind::SkippedFile(_) | ProblemKind::Unreadable(..) => {
-            "keepalived skips a file of the config".into()
-        }
-    }
-}
-
 /// The headline, the first evidence and the fix.
 pub(super) fn describe(facts: &Facts, problem: &MisreadLine) -> Finding {
     let (line, code) = (&problem.line, problem.line.code().trim());
     let severity = Severity::error_if(is_harmful(problem));
-    let new = Finding::new(
-        CONFIG_SYNTAX,
-        Subject::Config,
-        severity,
-        headline(facts, problem),
-    );
+    let new = |message: &str| Finding::new(CONFIG_SYNTAX, Subject::Config, severity, message);
+    let ignores = |word| format!("keepalived ignores `{}`", clip(word, MAX_WORD));
     match &problem.kind {
-        ProblemKind::ByteOrderMark => new
+        ProblemKind::ByteOrderMark => new("the file starts with a byte order mark")
             .evidence("keepalived reads the mark as part of the first word")
             .fix(drop_byte_order_mark(facts, line)),
-        ProblemKind::LongLine => {
-            new.fix("shorten the line; a long command can go into a script file")
-        }
-        ProblemKind::OpenQuote
-            if code.matches('"').count() % 2 == 1 && !code.contains(['#', '!']) =>
-        {
-            new.fix(fixes::substitute(line, code, &format!("{code}\"")))
-        }
+        ProblemKind::LongLine => new(&format!("keepalived cuts this line after {MAX_LINE} bytes"))
+            .fix("shorten the line; a long command can go into a script file"),
         ProblemKind::OpenQuote => {
-            new.fix("close the quote; outside double quotes, # and ! start a comment")
+            new("a quote on this line is never closed").fix(close_quote(line))
         }
-        ProblemKind::LookAlike(_) => new
-            .evidence(
-                "it only looks like a space or a punctuation mark; keepalived \
-                reads it as a letter",
-            )
-            .fix(fixes::substitute(line, line.code(), &in_ascii(line.code()))),
-        ProblemKind::UnknownKeyword {
-            word, block: None, ..
-        } if is_instance_keyword(word) => {
-            new.fix(move_into_instances(facts, line).unwrap_or_else(|| {
-                "move it into its vrrp_instance, or remove the `}` that \
-                    closes that too early"
-                    .into()
-            }))
+        ProblemKind::LookAlike(odd) => new(&format!(
+            "this line has U+{:04X}, which is not ASCII",
+            *odd as u32
+        ))
+        .evidence(
+            "it only looks like a space or a punctuation mark; keepalived reads it as a letter",
+        )
+        .fix(fixes::substitute(line, line.code(), &in_ascii(line.code()))),
+        ProblemKind::UnknownKeyword { word, block, meant } => {
+            let (message, fix) = unknown_keyword(facts, problem, word, *block, meant.as_deref());
+            new(&message).fix(fix)
         }
-        ProblemKind::UnknownKeyword {
-            word,
-            meant: Some(meant),
-            ..
-        } => new.fix(fixes::substitute(line, word, meant)),
-        ProblemKind::UnknownKeyword { block: None, .. } => {
-            new.fix("remove the line, or the `}` above that closes its block")
-        }
-        ProblemKind::UnknownKeyword { .. }
-            if problem.lost.is_empty() && !code.contains(['{', '}']) =>
-        {
-            let removal = Fix::new().delete(line).then(fixes::reload(facts));
-            new.fix(
-                removal.or("correct its spelling, or move it into the block that it belongs to"),
-            )
-        }
-        ProblemKind::UnknownKeyword { .. } => {
-            new.fix("correct its spelling, move it into the block that it belongs to, or remove it")
-        }
-        ProblemKind::TooNew(feature, since) => new
+        ProblemKind::TooNew(feature, since) => {
+            let version = facts.installation.version();
+            new(&format!(
+                "this line needs keepalived {since}, and this is {version}"
+            ))
             .evidence(format!("this release does not know {feature}"))
             .fix(format!(
-                "write the config without that, or upgrade keepalived to \
-                {since} or later"
-            )),
-        ProblemKind::Unclosed => new.fix("add `}` after the last line of the block"),
-        ProblemKind::MissingBrace => new.fix(add_brace(line)),
-        ProblemKind::StrayBrace if code.len() == 1 => new.fix(Fix::new().delete(line)),
-        ProblemKind::StrayBrace => new.fix("remove the brace"),
-        ProblemKind::MissingValue(keyword) => {
-            new.fix(format!("put the value after `{keyword}`, on the same line"))
+                "write the config without that, or upgrade keepalived to {since} or later"
+            ))
         }
-        ProblemKind::BadValue { word, expected, .. } => new
-            .evidence(format!("it is not {expected}"))
-            .fix(correct_value(line, word, expected)),
-        ProblemKind::BadAddress { expected, .. } => new
+        ProblemKind::Unclosed => {
+            new("this block is never closed").fix("add `}` after the last line of the block")
+        }
+        ProblemKind::MissingBrace => new("no `{` opens this block").fix(add_brace(line)),
+        ProblemKind::StrayBrace => {
+            new("a brace on this line belongs to no block").fix(match code.len() {
+                1 => Fix::new().delete(line),
+                _ => "remove the brace".into(),
+            })
+        }
+        ProblemKind::MissingValue(keyword) => new(&format!("`{keyword}` has no value"))
+            .fix(format!("put the value after `{keyword}`, on the same line")),
+        ProblemKind::BadValue {
+            word,
+            expected,
+            used,
+            ..
+        } => {
+            let uses = |used| format!("keepalived uses {used} for `{}`", clip(word, MAX_WORD));
+            new(&used.map_or(ignores(word), uses))
+                .evidence(format!("it is not {expected}"))
+                .fix(correct_value(line, word, expected))
+        }
+        ProblemKind::BadAddress { word, expected } => new(&ignores(word))
             .evidence(format!("it is not {expected}"))
             .fix(format!("write {expected}")),
-        ProblemKind::Duplicate(first) => new
+        ProblemKind::Duplicate(first) => new("this name is taken, so keepalived skips this block")
             .evidence(format!("the first block of this name is at {first}"))
             .fix("rename or remove one of the two"),
-        ProblemKind::Undefined(_) => new
+        ProblemKind::Undefined(name) => new(&format!("{} is not defined", clip(name, 36)))
             .evidence("keepalived reads its braces as those of a block")
             .fix("write the value here; keepalived does not look for this name in the environment"),
-        ProblemKind::BadRepetition => {
-            new.fix("write ~SEQ(NAME, FIRST, STEP, LAST) or ~LST(NAME, A, B)")
+        ProblemKind::BadRepetition => new("keepalived cannot expand this repetition")
+            .fix("write ~SEQ(NAME, FIRST, STEP, LAST) or ~LST(NAME, A, B)"),
+        ProblemKind::MissingInclude(name) if name.contains('"') => {
+            new("this include finds no file")
+                .evidence(format!(
+                    "keepalived reads the quotes as part of the name {name}"
+                ))
+                .fix(fixes::substitute(line, code, &code.replace('"', "")))
         }
-        ProblemKind::MissingInclude(pattern) if pattern.contains('"') => new
-            .evidence(format!(
-                "keepalived reads the quotes as part of the name {pattern}"
-            ))
-            .fix(fixes::substitute(line, code, &code.replace('"', ""))),
-        ProblemKind::MissingInclude(pattern) => new
+        ProblemKind::MissingInclude(pattern) => new("this include finds no file")
             .evidence(format!("no file matches {pattern}"))
             .fix("correct the path; a relative one starts at the directory of this file"),
-        ProblemKind::SkippedFile(path) | ProblemKind::Unreadable(path, _) => new
-            .evidence(format!(
-                "{} is executable, or is not a regular file",
-                shell_path(path)
-            ))
-            // Without `x`, nobody could enter a directory.
-            .fix(Fix::new().run(format!(
-                "test -d {0} || chmod a-x {0}",
-                fixes::host_path(facts, path)
-            ))),
+        ProblemKind::SkippedFile(path) | ProblemKind::Unreadable(path, _) => {
+            let (name, file) = (shell_path(path), fixes::host_path(facts, path));
+            new("keepalived skips a file of the config")
+                .evidence(format!("{name} is executable, or is not a regular file"))
+                // Without `x`, nobody could enter a directory.
+                .fix(Fix::new().run(format!("test -d {file} || chmod a-x {file}")))
+        }
     }
+}
+
+/// The headline and the fix.
+fn unknown_keyword(
+    facts: &Facts,
+    problem: &MisreadLine,
+    word: &str,
+    block: Option<&str>,
+    meant: Option<&str>,
+) -> (String, Fix) {
+    let line = &problem.line;
+    if block.is_none() && is_instance_keyword(word) {
+        let words = "move it into its vrrp_instance, or remove the `}` that closes that too early";
+        let fix = move_into_instances(facts, line).unwrap_or(words.into());
+        return (format!("`{word}` is outside every instance"), fix);
+    }
+    let fix = match (meant, block) {
+        (Some(meant), _) => fixes::substitute(line, word, meant),
+        (None, None) => "remove the line, or the `}` above that closes its block".into(),
+        _ if problem.lost.is_empty() && !line.code().contains(['{', '}']) => {
+            let removal = Fix::new().delete(line).then(fixes::reload(facts));
+            removal.or("correct its spelling, or move it into the block that it belongs to")
+        }
+        _ => "correct its spelling, move it into the block that it belongs to, or remove it".into(),
+    };
+    let place = block.map_or("at the top level".into(), |block| format!("in {block}"));
+    let word = clip(word, MAX_WORD);
+    (format!("unknown keyword `{word}` {place}"), fix)
+}
+
+fn close_quote(line: &Line) -> Fix {
+    let code = line.code().trim();
+    if code.matches('"').count() % 2 == 1 && !code.contains(['#', '!']) {
+        return fixes::substitute(line, code, &format!("{code}\""));
+    }
+    "close the quote; outside double quotes, # and ! start a comment".into()
 }
 
 fn drop_byte_order_mark(facts: &Facts, line: &Line) -> Fix {

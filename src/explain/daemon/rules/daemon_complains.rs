@@ -1,6 +1,6 @@
 //! What keepalived itself says that it ignores or cannot do.
 
-use std::time::Duration;
+use super::interface_unusable::work_of;
 
 use crate::explain::facts::Facts;
 use crate::explain::findings::{
@@ -76,62 +76,37 @@ fn finding(facts: &Facts, config: &Config, complaint: &Complaint, line: Option<&
         None if complaint.is_from_load => Subject::Config,
         None => Subject::Daemon,
     };
-    let (message, fix) = if complaint.is_from_load {
-        let words = Fix::from("correct what keepalived complains of, and then reload it");
-        (
-            "keepalived does not use a part of its config",
-            words.then(fixes::reload(facts)),
-        )
+    let finding = if complaint.is_from_load {
+        let fix = Fix::from("correct what keepalived complains of, and then reload it");
+        DAEMON_COMPLAINS
+            .warning(subject, "keepalived does not use a part of its config")
+            .fix(fix.then(fixes::reload(facts)))
     } else {
-        let words = "remove the cause that keepalived names. If an interface was \
-            made again, reload keepalived";
-        ("keepalived says that it cannot do something", words.into())
+        DAEMON_COMPLAINS.warning(subject, "keepalived says that it cannot do something")
+            .fix("remove the cause that keepalived names. If an interface was made again, reload keepalived")
     };
-    let mut finding = Finding::new(DAEMON_COMPLAINS, subject, Severity::Warning, message)
+    finding
+        .at_if_known(line)
         .evidence(format!("keepalived's log says:\n{}", complaint.quoted()))
         .follows(explanations(config, complaint, line))
         .quotation()
-        .fix(fix);
-    finding.place = line.map(Into::into);
-    finding
 }
 
 /// What, if another finding says that it is broken, this complaint is evidence of.
 fn explanations(config: &Config, complaint: &Complaint, line: Option<&Line>) -> Vec<Thing> {
     let mut things = Vec::from_iter(line.cloned().map(Thing::Line));
-    let named = config
-        .instances
-        .iter()
-        .find(|instance| complaint.names(&instance.name));
+    let named = config.instances.iter().find(|it| complaint.names(&it.name));
     let instances = named.map_or(&config.instances[..], std::slice::from_ref);
-    let is_hook = config
-        .hooks
-        .iter()
-        .any(|hook| Some(&hook.script.line) == line);
+    let is_hook = config.hooks.iter().any(|it| Some(&it.script.line) == line);
     let text = complaint.text().to_ascii_lowercase();
-    if !is_hook
-        && ["script", "exec", "couldn't set"]
-            .iter()
-            .any(|word| text.contains(word))
-    {
-        things.extend(
-            config
-                .scripts
-                .iter()
-                .map(|script| Thing::Check(script.name.clone())),
-        );
-        things.extend(
-            instances
-                .iter()
-                .map(|instance| Thing::Guard(instance.name.clone())),
-        );
+    let has = |words| text.contains(words);
+    if !is_hook && (has("script") || has("exec") || has("couldn't set")) {
+        let scripts = config.scripts.iter();
+        things.extend(scripts.map(|it| Thing::Check(it.name.clone())));
+        things.extend(instances.iter().map(|it| Thing::Guard(it.name.clone())));
     } else if line.is_none() {
         things.push(Thing::Daemon);
-        things.extend(
-            instances
-                .iter()
-                .flat_map(super::interface_unusable::work_of),
-        );
+        things.extend(instances.iter().flat_map(work_of));
     }
     if complaint.is_from_load && !is_hook {
         let lost = config.problems.iter().flat_map(|problem| &problem.lost);
@@ -148,22 +123,16 @@ fn stalled(facts: &Facts) -> Option<Finding> {
     let longest = stalls.iter().map(|(_, delay)| *delay).max()?;
     let loses_vip = |instance: &&Instance| {
         // The delay counts from when the next advert was due.
-        let patience: Duration =
-            instance.advert_int.value * instance.missed_adverts.saturating_sub(1);
-        let long: Vec<_> = stalls
-            .iter()
-            .filter(|(_, delay)| *delay > patience)
-            .collect();
+        let patience = instance.advert_int.value * instance.missed_adverts.saturating_sub(1);
+        let long = Vec::from_iter(stalls.iter().filter(|(_, delay)| *delay > patience));
         let mut moves = facts.log.moves.iter();
         let was_master = matches!(run.state(&instance.name), Some((State::Master, _)))
             || moves.any(|moved| moved.instance == instance.name && moved.time + ONGOING >= now);
         was_master && matches!(long[..], [_, .., (last, _)] if last.time + ONGOING >= now)
     };
     let harmed: Vec<_> = facts.instances().iter().filter(loses_vip).collect();
-    let quoted = stalls
-        .iter()
-        .skip(stalls.len().saturating_sub(QUOTED_STALLS));
-    let quoted: Vec<_> = quoted.map(|(entry, _)| entry.quoted()).collect();
+    let latest = &stalls[stalls.len().saturating_sub(QUOTED_STALLS)..];
+    let quoted: Vec<_> = latest.iter().map(|(entry, _)| entry.quoted()).collect();
     let severity = Severity::error_if(!harmed.is_empty());
     let message = format!("keepalived could not run for up to {}", millis(longest));
     let finding = Finding::new(DAEMON_COMPLAINS, Subject::Daemon, severity, message)

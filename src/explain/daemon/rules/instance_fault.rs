@@ -13,7 +13,7 @@ use crate::explain::timeline::script_result;
 use crate::format::text::shell_word;
 use crate::format::time::{seconds, timestamp};
 use crate::keepalived::config::{Address, Config, Instance, Track, Tracked};
-use crate::keepalived::log::{Event, ScriptResult, State};
+use crate::keepalived::log::{InstanceEvent, ScriptResult, State};
 use crate::network::interfaces::{Link, LinkState};
 
 pub(crate) const INSTANCE_FAULT: &FindingKind = &FindingKind {
@@ -46,17 +46,16 @@ struct FaultCause {
 
 impl FaultCause {
     fn new(words: String, place: impl Into<Span>, fix: Fix) -> Self {
-        let place = place.into();
         Self {
             words,
-            place,
+            place: place.into(),
             fix,
             is_in_config: false,
         }
     }
 
-    fn in_config(mut self) -> Self {
-        self.is_in_config = true;
+    fn in_config(mut self, facts: &Facts) -> Self {
+        (self.is_in_config, self.fix) = (true, self.fix.then(fixes::reload(facts)));
         self
     }
 }
@@ -70,88 +69,67 @@ fn judge(facts: &Facts, findings: &mut Findings) {
         _ => facts.daemon.process.vrrp == Some(VrrpProcess::Running),
     };
     for instance in &config.instances {
-        let causes = causes(facts, config, instance);
+        let (name, causes) = (&instance.name, causes(facts, config, instance));
         let present = in_fault(facts, instance, &causes).filter(|_| is_running);
         let is_foreseen = causes.iter().any(|cause| cause.is_in_config)
             && (facts.scope() == Scope::Candidate || present.is_none() && !facts.is_live());
-        let finding = match present {
-            _ if is_foreseen => fault(instance, Severity::Error, "would enter FAULT").inferred(),
-            Some(finding) => finding.breaks([Thing::Instance(instance.name.clone())]),
+        let mut finding = match present {
+            _ if is_foreseen => fault(name, Severity::Error, "would enter FAULT").inferred(),
+            Some(finding) => finding.breaks([Thing::Instance(name.clone())]),
             None => continue,
         };
-        let place = causes
-            .first()
-            .map_or((&instance.line).into(), |first| first.place.clone());
-        let mut finding = finding.at(place).follows(needs(config, instance));
-        let mut fix = Fix::new();
+        let (mut fix, mut place) = (Fix::new(), None);
         for cause in causes {
             finding.evidence.push(cause.words);
-            fix = fix.then(cause.fix);
+            (fix, place) = (fix.then(cause.fix), place.or(Some(cause.place)));
         }
         if fix.steps.is_empty() {
             let words =
                 "restart keepalived, so that it tests everything again and logs what is missing:";
             fix = Fix::new().say(words).then(fixes::start(facts));
         }
-        findings.add(finding.fix(fix));
+        let place = place.unwrap_or((&instance.line).into());
+        findings.add(finding.at(place).follows(needs(config, instance)).fix(fix));
     }
 }
 
-fn fault(instance: &Instance, severity: Severity, predicate: &str) -> Finding {
-    let subject = Subject::Instance(instance.name.clone());
-    Finding::new(
-        INSTANCE_FAULT,
-        subject,
-        severity,
-        format!("`{}` {predicate}", instance.name),
-    )
+fn fault(name: &str, severity: Severity, predicate: &str) -> Finding {
+    let (subject, message) = (
+        Subject::Instance(name.into()),
+        format!("`{name}` {predicate}"),
+    );
+    Finding::new(INSTANCE_FAULT, subject, severity, message)
 }
 
 /// The interfaces and checks whose failure puts an instance, or its sync group, into FAULT.
 fn needs(config: &Config, instance: &Instance) -> Vec<Thing> {
-    let members = config
-        .instances
-        .iter()
-        .filter(|other| config.move_together(instance, other));
-    let watching = members.filter(|member| member.dont_track_primary.is_none());
-    let interfaces = watching.filter_map(Instance::interface_name);
-    let decisive = instance
-        .active_scripts()
-        .filter(|track| track.weight.value.faults(false));
+    let watching = config
+        .members_with(instance)
+        .filter(|it| !it.dont_track_primary);
+    let interfaces = watching.filter_map(|it| Some(Thing::Interface(it.interface_name()?.into())));
+    let is_decisive = |track: &&Track| track.weight.value.faults(false);
+    let decisive = instance.active_scripts().filter(is_decisive);
     let checks = decisive.map(|track| Thing::Check(track.name.to_string()));
-    interfaces
-        .map(|name| Thing::Interface(name.to_owned()))
-        .chain(checks)
-        .collect()
+    interfaces.chain(checks).collect()
 }
 
 /// The wire counts first, then the log, then the kernel. An instance may never log its state: one
 /// that starts in FAULT, or that was renamed at a reload.
 fn in_fault(facts: &Facts, instance: &Instance, causes: &[FaultCause]) -> Option<Finding> {
-    if facts
-        .vrrp
-        .wire
-        .of(instance)
-        .is_some_and(|group| group.sends())
-    {
+    if facts.vrrp.wire.sends(instance) {
         return None;
     }
-    let run = facts.log.run();
-    let state = run.state(&instance.name);
+    let (run, name) = (facts.log.run(), &instance.name);
     // The first such line has the reason, and the next repeats it without.
-    let reason = run.since_load().iter().find(|entry| {
-        matches!(&entry.event, Event::FaultReason { instance: name } if *name == instance.name)
-    });
-    let holds = facts
-        .held_vips()
-        .iter()
-        .any(|(holder, _)| holder.name == instance.name);
+    let mut entries = run.since_load().iter();
+    let reason = entries.find(|entry| entry.about(name) == Some(InstanceEvent::FaultReason));
+    let holds = facts.held_vips().iter().any(|(it, _)| it.name == *name);
     let finding = fault(
-        instance,
+        name,
         facts.node_severity(),
         "is in FAULT, so it cannot hold the VIP",
     );
-    let finding = match (state, reason) {
+    let finding = match (run.state(name), reason) {
         (Some((State::Fault, entry)), _) => {
             finding.evidence(format!("it has been since {}", timestamp(entry.time)))
         }
@@ -161,48 +139,29 @@ fn in_fault(facts: &Facts, instance: &Instance, causes: &[FaultCause]) -> Option
         (None, None) if causes.is_empty() => return None,
         (None, None) => finding.inferred(),
     };
-    Some(match reason.filter(|_| causes.is_empty()) {
-        Some(reason) => finding.evidence(format!("keepalived says why:\n{}", reason.quoted())),
-        None => finding,
-    })
+    let reason = reason.filter(|_| causes.is_empty());
+    Some(finding.evidence_from(reason.map(|it| format!("keepalived says why:\n{}", it.quoted()))))
 }
 
 /// Whether keepalived has had the time to run its scripts and to begin to elect.
 pub(super) fn has_settled(facts: &Facts) -> bool {
-    let Some(config) = facts.config() else {
-        return false;
-    };
-    let undecided = config
-        .scripts
-        .iter()
-        .filter(|script| facts.log.run().verdict(script).is_none());
-    let scripts = undecided
-        .map(|script| script.time_limit())
-        .max()
-        .unwrap_or_default();
-    let loaded =
-        facts.load.loaded_at.map_or(0, seconds) + (scripts + config.startup_delay).as_secs();
-    let booted = facts.inventory.booted + config.boot_delay.as_secs();
-    loaded.max(booted) + SETTLING <= facts.log.now
+    facts.config().is_some_and(|config| {
+        let wait = facts.log.run().first_results(config) + config.startup_delay;
+        let loaded = facts.load.loaded_at.map_or(0, seconds) + wait.as_secs();
+        let booted = facts.inventory.booted + config.boot_delay.as_secs();
+        loaded.max(booted) + SETTLING <= facts.log.now
+    })
 }
 
 /// The instance's own causes, or else those of the other members of its sync group.
 fn causes(facts: &Facts, config: &Config, instance: &Instance) -> Vec<FaultCause> {
     let mut found = own_causes(facts, config, instance);
     if found.is_empty() {
-        for member in config
-            .instances
-            .iter()
-            .filter(|other| config.move_together(instance, other))
-        {
-            found.extend(
-                own_causes(facts, config, member)
-                    .into_iter()
-                    .map(|cause| FaultCause {
-                        words: format!("it moves with `{}`, where {}", member.name, cause.words),
-                        ..cause
-                    }),
-            );
+        for member in config.members_with(instance) {
+            for mut cause in own_causes(facts, config, member) {
+                cause.words = format!("it moves with `{}`, where {}", member.name, cause.words);
+                found.push(cause);
+            }
         }
     }
     found
@@ -213,40 +172,29 @@ fn own_causes(facts: &Facts, config: &Config, instance: &Instance) -> Vec<FaultC
     found.extend(no_peer(facts, instance));
     let mut addresses = instance.addresses.iter();
     found.extend(addresses.find_map(|address| device(facts, instance, address)));
-    for track in instance.active_tracks() {
-        let is_decisive = track.weight.value.amount == 0;
-        found.extend(match track.kind {
-            Tracked::Script if is_decisive => script(facts, config, track),
-            Tracked::Interface if is_decisive => interface(facts, track),
-            Tracked::Process if is_decisive => process(facts, track),
-            Tracked::File => file(facts, config, track),
-            _ => None,
-        });
-    }
+    found.extend(
+        instance
+            .active_tracks()
+            .filter_map(|it| tracked(facts, config, it)),
+    );
     found
 }
 
 fn own_link(facts: &Facts, instance: &Instance) -> Option<FaultCause> {
     let link = link_of(facts.network.interfaces.as_ref()?, instance)?;
-    let fix = bring_up(facts, link).filter(|_| instance.dont_track_primary.is_none())?;
-    let line = instance
-        .interface
-        .as_ref()
-        .map_or(&instance.line, |name| &name.line);
-    Some(FaultCause::new(
-        format!("its interface {} is down", link.name),
-        line,
-        fix,
-    ))
+    let fix = bring_up(facts, link).filter(|_| !instance.dont_track_primary)?;
+    let line = instance.interface.as_ref().map(|name| &name.line);
+    let words = format!("its interface {} is down", link.name);
+    Some(FaultCause::new(words, line.unwrap_or(&instance.line), fix))
 }
 
 fn no_peer(facts: &Facts, instance: &Instance) -> Option<FaultCause> {
     let line = instance.faults_without_peer.as_ref()?;
     let is_certain = facts.config()?.left_out.is_empty() && !facts.matches_no_config_id();
     let words = "it has `unicast_fault_no_peer`, and no unicast peer".to_owned();
-    let fix =
-        Fix::from("list the other nodes in a `unicast_peer` block").then(fixes::reload(facts));
-    (is_certain && !instance.is_unicast()).then(|| FaultCause::new(words, line, fix).in_config())
+    let fix = "list the other nodes in a `unicast_peer` block".into();
+    let cause = FaultCause::new(words, line, fix).in_config(facts);
+    (is_certain && !instance.is_unicast()).then_some(cause)
 }
 
 /// keepalived tracks each interface that it puts an address on.
@@ -262,11 +210,8 @@ fn device(facts: &Facts, instance: &Instance, address: &Address) -> Option<Fault
         return None;
     }
     let words = format!("{name}, which is to carry {}, is down", address.ip);
-    Some(FaultCause::new(
-        words,
-        Span::marked(&address.line, name),
-        bring_up(facts, link)?,
-    ))
+    let place = Span::marked(&address.line, name);
+    Some(FaultCause::new(words, place, bring_up(facts, link)?))
 }
 
 /// `None` for a link that is up.
@@ -281,92 +226,69 @@ pub(super) fn bring_up(facts: &Facts, link: &Link) -> Option<Fix> {
     }
 }
 
-fn script(facts: &Facts, config: &Config, track: &Track) -> Option<FaultCause> {
-    let script = config.script(&track.name)?;
-    let logged = facts.log.run().verdict(script).map(|(result, _)| result);
-    let check = facts.scripts.checks.named(&script.name);
-    let replayed = check
-        .filter(|check| check.replay_passed())
-        .map(|_| ScriptResult::Passed);
-    match logged.or(replayed)? {
-        ScriptResult::Passed => reversed(facts, track, "passes"),
-        result => {
-            let words = format!(
-                "`{}` {}",
-                script.name,
-                script_result(facts, &script.name, result)
-            );
-            failing(
-                track,
-                words,
-                "make the script pass; `apicheck explain --run` shows why it fails".into(),
+/// With weight 0, a failure is the fault, unless `reverse` turns that round.
+fn tracked(facts: &Facts, config: &Config, track: &Track) -> Option<FaultCause> {
+    let (name, weight) = (&*track.name, &track.weight);
+    let (is_well, failure) = match track.kind {
+        Tracked::File => return file(facts, config, track),
+        _ if weight.value.amount != 0 => return None,
+        Tracked::Script => {
+            let result = script_verdict(facts, config, name)?;
+            let words = format!("`{name}` {}", script_result(facts, name, result));
+            let fix = "make the script pass; `apicheck explain --run` shows why it fails".into();
+            (
+                "passes",
+                (result != ScriptResult::Passed).then_some((words, fix)),
             )
         }
+        Tracked::Interface => {
+            let link = facts.network.interfaces.as_ref()?.named(name)?;
+            let words = format!("the tracked interface {name} is down");
+            ("is up", bring_up(facts, link).map(|fix| (words, fix)))
+        }
+        Tracked::Process if facts.daemon.process.below_quorum.contains(&name.into()) => {
+            let program = config.tracker(track.kind, name)?.target.as_ref()?;
+            let words = format!("too few processes are named `{program}`");
+            let fix = format!("start `{program}`, or correct the name after `process`");
+            ("runs", Some((words, fix.into())))
+        }
+        Tracked::Process | Tracked::Bfd => return None,
+    };
+    match (failure, weight.value.reverse) {
+        (Some((words, fix)), false) => {
+            let words = format!("{words}, and its weight is 0");
+            Some(FaultCause::new(words, &track.line, fix))
+        }
+        (None, true) => {
+            let words = format!("`{name}` {is_well}, which `weight 0 reverse` counts as a fault");
+            let place = Span::marked(&weight.line, "reverse");
+            let fix = fixes::substitute(&weight.line, " reverse", "");
+            Some(FaultCause::new(words, place, fix).in_config(facts))
+        }
+        _ => None,
     }
 }
 
-fn interface(facts: &Facts, track: &Track) -> Option<FaultCause> {
-    let link = facts.network.interfaces.as_ref()?.named(&track.name)?;
-    match bring_up(facts, link) {
-        Some(fix) => failing(
-            track,
-            format!("the tracked interface {} is down", track.name),
-            fix,
-        ),
-        None => reversed(facts, track, "is up"),
+/// keepalived's own verdict, or else a replay that passed.
+fn script_verdict(facts: &Facts, config: &Config, name: &str) -> Option<ScriptResult> {
+    if let Some((result, _)) = facts.log.run().verdict(config.script(name)?) {
+        return Some(result);
     }
-}
-
-fn process(facts: &Facts, track: &Track) -> Option<FaultCause> {
-    let program = facts.daemon.trackers.absent_programs.get(&*track.name)?;
-    let fix = format!("start `{program}`, or correct the name after `process`");
-    failing(
-        track,
-        format!("too few processes are named `{program}`"),
-        fix.into(),
-    )
+    let check = facts.scripts.checks.named(name)?;
+    check.replay_passed().then_some(ScriptResult::Passed)
 }
 
 fn file(facts: &Facts, config: &Config, track: &Track) -> Option<FaultCause> {
-    let tracked = config
-        .tracked_files
-        .iter()
-        .find(|file| *file.name == *track.name)?;
-    let path = &tracked.path.as_ref()?.value;
-    let number = i64::from(*facts.daemon.trackers.files.get(&tracked.name)?);
+    let path = config.tracker(track.kind, &track.name)?.target.as_ref()?;
+    let number = i64::from(*facts.daemon.tracked_files.get(&*track.name)?);
     let weight = track.weight.value;
     let is_fault =
         weight.faults(number == 0) || number * i64::from(weight.signed()) <= FAULT_PRODUCT;
-    is_fault.then(|| {
-        let fix = Fix::new()
-            .say("to let this node hold the VIP again:")
-            .run(format!(
-                "echo {} >{}",
-                u8::from(number == 0),
-                fixes::host_path(facts, path)
-            ));
-        FaultCause::new(
-            format!("the tracked file {} holds {number}", path.display()),
-            &track.line,
-            fix,
-        )
-    })
-}
-
-/// A failure is the fault, unless `reverse` turns that round.
-fn failing(track: &Track, words: String, fix: Fix) -> Option<FaultCause> {
-    let words = format!("{words}, and its weight is 0");
-    (!track.weight.value.reverse).then(|| FaultCause::new(words, &track.line, fix))
-}
-
-fn reversed(facts: &Facts, track: &Track, is_well: &str) -> Option<FaultCause> {
-    let line = &track.weight.line;
-    track.weight.value.reverse.then(|| {
-        let words = format!(
-            "`{}` {is_well}, which `weight 0 reverse` counts as a fault",
-            track.name
-        );
-        let fix = fixes::substitute(line, " reverse", "").then(fixes::reload(facts));
-        FaultCause::new(words, Span::marked(line, "reverse"), fix).in_config()
-    })
+    let (good, file) = (
+        u8::from(number == 0),
+        fixes::host_path(facts, path.as_ref()),
+    );
+    let fix = Fix::from("to let this node hold the VIP again:").run(format!("echo {good} >{file}"));
+    let words = format!("the tracked file {path} holds {number}");
+    is_fault.then(|| FaultCause::new(words, &track.line, fix))
 }

@@ -11,7 +11,7 @@ use crate::explain::model::network::link_of;
 use crate::explain::rule::Rule;
 use crate::keepalived::config::Instance;
 use crate::keepalived::log::{Entry, Event, Log, State};
-use crate::network::interfaces::LinkState;
+use crate::network::interfaces::Link;
 
 pub(crate) const KEEPALIVED_DOWN: &FindingKind = &FindingKind {
     id: "keepalived-down",
@@ -34,10 +34,8 @@ const CRASH_WINDOW: u64 = 120;
 
 fn judge(facts: &Facts, findings: &mut Findings) {
     if let Some(error) = &facts.installation.process_error {
-        findings.skip(
-            "everything that runs on this node",
-            format!("cannot read /proc: {error}"),
-        );
+        let why = format!("cannot read /proc: {error}");
+        findings.skip("everything that runs on this node", why);
         return findings.doubt("the node's processes could not be seen");
     }
     if facts.config().is_none() && !facts.daemon_has_run() {
@@ -67,54 +65,38 @@ fn never_started(facts: &Facts) -> Finding {
 
 fn dead(facts: &Facts) -> Finding {
     let (process, log) = (&facts.daemon.process, facts.log.whole());
-    let mut finding = down(facts.node_severity(), "keepalived is not running")
-        .follows([Thing::Startup])
-        .evidence(log.map_or(
-            "no log of keepalived was found that says why".to_owned(),
-            last_words,
-        ));
-    if let Some(unit) = facts
-        .keepalived_unit
-        .as_ref()
-        .filter(|unit| unit.has_failed)
-    {
-        finding = finding.evidence(format!(
-            "{} has failed; see `systemctl status {0}`",
-            unit.name
-        ));
-    }
-    let has =
-        |event| log.is_some_and(|log| log.last_load().iter().any(|entry| entry.event == event));
+    let unlogged = "no log of keepalived was found that says why".to_owned();
+    let failed = facts.keepalived_unit.iter().filter(|unit| unit.has_failed);
+    let failed = failed.map(|it| format!("{} has failed; see `systemctl status {0}`", it.name));
     let mut scripts = facts.scripts.configured.iter();
     let stopper = scripts.find(|script| script.reading.stops_keepalived);
-    let mut fix = Fix::new();
-    if !process.reused_pid_files.is_empty() {
+    let (why, fix) = if !process.reused_pid_files.is_empty() {
         let files = process.reused_pid_files.join(" ");
-        finding = finding.evidence(format!(
+        let why = format!(
             "another process has the pid in {files}, so keepalived believes that it runs already"
-        ));
-        fix = fix.run(format!("rm -f {files}"));
-    } else if has(Event::Fatal) {
-        fix = fix.say("correct what it complains of, then:");
+        );
+        (Some(why), Fix::new().run(format!("rm -f {files}")))
+    } else if log.is_some_and(|log| log.has(Event::Fatal)) {
+        (None, "correct what it complains of, then:".into())
     } else if let Some(name) = stopper.map(|script| script.name()) {
-        finding = finding.evidence(format!(
-            "the check `{name}` has a command that stops keepalived, and may have done so"
-        ));
-        fix = fix.say(format!(
-            "make `{name}` pass, or it will stop keepalived again. Then:"
-        ));
-    } else if let Some(file) = process.pid_file {
-        finding = finding.evidence(format!(
-            "it left {file} behind, so it was killed or crashed"
-        ));
-    }
-    finding.fix(fix.then(start(facts)))
+        let why =
+            format!("the check `{name}` has a command that stops keepalived, and may have done so");
+        let words = format!("make `{name}` pass, or it will stop keepalived again. Then:");
+        (Some(why), words.into())
+    } else {
+        let left = |file| format!("it left {file} behind, so it was killed or crashed");
+        (process.pid_file.map(left), Fix::new())
+    };
+    down(facts.node_severity(), "keepalived is not running")
+        .follows([Thing::Startup])
+        .evidence(log.map_or(unlogged, last_words))
+        .evidence_from(failed.chain(why))
+        .fix(fix.then(start(facts)))
 }
 
 /// A bundle's log may end with a clean stop at any shutdown, so only a fatal end counts.
 fn gave_up(log: &Log) -> Option<Finding> {
-    let has = |event| log.last_load().iter().any(|entry| entry.event == event);
-    (has(Event::Fatal) && has(Event::Stopped)).then(|| {
+    (log.has(Event::Fatal) && log.has(Event::Stopped)).then(|| {
         down(Severity::Error, "keepalived's log ends with a fatal error")
             .inferred()
             .follows([Thing::Startup])
@@ -127,12 +109,10 @@ fn without_vrrp(facts: &Facts) -> Option<Finding> {
     let process = &facts.daemon.process;
     let down = |message| down(facts.node_severity(), message);
     let restart_after = |words: &str| Fix::new().say(words).then(start(facts));
-    let with_last_words = |mut finding: Finding| {
-        finding.evidence.extend(facts.log.whole().map(last_words));
-        finding.fix(start(facts))
-    };
+    let last_words = facts.log.whole().map(last_words);
+    let with_last_words = |finding: Finding| finding.evidence_from(last_words).fix(start(facts));
     Some(match process.vrrp? {
-        VrrpProcess::Frozen { pid } => down("keepalived's VRRP process is frozen")
+        VrrpProcess::Frozen(pid) => down("keepalived's VRRP process is frozen")
             .evidence(format!(
                 "pid {pid} was stopped by a signal, so it sends and hears nothing"
             ))
@@ -168,18 +148,11 @@ fn without_vrrp(facts: &Facts) -> Option<Finding> {
 fn lacks_sockets(facts: &Facts) -> bool {
     let is_at_work = |instance: &&Instance| {
         let link = (facts.network.interfaces.as_ref()).and_then(|all| link_of(all, instance));
-        link.is_some_and(|link| link.state == LinkState::Up)
-            && !matches!(
-                facts.log.run().state(&instance.name),
-                Some((State::Fault, _))
-            )
+        let state = facts.log.run().state(&instance.name);
+        link.is_some_and(Link::is_up) && !matches!(state, Some((State::Fault, _)))
     };
     let needed = least_sockets(facts.instances().iter().filter(is_at_work));
-    facts
-        .daemon
-        .process
-        .sockets
-        .is_some_and(|open| open < needed)
+    matches!(facts.daemon.process.sockets, Some(open) if open < needed)
         && facts.load.edit.is_none()
         && super::instance_fault::has_settled(facts)
         && !super::interface_unusable::disables_an_instance(facts)
@@ -195,28 +168,19 @@ fn is_crashing(facts: &Facts) -> bool {
 
 /// The lines that say why it ended, or else its last.
 fn last_words(log: &Log) -> String {
-    let entries = log.last_load();
-    let has = |event: Event| entries.iter().any(|entry| entry.event == event);
-    let (words, is_wanted): (_, fn(&&Entry) -> bool) = if has(Event::Fatal) {
-        ("it gave up", |entry| {
-            entry.event == Event::Fatal || entry.is_complaint()
-        })
-    } else if has(Event::Stopping) {
-        ("it was asked to stop", |entry| {
-            entry.event == Event::Stopping
-        })
-    } else if has(Event::ChildDied) {
-        ("its VRRP process died", |entry| {
-            entry.event == Event::ChildDied || entry.is_complaint()
-        })
-    } else {
-        ("its log does not say that it stopped", |_| true)
+    let endings = [
+        (Event::Fatal, "it gave up"),
+        (Event::Stopping, "it was asked to stop"),
+        (Event::ChildDied, "its VRRP process died"),
+    ];
+    let ending = endings.into_iter().find(|(it, _)| log.has(it.clone()));
+    let is_wanted = |entry: &&Entry| match &ending {
+        Some((Event::Stopping, _)) => entry.event == Event::Stopping,
+        Some((event, _)) => entry.event == *event || entry.is_complaint(),
+        None => true,
     };
-    let lines: Vec<_> = entries
-        .iter()
-        .filter(is_wanted)
-        .map(Entry::quoted)
-        .collect();
+    let lines = Vec::from_iter(log.last_load().iter().filter(is_wanted).map(Entry::quoted));
+    let words = ending.map_or("its log does not say that it stopped", |(_, words)| words);
     let quoted = lines[lines.len().saturating_sub(QUOTED)..].join("\n");
     format!("{words}; `{}` has more:\n{quoted}", log.source.command())
 }

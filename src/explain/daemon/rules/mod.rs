@@ -8,7 +8,7 @@ pub(crate) mod interface_unusable;
 pub(crate) mod keepalived_down;
 pub(crate) mod reload_needed;
 #[cfg(test)]
-mod tests;
+pub(crate) mod tests;
 pub(crate) mod tracking_fixes;
 
 use crate::explain::rule::Rule;

@@ -52,13 +52,12 @@ fn judge(facts: &Facts, findings: &mut Findings) {
 
 fn edited_config(facts: &Facts, edit: &UnloadedEdit, loaded_at: SystemTime) -> Finding {
     let (changed, loaded) = (timestamp(seconds(edit.time)), timestamp(seconds(loaded_at)));
+    let when = format!("it changed at {changed}; keepalived loaded it at {loaded}");
     let new = |severity, message| {
         Finding::new(RELOAD_NEEDED, Subject::Config, severity, message)
             .at(Span::file(&edit.file))
             .breaks([Thing::Load])
-            .evidence(format!(
-                "it changed at {changed}; keepalived loaded it at {loaded}"
-            ))
+            .evidence(when)
     };
     let finding = if edit.is_certain {
         let message = "keepalived is running an older config than this one";
@@ -78,11 +77,7 @@ fn edited_config(facts: &Facts, edit: &UnloadedEdit, loaded_at: SystemTime) -> F
 /// Whether keepalived would exit, or lose an instance, if it loaded the config as it is now.
 fn would_break_on_reload(facts: &Facts) -> bool {
     facts.loadable_config().is_none()
-        || facts
-            .daemon
-            .config_test
-            .as_ref()
-            .is_some_and(|test| test.refusal.is_some())
+        || matches!(&facts.daemon.config_test, Some(test) if test.refusal.is_some())
         || !super::config_rejected::rejected(facts).is_empty()
         || interface_unusable::disables_an_instance(facts)
 }

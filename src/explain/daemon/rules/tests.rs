@@ -12,7 +12,7 @@ use crate::format::span::Change;
 use crate::keepalived::config::Config;
 use crate::keepalived::daemon::Daemon;
 use crate::keepalived::version::Version;
-use crate::network::interfaces::{Address, Interfaces, Link, LinkState, Subnet};
+use crate::network::interfaces::{Interfaces, LinkState};
 
 const STARTED: (u64, &str) = (0, "Starting VRRP child process, pid=9");
 const MASTER: (u64, &str) = (4, "(api) Entering MASTER STATE");
@@ -37,38 +37,9 @@ fn running(text: &str, log: &[(u64, &str)]) -> Facts {
     let mut facts = Facts::with_config(text);
     facts.node.installation.daemon = Some(Daemon::for_test());
     facts.node.log = LogFacts::of(log, 1000);
-    facts.node.network.interfaces = Some(interfaces(&[("eth0", "192.0.2.11")]));
+    facts.node.network.interfaces = Some(Interfaces::of(&[("eth0", "192.0.2.11")]));
     facts.daemon.process.vrrp = Some(VrrpProcess::Running);
     facts
-}
-
-fn interfaces(links: &[(&str, &str)]) -> Interfaces {
-    let mut all = Interfaces::default();
-    for (index, (name, ip)) in (1..).zip(links) {
-        all.links.push(Link {
-            index,
-            name: name.to_string(),
-            state: LinkState::Up,
-            mac: None,
-            kind: None,
-            master: None,
-            parent: None,
-            is_loopback: false,
-            has_multicast: true,
-            has_arp: true,
-            mtu: 1500,
-        });
-        let subnet = Subnet {
-            ip: ip.parse().unwrap(),
-            prefix: 24,
-        };
-        all.addresses.push(Address {
-            link: index,
-            subnet,
-            is_tentative: false,
-        });
-    }
-    all
 }
 
 fn set_link(facts: &mut Facts, state: LinkState) {
@@ -77,7 +48,7 @@ fn set_link(facts: &mut Facts, state: LinkState) {
 }
 
 #[track_caller]
-fn only(facts: &Facts, rule: &Rule) -> Finding {
+pub(crate) fn only(facts: &Facts, rule: &Rule) -> Finding {
     let mut found = facts.judged_by(rule);
     assert_eq!(found.len(), 1, "{found:#?}");
     found.remove(0)
@@ -103,33 +74,25 @@ fn the_correction_of_a_line_keeps_its_value() {
         ("priority 101;", "priority 101"),
     ] {
         let finding = only(&Facts::with_config(&config(wrong)), &config_syntax::RULE);
-        assert_eq!(
-            (new_line(&finding), finding.severity),
-            (right, Severity::Error)
-        );
+        assert_eq!(new_line(&finding), right);
+        assert_eq!(finding.severity, Severity::Error);
     }
 }
 
 #[test]
 fn a_misread_line_is_an_error_only_if_it_changes_what_runs() {
     let in_script = "vrrp_script chk {\nscript /x\nscript_user root\n}\n";
+    let one_line = "authentication { auth_type PASS; auth_pass x }";
     let hmac = "auth_hmac {\nkey 1 file:/k\nactive_key 1\n}";
     for (text, severity) in [
-        (
-            config("authentication { auth_type PASS; auth_pass x }"),
-            Severity::Warning,
-        ),
+        (config(one_line), Severity::Warning),
         (in_script.to_owned() + &config(""), Severity::Warning),
         (config("@^other priority 300"), Severity::Error),
         (config(hmac), Severity::Error),
         (config("priority ${_ENV PRIO}"), Severity::Error),
     ] {
-        let facts = in_version(&text, Version(2, 3, 3));
-        assert_eq!(
-            only(&facts, &config_syntax::RULE).severity,
-            severity,
-            "{text}"
-        );
+        let finding = only(&in_version(&text, Version(2, 3, 3)), &config_syntax::RULE);
+        assert_eq!(finding.severity, severity, "{text}");
     }
 }
 
@@ -160,12 +123,10 @@ fn a_config_without_an_instance_or_a_router_id_is_rejected() {
 
 #[test]
 fn a_dead_keepalived_shows_what_ended_it() {
+    let fatal = "pid 9 exited with permanent error CONFIG. Terminating";
     for (last, words) in [
         ("Stopping", "it was asked to stop"),
-        (
-            "pid 9 exited with permanent error CONFIG. Terminating",
-            "it gave up",
-        ),
+        (fatal, "it gave up"),
         (MASTER.1, "does not say that it stopped"),
     ] {
         let mut facts = running(&config(""), &[STARTED, (9, last)]);
@@ -178,10 +139,8 @@ fn a_dead_keepalived_shows_what_ended_it() {
 #[test]
 fn keepalived_is_not_down_because_processes_cannot_be_seen() {
     let mut facts = Facts::with_config(&config(""));
-    assert_eq!(
-        only(&facts, &keepalived_down::RULE).severity,
-        Severity::Error
-    );
+    let finding = only(&facts, &keepalived_down::RULE);
+    assert_eq!(finding.severity, Severity::Error);
     facts.node.installation.process_error = Some("Too many open files".to_owned());
     assert_eq!(facts.judged_by(&keepalived_down::RULE), []);
 }
@@ -190,32 +149,20 @@ fn keepalived_is_not_down_because_processes_cannot_be_seen() {
 fn a_missing_socket_matters_only_while_the_interface_is_up() {
     let mut facts = running(&config(""), &[STARTED, MASTER]);
     facts.daemon.process.sockets = Some(0);
-    assert!(
-        only(&facts, &keepalived_down::RULE)
-            .message
-            .contains("no VRRP socket")
-    );
+    let finding = only(&facts, &keepalived_down::RULE);
+    assert!(finding.message.contains("no VRRP socket"));
     set_link(&mut facts, LinkState::Down);
     assert_eq!(facts.judged_by(&keepalived_down::RULE), []);
 }
 
 #[test]
 fn an_instance_is_in_fault_only_by_the_log_or_for_a_cause_that_is_seen() {
-    let renamed = [
-        STARTED,
-        (1, "(old) Entering BACKUP STATE"),
-        (9, "Reloading"),
-    ];
-    assert_eq!(
-        running(&config(""), &renamed).judged_by(&instance_fault::RULE),
-        []
-    );
+    let old = (1, "(old) Entering BACKUP STATE");
+    let renamed = running(&config(""), &[STARTED, old, (9, "Reloading")]);
+    assert_eq!(renamed.judged_by(&instance_fault::RULE), []);
     let logged = running(&config(""), &[STARTED, (9, "(api) Entering FAULT STATE")]);
-    assert!(
-        only(&logged, &instance_fault::RULE)
-            .broken
-            .contains(&Thing::Instance("api".into()))
-    );
+    let broken = only(&logged, &instance_fault::RULE).broken;
+    assert!(broken.contains(&Thing::Instance("api".into())));
     let lonely = running(&config("unicast_fault_no_peer"), &[STARTED]);
     assert!(only(&lonely, &instance_fault::RULE).evidence[0].contains("no unicast peer"));
 }
@@ -223,18 +170,13 @@ fn an_instance_is_in_fault_only_by_the_log_or_for_a_cause_that_is_seen() {
 #[test]
 fn a_comment_does_not_stop_the_tracking_of_a_device() {
     for (options, count) in [("# no_track", 1), ("no_track", 0)] {
-        let text = config(&format!(
-            "virtual_ipaddress {{\n198.51.100.1 dev eth1 {options}\n}}"
-        ));
-        let mut facts = running(&text, &[STARTED]);
-        let mut all = interfaces(&[("eth0", "192.0.2.11"), ("eth1", "198.51.100.2")]);
+        let list = format!("virtual_ipaddress {{\n198.51.100.1 dev eth1 {options}\n}}");
+        let mut facts = running(&config(&list), &[STARTED]);
+        let mut all = Interfaces::of(&[("eth0", "192.0.2.11"), ("eth1", "198.51.100.2")]);
         all.links[1].state = LinkState::Down;
         facts.node.network.interfaces = Some(all);
-        assert_eq!(
-            facts.judged_by(&instance_fault::RULE).len(),
-            count,
-            "{options}"
-        );
+        let found = facts.judged_by(&instance_fault::RULE);
+        assert_eq!(found.len(), count, "{options}");
     }
 }
 
@@ -252,11 +194,8 @@ fn a_lost_carrier_is_no_error_where_the_config_allows_for_it() {
 
 #[test]
 fn a_reload_is_not_advised_if_it_would_end_keepalived() {
-    for (text, is_advised) in [
-        (config(""), true),
-        (config("").replace("eth0", "eth9"), false),
-    ] {
-        let mut facts = running(&text, &[STARTED, MASTER]);
+    for (interface, is_advised) in [("eth0", true), ("eth9", false)] {
+        let mut facts = running(&config("").replace("eth0", interface), &[STARTED, MASTER]);
         facts.node.load.loaded_at = Some(UNIX_EPOCH);
         facts.node.load.edit = Some(UnloadedEdit {
             file: "/k.conf".into(),
@@ -291,41 +230,28 @@ fn a_complaint_is_shown_at_the_line_that_it_names_until_the_next_load() {
 
 #[test]
 fn chatter_and_old_trouble_are_no_complaints() {
-    let log = [
-        STARTED,
-        (
-            0,
-            "Unable to resolve default script username 'keepalived_script' - ignoring",
-        ),
-        (0, "Script user 'keepalived_script' does not exist"),
-        (
-            0,
-            "(keepalived.conf: Line 6) Truncating auth_pass to 8 characters",
-        ),
-        (0, "   Script security = invalid"),
-        (
-            50,
-            "Error 100 (Network is down) sending gratuitous ARP on eth0 for 192.0.2.100",
-        ),
-        (990, "VRRP_Script(chk) failed (exited with status 1)"),
-        (
-            990,
-            "Track script chk is already running, expect idle - skipping run",
-        ),
-        (990, "(api) removing VIPs."),
+    let at_load = [
+        "Unable to resolve default script username 'keepalived_script' - ignoring",
+        "Script user 'keepalived_script' does not exist",
+        "(keepalived.conf: Line 6) Truncating auth_pass to 8 characters",
+        "   Script security = invalid",
     ];
-    assert_eq!(
-        running(&config(""), &log).judged_by(&daemon_complains::RULE),
-        []
-    );
+    let old = "Error 100 (Network is down) sending gratuitous ARP on eth0 for 192.0.2.100";
+    let recent = [
+        "VRRP_Script(chk) failed (exited with status 1)",
+        "Track script chk is already running, expect idle - skipping run",
+        "(api) removing VIPs.",
+    ];
+    let (at_load, recent) = (at_load.map(|it| (0, it)), recent.map(|it| (990, it)));
+    let log = [&[STARTED][..], &at_load, &[(50, old)], &recent].concat();
+    let facts = running(&config(""), &log);
+    assert_eq!(facts.judged_by(&daemon_complains::RULE), []);
 }
 
 #[test]
 fn stalls_are_an_error_only_while_they_keep_silencing_a_master() {
-    let (short, long) = (
-        "A thread timer expired 1.200000 seconds ago",
-        "A thread timer expired 4.054460 seconds ago",
-    );
+    let short = "A thread timer expired 1.200000 seconds ago";
+    let long = "A thread timer expired 4.054460 seconds ago";
     let backup = (4, "(api) Entering BACKUP STATE");
     for (log, severity) in [
         ([MASTER, (980, long), (990, long)], Severity::Error),

@@ -14,26 +14,16 @@ pub(crate) fn track_in(facts: &Facts, instances: &[&Instance], script: &Script) 
 fn add_with_tracking(facts: &Facts, instances: &[&Instance], script: &Script, lines: &str) -> Fix {
     let list = format!("{lines}track_script {{\n    {}\n}}", script.name);
     let Some(first) = instances.first() else {
-        return Fix::new()
-            .say("add to each vrrp_instance that it should guard:")
-            .text(list);
+        return Fix::from("add to each vrrp_instance that it should guard:").text(list);
     };
-    let additions = instances
-        .iter()
-        .rev()
-        .map(|instance| fixes::add_to_instance(instance, &list));
-    let additions = additions.fold(Fix::new(), Fix::then);
+    let add = |fix: Fix, instance: &&Instance| fix.then(fixes::add_to_instance(instance, &list));
+    let additions = instances.iter().rev().fold(Fix::new(), add);
     if !first.line.is_above(&script.line) {
         return additions;
     }
+    let are_above = instances.iter().all(|it| it.line.is_above(&script.line));
     match lift(facts, script, &first.line) {
-        Some(lift)
-            if instances
-                .iter()
-                .all(|instance| instance.line.is_above(&script.line)) =>
-        {
-            lift.removal.then(additions).then(lift.insertion)
-        }
+        Some((removal, insertion)) if are_above => removal.then(additions).then(insertion),
         _ => additions.then(move_in_words(script, &first.line)),
     }
 }
@@ -44,9 +34,7 @@ pub(super) fn move_into_instances(facts: &Facts, stray: &Line) -> Option<Fix> {
     let config = facts.config()?;
     let mut lines = config.lines(facts.installation.version());
     lines.retain(|line| line.file == stray.file && line.number >= stray.number);
-    let list = lines
-        .iter()
-        .position(|line| line.code().contains(['{', '}']))?;
+    let list = lines.iter().position(|it| it.code().contains(['{', '}']))?;
     let [opening, entry, end] = lines.get(list..)?.first_chunk()?;
     let script = config.script(entry.code().trim())?;
     // Settings such as a hook's `--vip` are meant for one instance.
@@ -55,61 +43,39 @@ pub(super) fn move_into_instances(facts: &Facts, stray: &Line) -> Option<Fix> {
     if !is_certain || !is_list || !script.line.is_above(stray) {
         return None;
     }
-    let settings = lines[..list]
-        .iter()
-        .map(|line| format!("{}\n", line.code().trim()));
-    let settings: String = settings.collect();
+    let setting = |line: &Line| format!("{}\n", line.code().trim());
+    let settings: String = lines[..list].iter().map(setting).collect();
     let removal = fixes::delete_lines(stray, end);
-    let instances: Vec<_> = config
-        .instances
-        .iter()
-        .filter(|instance| !instance.is_guarded_by(&script.name))
-        .collect();
+    let mut instances: Vec<_> = config.instances.iter().collect();
+    instances.retain(|instance| !instance.is_guarded_by(&script.name));
+    let additions = add_with_tracking(facts, &instances, script, &settings);
     if instances.is_empty() {
         settings.is_empty().then_some(removal)
-    } else if instances
-        .iter()
-        .all(|instance| instance.line.is_above(stray))
-    {
-        Some(removal.then(add_with_tracking(facts, &instances, script, &settings)))
-    } else if instances
-        .iter()
-        .all(|instance| stray.is_above(&instance.line))
-    {
-        Some(add_with_tracking(facts, &instances, script, &settings).then(removal))
+    } else if instances.iter().all(|it| it.line.is_above(stray)) {
+        Some(removal.then(additions))
     } else {
-        None
+        let are_below = instances.iter().all(|it| stray.is_above(&it.line));
+        are_below.then(|| additions.then(removal))
     }
 }
 
 /// The edits that move the block of a script above this line.
 pub(crate) fn move_above(facts: &Facts, script: &Script, target: &Line) -> Fix {
     match lift(facts, script, target) {
-        Some(lift) => lift.removal.then(lift.insertion),
+        Some((removal, insertion)) => removal.then(insertion),
         None => move_in_words(script, target),
     }
 }
 
 fn move_in_words(script: &Script, target: &Line) -> Fix {
-    format!(
-        "move the block `vrrp_script {}` above {target}",
-        script.name
-    )
-    .into()
+    let name = &script.name;
+    format!("move the block `vrrp_script {name}` above {target}").into()
 }
 
-/// The two halves of moving a block up in its file.
-struct Lift {
-    removal: Fix,
-    insertion: Fix,
-}
-
-/// `None` if the block cannot be moved line by line.
-fn lift(facts: &Facts, script: &Script, target: &Line) -> Option<Lift> {
-    let end = script
-        .end
-        .as_ref()
-        .filter(|end| target.is_above(end) && end.file == script.line.file)?;
+/// The removal and the insertion that move a block up; `None` if it cannot be moved line by line.
+fn lift(facts: &Facts, script: &Script, target: &Line) -> Option<(Fix, Fix)> {
+    let is_movable = |end: &&Line| target.is_above(end) && end.file == script.line.file;
+    let end = script.end.as_ref().filter(is_movable)?;
     // Above `script_user`, the script would lose its user at the reload.
     let global_user = facts.config()?.script_user.as_ref();
     if script.user.is_none() && global_user.is_some_and(|user| target.is_above(&user.line)) {
@@ -121,9 +87,6 @@ fn lift(facts: &Facts, script: &Script, target: &Line) -> Option<Lift> {
     if !block.trim_start().starts_with("vrrp_script") || !block.trim_end().ends_with('}') {
         return None;
     }
-    let above_target = target.numbered(target.number - 1);
-    Some(Lift {
-        removal: fixes::delete_lines(&script.line, end),
-        insertion: Fix::new().insert_below(above_target, &block),
-    })
+    let insertion = Fix::new().insert_below(target.numbered(target.number - 1), &block);
+    Some((fixes::delete_lines(&script.line, end), insertion))
 }

@@ -134,10 +134,8 @@ impl Flows {
         for (client, flow) in &self.0 {
             by_host.entry(client.ip()).or_default().push(flow);
         }
-        let hosts = by_host.into_iter();
-        hosts
-            .filter_map(|(ip, flows)| client(ip, flows, now))
-            .collect()
+        let summary = |(ip, flows)| client(ip, flows, now);
+        by_host.into_iter().filter_map(summary).collect()
     }
 }
 
@@ -150,17 +148,11 @@ fn client(ip: IpAddr, mut flows: Vec<&Flow>, now: Duration) -> Option<Client> {
     let sends_large = (moving.clone()).any(|flow| flow.from_client.largest_delivered >= FULL);
     let gets_large = (moving.clone()).any(|flow| flow.from_server.largest_delivered >= FULL);
     let is_exception = |flow: &Flow| {
-        let others_pass = if flow.from_client.has_gap {
-            sends_large
-        } else {
-            gets_large
-        };
+        let is_inbound = flow.from_client.has_gap;
+        let others_pass = if is_inbound { sends_large } else { gets_large };
         others_pass && flow.stall(LATE, now).is_some()
     };
-    for flow in flows
-        .iter()
-        .filter(|flow| flow.syns > 0 && !is_exception(flow))
-    {
+    for flow in flows.iter().filter(|it| it.syns > 0 && !is_exception(it)) {
         if let Some(stall) = flow.stall(LASTING, now) {
             (stuck, tries, has_lasted) = (Some(stall), TRIES, true);
             break;
@@ -177,10 +169,8 @@ fn client(ip: IpAddr, mut flows: Vec<&Flow>, now: Duration) -> Option<Client> {
             tries = tries.max(1);
         }
     }
-    let delivered = flows
-        .iter()
-        .map(|flow| flow.from_server.largest_delivered)
-        .max();
+    let replies = flows.iter().map(|flow| &flow.from_server);
+    let delivered = replies.map(|reply| reply.largest_delivered).max();
     let failure = stuck.filter(|_| tries >= TRIES && has_lasted);
     Some(Client {
         ip,
@@ -242,22 +232,15 @@ impl Flow {
     fn stall(&self, time: Duration, now: Duration) -> Option<Stuck> {
         let now = self.reset_at.unwrap_or(now);
         let (request, reply) = (&self.from_client, &self.from_server);
-        if !self.is_accepted || !self.is_connected {
-            None
-        } else if (request.largest > 0 || request.has_gap) && request.has_waited(time, now) {
-            Some(if request.has_gap {
-                Stuck::LargeLost
-            } else {
-                Stuck::Unanswered
-            })
-        } else if reply.largest > 0 && reply.has_waited(time, now) {
-            Some(if reply.largest >= LARGE {
-                Stuck::LargeLost
-            } else {
-                Stuck::AnswerLost
-            })
-        } else {
-            None
+        let request_waits = request.has_waited(time, now);
+        let reply_waits = reply.has_waited(time, now);
+        match (request.largest, reply.largest) {
+            _ if !self.is_accepted || !self.is_connected => None,
+            _ if request_waits && request.has_gap => Some(Stuck::LargeLost),
+            (1.., _) if request_waits => Some(Stuck::Unanswered),
+            (_, LARGE..) if reply_waits => Some(Stuck::LargeLost),
+            (_, 1..) if reply_waits => Some(Stuck::AnswerLost),
+            _ => None,
         }
     }
 }
@@ -329,12 +312,8 @@ mod tests {
                 flags: letters.iter().map(flag).sum(),
                 length: number(6),
             };
-            flows.add(
-                &segment,
-                arrival,
-                true,
-                Duration::from_millis(number(0).into()),
-            );
+            let now = Duration::from_millis(number(0).into());
+            flows.add(&segment, arrival, true, now);
         }
         flows.clients(Duration::from_secs(3)).remove(0)
     }
@@ -368,66 +347,33 @@ mod tests {
         let syns = "0 in 2 S 0 0 0, 1000 in 2 S 0 0 0, 2000 in 2 S 0 0 0";
         let resets = "0 in 1 S 0 0 0, 0 out 1 RA 0 1 0, 900 in 2 S 0 0 0, 900 out 2 RA 0 1 0";
         let scan = "0 in 1 S 0 0 0, 0 out 1 SA 0 1 0, 1000 in 2 S 0 0 0, 1000 out 2 SA 0 1 0";
-        let cases: [(&[&str], bool, Option<Stuck>); 12] = [
-            (
-                &[connect, ask, "4 out 1 A 1 201 1400, 5 in 1 A 201 1401 0"],
-                true,
-                None,
-            ),
-            (&[connect, "2 in 1 FA 1 1 0, 3 out 1 FA 1 2 0"], false, None),
-            (
-                &[scan, "2000 in 3 S 0 0 0, 2000 out 3 SA 0 1 0"],
-                false,
-                None,
-            ),
-            (
-                &["0 in 1 S 0 0 0, 200 in 2 S 0 0 0, 400 in 3 S 0 0 0"],
-                false,
-                None,
-            ),
-            (&["0 in 1 A 1 1 0, 1 out 1 A 1 1 1400"], false, None),
-            (
-                &[
-                    syns,
-                    "2500 in 3 S 0 0 0, 2500 out 3 SA 0 1 0, 2501 in 3 A 1 1 0",
-                ],
-                false,
-                None,
-            ),
-            (&[syns], false, Some(Stuck::Unanswered)),
-            (
-                &[connect, "2 in 1 A 1 1 200"],
-                false,
-                Some(Stuck::Unanswered),
-            ),
-            (
-                &[resets, "1800 in 3 S 0 0 0, 1800 out 3 RA 0 1 0"],
-                false,
-                Some(Stuck::Refused),
-            ),
-            (
-                &[syns, "2000 out 2 SA 0 1 0"],
-                false,
-                Some(Stuck::AnswerLost),
-            ),
-            (
-                &[connect, ask, "4 out 1 A 1 201 1400"],
-                false,
-                Some(Stuck::LargeLost),
-            ),
-            (
-                &[connect, "2 in 1 A 1401 1 90, 3 out 1 A 1 1 0"],
-                false,
-                Some(Stuck::LargeLost),
-            ),
-        ];
-        for (steps, is_served, failure) in cases {
+        let outcome = |steps: &[&str]| {
             let client = after(steps);
-            assert_eq!(
-                (client.is_served, client.failure),
-                (is_served, failure),
-                "{steps:?}"
-            );
+            (client.is_served, client.failure)
+        };
+        let (large, confirmed) = ("4 out 1 A 1 201 1400", "5 in 1 A 201 1401 0");
+        assert_eq!(outcome(&[connect, ask, large, confirmed]), (true, None));
+        let recovery = "2500 in 3 S 0 0 0, 2500 out 3 SA 0 1 0, 2501 in 3 A 1 1 0";
+        for steps in [
+            &[connect, "2 in 1 FA 1 1 0, 3 out 1 FA 1 2 0"][..],
+            &[scan, "2000 in 3 S 0 0 0, 2000 out 3 SA 0 1 0"],
+            &["0 in 1 S 0 0 0, 200 in 2 S 0 0 0, 400 in 3 S 0 0 0"],
+            &["0 in 1 A 1 1 0, 1 out 1 A 1 1 1400"],
+            &[syns, recovery],
+        ] {
+            assert_eq!(outcome(steps), (false, None), "{steps:?}");
+        }
+        let third_reset = "1800 in 3 S 0 0 0, 1800 out 3 RA 0 1 0";
+        let gap = "2 in 1 A 1401 1 90, 3 out 1 A 1 1 0";
+        for (steps, failure) in [
+            (&[syns][..], Stuck::Unanswered),
+            (&[connect, "2 in 1 A 1 1 200"], Stuck::Unanswered),
+            (&[resets, third_reset], Stuck::Refused),
+            (&[syns, "2000 out 2 SA 0 1 0"], Stuck::AnswerLost),
+            (&[connect, ask, large], Stuck::LargeLost),
+            (&[connect, gap], Stuck::LargeLost),
+        ] {
+            assert_eq!(outcome(steps), (false, Some(failure)), "{steps:?}");
         }
     }
 }

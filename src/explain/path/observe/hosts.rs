@@ -7,6 +7,8 @@ use std::io::ErrorKind;
 use std::net::{IpAddr, SocketAddr};
 use std::time::Duration;
 
+use self::HostProbe::*;
+use super::VipPath;
 use crate::network::prober::Prober;
 use crate::network::route::ReplyRoute;
 
@@ -15,7 +17,8 @@ const TRIES: u8 = 3;
 const PATIENCE: Duration = Duration::from_millis(400);
 /// A router may answer only one ping a second, so the last try waits this long after an answer.
 const PING_PAUSE: Duration = Duration::from_millis(1100);
-const PINGS: [HostProbe; 3] = [HostProbe::OwnPing, HostProbe::Ping, HostProbe::FullPing];
+const PROBES: [HostProbe; 7] = [OwnPing, OwnSyn, Ping, Syn, FullPing, PortSyn, SpareSyn];
+const PINGS: [HostProbe; 3] = [OwnPing, Ping, FullPing];
 const SMALL: usize = 64;
 /// Above the ports that Linux gives to connections.
 const SPARE_PORT: u16 = 61_112;
@@ -80,51 +83,34 @@ impl Host {
     }
 
     pub(crate) fn answers_node(&self) -> bool {
-        self.answers(HostProbe::OwnPing) || self.answers(HostProbe::OwnSyn)
+        self.answers(OwnPing) || self.answers(OwnSyn)
     }
 
     pub(crate) fn answers_vip(&self) -> bool {
-        [
-            HostProbe::Ping,
-            HostProbe::Syn,
-            HostProbe::PortSyn,
-            HostProbe::SpareSyn,
-        ]
-        .iter()
-        .any(|probe| self.answers(*probe))
+        [Ping, Syn, PortSyn, SpareSyn]
+            .into_iter()
+            .any(|it| self.answers(it))
     }
 
     /// Whether it answers this node's own address, and the same probe from the VIP in vain.
     pub(crate) fn misses_vip(&self) -> bool {
         let misses = |own, vip| self.answers(own) && self.got(vip) == Progress::Left;
-        !self.answers_vip()
-            && (misses(HostProbe::OwnPing, HostProbe::Ping)
-                || misses(HostProbe::OwnSyn, HostProbe::Syn))
+        !self.answers_vip() && (misses(OwnPing, Ping) || misses(OwnSyn, Syn))
     }
 
     /// Whether this node's firewall stops the server's port, in either direction.
     pub(crate) fn finds_port_shut(&self) -> bool {
-        match self.got(HostProbe::PortSyn) {
-            Progress::Forbidden => self.got(HostProbe::SpareSyn) > Progress::Forbidden,
+        match self.got(PortSyn) {
+            Progress::Forbidden => self.got(SpareSyn) > Progress::Forbidden,
             progress => progress == Progress::Answered,
         }
     }
 
     /// Whether something outside this node stops the server's port, and no other.
     pub(crate) fn finds_port_lost(&self) -> bool {
-        self.got(HostProbe::PortSyn) == Progress::Left && self.answers(HostProbe::SpareSyn)
+        self.got(PortSyn) == Progress::Left && self.answers(SpareSyn)
     }
 }
-
-const PROBES: [HostProbe; 7] = [
-    HostProbe::OwnPing,
-    HostProbe::OwnSyn,
-    HostProbe::Ping,
-    HostProbe::Syn,
-    HostProbe::FullPing,
-    HostProbe::PortSyn,
-    HostProbe::SpareSyn,
-];
 
 /// The probes for one VIP.
 pub(super) struct Asking {
@@ -134,33 +120,39 @@ pub(super) struct Asking {
     token: u16,
     port: u16,
     full_size: usize,
-    hosts: Vec<Host>,
-    /// For each host and probe: how often it was sent, and when last.
-    sent: Vec<[(u8, Duration); PROBES.len()]>,
-    /// For each host: how many kinds of ping it has answered, and when last.
-    pinged: Vec<(usize, Option<Duration>)>,
+    asked: Vec<Asked>,
+}
+
+/// A host, and what was sent to it.
+struct Asked {
+    host: Host,
+    /// For each probe: how often it was sent, and when last.
+    sent: [(u8, Duration); PROBES.len()],
+    /// How many kinds of ping it has answered, and when last.
+    pinged: (usize, Option<Duration>),
 }
 
 impl Asking {
-    /// `token` must be the one that both probers were opened with.
-    pub(super) fn new(
-        (own, vip): (Prober, Option<Prober>),
-        token: u16,
-        port: u16,
-        full_size: usize,
-        hosts: Vec<Host>,
-    ) -> Self {
-        let sent = vec![Default::default(); hosts.len()];
-        Self {
-            own,
-            vip,
+    /// `token` tells this VIP's probes from all others.
+    pub(super) fn open(path: &VipPath, token: u16) -> Option<Self> {
+        let open = |source| Prober::open(source, path.link.index, token).ok();
+        let asked = path.hosts.iter().map(|host| Asked {
+            host: host.clone(),
+            sent: Default::default(),
+            pinged: (0, None),
+        });
+        Some(Self {
+            own: open(path.own?)?,
+            vip: if path.is_held {
+                Some(open(path.vip())?)
+            } else {
+                None
+            },
             token,
-            port,
-            full_size,
-            pinged: vec![(0, None); hosts.len()],
-            hosts,
-            sent,
-        }
+            port: path.server.port(),
+            full_size: path.full_size(),
+            asked: asked.collect(),
+        })
     }
 
     /// Sends what is due, and says whether any answer is still awaited.
@@ -169,28 +161,24 @@ impl Asking {
         for tag in probers.flat_map(Prober::delivered).collect::<Vec<_>>() {
             self.note(tag, Progress::Delivered);
         }
-        let mut is_waiting = false;
-        for index in 0..self.hosts.len() {
-            let answered = PINGS
-                .iter()
-                .filter(|ping| self.hosts[index].answers(**ping))
-                .count();
-            if answered > self.pinged[index].0 {
-                self.pinged[index] = (answered, Some(now));
+        let (mut is_waiting, mut to_send) = (false, Vec::new());
+        for (index, asked) in self.asked.iter_mut().enumerate() {
+            let answered = PINGS.iter().filter(|it| asked.host.answers(**it)).count();
+            if answered > asked.pinged.0 {
+                asked.pinged = (answered, Some(now));
             }
-            for probe in PROBES
-                .into_iter()
-                .filter(|probe| self.wants(index, *probe))
-                .collect::<Vec<_>>()
-            {
-                let (count, last) = self.sent[index][probe as usize];
-                let is_due = now >= due(probe, count, last, self.pinged[index].1);
+            for probe in asked.wanted() {
+                let (count, last) = asked.sent[probe as usize];
+                let is_due = now >= due(probe, count, last, asked.pinged.1);
                 is_waiting |= count < TRIES || !is_due;
                 if is_due && count < TRIES {
-                    self.sent[index][probe as usize] = (count + 1, now);
-                    self.send(index, probe);
+                    asked.sent[probe as usize] = (count + 1, now);
+                    to_send.push((index, probe));
                 }
             }
+        }
+        for (index, probe) in to_send {
+            self.send(index, probe);
         }
         is_waiting
     }
@@ -198,8 +186,8 @@ impl Asking {
     /// Takes in a packet with this tag, and says whether it belongs to one of these probes.
     pub(super) fn note(&mut self, tag: u32, progress: Progress) -> bool {
         let (host, probe) = (usize::from((tag >> 8) as u8), usize::from(tag as u8));
-        let host = (self.hosts.get_mut(host)).filter(|_| tag >> 16 == u32::from(self.token));
-        let Some(known) = host.and_then(|host| host.progress.get_mut(probe)) else {
+        let asked = (self.asked.get_mut(host)).filter(|_| tag >> 16 == u32::from(self.token));
+        let Some(known) = asked.and_then(|it| it.host.progress.get_mut(probe)) else {
             return false;
         };
         *known = progress.max(*known);
@@ -208,54 +196,54 @@ impl Asking {
 
     /// The hosts, with only those failures that lasted through every try.
     pub(super) fn hosts(&self) -> Vec<Host> {
-        let mut hosts = self.hosts.clone();
-        for (index, host) in hosts.iter_mut().enumerate() {
-            for probe in PROBES {
-                if self.wants(index, probe) && self.sent[index][probe as usize].0 < TRIES {
+        let concluded = |asked: &Asked| {
+            let mut host = asked.host.clone();
+            for probe in asked.wanted() {
+                if asked.sent[probe as usize].0 < TRIES {
                     host.progress[probe as usize] = Progress::Unknown;
                 }
             }
-        }
-        hosts
+            host
+        };
+        self.asked.iter().map(concluded).collect()
     }
 
     pub(super) fn send(&mut self, index: usize, probe: HostProbe) {
         let tag = u32::from(self.token) << 16 | (index as u32) << 8 | probe as u32;
-        let to = SocketAddr::new(self.hosts[index].ip, self.port);
+        let to = SocketAddr::new(self.asked[index].host.ip, self.port);
         let closed = SocketAddr::new(to.ip(), CLOSED_PORT);
         let prober = self.vip.as_ref().unwrap_or(&self.own);
         let result = match probe {
-            HostProbe::OwnPing => self.own.ping(to.ip(), tag, SMALL),
-            HostProbe::OwnSyn => self.own.syn(SPARE_PORT, to, tag),
-            HostProbe::Ping => prober.ping(to.ip(), tag, SMALL),
-            HostProbe::Syn => prober.syn(SPARE_PORT + 1, to, tag),
-            HostProbe::FullPing => prober.ping(to.ip(), tag, self.full_size),
-            HostProbe::PortSyn => prober.syn(self.port, closed, tag),
-            HostProbe::SpareSyn => prober.syn(SPARE_PORT, closed, tag),
+            OwnPing => self.own.ping(to.ip(), tag, SMALL),
+            OwnSyn => self.own.syn(SPARE_PORT, to, tag),
+            Ping => prober.ping(to.ip(), tag, SMALL),
+            Syn => prober.syn(SPARE_PORT + 1, to, tag),
+            FullPing => prober.ping(to.ip(), tag, self.full_size),
+            PortSyn => prober.syn(self.port, closed, tag),
+            SpareSyn => prober.syn(SPARE_PORT, closed, tag),
         };
         if result.is_err_and(|error| error.kind() == ErrorKind::PermissionDenied) {
             self.note(tag, Progress::Forbidden);
         }
     }
+}
 
+impl Asked {
     /// The VIP asks only a host that has answered the node. An ARP request from the VIP would
     /// otherwise go first, and mend the very entry that is being tested.
-    fn wants(&self, index: usize, probe: HostProbe) -> bool {
-        let host = &self.hosts[index];
-        let is_repeated = |probe: HostProbe| self.sent[index][probe as usize].0 > 1;
-        match probe {
-            HostProbe::OwnPing => !host.answers(probe),
-            HostProbe::OwnSyn => !host.answers_node() && is_repeated(HostProbe::OwnPing),
-            HostProbe::Ping => host.answers(HostProbe::OwnPing) && !host.answers(probe),
-            HostProbe::Syn => !host.answers_vip() && is_repeated(HostProbe::PortSyn),
-            HostProbe::SpareSyn => {
-                is_repeated(HostProbe::PortSyn)
-                    && !host.answers(HostProbe::PortSyn)
-                    && !host.answers(probe)
-            }
-            HostProbe::FullPing => host.answers(HostProbe::Ping) && !host.answers(probe),
-            HostProbe::PortSyn => host.answers_node() && host.got(probe) < Progress::Delivered,
-        }
+    fn wanted(&self) -> Vec<HostProbe> {
+        let host = &self.host;
+        let is_repeated = |probe: HostProbe| self.sent[probe as usize].0 > 1;
+        let is_wanted = |&probe: &HostProbe| match probe {
+            OwnPing => !host.answers(probe),
+            OwnSyn => !host.answers_node() && is_repeated(OwnPing),
+            Ping => host.answers(OwnPing) && !host.answers(probe),
+            Syn => !host.answers_vip() && is_repeated(PortSyn),
+            SpareSyn => is_repeated(PortSyn) && !host.answers(PortSyn) && !host.answers(probe),
+            FullPing => host.answers(Ping) && !host.answers(probe),
+            PortSyn => host.answers_node() && host.got(probe) < Progress::Delivered,
+        };
+        PROBES.into_iter().filter(is_wanted).collect()
     }
 }
 
@@ -278,9 +266,9 @@ mod tests {
     fn only_the_last_ping_waits_for_a_rate_limit() {
         let ms = Duration::from_millis;
         let next = |probe, count| due(probe, count, ms(500), Some(ms(100)));
-        assert_eq!(next(HostProbe::Ping, 2), ms(1200));
-        assert_eq!(next(HostProbe::FullPing, 2), ms(1200));
-        assert_eq!(next(HostProbe::Ping, 1), ms(900));
-        assert_eq!(next(HostProbe::PortSyn, 2), ms(900));
+        assert_eq!(next(Ping, 2), ms(1200));
+        assert_eq!(next(FullPing, 2), ms(1200));
+        assert_eq!(next(Ping, 1), ms(900));
+        assert_eq!(next(PortSyn, 2), ms(900));
     }
 }

@@ -5,17 +5,18 @@ pub(crate) mod hosts;
 mod plan;
 mod watch;
 
+use std::io;
 use std::net::{IpAddr, SocketAddr};
-use std::thread::{self, JoinHandle};
 use std::time::Duration;
-use std::{io, panic};
 
 use self::flows::Client;
 use self::hosts::Host;
-use crate::explain::model::Node;
+use crate::explain::model::{Node, Scope};
+use crate::keepalived::config::Instance;
 use crate::network::Mac;
 use crate::network::arp::ArpSetting;
 use crate::network::interfaces::{Interfaces, Link};
+use crate::network::namespace::Task;
 use crate::network::trace::Culprit;
 
 /// Far above the longest watch and trace.
@@ -100,6 +101,10 @@ impl VipPath {
         self.server.ip()
     }
 
+    pub(crate) fn instance_in<'a>(&self, node: &'a Node) -> Option<&'a Instance> {
+        node.config()?.instance(&self.instance)
+    }
+
     /// The clients that get data from the server, and do not fail.
     pub(crate) fn served(&self) -> impl Iterator<Item = &Client> + Clone {
         (self.clients.iter()).filter(|client| client.is_served && client.failure.is_none())
@@ -123,29 +128,12 @@ impl VipPath {
     }
 }
 
-/// A watch that is under way.
-pub(crate) struct Watching(Option<io::Result<JoinHandle<io::Result<PathFacts>>>>);
-
-pub(super) fn start(node: &Node) -> Watching {
-    Watching(plan::WatchPlan::new(node).map(|plan| {
-        let namespace = node.network.namespace.clone();
-        thread::Builder::new().spawn(move || namespace.enter(|| watch::run(plan)))
-    }))
-}
-
-impl Watching {
-    pub(super) fn finish(self) -> PathFacts {
-        let join = |thread: JoinHandle<_>| {
-            thread
-                .join()
-                .unwrap_or_else(|why| panic::resume_unwind(why))
-        };
-        let seen = self
-            .0
-            .map_or(Ok(PathFacts::default()), |thread| thread.and_then(join));
-        seen.unwrap_or_else(|error| PathFacts {
-            error: Some(error),
-            ..PathFacts::default()
-        })
-    }
+/// `None` where there is nothing to watch.
+pub(super) fn start(node: &Node) -> Option<Task<PathFacts>> {
+    let interfaces = node.network.interfaces.clone()?;
+    let vips = plan::vips(node, &interfaces);
+    let (limit, may_trace) = (node.settings.listen, node.settings.run);
+    let is_wanted = matches!(node.scope(), Scope::Node | Scope::Candidate) && !vips.is_empty();
+    let watch = move || watch::run(vips, interfaces, limit, may_trace);
+    is_wanted.then(|| node.network.namespace.spawn(watch))
 }

@@ -1,70 +1,44 @@
 //! Chooses the VIPs and ports to watch, and the hosts to ask. Nothing here opens a socket.
 
 use std::net::{IpAddr, SocketAddr};
-use std::time::Duration;
 
 use super::VipPath;
 use super::hosts::Host;
+use crate::explain::model::Node;
 use crate::explain::model::network::{holds, keeps_copies, link_of_vip};
-use crate::explain::model::{Node, Scope};
 use crate::keepalived::config::Instance;
-use crate::network::interfaces::{Interfaces, LinkState, Neighbour, is_link_local};
+use crate::network::interfaces::{Interfaces, Neighbour, is_link_local};
 use crate::probe::Target;
 
 const MAX_VIPS: usize = 8;
 const MAX_NEIGHBOURS: usize = 4;
 const USUAL_PORT: u16 = 6443;
 
-pub(super) struct WatchPlan {
-    pub(super) vips: Vec<VipPath>,
-    pub(super) interfaces: Interfaces,
-    /// `--listen`.
-    pub(super) limit: Option<Duration>,
-    /// `--run`.
-    pub(super) may_trace: bool,
-}
-
-impl WatchPlan {
-    pub(super) fn new(node: &Node) -> Option<Self> {
-        let interfaces = node.network.interfaces.as_ref();
-        let interfaces =
-            interfaces.filter(|_| matches!(node.scope(), Scope::Node | Scope::Candidate))?;
-        let all = node.vips();
-        let named = node
-            .inventory
-            .kubeconfigs
-            .iter()
-            .map(|config| &config.target);
-        let named: Vec<_> = named
-            .filter(|target| target.ip().is_none_or(|ip| all.contains(&ip)))
-            .collect();
-        let addresses = node.instances().iter().flat_map(|instance| {
-            (instance.addresses.iter()).map(move |address| (instance, address.ip))
-        });
-        let mut vips: Vec<_> = addresses
-            .filter_map(|(instance, vip)| path(node, interfaces, &named, instance, vip))
-            .filter(|path| path.is_held || node.installation.daemon.is_some())
-            .collect();
-        vips.sort_by_key(|path| !path.is_for_api);
-        vips.truncate(MAX_VIPS);
-        let instances = node.instances().iter();
-        let peers: Vec<_> = instances.flat_map(|it| node.listed_peers(it)).collect();
-        for path in &mut vips {
-            path.own = own_address(interfaces, path, &all);
-            // kube-proxy and the real servers of IPVS have a copy of the VIP, and drop packets from it.
-            let is_everywhere = interfaces.links_with(path.vip()).any(keeps_copies)
-                || node
-                    .config()
-                    .is_some_and(|config| !config.virtual_servers.is_empty());
+pub(super) fn vips(node: &Node, interfaces: &Interfaces) -> Vec<VipPath> {
+    let all = node.vips();
+    let mut named = Vec::from_iter(node.inventory.kubeconfigs.iter().map(|it| &it.target));
+    named.retain(|target| target.ip().is_none_or(|ip| all.contains(&ip)));
+    let (mut vips, mut peers) = (Vec::new(), Vec::new());
+    for instance in node.instances() {
+        let addresses = instance.addresses.iter();
+        vips.extend(addresses.filter_map(|it| path(node, interfaces, &named, instance, it.ip)));
+        peers.extend(node.listed_peers(instance));
+    }
+    vips.retain(|path| path.is_held || node.installation.daemon.is_some());
+    vips.sort_by_key(|path| !path.is_for_api);
+    vips.truncate(MAX_VIPS);
+    let has_ipvs = node
+        .config()
+        .is_some_and(|it| !it.virtual_servers.is_empty());
+    for path in &mut vips {
+        path.own = own_address(interfaces, path, &all);
+        // kube-proxy and the real servers of IPVS have a copy of the VIP, and drop packets from it.
+        let is_everywhere = has_ipvs || interfaces.links_with(path.vip()).any(keeps_copies);
+        if path.own.is_some() {
             path.hosts = hosts(interfaces, path, &all, &peers, is_everywhere);
         }
-        (!vips.is_empty()).then(|| Self {
-            vips,
-            interfaces: interfaces.clone(),
-            limit: node.settings.listen,
-            may_trace: node.settings.run,
-        })
     }
+    vips
 }
 
 /// `named` are the kubeconfigs' servers that are a VIP, or a name that may stand for one.
@@ -76,26 +50,17 @@ fn path(
     vip: IpAddr,
 ) -> Option<VipPath> {
     let link = link_of_vip(interfaces, instance, vip)?;
-    if link.state != LinkState::Up || keeps_copies(link) || is_link_local(vip) {
+    if !link.is_up() || keeps_copies(link) || is_link_local(vip) {
         return None;
     }
     let by_address = named.iter().find(|target| target.ip() == Some(vip));
-    let by_name = || {
-        named
-            .iter()
-            .find(|it| it.ip().is_none() && it.host() != "localhost")
-    };
-    let of_server = || {
-        let front = (node.inventory.balancer.as_ref()).and_then(|balancer| balancer.front(&[vip]));
-        let apiserver = || node.inventory.apiserver.as_ref()?.flags.apiserver_target();
-        front
-            .map(|front| front.port)
-            .or_else(|| Some(apiserver()?.port()))
-    };
-    let port = by_address
-        .or_else(by_name)
-        .map(|target| target.port())
-        .or_else(of_server);
+    let by_name = (named.iter()).find(|it| it.ip().is_none() && it.host() != "localhost");
+    let of_balancer = || Some(node.inventory.balancer.as_ref()?.front(&[vip])?.port);
+    let apiserver = || node.inventory.apiserver.as_ref()?.flags.apiserver_target();
+    let port = by_address.or(by_name).map(|target| target.port());
+    let port = port
+        .or_else(of_balancer)
+        .or_else(|| Some(apiserver()?.port()));
     let server = SocketAddr::new(vip, port.unwrap_or(USUAL_PORT));
     Some(VipPath {
         is_for_api: by_address.is_some()
@@ -123,31 +88,24 @@ fn hosts(
     is_everywhere: bool,
 ) -> Vec<Host> {
     let (link, vip) = (path.link.index, path.vip());
-    if path.own.is_none() {
-        return Vec::new();
-    }
-    let gateway = interfaces
-        .gateways(link)
-        .find(|ip| ip.is_ipv4() == vip.is_ipv4());
-    let is_same_link = |other| {
-        other == link
-            || interfaces
-                .link(other)
-                .is_some_and(|it| it.is_alias_of(link))
+    let mut gateways = interfaces.gateways(link);
+    let gateway = gateways.find(|ip| ip.is_ipv4() == vip.is_ipv4());
+    let is_alias = |other| {
+        interfaces
+            .link(other)
+            .is_some_and(|it| it.is_alias_of(link))
     };
     let neighbours = interfaces.neighbours.iter().filter(|neighbour| {
         let ip = neighbour.ip;
         ip.is_ipv4() == vip.is_ipv4()
-            && is_same_link(neighbour.link)
+            && (neighbour.link == link || is_alias(neighbour.link))
             && interfaces.is_on_segment(link, ip)
             && !(is_everywhere || is_link_local(ip) || vips.contains(&ip) || Some(ip) == gateway)
     });
     let holder = (!path.is_held && !is_everywhere).then_some(vip);
     let mut hosts = Vec::from_iter(gateway.map(|ip| Host::new(ip, true)));
-    for ip in holder
-        .into_iter()
-        .chain(choose(neighbours.collect(), peers))
-    {
+    let chosen = choose(neighbours.collect(), peers);
+    for ip in holder.into_iter().chain(chosen) {
         if hosts.iter().all(|host| host.ip != ip) {
             hosts.push(Host::new(ip, false));
         }
@@ -162,11 +120,8 @@ fn choose(mut neighbours: Vec<&Neighbour>, peers: &[IpAddr]) -> Vec<IpAddr> {
         neighbours.retain(is_familiar);
     }
     neighbours.sort_by_key(|it| (!peers.contains(&it.ip), it.is_stale));
-    neighbours
-        .iter()
-        .take(MAX_NEIGHBOURS)
-        .map(|it| it.ip)
-        .collect()
+    neighbours.truncate(MAX_NEIGHBOURS);
+    neighbours.iter().map(|it| it.ip).collect()
 }
 
 #[cfg(test)]
@@ -183,10 +138,8 @@ mod tests {
                 mac: Mac([2, 0, 0, 0, 0, host]),
                 is_stale,
             });
-        assert_eq!(
-            choose(vec![&stranger, &live, &peer], &[peer.ip]),
-            [peer.ip, live.ip]
-        );
+        let chosen = choose(vec![&stranger, &live, &peer], &[peer.ip]);
+        assert_eq!(chosen, [peer.ip, live.ip]);
         assert_eq!(choose(vec![&stranger], &[peer.ip]), [stranger.ip]);
     }
 }

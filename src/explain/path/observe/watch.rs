@@ -8,7 +8,6 @@ use std::{io, thread};
 
 use super::flows::{Client, Flows, Stuck};
 use super::hosts::{Asking, HostProbe, Progress};
-use super::plan::WatchPlan;
 use super::{PathFacts, VipPath};
 use crate::explain::firewall;
 use crate::explain::model::network::keeps_copies;
@@ -16,7 +15,6 @@ use crate::network::arp::ArpSetting;
 use crate::network::headers::{Header, SYN, TCP};
 use crate::network::interfaces::{Interfaces, Link, is_link_local};
 use crate::network::namespace::Namespace;
-use crate::network::prober::Prober;
 use crate::network::route::{self, ReplyRoute};
 use crate::network::tap::{Seen, Tap};
 use crate::network::trace::Traffic;
@@ -44,28 +42,25 @@ struct Watch {
     arp_asked: BTreeMap<IpAddr, (Duration, Duration)>,
 }
 
-/// Works in the calling thread's namespace.
-pub(super) fn run(plan: WatchPlan) -> io::Result<PathFacts> {
-    let ports: Vec<_> = plan.vips.iter().map(|path| path.server.port()).collect();
-    let is_wanted = plan.limit != Some(Duration::ZERO);
-    let tap = is_wanted.then(|| Tap::open(&ports)).transpose();
+/// Works in the calling thread's namespace. `limit` is `--listen`, and `may_trace` is `--run`.
+pub(super) fn run(
+    vips: Vec<VipPath>,
+    mut interfaces: Interfaces,
+    limit: Option<Duration>,
+    mut may_trace: bool,
+) -> io::Result<PathFacts> {
+    let ports: Vec<_> = vips.iter().map(|path| path.server.port()).collect();
+    let limit = limit.unwrap_or(LONGEST).min(LONGEST);
+    let tap = (!limit.is_zero()).then(|| Tap::open(&ports)).transpose();
     let token = RandomState::new().hash_one(0) as u16;
-    let paths = plan.vips.into_iter().zip(0..);
-    let mut watches: Vec<_> = paths
-        .map(|(path, index)| Watch::new(path, &plan.interfaces, token.wrapping_add(index)))
-        .collect();
+    let watch = |(path, index)| Watch::new(path, &interfaces, token.wrapping_add(index));
+    let mut watches: Vec<_> = vips.into_iter().zip(0..).map(watch).collect();
     let (mut took, mut is_whole) = (Duration::ZERO, true);
     if let Ok(Some(tap)) = &tap {
-        took = record(
-            tap,
-            &mut watches,
-            &plan.interfaces,
-            plan.limit.unwrap_or(LONGEST),
-        );
+        took = record(tap, &mut watches, &interfaces, limit);
         is_whole = !tap.has_overflowed();
     }
-    let interfaces = Interfaces::read_with_routes_of(&plan.interfaces)?;
-    let mut may_trace = plan.may_trace;
+    interfaces.refresh()?;
     for watch in &mut watches {
         watch.conclude(&interfaces, took, is_whole);
         may_trace = may_trace && !watch.trace(&interfaces);
@@ -86,9 +81,9 @@ fn record(tap: &Tap, watches: &mut [Watch], interfaces: &Interfaces, limit: Dura
         while let Some(limit) = left {
             for seen in tap.receive(limit) {
                 let now = started.elapsed();
-                watches
-                    .iter_mut()
-                    .for_each(|watch| watch.add(&seen, interfaces, now));
+                for watch in watches.iter_mut() {
+                    watch.add(&seen, interfaces, now);
+                }
             }
             left = (now + TICK).checked_sub(started.elapsed());
         }
@@ -96,7 +91,7 @@ fn record(tap: &Tap, watches: &mut [Watch], interfaces: &Interfaces, limit: Dura
             is_waiting |= asking.advance(now);
         }
         let is_enough = |watch: &Watch| now >= SHORT && now >= watch.time_needed(now);
-        if now >= limit.min(LONGEST) || !is_waiting && watches.iter().all(is_enough) {
+        if now >= limit || !is_waiting && watches.iter().all(is_enough) {
             return now;
         }
     }
@@ -112,60 +107,47 @@ impl Watch {
                     && (link.is_alias_of(segment) || interfaces.is_on_segment(link.index, vip))
         };
         let links = interfaces.links.iter().filter(is_on_segment);
-        let open = |source| Prober::open(source, segment, token).ok();
-        let asking = path.own.and_then(open).and_then(|own| {
-            let probers = (own, if path.is_held { Some(open(vip)?) } else { None });
-            let (port, hosts) = (path.server.port(), path.hosts.clone());
-            Some(Asking::new(probers, token, port, path.full_size(), hosts))
-        });
         Self {
             links: links.map(|link| link.index).collect(),
+            asking: Asking::open(&path, token),
             path,
             flows: Flows::default(),
-            asking,
             arp_asked: BTreeMap::new(),
         }
     }
 
     fn add(&mut self, seen: &Seen, interfaces: &Interfaces, now: Duration) {
         let (vip, is_on_segment) = (self.path.vip(), self.links.contains(&seen.link));
-        let mut is_probe = |tag| {
-            let progress = if seen.is_outgoing {
-                Progress::Left
-            } else {
-                Progress::Answered
-            };
-            (self.asking.as_mut()).is_some_and(|asking| asking.note(tag, progress))
+        let progress = if seen.is_outgoing {
+            Progress::Left
+        } else {
+            Progress::Answered
         };
+        let mut is_probe = |tag| (self.asking.as_mut()).is_some_and(|it| it.note(tag, progress));
         match seen.header {
-            Header::Echo { tag } => drop(is_probe(tag)),
+            Header::Echo(tag) => drop(is_probe(tag)),
             Header::Tcp(segment) => {
-                let (tag, server, arrival) = if seen.is_outgoing {
-                    (segment.sequence, segment.source, None)
-                } else {
-                    let arrival = Some((seen.link, seen.sender));
-                    (
-                        segment.acknowledged.wrapping_sub(1),
-                        segment.destination,
-                        arrival,
-                    )
+                let arrival = (!seen.is_outgoing).then_some((seen.link, seen.sender));
+                let (tag, server) = match arrival {
+                    Some(_) => (segment.acknowledged.wrapping_sub(1), segment.destination),
+                    None => (segment.sequence, segment.source),
                 };
                 let may_be_probe = segment.length == 0 && (segment.has(SYN) || !seen.is_outgoing);
                 if !(may_be_probe && is_probe(tag)) && server == self.path.server {
                     self.flows.add(&segment, arrival, is_on_segment, now);
                 }
             }
-            Header::WhoHas { ip, asker } if ip == vip && self.path.is_held && !seen.is_outgoing => {
+            Header::WhoHas(ip, asker) if ip == vip && self.path.is_held && !seen.is_outgoing => {
                 let is_neighbour =
                     is_on_segment && interfaces.is_on_segment(self.path.link.index, asker);
                 if is_neighbour && self.arp_asked.len() < MAX_EXAMINED {
                     self.arp_asked.entry(asker).or_insert((now, now)).1 = now;
                 }
             }
-            Header::IsAt { ip, asker } if ip == vip && seen.is_outgoing => {
+            Header::IsAt(ip, asker) if ip == vip && seen.is_outgoing => {
                 self.arp_asked.remove(&asker);
             }
-            Header::WhoHas { .. } | Header::IsAt { .. } => {}
+            Header::WhoHas(..) | Header::IsAt(..) => {}
         }
     }
 
@@ -237,44 +219,31 @@ impl Watch {
             matches!(client.failure, Some(Stuck::Unanswered | Stuck::Refused))
                 && matches!(client.route, Some(ReplyRoute::Out(_)))
         };
-        let is_exception = |client: &&Client| {
-            !client.is_served
-                && path
-                    .served()
-                    .any(|other| is_local(other.ip) == is_local(client.ip))
+        let has_served_like = |ip| {
+            path.served()
+                .any(|other| is_local(other.ip) == is_local(ip))
         };
-        let client = path
-            .clients
-            .iter()
-            .filter(ends_here)
-            .min_by_key(is_exception);
-        let host = path.hosts.iter().position(|host| host.finds_port_shut());
-        let host = host.filter(|_| client.is_none() && path.served().next().is_none());
-        let Some(peer) = client
-            .map(|it| it.ip)
-            .or(host.map(|index| path.hosts[index].ip))
-        else {
-            return false;
+        let is_exception = |client: &&Client| !client.is_served && has_served_like(client.ip);
+        let stopped = path.clients.iter().filter(ends_here);
+        let shut = path.hosts.iter().position(|host| host.finds_port_shut());
+        let (peer, host) = match (stopped.min_by_key(is_exception), shut) {
+            (Some(client), _) => (client.ip, None),
+            (None, Some(index)) if path.served().next().is_none() => (path.hosts[index].ip, shut),
+            _ => return false,
         };
-        let (protocol, port) = (TCP, Some(path.server.port()));
         let traffic = Traffic {
-            protocol,
+            protocol: TCP,
             peer,
-            port,
+            port: Some(path.server.port()),
         };
-        self.path.trace = Some(thread::scope(|scope| {
-            let find = || firewall::find_rule(&Namespace::Own, &traffic, TRACE_TIME);
-            let tracer = thread::Builder::new().spawn_scoped(scope, find)?;
-            while let (Some(index), Some(asking), false) =
-                (host, &mut self.asking, tracer.is_finished())
-            {
-                thread::sleep(TICK * 4);
-                asking.send(index, HostProbe::PortSyn);
-            }
-            tracer
-                .join()
-                .unwrap_or_else(|why| std::panic::resume_unwind(why))
-        }));
+        let find = move || firewall::find_rule(&Namespace::Own, &traffic, TRACE_TIME);
+        let tracer = Namespace::Own.spawn(find);
+        while let (Some(index), Some(asking), true) = (host, &mut self.asking, tracer.is_running())
+        {
+            thread::sleep(TICK * 4);
+            asking.send(index, HostProbe::PortSyn);
+        }
+        self.path.trace = Some(tracer.join());
         true
     }
 }

@@ -1,5 +1,7 @@
 //! VIPs that are on the wrong subnet, or have the wrong mask.
 
+use std::net::IpAddr;
+
 use crate::explain::facts::Facts;
 use crate::explain::findings::{
     Finding, FindingKind, Findings, Fix, Harm, Severity, Span, Subject, Thing,
@@ -8,8 +10,9 @@ use crate::explain::fixes;
 use crate::explain::model::Scope;
 use crate::explain::model::network::link_of_vip;
 use crate::explain::rule::Rule;
+use crate::explain::vrrp::rules::heard;
 use crate::keepalived::config::Address;
-use crate::network::interfaces::{Interfaces, Subnet, is_link_local};
+use crate::network::interfaces::{Subnet, is_link_local};
 
 pub(crate) const VIP_MISPLACED: &FindingKind = &FindingKind {
     id: "vip-misplaced",
@@ -34,39 +37,23 @@ struct PlacedVip<'a> {
 }
 
 fn judge(facts: &Facts, findings: &mut Findings) {
-    let (Scope::Node | Scope::Candidate, Some(interfaces)) =
-        (facts.scope(), &facts.network.interfaces)
-    else {
+    let Some(interfaces) = &facts.network.interfaces else {
         return;
     };
     let vips = facts.vips();
-    for instance in facts
-        .examined_config()
-        .iter()
-        .flat_map(|config| &config.instances)
-    {
-        for address in instance
-            .addresses
-            .iter()
-            .filter(|address| !is_link_local(address.ip))
-        {
+    for instance in heard::instances(facts) {
+        for address in instance.addresses.iter().filter(|it| !is_link_local(it.ip)) {
             let Some(link) = link_of_vip(interfaces, instance, address.ip) else {
                 continue;
             };
-            let mut subnets: Vec<Subnet> = interfaces
-                .addresses_of(link.index)
-                .map(|own| own.subnet)
-                .collect();
-            subnets
-                .retain(|own| own.ip.is_ipv4() == address.ip.is_ipv4() && !vips.contains(&own.ip));
+            let is_own = |ip: IpAddr| ip.is_ipv4() == address.ip.is_ipv4() && !vips.contains(&ip);
+            let subnets = interfaces.subnets_of(link.index).filter(|it| is_own(it.ip));
             let place = PlacedVip {
                 address,
                 link: &link.name,
-                subnets,
+                subnets: subnets.collect(),
             };
-            let found = place
-                .off_subnet(facts, interfaces)
-                .or_else(|| place.wrong_mask(facts));
+            let found = place.off_subnet(facts).or_else(|| place.wrong_mask(facts));
             findings.extend(found.map(|it| it.follows([Thing::Interface(link.name.clone())])));
         }
     }
@@ -74,25 +61,18 @@ fn judge(facts: &Facts, findings: &mut Findings) {
 
 impl PlacedVip<'_> {
     /// A routed VIP may be anywhere, so it takes clients that look for it on the subnet.
-    fn off_subnet(&self, facts: &Facts, interfaces: &Interfaces) -> Option<Finding> {
-        let Address { ip: vip, line, .. } = self.address;
-        if self.subnets.iter().any(|subnet| subnet.contains(*vip)) {
-            return None;
-        }
-        let used = facts.service.endpoint.client_address()?;
-        // Clients that are served elsewhere show that this VIP is for something else.
-        let answer = facts
-            .service
-            .endpoint
-            .of_clients()
-            .next()?
-            .answer
-            .as_ref()?;
-        if answer.works() && facts.scope() == Scope::Node {
-            return None;
-        }
+    fn off_subnet(&self, facts: &Facts) -> Option<Finding> {
+        let (Address { ip: vip, line, .. }, link) = (self.address, self.link);
+        let endpoints = &facts.service.endpoint;
+        let used = endpoints.client_address()?;
         let subnet = self.subnets.iter().find(|subnet| subnet.contains(used))?;
-        if facts.vips().contains(&used) || interfaces.is_local(used) {
+        // Clients that are served elsewhere show that this VIP is for something else.
+        let is_served = endpoints.of_clients().next()?.answer.as_ref()?.works();
+        if self.subnets.iter().any(|subnet| subnet.contains(*vip))
+            || is_served && facts.scope() == Scope::Node
+            || facts.vips().contains(&used)
+            || facts.network.interfaces.as_ref()?.is_local(used)
+        {
             return None;
         }
         let written = format!("{vip}/{}", self.address.prefix);
@@ -100,64 +80,37 @@ impl PlacedVip<'_> {
             Some(span) => Fix::new().substitute(&span, &format!("{used}/{}", subnet.prefix)),
             None => fixes::substitute(line, &vip.to_string(), &used.to_string()),
         };
-        let fix = Fix::new().say(format!(
-            "if {used} should be the VIP, set it as the VIP on every node"
-        ));
-        let fix = fix.then(edit).then(fixes::reload(facts));
-        let message = format!("{vip} is on no subnet of {}", self.link);
-        Some(
-            Finding::new(VIP_MISPLACED, Subject::Vip(*vip), Severity::Error, message)
-                .at(Span::marked(line, &vip.to_string()))
-                .breaks([
-                    Thing::Vip(*vip),
-                    Thing::ClientAddress,
-                    Thing::Line(line.clone()),
-                ])
-                .evidence(format!(
-                    "{} has {subnet}, and this node's kubeconfig connects to {used}",
-                    self.link
-                ))
-                .fix(fix),
-        )
+        let words = format!("if {used} should be the VIP, set it as the VIP on every node");
+        let fix = Fix::new().say(words).then(edit).then(fixes::reload(facts));
+        let message = format!("{vip} is on no subnet of {link}");
+        let seen = format!("{link} has {subnet}, and this node's kubeconfig connects to {used}");
+        let finding = VIP_MISPLACED
+            .error(Subject::Vip(*vip), message)
+            .at(Span::marked(line, &vip.to_string()))
+            .breaks([Thing::Vip(*vip), Thing::ClientAddress])
+            .breaks([Thing::Line(line.clone())]);
+        Some(finding.evidence(seen).fix(fix))
     }
 
     /// With a mask of its own an IPv4 address brings a route of its own, whose source it is.
     fn wrong_mask(&self, facts: &Facts) -> Option<Finding> {
-        let Address {
-            ip, prefix, line, ..
-        } = self.address;
-        let vip = Subnet {
-            ip: *ip,
-            prefix: *prefix,
-        };
-        let has_twin = self
-            .subnets
-            .iter()
-            .any(|own| own.prefix == vip.prefix && own.contains(vip.ip));
+        let (ip, prefix, line) = (self.address.ip, self.address.prefix, &self.address.line);
+        let vip = Subnet { ip, prefix };
+        let has_twin = (self.subnets.iter()).any(|own| own.prefix == prefix && own.contains(ip));
         if ip.is_ipv6() || vip.is_single_host() || has_twin || self.address.no_prefix_route {
             return None;
         }
-        let own = self
-            .subnets
-            .iter()
-            .find(|own| own.contains(vip.ip) || vip.contains(own.ip))?;
+        let own = (self.subnets.iter()).find(|own| own.contains(ip) || vip.contains(own.ip))?;
         // The other nodes are near this address. A narrower mask around it takes their route.
         let takes_peers = vip.contains(own.ip) && (vip.prefix > own.prefix || own.is_single_host());
-        let right = Subnet {
-            prefix: if own.contains(vip.ip) { own.prefix } else { 32 },
-            ..vip
-        };
+        let right = format!("{ip}/{}", if own.contains(ip) { own.prefix } else { 32 });
         let fix = Fix::new()
             .say("on every node, give it a mask that adds no route")
-            .then(fixes::substitute(
-                line,
-                &vip.to_string(),
-                &right.to_string(),
-            ))
+            .then(fixes::substitute(line, &vip.to_string(), &right))
             .then(fixes::reload(facts));
         let message = format!("/{prefix} makes the VIP its holder's source address");
         Some(
-            Finding::new(VIP_MISPLACED, Subject::Vip(*ip), Severity::error_if(takes_peers), message)
+            Finding::new(VIP_MISPLACED, Subject::Vip(ip), Severity::error_if(takes_peers), message)
                 .at(Span::marked(line, &format!("/{prefix}")))
                 .evidence(format!("{} has {own}, so {vip} gets a route of its own", self.link))
                 .evidence("connections that use this route come from the VIP: they break when it moves, and etcd's peers refuse them")
@@ -169,7 +122,7 @@ impl PlacedVip<'_> {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::network::interfaces::{self, Link};
+    use crate::network::interfaces::Interfaces;
 
     #[test]
     fn a_mask_is_wrong_only_if_it_brings_a_route() {
@@ -185,19 +138,7 @@ mod tests {
                 "vrrp_instance api {{\ninterface eth0\nvirtual_ipaddress {{\n{written}\n}}\n}}\n"
             );
             let mut facts = Facts::with_config(&config);
-            let subnet = Subnet {
-                ip: [192, 0, 2, 11].into(),
-                prefix: 24,
-            };
-            facts.node.network.interfaces = Some(Interfaces {
-                links: vec![Link::ethernet(2, "eth0")],
-                addresses: vec![interfaces::Address {
-                    link: 2,
-                    subnet,
-                    is_tentative: false,
-                }],
-                ..Interfaces::default()
-            });
+            facts.node.network.interfaces = Some(Interfaces::of(&[("eth0", "192.0.2.11")]));
             let found = facts.judged_by(&RULE).pop();
             assert_eq!(found.map(|finding| finding.severity), expected, "{written}");
         }

@@ -6,9 +6,9 @@ use crate::explain::findings::{
     Finding, FindingKind, Findings, Fix, Harm, Severity, Subject, Thing,
 };
 use crate::explain::fixes;
-use crate::explain::model::Scope;
 use crate::explain::path::observe::VipPath;
 use crate::explain::rule::Rule;
+use crate::explain::vrrp::rules::heard;
 use crate::keepalived::config::Instance;
 
 pub(crate) const VIP_UNREACHABLE: &FindingKind = &FindingKind {
@@ -28,11 +28,8 @@ pub(crate) const RULE: Rule = Rule {
 };
 
 fn judge(facts: &Facts, findings: &mut Findings) {
-    let instances = facts
-        .examined_config()
-        .map_or(&[][..], |config| &config.instances);
     let mut reported = Vec::new();
-    for instance in instances {
+    for instance in heard::instances(facts) {
         if !reported.contains(&&instance.drops_traffic) {
             findings.extend(dropped_by_keepalived(facts, instance));
             reported.push(&instance.drops_traffic);
@@ -42,9 +39,8 @@ fn judge(facts: &Facts, findings: &mut Findings) {
     let mut reported = Vec::new();
     for path in &facts.path.vips {
         if let Some(client) = path.unanswered() {
-            findings.doubt(format!(
-                "{client} got no answer from the VIP, and no client was served"
-            ));
+            let words = format!("{client} got no answer from the VIP, and no client was served");
+            findings.doubt(words);
         }
         for blocked in blockage::find(&facts.path, path) {
             let fault = (path.link.index, blocked.blockage.clone(), blocked.severity);
@@ -59,11 +55,8 @@ fn judge(facts: &Facts, findings: &mut Findings) {
 
 /// Whether it is the work of the firewall rule that keepalived itself adds.
 fn is_known(facts: &Facts, path: &VipPath, blocked: &Blocked) -> bool {
-    let mut instances = facts.instances().iter();
-    matches!(
-        blocked.blockage,
-        Blockage::Filtered | Blockage::ArpUnanswered
-    ) && instances.any(|it| it.name == path.instance && it.drops_traffic.is_some())
+    let drops = matches!(path.instance_in(facts), Some(it) if it.drops_traffic.is_some());
+    drops && [Blockage::Filtered, Blockage::ArpUnanswered].contains(&blocked.blockage)
 }
 
 fn unreachable(facts: &Facts, path: &VipPath, blocked: &Blocked) -> Finding {
@@ -92,19 +85,13 @@ fn dropped_by_keepalived(facts: &Facts, instance: &Instance) -> Option<Finding> 
     } else {
         "remove it on every node. A reload would leave the rule in place"
     };
-    let mut fix = Fix::new().say(words).then(fixes::remove(line, keyword));
-    if facts.installation.daemon.is_some() || facts.scope() == Scope::Node {
-        fix = fix.then(fixes::start(facts));
-    }
+    let fix = Fix::new().say(words).then(fixes::remove(line, keyword));
     let subject = Subject::Instance(instance.name.clone());
     let message = format!("{keyword} drops all traffic to the VIP");
     let why = format!(
         "the master adds a firewall rule against packets for {vip}, as suits a router that only forwards"
     );
-    let vips = instance
-        .addresses
-        .iter()
-        .map(|address| Thing::Vip(address.ip));
-    let finding = Finding::new(VIP_UNREACHABLE, subject, Severity::Error, message);
-    Some(finding.at(line).breaks(vips).evidence(why).fix(fix))
+    let finding = VIP_UNREACHABLE.error(subject, message).at(line);
+    let finding = finding.breaks(heard::vips(instance)).evidence(why);
+    Some(finding.fix(fix.then(fixes::restart(facts))))
 }

@@ -1,12 +1,12 @@
 //! Works out what each failing check would do to the VIP, from all that is known by now.
 
-use crate::explain::daemon::observe::trackers::Trackers;
+use std::collections::BTreeMap;
+
 use crate::explain::model::Node;
 use crate::explain::scripts::observe::reading::Scripts;
 use crate::explain::vrrp::observe::wire::WireFacts;
-use crate::keepalived::command::KernelCommand;
 use crate::keepalived::config::Config;
-use crate::keepalived::failover::{self, Conditions, Heard, Prediction};
+use crate::keepalived::failover::{self, Conditions, Prediction};
 use crate::keepalived::vet::Vetting;
 
 #[derive(Debug, Default)]
@@ -19,7 +19,7 @@ pub(crate) struct FailoverFacts {
 
 pub(crate) fn observe(
     node: &Node,
-    trackers: &Trackers,
+    files: &BTreeMap<String, i32>,
     scripts: &Scripts,
     wire: &WireFacts,
 ) -> FailoverFacts {
@@ -40,49 +40,32 @@ pub(crate) fn observe(
     // A lint judges a failure on a peer in that peer's own view.
     let judged_here = if node.settings.lint { 0 } else { peers.len() };
     FailoverFacts {
-        predictions: predict(config, &conditions(config, trackers, scripts, wire), &peers),
+        predictions: predict(config, &conditions(files, scripts, wire), &peers),
         on_peers: (0..judged_here).map(on_peer).collect(),
     }
 }
 
-fn conditions(
-    config: &Config,
-    trackers: &Trackers,
-    scripts: &Scripts,
-    wire: &WireFacts,
-) -> Conditions {
+fn conditions(files: &BTreeMap<String, i32>, scripts: &Scripts, wire: &WireFacts) -> Conditions {
     let mut conditions = Conditions {
-        files: trackers.files.clone(),
+        files: files.clone(),
         ..Conditions::default()
     };
     for script in &scripts.all {
-        let command = script.vetted.command.as_ref();
-        if let Some(wait) = &script.reading.wait
-            && command
-                .and_then(KernelCommand::apicheck_arguments)
-                .is_some()
-        {
-            conditions
-                .deadlines
-                .push((script.name().to_owned(), wait.time));
+        let (name, vetted) = (script.name().to_owned(), &script.vetted);
+        let is_apicheck = matches!(&vetted.command, Some(it) if it.apicheck_arguments().is_some());
+        if let Some(wait) = script.reading.wait.as_ref().filter(|_| is_apicheck) {
+            conditions.deadlines.insert(name.clone(), wait.time);
         }
-        if script.vetted.outcome == Vetting::Dropped {
-            conditions.dropped.push(script.name().to_owned());
-        } else if script.vetted.always_passes() {
-            conditions.always_passing.push(script.name().to_owned());
+        if vetted.outcome == Vetting::Dropped {
+            conditions.dropped.push(name);
+        } else if vetted.always_passes() {
+            conditions.always_passing.push(name);
         }
     }
-    for instance in &config.instances {
-        let masters = wire
-            .of(instance)
-            .into_iter()
-            .flat_map(|group| &group.masters);
-        let peers = masters.filter(|master| master.differences.is_empty());
-        conditions.heard.extend(peers.map(|master| Heard {
-            instance: instance.name.clone(),
-            sender: master.source(),
-            priority: master.priority(),
-        }));
+    for group in &wire.groups {
+        let peers = group.masters.iter().filter(|master| master.agrees());
+        let heard = peers.map(|peer| (peer.source(), peer.priority())).collect();
+        conditions.heard.insert(group.instance.name.clone(), heard);
     }
     conditions
 }

@@ -43,15 +43,12 @@ pub(crate) fn observe(node: &Node, service: &ServiceFacts) -> Option<Rehearsal> 
     let works = |endpoint: &&Endpoint| endpoint.answer.as_ref().is_some_and(DialResult::works);
     let mut endpoints = service.endpoint.all.iter().filter(works);
     let (endpoint, vip) = endpoints.find_map(|endpoint| Some((endpoint, endpoint.vip()?)))?;
-    let instance = node
-        .instances()
-        .iter()
-        .find(|instance| instance.has_address(vip))?;
+    let instance = node.instances().iter().find(|it| it.has_address(vip))?;
     let interfaces = node.network.interfaces.as_ref()?;
     let link = link_of_vip(interfaces, instance, vip)?.index;
     let vips = node.vips();
     let is_node = |ip: &IpAddr| ip.is_ipv4() == vip.is_ipv4() && !vips.contains(ip);
-    let mut subnets = interfaces.addresses_of(link).map(|address| address.subnet);
+    let mut subnets = interfaces.subnets_of(link);
     let own = subnets.find(|own| own.contains(vip) && is_node(&own.ip))?;
 
     let listed = node.listed_peers(instance);
@@ -70,11 +67,7 @@ pub(crate) fn observe(node: &Node, service: &ServiceFacts) -> Option<Rehearsal> 
         }
         addresses.truncate(1 + MAX_PEERS);
     }
-    let Dial {
-        target,
-        server_name,
-        ..
-    } = &endpoint.dial;
+    let (target, server_name) = (&endpoint.dial.target, &endpoint.dial.server_name);
     let name = server_name.as_deref().unwrap_or(target.host()).to_owned();
     let padded = format!("{}/readyz?padding={}", target.origin(), "x".repeat(PADDING));
     let padded = Target::parse(&padded).ok()?;
@@ -110,25 +103,17 @@ fn likely_peers(
 ) -> Vec<IpAddr> {
     let endpoints = service.control_plane.etcd.endpoints.iter();
     let urls = endpoints
-        .flat_map(|endpoint| &endpoint.members)
-        .flat_map(|member| &member.peer_urls);
+        .flat_map(|it| &it.members)
+        .flat_map(|it| &it.peer_urls);
     let members = urls.filter_map(|url| Target::parse(url).ok()?.ip());
-    let backends = service
-        .balancer
-        .iter()
-        .flat_map(|balancer| &balancer.backends);
+    let backends = service.balancer.iter().flat_map(|it| &it.backends);
     let backends = backends.filter_map(|backend| backend.server.host.parse().ok());
     // A certificate may also name hosts that are gone, or were never built.
     let neighbours = (node.network.interfaces.iter()).flat_map(|all| &all.neighbours);
     let is_known =
         |ip: &IpAddr| node.network.is_local(*ip) || neighbours.clone().any(|it| it.ip == *ip);
-    let served = endpoint
-        .answer
-        .iter()
-        .flat_map(|answer| &answer.certificate);
-    let named = served
-        .flat_map(|served| &served.names)
-        .filter_map(|name| name.parse().ok());
+    let served = endpoint.answer.iter().flat_map(|it| &it.certificate);
+    let named = served.flat_map(|it| &it.names).flat_map(|it| it.parse());
     let lists: [Vec<IpAddr>; 3] = [
         members.collect(),
         backends.collect(),
@@ -140,8 +125,6 @@ fn likely_peers(
 
 impl Dialled {
     pub(crate) fn works(&self) -> bool {
-        [&self.small, &self.large]
-            .iter()
-            .all(|answer| answer.as_ref().is_some_and(DialResult::works))
+        matches!((&self.small, &self.large), (Some(small), Some(large)) if small.works() && large.works())
     }
 }

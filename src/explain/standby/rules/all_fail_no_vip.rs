@@ -2,7 +2,7 @@
 
 use super::no_failover::subject;
 use crate::explain::facts::Facts;
-use crate::explain::findings::{Finding, FindingKind, Findings, Fix, Harm, Severity};
+use crate::explain::findings::{Finding, FindingKind, Findings, Fix, Harm};
 use crate::explain::fixes;
 use crate::explain::rule::Rule;
 use crate::explain::scripts::rules::scripts::asks_apiserver;
@@ -50,18 +50,14 @@ pub(crate) fn fails_everywhere_at_once(facts: &Facts, prediction: &Prediction) -
 
 fn finding(facts: &Facts, config: &Config, prediction: &Prediction) -> Finding {
     let message = format!("no VIP if `{}` fails on every node", prediction.check());
-    Finding::new(
-        ALL_FAIL_NO_VIP,
-        subject(prediction),
-        Severity::Warning,
-        message,
-    )
-    .at(&prediction.track.weight.line)
-    .evidence("with weight 0, which is the default, a failing node gives the VIP up")
-    .evidence(
-        "an etcd outage fails every node, and so does the time before the first `kubeadm init`",
-    )
-    .fix(add_weight(facts, config, prediction))
+    ALL_FAIL_NO_VIP
+        .warning(subject(prediction), message)
+        .at(&prediction.track.weight.line)
+        .evidence("with weight 0, which is the default, a failing node gives the VIP up")
+        .evidence(
+            "an etcd outage fails every node, and so does the time before the first `kubeadm init`",
+        )
+        .fix(add_weight(facts, config, prediction))
 }
 
 fn add_weight(facts: &Facts, config: &Config, prediction: &Prediction) -> Fix {

@@ -53,11 +53,7 @@ fn judge(facts: &Facts, findings: &mut Findings) {
 fn hanging(facts: &Facts, config: &Config, prediction: &Prediction) -> Option<Finding> {
     let instance = &prediction.instance;
     let script = facts.scripts.configured.named(prediction.check())?;
-    let serves_api = script
-        .reading
-        .probes
-        .iter()
-        .any(|probe| is_api_request(script, probe));
+    let serves_api = (script.reading.probes.iter()).any(|probe| is_api_request(script, probe));
     let told = telling_hooks(config, instance);
     let mut silent = HOOKS.to_vec();
     silent.retain(|hook| !told.contains(hook));
@@ -65,11 +61,7 @@ fn hanging(facts: &Facts, config: &Config, prediction: &Prediction) -> Option<Fi
     if !serves_api || is_told || !config.left_out.is_empty() {
         return None;
     }
-    let vips: Vec<String> = instance
-        .addresses
-        .iter()
-        .map(|vip| vip.ip.to_string())
-        .collect();
+    let vips = Vec::from_iter(instance.addresses.iter().map(|vip| vip.ip.to_string()));
     let command = format!("{PROGRAM_HOME} notify --vip {}", vips.join(" "));
     let Places { mut free, mut busy } =
         Places::among(&config.hooks, &instance.name, facts.installation.version());
@@ -78,20 +70,16 @@ fn hanging(facts: &Facts, config: &Config, prediction: &Prediction) -> Option<Fi
     let mut fix = Fix::new();
     if !free.is_empty() {
         let lines = free.iter().map(|hook| format!("{hook} \"{command}\" root"));
-        fix = fix
-            .say(format!(
-                "on every node, add these lines to `{}`, and reload keepalived:",
-                instance.name
-            ))
-            .text(lines.collect::<Vec<_>>().join("\n"));
+        let name = &instance.name;
+        let words = format!("on every node, add these lines to `{name}`, and reload keepalived:");
+        fix = fix.say(words).text(Vec::from_iter(lines).join("\n"));
     }
     if !busy.is_empty() {
-        fix = fix
-            .say(format!(
-                "on every node, make each script of `{}` start with this command, as root:",
-                busy.join("` and `")
-            ))
-            .text(format!("{command} &"));
+        let hooks = busy.join("` and `");
+        let words = format!(
+            "on every node, make each script of `{hooks}` start with this command, as root:"
+        );
+        fix = fix.say(words).text(format!("{command} &"));
     }
     let which = match told.is_empty() {
         true => "hook".to_owned(),
@@ -109,11 +97,10 @@ fn hanging(facts: &Facts, config: &Config, prediction: &Prediction) -> Option<Fi
 
 /// The keywords of the hooks that run `apicheck notify` for the instance.
 fn telling_hooks<'a>(config: &'a Config, instance: &Instance) -> Vec<&'a str> {
+    let group = config.sync_group_of(instance);
     let is_its_own = |owner: &HookOwner| match owner {
         HookOwner::Instance(name) => *name == instance.name,
-        HookOwner::SyncGroup(name) => config
-            .sync_group_of(instance)
-            .is_some_and(|group| group.name == *name),
+        HookOwner::SyncGroup(name) => group.is_some_and(|group| group.name == *name),
         HookOwner::Global => false,
     };
     let hooks = config.hooks.iter();
@@ -134,21 +121,15 @@ fn slow(facts: &Facts, prediction: &Prediction, script: &Script) -> Option<Findi
     } else {
         "lower preempt_delay or advert_int on every node".into()
     };
-    let message = format!(
-        "the VIP takes up to {} to leave if `{}` fails",
-        whole(after),
-        script.name
-    );
+    let (name, time) = (&script.name, whole(after));
+    let message = format!("the VIP takes up to {time} to leave if `{name}` fails");
     let severity = if after > TOO_SLOW {
         Severity::Warning
     } else {
         Severity::Note
     };
     let finding = Finding::new(SLOW_FAILOVER, subject(prediction), severity, message)
-        .at(script
-            .interval
-            .as_ref()
-            .map_or(&script.line, |interval| &interval.line))
+        .at(script.interval.as_ref().map_or(&script.line, |it| &it.line))
         .evidence(format!(
             "fall {fall} x interval {} = {}; up to {} if the runs hang; then {} for the election",
             millis(period),
@@ -161,25 +142,13 @@ fn slow(facts: &Facts, prediction: &Prediction, script: &Script) -> Option<Findi
 
 /// Lowers `fall`, and `interval` and `timeout` as far as the script's own waits allow.
 fn speed_up(facts: &Facts, script: &Script) -> Fix {
-    let wait = facts
-        .scripts
-        .configured
-        .named(&script.name)
-        .and_then(|script| script.reading.wait.as_ref());
-    let enough = wait
-        .map_or(0, |wait| wait.time.as_secs() + 1)
-        .max(BRISK.as_secs());
-    let mut fix = Fix::new();
+    let read = facts.scripts.configured.named(&script.name);
+    let wait = read.and_then(|script| script.reading.wait.as_ref());
+    let enough = wait.map_or(0, |wait| wait.time.as_secs() + 1);
+    let (enough, mut fix) = (enough.max(BRISK.as_secs()), Fix::new());
     for (keyword, setting) in [("interval", &script.interval), ("timeout", &script.timeout)] {
-        if let Some(setting) = setting
-            .as_ref()
-            .filter(|setting| setting.value.as_secs() > enough)
-        {
-            fix = fix.then(fixes::set_value(
-                &setting.line,
-                keyword,
-                &enough.to_string(),
-            ));
+        if let Some(long) = setting.as_ref().filter(|it| it.value.as_secs() > enough) {
+            fix = fix.then(fixes::set_value(&long.line, keyword, &enough.to_string()));
         }
     }
     match &script.fall_line {

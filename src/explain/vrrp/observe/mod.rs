@@ -4,7 +4,7 @@ pub(crate) mod peers;
 pub(crate) mod trace;
 pub(crate) mod wire;
 
-use self::trace::AdvertTrace;
+use self::trace::AdvertTraces;
 use self::wire::WireFacts;
 use crate::keepalived::agreement::Disagreement;
 
@@ -13,5 +13,5 @@ pub(crate) struct VrrpFacts {
     /// Where this node's config and the peers' files differ.
     pub(crate) disagreements: Vec<Disagreement>,
     pub(crate) wire: WireFacts,
-    pub(crate) traces: Vec<AdvertTrace>,
+    pub(crate) traces: AdvertTraces,
 }

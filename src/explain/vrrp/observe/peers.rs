@@ -11,20 +11,17 @@ pub(crate) fn observe(node: &Node) -> Vec<Disagreement> {
     let Some(config) = node.loadable_config() else {
         return Vec::new();
     };
-    agreement::compare(config, &node.config.peers, |instance| {
-        own_addresses(node, instance).unwrap_or_default()
+    agreement::compare(config, &node.config.peers, |it| {
+        sources(node, it).unwrap_or_default()
     })
 }
 
 /// The addresses of an instance's interface that its adverts can come from.
-fn own_addresses(node: &Node, instance: &Instance) -> Option<Vec<IpAddr>> {
+fn sources(node: &Node, instance: &Instance) -> Option<Vec<IpAddr>> {
     let interfaces = node.network.interfaces.as_ref()?;
-    let addresses = interfaces.addresses_of(link_of(interfaces, instance)?.index);
-    let ips = addresses.map(|address| address.subnet.ip);
-    Some(
-        ips.filter(|ip| {
-            ip.is_ipv6() == instance.is_ipv6 && (instance.is_owner() || !instance.has_address(*ip))
-        })
-        .collect(),
-    )
+    let subnets = interfaces.subnets_of(link_of(interfaces, instance)?.index);
+    let mut ips: Vec<_> = subnets.map(|subnet| subnet.ip).collect();
+    ips.retain(|ip| ip.is_ipv6() == instance.is_ipv6);
+    ips.retain(|ip| instance.is_owner() || !instance.has_address(*ip));
+    Some(ips)
 }

@@ -11,7 +11,7 @@ use crate::explain::rule::Rule;
 use crate::explain::vrrp::observe::wire::group::HeardGroup;
 use crate::explain::vrrp::observe::wire::holders::Sign;
 use crate::format::text::shell_word;
-use crate::keepalived::log::{Event, State};
+use crate::keepalived::log::{InstanceEvent, State};
 use crate::network::firewall::Hook;
 
 pub(crate) const ADVERTS_BLOCKED: &FindingKind = &FindingKind {
@@ -38,17 +38,14 @@ fn judge(facts: &Facts, findings: &mut Findings) {
             own.extend(ours_lost(facts, group).or_else(|| theirs_lost(facts, group)));
         }
         for finding in own {
-            match found
-                .iter_mut()
-                .find(|known| known.message == finding.message)
-            {
+            match found.iter_mut().find(|it| it.message == finding.message) {
                 Some(known) => merge(known, finding),
                 None => found.push(finding),
             }
         }
     }
     findings.extend(found);
-    for error in (facts.vrrp.traces.iter()).filter_map(|trace| trace.culprit.as_ref().err()) {
+    for error in (facts.vrrp.traces.iter()).filter_map(|(_, culprit)| culprit.as_ref().err()) {
         let why = format!("the kernel cannot trace packets: {error}");
         findings.skip("the rule that drops adverts", why);
     }
@@ -63,12 +60,8 @@ fn merge(known: &mut Finding, other: Finding) {
         return;
     };
     let is_command = |step: &Step| matches!(step, Step::Run(_));
-    for command in other
-        .fix
-        .into_iter()
-        .flat_map(|fix| fix.steps)
-        .filter(is_command)
-    {
+    let others = other.fix.unwrap_or_default().steps;
+    for command in others.into_iter().filter(is_command) {
         if !steps.contains(&command) {
             let last = steps.iter().rposition(is_command);
             steps.insert(last.map_or(steps.len(), |last| last + 1), command);
@@ -77,15 +70,9 @@ fn merge(known: &mut Finding, other: Finding) {
 }
 
 fn blocked(facts: &Facts, group: &HeardGroup, message: impl Into<String>) -> Finding {
-    let instance = &group.instance;
-    Finding::new(
-        ADVERTS_BLOCKED,
-        heard::subject(instance),
-        facts.node_severity(),
-        message,
-    )
-    .breaks([Thing::Adverts(instance.name.clone())])
-    .follows(heard::interface(instance))
+    heard::fault(ADVERTS_BLOCKED, facts, &group.instance, message)
+        .breaks(heard::adverts(&group.instance))
+        .follows(heard::interface(&group.instance))
 }
 
 /// A loss that is concluded from silence, which other faults cause too.
@@ -99,43 +86,31 @@ fn concluded(finding: Finding, group: &HeardGroup) -> Finding {
 fn on_input(facts: &Facts, group: &HeardGroup) -> Option<Finding> {
     // Adverts of another kind than this node's need not be let in.
     let mut masters = group.masters.iter();
-    let master = masters.find(|master| !master.is_delivered && master.differences.is_empty())?;
+    let master = masters.find(|master| !master.is_delivered && master.agrees())?;
     let (wire, source, link) = (&facts.vrrp.wire, master.source(), &group.link);
-    if group.sent.iter().any(|ours| ours.packet.source == source) {
-        let host = master
-            .stream
-            .mac
-            .map_or("that node".to_owned(), |mac| mac.to_string());
-        let finding = blocked(
-            facts,
-            group,
-            format!("another node sends from {source} too"),
-        )
-        .evidence(format!(
-            "that is this node's address, so the kernel drops the adverts of {host}"
-        ));
-        return Some(finding.fix(
+    let name = &link.name;
+    if group.sent.iter().any(|own| own.packet.source == source) {
+        let host = (master.stream.mac).map_or("that node".to_owned(), |mac| mac.to_string());
+        let message = format!("another node sends from {source} too");
+        let why = format!("that is this node's address, so the kernel drops the adverts of {host}");
+        return Some(blocked(facts, group, message).evidence(why).fix(
             "give each node an address of its own, in its network settings and in any unicast_src_ip or mcast_src_ip",
         ));
     }
+    let seen =
+        format!("adverts from {source} arrive on {name}, and none reaches keepalived's socket");
     let mut finding =
-        blocked(facts, group, "this node's input filter drops adverts").evidence(format!(
-            "adverts from {source} arrive on {}, and none reaches keepalived's socket",
-            link.name
-        ));
+        blocked(facts, group, "this node's input filter drops adverts").evidence(seen);
     if !group.holds() {
         finding.severity = Severity::Warning;
-        finding = finding
-            .harm(Harm::Later)
-            .evidence("this node hears no master, so it will take the VIP too");
+        finding.harm = Harm::Later;
+        finding = finding.evidence("this node hears no master, so it will take the VIP too");
     }
     let route = wire.interfaces.route_to(source);
     let is_routed_back = route.is_some_and(|route| route.link.is_none_or(|out| out == link.index));
-    if source.is_ipv4()
-        && wire.firewall.strict_reverse_path.contains(&link.index)
-        && !is_routed_back
-    {
-        let (ip, name) = (facts.network.command("ip"), &link.name);
+    let is_strict = source.is_ipv4() && wire.firewall.strict_reverse_path.contains(&link.index);
+    if is_strict && !is_routed_back {
+        let ip = facts.network.command("ip");
         let fix = Fix::new()
             .say("add the route that is missing, here and in the node's network settings")
             .run(format!("{ip} route add {source} dev {}", shell_word(name)));
@@ -150,8 +125,8 @@ fn on_output(facts: &Facts, group: &HeardGroup) -> Option<Finding> {
     if facts.daemon.process.vrrp != Some(VrrpProcess::Running) || !group.is_mute() {
         return None;
     }
-    let has_failed = |event: &Event| matches!(event, Event::SendFailed { instance: name } if *name == instance.name);
-    let failure = run.entries.iter().rfind(|entry| has_failed(&entry.event));
+    let mut entries = run.entries.iter();
+    let failure = entries.rfind(|it| it.about(&instance.name) == Some(InstanceEvent::SendFailed));
     // An address that was left on a backup looks the same, but for the master's better priority.
     let would_win = !instance.is_owner()
         && instance.nopreempt.is_none()
@@ -167,22 +142,14 @@ fn on_output(facts: &Facts, group: &HeardGroup) -> Option<Finding> {
     if !is_master || failure.is_none() && !is_certain {
         return None;
     }
-    let finding =
-        blocked(facts, group, "this node's output filter drops adverts").evidence(format!(
-            "this node is master, and no advert leaves {}",
-            group.link.name
-        ));
+    let (link, peers) = (&group.link.name, group.destinations());
+    let finding = blocked(facts, group, "this node's output filter drops adverts")
+        .evidence(format!("this node is master, and no advert leaves {link}"));
     let finding = match failure {
         Some(entry) => finding.evidence(format!("keepalived logs:\n{}", entry.quoted())),
         None => concluded(finding, group),
     };
-    Some(with_opening(
-        facts,
-        group,
-        finding,
-        Hook::Output,
-        &group.destinations(),
-    ))
+    Some(with_opening(facts, group, finding, Hook::Output, &peers))
 }
 
 /// Adds the fix that lets the adverts from or to `peers` pass, and no others.
@@ -202,8 +169,8 @@ fn with_opening(
         link,
     };
     let mut traces = facts.vrrp.traces.iter();
-    let trace = traces.find(|trace| trace.protocol == protocol && peers.contains(&trace.peer));
-    let traced = trace.and_then(|trace| trace.culprit.as_ref().ok());
+    let trace = traces.find(|((traced, peer), _)| *traced == protocol && peers.contains(peer));
+    let traced = trace.and_then(|(_, culprit)| culprit.as_ref().ok());
     if let Some(Some(culprit)) = traced
         && culprit.is_incoming == (hook == Hook::Input)
     {
@@ -216,11 +183,9 @@ fn with_opening(
     if traced != Some(&None) {
         commands.extend(firewall::chain_commands(facts, known, hook, &opening));
     }
-    let queue = format!(
-        "a queue or a tc filter may drop them: see `{} -s qdisc show dev {}`",
-        facts.network.command("tc"),
-        shell_word(link)
-    );
+    let (tc, link) = (facts.network.command("tc"), shell_word(link));
+    let queue =
+        format!("a queue or a tc filter may drop them: see `{tc} -s qdisc show dev {link}`");
     let next = match trace {
         Some(_) => queue,
         None => format!(
@@ -232,10 +197,8 @@ fn with_opening(
     }
     let words = format!("allow IP protocol {protocol} now, and in the firewall's saved rules");
     let fix = commands.into_iter().fold(Fix::new().say(words), Fix::run);
-    finding.fix(
-        fix.say(what_else(facts, hook))
-            .or(format!("if they are still lost, {next}")),
-    )
+    let otherwise = format!("if they are still lost, {next}");
+    finding.fix(fix.say(what_else(facts, hook)).or(otherwise))
 }
 
 /// A firewall that drops adverts often drops all that it was not told about.
@@ -251,18 +214,18 @@ fn what_else(facts: &Facts, hook: Hook) -> String {
     )
 }
 
-/// Finds a lower-priority peer that is still master, which means that our adverts do not reach it.
+/// Finds a lower-priority peer that is still master, which means that this node's adverts do not reach it.
 fn ours_lost(facts: &Facts, group: &HeardGroup) -> Option<Finding> {
     let ours = &group.sent.first()?.packet;
     let rival = group.masters.iter().find(|master| {
         heard::is_rival(group, master)
-            && master.differences.is_empty()
+            && master.agrees()
             && !peer_mismatch::is_astray(facts, group, master)
             && (master.priority(), master.source()) < (ours.advert.priority, ours.source)
     })?;
     let source = rival.source();
     let finding = blocked(facts, group, format!("{source} does not hear this node"))
-        .follows([Thing::Adverts(group.instance.name.clone())])
+        .follows(heard::adverts(&group.instance))
         .evidence(format!(
             "this node's adverts leave {} with priority {}, and {source} stays master with {}",
             group.link.name,
@@ -288,12 +251,10 @@ fn theirs_lost(facts: &Facts, group: &HeardGroup) -> Option<Finding> {
         .evidence("the network or that node's output filter drops them, or its unicast_peer lacks this node")
         .evidence("or it has the address and is not master: keepalived died there, or something else added it");
     if holder.sign == Sign::SecondAddress {
-        finding = finding
-            .evidence("if it is no node of this cluster, see `apicheck explain vip-conflict`");
+        let doubt = "if it is no node of this cluster, see `apicheck explain vip-conflict`";
+        finding = finding.evidence(doubt);
     }
-    let name = holder
-        .address
-        .map_or("the other nodes".to_owned(), |address| address.to_string());
+    let name = (holder.address).map_or("the other nodes".to_owned(), |ip| ip.to_string());
     let mut fix = Fix::new().say(beyond(group, &name));
     if !group.instance.is_unicast() {
         fix = fix.or("where the network carries no multicast, use `unicast_peer` on every node");

@@ -3,39 +3,39 @@
 use std::net::IpAddr;
 
 use crate::explain::facts::Facts;
-use crate::explain::findings::{Subject, Thing};
+use crate::explain::findings::{Finding, FindingKind, Subject, Thing};
 use crate::explain::vrrp::observe::wire::group::{HeardGroup, Master, Vip};
 use crate::explain::vrrp::observe::wire::holders::{Holder, Sign};
 use crate::format::time::millis;
 use crate::keepalived::config::{Address, Instance};
 
 pub(crate) fn instances(facts: &Facts) -> impl Iterator<Item = &Instance> {
-    facts
-        .examined_config()
-        .into_iter()
-        .flat_map(|config| &config.instances)
+    (facts.examined_config().into_iter()).flat_map(|config| &config.instances)
 }
 
 /// The groups that lasted too long to be a failover in progress.
-pub(crate) fn lasting(facts: &Facts) -> impl Iterator<Item = &HeardGroup> {
-    facts
-        .vrrp
-        .wire
-        .groups
-        .iter()
-        .filter(|group| group.has_lasted())
+pub(super) fn lasting(facts: &Facts) -> impl Iterator<Item = &HeardGroup> {
+    facts.vrrp.wire.groups.iter().filter(|it| it.has_lasted())
 }
 
-pub(crate) fn subject(instance: &Instance) -> Subject {
-    Subject::Instance(instance.name.clone())
+/// A fault of an instance on the running node.
+pub(super) fn fault(
+    kind: &'static FindingKind,
+    facts: &Facts,
+    instance: &Instance,
+    message: impl Into<String>,
+) -> Finding {
+    let subject = Subject::Instance(instance.name.clone());
+    Finding::new(kind, subject, facts.node_severity(), message)
 }
 
 /// The VIPs of an instance, as things that a fault breaks.
 pub(crate) fn vips(instance: &Instance) -> impl Iterator<Item = Thing> {
-    instance
-        .addresses
-        .iter()
-        .map(|address| Thing::Vip(address.ip))
+    instance.addresses.iter().map(|it| Thing::Vip(it.ip))
+}
+
+pub(super) fn adverts(instance: &Instance) -> [Thing; 1] {
+    [Thing::Adverts(instance.name.clone())]
 }
 
 /// The interface on which an instance advertises, as a thing that a finding follows from.
@@ -45,19 +45,12 @@ pub(super) fn interface(instance: &Instance) -> Option<Thing> {
 
 /// What is broken where this node keeps a VIP of the instance that keepalived does not claim.
 pub(super) fn releases(instance: &Instance) -> impl Iterator<Item = Thing> {
-    instance
-        .addresses
-        .iter()
-        .map(|address| Thing::Release(address.ip))
+    instance.addresses.iter().map(|it| Thing::Release(it.ip))
 }
 
 /// The other masters that are known to be nodes of this cluster.
-pub(super) fn peers<'a>(
-    facts: &'a Facts,
-    group: &'a HeardGroup,
-) -> impl Iterator<Item = &'a Master> {
-    let masters = group.masters.iter();
-    masters.filter(|master| is_peer(facts, &group.instance, master))
+pub(super) fn peers<'a>(facts: &Facts, group: &'a HeardGroup) -> impl Iterator<Item = &'a Master> {
+    (group.masters.iter()).filter(|master| is_peer(facts, &group.instance, master))
 }
 
 /// Whether something more than its router id shows that a master is a node of this cluster.
@@ -66,7 +59,7 @@ pub(super) fn is_peer(facts: &Facts, instance: &Instance, master: &Master) -> bo
     let is_its_config = |config: &Instance| theirs.iter().any(|ip| config.has_address(*ip));
     let files = facts.config.peers.iter();
     let mut counterparts = files.filter_map(|peer| peer.counterpart_of(instance));
-    master.differences.is_empty()
+    master.agrees()
         || is_its_config(instance)
         || instance.sends_to(master.source())
         || counterparts.any(is_its_config)
@@ -74,16 +67,15 @@ pub(super) fn is_peer(facts: &Facts, instance: &Instance, master: &Master) -> bo
 }
 
 /// The VIP that is one key away from the address that clients use, if that is no VIP; and that address.
-pub(super) fn mistyped_vip<'a>(
-    facts: &Facts,
-    instance: &'a Instance,
-) -> Option<(&'a Address, IpAddr)> {
-    let used = facts.service.endpoint.client_address();
-    let used = used.filter(|used| !is_any_vip(facts, *used))?;
-    Some((
-        instance.advertised().find(|vip| is_typo(vip.ip, used))?,
-        used,
-    ))
+pub(super) fn mistyped_vip<'a>(facts: &Facts, of: &'a Instance) -> Option<(&'a Address, IpAddr)> {
+    let used = unheld_client_address(facts)?;
+    Some((of.advertised().find(|vip| is_typo(vip.ip, used))?, used))
+}
+
+/// The address that clients use, if it is no VIP.
+pub(super) fn unheld_client_address(facts: &Facts) -> Option<IpAddr> {
+    let used = facts.service.endpoint.client_address()?;
+    (!instances(facts).any(|instance| instance.has_address(used))).then_some(used)
 }
 
 /// One wrong key. Addresses such as .100 and .200, whose last numbers begin otherwise, are chosen.
@@ -94,46 +86,29 @@ pub(crate) fn is_typo(one: IpAddr, other: IpAddr) -> bool {
 }
 
 /// Whether another holder of a VIP seems to be a node that runs keepalived.
-pub(crate) fn is_node(group: &HeardGroup, vip: &Vip, holder: &Holder) -> bool {
+pub(super) fn is_node(group: &HeardGroup, vip: &Vip, holder: &Holder) -> bool {
     match holder.sign {
         Sign::Advertises | Sign::KnownPeer | Sign::ActsAsMaster => true,
         // Where one master's adverts do arrive, the network would carry a second's as well.
         Sign::SecondAddress => {
-            group.instance.is_unicast()
-                || vip
-                    .others
-                    .iter()
-                    .all(|other| other.sign != Sign::Advertises)
+            group.instance.is_unicast() || vip.others.iter().all(Holder::is_silent)
         }
         Sign::NotAPeer | Sign::OnlyTheVip => false,
     }
 }
 
 /// Whether this node and `master` both act as master.
-pub(crate) fn is_rival(group: &HeardGroup, master: &Master) -> bool {
-    group
-        .vips
-        .iter()
-        .any(|vip| vip.is_here && master.has(vip.ip))
+pub(super) fn is_rival(group: &HeardGroup, master: &Master) -> bool {
+    group.vips.iter().any(|it| it.is_here && master.has(it.ip))
 }
 
 /// A VIP that has a second holder which seems to be a node and sends no adverts.
-pub(crate) fn silent_rival(group: &HeardGroup) -> Option<(&Vip, &Holder)> {
-    let mut contested = group
-        .vips
-        .iter()
-        .filter(|vip| vip.is_here || vip.others.len() > 1);
+pub(super) fn silent_rival(group: &HeardGroup) -> Option<(&Vip, &Holder)> {
+    let mut contested = (group.vips.iter()).filter(|vip| vip.is_here || vip.others.len() > 1);
     contested.find_map(|vip| {
-        let mut silent = vip
-            .others
-            .iter()
-            .filter(|holder| holder.sign != Sign::Advertises);
+        let mut silent = vip.others.iter().filter(|holder| holder.is_silent());
         Some((vip, silent.find(|holder| is_node(group, vip, holder))?))
     })
-}
-
-pub(crate) fn is_any_vip(facts: &Facts, ip: IpAddr) -> bool {
-    instances(facts).any(|instance| instance.has_address(ip))
 }
 
 pub(crate) fn describe(master: &Master) -> String {

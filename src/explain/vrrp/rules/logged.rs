@@ -3,36 +3,31 @@
 use crate::explain::facts::Facts;
 use crate::keepalived::agreement::Term;
 use crate::keepalived::config::Instance;
-use crate::keepalived::log::{Entry, Event, State};
+use crate::keepalived::log::{Entry, InstanceEvent, State};
+
+/// Why keepalived refused an advert, and the line that says so.
+pub(super) type Refusal<'a> = (Term, &'a Entry);
 
 /// The line that keepalived logs, advert after advert, about a master with a lower priority.
 pub(super) fn ongoing_rival<'a>(facts: &'a Facts, instance: &Instance) -> Option<&'a Entry> {
-    let is_rival = |event: &Event| matches!(event, Event::RivalMaster { instance: name, .. } if *name == instance.name);
+    let is_rival = |entry: &Entry| entry.about(&instance.name) == Some(InstanceEvent::RivalMaster);
     ongoing(facts, instance, is_rival)
 }
 
 /// The refusal that keepalived logs, advert after advert.
-pub(super) fn ongoing_refusal<'a>(
-    facts: &'a Facts,
-    instance: &Instance,
-) -> Option<(Term, &'a Entry)> {
-    let entry = ongoing(facts, instance, |event| refusal(instance, event).is_some())?;
-    Some((refusal(instance, &entry.event)?, entry))
+pub(super) fn ongoing_refusal<'a>(facts: &'a Facts, of: &Instance) -> Option<Refusal<'a>> {
+    refusal(of, ongoing(facts, of, |it| refusal(of, it).is_some())?)
 }
 
 /// The last refusal in the instance's present state, or in the election that made it master.
 ///
 /// A master's adverts may have kept the sender silent ever since, by restarting its timer.
-pub(super) fn refusal_in_this_state<'a>(
-    facts: &'a Facts,
-    instance: &Instance,
-) -> Option<(Term, &'a Entry)> {
+pub(super) fn refusal_in_this_state<'a>(facts: &'a Facts, of: &Instance) -> Option<Refusal<'a>> {
     let run = facts.log.run();
-    let (state, entered) = run.state(&instance.name)?;
-    let election = (u64::from(instance.missed_adverts) + 1) * interval(instance);
+    let (state, entered) = run.state(&of.name)?;
+    let election = (u64::from(of.missed_adverts) + 1) * interval(of);
     let mut latest_first = run.since_load().iter().rev();
-    let (term, entry) =
-        latest_first.find_map(|entry| Some((refusal(instance, &entry.event)?, entry)))?;
+    let (term, entry) = latest_first.find_map(|entry| refusal(of, entry))?;
     let is_current = match state {
         State::Master => entry.time + election >= entered.time,
         State::Backup | State::Fault => entry.time > entered.time,
@@ -40,32 +35,33 @@ pub(super) fn refusal_in_this_state<'a>(
     (is_current && !run.has_ended()).then_some((term, entry))
 }
 
+pub(super) fn quote(entry: &Entry) -> String {
+    let line = entry.quoted();
+    format!("keepalived logged this about an advert:\n{line}")
+}
+
 fn ongoing<'a>(
     facts: &'a Facts,
-    instance: &Instance,
-    is_wanted: impl Fn(&Event) -> bool,
+    of: &Instance,
+    fits: impl Fn(&Entry) -> bool,
 ) -> Option<&'a Entry> {
     let run = facts.log.run();
-    let window = 3 * interval(instance) + 1;
+    let window = 3 * interval(of) + 1;
     let mut recent = (run.since_load().iter().rev())
         .take_while(|entry| entry.time + window >= facts.log.now)
-        .filter(|entry| is_wanted(&entry.event));
+        .filter(|entry| fits(entry));
     let latest = recent.next()?;
     let is_repeated = recent.any(|entry| entry.time + 2 <= latest.time);
     (is_repeated && !run.has_ended()).then_some(latest)
 }
 
-fn refusal(instance: &Instance, event: &Event) -> Option<Term> {
-    let Event::AdvertRefused {
-        instance: name,
-        why,
-    } = event
-    else {
-        return None;
-    };
-    // VRRP 3 logs another interval, and accepts the advert.
-    let is_accepted = *why == Term::AdvertInt && instance.version.value == 3;
-    (!is_accepted && (name.is_empty() || *name == instance.name)).then_some(*why)
+fn refusal<'a>(instance: &Instance, entry: &'a Entry) -> Option<Refusal<'a>> {
+    match entry.about(&instance.name).or(entry.about(""))? {
+        // VRRP 3 logs another interval, and accepts the advert.
+        InstanceEvent::AdvertRefused(Term::AdvertInt) if instance.version.value == 3 => None,
+        InstanceEvent::AdvertRefused(why) => Some((why, entry)),
+        _ => None,
+    }
 }
 
 /// The log has whole seconds.

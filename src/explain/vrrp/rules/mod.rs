@@ -1,6 +1,7 @@
 //! The rules of the `vrrp` area: a file for each id, or for a family of ids.
 
 pub(crate) mod adverts_blocked;
+mod cut_off;
 pub(crate) mod heard;
 mod logged;
 pub(crate) mod peer_mismatch;
@@ -17,6 +18,7 @@ pub(crate) mod wire_unseen;
 use crate::explain::rule::Rule;
 
 pub(crate) const RULES: &[Rule] = &[
+    cut_off::RULE,
     vip_leftover::RULE,
     vip_flapping::RULE,
     peer_mismatch::RULE,

@@ -2,7 +2,7 @@
 
 use super::{heard, logged};
 use crate::explain::facts::Facts;
-use crate::explain::findings::{Finding, FindingKind, Findings, Harm, Thing};
+use crate::explain::findings::{Finding, FindingKind, Findings, Harm};
 use crate::explain::rule::Rule;
 use crate::explain::vrrp::observe::wire::group::{HeardGroup, Vip};
 use crate::explain::vrrp::observe::wire::holders::{Holder, Sign};
@@ -49,20 +49,13 @@ fn on_the_wire(facts: &Facts, group: &HeardGroup, vip: &Vip) -> Option<Finding> 
             None => "this node has it".to_owned(),
         });
     }
-    for holder in &nodes {
-        finding = finding.evidence(heard::describe_holder(holder, vip.ip));
-    }
-    if nodes
-        .iter()
-        .all(|holder| holder.sign == Sign::SecondAddress)
-    {
+    if nodes.iter().all(|it| it.sign == Sign::SecondAddress) {
         finding = finding.inferred();
     }
-    let names: Vec<String> = nodes.iter().map(|holder| holder.name()).collect();
-    Some(finding.fix(format!(
-        "run `apicheck explain` on {}",
-        names.join(" and on ")
-    )))
+    let seen = nodes.iter().map(|it| heard::describe_holder(it, vip.ip));
+    let names = Vec::from_iter(nodes.iter().map(|holder| holder.name()));
+    let fix = format!("run `apicheck explain` on {}", names.join(" and on "));
+    Some(finding.evidence_from(seen).fix(fix))
 }
 
 fn in_the_log(facts: &Facts, instance: &Instance) -> Option<Finding> {
@@ -73,13 +66,8 @@ fn in_the_log(facts: &Facts, instance: &Instance) -> Option<Finding> {
 }
 
 fn split(facts: &Facts, instance: &Instance, message: String) -> Finding {
-    Finding::new(
-        SPLIT_BRAIN,
-        heard::subject(instance),
-        facts.node_severity(),
-        message,
-    )
-    .breaks(heard::vips(instance))
-    .follows(heard::releases(instance))
-    .follows([Thing::Adverts(instance.name.clone())])
+    heard::fault(SPLIT_BRAIN, facts, instance, message)
+        .breaks(heard::vips(instance))
+        .follows(heard::releases(instance))
+        .follows(heard::adverts(instance))
 }

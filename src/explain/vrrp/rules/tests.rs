@@ -1,10 +1,10 @@
 //! The rules, judged on adverts and log lines that are played back.
 
 use super::*;
+use crate::explain::daemon::rules::tests::only;
 use crate::explain::facts::Facts;
 use crate::explain::findings::{Finding, Harm, Severity, Step, Thing};
 use crate::explain::model::log::LogFacts;
-use crate::explain::vrrp::observe::trace::AdvertTrace;
 use crate::explain::vrrp::observe::wire::tests::{
     CONFIG, claimed, heard, ip, node_that_hears, packet, sent,
 };
@@ -26,11 +26,8 @@ fn with_rival(config: &str, change: impl FnOnce(&mut Packet)) -> Facts {
     node_that_hears(config, MASTER, &[sent(), arrived, delivered])
 }
 
-#[track_caller]
-fn only(facts: &Facts, rule: &Rule) -> Finding {
-    let mut found = facts.judged_by(rule);
-    assert_eq!(found.len(), 1, "{found:#?}");
-    found.remove(0)
+fn explains(cause: &Finding, effect: &Finding) -> bool {
+    cause.broken.iter().any(|it| effect.needs.contains(it))
 }
 
 /// The commands of a finding's fix, and the changes that it makes to lines.
@@ -62,13 +59,7 @@ fn an_advert_that_differs_names_the_setting() {
         let facts = with_rival(config, change);
         let mismatch = only(&facts, &peer_mismatch::RULE);
         assert!(mismatch.message.ends_with(keyword), "{mismatch:?}");
-        let split = only(&facts, &split_brain::RULE);
-        assert!(
-            mismatch
-                .broken
-                .iter()
-                .any(|thing| split.needs.contains(thing))
-        );
+        assert!(explains(&mismatch, &only(&facts, &split_brain::RULE)));
     }
 }
 
@@ -81,10 +72,8 @@ fn another_group_is_never_told_to_take_the_vip() {
     ] {
         let facts = with_rival(CONFIG, |it| it.advert.addresses = vec![ip(theirs)]);
         assert_eq!(facts.judged_by(&peer_mismatch::RULE), []);
-        assert_eq!(
-            actions(&only(&facts, &vrid_collision::RULE)),
-            Vec::from_iter(expected)
-        );
+        let collision = only(&facts, &vrid_collision::RULE);
+        assert_eq!(actions(&collision), Vec::from_iter(expected));
     }
 }
 
@@ -95,17 +84,9 @@ fn a_new_release_obeys_a_master_with_a_mistyped_vip() {
     let facts = node_that_hears(CONFIG, BACKUP, &heard(theirs));
     let unheld = only(&facts, &vip_unheld::RULE);
     let text = format!("{unheld:?}");
-    assert!(
-        text.contains("accepts adverts") && !text.contains("none of them"),
-        "{text}"
-    );
-    let cause = only(&facts, &vrid_collision::RULE);
-    assert!(
-        cause
-            .broken
-            .iter()
-            .any(|thing| unheld.needs.contains(thing))
-    );
+    assert!(text.contains("accepts adverts"), "{text}");
+    assert!(!text.contains("none of them"), "{text}");
+    assert!(explains(&only(&facts, &vrid_collision::RULE), &unheld));
 }
 
 #[test]
@@ -143,33 +124,12 @@ fn a_filter_is_opened_to_the_one_peer_and_at_the_traced_rule() {
     let command = |place| {
         format!("nft insert rule inet f {place} ip saddr 192.0.2.12 meta l4proto 112 accept")
     };
-    assert_eq!(
-        actions(&only(&facts, &adverts_blocked::RULE)),
-        [command("in")]
-    );
-
-    let culprit = Ok(Some(Culprit {
-        family,
-        table: "f".into(),
-        chain: "peers".into(),
-        handle: Some(7),
-        text: None,
-        is_incoming: true,
-        redirects: false,
-        redirected_by: None,
-    }));
-    facts.vrrp.traces = vec![AdvertTrace {
-        protocol: VRRP,
-        peer: ip(12),
-        culprit,
-    }];
-    assert_eq!(
-        actions(&only(&facts, &adverts_blocked::RULE)),
-        [command("peers position 7")]
-    );
-
-    facts.vrrp.traces[0].culprit = Ok(None);
-    assert_eq!(actions(&only(&facts, &adverts_blocked::RULE)), [""; 0]);
+    let fix = |facts: &Facts| actions(&only(facts, &adverts_blocked::RULE));
+    assert_eq!(fix(&facts), [command("in")]);
+    facts.vrrp.traces = vec![((VRRP, ip(12)), Ok(Some(Culprit::of(family, "f", "peers"))))];
+    assert_eq!(fix(&facts), [command("peers position 7")]);
+    facts.vrrp.traces[0].1 = Ok(None);
+    assert_eq!(fix(&facts), [""; 0]);
 }
 
 #[test]
@@ -188,10 +148,8 @@ fn a_second_holder_is_a_node_only_with_an_address_of_its_own() {
 #[test]
 fn a_vip_with_no_keepalived_is_left_over() {
     let leftover = only(&node_that_hears(CONFIG, MASTER, &[]), &vip_leftover::RULE);
-    assert_eq!(
-        actions(&leftover),
-        ["ip address delete 192.0.2.100/24 dev eth0"]
-    );
+    let command = "ip address delete 192.0.2.100/24 dev eth0";
+    assert_eq!(actions(&leftover), [command]);
     assert!(leftover.needs.contains(&Thing::Daemon));
 }
 

@@ -35,20 +35,12 @@ fn judge(facts: &Facts, findings: &mut Findings) {
 fn conflict(facts: &Facts, vip: &Vip, stranger: &Holder) -> Finding {
     let message = format!("another host answers for {}", vip.ip);
     let seen = heard::describe_holder(stranger, vip.ip);
-    let mut finding = Finding::new(
-        VIP_CONFLICT,
-        Subject::Vip(vip.ip),
-        facts.node_severity(),
-        message,
-    )
-    .breaks([Thing::Vip(vip.ip)])
-    .follows([Thing::Release(vip.ip)])
-    .evidence(format!("{seen}, and sends no adverts"));
-    let master = vip
-        .others
-        .iter()
-        .find(|holder| holder.sign == Sign::Advertises);
-    if let Some(master) = master {
+    let subject = Subject::Vip(vip.ip);
+    let mut finding = Finding::new(VIP_CONFLICT, subject, facts.node_severity(), message)
+        .breaks([Thing::Vip(vip.ip)])
+        .follows([Thing::Release(vip.ip)])
+        .evidence(format!("{seen}, and sends no adverts"));
+    if let Some(master) = vip.others.iter().find(|holder| !holder.is_silent()) {
         finding = finding.evidence(format!("the master is {}", master.name()));
     } else if stranger.sign == Sign::NotAPeer {
         finding = finding.evidence("it is none of this instance's peers");
@@ -58,9 +50,7 @@ fn conflict(facts: &Facts, vip: &Vip, stranger: &Holder) -> Finding {
              its adverts do not reach this node: see `apicheck explain adverts-blocked`",
         );
     }
-    let host = stranger
-        .mac
-        .map_or_else(|| stranger.name(), |mac| mac.to_string());
+    let host = stranger.mac.map_or(stranger.name(), |mac| mac.to_string());
     finding.fix(format!(
         "find {host} in the switch's table or the DHCP leases, give it another address, and keep \
          the VIP out of the DHCP pool"

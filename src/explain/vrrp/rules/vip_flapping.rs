@@ -60,10 +60,7 @@ fn judge(facts: &Facts, findings: &mut Findings) {
         moved.push(instance);
     }
     for script in &config.scripts {
-        if !moved
-            .iter()
-            .any(|instance| instance.is_guarded_by(&script.name))
-        {
+        if !moved.iter().any(|it| it.is_guarded_by(&script.name)) {
             findings.extend(wavering(facts, script, entries, since));
         }
     }
@@ -80,31 +77,21 @@ fn moving(facts: &Facts, instance: &Instance, since: u64) -> Option<Finding> {
     }
     let (first, last) = (moves.first()?, moves.last()?);
     let is_ongoing = facts.scope() == Scope::Node && last.time + ONGOING >= facts.log.now;
-    let message = format!(
-        "the VIP of `{}` moved {} times in {}",
-        instance.name,
-        moves.len(),
-        span(last.time.saturating_sub(first.time))
-    );
-    let subject = Subject::Instance(instance.name.clone());
-    let mut finding = Finding::new(
-        VIP_FLAPPING,
-        subject,
+    let (name, count) = (&instance.name, moves.len());
+    let time = span(last.time.saturating_sub(first.time));
+    let message = format!("the VIP of `{name}` moved {count} times in {time}");
+    let (subject, severity) = (
+        Subject::Instance(name.clone()),
         Severity::error_if(is_ongoing),
-        message,
     );
-    finding = finding.follows(moves.iter().filter_map(|moved| match &moved.cause {
+    let listed = moves[count.saturating_sub(LISTED)..].iter();
+    let listed = listed.map(|it| format!("{} {}", timestamp(it.time), describe(facts, it)));
+    let needs = moves.iter().filter_map(|moved| match &moved.cause {
         Cause::Script { name, .. } => Some(Thing::Check(name.clone())),
-        Cause::Unlogged | Cause::Outranked { .. } => Some(Thing::Adverts(instance.name.clone())),
+        Cause::Unlogged | Cause::Outranked { .. } => Some(Thing::Adverts(name.clone())),
         _ => None,
-    }));
-    for moved in &moves[moves.len().saturating_sub(LISTED)..] {
-        finding = finding.evidence(format!(
-            "{} {}",
-            timestamp(moved.time),
-            describe(facts, moved)
-        ));
-    }
+    });
+    let finding = Finding::new(VIP_FLAPPING, subject, severity, message);
     let mut causes = moves.iter().map(|moved| &moved.cause);
     let advice = causes.find_map(|cause| match cause {
         Cause::Script { name, .. } => Some(steady(name)),
@@ -120,7 +107,8 @@ fn moving(facts: &Facts, instance: &Instance, since: u64) -> Option<Finding> {
         _ => None,
     });
     let elsewhere = "nothing failed on this node. Run `apicheck explain` on the other nodes, and look for lost adverts or a stalled machine";
-    Some(finding.fix(advice.as_deref().unwrap_or(elsewhere)))
+    let fix = advice.as_deref().unwrap_or(elsewhere);
+    Some(finding.follows(needs).evidence_from(listed).fix(fix))
 }
 
 fn wavering(facts: &Facts, script: &Script, entries: &[Entry], since: u64) -> Option<Finding> {
@@ -132,27 +120,18 @@ fn wavering(facts: &Facts, script: &Script, entries: &[Entry], since: u64) -> Op
         {
             let was_failing = std::mem::replace(&mut is_failing, *result != ScriptResult::Passed);
             if is_failing && !was_failing && entry.time >= since {
-                failures.push(format!(
-                    "{} it {}",
-                    timestamp(entry.time),
-                    script_result(facts, name, *result)
-                ));
+                let what = script_result(facts, name, *result);
+                failures.push(format!("{} it {what}", timestamp(entry.time)));
             }
         }
     }
-    if failures.len() < REPEATS {
-        return None;
-    }
-    let message = format!(
-        "`{}` began to fail {} times recently",
-        script.name,
-        failures.len()
-    );
-    let subject = Subject::Script(script.name.clone());
-    let mut finding = Finding::new(VIP_FLAPPING, subject, Severity::Warning, message);
-    finding.evidence = failures.split_off(failures.len().saturating_sub(LISTED));
-    let finding = finding.follows([Thing::Check(script.name.clone())]);
-    Some(finding.fix(steady(&script.name)))
+    let (name, count) = (&script.name, failures.len());
+    let message = format!("`{name}` began to fail {count} times recently");
+    let finding = VIP_FLAPPING
+        .warning(Subject::Script(name.clone()), message)
+        .evidence_from(failures.split_off(count.saturating_sub(LISTED)))
+        .follows([Thing::Check(name.clone())]);
+    (count >= REPEATS).then(|| finding.fix(steady(name)))
 }
 
 fn steady(script: &str) -> String {

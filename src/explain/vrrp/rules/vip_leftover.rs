@@ -5,14 +5,12 @@ use std::net::IpAddr;
 use super::heard;
 use crate::explain::daemon::observe::process::VrrpProcess;
 use crate::explain::facts::Facts;
-use crate::explain::findings::{
-    Finding, FindingKind, Findings, Fix, Harm, Severity, Subject, Thing,
-};
+use crate::explain::findings::{Finding, FindingKind, Findings, Fix, Harm, Subject, Thing};
 use crate::explain::model::Scope;
 use crate::explain::model::network::{KUBE_PROXY_LINK, keeps_copies};
 use crate::explain::rule::Rule;
 use crate::explain::vrrp::observe::wire::group::Vip;
-use crate::explain::vrrp::observe::wire::holders::Sign;
+use crate::explain::vrrp::observe::wire::holders::Holder;
 use crate::format::text::shell_word;
 use crate::format::time::{seconds, timestamp};
 use crate::keepalived::config::Instance;
@@ -42,26 +40,16 @@ fn judge(facts: &Facts, findings: &mut Findings) {
         let Some(why) = disclaimer(facts, instance) else {
             continue;
         };
-        let message = format!("{vip} is left on this node");
-        let mut finding = Finding::new(
-            VIP_LEFTOVER,
-            Subject::Vip(vip),
-            facts.node_severity(),
-            message,
-        )
-        .evidence(format!("{why}, so no failure will take the address away"));
-        finding.fix = delete(facts, vip);
         // Deleting the VIP would cut off a node that has no other address there.
-        let group = facts.vrrp.wire.of(instance);
-        let is_only_address = group.is_none_or(|group| {
-            group
-                .own_address
-                .is_none_or(|own| own.is_ipv4() != vip.is_ipv4())
-        });
-        finding = finding
+        let own = facts.vrrp.wire.of(instance).and_then(|it| it.own_address);
+        let is_only_address = own.is_none_or(|own| own.is_ipv4() != vip.is_ipv4());
+        let (subject, message) = (Subject::Vip(vip), format!("{vip} is left on this node"));
+        let mut finding = Finding::new(VIP_LEFTOVER, subject, facts.node_severity(), message)
+            .evidence(format!("{why}, so no failure will take the address away"))
             .breaks([Thing::Release(vip)])
             .follows(heard::interface(instance).filter(|_| is_only_address))
             .follows([Thing::Daemon]);
+        finding.fix = delete(facts, vip);
         findings.add(finding);
     }
     for vip in facts.vrrp.wire.groups.iter().flat_map(|group| &group.vips) {
@@ -73,21 +61,15 @@ fn judge(facts: &Facts, findings: &mut Findings) {
 fn copy(facts: &Facts, vip: &Vip) -> Option<Finding> {
     let (ip, link) = (vip.ip, vip.copy_on.as_deref()?);
     let is_of_service = link == KUBE_PROXY_LINK;
-    let mut others = vip.others.iter();
+    let answering = &facts.vrrp.wire.firewall.answer_for_others;
     let is_answered = ip.is_ipv4()
-        && facts
-            .vrrp
-            .wire
-            .firewall
-            .answer_for_others
-            .contains(&vip.segment?)
-        && (!vip.is_here || others.any(|holder| holder.sign != Sign::Advertises));
+        && answering.contains(&vip.segment?)
+        && (!vip.is_here || vip.others.iter().any(Holder::is_silent));
     let traps_clients = is_of_service && facts.service.endpoint.client_address() == Some(ip);
     if !is_answered && !traps_clients {
         return None;
     }
-    let message = format!("{ip} is on {link} too");
-    let mut finding = Finding::new(VIP_LEFTOVER, Subject::Vip(ip), Severity::Warning, message);
+    let mut finding = VIP_LEFTOVER.warning(Subject::Vip(ip), format!("{ip} is on {link} too"));
     if is_answered {
         finding.severity = facts.node_severity();
         finding = finding
@@ -101,12 +83,9 @@ fn copy(facts: &Facts, vip: &Vip) -> Option<Finding> {
                 "give another address to the Service that `kubectl get services -A | grep -wF {ip}` shows"
             ))
     } else {
-        let sysctl = facts.network.command("sysctl");
-        finding.fix(
-            Fix::new()
-                .say("on every node that has the copy, now and in /etc/sysctl.d:")
-                .run(format!("{sysctl} -w net.ipv4.conf.all.arp_ignore=1")),
-        )
+        let command = facts.network.command("sysctl") + " -w net.ipv4.conf.all.arp_ignore=1";
+        let words = "on every node that has the copy, now and in /etc/sysctl.d:";
+        finding.fix(Fix::new().say(words).run(command))
     })
 }
 
@@ -133,17 +112,11 @@ fn disclaimer(facts: &Facts, instance: &Instance) -> Option<String> {
     // The addresses were read after the start of the observation, and a log may lag or lose lines.
     let is_settled = entry.time + 1 < seconds(facts.started);
     // The wire outweighs the log: a master advertises, and a backup has a master.
-    let is_disproved =
-        facts.vrrp.wire.of(instance).is_some_and(|group| {
-            group.sends() || state == State::Backup && group.masters.is_empty()
-        });
-    (is_settled && !is_disproved).then(|| {
-        format!(
-            "`{}` has been in {state_name} since {}",
-            instance.name,
-            timestamp(entry.time)
-        )
-    })
+    let is_disproved = (facts.vrrp.wire.of(instance))
+        .is_some_and(|group| group.sends() || state == State::Backup && group.masters.is_empty());
+    let (name, since) = (&instance.name, timestamp(entry.time));
+    (is_settled && !is_disproved)
+        .then(|| format!("`{name}` has been in {state_name} since {since}"))
 }
 
 /// With no log, a node that is silent while it hears a better master is a backup.
@@ -152,38 +125,24 @@ fn outranked(facts: &Facts, instance: &Instance) -> Option<String> {
     let [master] = group.masters.as_slice() else {
         return None;
     };
-    let is_obeyed = master.is_delivered
-        && master.differences.is_empty()
-        && master.priority() >= instance.priority.value;
-    let mut streams = facts.vrrp.wire.recording.streams();
-    let has_sent = streams.any(|stream| {
-        stream.is_outgoing && Some(stream.packet.advert.router_id) == instance.vrid()
-    });
-    (is_obeyed && group.has_lasted() && !has_sent).then(|| {
-        format!(
-            "{} is master, and this node sends no advert",
-            master.source()
-        )
-    })
+    let is_obeyed =
+        master.is_delivered && master.agrees() && master.priority() >= instance.priority.value;
+    let mut sent = (facts.vrrp.wire.recording.streams()).filter(|stream| stream.is_outgoing);
+    let has_sent = sent.any(|stream| Some(stream.packet.advert.router_id) == instance.vrid());
+    let words = format!(
+        "{} is master, and this node sends no advert",
+        master.source()
+    );
+    (is_obeyed && group.has_lasted() && !has_sent).then_some(words)
 }
 
 fn delete(facts: &Facts, vip: IpAddr) -> Option<Fix> {
     let interfaces = facts.network.interfaces.as_ref()?;
     let link = interfaces
         .links_with(vip)
-        .min_by_key(|link| keeps_copies(link))?;
-    let address = interfaces
-        .addresses_of(link.index)
-        .find(|address| address.subnet.ip == vip)?;
-    let command = format!(
-        "{} address delete {} dev {}",
-        facts.network.command("ip"),
-        address.subnet,
-        shell_word(&link.name)
-    );
-    Some(
-        Fix::new()
-            .run(command)
-            .say("if it comes back at boot, take it out of the node's network configuration"),
-    )
+        .min_by_key(|it| keeps_copies(it))?;
+    let address = interfaces.subnets_of(link.index).find(|it| it.ip == vip)?;
+    let (ip, link) = (facts.network.command("ip"), shell_word(&link.name));
+    let fix = Fix::new().run(format!("{ip} address delete {address} dev {link}"));
+    Some(fix.say("if it comes back at boot, take it out of the node's network configuration"))
 }

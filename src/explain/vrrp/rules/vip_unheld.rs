@@ -2,7 +2,7 @@
 
 use super::heard;
 use crate::explain::facts::Facts;
-use crate::explain::findings::{Finding, FindingKind, Findings, Fix, Harm, Severity, Thing};
+use crate::explain::findings::{Finding, FindingKind, Findings, Fix, Harm, Thing};
 use crate::explain::fixes;
 use crate::explain::model::Scope;
 use crate::explain::rule::Rule;
@@ -36,20 +36,12 @@ fn judge(facts: &Facts, findings: &mut Findings) {
 }
 
 fn unheld(facts: &Facts, group: &HeardGroup) -> Option<Finding> {
-    let vip = group
-        .vips
-        .iter()
-        .find(|vip| !vip.is_here && vip.others.is_empty())?;
+    let vip = (group.vips.iter()).find(|vip| !vip.is_here && vip.others.is_empty())?;
     let (instance, link) = (&group.instance, &group.link.name);
     let (name, listened) = (&instance.name, span(facts.vrrp.wire.listened.as_secs()));
     let message = format!("nobody holds {}", vip.ip);
-    let mut finding = Finding::new(
-        VIP_UNHELD,
-        heard::subject(instance),
-        Severity::Error,
-        message,
-    )
-    .breaks(heard::vips(instance));
+    let mut finding =
+        heard::fault(VIP_UNHELD, facts, instance, message).breaks(heard::vips(instance));
     let seen = format!("in {listened} on {link}, no other host advertised it");
     finding = match vip.asked {
         0 => finding.evidence(seen).inferred(),
@@ -71,18 +63,20 @@ fn unheld(facts: &Facts, group: &HeardGroup) -> Option<Finding> {
         .follows([Thing::Daemon, Thing::Instance(name.clone())])
         .follows(heard::interface(instance));
     let Some(master) = group.masters.first() else {
-        return Some(
-            finding.fix("run `apicheck explain` on the other nodes too: none of them is master"),
-        );
+        let words = "run `apicheck explain` on the other nodes too: none of them is master";
+        return Some(finding.fix(words));
     };
-    if facts.installation.version().logs_refusals_once() {
-        finding = finding.evidence(
-            "this keepalived accepts adverts that list other addresses, so it stays a backup",
-        );
-    }
+    let obeys = "this keepalived accepts adverts that list other addresses, so it stays a backup";
     let finding = finding
+        .evidence_from(
+            facts
+                .installation
+                .version()
+                .logs_refusals_once()
+                .then_some(obeys),
+        )
         .evidence(heard::describe(master))
-        .follows([Thing::Adverts(name.clone())]);
+        .follows(heard::adverts(instance));
     Some(finding.fix(format!("run `apicheck explain` on {}", master.source())))
 }
 

@@ -2,7 +2,7 @@
 
 use super::{heard, logged};
 use crate::explain::facts::Facts;
-use crate::explain::findings::{Finding, FindingKind, Findings, Fix, Harm, Severity, Span, Thing};
+use crate::explain::findings::{Finding, FindingKind, Findings, Fix, Harm, Severity, Span};
 use crate::explain::fixes;
 use crate::explain::rule::Rule;
 use crate::explain::vrrp::observe::wire::group::{HeardGroup, Master};
@@ -47,13 +47,8 @@ fn collision(facts: &Facts, group: &HeardGroup) -> Option<Finding> {
         .or("if it is a node of this cluster, a VIP is mistyped on one of the two: correct that virtual_ipaddress");
 
     let message = format!("another host uses router id {} for other VIPs", id.value);
-    let mut finding = Finding::new(
-        VRID_COLLISION,
-        heard::subject(instance),
-        facts.node_severity(),
-        message,
-    )
-    .at(Span::marked(&id.line, &id.value.to_string()));
+    let mut finding = heard::fault(VRID_COLLISION, facts, instance, message)
+        .at(Span::marked(&id.line, &id.value.to_string()));
     let mut masters = group.masters.iter();
     let Some(stranger) = masters.find(|master| !heard::is_peer(facts, instance, master)) else {
         let entry = silenced(facts, group)?;
@@ -61,12 +56,12 @@ fn collision(facts: &Facts, group: &HeardGroup) -> Option<Finding> {
         let finding = finding
             .inferred()
             .harm(Harm::Later)
-            .evidence(format!("keepalived logged this about an advert:\n{}", entry.quoted()))
+            .evidence(logged::quote(entry))
             .evidence("unless that has been repaired, the sender is still there, and this node's adverts keep it silent");
         return Some(finding.fix(both_readings));
     };
     finding = finding
-        .breaks(heard::vips(instance).chain([Thing::Adverts(instance.name.clone())]))
+        .breaks(heard::vips(instance).chain(heard::adverts(instance)))
         .evidence(heard::describe(stranger));
     if may_be_a_mistyped_peer(facts, group, stranger) {
         return Some(finding.fix(both_readings));
@@ -88,12 +83,7 @@ fn silenced<'a>(facts: &'a Facts, group: &HeardGroup) -> Option<&'a Entry> {
 fn may_be_a_mistyped_peer(facts: &Facts, group: &HeardGroup, master: &Master) -> bool {
     let theirs = &master.stream.packet.advert.addresses;
     let used = facts.service.endpoint.client_address();
-    let is_near = |ip| {
-        group
-            .instance
-            .advertised()
-            .any(|vip| heard::is_typo(vip.ip, ip))
-    };
+    let is_near = |ip| (group.instance.advertised()).any(|vip| heard::is_typo(vip.ip, ip));
     facts.config.peers.is_empty()
         && master.differences == [Term::Addresses]
         && (theirs.iter()).all(|ip| Some(*ip) == used || is_near(*ip))

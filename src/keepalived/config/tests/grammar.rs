@@ -10,13 +10,8 @@ use crate::keepalived::version::Version;
 use crate::node::root::Root;
 
 fn commands(config: &Config) -> Vec<String> {
-    let commands = config
-        .scripts
-        .iter()
-        .filter_map(|script| script.command.as_ref());
-    commands
-        .map(|command| command.value.display().to_string())
-        .collect()
+    let commands = config.scripts.iter().flat_map(|script| &script.command);
+    commands.map(|it| it.value.display().to_string()).collect()
 }
 
 #[test]
@@ -78,14 +73,8 @@ fn includes_are_globbed_from_the_including_file() {
     bundle.write("/etc/keepalived/conf.d/b.conf", block("b") + "include ../c");
     bundle.write("/etc/keepalived/conf.d/b.conf~", block("backup"));
     bundle.write("/etc/keepalived/c", block("c"));
-    let root = Root::at(bundle.path("/"));
-    let config = Config::read(
-        &root,
-        KEEPALIVED_CONF.as_ref(),
-        &dialect(Version(2, 2, 7)),
-        None,
-    )
-    .unwrap();
+    let (root, dialect) = (Root::at(bundle.path("/")), dialect(Version(2, 2, 7)));
+    let config = Config::read(&root, KEEPALIVED_CONF.as_ref(), &dialect, None).unwrap();
     assert_eq!(commands(&config), ["/b", "/c", "/a"]);
     let place = config.scripts[2].line.to_string();
     assert_eq!(place, "/etc/keepalived/conf.d/a.conf:2");
@@ -151,7 +140,7 @@ fn auth_hmac_replaces_authentication_and_needs_its_active_key() {
         );
         parse(text, "2.4.3").instances.remove(0)
     };
-    let key = |text: &str| instance(text, 1).hmac.unwrap().keys[0].value.fingerprint;
+    let key = |text: &str| instance(text, 1).hmac.unwrap().keys[0].fingerprint;
     let letters = "a".repeat(32);
     assert_eq!(key(&letters), key(&format!("hex:{}", "61".repeat(32))));
     assert_ne!(key(&letters), key(&"b".repeat(32)));

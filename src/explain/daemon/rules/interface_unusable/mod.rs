@@ -1,17 +1,14 @@
 //! Interfaces on which an instance cannot advertise, or on which no client would find its VIP.
 
-mod cut_off;
 mod loopback;
-mod source;
 mod wording;
 
 use std::net::IpAddr;
 
 use crate::explain::facts::Facts;
-use crate::explain::findings::{Finding, FindingKind, Findings, Harm, Severity, Thing};
-use crate::explain::model::network::link_of;
+use crate::explain::findings::{FindingKind, Findings, Harm, Thing};
 use crate::explain::rule::Rule;
-use crate::keepalived::config::{Instance, Line, Setting, Tracked};
+use crate::keepalived::config::{Instance, Line, Tracked};
 use crate::network::interfaces::{Interfaces, Link, LinkState, Subnet, is_link_local};
 
 pub(crate) const INTERFACE_UNUSABLE: &FindingKind = &FindingKind {
@@ -55,129 +52,84 @@ struct Placement<'a> {
 }
 
 fn judge(facts: &Facts, findings: &mut Findings) {
-    let Some(interfaces) = &facts.network.interfaces else {
-        return;
-    };
-    if facts.examined_config().is_some() {
-        findings.extend(cut_off::find(facts));
-        findings.extend(misfits(facts, interfaces));
+    let mut reported = Vec::new();
+    for placement in placements(facts).filter(|_| facts.examined_config().is_some()) {
+        let faults = placement.faults();
+        if faults.is_empty() {
+            findings.extend(placement.foreign_source());
+        }
+        for (name, line, fault) in faults {
+            if !reported.contains(&name) {
+                findings.add(placement.finding(name, line, fault));
+                reported.push(name);
+            }
+        }
     }
-    findings.extend(loopback::find(facts, interfaces));
+    findings.extend(loopback::find(facts));
+}
+
+fn placements(facts: &Facts) -> impl Iterator<Item = Placement<'_>> {
+    facts.instances().iter().filter_map(move |instance| {
+        Some(Placement {
+            facts,
+            interfaces: facts.network.interfaces.as_ref()?,
+            instance,
+        })
+    })
 }
 
 /// Whether the config names an interface or a source address with which an instance cannot work.
-pub(crate) fn disables_an_instance(facts: &Facts) -> bool {
-    let is_error = |finding: &Finding| finding.severity == Severity::Error;
-    (facts.network.interfaces.as_ref())
-        .is_some_and(|interfaces| misfits(facts, interfaces).iter().any(is_error))
+pub(super) fn disables_an_instance(facts: &Facts) -> bool {
+    placements(facts).any(|placement| match &placement.faults()[..] {
+        [] => placement.has_foreign_source(),
+        faults => faults.iter().any(|(.., fault)| !placement.allows(*fault)),
+    })
 }
 
 /// Whether the config names an interface that this node does not have.
 pub(super) fn lacks_one(facts: &Facts) -> bool {
-    let lacks = |name: Setting<String>| {
-        (facts.network.interfaces.as_ref()).is_some_and(|all| all.named(&name.value).is_none())
-    };
-    facts.instances().iter().flat_map(names).any(lacks)
-}
-
-fn misfits(facts: &Facts, interfaces: &Interfaces) -> Vec<Finding> {
-    let (mut findings, mut reported) = (Vec::new(), Vec::new());
-    for instance in facts.instances() {
-        let placement = Placement {
-            facts,
-            interfaces,
-            instance,
-        };
-        let mut is_usable = true;
-        for name in names(instance) {
-            let Some(fault) = placement.fault(&name.value) else {
-                continue;
-            };
-            is_usable = false;
-            if !reported.contains(&name.value) {
-                findings.push(placement.finding(&name, fault));
-                reported.push(name.value);
-            }
-        }
-        if is_usable {
-            findings.extend(placement.foreign_source());
-        }
-    }
-    findings
-}
-
-/// Whether every IPv4 address of an instance's interface is one that keepalived takes away.
-pub(crate) fn has_only_vips(facts: &Facts, instance: &Instance) -> bool {
-    let interfaces = facts.network.interfaces.as_ref();
-    let Some((interfaces, link)) = interfaces.and_then(|all| Some((all, link_of(all, instance)?)))
-    else {
-        return false;
-    };
-    let addresses = interfaces
-        .addresses_of(link.index)
-        .map(|address| address.subnet.ip);
-    let own: Vec<IpAddr> = addresses.filter(IpAddr::is_ipv4).collect();
-    let floats = |ip: &IpAddr| {
-        facts
-            .instances()
-            .iter()
-            .any(|any| !any.is_owner() && any.has_address(*ip))
-    };
-    let advertises = facts
-        .vrrp
-        .wire
-        .of(instance)
-        .is_some_and(|group| group.sends());
-    !instance.is_ipv6
-        && instance.source.is_none()
-        && !advertises
-        && !own.is_empty()
-        && own.iter().all(floats)
+    placements(facts)
+        .any(|it| names(it.instance).any(|(name, _)| it.interfaces.named(name).is_none()))
 }
 
 /// What cannot work without the interface of this name.
-fn stranded(facts: &Facts, interface: &str) -> Vec<Thing> {
-    let users = facts
-        .instances()
-        .iter()
-        .filter(|user| user.interface_name() == Some(interface));
+pub(crate) fn stranded(facts: &Facts, interface: &str) -> Vec<Thing> {
+    let users = (facts.instances().iter()).filter(|it| it.interface_name() == Some(interface));
     users.flat_map(work_of).collect()
 }
 
-pub(super) fn work_of(instance: &Instance) -> Vec<Thing> {
+pub(super) fn work_of(instance: &Instance) -> impl Iterator<Item = Thing> {
     let name = || instance.name.clone();
-    let vips = instance
-        .addresses
-        .iter()
-        .map(|address| Thing::Vip(address.ip));
+    let vips = instance.addresses.iter().map(|it| Thing::Vip(it.ip));
     vips.chain([Thing::Instance(name()), Thing::Adverts(name())])
-        .collect()
 }
 
 /// Every interface that an instance names, its own first.
-fn names(instance: &Instance) -> Vec<Setting<String>> {
-    let setting = |value: &str, line: &Line| Setting {
-        value: value.to_owned(),
-        line: line.clone(),
-    };
-    let devices = instance.addresses.iter();
-    let devices =
-        devices.filter_map(|address| Some(setting(address.device.as_ref()?, &address.line)));
-    let tracked = instance
-        .tracks
-        .iter()
-        .filter(|track| track.kind == Tracked::Interface);
-    let tracked = tracked.map(|track| setting(&track.name, &track.line));
-    instance
-        .interface
-        .iter()
-        .cloned()
-        .chain(devices)
-        .chain(tracked)
-        .collect()
+fn names(instance: &Instance) -> impl Iterator<Item = (&str, &Line)> {
+    let own = instance.interface.iter().map(|it| (&*it.value, &it.line));
+    let addresses = instance.addresses.iter();
+    let devices = addresses.filter_map(|it| Some((it.device.as_deref()?, &it.line)));
+    let tracks = (instance.tracks.iter()).filter(|track| track.kind == Tracked::Interface);
+    let tracked = tracks.map(|track| (&*track.name, &track.line));
+    own.chain(devices).chain(tracked)
 }
 
 impl<'a> Placement<'a> {
+    fn faults(&self) -> Vec<(&'a str, &'a Line, LinkFault<'a>)> {
+        let with_fault = |(name, line)| Some((name, line, self.fault(name)?));
+        names(self.instance).filter_map(with_fault).collect()
+    }
+
+    /// Whether the config allows for it. It becomes an error if something that follows from it is one.
+    fn allows(&self, fault: LinkFault) -> bool {
+        self.instance.dont_track_primary && matches!(fault, LinkFault::Down | LinkFault::NoCarrier)
+    }
+
+    /// Whether `unicast_src_ip` is an address that this node does not have.
+    fn has_foreign_source(&self) -> bool {
+        matches!(&self.instance.source, Some(source) if !self.interfaces.is_local(source.value))
+    }
+
     fn fault(&self, name: &str) -> Option<LinkFault<'a>> {
         if self.is_made_by_keepalived(name) {
             return None;
@@ -197,55 +149,52 @@ impl<'a> Placement<'a> {
         if let Some(way) = self.way_round(link) {
             return Some(LinkFault::LeadsNowhere(way));
         }
-        match link.state {
-            LinkState::Down => Some(LinkFault::Down),
-            LinkState::NoCarrier => Some(LinkFault::NoCarrier),
-            LinkState::Up if !self.has_source_on(link) => Some(LinkFault::NoAddress),
-            LinkState::Up if has_only_vips(self.facts, self.instance) => {
-                Some(LinkFault::OnlyTheVip)
-            }
-            LinkState::Up if !link.has_multicast && !self.instance.is_unicast() => {
-                Some(LinkFault::NoMulticast)
-            }
-            LinkState::Up if self.is_off_subnet(link) => Some(LinkFault::WrongSubnet),
-            LinkState::Up => None,
-        }
+        Some(match link.state {
+            LinkState::Down => LinkFault::Down,
+            LinkState::NoCarrier => LinkFault::NoCarrier,
+            _ if !self.has_source_on(link) => LinkFault::NoAddress,
+            _ if self.has_only_vips(link) => LinkFault::OnlyTheVip,
+            _ if !link.has_multicast && !self.instance.is_unicast() => LinkFault::NoMulticast,
+            _ if self.is_off_subnet(link) => LinkFault::WrongSubnet,
+            _ => return None,
+        })
+    }
+
+    /// Whether every IPv4 address of the interface is one that keepalived takes away.
+    fn has_only_vips(&self, link: &Link) -> bool {
+        let (instance, all) = (self.instance, self.facts.instances());
+        let floats = |ip| all.iter().any(|it| !it.is_owner() && it.has_address(ip));
+        let mut own = self.interfaces.subnets_of(link.index);
+        !instance.is_ipv6
+            && instance.source.is_none()
+            && !self.facts.vrrp.wire.sends(instance)
+            && own.all(|own| own.ip.is_ipv6() || floats(own.ip))
     }
 
     /// The interface that leads to the unicast peers, if `link` is an Ethernet that asks for nobody.
     fn way_round(&self, link: &Link) -> Option<&'a Link> {
-        if link.has_arp || link.mac.is_none() {
-            return None;
-        }
         let mut peers = self.instance.unicast_peers.iter().map(|peer| peer.value);
         let peer = peers.find(|peer| !self.interfaces.is_local(*peer))?;
-        let way = self
-            .interfaces
-            .link(self.interfaces.route_to(peer)?.link?)?;
-        (way != link).then_some(way)
+        let way = self.interfaces.route_to(peer)?.link?;
+        let is_dead_end = !link.has_arp && link.mac.is_some() && way != link.index;
+        self.interfaces.link(way).filter(|_| is_dead_end)
     }
 
     fn is_made_by_keepalived(&self, name: &str) -> bool {
-        self.facts
-            .instances()
-            .iter()
-            .any(|instance| match &instance.virtual_link {
-                Some(link) => link
-                    .value
-                    .name
-                    .as_ref()
-                    .map_or(name.starts_with("vrrp"), |made| made == name),
-                None => false,
-            })
+        let mut made = (self.facts.instances().iter()).flat_map(|it| &it.virtual_link);
+        made.any(|it| {
+            it.as_ref()
+                .map_or(name.starts_with("vrrp"), |it| it == name)
+        })
     }
 
     /// Whether adverts have an address to come from.
     fn has_source_on(&self, link: &Link) -> bool {
         let instance = self.instance;
-        let mut addresses = self.interfaces.addresses_of(link.index);
+        let mut subnets = self.interfaces.subnets_of(link.index);
         instance.source.is_some()
             || instance.is_ipv6 && instance.virtual_link.is_some()
-            || addresses.any(|address| address.subnet.ip.is_ipv6() == instance.is_ipv6)
+            || subnets.any(|own| own.ip.is_ipv6() == instance.is_ipv6)
     }
 
     fn is_off_subnet(&self, link: &Link) -> bool {
@@ -267,20 +216,13 @@ impl<'a> Placement<'a> {
     }
 
     fn own_addresses(&self, link: &Link) -> impl Iterator<Item = Subnet> {
-        let subnets = self
-            .interfaces
-            .addresses_of(link.index)
-            .map(|address| address.subnet);
+        let subnets = self.interfaces.subnets_of(link.index);
         subnets.filter(|subnet| self.instance.is_owner() || !self.facts.vips().contains(&subnet.ip))
     }
 
     /// The working interface that is on the VIP's subnet.
     fn carrier(&self) -> Option<&'a Link> {
-        let mut links = self.interfaces.links.iter();
-        links.find(|link| {
-            link.state == LinkState::Up
-                && link.has_arp
-                && self.vips().any(|vip| self.has_subnet_of(link, vip))
-        })
+        let mut links = (self.interfaces.links.iter()).filter(|it| it.is_up() && it.has_arp);
+        links.find(|link| self.vips().any(|vip| self.has_subnet_of(link, vip)))
     }
 }

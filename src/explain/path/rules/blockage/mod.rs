@@ -57,26 +57,17 @@ pub(crate) fn find(facts: &PathFacts, path: &VipPath) -> Vec<Blocked> {
     let mut found = Vec::new();
     if !path.arp_askers.is_empty() || path.arp_setting.is_some() {
         // Hosts that already know where the VIP is go on for a while.
-        let is_outage = path.served().next().is_none()
-            || path
-                .arp_askers
-                .iter()
-                .any(|ip| path.arp_setting.is_some() || !view.serves_like(*ip));
+        let is_cut_off = |ip: &IpAddr| path.arp_setting.is_some() || !view.serves_like(*ip);
+        let is_outage = path.served().next().is_none() || path.arp_askers.iter().any(is_cut_off);
         let who = path.arp_askers.clone();
         found.push(probed(Blockage::ArpUnanswered, who, is_outage));
         if is_outage {
             return found;
         }
     }
-    let of_clients = path
-        .clients
-        .iter()
-        .filter_map(|client| view.of_client(client));
+    let of_clients = path.clients.iter().filter_map(|it| view.of_client(it));
     for new in of_clients.chain(view.of_hosts()) {
-        match found
-            .iter_mut()
-            .find(|known| known.blockage == new.blockage)
-        {
+        match found.iter_mut().find(|it| it.blockage == new.blockage) {
             Some(known) if new.severity < known.severity => *known = new,
             Some(known) if new.severity == known.severity && new.are_clients => {
                 known.who.extend(new.who)
@@ -104,18 +95,11 @@ struct View<'a> {
 
 impl View<'_> {
     fn of_client(&self, client: &Client) -> Option<Blocked> {
+        let is_silent_holder = |host: &Host| host.ip == self.path.vip() && !host.answers_node();
         let blockage = match (client.failure?, &client.route) {
-            _ if !self.path.is_held => {
-                // While nobody has the VIP, no entry could be right.
-                let mut holders = self
-                    .path
-                    .hosts
-                    .iter()
-                    .filter(|host| host.ip == self.path.vip());
-                holders
-                    .all(Host::answers_node)
-                    .then_some(Blockage::SentToBackup)?
-            }
+            // While nobody has the VIP, no entry could be right.
+            _ if !self.path.is_held && self.any(is_silent_holder) => return None,
+            _ if !self.path.is_held => Blockage::SentToBackup,
             (Stuck::LargeLost, _) => Blockage::LargeLost,
             (Stuck::AnswerLost, _) => Blockage::AnswerLost,
             // The `service` area says why nothing listens.
@@ -141,30 +125,22 @@ impl View<'_> {
             _ => Severity::error_if(!is_exception),
         };
         Some(Blocked {
+            blockage,
+            who: vec![client.ip],
             are_clients: true,
             severity,
-            ..probed(blockage, vec![client.ip], false)
         })
     }
 
     fn of_hosts(&self) -> impl Iterator<Item = Blocked> {
-        let is_idle = self
-            .path
-            .clients
-            .iter()
-            .all(|it| !it.is_served && it.failure.is_none());
-        let without_clients = [
-            self.misrouted(),
-            self.port_shut(),
-            self.port_lost(),
-            self.gateway_silent(),
-        ];
-        let without_clients = without_clients
-            .into_iter()
-            .filter(move |_| is_idle || !self.path.is_held);
-        without_clients
-            .chain([self.not_delivered(), self.large_lost()])
-            .flatten()
+        let is_idle = (self.path.clients.iter()).all(|it| !it.is_served && it.failure.is_none());
+        let mut found = Vec::new();
+        if is_idle || !self.path.is_held {
+            found.extend([self.misrouted(), self.port_shut()]);
+            found.extend([self.port_lost(), self.gateway_silent()]);
+        }
+        found.extend([self.not_delivered(), self.large_lost()]);
+        found.into_iter().flatten().filter(|it| !it.who.is_empty())
     }
 
     /// A route that shuts out only some hosts may be meant, so every host must have the fault.
@@ -176,34 +152,25 @@ impl View<'_> {
         };
         let mut hosts = self.path.hosts.iter().filter(|host| host.route.is_some());
         let first = fault(hosts.clone().next()?)?;
-        let who = hosts.clone().map(|host| host.ip).collect();
-        hosts
-            .all(|host| fault(host).is_some())
-            .then(|| probed(first, who, true))
+        let who = self.hosts(|host| host.route.is_some());
+        let is_everywhere = hosts.all(|host| fault(host).is_some());
+        is_everywhere.then(|| probed(first, who, true))
     }
 
     fn port_shut(&self) -> Option<Blocked> {
-        let is_open = !self
-            .hosts(|host| host.got(HostProbe::PortSyn) == Progress::Delivered)
-            .is_empty();
-        let shut = self.hosts(Host::finds_port_shut);
+        let is_open = self.any(|host| host.got(HostProbe::PortSyn) == Progress::Delivered);
         // The gateway and the VIP are no clients, so a firewall need not admit them.
         let could_be_client = |host: &Host| !host.is_gateway && host.ip != self.path.vip();
-        let is_certain = !self
-            .hosts(|host| host.finds_port_shut() && could_be_client(host))
-            .is_empty();
-        (self.path.is_for_api && !is_open && !shut.is_empty())
-            .then(|| probed(Blockage::Filtered, shut, is_certain))
+        let is_certain = self.any(|host| host.finds_port_shut() && could_be_client(host));
+        let shut = self.hosts(Host::finds_port_shut);
+        (self.path.is_for_api && !is_open).then(|| probed(Blockage::Filtered, shut, is_certain))
     }
 
     fn port_lost(&self) -> Option<Blocked> {
         let lost = self.hosts(Host::finds_port_lost);
-        let passes = !self
-            .hosts(|host| host.answers(HostProbe::PortSyn))
-            .is_empty();
+        let passes = self.any(|host| host.answers(HostProbe::PortSyn));
         let is_certain = lost.len() > 1;
-        (self.path.is_for_api && !passes && !lost.is_empty())
-            .then(|| probed(Blockage::PortLost, lost, is_certain))
+        (self.path.is_for_api && !passes).then(|| probed(Blockage::PortLost, lost, is_certain))
     }
 
     fn gateway_silent(&self) -> Option<Blocked> {
@@ -212,37 +179,32 @@ impl View<'_> {
                 |hop: &NextHop| !hop.is_found && hop.ip == host.ip && self.is_own_link(&hop.link);
             host.is_gateway && matches!(&host.route, Some(ReplyRoute::Out(hop)) if is_absent(hop))
         });
-        let hears_others = !self.hosts(Host::answers_node).is_empty();
-        (hears_others && !silent.is_empty()).then(|| probed(Blockage::GatewaySilent, silent, false))
+        let hears_others = self.any(Host::answers_node);
+        hears_others.then(|| probed(Blockage::GatewaySilent, silent, false))
     }
 
     fn not_delivered(&self) -> Option<Blocked> {
         let missing = self.hosts(|host| {
-            let comes_from_it = |client: &Client| {
-                client.ip == host.ip || host.is_gateway && self.is_routed(client.ip)
-            };
-            let mut active = self.path.clients.iter();
-            host.misses_vip() && !active.any(comes_from_it)
+            let comes_from_it = |ip| ip == host.ip || host.is_gateway && self.is_routed(ip);
+            host.misses_vip() && !self.path.clients.iter().any(|it| comes_from_it(it.ip))
         });
         // A neighbour's own firewall may admit this node's address, and not the VIP.
-        let has_gateway = self
-            .hosts(|host| host.is_gateway)
-            .iter()
-            .any(|ip| missing.contains(ip));
+        let has_gateway = self.any(|host| host.is_gateway && missing.contains(&host.ip));
         let is_certain = has_gateway || !self.path.reaches_anyone();
-        (self.path.is_held && !missing.is_empty())
-            .then(|| probed(Blockage::NotDelivered, missing, is_certain))
+        (self.path.is_held).then(|| probed(Blockage::NotDelivered, missing, is_certain))
     }
 
     /// One host alone may have a small MTU of its own, or drop large pings.
     fn large_lost(&self) -> Option<Blocked> {
         let lost = self.hosts(|host| host.got(HostProbe::FullPing) == Progress::Left);
-        let passes = !self
-            .hosts(|host| host.answers(HostProbe::FullPing))
-            .is_empty()
+        let passes = self.any(|host| host.answers(HostProbe::FullPing))
             || self.path.served().any(|client| client.gets_large);
         let is_certain = lost.len() > 1;
-        (!passes && !lost.is_empty()).then(|| probed(Blockage::LargeLost, lost, is_certain))
+        (!passes).then(|| probed(Blockage::LargeLost, lost, is_certain))
+    }
+
+    fn any(&self, is_wanted: impl Fn(&Host) -> bool) -> bool {
+        self.path.hosts.iter().any(is_wanted)
     }
 
     fn hosts(&self, is_wanted: impl Fn(&Host) -> bool) -> Vec<IpAddr> {
@@ -251,10 +213,7 @@ impl View<'_> {
     }
 
     fn is_routed(&self, ip: IpAddr) -> bool {
-        !self
-            .facts
-            .interfaces
-            .is_on_segment(self.path.link.index, ip)
+        !(self.facts.interfaces).is_on_segment(self.path.link.index, ip)
     }
 
     /// Whether a client is served from the same side of the router as `ip`.

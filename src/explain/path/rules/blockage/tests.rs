@@ -3,11 +3,13 @@ use std::io;
 use super::*;
 use crate::explain::facts::Facts;
 use crate::explain::findings::{Finding, Findings};
+use crate::explain::path::observe::hosts::HostProbe::*;
+use crate::explain::path::observe::hosts::Progress::{Answered, Left};
 use crate::explain::path::rules::vip_unreachable;
 use crate::explain::standby::rules::standby_unready;
 use crate::network::Mac;
 use crate::network::arp::ArpSetting;
-use crate::network::interfaces::{Address, Link, Neighbour, Subnet};
+use crate::network::interfaces::{Interfaces, Neighbour};
 use crate::network::trace::Culprit;
 
 const GATEWAY: &str = "192.0.2.1";
@@ -20,10 +22,9 @@ fn ip(text: &str) -> IpAddr {
 }
 
 fn out(link: &str, next: &str, is_found: bool) -> Option<ReplyRoute> {
-    let (link, ip) = (link.to_owned(), ip(next));
     Some(ReplyRoute::Out(NextHop {
-        link,
-        ip,
+        link: link.to_owned(),
+        ip: ip(next),
         mac: None,
         is_found,
         table: None,
@@ -55,95 +56,53 @@ fn node(change: impl FnOnce(&mut VipPath)) -> Facts {
         progress: [Progress::Delivered; 7],
         ..Host::new(ip(address), address == GATEWAY)
     };
-    let link = Link::ethernet(2, "eth0");
-    let mut path = VipPath::new("api", "192.0.2.100:6443".parse().unwrap(), &link);
+    facts.path.interfaces = Interfaces::of(&[("eth0", "192.0.2.11"), ("vrrp.51", "")]);
+    let link = &facts.path.interfaces.links[0];
+    let mut path = VipPath::new("api", "192.0.2.100:6443".parse().unwrap(), link);
     (path.is_held, path.is_for_api) = (true, true);
     path.hosts = vec![host(GATEWAY), host(NEAR)];
     change(&mut path);
-    let subnet = Subnet {
-        ip: ip("192.0.2.11"),
-        prefix: 24,
-    };
-    facts.path.interfaces.addresses = vec![Address {
-        link: 2,
-        subnet,
-        is_tentative: false,
-    }];
     facts.path.interfaces.neighbours = vec![Neighbour {
         link: 2,
         ip: ip(GATEWAY),
         mac: ROUTERS_MAC,
         is_stale: false,
     }];
-    facts.path.interfaces.links = vec![link, Link::ethernet(3, "vrrp.51")];
     facts.path.vips = vec![path];
     facts
 }
 
-fn judged(change: impl FnOnce(&mut VipPath)) -> Vec<Finding> {
-    let facts = node(change);
-    [
-        facts.judged_by(&vip_unreachable::RULE),
-        facts.judged_by(&standby_unready::RULE),
-    ]
-    .concat()
-}
-
 #[track_caller]
 fn assert_found(wanted: &str, change: impl FnOnce(&mut VipPath)) -> String {
-    let found = judged(change);
+    let facts = node(change);
+    let rules = [vip_unreachable::RULE, standby_unready::RULE];
+    let found = rules.map(|rule| facts.judged_by(&rule)).concat();
     let line = |it: &Finding| format!("{}[{}]: {}", it.severity.name(), it.kind.id, it.message);
-    assert_eq!(
-        found.iter().map(line).collect::<Vec<_>>().join("\n"),
-        wanted
-    );
+    assert_eq!(Vec::from_iter(found.iter().map(line)).join("\n"), wanted);
     format!("{found:?}")
 }
 
-fn set(host: &mut Host, probes: &[HostProbe], progress: Progress) {
-    probes
-        .iter()
-        .for_each(|probe| host.progress[*probe as usize] = progress);
-}
-
-fn rule(family: &'static str, table: &str, chain: &str) -> Culprit {
-    Culprit {
-        family,
-        table: table.to_owned(),
-        chain: chain.to_owned(),
-        handle: Some(7),
-        text: None,
-        is_incoming: true,
-        redirects: false,
-        redirected_by: None,
+/// Says how far these probes to these hosts got.
+fn set(hosts: &mut [Host], probes: &[HostProbe], progress: Progress) {
+    for host in hosts {
+        for probe in probes {
+            host.progress[*probe as usize] = progress;
+        }
     }
 }
 
-const FROM_VIP: &[HostProbe] = &[
-    HostProbe::Ping,
-    HostProbe::Syn,
-    HostProbe::PortSyn,
-    HostProbe::SpareSyn,
-];
+const FROM_VIP: &[HostProbe] = &[Ping, Syn, PortSyn, SpareSyn];
 const FIREWALL: &str = "[vip-unreachable]: this node's firewall stops port 6443";
 
 #[test]
 fn what_healthy_nodes_have_is_no_fault() {
     assert_found("", |path| path.clients = vec![client(FAR, None)]);
-    assert_found("", |path| path.hosts[0].progress = [Progress::Left; 7]);
-    assert_found("", |path| {
-        set(&mut path.hosts[0], &[HostProbe::FullPing], Progress::Left)
-    });
+    assert_found("", |path| path.hosts[0].progress = [Left; 7]);
+    assert_found("", |path| set(&mut path.hosts[..1], &[FullPing], Left));
     assert_found("", |path| path.hosts[1].route = Some(ReplyRoute::Discarded));
+    assert_found("", |path| set(&mut path.hosts[..1], &[PortSyn], Answered));
     assert_found("", |path| {
-        set(
-            &mut path.hosts[0],
-            &[HostProbe::PortSyn],
-            Progress::Answered,
-        )
-    });
-    assert_found("", |path| {
-        set(&mut path.hosts[0], FROM_VIP, Progress::Left);
+        set(&mut path.hosts[..1], FROM_VIP, Left);
         path.clients = vec![client(FAR, None)];
     });
     assert_found("", |path| {
@@ -162,39 +121,30 @@ fn a_refused_client_is_an_outage_unless_its_like_get_through() {
         path.clients = vec![refused(), client("203.0.113.5", None)]
     });
     assert_found(&format!("error{FIREWALL}"), |path| {
-        let was_served = Client {
-            is_served: true,
-            ..refused()
-        };
-        path.clients = vec![was_served, client("203.0.113.5", None)];
+        path.clients = vec![refused(), client("203.0.113.5", None)];
+        path.clients[0].is_served = true;
     });
 }
 
 #[test]
 fn the_fix_for_a_rule_suits_its_firewall_and_admits_only_who_was_refused() {
-    for (family, table, chain, command) in [
+    for (culprit, command) in [
         (
-            "inet",
-            "f",
-            "in",
+            Culprit::of("inet", "f", "in"),
             "nft insert rule inet f in position 7 ip saddr 198.51.100.19 ip daddr 192.0.2.100 tcp dport 6443 accept",
         ),
         (
-            "ip",
-            "filter",
-            "INPUT",
+            Culprit::of("ip", "filter", "INPUT"),
             "iptables -t filter -I INPUT -s 198.51.100.19 -d 192.0.2.100 -p tcp --dport 6443 -j ACCEPT",
         ),
         (
-            "inet",
-            "firewalld",
-            "filter_INPUT",
+            Culprit::of("inet", "firewalld", "filter_INPUT"),
             "source address=198.51.100.19 destination address=192.0.2.100 port port=6443 protocol=tcp accept' --permanent",
         ),
     ] {
         let found = assert_found(&format!("error{FIREWALL}"), |path| {
             path.clients = vec![client(FAR, Some(Stuck::Refused)), client(NEAR, None)];
-            path.trace = Some(Ok(Some(rule(family, table, chain))));
+            path.trace = Some(Ok(Some(culprit)));
         });
         assert!(found.contains(command), "{found}");
     }
@@ -219,34 +169,22 @@ fn a_route_is_blamed_before_the_firewall_and_replies_go_back_to_the_sender() {
             "ip route replace 198.51.100.19 via 192.0.2.1 dev eth0",
         ),
     ] {
-        let found = assert_found(
-            &format!("error[vip-unreachable]: replies from the VIP {message}"),
-            |path| {
-                path.clients = vec![Client {
-                    route,
-                    ..client(FAR, Some(Stuck::Unanswered))
-                }];
-            },
-        );
+        let wanted = format!("error[vip-unreachable]: replies from the VIP {message}");
+        let found = assert_found(&wanted, |path| {
+            path.clients = vec![client(FAR, Some(Stuck::Unanswered))];
+            path.clients[0].route = route;
+        });
         assert!(found.contains(command), "{found}");
     }
 }
 
 #[test]
 fn one_host_that_misses_the_vip_has_a_stale_entry_and_all_may_be_filtered() {
-    let found = assert_found(
-        "error[vip-unreachable]: a host has a stale ARP entry for the VIP",
-        |path| {
-            set(&mut path.hosts[0], FROM_VIP, Progress::Left);
-        },
-    );
+    let stale = "error[vip-unreachable]: a host has a stale ARP entry for the VIP";
+    let found = assert_found(stale, |path| set(&mut path.hosts[..1], FROM_VIP, Left));
     assert!(found.contains("garp_master_refresh"), "{found}");
-    let found = assert_found(
-        "error[vip-unreachable]: packets for the VIP do not reach this node",
-        |path| {
-            (path.hosts.iter_mut()).for_each(|host| set(host, FROM_VIP, Progress::Left));
-        },
-    );
+    let filtered = "error[vip-unreachable]: packets for the VIP do not reach this node";
+    let found = assert_found(filtered, |path| set(&mut path.hosts, FROM_VIP, Left));
     assert!(!found.contains("Edit"), "{found}");
 }
 
@@ -258,22 +196,16 @@ fn a_backup_is_unready_for_what_would_stop_a_holder() {
             change(path);
         })
     };
-    let all = |probe, progress| {
-        move |path: &mut VipPath| {
-            (path.hosts.iter_mut()).for_each(|host| set(host, &[probe], progress))
-        }
-    };
     on_backup(
         "error[standby-unready]: the network stops port 6443 of this node",
-        &all(HostProbe::PortSyn, Progress::Left),
+        &|path| set(&mut path.hosts, &[PortSyn], Left),
     );
-    on_backup(
-        "error[standby-unready]: large packets are lost",
-        &all(HostProbe::FullPing, Progress::Left),
-    );
+    on_backup("error[standby-unready]: large packets are lost", &|path| {
+        set(&mut path.hosts, &[FullPing], Left)
+    });
     on_backup(
         "error[standby-unready]: this node's firewall stops port 6443",
-        &all(HostProbe::PortSyn, Progress::Answered),
+        &|path| set(&mut path.hosts, &[PortSyn], Answered),
     );
     on_backup(
         "error[standby-unready]: ARP is switched off on eth0",
@@ -291,21 +223,17 @@ fn a_backup_is_unready_for_what_would_stop_a_holder() {
 
 #[test]
 fn one_neighbour_that_misses_the_vip_may_have_a_firewall_of_its_own() {
-    let found = assert_found(
-        "warning[vip-unreachable]: a host has a stale ARP entry for the VIP",
-        |path| set(&mut path.hosts[1], FROM_VIP, Progress::Left),
-    );
+    let stale = "warning[vip-unreachable]: a host has a stale ARP entry for the VIP";
+    let found = assert_found(stale, |path| set(&mut path.hosts[1..], FROM_VIP, Left));
     assert!(found.contains("own firewall"), "{found}");
 }
 
 #[test]
 fn the_port_is_opened_to_all_only_by_choice_and_in_the_zone_where_packets_arrive() {
     let found = assert_found(&format!("error{FIREWALL}"), |path| {
-        path.clients = vec![Client {
-            link: 3,
-            ..client(FAR, Some(Stuck::Refused))
-        }];
-        path.trace = Some(Ok(Some(rule("inet", "firewalld", "filter_INPUT"))));
+        path.clients = vec![client(FAR, Some(Stuck::Refused))];
+        path.clients[0].link = 3;
+        path.trace = Some(Ok(Some(Culprit::of("inet", "firewalld", "filter_INPUT"))));
     });
     let (first, second) = found.split_once("Or(\"if every host may").unwrap();
     assert_eq!(first.matches("--add-rich-rule").count(), 2, "{first}");
@@ -318,20 +246,14 @@ fn the_port_is_opened_to_all_only_by_choice_and_in_the_zone_where_packets_arrive
 fn a_redirect_and_a_drop_are_both_named_and_get_no_command() {
     let found = assert_found(&format!("error{FIREWALL}"), |path| {
         path.clients = vec![client(FAR, Some(Stuck::Unanswered))];
-        let redirect = Culprit {
-            redirects: true,
-            ..rule("ip", "nat", "DOCKER")
-        };
-        let redirected_by = Some(Box::new(redirect));
-        path.trace = Some(Ok(Some(Culprit {
-            redirected_by,
-            ..rule("ip", "filter", "FORWARD")
-        })));
+        let mut redirect = Culprit::of("ip", "nat", "DOCKER");
+        redirect.redirects = true;
+        let mut dropping = Culprit::of("ip", "filter", "FORWARD");
+        dropping.redirected_by = Some(Box::new(redirect));
+        path.trace = Some(Ok(Some(dropping)));
     });
-    assert!(
-        found.contains("nat` redirects") && found.contains("filter` drops"),
-        "{found}"
-    );
+    assert!(found.contains("nat` redirects"), "{found}");
+    assert!(found.contains("filter` drops"), "{found}");
     assert!(!found.contains("Run("), "{found}");
 }
 
@@ -353,19 +275,10 @@ fn one_unanswered_syn_is_a_doubt_unless_somebody_is_served() {
 #[test]
 fn after_missed_packets_only_what_the_routes_confirm_is_a_failure() {
     let failing = |address| client(address, Some(Stuck::Unanswered));
-    assert_found(
-        "error[vip-unreachable]: replies from the VIP have no route",
-        |path| {
-            let route = Some(ReplyRoute::Missing);
-            path.clients = vec![
-                Client {
-                    route,
-                    ..failing(FAR)
-                },
-                failing("203.0.113.5"),
-                client(NEAR, None),
-            ];
-            path.forget_unconfirmed();
-        },
-    );
+    let wanted = "error[vip-unreachable]: replies from the VIP have no route";
+    assert_found(wanted, |path| {
+        path.clients = vec![failing(FAR), failing("203.0.113.5"), client(NEAR, None)];
+        path.clients[0].route = Some(ReplyRoute::Missing);
+        path.forget_unconfirmed();
+    });
 }

@@ -12,6 +12,7 @@ use crate::explain::path::observe::VipPath;
 use crate::explain::path::observe::flows::Client;
 use crate::explain::vrrp::rules::heard;
 use crate::format::text::shell_word;
+use crate::network::Mac;
 use crate::network::arp::ArpSetting;
 use crate::network::headers::TCP;
 use crate::network::route::{NextHop, ReplyRoute};
@@ -35,18 +36,16 @@ impl Blocked {
             blocked: self,
         };
         let severity = self.severity.max(facts.node_severity());
-        let mut finding = Finding::new(kind, subject, severity, words.headline());
-        finding.evidence = words.evidence();
         let served: Vec<_> = path.served().map(|client| client.ip).collect();
-        if !served.is_empty() && path.is_held {
-            finding = finding.evidence(format!("these clients get through: {}", list(&served)));
-        }
+        let served = (!served.is_empty() && path.is_held).then(|| list(&served));
+        let finding = Finding::new(kind, subject, severity, words.headline())
+            .evidence_from(words.evidence())
+            .evidence_from(served.map(|list| format!("these clients get through: {list}")))
+            .fix(words.fix());
         match self.severity {
-            Severity::Note => finding
-                .evidence("if this block is intended, nothing is wrong")
-                .fix(words.fix()),
-            Severity::Warning if !self.are_clients => finding.inferred().fix(words.fix()),
-            _ => finding.fix(words.fix()),
+            Severity::Note => finding.evidence("if this block is intended, nothing is wrong"),
+            Severity::Warning if !self.are_clients => finding.inferred(),
+            _ => finding,
         }
     }
 }
@@ -59,101 +58,103 @@ struct Words<'a> {
 
 impl Words<'_> {
     fn headline(&self) -> String {
-        let port = self.path.server.port();
-        match (&self.blocked.blockage, &self.path.arp_setting) {
-            (Blockage::ArpUnanswered, Some(ArpSetting::Off(link))) => {
-                format!("ARP is switched off on {link}")
+        let (port, arp) = (self.path.server.port(), self.arp());
+        match &self.blocked.blockage {
+            Blockage::ArpUnanswered => match &self.path.arp_setting {
+                Some(ArpSetting::Off(link)) => format!("ARP is switched off on {link}"),
+                Some(_) => "arp_ignore keeps this node from answering for the VIP".into(),
+                None => format!("this node does not answer {arp} for the VIP"),
+            },
+            Blockage::NotDelivered if self.path.reaches_anyone() => {
+                format!("a host has a stale {arp} entry for the VIP")
             }
-            (Blockage::ArpUnanswered, Some(ArpSetting::Ignored(_))) => {
-                "arp_ignore keeps this node from answering for the VIP".into()
-            }
-            (Blockage::ArpUnanswered, None) => {
-                format!("this node does not answer {} for the VIP", self.arp())
-            }
-            (Blockage::NotDelivered, _) if self.path.reaches_anyone() => {
-                format!("a host has a stale {} entry for the VIP", self.arp())
-            }
-            (Blockage::NotDelivered, _) => "packets for the VIP do not reach this node".into(),
-            (Blockage::SentToBackup, _) => {
-                format!("a stale {} entry sends clients to this backup", self.arp())
-            }
-            (Blockage::Rejected, _) => "this node's routing rejects clients' packets".into(),
-            (Blockage::NoRoute, _) => "replies from the VIP have no route".into(),
-            (Blockage::Discarded, _) => "a route or rule discards replies from the VIP".into(),
-            (
-                Blockage::DeadEnd {
-                    router: Some(_), ..
-                },
-                _,
-            ) => "replies from the VIP go to a router that is absent".into(),
-            (Blockage::DeadEnd { link, .. }, _) => format!("replies from the VIP end on {link}"),
-            (Blockage::Filtered, _) => format!("this node's firewall stops port {port}"),
-            (Blockage::PortLost, _) => format!("the network stops port {port} of this node"),
-            (Blockage::AnswerLost, _) => "replies from the VIP are lost on the way back".into(),
-            (Blockage::LargeLost, _) => "large packets are lost".into(),
-            (Blockage::GatewaySilent, _) => "this node's gateway does not answer".into(),
+            Blockage::NotDelivered => "packets for the VIP do not reach this node".into(),
+            Blockage::SentToBackup => format!("a stale {arp} entry sends clients to this backup"),
+            Blockage::Rejected => "this node's routing rejects clients' packets".into(),
+            Blockage::NoRoute => "replies from the VIP have no route".into(),
+            Blockage::Discarded => "a route or rule discards replies from the VIP".into(),
+            Blockage::DeadEnd { link, router } => match router {
+                Some(_) => "replies from the VIP go to a router that is absent".into(),
+                None => format!("replies from the VIP end on {link}"),
+            },
+            Blockage::Filtered => format!("this node's firewall stops port {port}"),
+            Blockage::PortLost => format!("the network stops port {port} of this node"),
+            Blockage::AnswerLost => "replies from the VIP are lost on the way back".into(),
+            Blockage::LargeLost => "large packets are lost".into(),
+            Blockage::GatewaySilent => "this node's gateway does not answer".into(),
         }
     }
 
     fn evidence(&self) -> Vec<String> {
         let VipPath { server, link, .. } = self.path;
-        let full_size = self.path.full_size();
+        let (full_size, port, sender) = (self.path.full_size(), server.port(), self.sender());
         let (who, vip, link, arp) = (list(&self.blocked.who), server.ip(), &link.name, self.arp());
-        let mut lines = Vec::new();
-        if self.blocked.are_clients {
-            lines.push(format!("connections to {server} keep failing for {who}"));
-        }
-        lines.extend(match &self.blocked.blockage {
-            Blockage::ArpUnanswered => self.arp_evidence(),
-            Blockage::NotDelivered => vec![format!("probes to {who} are answered from this node's own address, and not from {vip}")],
-            Blockage::SentToBackup => vec![format!("their packets arrive here from {}, and another node holds {vip}", self.sender())],
-            Blockage::Rejected => vec![format!("the kernel does not accept their packets for {vip} on the interface at which they arrive")],
-            Blockage::NoRoute => vec![format!("the kernel has no route from {vip} to {who}")],
-            Blockage::Discarded => vec![format!("the kernel's route from {vip} to {who} is `blackhole`, `prohibit` or `unreachable`")],
+        let are_clients = self.blocked.are_clients;
+        let seen = match &self.blocked.blockage {
+            Blockage::ArpUnanswered => return self.arp_evidence(),
+            Blockage::NotDelivered => format!(
+                "probes to {who} are answered from this node's own address, and not from {vip}"
+            ),
+            Blockage::SentToBackup => {
+                format!("their packets arrive here from {sender}, and another node holds {vip}")
+            }
+            Blockage::Rejected => format!(
+                "the kernel does not accept their packets for {vip} on the interface at which they arrive"
+            ),
+            Blockage::NoRoute => format!("the kernel has no route from {vip} to {who}"),
+            Blockage::Discarded => format!(
+                "the kernel's route from {vip} to {who} is `blackhole`, `prohibit` or `unreachable`"
+            ),
             Blockage::DeadEnd { link, router } => {
-                let next = router.map_or("they do".to_owned(), |router| format!("the router {router} does"));
-                vec![format!("replies to {who} leave by {link}, and {next} not answer {arp} there")]
+                let next = router.map_or("they do".into(), |ip| format!("the router {ip} does"));
+                format!("replies to {who} leave by {link}, and {next} not answer {arp} there")
             }
-            Blockage::Filtered if self.blocked.are_clients => vec!["their packets arrive, the routes are in order, but no answer from the server leaves this node".into()],
-            Blockage::Filtered => vec![format!("probes between {who} and port {} of this node do not pass its firewall", server.port())],
-            Blockage::PortLost => vec![format!("probes to {who} are answered from another port, and not from {}", server.port())],
+            Blockage::Filtered if are_clients => "their packets arrive, the routes are in order, \
+                but no answer from the server leaves this node"
+                .into(),
+            Blockage::Filtered => format!(
+                "probes between {who} and port {port} of this node do not pass its firewall"
+            ),
+            Blockage::PortLost => {
+                format!("probes to {who} are answered from another port, and not from {port}")
+            }
             Blockage::AnswerLost => {
-                let hop = self.hop().map(|hop| format!(" by {} for {}{}", hop.link, hop.ip, hop.mac.map_or(String::new(), |mac| format!(" ({mac})"))));
-                vec![format!("requests come from {}; replies leave{}, and do not arrive", self.sender(), hop.unwrap_or_default())]
+                let way =
+                    |hop: &NextHop| format!(" by {} for {}", hop.link, named(hop.ip, hop.mac));
+                let way = self.hop().map(way).unwrap_or_default();
+                format!("requests come from {sender}; replies leave{way}, and do not arrive")
             }
-            Blockage::LargeLost if self.blocked.are_clients => vec!["they connect, and stall at the first large packet".into()],
-            Blockage::LargeLost => vec![format!("small pings to {who} are answered, and pings of {full_size} bytes are not")],
-            Blockage::GatewaySilent => vec![format!("{who} does not answer {arp} on {link}, so clients behind it would get no reply")],
-        });
-        lines.extend(
-            self.trace_evidence()
-                .filter(|_| self.blocked.blockage == Blockage::Filtered),
-        );
-        lines
+            Blockage::LargeLost if are_clients => {
+                "they connect, and stall at the first large packet".into()
+            }
+            Blockage::LargeLost => {
+                format!("small pings to {who} are answered, and pings of {full_size} bytes are not")
+            }
+            Blockage::GatewaySilent => format!(
+                "{who} does not answer {arp} on {link}, so clients behind it would get no reply"
+            ),
+        };
+        let failing =
+            are_clients.then(|| format!("connections to {server} keep failing for {who}"));
+        let traced = self.trace_evidence();
+        let traced = traced.filter(|_| self.blocked.blockage == Blockage::Filtered);
+        failing.into_iter().chain([seen]).chain(traced).collect()
     }
 
     fn arp_evidence(&self) -> Vec<String> {
-        let (who, vip) = (&self.blocked.who, self.path.vip());
-        let asked = (!who.is_empty()).then(|| {
-            format!(
-                "requests for {vip} arrive from {}, and no answer leaves",
-                list(who)
-            )
-        });
+        let (who, vip) = (list(&self.blocked.who), self.path.vip());
+        let asked = format!("requests for {vip} arrive from {who}, and no answer leaves");
         let setting = self.path.arp_setting.as_ref().map(|setting| match setting {
             ArpSetting::Off(link) => {
                 format!("{link} has the flag NOARP, so no other host can find {vip} there")
             }
             ArpSetting::Ignored(settings) => {
-                let values = settings
-                    .iter()
-                    .map(|(part, value)| format!("{value} for `{part}`"));
-                format!(
-                    "arp_ignore is {}, so no other host can find {vip}",
-                    values.collect::<Vec<_>>().join(" and ")
-                )
+                let value = |(part, value): &(String, u8)| format!("{value} for `{part}`");
+                let values = Vec::from_iter(settings.iter().map(value)).join(" and ");
+                format!("arp_ignore is {values}, so no other host can find {vip}")
             }
         });
+        let asked = (!self.blocked.who.is_empty()).then_some(asked);
         asked.into_iter().chain(setting).collect()
     }
 
@@ -205,10 +206,7 @@ impl Words<'_> {
     }
 
     fn answer_arp(&self) -> Fix {
-        let (ip, sysctl) = (
-            self.facts.network.command("ip"),
-            self.facts.network.command("sysctl"),
-        );
+        let [ip, sysctl] = ["ip", "sysctl"].map(|program| self.facts.network.command(program));
         match &self.path.arp_setting {
             Some(ArpSetting::Off(link)) => Fix::new()
                 .say("switch it on now, and in the interface's saved settings")
@@ -227,14 +225,12 @@ impl Words<'_> {
 
     /// keepalived announces a VIP only when it moves, and a host that missed that keeps its entry.
     fn announce(&self) -> Fix {
-        let mut instances = self.facts.instances().iter();
-        let Some(instance) = instances.find(|instance| instance.name == self.path.instance) else {
+        let Some(instance) = self.path.instance_in(self.facts) else {
             return Fix::new();
         };
-        let host = if self.blocked.are_clients {
-            self.sender()
-        } else {
-            list(&self.blocked.who)
+        let host = match self.blocked.are_clients {
+            true => self.sender(),
+            false => list(&self.blocked.who),
         };
         Fix::new()
             .say(format!("on every node, have the master announce the VIP every {REFRESH} s, which corrects such entries now and later"))
@@ -253,31 +249,18 @@ impl Words<'_> {
             }
             _ => "correct the addresses and routes in this node's network settings".to_owned(),
         };
-        let table = self
-            .hop()
-            .and_then(|hop| hop.table)
-            .map(|table| format!(" table {table}"));
+        let table = self.hop().and_then(|hop| hop.table);
+        let table = table.map_or(String::new(), |table| format!(" table {table}"));
+        let hop = self.hop().filter(|hop| hop.link == self.path.link.name);
         let command = |client: &Client| {
             let sender = self.facts.path.neighbour_at(client.mac, vip)?;
-            let via = if sender == client.ip {
-                String::new()
-            } else {
-                format!(" via {sender}")
+            let route = match self.blocked.blockage {
+                _ if hop.is_some_and(|hop| hop.ip == sender) => return None,
+                _ if sender == client.ip => client.ip.to_string(),
+                Blockage::NoRoute => format!("default via {sender}"),
+                _ => format!("{} via {sender}", client.ip),
             };
-            let hop = self.hop().filter(|hop| hop.link == self.path.link.name);
-            let is_same = hop.is_some_and(|hop| hop.ip == sender);
-            let is_default = self.blocked.blockage == Blockage::NoRoute && sender != client.ip;
-            let destination = if is_default {
-                "default".to_owned()
-            } else {
-                client.ip.to_string()
-            };
-            (!is_same).then(|| {
-                format!(
-                    "{ip} route replace {destination}{via} dev {link}{}",
-                    table.as_deref().unwrap_or_default()
-                )
-            })
+            Some(format!("{ip} route replace {route} dev {link}{table}"))
         };
         let mut commands: Vec<_> = self.clients().take(MAX_NAMED).filter_map(command).collect();
         commands.dedup();
@@ -302,9 +285,7 @@ impl Words<'_> {
         };
         // With `use_vmac`, packets for the VIP arrive on an interface of its own.
         let interfaces = &self.facts.path.interfaces;
-        let arrival = self
-            .clients()
-            .find_map(|client| interfaces.link(client.link));
+        let arrival = self.clients().find_map(|it| interfaces.link(it.link));
         let carrier = || interfaces.links_with(vip).find(|link| !keeps_copies(link));
         let who = &self.blocked.who[..self.blocked.who.len().min(MAX_NAMED)];
         let opening = Opening {
@@ -352,27 +333,25 @@ impl Words<'_> {
     fn sender(&self) -> String {
         let mac = self.clients().next().and_then(|client| client.mac);
         match (self.facts.path.neighbour_at(mac, self.path.vip()), mac) {
-            (Some(ip), Some(mac)) => format!("{ip} ({mac})"),
+            (Some(ip), _) => named(ip, mac),
             (None, Some(mac)) => mac.to_string(),
-            (_, None) => "a router".to_owned(),
+            (None, None) => "a router".to_owned(),
         }
     }
 
     fn arp(&self) -> &'static str {
-        if self.path.vip().is_ipv4() {
-            "ARP"
-        } else {
-            "NDP"
-        }
+        let is_ipv4 = self.path.vip().is_ipv4();
+        if is_ipv4 { "ARP" } else { "NDP" }
     }
 
     fn ip(&self) -> String {
-        self.facts.network.command(if self.path.vip().is_ipv4() {
-            "ip"
-        } else {
-            "ip -6"
-        })
+        let option = if self.path.vip().is_ipv4() { "" } else { " -6" };
+        self.facts.network.command("ip") + option
     }
+}
+
+fn named(ip: IpAddr, mac: Option<Mac>) -> String {
+    mac.map_or(ip.to_string(), |mac| format!("{ip} ({mac})"))
 }
 
 fn list(addresses: &[IpAddr]) -> String {

@@ -4,6 +4,7 @@ mod remote;
 #[cfg(test)]
 mod tests;
 
+use super::all_fail_no_vip::fails_everywhere_at_once;
 use crate::explain::facts::Facts;
 use crate::explain::findings::{
     Finding, FindingKind, Findings, Fix, Harm, Severity, Subject, Thing,
@@ -46,26 +47,17 @@ fn judge(facts: &Facts, findings: &mut Findings) {
             found.push(finding);
         }
     }
-    if found.is_empty() {
-        let mut peers = facts.config.peers.iter().zip(&failover.on_peers);
-        findings.extend(
-            peers
-                .find_map(|(peer, predictions)| on_peer(facts, peer, predictions))
-                .or_else(|| {
-                    let all = here().chain(failover.on_peers.iter().flatten());
-                    let mut decisive =
-                        all.filter(|prediction| is_moved_by_weight(facts, prediction));
-                    let finding =
-                        decisive.find_map(|it| on_holder(it).or_else(|| second_failure(it)))?;
-                    Some(on_every_node(facts, finding))
-                }),
-        );
+    let mut peers = facts.config.peers.iter().zip(&failover.on_peers);
+    let on_peer = peers.find_map(|(peer, predictions)| on_peer(facts, peer, predictions));
+    if found.is_empty() && on_peer.is_none() {
+        let all = here().chain(failover.on_peers.iter().flatten());
+        let mut decisive = all.filter(|prediction| is_moved_by_weight(facts, prediction));
+        found.extend(decisive.find_map(|it| on_holder(it).or_else(|| second_failure(it))));
     }
-    findings.extend(
-        found
-            .into_iter()
-            .map(|finding| on_every_node(facts, finding)),
-    );
+    findings.extend(on_peer.filter(|_| found.is_empty()));
+    for finding in found {
+        findings.add(finding.then(fixes::reload(facts).say("do the same on every node")));
+    }
     findings.extend(here().find_map(|prediction| remote::asks_another_node(facts, prediction)));
 }
 
@@ -74,10 +66,6 @@ pub(crate) fn subject(prediction: &Prediction) -> Subject {
         instance: prediction.instance.name.clone(),
         script: prediction.check().to_owned(),
     }
-}
-
-fn on_every_node(facts: &Facts, finding: Finding) -> Finding {
-    finding.then(fixes::reload(facts).say("do the same on every node"))
 }
 
 /// Whether the weight of a check is meant to move the VIP, and nothing else does.
@@ -90,74 +78,54 @@ fn is_moved_by_weight(facts: &Facts, prediction: &Prediction) -> bool {
 fn heavier(prediction: &Prediction, failing: u8, rival: u8) -> Fix {
     let weight = prediction.track.weight.value.amount;
     let gap = i32::from(failing) - i32::from(rival) + weight.abs();
-    fixes::set_weight(
-        &prediction.track,
-        weight_to_bridge(gap, MARGIN) * weight.signum(),
-    )
+    let needed = weight_to_bridge(gap, MARGIN) * weight.signum();
+    fixes::set_weight(&prediction.track, needed)
 }
 
 /// The node that sticks is the one with the highest priority, which need not be this one.
 fn on_peer(facts: &Facts, peer: &Config, predictions: &[Prediction]) -> Option<Finding> {
-    let mut shared = predictions
-        .iter()
-        .filter(|prediction| prediction.rival.is_some());
+    let mut shared = predictions.iter().filter(|it| it.rival.is_some());
     let (prediction, mut finding) =
         shared.find_map(|prediction| Some((prediction, stuck(facts, peer, prediction)?)))?;
     finding.severity = finding.severity.max(Severity::Warning);
     finding.broken.clear();
     finding.message = format!("the VIP stays on a peer if `{}` fails", prediction.check());
-    finding.evidence.insert(
-        0,
-        format!(
-            "these priorities apply on the peer {}",
-            peer.files.first()?.display()
-        ),
-    );
+    let file = peer.files.first()?.display();
+    let place = format!("these priorities apply on the peer {file}");
+    finding.evidence.insert(0, place);
     Some(finding.then("do the same on every node, and reload keepalived there".into()))
 }
 
 /// A backup hears the holder's priority, and can tell whether it would take over itself.
 fn on_holder(prediction: &Prediction) -> Option<Finding> {
     let (holder, ours) = (prediction.holder_that_stays()?, prediction.healthy_priority);
-    let message = format!(
-        "the VIP stays on {} if `{}` fails",
-        holder.address,
-        prediction.check()
-    );
-    let mut finding = Finding::new(NO_FAILOVER, subject(prediction), Severity::Warning, message)
+    let (address, check) = (holder.address, prediction.check());
+    let message = format!("the VIP stays on {address} if `{check}` fails");
+    let doubt = "another backup may take over, but if that one fails too, this node still cannot";
+    let finding = NO_FAILOVER
+        .warning(subject(prediction), message)
         .inferred()
         .at(&prediction.track.weight.line)
         .evidence(format!(
             "it advertises {}; with this weight it falls to {}, against {ours} here",
             holder.priority, holder.failing_priority
-        ));
-    if !prediction.knows_every_node {
-        finding = finding.evidence(
-            "another backup may take over, but if that one fails too, this node still cannot",
-        );
-    }
+        ))
+        .evidence_from((!prediction.knows_every_node).then_some(doubt));
     Some(finding.fix(heavier(prediction, holder.failing_priority, ours)))
 }
 
 /// The best backup takes over, but the last one would not take over from a node that still fails.
 fn second_failure(prediction: &Prediction) -> Option<Finding> {
-    let last = prediction
-        .left_behind
-        .as_ref()
-        .filter(|_| prediction.stays.is_none());
-    let (last, failing) = (last?, prediction.failing_priority?);
-    let message = format!(
-        "the VIP stays if `{}` fails on two nodes",
-        prediction.check()
-    );
-    let finding = Finding::new(NO_FAILOVER, subject(prediction), Severity::Warning, message)
-        .at(&prediction.track.weight.line);
+    let last = (prediction.left_behind.as_ref()).filter(|_| prediction.stays.is_none())?;
+    let (check, failing) = (prediction.check(), prediction.failing_priority?);
+    let message = format!("the VIP stays if `{check}` fails on two nodes");
+    let finding = NO_FAILOVER.warning(subject(prediction), message);
+    let finding = finding.at(&prediction.track.weight.line);
     let name = name_of(Some(last));
     if !last.preempts {
-        let finding = finding.evidence(format!(
-            "with `nopreempt`, {name} does not take over from a failing node"
-        ));
-        return Some(finding.fix(format!("remove `nopreempt` from {name}")));
+        let why = format!("with `nopreempt`, {name} does not take over from a failing node");
+        let fix = format!("remove `nopreempt` from {name}");
+        return Some(finding.evidence(why).fix(fix));
     }
     let (healthy, lowest) = (prediction.healthy_priority, last.priority);
     let finding = finding.evidence(format!(
@@ -169,9 +137,7 @@ fn second_failure(prediction: &Prediction) -> Option<Finding> {
 fn stuck(facts: &Facts, config: &Config, prediction: &Prediction) -> Option<Finding> {
     let (instance, check) = (&prediction.instance, prediction.check());
     let script = facts.scripts.configured.named(check);
-    if prediction.needs_peer_above().is_some()
-        || script.is_some_and(|script| script.is_bonus(facts))
-    {
+    if prediction.needs_peer_above().is_some() || script.is_some_and(|it| it.is_bonus(facts)) {
         return None;
     }
     let message = format!("the VIP of `{}` stays when `{check}` fails", instance.name);
@@ -211,67 +177,54 @@ fn may_have_a_peer(facts: &Facts, prediction: &Prediction) -> bool {
     })
 }
 
-fn no_preempt(facts: &Facts, prediction: &Prediction, mut finding: Finding) -> Finding {
+fn no_preempt(facts: &Facts, prediction: &Prediction, finding: Finding) -> Finding {
     let (instance, peer) = (&prediction.instance, name_of(prediction.rival.as_ref()));
-    finding = finding.evidence(format!(
-        "with `nopreempt`, {peer} does not take over from a lower priority"
-    ));
-    if prediction.rival_is_assumed() {
-        finding = finding
-            .evidence("the other nodes are assumed to have `nopreempt` too")
-            .inferred();
-    }
-    if let Some(line) = &instance.nopreempt {
-        finding = finding.at(line);
-    }
-    let fix =
-        Fix::new().say("with weight 0 a failing node gives the VIP up, and none takes it back");
-    let fix = fix.then(fixes::set_weight(&prediction.track, 0));
     // Weight 0 would bring `all-fail-no-vip`, which matters more than a VIP that comes back.
-    match rival_nopreempt(facts, prediction) {
-        Some(line) if super::all_fail_no_vip::fails_everywhere_at_once(facts, prediction) => {
-            finding.fix(fixes::remove(line, "nopreempt"))
+    let fix = match rival_nopreempt(facts, prediction) {
+        Some(line) if fails_everywhere_at_once(facts, prediction) => {
+            fixes::remove(line, "nopreempt")
         }
-        _ => finding.fix(fix),
+        _ => Fix::from("with weight 0 a failing node gives the VIP up, and none takes it back")
+            .then(fixes::set_weight(&prediction.track, 0)),
+    };
+    let why = format!("with `nopreempt`, {peer} does not take over from a lower priority");
+    let line = instance.nopreempt.as_ref();
+    let finding = finding
+        .at(line.unwrap_or(&prediction.track.weight.line))
+        .evidence(why)
+        .fix(fix);
+    if !prediction.rival_is_assumed() {
+        return finding;
     }
+    (finding.inferred()).evidence("the other nodes are assumed to have `nopreempt` too")
 }
 
-/// The `nopreempt` line that keeps the rival back. For an assumed rival, it is our own.
+/// The `nopreempt` line that keeps the rival back. For an assumed rival, it is this node's.
 fn rival_nopreempt<'a>(facts: &'a Facts, prediction: &'a Prediction) -> Option<&'a Line> {
     let KnownBy::File(file) = &prediction.rival.as_ref()?.known_by else {
         return prediction.instance.nopreempt.as_ref();
     };
     let mut nodes = facts.config.peers.iter().chain(facts.config());
     let rival = nodes.find(|node| node.files.first().is_some_and(|first| first == file))?;
-    rival
-        .counterpart_of(&prediction.instance)?
-        .nopreempt
-        .as_ref()
+    let theirs = rival.counterpart_of(&prediction.instance)?;
+    theirs.nopreempt.as_ref()
 }
 
 fn too_light(prediction: &Prediction, finding: Finding) -> Option<Finding> {
     let (healthy, failing) = (prediction.healthy_priority, prediction.failing_priority?);
-    let (rival, peer) = (
-        prediction.rival.as_ref()?.priority,
-        name_of(prediction.rival.as_ref()),
-    );
+    let rival = prediction.rival.as_ref()?;
+    let (peer, rival) = (name_of(Some(rival)), rival.priority);
     let change = i32::from(healthy) - i32::from(failing);
     let why = if failing == rival {
         format!("{failing} is a tie, and the holder wins a tie")
     } else {
         format!("{failing} is still above {rival}")
     };
-    let finding = finding
-        .evidence(format!(
-            "here: {healthy} - {change} = {failing}; {peer}: {rival}"
-        ))
-        .evidence(why);
+    let sums = format!("here: {healthy} - {change} = {failing}; {peer}: {rival}");
     // One weight must take a failing node below every other, so that a second failure is covered.
-    let lowest = prediction
-        .left_behind
-        .as_ref()
-        .map_or(rival, |last| last.priority);
-    Some(finding.fix(heavier(prediction, failing, lowest)))
+    let lowest = prediction.left_behind.as_ref().map(|last| last.priority);
+    let fix = heavier(prediction, failing, lowest.unwrap_or(rival));
+    Some(finding.evidence(sums).evidence(why).fix(fix))
 }
 
 fn held_by_group(
@@ -280,40 +233,23 @@ fn held_by_group(
     member: &str,
     finding: Finding,
 ) -> Option<Finding> {
-    let (group, member) = (
-        config.sync_group_of(&prediction.instance)?,
-        config.instance(member)?,
-    );
-    let (track, name) = (&prediction.track, &member.name);
-    let finding = finding.evidence(format!(
-        "every member of the sync group `{}` must want to move",
-        group.name
-    ));
-    if let Some(own) = member.active_tracks().find(|own| own.names_same(track)) {
-        let needed = -weight_to_bridge(member.priority.value.into(), 0);
-        let finding = finding.evidence(format!(
-            "`{name}` still has a higher priority than its peers"
-        ));
-        return Some(
-            finding
-                .at(&own.weight.line)
-                .fix(fixes::set_weight(own, needed)),
-        );
+    let group = &config.sync_group_of(&prediction.instance)?.name;
+    let (track, name, member) = (&prediction.track, member, config.instance(member)?);
+    let rule = format!("every member of the sync group `{group}` must want to move");
+    let finding = finding.evidence(rule);
+    if let Some(own) = member.same_track(track) {
+        let fix = fixes::set_weight(own, -weight_to_bridge(member.priority.value.into(), 0));
+        let why = format!("`{name}` still has a higher priority than its peers");
+        return Some(finding.at(&own.weight.line).evidence(why).fix(fix));
     }
     let mut entry = track.name.to_string();
     if track.weight.line == track.line {
         entry += &format!(" weight {}", track.weight.value.amount);
     }
     let list = format!("{} {{\n    {entry}\n}}", track.kind.keyword());
-    let finding = finding.evidence(format!(
-        "`{name}` does not track `{}`, so its priority does not fall",
-        track.name
-    ));
-    Some(
-        finding
-            .at(&member.line)
-            .fix(fixes::add_to_instance(member, &list)),
-    )
+    let (check, fix) = (&track.name, fixes::add_to_instance(member, &list));
+    let why = format!("`{name}` does not track `{check}`, so its priority does not fall");
+    Some(finding.at(&member.line).evidence(why).fix(fix))
 }
 
 fn name_of(rival: Option<&Rival>) -> String {

@@ -30,9 +30,7 @@ const LOCAL: &str = "127.0.0.1:6443/readyz";
 
 fn said(facts: &Facts, rule: &Rule) -> Vec<(Severity, String)> {
     let found = facts.judged_by(rule).into_iter();
-    found
-        .map(|finding| (finding.severity, finding.message))
-        .collect()
+    found.map(|it| (it.severity, it.message)).collect()
 }
 
 #[test]
@@ -43,25 +41,15 @@ fn a_backup_knows_whether_it_would_take_over_from_the_holder() {
         (-2, 102, false),
         (0, 50, false),
     ] {
-        let facts = backup(
-            LOCAL,
-            &format!("weight {weight}"),
-            &format!("priority {priority}"),
-        );
-        let warning = (
-            Severity::Warning,
-            "the VIP stays on 192.0.2.12 if `chk` fails".to_owned(),
-        );
-        assert_eq!(
-            said(&facts, &RULE),
-            Vec::from_iter(is_stuck.then_some(warning))
-        );
+        let (script, instance) = (format!("weight {weight}"), format!("priority {priority}"));
+        let facts = backup(LOCAL, &script, &instance);
+        let message = "the VIP stays on 192.0.2.12 if `chk` fails".to_owned();
+        let warning = is_stuck.then_some((Severity::Warning, message));
+        assert_eq!(said(&facts, &RULE), Vec::from_iter(warning));
         // A third node may be tied with this one.
         assert!(!facts.standby.failover.predictions[0].is_certain());
-        assert_eq!(
-            said(&facts, &all_fail_no_vip::RULE).len(),
-            usize::from(weight == 0)
-        );
+        let unheld = said(&facts, &all_fail_no_vip::RULE);
+        assert_eq!(unheld.len(), usize::from(weight == 0));
     }
     let pair = backup(LOCAL, "weight -20", "unicast_peer {\n192.0.2.12\n}");
     assert!(pair.standby.failover.predictions[0].is_certain());
@@ -84,10 +72,8 @@ fn a_failover_of_minutes_is_a_warning_and_a_missing_hook_a_note() {
     };
     assert_eq!(severities("fall 1", hook), []);
     assert_eq!(severities("fall 100", hook), [Severity::Warning]);
-    assert_eq!(
-        severities("fall 1", "notify_backup /opt/mail"),
-        [Severity::Note]
-    );
+    let other_hook = "notify_backup /opt/mail";
+    assert_eq!(severities("fall 1", other_hook), [Severity::Note]);
 }
 
 #[test]

@@ -11,17 +11,30 @@ use crate::network::interfaces::Interfaces;
 use crate::network::recording::{Recording, Stream};
 
 /// Everything that is known of the groups.
-pub(super) struct Evidence<'a> {
-    pub(super) instances: &'a [Instance],
-    pub(super) known_peers: &'a [IpAddr],
-    pub(super) interfaces: &'a Interfaces,
-    pub(super) recording: &'a Recording,
-    pub(super) questions: &'a SentQueries,
+#[derive(Default)]
+pub(super) struct Evidence {
+    pub(super) instances: Vec<Instance>,
+    /// Addresses of other nodes, known otherwise than from `unicast_peer`.
+    pub(super) known_peers: Vec<IpAddr>,
+    pub(super) interfaces: Interfaces,
+    pub(super) recording: Recording,
+    pub(super) questions: SentQueries,
+    /// Silence before this time is no fault.
     pub(super) elections_begin: Duration,
+    /// Everything that arrived before this time is in the recording, however busy the node is.
     pub(super) now: Duration,
 }
 
-impl Evidence<'_> {
+impl Evidence {
+    pub(super) fn is_vip(&self, ip: IpAddr) -> bool {
+        self.instances.iter().any(|it| it.has_address(ip))
+    }
+
+    /// When every host was asked about `ip`, leaving out what there has been no time to answer.
+    pub(super) fn asked(&self, link: u32, ip: IpAddr) -> &[Duration] {
+        self.questions.answerable(link, ip, self.now)
+    }
+
     pub(super) fn has_answered(&self, link: u32, ip: IpAddr) -> bool {
         self.recording.claimants_of(link, ip).next().is_some()
     }
@@ -39,7 +52,8 @@ impl Evidence<'_> {
 
     /// Whether a stream may still be going on, if it was last seen at `time`.
     pub(super) fn is_recent(&self, stream: &Stream, time: Duration) -> bool {
-        time + overdue(stream.packet.advert.interval) >= self.now
+        // Backups take a master to be gone after three intervals.
+        time + (stream.packet.advert.interval * 3).max(SHORTEST_FAULT) >= self.now
     }
 
     /// Whether a master that disagrees may be there still, though it has stopped advertising.
@@ -60,21 +74,13 @@ impl Evidence<'_> {
 
     pub(super) fn concerns(&self, instance: &Instance, stream: &Stream) -> bool {
         let packet = &stream.packet;
-        let lists_address_of = |instance: &Instance| {
-            packet
-                .advert
-                .addresses
-                .iter()
-                .any(|ip| instance.has_address(*ip))
-        };
-        let has_our_id = instance.vrid() == Some(packet.advert.router_id);
-        let reaches_keepalived = if packet.destination.is_multicast() {
-            !instance.is_unicast() && packet.destination == instance.multicast_group.value
-        } else {
-            true
-        };
-        // A switch may flood unicast meant for others, and a second interface hears our own.
-        let is_for_us =
+        let listed = &packet.advert.addresses;
+        let lists_address_of = |it: &Instance| listed.iter().any(|ip| it.has_address(*ip));
+        let has_own_id = instance.vrid() == Some(packet.advert.router_id);
+        let reaches_keepalived = !packet.destination.is_multicast()
+            || !instance.is_unicast() && packet.destination == instance.multicast_group.value;
+        // A switch may flood unicast meant for others, and a second interface hears this node's.
+        let is_for_node =
             packet.destination.is_multicast() || self.interfaces.is_local(packet.destination);
         let mut links = self.interfaces.links.iter();
         let is_echo = self.interfaces.is_local(packet.source)
@@ -83,13 +89,8 @@ impl Evidence<'_> {
         packet.source.is_ipv6() == instance.is_ipv6
             && packet.advert.priority > 0
             && (self.is_recent(stream, stream.last) || self.is_silenced(instance, stream))
-            && (stream.is_outgoing || is_for_us && !is_echo)
+            && (stream.is_outgoing || is_for_node && !is_echo)
             && (lists_address_of(instance)
-                || has_our_id && reaches_keepalived && !self.instances.iter().any(lists_address_of))
+                || has_own_id && reaches_keepalived && !self.instances.iter().any(lists_address_of))
     }
-}
-
-/// The silence after which backups take a master that advertises at this interval to be gone.
-fn overdue(interval: Duration) -> Duration {
-    (interval * 3).max(SHORTEST_FAULT)
 }

@@ -9,9 +9,9 @@ use super::holders::{Holder, HolderSearch};
 use super::questions::lasting_address;
 use crate::explain::model::network::{holds, keeps_copies, link_of, link_of_vip};
 use crate::keepalived::agreement::Term;
-use crate::keepalived::config::{AuthType, Instance};
+use crate::keepalived::config::{Address, AuthType, Instance};
 use crate::network::advert::{AH, VRRP};
-use crate::network::interfaces::{Link, LinkState};
+use crate::network::interfaces::Link;
 use crate::network::recording::Stream;
 
 /// Room for a late advert, and for a question and its answer.
@@ -44,7 +44,7 @@ pub(crate) struct HeardGroup {
     pub(crate) own_address: Option<IpAddr>,
     /// The adverts that leave this node, one stream for each destination.
     pub(crate) sent: Vec<Stream>,
-    /// The others that advertise our router id or one of our addresses.
+    /// The others that advertise its router id or one of its addresses.
     pub(crate) masters: Vec<Master>,
     pub(crate) vips: Vec<Vip>,
     /// The unicast peers, apart from this node itself.
@@ -87,14 +87,9 @@ pub(crate) struct Vip {
 impl HeardGroup {
     /// `None` for an instance whose interface is absent or down.
     pub(super) fn of(instance: &Instance, evidence: &Evidence) -> Option<Self> {
-        let Evidence {
-            interfaces,
-            recording,
-            questions,
-            now,
-            ..
-        } = *evidence;
-        let link = link_of(interfaces, instance).filter(|link| link.state == LinkState::Up)?;
+        let (interfaces, recording, now) =
+            (&evidence.interfaces, &evidence.recording, evidence.now);
+        let link = link_of(interfaces, instance).filter(|link| link.is_up())?;
         let (mut sent, mut masters) = (Vec::new(), Vec::new());
         for stream in recording.streams() {
             if stream.link != link.index || !evidence.concerns(instance, stream) {
@@ -117,34 +112,24 @@ impl HeardGroup {
         // A node that was reloaded with other settings is what its latest advert says.
         masters.sort_by_key(|master| (master.source(), Reverse(master.stream.last)));
         masters.dedup_by_key(|master| master.source());
-        let mut own = interfaces
-            .addresses_of(link.index)
-            .map(|address| address.subnet.ip);
+        let mut own = interfaces.subnets_of(link.index).map(|subnet| subnet.ip);
         let peers = instance.unicast_peers.iter().map(|peer| peer.value);
-        let addresses = instance.addresses.iter();
-        let is_silent = sent.is_empty() && masters.is_empty();
+        let peers = peers.filter(|peer| !interfaces.is_local(*peer));
+        let is_absent = |ip: &IpAddr| {
+            evidence.asked(link.index, *ip).len() >= 2 && !evidence.has_answered(link.index, *ip)
+        };
+        let vip = |address: &Address| Vip::of(address.ip, instance, link, &masters, evidence);
         Some(Self {
-            is_early: is_silent && now < evidence.elections_begin,
+            is_early: sent.is_empty() && masters.is_empty() && now < evidence.elections_begin,
             instance: instance.clone(),
             link: link.clone(),
-            own_address: own.find(|ip| !evidence.instances.iter().any(|any| any.has_address(*ip))),
+            own_address: own.find(|ip| !evidence.is_vip(*ip)),
             sent,
-            vips: addresses
-                .map(|address| Vip::of(address.ip, instance, link, &masters, evidence))
-                .collect(),
+            vips: instance.addresses.iter().map(vip).collect(),
             masters,
-            listed_peers: (peers.clone())
-                .filter(|peer| !interfaces.is_local(*peer))
-                .collect(),
-            absent_peers: peers
-                .filter(|peer| questions.answerable(link.index, *peer, now).len() >= 2)
-                .filter(|peer| {
-                    !interfaces.is_local(*peer) && !evidence.has_answered(link.index, *peer)
-                })
-                .collect(),
-            silent_gateway: evidence
-                .unheard_gateway(link.index)
-                .filter(|gateway| questions.answerable(link.index, *gateway, now).len() >= 2),
+            listed_peers: peers.clone().collect(),
+            absent_peers: peers.filter(is_absent).collect(),
+            silent_gateway: evidence.unheard_gateway(link.index).filter(is_absent),
             since: now,
             now,
         })
@@ -172,9 +157,7 @@ impl HeardGroup {
 
     /// Whether keepalived discards some master's adverts, which may silence it or that master.
     pub(crate) fn has_disagreement(&self) -> bool {
-        self.masters
-            .iter()
-            .any(|master| !master.differences.is_empty())
+        !self.masters.iter().all(Master::agrees)
     }
 
     /// Whether this node advertises, as a master does.
@@ -184,9 +167,7 @@ impl HeardGroup {
 
     /// The priority in this node's adverts, weights included.
     pub(crate) fn own_priority(&self) -> Option<u8> {
-        self.sent
-            .first()
-            .map(|stream| stream.packet.advert.priority)
+        Some(self.sent.first()?.packet.advert.priority)
     }
 
     /// Whether any of the instance's VIPs is on this node.
@@ -229,12 +210,12 @@ impl HeardGroup {
         let mut streams = self.sent.iter().chain(theirs);
         let is_late =
             |stream: &Stream| stream.last + stream.packet.advert.interval * 2 + MARGIN < self.now;
-        let is_master_going = matches!(&self.masters[..], [master] if master.differences.is_empty() && is_late(&master.stream));
+        let has_repeated = |it: &Stream| it.last > self.since + it.packet.advert.interval / 2;
+        let is_master_going =
+            matches!(&self.masters[..], [master] if master.agrees() && is_late(&master.stream));
         self.now - self.since > SHORTEST_FAULT.max(interval + interval / 2)
             && (self.holds() || !is_master_going)
-            && (self.has_disagreement()
-                || streams
-                    .all(|stream| stream.last > self.since + stream.packet.advert.interval / 2))
+            && (self.has_disagreement() || streams.all(has_repeated))
     }
 
     /// Whether it has lasted longer than backups wait before one of them takes over.
@@ -254,10 +235,7 @@ impl HeardGroup {
     pub(super) fn is_clear(&self, expectation: Expectation) -> bool {
         let watch =
             (self.instance.advert_int.value * 2 + MARGIN / 2).clamp(SHORTEST_WATCH, LONGEST_WATCH);
-        let has_asked = self
-            .vips
-            .iter()
-            .all(|vip| vip.segment.is_none() || vip.asked > 0);
+        let has_asked = (self.vips.iter()).all(|vip| vip.segment.is_none() || vip.asked > 0);
         let is_alone = self.masters.is_empty() && self.vips.iter().all(|vip| vip.others.is_empty());
         let is_as_expected = match expectation {
             Expectation::Anything => self.is_healthy() || is_alone,
@@ -278,7 +256,7 @@ impl HeardGroup {
                     && vips.all(|vip| vip.is_here && vip.others.is_empty())
             }
             [master] => {
-                let is_agreed = master.is_delivered && master.differences.is_empty();
+                let is_agreed = master.is_delivered && master.agrees();
                 is_agreed && !self.sends() && vips.all(Vip::is_served_elsewhere)
             }
             _ => false,
@@ -295,7 +273,11 @@ impl Master {
         self.stream.packet.advert.priority
     }
 
-    /// Whether it has one of our VIPs. If it agrees with us, it has those that adverts leave out.
+    pub(crate) fn agrees(&self) -> bool {
+        self.differences.is_empty()
+    }
+
+    /// Whether it has one of the instance's VIPs. If it agrees on them, it has those that adverts leave out.
     pub(crate) fn has(&self, vip: IpAddr) -> bool {
         self.stream.packet.advert.addresses.contains(&vip)
             || !self.differences.contains(&Term::Addresses)
@@ -310,15 +292,10 @@ impl Vip {
         masters: &[Master],
         evidence: &Evidence,
     ) -> Self {
-        let Evidence {
-            interfaces,
-            questions,
-            now,
-            ..
-        } = *evidence;
+        let (interfaces, questions) = (&evidence.interfaces, &evidence.questions);
         let link = link_of_vip(interfaces, instance, ip).unwrap_or(base);
         let can_ask = link.has_arp
-            && link.state == LinkState::Up
+            && link.is_up()
             && (ip.is_ipv4() || lasting_address(interfaces, link.index).is_some())
             && !questions.is_left_out(link.index, ip);
         let search = HolderSearch {
@@ -336,7 +313,7 @@ impl Vip {
             copy_on: copy.map(|link| link.name.clone()),
             others: search.holders(),
             segment: can_ask.then_some(link.index),
-            asked: questions.answerable(link.index, ip, now).len(),
+            asked: evidence.asked(link.index, ip).len(),
             is_on_segment: interfaces.is_on_segment(link.index, ip),
         }
     }

@@ -40,6 +40,11 @@ pub(crate) enum Sign {
 }
 
 impl Holder {
+    /// Whether none of its adverts arrives.
+    pub(crate) fn is_silent(&self) -> bool {
+        self.sign != Sign::Advertises
+    }
+
     /// The holder as a message names it.
     pub(crate) fn name(&self) -> String {
         match (self.address, self.mac) {
@@ -56,7 +61,7 @@ pub(super) struct HolderSearch<'a> {
     pub(super) masters: &'a [Master],
     pub(super) link: u32,
     pub(super) vip: IpAddr,
-    pub(super) evidence: &'a Evidence<'a>,
+    pub(super) evidence: &'a Evidence,
 }
 
 impl HolderSearch<'_> {
@@ -82,10 +87,8 @@ impl HolderSearch<'_> {
         }
         // Linux answers on every interface, the virtual ones of a node's other instances too.
         let is_of_another = |answer: &&Claimant| {
-            answer
-                .mac
-                .virtual_router_id()
-                .is_some_and(|id| Some(id) != self.instance.vrid())
+            let id = answer.mac.virtual_router_id();
+            id.is_some() && id != self.instance.vrid()
         };
         if !holders.is_empty() || !answers.iter().all(is_of_another) {
             answers.retain(|answer| !is_of_another(answer));
@@ -102,34 +105,34 @@ impl HolderSearch<'_> {
     }
 
     fn answers(&self) -> Vec<&Claimant> {
-        let Evidence { questions, now, .. } = self.evidence;
-        let last_asked = questions.answerable(self.link, self.vip, *now).last();
+        let (now, last_asked) = (
+            self.evidence.now,
+            self.evidence.asked(self.link, self.vip).last(),
+        );
         let is_fresh = |claimant: &Claimant| {
-            claimant.last + ANSWER_LIFE >= *now || last_asked.is_some_and(|at| claimant.last >= *at)
+            claimant.last + ANSWER_LIFE >= now || last_asked.is_some_and(|at| claimant.last >= *at)
         };
         let claimants = self.evidence.recording.claimants_of(self.link, self.vip);
         claimants
             .filter(|claimant| is_fresh(claimant))
-            .filter(|claimant| !self.is_ours(claimant.mac) && !self.is_proxy(claimant.mac))
+            .filter(|claimant| !self.is_own(claimant.mac) && !self.is_proxy(claimant.mac))
             .collect()
     }
 
     /// Every master has the same virtual address, so an answer from it that arrives is another's.
-    fn is_ours(&self, mac: Mac) -> bool {
+    fn is_own(&self, mac: Mac) -> bool {
         let mut links = self.evidence.interfaces.links.iter();
         links.any(|link| link.mac == Some(mac) && !link.is_alias_of(self.link))
     }
 
     /// Some clouds and routers answer for addresses that they do not have.
     fn is_proxy(&self, mac: Mac) -> bool {
-        let interfaces = self.evidence.interfaces;
+        let interfaces = &self.evidence.interfaces;
         let addresses = self.addresses_of(mac);
         let is_gateway = |ip: &IpAddr| interfaces.gateways(self.link).any(|gateway| gateway == *ip);
+        let is_other_peer = |ip: &IpAddr| self.is_peer(*ip) && !is_gateway(ip);
         addresses.iter().any(|ip| interfaces.is_local(*ip))
-            || addresses.iter().any(is_gateway)
-                && addresses
-                    .iter()
-                    .any(|ip| self.is_peer(*ip) && !is_gateway(ip))
+            || addresses.iter().any(is_gateway) && addresses.iter().any(is_other_peer)
     }
 
     fn is_same_host(&self, master: &Master, mac: Mac) -> bool {
@@ -166,29 +169,17 @@ impl HolderSearch<'_> {
     }
 
     fn is_peer(&self, ip: IpAddr) -> bool {
-        let mut listed = self.instance.unicast_peers.iter();
-        self.evidence.known_peers.contains(&ip) || listed.any(|peer| peer.value == ip)
+        self.evidence.known_peers.contains(&ip) || self.instance.sends_to(ip)
     }
 
     /// The addresses, VIPs apart, that go with a hardware address. IPv4 comes first.
     fn addresses_of(&self, mac: Mac) -> Vec<IpAddr> {
-        let Evidence {
-            recording,
-            interfaces,
-            instances,
-            ..
-        } = self.evidence;
-        let heard = recording
-            .claimants()
-            .filter(|claimant| claimant.link == self.link && claimant.mac == mac)
-            .map(|claimant| claimant.ip);
-        let remembered = interfaces
-            .neighbours
-            .iter()
-            .filter(|entry| entry.link == self.link && entry.mac == mac)
-            .map(|entry| entry.ip);
-        let mut addresses: Vec<IpAddr> = heard.chain(remembered).collect();
-        addresses.retain(|ip| !instances.iter().any(|instance| instance.has_address(*ip)));
+        let heard = (self.evidence.recording.claimants()).map(|it| (it.link, it.mac, it.ip));
+        let neighbours = self.evidence.interfaces.neighbours.iter();
+        let all = heard.chain(neighbours.map(|it| (it.link, it.mac, it.ip)));
+        let own = all.filter(|it| (it.0, it.1) == (self.link, mac));
+        let mut addresses: Vec<IpAddr> = own.map(|(.., ip)| ip).collect();
+        addresses.retain(|ip| !self.evidence.is_vip(*ip));
         addresses.sort();
         addresses.dedup();
         addresses

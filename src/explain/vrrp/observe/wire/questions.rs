@@ -20,7 +20,7 @@ const ANSWER_TIME: Duration = Duration::from_millis(300);
 const REPEAT: Duration = Duration::from_millis(500);
 /// How often to ask about an address that only serves to tell hosts apart.
 const ATTEMPTS: usize = 2;
-/// How many addresses on each side of ours an unknown holder is asked about.
+/// How many addresses on each side of this node's an unknown holder is asked about.
 const NEARBY: u32 = 4;
 
 /// An address to ask about on a segment, and of whom.
@@ -69,16 +69,16 @@ fn vips(groups: &[HeardGroup]) -> Vec<QueryTarget> {
 
 /// The questions that tell whose a hardware address is.
 fn hosts(group: &HeardGroup, evidence: &Evidence) -> Vec<QueryTarget> {
-    let (link, interfaces) = (group.link.index, evidence.interfaces);
+    let (link, interfaces) = (group.link.index, &evidence.interfaces);
     let masters = group.masters.iter().map(|master| master.source());
     let listed = group.instance.unicast_peers.iter().map(|peer| peer.value);
     let mut addresses: Vec<IpAddr> = masters.chain(listed).collect();
     let mut topics = Vec::new();
     let holders = group.vips.iter().flat_map(|vip| &vip.others);
-    for holder in holders.filter(|holder| holder.sign != Sign::Advertises) {
-        // Whoever answers for our own address answers for others too, and is a proxy.
+    for holder in holders.filter(|holder| holder.is_silent()) {
+        // Whoever answers for this node's address answers for others too, and is a proxy.
         addresses.extend(group.own_address);
-        addresses.extend(evidence.known_peers);
+        addresses.extend(&evidence.known_peers);
         addresses.extend(interfaces.gateways(link));
         if let (Sign::OnlyTheVip, Some(IpAddr::V4(own))) = (holder.sign, group.own_address) {
             let host = holder.mac;
@@ -91,10 +91,10 @@ fn hosts(group: &HeardGroup, evidence: &Evidence) -> Vec<QueryTarget> {
         addresses.push(gateway);
         addresses.extend(nearby(own));
     }
-    let everyone = addresses
-        .into_iter()
-        .map(|ip| QueryTarget::everyone(link, ip));
-    topics.splice(0..0, everyone);
+    topics.splice(
+        ..0,
+        addresses.iter().map(|ip| QueryTarget::everyone(link, *ip)),
+    );
     topics.retain(|topic| interfaces.is_on_segment(link, topic.ip));
     topics
 }
@@ -114,30 +114,24 @@ impl QueryTarget {
     }
 
     fn question(self, interfaces: &Interfaces) -> Option<AddressQuery> {
-        let link = interfaces.link(self.link)?;
-        if !link.has_arp {
-            return None;
-        }
-        let question = match self.ip {
-            IpAddr::V4(target) => AddressQuery::arp(link.mac?, target),
-            IpAddr::V6(target) => AddressQuery::solicitation(
-                link.mac?,
-                lasting_address(interfaces, self.link)?,
-                target,
-            ),
+        let own = interfaces
+            .link(self.link)
+            .filter(|link| link.has_arp)?
+            .mac?;
+        let mut question = match self.ip {
+            IpAddr::V4(ip) => AddressQuery::arp(own, ip),
+            IpAddr::V6(ip) => {
+                AddressQuery::solicitation(own, lasting_address(interfaces, self.link)?, ip)
+            }
         };
-        Some(match self.host {
-            Some(host) => question.to(host),
-            None => question,
-        })
+        question.to = self.host.unwrap_or(question.to);
+        Some(question)
     }
 }
 
 /// An interface's oldest link-local address. The kernel lists a VIP, which came later, before it.
 pub(super) fn lasting_address(interfaces: &Interfaces, link: u32) -> Option<Ipv6Addr> {
-    let usable = interfaces
-        .addresses_of(link)
-        .filter(|address| !address.is_tentative);
+    let usable = interfaces.addresses_of(link).filter(|it| !it.is_tentative);
     let link_local = usable.filter_map(|address| match address.subnet.ip {
         IpAddr::V6(ip) if is_link_local(ip.into()) => Some(ip),
         _ => None,
@@ -149,13 +143,12 @@ impl SentQueries {
     /// Sends at most one question on each segment: the one that has waited longest.
     pub(super) fn ask(
         &mut self,
-        wanted: &[QueryTarget],
+        mut due: Vec<QueryTarget>,
         listener: &Captures,
         interfaces: &Interfaces,
         now: Duration,
     ) {
         let last_sent = |topic: &QueryTarget| self.times(*topic).last().copied();
-        let mut due = wanted.to_vec();
         due.retain(|topic| last_sent(topic).is_none_or(|time| time + REPEAT <= now));
         due.sort_by_key(last_sent);
         let mut busy = Vec::new();
@@ -170,7 +163,6 @@ impl SentQueries {
         }
     }
 
-    /// When every host was asked about `ip`, leaving out what there has been no time to answer.
     pub(super) fn answerable(&self, link: u32, ip: IpAddr, now: Duration) -> &[Duration] {
         let times = self.times(QueryTarget::everyone(link, ip));
         &times[..times.partition_point(|time| *time + ANSWER_TIME <= now)]

@@ -6,14 +6,12 @@ use std::time::Duration;
 use super::WireFacts;
 use super::evidence::Evidence;
 use super::group::HeardGroup;
-use super::questions::SentQueries;
 use crate::explain::facts::Facts;
 use crate::network::Mac;
 use crate::network::advert::{Advert, Authentication, Packet};
-use crate::network::interfaces::{Address, Interfaces, Link, LinkState, Subnet};
+use crate::network::interfaces::Interfaces;
 use crate::network::listener::Event;
 use crate::network::neighbour::Claim;
-use crate::network::recording::Recording;
 
 pub(crate) const CONFIG: &str = "vrrp_instance api {\ninterface eth0\nvirtual_router_id 51\n\
     virtual_ipaddress {\n192.0.2.100\n}\n}\n";
@@ -44,8 +42,7 @@ pub(crate) fn packet(from: u8, seconds: u64) -> Packet {
 }
 
 pub(crate) fn sent() -> Event {
-    let packet = packet(OWN, 1);
-    Event::Sent { link: LINK, packet }
+    Event::Sent(LINK, packet(OWN, 1))
 }
 
 fn arrived(from: u8, seconds: u64) -> Event {
@@ -57,11 +54,8 @@ fn arrived(from: u8, seconds: u64) -> Event {
 pub(crate) fn heard(packet: Packet) -> [Event; 2] {
     let (source, router_id) = (packet.source, packet.advert.router_id);
     let host = (0..=u8::MAX).find(|host| ip(*host) == source);
-    let (link, mac) = (LINK, host.map(|host| Mac([host; 6])));
-    [
-        Event::Arrived { link, mac, packet },
-        Event::Delivered { source, router_id },
-    ]
+    let arrived = Event::Arrived(LINK, host.map(|host| Mac([host; 6])), packet);
+    [arrived, Event::Delivered { source, router_id }]
 }
 
 pub(crate) fn claimed(mac: Mac, host: u8) -> Event {
@@ -70,7 +64,7 @@ pub(crate) fn claimed(mac: Mac, host: u8) -> Event {
         mac,
         is_announcement: false,
     };
-    Event::Claimed { link: LINK, claim }
+    Event::Claimed(LINK, claim)
 }
 
 fn play(events: impl Fn(u64) -> Vec<Event>) -> Vec<HeardGroup> {
@@ -80,12 +74,9 @@ fn play(events: impl Fn(u64) -> Vec<Event>) -> Vec<HeardGroup> {
 /// A node with a config and these addresses, which has heard these events every second.
 pub(crate) fn node_that_hears(config: &str, addresses: &[u8], events: &[Event]) -> Facts {
     let mut facts = Facts::with_config(config);
-    let every_second = |tick| {
-        if tick % 10 == 0 {
-            events.to_vec()
-        } else {
-            Vec::new()
-        }
+    let every_second = |tick| match tick % 10 {
+        0 => events.to_vec(),
+        _ => Vec::new(),
     };
     let mut wire = play_to(&facts, addresses, every_second);
     wire.groups.drain(..wire.groups.len() - 1);
@@ -96,48 +87,20 @@ pub(crate) fn node_that_hears(config: &str, addresses: &[u8], events: &[Event]) 
 
 /// Gives the first instance's group after each tenth of a second, for eight seconds.
 fn play_to(facts: &Facts, addresses: &[u8], events: impl Fn(u64) -> Vec<Event>) -> WireFacts {
-    let instances = facts.instances();
-    let address = |host| Address {
-        link: LINK,
-        subnet: Subnet {
-            ip: ip(host),
-            prefix: 24,
-        },
-        is_tentative: false,
+    let ips = Vec::from_iter(addresses.iter().map(|host| ip(*host).to_string()));
+    let mut evidence = Evidence {
+        instances: facts.instances().to_vec(),
+        interfaces: Interfaces::of(&[("eth0", &ips.join(" "))]),
+        ..Evidence::default()
     };
-    let interfaces = Interfaces {
-        links: vec![Link {
-            index: LINK,
-            name: "eth0".to_owned(),
-            state: LinkState::Up,
-            mac: Some(Mac([OWN; 6])),
-            mtu: 1500,
-            kind: None,
-            master: None,
-            parent: None,
-            is_loopback: false,
-            has_multicast: true,
-            has_arp: true,
-        }],
-        addresses: addresses.iter().copied().map(address).collect(),
-        ..Interfaces::default()
-    };
-    let (mut recording, mut groups) = (Recording::default(), Vec::new());
+    evidence.interfaces.links[0].mac = Some(Mac([OWN; 6]));
+    let mut groups = Vec::new();
     for tick in 0..80 {
-        let now = Duration::from_millis(tick * 100);
+        evidence.now = Duration::from_millis(tick * 100);
         for event in events(tick) {
-            recording.add(event, now);
+            evidence.recording.add(event, evidence.now);
         }
-        let evidence = Evidence {
-            instances,
-            known_peers: &[],
-            interfaces: &interfaces,
-            recording: &recording,
-            questions: &SentQueries::default(),
-            elections_begin: Duration::ZERO,
-            now,
-        };
-        let mut group = HeardGroup::of(&instances[0], &evidence).unwrap();
+        let mut group = HeardGroup::of(&evidence.instances[0], &evidence).unwrap();
         if let Some(earlier) = groups.last() {
             group.follow(earlier);
         }
@@ -145,8 +108,8 @@ fn play_to(facts: &Facts, addresses: &[u8], events: impl Fn(u64) -> Vec<Event>) 
     }
     WireFacts {
         groups,
-        recording,
-        interfaces,
+        recording: evidence.recording,
+        interfaces: evidence.interfaces,
         ..WireFacts::default()
     }
 }
@@ -226,27 +189,16 @@ fn a_rival_that_disagrees_counts_for_as_long_as_it_answers() {
 }
 
 #[test]
-fn our_other_interface_and_a_proxy_are_no_holders() {
-    let groups = play(|_| {
-        let proxy = Mac([1; 6]);
-        vec![
-            sent(),
-            claimed(Mac([OWN; 6]), VIP),
-            claimed(proxy, VIP),
-            claimed(proxy, OWN),
-        ]
-    });
+fn another_own_interface_and_a_proxy_are_no_holders() {
+    let claims = [(OWN, VIP), (1, VIP), (1, OWN)].map(|(mac, ip)| claimed(Mac([mac; 6]), ip));
+    let groups = play(|_| [&[sent()][..], &claims].concat());
     assert!(groups.iter().all(HeardGroup::is_healthy));
 }
 
 #[test]
 fn a_host_that_answers_on_two_interfaces_is_one_holder() {
-    let groups = play(|_| {
-        let macs = [Mac([12; 6]), Mac([13; 6])];
-        macs.iter()
-            .flat_map(|mac| [claimed(*mac, VIP), claimed(*mac, 12)])
-            .collect()
-    });
+    let answers = |mac| [claimed(Mac([mac; 6]), VIP), claimed(Mac([mac; 6]), 12)];
+    let groups = play(|_| [answers(12), answers(13)].concat());
     let [holder] = groups[0].vips[0].others.as_slice() else {
         panic!("{:?}", groups[0].vips);
     };

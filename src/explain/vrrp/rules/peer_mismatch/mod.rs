@@ -60,16 +60,13 @@ fn with_causes(facts: &Facts, instance: &Instance, finding: Finding) -> Finding 
     let adverts = Thing::Adverts(instance.name.clone());
     let mut lines = instance.addresses.iter().map(|address| &address.line);
     let vip_line = lines.find(|line| finding.is_at(line));
-    let client_address = facts.service.endpoint.client_address();
     let misses_clients = vip_line.is_some()
         && finding.severity == Severity::Error
-        && client_address.is_some_and(|ip| !heard::is_any_vip(facts, ip));
+        && heard::unheld_client_address(facts).is_some();
     // An instance that keepalived refuses for its addresses differs for that very reason.
     let is_rejected = instance.invalid_address.is_some() || instance.advertised().next().is_none();
-    let (is_now, is_heard) = (
-        finding.harm == Harm::Now,
-        finding.subject != Subject::Config,
-    );
+    let is_now = finding.harm == Harm::Now;
+    let is_heard = finding.subject != Subject::Config;
     finding
         .breaks(is_now.then(|| adverts.clone()))
         .breaks(vip_line.cloned().map(Thing::Line))
@@ -90,16 +87,11 @@ fn in_files(facts: &Facts, Disagreement { odd, about, .. }: &Disagreement) -> Fi
             is_majority,
         } => {
             let mismatch = Mismatch {
-                term: *term,
-                instance: &odd.instance,
                 node: odd.file.display().to_string(),
                 other: model.file.display().to_string(),
                 theirs: term.in_config(&model.instance),
-                right: if *is_majority {
-                    WhoIsRight::Other
-                } else {
-                    WhoIsRight::Unknown
-                },
+                right: is_majority.then_some(WhoIsRight::Other),
+                ..Mismatch::new(*term, &odd.instance)
             };
             mismatch.word(blank)
         }
@@ -124,29 +116,27 @@ fn reloaded(facts: &Facts, finding: Finding) -> Finding {
 
 fn on_the_wire(facts: &Facts, group: &HeardGroup) -> Vec<Finding> {
     let mut peers = heard::peers(facts, group);
-    if let Some(peer) = peers.find(|peer| !peer.differences.is_empty()) {
-        let differences = peer.differences.iter();
-        return differences
-            .map(|term| in_advert(facts, group, peer, *term))
-            .collect();
+    if let Some(peer) = peers.find(|peer| !peer.agrees()) {
+        let in_advert = |term: &Term| in_advert(facts, group, peer, *term);
+        return peer.differences.iter().map(in_advert).collect();
     }
     let found = unicast::on_the_wire(facts, group).or_else(|| beside_the_wire(facts, group));
     found.into_iter().collect()
 }
 
-/// A finding with no words yet. A mismatch harms nothing while one node alone can be master.
-fn blank_for(facts: &Facts, group: &HeardGroup) -> Finding {
-    let subject = heard::subject(&group.instance);
+/// A mismatch harms nothing while one node alone can be master.
+fn heard_in(facts: &Facts, group: &HeardGroup, message: String) -> Finding {
+    let mut finding = heard::fault(PEER_MISMATCH, facts, &group.instance, message);
     let is_unheld = group.vips.iter().any(|vip| vip.others.is_empty());
-    if group.holds() || group.masters.len() > 1 || is_unheld {
-        return Finding::new(PEER_MISMATCH, subject, facts.node_severity(), "");
+    if !group.holds() && group.masters.len() <= 1 && !is_unheld {
+        (finding.severity, finding.harm) = (Severity::Warning, Harm::Later);
     }
-    Finding::new(PEER_MISMATCH, subject, Severity::Warning, "").harm(Harm::Later)
+    finding
 }
 
 fn in_advert(facts: &Facts, group: &HeardGroup, peer: &Master, term: Term) -> Finding {
     let (instance, packet) = (&group.instance, &peer.stream.packet);
-    let ally = group.masters.iter().find(|any| any.differences.is_empty());
+    let ally = group.masters.iter().find(|any| any.agrees());
     let used = facts.service.endpoint.client_address();
     let has_used = used.map(|ip| {
         (
@@ -155,23 +145,19 @@ fn in_advert(facts: &Facts, group: &HeardGroup, peer: &Master, term: Term) -> Fi
         )
     });
     let mismatch = Mismatch {
-        term,
-        instance,
-        node: "this node".to_owned(),
         other: peer.source().to_string(),
         theirs: term.in_advert(packet),
         right: match (term, has_used) {
-            _ if ally.is_some() => WhoIsRight::This,
-            (Term::Addresses, Some((true, false))) => WhoIsRight::This,
-            (Term::Addresses, Some((false, true))) => WhoIsRight::Other,
-            _ => WhoIsRight::Unknown,
+            _ if ally.is_some() => Some(WhoIsRight::This),
+            (Term::Addresses, Some((true, false))) => Some(WhoIsRight::This),
+            (Term::Addresses, Some((false, true))) => Some(WhoIsRight::Other),
+            _ => None,
         },
+        ..Mismatch::new(term, instance)
     };
-    let mut finding = mismatch.word(blank_for(facts, group));
-    if let Some(ally) = ally {
-        finding = finding.evidence(format!("{} agrees with this node", ally.source()));
-    }
-    reloaded(facts, finding)
+    let finding = mismatch.word(heard_in(facts, group, String::new()));
+    let agreement = ally.map(|ally| format!("{} agrees with this node", ally.source()));
+    reloaded(facts, finding.evidence_from(agreement))
 }
 
 /// The log has more to say of adverts that look right, and of a master that sends none.
@@ -188,25 +174,18 @@ fn beside_the_wire(facts: &Facts, group: &HeardGroup) -> Option<Finding> {
         let why = "this node's adverts keep it from sending its own";
         return Some(finding.evidence(format!("{holder}; {why}")));
     }
-    if group
-        .masters
-        .iter()
-        .any(|peer| heard::is_rival(group, peer))
-    {
-        return (logs_once || logged::ongoing_refusal(facts, instance).is_some())
-            .then_some(finding);
+    if group.masters.iter().any(|it| heard::is_rival(group, it)) {
+        let goes_on = logs_once || logged::ongoing_refusal(facts, instance).is_some();
+        return goes_on.then_some(finding);
     }
-    (term == Term::Addresses && !logs_once).then(|| mistyped(facts, instance, finding))?
-}
-
-/// keepalived has heard other addresses, and this node's VIP is a typo for the one that clients use.
-fn mistyped(facts: &Facts, instance: &Instance, finding: Finding) -> Option<Finding> {
+    // keepalived has heard other addresses, and this node's VIP is a typo for the one that clients use.
     let (wrong, used) = heard::mistyped_vip(facts, instance)?;
     let edit = fixes::substitute(&wrong.line, &wrong.ip.to_string(), &used.to_string());
     let finding = finding
         .at(&wrong.line)
-        .evidence(format!("this node's kubeconfig connects to {used}"));
-    Some(finding.fix(edit.then(fixes::reload(facts))))
+        .evidence(format!("this node's kubeconfig connects to {used}"))
+        .fix(edit.then(fixes::reload(facts)));
+    (term == Term::Addresses && !logs_once).then_some(finding)
 }
 
 fn in_the_log_alone(facts: &Facts, instance: &Instance, all: &mut Findings) -> Option<Finding> {
@@ -226,19 +205,7 @@ fn in_the_log_alone(facts: &Facts, instance: &Instance, all: &mut Findings) -> O
 }
 
 fn refused(facts: &Facts, instance: &Instance, term: Term, entry: &Entry) -> Finding {
-    let mismatch = Mismatch {
-        term,
-        instance,
-        node: "this node".to_owned(),
-        other: "the sender".to_owned(),
-        theirs: None,
-        right: WhoIsRight::Unknown,
-    };
-    let subject = heard::subject(instance);
-    let blank = Finding::new(PEER_MISMATCH, subject, facts.node_severity(), "");
-    let quoted = format!(
-        "keepalived logged this about an advert:\n{}",
-        entry.quoted()
-    );
-    mismatch.word(blank).evidence(quoted)
+    let blank = heard::fault(PEER_MISMATCH, facts, instance, "");
+    let finding = Mismatch::new(term, instance).word(blank);
+    finding.evidence(logged::quote(entry))
 }

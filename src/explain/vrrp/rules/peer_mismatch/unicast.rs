@@ -2,8 +2,8 @@
 
 use std::net::IpAddr;
 
-use super::wording::add_entry;
-use super::{blank_for, reloaded};
+use super::wording::put_entry;
+use super::{heard_in, reloaded};
 use crate::explain::facts::Facts;
 use crate::explain::findings::{Finding, Fix};
 use crate::explain::fixes;
@@ -27,7 +27,7 @@ pub(super) fn in_files(
                 .evidence(format!(
                     "that is the node of {file}, which gets no adverts from this one"
                 ))
-                .fix(list_peer(line, *typo, source))
+                .fix(put_entry(line, *typo, source))
         }
         UnicastFault::TooFewPeers(count) => {
             titled(format!("unicast_peer of `{name}` leaves a node out"))
@@ -52,22 +52,10 @@ pub(super) fn in_files(
     }
 }
 
-fn list_peer(line: &Line, typo: Option<IpAddr>, peer: IpAddr) -> Fix {
-    match typo {
-        Some(typo) => fixes::substitute(line, &typo.to_string(), &peer.to_string()),
-        None => add_entry(line, peer),
-    }
-}
-
 pub(super) fn on_the_wire(facts: &Facts, group: &HeardGroup) -> Option<Finding> {
     heard::peers(facts, group).find_map(|peer| {
         listens_elsewhere(facts, group, peer).or_else(|| unlisted(facts, group, peer))
     })
-}
-
-fn titled(facts: &Facts, group: &HeardGroup, message: String) -> Finding {
-    let blank = blank_for(facts, group);
-    Finding { message, ..blank }
 }
 
 /// Whether the addresses in the configs explain why this node and a peer do not hear each other.
@@ -99,17 +87,13 @@ fn listens_elsewhere(facts: &Facts, group: &HeardGroup, peer: &Master) -> Option
         None => fixes::add_to_instance(instance, &format!("unicast_src_ip {used}")),
     };
     let words = "on each node, unicast_src_ip must be the address that the others list. Here:";
-    let finding = titled(
-        facts,
-        group,
-        format!("keepalived does not listen at {used}"),
-    )
-    .inferred()
-    .at(line.unwrap_or(&instance.line))
-    .evidence(format!("{} sends its adverts there", peer.source()))
-    .evidence(format!(
-        "keepalived hears unicast adverts only at the address that it sends from, which is {own}"
-    ));
+    let message = format!("keepalived does not listen at {used}");
+    let why = "keepalived hears unicast adverts only at the address that it sends from";
+    let finding = heard_in(facts, group, message)
+        .inferred()
+        .at(line.unwrap_or(&instance.line))
+        .evidence(format!("{} sends its adverts there", peer.source()))
+        .evidence(format!("{why}, which is {own}"));
     Some(finding.fix(Fix::new().say(words).then(edit).then(fixes::restart(facts))))
 }
 
@@ -117,32 +101,19 @@ fn listens_elsewhere(facts: &Facts, group: &HeardGroup, peer: &Master) -> Option
 fn unlisted(facts: &Facts, group: &HeardGroup, peer: &Master) -> Option<Finding> {
     let (wire, source) = (&facts.vrrp.wire, peer.source());
     let (listed, is_rival) = (&group.instance.unicast_peers, heard::is_rival(group, peer));
-    if !is_unlisted(&group.instance, peer) {
+    let absent = (listed.iter()).find(|entry| group.absent_peers.contains(&entry.value));
+    let lists_only_itself = listed.iter().all(|it| wire.interfaces.is_local(it.value));
+    if !is_unlisted(&group.instance, peer) || !is_rival && absent.is_none() && !lists_only_itself {
         return None;
     }
-
-    let mut entries = listed.iter();
-    let absent = entries.find(|entry| group.absent_peers.contains(&entry.value));
-    let lists_only_itself = listed
-        .iter()
-        .all(|entry| wire.interfaces.is_local(entry.value));
-    if !is_rival && absent.is_none() && !lists_only_itself {
-        return None;
-    }
-    let mut finding = titled(facts, group, format!("unicast_peer lacks {source}")).evidence(
-        format!("{}, but gets no adverts in return", heard::describe(peer)),
-    );
-    if let Some(absent) = absent {
-        let (link, ip) = (&group.link.name, absent.value);
-        finding = finding.evidence(format!("nothing on {link} answers for {ip}"));
-    }
+    let (line, absent) = (&absent.or(listed.last())?.line, absent.map(|it| it.value));
+    let (advert, link) = (heard::describe(peer), &group.link.name);
     // In a longer list, the address that does not answer may be a node that is off.
-    let typo = absent
-        .filter(|_| listed.len() == 1)
-        .map(|entry| entry.value);
-    let line = &absent.or(listed.last())?.line;
-    Some(reloaded(
-        facts,
-        finding.at(line).fix(list_peer(line, typo, source)),
-    ))
+    let typo = absent.filter(|_| listed.len() == 1);
+    let finding = heard_in(facts, group, format!("unicast_peer lacks {source}"))
+        .at(line)
+        .evidence(format!("{advert}, but gets no adverts in return"))
+        .evidence_from(absent.map(|ip| format!("nothing on {link} answers for {ip}")))
+        .fix(put_entry(line, typo, source));
+    Some(reloaded(facts, finding))
 }

@@ -18,17 +18,28 @@ pub(super) struct Mismatch<'a> {
     pub(super) other: String,
     /// The other node's value. The log does not give it.
     pub(super) theirs: Option<TermValue>,
-    pub(super) right: WhoIsRight,
+    pub(super) right: Option<WhoIsRight>,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub(super) enum WhoIsRight {
     This,
     Other,
-    Unknown,
 }
 
-impl Mismatch<'_> {
+impl<'a> Mismatch<'a> {
+    /// Between this node and a sender of which nothing is known.
+    pub(super) fn new(term: Term, instance: &'a Instance) -> Self {
+        Self {
+            term,
+            instance,
+            node: "this node".to_owned(),
+            other: "the sender".to_owned(),
+            theirs: None,
+            right: None,
+        }
+    }
+
     /// Gives a finding its headline, its place, its evidence and its fix.
     pub(super) fn word(&self, mut finding: Finding) -> Finding {
         let (term, name) = (self.term, &self.instance.name);
@@ -65,11 +76,11 @@ impl Mismatch<'_> {
         let (keyword, other) = (keyword(self.term), &self.other);
         let is_list = matches!(self.term, Term::Addresses | Term::ExcludedAddresses);
         let words = match (self.right, &self.theirs, self.term) {
-            (WhoIsRight::This, ..) => {
+            (Some(WhoIsRight::This), ..) => {
                 format!("on {other}, set {keyword} as it is here, and reload keepalived")
             }
-            (WhoIsRight::Other, Some(theirs), _) => return self.follow(theirs),
-            (WhoIsRight::Unknown, Some(theirs), _) if !is_list => {
+            (Some(WhoIsRight::Other), Some(theirs), _) => return self.follow(theirs),
+            (None, Some(theirs), _) if !is_list => {
                 let words = format!(
                     "no majority is known, and either value works if every node has it. To follow {other}:"
                 );
@@ -103,12 +114,8 @@ impl Mismatch<'_> {
             |line: &&Line| instance.line.is_above(line) && line.find(keyword).is_some();
         let line = self.line().filter(is_in_block);
         let set = |value: &str| fixes::set_in_instance(instance, line, keyword, value);
-        let copy = |what: &str| {
-            Fix::from(format!(
-                "copy {what} from {}, and reload keepalived",
-                self.other
-            ))
-        };
+        let other = &self.other;
+        let copy = |what: &str| format!("copy {what} from {other}, and reload keepalived").into();
         match theirs {
             TermValue::Number(number) if self.term != Term::AuthType => set(&number.to_string()),
             TermValue::AuthType(Some(_)) if line.is_some() => set(&show(theirs)),
@@ -126,12 +133,8 @@ impl Mismatch<'_> {
         let mut missing: Vec<_> = wanted.iter().collect();
         missing.retain(|ip| !self.instance.has_address(**ip));
         match (surplus.as_slice(), missing.as_slice()) {
-            ([wrong], [right]) => Some(fixes::substitute(
-                &wrong.line,
-                &wrong.ip.to_string(),
-                &right.to_string(),
-            )),
-            ([], [right]) => Some(add_entry(&ours().last()?.line, **right)),
+            ([wrong], [right]) => Some(put_entry(&wrong.line, Some(wrong.ip), **right)),
+            ([], [right]) => Some(put_entry(&ours().last()?.line, None, **right)),
             ([wrong], []) if !wrong.line.code().contains(['{', '}']) => {
                 Some(Fix::new().delete(&wrong.line))
             }
@@ -140,8 +143,11 @@ impl Mismatch<'_> {
     }
 }
 
-/// Adds an address to a list, below the entry at `line`.
-pub(super) fn add_entry(line: &Line, ip: IpAddr) -> Fix {
+/// Puts an address into a list: in place of the `wrong` one at `line`, or else below that line.
+pub(super) fn put_entry(line: &Line, wrong: Option<IpAddr>, ip: IpAddr) -> Fix {
+    if let Some(wrong) = wrong {
+        return fixes::substitute(line, &wrong.to_string(), &ip.to_string());
+    }
     if line.code().contains('}') {
         return format!("add {ip} to the list at {line}, on a line of its own").into();
     }
