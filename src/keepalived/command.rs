@@ -56,16 +56,20 @@ impl KernelCommand {
 
     /// The arguments after the program's name, if this runs apicheck and nothing else.
     pub(crate) fn apicheck_arguments(&self) -> Option<Vec<OsString>> {
+        let words = match self {
+            Self::Exec { argv, .. } => argv.clone(),
+            Self::Shell(_) => self.words()?.into_iter().map(Into::into).collect(),
+        };
+        let (name, arguments) = words.split_first()?;
+        (is_apicheck(self.program()) || is_apicheck(name.as_ref())).then(|| arguments.to_vec())
+    }
+
+    /// The words of the command, unless it is a line for the shell that is more than words.
+    pub(crate) fn words(&self) -> Option<Vec<String>> {
+        let text = |word: &OsString| word.to_string_lossy().into_owned();
         match self {
-            Self::Exec { program, argv } => {
-                let (name, arguments) = argv.split_first()?;
-                (is_apicheck(program) || is_apicheck(name.as_ref())).then(|| arguments.to_vec())
-            }
-            Self::Shell(text) => {
-                let words = shell::plain_words(text.to_str()?)?;
-                let (name, arguments) = words.split_first()?;
-                is_apicheck(name.as_ref()).then(|| arguments.iter().map(Into::into).collect())
-            }
+            Self::Exec { argv, .. } => Some(argv.iter().map(text).collect()),
+            Self::Shell(text) => shell::plain_words(text.to_str()?),
         }
     }
 }

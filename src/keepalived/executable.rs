@@ -81,11 +81,11 @@ pub(crate) fn default_config(executable: Option<&Executable>, root: &Root) -> &'
 /// The version in dpkg's database, which a support bundle may hold where it has no programs.
 pub(crate) fn packaged_version(root: &Root) -> Option<Version> {
     let database = root.open(Path::new("/var/lib/dpkg/status")).ok()?;
-    let (mut is_ours, mut version) = (false, None);
+    let (mut is_keepalived, mut version) = (false, None);
     for line in searched_part(database).split(|byte| *byte == b'\n') {
         if let Some(name) = line.strip_prefix(b"Package: ") {
-            is_ours = name == b"keepalived";
-        } else if is_ours && let Some(text) = line.strip_prefix(b"Version: ") {
+            is_keepalived = name == b"keepalived";
+        } else if is_keepalived && let Some(text) = line.strip_prefix(b"Version: ") {
             version = String::from_utf8_lossy(text).parse().ok();
         }
     }

@@ -11,11 +11,8 @@ pub(crate) const DEFAULT_USER: &str = "keepalived_script";
 /// The credentials of a running script.
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub(crate) struct ScriptIdentity {
-    /// The user's name.
     pub(crate) user: String,
-    /// The user id.
     pub(crate) uid: u32,
-    /// The group id.
     pub(crate) gid: u32,
     /// The supplementary groups, which are never those of `/etc/group`.
     pub(crate) groups: Vec<u32>,
@@ -40,13 +37,9 @@ pub(crate) enum Chosen {
 
 impl fmt::Display for Chosen {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let mut set = |keyword: &str, line: &Line| {
-            let file = line.file.display();
-            write!(f, "`{keyword}` at {file}:{} says so", line.number)
-        };
         match self {
-            Self::User(line) => set("user", line),
-            Self::ScriptUser(line) => set("script_user", line),
+            Self::User(line) => write!(f, "`user` at {line} says so"),
+            Self::ScriptUser(line) => write!(f, "`script_user` at {line} says so"),
             Self::DefaultAccount => write!(
                 f,
                 "no `user` or `script_user` is set and the account `{DEFAULT_USER}` exists"
@@ -99,11 +92,7 @@ impl ScriptIdentity {
             let daemon = installation.daemon.as_ref();
             let id = |field| daemon.and_then(|daemon| daemon.ids(field).first().copied());
             let (uid, gid) = (id("Uid").unwrap_or(0), id("Gid").unwrap_or(0));
-            let user = match installation.accounts.user_with_uid(uid) {
-                Some(user) => user.name,
-                None if uid == 0 => "root".to_owned(),
-                None => uid.to_string(),
-            };
+            let user = installation.accounts.user_name(uid);
             Self::new(installation, user, uid, gid, Chosen::Root)
         })
     }
@@ -114,15 +103,12 @@ impl ScriptIdentity {
         chosen: Chosen,
     ) -> Result<Self, UnknownAccount> {
         let accounts = &installation.accounts;
-        let user = accounts.user(&account.user);
-        let user = user.ok_or_else(|| UnknownAccount::User(account.user.clone()))?;
-        let gid = match &account.group {
-            Some(name) => {
-                (accounts.gid(name)).ok_or_else(|| UnknownAccount::Group(name.clone()))?
-            }
-            None => user.gid,
-        };
-        Ok(Self::new(installation, user.name, user.uid, gid, chosen))
+        let (user, ids) = (account.user.clone(), accounts.user(&account.user));
+        let (uid, mut gid) = ids.ok_or_else(|| UnknownAccount::User(user.clone()))?;
+        if let Some(name) = &account.group {
+            gid = (accounts.gid(name)).ok_or_else(|| UnknownAccount::Group(name.clone()))?;
+        }
+        Ok(Self::new(installation, user, uid, gid, chosen))
     }
 
     fn new(installation: &Installation, user: String, uid: u32, gid: u32, chosen: Chosen) -> Self {

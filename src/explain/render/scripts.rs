@@ -67,7 +67,7 @@ pub(super) fn rows(facts: &Facts, checklist: &mut Checklist) {
         if let Some(examined) = facts.scripts.checks.named(script.name())
             && let Ok(replay) = &examined.replay
         {
-            replay_rows(replay, &replayed::subject(&examined.check), checklist);
+            replay_rows(replay, &script.subject(), checklist);
         }
     }
     hooks_row(facts, checklist);
@@ -255,7 +255,7 @@ fn replay_json(facts: &Facts, examined: &CheckFacts) -> Option<Value> {
         },
         "timed_out": first.run.timed_out,
         "elapsed_ms": milliseconds(first.run.elapsed),
-        "output": replay.trace.is_none().then_some(&first.output),
+        "output": replay.trace.is_none().then(|| replayed::output(first)),
         "runs": replay.runs,
         "trace": replay.trace,
         "through_vip": through_vip.collect::<Value>(),

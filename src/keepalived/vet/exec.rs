@@ -40,7 +40,7 @@ pub(crate) enum ExecFault {
 pub(crate) enum Start {
     Directly,
     ThroughShell,
-    /// The outcome is [`Outcome::Runs`] if an interpreter starts and then fails.
+    /// The outcome is [`Vetting::Runs`] if an interpreter starts and then fails.
     Fails(ExecFault, Vetting),
 }
 
@@ -58,13 +58,10 @@ pub(crate) fn predict(tree: &Tree, who: &ScriptIdentity, file: &TreeEntry) -> St
     if head.starts_with(ELF_MAGIC) {
         return elf_fault(tree, &head).map_or(Start::Directly, cannot);
     }
-    let Some(Shebang {
-        interpreter,
-        argument,
-    }) = Shebang::parse(&head)
-    else {
+    let Some(shebang) = Shebang::parse(&head) else {
         return without_shebang(tree, &head);
     };
+    let (interpreter, argument) = (shebang.interpreter, shebang.argument);
     if interpreter.to_string_lossy().ends_with('\r') {
         cannot(ExecFault::CarriageReturn)
     } else if !can_interpret(tree, who, &tree.context.cwd.join(&interpreter)) {
@@ -120,9 +117,9 @@ fn no_exec_mount(tree: &Tree, file: &Path) -> Option<ExecFault> {
 }
 
 fn elf_fault(tree: &Tree, program: &[u8]) -> Option<ExecFault> {
-    let ours = machine(program)?;
-    if ours != machine(&head(&tree.node.root, Path::new("/bin/sh"))?)? {
-        return Some(ExecFault::OtherMachine(ours));
+    let own = machine(program)?;
+    if own != machine(&head(&tree.node.root, Path::new("/bin/sh"))?)? {
+        return Some(ExecFault::OtherMachine(own));
     }
     let loader = loader(program)?;
     (!tree.node.root.exists(loader)).then(|| ExecFault::NoLoader(loader.into()))

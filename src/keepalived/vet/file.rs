@@ -55,9 +55,7 @@ impl Vetted {
             Err(fault @ Fault::UnseenFile(_)) => return self.fault(fault, Vetting::Unknown),
             Err(fault) => return self.fault(fault, Vetting::Dropped),
         };
-        let FirstWordFile {
-            path, name, file, ..
-        } = &program;
+        let (path, name, file) = (&program.path, &program.name, &program.file);
         self.file = Some(file.path.clone());
         if !version.uses_shell() {
             argv[0] = name.clone().into();
@@ -92,9 +90,7 @@ impl Vetted {
         argv: &[OsString],
     ) {
         let version = tree.node.version();
-        let FirstWordFile {
-            path, name, file, ..
-        } = program;
+        let (path, name, file) = (&program.path, &program.name, &program.file);
         if program.was_searched && who.uid != 0 && !version.searches_as_others() {
             self.fault(Fault::Unsearchable(path.clone()), dropped_if_sure(tree));
         }
@@ -245,9 +241,7 @@ fn name_for(tree: &Tree, path: &Path, real: &Path) -> PathBuf {
 }
 
 fn refusal(tree: &Tree, who: &ScriptIdentity, path: &Path, file: &TreeEntry) -> Option<Fault> {
-    let mut parts = [path, &file.path]
-        .into_iter()
-        .flat_map(|path| tree.components(path));
+    let mut parts = (tree.components(path).into_iter()).chain(tree.components(&file.path));
     if let Some(dir) = parts.find(|part| part.is(libc::S_IFDIR) && !part.allows(who, EXECUTE)) {
         return Some(Fault::Unreachable(dir));
     }
@@ -266,30 +260,21 @@ fn insecurity(tree: &Tree, name: &Path, file: &TreeEntry) -> Option<Defect> {
         let mut directories = parts.iter().filter(|part| part.path != name);
         if let Some(link) = directories.find(|directory| directory.is(libc::S_IFLNK)) {
             let (link, target) = (link.path.clone(), tree.node.root.resolve(&link.path).ok()?);
-            return defect(
-                Fault::LinkedDirectory { link, target },
-                dropped_if_sure(tree),
-            );
+            let fault = Fault::LinkedDirectory { link, target };
+            return defect(fault, dropped_if_sure(tree));
         }
         parts.extend(tree.components(&file.path));
     } else {
-        parts = parts
-            .iter()
-            .flat_map(|part| tree.target(&part.path))
-            .collect();
+        parts = Vec::from_iter(parts.iter().flat_map(|part| tree.target(&part.path)));
     }
     parts.retain(TreeEntry::is_changeable_by_others);
     parts.sort_by(|one, other| one.path.cmp(&other.path));
     parts.dedup();
-    if parts.is_empty() {
-        return None;
+    match tree.has_script_security {
+        _ if parts.is_empty() => None,
+        true => defect(Fault::Insecure(parts), Vetting::Dropped),
+        false => defect(Fault::Insecure(parts), Vetting::Runs),
     }
-    let outcome = if tree.has_script_security {
-        Vetting::Dropped
-    } else {
-        Vetting::Runs
-    };
-    defect(Fault::Insecure(parts), outcome)
 }
 
 /// Whether a shell is sure to find a single quote open.

@@ -29,9 +29,10 @@ use super::mounts;
 const SCRIPT_DIRECTORIES: [&str; 2] = ["/etc/keepalived", "/usr/libexec/keepalived"];
 
 /// What becomes of a script when keepalived loads the configuration.
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
 pub(crate) enum Vetting {
     /// It runs every interval.
+    #[default]
     Runs,
     /// Nothing tracks it, so it is never started.
     Untracked,
@@ -39,7 +40,7 @@ pub(crate) enum Vetting {
     Dropped,
     /// It is started, and `execve` fails.
     ExecFails,
-    /// A file or account that decides this is out of our sight.
+    /// A file or account that decides this is out of sight.
     Unknown,
 }
 
@@ -72,12 +73,7 @@ pub(crate) enum Fault {
     /// `script_user` stands on this line below the script, so a reload finds no user for it.
     UserSetBelow(Line),
     /// No directory of this `PATH` has this name.
-    NotInPath {
-        /// The first word of the command.
-        name: String,
-        /// The directories that were searched.
-        path: String,
-    },
+    NotInPath { name: String, path: String },
     /// The program is named without this, its path, and its user is one that the search fails for.
     Unsearchable(PathBuf),
     /// The file that this shell is told to run is not there.
@@ -108,9 +104,9 @@ pub(crate) enum Fault {
     LinkedDirectory { link: PathBuf, target: PathBuf },
     /// keepalived accepts the file, and it cannot be started.
     Exec(ExecFault),
-    /// This file may be fine, and is out of our sight.
+    /// This file may be fine, and is out of sight.
     UnseenFile(PathBuf),
-    /// This account may exist, and is out of our sight.
+    /// This account may exist, and is out of sight.
     UnseenAccount(String),
 }
 
@@ -122,7 +118,7 @@ pub(crate) struct Defect {
 }
 
 /// A script or a command, as keepalived would run it.
-#[derive(Debug, Clone)]
+#[derive(Debug, Clone, Default)]
 pub(crate) struct Vetted {
     /// The `vrrp_script` block; `None` for a command that no config holds.
     pub(crate) script: Option<Script>,
@@ -150,13 +146,6 @@ pub(crate) struct VettedHook {
     pub(crate) vetted: Vetted,
 }
 
-/// A script's name in backticks, or words for the command after `--`.
-pub(crate) fn label(script: Option<&Script>) -> String {
-    script.map_or("the command".to_owned(), |script| {
-        format!("`{}`", script.name)
-    })
-}
-
 /// Vets every script of a configuration, in order.
 pub(crate) fn vet(installation: &Installation, config: &Config) -> Vec<Vetted> {
     let tree = Tree::new(installation, Some(config));
@@ -169,13 +158,11 @@ pub(crate) fn vet(installation: &Installation, config: &Config) -> Vec<Vetted> {
     });
     let vet_one = |script: &Script| {
         let mut vetted = Vetted::of(script, &tree, config);
-        vetted.outcome = if config.fatal_problem().is_some() {
-            Vetting::Dropped
+        if config.fatal_problem().is_some() {
+            vetted.outcome = Vetting::Dropped;
         } else if !tracks.clone().any(|track| *track.name == script.name) {
-            Vetting::Untracked
-        } else {
-            vetted.outcome
-        };
+            vetted.outcome = Vetting::Untracked;
+        }
         vetted
     };
     config.scripts.iter().map(vet_one).collect()
@@ -197,60 +184,50 @@ pub(crate) fn vet_hooks(installation: &Installation, config: &Config) -> Vec<Vet
 /// own are kept. The command changes only where keepalived would hand its file to a shell.
 pub(crate) fn vet_command(
     installation: &Installation,
-    command: KernelCommand,
+    mut command: KernelCommand,
     identity: ScriptIdentity,
 ) -> Vetted {
+    use Fault::{Exec, NameLost, Unsearchable};
     let tree = Tree::new(installation, None);
-    let operand = match &command {
-        KernelCommand::Exec { argv, .. } => argv.join(OsStr::new(" ")),
-        KernelCommand::Shell(text) => text.clone(),
+    let mut vetted = Vetted {
+        identity: Some(identity),
+        ..Vetted::default()
     };
-    let mut vetted = Vetted::new(None, operand);
-    vetted.identity = Some(identity);
     match &command {
-        KernelCommand::Exec { argv, .. } => vetted.find_program(&tree, argv.clone()),
-        KernelCommand::Shell(_) => vetted.find_command(&tree),
-    }
-    let needs_shell = matches!(vetted.command, Some(KernelCommand::Shell(_)));
-    vetted.command = Some(match &command {
-        KernelCommand::Exec { argv, .. }
-            if needs_shell && command.apicheck_arguments().is_none() =>
-        {
-            KernelCommand::shell_line(argv)
+        KernelCommand::Exec { argv, .. } => {
+            vetted.operand = argv.join(OsStr::new(" "));
+            vetted.find_program(&tree, argv.clone());
+            let needs_shell = matches!(vetted.command, Some(KernelCommand::Shell(_)));
+            if needs_shell && command.apicheck_arguments().is_none() {
+                command = KernelCommand::shell_line(argv);
+            }
         }
-        _ => command,
-    });
-    vetted.defects.retain(|defect| {
-        matches!(
-            defect.fault,
-            Fault::Exec(_) | Fault::NameLost(_) | Fault::Unsearchable(_)
-        )
-    });
+        KernelCommand::Shell(text) => {
+            vetted.operand = text.clone();
+            vetted.find_command(&tree);
+        }
+    }
+    vetted.command = Some(command);
+    let is_kept = |fault: &Fault| matches!(fault, Exec(_) | NameLost(_) | Unsearchable(_));
+    vetted.defects.retain(|defect| is_kept(&defect.fault));
     vetted.prepare_remedies(installation);
     vetted
 }
 
 impl Vetted {
-    fn new(script: Option<Script>, operand: OsString) -> Self {
-        Self {
-            script,
-            operand,
-            outcome: Vetting::Runs,
-            command: None,
-            identity: None,
-            file: None,
-            defects: Vec::new(),
-            safe_place: None,
-            host_paths: Vec::new(),
-        }
-    }
-
     fn of(script: &Script, tree: &Tree, config: &Config) -> Self {
         let operand = script.command.as_ref().map(|command| command.value.clone());
-        let mut vetted = Self::new(Some(script.clone()), operand.unwrap_or_default());
+        let mut vetted = Self {
+            script: Some(script.clone()),
+            operand: operand.unwrap_or_default(),
+            ..Self::default()
+        };
         vetted.identity = vetted.choose_identity(script, tree.node, config);
         vetted.find_command(tree);
-        vetted.outcome = vetted.gravest_outcome();
+        let is_brought = |outcome: &_| vetted.defects.iter().any(|one| one.outcome == *outcome);
+        let mut gravest_first =
+            [Vetting::Dropped, Vetting::ExecFails, Vetting::Unknown].into_iter();
+        vetted.outcome = gravest_first.find(is_brought).unwrap_or(Vetting::Runs);
         vetted.prepare_remedies(tree.node);
         vetted
     }
@@ -270,17 +247,14 @@ impl Vetted {
                     && closed_parts(&node.root, place, who, READ).is_empty()
                     && (node.offline || changeable_part(&node.root, place).is_none())
             };
-            let places = SCRIPT_DIRECTORIES
-                .iter()
-                .filter_map(|directory| free_name(&node.root, directory, file));
-            self.safe_place = places.into_iter().find(is_fit);
+            let places = SCRIPT_DIRECTORIES.map(|directory| free_name(&node.root, directory, file));
+            self.safe_place = places.into_iter().flatten().find(is_fit);
             return;
         }
         let written = command.file();
         let parts = file.ancestors().chain(written.ancestors());
-        self.host_paths = parts
-            .map(|part| (part.to_owned(), mounts::on_host(node, part)))
-            .collect();
+        let pairs = parts.map(|part| (part.to_owned(), mounts::on_host(node, part)));
+        self.host_paths = pairs.collect();
     }
 
     /// The name by which a shell on the host reaches the file, or a directory above it.
@@ -289,9 +263,21 @@ impl Vetted {
         known.map_or(path, |(_, on_host)| on_host)
     }
 
-    /// What messages call it.
+    pub(crate) fn name(&self) -> &str {
+        (self.script.as_ref()).map_or("the command", |script| &script.name)
+    }
+
+    /// Its name as a message shows it.
     pub(crate) fn label(&self) -> String {
-        label(self.script.as_ref())
+        match self.script {
+            Some(_) => format!("`{}`", self.name()),
+            None => self.name().to_owned(),
+        }
+    }
+
+    /// Whether reading the file has shown why it cannot be started.
+    pub(crate) fn cannot_start(&self) -> bool {
+        (self.defects.iter()).any(|defect| matches!(defect.fault, Fault::Exec(_)))
     }
 
     /// Whether keepalived cannot start it and takes that for success. A shell would report it.
@@ -303,20 +289,12 @@ impl Vetted {
         })
     }
 
-    /// Whether keepalived starts another program than the one that is named, such as `killall5`.
-    pub(crate) fn is_mistaken(&self) -> bool {
-        let mut defects = self.defects.iter();
-        defects.any(|defect| matches!(defect.fault, Fault::NameLost(_)))
-    }
-
-    fn gravest_outcome(&self) -> Vetting {
-        let is_brought =
-            |outcome: &Vetting| self.defects.iter().any(|defect| defect.outcome == *outcome);
-        let gravest_first = [Vetting::Dropped, Vetting::ExecFails, Vetting::Unknown];
-        gravest_first
-            .into_iter()
-            .find(is_brought)
-            .unwrap_or(Vetting::Runs)
+    /// The link that keepalived starts as another program, such as `killall5`.
+    pub(crate) fn lost_name(&self) -> Option<&Path> {
+        self.defects.iter().find_map(|defect| match &defect.fault {
+            Fault::NameLost(link) => Some(link.as_path()),
+            _ => None,
+        })
     }
 
     fn fault(&mut self, fault: Fault, outcome: Vetting) {

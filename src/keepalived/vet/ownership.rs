@@ -43,7 +43,7 @@ pub(crate) fn closed_parts(
 /// The first file, link or directory through which another user could change what `path` leads to.
 ///
 /// keepalived looks only at the path as written and at its final target. This also looks at every
-/// link in between, and so is fit to decide what we run as root.
+/// link in between, and so is fit to decide what may be run as root.
 pub(crate) fn changeable_part(root: &Root, path: &Path) -> Option<PathBuf> {
     walk(root, path, &mut 0)
 }

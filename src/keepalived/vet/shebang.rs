@@ -24,11 +24,8 @@ impl Shebang {
 
     /// `None` if `content` does not start with `#!` and a word.
     pub(crate) fn parse(content: &[u8]) -> Option<Self> {
-        let line = content
-            .strip_prefix(b"#!")?
-            .split(|&byte| byte == b'\n')
-            .next()?;
-        let line = String::from_utf8_lossy(line);
+        let mut lines = content.strip_prefix(b"#!")?.split(|&byte| byte == b'\n');
+        let line = String::from_utf8_lossy(lines.next()?);
         let line = line.trim_matches([' ', '\t']);
         let (interpreter, argument) = line.split_once([' ', '\t']).unwrap_or((line, ""));
         (!interpreter.is_empty()).then(|| Self {
@@ -49,11 +46,7 @@ impl Shebang {
 
 /// The start of a file.
 pub(super) fn head(root: &Root, file: &Path) -> Option<Vec<u8>> {
-    let mut head = Vec::new();
-    root.open(file)
-        .ok()?
-        .take(HEAD)
-        .read_to_end(&mut head)
-        .ok()?;
+    let (file, mut head) = (root.open(file).ok()?, Vec::new());
+    file.take(HEAD).read_to_end(&mut head).ok()?;
     Some(head)
 }

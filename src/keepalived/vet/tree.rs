@@ -10,7 +10,6 @@ use crate::keepalived::identity::ScriptIdentity;
 use crate::keepalived::installation::{Installation, RunContext};
 
 pub(crate) const READ: u32 = 4;
-/// The permission to write, for [`TreeEntry::allows`].
 pub(crate) const WRITE: u32 = 2;
 pub(crate) const EXECUTE: u32 = 1;
 /// Where packages put programs. A support bundle leaves these out.
@@ -21,16 +20,13 @@ const PACKAGED: [&str; 5] = ["/bin", "/sbin", "/usr/bin", "/usr/sbin", "/usr/lib
 pub(crate) struct TreeEntry {
     /// The path, as the node sees it.
     pub(crate) path: PathBuf,
-    /// The owner's user id.
     pub(crate) uid: u32,
-    /// The group id.
     pub(crate) gid: u32,
     /// The type and permissions, as `stat` gives them.
     pub(crate) mode: u32,
 }
 
 impl TreeEntry {
-    /// The entry at `path` that has this metadata.
     pub(crate) fn new(path: &Path, metadata: &Metadata) -> Self {
         Self {
             path: path.to_owned(),
@@ -72,22 +68,14 @@ pub(crate) struct Tree<'a> {
     /// Whether this is a bundle of chosen files and not a whole system.
     pub(crate) is_partial: bool,
     /// The user and group that unpacked a bundle, who stand for root in it.
-    unpacker: Owner,
-}
-
-struct Owner {
-    uid: u32,
-    gid: u32,
+    unpacker: (u32, u32),
 }
 
 impl<'a> Tree<'a> {
     pub(crate) fn new(node: &'a Installation, config: Option<&Config>) -> Self {
         let unpacker = match fs::metadata(node.root.dir()) {
-            Ok(top) if node.offline => Owner {
-                uid: top.uid(),
-                gid: top.gid(),
-            },
-            _ => Owner { uid: 0, gid: 0 },
+            Ok(top) if node.offline => (top.uid(), top.gid()),
+            _ => (0, 0),
         };
         Self {
             node,
@@ -125,8 +113,8 @@ impl<'a> Tree<'a> {
     fn entry(&self, path: &Path, metadata: &Metadata) -> TreeEntry {
         let as_root = |id, unpacker| if id == unpacker { 0 } else { id };
         TreeEntry {
-            uid: as_root(metadata.uid(), self.unpacker.uid),
-            gid: as_root(metadata.gid(), self.unpacker.gid),
+            uid: as_root(metadata.uid(), self.unpacker.0),
+            gid: as_root(metadata.gid(), self.unpacker.1),
             ..TreeEntry::new(path, metadata)
         }
     }

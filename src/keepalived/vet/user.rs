@@ -61,13 +61,11 @@ impl Vetted {
         if identity.chosen != Chosen::Root || !insists || config.script_security.is_none() {
             return Some(identity);
         }
+        let unseen = Fault::UnseenAccount(DEFAULT_USER.to_owned());
         if accounts.users_known() {
             self.fault(Fault::NoDefaultUser, Vetting::Dropped);
         } else {
-            self.fault(
-                Fault::UnseenAccount(DEFAULT_USER.to_owned()),
-                Vetting::Unknown,
-            );
+            self.fault(unseen, Vetting::Unknown);
         }
         None
     }

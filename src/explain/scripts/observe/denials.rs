@@ -3,7 +3,7 @@
 use std::io::{self, Seek, SeekFrom};
 use std::os::fd::OwnedFd;
 use std::path::Path;
-use std::time::{Duration, Instant};
+use std::time::Duration;
 use std::{fs, thread};
 
 use rustix::net::netlink::{self, SocketAddrNetlink};
@@ -43,18 +43,11 @@ pub(crate) struct Denial {
     pub(crate) detail: Option<String>,
 }
 
-/// Collects the denials of the processes that start from now on.
+/// Collects the denials of the processes that start between `start` and `stop`.
 pub(crate) struct DenialWatch {
     socket: Option<OwnedFd>,
     since: u64,
     last_pid: u32,
-}
-
-/// The processes that started while a [`DenialWatch`] was on.
-pub(crate) struct Window {
-    listener: DenialWatch,
-    last_pid: u32,
-    closed: Instant,
 }
 
 impl DenialWatch {
@@ -66,31 +59,21 @@ impl DenialWatch {
         }
     }
 
-    pub(crate) fn stop(self) -> Window {
-        Window {
-            listener: self,
-            last_pid: last_pid(),
-            closed: Instant::now(),
-        }
-    }
-}
-
-impl Window {
     /// Their denials in order, each once.
-    pub(crate) fn denials(self, root: &Root) -> Vec<Denial> {
-        thread::sleep(DELIVERY.saturating_sub(self.closed.elapsed()));
-        let all = match &self.listener.socket {
+    pub(crate) fn stop(self, root: &Root) -> Vec<Denial> {
+        // Wrapping keeps the order where the ids have started again from the bottom.
+        let rank = |pid: u32| pid.wrapping_sub(self.last_pid);
+        let watched = 1..=rank(last_pid());
+        thread::sleep(DELIVERY);
+        let all = match &self.socket {
             Some(socket) => drain(socket),
             None => logged(root).unwrap_or_default(),
         };
-        // Wrapping keeps the order where the ids have started again from the bottom.
-        let rank = |pid: u32| pid.wrapping_sub(self.listener.last_pid);
         let mut denials: Vec<Denial> = Vec::new();
-        for denial in all {
-            let is_ours = denial.time >= self.listener.since
-                && (denial.pid).is_some_and(|pid| (1..=rank(self.last_pid)).contains(&rank(pid)));
+        for denial in all.into_iter().filter(|denial| denial.time >= self.since) {
+            let is_watched = denial.pid.is_some_and(|pid| watched.contains(&rank(pid)));
             let is_same = |old: &Denial| old.action == denial.action && old.object == denial.object;
-            if is_ours && !denials.iter().any(is_same) {
+            if is_watched && !denials.iter().any(is_same) {
                 denials.push(denial);
             }
         }
@@ -125,7 +108,7 @@ fn drain(socket: &OwnedFd) -> Vec<Denial> {
                 let record = message.get(NETLINK_HEADER..length).unwrap_or_default();
                 denials.extend(parse(&String::from_utf8_lossy(record)));
             }
-            // The queue overflowed during the reruns. The first run's records are at its front.
+            // The queue has overflowed. The earliest records are still at its front.
             Err(rustix::io::Errno::NOBUFS) => {}
             Err(_) => break,
         }
@@ -199,10 +182,8 @@ mod tests {
         assert_eq!(parse(SELINUX), Some(expected));
         assert_eq!(parse(&SELINUX.replace("ive=0", "ive=1")), None);
         let denial = parse(APPARMOR).unwrap();
-        assert_eq!(
-            [denial.domain, denial.object],
-            ["keepalived", "/etc/ca.crt"]
-        );
+        assert_eq!(denial.domain, "keepalived");
+        assert_eq!(denial.object, "/etc/ca.crt");
         assert_eq!(parse(&APPARMOR.replace("DENIED", "ALLOWED")), None);
     }
 }

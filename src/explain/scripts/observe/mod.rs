@@ -6,9 +6,12 @@ pub(crate) mod reading;
 pub(crate) mod replay;
 pub(crate) mod selinux;
 
-use self::checks::Checks;
-use self::reading::Scripts;
-use self::selinux::Policy;
+pub(crate) use self::checks::question::CheckAnswer;
+pub(crate) use self::checks::{CheckFacts, Checks};
+pub(crate) use self::reading::probes::{HttpProbe, Query, Reply, ServerState, Tool};
+pub(crate) use self::reading::{ScriptFacts, ScriptLine, ScriptProbe, Scripts};
+pub(crate) use self::replay::{Attempt, Conclusion, Gap, NotReplayed, NotRun, Replay};
+pub(crate) use self::selinux::{Access, Policy, Refused, Start};
 
 #[derive(Debug, Default)]
 pub(crate) struct ScriptsFacts {

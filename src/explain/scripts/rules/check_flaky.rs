@@ -1,12 +1,10 @@
 //! Checks that both pass and fail, in replays or under keepalived.
 
-use super::replayed::{failure, finding, first_run, recorded_verdict};
+use super::replayed::first_run;
 use crate::explain::facts::Facts;
 use crate::explain::findings::{Finding, FindingKind, Findings, Fix, Harm, Severity, Thing};
 use crate::explain::rule::Rule;
-use crate::explain::scripts::observe::checks::CheckFacts;
-use crate::explain::scripts::observe::replay::Conclusion;
-use crate::format::text::clip;
+use crate::explain::scripts::observe::{CheckFacts, Conclusion};
 use crate::format::time::{seconds, span};
 use crate::node::role::Role;
 
@@ -35,117 +33,65 @@ const OFTEN: usize = 3;
 /// A check that passes for this many intervals has recovered.
 const RECOVERY: u64 = 20;
 
-/// Separate failures that keepalived saw, with no long pause between them or since.
-#[derive(Debug, PartialEq, Eq)]
-pub(super) struct Failures {
-    count: usize,
-    /// When the first began, in seconds since 1970.
-    since: u64,
-}
-
 fn judge(facts: &Facts, findings: &mut Findings) {
-    let found = (facts.scripts.checks.iter()).filter_map(|examined| flaky(facts, examined));
-    findings.extend(found.map(|found| {
-        found
-            .follows(SERVERS)
-            .fix(Fix::from_advice(CHECK_FLAKY.advice))
-    }));
+    let checks = facts.scripts.checks.iter();
+    for found in checks.filter_map(|examined| flaky(facts, examined)) {
+        let fix = Fix::from_advice(CHECK_FLAKY.advice);
+        findings.add(found.follows(SERVERS).fix(fix));
+    }
 }
 
 fn flaky(facts: &Facts, examined: &CheckFacts) -> Option<Finding> {
-    let check = &examined.check;
     match &examined.replay {
         Ok(replay) if matches!(replay.conclusion, Conclusion::Flaky) => {
             let predicate = "both passed and failed in the same context";
-            return Some(
-                failure(check, replay, CHECK_FLAKY, predicate).evidence(first_run(replay)),
-            );
+            let found = examined.failure(replay, CHECK_FLAKY, predicate);
+            return Some(found.evidence(first_run(replay)));
         }
         Ok(replay) if !replay.first.passed() => return None,
-        _ if check.is_bonus || examined.fails_untried() => return None,
+        _ if examined.may_fail || examined.fails_untried() => return None,
         _ => {}
     }
-    let Failures { count, since } = recent_failures(facts, examined)?;
-    let time = span(seconds(facts.started).saturating_sub(since));
-    let mut error = finding(
-        check,
-        CHECK_FLAKY,
-        Severity::Error,
-        "often fails under keepalived",
-    )
-    .evidence(format!(
-        "keepalived saw it start to fail {count} times in the last {time}"
-    ));
-    let mut transitions = examined
-        .trusted_state()
-        .into_iter()
-        .flat_map(|state| &state.transitions);
-    if let Some(last) = transitions.rfind(|transition| transition.exit != 0) {
-        let (verdict, message) = (recorded_verdict(last), clip(&last.message, 300));
-        error = error.evidence(format!("the last failure was {verdict}: {message}"));
-    }
-    Some(error)
+    let starts = recent_failures(facts, examined)?;
+    let time = span(seconds(facts.started).saturating_sub(starts[0]));
+    let count = starts.len();
+    let seen = format!("keepalived saw it start to fail {count} times in the last {time}");
+    let last = (examined.recorded_failure()).map(|last| format!("the last failure was {last}"));
+    let error = examined.finding(CHECK_FLAKY, Severity::Error, "often fails under keepalived");
+    Some(error.evidence(seen).evidence_from(last))
 }
 
-/// From the state file, or else from keepalived's log.
-pub(super) fn recent_failures(facts: &Facts, examined: &CheckFacts) -> Option<Failures> {
-    let script = examined.check.script.as_ref();
-    let script = script.filter(|_| facts.daemon_is_judged())?;
-    let results = match examined.trusted_state() {
-        Some(state) => (state.transitions.iter())
-            .map(|change| (change.time, change.exit == 0))
-            .collect(),
-        None => examined.logged.as_ref()?.results.clone(),
-    };
+/// When each of the failures began that keepalived keeps seeing, with no long pause between or since.
+pub(super) fn recent_failures(facts: &Facts, examined: &CheckFacts) -> Option<Vec<u64>> {
+    let period = examined.check.block()?.period().as_secs().max(1);
+    let mut results = examined.real_runs.as_ref()?.results.clone();
     // What failed before a reload may have been another command.
     let loaded = facts.load.loaded_at.map_or(0, seconds);
-    let results = results
-        .into_iter()
-        .filter(|(time, _)| *time >= loaded)
-        .collect();
-    repeated(
-        results,
-        script.period().as_secs().max(1),
-        seconds(facts.started),
-    )
+    results.retain(|(time, _)| *time >= loaded);
+    repeated(results, period, seconds(facts.started)).filter(|_| facts.daemon_is_judged())
 }
 
 /// `results` has the time of each result, oldest first, and whether it is a pass.
-fn repeated(mut results: Vec<(u64, bool)>, period: u64, now: u64) -> Option<Failures> {
+fn repeated(mut results: Vec<(u64, bool)>, period: u64, now: u64) -> Option<Vec<u64>> {
     results.dedup_by_key(|(_, passes)| *passes);
-    let (mut failures, mut longest_pause) = (
-        Failures {
-            count: 0,
-            since: now,
-        },
-        0,
-    );
-    let mut passes_since = None;
+    let (mut starts, mut longest_pause, mut passes_since) = (Vec::new(), 0, None);
     for (time, passes) in results {
         if passes {
             passes_since = Some(time);
             continue;
         }
         match passes_since.take().map(|start| time.saturating_sub(start)) {
-            Some(pause) if failures.count > 0 && pause <= RECOVERY * period => {
-                failures.count += 1;
+            Some(pause) if !starts.is_empty() && pause <= RECOVERY * period => {
+                starts.push(time);
                 longest_pause = longest_pause.max(pause);
             }
-            _ => {
-                (failures, longest_pause) = (
-                    Failures {
-                        count: 1,
-                        since: time,
-                    },
-                    0,
-                )
-            }
+            _ => (starts, longest_pause) = (vec![time], 0),
         }
     }
     // A pause that is much longer than those before it means that the fault has gone.
     let patience = (3 * longest_pause).clamp(5 * period, RECOVERY * period);
     let goes_on = passes_since.is_none_or(|start| now.saturating_sub(start) <= patience);
-    (failures.count >= OFTEN && goes_on).then_some(failures)
+    (starts.len() >= OFTEN && goes_on).then_some(starts)
 }
 
 #[cfg(test)]
@@ -155,7 +101,7 @@ mod tests {
     /// A letter for each second: `p` for a pass, `F` for a failure.
     fn count(runs: &str) -> Option<usize> {
         let results = (0..).zip(runs.chars().map(|run| run == 'p')).collect();
-        repeated(results, 1, runs.len() as u64).map(|failures| failures.count)
+        repeated(results, 1, runs.len() as u64).map(|starts| starts.len())
     }
 
     #[test]

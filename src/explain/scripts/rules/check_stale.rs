@@ -2,14 +2,14 @@
 
 use std::io::ErrorKind;
 
-use super::replayed::{finding, last_run, sink};
+use super::replayed::{last_run, sink};
 use crate::explain::facts::Facts;
-use crate::explain::findings::{Finding, FindingKind, Findings, Fix, Harm, Severity, Thing};
+use crate::explain::findings::{Finding, FindingKind, Findings, Fix, Harm, Thing};
 use crate::explain::fixes;
 use crate::explain::model::Scope;
 use crate::explain::rule::Rule;
-use crate::explain::scripts::observe::checks::CheckFacts;
-use crate::explain::scripts::observe::checks::state_file::StateFile;
+use crate::explain::scripts::observe::CheckFacts;
+use crate::explain::scripts::observe::checks::real_runs::StateFile;
 use crate::format::time::{millis, seconds};
 
 pub(crate) const CHECK_STALE: &FindingKind = &FindingKind {
@@ -49,9 +49,10 @@ fn judge(facts: &Facts, findings: &mut Findings) {
 
 fn stale(facts: &Facts, examined: &CheckFacts, file: &StateFile) -> Option<Finding> {
     let (check, path) = (&examined.check, file.path.display());
-    let is_old = |time: u64| file.read_at.saturating_sub(time) > check.stale_after();
+    let is_old = |time: u64| file.read_at.saturating_sub(time) > examined.stale_after();
     let is_running = facts.installation.daemon.is_some();
-    let is_shut_out = is_running && examined.sinks.state_file.is_some() && file.passes.is_none();
+    let blocked = examined.sinks.state_file.as_ref();
+    let is_shut_out = is_running && blocked.is_some() && examined.trusted_state().is_none();
     let seen = match &file.state {
         Ok(state) if is_old(state.last_run) || is_shut_out => {
             format!("{path}: {}", last_run(state, Some(file.read_at)))
@@ -61,7 +62,7 @@ fn stale(facts: &Facts, examined: &CheckFacts, file: &StateFile) -> Option<Findi
         }
         _ => return None,
     };
-    let warning = |predicate| finding(check, CHECK_STALE, Severity::Warning, predicate);
+    let warning = |predicate| check.warning(CHECK_STALE, predicate);
     if !is_running {
         // Nothing is expected to run a candidate, and keepalived may be running another config.
         if facts.scope() == Scope::Candidate {
@@ -70,7 +71,7 @@ fn stale(facts: &Facts, examined: &CheckFacts, file: &StateFile) -> Option<Findi
         let finding = warning("is not run by any keepalived").follows([Thing::Daemon]);
         return Some(finding.evidence(seen).fix(fixes::start(facts)));
     }
-    if let Some(blocked) = &examined.sinks.state_file {
+    if let Some(blocked) = blocked {
         let finding = warning("cannot write its state file").harm(Harm::Later);
         let finding = finding.evidence(sink::obstacle(facts, examined, blocked));
         let fix = sink::make_writable(facts, examined, blocked, "--state-file");
@@ -79,7 +80,7 @@ fn stale(facts: &Facts, examined: &CheckFacts, file: &StateFile) -> Option<Findi
     if !facts.load.loaded_at.map(seconds).is_none_or(is_old) {
         return None;
     }
-    let every = millis(check.script.as_ref()?.period());
+    let every = millis(check.block()?.period());
     let finding = warning("does not seem to be run by keepalived")
         .evidence(format!("it is due every {every}, and {seen}"))
         .follows([Thing::Daemon, Thing::Load]);

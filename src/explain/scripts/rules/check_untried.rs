@@ -4,10 +4,11 @@ use super::replayed::said;
 use crate::explain::facts::Facts;
 use crate::explain::findings::Findings;
 use crate::explain::model::Scope;
-use crate::explain::model::sandbox::{CGROUP_FILTERS, MOUNT_OPTIONS, SECCOMP_OPTIONS};
+use crate::explain::model::sandbox::{CGROUP_FILTERS, MOUNT_OPTIONS, SECCOMP_OPTIONS, UnitOption};
 use crate::explain::rule::Rule;
-use crate::explain::scripts::observe::checks::{Check, CheckFacts, LeftOut, MAX_CHECKS};
-use crate::explain::scripts::observe::replay::{Gap, NotReplayed, NotRun};
+use crate::explain::scripts::observe::checks::LeftOut::{Mistaken, TooMany, Unknown};
+use crate::explain::scripts::observe::checks::MAX_CHECKS;
+use crate::explain::scripts::observe::{CheckFacts, Gap, NotReplayed, NotRun};
 use crate::format::time::millis;
 
 pub(crate) const RULE: Rule = Rule { kinds: &[], judge };
@@ -20,70 +21,65 @@ fn judge(facts: &Facts, findings: &mut Findings) {
     if facts.scope() == Scope::Lint {
         return;
     }
-    for check in facts.scripts.checks.iter() {
-        skip_replay(check, findings);
+    let checks = &facts.scripts.checks;
+    for examined in checks.iter() {
+        skip_replay(examined, findings);
     }
-    for left_out in &facts.scripts.checks.left_out {
+    for left_out in &checks.left_out {
+        let (first, replay) = (MAX_CHECKS, |name| format!("replay of `{name}`"));
         let (what, why) = match left_out {
-            LeftOut::TooMany => (
-                format!("scripts after the first {MAX_CHECKS}"),
+            TooMany => (
+                format!("scripts after the first {first}"),
                 "name one with --script",
             ),
-            LeftOut::Mistaken(name) => (
-                format!("replay of `{name}`"),
-                "it would start the wrong program",
-            ),
-            LeftOut::Unknown(name) => (
-                format!("replay of `{name}`"),
-                "its user or its command is unknown",
-            ),
+            Mistaken(name) => (replay(name), "it would start the wrong program"),
+            Unknown(name) => (replay(name), "its user or its command is unknown"),
         };
         findings.skip(what, why);
     }
-    skip_sandbox(facts, findings);
+    // Only a running daemon has a sandbox to join.
+    let keys = [&MOUNT_OPTIONS[..], &SECCOMP_OPTIONS, &CGROUP_FILTERS].concat();
+    if facts.installation.daemon.is_none()
+        && checks.iter().any(CheckFacts::replay_passed)
+        && let Some(UnitOption { key, .. }) = facts.sandbox.options_among(&keys).first()
+    {
+        let what = format!("replay in the sandbox of {}", facts.sandbox.unit);
+        let why = format!("{key}= can be tried only while keepalived runs this config");
+        findings.skip(what, why);
+    }
+    let is_complete = !checks.examined.is_empty() && checks.left_out.is_empty();
     if facts.config().is_none() && facts.scope() != Scope::Command {
         findings.doubt("keepalived's config was not read");
-    } else if !facts.scripts.checks.all_tried() {
+    } else if !is_complete || !checks.iter().all(CheckFacts::was_tried) {
         findings.doubt("the check was not tried");
     }
 }
 
-/// Only a running daemon has a sandbox to join.
-fn skip_sandbox(facts: &Facts, findings: &mut Findings) {
-    let keys = [&MOUNT_OPTIONS[..], &SECCOMP_OPTIONS, &CGROUP_FILTERS].concat();
-    if facts.installation.daemon.is_none()
-        && facts.scripts.checks.iter().any(CheckFacts::replay_passed)
-        && let Some(option) = facts.sandbox.options_among(&keys).first()
-    {
-        let what = format!("replay in the sandbox of {}", facts.sandbox.unit);
-        let why = format!(
-            "{}= can be tried only while keepalived runs this config",
-            option.key
-        );
-        findings.skip(what, why);
+fn skip_replay(examined: &CheckFacts, findings: &mut Findings) {
+    let gaps = match &examined.replay {
+        Ok(replay) => &replay.contexts.gaps[..],
+        Err(NotReplayed::WouldExceedRights(gaps) | NotReplayed::NeedsRoot { gaps, .. }) => gaps,
+        Err(_) => &[],
+    };
+    for gap in gaps {
+        let (how, why) = describe(examined, gap);
+        findings.skip(format!("replay {how}"), why);
     }
-}
-
-fn skip_replay(facts: &CheckFacts, findings: &mut Findings) {
-    let (check, name) = (&facts.check, facts.check.label());
-    let why = match &facts.replay {
+    let name = examined.check.label();
+    let why = match &examined.replay {
         Ok(replay) => {
-            skip_gaps(check, &replay.contexts.gaps, findings);
             if let Some(refusal) = &replay.refusal {
                 findings.skip(format!("replay of {name} in your shell"), refused(refusal));
             }
-            if !replay.untried.is_empty() {
+            if replay.has_untried {
                 let what =
                     format!("whether keepalived's network or sandbox keeps {name} from connecting");
                 findings.skip(what, EXCEEDS_RIGHTS);
             }
             return;
         }
-        Err(NotReplayed::WouldExceedRights(gaps)) => {
-            skip_gaps(check, gaps, findings);
-            EXCEEDS_RIGHTS.to_owned()
-        }
         Err(NotReplayed::Forbidden) => return,
+        Err(NotReplayed::WouldExceedRights(_)) => EXCEEDS_RIGHTS.to_owned(),
         Err(NotReplayed::Offline) => "--root runs and probes nothing".to_owned(),
         Err(NotReplayed::NotAllowed) => "a script may do harm when it fails, such as stopping \
             keepalived; read it, then add --run"
@@ -91,46 +87,32 @@ fn skip_replay(facts: &CheckFacts, findings: &mut Findings) {
         Err(NotReplayed::NotACheck) => "that command of apicheck is not a check".to_owned(),
         Err(NotReplayed::Refused(refusal)) => refused(refusal),
         Err(NotReplayed::TooLong(limit)) => {
-            format!(
-                "it was stopped after {}, short of keepalived's timeout",
-                millis(*limit)
-            )
+            let limit = millis(*limit);
+            format!("it was stopped after {limit}, short of keepalived's timeout")
         }
-        Err(NotReplayed::NeedsRoot { gaps, trace }) => {
-            skip_gaps(check, gaps, findings);
+        Err(NotReplayed::NeedsRoot { trace, .. }) => {
             format!("as your own user, it ends with {}", said(trace))
         }
     };
     findings.skip(format!("replay of {name}"), why);
 }
 
-fn skip_gaps(check: &Check, gaps: &[Gap], findings: &mut Findings) {
-    for gap in gaps {
-        match gap {
-            Gap::User => findings.skip(
-                format!("replay as user `{}`", check.identity.user),
-                NEEDS_ROOT,
-            ),
-            Gap::Groups => findings.skip("replay without your supplementary groups", NEEDS_ROOT),
-            Gap::Namespaces => {
-                findings.skip(
-                    "replay with the daemon's environment and namespaces",
-                    NEEDS_ROOT,
-                );
-            }
-            Gap::Refused { name, error } => {
-                findings.skip(
-                    format!("replay as {name}"),
-                    format!("it cannot be entered: {error}"),
-                );
-            }
-            Gap::OtherExecutable { profile } => findings.skip(
-                format!("replay in the AppArmor profile {profile}"),
-                format!(
-                    "run explain from {}, because the profile applies only to that file",
-                    check.command.file().display()
-                ),
-            ),
+/// How the check was not replayed, and why.
+fn describe(examined: &CheckFacts, gap: &Gap) -> (String, String) {
+    let needs_root = |how: &str| (how.to_owned(), NEEDS_ROOT.to_owned());
+    match gap {
+        Gap::User => needs_root(&format!("as user `{}`", examined.identity.user)),
+        Gap::Groups => needs_root("without your supplementary groups"),
+        Gap::Namespaces => needs_root("with the daemon's environment and namespaces"),
+        Gap::Refused { name, error } => (
+            format!("as {name}"),
+            format!("it cannot be entered: {error}"),
+        ),
+        Gap::OtherExecutable { profile } => {
+            let file = examined.command.file().display().to_string();
+            let why =
+                format!("run explain from {file}, because the profile applies only to that file");
+            (format!("in the AppArmor profile {profile}"), why)
         }
     }
 }

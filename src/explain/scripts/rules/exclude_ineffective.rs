@@ -1,10 +1,10 @@
 //! An `--exclude` that does not leave out what it was meant to.
 
 use crate::explain::facts::Facts;
-use crate::explain::findings::{Finding, FindingKind, Findings, Fix, Harm, Severity};
+use crate::explain::findings::{Finding, FindingKind, Findings, Fix, Harm};
 use crate::explain::fixes;
 use crate::explain::rule::Rule;
-use crate::explain::scripts::observe::reading::ScriptFacts;
+use crate::explain::scripts::observe::ScriptFacts;
 use crate::format::suggest::nearest;
 use crate::format::text::clip;
 use crate::probe::ETCD_CHECKS;
@@ -33,85 +33,54 @@ enum Miss<'a> {
 
 fn judge(facts: &Facts, findings: &mut Findings) {
     for examined in facts.scripts.checks.iter() {
-        let Some(script) = facts.scripts.configured.named(examined.check.name()) else {
-            continue;
-        };
-        let targets = examined
-            .trace()
-            .into_iter()
-            .flat_map(|trace| &trace.targets);
-        let known: Vec<&str> = targets
-            .flat_map(|target| &target.checks)
-            .map(|check| &*check.name)
-            .collect();
-        let options = examined.check.apicheck_options().unwrap_or_default();
-        let options = options.iter().filter_map(|option| option.to_str());
+        let targets = examined.trace().map_or(&[][..], |trace| &trace.targets);
+        let listed = targets.iter().flat_map(|target| &target.checks);
+        let known: Vec<&str> = listed.map(|check| &*check.name).collect();
+        let options = (examined.options.iter().flatten()).filter_map(|option| option.to_str());
         let words: Vec<&str> = options.flat_map(|option| option.splitn(2, '=')).collect();
         let pairs = words.windows(2).filter(|pair| pair[0] == "--exclude");
         let excluded: Vec<&str> = pairs.map(|pair| pair[1]).collect();
         for name in &excluded {
-            findings.extend(
-                miss(name, &excluded, &known).map(|miss| finding(facts, script, name, miss)),
-            );
+            let miss = miss(name, &excluded, &known);
+            findings.extend(miss.map(|miss| finding(facts, &examined.check, name, miss)));
         }
     }
 }
 
 /// `known` are the checks that the apiserver has listed, if it has.
 fn miss<'a>(name: &str, excluded: &[&str], known: &[&'a str]) -> Option<Miss<'a>> {
-    let of_etcd = || {
-        known
-            .iter()
-            .copied()
-            .filter(|check| ETCD_CHECKS.contains(check))
-    };
+    let mut of_etcd = (known.iter().copied()).filter(|check| ETCD_CHECKS.contains(check));
     if known.is_empty() || known.contains(&name) {
-        let twin = of_etcd().find(|twin| !excluded.contains(twin));
-        return twin
-            .filter(|_| ETCD_CHECKS.contains(&name))
-            .map(Miss::HasTwin);
+        let twin = of_etcd.find(|twin| !excluded.contains(twin))?;
+        return ETCD_CHECKS.contains(&name).then_some(Miss::HasTwin(twin));
     }
-    Some(Miss::Unknown(
-        match nearest(name, &mut known.iter().copied()) {
-            Some(meant) if ETCD_CHECKS.contains(&meant) => of_etcd().collect(),
-            meant => Vec::from_iter(meant),
-        },
-    ))
+    Some(Miss::Unknown(match nearest(name, known.iter().copied()) {
+        Some(meant) if ETCD_CHECKS.contains(&meant) => of_etcd.collect(),
+        meant => Vec::from_iter(meant),
+    }))
 }
 
 fn finding(facts: &Facts, script: &ScriptFacts, name: &str, miss: Miss) -> Finding {
-    let (predicate, why, names) = match miss {
-        Miss::Unknown(meant) => (
-            format!("excludes an unknown `{}`", clip(name, 20)),
-            "the apiserver has no such check, so nothing is left out".to_owned(),
-            meant,
-        ),
-        Miss::HasTwin(twin) => (
-            format!("still checks {twin}"),
-            format!("this apiserver asks etcd in {twin} as well as in {name}"),
-            vec![name, twin],
-        ),
+    let warning = |predicate: String| script.warning(EXCLUDE_INEFFECTIVE, &predicate);
+    let (found, names) = match miss {
+        Miss::Unknown(meant) => {
+            let found = warning(format!("excludes an unknown `{}`", clip(name, 20)));
+            let why = "the apiserver has no such check, so nothing is left out";
+            (found.evidence(why), meant)
+        }
+        Miss::HasTwin(twin) => {
+            let found = warning(format!("still checks {twin}"));
+            let why = format!("this apiserver asks etcd in {twin} as well as in {name}");
+            (found.evidence(why), vec![name, twin])
+        }
     };
-    let joined = format!("--exclude={name}");
-    let is_joined = script
-        .line()
-        .is_some_and(|line| line.find(&joined).is_some());
-    let old = if is_joined {
-        joined
-    } else {
-        format!("--exclude {name}")
-    };
-    let fix = if names.is_empty() {
-        Fix::from_advice(EXCLUDE_INEFFECTIVE.advice)
-    } else {
-        let new = format!("--exclude {}", names.join(" --exclude "));
-        script.edit_command(&old, &new).then(fixes::reload(facts))
-    };
-    let message = format!("{} {predicate}", script.label());
-    script
-        .finding(EXCLUDE_INEFFECTIVE, Severity::Warning, message)
-        .evidence(why)
-        .fix(fix)
+    if names.is_empty() {
+        return found.fix(Fix::from_advice(EXCLUDE_INEFFECTIVE.advice));
+    }
+    let joined = (script.line()).and_then(|line| line.find(&format!("--exclude={name}")));
+    let old = joined.map_or(format!("--exclude {name}"), |span| span.text().to_owned());
+    let new = format!("--exclude {}", names.join(" --exclude "));
+    found.fix(script.edit_command(&old, &new).then(fixes::reload(facts)))
 }
 
 #[cfg(test)]
@@ -120,19 +89,12 @@ mod tests {
 
     #[test]
     fn etcd_has_two_checks_and_a_misspelt_name_leaves_out_none() {
-        let (known, both) = (
-            ["log", "etcd", "etcd-readiness"],
-            ["etcd", "etcd-readiness"],
-        );
-        assert_eq!(
-            miss("etcd", &["etcd"], &known),
-            Some(Miss::HasTwin(both[1]))
-        );
-        assert_eq!(
-            miss("ectd", &["ectd"], &known),
-            Some(Miss::Unknown(both.to_vec()))
-        );
-        assert_eq!(miss("etcd", &both, &known), None);
+        let known = ["log", "etcd", "etcd-readiness"];
+        let both = &known[1..];
+        let alone = |name| miss(name, &[name], &known);
+        assert_eq!(alone("etcd"), Some(Miss::HasTwin(both[1])));
+        assert_eq!(alone("ectd"), Some(Miss::Unknown(both.to_vec())));
+        assert_eq!(miss("etcd", both, &known), None);
         assert_eq!(miss("ectd", &["ectd"], &[]), None);
     }
 }

@@ -13,18 +13,13 @@ const NOGROUP: u32 = 65534;
 
 /// `/etc/x (owner root:kube, mode 0750)`.
 pub(super) fn modes(facts: &Facts, entry: &TreeEntry) -> String {
-    let user = facts.installation.accounts.user_with_uid(entry.uid);
-    let user = user.map_or_else(|| entry.uid.to_string(), |user| user.name);
-    let (path, group) = (shell_path(&entry.path), group_name(facts, entry.gid));
-    format!(
-        "{path} (owner {user}:{group}, mode {:04o})",
-        entry.mode & 0o7777
-    )
-}
-
-pub(super) fn group_name(facts: &Facts, gid: u32) -> String {
-    let group = facts.installation.accounts.group_with_gid(gid);
-    group.map_or_else(|| gid.to_string(), |group| group.name)
+    let accounts = &facts.installation.accounts;
+    let (user, group) = (
+        accounts.user_name(entry.uid),
+        accounts.group_name(entry.gid),
+    );
+    let (path, mode) = (shell_path(&entry.path), entry.mode & 0o7777);
+    format!("{path} (owner {user}:{group}, mode {mode:04o})")
 }
 
 /// The group as a word for the host's shell, which does not know a container's names.
@@ -32,7 +27,7 @@ fn group_word(facts: &Facts, gid: u32) -> String {
     if facts.sandbox.is_container {
         return gid.to_string();
     }
-    shell_word(&group_name(facts, gid))
+    shell_word(&facts.installation.accounts.group_name(gid))
 }
 
 /// Gives `who` these rights, `r` or `rx`, to a file that the host has at `on_host`.
@@ -46,6 +41,7 @@ pub(super) fn grant(
     rights: &str,
 ) -> Fix {
     let (path, group) = (shell_path(on_host), group_word(facts, who.gid));
+    let user = &who.user;
     let command = if who.uid == 0 || who.uid == file.uid {
         format!("chmod u+{rights} {path}")
     } else if who.gid == file.gid {
@@ -53,19 +49,18 @@ pub(super) fn grant(
     } else if file.mode & 0o004 != 0 {
         format!("chmod o+{rights} {path}")
     } else if who.gid == NOGROUP {
-        let user = &who.user;
-        return format!(
-            "other services share the group of user `{user}`, so do not open {path} to it. Run the script as an account of its own, and let that account's group read the file"
-        )
-        .into();
+        return Fix::from(format!(
+            "other services share the group of user `{user}`, so do not open {path} to it. Run the \
+             script as an account of its own, and let that account's group read the file"
+        ));
     } else if file.gid == 0 || file.mode & 0o070 == 0 {
         format!("chmod g={rights} {path} && chgrp {group} {path}")
     } else {
-        let (user, theirs) = (&who.user, group_name(facts, file.gid));
-        return format!(
-            "the group `{theirs}` uses {path} too. Give user `{user}` a copy of its own, or run the script with the group `{theirs}`"
-        )
-        .into();
+        let theirs = facts.installation.accounts.group_name(file.gid);
+        return Fix::from(format!(
+            "the group `{theirs}` uses {path} too. Give user `{user}` a copy of its own, or run the \
+             script with the group `{theirs}`"
+        ));
     };
     Fix::new().run(command)
 }
@@ -76,9 +71,6 @@ pub(super) fn install(facts: &Facts, who: &ScriptIdentity, source: &Path, copy: 
         0 => "-m 700".to_owned(),
         _ => format!("-m 750 -g {}", group_word(facts, who.gid)),
     };
-    format!(
-        "install -D {access} {} {}",
-        shell_path(source),
-        shell_path(copy)
-    )
+    let (source, copy) = (shell_path(source), shell_path(copy));
+    format!("install -D {access} {source} {copy}")
 }

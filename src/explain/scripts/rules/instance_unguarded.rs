@@ -1,9 +1,7 @@
 //! Instances that track no check.
 
 use crate::explain::facts::Facts;
-use crate::explain::findings::{
-    Finding, FindingKind, Findings, Fix, Harm, Severity, Subject, Thing,
-};
+use crate::explain::findings::{Finding, FindingKind, Findings, Fix, Harm, Subject, Thing};
 use crate::explain::fixes;
 use crate::explain::rule::Rule;
 use crate::keepalived::config::{Config, DEFAULT_PRIORITY, Instance};
@@ -27,76 +25,53 @@ fn judge(facts: &Facts, findings: &mut Findings) {
         return;
     };
     if config.instances.is_empty() {
-        findings.skip(
-            "failover",
-            "keepalived finds no vrrp_instance in the config",
-        );
+        let why = "keepalived finds no vrrp_instance in the config";
+        findings.skip("failover", why);
     }
     if facts.settings.script.is_none() && config.left_out.is_empty() {
-        let unguarded = config
-            .instances
-            .iter()
-            .filter(|instance| instance.is_unguarded());
+        let unguarded = config.instances.iter().filter(|one| one.is_unguarded());
         findings.extend(unguarded.map(|instance| finding(facts, config, instance)));
     }
 }
 
 fn finding(facts: &Facts, config: &Config, instance: &Instance) -> Finding {
-    let (subject, message) = (
-        Subject::Instance(instance.name.clone()),
-        format!("`{}` tracks no check", instance.name),
-    );
-    let finding = Finding::new(INSTANCE_UNGUARDED, subject, Severity::Warning, message)
-        .at(&instance.line)
-        .breaks([Thing::Guard(instance.name.clone())])
-        .follows([
-            Thing::Guard(instance.name.clone()),
-            Thing::Keyword("track_script"),
-        ]);
     let mut servers = config.virtual_servers.iter();
-    let server = servers.find(|server| {
-        server
-            .address
-            .is_none_or(|address| instance.has_address(address))
-    });
-    let finding = finding.evidence(match server {
-        Some(server) => format!("the checks of the virtual_server at {} choose among its real servers, and never move the VIP", server.line),
+    let server = servers.find(|server| server.address.is_none_or(|ip| instance.has_address(ip)));
+    let why = match server {
+        Some(server) => format!(
+            "the checks of the virtual_server at {} choose among its real servers, and never move the VIP",
+            server.line
+        ),
         None => "its VIP stays on a node whose service is down".to_owned(),
-    });
+    };
     let fix = if let Some(fix) = add_working_check(facts, config, instance) {
         fix
     } else if facts.service.control_plane.has_kubernetes() {
-        Fix::new()
-            .say("this prints a vrrp_script, and the lines that track it:")
-            .text("apicheck init")
+        Fix::from("this prints a vrrp_script, and the lines that track it:").text("apicheck init")
     } else {
         "add a vrrp_script that tests the service, and list it in `track_script`".into()
     };
-    finding.fix(fix.then(fixes::reload(facts)))
+    let (name, guard) = (&instance.name, Thing::Guard(instance.name.clone()));
+    let message = format!("`{name}` tracks no check");
+    (INSTANCE_UNGUARDED.warning(Subject::Instance(name.clone()), message))
+        .at(&instance.line)
+        .breaks([guard.clone()])
+        .follows([guard, Thing::Keyword("track_script")])
+        .evidence(why)
+        .fix(fix.then(fixes::reload(facts)))
 }
 
 /// The block that `init` prints, where the VIP is surely the API's and a weight can move it.
 fn add_working_check(facts: &Facts, config: &Config, instance: &Instance) -> Option<Fix> {
     let (profile, plan) = (facts.profile.as_ref()?, fixes::working_check(facts)?);
-    let mut vips = instance
-        .addresses
-        .iter()
-        .map(|address| address.ip.to_string());
-    let is_for_api = vips.any(|vip| profile.trust.lists(&vip));
+    let is_for_api =
+        (instance.addresses.iter()).any(|vip| profile.trust.lists(&vip.ip.to_string()));
     let ignores_weights = instance.is_owner()
         || instance.nopreempt.is_some()
         || config.sync_group_of(instance).is_some();
-    let is_name_taken = config
-        .scripts
-        .iter()
-        .any(|script| script.name == "apicheck");
     // Lines can go above the instance only if it starts its own line.
-    let starts_line = instance
-        .line
-        .code()
-        .trim_start()
-        .starts_with("vrrp_instance");
-    if !is_for_api || ignores_weights || is_name_taken || !starts_line {
+    let starts_line = (instance.line.code().trim_start()).starts_with("vrrp_instance");
+    if !is_for_api || ignores_weights || config.script("apicheck").is_some() || !starts_line {
         return None;
     }
     let weight = -weight_to_bridge(instance.priority.value.max(DEFAULT_PRIORITY).into(), 0);

@@ -1,8 +1,8 @@
 //! Metrics files that the check cannot write.
 
-use super::replayed::{finding, sink};
+use super::replayed::sink;
 use crate::explain::facts::Facts;
-use crate::explain::findings::{FindingKind, Findings, Harm, Severity};
+use crate::explain::findings::{FindingKind, Findings, Harm};
 use crate::explain::rule::Rule;
 
 pub(crate) const METRICS_UNWRITABLE: &FindingKind = &FindingKind {
@@ -23,18 +23,10 @@ fn judge(facts: &Facts, findings: &mut Findings) {
     for examined in facts.scripts.checks.iter() {
         if let Some(blocked) = &examined.sinks.metrics_file {
             let predicate = "cannot write its metrics file";
-            let warning = finding(
-                &examined.check,
-                METRICS_UNWRITABLE,
-                Severity::Warning,
-                predicate,
-            );
+            let found = examined.check.warning(METRICS_UNWRITABLE, predicate);
+            let why = sink::obstacle(facts, examined, blocked);
             let fix = sink::make_writable(facts, examined, blocked, "--metrics-file");
-            findings.add(
-                warning
-                    .evidence(sink::obstacle(facts, examined, blocked))
-                    .fix(fix),
-            );
+            findings.add(found.evidence(why).fix(fix));
         }
     }
 }

@@ -18,12 +18,11 @@ pub(crate) mod script_fixes;
 pub(crate) mod script_loading;
 pub(crate) mod script_not_tracked;
 pub(crate) mod script_shell_syntax;
-#[cfg(test)]
-#[path = "script_family/tests.rs"]
-mod script_tests;
 pub(crate) mod script_timeout;
 pub(crate) mod scripts;
 pub(crate) mod selinux_confined;
+#[cfg(test)]
+mod tests;
 pub(crate) mod wrong_layer;
 
 use crate::explain::rule::Rule;

@@ -7,8 +7,7 @@ use crate::explain::facts::Facts;
 use crate::explain::findings::{Finding, FindingKind, Findings, Fix, Harm, Severity, Span, Thing};
 use crate::explain::fixes;
 use crate::explain::rule::Rule;
-use crate::explain::scripts::observe::reading::ScriptFacts;
-use crate::keepalived::vet::Fault;
+use crate::explain::scripts::observe::ScriptFacts;
 
 pub(crate) const SCRIPT_ARGUMENTS_LOST: &FindingKind = &FindingKind {
     id: "script-arguments-lost",
@@ -27,10 +26,8 @@ pub(crate) const RULE: Rule = Rule {
 
 fn judge(facts: &Facts, findings: &mut Findings) {
     for script in judged(facts) {
-        for found in lost_words(facts, script)
-            .into_iter()
-            .chain(lost_name(facts, script))
-        {
+        let found = [lost_words(facts, script), lost_name(facts, script)];
+        for found in found.into_iter().flatten() {
             let line = script.line().cloned().map(Thing::Line);
             findings.add(found.breaks(line).breaks(fails_on_its_way(facts, script)));
         }
@@ -40,46 +37,31 @@ fn judge(facts: &Facts, findings: &mut Findings) {
 fn lost_words(facts: &Facts, script: &ScriptFacts) -> Option<Finding> {
     let (lost, line) = (script.block()?.lost_words.as_ref()?, script.line()?);
     let operand = script.vetted.operand.to_string_lossy();
-    let whole = format!(
-        "script \"{}\"",
-        format!("{operand} {lost}").replace('"', "\\\"")
-    );
-    let fix = if line.code().trim_start().starts_with("script")
-        && !line.code().trim_end().ends_with('}')
-    {
+    let quoted = format!("{operand} {lost}").replace('"', "\\\"");
+    let (whole, code) = (format!("script \"{quoted}\""), line.code().trim());
+    let fix = if code.starts_with("script") && !code.ends_with('}') {
         Fix::new().replace(line, &whole)
     } else {
         Fix::new().say(format!("make {line} say:")).text(whole)
     };
-    let message = format!("{} runs without its arguments", script.label());
-    let finding = script
-        .finding(SCRIPT_ARGUMENTS_LOST, Severity::Error, message)
-        .at(Span::marked(line, lost))
-        .evidence(format!(
-            "keepalived runs only `{operand}`, and drops the words after it"
-        ));
-    Some(finding.fix(fix.then(fixes::reload(facts))))
+    let predicate = "runs without its arguments";
+    let found = script.finding(SCRIPT_ARGUMENTS_LOST, Severity::Error, predicate);
+    let why = format!("keepalived runs only `{operand}`, and drops the words after it");
+    let found = found.at(Span::marked(line, lost)).evidence(why);
+    Some(found.fix(fix.then(fixes::reload(facts))))
 }
 
 fn lost_name(facts: &Facts, script: &ScriptFacts) -> Option<Finding> {
-    let link = script
-        .vetted
-        .defects
-        .iter()
-        .find_map(|defect| match &defect.fault {
-            Fault::NameLost(link) => Some(link.display()),
-            _ => None,
-        })?;
-    let (target, version) = (
-        script.vetted.file.as_ref()?.display(),
-        facts.installation.version(),
-    );
-    let message = format!("{} starts another program", script.label());
-    let finding = script
-        .finding(SCRIPT_ARGUMENTS_LOST, Severity::Error, message)
-        .evidence(format!(
-            "{link} is a link, and keepalived {version} starts it as {target}"
-        ))
-        .evidence("what that program does depends on the name under which it is started");
-    Some(finding.fix(through_shell(facts, script).then(fixes::reload(facts))))
+    let link = script.vetted.lost_name()?.display();
+    let target = script.vetted.file.as_ref()?.display();
+    let version = facts.installation.version();
+    let why = format!("{link} is a link, and keepalived {version} starts it as {target}");
+    let found = (script.finding(
+        SCRIPT_ARGUMENTS_LOST,
+        Severity::Error,
+        "starts another program",
+    ))
+    .evidence(why)
+    .evidence("what that program does depends on the name under which it is started");
+    Some(found.fix(through_shell(facts, script).then(fixes::reload(facts))))
 }

@@ -6,9 +6,7 @@ use std::time::Duration;
 use crate::explain::facts::Facts;
 use crate::explain::findings::{Fix, Span};
 use crate::explain::fixes;
-use crate::explain::scripts::observe::reading::ScriptFacts;
-use crate::explain::scripts::observe::reading::ScriptLine;
-use crate::explain::scripts::observe::reading::probes::{HttpProbe, Query, Tool};
+use crate::explain::scripts::observe::{HttpProbe, Query, ScriptFacts, ScriptLine, Tool};
 use crate::format::text::shell_word;
 use crate::keepalived::config::{Line, Script};
 use crate::node::balancer::APISERVER_PORTS;
@@ -16,16 +14,8 @@ use crate::node::hosts::bracketed;
 use crate::node::profile::{CheckPlan, Route};
 
 /// The check's options that say whom it asks and as whom. Each takes a value.
-const ACCESS_OPTIONS: [&str; 8] = [
-    "--url",
-    "--ca",
-    "--server-name",
-    "--cert",
-    "--key",
-    "--token-file",
-    "--kubeconfig",
-    "--context",
-];
+const ACCESS_OPTIONS: &str =
+    "--url --ca --server-name --cert --key --token-file --kubeconfig --context";
 /// What the shipped configs give the check: it waits out a short stall, and fails at once on a crash.
 const RETRY: &str = "--retry --timeout 3500ms";
 const RETRY_DEADLINE: Duration = Duration::from_millis(3500);
@@ -83,8 +73,8 @@ pub(crate) fn command_for(script: &ScriptFacts, plan: &CheckPlan) -> String {
     let mut arguments = arguments.iter().map(|argument| argument.to_string_lossy());
     // A monitor port has no checks to leave out, and the check refuses to be told to.
     let asks_monitor = matches!(plan.route, Route::Monitor | Route::MonitorToAdd);
-    let is_dropped =
-        |name: &str| ACCESS_OPTIONS.contains(&name) || asks_monitor && name == "--exclude";
+    let is_access = |name: &str| ACCESS_OPTIONS.split(' ').any(|option| option == name);
+    let is_dropped = |name: &str| is_access(name) || asks_monitor && name == "--exclude";
     while let Some(argument) = arguments.next() {
         let name = argument.split('=').next().unwrap_or_default();
         if is_dropped(&argument) {
@@ -98,20 +88,13 @@ pub(crate) fn command_for(script: &ScriptFacts, plan: &CheckPlan) -> String {
 
 /// A new key would be root's alone.
 fn may_read_files(script: &ScriptFacts, plan: &CheckPlan) -> bool {
-    let is_root = script
-        .vetted
-        .identity
-        .as_ref()
-        .is_some_and(|identity| identity.uid == 0);
+    let is_root = matches!(&script.vetted.identity, Some(identity) if identity.uid == 0);
     is_root || !plan.options.iter().any(|option| option == "--key")
 }
 
 /// Replaces a script whose request is wrong, or says what the request should be.
 pub(crate) fn ask_readyz(facts: &Facts, script: &ScriptFacts, request: &HttpProbe) -> Fix {
-    let readyz = facts
-        .profile
-        .as_ref()
-        .and_then(|profile| profile.readyz.as_ref());
+    let readyz = facts.profile.as_ref().and_then(|own| own.readyz.as_ref());
     let port = request.port.unwrap_or(APISERVER_PORTS[0]);
     let guessed = || format!("https://{}:{port}/readyz", bracketed(&request.host));
     let url = readyz.map_or_else(guessed, |readyz| readyz.url());
@@ -131,9 +114,7 @@ pub(crate) fn ask_readyz(facts: &Facts, script: &ScriptFacts, request: &HttpProb
 
 /// The name of the only curl or wget on a line.
 fn program_on(line: &Line) -> Option<Span> {
-    let mut found = ["curl ", "wget "]
-        .into_iter()
-        .flat_map(|name| line.code().match_indices(name));
+    let mut found = (["curl ", "wget "].iter()).flat_map(|name| line.code().match_indices(name));
     let (start, name) = found.next().filter(|_| found.next().is_none())?;
     Some(line.span(start..start + name.trim_end().len()))
 }
@@ -156,12 +137,8 @@ pub(crate) fn edit_line(facts: &Facts, script: &ScriptFacts, span: &Span, new: &
     let edit = Fix::new().substitute(span, new);
     if span.line.code().contains(char::REPLACEMENT_CHARACTER) {
         // The edit would spoil the bytes that are not UTF-8.
-        format!(
-            "at {}, write `{new}` in place of `{}`",
-            span.line,
-            span.text()
-        )
-        .into()
+        let (line, old) = (&span.line, span.text());
+        format!("at {line}, write `{new}` in place of `{old}`").into()
     } else if script.line() == Some(&span.line) {
         edit.then(fixes::reload(facts))
     } else {

@@ -39,10 +39,7 @@ fn judge(facts: &Facts, findings: &mut Findings) {
     let mut idle: Vec<&Script> = config.scripts.iter().filter(is_idle).collect();
     let mut reported: Vec<&Track> = Vec::new();
     for instance in &config.instances {
-        for track in instance
-            .script_tracks()
-            .filter(|track| track.ignored.is_some())
-        {
+        for track in (instance.script_tracks()).filter(|track| track.ignored.is_some()) {
             let is_repeat = |known: &&Track| known.line == track.line && known.name == track.name;
             if reported.len() >= MAX_ENTRIES || reported.iter().any(is_repeat) {
                 continue;
@@ -70,8 +67,8 @@ fn meant<'a>(config: &'a Config, track: &Track, idle: &[&'a Script]) -> Option<&
     if config.script(&track.name).is_some() {
         return None;
     }
-    let mut names = config.scripts.iter().map(|script| script.name.as_str());
-    nearest(&track.name, &mut names).or(match idle {
+    let names = config.scripts.iter().map(|script| script.name.as_str());
+    nearest(&track.name, names).or(match idle {
         [only] => Some(&only.name),
         _ => None,
     })
@@ -121,16 +118,12 @@ fn discarded(
     };
     let subject = Subject::Script(meant.unwrap_or(name).to_owned());
     let message = format!("`{}` does not track `{name}`", instance.name);
-    Finding::new(SCRIPT_NOT_TRACKED, subject, Severity::Error, message)
+    let is_undefined = config.script(name).is_none();
+    (SCRIPT_NOT_TRACKED.error(subject, message))
         .at(Span::marked(&track.line, name))
         .evidence(why)
         .breaks([Thing::Guard(instance.name.clone())])
-        .follows(
-            config
-                .script(name)
-                .is_none()
-                .then_some(Thing::Keyword("vrrp_script")),
-        )
+        .follows(is_undefined.then_some(Thing::Keyword("vrrp_script")))
         .fix(fix.then(fixes::reload(facts)))
 }
 
@@ -138,58 +131,34 @@ fn discarded(
 fn stop_owning(facts: &Facts, instance: &Instance) -> Fix {
     let peers = (facts.config.peers.iter()).filter_map(|peer| peer.counterpart_of(instance));
     let highest = peers.map(|theirs| theirs.priority.value).max();
-    let is_written = instance.priority.line.is_some();
-    let usual = if is_written {
-        OWNER_PRIORITY
-    } else {
-        DEFAULT_PRIORITY
-    };
-    let priority = highest
-        .unwrap_or(usual)
-        .saturating_add(1)
-        .min(OWNER_PRIORITY - 1);
-    let fix = fixes::set_in_instance(
-        instance,
-        instance.priority.line.as_ref(),
-        "priority",
-        &priority.to_string(),
-    );
-    if is_written {
-        return fix;
+    let line = instance.priority.line.as_ref();
+    let highest = highest.unwrap_or(line.map_or(DEFAULT_PRIORITY, |_| OWNER_PRIORITY));
+    let priority = highest.saturating_add(1).min(OWNER_PRIORITY - 1);
+    let fix = fixes::set_in_instance(instance, line, "priority", &priority.to_string());
+    match line {
+        Some(_) => fix,
+        None => Fix::from("`state MASTER` with no `priority` means 255").then(fix),
     }
-    Fix::new()
-        .say("`state MASTER` with no `priority` means 255")
-        .then(fix)
 }
 
 fn never_named(facts: &Facts, config: &Config, script: &Script) -> Finding {
     let (name, instances) = (&script.name, &config.instances);
+    let unguarded = Vec::from_iter(instances.iter().filter(|instance| instance.is_unguarded()));
     // With no instance guarded, an idle script is surely the guard that was meant.
-    let is_needed = instances.iter().any(Instance::is_unguarded)
-        && instances
-            .iter()
-            .all(|instance| instance.active_scripts().next().is_none());
-    let unguarded = instances.iter().filter(|instance| instance.is_unguarded());
-    let message = format!("no instance tracks `{name}`");
-    Finding::new(
-        SCRIPT_NOT_TRACKED,
+    let tracks_any = instances.iter().any(|one| one.active_scripts().count() > 0);
+    let severity = Severity::error_if(!unguarded.is_empty() && !tracks_any);
+    let fix = match &instances[..] {
+        [only] => track_in(facts, &[only], script),
+        _ => track_in(facts, &unguarded, script),
+    };
+    let (subject, message) = (
         Subject::Script(name.clone()),
-        Severity::error_if(is_needed),
-        message,
-    )
-    .at(Span::marked(&script.line, name))
-    .breaks(unguarded.map(|instance| Thing::Guard(instance.name.clone())))
-    .follows([Thing::Keyword("track_script")])
-    .evidence("keepalived never runs a script that no `track_script` lists")
-    .fix(start_tracking(facts, config, script).then(fixes::reload(facts)))
-}
-
-/// The edits that have every unguarded instance, or the only one, track a script.
-fn start_tracking(facts: &Facts, config: &Config, script: &Script) -> Fix {
-    let is_meant = |instance: &&Instance| instance.is_unguarded() || config.instances.len() == 1;
-    track_in(
-        facts,
-        &config.instances.iter().filter(is_meant).collect::<Vec<_>>(),
-        script,
-    )
+        format!("no instance tracks `{name}`"),
+    );
+    Finding::new(SCRIPT_NOT_TRACKED, subject, severity, message)
+        .at(Span::marked(&script.line, name))
+        .breaks(unguarded.iter().map(|one| Thing::Guard(one.name.clone())))
+        .follows([Thing::Keyword("track_script")])
+        .evidence("keepalived never runs a script that no `track_script` lists")
+        .fix(fix.then(fixes::reload(facts)))
 }

@@ -2,16 +2,14 @@
 
 use std::time::Duration;
 
-use super::check_fails::shell_run;
-use super::replayed::{failure, first_run};
+use super::replayed::{first_run, shell_run};
 use super::script_fixes::allow_more_than;
 use super::scripts::judged;
 use crate::explain::facts::Facts;
-use crate::explain::findings::{Finding, FindingKind, Findings, Fix, Harm, Severity, Thing};
+use crate::explain::findings::{Finding, FindingKind, Findings, Fix, Harm, Severity};
 use crate::explain::fixes;
 use crate::explain::rule::Rule;
 use crate::explain::scripts::observe::reading::{ScriptFacts, Wait, WaitKind};
-use crate::explain::scripts::observe::replay::Conclusion;
 use crate::format::span::Line;
 use crate::format::time::millis;
 use crate::keepalived::log::ScriptResult;
@@ -56,26 +54,21 @@ fn judge(facts: &Facts, findings: &mut Findings) {
 /// A replay that was still running at the timeout, in the caller's context too.
 fn stopped(facts: &Facts, script: &ScriptFacts) -> Option<Finding> {
     let examined = facts.scripts.checks.named(script.name())?;
-    let replay = examined.replay.as_ref().ok()?;
-    let (Conclusion::Fails(in_shell), true) = (&replay.conclusion, replay.first.run.timed_out)
-    else {
-        return None;
-    };
+    let replay = examined.incurable().filter(|one| one.first.run.timed_out)?;
     let predicate = format!("outlasts keepalived's timeout of {}", millis(script.limit));
-    let mut finding = failure(&examined.check, replay, SCRIPT_TIMEOUT, &predicate)
+    let caught = "it catches SIGTERM and exits 0, which keepalived 2.x counts as a pass";
+    let found = (examined.failure(replay, SCRIPT_TIMEOUT, &predicate))
         .harm(Harm::Now)
-        .breaks([Thing::Check(script.name().to_owned())])
-        .evidence(first_run(replay));
-    if replay.first.run.end == End::Exit(0) {
-        finding = finding
-            .evidence("it catches SIGTERM and exits 0, which keepalived 2.x counts as a pass");
-    }
-    if replay.trace.is_none() {
-        finding
-            .evidence
-            .extend(in_shell.as_ref().map(|attempt| shell_run(replay, attempt)));
-    }
-    Some(finding.fix(Fix::from_advice(SCRIPT_TIMEOUT.advice)))
+        .breaks([script.thing()])
+        .evidence(first_run(replay))
+        .evidence_from((replay.first.run.end == End::Exit(0)).then_some(caught))
+        .evidence_from(shell_run(replay).filter(|_| replay.trace.is_none()));
+    Some(found.fix(Fix::from_advice(SCRIPT_TIMEOUT.advice)))
+}
+
+/// Whether a line is a `sleep` and nothing else.
+fn is_sleep(line: &Line) -> bool {
+    shell::plain_words(line.code()).is_some_and(|words| words.len() == 2 && words[0] == "sleep")
 }
 
 fn overlong_wait(facts: &Facts, script: &ScriptFacts) -> Option<Finding> {
@@ -90,16 +83,10 @@ fn overlong_wait(facts: &Facts, script: &ScriptFacts) -> Option<Finding> {
             format!("make the deadline shorter than {limit}").into()
         }
         WaitKind::Sleep { is_removable } => {
-            let is_only_sleep = |line: &&Line| {
-                shell::plain_words(line.code())
-                    .is_some_and(|words| words.len() == 2 && words[0] == "sleep")
-            };
-            let words = Fix::new().say(
-                "remove the sleep. keepalived itself runs the check again after each `interval`",
-            );
-            line.iter()
-                .filter(|line| *is_removable && is_only_sleep(line))
-                .fold(words, Fix::delete)
+            let words =
+                "remove the sleep. keepalived itself runs the check again after each `interval`";
+            let alone = line.iter().filter(|line| *is_removable && is_sleep(line));
+            alone.fold(words.into(), Fix::delete)
         }
     };
     let what = match kind {
@@ -109,9 +96,9 @@ fn overlong_wait(facts: &Facts, script: &ScriptFacts) -> Option<Finding> {
     };
     let source = match (&block.timeout, &block.interval) {
         (Some(timeout), _) => format!("that limit is `timeout` at {}", timeout.line),
-        (None, Some(interval)) => format!(
+        (None, Some(every)) => format!(
             "with no `timeout`, that limit is `interval` at {}",
-            interval.line
+            every.line
         ),
         (None, None) => "that limit is the default, with no `timeout` or `interval`".to_owned(),
     };
@@ -120,11 +107,10 @@ fn overlong_wait(facts: &Facts, script: &ScriptFacts) -> Option<Finding> {
         .is_some_and(|(result, _)| result == ScriptResult::TimedOut);
     // apicheck's deadline passes only when its server does not answer, which is then the cause.
     let is_cause = is_logged && matches!(kind, WaitKind::Sleep { .. });
-    let message = format!("keepalived kills {label} after {limit}");
-    let finding = script
-        .finding(SCRIPT_TIMEOUT, Severity::error_if(is_harmful), message)
+    let finding = (script.finding(SCRIPT_TIMEOUT, Severity::error_if(is_harmful), ""))
+        .headed(format!("keepalived kills {label} after {limit}"))
         .at_origin(line)
-        .breaks(is_cause.then(|| Thing::Check(block.name.clone())))
+        .breaks(is_cause.then(|| script.thing()))
         .evidence(source)
         .evidence(format!("{label} {what}"))
         .fix(fix);

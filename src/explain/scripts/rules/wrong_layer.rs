@@ -2,10 +2,10 @@
 
 use super::script_fixes::use_apicheck;
 use crate::explain::facts::Facts;
-use crate::explain::findings::{Finding, FindingKind, Findings, Fix, Harm, Severity};
+use crate::explain::findings::{Finding, FindingKind, Findings, Fix, Harm};
 use crate::explain::fixes;
 use crate::explain::rule::Rule;
-use crate::explain::scripts::observe::reading::probes::Query;
+use crate::explain::scripts::observe::Query;
 use crate::keepalived::config::Instance;
 use crate::node::balancer::{APISERVER_PORTS, Balancer, Bind};
 
@@ -23,19 +23,14 @@ pub(crate) const RULE: Rule = Rule {
 };
 
 fn judge(facts: &Facts, findings: &mut Findings) {
-    let (Some(config), Some(balancer)) =
+    if let (Some(config), Some(balancer)) =
         (facts.loadable_config(), &facts.scripts.configured.balancer)
-    else {
-        return;
-    };
-    if fixes::is_balancer_unused(facts) {
-        return;
+        && !fixes::is_balancer_unused(facts)
+    {
+        let mut instances =
+            (config.instances.iter()).filter(|instance| !instance.has_other_checks());
+        findings.extend(instances.find_map(|instance| misdirected(facts, instance, balancer)));
     }
-    let mut instances = config
-        .instances
-        .iter()
-        .filter(|instance| !instance.has_other_checks());
-    findings.extend(instances.find_map(|instance| misdirected(facts, instance, balancer)));
 }
 
 fn misdirected(facts: &Facts, instance: &Instance, balancer: &Balancer) -> Option<Finding> {
@@ -49,13 +44,8 @@ fn misdirected(facts: &Facts, instance: &Instance, balancer: &Balancer) -> Optio
         listeners.any(|listener| listener.port == port && !listener.address.is_some_and(is_vip))
     };
     let mut of_apiserver = None;
-    for script in facts
-        .scripts
-        .configured
-        .all
-        .iter()
-        .filter(|script| script.guards(instance))
-    {
+    let scripts = facts.scripts.configured.all.iter();
+    for script in scripts.filter(|script| script.guards(instance)) {
         if script.reading.is_opaque {
             return None;
         }
@@ -76,20 +66,13 @@ fn misdirected(facts: &Facts, instance: &Instance, balancer: &Balancer) -> Optio
     }
     let (script, probe) = of_apiserver?;
     let (program, file) = (&balancer.program, balancer.file.display());
-    let message = format!("{} checks the apiserver, not {program}", script.label());
-    let finding = script
-        .finding(WRONG_LAYER, Severity::Warning, message)
-        .inferred()
-        .at_origin(&probe.line)
-        .evidence(format!(
-            "the VIP leads to {program}: {file} spreads port {} over the apiservers",
-            front.port
-        ))
-        .evidence(format!(
-            "if {program} dies, the VIP stays here and that port is closed"
-        ));
-    let words = Fix::new().say(format!(
-        "check {program}, as `apicheck init --target balancer` would:"
-    ));
-    Some(finding.fix(words.then(use_apicheck(facts, script))))
+    let port = front.port;
+    let why = [
+        format!("the VIP leads to {program}: {file} spreads port {port} over the apiservers"),
+        format!("if {program} dies, the VIP stays here and that port is closed"),
+    ];
+    let words = format!("check {program}, as `apicheck init --target balancer` would:");
+    let found = script.warning(WRONG_LAYER, &format!("checks the apiserver, not {program}"));
+    let found = found.inferred().at_origin(&probe.line).evidence_from(why);
+    Some(found.fix(Fix::from(words).then(use_apicheck(facts, script))))
 }

@@ -2,14 +2,15 @@
 
 use std::path::Path;
 
-use super::{CheckFacts, Uses};
+use super::CheckFacts;
+use crate::cli;
 use crate::explain::model::Node;
 use crate::format::x509::Certificate;
 use crate::keepalived::vet::{READ, closed_parts};
 use crate::node::view::View;
 use crate::probe::failure::FileFault;
 use crate::probe::files::MAX_FILE;
-use crate::probe::{self, Credentials, Target};
+use crate::probe::{Credentials, Target};
 
 /// The certificates in a check's own files. No key or token is kept.
 #[derive(Debug)]
@@ -38,7 +39,9 @@ impl CheckFacts {
     /// The certificates that its request met, or else those in its own files.
     pub(crate) fn certificates(&self) -> Vec<ReliedOn> {
         use CertificateRole::{Ca, Client, Server};
-        if let Some(verdict) = self.verdicts().next() {
+        let asked = self.answers.asked.iter();
+        let mut verdicts = asked.filter_map(|answer| answer.verdict.as_ref());
+        if let Some(verdict) = self.trace().or(verdicts.next()) {
             let met = verdict.certificates.iter().map(|certificate| ReliedOn {
                 role: match certificate.role.as_deref() {
                     Some("server") => Server,
@@ -79,40 +82,25 @@ impl CheckFacts {
         let root = &node.installation.root;
         // A kubeconfig may name a file that the check cannot read, and that it does without.
         let read = |path: &Path| {
-            let is_open = closed_parts(root, path, &self.check.identity, READ).is_empty();
+            let is_open = closed_parts(root, path, &self.identity, READ).is_empty();
             let bytes = is_open.then(|| root.read(path, MAX_FILE).ok()).flatten();
             let absent = path.to_owned();
             bytes.ok_or(FileFault::Missing { absent })
         };
-        Some((
-            target.clone(),
-            Credentials::load(&probe.credentials, &read).ok()?,
-        ))
+        let credentials = Credentials::load(&probe.credentials, &read).ok()?;
+        Some((target.clone(), credentials))
     }
 }
 
-pub(super) fn observe(node: &Node, probe: &probe::Settings) -> Option<Certificates> {
+/// The files are those of the check itself, or of the first question that was asked for a script.
+pub(super) fn observe(node: &Node, examined: &CheckFacts) -> Option<Certificates> {
+    let mut asked = examined.answers.asked.iter();
+    let asked = asked.find_map(|answer| cli::check::parse(&answer.options)?.settings.ok());
+    let probe = examined.probe.as_ref().or(asked.as_ref())?;
     let view = View::whole(&node.installation.root, "/");
     let credentials = view.credentials(&probe.credentials).ok()?;
     Some(Certificates {
         client: credentials.client().cloned(),
         cas: credentials.cas().to_vec(),
     })
-}
-
-/// The ports and files that a probe's settings name.
-pub(super) fn uses(probe: &probe::Settings) -> Uses {
-    let options = &probe.credentials;
-    let files = [
-        &options.ca,
-        &options.cert,
-        &options.key,
-        &options.token_file,
-        &options.kubeconfig,
-    ];
-    Uses {
-        ports: probe.targets.iter().map(Target::port).collect(),
-        paths: files.into_iter().flatten().cloned().collect(),
-        ..Uses::default()
-    }
 }

@@ -3,8 +3,7 @@
 use std::net::SocketAddr;
 
 use crate::explain::model::Node;
-use crate::explain::scripts::observe::reading::probes::Query;
-use crate::explain::scripts::observe::reading::{ScriptLine, ScriptProbe, Scripts};
+use crate::explain::scripts::observe::{Query, ScriptLine, ScriptProbe, Scripts};
 use crate::network::namespace::Namespace;
 use crate::node::process::Process;
 use crate::probe::listeners;
@@ -23,10 +22,14 @@ pub(super) fn observe(
     probes: &[ScriptProbe],
     processes: &[(String, ScriptLine)],
 ) -> Option<(Missing, ScriptLine)> {
-    let mut probes = probes.iter();
-    let closed =
-        probes.find_map(|probe| Some((closed_port(node, configured, probe)?, probe.line.clone())));
-    closed.or_else(|| missing_process(processes))
+    for probe in probes {
+        if let Some(closed) = closed_port(node, configured, probe) {
+            return Some((closed, probe.line.clone()));
+        }
+    }
+    let (name, line) = processes.first()?;
+    let is_there = (Process::all().iter()).any(|process| process.name.contains(name));
+    (!is_there).then(|| (Missing::Process(name.clone()), line.clone()))
 }
 
 /// Looks at the listeners, and sends nothing.
@@ -39,14 +42,10 @@ fn closed_port(node: &Node, configured: &Scripts, probe: &ScriptProbe) -> Option
         _ => return None,
     };
     let ip = match host {
-        Some(host) => Some(
-            configured
-                .address_of(host)
-                .filter(|&ip| node.network.is_local(ip))?,
-        ),
+        Some(host) => Some(configured.address_of(host)?),
         None => None,
     };
-    if node.network.namespace != Namespace::Own {
+    if node.network.namespace != Namespace::Own || ip.is_some_and(|ip| !node.network.is_local(ip)) {
         return None;
     }
     let open = listeners::on_port(port).ok()?;
@@ -60,12 +59,4 @@ fn closed_port(node: &Node, configured: &Scripts, probe: &ScriptProbe) -> Option
             || bound.is_unspecified()
     };
     (!open.iter().any(may_accept)).then_some(Missing::Address(first.address))
-}
-
-fn missing_process(wanted: &[(String, ScriptLine)]) -> Option<(Missing, ScriptLine)> {
-    let (name, line) = wanted.first()?;
-    let is_there = Process::all()
-        .iter()
-        .any(|process| process.name.contains(name));
-    (!is_there).then(|| (Missing::Process(name.clone()), line.clone()))
 }

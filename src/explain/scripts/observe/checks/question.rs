@@ -5,13 +5,15 @@
 use std::ffi::OsString;
 use std::path::Path;
 
-use super::Check;
+use super::CheckFacts;
 use super::missing::{self, Missing};
 use crate::explain::model::Node;
-use crate::explain::scripts::observe::reading::probes::{HttpProbe, Query, Reply, Tool};
 use crate::explain::scripts::observe::reading::trace::{LastLine, ShellTrace};
-use crate::explain::scripts::observe::reading::{ScriptLine, ScriptProbe, Scripts, traced_probes};
-use crate::explain::scripts::observe::replay::{self, Replay};
+use crate::explain::scripts::observe::reading::traced_probes;
+use crate::explain::scripts::observe::replay::run_own_check;
+use crate::explain::scripts::observe::{
+    HttpProbe, Query, Reply, ScriptLine, ScriptProbe, Scripts, Tool,
+};
 use crate::explain::watchdog::{READING, Watchdog};
 use crate::node::balancer::APISERVER_PORTS;
 use crate::node::hosts::bracketed;
@@ -54,66 +56,53 @@ pub(crate) struct CheckAnswer {
 impl CheckAnswer {
     /// The verdict, if it is a failure that the script's own command would have too.
     pub(crate) fn failure(&self) -> Option<&RunJson> {
+        use Reason::{ClientCertRejected, Forbidden, Unauthorized};
         let verdict = self.verdict.as_ref().filter(|verdict| verdict.exit != 0)?;
-        let has_reply = verdict.status().is_some();
-        let is_about_identity = matches!(
+        let is_good_enough = (verdict.status()).is_some_and(|code| self.is_lenient || code < 400);
+        let is_refusal = matches!(
             verdict.reason,
-            Reason::Unauthorized | Reason::Forbidden | Reason::ClientCertRejected
+            Unauthorized | Forbidden | ClientCertRejected
         );
-        let has_other_identity = self
-            .request
-            .as_ref()
-            .is_some_and(|request| request.access.has_other_identity);
-        let is_redirect = verdict.status().is_some_and(|status| status < 400);
-        (!(self.is_lenient && has_reply || is_about_identity && has_other_identity || is_redirect))
-            .then_some(verdict)
+        (!(is_good_enough || is_refusal && self.lacks_identity())).then_some(verdict)
+    }
+
+    /// Whether the script sends a token or a password, which apicheck has left out.
+    pub(crate) fn lacks_identity(&self) -> bool {
+        matches!(&self.request, Some(request) if request.access.has_other_identity)
     }
 }
 
 pub(super) fn observe(
     node: &Node,
     configured: &Scripts,
-    check: &Check,
-    replay: Option<&mut Replay>,
+    examined: &CheckFacts,
     watchdog: &Watchdog,
 ) -> Answers {
-    let mut answers = Answers::default();
-    let script = configured.named(check.name());
-    let (Some(script), None) = (script, check.apicheck_options()) else {
+    let (mut answers, reading) = (Answers::default(), &examined.check.reading);
+    if examined.options.is_some() {
         return answers;
-    };
-    let reading = &script.reading;
+    }
     let (mut probes, mut processes) = (reading.probes.clone(), reading.processes.clone());
-    let output = replay.and_then(|replay| replay.run_traced(watchdog));
-    let trace = output.map(|output| ShellTrace::new(reading, &output));
-    if let Some(trace) = &trace {
+    if let Some(output) = examined.incurable().and_then(|run| run.traced.as_ref()) {
+        let trace = ShellTrace::new(reading, output);
         // The trace has the URLs that are built as the script runs.
-        let known: Vec<_> = probes
-            .iter()
-            .filter(|probe| is_known(probe))
-            .map(|probe| probe.line.clone())
-            .collect();
-        let unread = trace
-            .ran
-            .iter()
-            .filter(|(line, _)| line.is_none() || !known.contains(line));
-        probes.extend(unread.flat_map(|(line, text)| traced_probes(node, text, line)));
+        for (line, text) in &trace.ran {
+            let is_read = |probe: &ScriptProbe| probe.line == *line && is_known(probe);
+            if line.is_none() || !reading.probes.iter().any(is_read) {
+                probes.extend(traced_probes(node, text, line));
+            }
+        }
         probes.retain(|probe| trace.may_blame(&probe.line));
         processes.retain(|(_, line)| trace.may_blame(line));
+        answers.last_line = trace.last;
+    } else {
+        answers.last_line = LastLine::if_only_one(reading);
     }
-    answers.last_line = trace
-        .or_else(|| ShellTrace::of_one_line(reading))
-        .and_then(|trace| trace.last);
-    for mut answer in probes
-        .iter()
-        .filter_map(|probe| plan(node, configured, probe))
-    {
-        let mut earlier = answers.asked.iter();
-        if earlier.len() < MAX_QUESTIONS
-            && !earlier.any(|earlier| earlier.options == answer.options)
-        {
-            watchdog.stage(&format!("what {} asks", check.name()), READING);
-            answer.verdict = replay::run_own_check(node, check, &answer.options);
+    for mut answer in (probes.iter()).filter_map(|probe| plan(node, configured, probe)) {
+        let is_repeat = |earlier: &CheckAnswer| earlier.options == answer.options;
+        if answers.asked.len() < MAX_QUESTIONS && !answers.asked.iter().any(is_repeat) {
+            watchdog.stage(&format!("what {} asks", examined.check.name()), READING);
+            answer.verdict = run_own_check(node, examined, &answer.options);
             answers.asked.push(answer);
         }
     }
@@ -171,26 +160,19 @@ fn plan(node: &Node, configured: &Scripts, probe: &ScriptProbe) -> Option<CheckA
 
 /// The URL to ask. Of its query, only the checks that it leaves out are kept.
 fn target(configured: &Scripts, request: &HttpProbe) -> Option<Target> {
-    let balancers = configured.balancer.iter();
-    let mut listeners = balancers.flat_map(|balancer| &balancer.listeners);
+    let mut listeners = configured.listeners();
     let is_monitor = listeners.any(|listener| listener.monitor.as_deref() == Some(&request.path));
     if !request.asks_for_health() && !is_monitor || request.access.is_rerouted {
         return None;
     }
     let scheme = if request.tls { "https" } else { "http" };
     // To the check, a lone slash in an https URL means /readyz.
-    let path = if request.path.len() <= 1 && request.tls {
-        "/."
-    } else {
-        &request.path
-    };
+    let is_root = request.path.len() <= 1 && request.tls;
+    let path = if is_root { "/." } else { &request.path };
     let (host, port) = (bracketed(&request.host), request.port?);
     let mut target = Target::parse(&format!("{scheme}://{host}:{port}{path}")).ok()?;
     let query = UrlParts::split(&request.url).query.unwrap_or_default();
-    for check in query
-        .split('&')
-        .filter_map(|pair| pair.strip_prefix("exclude="))
-    {
+    for check in (query.split('&')).filter_map(|pair| pair.strip_prefix("exclude=")) {
         target.exclude(check);
     }
     Some(target)
@@ -200,8 +182,7 @@ fn is_own_address(node: &Node, configured: &Scripts, host: &str) -> bool {
     let Some(ip) = configured.address_of(host) else {
         return node.host_name.as_deref() == Some(host);
     };
-    let config = node.config();
-    node.network.is_local(ip) || config.is_some_and(|config| config.vips().contains(&ip))
+    node.network.is_local(ip) || node.vips().contains(&ip)
 }
 
 /// The options that give apicheck the trust and the certificate of the script's request.

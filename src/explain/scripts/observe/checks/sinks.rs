@@ -1,20 +1,19 @@
 //! Whether apicheck can write its log, state and metrics under keepalived. Nothing is written.
 
-use std::io::ErrorKind;
+use std::io::ErrorKind::{ConnectionRefused, NotADirectory, NotFound};
 use std::os::unix::fs::{FileTypeExt, MetadataExt};
 use std::os::unix::net::UnixDatagram;
 use std::path::{Path, PathBuf};
 
 use rustix::fs::{StatVfsMountFlags, statvfs};
 
-use super::Check;
+use super::CheckFacts;
 use crate::explain::model::Node;
-use crate::explain::scripts::observe::selinux::{Access, Refused};
+use crate::explain::scripts::observe::{Access, Refused};
 use crate::format::time;
 use crate::keepalived::identity::ScriptIdentity;
 use crate::keepalived::vet::{TreeEntry, WRITE};
 use crate::node::root::Root;
-use crate::report::Output;
 
 /// Names for a script's own output, which keepalived discards.
 const DISCARDED: [&str; 5] = [
@@ -55,10 +54,8 @@ pub(crate) enum WriteFault {
     Discarded,
     /// It is another process's descriptor, which only root may open.
     RootOnly,
-    /// Its owner and mode exclude the check's user.
-    Mode {
-        owner: u32,
-    },
+    /// It has this owner, and its mode excludes the check's user.
+    Mode(u32),
     ReadOnly,
     /// The file system at this mount point has no room for another file.
     Full(PathBuf),
@@ -71,52 +68,46 @@ struct Writer<'a> {
     selinux: Option<&'a Access>,
 }
 
-pub(super) fn observe(
-    node: &Node,
-    check: &Check,
-    output: &Output,
-    selinux: Option<&Access>,
-) -> Sinks {
-    if !node.is_live() || output.no_record {
-        return Sinks::default();
-    }
+pub(super) fn observe(node: &Node, examined: &CheckFacts) -> Option<Sinks> {
+    let output = examined.output.as_ref();
+    let output = output.filter(|output| node.is_live() && !output.no_record)?;
     let writer = Writer {
         root: &node.installation.root,
-        identity: &check.identity,
-        selinux,
+        identity: &examined.identity,
+        selinux: examined.selinux.as_ref(),
     };
     let socket = output.syslog_socket.as_deref();
-    Sinks {
+    Some(Sinks {
         syslog: writer.socket(socket.unwrap_or(Path::new("/dev/log"))),
         log_file: (output.log_file.as_deref()).and_then(|file| writer.appended(file)),
         state_file: (output.state_file.as_deref()).and_then(|file| writer.replaced(file)),
         metrics_file: (output.metrics_file.as_deref())
-            .filter(|file| !writer.has_written(file, check.stale_after()))
+            .filter(|file| !writer.has_written(file, examined.stale_after()))
             .and_then(|file| writer.replaced(file)),
-    }
+    })
 }
 
 impl Writer<'_> {
     fn socket(&self, path: &Path) -> Option<Blocked> {
         let metadata = self.root.metadata(path);
         if metadata.is_ok_and(|file| !file.file_type().is_socket()) {
-            return Some(blocked(path, WriteFault::NotSocket));
+            return blocked(path, path, WriteFault::NotSocket);
         }
         let socket = UnixDatagram::unbound();
         match socket.and_then(|socket| socket.connect(self.root.locate(path)?)) {
-            Err(error) if error.kind() == ErrorKind::ConnectionRefused => {
-                Some(blocked(path, WriteFault::NoListener))
+            Err(error) if error.kind() == ConnectionRefused => {
+                blocked(path, path, WriteFault::NoListener)
             }
-            _ => Some(blocked(path, self.obstacle(path)?)),
+            _ => blocked(path, path, self.obstacle(path)?),
         }
     }
 
     fn appended(&self, path: &Path) -> Option<Blocked> {
         if DISCARDED.iter().any(|name| path.starts_with(name)) {
-            return Some(blocked(path, WriteFault::Discarded));
+            return blocked(path, path, WriteFault::Discarded);
         }
         if path.starts_with("/proc") {
-            return (self.identity.uid != 0).then(|| blocked(path, WriteFault::RootOnly));
+            return blocked(path, path, WriteFault::RootOnly).filter(|_| self.identity.uid != 0);
         }
         self.written_or_made(path)
     }
@@ -124,48 +115,36 @@ impl Writer<'_> {
     /// The check writes a new file beside the old one, and makes the last directory if it must.
     fn replaced(&self, path: &Path) -> Option<Blocked> {
         let directory = path.parent()?;
-        let mut ancestors = directory.ancestors();
-        let nearest = ancestors.find(|ancestor| self.root.exists(ancestor))?;
-        let stopped = |obstacle| Blocked {
-            at: nearest.to_owned(),
-            ..blocked(directory, obstacle)
-        };
+        let nearest = directory.ancestors().find(|part| self.root.exists(part))?;
         if (self.root.metadata(nearest)).is_ok_and(|found| !found.is_dir()) {
-            return Some(stopped(WriteFault::NotDirectory));
+            return blocked(directory, nearest, WriteFault::NotDirectory);
         }
         let real = self.root.resolve(nearest).unwrap_or_default();
         if real.starts_with("/proc") || real.starts_with("/sys") {
-            return Some(stopped(WriteFault::KernelOnly));
+            return blocked(directory, nearest, WriteFault::KernelOnly);
         }
         self.written_or_made(directory).or_else(|| {
             let refused = self.selinux?.refusal(self.root, path, &["unlink"])?;
-            Some(blocked(path, WriteFault::Selinux(refused)))
+            blocked(path, path, WriteFault::Selinux(refused))
         })
     }
 
     fn written_or_made(&self, path: &Path) -> Option<Blocked> {
         if self.root.exists(path) {
-            return Some(blocked(path, self.obstacle(path)?));
+            return blocked(path, path, self.obstacle(path)?);
         }
         let parent = path.parent()?;
-        let obstacle = match self.root.metadata(parent) {
-            Ok(found) if !found.is_dir() => WriteFault::NotDirectory,
-            _ => self.obstacle(parent)?,
-        };
-        Some(Blocked {
-            at: parent.to_owned(),
-            ..blocked(path, obstacle)
-        })
+        match self.root.metadata(parent) {
+            Ok(found) if !found.is_dir() => blocked(path, parent, WriteFault::NotDirectory),
+            _ => blocked(path, parent, self.obstacle(parent)?),
+        }
     }
 
     fn full_mount(&self, path: &Path) -> Option<PathBuf> {
         let real = self.root.resolve(path).ok()?;
         let disk = statvfs(self.root.locate(&real).ok()?).ok()?;
-        let free = if self.identity.uid == 0 {
-            disk.f_bfree
-        } else {
-            disk.f_bavail
-        };
+        let is_root = self.identity.uid == 0;
+        let free = if is_root { disk.f_bfree } else { disk.f_bavail };
         let is_full = disk.f_blocks > 0 && free == 0 || disk.f_files > 0 && disk.f_ffree == 0;
         let device = |path: &Path| self.root.metadata(path).map(|file| file.dev()).ok();
         let same_disk =
@@ -182,13 +161,10 @@ impl Writer<'_> {
     }
 
     fn obstacle(&self, path: &Path) -> Option<WriteFault> {
-        let metadata = match self.root.metadata(path) {
+        let metadata = match self.root.metadata(path).map_err(|error| error.kind()) {
             Ok(metadata) => metadata,
-            Err(error) if error.kind() == ErrorKind::NotFound => return Some(WriteFault::Missing),
-            Err(error) if error.kind() == ErrorKind::NotADirectory => {
-                return Some(WriteFault::Missing);
-            }
-            // What we may not see is not known to be absent.
+            Err(NotFound | NotADirectory) => return Some(WriteFault::Missing),
+            // What this process may not see is not known to be absent.
             Err(_) => return None,
         };
         // Sockets and devices can be written on a read-only mount.
@@ -197,9 +173,7 @@ impl Writer<'_> {
             return Some(WriteFault::ReadOnly);
         }
         if !TreeEntry::new(path, &metadata).allows(self.identity, WRITE) {
-            return Some(WriteFault::Mode {
-                owner: metadata.uid(),
-            });
+            return Some(WriteFault::Mode(metadata.uid()));
         }
         if is_stored && let Some(point) = self.full_mount(path) {
             return Some(WriteFault::Full(point));
@@ -222,10 +196,10 @@ pub(crate) fn is_read_only(root: &Root, path: &Path) -> bool {
     mount.is_some_and(|mount| mount.f_flag.contains(StatVfsMountFlags::RDONLY))
 }
 
-fn blocked(path: &Path, obstacle: WriteFault) -> Blocked {
-    Blocked {
-        wanted: path.to_owned(),
-        at: path.to_owned(),
+fn blocked(wanted: &Path, at: &Path, obstacle: WriteFault) -> Option<Blocked> {
+    Some(Blocked {
+        wanted: wanted.to_owned(),
+        at: at.to_owned(),
         obstacle,
-    }
+    })
 }

@@ -2,15 +2,14 @@
 
 use std::net::IpAddr;
 
-use super::Check;
+use super::CheckFacts;
 use crate::explain::model::Node;
 use crate::explain::model::dial::{Ca, Dial};
-use crate::explain::scripts::observe::replay::Replay;
 use crate::format::x509::first_usable_name;
 use crate::node::kubeconfigs::contents;
+use crate::probe::CredentialOptions;
 use crate::probe::files::MAX_FILE;
 use crate::probe::kubeconfig::Kubeconfig;
-use crate::probe::{self, CredentialOptions};
 
 /// The most addresses that are probed for one check.
 const MAX_VIPS: usize = 4;
@@ -25,20 +24,15 @@ pub(crate) struct ThroughVip {
     pub(crate) dial: Option<Dial>,
 }
 
-pub(super) fn observe(
-    node: &Node,
-    check: &Check,
-    probe: &probe::Settings,
-    replay: &Replay,
-) -> ThroughVip {
-    let reached = replay.trace.iter().flat_map(|trace| &trace.targets);
+pub(super) fn observe(node: &Node, examined: &CheckFacts) -> Option<ThroughVip> {
+    let (probe, trace) = (examined.probe.as_ref()?, examined.trace()?);
     // A failure that is tolerated may have come before any certificate.
-    let served = (probe.targets.iter().zip(reached))
-        .find_map(|(target, seen)| Some((target, &seen.chain.first()?.names)));
-    let Some((target, names)) = served else {
-        return ThroughVip::default();
-    };
-    let mut vips = guarded_vips(node, check);
+    let (target, names) = (probe.targets.iter().zip(&trace.targets))
+        .find_map(|(target, seen)| Some((target, &seen.chain.first()?.names)))
+        .filter(|_| examined.replay_passed())?;
+    let guarded = examined.check.guarded(node).into_iter();
+    let addresses = guarded.flat_map(|instance| &instance.addresses);
+    let mut vips: Vec<_> = addresses.map(|address| address.ip).collect();
     // Beside the apiserver's VIP, an instance may carry others that have nothing to do with it.
     let is_listed = |vip: &IpAddr| names.iter().any(|name| name.parse() == Ok(*vip));
     let (mut other_names, mut server_name) = (None, probe.credentials.server_name.clone());
@@ -49,26 +43,16 @@ pub(super) fn observe(
         server_name = first_usable_name(names).cloned();
     }
     vips.truncate(MAX_VIPS);
-    let ca = ca(node, &probe.credentials);
     let dial = Some(Dial {
         target: target.clone(),
-        ca,
+        ca: ca(node, &probe.credentials),
         server_name,
     });
-    ThroughVip {
+    Some(ThroughVip {
         vips,
         other_names,
         dial,
-    }
-}
-
-fn guarded_vips(node: &Node, check: &Check) -> Vec<IpAddr> {
-    let (Some(config), Some(script)) = (node.config(), &check.script) else {
-        return Vec::new();
-    };
-    let guarded = (config.instances.iter()).filter(|instance| instance.is_guarded_by(&script.name));
-    let addresses = guarded.flat_map(|instance| &instance.addresses);
-    addresses.map(|address| address.ip).collect()
+    })
 }
 
 fn ca(node: &Node, options: &CredentialOptions) -> Option<Ca> {
@@ -82,8 +66,6 @@ fn ca(node: &Node, options: &CredentialOptions) -> Option<Ca> {
         let config = Kubeconfig::parse(&pem, file, options.context.as_deref()).ok()?;
         pem = contents(root, &config.ca().ok()?)?;
     }
-    Some(Ca {
-        file: file.clone(),
-        pem,
-    })
+    let file = file.clone();
+    Some(Ca { file, pem })
 }

@@ -130,7 +130,7 @@ impl Scripts {
 
 impl ScriptFacts {
     pub(crate) fn name(&self) -> &str {
-        self.block().map_or("the command", |block| &block.name)
+        self.vetted.name()
     }
 
     /// Its name as a message shows it.

@@ -33,6 +33,20 @@ pub(crate) struct LastLine {
     pub(crate) is_decisive: bool,
 }
 
+impl LastLine {
+    /// A check that stands on one line needs no run to show which line fails.
+    pub(crate) fn if_only_one(reading: &Reading) -> Option<Self> {
+        let mut acting = reading.steps.iter().filter(|step| step.acts());
+        let line = acting.clone().next()?.line.clone();
+        let texts: Vec<_> = acting.clone().map(|step| step.words.join(" ")).collect();
+        acting.all(|step| step.line == line).then(|| Self {
+            line,
+            text: texts.join(" "),
+            is_decisive: false,
+        })
+    }
+}
+
 impl ShellTrace {
     pub(crate) fn new(reading: &Reading, output: &str) -> Self {
         let (steps, commands) = (&reading.steps, commands(output));
@@ -83,20 +97,6 @@ impl ShellTrace {
             last.is_decisive = tests_file || acts && !has_ended;
         }
         trace
-    }
-
-    /// A check that stands on one line needs no run to show which line fails.
-    pub(crate) fn of_one_line(reading: &Reading) -> Option<Self> {
-        let acting = reading.steps.iter().filter(|step| step.acts());
-        let (first, mut trace) = (acting.clone().next()?, Self::default());
-        for step in acting {
-            if step.line != first.line {
-                return None;
-            }
-            trace.ran.push((step.line.clone(), step.words.join(" ")));
-        }
-        trace.last = Some(trace.line(first));
-        Some(trace)
     }
 
     /// Whether what a line asks can be the reason for the failure.

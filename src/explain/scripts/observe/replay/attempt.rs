@@ -8,7 +8,6 @@ use std::time::Duration;
 
 use super::difference::search_path;
 use super::safety;
-use crate::format::json;
 use crate::node::root::Root;
 use crate::report::json::RunJson;
 use crate::sys::identity;
@@ -19,8 +18,6 @@ pub(crate) struct Attempt {
     pub(crate) run: spawn::Run,
     /// The environment that it had, whose values are secret.
     pub(crate) environment: Vec<OsString>,
-    /// The run's output as it may be shown. It is empty until it has been masked.
-    pub(crate) output: String,
 }
 
 /// Why a run did not take place.
@@ -43,7 +40,7 @@ impl Attempt {
     /// What it printed, if it is a run of apicheck.
     pub(super) fn verdict(&self) -> Option<RunJson> {
         let output = String::from_utf8_lossy(&self.run.output);
-        (output.lines()).find_map(|line| json::parse(line).ok())
+        (output.lines()).find_map(|line| serde_json::from_str(line).ok())
     }
 }
 
@@ -72,11 +69,8 @@ pub(super) fn run(
         spawn::Error::SecurityModule(error) => NotRun::SecurityModule(error),
         spawn::Error::Other(error) => NotRun::Context(error),
     })?;
-    Ok(Attempt {
-        run,
-        environment: context.environment.clone(),
-        output: String::new(),
-    })
+    let environment = context.environment.clone();
+    Ok(Attempt { run, environment })
 }
 
 /// The file system that a context sees.

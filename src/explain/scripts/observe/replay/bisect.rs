@@ -1,7 +1,7 @@
 //! Finds the fewest differences that make a failing script pass, and distrusts its own answer.
 
 /// Runs the script with these differences applied: whether it passed, or `None` when no run is left.
-pub(super) type PassesWith<'a> = dyn FnMut(&[usize]) -> Option<bool> + 'a;
+pub(super) type PassesWith<'a, T> = dyn FnMut(&[T]) -> Option<bool> + 'a;
 
 /// Whether each confirming run gets the suspects. The uneven order exposes a script that
 /// alternates, and one that passes at random survives it once in 256 times.
@@ -9,32 +9,31 @@ const CONFIRMATIONS: [bool; 8] = [true, true, false, false, true, false, false, 
 
 /// What the reruns showed.
 #[derive(Debug, Clone, PartialEq, Eq)]
-pub(super) enum Narrowed {
+pub(super) enum Narrowed<T> {
     /// It passes with these differences, and fails if any one is left out.
-    Needs(Vec<usize>),
+    Needs(Vec<T>),
     /// It passed with these, and the runs were used up before that was narrowed or confirmed.
-    Suspects(Vec<usize>),
+    Suspects(Vec<T>),
     /// The same context gave both results.
     Flaky,
 }
 
-/// Narrows differences `0..count`, at least one, given that the script failed with none and passed with all.
+/// Narrows the differences, at least one, given that the script failed with none and passed with all.
 ///
 /// Where several sets would do, the one with the earliest differences wins.
-pub(super) fn narrow(count: usize, passes_with: &mut PassesWith<'_>) -> Narrowed {
-    let all: Vec<usize> = (0..count).collect();
-    let mut smallest = all.clone();
-    let mut remembering = |set: &[usize]| {
+pub(super) fn narrow<T: Clone>(all: &[T], passes_with: &mut PassesWith<'_, T>) -> Narrowed<T> {
+    let mut smallest = all.to_vec();
+    let mut remembering = |set: &[T]| {
         let passed = passes_with(set)?;
         if passed && !set.is_empty() && set.len() < smallest.len() {
             smallest = set.to_vec();
         }
         Some(passed)
     };
-    conclude(&all, &mut remembering).unwrap_or(Narrowed::Suspects(smallest))
+    conclude(all, &mut remembering).unwrap_or(Narrowed::Suspects(smallest))
 }
 
-fn conclude(all: &[usize], passes_with: &mut PassesWith<'_>) -> Option<Narrowed> {
+fn conclude<T: Clone>(all: &[T], passes_with: &mut PassesWith<'_, T>) -> Option<Narrowed<T>> {
     if passes_with(&[])? {
         return Some(Narrowed::Flaky);
     }
@@ -49,11 +48,11 @@ fn conclude(all: &[usize], passes_with: &mut PassesWith<'_>) -> Option<Narrowed>
 }
 
 /// Junker's QuickXplain: the part of `candidates` that `base`, which fails alone, needs to pass.
-fn needed(
-    base: &[usize],
-    candidates: &[usize],
-    passes_with: &mut PassesWith<'_>,
-) -> Option<Vec<usize>> {
+fn needed<T: Clone>(
+    base: &[T],
+    candidates: &[T],
+    passes_with: &mut PassesWith<'_, T>,
+) -> Option<Vec<T>> {
     if candidates.len() == 1 {
         return Some(candidates.to_vec());
     }
@@ -73,6 +72,10 @@ fn needed(
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    fn narrow(count: usize, passes_with: &mut PassesWith<usize>) -> Narrowed<usize> {
+        super::narrow(&Vec::from_iter(0..count), passes_with)
+    }
 
     #[test]
     fn exactly_the_needed_differences_are_found() {

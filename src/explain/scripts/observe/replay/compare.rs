@@ -19,8 +19,8 @@ pub(super) const MAX_TIME: Duration = Duration::from_secs(90);
 pub(crate) enum Conclusion {
     /// It passes in keepalived's context.
     Passes,
-    /// It fails there, and nothing from the caller's context helps. Holds the run with the most.
-    Fails(Option<Attempt>),
+    /// It fails there, and nothing from the caller's context helps.
+    Fails,
     Differs(Cure),
     /// One context gave both results.
     Flaky,
@@ -66,23 +66,20 @@ pub(super) fn compare(
 ) -> Conclusion {
     let in_shell = run_in_shell(replay, &mut differences, goal);
     if !in_shell.as_ref().is_some_and(|run| goal.is_met_by(run)) {
-        return Conclusion::Fails(in_shell);
+        replay.in_shell = in_shell;
+        return Conclusion::Fails;
     }
-    let chosen = |set: &[usize]| -> Vec<_> {
-        let chosen = set.iter().map(|&index| differences[index].clone());
-        chosen.collect()
-    };
-    let mut passes_with = |set: &[usize]| {
+    let mut passes_with = |set: &[Difference]| {
         if replay.runs >= MAX_RUNS || started.elapsed() > MAX_TIME {
             return None;
         }
         replay.runs += 1;
-        let attempt = run_with(replay, &chosen(set), goal);
+        let attempt = run_with(replay, set, goal);
         Some(attempt.is_ok_and(|attempt| goal.is_met_by(&attempt)))
     };
-    let (mut needs, is_proven) = match bisect::narrow(differences.len(), &mut passes_with) {
-        Narrowed::Needs(set) => (chosen(&set), true),
-        Narrowed::Suspects(set) => (chosen(&set), false),
+    let (mut needs, is_proven) = match bisect::narrow(&differences, &mut passes_with) {
+        Narrowed::Needs(set) => (set, true),
+        Narrowed::Suspects(set) => (set, false),
         Narrowed::Flaky => return Conclusion::Flaky,
     };
     let shell = &replay.contexts.shell;

@@ -8,13 +8,12 @@ use super::attempt::root_of;
 use super::difference::Difference;
 use crate::explain::model::Node;
 use crate::explain::model::sandbox::{foreign_namespace, status_number};
-use crate::explain::scripts::observe::checks::Check;
 use crate::explain::scripts::observe::selinux::type_of;
 use crate::keepalived::identity::ScriptIdentity;
 use crate::sys;
 use crate::sys::spawn::{Context, Domain, Ids, Isolation, Sandbox};
 
-/// keepalived's context, as nearly as we may reproduce it, and the caller's.
+/// keepalived's context, as nearly as it may be reproduced, and the caller's.
 #[derive(Debug)]
 pub(crate) struct Contexts {
     /// What keepalived gives the script.
@@ -38,17 +37,6 @@ pub(crate) enum Gap {
     Refused { name: String, error: io::Error },
     /// An AppArmor profile goes by the file, and the configured apicheck is not the one that runs.
     OtherExecutable { profile: String },
-}
-
-impl Gap {
-    /// Whether a replay of `check` may read or reach more than the check itself because of it.
-    pub(super) fn gives_rights(&self, check: &Check) -> bool {
-        match self {
-            // A file that the domain only starts is not confined under keepalived either.
-            Self::Refused { name, .. } if type_of(name).is_some() => check.is_confined,
-            _ => true,
-        }
-    }
 }
 
 impl Contexts {
@@ -108,6 +96,19 @@ impl Contexts {
         !(self.gaps.iter()).any(|gap| matches!(gap, Gap::User | Gap::Namespaces))
     }
 
+    /// Whether a run may read or reach more than the check does, if that `is_confined` by SELinux.
+    pub(super) fn gives_more_rights(&self, is_confined: bool) -> bool {
+        // Outside its domain is where a check that is not confined runs under keepalived too.
+        let is_domain =
+            |gap: &Gap| matches!(gap, Gap::Refused { name, .. } if type_of(name).is_some());
+        is_confined && self.keepalived.sandbox.selinux.is_none() || !self.gaps.iter().all(is_domain)
+    }
+
+    pub(super) fn has_security_module(&self) -> bool {
+        let sandbox = &self.keepalived.sandbox;
+        sandbox.selinux.is_some() || sandbox.apparmor.is_some()
+    }
+
     /// Goes on without the domain or profile that the kernel refused.
     pub(super) fn leave_security_module(&mut self, error: io::Error) {
         let sandbox = &mut self.keepalived.sandbox;
@@ -118,10 +119,7 @@ impl Contexts {
 
     /// All that can be taken from the caller's context, or from a login of the script's own user.
     pub(super) fn differences(&self, node: &Node, identity: &ScriptIdentity) -> Vec<Difference> {
-        let accounts = &node.installation.accounts;
-        let groups = accounts.supplementary_groups(&identity.user);
-        let mut groups: Vec<_> = groups.iter().map(|group| group.gid).collect();
-        groups.extend(accounts.user(&identity.user).map(|user| user.gid));
+        let groups = node.installation.accounts.login_groups(&identity.user);
         Difference::between(&self.keepalived, &self.shell, &groups, self.is_container)
     }
 
@@ -165,7 +163,7 @@ fn shell(ids: Option<Ids>) -> Context {
         environment: env::vars_os().map(word).collect(),
         cwd: env::current_dir().unwrap_or_else(|_| "/".into()),
         umask: umask.map_or(0o22, |umask| umask as u32),
-        // Even if we were started without one: the shell that the script was tested in had one.
+        // Even if `explain` was started without one: the shell that the script was tested in had one.
         terminal: true,
         ..Context::bare()
     }

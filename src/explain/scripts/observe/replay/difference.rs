@@ -56,11 +56,11 @@ impl Difference {
             }
         };
         let ids = keepalived.ids.as_ref().zip(shell.ids.as_ref());
-        if let Some((theirs, ours)) = ids {
+        if let Some((theirs, own)) = ids {
             let mut groups = login_groups.to_vec();
-            if theirs.uid == ours.uid {
-                groups.push(ours.gid);
-                groups.extend(&ours.groups);
+            if theirs.uid == own.uid {
+                groups.push(own.gid);
+                groups.extend(&own.groups);
             }
             for gid in groups {
                 let has = theirs.gid == gid || theirs.groups.contains(&gid);
@@ -87,10 +87,8 @@ impl Difference {
         if !is_container {
             add(sandbox.no_new_privileges, Self::NoNewPrivileges);
             for number in 0..u64::BITS {
-                add(
-                    sandbox.withheld >> number & 1 == 1,
-                    Self::Capability(number),
-                );
+                let is_withheld = sandbox.withheld >> number & 1 == 1;
+                add(is_withheld, Self::Capability(number));
             }
             add(sandbox.cgroup.is_some(), Self::Cgroup);
             add(sandbox.apparmor.is_some(), Self::AppArmor);
@@ -102,7 +100,7 @@ impl Difference {
         } else {
             add(!sandbox.namespaces.is_empty(), Self::Namespaces);
         }
-        let is_other_user = ids.is_some_and(|(theirs, ours)| theirs.uid != ours.uid);
+        let is_other_user = ids.is_some_and(|(theirs, own)| theirs.uid != own.uid);
         add(is_other_user, Self::User);
         all
     }
@@ -115,10 +113,8 @@ impl Difference {
 
     /// Whether it can decide where a connection leads, or whether one is allowed.
     pub(super) fn affects_connections(&self) -> bool {
-        matches!(
-            self,
-            Self::Network | Self::Cgroup | Self::AppArmor | Self::Selinux
-        )
+        use Difference::{AppArmor, Cgroup, Network, Selinux};
+        matches!(self, Network | Cgroup | AppArmor | Selinux)
     }
 
     /// Whether it brings a variable of the caller's that may hold a secret.
@@ -165,9 +161,9 @@ impl Difference {
             Self::Namespaces => (sandbox.namespaces, sandbox.root) = (Vec::new(), None),
             Self::Container => sandbox.clone_from(&shell.sandbox),
             Self::User => {
-                if let Some((ids, ours)) = context.ids.as_mut().zip(shell.ids.as_ref()) {
-                    (ids.uid, ids.gid) = (ours.uid, ours.gid);
-                    ids.groups.extend(&ours.groups);
+                if let Some((ids, own)) = context.ids.as_mut().zip(shell.ids.as_ref()) {
+                    (ids.uid, ids.gid) = (own.uid, own.gid);
+                    ids.groups.extend(&own.groups);
                 }
             }
         }
@@ -213,12 +209,9 @@ mod tests {
     use crate::sys::spawn::Ids;
 
     fn context(uid: u32, environment: &[&str]) -> Context {
+        let (gid, groups) = (uid, vec![uid]);
         Context {
-            ids: Some(Ids {
-                uid,
-                gid: uid,
-                groups: vec![uid],
-            }),
+            ids: Some(Ids { uid, gid, groups }),
             environment: environment.iter().map(OsString::from).collect(),
             ..Context::bare()
         }
@@ -229,18 +222,13 @@ mod tests {
         let mut keepalived = context(997, &["PATH=/bin", "PROXY=a", "LANG=C"]);
         let shell = context(0, &["LANG=C", "HOME=/root", "PATH=/opt=1"]);
         let differences = Difference::between(&keepalived, &shell, &[50, 997], false);
-        let variable = |name: &str| Difference::Variable(name.into());
-        assert_eq!(
-            differences,
-            [
-                Difference::Group(50),
-                Difference::PathEntry("/opt=1".into()),
-                variable("HOME"),
-                variable("PATH"),
-                variable("PROXY"),
-                Difference::User
-            ]
-        );
+        let mut expected = vec![
+            Difference::Group(50),
+            Difference::PathEntry("/opt=1".into()),
+        ];
+        expected.extend(["HOME", "PATH", "PROXY"].map(|name| Difference::Variable(name.into())));
+        expected.push(Difference::User);
+        assert_eq!(differences, expected);
         for difference in differences {
             difference.apply(&mut keepalived, &shell);
         }

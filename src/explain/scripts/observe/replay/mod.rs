@@ -21,9 +21,8 @@ pub(crate) use self::attempt::{Attempt, NotRun};
 pub(crate) use self::compare::{Conclusion, Cure, Goal};
 pub(crate) use self::contexts::{Contexts, Gap};
 use self::difference::Difference;
-use super::checks::Check;
 use super::denials::{Denial, DenialWatch};
-use super::selinux::{Access, Policy, Start};
+use super::{CheckFacts, Start};
 use crate::cli;
 use crate::explain::model::Node;
 use crate::explain::remark;
@@ -36,7 +35,7 @@ use crate::sys::spawn::{self, Program};
 /// The longest that one run is waited for, whatever keepalived's timeout. It is past apicheck's own.
 const LONGEST_RUN: Duration = Duration::from_secs(61);
 
-/// The time for a run of our own check with its default deadline.
+/// The time for a run of apicheck with its default deadline.
 const OWN_RUN: Duration = Duration::from_secs(5);
 
 #[derive(Debug)]
@@ -51,11 +50,15 @@ pub(crate) struct Replay {
     /// What SELinux or AppArmor refused that run.
     pub(crate) denials: Vec<Denial>,
     pub(crate) conclusion: Conclusion,
+    /// If it fails everywhere, the run with the most of the caller's context.
+    pub(crate) in_shell: Option<Attempt>,
+    /// What a script that fails everywhere printed under `-x`. It is never shown.
+    pub(super) traced: Option<String>,
     pub(crate) runs: usize,
     /// Why the caller's user or files were left out of the comparison, if they were.
     pub(crate) refusal: Option<NotRun>,
-    /// The differences that could be why apicheck cannot connect, and that only `--run` may try.
-    pub(crate) untried: Vec<Difference>,
+    /// Whether a difference that only `--run` may try could be why apicheck cannot connect.
+    pub(crate) has_untried: bool,
     program: Program,
 }
 
@@ -90,38 +93,30 @@ impl Replay {
             trace: None,
             denials: Vec::new(),
             conclusion: Conclusion::Passes,
+            in_shell: None,
+            traced: None,
             runs: 1,
             refusal: None,
-            untried: Vec::new(),
+            has_untried: false,
             program,
         }
-    }
-
-    /// Every run whose output may be shown.
-    pub(crate) fn attempts_mut(&mut self) -> impl Iterator<Item = &mut Attempt> {
-        let in_shell = match &mut self.conclusion {
-            Conclusion::Fails(in_shell) => in_shell.as_mut(),
-            _ => None,
-        };
-        std::iter::once(&mut self.first).chain(in_shell)
     }
 }
 
 /// Runs apicheck's check with these options where keepalived runs `check`, but unconfined.
-pub(crate) fn run_own_check(node: &Node, check: &Check, options: &[OsString]) -> Option<RunJson> {
+pub(crate) fn run_own_check(
+    node: &Node,
+    check: &CheckFacts,
+    options: &[OsString],
+) -> Option<RunJson> {
     let mut contexts = Contexts::new(node, &check.identity, None);
     let has_profile = contexts.keepalived.sandbox.apparmor.take().is_some();
-    let has_more = has_profile || check.is_confined || !contexts.gaps.is_empty();
+    let has_more = has_profile || contexts.gives_more_rights(check.is_confined());
     if !node.is_live() || !may_send(node, options, has_more) {
         return None;
     }
-    let program = Program {
-        path: None,
-        argv: own_check(options),
-    };
-    attempt::run(&program, &contexts.keepalived, OWN_RUN)
-        .ok()?
-        .verdict()
+    let attempt = attempt::run(&own_check(None, options), &contexts.keepalived, OWN_RUN);
+    attempt.ok()?.verdict()
 }
 
 /// Whether apicheck may be run with these options, perhaps with more rights than keepalived gives.
@@ -130,12 +125,7 @@ fn may_send(node: &Node, options: &[OsString], has_more_rights: bool) -> bool {
         return true;
     };
     let files = &settings.credentials;
-    let secrets = [
-        &files.key,
-        &files.cert,
-        &files.token_file,
-        &files.kubeconfig,
-    ];
+    let secrets = [&files.key, &files.cert, &files.token_file];
     // keepalived's mounts can be joined only while it runs this config.
     let is_hidden = |file: &Path| {
         let lacks_it = |other: &Daemon| !other.root().exists(file);
@@ -143,7 +133,7 @@ fn may_send(node: &Node, options: &[OsString], has_more_rights: bool) -> bool {
             && node.root.exists(file)
             && (node.sandbox.hides(file) || Daemon::all().iter().any(lacks_it))
     };
-    let mut secrets = secrets.into_iter().flatten();
+    let mut secrets = secrets.into_iter().chain([&files.kubeconfig]).flatten();
     node.settings.run || !secrets.any(|file| has_more_rights || is_hidden(file))
 }
 
@@ -154,67 +144,38 @@ fn lacks_file(verdict: &RunJson) -> bool {
 
 pub(crate) fn observe(
     node: &Node,
-    check: &Check,
-    selinux: Option<(&Policy, &Access)>,
+    examined: &CheckFacts,
     watchdog: &Watchdog,
 ) -> Result<Replay, NotReplayed> {
-    let (policy, access) = selinux.unzip();
-    permit(node, check, access)?;
-    let (started, name) = (Instant::now(), check.label());
-    let limit = check.limit.min(LONGEST_RUN);
+    permit(node, examined)?;
+    let (started, name) = (Instant::now(), examined.check.label());
+    let limit = examined.check.limit.min(LONGEST_RUN);
     // The first run twice, three in the caller's context, and one that starts at the last moment.
     let longest = compare::MAX_TIME + (limit + spawn::OVERRUN) * 6;
     watchdog.stage(&format!("replay of {name}"), longest + READING);
-    let domain = policy.and_then(|policy| policy.entrance.clone());
-    let mut contexts = Contexts::new(node, &check.identity, domain);
-    let program = program(node, check, access, &mut contexts);
-    let options = check.apicheck_options();
-    let (first, window) = loop {
-        let sandbox = &contexts.keepalived.sandbox;
-        let has_more = check.is_confined && sandbox.selinux.is_none()
-            || contexts.gaps.iter().any(|gap| gap.gives_rights(check));
-        if (options.as_ref()).is_some_and(|options| !may_send(node, options, has_more)) {
-            return Err(NotReplayed::WouldExceedRights(contexts.gaps));
-        }
-        let is_confined = sandbox.selinux.is_some() || sandbox.apparmor.is_some();
-        let listener = is_confined.then(DenialWatch::start);
-        match attempt::run(&program, &contexts.keepalived, limit) {
-            Err(NotRun::SecurityModule(error)) if is_confined => {
-                contexts.leave_security_module(error);
-            }
-            Err(refusal) => return Err(NotReplayed::Refused(refusal)),
-            Ok(first) => break (first, listener.map(DenialWatch::stop)),
-        }
-    };
-    if first.run.timed_out && limit < check.limit {
-        return Err(NotReplayed::TooLong(limit));
-    }
-    let trace = options.as_ref().and_then(|_| first.verdict());
-    if let Some(trace) = &trace
-        && !contexts.is_faithful()
-        && lacks_file(trace)
-    {
-        let (gaps, trace) = (contexts.gaps, Box::new(trace.clone()));
-        return Err(NotReplayed::NeedsRoot { gaps, trace });
-    }
-    let mut replay = Replay {
-        trace,
-        ..Replay::new(program, contexts, limit, first)
-    };
+    let mut replay = first_run(node, examined, limit)?;
     if replay.first.passed() {
         return Ok(replay);
     }
-    let mut differences = replay.contexts.differences(node, &check.identity);
+    if replay.first.run.timed_out && limit < examined.check.limit {
+        return Err(NotReplayed::TooLong(limit));
+    }
+    let mut differences = replay.contexts.differences(node, &examined.identity);
     let mut goal = Goal::Pass;
-    if options.is_some() {
+    if examined.options.is_some() {
         differences.retain(Difference::affects_apicheck);
-        if replay.trace.as_ref().is_some_and(lacks_file) {
+        if let Some(trace) = replay.trace.as_ref().filter(|trace| lacks_file(trace)) {
+            if !replay.contexts.is_faithful() {
+                let (gaps, trace) = (replay.contexts.gaps, Box::new(trace.clone()));
+                return Err(NotReplayed::NeedsRoot { gaps, trace });
+            }
             goal = Goal::ReadFiles;
         } else if !node.settings.run {
-            let targets = replay.trace.iter().flat_map(|trace| &trace.targets);
-            let is_cut_off = targets.into_iter().any(|target| target.address.is_none());
-            differences.retain(|difference| is_cut_off && difference.affects_connections());
-            replay.untried.append(&mut differences);
+            let mut targets = replay.trace.iter().flat_map(|trace| &trace.targets);
+            let is_cut_off = targets.any(|target| target.address.is_none());
+            replay.has_untried =
+                is_cut_off && differences.iter().any(Difference::affects_connections);
+            differences.clear();
         }
     }
     if !differences.is_empty() {
@@ -225,21 +186,19 @@ pub(crate) fn observe(
     }
     replay.conclusion = compare::compare(&mut replay, differences, goal, started);
     if let Conclusion::Differs(cure) = &mut replay.conclusion {
-        cure.paths = paths::observe(node, check, &replay.first.run.output);
-    }
-    if let Some(window) = window {
-        replay.denials = window.denials(&node.root);
+        cure.paths = paths::observe(node, examined, &replay.first.run.output);
     }
     Ok(replay)
 }
 
-fn permit(node: &Node, check: &Check, selinux: Option<&Access>) -> Result<(), NotReplayed> {
-    let is_asked_for = node.settings.run || check.script.is_none();
-    let arguments = check.command.apicheck_arguments();
+fn permit(node: &Node, examined: &CheckFacts) -> Result<(), NotReplayed> {
+    let is_asked_for = node.settings.run || examined.check.block().is_none();
+    let arguments = examined.command.apicheck_arguments();
     let first = arguments.as_deref().and_then(<[_]>::first);
+    let start = examined.selinux.as_ref().map(|access| &access.start);
     if !node.is_live() {
         Err(NotReplayed::Offline)
-    } else if selinux.is_some_and(|access| matches!(access.start, Start::Refused(_))) {
+    } else if matches!(start, Some(Start::Refused(_))) {
         Err(NotReplayed::Forbidden)
     } else if arguments.is_none() && !is_asked_for {
         Err(NotReplayed::NotAllowed)
@@ -250,63 +209,77 @@ fn permit(node: &Node, check: &Check, selinux: Option<&Access>) -> Result<(), No
     }
 }
 
-/// What to run. apicheck is our own executable, whatever file the command names.
-///
-/// A security module goes by the file, though. So the named file runs if it is a copy of ours, and
-/// otherwise ours is put where the module would put that file, as far as the module says.
-fn program(
-    node: &Node,
-    check: &Check,
-    selinux: Option<&Access>,
-    contexts: &mut Contexts,
-) -> Program {
-    let Some(options) = check.apicheck_options() else {
-        return Program {
-            path: Some(check.command.program().to_owned()),
-            argv: check.command.argv(),
-        };
-    };
-    let sandbox = &mut contexts.keepalived.sandbox;
-    let is_confined = sandbox.selinux.is_some() || sandbox.apparmor.is_some();
-    let mut path = None;
-    if is_confined && !node.sandbox.is_container {
-        path = copy_of_ourselves(node, &check.command.file());
-    }
-    if path.is_none() {
-        if selinux.is_some_and(|access| access.start != Start::Confined) {
-            sandbox.selinux = None;
+/// Runs it in keepalived's context, less any domain or profile that the kernel refuses.
+fn first_run(node: &Node, examined: &CheckFacts, limit: Duration) -> Result<Replay, NotReplayed> {
+    let domain = (examined.selinux.as_ref()).and_then(|access| access.policy.entrance.clone());
+    let mut contexts = Contexts::new(node, &examined.identity, domain);
+    let (program, options) = (program(node, examined, &mut contexts), &examined.options);
+    loop {
+        let has_more = contexts.gives_more_rights(examined.is_confined());
+        if matches!(options, Some(options) if !may_send(node, options, has_more)) {
+            return Err(NotReplayed::WouldExceedRights(contexts.gaps));
         }
-        if let Some(profile) = sandbox.apparmor.take()
-            && !node.sandbox.is_container
-        {
-            contexts.gaps.push(Gap::OtherExecutable { profile });
+        let watch = contexts.has_security_module().then(DenialWatch::start);
+        match attempt::run(&program, &contexts.keepalived, limit) {
+            Err(NotRun::SecurityModule(error)) if watch.is_some() => {
+                contexts.leave_security_module(error);
+            }
+            Err(refusal) => return Err(NotReplayed::Refused(refusal)),
+            Ok(first) => {
+                let watch = watch.filter(|_| !first.passed());
+                return Ok(Replay {
+                    trace: options.as_ref().and_then(|_| first.verdict()),
+                    denials: watch.map_or(Vec::new(), |watch| watch.stop(&node.root)),
+                    ..Replay::new(program, contexts, limit, first)
+                });
+            }
         }
     }
-    let argv = own_check(&options);
-    Program { path, argv }
 }
 
-fn copy_of_ourselves(node: &Node, file: &Path) -> Option<PathBuf> {
-    let root = &node.installation.root;
-    if !file.is_absolute() || safety::writable_part(root, Path::new("/"), file, &[]).is_some() {
-        return None;
+/// What to run. apicheck is this very executable, whatever file the command names.
+///
+/// A security module goes by the file, though. So the named file runs if it is a copy of this one,
+/// and otherwise this one is put where the module would put that file, as far as the module says.
+fn program(node: &Node, examined: &CheckFacts, contexts: &mut Contexts) -> Program {
+    let (command, is_container) = (&examined.command, node.sandbox.is_container);
+    let Some(options) = &examined.options else {
+        let (path, argv) = (Some(command.program().to_owned()), command.argv());
+        return Program { path, argv };
+    };
+    if contexts.has_security_module() && !is_container && is_this_program(node, &command.file()) {
+        return own_check(Some(command.file()), options);
     }
-    let ours = fs::read("/proc/self/exe").ok()?;
-    (root.read(file, ours.len()).ok()? == ours).then(|| file.to_owned())
+    let sandbox = &mut contexts.keepalived.sandbox;
+    sandbox.selinux.take_if(|_| !examined.is_confined());
+    if let Some(profile) = sandbox.apparmor.take().filter(|_| !is_container) {
+        contexts.gaps.push(Gap::OtherExecutable { profile });
+    }
+    own_check(None, options)
+}
+
+/// Whether `file` has this executable's bytes, and only root can change it.
+fn is_this_program(node: &Node, file: &Path) -> bool {
+    let root = &node.installation.root;
+    let is_same = |own: Vec<u8>| root.read(file, own.len()).is_ok_and(|bytes| bytes == own);
+    file.is_absolute()
+        && safety::writable_part(root, Path::new("/"), file, &[]).is_none()
+        && fs::read("/proc/self/exe").is_ok_and(is_same)
 }
 
 /// The check, made to print its trace and record nothing.
 ///
 /// The subcommand comes first, so that no option can turn it into `explain` or `init`.
-fn own_check(options: &[OsString]) -> Vec<OsString> {
+fn own_check(path: Option<PathBuf>, options: &[OsString]) -> Program {
     let head = ["apicheck", "check", "--json", "--no-record"].map(OsString::from);
-    [&head, options].concat()
+    let argv = [&head, options].concat();
+    Program { path, argv }
 }
 
 #[cfg(test)]
 impl Replay {
     /// A faithful replay whose first run exited 1.
-    pub(crate) fn failed(node: &Node, check: &Check, conclusion: Conclusion) -> Self {
+    pub(crate) fn failed(node: &Node, check: &CheckFacts, conclusion: Conclusion) -> Self {
         let mut contexts = Contexts::new(node, &check.identity, None);
         contexts.gaps.clear();
         let run = spawn::Run {
@@ -315,15 +288,11 @@ impl Replay {
             elapsed: Duration::ZERO,
             output: Vec::new(),
         };
-        let first = Attempt {
-            run,
-            environment: Vec::new(),
-            output: String::new(),
-        };
-        let program = program(node, check, None, &mut contexts);
+        let (environment, program) = (Vec::new(), program(node, check, &mut contexts));
+        let first = Attempt { run, environment };
         Self {
             conclusion,
-            ..Self::new(program, contexts, check.limit, first)
+            ..Self::new(program, contexts, check.check.limit, first)
         }
     }
 }

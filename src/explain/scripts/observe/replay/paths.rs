@@ -4,7 +4,7 @@ use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 
 use crate::explain::model::Node;
-use crate::explain::scripts::observe::checks::Check;
+use crate::explain::scripts::observe::CheckFacts;
 use crate::explain::scripts::observe::checks::sinks::is_read_only;
 use crate::keepalived::mounts::on_host;
 use crate::keepalived::vet::{READ, TreeEntry, closed_parts};
@@ -29,14 +29,12 @@ pub(crate) struct UsedPath {
 }
 
 /// The absolute paths in the failing run's output, and then those in the check itself.
-pub(super) fn observe(node: &Node, check: &Check, output: &[u8]) -> Vec<UsedPath> {
+pub(super) fn observe(node: &Node, check: &CheckFacts, output: &[u8]) -> Vec<UsedPath> {
     let output = String::from_utf8_lossy(output);
     let is_separator = |c: char| c.is_whitespace() || "'\"`:,;()=<>\u{2018}\u{2019}".contains(c);
     let words = output.split(is_separator);
     let printed = words.filter(|word| word.starts_with('/') && !word.starts_with("//"));
-    let printed = printed
-        .take(MAX_PRINTED)
-        .map(|word| (Path::new(word), true));
+    let printed = (printed.take(MAX_PRINTED)).map(|word| (Path::new(word), true));
     let named = check.uses.paths.iter().map(|path| (path.as_path(), false));
     let mut used: Vec<UsedPath> = Vec::new();
     for (path, is_printed) in printed.chain(named) {
@@ -47,13 +45,9 @@ pub(super) fn observe(node: &Node, check: &Check, output: &[u8]) -> Vec<UsedPath
     used
 }
 
-fn look_at(node: &Node, check: &Check, path: &Path, is_printed: bool) -> UsedPath {
+fn look_at(node: &Node, check: &CheckFacts, path: &Path, is_printed: bool) -> UsedPath {
     let (host, inside) = (&node.root, &node.installation.root);
-    let inode = |root: &Root| {
-        root.metadata(path)
-            .map(|file| (file.dev(), file.ino()))
-            .ok()
-    };
+    let inode = |root: &Root| (root.metadata(path).ok()).map(|file| (file.dev(), file.ino()));
     let nearest = path.ancestors().find(|part| inside.exists(part));
     let is_file = inside.metadata(path).is_ok_and(|file| file.is_file());
     let real = inside.resolve(path).ok().filter(|_| is_file);

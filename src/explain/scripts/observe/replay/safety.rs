@@ -1,6 +1,7 @@
 //! Decides whether a command may be run as root: only if no other user can change what it runs.
 
 use std::ffi::OsString;
+use std::fs::Metadata;
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 
@@ -39,7 +40,7 @@ pub(super) fn writable_part(
             let file = root
                 .metadata(&cwd.join(word))
                 .ok()
-                .filter(|file| file.is_file());
+                .filter(Metadata::is_file);
             let is_value = follows_option && file.is_none();
             if file.is_some_and(|file| interpreted || file.mode() & 0o111 != 0) {
                 files.push(cwd.join(word));
@@ -49,11 +50,9 @@ pub(super) fn writable_part(
         }
     }
     let interpreters = files.iter().filter_map(|file| Shebang::read(root, file));
-    let interpreters: Vec<_> = interpreters
-        .map(|shebang| cwd.join(shebang.interpreter))
-        .collect();
-    let mut all = files.iter().chain(&interpreters);
-    all.find_map(|file| changeable_part(root, file))
+    let interpreters = interpreters.map(|shebang| cwd.join(shebang.interpreter));
+    let mut all = files.iter().cloned().chain(interpreters);
+    all.find_map(|file| changeable_part(root, &file))
 }
 
 fn is_interpreter(word: &str) -> bool {

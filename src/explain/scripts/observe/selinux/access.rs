@@ -4,7 +4,7 @@ use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 
 use super::{Policy, kernel, type_of};
-use crate::explain::scripts::observe::checks::Check;
+use crate::explain::scripts::observe::CheckFacts;
 use crate::keepalived::command::is_apicheck;
 use crate::keepalived::vet::free_name;
 use crate::node::root::Root;
@@ -16,11 +16,12 @@ const PACKAGED: &str = "/usr/libexec/keepalived/apicheck";
 const UNCONFINED_TYPE: &str = "keepalived_unconfined_script_exec_t";
 /// The ports that the usual policy always opens to the domain: `http_port_t`.
 const OPEN_PORTS: [u16; 8] = [80, 81, 443, 488, 8008, 8009, 8443, 9000];
-/// The most ports, and the most paths, that are asked about for one check.
-const MAX_QUESTIONS: usize = 32;
+/// To free a shell, curl or the like from confinement would serve any intruder.
+const SYSTEM_DIRECTORIES: [&str; 4] = ["/bin", "/sbin", "/usr/bin", "/usr/sbin"];
 
 #[derive(Debug)]
 pub(crate) struct Access {
+    pub(crate) policy: Policy,
     /// The file that keepalived starts, without links.
     pub(crate) file: PathBuf,
     /// The type in that file's label.
@@ -30,12 +31,10 @@ pub(crate) struct Access {
     pub(crate) closed_ports: Vec<u16>,
     /// The first file that the check uses and may not.
     pub(crate) closed_file: Option<Refused>,
-    /// The domain's context, if the kernel answers. Otherwise all of this is inferred.
-    context: Option<String>,
-    /// Where each file of the check could run unconfined.
-    places: Vec<(PathBuf, PathBuf)>,
-    /// Whether the package's own apicheck is installed.
-    has_package: bool,
+    /// Whether that file is the check's own, and not a program of the system.
+    pub(crate) is_own: bool,
+    /// Where the file, or else the script that it is given, can run unconfined, and whether it is there.
+    pub(crate) unconfined_copy: Option<(PathBuf, bool)>,
 }
 
 /// What happens when keepalived starts the check's file.
@@ -57,61 +56,39 @@ pub(crate) struct Refused {
 }
 
 impl Access {
-    pub(crate) fn of(policy: &Policy, root: &Root, check: &Check) -> Self {
-        let file = check.command.file();
+    pub(crate) fn of(policy: &Policy, root: &Root, check: &CheckFacts) -> Self {
+        let (file, uses) = (check.command.file(), &check.uses);
         let file = root.resolve(&file).unwrap_or(file);
+        let is_system = SYSTEM_DIRECTORIES.iter().any(|top| file.starts_with(top));
+        let is_own = is_apicheck(&file) || !is_system;
+        let movable = is_own.then_some(&file).or(uses.shell_script.as_ref());
         let label = label_of(root, &file);
         let mut access = Self {
+            policy: policy.clone(),
             file_type: label.as_deref().and_then(type_of).map(str::to_owned),
+            unconfined_copy: movable.and_then(|source| unconfined_copy(root, source)),
             file,
+            is_own,
             start: Start::Confined,
             closed_ports: Vec::new(),
-            places: Vec::new(),
-            has_package: root.exists(Path::new(PACKAGED)),
             closed_file: None,
-            context: policy
-                .entrance
-                .as_ref()
-                .map(|domain| domain.context.clone()),
         };
-        for source in [access.file.clone()]
-            .into_iter()
-            .chain(check.uses.shell_script.clone())
-        {
-            let is_there = source.starts_with(UNCONFINED_DIRECTORY) && is_program(root, &source);
-            let place = is_there.then(|| source.clone());
-            let place = place.or_else(|| free_name(root, UNCONFINED_DIRECTORY, &source));
-            access.places.extend(place.map(|place| (source, place)));
-        }
         access.start = access.start_of(root, &access.file);
-        let mut paths = check.uses.paths.iter().take(MAX_QUESTIONS);
         // What a wrapper hands to a program that leaves the domain is not the domain's affair.
-        let hands_over = (paths.clone().filter(|path| is_program(root, path)))
-            .filter(|path| !check.is_own_file(path))
+        let hands_over = (uses.paths.iter())
+            .filter(|path| is_program(root, path) && !check.is_own_file(path))
             .any(|path| access.start_of(root, path) == Start::Leaves);
-        if access.start != Start::Confined || hands_over {
-            return access;
+        if access.start == Start::Confined && !hands_over {
+            let ports = uses.ports.iter().copied();
+            access.closed_ports = ports.filter(|port| !access.may_connect(*port)).collect();
+            access.closed_file = (uses.paths.iter()).find_map(|path| access.unreadable(root, path));
         }
-        let ports = check.uses.ports.iter().copied().take(MAX_QUESTIONS);
-        access.closed_ports = ports
-            .filter(|port| !access.may_connect(policy, *port))
-            .collect();
-        access.closed_file = paths.find_map(|path| access.unreadable(root, path));
         access
     }
 
-    /// Where `source` can run unconfined, and whether it is there already.
-    pub(crate) fn unconfined_place(&self, source: &Path) -> Option<(&Path, bool)> {
-        if self.has_package && is_apicheck(source) {
-            return Some((Path::new(PACKAGED), true));
-        }
-        let (_, place) = self.places.iter().find(|(file, _)| file == source)?;
-        Some((place, place == source))
-    }
-
-    /// Whether the kernel gave these answers.
-    pub(crate) fn is_from_kernel(&self) -> bool {
-        self.context.is_some()
+    /// The domain's context, if the kernel answers. Otherwise all of this is inferred.
+    pub(crate) fn context(&self) -> Option<&str> {
+        Some(&self.policy.entrance.as_ref()?.context)
     }
 
     /// The first of these permissions that a check which stays in the domain lacks on `path`.
@@ -124,7 +101,7 @@ impl Access {
         if self.start != Start::Confined {
             return None;
         }
-        let context = self.context.as_deref()?;
+        let context = self.context()?;
         let path = root.resolve(path).ok()?;
         let lacks = |path: &Path, permission: &'static str| {
             let is_directory = root.metadata(path).ok()?.is_dir();
@@ -145,10 +122,10 @@ impl Access {
     fn start_of(&self, root: &Root, file: &Path) -> Start {
         let file = root.resolve(file).unwrap_or_else(|_| file.to_owned());
         let label = label_of(root, &file);
-        let after = (self.context.as_ref().zip(label.as_ref()))
+        let after = (self.context().zip(label.as_ref()))
             .and_then(|(context, label)| kernel::context_after_exec(context, label));
-        let leaves = match (&after, &label) {
-            (Some(after), _) => Some(after) != self.context.as_ref(),
+        let leaves = match (after.as_deref(), &label) {
+            (Some(after), _) => Some(after) != self.context(),
             (None, Some(label)) => type_of(label) == Some(UNCONFINED_TYPE),
             (None, None) => file.starts_with(UNCONFINED_DIRECTORY),
         };
@@ -161,10 +138,9 @@ impl Access {
         }
     }
 
-    fn may_connect(&self, policy: &Policy, port: u16) -> bool {
-        let context = self.context.as_deref();
-        let answer = context.and_then(|context| kernel::may_connect(context, port));
-        answer.unwrap_or(policy.connects_anywhere || OPEN_PORTS.contains(&port))
+    fn may_connect(&self, port: u16) -> bool {
+        let answer = (self.context()).and_then(|context| kernel::may_connect(context, port));
+        answer.unwrap_or(self.policy.connects_anywhere || OPEN_PORTS.contains(&port))
     }
 
     /// Only for a file that is there and is no program: anything else may never be opened.
@@ -173,6 +149,16 @@ impl Access {
             return None;
         }
         self.refusal(root, path, &["read", "open"])
+    }
+}
+
+fn unconfined_copy(root: &Root, source: &Path) -> Option<(PathBuf, bool)> {
+    if is_apicheck(source) && root.exists(Path::new(PACKAGED)) {
+        Some((PACKAGED.into(), true))
+    } else if source.starts_with(UNCONFINED_DIRECTORY) && is_program(root, source) {
+        Some((source.to_owned(), true))
+    } else {
+        Some((free_name(root, UNCONFINED_DIRECTORY, source)?, false))
     }
 }
 

@@ -1,4 +1,4 @@
-//! Asks the kernel what its SELinux policy allows. `None` is no answer: it refuses us, or has none.
+//! Asks the kernel what its SELinux policy allows. `None` is no answer: it refuses the question, or has none.
 
 use std::fs::{self, OpenOptions};
 use std::io::{ErrorKind, Read, Write};
@@ -18,10 +18,8 @@ pub(super) fn allows(source: &str, target: &str, class: &str, permission: &str) 
         // What a policy does not define, it does not check.
         return number("class/process/index").and(Some(true));
     };
-    let (index, bit) = (
-        class_index(class)?,
-        1u32.checked_shl(position.checked_sub(1)?)?,
-    );
+    let index = class_index(class)?;
+    let bit = 1u32.checked_shl(position.checked_sub(1)?)?;
     let answer = ask("access", &format!("{source} {target} {index} {bit:x}"))?;
     let field = |at| u32::from_str_radix(answer.split_whitespace().nth(at)?, 16).ok();
     Some(field(0)? & bit != 0 || field(5).is_some_and(|flags| flags & PERMISSIVE != 0))
@@ -29,10 +27,8 @@ pub(super) fn allows(source: &str, target: &str, class: &str, permission: &str) 
 
 /// The context that a process of context `source` gets by executing a file with this label.
 pub(super) fn context_after_exec(source: &str, label: &str) -> Option<String> {
-    ask(
-        "create",
-        &format!("{source} {label} {}", class_index("process")?),
-    )
+    let class = class_index("process")?;
+    ask("create", &format!("{source} {label} {class}"))
 }
 
 /// Whether a process of this context may connect to a TCP port.

@@ -27,16 +27,16 @@ pub(crate) const BOOLEAN: &str = "keepalived_connect_any";
 const RECENT: u64 = 600;
 
 /// An enforcing policy that confines keepalived.
-#[derive(Debug)]
+#[derive(Debug, Clone)]
 pub(crate) struct Policy {
     /// The type that keepalived runs as.
     pub(crate) domain: String,
-    /// The way into the domain. It is there if the kernel answers our questions.
+    /// The way into the domain. It is there if the kernel answers questions about it.
     pub(crate) entrance: Option<Domain>,
     /// Whether [`BOOLEAN`] is seen to be on.
     pub(crate) connects_anywhere: bool,
     /// The last thing that the audit log shows the domain was refused of late.
-    pub(crate) last_denial: io::Result<Option<Denial>>,
+    pub(crate) last_denial: Result<Option<Denial>, String>,
 }
 
 /// `other` is a daemon that runs another config than the one that is examined.
@@ -58,11 +58,10 @@ pub(crate) fn observe(node: &Node, other: Option<&Daemon>) -> Option<Policy> {
         return None;
     }
     let running = runner.and_then(|runner| context_of(&runner.entry("")));
-    let mut entrance = None;
-    if node.is_live() {
-        let executable = runner.map(|runner| runner.entry("exe"));
-        entrance = find_entrance(running.as_deref(), executable.as_deref());
-    }
+    let executable = runner.map(|runner| runner.entry("exe"));
+    let entrance =
+        (node.is_live()).then(|| find_entrance(running.as_deref(), executable.as_deref()));
+    let entrance = entrance.flatten();
     let context = (entrance.as_ref().map(|domain| &domain.context)).or(running.as_ref());
     let domain = context.map_or(Some(USUAL_DOMAIN), |context| type_of(context))?;
     if !is_confined(domain) || entrance.is_none() && domain != USUAL_DOMAIN {
@@ -71,7 +70,7 @@ pub(crate) fn observe(node: &Node, other: Option<&Daemon>) -> Option<Policy> {
     Some(Policy {
         domain: domain.to_owned(),
         connects_anywhere: boolean(root) == Some(true),
-        last_denial: last_denial(node, domain),
+        last_denial: last_denial(node, domain).map_err(|error| error.to_string()),
         entrance,
     })
 }
@@ -110,13 +109,8 @@ fn boolean(root: &Root) -> Option<bool> {
     if let Some(now) = read(root, &format!("/sys/fs/selinux/booleans/{BOOLEAN}")) {
         return Some(now.starts_with('1'));
     }
-    let saved = |top| {
-        read(
-            root,
-            &format!("{top}/selinux/targeted/active/booleans.local"),
-        )
-    };
-    let saved = saved("/var/lib").or_else(|| saved("/etc"))?;
+    let file = |top| format!("{top}/selinux/targeted/active/booleans.local");
+    let saved = read(root, &file("/var/lib")).or_else(|| read(root, &file("/etc")))?;
     Some(has_line(&saved, &format!("{BOOLEAN}=1")))
 }
 

@@ -2,14 +2,12 @@
 
 use std::net::IpAddr;
 
+use super::asks_balancer;
 use crate::explain::facts::Facts;
 use crate::explain::findings::{Finding, Fix, Thing};
 use crate::explain::fixes;
-use crate::explain::scripts::observe::checks::CheckFacts;
 use crate::explain::scripts::observe::checks::missing::Missing;
-use crate::explain::scripts::observe::checks::question::CheckAnswer;
-use crate::explain::scripts::observe::reading::probes::{HttpProbe, Query, Tool};
-use crate::explain::scripts::observe::reading::{ScriptFacts, ScriptLine};
+use crate::explain::scripts::observe::{CheckAnswer, CheckFacts, ScriptFacts, ScriptLine, Tool};
 use crate::explain::scripts::rules::replayed::said;
 use crate::explain::scripts::rules::script_fixes::{add_options, ask_readyz, use_apicheck};
 use crate::explain::scripts::rules::scripts::asks_apiserver;
@@ -17,34 +15,46 @@ use crate::reason::Reason;
 use crate::report::json::RunJson;
 
 /// Gives the finding about a failing script its cause and fix, where one is known.
-pub(super) fn with_cause(facts: &Facts, examined: &CheckFacts, mut found: Finding) -> Finding {
-    let answers = &examined.answers;
-    let Some(script) = facts.scripts.configured.named(examined.check.name()) else {
-        return found;
-    };
-    if let Some(vip) = needed_vip(facts, script) {
-        return needs_vip(script, examined, found, vip);
+pub(super) fn with_cause(facts: &Facts, examined: &CheckFacts, found: Finding) -> Finding {
+    let (script, answers, label) = (&examined.check, &examined.answers, examined.check.label());
+    if let Some(vip) = needed_vip(facts, examined) {
+        return needs_vip(at_last_line(examined, found), script, vip);
     }
-    if let Some((name, stop)) = stopped_by_notify(facts, examined) {
-        return needs_stopped(facts, script, examined, found, name, stop);
+    if let Some(stop) = stopped_by_notify(facts, examined) {
+        return needs_stopped(at_last_line(examined, found), facts, script, stop);
     }
     let failed = examined.failed_question();
-    let reached = answers.asked.iter().find(|answer| answer.verdict.is_some());
     let proxied = answers.asked.iter().find_map(|answer| {
         let request = answer.request.as_ref()?;
         Some((answer, request, request.access.proxy?))
     });
-    found = match (failed, &answers.missing, proxied) {
+    let found = match (failed, &answers.missing, proxied) {
         (Some((answer, verdict)), ..) if asks_apiserver(facts, script) => {
             let also = proxied.map(|(.., by)| format!("also, `{by}` sends the request to a proxy"));
-            let mut found = at_apiserver(facts, script, found, answer, verdict);
-            found.evidence.extend(also);
-            found
+            at_apiserver(found, facts, script, answer, verdict).evidence_from(also)
         }
-        (_, Some((missing, line)), _) => is_missing(script, found.at_origin(line), missing),
-        (Some((answer, verdict)), ..) => at_other_server(script, found, answer, verdict),
-        (.., Some((answer, request, by))) => at_proxy(facts, script, found, answer, request, by),
-        _ => unexplained(script, examined, found, reached),
+        (_, Some((missing, line)), _) => is_missing(found.at_origin(line), script, missing),
+        // The check's own words and hints are about an apiserver, so they are left out.
+        (Some((answer, verdict)), ..) => {
+            let status = verdict.status().map(|code| format!("status {code}"));
+            let got = status.unwrap_or(verdict.reason.id().to_owned());
+            asked(found, answer, &format!("got {got}"))
+                .at_origin(&answer.line)
+                .headed(format!("{label} gets no good answer"))
+                .fix(advice_on_other_server(verdict))
+        }
+        (.., Some((answer, request, by))) => {
+            let option = match request.client {
+                Tool::Wget => "--no-proxy".to_owned(),
+                _ => format!("--noproxy {}", request.host),
+            };
+            asked(found, answer, "reached the server")
+                .at_origin(&answer.line)
+                .headed(format!("{label} asks a proxy, not the server"))
+                .evidence(format!("`{by}` sends the script's request to a proxy"))
+                .fix(add_options(facts, script, &answer.line, &option))
+        }
+        _ => unexplained(found, examined),
     };
     match script.reading.unset.first() {
         Some(name) if failed.is_some() || answers.missing.is_some() => found
@@ -54,92 +64,68 @@ pub(super) fn with_cause(facts: &Facts, examined: &CheckFacts, mut found: Findin
     }
 }
 
+/// Adds what came of it when apicheck asked in the script's place.
+fn asked(found: Finding, answer: &CheckAnswer, result: &str) -> Finding {
+    let url = answer.target.to_string();
+    let url = url.trim_end_matches('.');
+    found.evidence(format!("apicheck asked {url} too, and {result}"))
+}
+
 /// No server and no process is at fault, so all that is known is the line.
-fn unexplained(
-    script: &ScriptFacts,
-    examined: &CheckFacts,
-    mut found: Finding,
-    reached: Option<&CheckAnswer>,
-) -> Finding {
-    found
-        .evidence
-        .extend(reached.map(|answer| asked(answer, "reached the server")));
-    if reached.is_some_and(is_turned_away) {
-        return found
-            .evidence("the server wants a credential, and apicheck does not send the script's")
-            .fix("see whether the script's token or password is valid and may read that path");
+fn unexplained(mut found: Finding, examined: &CheckFacts) -> Finding {
+    let mut answers = examined.answers.asked.iter();
+    if let Some((answer, verdict)) = answers.find_map(|one| Some((one, one.verdict.as_ref()?))) {
+        found = asked(found, answer, "reached the server");
+        if answer.lacks_identity() && matches!(verdict.status(), Some(401 | 403)) {
+            return found
+                .evidence("the server wants a credential, and apicheck does not send the script's")
+                .fix("see whether the script's token or password is valid and may read that path");
+        }
     }
+    let is_in_script = |line: &ScriptLine| line.is_some() && line.as_ref() != examined.check.line();
     let last = examined.answers.last_line.as_ref();
-    let Some(last) = last.filter(|last| last.line.as_ref() != script.line() && last.line.is_some())
-    else {
+    let Some(last) = last.filter(|last| is_in_script(&last.line)) else {
         return found;
     };
-    let why = if last.is_decisive {
+    let advice = "run this line by hand, without any option that hides its errors, and fix the \
+        error that it shows";
+    found.fix.get_or_insert(advice.into());
+    found.at_origin(&last.line).evidence(if last.is_decisive {
         "this is the line that fails"
     } else {
         "this is the last line that runs before the script gives up"
-    };
-    found = found.at_origin(&last.line).evidence(why);
-    if found.fix.is_some() {
-        return found;
-    }
-    found.fix(
-        "run this line by hand, without any option that hides its errors, and fix the error that it shows",
-    )
-}
-
-/// Whether the script may have ended at a request to the apiserver.
-pub(super) fn may_end_at_apiserver(
-    facts: &Facts,
-    script: &ScriptFacts,
-    examined: &CheckFacts,
-) -> bool {
-    !examined.answers.asked.is_empty() && asks_apiserver(facts, script)
+    })
 }
 
 /// The VIP that the last line of a failing script names, if the script guards it and lacks it.
-pub(crate) fn needed_vip(facts: &Facts, script: &ScriptFacts) -> Option<IpAddr> {
-    let examined = facts.scripts.checks.named(script.name())?;
-    let last = examined.answers.last_line.as_ref()?;
-    let answers = &examined.answers;
-    let is_elsewhere = |line: &ScriptLine| *line != last.line;
+pub(crate) fn needed_vip(facts: &Facts, examined: &CheckFacts) -> Option<IpAddr> {
+    let (answers, last) = (&examined.answers, examined.answers.last_line.as_ref()?);
     // Any reply, and a refusal too, comes from a node that has the address.
-    let has_other_cause = answers.asked.iter().any(|answer| match answer.failure() {
-        Some(verdict) if matches!(verdict.reason, Reason::Unreachable | Reason::ConnectTimeout) => {
-            is_elsewhere(&answer.line)
-        }
+    let is_other_cause = |answer: &CheckAnswer| match answer.failure().map(|got| got.reason) {
+        Some(Reason::Unreachable | Reason::ConnectTimeout) => answer.line != last.line,
         Some(_) => true,
-        None => answer.verdict.is_some() && !is_elsewhere(&answer.line),
-    });
-    if has_other_cause || answers.missing.is_some() || examined.replay_passed() {
+        None => answer.verdict.is_some() && answer.line == last.line,
+    };
+    let has_other_cause = answers.asked.iter().any(is_other_cause) || answers.missing.is_some();
+    if has_other_cause || examined.replay_passed() {
         return None;
     }
+    let text = last.text.replace('\\', "");
     let names = |vip: &IpAddr| {
         let is_in_address = |c: char| {
             c.is_ascii_digit() || c == '.' || vip.is_ipv6() && (c == ':' || c.is_ascii_hexdigit())
         };
-        let text = last.text.replace('\\', "");
-        let mut words = text.split(|c| !is_in_address(c));
-        words.any(|word| word.parse() == Ok(*vip))
+        (text.split(|c| !is_in_address(c))).any(|word| word.parse() == Ok(*vip))
     };
-    let mut guarded = facts
-        .instances()
-        .iter()
-        .filter(|instance| script.guards(instance));
-    guarded.find_map(|instance| {
+    examined.check.guarded(facts).iter().find_map(|instance| {
         let mut vips = instance.addresses.iter().map(|address| address.ip);
         vips.find(|vip| names(vip) && facts.network.holds(instance, *vip) == Some(false))
     })
 }
 
-fn needs_vip(
-    script: &ScriptFacts,
-    examined: &CheckFacts,
-    mut found: Finding,
-    vip: IpAddr,
-) -> Finding {
-    found.message = format!("{} needs the VIP that it guards", script.label());
-    at_last_line(script, examined, found)
+fn needs_vip(found: Finding, script: &ScriptFacts, vip: IpAddr) -> Finding {
+    found
+        .headed(format!("{} needs the VIP that it guards", script.label()))
         .evidence(format!("its last command asks for {vip}, which this node does not hold"))
         .evidence("a node whose check fails is not given the VIP, so the check goes on failing and the node cannot take over")
         .fix("remove this test from the check. Check the server at an address of this node, such as 127.0.0.1")
@@ -150,166 +136,96 @@ fn stopped_by_notify<'a>(
     facts: &'a Facts,
     examined: &CheckFacts,
 ) -> Option<&'a (String, ScriptLine)> {
-    let (answers, configured) = (&examined.answers, &facts.scripts.configured);
-    let script = configured.named(examined.check.name())?;
-    let is_balancers = |question: &Query| {
-        (facts.service.balancer.as_ref()).is_some_and(|balancer| balancer.is_asked_by(question))
-    };
-    let asks_balancer = script
-        .reading
-        .probes
-        .iter()
-        .any(|probe| is_balancers(&probe.question));
-    let is_missed = |name: &str| match &answers.missing {
-        Some((Missing::Process(process), _)) => name.starts_with(process.as_str()),
-        Some((Missing::Port(_), _)) => {
-            asks_balancer
-                && configured
-                    .balancer
-                    .as_ref()
-                    .is_some_and(|balancer| balancer.program == name)
+    let answers = &examined.answers;
+    let ends_name = |c: char| !c.is_alphanumeric() && !"-_".contains(c);
+    let is_missed = |name: &str| match (&answers.missing, &answers.last_line) {
+        (Some((Missing::Process(process), _)), _) => name.starts_with(process.as_str()),
+        (Some((Missing::Port(_), _)), _) => {
+            asks_balancer(facts, &examined.check) && is_balancer(facts, name)
         }
-        Some((Missing::Address(_), _)) => false,
-        None => {
-            answers.asked.is_empty()
-                && answers.last_line.as_ref().is_some_and(|last| {
-                    let mut words = last
-                        .text
-                        .split(|c: char| !c.is_alphanumeric() && !"-_".contains(c));
-                    words.any(|word| word == name)
-                })
+        (None, Some(last)) => {
+            answers.asked.is_empty() && last.text.split(ends_name).any(|word| word == name)
         }
+        _ => false,
     };
+    let mut stops = facts.scripts.configured.stopped_by_notify.iter();
+    let stop = stops.find(|(name, _)| !name.contains("keepalived") && is_missed(name));
     // On the holder, something else has stopped it.
-    let mut stops = configured
-        .stopped_by_notify
-        .iter()
-        .filter(|_| facts.held_vips().is_empty());
-    stops.find(|(name, _)| !name.contains("keepalived") && is_missed(name))
+    stop.filter(|_| facts.held_vips().is_empty())
+}
+
+fn is_balancer(facts: &Facts, name: &str) -> bool {
+    matches!(&facts.scripts.configured.balancer, Some(balancer) if balancer.program == name)
 }
 
 fn needs_stopped(
+    found: Finding,
     facts: &Facts,
     script: &ScriptFacts,
-    examined: &CheckFacts,
-    mut found: Finding,
-    name: &str,
-    stop: &ScriptLine,
+    (name, stop): &(String, ScriptLine),
 ) -> Finding {
-    found.message = format!(
-        "{} needs `{name}`, which a notify script stops",
-        script.label()
-    );
-    let place = stop
-        .as_ref()
-        .map_or("a notify script".to_owned(), ToString::to_string);
-    let is_balancer = (facts.scripts.configured.balancer.as_ref())
-        .is_some_and(|balancer| balancer.program == name);
-    at_last_line(script, examined, found)
-        .breaks(is_balancer.then_some(Thing::Balancer))
+    let place = (stop.as_ref()).map_or("a notify script".to_owned(), ToString::to_string);
+    found
+        .headed(format!("{} needs `{name}`, which a notify script stops", script.label()))
+        .breaks(is_balancer(facts, name).then_some(Thing::Balancer))
         .evidence(format!("{place} stops `{name}` when this node does not hold the VIP"))
         .evidence("the check then fails, so this node cannot take the VIP back")
         .fix(format!("remove the command that stops `{name}` at {place}, then start `{name}` and keep it running on every node"))
 }
 
 /// Points at the last line, as the whole cause: no failure of a server explains it.
-fn at_last_line(script: &ScriptFacts, examined: &CheckFacts, mut found: Finding) -> Finding {
-    let answers = &examined.answers;
-    let missed = answers.missing.as_ref().map(|(_, line)| line);
-    if let Some(line) = missed.or(answers.last_line.as_ref().map(|last| &last.line)) {
+fn at_last_line(examined: &CheckFacts, mut found: Finding) -> Finding {
+    let (missing, last) = (
+        &examined.answers.missing,
+        examined.answers.last_line.as_ref(),
+    );
+    if let Some(line) = (missing.as_ref().map(|(_, line)| line)).or(last.map(|last| &last.line)) {
         found = found.at_origin(line);
     }
-    if !answers
-        .last_line
-        .as_ref()
-        .is_some_and(|last| last.is_decisive)
-    {
+    if !last.is_some_and(|last| last.is_decisive) {
         found = found.inferred();
     }
-    found.follows([Thing::Check(script.name().to_owned())])
-}
-
-fn asked(answer: &CheckAnswer, result: &str) -> String {
-    let url = answer.target.to_string();
-    format!(
-        "apicheck asked {} too, and {result}",
-        url.trim_end_matches('.')
-    )
-}
-
-/// Whether the server turned apicheck away, which lacks the credential that the script sends.
-fn is_turned_away(answer: &CheckAnswer) -> bool {
-    let request = answer.request.as_ref();
-    request.is_some_and(|request| request.access.has_other_identity)
-        && matches!(
-            answer.verdict.as_ref().and_then(RunJson::status),
-            Some(401 | 403)
-        )
+    found.follows([examined.check.thing()])
 }
 
 fn at_apiserver(
+    found: Finding,
     facts: &Facts,
     script: &ScriptFacts,
-    mut found: Finding,
     answer: &CheckAnswer,
     verdict: &RunJson,
 ) -> Finding {
-    found.message = format!("{} fails with {}", script.label(), verdict.reason.id());
-    let has_balancer = fixes::is_behind_balancer(facts);
     let fix = match &answer.request {
         _ if !is_misdirected(facts, answer, verdict) => advice(verdict),
-        Some(request) if !has_balancer => ask_readyz(facts, script, request),
-        _ => Fix::new()
-            .say("let apicheck do the check:")
-            .then(use_apicheck(facts, script)),
+        Some(request) if !fixes::is_behind_balancer(facts) => ask_readyz(facts, script, request),
+        _ => Fix::from("let apicheck do the check:").then(use_apicheck(facts, script)),
     };
-    let names_no_ca = (answer.request.as_ref()).is_some_and(|request| request.access.ca.is_none());
-    let got = if verdict.reason == Reason::TlsUntrusted && names_no_ca {
-        asked(
-            answer,
-            "none of the system's CAs signed the server's certificate",
-        )
+    let names_no_ca = matches!(&answer.request, Some(request) if request.access.ca.is_none());
+    let result = if verdict.reason == Reason::TlsUntrusted && names_no_ca {
+        "none of the system's CAs signed the server's certificate".to_owned()
     } else {
-        asked(answer, &format!("got {}", said(verdict)))
+        format!("got {}", said(verdict))
     };
-    found.at_origin(&answer.line).evidence(got).fix(fix)
+    let message = format!("{} fails with {}", script.label(), verdict.reason.id());
+    let found = asked(found, answer, &result).at_origin(&answer.line);
+    found.headed(message).fix(fix)
 }
 
 /// Whether the apiserver is well enough, and the request is what is wrong.
 fn is_misdirected(facts: &Facts, answer: &CheckAnswer, verdict: &RunJson) -> bool {
     use Reason::{Forbidden, Refused, TlsName, TlsUntrusted, Unauthorized};
-    let is_wrong = matches!(
-        verdict.reason,
-        TlsUntrusted | TlsName | Unauthorized | Forbidden
-    ) || matches!(verdict.status(), Some(400 | 404));
     let profile = facts.profile.as_ref();
     let direct =
         profile.filter(|profile| profile.has_apiserver && !fixes::is_behind_balancer(facts));
-    let readyz = direct.and_then(|profile| profile.readyz.as_ref());
-    let is_elsewhere = readyz.is_some_and(|readyz| {
-        let is_loopback = readyz.ip().is_some_and(|ip| ip.is_loopback());
-        readyz.port() != answer.target.port()
-            || !is_loopback && readyz.host() != answer.target.host()
-    });
-    is_wrong || verdict.reason == Refused && is_elsewhere
-}
-
-/// The check's own words and hints are about an apiserver, so they are left out.
-fn at_other_server(
-    script: &ScriptFacts,
-    mut found: Finding,
-    answer: &CheckAnswer,
-    verdict: &RunJson,
-) -> Finding {
-    found.message = format!("{} gets no good answer", script.label());
-    let got = verdict
-        .status()
-        .map_or(verdict.reason.id().to_owned(), |code| {
-            format!("status {code}")
-        });
-    let fix = advice_on_other_server(verdict);
-    let got = asked(answer, &format!("got {got}"));
-    found.at_origin(&answer.line).evidence(got).fix(fix)
+    match (verdict.reason, direct.and_then(|own| own.readyz.as_ref())) {
+        (TlsUntrusted | TlsName | Unauthorized | Forbidden, _) => true,
+        (Refused, Some(readyz)) => {
+            let is_loopback = readyz.ip().is_some_and(|ip| ip.is_loopback());
+            readyz.port() != answer.target.port()
+                || !is_loopback && readyz.host() != answer.target.host()
+        }
+        _ => matches!(verdict.status(), Some(400 | 404)),
+    }
 }
 
 pub(super) fn advice_on_other_server(verdict: &RunJson) -> &'static str {
@@ -324,50 +240,23 @@ pub(super) fn advice_on_other_server(verdict: &RunJson) -> &'static str {
     }
 }
 
-fn is_missing(script: &ScriptFacts, mut found: Finding, missing: &Missing) -> Finding {
-    let (what, why, fix) = match missing {
-        Missing::Port(port) => (
-            format!("port {port} closed"),
-            format!("nothing on this node listens on port {port}"),
-            "start the server, or correct the port in the script",
-        ),
-        Missing::Address(address) => (
-            format!("port {} closed", address.port()),
-            format!("the server listens only on {address}"),
-            "make the script ask that address",
-        ),
-        Missing::Process(name) => (
-            format!("no `{name}`"),
-            format!("no process on this node is called {name}"),
-            "start the server, or correct its name in the script",
-        ),
-    };
-    found.message = format!("{} finds {what}", script.label());
+fn is_missing(mut found: Finding, script: &ScriptFacts, missing: &Missing) -> Finding {
     // A script that cannot be read may have any use for the port.
     if script.reading.is_opaque {
         found = found.inferred();
     }
-    found.evidence(why).fix(fix)
-}
-
-fn at_proxy(
-    facts: &Facts,
-    script: &ScriptFacts,
-    mut found: Finding,
-    answer: &CheckAnswer,
-    request: &HttpProbe,
-    by: &str,
-) -> Finding {
-    found.message = format!("{} asks a proxy, not the server", script.label());
-    let option = match request.client {
-        Tool::Wget => "--no-proxy".to_owned(),
-        _ => format!("--noproxy {}", request.host),
-    };
-    found
-        .at_origin(&answer.line)
-        .evidence(asked(answer, "reached the server"))
-        .evidence(format!("`{by}` sends the script's request to a proxy"))
-        .fix(add_options(facts, script, &answer.line, &option))
+    let finds = |what| found.headed(format!("{} finds {what}", script.label()));
+    match missing {
+        Missing::Port(port) => finds(format!("port {port} closed"))
+            .evidence(format!("nothing on this node listens on port {port}"))
+            .fix("start the server, or correct the port in the script"),
+        Missing::Address(address) => finds(format!("port {} closed", address.port()))
+            .evidence(format!("the server listens only on {address}"))
+            .fix("make the script ask that address"),
+        Missing::Process(name) => finds(format!("no `{name}`"))
+            .evidence(format!("no process on this node is called {name}"))
+            .fix("start the server, or correct its name in the script"),
+    }
 }
 
 /// What the check advises, short of running `explain`.
@@ -375,12 +264,11 @@ pub(super) fn advice(trace: &RunJson) -> Fix {
     let Some(hint) = &trace.hint else {
         return Fix::from_advice(trace.reason.advice());
     };
-    let clauses = hint.split("; ").map(|clause| {
+    let mut clauses: Vec<_> = hint.split("; ").collect();
+    for clause in &mut clauses {
         if clause.contains("apicheck explain") {
-            "read the server's log"
-        } else {
-            clause
+            *clause = "read the server's log";
         }
-    });
-    clauses.collect::<Vec<_>>().join("; ").into()
+    }
+    clauses.join("; ").into()
 }

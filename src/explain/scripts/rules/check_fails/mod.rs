@@ -1,25 +1,22 @@
 //! Checks that fail in keepalived's context and in the caller's alike.
 
-mod arguments;
 mod cause;
 
 pub(crate) use self::cause::needed_vip;
 use self::cause::{advice, advice_on_other_server, with_cause};
-use super::replayed::{ending, failure, finding, first_run, real_failure, transcript};
+use super::replayed::{first_run, shell_run};
 use super::script_fixes::use_apicheck;
-use super::script_loading::SCRIPT_EXEC_FAILS;
-use super::script_loading::{SCRIPT_MISSING, SCRIPT_NOT_EXECUTABLE};
+use super::script_loading::{SCRIPT_EXEC_FAILS, SCRIPT_MISSING, SCRIPT_NOT_EXECUTABLE};
 use super::scripts::{asks_apiserver, judged};
+use crate::cli::{self, check::Mistake};
 use crate::explain::facts::Facts;
 use crate::explain::findings::{Finding, FindingKind, Findings, Fix, Harm, Severity, Thing};
 use crate::explain::fixes;
 use crate::explain::model::Scope;
 use crate::explain::rule::Rule;
-use crate::explain::scripts::observe::checks::{Check, CheckFacts};
-use crate::explain::scripts::observe::reading::ScriptFacts;
-use crate::explain::scripts::observe::replay::{Attempt, Conclusion, Replay};
+use crate::explain::scripts::observe::{CheckFacts, Replay, ScriptFacts};
 use crate::format::text::shell_word;
-use crate::keepalived::log::ScriptResult;
+use crate::keepalived::log::{Entry, ScriptResult};
 use crate::node::role::Role;
 use crate::reason::Reason;
 use crate::report::json::RunJson;
@@ -42,12 +39,9 @@ fn judge(facts: &Facts, findings: &mut Findings) {
     // On a running node, the replay shows these.
     if !facts.is_live() {
         let found = judged(facts).filter_map(|script| {
-            let mut found = arguments::mistake(script).or_else(|| in_log(facts, script))?;
-            let check = Thing::Check(script.name().to_owned());
-            found
-                .broken
-                .extend((found.severity == Severity::Error).then(|| check.clone()));
-            Some(found.follows([check]))
+            let found = wrong_arguments(script).or_else(|| in_log(facts, script))?;
+            let broken = (found.severity == Severity::Error).then(|| script.thing());
+            Some(found.breaks(broken).follows([script.thing()]))
         });
         return findings.extend(found);
     }
@@ -60,33 +54,56 @@ fn judge(facts: &Facts, findings: &mut Findings) {
         if followed == Some(index) {
             found.evidence.extend(readyz_reasons(facts, findings));
         }
-        let name = examined.check.name();
-        found
-            .broken
-            .extend((found.severity == Severity::Error).then(|| Thing::Check(name.to_owned())));
         // A cause that is named already does not come from the server.
         if found.needs.is_empty() {
-            found = found.follows(needs(facts, examined));
+            found.needs = needs(facts, examined);
         }
         findings.add(found);
     }
 }
 
-/// What a copy of a node's files has: keepalived's last verdict on the script.
-fn in_log(facts: &Facts, script: &ScriptFacts) -> Option<Finding> {
-    let (result, entry) = facts.log.run().verdict(script.block()?)?;
-    if facts.scope() != Scope::Bundle || result == ScriptResult::Passed {
+/// A mistake in apicheck's own arguments, which fails every run.
+fn wrong_arguments(script: &ScriptFacts) -> Option<Finding> {
+    let arguments = script.vetted.command.as_ref()?.apicheck_arguments()?;
+    let first = arguments.first().and_then(|first| first.to_str());
+    if script.block()?.lost_words.is_some() || cli::INTERACTIVE.contains(&first.unwrap_or("")) {
         return None;
     }
-    let severity = if script.may_fail(facts) {
-        Severity::Note
-    } else {
-        Severity::Error
+    let mistake = cli::check::parse(&arguments)?.settings.err()?;
+    let failure = mistake.outcome().failure?.describe();
+    let (why, fix) = match &mistake {
+        // The check's own words would guess at the path from this machine's working directory.
+        Mistake::Relative { origin, .. } => (
+            format!("{origin} is not an absolute path"),
+            "write the path that the file has on the node, from /".into(),
+        ),
+        _ => (failure.message, failure.hint),
     };
-    let message = format!("{} fails under keepalived", script.label());
-    let found = script.finding(CHECK_FAILS, severity, message);
+    let message = format!("apicheck refuses the arguments of {}", script.label());
+    let found = (script.finding(CHECK_FAILS, Severity::Error, "")).headed(message);
+    let why = format!("every run exits {}: {why}", failure.reason.code());
+    Some(found.evidence(why).fix(fix))
+}
+
+/// What a copy of a node's files has: keepalived's last verdict on the script.
+fn in_log(facts: &Facts, script: &ScriptFacts) -> Option<Finding> {
+    let entry = logged_failure(facts, script).filter(|_| facts.scope() == Scope::Bundle)?;
+    let severity = unless_meant(script.may_fail(facts));
+    let found = script.finding(CHECK_FAILS, severity, "fails under keepalived");
     let found = found.evidence(format!("keepalived's log says:\n{}", entry.quoted()));
     Some(found.fix("run `apicheck explain --run` on that node to see why"))
+}
+
+fn logged_failure<'a>(facts: &'a Facts, script: &ScriptFacts) -> Option<&'a Entry> {
+    let (result, entry) = facts.log.run().verdict(script.block()?)?;
+    (result != ScriptResult::Passed).then_some(entry)
+}
+
+fn unless_meant(may_fail: bool) -> Severity {
+    match may_fail {
+        true => Severity::Note,
+        false => Severity::Error,
+    }
 }
 
 /// The reasons behind the apiserver's failing checks. Those that it withholds are noted as skipped.
@@ -110,17 +127,11 @@ fn readyz_reasons(facts: &Facts, findings: &mut Findings) -> Vec<String> {
 }
 
 /// The things whose failure would make a check fail in the way that this one does.
-pub(crate) fn needs(facts: &Facts, examined: &CheckFacts) -> Vec<Thing> {
+fn needs(facts: &Facts, examined: &CheckFacts) -> Vec<Thing> {
     use Reason::{Closed, EtcdUnavailable, Killed, NotReady, Refused, ResponseTimeout, TlsTimeout};
-    let name = examined.check.name();
-    let mut needs = vec![Thing::Check(name.to_owned())];
-    let script = facts.scripts.configured.named(name);
-    let mut probes = script.iter().flat_map(|script| &script.reading.probes);
-    if let Some(balancer) = &facts.service.balancer
-        && probes.any(|probe| balancer.is_asked_by(&probe.question))
-    {
-        needs.push(Thing::Balancer);
-    }
+    let mut needs = vec![examined.check.thing()];
+    needs.extend(asks_balancer(facts, &examined.check).then_some(Thing::Balancer));
+    let asks_api = !examined.answers.asked.is_empty() && asks_apiserver(facts, &examined.check);
     let server = [Thing::Component(Role::ApiServer), Thing::Storage];
     match examined.reason() {
         Some(Reason::TlsExpired) => needs.push(Thing::ServingCertificate),
@@ -130,12 +141,7 @@ pub(crate) fn needs(facts: &Facts, examined: &CheckFacts) -> Vec<Thing> {
             needs.extend(kubeconfig.map(Thing::Certificate));
         }
         // One bad member of etcd fails only some requests, and apicheck's may have got through.
-        None if script
-            .is_some_and(|script| cause::may_end_at_apiserver(facts, script, examined))
-            && !examined.fails_at_server() =>
-        {
-            needs.push(Thing::Storage)
-        }
+        None if asks_api && !examined.fails_at_server() => needs.push(Thing::Storage),
         _ if !examined.fails_at_server() => {}
         Some(
             Refused | Closed | TlsTimeout | NotReady | EtcdUnavailable | ResponseTimeout | Killed,
@@ -146,45 +152,44 @@ pub(crate) fn needs(facts: &Facts, examined: &CheckFacts) -> Vec<Thing> {
     needs
 }
 
+fn asks_balancer(facts: &Facts, script: &ScriptFacts) -> bool {
+    let mut probes = script.reading.probes.iter();
+    let balancer = facts.service.balancer.as_ref();
+    balancer.is_some_and(|balancer| probes.any(|probe| balancer.is_asked_by(&probe.question)))
+}
+
 fn failing(facts: &Facts, examined: &CheckFacts) -> Option<Finding> {
-    let check = &examined.check;
-    let Ok(replay) = &examined.replay else {
-        if !examined.fails_untried() {
-            return None;
-        }
-        let logged = real_failure(examined)?;
-        let severity = if check.is_bonus {
-            Severity::Note
-        } else {
-            Severity::Error
-        };
-        let found =
-            finding(check, CHECK_FAILS, severity, "fails under keepalived").evidence(logged);
-        return Some(with_cause(
-            facts,
-            examined,
-            found.fix("read the script, then run `apicheck explain --run` to see why"),
-        ));
-    };
-    let Conclusion::Fails(in_shell) = &replay.conclusion else {
-        return None;
-    };
+    if examined.fails_untried() {
+        let severity = unless_meant(examined.may_fail);
+        let found = (examined.finding(CHECK_FAILS, severity, "fails under keepalived"))
+            .evidence(examined.real_failure()?)
+            .fix("read the script, then run `apicheck explain --run` to see why");
+        return Some(with_cause(facts, examined, found));
+    }
+    let replay = examined.incurable()?;
     match (replay.first.run.end, &replay.trace) {
-        (End::NotStarted(_), _) if check.is_known_not_to_start => None,
-        (End::NotStarted(errno), _) => Some(not_started(facts, check, replay, errno)),
+        // `script_loading` has that.
+        (End::NotStarted(_), _) if examined.check.vetted.cannot_start() => None,
+        (End::NotStarted(errno), _) => Some(not_started(examined, replay, errno)),
         // `script_timeout` has that.
         _ if replay.first.run.timed_out => None,
-        (_, Some(trace)) => Some(apicheck_fails(facts, check, replay, trace)),
-        (_, None) => Some(with_cause(
-            facts,
-            examined,
-            script_fails(check, replay, in_shell.as_ref()),
-        )),
+        (_, Some(trace)) => Some(apicheck_fails(facts, examined, replay, trace)),
+        (_, None) => {
+            let predicate = match (&replay.in_shell, &replay.refusal) {
+                (Some(_), None) => "fails in your shell too",
+                _ => "fails under keepalived",
+            };
+            let found = examined.failure(replay, CHECK_FAILS, predicate);
+            let found = found
+                .evidence(first_run(replay))
+                .evidence_from(shell_run(replay));
+            Some(with_cause(facts, examined, found))
+        }
     }
 }
 
 /// The check, if a mistake in its command or text is what fails it, and not its server.
-pub(crate) fn fails_on_its_way(facts: &Facts, script: &ScriptFacts) -> Option<Thing> {
+pub(super) fn fails_on_its_way(facts: &Facts, script: &ScriptFacts) -> Option<Thing> {
     let cannot_connect = (script.reading.bashism.as_ref())
         .is_some_and(|bashism| bashism.is_dash && bashism.syntax == "/dev/tcp");
     let fails = match facts.scripts.checks.named(script.name()) {
@@ -194,82 +199,46 @@ pub(crate) fn fails_on_its_way(facts: &Facts, script: &ScriptFacts) -> Option<Th
                 None if cannot_connect || script.reading.is_miswritten() => false,
                 None => examined.failed_question().is_some() || examined.answers.missing.is_some(),
             };
-            let fails_replay = (examined.replay.as_ref())
-                .is_ok_and(|replay| matches!(replay.conclusion, Conclusion::Fails(_)));
-            (fails_replay || examined.fails_untried()) && !has_other_cause
+            (examined.incurable().is_some() || examined.fails_untried()) && !has_other_cause
         }
-        _ => (facts.log.run().verdict(script.block()?))
-            .is_some_and(|(result, _)| result != ScriptResult::Passed),
+        _ => logged_failure(facts, script).is_some(),
     };
-    fails.then(|| Thing::Check(script.name().to_owned()))
+    fails.then(|| script.thing())
 }
 
-fn not_started(facts: &Facts, check: &Check, replay: &Replay, errno: i32) -> Finding {
-    let file = check.command.file();
-    let script = facts.scripts.configured.named(check.name());
+fn not_started(examined: &CheckFacts, replay: &Replay, errno: i32) -> Finding {
     let kind = match errno {
         libc::EACCES => SCRIPT_NOT_EXECUTABLE,
         // The kernel says the same of a missing interpreter.
-        libc::ENOENT if script.is_none_or(|script| script.vetted.file.is_none()) => SCRIPT_MISSING,
+        libc::ENOENT if examined.check.vetted.file.is_none() => SCRIPT_MISSING,
         _ => SCRIPT_EXEC_FAILS,
     };
+    let file = examined.command.file();
     let predicate = format!("cannot be started from {}", file.display());
-    let finding = failure(check, replay, kind, &predicate).evidence(first_run(replay));
-    finding.fix(Fix::from_advice(kind.advice))
+    (examined.failure(replay, kind, &predicate))
+        .evidence(first_run(replay))
+        .fix(Fix::from_advice(kind.advice))
 }
 
-fn apicheck_fails(facts: &Facts, check: &Check, replay: &Replay, trace: &RunJson) -> Finding {
-    let (id, code) = (trace.reason.id(), trace.reason.code());
-    let mut found = failure(
-        check,
-        replay,
-        CHECK_FAILS,
-        &format!("fails with {id} (exit {code})"),
-    );
-    found.evidence.extend(trace.message.clone());
-    let script = facts.scripts.configured.named(check.name());
-    let has_status = trace.status().is_some();
-    let is_for_other_server =
-        facts.profile.is_none() && script.is_some_and(|script| !asks_apiserver(facts, script));
-    let mut fix = if has_status && is_for_other_server {
-        advice_on_other_server(trace).into()
-    } else {
-        advice(trace)
-    };
-    let is_in_options = matches!(
-        trace.reason,
-        Reason::Unauthorized | Reason::Forbidden | Reason::TlsName
-    );
-    if let Some(script) = script
-        && is_in_options
-        && check.identity.uid == 0
-        && fixes::working_check(facts).is_some()
-    {
-        fix = Fix::new()
-            .say("use the check that works on this node:")
-            .then(use_apicheck(facts, script));
-    }
-    found.fix(fix)
-}
-
-fn script_fails(check: &Check, replay: &Replay, in_shell: Option<&Attempt>) -> Finding {
-    let predicate = if in_shell.is_none() || replay.refusal.is_some() {
-        "fails under keepalived"
-    } else {
-        "fails in your shell too"
-    };
-    let mut finding = failure(check, replay, CHECK_FAILS, predicate).evidence(first_run(replay));
-    finding
-        .evidence
-        .extend(in_shell.map(|attempt| shell_run(replay, attempt)));
-    finding
-}
-
-/// The run in the caller's context, with its output only if that differs.
-pub(crate) fn shell_run(replay: &Replay, attempt: &Attempt) -> String {
-    if attempt.output.trim() == replay.first.output.trim() {
-        format!("in your shell: {}", ending(attempt))
-    } else {
-        transcript("in your shell", attempt)
-    }
+fn apicheck_fails(
+    facts: &Facts,
+    examined: &CheckFacts,
+    replay: &Replay,
+    trace: &RunJson,
+) -> Finding {
+    use Reason::{Forbidden, TlsName, Unauthorized};
+    let (script, reason) = (&examined.check, trace.reason);
+    let is_in_options = matches!(reason, Unauthorized | Forbidden | TlsName);
+    let is_for_other_server = facts.profile.is_none() && !asks_apiserver(facts, script);
+    let fix =
+        if is_in_options && examined.identity.uid == 0 && fixes::working_check(facts).is_some() {
+            Fix::from("use the check that works on this node:").then(use_apicheck(facts, script))
+        } else if trace.status().is_some() && is_for_other_server {
+            advice_on_other_server(trace).into()
+        } else {
+            advice(trace)
+        };
+    let predicate = format!("fails with {} (exit {})", reason.id(), reason.code());
+    let found = examined.failure(replay, CHECK_FAILS, &predicate);
+    found.evidence_from(&trace.message).fix(fix)
 }

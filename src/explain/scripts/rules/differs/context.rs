@@ -2,228 +2,157 @@
 
 use std::ffi::OsStr;
 
-use super::{
-    Blame, Cured, DIFFERS_CWD, DIFFERS_ENV, DIFFERS_NAMESPACE, DIFFERS_TTY, DIFFERS_UMASK,
-    DIFFERS_USER, sandbox, selinux,
-};
+use super::{Blame, Cured, DIFFERS_CWD, DIFFERS_ENV, DIFFERS_NAMESPACE, DIFFERS_TTY};
+use super::{DIFFERS_UMASK, DIFFERS_USER};
 use crate::explain::findings::{Fix, Span};
 use crate::explain::fixes::{reload, set_in_script, substitute};
+use crate::explain::scripts::observe::replay::Contexts;
 use crate::explain::scripts::observe::replay::difference::{Difference, variable};
-use crate::explain::scripts::rules::file_access::{grant, group_name, modes};
+use crate::explain::scripts::rules::file_access::{grant, modes};
 use crate::format::text::{shell_path, shell_word};
 use crate::keepalived::shell::assignment;
 
 impl Cured<'_> {
     pub(super) fn blame(self, difference: &Difference) -> Option<Blame> {
-        let (theirs, ours) = (
-            &self.replay.contexts.keepalived,
-            &self.replay.contexts.shell,
-        );
+        let Contexts {
+            keepalived, shell, ..
+        } = &self.replay.contexts;
+        let elsewhere = |manner, remedy| Blame::new(DIFFERS_NAMESPACE, manner, remedy);
         Some(match difference {
             Difference::Variable(name) => self.variable(difference, name),
             Difference::PathEntry(directory) => {
-                let directory = shell_path(directory);
-                let fix = self.start_script_with(&format!("export PATH={directory}:$PATH"));
-                Blame::new(
-                    DIFFERS_ENV,
-                    "with its short PATH",
-                    format!("with {directory} on PATH"),
-                    fix,
-                )
-                .because(format!(
-                    "keepalived's PATH lacks {directory}: {}",
-                    self.daemon_path()
-                ))
+                let path = variable(keepalived, OsStr::new("PATH")).unwrap_or_default();
+                let (directory, path) = (shell_path(directory), path.display());
+                let remedy = format!("with {directory} on PATH");
+                Blame::new(DIFFERS_ENV, "with its short PATH", &remedy)
+                    .because(format!("keepalived's PATH lacks {directory}: {path}"))
+                    .fix(self.start_script_with(&format!("export PATH={directory}:$PATH")))
             }
             Difference::Group(gid) => self.group(*gid),
             Difference::User => self.user(),
             Difference::Cwd => {
-                let (theirs, ours) = (theirs.cwd.display(), shell_path(&ours.cwd));
-                let fix = self.start_script_with(&format!("cd {ours} || exit 1"));
-                Blame::new(
-                    DIFFERS_CWD,
-                    format!("in the directory {theirs}"),
-                    format!("in the directory {ours}"),
-                    fix,
-                )
-                .because(format!(
-                    "under keepalived, the working directory is {theirs}"
-                ))
+                let (its, yours) = (keepalived.cwd.display(), shell_path(&shell.cwd));
+                let manner = format!("in the directory {its}");
+                Blame::new(DIFFERS_CWD, &manner, &format!("in the directory {yours}"))
+                    .because(format!("under keepalived, the working directory is {its}"))
+                    .fix(self.start_script_with(&format!("cd {yours} || exit 1")))
             }
             Difference::Umask => {
-                let (theirs, ours) = (theirs.umask, format!("umask {:04o}", ours.umask));
-                let fix = self.start_script_with(&ours);
-                Blame::new(
-                    DIFFERS_UMASK,
-                    format!("with umask {theirs:04o}"),
-                    format!("with {ours}"),
-                    fix,
-                )
-                .because(format!("under keepalived, the umask is {theirs:04o}"))
+                let (its, yours) = (keepalived.umask, format!("umask {:04o}", shell.umask));
+                let manner = format!("with umask {its:04o}");
+                Blame::new(DIFFERS_UMASK, &manner, &format!("with {yours}"))
+                    .because(format!("under keepalived, the umask is {its:04o}"))
+                    .fix(self.start_script_with(&yours))
             }
             Difference::Terminal => {
-                let fix = Fix::from_advice(DIFFERS_TTY.advice);
-                Blame::new(DIFFERS_TTY, "without a terminal", "with a terminal", fix)
+                Blame::new(DIFFERS_TTY, "without a terminal", "with a terminal")
                     .because("under keepalived, it has no terminal")
             }
             Difference::Network => {
                 let fix = "give keepalived the host's network (`hostNetwork: true`), or probe an \
                     address that its namespace can reach";
-                Blame::new(
-                    DIFFERS_NAMESPACE,
-                    "in its network",
-                    "in your network",
-                    fix.into(),
-                )
-                .because("keepalived runs in another network namespace")
+                let why = "keepalived runs in another network namespace";
+                (elsewhere("in its network", "in your network").because(why)).fix(fix)
             }
-            Difference::Container => {
-                let fix =
-                    "mount what the check needs into keepalived's container, at the same path";
-                Blame::new(
-                    DIFFERS_NAMESPACE,
-                    "in its container",
-                    "outside the container",
-                    fix.into(),
-                )
-            }
-            Difference::Namespaces => sandbox::mounts(self).unwrap_or_else(|| {
-                let fix = "mount what the check needs where keepalived sees it, at the same path";
-                Blame::new(
-                    DIFFERS_NAMESPACE,
-                    "in its sandbox",
-                    "with your files",
-                    fix.into(),
-                )
-                .because("keepalived has namespaces of its own")
+            Difference::Container => elsewhere("in its container", "outside the container")
+                .fix("mount what the check needs into keepalived's container, at the same path"),
+            Difference::Namespaces => self.mounts().unwrap_or_else(|| {
+                elsewhere("in its sandbox", "with your files")
+                    .because("keepalived has namespaces of its own")
+                    .fix("mount what the check needs where keepalived sees it, at the same path")
             }),
-            Difference::NoNewPrivileges => sandbox::no_new_privileges(self),
-            Difference::Capability(number) => sandbox::capability(self, *number),
-            Difference::Cgroup => sandbox::address_filter(self)?,
-            Difference::AppArmor => sandbox::apparmor(self)?,
-            Difference::Selinux => selinux::domain(self)?,
+            Difference::NoNewPrivileges => self.no_new_privileges(),
+            Difference::Capability(number) => self.capability(*number),
+            Difference::Cgroup => self.address_filter()?,
+            Difference::AppArmor => self.apparmor()?,
+            Difference::Selinux => self.selinux()?,
         })
     }
 
     fn variable(self, difference: &Difference, name: &OsStr) -> Blame {
-        let contexts = &self.replay.contexts;
+        let (contexts, user) = (&self.replay.contexts, &self.examined.identity.user);
         let value = |context| variable(context, name).map(OsStr::to_string_lossy);
-        let (theirs, ours) = (value(&contexts.keepalived), value(&contexts.shell));
+        let (its, yours) = (value(&contexts.keepalived), value(&contexts.shell));
         let name = name.to_string_lossy();
-        let Some(ours) = ours else {
-            let fix = self.start_script_with(&format!("unset {name}"));
-            return Blame::new(
-                DIFFERS_ENV,
-                format!("with {name} set"),
-                format!("without {name}"),
-                fix,
-            )
-            .because(format!("under keepalived, {name} is set"));
+        let (manner, state) = match (its, &yours) {
+            (_, None) => (format!("with {name} set"), "is set".into()),
+            (None, _) => (format!("without {name}"), "is not set".into()),
+            (Some(path), _) if name == "PATH" => ("with its own PATH".into(), format!("is {path}")),
+            _ => (format!("with another {name}"), "has another value".into()),
         };
-        let (manner, state) = match theirs {
-            None => (format!("without {name}"), "is not set".to_owned()),
-            Some(path) if name == "PATH" => ("with its own PATH".to_owned(), format!("is {path}")),
-            Some(_) => (
-                format!("with another {name}"),
-                "has another value".to_owned(),
-            ),
+        let fix = match &yours {
+            None => self.start_script_with(&format!("unset {name}")),
+            Some(path) if name == "PATH" => {
+                self.start_script_with(&format!("export PATH={}", shell_word(path)))
+            }
+            Some(_) if difference.is_secret(&contexts.shell) => Fix::from(format!(
+                "make the script read {name} from a file that only user `{user}` can read"
+            )),
+            Some(value) => self.copy_variable(&name, value),
         };
-        let fix = if name == "PATH" {
-            self.start_script_with(&format!("export PATH={}", shell_word(&ours)))
-        } else if difference.is_secret(&contexts.shell) {
-            let user = &self.check().identity.user;
-            format!("make the script read {name} from a file that only user `{user}` can read")
-                .into()
-        } else {
-            self.copy_variable(&name, &ours)
-        };
-        Blame::new(DIFFERS_ENV, manner, format!("with your {name}"), fix)
-            .because(format!("under keepalived, {name} {state}"))
-    }
-
-    fn daemon_path(self) -> String {
-        let path = variable(&self.replay.contexts.keepalived, OsStr::new("PATH"));
-        path.unwrap_or_default().to_string_lossy().into_owned()
+        let remedy = yours.map_or(format!("without {name}"), |_| format!("with your {name}"));
+        let why = format!("under keepalived, {name} {state}");
+        (Blame::new(DIFFERS_ENV, &manner, &remedy).because(why)).fix(fix)
     }
 
     fn group(self, gid: u32) -> Blame {
-        let (user, group) = (&self.check().identity.user, group_name(self.facts, gid));
-        let needs = self.cure.needs.iter();
-        let fix = match needs
-            .filter(|need| matches!(need, Difference::Group(_)))
-            .count()
-        {
+        let user = &self.examined.identity.user;
+        let group = self.facts.installation.accounts.group_name(gid);
+        let is_group = |need: &&Difference| matches!(need, Difference::Group(_));
+        let fix = match self.cure.needs.iter().filter(is_group).count() {
             1 => self.run_as(&format!("{user} {group}")),
-            _ => format!(
+            _ => Fix::from(format!(
                 "a script has only one group, so give user `{user}` access without `{group}`"
-            )
-            .into(),
+            )),
         };
-        Blame::new(
-            DIFFERS_USER,
-            format!("without the group `{group}`"),
-            format!("with the group `{group}`"),
-            fix,
-        )
-        .because(format!(
-            "under keepalived, user `{user}` is not in the group `{group}`"
-        ))
-        .because("keepalived drops supplementary groups, so `usermod -aG` has no effect")
+        let manner = format!("without the group `{group}`");
+        let why = format!("under keepalived, user `{user}` is not in the group `{group}`");
+        Blame::new(DIFFERS_USER, &manner, &format!("with the group `{group}`"))
+            .because(why)
+            .because("keepalived drops supplementary groups, so `usermod -aG` has no effect")
+            .fix(fix)
     }
 
     /// The files that the user may not read are opened to it alone. Root is the last resort.
     fn user(self) -> Blame {
-        let (facts, who) = (self.facts, &self.check().identity);
-        let user = &who.user;
-        let mut closed: Vec<_> = (self.cure.paths.iter())
-            .filter(|used| !used.closed.is_empty())
-            .collect();
+        let (facts, who) = (self.facts, &self.examined.identity);
+        let (user, chosen) = (&who.user, &who.chosen);
+        let mut closed = Vec::from_iter(&self.cure.paths);
+        closed.retain(|used| !used.closed.is_empty());
         if closed.iter().any(|used| used.is_printed) {
             closed.retain(|used| used.is_printed);
         }
-        let mut blame = Blame::new(
-            DIFFERS_USER,
-            format!("as user `{user}`"),
-            "as root",
-            Fix::new(),
-        )
-        .because(format!(
-            "it runs as user `{user}`, not root, because {}",
-            who.chosen
-        ));
+        let why = format!("it runs as user `{user}`, not root, because {chosen}");
+        let mut blame =
+            Blame::new(DIFFERS_USER, &format!("as user `{user}`"), "as root").because(why);
+        let mut fix = Fix::new();
         for used in &closed {
-            let part = &used.closed[0];
+            let (part, path) = (&used.closed[0], shell_path(&used.path));
             blame = blame.because(format!("user `{user}` cannot read {}", modes(facts, part)));
             // A name that the script holds may be no part of what fails.
-            let step = match &used.on_host {
-                Some(file) if used.is_printed && part.is(libc::S_IFREG) => grant(facts, who, part, file, "r"),
-                _ => format!(
-                    "give the check a copy of {} that only user `{user}` can read, in a directory that this user can enter",
-                    shell_path(&used.path)
-                )
-                .into(),
+            fix = match &used.on_host {
+                Some(file) if used.is_printed && part.is(libc::S_IFREG) => {
+                    fix.then(grant(facts, who, part, file, "r"))
+                }
+                _ => fix.say(format!(
+                    "give the check a copy of {path} that only user `{user}` can read, in a \
+                     directory that this user can enter"
+                )),
             };
-            blame.fix = blame.fix.then(step);
         }
         if closed.is_empty() {
-            let words = format!(
+            fix = fix.say(format!(
                 "give user `{user}` the one right that the check needs, such as a file or a `sudo` rule"
-            );
-            blame.fix = words.into();
+            ));
         }
-        let last_resort = blame
-            .fix
-            .or("only if that is not enough, run the check as root:");
-        blame.fix = last_resort.then(self.run_as("root"));
-        blame
+        let last_resort = fix.or("only if that is not enough, run the check as root:");
+        blame.fix(last_resort.then(self.run_as("root")))
     }
 
     fn start_script_with(self, line: &str) -> Fix {
-        match &self.check().uses.editable_script {
+        match &self.examined.uses.editable_script {
             Some(file) => Fix::new().insert_below(Span::file(file).line.numbered(1), line),
-            None => Fix::new()
-                .say("run it from a shell script that starts with:")
-                .text(line),
+            None => Fix::from("run it from a shell script that starts with:").text(line),
         }
     }
 
@@ -233,27 +162,21 @@ impl Cured<'_> {
             return format!("set {name} at the top of the script").into();
         }
         let print = format!("printf \"export {name}='%s'\\n\" \"${{{name}:?}}\"");
-        match &self.check().uses.editable_script {
-            // `sed -i` makes a new file, which a container that mounts the old one would not see.
-            Some(file) if !self.facts.sandbox.is_container => Fix::new()
-                .say(format!("copy your {name} to the top of the script:"))
-                .run(format!(
-                    "{print} | sed -i '1r /dev/stdin' {}",
-                    shell_path(file)
-                )),
-            _ => Fix::new()
-                .say(format!(
-                    "set {name} at the top of the script. This prints the line to add:"
-                ))
-                .text(print),
-        }
+        let editable = self.examined.uses.editable_script.as_ref();
+        // `sed -i` makes a new file, which a container that mounts the old one would not see.
+        let Some(file) = editable.filter(|_| !self.facts.sandbox.is_container) else {
+            let words =
+                format!("set {name} at the top of the script. This prints the line to add:");
+            return Fix::from(words).text(print);
+        };
+        let copy = format!("{print} | sed -i '1r /dev/stdin' {}", shell_path(file));
+        Fix::from(format!("copy your {name} to the top of the script:")).run(copy)
     }
 
     fn run_as(self, account: &str) -> Fix {
-        let Some(script) = &self.check().script else {
-            return Fix::new()
-                .say("add this to the vrrp_script block, below `script`:")
-                .text(format!("user {account}"));
+        let Some(script) = self.examined.check.block() else {
+            let words = Fix::from("add this to the vrrp_script block, below `script`:");
+            return words.text(format!("user {account}"));
         };
         let old = script.user.as_ref();
         let edit = match old.and_then(|old| Some((old, old.value.group.as_ref()?))) {

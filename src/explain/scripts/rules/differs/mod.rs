@@ -2,15 +2,15 @@
 
 mod context;
 mod sandbox;
-mod selinux;
 mod unknown;
 
-use super::replayed::{denied, failure, first_run};
+use super::replayed::{denied, first_run};
+use super::selinux_confined;
 use crate::explain::facts::Facts;
 use crate::explain::findings::{Finding, FindingKind, Findings, Fix, Harm};
 use crate::explain::rule::Rule;
-use crate::explain::scripts::observe::checks::{Check, CheckFacts};
-use crate::explain::scripts::observe::replay::{Conclusion, Cure, Goal, Replay};
+use crate::explain::scripts::observe::replay::{Cure, Goal};
+use crate::explain::scripts::observe::{CheckFacts, Conclusion, Replay};
 
 pub(crate) const DIFFERS_ENV: &FindingKind = &FindingKind {
     id: "differs-env",
@@ -145,34 +145,30 @@ fn judge(facts: &Facts, findings: &mut Findings) {
                 replay,
                 cure,
             };
-            let blames: Vec<_> = (cure.needs.iter())
-                .filter_map(|need| cured.blame(need))
-                .collect();
+            let blames = Vec::from_iter(cure.needs.iter().filter_map(|need| cured.blame(need)));
             for kind in RULE.kinds {
                 let same: Vec<_> = blames.iter().filter(|blame| blame.kind == *kind).collect();
                 findings.extend(cured.finding(&same));
             }
         }
-        if examined.passed_outside_domain() {
-            selinux::untried(facts, examined, findings);
+        let is_outside_domain = examined.is_confined() && !examined.was_replayed_confined();
+        if let Some(access) = examined.selinux.as_ref().filter(|_| is_outside_domain)
+            && examined.replay_passed()
+        {
+            selinux_confined::judge_untried(facts, examined, access, findings);
         }
-        unknown::judge(facts, examined, findings);
+        unknown::judge(facts, examined, is_outside_domain, findings);
     }
 }
 
 impl Blame {
-    fn new(
-        kind: &'static FindingKind,
-        manner: impl Into<String>,
-        remedy: impl Into<String>,
-        fix: Fix,
-    ) -> Self {
+    fn new(kind: &'static FindingKind, manner: &str, remedy: &str) -> Self {
         Self {
             kind,
-            manner: manner.into(),
-            remedy: remedy.into(),
+            manner: manner.to_owned(),
+            remedy: remedy.to_owned(),
             evidence: Vec::new(),
-            fix,
+            fix: Fix::from_advice(kind.advice),
         }
     }
 
@@ -180,40 +176,33 @@ impl Blame {
         self.evidence.push(line.into());
         self
     }
+
+    fn fix(self, fix: impl Into<Fix>) -> Self {
+        let fix = fix.into();
+        Self { fix, ..self }
+    }
 }
 
-impl<'a> Cured<'a> {
-    fn check(self) -> &'a Check {
-        &self.examined.check
-    }
-
+impl Cured<'_> {
     /// One finding for the differences of one kind.
     fn finding(self, blames: &[&Blame]) -> Option<Finding> {
         let (first, cure) = (blames.first()?, self.cure);
         // Where the search was cut short, most of the suspects are innocent.
         let is_vague = !cure.is_proven && cure.needs.len() > 1;
-        let predicate = if is_vague {
-            "fails only under keepalived".to_owned()
+        let failure = |predicate: &str| self.examined.failure(self.replay, first.kind, predicate);
+        let error = if is_vague {
+            failure("fails only under keepalived").fix(Fix::from_advice(first.kind.advice))
         } else {
-            format!("fails under keepalived {}", first.manner)
+            let fixes = blames.iter().map(|blame| blame.fix.clone());
+            failure(&format!("fails under keepalived {}", first.manner))
+                .evidence_from(blames.iter().flat_map(|blame| &blame.evidence))
+                .fix(fixes.fold(Fix::new(), Fix::then))
         };
-        let mut error = failure(self.check(), self.replay, first.kind, &predicate);
-        let mut fix = Fix::from_advice(first.kind.advice);
-        if !is_vague {
-            error
-                .evidence
-                .extend(blames.iter().flat_map(|blame| blame.evidence.clone()));
-            fix = (blames.iter()).fold(Fix::new(), |fix, blame| fix.then(blame.fix.clone()));
+        let error = error.evidence_from([first_run(self.replay), self.proof(blames)]);
+        match cure.is_proven {
+            true => Some(error),
+            false => Some(error.inferred()),
         }
-        let error = error
-            .evidence(first_run(self.replay))
-            .evidence(self.proof(blames))
-            .fix(fix);
-        Some(if cure.is_proven {
-            error
-        } else {
-            error.inferred()
-        })
     }
 
     fn proof(self, blames: &[&Blame]) -> String {
@@ -237,8 +226,7 @@ impl<'a> Cured<'a> {
     /// What SELinux or AppArmor refused the first run, in this domain or profile.
     fn denials(self, domain: &str) -> Vec<String> {
         let own = (self.replay.denials.iter()).filter(|denial| denial.domain == domain);
-        own.take(DENIALS)
-            .map(|denial| format!("this run had {}", denied(denial)))
-            .collect()
+        let words = |denial| format!("this run had {}", denied(denial));
+        own.take(DENIALS).map(words).collect()
     }
 }

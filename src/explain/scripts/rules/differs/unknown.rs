@@ -6,87 +6,60 @@ use super::{DIFFERS_SANDBOX, DIFFERS_UNKNOWN};
 use crate::explain::facts::Facts;
 use crate::explain::findings::{Finding, FindingKind, Findings, Fix, Severity};
 use crate::explain::model::sandbox::SECCOMP_OPTIONS;
-use crate::explain::scripts::observe::checks::CheckFacts;
+use crate::explain::scripts::observe::CheckFacts;
 use crate::explain::scripts::rules::check_flaky::{SERVERS, recent_failures};
-use crate::explain::scripts::rules::replayed::{finding, real_failure, unit};
+use crate::explain::scripts::rules::replayed::unit::{amend, located, undone};
 
-pub(super) fn judge(facts: &Facts, examined: &CheckFacts, findings: &mut Findings) {
+/// `is_outside_domain` says that the replay lacked the check's SELinux domain, which is then the suspect.
+pub(super) fn judge(
+    facts: &Facts,
+    examined: &CheckFacts,
+    is_outside_domain: bool,
+    findings: &mut Findings,
+) {
     let is_loaded = facts.installation.daemon.is_some() && facts.load.edit.is_none();
     let passes = examined.replay_passed() && examined.was_tried();
-    let Some(failure) = real_failure(examined).filter(|_| is_loaded && passes) else {
+    let (Some(runs), Some(failure)) = (&examined.real_runs, examined.real_failure()) else {
         return;
     };
-    if recent_failures(facts, examined).is_some() {
+    if !is_loaded || !passes || recent_failures(facts, examined).is_some() {
         return;
     }
-    if !examined.has_settled() {
-        let what = format!(
-            "whether keepalived sees {} pass again",
-            examined.check.label()
-        );
-        findings.skip(
-            what,
-            "its last run failed, and its next verdict is not due yet",
-        );
+    let error = |kind: &'static FindingKind, manner: &str| {
+        (examined.finding(kind, Severity::Error, &format!("fails {manner}")))
+            .evidence_from([&failure, "it passes when replayed"])
+            .fix(Fix::from_advice(kind.advice))
+    };
+    if !runs.is_settled {
+        let label = examined.check.label();
+        let why = "its last run failed, and its next verdict is not due yet";
+        findings.skip(format!("whether keepalived sees {label} pass again"), why);
         findings.doubt("keepalived has not seen the check pass yet");
-    } else if !examined.passed_outside_domain() {
-        let suspect = unreproduced_sandbox(facts, examined);
-        let mut error = suspect.unwrap_or_else(|| {
-            error(
-                examined,
-                DIFFERS_UNKNOWN,
-                "under keepalived, but not in a replay",
-            )
-            .follows(SERVERS)
-        });
-        let seen = [failure, "it passes when replayed".to_owned()];
-        error.evidence.splice(..0, seen);
-        findings.add(error);
+    } else if !is_outside_domain {
+        let suspect = unreproduced_sandbox(facts, examined, |how| error(DIFFERS_SANDBOX, how));
+        let unknown = error(DIFFERS_UNKNOWN, "under keepalived, but not in a replay");
+        findings.add(suspect.map_or(unknown.follows(SERVERS), Finding::inferred));
     }
-}
-
-fn error(examined: &CheckFacts, kind: &'static FindingKind, manner: &str) -> Finding {
-    finding(
-        &examined.check,
-        kind,
-        Severity::Error,
-        &format!("fails {manner}"),
-    )
-    .fix(Fix::from_advice(kind.advice))
 }
 
 /// A system call filter, or an AppArmor profile that the replay could not enter.
-fn unreproduced_sandbox(facts: &Facts, examined: &CheckFacts) -> Option<Finding> {
+fn unreproduced_sandbox(
+    facts: &Facts,
+    examined: &CheckFacts,
+    error: impl Fn(&str) -> Finding,
+) -> Option<Finding> {
     let sandbox = &facts.sandbox;
     let replayed = &examined.replay.as_ref().ok()?.contexts.keepalived.sandbox;
     if let (Some(profile), None) = (&sandbox.limits.apparmor, &replayed.apparmor)
         && !sandbox.is_container
     {
         let why = format!("keepalived has the profile {profile}, which the replay could not enter");
-        return Some(
-            error(examined, DIFFERS_SANDBOX, "in its AppArmor profile")
-                .inferred()
-                .evidence(why),
-        );
+        return Some(error("in its AppArmor profile").evidence(why));
     }
-    let options = SECCOMP_OPTIONS
-        .map(|key| sandbox.options_among(&[key]))
-        .concat();
+    let options = (SECCOMP_OPTIONS.map(|key| sandbox.options_among(&[key]))).concat();
     let likeliest = options.first().filter(|_| sandbox.has_seccomp)?;
-    let mut suspicion = error(
-        examined,
-        DIFFERS_SANDBOX,
-        &format!("with {}=", likeliest.key),
-    )
-    .inferred();
-    let filters = |option| {
-        format!(
-            "{} filters system calls, and a replay cannot do the same",
-            unit::located(option)
-        )
-    };
-    suspicion
-        .evidence
-        .extend(options.iter().copied().map(filters));
-    Some(suspicion.fix(unit::amend(sandbox, &[unit::undone(likeliest)])))
+    let why = "filters system calls, and a replay cannot do the same";
+    let lines = (options.iter()).map(|option| format!("{} {why}", located(option)));
+    let error = error(&format!("with {}=", likeliest.key)).evidence_from(lines);
+    Some(error.fix(amend(sandbox, &[undone(likeliest)])))
 }

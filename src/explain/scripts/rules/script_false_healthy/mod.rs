@@ -8,11 +8,9 @@ use super::check_fails::needed_vip;
 use super::script_fixes::use_apicheck;
 use super::scripts::{asks_apiserver, judged};
 use crate::explain::facts::Facts;
-use crate::explain::findings::{Finding, FindingKind, Findings, Fix, Harm, Severity, Thing};
+use crate::explain::findings::{Finding, FindingKind, Findings, Fix, Harm, Severity};
 use crate::explain::rule::Rule;
-use crate::explain::scripts::observe::reading::probes::{Query, Reply};
-use crate::explain::scripts::observe::reading::{ScriptFacts, ScriptLine};
-use crate::keepalived::config::Instance;
+use crate::explain::scripts::observe::{Query, Reply, ScriptFacts, ScriptLine};
 use crate::keepalived::vet::Vetting;
 use crate::reason::Reason;
 
@@ -52,18 +50,26 @@ enum Weakness {
     ShallowPath(String),
 }
 
-/// A weakness, with its place and its fix.
+/// A weakness, with its fix.
 struct WeakSpot {
     weakness: Weakness,
-    line: ScriptLine,
     fix: Fix,
     /// Whether it is certain, and the check notices little enough, for an error.
     is_grave: bool,
 }
 
 impl Weakness {
+    fn spot(self, fix: impl Into<Fix>, is_grave: bool) -> WeakSpot {
+        WeakSpot {
+            weakness: self,
+            fix: fix.into(),
+            is_grave,
+        }
+    }
+
     /// The words after the script's name in the headline, and the reason.
-    fn describe(&self, server: &str) -> (String, String) {
+    fn describe(&self, is_for_api: bool) -> (String, String) {
+        let server = if is_for_api { "the API" } else { "its server" };
         let down = format!("passes while {server} is down");
         let unready = format!("passes while {server} is not ready");
         match self {
@@ -91,41 +97,32 @@ impl Weakness {
 fn judge(facts: &Facts, findings: &mut Findings) {
     let all = facts.scripts.configured.all.iter();
     let sound: Vec<_> = all.filter(|script| is_sound(facts, script)).collect();
-    let has_sound_check = |instance: &Instance| sound.iter().any(|script| script.guards(instance));
+    let has_sound_check = |instance| sound.iter().any(|script| script.guards(instance));
     // `script-shell-syntax` comes first: what such a script does is not what it says.
     for script in judged(facts).filter(|script| !script.reading.is_miswritten()) {
         findings.extend(status::asks_nothing(facts, script));
-        let seen = status::passes_while_down(facts, script);
+        let examined = facts.scripts.checks.named(script.name());
+        let seen = examined.and_then(|examined| status::passes_while_down(facts, examined));
         let unexplained = || seen.as_ref().map(|_| status::unexplained(facts, script));
-        let Some(spot) = weak_spot(facts, script).or_else(unexplained) else {
+        let Some((spot, line)) = weak_spot(facts, script).or_else(unexplained) else {
             continue;
         };
         let is_seen_command = script.block().is_none() && seen.is_some();
-        let is_alone = is_seen_command || !guarded(facts, script).all(has_sound_check);
+        let is_alone = is_seen_command || !script.guarded(facts).into_iter().all(has_sound_check);
         let severity = Severity::error_if((spot.is_grave || seen.is_some()) && is_alone);
-        let server = if asks_apiserver(facts, script) {
-            "the API"
-        } else {
-            "its server"
-        };
-        let (predicate, why) = spot.weakness.describe(server);
-        let waits_for_vip =
-            matches!(spot.weakness, Weakness::AsksVip(_)) && needed_vip(facts, script).is_some();
-        let mut finding = script
-            .finding(
-                SCRIPT_FALSE_HEALTHY,
-                severity,
-                format!("{} {predicate}", script.label()),
-            )
-            .at_origin(&spot.line)
-            .breaks(guarded(facts, script).map(|instance| Thing::Guard(instance.name.clone())))
-            .breaks(waits_for_vip.then(|| Thing::Check(script.name().to_owned())))
+        let (predicate, why) = spot.weakness.describe(asks_apiserver(facts, script));
+        let waits_for_vip = matches!(spot.weakness, Weakness::AsksVip(_))
+            && examined.is_some_and(|examined| needed_vip(facts, examined).is_some());
+        let found = (script.finding(SCRIPT_FALSE_HEALTHY, severity, &predicate))
+            .at_origin(&line)
+            .breaks(script.guard_things(facts))
+            .breaks(waits_for_vip.then(|| script.thing()))
             .evidence(why)
             .fix(spot.fix);
-        if let Some(seen) = seen {
-            finding = finding.harm(Harm::Now).evidence(seen);
-        }
-        findings.add(finding);
+        findings.add(match seen {
+            Some(seen) => found.harm(Harm::Now).evidence(seen),
+            None => found,
+        });
     }
     findings.extend(unchecked_supervisor(facts));
 }
@@ -139,14 +136,9 @@ fn unchecked_supervisor(facts: &Facts) -> Option<Finding> {
     }
     let script = judged(facts).find(|script| asks_apiserver(facts, script))?;
     let message = format!("RKE2's port {port} is unchecked");
-    let finding = script.finding(SCRIPT_FALSE_HEALTHY, Severity::Warning, message);
+    let finding = script.warning(SCRIPT_FALSE_HEALTHY, "").headed(message);
     let why = "nodes join through that port, and the VIP stays here when it is closed";
     Some(finding.evidence(why).fix(use_apicheck(facts, script)))
-}
-
-fn guarded<'a>(facts: &'a Facts, script: &'a ScriptFacts) -> impl Iterator<Item = &'a Instance> {
-    let instances = facts.instances().iter();
-    instances.filter(|instance| script.guards(instance))
 }
 
 /// Whether a script runs and asks a server a question that an outage would fail.
@@ -159,14 +151,14 @@ fn is_sound(facts: &Facts, script: &ScriptFacts) -> bool {
 }
 
 /// Why a check cannot fail, or else the first weak probe of one that has no sound one.
-fn weak_spot(facts: &Facts, script: &ScriptFacts) -> Option<WeakSpot> {
+fn weak_spot(facts: &Facts, script: &ScriptFacts) -> Option<(WeakSpot, ScriptLine)> {
     let reading = &script.reading;
     let (mut first, mut has_sound_probe) = (None, reading.is_opaque);
     for probe in &reading.probes {
         match judge_probe(facts, script, probe) {
             Judged::Sound => has_sound_probe = true,
             Judged::Unrelated => {}
-            Judged::Weak(spot) => first = first.or(Some(spot)),
+            Judged::Weak(spot) => first = first.or(Some((spot, probe.line.clone()))),
         }
     }
     status::blind(facts, script).or(if has_sound_probe { None } else { first })

@@ -1,11 +1,10 @@
 //! Scripts whose exit status does not follow their probe.
 
-use super::{SCRIPT_FALSE_HEALTHY, WeakSpot, Weakness, guarded};
+use super::{SCRIPT_FALSE_HEALTHY, WeakSpot, Weakness};
 use crate::explain::facts::Facts;
 use crate::explain::findings::{Finding, Fix, Severity};
 use crate::explain::fixes;
-use crate::explain::scripts::observe::reading::probes::ServerState;
-use crate::explain::scripts::observe::reading::{ScriptFacts, ScriptLine};
+use crate::explain::scripts::observe::{CheckFacts, ScriptFacts, ScriptLine, ServerState};
 use crate::explain::scripts::rules::replayed::said;
 use crate::explain::scripts::rules::script_fixes::{edit_line, use_apicheck};
 use crate::explain::scripts::rules::script_shell_syntax::shell_operator;
@@ -15,30 +14,20 @@ use crate::keepalived::vet::Vetting;
 use crate::reason::Reason;
 
 /// Why a script is certain to pass when its server is dead.
-pub(super) fn blind(facts: &Facts, script: &ScriptFacts) -> Option<WeakSpot> {
+pub(super) fn blind(facts: &Facts, script: &ScriptFacts) -> Option<(WeakSpot, ScriptLine)> {
     let spot = script.reading.blind_spot.as_ref()?;
     if spot.outage != ServerState::Dead || may_write_tracked_file(facts) {
         return None;
     }
-    let (weakness, line, fix) = match &spot.finds_itself {
-        Some(line) => (
-            Weakness::FindsItself,
-            line,
-            "search with `pgrep -x` and the whole name of the process".into(),
-        ),
-        None => (
-            Weakness::IgnoresStatus,
-            &spot.line,
-            fail_with_probe(facts, script, &spot.line),
-        ),
-    };
-    let (line, is_grave) = (line.clone(), spot.is_certain);
-    Some(WeakSpot {
-        weakness,
-        line,
-        fix,
-        is_grave,
-    })
+    if let Some(line) = spot.finds_itself.clone() {
+        let fix = "search with `pgrep -x` and the whole name of the process";
+        return Some((Weakness::FindsItself.spot(fix, spot.is_certain), line));
+    }
+    let (fix, line) = (
+        fail_with_probe(facts, script, &spot.line),
+        spot.line.clone(),
+    );
+    Some((Weakness::IgnoresStatus.spot(fix, spot.is_certain), line))
 }
 
 /// Such a script has another way to move the VIP than its status.
@@ -55,7 +44,7 @@ pub(super) fn asks_nothing(facts: &Facts, script: &ScriptFacts) -> Option<Findin
     };
     if script.vetted.outcome != Vetting::Runs
         || !script.vetted.defects.is_empty()
-        || !guarded(facts, script).any(is_only_check)
+        || !script.guarded(facts).into_iter().any(is_only_check)
         || may_write_tracked_file(facts)
         || shell_operator(script).is_some()
     {
@@ -67,48 +56,37 @@ pub(super) fn asks_nothing(facts: &Facts, script: &ScriptFacts) -> Option<Findin
     } else {
         Severity::Warning
     };
-    let words = Fix::new().say("make it test the server that the VIP is for");
-    let has_api = facts
-        .profile
-        .as_ref()
-        .is_some_and(|profile| profile.has_apiserver);
-    let fix = if has_api && fixes::working_check(facts).is_some() {
-        words
-            .say("if that is the API:")
-            .then(use_apicheck(facts, script))
-    } else {
-        words
-    };
-    let message = format!("{} cannot fail", script.label());
-    let finding = script.finding(SCRIPT_FALSE_HEALTHY, severity, message);
+    let mut fix = Fix::from("make it test the server that the VIP is for");
+    let has_api = matches!(&facts.profile, Some(profile) if profile.has_apiserver);
+    if has_api && fixes::working_check(facts).is_some() {
+        fix = (fix.say("if that is the API:")).then(use_apicheck(facts, script));
+    }
+    let finding = script.finding(SCRIPT_FALSE_HEALTHY, severity, "cannot fail");
     let why =
         "it asks nothing and exits 0, so the VIP moves only when this node or keepalived stops";
     Some(finding.at_origin(last).evidence(why).fix(fix))
 }
 
 /// What shows that the script has just passed while every server that it asks was down.
-pub(super) fn passes_while_down(facts: &Facts, script: &ScriptFacts) -> Option<String> {
+pub(super) fn passes_while_down(facts: &Facts, examined: &CheckFacts) -> Option<String> {
     use Reason::{ConnectTimeout, EtcdUnavailable, NotReady, Refused, ShuttingDown};
-    let examined = facts.scripts.checks.named(script.name())?;
-    let is_down = |reason| {
-        matches!(
-            reason,
-            Refused | ConnectTimeout | NotReady | ShuttingDown | EtcdUnavailable
-        )
-    };
-    let mut verdicts = examined
-        .answers
-        .asked
-        .iter()
-        .map(|answer| answer.verdict.as_ref());
-    let first = verdicts.clone().next()??;
-    let all_down = verdicts.all(|verdict| verdict.is_some_and(|verdict| is_down(verdict.reason)));
+    const DOWN: [Reason; 5] = [
+        Refused,
+        ConnectTimeout,
+        NotReady,
+        ShuttingDown,
+        EtcdUnavailable,
+    ];
+    let (script, asked) = (&examined.check, &examined.answers.asked);
+    let first = asked.first()?.verdict.as_ref()?;
+    let mut verdicts = asked.iter().map(|answer| &answer.verdict);
+    let all_down = verdicts.all(|got| matches!(got, Some(got) if DOWN.contains(&got.reason)));
     // A script that has other checks may pass by design, and so may one that stops keepalived.
     let is_plain = !script.reading.is_opaque
         && !script.reading.stops_keepalived
         && !script.reading.is_inverted
         && !may_write_tracked_file(facts)
-        && examined.answers.asked.len() == script.reading.probes.len();
+        && asked.len() == script.reading.probes.len();
     let got = if asks_apiserver(facts, script) {
         said(first)
     } else {
@@ -118,13 +96,9 @@ pub(super) fn passes_while_down(facts: &Facts, script: &ScriptFacts) -> Option<S
         .then(|| format!("it passed just now, but apicheck sent the same request and got {got}"))
 }
 
-pub(super) fn unexplained(facts: &Facts, script: &ScriptFacts) -> WeakSpot {
-    WeakSpot {
-        line: script.line().cloned(),
-        weakness: Weakness::IgnoresStatus,
-        fix: fail_with_probe(facts, script, &None),
-        is_grave: true,
-    }
+pub(super) fn unexplained(facts: &Facts, script: &ScriptFacts) -> (WeakSpot, ScriptLine) {
+    let spot = Weakness::IgnoresStatus.spot(fail_with_probe(facts, script, &None), true);
+    (spot, script.line().cloned())
 }
 
 /// Makes a script that has found its server down say so.
@@ -148,9 +122,10 @@ fn fail_with_probe(facts: &Facts, script: &ScriptFacts, last: &ScriptLine) -> Fi
     });
     edit.unwrap_or_else(|| {
         if asks_apiserver(facts, script) && fixes::working_check(facts).is_some() {
-            return Fix::new()
-                .say("make it `exit 1` when the probe fails, or let apicheck do the check:")
-                .then(use_apicheck(facts, script));
+            return Fix::from(
+                "make it `exit 1` when the probe fails, or let apicheck do the check:",
+            )
+            .then(use_apicheck(facts, script));
         }
         "make it `exit 1` when the probe fails".into()
     })

@@ -11,28 +11,22 @@ use crate::keepalived::vet::VettedHook;
 pub(super) fn mistake(facts: &Facts, hook: &VettedHook) -> Option<Finding> {
     let (script, who) = (hook.vetted.script.as_ref()?, hook.vetted.identity.as_ref()?);
     let arguments = hook.vetted.command.as_ref()?.apicheck_arguments()?;
-    let (_, options) = arguments
-        .split_first()
-        .filter(|(first, _)| *first == "notify")?;
+    let (command, options) = arguments.split_first()?;
+    let parsed = (command == "notify").then(|| cli::notify::parse(options))??;
     let (keyword, line) = (&script.name, script.command_line());
     let finding = |kind: &'static FindingKind, severity, predicate: &str| {
         let message = format!("the `{keyword}` script {predicate}");
-        Finding::new(kind, Subject::Script(keyword.clone()), severity, message)
-            .harm(Harm::Later)
-            .at(line)
+        let found = Finding::new(kind, Subject::Script(keyword.clone()), severity, message);
+        found.harm(Harm::Later).at(line)
     };
     let effect = "so clients that are connected to this node hang when the VIP leaves it";
-    let request = match cli::notify::parse(options)?.request {
+    let request = match parsed.request {
         Ok(request) => request,
         Err(mistake) => {
             let failure = mistake.outcome().failure?.describe();
             let error = finding(SCRIPT_EXEC_FAILS, Severity::Error, "has wrong arguments");
-            return Some(
-                error
-                    .evidence(failure.message)
-                    .evidence(effect)
-                    .fix(failure.hint),
-            );
+            let error = error.evidence(failure.message).evidence(effect);
+            return Some(error.fix(failure.hint));
         }
     };
     if keyword == "notify" && facts.installation.version().uses_shell() {
@@ -54,23 +48,15 @@ pub(super) fn mistake(facts: &Facts, hook: &VettedHook) -> Option<Finding> {
             }
             _ => Fix::from("give --vip the addresses that the instance holds"),
         };
-        let warning = finding(
-            SCRIPT_EXEC_FAILS,
-            Severity::Warning,
-            "names the wrong address",
-        );
-        return Some(
-            warning
-                .evidence(format!("no instance has {stranger}, {effect}"))
-                .fix(fix),
-        );
+        let predicate = "names the wrong address";
+        let why = format!("no instance has {stranger}, {effect}");
+        let warning = finding(SCRIPT_EXEC_FAILS, Severity::Warning, predicate);
+        return Some(warning.evidence(why).fix(fix));
     }
+    let (user, chosen) = (&who.user, &who.chosen);
     (who.uid != 0).then(|| {
         finding(SCRIPT_USER, Severity::Warning, "does not run as root")
-            .evidence(format!(
-                "it runs as user `{}`, because {}",
-                who.user, who.chosen
-            ))
+            .evidence(format!("it runs as user `{user}`, because {chosen}"))
             .evidence(format!("only root can end connections, {effect}"))
             .fix("name the user `root` at the end of the line, after the closing quote")
     })

@@ -21,12 +21,8 @@ impl Case<'_> {
         let (facts, name, user) = (self.facts, &self.label, self.user());
         let operand = self.vetted.operand.to_string_lossy();
         let first = operand.split_whitespace().next().unwrap_or_default();
-        let not_found = || {
-            self.headline(
-                SCRIPT_MISSING,
-                format!("the program of {name} is not found"),
-            )
-        };
+        let unfound = format!("the program of {name} is not found");
+        let not_found = || self.headline(SCRIPT_MISSING, &unfound);
         Some(match &self.defect.fault {
             Fault::NoCommand => self
                 .headline(SCRIPT_MISSING, format!("{name} has no command"))
@@ -102,23 +98,14 @@ impl Case<'_> {
 
     fn lost_at_reload(&self, line: &Line) -> Option<Finding> {
         let account = &self.facts.config()?.script_user.as_ref()?.value;
-        let operands = format!(
-            "{} {}",
-            account.user,
-            account.group.as_deref().unwrap_or_default()
-        );
+        let group = account.group.as_deref().unwrap_or_default();
+        let operands = format!("{} {group}", account.user);
+        let why = format!("it names no user, and `script_user` comes only later, at {line}");
         let mut finding = self
             .headline(SCRIPT_USER, format!("a reload drops {}", self.label))
-            .evidence(format!(
-                "it names no user, and `script_user` comes only later, at {line}"
-            ))
+            .evidence(why)
             .fix(self.set_user(operands.trim_end())?);
-        let Some(entry) = self
-            .facts
-            .log
-            .run()
-            .dropped(&self.vetted.script.as_ref()?.name, None)
-        else {
+        let Some(entry) = self.facts.log.run().dropped(self.vetted.name(), None) else {
             return Some(finding.harm(Harm::Later));
         };
         finding.severity = Severity::Error;
@@ -166,10 +153,7 @@ impl Case<'_> {
     fn secure(&self, parts: &[TreeEntry]) -> Fix {
         let is_keepaliveds =
             |part: &TreeEntry| part.uid == 0 && file_name(&part.path).contains("keepalived");
-        if parts
-            .iter()
-            .any(|part| part.is(libc::S_IFDIR) && !is_keepaliveds(part))
-        {
+        if (parts.iter()).any(|part| part.is(libc::S_IFDIR) && !is_keepaliveds(part)) {
             return self.relocate();
         }
         let mut fix = Fix::new();
@@ -198,8 +182,7 @@ impl Case<'_> {
         };
         let operand = vetted.operand.to_string_lossy();
         let first = operand.split_whitespace().next().unwrap_or_default();
-        Fix::new()
-            .say("read the script, and then move it. Move any file that it loads as well:")
+        Fix::from("read the script, and then move it. Move any file that it loads as well:")
             .run(install(self.facts, who, file, copy))
             .then(self.replace_in_command(first, &shell_path(copy)))
     }

@@ -4,15 +4,14 @@ mod hook;
 mod load;
 mod start;
 
-use super::replayed::guards;
 use super::scripts::judged;
 use crate::explain::facts::Facts;
 use crate::explain::findings::{
-    Finding, FindingKind, Findings, Fix, Harm, Severity, Span, Subject, Thing,
+    Finding, FindingKind, Findings, Fix, Harm, Severity, Subject, Thing,
 };
 use crate::explain::fixes;
 use crate::explain::rule::Rule;
-use crate::explain::scripts::observe::reading::ScriptFacts;
+use crate::explain::scripts::observe::ScriptFacts;
 use crate::format::text::shell_path;
 use crate::keepalived::config::{Line, Script};
 use crate::keepalived::vet::{Defect, ExecFault, Fault, Vetted, Vetting};
@@ -83,21 +82,18 @@ fn judge(facts: &Facts, findings: &mut Findings) {
             _ => vetted.label(),
         };
         for defect in &vetted.defects {
-            let label = label.clone();
+            let case = Case {
+                facts,
+                vetted,
+                check,
+                label: &label,
+                defect,
+            };
             match out_of_sight(facts, &defect.fault) {
                 // Without --root, a lint is not meant to look at files or accounts.
                 Some(_) if facts.installation.root.is_empty() => {}
                 Some(why) => findings.skip(format!("whether {label} is loaded"), why),
-                None => findings.extend(
-                    Case {
-                        facts,
-                        vetted,
-                        check,
-                        label,
-                        defect,
-                    }
-                    .finding(),
-                ),
+                None => findings.extend(case.finding()),
             }
         }
     }
@@ -135,7 +131,7 @@ struct Case<'a> {
     /// `None` for a notify script.
     check: Option<&'a ScriptFacts>,
     /// What messages call the script.
-    label: String,
+    label: &'a str,
     defect: &'a Defect,
 }
 
@@ -146,21 +142,16 @@ impl Case<'_> {
         if let (Unreachable(_) | NotExecutable(_) | Unsearchable(_), Some(who)) =
             (fault, &self.vetted.identity)
         {
-            finding = finding.evidence(format!(
-                "it runs as {}, because {}",
-                self.user(),
-                who.chosen
-            ));
+            let (user, chosen) = (self.user(), &who.chosen);
+            finding = finding.evidence(format!("it runs as {user}, because {chosen}"));
         }
         finding = finding.evidence(self.consequence());
         let line = self.line().cloned().map(Thing::Line);
         let is_lost = self.defect.outcome == Vetting::Dropped || self.vetted.always_passes();
         finding = match self.check {
             None => finding.breaks(line.clone()),
-            Some(check) if is_lost => finding.breaks(guards(self.facts, check.name())),
-            Some(check) if matches!(fault, Exec(_)) => {
-                finding.breaks([Thing::Check(check.name().to_owned())])
-            }
+            Some(check) if is_lost => finding.breaks(check.guard_things(self.facts)),
+            Some(check) if matches!(fault, Exec(_)) => finding.breaks([check.thing()]),
             Some(_) => finding,
         };
         if finding.kind == SCRIPT_MISSING && self.check.is_some() {
@@ -213,17 +204,15 @@ impl Case<'_> {
         let fails = matches!(fault, Fault::MissingOperand { .. } | Fault::Exec(_));
         let is_harmful =
             (*outcome != Vetting::Runs || fails) && self.vetted.outcome != Vetting::Untracked;
-        let subject = match (self.check, &self.vetted.script) {
-            (Some(check), _) => check.subject(),
-            (None, hook) => Subject::Script(hook.iter().map(|hook| &*hook.name).collect()),
-        };
-        let mut finding = Finding::new(kind, subject, Severity::error_if(is_harmful), message);
-        finding.place = self.line().map(Span::from);
-        if self.check.is_some() {
-            finding
-        } else {
-            finding.harm(Harm::Later)
-        }
+        let name = self.vetted.name().to_owned();
+        Finding::new(
+            kind,
+            Subject::Script(name),
+            Severity::error_if(is_harmful),
+            message,
+        )
+        .at_if_known(self.line())
+        .harm(self.check.map_or(Harm::Later, |_| kind.harm))
     }
 
     fn user(&self) -> String {

@@ -15,71 +15,66 @@ impl Case<'_> {
         // bash runs what is written for sh, so it suits a script that was not read.
         let is_for_sh = (self.check).is_some_and(|check| check.reading.bashism.is_none());
         let shell = if is_for_sh { "sh" } else { "bash" };
-        let (why, fix) = match fault {
-            ExecFault::CarriageReturn => (
-                format!("the #! line of {shown} ends in a carriage return"),
-                rewrite("sed 's/\\r$//'"),
-            ),
-            ExecFault::NoShebang => (
-                format!("the first line of {shown} is not a #! line"),
-                rewrite(&format!("sed 's/\\r$//; 1i #!/bin/{shell}'")),
-            ),
-            ExecFault::ByteOrderMark => (
-                format!("a byte order mark stands before the #! of {shown}"),
-                // An editor that writes one writes carriage returns too.
-                rewrite("sed '1s/^\\xef\\xbb\\xbf//; s/\\r$//'"),
-            ),
-            ExecFault::NoInterpreter(path) => (
-                format!(
-                    "{shown} asks for an interpreter, and {} is missing or not executable",
-                    shell_path(path)
-                ),
-                "install that interpreter where keepalived runs, or correct the #! line".into(),
-            ),
-            ExecFault::NoLoader(path) => (
-                format!(
-                    "{shown} needs the loader {}, which is missing",
-                    shell_path(path)
-                ),
-                "use a statically linked build".into(),
-            ),
-            ExecFault::OtherMachine(machine) => (
-                format!("{shown} is built for {machine}, and this node is not"),
-                "install the build for this node's `uname -m`".into(),
-            ),
-            ExecFault::Unreadable(entry) => (
-                format!("{user} may not read {}", modes(self.facts, entry)),
-                self.make_runnable(entry)?,
-            ),
-            ExecFault::NoExecMount(point) => (
-                format!(
-                    "{shown} is under {}, which is mounted noexec",
-                    shell_path(point)
-                ),
-                self.relocate(),
-            ),
-            ExecFault::NoCapability(name) => (
-                format!("keepalived lacks CAP_{name}, so it cannot become {user}"),
-                format!("add {name} to the capabilities of keepalived's container or unit").into(),
-            ),
-        };
         let message = format!("{} cannot be started", self.label);
-        let finding = self
-            .headline(SCRIPT_EXEC_FAILS, message)
-            .evidence(why)
-            .fix(fix);
-        // An ACL may allow what the mode does not.
-        if self.defect.outcome == Vetting::Unknown || matches!(fault, ExecFault::Unreadable(_)) {
-            return Some(finding.inferred());
+        let because = |why: String| self.headline(SCRIPT_EXEC_FAILS, message).evidence(why);
+        let finding = match fault {
+            ExecFault::CarriageReturn => {
+                because(format!("the #! line of {shown} ends in a carriage return"))
+                    .fix(rewrite("sed 's/\\r$//'"))
+            }
+            ExecFault::NoShebang => because(format!("the first line of {shown} is not a #! line"))
+                .fix(rewrite(&format!("sed 's/\\r$//; 1i #!/bin/{shell}'"))),
+            // An editor that writes one writes carriage returns too.
+            ExecFault::ByteOrderMark => {
+                because(format!("a byte order mark stands before the #! of {shown}"))
+                    .fix(rewrite("sed '1s/^\\xef\\xbb\\xbf//; s/\\r$//'"))
+            }
+            ExecFault::NoInterpreter(path) => {
+                let lack = format!("{} is missing or not executable", shell_path(path));
+                because(format!("{shown} asks for an interpreter, and {lack}"))
+                    .fix("install that interpreter where keepalived runs, or correct the #! line")
+            }
+            ExecFault::NoLoader(path) => {
+                let path = shell_path(path);
+                because(format!("{shown} needs the loader {path}, which is missing"))
+                    .fix("use a statically linked build")
+            }
+            ExecFault::OtherMachine(cpu) => {
+                because(format!("{shown} is built for {cpu}, and this node is not"))
+                    .fix("install the build for this node's `uname -m`")
+            }
+            // An ACL may allow what the mode does not.
+            ExecFault::Unreadable(entry) => {
+                because(format!("{user} may not read {}", modes(self.facts, entry)))
+                    .fix(self.make_runnable(entry)?)
+                    .inferred()
+            }
+            ExecFault::NoExecMount(point) => {
+                let point = shell_path(point);
+                because(format!("{shown} is under {point}, which is mounted noexec"))
+                    .fix(self.relocate())
+            }
+            ExecFault::NoCapability(name) => {
+                let why = format!("keepalived lacks CAP_{name}, so it cannot become {user}");
+                let fix =
+                    format!("add {name} to the capabilities of keepalived's container or unit");
+                because(why).fix(fix)
+            }
+        };
+        match self.defect.outcome {
+            Vetting::Unknown => Some(finding.inferred()),
+            _ => Some(finding),
         }
-        Some(finding)
     }
 
     pub(super) fn make_runnable(&self, file: &TreeEntry) -> Option<Fix> {
-        let (who, on_host) = (
-            self.vetted.identity.as_ref()?,
-            self.vetted.on_host(&file.path),
-        );
-        Some(grant(self.facts, who, file, on_host, "rx"))
+        let (who, path) = (self.vetted.identity.as_ref()?, &file.path);
+        Some(grant(
+            self.facts,
+            who,
+            file,
+            self.vetted.on_host(path),
+            "rx",
+        ))
     }
 }

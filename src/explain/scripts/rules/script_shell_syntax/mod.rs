@@ -3,17 +3,15 @@
 mod text;
 
 use super::check_fails::fails_on_its_way;
-use super::replayed::guards;
 use super::scripts::judged;
 use crate::explain::facts::Facts;
 use crate::explain::findings::{Finding, FindingKind, Findings, Fix, Harm, Severity, Span, Thing};
 use crate::explain::fixes;
 use crate::explain::rule::Rule;
-use crate::explain::scripts::observe::reading::ScriptFacts;
+use crate::explain::scripts::observe::ScriptFacts;
 use crate::format::text::clip;
 use crate::keepalived::command::KernelCommand;
 use crate::keepalived::shell;
-use crate::keepalived::vet::Fault;
 
 pub(crate) const SCRIPT_SHELL_SYNTAX: &FindingKind = &FindingKind {
     id: "script-shell-syntax",
@@ -35,24 +33,18 @@ const FILTERS: [&str; 5] = ["grep", "egrep", "wc", "awk", "jq"];
 
 fn judge(facts: &Facts, findings: &mut Findings) {
     for script in judged(facts) {
-        let examined = facts.scripts.checks.named(script.name());
-        // `script-exec-fails` has the fix for such a file.
-        let mut defects = script.vetted.defects.iter();
-        let starts = !defects.any(|defect| matches!(defect.fault, Fault::Exec(_)));
-        let in_text = text::find(facts, script, examined).filter(|_| starts);
-        for found in literal_operator(facts, script).into_iter().chain(in_text) {
-            let place = found
-                .place
-                .as_ref()
-                .filter(|_| found.severity == Severity::Error);
-            let line = place.map(|place| Thing::Line(place.line.clone()));
+        // `script-exec-fails` has the fix for a file that cannot be started.
+        let in_text = text::find(facts, script).filter(|_| !script.vetted.cannot_start());
+        for mut found in literal_operator(facts, script).into_iter().chain(in_text) {
             let failing = fails_on_its_way(facts, script);
-            // A mistake that does not fail the check keeps it from noticing anything.
-            let is_blind = line.is_some() && failing.is_none();
-            let guards = guards(facts, script.name())
-                .into_iter()
-                .filter(|_| is_blind);
-            findings.add(found.breaks(line).breaks(failing).breaks(guards));
+            if let (Severity::Error, Some(place)) = (found.severity, &found.place) {
+                found.broken.push(Thing::Line(place.line.clone()));
+                // A mistake that does not fail the check keeps it from noticing anything.
+                if failing.is_none() {
+                    found.broken.extend(script.guard_things(facts));
+                }
+            }
+            findings.add(found.breaks(failing));
         }
     }
 }
@@ -62,41 +54,28 @@ pub(crate) fn shell_operator(script: &ScriptFacts) -> Option<String> {
     let Some(KernelCommand::Exec { argv, .. }) = &script.vetted.command else {
         return None;
     };
-    if script
-        .block()
-        .is_some_and(|block| block.lost_words.is_some())
-    {
+    if matches!(script.block(), Some(block) if block.lost_words.is_some()) {
         return None;
     }
     let operand = script.vetted.operand.to_string_lossy();
     // A word that was quoted is not found among the arguments as it is written.
     let is_argument = |word: &&str| argv.iter().any(|argument| argument == word);
     let mut bare = operand.split_whitespace().filter(is_argument);
-    let joining = bare
-        .clone()
-        .take_while(|word| *word != "-exec")
-        .find(|word| joins(word));
-    joining
-        .or_else(|| bare.find(|word| redirects(word)))
-        .map(str::to_owned)
+    let mut before_exec = bare.clone().take_while(|word| *word != "-exec");
+    let joining = before_exec.find(|word| joins(word));
+    Some(joining.or(bare.find(|word| redirects(word)))?.to_owned())
 }
 
 fn literal_operator(facts: &Facts, script: &ScriptFacts) -> Option<Finding> {
-    let word = shell_operator(script)?;
-    let message = format!("`{}` is taken literally", clip(&word, 24));
-    let version = facts.installation.version();
-    let mut finding = script
-        .finding(
-            SCRIPT_SHELL_SYNTAX,
-            Severity::error_if(joins(&word)),
-            message,
-        )
-        .evidence(format!(
-            "keepalived {version} uses no shell, so every word is an argument of the first program"
-        ))
-        .fix(through_shell(facts, script).then(fixes::reload(facts)));
-    finding.place = script.line().map(|line| Span::marked(line, &word));
-    Some(finding)
+    let (word, version) = (shell_operator(script)?, facts.installation.version());
+    let why = format!(
+        "keepalived {version} uses no shell, so every word is an argument of the first program"
+    );
+    let found = (script.finding(SCRIPT_SHELL_SYNTAX, Severity::error_if(joins(&word)), ""))
+        .headed(format!("`{}` is taken literally", clip(&word, 24)))
+        .at_if_known(script.line().map(|line| Span::marked(line, &word)))
+        .evidence(why);
+    Some(found.fix(through_shell(facts, script).then(fixes::reload(facts))))
 }
 
 /// The steps that have a shell run the script's command.
@@ -121,12 +100,9 @@ fn joins(word: &str) -> bool {
         || word == "&"
         || word.starts_with(['|', ';', '`'])
         || word.ends_with(['|', ';'])
-        || ["&&", "||", "$("]
-            .iter()
-            .any(|operator| word.contains(operator))
+        || ["&&", "||", "$("].iter().any(|mark| word.contains(mark))
 }
 
 fn redirects(word: &str) -> bool {
-    word.trim_start_matches(['1', '2', '&'])
-        .starts_with(['>', '<'])
+    (word.trim_start_matches(['1', '2', '&'])).starts_with(['>', '<'])
 }
