@@ -17,6 +17,7 @@ use crate::network::Mac;
 use crate::network::arp::ArpSetting;
 use crate::network::interfaces::{Interfaces, Link};
 use crate::network::namespace::Task;
+use crate::network::route::ReplyRoute;
 use crate::network::trace::Culprit;
 
 /// Far above the longest watch and trace.
@@ -108,6 +109,26 @@ impl VipPath {
     /// The clients that get data from the server, and do not fail.
     pub(crate) fn served(&self) -> impl Iterator<Item = &Client> + Clone {
         (self.clients.iter()).filter(|client| client.is_served && client.failure.is_none())
+    }
+
+    /// Whether a client is served from beyond the router, or else from the VIP's segment.
+    pub(crate) fn serves_side(&self, interfaces: &Interfaces, is_routed: bool) -> bool {
+        let is_on_side = |client: &Client| self.is_routed(interfaces, client.ip) == is_routed;
+        self.served().any(is_on_side)
+    }
+
+    pub(crate) fn is_routed(&self, interfaces: &Interfaces, ip: IpAddr) -> bool {
+        !interfaces.is_on_segment(self.link.index, ip)
+    }
+
+    /// Whether replies to a client on the segment leave for another hardware address than its own.
+    /// For a routed client that is no fault: a pair of routers may use one address for each way.
+    pub(crate) fn misdirects(&self, interfaces: &Interfaces, client: &Client) -> bool {
+        let Some(ReplyRoute::Out(hop)) = &client.route else {
+            return false;
+        };
+        let differs = matches!((hop.mac, client.mac), (Some(to), Some(from)) if to != from);
+        differs && !self.is_routed(interfaces, client.ip)
     }
 
     pub(crate) fn reaches_anyone(&self) -> bool {

@@ -123,7 +123,8 @@ impl Watch {
         } else {
             Progress::Answered
         };
-        let mut is_probe = |tag| (self.asking.as_mut()).is_some_and(|it| it.note(tag, progress));
+        let asking = &mut self.asking;
+        let mut is_probe = |tag| asking.as_mut().is_some_and(|it| it.note(tag, progress));
         match seen.header {
             Header::Echo(tag) => drop(is_probe(tag)),
             Header::Tcp(segment) => {
@@ -214,15 +215,11 @@ impl Watch {
     /// Traces one host whose packets end on this node, and says whether there was one.
     fn trace(&mut self, interfaces: &Interfaces) -> bool {
         let path = &self.path;
-        let is_local = |ip: IpAddr| interfaces.is_on_segment(path.link.index, ip);
         let ends_here = |client: &&Client| {
             matches!(client.failure, Some(Stuck::Unanswered | Stuck::Refused))
                 && matches!(client.route, Some(ReplyRoute::Out(_)))
         };
-        let has_served_like = |ip| {
-            path.served()
-                .any(|other| is_local(other.ip) == is_local(ip))
-        };
+        let has_served_like = |ip| path.serves_side(interfaces, path.is_routed(interfaces, ip));
         let is_exception = |client: &&Client| !client.is_served && has_served_like(client.ip);
         let stopped = path.clients.iter().filter(ends_here);
         let shut = path.hosts.iter().position(|host| host.finds_port_shut());

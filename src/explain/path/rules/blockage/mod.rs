@@ -10,6 +10,7 @@ use crate::explain::findings::Severity;
 use crate::explain::path::observe::flows::{Client, Stuck};
 use crate::explain::path::observe::hosts::{Host, HostProbe, Progress};
 use crate::explain::path::observe::{PathFacts, VipPath};
+use crate::network::interfaces::Interfaces;
 use crate::network::route::{NextHop, ReplyRoute};
 
 /// The hosts that one fault keeps from the VIP.
@@ -53,11 +54,12 @@ pub(crate) fn find(facts: &PathFacts, path: &VipPath) -> Vec<Blocked> {
     if path.has_moved {
         return Vec::new();
     }
-    let view = View { facts, path };
+    let interfaces = &facts.interfaces;
+    let view = View { interfaces, path };
     let mut found = Vec::new();
     if !path.arp_askers.is_empty() || path.arp_setting.is_some() {
         // Hosts that already know where the VIP is go on for a while.
-        let is_cut_off = |ip: &IpAddr| path.arp_setting.is_some() || !view.serves_like(*ip);
+        let is_cut_off = |ip: &IpAddr| path.arp_setting.is_some() || !view.is_served_through(*ip);
         let is_outage = path.served().next().is_none() || path.arp_askers.iter().any(is_cut_off);
         let who = path.arp_askers.clone();
         found.push(probed(Blockage::ArpUnanswered, who, is_outage));
@@ -89,7 +91,7 @@ fn probed(blockage: Blockage, who: Vec<IpAddr>, is_certain: bool) -> Blocked {
 }
 
 struct View<'a> {
-    facts: &'a PathFacts,
+    interfaces: &'a Interfaces,
     path: &'a VipPath,
 }
 
@@ -104,7 +106,7 @@ impl View<'_> {
             (Stuck::AnswerLost, _) => Blockage::AnswerLost,
             // The `service` area says why nothing listens.
             (Stuck::Refused, _) if self.path.is_listening == Some(false) => return None,
-            _ if self.facts.interfaces.is_local(client.ip) => Blockage::Rejected,
+            _ if self.interfaces.is_local(client.ip) => Blockage::Rejected,
             (Stuck::Refused, _) => Blockage::Filtered,
             (Stuck::Unanswered, route) => match dead_end(route.as_ref()?, client.ip) {
                 Some(blockage) => blockage,
@@ -113,13 +115,17 @@ impl View<'_> {
             },
         };
         // A client may be shut out on purpose, or have a fault of its own, while its like get through.
-        let is_exception = self.serves_like(client.ip);
+        let is_routed = self.is_routed(client.ip);
+        let is_exception = self.path.serves_side(self.interfaces, is_routed);
         let severity = match &blockage {
             Blockage::Filtered | Blockage::Discarded if is_exception && !client.is_served => {
                 Severity::Note
             }
             Blockage::Filtered | Blockage::Discarded => Severity::Error,
             Blockage::DeadEnd { link, router } if router.is_some() || !self.is_own_link(link) => {
+                Severity::Error
+            }
+            Blockage::AnswerLost if self.path.misdirects(self.interfaces, client) => {
                 Severity::Error
             }
             _ => Severity::error_if(!is_exception),
@@ -133,7 +139,8 @@ impl View<'_> {
     }
 
     fn of_hosts(&self) -> impl Iterator<Item = Blocked> {
-        let is_idle = (self.path.clients.iter()).all(|it| !it.is_served && it.failure.is_none());
+        let mut clients = self.path.clients.iter();
+        let is_idle = clients.all(|client| !client.is_served && client.failure.is_none());
         let mut found = Vec::new();
         if is_idle || !self.path.is_held {
             found.extend([self.misrouted(), self.port_shut()]);
@@ -191,7 +198,8 @@ impl View<'_> {
         // A neighbour's own firewall may admit this node's address, and not the VIP.
         let has_gateway = self.any(|host| host.is_gateway && missing.contains(&host.ip));
         let is_certain = has_gateway || !self.path.reaches_anyone();
-        (self.path.is_held).then(|| probed(Blockage::NotDelivered, missing, is_certain))
+        let is_held = self.path.is_held;
+        is_held.then(|| probed(Blockage::NotDelivered, missing, is_certain))
     }
 
     /// One host alone may have a small MTU of its own, or drop large pings.
@@ -213,17 +221,20 @@ impl View<'_> {
     }
 
     fn is_routed(&self, ip: IpAddr) -> bool {
-        !(self.facts.interfaces).is_on_segment(self.path.link.index, ip)
+        self.path.is_routed(self.interfaces, ip)
     }
 
-    /// Whether a client is served from the same side of the router as `ip`.
-    fn serves_like(&self, ip: IpAddr) -> bool {
-        let mut served = self.path.served();
-        served.any(|other| self.is_routed(other.ip) == self.is_routed(ip))
+    /// Whether clients are served that would need an ARP entry like this host's. A gateway asks on
+    /// behalf of the clients beyond it.
+    fn is_served_through(&self, asker: IpAddr) -> bool {
+        let mut gateways = self.interfaces.gateways(self.path.link.index);
+        let is_gateway = gateways.any(|gateway| gateway == asker);
+        self.path.serves_side(self.interfaces, is_gateway)
+            || self.path.served().any(|it| it.ip == asker)
     }
 
     fn is_own_link(&self, name: &str) -> bool {
-        let link = self.facts.interfaces.named(name);
+        let link = self.interfaces.named(name);
         name == self.path.link.name
             || link.is_some_and(|link| link.is_alias_of(self.path.link.index))
     }

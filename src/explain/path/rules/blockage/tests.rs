@@ -9,7 +9,7 @@ use crate::explain::path::rules::vip_unreachable;
 use crate::explain::standby::rules::standby_unready;
 use crate::network::Mac;
 use crate::network::arp::ArpSetting;
-use crate::network::interfaces::{Interfaces, Neighbour};
+use crate::network::interfaces::{Interfaces, Neighbour, Route, Subnet};
 use crate::network::trace::Culprit;
 
 const GATEWAY: &str = "192.0.2.1";
@@ -68,6 +68,15 @@ fn node(change: impl FnOnce(&mut VipPath)) -> Facts {
         mac: ROUTERS_MAC,
         is_stale: false,
     }];
+    facts.path.interfaces.routes = vec![Route {
+        destination: Subnet {
+            ip: ip("0.0.0.0"),
+            prefix: 0,
+        },
+        link: Some(2),
+        gateway: Some(ip(GATEWAY)),
+        metric: 0,
+    }];
     facts.path.vips = vec![path];
     facts
 }
@@ -124,6 +133,42 @@ fn a_refused_client_is_an_outage_unless_its_like_get_through() {
         path.clients = vec![refused(), client("203.0.113.5", None)];
         path.clients[0].is_served = true;
     });
+}
+
+#[test]
+fn a_gateway_whose_arp_is_not_answered_stands_for_the_routed_clients() {
+    for (asker, served, severity) in [
+        (GATEWAY, NEAR, "error"),
+        (GATEWAY, FAR, "warning"),
+        ("192.0.2.20", NEAR, "warning"),
+        ("192.0.2.20", FAR, "error"),
+    ] {
+        let message = "this node does not answer ARP for the VIP";
+        assert_found(&format!("{severity}[vip-unreachable]: {message}"), |path| {
+            (path.arp_askers, path.clients) = (vec![ip(asker)], vec![client(served, None)]);
+        });
+    }
+}
+
+#[test]
+fn replies_to_a_wrong_hardware_address_are_an_error_for_a_client_on_the_segment() {
+    for (failing, served, mac, severity) in [
+        (NEAR, "192.0.2.20", Mac([2; 6]), "error"),
+        (NEAR, "192.0.2.20", ROUTERS_MAC, "warning"),
+        (FAR, "203.0.113.5", Mac([2; 6]), "warning"),
+    ] {
+        let message = "replies from the VIP are lost on the way back";
+        let found = assert_found(&format!("{severity}[vip-unreachable]: {message}"), |path| {
+            path.clients = vec![
+                client(failing, Some(Stuck::AnswerLost)),
+                client(served, None),
+            ];
+            if let Some(ReplyRoute::Out(hop)) = &mut path.clients[0].route {
+                hop.mac = Some(mac);
+            }
+        });
+        assert_eq!(found.contains("wrong hardware"), severity == "error");
+    }
 }
 
 #[test]

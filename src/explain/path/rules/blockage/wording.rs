@@ -122,7 +122,14 @@ impl Words<'_> {
                 let way =
                     |hop: &NextHop| format!(" by {} for {}", hop.link, named(hop.ip, hop.mac));
                 let way = self.hop().map(way).unwrap_or_default();
-                format!("requests come from {sender}; replies leave{way}, and do not arrive")
+                let seen =
+                    format!("requests come from {sender}; replies leave{way}, and do not arrive");
+                match self.clients().next() {
+                    Some(client) if self.path.misdirects(&self.facts.path.interfaces, client) => {
+                        seen + ". This node sends them to the wrong hardware address"
+                    }
+                    _ => seen,
+                }
             }
             Blockage::LargeLost if are_clients => {
                 "they connect, and stall at the first large packet".into()
