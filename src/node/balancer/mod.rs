@@ -37,7 +37,7 @@ pub(crate) struct Balancer {
     pub(crate) file: PathBuf,
     /// Where it listens for the apiservers, or serves a monitor.
     pub(crate) listeners: Vec<Bind>,
-    /// Its groups of apiservers. There is at least one.
+    /// Its groups of apiservers. There are none if only its socket is known.
     pub(crate) pools: Vec<Pool>,
 }
 
