@@ -95,7 +95,8 @@ pub(crate) fn chain_commands(
     let families = ["inet", family_of(opening.peers)];
     let chains = known.chains.iter();
     let chains = chains.filter(|chain| chain.hook == hook && families.contains(&chain.family));
-    let places = chains.map(|chain| top_of(chain.family, &chain.table, &chain.name, hook));
+    let is_incoming = hook == Hook::Input;
+    let places = chains.map(|it| Culprit::chain(it.family, &it.table, &it.name, is_incoming));
     places
         .flat_map(|place| commands(node, &place, opening, "insert"))
         .collect()
@@ -115,7 +116,7 @@ pub(crate) fn legacy_commands(
     };
     let is_input = hook == Hook::Input;
     let chain = if is_input { "INPUT" } else { "OUTPUT" };
-    let place = top_of(family, "filter", chain, hook);
+    let place = Culprit::chain(family, "filter", chain, hook == Hook::Input);
     let program = format!("\"$(command -v {family}tables-legacy || echo {family}tables)\"");
     let peers = opening.peers.iter().filter(|_| is_loaded);
     let commands = peers.map(|peer| iptables(&program, &place, opening, Some(*peer)));
@@ -125,19 +126,6 @@ pub(crate) fn legacy_commands(
 fn family_of(addresses: &[IpAddr]) -> &'static str {
     let is_ipv6 = addresses.iter().any(IpAddr::is_ipv6);
     if is_ipv6 { "ip6" } else { "ip" }
-}
-
-fn top_of(family: &'static str, table: &str, chain: &str, hook: Hook) -> Culprit {
-    Culprit {
-        family,
-        table: table.to_owned(),
-        chain: chain.to_owned(),
-        handle: None,
-        text: None,
-        is_incoming: hook == Hook::Input,
-        redirects: false,
-        redirected_by: None,
-    }
 }
 
 /// `verb` is what `nft` does with the new rule: `insert` or `add`.

@@ -109,23 +109,11 @@ impl fmt::Display for Version {
     }
 }
 
-/// Text that is not a version.
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub struct NotAVersion;
-
-impl fmt::Display for NotAVersion {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str("expected a version as `keepalived --version` prints it, such as 2.2.7")
-    }
-}
-
-impl std::error::Error for NotAVersion {}
-
 impl FromStr for Version {
-    type Err = NotAVersion;
+    type Err = &'static str;
 
     /// Reads `2.2.7`, `v2.2.7`, `2.2` or a package's `1:2.2.7-1`.
-    fn from_str(text: &str) -> Result<Self, NotAVersion> {
+    fn from_str(text: &str) -> Result<Self, Self::Err> {
         let text = text.split_once(':').map_or(text, |(_epoch, rest)| rest);
         let text = text.strip_prefix('v').unwrap_or(text);
         let upstream = text.split(['-', '+', '~']).next().unwrap_or(text);
@@ -133,7 +121,7 @@ impl FromStr for Version {
         match numbers.as_deref() {
             Ok(&[major, minor]) if major > 0 => Ok(Self(major, minor, 0)),
             Ok(&[major, minor, patch]) if major > 0 => Ok(Self(major, minor, patch)),
-            _ => Err(NotAVersion),
+            _ => Err("expected a version as `keepalived --version` prints it, such as 2.2.7"),
         }
     }
 }
@@ -149,7 +137,7 @@ mod tests {
         }
         assert_eq!("2.0".parse(), Ok(Version(2, 0, 0)));
         for text in ["", "2", "two", "2.2.7.1", "0.9.1", "2..7"] {
-            assert_eq!(text.parse::<Version>(), Err(NotAVersion), "{text}");
+            assert!(text.parse::<Version>().is_err(), "{text}");
         }
     }
 }

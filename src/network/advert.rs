@@ -59,10 +59,8 @@ impl Packet {
     /// Reads an IPv4 or IPv6 packet. Anything but a whole advert gives `None`.
     pub fn parse(packet: &[u8]) -> Option<Self> {
         let datagram = Datagram::parse(packet).filter(|it| !it.is_fragment)?;
-        let (payload, is_ipv4) = (
-            datagram.payload.get(..datagram.length)?,
-            datagram.source.is_ipv4(),
-        );
+        let payload = datagram.payload.get(..datagram.length)?;
+        let is_ipv4 = datagram.source.is_ipv4();
         let message = match (datagram.protocol, payload) {
             (VRRP, _) => payload,
             (AH, [VRRP, words, ..]) if is_ipv4 => payload.get((usize::from(*words) + 2) * 4..)?,

@@ -3,17 +3,14 @@
 use std::net::{IpAddr, Ipv4Addr, Ipv6Addr};
 use std::{fmt, io};
 
+use libc::{
+    IFLA_ADDRESS, IFLA_IFNAME, IFLA_INFO_KIND, IFLA_LINK, IFLA_LINK_NETNSID, IFLA_LINKINFO,
+    IFLA_MASTER, IFLA_MTU,
+};
+
 use super::Mac;
 use super::netlink::{self, TableEntry};
 
-const IFLA_ADDRESS: u16 = 1;
-const IFLA_IFNAME: u16 = 3;
-const IFLA_MTU: u16 = 4;
-const IFLA_LINK: u16 = 5;
-const IFLA_MASTER: u16 = 10;
-const IFLA_LINKINFO: u16 = 18;
-const IFLA_LINK_NETNSID: u16 = 37;
-const IFLA_INFO_KIND: u16 = 1;
 /// The states of a neighbour whose hardware address is known.
 const KNOWN: u16 =
     libc::NUD_PERMANENT | libc::NUD_REACHABLE | libc::NUD_STALE | libc::NUD_DELAY | libc::NUD_PROBE;
@@ -118,6 +115,11 @@ impl Interfaces {
 
     pub(crate) fn link(&self, index: u32) -> Option<&Link> {
         self.links.iter().find(|link| link.index == index)
+    }
+
+    /// The interfaces that are up, and may lead to other hosts.
+    pub(crate) fn working(&self) -> impl Iterator<Item = &Link> {
+        self.links.iter().filter(|it| it.is_up() && !it.is_loopback)
     }
 
     pub(crate) fn addresses_of(&self, link: u32) -> impl Iterator<Item = &Address> {

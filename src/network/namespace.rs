@@ -30,7 +30,8 @@ impl<T> Task<T> {
     }
 
     pub(crate) fn join(self) -> io::Result<T> {
-        (self.0?.join()).unwrap_or_else(|cause| panic::resume_unwind(cause))
+        let outcome = self.0?.join();
+        outcome.unwrap_or_else(|cause| panic::resume_unwind(cause))
     }
 }
 

@@ -139,10 +139,8 @@ mod tests {
     fn hear(recording: &mut Recording, router_id: u8, senders: impl IntoIterator<Item = usize>) {
         let packet = Packet::parse(include_bytes!("../../tests/fuzz/inputs/packet/v2-pass"));
         for number in senders {
-            let (mut packet, now) = (
-                packet.clone().unwrap(),
-                Duration::from_millis(number as u64),
-            );
+            let mut packet = packet.clone().unwrap();
+            let now = Duration::from_millis(number as u64);
             let source = Ipv4Addr::from_bits(number as u32).into();
             (packet.source, packet.advert.router_id) = (source, router_id);
             let claim = Claim {

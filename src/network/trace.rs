@@ -72,20 +72,27 @@ pub(crate) struct Culprit {
     pub(crate) redirected_by: Option<Box<Culprit>>,
 }
 
-#[cfg(test)]
 impl Culprit {
-    /// The rule with handle 7, which drops what arrives.
-    pub(crate) fn of(family: &'static str, table: &str, chain: &str) -> Self {
+    /// A chain as a whole, which drops what arrives or else what leaves.
+    pub(crate) fn chain(family: &'static str, table: &str, chain: &str, is_incoming: bool) -> Self {
         Self {
             family,
             table: table.to_owned(),
             chain: chain.to_owned(),
-            handle: Some(7),
+            handle: None,
             text: None,
-            is_incoming: true,
+            is_incoming,
             redirects: false,
             redirected_by: None,
         }
+    }
+
+    /// The rule with handle 7, which drops what arrives.
+    #[cfg(test)]
+    pub(crate) fn of(family: &'static str, table: &str, chain: &str) -> Self {
+        let mut rule = Self::chain(family, table, chain, true);
+        rule.handle = Some(7);
+        rule
     }
 }
 
@@ -250,16 +257,9 @@ impl Packets {
         if table == self.table {
             return packet.pass_own_chain(&chain, destination(event)?);
         }
-        let place = Culprit {
-            family: family_name(event.byte(0)?)?,
-            table,
-            chain,
-            handle,
-            text: None,
-            is_incoming: packet.is_incoming,
-            redirects: false,
-            redirected_by: None,
-        };
+        let family = family_name(event.byte(0)?)?;
+        let mut place = Culprit::chain(family, &table, &chain, packet.is_incoming);
+        place.handle = handle;
         let verdict = event.nested(NFTA_TRACE_VERDICT);
         let code = verdict.and_then(|verdict| verdict.number(NFTA_VERDICT_CODE));
         let code = code.or(event.number(NFTA_TRACE_POLICY)).map(u32::from_be);

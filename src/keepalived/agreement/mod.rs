@@ -123,7 +123,9 @@ fn outvoted(members: &[GroupMember], term: Term) -> Vec<(&GroupMember, Dispute)>
         alike.count()
     };
     // In a tie a peer's value is taken, and the same one whichever peer is named first.
-    let commonest = (values.iter()).max_by_key(|(it, value)| (votes(value), !it.is_own, &it.file));
+    let commonest = values
+        .iter()
+        .max_by_key(|(it, value)| (votes(value), !it.is_own, &it.file));
     let Some((model, wanted)) = commonest else {
         return Vec::new();
     };

@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use super::hmac::Hmac;
 use super::hook::{self, Hook, HookOwner};
-use super::instance::{DEFAULT_PRIORITY, Instance, Tracked};
+use super::instance::{DEFAULT_PRIORITY, Instance, Track, Tracked};
 use super::instance_block::{InstanceDraft, Written};
 use super::keywords::{Block, listed};
 use super::limits::{Entries, Limit, MAX_COMMAND_WORDS, room_for_name};
@@ -236,9 +236,8 @@ impl Builder {
                     _ => instance.map(|draft| &mut draft.instance.tracks),
                 };
                 // Of two entries for the same thing, keepalived takes the first.
-                if let Some(tracks) = tracks
-                    && !(tracks.iter()).any(|it| it.ignored.is_none() && it.names_same(&track))
-                {
+                let covers = |known: &Track| known.ignored.is_none() && known.names_same(&track);
+                if let Some(tracks) = tracks.filter(|tracks| !tracks.iter().any(covers)) {
                     tracks.push(track);
                 }
             }

@@ -35,7 +35,7 @@ pub(crate) use hmac::HmacKey;
 pub(crate) use hook::{Hook, HookOwner};
 pub use instance::*;
 use limits::{Limit, MAX_BYTES};
-pub(crate) use line::Line;
+pub(crate) use line::{Line, Setting};
 pub use model::*;
 pub(crate) use problem::{MisreadLine, ProblemKind};
 use reader::{ConfigReader, Includes};

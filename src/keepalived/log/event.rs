@@ -203,25 +203,24 @@ fn instance_event(text: &str) -> Option<InstanceEvent> {
     let sender = word_after(text, " from ").and_then(|word| word.parse().ok());
     let priority = number_after(text, "priority (").or(number_after(text, "priority "));
     let has = |words| text.contains(words);
-    Some(
-        if let Some(old) = number_after(text, "effective priority from ") {
-            InstanceEvent::Priority(old, number_after(text, " to ")?)
-        } else if has("entering FAULT state") || has("going to fault state") {
-            InstanceEvent::FaultReason
-        } else if has("Backup received priority 0") {
-            InstanceEvent::MasterResigned
-        } else if has("higher priority") || has("but higher IP address") {
-            InstanceEvent::Outranked(sender, priority?)
-        } else if has("forcing new election") && priority.is_some() {
-            InstanceEvent::RivalMaster
-        } else if has("received lower priority") {
-            InstanceEvent::Preempting(sender, priority?)
-        } else if has("send advert") {
-            InstanceEvent::SendFailed
-        } else {
-            refusal(text)?
-        },
-    )
+    let has_fault = has("entering FAULT state") || has("going to fault state");
+    Some(if has_fault {
+        InstanceEvent::FaultReason
+    } else if let Some(old) = number_after(text, "effective priority from ") {
+        InstanceEvent::Priority(old, number_after(text, " to ")?)
+    } else if has("Backup received priority 0") {
+        InstanceEvent::MasterResigned
+    } else if has("higher priority") || has("but higher IP address") {
+        InstanceEvent::Outranked(sender, priority?)
+    } else if has("forcing new election") && priority.is_some() {
+        InstanceEvent::RivalMaster
+    } else if has("received lower priority") {
+        InstanceEvent::Preempting(sender, priority?)
+    } else if has("send advert") {
+        InstanceEvent::SendFailed
+    } else {
+        refusal(text)?
+    })
 }
 
 fn daemon_event(message: &str) -> Option<Event> {

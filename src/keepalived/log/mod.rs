@@ -203,7 +203,8 @@ impl<'a> ProcessLog<'a> {
 
     /// The longest time for which the daemon may still wait for its scripts' first results.
     pub(crate) fn first_results(self, config: &Config) -> Duration {
-        let awaited = (config.scripts.iter()).filter(|script| self.verdict(script).is_none());
+        let is_awaited = |script: &&Script| self.verdict(script).is_none();
+        let awaited = config.scripts.iter().filter(is_awaited);
         awaited.map(Script::time_limit).max().unwrap_or_default()
     }
 

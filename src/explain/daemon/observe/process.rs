@@ -76,8 +76,11 @@ pub(crate) fn observe(node: &Node) -> Processes {
     }
     if !config.processes.is_empty() {
         let running = Process::all();
-        let lacking = (config.processes.iter()).filter(|it| is_below_quorum(it, &running));
-        found.below_quorum = lacking.map(|tracker| tracker.name.clone()).collect();
+        for tracker in &config.processes {
+            if is_below_quorum(tracker, &running) {
+                found.below_quorum.push(tracker.name.clone());
+            }
+        }
     }
     found
 }

@@ -114,11 +114,8 @@ fn quote(test: &ConfigTest) -> String {
 }
 
 fn finding(facts: &Facts, config: &Config, rejection: &Rejection) -> Finding {
-    let (instance, name, line) = (
-        rejection.instance,
-        &rejection.instance.name,
-        rejection.line(),
-    );
+    let (instance, line) = (rejection.instance, rejection.line());
+    let name = &instance.name;
     let message = match rejection.reason {
         Reason::NoRouterId if instance.router_id_line.is_some() => {
             format!("the router id of `{name}` is not from 1 to 255")
@@ -170,7 +167,8 @@ fn set_router_id(facts: &Facts, config: &Config, instance: &Instance) -> Fix {
     let masters = group.into_iter().flat_map(|group| &group.masters);
     let holders = masters.filter(|master| instance.advertised().any(|vip| master.has(vip.ip)));
     let heard = holders.map(|master| master.stream.packet.advert.router_id);
-    let in_files = (facts.config.peers.iter()).filter_map(|it| it.counterpart_of(instance)?.vrid());
+    let peers = facts.config.peers.iter();
+    let in_files = peers.filter_map(|peer| peer.counterpart_of(instance)?.vrid());
     let is_free = |id: &u8| *id != 0 && config.instances.iter().all(|it| it.vrid() != Some(*id));
     let mut usual = (USUAL_ROUTER_ID..=u8::MAX).chain(1..USUAL_ROUTER_ID);
     let (words, id) = match (heard.chain(in_files).find(is_free), usual.find(is_free)) {

@@ -94,10 +94,8 @@ fn judge(facts: &Facts, findings: &mut Findings) {
 }
 
 fn fault(name: &str, severity: Severity, predicate: &str) -> Finding {
-    let (subject, message) = (
-        Subject::Instance(name.into()),
-        format!("`{name}` {predicate}"),
-    );
+    let subject = Subject::Instance(name.into());
+    let message = format!("`{name}` {predicate}");
     Finding::new(INSTANCE_FAULT, subject, severity, message)
 }
 
@@ -172,11 +170,8 @@ fn own_causes(facts: &Facts, config: &Config, instance: &Instance) -> Vec<FaultC
     found.extend(no_peer(facts, instance));
     let mut addresses = instance.addresses.iter();
     found.extend(addresses.find_map(|address| device(facts, instance, address)));
-    found.extend(
-        instance
-            .active_tracks()
-            .filter_map(|it| tracked(facts, config, it)),
-    );
+    let tracks = instance.active_tracks();
+    found.extend(tracks.filter_map(|track| tracked(facts, config, track)));
     found
 }
 
@@ -284,10 +279,8 @@ fn file(facts: &Facts, config: &Config, track: &Track) -> Option<FaultCause> {
     let weight = track.weight.value;
     let is_fault =
         weight.faults(number == 0) || number * i64::from(weight.signed()) <= FAULT_PRODUCT;
-    let (good, file) = (
-        u8::from(number == 0),
-        fixes::host_path(facts, path.as_ref()),
-    );
+    let good = u8::from(number == 0);
+    let file = fixes::host_path(facts, path.as_ref());
     let fix = Fix::from("to let this node hold the VIP again:").run(format!("echo {good} >{file}"));
     let words = format!("the tracked file {path} holds {number}");
     is_fault.then(|| FaultCause::new(words, &track.line, fix))

@@ -186,7 +186,8 @@ impl Asking {
     /// Takes in a packet with this tag, and says whether it belongs to one of these probes.
     pub(super) fn note(&mut self, tag: u32, progress: Progress) -> bool {
         let (host, probe) = (usize::from((tag >> 8) as u8), usize::from(tag as u8));
-        let asked = (self.asked.get_mut(host)).filter(|_| tag >> 16 == u32::from(self.token));
+        let is_own = tag >> 16 == u32::from(self.token);
+        let asked = self.asked.get_mut(host).filter(|_| is_own);
         let Some(known) = asked.and_then(|it| it.host.progress.get_mut(probe)) else {
             return false;
         };

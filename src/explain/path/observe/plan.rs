@@ -54,7 +54,9 @@ fn path(
         return None;
     }
     let by_address = named.iter().find(|target| target.ip() == Some(vip));
-    let by_name = (named.iter()).find(|it| it.ip().is_none() && it.host() != "localhost");
+    let by_name = named
+        .iter()
+        .find(|it| it.ip().is_none() && it.host() != "localhost");
     let of_balancer = || Some(node.inventory.balancer.as_ref()?.front(&[vip])?.port);
     let apiserver = || node.inventory.apiserver.as_ref()?.flags.apiserver_target();
     let port = by_address.or(by_name).map(|target| target.port());

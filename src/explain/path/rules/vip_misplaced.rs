@@ -96,11 +96,13 @@ impl PlacedVip<'_> {
     fn wrong_mask(&self, facts: &Facts) -> Option<Finding> {
         let (ip, prefix, line) = (self.address.ip, self.address.prefix, &self.address.line);
         let vip = Subnet { ip, prefix };
-        let has_twin = (self.subnets.iter()).any(|own| own.prefix == prefix && own.contains(ip));
+        let mut subnets = self.subnets.iter();
+        let is_twin = |own: &Subnet| own.prefix == prefix && own.contains(ip);
+        let has_twin = self.subnets.iter().any(is_twin);
         if ip.is_ipv6() || vip.is_single_host() || has_twin || self.address.no_prefix_route {
             return None;
         }
-        let own = (self.subnets.iter()).find(|own| own.contains(ip) || vip.contains(own.ip))?;
+        let own = subnets.find(|own| own.contains(ip) || vip.contains(own.ip))?;
         // The other nodes are near this address. A narrower mask around it takes their route.
         let takes_peers = vip.contains(own.ip) && (vip.prefix > own.prefix || own.is_single_host());
         let right = format!("{ip}/{}", if own.contains(ip) { own.prefix } else { 32 });

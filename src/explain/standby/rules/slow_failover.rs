@@ -53,7 +53,8 @@ fn judge(facts: &Facts, findings: &mut Findings) {
 fn hanging(facts: &Facts, config: &Config, prediction: &Prediction) -> Option<Finding> {
     let instance = &prediction.instance;
     let script = facts.scripts.configured.named(prediction.check())?;
-    let serves_api = (script.reading.probes.iter()).any(|probe| is_api_request(script, probe));
+    let mut probes = script.reading.probes.iter();
+    let serves_api = probes.any(|probe| is_api_request(script, probe));
     let told = telling_hooks(config, instance);
     let mut silent = HOOKS.to_vec();
     silent.retain(|hook| !told.contains(hook));

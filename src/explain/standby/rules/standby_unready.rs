@@ -29,7 +29,8 @@ const FOR_NOW: &str = "clients would fail once this backup is given the VIP";
 fn judge(facts: &Facts, findings: &mut Findings) {
     let rehearsal = facts.standby.rehearsal.as_ref();
     let mut reported = Vec::new();
-    for path in (facts.path.vips.iter()).filter(|path| !path.is_held && !path.has_moved) {
+    let is_elsewhere = |path: &&VipPath| !path.is_held && !path.has_moved;
+    for path in facts.path.vips.iter().filter(is_elsewhere) {
         for blocked in blockage::find(&facts.path, path) {
             let fault = (path.link.index, blocked.blockage.clone());
             if blocked.blockage != Blockage::SentToBackup && !reported.contains(&fault) {
@@ -100,10 +101,8 @@ fn wrong_certificate(facts: &Facts, rehearsal: &Rehearsal) -> Option<Finding> {
 }
 
 fn certificate_fault(rehearsal: &Rehearsal, answer: &DialResult) -> Option<String> {
-    let (names, name) = (
-        answer.certificate.as_ref()?.names.join(" "),
-        &rehearsal.name,
-    );
+    let names = answer.certificate.as_ref()?.names.join(" ");
+    let name = &rehearsal.name;
     match answer.reason() {
         Reason::TlsName => Some(format!("its certificate lists {names}, and not {name}")),
         Reason::TlsExpired => Some("its certificate is out of date".to_owned()),
@@ -117,7 +116,8 @@ fn of_peer(facts: &Facts, rehearsal: &Rehearsal, peer: &Dialled) -> Option<Findi
     let (small, large) = (peer.small.as_ref()?, peer.large.as_ref()?);
     let (ip, port) = (peer.ip, rehearsal.port);
     // A node that is switched off, or says that it is not ready, is not given the VIP.
-    let is_up = (facts.path.interfaces.neighbours.iter()).any(|known| known.ip == ip);
+    let neighbours = &facts.path.interfaces.neighbours;
+    let is_up = neighbours.iter().any(|known| known.ip == ip);
     let what = match small.reason() {
         _ if small.works() && (large.works() || large.status.is_some()) => return None,
         _ if small.works() => {

@@ -17,12 +17,11 @@ pub(crate) const LIMIT: Duration = LONGEST_TRACE.saturating_mul(MAX_TRACES);
 pub(crate) type AdvertTraces = Vec<((u8, IpAddr), io::Result<Option<Culprit>>)>;
 
 pub(crate) fn observe(node: &Node, wire: &WireFacts) -> AdvertTraces {
+    if !node.settings.run {
+        return Vec::new();
+    }
     let mut flows = Vec::new();
-    for group in wire
-        .groups
-        .iter()
-        .filter(|it| node.settings.run && it.has_lasted())
-    {
+    for group in wire.groups.iter().filter(|group| group.has_lasted()) {
         let unheard = group.masters.iter().filter(|master| !master.is_delivered);
         let unreached = group.destinations().into_iter().find(|_| group.is_mute());
         let peers = unheard.map(|master| master.source()).chain(unreached);

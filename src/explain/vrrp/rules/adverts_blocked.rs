@@ -45,7 +45,8 @@ fn judge(facts: &Facts, findings: &mut Findings) {
         }
     }
     findings.extend(found);
-    for error in (facts.vrrp.traces.iter()).filter_map(|(_, culprit)| culprit.as_ref().err()) {
+    let traces = facts.vrrp.traces.iter();
+    for error in traces.filter_map(|(_, culprit)| culprit.as_ref().err()) {
         let why = format!("the kernel cannot trace packets: {error}");
         findings.skip("the rule that drops adverts", why);
     }
@@ -90,7 +91,8 @@ fn on_input(facts: &Facts, group: &HeardGroup) -> Option<Finding> {
     let (wire, source, link) = (&facts.vrrp.wire, master.source(), &group.link);
     let name = &link.name;
     if group.sent.iter().any(|own| own.packet.source == source) {
-        let host = (master.stream.mac).map_or("that node".to_owned(), |mac| mac.to_string());
+        let mac = master.stream.mac;
+        let host = mac.map_or("that node".to_owned(), |mac| mac.to_string());
         let message = format!("another node sends from {source} too");
         let why = format!("that is this node's address, so the kernel drops the adverts of {host}");
         return Some(blocked(facts, group, message).evidence(why).fix(
@@ -254,8 +256,8 @@ fn theirs_lost(facts: &Facts, group: &HeardGroup) -> Option<Finding> {
         let doubt = "if it is no node of this cluster, see `apicheck explain vip-conflict`";
         finding = finding.evidence(doubt);
     }
-    let name = (holder.address).map_or("the other nodes".to_owned(), |ip| ip.to_string());
-    let mut fix = Fix::new().say(beyond(group, &name));
+    let name = holder.address.map(|ip| ip.to_string());
+    let mut fix = Fix::new().say(beyond(group, name.as_deref().unwrap_or("the other nodes")));
     if !group.instance.is_unicast() {
         fix = fix.or("where the network carries no multicast, use `unicast_peer` on every node");
     }

@@ -10,7 +10,8 @@ use crate::format::time::millis;
 use crate::keepalived::config::{Address, Instance};
 
 pub(crate) fn instances(facts: &Facts) -> impl Iterator<Item = &Instance> {
-    (facts.examined_config().into_iter()).flat_map(|config| &config.instances)
+    let config = facts.examined_config();
+    config.into_iter().flat_map(|config| &config.instances)
 }
 
 /// The groups that lasted too long to be a failover in progress.
@@ -50,7 +51,8 @@ pub(super) fn releases(instance: &Instance) -> impl Iterator<Item = Thing> {
 
 /// The other masters that are known to be nodes of this cluster.
 pub(super) fn peers<'a>(facts: &Facts, group: &'a HeardGroup) -> impl Iterator<Item = &'a Master> {
-    (group.masters.iter()).filter(|master| is_peer(facts, &group.instance, master))
+    let masters = group.masters.iter();
+    masters.filter(|master| is_peer(facts, &group.instance, master))
 }
 
 /// Whether something more than its router id shows that a master is a node of this cluster.
@@ -104,8 +106,8 @@ pub(super) fn is_rival(group: &HeardGroup, master: &Master) -> bool {
 
 /// A VIP that has a second holder which seems to be a node and sends no adverts.
 pub(super) fn silent_rival(group: &HeardGroup) -> Option<(&Vip, &Holder)> {
-    let mut contested = (group.vips.iter()).filter(|vip| vip.is_here || vip.others.len() > 1);
-    contested.find_map(|vip| {
+    let is_contested = |vip: &&Vip| vip.is_here || vip.others.len() > 1;
+    group.vips.iter().filter(is_contested).find_map(|vip| {
         let mut silent = vip.others.iter().filter(|holder| holder.is_silent());
         Some((vip, silent.find(|holder| is_node(group, vip, holder))?))
     })

@@ -80,10 +80,8 @@ fn moving(facts: &Facts, instance: &Instance, since: u64) -> Option<Finding> {
     let (name, count) = (&instance.name, moves.len());
     let time = span(last.time.saturating_sub(first.time));
     let message = format!("the VIP of `{name}` moved {count} times in {time}");
-    let (subject, severity) = (
-        Subject::Instance(name.clone()),
-        Severity::error_if(is_ongoing),
-    );
+    let subject = Subject::Instance(name.clone());
+    let severity = Severity::error_if(is_ongoing);
     let listed = moves[count.saturating_sub(LISTED)..].iter();
     let listed = listed.map(|it| format!("{} {}", timestamp(it.time), describe(facts, it)));
     let needs = moves.iter().filter_map(|moved| match &moved.cause {

@@ -112,8 +112,9 @@ fn disclaimer(facts: &Facts, instance: &Instance) -> Option<String> {
     // The addresses were read after the start of the observation, and a log may lag or lose lines.
     let is_settled = entry.time + 1 < seconds(facts.started);
     // The wire outweighs the log: a master advertises, and a backup has a master.
-    let is_disproved = (facts.vrrp.wire.of(instance))
-        .is_some_and(|group| group.sends() || state == State::Backup && group.masters.is_empty());
+    let group = facts.vrrp.wire.of(instance);
+    let is_disproved =
+        group.is_some_and(|it| it.sends() || state == State::Backup && it.masters.is_empty());
     let (name, since) = (&instance.name, timestamp(entry.time));
     (is_settled && !is_disproved)
         .then(|| format!("`{name}` has been in {state_name} since {since}"))
@@ -127,7 +128,8 @@ fn outranked(facts: &Facts, instance: &Instance) -> Option<String> {
     };
     let is_obeyed =
         master.is_delivered && master.agrees() && master.priority() >= instance.priority.value;
-    let mut sent = (facts.vrrp.wire.recording.streams()).filter(|stream| stream.is_outgoing);
+    let streams = facts.vrrp.wire.recording.streams();
+    let mut sent = streams.filter(|stream| stream.is_outgoing);
     let has_sent = sent.any(|stream| Some(stream.packet.advert.router_id) == instance.vrid());
     let words = format!(
         "{} is master, and this node sends no advert",

@@ -36,7 +36,8 @@ fn judge(facts: &Facts, findings: &mut Findings) {
 }
 
 fn unheld(facts: &Facts, group: &HeardGroup) -> Option<Finding> {
-    let vip = (group.vips.iter()).find(|vip| !vip.is_here && vip.others.is_empty())?;
+    let mut vips = group.vips.iter();
+    let vip = vips.find(|vip| !vip.is_here && vip.others.is_empty())?;
     let (instance, link) = (&group.instance, &group.link.name);
     let (name, listened) = (&instance.name, span(facts.vrrp.wire.listened.as_secs()));
     let message = format!("nobody holds {}", vip.ip);
@@ -66,15 +67,11 @@ fn unheld(facts: &Facts, group: &HeardGroup) -> Option<Finding> {
         let words = "run `apicheck explain` on the other nodes too: none of them is master";
         return Some(finding.fix(words));
     };
-    let obeys = "this keepalived accepts adverts that list other addresses, so it stays a backup";
+    if facts.installation.version().logs_refusals_once() {
+        let why = "this keepalived accepts adverts that list other addresses, so it stays a backup";
+        finding = finding.evidence(why);
+    }
     let finding = finding
-        .evidence_from(
-            facts
-                .installation
-                .version()
-                .logs_refusals_once()
-                .then_some(obeys),
-        )
         .evidence(heard::describe(master))
         .follows(heard::adverts(instance));
     Some(finding.fix(format!("run `apicheck explain` on {}", master.source())))

@@ -83,7 +83,8 @@ fn silenced<'a>(facts: &'a Facts, group: &HeardGroup) -> Option<&'a Entry> {
 fn may_be_a_mistyped_peer(facts: &Facts, group: &HeardGroup, master: &Master) -> bool {
     let theirs = &master.stream.packet.advert.addresses;
     let used = facts.service.endpoint.client_address();
-    let is_near = |ip| (group.instance.advertised()).any(|vip| heard::is_typo(vip.ip, ip));
+    let own = group.instance.advertised();
+    let is_near = |ip| own.clone().any(|vip| heard::is_typo(vip.ip, ip));
     facts.config.peers.is_empty()
         && master.differences == [Term::Addresses]
         && (theirs.iter()).all(|ip| Some(*ip) == used || is_near(*ip))

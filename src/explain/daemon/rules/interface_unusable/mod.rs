@@ -8,7 +8,7 @@ use std::net::IpAddr;
 use crate::explain::facts::Facts;
 use crate::explain::findings::{FindingKind, Findings, Harm, Thing};
 use crate::explain::rule::Rule;
-use crate::keepalived::config::{Instance, Line, Tracked};
+use crate::keepalived::config::{Instance, Line, Setting, Track, Tracked};
 use crate::network::interfaces::{Interfaces, Link, LinkState, Subnet, is_link_local};
 
 pub(crate) const INTERFACE_UNUSABLE: &FindingKind = &FindingKind {
@@ -56,7 +56,7 @@ fn judge(facts: &Facts, findings: &mut Findings) {
     for placement in placements(facts).filter(|_| facts.examined_config().is_some()) {
         let faults = placement.faults();
         if faults.is_empty() {
-            findings.extend(placement.foreign_source());
+            findings.extend(placement.source_finding());
         }
         for (name, line, fault) in faults {
             if !reported.contains(&name) {
@@ -81,7 +81,7 @@ fn placements(facts: &Facts) -> impl Iterator<Item = Placement<'_>> {
 /// Whether the config names an interface or a source address with which an instance cannot work.
 pub(super) fn disables_an_instance(facts: &Facts) -> bool {
     placements(facts).any(|placement| match &placement.faults()[..] {
-        [] => placement.has_foreign_source(),
+        [] => placement.foreign_source().is_some(),
         faults => faults.iter().any(|(.., fault)| !placement.allows(*fault)),
     })
 }
@@ -94,7 +94,8 @@ pub(super) fn lacks_one(facts: &Facts) -> bool {
 
 /// What cannot work without the interface of this name.
 pub(crate) fn stranded(facts: &Facts, interface: &str) -> Vec<Thing> {
-    let users = (facts.instances().iter()).filter(|it| it.interface_name() == Some(interface));
+    let uses_it = |instance: &&Instance| instance.interface_name() == Some(interface);
+    let users = facts.instances().iter().filter(uses_it);
     users.flat_map(work_of).collect()
 }
 
@@ -109,7 +110,8 @@ fn names(instance: &Instance) -> impl Iterator<Item = (&str, &Line)> {
     let own = instance.interface.iter().map(|it| (&*it.value, &it.line));
     let addresses = instance.addresses.iter();
     let devices = addresses.filter_map(|it| Some((it.device.as_deref()?, &it.line)));
-    let tracks = (instance.tracks.iter()).filter(|track| track.kind == Tracked::Interface);
+    let is_interface = |track: &&Track| track.kind == Tracked::Interface;
+    let tracks = instance.tracks.iter().filter(is_interface);
     let tracked = tracks.map(|track| (&*track.name, &track.line));
     own.chain(devices).chain(tracked)
 }
@@ -125,9 +127,10 @@ impl<'a> Placement<'a> {
         self.instance.dont_track_primary && matches!(fault, LinkFault::Down | LinkFault::NoCarrier)
     }
 
-    /// Whether `unicast_src_ip` is an address that this node does not have.
-    fn has_foreign_source(&self) -> bool {
-        matches!(&self.instance.source, Some(source) if !self.interfaces.is_local(source.value))
+    /// `unicast_src_ip`, if this node does not have that address.
+    fn foreign_source(&self) -> Option<&'a Setting<IpAddr>> {
+        let source = self.instance.source.as_ref();
+        source.filter(|source| !self.interfaces.is_local(source.value))
     }
 
     fn fault(&self, name: &str) -> Option<LinkFault<'a>> {
@@ -181,10 +184,11 @@ impl<'a> Placement<'a> {
     }
 
     fn is_made_by_keepalived(&self, name: &str) -> bool {
-        let mut made = (self.facts.instances().iter()).flat_map(|it| &it.virtual_link);
-        made.any(|it| {
-            it.as_ref()
-                .map_or(name.starts_with("vrrp"), |it| it == name)
+        let instances = self.facts.instances().iter();
+        let mut made = instances.flat_map(|instance| &instance.virtual_link);
+        made.any(|made| match made {
+            Some(made) => made == name,
+            None => name.starts_with("vrrp"),
         })
     }
 
@@ -222,7 +226,7 @@ impl<'a> Placement<'a> {
 
     /// The working interface that is on the VIP's subnet.
     fn carrier(&self) -> Option<&'a Link> {
-        let mut links = (self.interfaces.links.iter()).filter(|it| it.is_up() && it.has_arp);
+        let mut links = self.interfaces.working().filter(|link| link.has_arp);
         links.find(|link| self.vips().any(|vip| self.has_subnet_of(link, vip)))
     }
 }

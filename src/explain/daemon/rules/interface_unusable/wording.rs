@@ -15,7 +15,7 @@ const LISTED: usize = 6;
 
 impl Placement<'_> {
     pub(super) fn finding(&self, name: &str, line: &Line, fault: LinkFault) -> Finding {
-        let waits = (self.facts.config()).is_some_and(|config| config.waits_for_interfaces);
+        let waits = matches!(self.facts.config(), Some(config) if config.waits_for_interfaces);
         let family = if self.instance.is_ipv6 { 6 } else { 4 };
         let message = match fault {
             LinkFault::Absent => format!("this node has no interface {name}"),
@@ -125,8 +125,8 @@ impl Placement<'_> {
         fix.then(fixes::reload(self.facts))
     }
 
-    pub(super) fn foreign_source(&self) -> Option<Finding> {
-        let source = (self.instance.source.as_ref()).filter(|_| self.has_foreign_source())?;
+    pub(super) fn source_finding(&self) -> Option<Finding> {
+        let source = self.foreign_source()?;
         let (line, wrong) = (&source.line, source.value.to_string());
         let link = link_of(self.interfaces, self.instance).or_else(|| self.carrier());
         let kind = |ip: IpAddr| (ip.is_ipv6(), is_link_local(ip));
@@ -157,8 +157,7 @@ impl Placement<'_> {
     }
 
     fn working_interfaces(&self) -> String {
-        let working = (self.interfaces.links.iter()).filter(|it| it.is_up() && !it.is_loopback);
-        let described = working.filter_map(|link| {
+        let described = self.interfaces.working().filter_map(|link| {
             let subnet = self.own_addresses(link).find(|it| !is_link_local(it.ip))?;
             Some(format!("{} ({subnet})", link.name))
         });

@@ -116,7 +116,9 @@ fn on_holder(prediction: &Prediction) -> Option<Finding> {
 
 /// The best backup takes over, but the last one would not take over from a node that still fails.
 fn second_failure(prediction: &Prediction) -> Option<Finding> {
-    let last = (prediction.left_behind.as_ref()).filter(|_| prediction.stays.is_none())?;
+    let (None, Some(last)) = (&prediction.stays, &prediction.left_behind) else {
+        return None;
+    };
     let (check, failing) = (prediction.check(), prediction.failing_priority?);
     let message = format!("the VIP stays if `{check}` fails on two nodes");
     let finding = NO_FAILOVER.warning(subject(prediction), message);
@@ -196,7 +198,9 @@ fn no_preempt(facts: &Facts, prediction: &Prediction, finding: Finding) -> Findi
     if !prediction.rival_is_assumed() {
         return finding;
     }
-    (finding.inferred()).evidence("the other nodes are assumed to have `nopreempt` too")
+    finding
+        .inferred()
+        .evidence("the other nodes are assumed to have `nopreempt` too")
 }
 
 /// The `nopreempt` line that keeps the rival back. For an assumed rival, it is this node's.

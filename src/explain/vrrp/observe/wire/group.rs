@@ -235,7 +235,8 @@ impl HeardGroup {
     pub(super) fn is_clear(&self, expectation: Expectation) -> bool {
         let watch =
             (self.instance.advert_int.value * 2 + MARGIN / 2).clamp(SHORTEST_WATCH, LONGEST_WATCH);
-        let has_asked = (self.vips.iter()).all(|vip| vip.segment.is_none() || vip.asked > 0);
+        let is_asked = |vip: &Vip| vip.segment.is_none() || vip.asked > 0;
+        let has_asked = self.vips.iter().all(is_asked);
         let is_alone = self.masters.is_empty() && self.vips.iter().all(|vip| vip.others.is_empty());
         let is_as_expected = match expectation {
             Expectation::Anything => self.is_healthy() || is_alone,

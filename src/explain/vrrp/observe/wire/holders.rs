@@ -105,10 +105,8 @@ impl HolderSearch<'_> {
     }
 
     fn answers(&self) -> Vec<&Claimant> {
-        let (now, last_asked) = (
-            self.evidence.now,
-            self.evidence.asked(self.link, self.vip).last(),
-        );
+        let now = self.evidence.now;
+        let last_asked = self.evidence.asked(self.link, self.vip).last();
         let is_fresh = |claimant: &Claimant| {
             claimant.last + ANSWER_LIFE >= now || last_asked.is_some_and(|at| claimant.last >= *at)
         };
@@ -174,7 +172,8 @@ impl HolderSearch<'_> {
 
     /// The addresses, VIPs apart, that go with a hardware address. IPv4 comes first.
     fn addresses_of(&self, mac: Mac) -> Vec<IpAddr> {
-        let heard = (self.evidence.recording.claimants()).map(|it| (it.link, it.mac, it.ip));
+        let claimants = self.evidence.recording.claimants();
+        let heard = claimants.map(|it| (it.link, it.mac, it.ip));
         let neighbours = self.evidence.interfaces.neighbours.iter();
         let all = heard.chain(neighbours.map(|it| (it.link, it.mac, it.ip)));
         let own = all.filter(|it| (it.0, it.1) == (self.link, mac));

@@ -42,7 +42,8 @@ pub(super) fn listen(
             is_announced = true;
         }
         let wanted = questions::wanted(&groups, &evidence);
-        (evidence.questions).ask(wanted, &listener, &evidence.interfaces, now);
+        let interfaces = &evidence.interfaces;
+        evidence.questions.ask(wanted, &listener, interfaces, now);
         let mut left = TICK;
         while !left.is_zero() {
             evidence.now = started.elapsed();
@@ -87,8 +88,9 @@ fn open(evidence: &Evidence) -> io::Result<Captures> {
 }
 
 fn look(evidence: &Evidence, listener: &Captures, earlier: &[HeardGroup]) -> Vec<HeardGroup> {
-    let groups = (evidence.instances.iter()).filter_map(|it| HeardGroup::of(it, evidence));
-    let mut groups = Vec::from_iter(groups.filter(|it| listener.is_watching(it.link.index)));
+    let group_of = |instance| HeardGroup::of(instance, evidence);
+    let mut groups: Vec<_> = evidence.instances.iter().filter_map(group_of).collect();
+    groups.retain(|group| listener.is_watching(group.link.index));
     for (group, earlier) in groups.iter_mut().zip(earlier) {
         group.follow(earlier);
     }

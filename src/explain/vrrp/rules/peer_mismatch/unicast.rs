@@ -101,7 +101,9 @@ fn listens_elsewhere(facts: &Facts, group: &HeardGroup, peer: &Master) -> Option
 fn unlisted(facts: &Facts, group: &HeardGroup, peer: &Master) -> Option<Finding> {
     let (wire, source) = (&facts.vrrp.wire, peer.source());
     let (listed, is_rival) = (&group.instance.unicast_peers, heard::is_rival(group, peer));
-    let absent = (listed.iter()).find(|entry| group.absent_peers.contains(&entry.value));
+    let absent = listed
+        .iter()
+        .find(|entry| group.absent_peers.contains(&entry.value));
     let lists_only_itself = listed.iter().all(|it| wire.interfaces.is_local(it.value));
     if !is_unlisted(&group.instance, peer) || !is_rival && absent.is_none() && !lists_only_itself {
         return None;
