@@ -95,16 +95,6 @@ impl SharedFacts {
     pub(crate) fn observe<T>(&self, observer: impl FnOnce(&Facts) -> T) -> T {
         observer(&self.read())
     }
-
-    /// Runs an observer on the facts so far, and then stores its result in the field that `slot` picks.
-    pub(crate) fn set<T>(
-        &self,
-        slot: impl FnOnce(&mut Facts) -> &mut T,
-        observe: impl FnOnce(&Facts) -> T,
-    ) {
-        let seen = observe(&self.read());
-        *slot(&mut self.write()) = seen;
-    }
 }
 
 #[cfg(test)]

@@ -1,15 +1,8 @@
-//! Reading and writing JSON.
+//! Writing JSON.
 
 use serde::Serialize;
-use serde::de::DeserializeOwned;
-use serde_json::Value;
 
 use super::text::escape;
-
-/// Reads JSON into a type. Going through [`Value`] links the parser once, not once for each type.
-pub(crate) fn parse<T: DeserializeOwned>(text: &str) -> serde_json::Result<T> {
-    T::deserialize(&serde_json::from_str::<Value>(text)?)
-}
 
 /// The value on one line, with no character that a terminal would obey.
 pub(crate) fn line(value: &impl Serialize) -> String {
@@ -21,6 +14,8 @@ pub(crate) fn line(value: &impl Serialize) -> String {
 
 #[cfg(test)]
 mod tests {
+    use serde_json::Value;
+
     use super::*;
 
     #[test]
