@@ -3,7 +3,7 @@
 use std::io::{Read, Write};
 use std::net::{IpAddr, SocketAddr, TcpStream};
 use std::sync::Arc;
-use std::thread;
+use std::thread::{self, JoinHandle};
 use std::time::{Duration, Instant};
 
 use apicheck_lab::{CA, Cluster, Node, VIP, client_config, table};
@@ -26,7 +26,7 @@ pub fn run(runs: usize) -> bool {
     let crowd = Crowd::connect(&cluster);
     let name = format!("A healthy master with {CONNECTIONS} clients");
     rows.push(row(&name, master, 0, HEALTHY_TARGET, runs));
-    drop(crowd);
+    crowd.leave();
     backup.drop_packets("input", "ip protocol 112");
     backup.wait_for("a split brain", || cluster.holders().len() == 2);
     rows.push(row("A split brain", backup, 65, LISTENING_LIMIT, runs));
@@ -60,7 +60,8 @@ fn row(name: &str, node: &Node, code: i32, target: Duration, runs: usize) -> (Ve
 
 /// Clients that each keep a connection, and send a request every ten seconds as kubelets do.
 struct Crowd {
-    _is_wanted: Arc<()>,
+    is_wanted: Arc<()>,
+    requests: JoinHandle<()>,
 }
 
 impl Crowd {
@@ -72,6 +73,8 @@ impl Crowd {
         let connect = |_| {
             let socket =
                 TcpStream::connect(SocketAddr::new(vip, cluster.port)).expect("a connection");
+            // With Nagle's delay, the first connections would time out before the last are made.
+            socket.set_nodelay(true).expect("no delay");
             let session = ClientConnection::new(config.clone(), vip.into()).expect("a session");
             let mut stream = StreamOwned::new(session, socket);
             ask(&mut stream);
@@ -81,7 +84,7 @@ impl Crowd {
             (cluster.router().client).in_network(|| (0..CONNECTIONS).map(connect).collect());
         let guard = Arc::new(());
         let is_wanted = Arc::downgrade(&guard);
-        thread::spawn(move || {
+        let requests = thread::spawn(move || {
             let started = Instant::now();
             for turn in (0..).take_while(|_| is_wanted.strong_count() > 0) {
                 let due = Duration::from_secs(10) / CONNECTIONS as u32 * turn;
@@ -89,7 +92,16 @@ impl Crowd {
                 ask(&mut streams[turn as usize % CONNECTIONS]);
             }
         });
-        Self { _is_wanted: guard }
+        Self {
+            is_wanted: guard,
+            requests,
+        }
+    }
+
+    /// Panics if a request failed, since that closed every connection during the measurement.
+    fn leave(self) {
+        drop(self.is_wanted);
+        self.requests.join().expect("the clients stay connected");
     }
 }
 
